@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(crosstalk VERSION 0.1.0 LANGUAGES CXX)
+
+option(CROSSTALK_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_FLAGS_SANITIZE
+    "-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers)
+if(CROSSTALK_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/layer.cmake)
+
+add_subdirectory(core)
+add_subdirectory(collectives)
+add_subdirectory(rdma)
+add_subdirectory(etl)
+add_subdirectory(analysis)
+add_subdirectory(gen)
+add_subdirectory(lab)
+add_subdirectory(tests EXCLUDE_FROM_ALL)

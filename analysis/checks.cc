@@ -1,0 +1,150 @@
+#include "analysis/checks.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Operator {
+  std::string_view text;
+  Relation relation;
+};
+// The longer come first.
+constexpr std::array kOperators{Operator{"<=", Relation::at_most},
+                                Operator{">=", Relation::at_least}, Operator{"==", Relation::equal},
+                                Operator{"<", Relation::below}, Operator{">", Relation::above}};
+
+double parse_limit(std::string_view text) {
+  if (text == "true" || text == "false") {
+    return text == "true" ? 1 : 0;
+  }
+  double limit = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), limit);
+  if (error != std::errc{} || rest != text.end() || !std::isfinite(limit)) {
+    fail(
+        "{} is not a plain number; the unit is in the figure's name, and shares are fractions of 1",
+        quote(text));
+  }
+  return limit;
+}
+
+std::size_t find_workload(std::string_view name, const Plan& plan) {
+  std::vector<std::string> names;
+  for (const WorkloadPlan& workload : plan.workloads) {
+    if (workload.name == name) {
+      return names.size();
+    }
+    names.push_back(workload.name);
+  }
+  fail("there is no workload {}; {}", quote(name), suggest(name, names));
+}
+
+void require_figure(const std::string& path, const WorkloadPlan& workload, const Plan& plan) {
+  const Figures figures = figures_of(plan, workload, {});
+  if (figures.find(path) != nullptr) {
+    return;
+  }
+  if (plan.workloads.size() == 1 &&
+      (path.starts_with("slowdown") || path.starts_with("together"))) {
+    fail(
+        "with one workload nothing runs together, so there is no {}; add a workload, or check a "
+        "figure under {}.alone",
+        quote(path), workload.name);
+  }
+  // Offer the figures that share the most with the path.
+  std::vector<std::string> paths;
+  for (auto stem = path.size(); paths.empty(); stem = stem > 0 ? stem - 1 : 0) {
+    const bool whole_name = stem == 0 || stem == path.size() || path[stem] == '.';
+    for (const Figures::Entry& entry : figures.entries()) {
+      if (whole_name && entry.path.starts_with(path.substr(0, stem))) {
+        paths.push_back(entry.path);
+      }
+    }
+  }
+  fail("{} has no figure {}; {}", workload.name, quote(path), suggest(path, paths));
+}
+
+bool holds(double value, const Check& check) {
+  switch (check.relation) {
+    case Relation::below:
+      return value < check.limit;
+    case Relation::at_most:
+      return value <= check.limit;
+    case Relation::at_least:
+      return value >= check.limit;
+    case Relation::above:
+      return value > check.limit;
+    case Relation::equal:
+      break;
+  }
+  return value == check.limit;
+}
+
+}  // namespace
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array kNames{"none", "pass", "inconclusive", "fail"};
+  return kNames.at(static_cast<std::size_t>(verdict));
+}
+
+Check parse_check(std::string_view text, const Plan& plan) {
+  const auto* found = std::ranges::find_if(kOperators, [&](const Operator& each) {
+    return text.find(each.text) != std::string_view::npos;
+  });
+  if (found == kOperators.end()) {
+    fail(
+        R"(a check is a figure, one of <= < == > >=, and a number: "training.slowdown.p99 <= 1.15")");
+  }
+  const std::size_t at = text.find(found->text);
+  const std::string_view subject = trim(text.substr(0, at));
+  const std::size_t dot = std::min(subject.find('.'), subject.size());
+  std::string_view path = subject.substr(std::min(dot + 1, subject.size()));
+  // The JSON's own spelling. It is still judged by its interval.
+  if (path.starts_with("slowdown.") && path.ends_with(".value")) {
+    path = path.substr(0, path.rfind('.'));
+  }
+
+  Check check{.workload = find_workload(subject.substr(0, dot), plan),
+              .path = std::string(path),
+              .relation = found->relation};
+  require_figure(check.path, plan.workloads[check.workload], plan);
+  check.limit = parse_limit(trim(text.substr(at + found->text.size())));
+  return check;
+}
+
+Judgement judge(const Check& check, const Figure& figure) {
+  if (!figure.value || (figure.kind == Figure::Kind::slowdown && !figure.interval)) {
+    return {Verdict::inconclusive, figure.reason};
+  }
+  Interval possible = figure.interval.value_or(Interval{*figure.value, *figure.value});
+  if (figure.bound == Figure::Bound::at_least) {
+    possible.high = kInfinity;
+  } else if (figure.bound == Figure::Bound::at_most) {
+    possible.low = -kInfinity;
+  }
+  const double nearest = std::clamp(check.limit, possible.low, possible.high);
+  const std::array candidates{possible.low, nearest, possible.high};
+  const auto satisfies = [&](double value) { return holds(value, check); };
+  if (std::ranges::none_of(candidates, satisfies)) {
+    return {Verdict::fail};
+  }
+  if (figure.bound != Figure::Bound::exact) {
+    return {Verdict::inconclusive,
+            "samples did not finish, or fell behind, so the figure is only a bound"};
+  }
+  if (!std::ranges::all_of(candidates, satisfies)) {
+    return {Verdict::inconclusive,
+            "the 95% interval straddles the limit; more rounds would narrow it"};
+  }
+  return {Verdict::pass};
+}
+
+}  // namespace crosstalk::analysis

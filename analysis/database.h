@@ -1,0 +1,75 @@
+#pragma once
+
+#include <sqlite3.h>
+
+#include <concepts>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/clock.h"
+#include "core/owned.h"
+
+namespace crosstalk::analysis {
+
+// A thin owner of a SQLite connection. Values are always bound, never pasted into SQL.
+class Database : Pinned {
+ public:
+  enum class Mode : std::uint8_t { create, read };
+
+  Database(std::string path, Mode mode);
+
+  void execute(const char* sql);
+  // Throws unless `status` is a success.
+  void check(int status) const;
+  sqlite3* handle() const { return connection_.get(); }
+
+ private:
+  std::string path_;
+  Mode mode_;
+  Owned<sqlite3, sqlite3_close> connection_;
+};
+
+class Statement {
+ public:
+  Statement(const Database& database, const char* sql);
+
+  // Starts the statement anew with these parameters.
+  template <typename... Values>
+  Statement& with(const Values&... values) {
+    sqlite3_reset(statement_.get());
+    int position = 0;
+    (bind(++position, values), ...);
+    return *this;
+  }
+
+  // Whether there is a row.
+  bool step();
+  std::int64_t integer(int column) const { return sqlite3_column_int64(statement_.get(), column); }
+  std::string text(int column) const;
+
+ private:
+  void bind(int position, std::string_view text);
+  void bind(int position, Nanos span) { bind(position, span.count()); }
+  void bind(int position, std::integral auto number) {
+    database_.check(
+        sqlite3_bind_int64(statement_.get(), position, static_cast<std::int64_t>(number)));
+  }
+
+  const Database& database_;
+  Owned<sqlite3_stmt, sqlite3_finalize> statement_;
+};
+
+// Rolls back unless it is committed.
+class Transaction : Pinned {
+ public:
+  explicit Transaction(Database& database) : database_(database) { database.execute("BEGIN"); }
+  ~Transaction() { sqlite3_exec(database_.handle(), "ROLLBACK", nullptr, nullptr, nullptr); }
+
+  void commit() { database_.execute("COMMIT"); }
+
+ private:
+  Database& database_;
+};
+
+}  // namespace crosstalk::analysis

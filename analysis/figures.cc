@@ -1,0 +1,303 @@
+#include "analysis/figures.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+using Bound = Figure::Bound;
+using Kind = Figure::Kind;
+
+constexpr double kNanosPerMicro = 1e3;
+constexpr double kBitsPerByte = 8;
+constexpr double kGiga = 1e9;
+
+struct Statistic {
+  std::string_view name;
+  double share;  // Of a quantile; zero for the mean.
+  std::int64_t least_samples;
+  std::int64_t least_samples_per_phase;  // For a ratio in each round, and so for an interval.
+};
+constexpr std::array kQuantiles{Statistic{"p50", 0.5, 1, 1}, Statistic{"p99", 0.99, 100, 1000}};
+constexpr std::array kStatistics{Statistic{"mean", 0, 1, 1}, kQuantiles[0], kQuantiles[1]};
+
+Figure absent(std::string reason, Kind kind = Kind::real) {
+  return {.kind = kind, .reason = std::move(reason)};
+}
+Figure counted(std::integral auto count) { return {static_cast<double>(count), Kind::count}; }
+
+Figure scaled(Figure figure, double factor) {
+  if (figure.value) {
+    *figure.value *= factor;
+  }
+  return figure;
+}
+
+Figure too_few(const Statistic& statistic, std::int64_t count, Kind kind = Kind::real) {
+  if (count == 0) {
+    return absent("no sample was taken", kind);
+  }
+  return absent(fmt::format("{} needs {} samples, and there are {}", statistic.name,
+                            statistic.least_samples, count),
+                kind);
+}
+
+double value_of(const Statistic& statistic, const Series& series) {
+  return statistic.share > 0 ? series.quantile(statistic.share) : series.mean();
+}
+
+double value_of(const Statistic& statistic, const Measurement& measurement) {
+  return statistic.share > 0 ? quantile(measurement.times, statistic.share) : measurement.mean;
+}
+
+Figure ceiling_figure(const WorkloadPlan& workload) {
+  if (!workload.ceiling) {
+    return absent("a port does not tell its link rate; give the agent --link-rate");
+  }
+  return {workload.ceiling->per_second};
+}
+
+// Adds the figures under "alone" or "together".
+class ConditionWriter {
+ public:
+  ConditionWriter(Figures& figures, std::string_view name, const WorkloadPlan& workload,
+                  const Series& series, Nanos phase)
+      : figures_(figures), name_(name), workload_(workload), series_(series), phase_(phase) {}
+
+  void write() {
+    add("count", counted(series_.count()));
+    add("unfinished", counted(series_.unfinished()));
+    for (const Statistic& statistic : kStatistics) {
+      add(fmt::format("time_us.{}", statistic.name), time(statistic));
+    }
+    Figure longest = time(kStatistics[0]);
+    longest.value = longest.value ? std::optional(series_.max() / kNanosPerMicro) : std::nullopt;
+    add("time_us.max", longest);
+
+    if (const auto* collective = workload_.collective()) {
+      write_collective(*collective);
+    } else {
+      write_shuffle();
+    }
+    add("bytes_sent", counted(series_.total(&Counters::bytes_sent)));
+    add("bytes_received", counted(series_.total(&Counters::bytes_received)));
+    add("cpu_busy", busiest_core());
+  }
+
+ private:
+  void add(std::string_view path, Figure figure) {
+    if (series_.rounds().empty()) {
+      figure = absent("no such phase finished", figure.kind);
+    }
+    figures_.add(fmt::format("{}.{}", name_, path), std::move(figure));
+  }
+
+  double measured_seconds() const {
+    return to_seconds(phase_) * static_cast<double>(series_.rounds().size());
+  }
+
+  Figure time(const Statistic& statistic) const {
+    if (series_.count() < statistic.least_samples) {
+      return too_few(statistic, series_.count());
+    }
+    // Under overload a longer phase would give longer times.
+    const bool open_ended = series_.unfinished() > 0 || series_.overloaded();
+    return {.value = value_of(statistic, series_) / kNanosPerMicro,
+            .bound = open_ended ? Bound::at_least : Bound::exact};
+  }
+
+  void write_collective(const CollectiveSpec& spec) {
+    Figure algorithm = time(kStatistics[0]);
+    if (algorithm.value) {
+      algorithm.value = static_cast<double>(spec.size) / series_.mean();  // Bytes per ns is GB/s.
+      algorithm.bound = algorithm.bound == Bound::exact ? Bound::exact : Bound::at_most;
+    }
+    const auto ranks = static_cast<double>(workload_.ranks.size());
+    const Figure bus = scaled(algorithm, 2 * (ranks - 1) / ranks);
+    add("algbw_GBps", algorithm);
+    add("busbw_GBps", bus);
+    add("ceiling_share", share_of_ceiling(scaled(bus, kBitsPerByte * kGiga)));
+    write_completions("message_us", spec.transport == Carrier::rdma);
+  }
+
+  void write_shuffle() {
+    const Figure goodput{static_cast<double>(series_.total(&Counters::bytes_measured)) *
+                         kBitsPerByte / measured_seconds()};
+    add("goodput_Gbps", scaled(goodput, 1 / kGiga));
+    add("ceiling_share", share_of_ceiling(goodput));
+    add("overloaded", {series_.overloaded() ? 1 : 0, Kind::flag});
+    write_completions("block_us", true);
+  }
+
+  Figure share_of_ceiling(const Figure& bits_per_second) const {
+    const Figure ceiling = ceiling_figure(workload_);
+    return ceiling.value ? scaled(bits_per_second, 1 / *ceiling.value) : ceiling;
+  }
+
+  void write_completions(std::string_view name, bool timed) {
+    const Histogram completions = series_.completions();
+    for (const Statistic& statistic : kQuantiles) {
+      Figure figure = timed ? too_few(statistic, completions.count())
+                            : absent("TCP does not tell when a message was delivered");
+      if (completions.count() >= statistic.least_samples) {
+        figure = {.value = static_cast<double>(completions.quantile(statistic.share).count()) /
+                           kNanosPerMicro,
+                  .bound = series_.unfinished() > 0 ? Bound::at_least : Bound::exact};
+      }
+      add(fmt::format("{}.{}", name, statistic.name), figure);
+    }
+  }
+
+  Figure busiest_core() const {
+    Nanos busiest{};
+    for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
+      busiest = std::max(busiest, Nanos{series_.total(&Counters::busy_ns, rank)});
+    }
+    return {std::min(1.0, to_seconds(busiest) / measured_seconds())};
+  }
+
+  Figures& figures_;
+  std::string_view name_;
+  const WorkloadPlan& workload_;
+  const Series& series_;
+  Nanos phase_;
+};
+
+// Both series, cut down to the rounds that have both.
+struct Pairs {
+  std::vector<std::pair<const Measurement*, const Measurement*>> rounds;  // Alone, together.
+  std::int64_t fewest_samples = std::numeric_limits<std::int64_t>::max();
+
+  explicit Pairs(const WorkloadSeries& series) {
+    for (const auto& [round, together] : series.together.rounds()) {
+      if (const auto alone = series.alone.rounds().find(round);
+          alone != series.alone.rounds().end()) {
+        rounds.emplace_back(&alone->second, &together);
+        fewest_samples = std::min({fewest_samples, alone->second.count, together.count});
+      }
+    }
+  }
+};
+
+std::optional<std::string> why_no_slowdown(const WorkloadSeries& series, const Pairs& pairs) {
+  if (pairs.rounds.empty()) {
+    return "no round has both phases";
+  }
+  if (series.alone.overloaded() || series.together.overloaded()) {
+    return "overloaded: the backlog kept growing, so a ratio would only tell the phase's length";
+  }
+  if (series.alone.unfinished() > 0) {
+    return "samples did not finish even alone";
+  }
+  if (pairs.fewest_samples == 0) {
+    return "a phase has no sample";
+  }
+  return std::nullopt;
+}
+
+Figure slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos phase) {
+  const Pairs pairs(series);
+  if (auto reason = why_no_slowdown(series, pairs)) {
+    return absent(std::move(*reason), Kind::slowdown);
+  }
+  Figure figure{.kind = Kind::slowdown,
+                .bound = series.together.unfinished() > 0 ? Bound::at_least : Bound::exact};
+  if (pairs.fewest_samples < statistic.least_samples_per_phase) {
+    const double needed_seconds = to_seconds(phase) *
+                                  static_cast<double>(statistic.least_samples_per_phase) /
+                                  static_cast<double>(pairs.fewest_samples);
+    const std::string remedy =
+        fmt::format("an interval needs {} in each phase, which phase = \"{:.0f}s\" would give",
+                    statistic.least_samples_per_phase, std::ceil(1.1 * needed_seconds));
+    const std::int64_t pooled = std::min(series.alone.count(), series.together.count());
+    if (pooled < statistic.least_samples) {
+      figure.reason = fmt::format("{}; {}", too_few(statistic, pooled).reason, remedy);
+    } else {
+      figure.value = value_of(statistic, series.together) / value_of(statistic, series.alone);
+      figure.reason = fmt::format("{} is from pooled samples; {}", statistic.name, remedy);
+    }
+    return figure;
+  }
+
+  std::vector<double> ratios;
+  ratios.reserve(pairs.rounds.size());
+  for (const auto& [alone, together] : pairs.rounds) {
+    ratios.push_back(value_of(statistic, *together) / value_of(statistic, *alone));
+  }
+  const Estimate estimate = geometric_mean(ratios);
+  figure.value = estimate.value;
+  figure.interval = estimate.interval;
+  if (!estimate.interval) {
+    figure.reason = fmt::format("an interval needs {} rounds", kLeastRoundsForInterval);
+  }
+  return figure;
+}
+
+void add_collective_figures(Figures& figures, const WorkloadPlan& workload,
+                            const WorkloadSeries& series) {
+  std::int64_t verified = std::numeric_limits<std::int64_t>::max();
+  for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
+    verified = std::min(verified, series.alone.total(&Counters::verified, rank) +
+                                      series.together.total(&Counters::verified, rank));
+  }
+  const std::int64_t wrong =
+      series.alone.total(&Counters::wrong) + series.together.total(&Counters::wrong);
+  figures.add("size_bytes", counted(std::get<CollectiveSpec>(workload.spec).size));
+  figures.add("ceiling_GBps", scaled(ceiling_figure(workload), 1 / kBitsPerByte / kGiga));
+  figures.add("verified", counted(verified));
+  figures.add("wrong", verified > 0 || wrong > 0
+                           ? counted(wrong)
+                           : absent("no verifying iteration finished", Kind::count));
+}
+
+void add_shuffle_figures(Figures& figures, const WorkloadPlan& workload) {
+  const auto& spec = std::get<ShuffleSpec>(workload.spec);
+  const auto senders = static_cast<double>(std::ranges::count(workload.ranks, true, &Rank::sends));
+  figures.add("burst_bytes", counted(spec.burst));
+  figures.add("ceiling_Gbps", scaled(ceiling_figure(workload), 1 / kGiga));
+  figures.add("offered_Gbps", spec.every ? Figure{senders * static_cast<double>(spec.burst) *
+                                                  kBitsPerByte / to_seconds(*spec.every) / kGiga}
+                                         : absent("bursts run back to back"));
+}
+
+}  // namespace
+
+const Figure* Figures::find(std::string_view path) const {
+  const auto found = std::ranges::find(entries_, path, &Entry::path);
+  return found == entries_.end() ? nullptr : &found->figure;
+}
+
+const Figure& Figures::at(std::string_view path) const {
+  const Figure* figure = find(path);
+  if (figure == nullptr) {
+    fail("there is no figure {}", quote(path));
+  }
+  return *figure;
+}
+
+Figures figures_of(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series) {
+  Figures figures;
+  figures.add("ranks", counted(workload.ranks.size()));
+  figures.add("dscp", counted(workload.dscp));
+  if (workload.collective() != nullptr) {
+    add_collective_figures(figures, workload, series);
+  } else {
+    add_shuffle_figures(figures, workload);
+  }
+  ConditionWriter(figures, "alone", workload, series.alone, plan.timing.phase).write();
+  if (plan.workloads.size() > 1) {
+    ConditionWriter(figures, "together", workload, series.together, plan.timing.phase).write();
+    for (const Statistic& statistic : kStatistics) {
+      figures.add(fmt::format("slowdown.{}", statistic.name),
+                  slowdown(statistic, series, plan.timing.phase));
+    }
+  }
+  return figures;
+}
+
+}  // namespace crosstalk::analysis

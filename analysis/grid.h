@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace crosstalk::analysis {
+
+// Rows of text in aligned columns, indented by two spaces.
+class Grid {
+ public:
+  // The first `left_columns` are aligned left, and the rest right.
+  explicit Grid(std::size_t left_columns) : left_columns_(left_columns) {}
+
+  void add_row(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
+  std::string text() const;
+
+ private:
+  std::size_t left_columns_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+}  // namespace crosstalk::analysis

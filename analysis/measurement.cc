@@ -1,0 +1,164 @@
+#include "analysis/measurement.h"
+
+#include <algorithm>
+
+namespace crosstalk::analysis {
+namespace {
+
+double real(std::int64_t value) { return static_cast<double>(value); }
+
+double mean_of(const Counters& counters) {
+  return counters.samples > 0 ? real(counters.total_ns) / real(counters.samples) : 0;
+}
+
+// An iteration takes as long as its slowest rank.
+void measure_collective(std::span<const RankResult> results, Measurement& measurement) {
+  std::map<std::int64_t, Nanos> slowest;
+  for (const RankResult& result : results) {
+    measurement.count = std::max(measurement.count, result.counters.samples);
+    measurement.unfinished = std::max(measurement.unfinished, result.counters.unfinished);
+    for (const Sample& sample : result.samples) {
+      slowest[sample.index] = std::max(slowest[sample.index], sample.duration);
+    }
+  }
+  if (slowest.empty()) {
+    return;
+  }
+  double total = 0;
+  for (const auto& [index, duration] : slowest) {
+    measurement.times.push_back(
+        {real(duration.count()), real(measurement.count) / real(std::ssize(slowest))});
+    total += real(duration.count());
+  }
+  measurement.mean = total / real(std::ssize(slowest));
+
+  // A subset would miss a rare stall, or count it many times over. One rank's exact mean has every
+  // stall once, so the subset is asked only how far behind that rank the slowest is.
+  const RankResult& reference = *std::ranges::max_element(
+      results, {}, [](const RankResult& each) { return mean_of(each.counters); });
+  if (reference.counters.samples > std::ssize(reference.samples) && !reference.samples.empty()) {
+    Nanos lag{};
+    for (const Sample& sample : reference.samples) {
+      lag += slowest[sample.index] - sample.duration;
+    }
+    measurement.mean =
+        mean_of(reference.counters) + real(lag.count()) / real(std::ssize(reference.samples));
+  }
+}
+
+// A queue that ever empties keeps returning to the same least age; an overloaded one does not.
+bool backlog_keeps_growing(const Counters& counters, Nanos every, Nanos phase) {
+  const Nanos growth{counters.backlog_late_ns - counters.backlog_early_ns};
+  return counters.backlog_early_ns < counters.backlog_middle_ns &&
+         counters.backlog_middle_ns < counters.backlog_late_ns &&
+         growth > std::max(every / 2, phase / 100);
+}
+
+// Each sender's burst is a sample.
+void measure_shuffle(const ShuffleSpec& spec, std::span<const RankResult> results, Nanos phase,
+                     Measurement& measurement) {
+  double total = 0;
+  for (const RankResult& result : results) {
+    measurement.count += result.counters.samples;
+    measurement.unfinished += result.counters.unfinished;
+    measurement.overloaded |=
+        spec.every && backlog_keeps_growing(result.counters, *spec.every, phase);
+    total += real(result.counters.total_ns);
+    for (const Sample& sample : result.samples) {
+      measurement.times.push_back(
+          {real(sample.duration.count()),
+           real(result.counters.samples) / real(std::ssize(result.samples))});
+    }
+  }
+  measurement.mean = measurement.count > 0 ? total / real(measurement.count) : 0;
+}
+
+}  // namespace
+
+Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> results,
+                    Nanos phase) {
+  Measurement measurement;
+  for (const RankResult& result : results) {
+    measurement.max = std::max(measurement.max, real(result.counters.max_ns));
+    measurement.completions.merge(result.completions);
+    measurement.ranks.push_back(result.counters);
+  }
+  if (const auto* shuffle = workload.shuffle()) {
+    measure_shuffle(*shuffle, results, phase, measurement);
+  } else {
+    measure_collective(results, measurement);
+  }
+  return measurement;
+}
+
+std::int64_t Series::count() const {
+  std::int64_t sum = 0;
+  for (const auto& [round, measurement] : rounds_) {
+    sum += measurement.count;
+  }
+  return sum;
+}
+
+std::int64_t Series::unfinished() const {
+  std::int64_t sum = 0;
+  for (const auto& [round, measurement] : rounds_) {
+    sum += measurement.unfinished;
+  }
+  return sum;
+}
+
+bool Series::overloaded() const {
+  return std::ranges::any_of(rounds_, [](const auto& entry) { return entry.second.overloaded; });
+}
+
+double Series::mean() const {
+  double sum = 0;
+  for (const auto& [round, measurement] : rounds_) {
+    sum += measurement.mean * real(measurement.count);
+  }
+  return sum / real(count());
+}
+
+double Series::max() const {
+  double longest = 0;
+  for (const auto& [round, measurement] : rounds_) {
+    longest = std::max(longest, measurement.max);
+  }
+  return longest;
+}
+
+double Series::quantile(double share) const {
+  std::vector<Weighted> pooled;
+  for (const auto& [round, measurement] : rounds_) {
+    pooled.insert(pooled.end(), measurement.times.begin(), measurement.times.end());
+  }
+  return analysis::quantile(std::move(pooled), share);
+}
+
+Histogram Series::completions() const {
+  Histogram merged;
+  for (const auto& [round, measurement] : rounds_) {
+    merged.merge(measurement.completions.buckets());
+  }
+  return merged;
+}
+
+std::int64_t Series::total(std::int64_t Counters::* counter) const {
+  std::int64_t sum = 0;
+  for (const auto& [round, measurement] : rounds_) {
+    for (const Counters& counters : measurement.ranks) {
+      sum += counters.*counter;
+    }
+  }
+  return sum;
+}
+
+std::int64_t Series::total(std::int64_t Counters::* counter, std::size_t rank) const {
+  std::int64_t sum = 0;
+  for (const auto& [round, measurement] : rounds_) {
+    sum += measurement.ranks.at(rank).*counter;
+  }
+  return sum;
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "analysis/statistics.h"
+#include "core/histogram.h"
+#include "core/plan.h"
+#include "core/samples.h"
+
+namespace crosstalk::analysis {
+
+// One workload in one phase, over all its ranks. Times are in nanoseconds.
+struct Measurement {
+  std::int64_t count = 0;
+  std::int64_t unfinished = 0;
+  double mean = 0;
+  double max = 0;
+  std::vector<Weighted> times;
+  Histogram completions;
+  bool overloaded = false;
+  std::vector<Counters> ranks;
+};
+
+// `results` has one entry for each rank, in order.
+Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> results, Nanos phase);
+
+// A workload's measurements alone, or together with the others, by round.
+class Series {
+ public:
+  void add(std::uint32_t round, Measurement measurement) {
+    rounds_[round] = std::move(measurement);
+  }
+  const std::map<std::uint32_t, Measurement>& rounds() const { return rounds_; }
+
+  std::int64_t count() const;
+  std::int64_t unfinished() const;
+  bool overloaded() const;
+  // These need a count above zero.
+  double mean() const;
+  double max() const;
+  double quantile(double share) const;
+
+  Histogram completions() const;
+  std::int64_t total(std::int64_t Counters::* counter) const;
+  std::int64_t total(std::int64_t Counters::* counter, std::size_t rank) const;
+
+ private:
+  std::map<std::uint32_t, Measurement> rounds_;
+};
+
+struct WorkloadSeries {
+  Series alone;
+  Series together;
+};
+
+}  // namespace crosstalk::analysis

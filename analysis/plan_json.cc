@@ -1,0 +1,188 @@
+#include "analysis/plan_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "core/traits.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Each `fields` names a struct's members once, for both writing and reading.
+
+void fields(Is<HostSettings> auto& settings, auto field) {
+  field("rdma_device", settings.rdma_device);
+  field("gid_index", settings.gid_index);
+  field("address_family", settings.address_family);
+  field("link_rate_bps", settings.link_rate);
+}
+
+void fields(Is<Host> auto& host, auto field) {
+  field("name", host.name);
+  field("address", host.address);
+  field("port", host.port);
+  fields(host.settings, field);
+}
+
+void fields(Is<Port> auto& port, auto field) {
+  field("name", port.name);
+  field("address", port.address);
+  field("driver", port.driver);
+  field("mtu", port.mtu);
+  field("ipv6", port.ipv6);
+  field("vlan", port.vlan);
+  field("emulated", port.emulated);
+  field("link_rate_bps", port.link_rate);
+  field("pcie_rate_bps", port.pcie_rate);
+  field("numa_node", port.numa_node);
+  field("congestion_control", port.congestion_control);
+  field("rdma_device", port.rdma_device);
+  field("rdma_port", port.rdma_port);
+  field("gid_index", port.gid_index);
+  field("infiniband", port.infiniband);
+}
+
+void fields(Is<Rank> auto& rank, auto field) {
+  field("host", rank.host);
+  field("nic", rank.nic);
+  field("carrier", rank.carrier);
+  field("sends", rank.sends);
+  field("receives", rank.receives);
+  field("port", rank.port);
+}
+
+void fields(Is<CollectiveSpec> auto& spec, auto field) {
+  field("size_bytes", spec.size);
+  field("carrier", spec.transport);
+  field("channels", spec.channels);
+  field("always_reduce", spec.always_reduce);
+  field("queue_pairs", spec.verbs.queue_pairs);
+  field("split_messages", spec.verbs.split_messages);
+  field("adaptive_routing", spec.verbs.adaptive_routing);
+  field("credit_dscp", spec.verbs.credit_dscp);
+  field("service_level", spec.verbs.service_level);
+  field("qp_timeout", spec.verbs.timeout);
+  field("qp_retries", spec.verbs.retries);
+}
+
+void fields(Is<ShuffleSpec> auto& spec, auto field) {
+  field("burst_bytes", spec.burst);
+  field("every_ns", spec.every);
+  field("connections", spec.connections);
+  field("in_flight", spec.in_flight);
+}
+
+void fields(Is<WorkloadPlan> auto& workload, auto field) {
+  field("name", workload.name);
+  field("kind", workload.spec);
+  field("dscp", workload.dscp);
+  std::visit([&](auto& spec) { fields(spec, field); }, workload.spec);
+  field("ceiling_bps", workload.ceiling);
+  field("ranks", workload.ranks);
+}
+
+void fields(Is<Plan> auto& plan, auto field) {
+  field("name", plan.name);
+  field("seed", plan.seed);
+  field("rounds", plan.timing.rounds);
+  field("warmup_ns", plan.timing.warmup);
+  field("phase_ns", plan.timing.phase);
+  field("deadline_ns", plan.timing.deadline);
+  field("hosts", plan.hosts);
+  field("workloads", plan.workloads);
+  field("checks", plan.checks);
+}
+
+using Spec = decltype(WorkloadPlan::spec);
+
+template <typename T>
+constexpr std::array<std::string_view, 3> kNames{};
+template <>
+constexpr std::array<std::string_view, 3> kNames<Carrier>{"rdma", "kernel", "dpdk"};
+template <>
+constexpr std::array<std::string_view, 3> kNames<AddressFamily>{"any", "ipv4", "ipv6"};
+
+template <typename T>
+concept Plain = std::is_arithmetic_v<T> || Is<T, std::string>;
+
+template <typename T>
+Json write(const T& value) {
+  if constexpr (Plain<T>) {
+    return value;
+  } else if constexpr (Is<T, Nanos>) {
+    return value.count();
+  } else if constexpr (Is<T, BitRate>) {
+    return value.per_second;
+  } else if constexpr (Is<T, Spec>) {
+    return std::holds_alternative<ShuffleSpec>(value) ? "shuffle" : "collective";
+  } else if constexpr (std::is_enum_v<T>) {
+    return kNames<T>.at(static_cast<std::size_t>(value));
+  } else if constexpr (InstanceOf<T, std::optional>) {
+    return value ? write(*value) : Json();
+  } else if constexpr (InstanceOf<T, std::vector>) {
+    Json list = Json::array();
+    for (const auto& item : value) {
+      list.push_back(write(item));
+    }
+    return list;
+  } else {
+    Json object;
+    fields(value, [&](const char* name, const auto& member) { object[name] = write(member); });
+    return object;
+  }
+}
+
+template <typename T>
+void read(const Json& json, T& value) {
+  if constexpr (Plain<T>) {
+    json.get_to(value);
+  } else if constexpr (Is<T, Nanos>) {
+    value = Nanos{json.get<std::int64_t>()};
+  } else if constexpr (Is<T, BitRate>) {
+    json.get_to(value.per_second);
+  } else if constexpr (Is<T, Spec>) {
+    value = json == "shuffle" ? Spec{ShuffleSpec{}} : Spec{CollectiveSpec{}};
+  } else if constexpr (std::is_enum_v<T>) {
+    value =
+        static_cast<T>(std::ranges::find(kNames<T>, json.get<std::string>()) - kNames<T>.begin());
+  } else if constexpr (InstanceOf<T, std::optional>) {
+    if (!json.is_null()) {
+      read(json, value.emplace(typename T::value_type{}));
+    }
+  } else if constexpr (InstanceOf<T, std::vector>) {
+    for (const Json& item : json) {
+      read(item, value.emplace_back());
+    }
+  } else {
+    fields(value, [&](const char* name, auto& member) {
+      if (json.contains(name)) {
+        read(json.at(name), member);
+      }
+    });
+  }
+}
+
+}  // namespace
+
+std::string plan_to_json(const Plan& plan) {
+  Json json = write(plan);
+  // For readers. The order follows from the seed, so it is not read back.
+  for (const Phase& phase : phases_of(plan)) {
+    json["phases"].push_back({{"round", phase.round + 1}, {"name", phase_name(plan, phase)}});
+  }
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+Plan plan_from_json(std::string_view text) {
+  try {
+    Plan plan;
+    read(Json::parse(text), plan);
+    return plan;
+  } catch (const Json::exception& error) {
+    fail("the run is damaged: its plan cannot be read ({}); use another copy", error.what());
+  }
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/inventory.h"
+#include "core/plan.h"
+#include "core/samples.h"
+
+// What a run stores.
+
+namespace crosstalk::analysis {
+
+// `running` in a stored run means that it still is, or that its controller was killed.
+enum class RunState : std::uint8_t { running, complete, interrupted, broken };
+
+struct RunHeader {
+  std::string version;
+  std::string started_at;  // ISO 8601, UTC.
+  std::string scenario;    // The file's text.
+  std::string overrides;   // Each --set, one to a line.
+  Plan plan;
+  RunState state = RunState::running;
+  std::string reason;  // Why it is not complete.
+};
+
+// An agent's clock less the controller's. The truth lies within `error` of `offset`.
+struct ClockOffset {
+  Nanos offset{};
+  Nanos error{};
+};
+
+struct PhaseRecord {
+  Phase phase;
+  Nanos began{};                    // Of the measured time, since the run's first phase was set up.
+  std::vector<ClockOffset> clocks;  // By host.
+  std::vector<RankResult> results;  // By workload, then rank.
+};
+
+}  // namespace crosstalk::analysis

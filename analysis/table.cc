@@ -1,0 +1,221 @@
+#include "analysis/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "analysis/grid.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+constexpr std::array kStatistics{"mean", "p50", "p99"};
+constexpr std::size_t kLineWidth = 100;
+
+using Format = std::string (*)(double);
+
+std::string as_count(double value) { return fmt::format("{:.0f}", value); }
+std::string as_time(double micros) { return format_time(from_seconds(micros / 1e6)); }
+std::string as_gigabits(double rate) { return format_rate({rate * 1e9}); }
+std::string as_gigabytes(double rate) { return as_gigabits(rate * 8); }
+std::string as_percent(double share) { return fmt::format("{:.0f}%", share * 100); }
+std::string as_ratio(double ratio) { return format_significant(ratio) + "×"; }
+std::string as_number(double value) { return fmt::format("{:.6g}", value); }
+
+std::string cell(const Figure& figure, Format format) {
+  if (!figure.value) {
+    return "-";
+  }
+  constexpr std::array kMarks{"", "≥", "≤"};
+  return kMarks.at(static_cast<std::size_t>(figure.bound)) + format(*figure.value);
+}
+
+std::string interval_cell(const Figure& figure, std::string_view between) {
+  if (!figure.interval) {
+    return "-";
+  }
+  const std::string low = format_significant(figure.interval->low);
+  if (figure.bound != Figure::Bound::exact) {
+    return "≥" + low;
+  }
+  return fmt::format("{}{}{}", low, between, format_significant(figure.interval->high));
+}
+
+// Breaks `text` at spaces. Lines after the first are indented two more.
+std::string paragraph(std::string_view text, std::size_t indent = 2) {
+  std::string lines(indent, ' ');
+  std::size_t line_begin = 0;
+  for (const std::string_view word : split(text, ' ')) {
+    if (lines.size() - line_begin + word.size() >= kLineWidth) {
+      line_begin = lines.size() + 1;
+      lines += '\n' + std::string(indent + 2, ' ');
+    } else if (lines.size() > indent) {
+      lines += ' ';
+    }
+    lines += printable(word);
+  }
+  return lines + '\n';
+}
+
+std::string heading(const Summary& summary) {
+  const Plan& plan = summary.run.plan;
+  std::string text = fmt::format(
+      "{}: {}, {} of {} phases\n", printable(plan.name), count_of(plan.hosts.size(), "host"),
+      count_of(plan.timing.rounds, "round"), format_duration(plan.timing.phase));
+  if (is_emulated(plan)) {
+    text +=
+        "These figures are emulated: they come from Soft-RoCE or virtual ports, not from "
+        "hardware.\n";
+  }
+  if (!summary.complete()) {
+    text += paragraph(fmt::format("INCOMPLETE, with {} of {} phases: {}", summary.phases_finished,
+                                  phases_of(plan).size(), summary.run.reason),
+                      0);
+  }
+  return text;
+}
+
+std::string headline(const Plan& plan, const WorkloadPlan& workload, const Figure& slowdown) {
+  std::vector<std::string> others;
+  for (const WorkloadPlan& other : plan.workloads) {
+    if (&other != &workload) {
+      others.push_back(other.name);
+    }
+  }
+  if (!slowdown.value) {
+    return paragraph(fmt::format("{} has no slowdown figure: {}.", workload.name, slowdown.reason));
+  }
+  return paragraph(fmt::format(
+      "{} took {} as long beside {}{}.", workload.name, cell(slowdown, as_ratio),
+      list_briefly(others),
+      slowdown.interval ? fmt::format(" (95% interval {})", interval_cell(slowdown, " to ")) : ""));
+}
+
+struct RateColumn {
+  std::string title;
+  std::string path;
+  std::string ceiling_path;
+  Format format;
+};
+
+RateColumn rate_column(const WorkloadPlan& workload) {
+  if (workload.collective() != nullptr) {
+    return {"bus bandwidth", "busbw_GBps", "ceiling_GBps", as_gigabytes};
+  }
+  return {"goodput", "goodput_Gbps", "ceiling_Gbps", as_gigabits};
+}
+
+std::vector<std::string> condition_row(const std::string& condition, const Figures& figures,
+                                       const RateColumn& rate) {
+  const auto at = [&](std::string_view path) -> const Figure& {
+    return figures.at(fmt::format("{}.{}", condition, path));
+  };
+  std::vector<std::string> row{condition, cell(at("count"), as_count)};
+  for (const char* statistic : {"mean", "p50", "p99", "max"}) {
+    row.push_back(cell(at(fmt::format("time_us.{}", statistic)), as_time));
+  }
+  row.push_back(cell(at(rate.path), rate.format));
+  const Figure& share = at("ceiling_share");
+  row.push_back(share.value ? fmt::format("{} of {}", cell(share, as_percent),
+                                          cell(figures.at(rate.ceiling_path), rate.format))
+                            : "-");
+  return row;
+}
+
+// Why cells are empty, each reason once, and whether the sums were right.
+std::string notes(const Figures& figures, const RateColumn& rate) {
+  std::vector<std::string> lines;
+  const bool paired = figures.find("slowdown.p99") != nullptr;
+  const std::string stem = paired ? "slowdown." : "alone.time_us.";
+  for (const std::string& path : {stem + "mean", stem + "p99", rate.ceiling_path}) {
+    const std::string& reason = figures.at(path).reason;
+    if (!reason.empty() && std::ranges::find(lines, "- " + reason) == lines.end()) {
+      lines.push_back("- " + reason);
+    }
+  }
+  if (const Figure* wrong = figures.find("wrong")) {
+    lines.push_back(wrong->value
+                        ? fmt::format("Sums: {} wrong in {}.", cell(*wrong, as_count),
+                                      count_of(static_cast<std::size_t>(
+                                                   figures.at("verified").value.value_or(0)),
+                                               "checked iteration"))
+                        : fmt::format("Sums are unchecked: {}.", wrong->reason));
+  }
+  std::string text;
+  for (const std::string& line : lines) {
+    text += paragraph(line);
+  }
+  return text;
+}
+
+std::string workload_table(const WorkloadPlan& workload, const Figures& figures) {
+  const RateColumn rate = rate_column(workload);
+  Grid grid(1);
+  grid.add_row({"", "samples", "mean", "p50", "p99", "max", rate.title, "ceiling"});
+  grid.add_row(condition_row("alone", figures, rate));
+  if (figures.find("slowdown.mean") != nullptr) {
+    grid.add_row(condition_row("together", figures, rate));
+    std::vector<std::string> ratios{"slowdown", ""};
+    std::vector<std::string> intervals{"95% interval", ""};
+    for (const char* statistic : kStatistics) {
+      const Figure& slowdown = figures.at(fmt::format("slowdown.{}", statistic));
+      ratios.push_back(cell(slowdown, as_ratio));
+      intervals.push_back(interval_cell(slowdown, "-"));
+    }
+    grid.add_row(ratios);
+    grid.add_row(intervals);
+  }
+  return fmt::format("\n{}: {}\n{}{}", workload.name, describe(workload), grid.text(),
+                     notes(figures, rate));
+}
+
+std::string findings_text(const Summary& summary) {
+  std::string text = summary.findings.empty() ? "" : "\nFindings\n";
+  for (const Finding& finding : summary.findings) {
+    text += paragraph(fmt::format("{}{}: {}", finding.code,
+                                  finding.where.empty() ? "" : " on " + list_briefly(finding.where),
+                                  finding.evidence));
+    text += paragraph("Advice: " + finding.advice, 4);
+  }
+  return text;
+}
+
+std::string checks_text(const Summary& summary) {
+  std::string text = summary.checks.empty() ? "" : "\nChecks\n";
+  for (const auto& [check, figure, judgement] : summary.checks) {
+    const bool ratio = figure.kind == Figure::Kind::slowdown;
+    std::string measured = figure.value
+                               ? "measured " + cell(figure, ratio ? format_significant : as_number)
+                               : "not measured";
+    if (figure.interval) {
+      measured += ", interval " + interval_cell(figure, " to ");
+    }
+    text +=
+        fmt::format("  {:<12}  {}  ({})\n", name_of(judgement.verdict), printable(check), measured);
+    text += judgement.reason.empty() ? "" : paragraph(judgement.reason, 16);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string summary_to_text(const Summary& summary) {
+  const Plan& plan = summary.run.plan;
+  std::string headlines;
+  std::string tables;
+  for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
+    const Figures& figures = summary.workloads[index];
+    if (const Figure* slowdown = figures.find("slowdown.mean")) {
+      headlines += headline(plan, plan.workloads[index], *slowdown);
+    }
+    tables += workload_table(plan.workloads[index], figures);
+  }
+  return fmt::format("{}{}{}{}{}{}\nVerdict: {}{}\n", heading(summary),
+                     headlines.empty() ? "" : "\n", headlines, tables, findings_text(summary),
+                     checks_text(summary), name_of(summary.verdict),
+                     summary.verdict == Verdict::none ? " (the scenario has no checks)" : "");
+}
+
+}  // namespace crosstalk::analysis

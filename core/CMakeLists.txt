@@ -1,0 +1,16 @@
+add_layer(core
+  ceiling.cc
+  dscp.cc
+  histogram.cc
+  plan.cc
+  random.cc
+  samples.cc
+  text.cc
+  units.cc
+  net/address.cc
+  net/introductions.cc
+  net/poller.cc
+  net/rendezvous.cc
+  net/socket.cc)
+target_link_libraries(crosstalk_core PUBLIC fmt::fmt Threads::Threads)
+target_compile_definitions(crosstalk_core PUBLIC CROSSTALK_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,67 @@
+#include "core/ceiling.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace crosstalk {
+namespace {
+
+constexpr double kEthernet = 38;  // Preamble, header, FCS and the gap between frames.
+constexpr double kVlanTag = 4;
+constexpr double kIpv4 = 20;
+constexpr double kIpv6 = 40;
+constexpr double kTcpWithTimestamps = 32;
+constexpr double kRoce = 24;        // UDP, BTH and ICRC.
+constexpr double kInfiniBand = 26;  // LRH, BTH, ICRC and VCRC.
+
+double efficiency(const Port& port, Carrier carrier, double mtu) {
+  const double ip = port.ipv6 ? kIpv6 : kIpv4;
+  const double framing = port.infiniband ? kInfiniBand : kEthernet + (port.vlan ? kVlanTag : 0);
+  if (carrier != Carrier::rdma) {
+    return (mtu - ip - kTcpWithTimestamps) / (mtu + framing);
+  }
+  return mtu / (mtu + framing + (port.infiniband ? 0 : ip + kRoce));
+}
+
+// Two ends use the smaller of their MTUs. A rank may have any peer, so its best one sets its limit.
+std::uint32_t largest_usable_mtu(const WorkloadPlan& workload) {
+  std::uint32_t largest = 0;
+  std::uint32_t second = 0;
+  for (const Rank& rank : workload.ranks) {
+    const std::uint32_t mtu = rank.port ? rank.port->mtu : 0;
+    second = std::max(second, std::min(largest, mtu));
+    largest = std::max(largest, mtu);
+  }
+  return second;
+}
+
+}  // namespace
+
+std::optional<BitRate> payload_rate(const Port& port, Carrier carrier, std::uint32_t mtu) {
+  if (!port.link_rate) {
+    return std::nullopt;
+  }
+  const BitRate on_link{port.link_rate->per_second * efficiency(port, carrier, mtu)};
+  return std::min(on_link, port.pcie_rate.value_or(on_link));
+}
+
+std::optional<BitRate> ceiling_of(const WorkloadPlan& workload) {
+  const std::uint32_t usable_mtu = largest_usable_mtu(workload);
+  double slowest = std::numeric_limits<double>::infinity();
+  double sending = 0;
+  double receiving = 0;
+  for (const Rank& rank : workload.ranks) {
+    const auto rate =
+        rank.port ? payload_rate(*rank.port, rank.carrier, std::min(rank.port->mtu, usable_mtu))
+                  : std::nullopt;
+    if (!rate) {
+      return std::nullopt;
+    }
+    slowest = std::min(slowest, rate->per_second);
+    sending += rank.sends ? rate->per_second : 0;
+    receiving += rank.receives ? rate->per_second : 0;
+  }
+  return BitRate{workload.collective() != nullptr ? slowest : std::min(sending, receiving)};
+}
+
+}  // namespace crosstalk

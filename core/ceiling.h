@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "core/plan.h"
+
+namespace crosstalk {
+
+// The payload that `port` can carry each way in packets of `mtu`: its link rate less headers, or
+// its PCIe path where that is less. Unknown without a link rate.
+std::optional<BitRate> payload_rate(const Port& port, Carrier carrier, std::uint32_t mtu);
+
+// See WorkloadPlan::ceiling. Unknown unless every rank's port has a link rate.
+std::optional<BitRate> ceiling_of(const WorkloadPlan& workload);
+
+}  // namespace crosstalk

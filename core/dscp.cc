@@ -1,0 +1,56 @@
+#include "core/dscp.h"
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace crosstalk {
+namespace {
+
+constexpr Dscp kLargest = 63;
+
+// RFC 2474, 2597, 3246 and 8622. Empty for a code point without a name.
+std::string name_of(Dscp dscp) {
+  const int traffic_class = dscp / 8;
+  const int rest = dscp % 8;
+  if (rest == 0) {
+    return fmt::format("CS{}", traffic_class);
+  }
+  if (traffic_class >= 1 && traffic_class <= 4 && rest % 2 == 0) {
+    return fmt::format("AF{}{}", traffic_class, rest / 2);
+  }
+  if (dscp == 1) {
+    return "LE";
+  }
+  return dscp == 46 ? "EF" : "";
+}
+
+}  // namespace
+
+Dscp parse_dscp(std::string_view text) {
+  const std::string word = lowercase(trim(text));
+  if (const auto number = parse_integer(word)) {
+    if (*number >= 0 && *number <= kLargest) {
+      return static_cast<Dscp>(*number);
+    }
+    if (*number > kLargest && *number <= 255) {
+      fail("{0} is not a DSCP (0 to 63): it is the ToS byte of DSCP {1}; write {1}", *number,
+           *number >> 2);
+    }
+  }
+  for (Dscp dscp = 0; dscp <= kLargest && !word.empty(); ++dscp) {
+    if (lowercase(name_of(dscp)) == word) {
+      return dscp;
+    }
+  }
+  fail("{} is not a DSCP; write 0 to 63, or a name such as CS1, AF31, EF or LE", quote(text));
+}
+
+std::string format_dscp(Dscp dscp) {
+  const std::string name = name_of(dscp);
+  if (name.empty() || dscp == 0) {
+    return fmt::format("DSCP {}", dscp);
+  }
+  return fmt::format("DSCP {} ({})", dscp, name);
+}
+
+}  // namespace crosstalk

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/clock.h"
+
+namespace crosstalk {
+
+// Counts durations in buckets at most 1/64 of their value wide. Recording never allocates.
+class Histogram {
+ public:
+  struct Bucket {
+    Nanos floor{};
+    std::int64_t count = 0;
+  };
+
+  void record(Nanos duration) { ++counts_[index_of(duration)]; }
+  void merge(std::span<const Bucket> buckets);
+
+  std::vector<Bucket> buckets() const;  // Those in use, ascending.
+  std::int64_t count() const;
+  // The middle of the bucket that holds the nearest rank. Needs a count above zero.
+  Nanos quantile(double share) const;
+
+ private:
+  static constexpr int kPrecisionBits = 6;
+  static constexpr std::size_t kPerOctave = std::size_t{1} << kPrecisionBits;
+
+  static std::size_t index_of(Nanos duration) {
+    const auto value = static_cast<std::uint64_t>(std::max(duration, Nanos::zero()).count());
+    const int shift = std::max(0, 63 - kPrecisionBits - std::countl_zero(value));
+    return shift * kPerOctave + (value >> shift);
+  }
+  static int shift_of(std::size_t index);
+  static Nanos floor_of(std::size_t index);
+
+  std::vector<std::int64_t> counts_ = std::vector<std::int64_t>((64 - kPrecisionBits) * kPerOctave);
+};
+
+}  // namespace crosstalk

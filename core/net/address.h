@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace crosstalk {
+
+// IPv6, or IPv4 as ::ffff:a.b.c.d, which is also how RoCE writes it in a GID.
+struct IpAddress {
+  std::array<std::uint8_t, 16> bytes{};
+
+  static std::optional<IpAddress> parse(std::string_view text);
+  static IpAddress from_ipv4(std::uint32_t address);
+  static std::optional<IpAddress> from_socket(const sockaddr* address);
+
+  bool is_ipv4() const;
+  bool is_link_local() const;
+  bool is_unspecified() const;
+  std::uint32_t ipv4() const;  // In host order.
+  std::string text() const;
+
+  bool operator==(const IpAddress&) const = default;
+};
+
+enum class AddressFamily : std::uint8_t { any, ipv4, ipv6 };
+
+inline bool is_of_family(const IpAddress& address, AddressFamily family) {
+  return family == AddressFamily::any || address.is_ipv4() == (family == AddressFamily::ipv4);
+}
+
+class SocketAddress {
+ public:
+  SocketAddress(const IpAddress& address, std::uint16_t port);
+
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }
+  socklen_t size() const { return size_; }
+
+ private:
+  sockaddr_storage storage_{};
+  socklen_t size_ = 0;
+};
+
+// "host:7471", "[2001:db8::1]:7471".
+std::string with_port(std::string_view host, std::uint16_t port);
+
+}  // namespace crosstalk

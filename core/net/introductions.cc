@@ -1,0 +1,140 @@
+#include "core/net/introductions.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace crosstalk {
+namespace {
+
+struct GreetingFields {
+  std::array<char, 8> magic{'c', 'r', 'o', 's', 's', 't', 'k', '1'};
+  StreamKey from;
+  std::uint64_t token = 0;
+};
+
+Greeting greeting(StreamKey from, std::uint64_t token) {
+  return std::bit_cast<Greeting>(GreetingFields{.from = from, .token = token});
+}
+
+std::string reachability_advice() {
+  return fmt::format("check the route between the two ports, and that TCP ports {} to {} are open",
+                     kListeningPorts.first, kListeningPorts.last);
+}
+
+}  // namespace
+
+Introductions::Introductions(const Assignment& assignment, std::span<const StreamKey> outgoing,
+                             std::span<const StreamKey> incoming)
+    : rank_(assignment.rank),
+      rank_names_(assignment.rank_names),
+      ports_(derive_seed(assignment.seed, assignment.rank)),
+      own_{.address = IpAddress::parse(assignment.port.address).value_or(IpAddress{}),
+           .hello_token = unguessable_number(),
+           .answer_token = unguessable_number()},
+      outgoing_count_(outgoing.size()) {
+  for (const StreamKey& key : outgoing) {
+    streams_.push_back({key});
+  }
+  for (const StreamKey& key : incoming) {
+    expected_[key] = streams_.size();
+    streams_.push_back({key});
+  }
+}
+
+std::uint16_t Introductions::use_free_port(PortRange range,
+                                           const std::function<bool(std::uint16_t)>& use) {
+  constexpr int kAttempts = 200;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const auto port =
+        static_cast<std::uint16_t>(range.first + ports_.below(range.last - range.first + 1));
+    if (use(port)) {
+      return port;
+    }
+  }
+  fail("found no free TCP port from {} to {} on {}; stop what holds them, or use fewer connections",
+       range.first, range.last, own_.address.text());
+}
+
+Endpoint Introductions::endpoint(std::uint16_t listening_port) const {
+  Contact contact = own_;
+  contact.port = listening_port;
+  return pack_endpoint<Contact>({&contact, 1});
+}
+
+void Introductions::learn(std::span<const Endpoint> ranks) {
+  for (const Endpoint& endpoint : ranks) {
+    contacts_.push_back(unpack_endpoint<Contact>(endpoint).front());
+  }
+}
+
+const Contact& Introductions::contact_of(std::size_t stream) const {
+  return contacts_.at(streams_[stream].key.peer);
+}
+
+const IpAddress& Introductions::peer_address(std::size_t stream) const {
+  return contact_of(stream).address;
+}
+
+std::uint16_t Introductions::peer_port(std::size_t stream) const {
+  return static_cast<std::uint16_t>(contact_of(stream).port);
+}
+
+Greeting Introductions::hello(std::size_t stream) const {
+  return greeting({rank_, streams_[stream].key.index}, contact_of(stream).hello_token);
+}
+
+void Introductions::check_answer(std::size_t stream, const Greeting& answer) {
+  if (answer != greeting(streams_[stream].key, contact_of(stream).answer_token)) {
+    fail("{} was answered by something that is not this run's agent; check for a duplicate address",
+         describe(stream));
+  }
+  mark_introduced(stream);
+}
+
+std::optional<std::size_t> Introductions::admit(const Greeting& hello) {
+  const StreamKey from = std::bit_cast<GreetingFields>(hello).from;
+  const auto found = expected_.find(from);
+  if (found == expected_.end() || hello != greeting(from, own_.hello_token) ||
+      streams_[found->second].introduced) {
+    return std::nullopt;
+  }
+  mark_introduced(found->second);
+  return found->second;
+}
+
+Greeting Introductions::answer(std::size_t stream) const {
+  return greeting({rank_, streams_[stream].key.index}, own_.answer_token);
+}
+
+void Introductions::mark_introduced(std::size_t stream) {
+  streams_[stream].introduced = true;
+  ++introduced_count_;
+}
+
+std::string Introductions::unconnected() const {
+  std::vector<std::string> peers;
+  for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+    const std::string peer = fmt::format("{} ({})", rank_names_.at(streams_[stream].key.peer),
+                                         peer_address(stream).text());
+    if (!streams_[stream].introduced && std::ranges::find(peers, peer) == peers.end()) {
+      peers.push_back(peer);
+    }
+  }
+  return fmt::format("no TCP connection between {} and {}; {}", own_.address.text(),
+                     list_briefly(peers), reachability_advice());
+}
+
+std::string Introductions::describe(std::size_t stream) const {
+  return fmt::format("the connection {} {} ({})", stream < outgoing_count_ ? "to" : "from",
+                     rank_names_.at(streams_[stream].key.peer), peer_address(stream).text());
+}
+
+void Introductions::fail_stream(std::size_t stream, std::string_view cause) const {
+  fail("{} failed: {}; {}", describe(stream), cause,
+       streams_[stream].introduced ? "check that host and the path to it" : reachability_advice());
+}
+
+}  // namespace crosstalk

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/net/address.h"
+#include "core/random.h"
+#include "core/workload.h"
+
+namespace crosstalk {
+
+// Data connections use ports below Linux's ephemeral range.
+struct PortRange {
+  std::uint16_t first;
+  std::uint16_t last;
+};
+inline constexpr PortRange kListeningPorts{20000, 20999};
+inline constexpr PortRange kDiallingPorts{21000, 32767};
+
+// One of a rank's connections to or from a peer.
+struct StreamKey {
+  std::uint32_t peer = 0;
+  std::uint32_t index = 0;
+  auto operator<=>(const StreamKey&) const = default;
+};
+
+// Where a rank listens. The tokens reach its peers only through the encrypted control plane.
+struct Contact {
+  IpAddress address;
+  std::uint64_t port = 0;
+  std::uint64_t hello_token = 0;
+  std::uint64_t answer_token = 0;
+};
+
+using Greeting = std::array<std::byte, 24>;
+
+// Who a rank dials and expects, and the greetings by which both ends of a connection prove that
+// they belong to the run before any load flows. Streams are numbered outgoing first.
+class Introductions {
+ public:
+  Introductions(const Assignment& assignment, std::span<const StreamKey> outgoing,
+                std::span<const StreamKey> incoming);
+
+  std::size_t stream_count() const { return streams_.size(); }
+  std::size_t outgoing_count() const { return outgoing_count_; }
+  const IpAddress& own_address() const { return own_.address; }
+  // Draws ports from the seed until `use` accepts one, and gives that.
+  std::uint16_t use_free_port(PortRange range, const std::function<bool(std::uint16_t)>& use);
+
+  Endpoint endpoint(std::uint16_t listening_port) const;
+  void learn(std::span<const Endpoint> ranks);
+
+  // The dialling end.
+  const IpAddress& peer_address(std::size_t stream) const;
+  std::uint16_t peer_port(std::size_t stream) const;
+  Greeting hello(std::size_t stream) const;
+  void check_answer(std::size_t stream, const Greeting& answer);
+
+  // The listening end. Gives the stream that a hello opens; nothing for a stranger.
+  std::optional<std::size_t> admit(const Greeting& hello);
+  Greeting answer(std::size_t stream) const;
+
+  bool complete() const { return introduced_count_ == streams_.size(); }
+  std::string unconnected() const;
+  // "the connection to gpu02 (198.51.100.2)".
+  std::string describe(std::size_t stream) const;
+  [[noreturn]] void fail_stream(std::size_t stream, std::string_view cause) const;
+
+ private:
+  struct Stream {
+    StreamKey key;
+    bool introduced = false;
+  };
+
+  const Contact& contact_of(std::size_t stream) const;
+  void mark_introduced(std::size_t stream);
+
+  std::uint32_t rank_;
+  std::vector<std::string> rank_names_;
+  Random ports_;
+  Contact own_;
+  std::vector<Contact> contacts_;
+  std::vector<Stream> streams_;
+  std::map<StreamKey, std::size_t> expected_;
+  std::size_t outgoing_count_;
+  std::size_t introduced_count_ = 0;
+};
+
+}  // namespace crosstalk

@@ -1,0 +1,123 @@
+#include "core/net/rendezvous.h"
+
+#include "core/error.h"
+
+namespace crosstalk {
+
+Rendezvous::Rendezvous(const Assignment& assignment, std::span<const StreamKey> outgoing,
+                       std::span<const StreamKey> incoming)
+    : introductions_(assignment, outgoing, incoming),
+      origin_{introductions_.own_address(), assignment.port.name, assignment.workload.dscp},
+      sockets_(introductions_.stream_count()) {
+  listening_port_ = introductions_.use_free_port(kListeningPorts, [this](std::uint16_t port) {
+    listener_ = bound_socket(origin_, port);
+    return listener_ && ::listen(listener_.get(), SOMAXCONN) == 0;
+  });
+  poller_.watch(listener_.get(), EPOLLIN, listener_.get());
+}
+
+void Rendezvous::connect() {
+  for (std::size_t stream = 0; stream < introductions_.outgoing_count(); ++stream) {
+    const SocketAddress peer(introductions_.peer_address(stream), introductions_.peer_port(stream));
+    FileDescriptor dialled;
+    introductions_.use_free_port(kDiallingPorts, [&](std::uint16_t port) {
+      dialled = bound_socket(origin_, port);
+      if (!dialled) {
+        return false;
+      }
+      if (::connect(dialled.get(), peer.get(), peer.size()) == 0 || errno == EINPROGRESS) {
+        return true;
+      }
+      if (errno != EADDRNOTAVAIL) {
+        introductions_.fail_stream(stream, errno_text());
+      }
+      return false;
+    });
+    const int number = dialled.get();
+    poller_.watch(number, EPOLLOUT, number);
+    handshakes_[number] = {
+        .socket = std::move(dialled), .dialled_stream = stream, .hello_due = true};
+  }
+}
+
+bool Rendezvous::poll() {
+  const auto events = poller_.ready();
+  for (const epoll_event& event : events) {
+    const auto number = static_cast<int>(event.data.u64);
+    if (number == listener_.get()) {
+      accept_callers();
+    } else if (advance(handshakes_.at(number))) {
+      handshakes_.erase(number);
+    }
+  }
+  if (complete()) {
+    listener_ = {};
+    handshakes_.clear();
+  }
+  return !events.empty();
+}
+
+void Rendezvous::accept_callers() {
+  while (true) {
+    FileDescriptor caller{
+        ::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+    if (!caller) {
+      if (errno == EMFILE || errno == ENFILE) {
+        fail("cannot accept a connection: {}; raise the agent's `ulimit -n`", errno_text());
+      }
+      return;
+    }
+    const int number = caller.get();
+    configure_socket(number, origin_);
+    poller_.watch(number, EPOLLIN, number);
+    handshakes_[number] = {.socket = std::move(caller)};
+  }
+}
+
+bool Rendezvous::advance(Handshake& handshake) {
+  const int socket = handshake.socket.get();
+  const auto stream = handshake.dialled_stream;
+  if (stream && handshake.hello_due) {
+    handshake.hello_due = false;
+    send_greeting(socket, *stream, introductions_.hello(*stream));
+    poller_.change(socket, EPOLLIN, socket);
+    return false;
+  }
+  const auto rest = std::span{handshake.heard}.subspan(handshake.heard_bytes);
+  const ssize_t got = ::recv(socket, rest.data(), rest.size(), 0);
+  if (got < 0 && would_block()) {
+    return false;
+  }
+  if (got <= 0) {
+    if (stream) {
+      introductions_.fail_stream(*stream, got == 0 ? "closed without an answer" : errno_text());
+    }
+    return true;
+  }
+  handshake.heard_bytes += got;
+  if (handshake.heard_bytes < handshake.heard.size()) {
+    return false;
+  }
+  conclude(handshake);
+  return true;
+}
+
+void Rendezvous::conclude(Handshake& handshake) {
+  poller_.forget(handshake.socket.get());
+  if (const auto dialled = handshake.dialled_stream) {
+    introductions_.check_answer(*dialled, handshake.heard);
+    sockets_[*dialled] = std::move(handshake.socket);
+  } else if (const auto admitted = introductions_.admit(handshake.heard)) {
+    send_greeting(handshake.socket.get(), *admitted, introductions_.answer(*admitted));
+    sockets_[*admitted] = std::move(handshake.socket);
+  }
+}
+
+void Rendezvous::send_greeting(int socket, std::size_t stream, const Greeting& greeting) const {
+  // An empty send buffer takes all of it. A failed connect shows here too.
+  if (::send(socket, greeting.data(), greeting.size(), MSG_NOSIGNAL) != std::ssize(greeting)) {
+    introductions_.fail_stream(stream, errno_text());
+  }
+}
+
+}  // namespace crosstalk

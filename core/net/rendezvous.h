@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/net/introductions.h"
+#include "core/net/poller.h"
+#include "core/net/socket.h"
+
+namespace crosstalk {
+
+// Opens a rank's kernel TCP connections and exchanges their greetings, without blocking.
+class Rendezvous {
+ public:
+  Rendezvous(const Assignment& assignment, std::span<const StreamKey> outgoing,
+             std::span<const StreamKey> incoming);
+
+  Endpoint endpoint() const { return introductions_.endpoint(listening_port_); }
+  void learn(std::span<const Endpoint> ranks) { introductions_.learn(ranks); }
+  void connect();
+  bool poll();
+
+  bool complete() const { return introductions_.complete(); }
+  int descriptor() const { return poller_.descriptor(); }
+  const Introductions& introductions() const { return introductions_; }
+  // Once complete. The socket stays this object's.
+  int socket(std::size_t stream) const { return sockets_[stream].get(); }
+
+ private:
+  struct Handshake {
+    FileDescriptor socket;
+    std::optional<std::size_t> dialled_stream;
+    bool hello_due = false;
+    Greeting heard{};
+    std::size_t heard_bytes = 0;
+  };
+
+  void accept_callers();
+  // Whether the handshake is over, either way.
+  bool advance(Handshake& handshake);
+  void conclude(Handshake& handshake);
+  void send_greeting(int socket, std::size_t stream, const Greeting& greeting) const;
+
+  Introductions introductions_;
+  SocketOrigin origin_;
+  Poller poller_;
+  std::uint16_t listening_port_ = 0;
+  FileDescriptor listener_;
+  std::map<int, Handshake> handshakes_;
+  std::vector<FileDescriptor> sockets_;
+};
+
+}  // namespace crosstalk

@@ -1,0 +1,57 @@
+#include "core/net/socket.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "core/error.h"
+
+namespace crosstalk {
+namespace {
+
+template <typename Value>
+void set_option(int socket, int level, int option, const Value& value, std::string_view what) {
+  if (::setsockopt(socket, level, option, &value, sizeof value) != 0) {
+    fail("cannot set {} on a socket: {}", what, errno_text());
+  }
+}
+
+}  // namespace
+
+void configure_socket(int socket, const SocketOrigin& origin) {
+  const int tos = tos_byte(origin.dscp);
+  if (origin.address.is_ipv4()) {
+    set_option(socket, IPPROTO_IP, IP_TOS, tos, "the DSCP");
+  } else {
+    set_option(socket, IPPROTO_IPV6, IPV6_TCLASS, tos, "the DSCP");
+  }
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1, "TCP_NODELAY");
+  set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0}, "SO_LINGER");
+}
+
+FileDescriptor bound_socket(const SocketOrigin& origin, std::uint16_t port) {
+  const SocketAddress local(origin.address, port);
+  FileDescriptor socket{
+      ::socket(local.get()->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  if (!socket) {
+    fail("cannot open a socket: {}; raise the agent's `ulimit -n`, or use fewer connections",
+         errno_text());
+  }
+  configure_socket(socket.get(), origin);
+  // The phases of a round use the same ports, one after another.
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1, "SO_REUSEADDR");
+  if (::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, origin.interface.data(),
+                   static_cast<socklen_t>(origin.interface.size())) != 0) {
+    fail("cannot tie a socket to {}: {}; before Linux 5.7 the agent needs CAP_NET_RAW for this",
+         origin.interface, errno_text());
+  }
+  if (::bind(socket.get(), local.get(), local.size()) == 0) {
+    return socket;
+  }
+  if (errno != EADDRINUSE) {
+    fail("cannot use {} on {}: {}; check that the port still has this address",
+         origin.address.text(), origin.interface, errno_text());
+  }
+  return {};
+}
+
+}  // namespace crosstalk

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <string>
+
+#include "core/dscp.h"
+#include "core/file_descriptor.h"
+#include "core/net/address.h"
+
+namespace crosstalk {
+
+// Where a kernel socket's load leaves the host, and how it is marked.
+struct SocketOrigin {
+  IpAddress address;
+  std::string interface;
+  Dscp dscp = 0;
+};
+
+// A non-blocking TCP socket, tied to its origin and marked from its first packet. Closing it sends
+// a reset, so that no queued load outlives its process. Empty if the port is taken.
+FileDescriptor bound_socket(const SocketOrigin& origin, std::uint16_t port);
+
+// Gives an accepted socket what bound_socket gives its own.
+void configure_socket(int socket, const SocketOrigin& origin);
+
+inline bool would_block() { return errno == EAGAIN || errno == EINTR; }
+
+}  // namespace crosstalk

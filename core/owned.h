@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+namespace crosstalk {
+
+template <auto Release>
+struct Releaser {
+  template <typename T>
+  void operator()(T* handle) const noexcept {
+    Release(handle);
+  }
+};
+
+// A handle from a C library, with the function that frees it.
+template <typename T, auto Release>
+using Owned = std::unique_ptr<T, Releaser<Release>>;
+
+// A base for objects that others point to, and that therefore stay where they are.
+class Pinned {
+ public:
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+
+ protected:
+  Pinned() = default;
+  ~Pinned() = default;
+};
+
+}  // namespace crosstalk

@@ -1,0 +1,147 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/dscp.h"
+#include "core/net/address.h"
+#include "core/units.h"
+
+// A scenario with every default filled in. It grows with hosts, never with pairs of them.
+
+namespace crosstalk {
+
+inline constexpr std::uint16_t kDefaultAgentPort = 7471;
+
+// What carries a rank's load.
+enum class Carrier : std::uint8_t { rdma, kernel, dpdk };
+
+// What discovery cannot tell about a host.
+struct HostSettings {
+  std::string rdma_device;
+  std::optional<std::uint32_t> gid_index;
+  AddressFamily address_family = AddressFamily::any;
+  std::optional<BitRate> link_rate;
+};
+
+struct Host {
+  std::string name;
+  std::string address;  // Of its agent.
+  std::uint16_t port = kDefaultAgentPort;
+  HostSettings settings;
+};
+
+// The port that an agent chose for a rank.
+struct Port {
+  std::string name;  // An interface or a PCI address; on InfiniBand, perhaps empty.
+  std::string address;
+  std::string driver;
+  std::uint32_t mtu = 0;  // The RDMA path MTU, or else the IP MTU.
+  bool ipv6 = false;
+  bool vlan = false;
+  bool emulated = false;
+  std::optional<BitRate> link_rate;
+  std::optional<BitRate> pcie_rate;
+  std::optional<std::uint32_t> numa_node;
+  std::string congestion_control;  // TCP only.
+  std::string rdma_device;         // This and the rest: RDMA only.
+  std::uint8_t rdma_port = 0;
+  std::uint32_t gid_index = 0;
+  bool infiniband = false;
+};
+
+// A host and one of its NICs.
+struct Rank {
+  std::uint32_t host = 0;
+  std::string nic;  // Empty: the agent chooses.
+  Carrier carrier = Carrier::rdma;
+  bool sends = true;
+  bool receives = true;
+  std::optional<Port> port;  // Known once the agent has answered.
+};
+
+// The defaults are NCCL's.
+struct VerbsSettings {
+  std::uint32_t queue_pairs = 1;
+  bool split_messages = false;
+  std::optional<bool> adaptive_routing;  // Unset: on for InfiniBand only.
+  Dscp credit_dscp = 0;
+  std::uint8_t service_level = 0;
+  std::uint8_t timeout = 20;
+  std::uint8_t retries = 7;
+};
+
+struct CollectiveSpec {
+  Bytes size = 0;
+  Carrier transport = Carrier::rdma;
+  std::uint32_t channels = 2;
+  bool always_reduce = false;
+  VerbsSettings verbs;
+};
+
+struct ShuffleSpec {
+  Bytes burst = 0;
+  std::optional<Nanos> every;  // Unset: back to back.
+  std::uint32_t connections = 4;
+  std::uint32_t in_flight = 2;
+};
+
+struct WorkloadPlan {
+  std::string name;
+  Dscp dscp = 0;
+  std::variant<CollectiveSpec, ShuffleSpec> spec;
+  std::vector<Rank> ranks;  // A ring runs in this order.
+  // Bus bandwidth for a collective; goodput summed over ranks for a shuffle.
+  std::optional<BitRate> ceiling;
+
+  const CollectiveSpec* collective() const { return std::get_if<CollectiveSpec>(&spec); }
+  const ShuffleSpec* shuffle() const { return std::get_if<ShuffleSpec>(&spec); }
+};
+
+struct Timing {
+  std::uint32_t rounds = 5;
+  Nanos warmup = 1s;
+  Nanos phase = 10s;
+  Nanos deadline = 15s;  // For samples to finish after the phase, and again for the drain.
+};
+
+struct Plan {
+  std::string name;
+  std::uint64_t seed = 1;
+  Timing timing;
+  std::vector<Host> hosts;
+  std::vector<WorkloadPlan> workloads;
+  std::vector<std::string> checks;
+};
+
+struct Phase {
+  std::uint32_t round = 0;
+  std::vector<std::uint32_t> workloads;
+
+  bool together() const { return workloads.size() > 1; }
+};
+
+// Every round has each workload alone and, if there are several, all together, in a seeded order.
+std::vector<Phase> phases_of(const Plan& plan);
+std::vector<std::uint32_t> all_workloads(const Plan& plan);
+
+// Ports and flow labels are drawn from this: a round's phases share their paths, rounds do not.
+std::uint64_t round_seed(const Plan& plan, std::uint32_t round, std::uint32_t workload);
+
+// "gpu01", or "gpu01/eth2" where the scenario picked a NIC.
+std::string rank_name(const Plan& plan, const Rank& rank);
+std::vector<std::string> rank_names(const Plan& plan, const WorkloadPlan& workload);
+// "training alone", "together".
+std::string phase_name(const Plan& plan, const Phase& phase);
+// "rdma" or "tcp" for a collective; "dpdk", "kernel" or "mixed" for a shuffle.
+std::string carrier_name(const WorkloadPlan& workload);
+// "all_reduce of 32 MiB over RDMA, 8 ranks, DSCP 26 (AF31)".
+std::string describe(const WorkloadPlan& workload);
+
+bool is_emulated(const Plan& plan);
+
+}  // namespace crosstalk

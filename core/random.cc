@@ -1,0 +1,21 @@
+#include "core/random.h"
+
+#include <unistd.h>
+
+#include "core/error.h"
+
+namespace crosstalk {
+
+void fill_unguessably(std::span<std::byte> bytes) {
+  if (::getentropy(bytes.data(), bytes.size()) != 0) {
+    fail("the kernel gave no random bytes: {}", errno_text());
+  }
+}
+
+std::uint64_t unguessable_number() {
+  std::uint64_t number = 0;
+  fill_unguessably(std::as_writable_bytes(std::span{&number, 1}));
+  return number;
+}
+
+}  // namespace crosstalk

@@ -1,0 +1,34 @@
+#include "core/samples.h"
+
+#include <algorithm>
+
+#include "core/random.h"
+
+namespace crosstalk {
+
+SampleLog::SampleLog(std::uint64_t seed, std::size_t capacity) : seed_(seed), kept_(capacity) {}
+
+void SampleLog::record(const Sample& sample) {
+  // Reservoir sampling, with each draw a function of the seed and the count alone.
+  auto slot = static_cast<std::uint64_t>(counters_.samples);
+  if (slot >= kept_.size()) {
+    slot = derive_seed(seed_, slot) % (slot + 1);
+  }
+  if (slot < kept_.size()) {
+    kept_[slot] = sample;
+  }
+  ++counters_.samples;
+  counters_.unfinished += sample.finished ? 0 : 1;
+  counters_.total_ns += sample.duration.count();
+  counters_.max_ns = std::max(counters_.max_ns, sample.duration.count());
+}
+
+RankResult SampleLog::result() const {
+  RankResult result{.counters = counters_};
+  const auto used = std::min(counters_.samples, std::ssize(kept_));
+  result.samples.assign(kept_.begin(), kept_.begin() + used);
+  std::ranges::sort(result.samples, {}, &Sample::index);
+  return result;
+}
+
+}  // namespace crosstalk

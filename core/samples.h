@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/histogram.h"
+
+namespace crosstalk {
+
+// One iteration or burst of one rank.
+struct Sample {
+  std::int64_t index = 0;  // Counted from the start of the phase's load.
+  Nanos began{};           // Since the measured time began.
+  Nanos duration{};
+  bool finished = true;  // If not, `duration` is a lower bound.
+};
+
+// What one rank counted in one phase. All of it is exact, however few samples were kept.
+// docs/results.md describes each counter.
+struct Counters {
+  std::int64_t samples = 0;
+  std::int64_t unfinished = 0;
+  std::int64_t total_ns = 0;
+  std::int64_t max_ns = 0;
+  std::int64_t started = 0;
+  std::int64_t bytes_sent = 0;
+  std::int64_t bytes_received = 0;
+  std::int64_t bytes_measured = 0;
+  std::int64_t verified = 0;
+  std::int64_t wrong = 0;
+  std::int64_t late_ns = 0;
+  std::int64_t backlog_early_ns = 0;
+  std::int64_t backlog_middle_ns = 0;
+  std::int64_t backlog_late_ns = 0;
+  std::int64_t busy_ns = 0;
+  std::int64_t nap_ns = 0;
+  std::int64_t ring_drops = 0;
+  std::int64_t drained = 0;
+};
+
+struct RankResult {
+  std::uint32_t workload = 0;
+  std::uint32_t rank = 0;
+  Counters counters;
+  std::vector<Sample> samples;
+  std::vector<Histogram::Bucket> completions;
+};
+
+// Keeps a uniform subset of a rank's samples in fixed memory. Ranks that share a seed keep the same
+// ones, so that the slowest rank of each kept iteration is known.
+class SampleLog {
+ public:
+  static constexpr std::size_t kDefaultCapacity = 20'000;
+
+  explicit SampleLog(std::uint64_t seed, std::size_t capacity = kDefaultCapacity);
+
+  void record(const Sample& sample);
+  std::int64_t count() const { return counters_.samples; }
+  // The kept samples in order, with the counters that describe them all.
+  RankResult result() const;
+
+ private:
+  std::uint64_t seed_;
+  std::vector<Sample> kept_;
+  Counters counters_;
+};
+
+}  // namespace crosstalk

@@ -1,0 +1,173 @@
+#include "core/text.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <fstream>
+#include <numeric>
+
+#include "core/error.h"
+#include "core/file_descriptor.h"
+#include "core/units.h"
+
+namespace crosstalk {
+namespace {
+
+// Edit distance in which swapping two neighbours counts once.
+std::size_t typing_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> before_previous(to.size() + 1);
+  std::vector<std::size_t> previous(to.size() + 1);
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (std::size_t i = 1; i <= from.size(); ++i) {
+    before_previous.swap(previous);
+    previous.swap(row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= to.size(); ++j) {
+      const std::size_t change = from[i - 1] == to[j - 1] ? 0 : 1;
+      row[j] = std::min({previous[j] + 1, row[j - 1] + 1, previous[j - 1] + change});
+      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1]) {
+        row[j] = std::min(row[j], before_previous[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+std::string list_first(std::span<const std::string> names, std::size_t most) {
+  if (names.size() <= most) {
+    return join(names, ", ");
+  }
+  return fmt::format("{} and {} more", join(names.first(most), ", "), names.size() - most);
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const auto first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) {
+    return {};
+  }
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::string lowercase(std::string_view text) {
+  std::string lowered(text);
+  for (char& letter : lowered) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return lowered;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (auto end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string join(std::span<const std::string> parts, std::string_view separator) {
+  std::string joined;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) {
+      joined += separator;
+    }
+    joined += part;
+  }
+  return joined;
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+  std::int64_t value = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc{} || rest != text.end()) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    if (std::iscntrl(code) != 0) {
+      shown += fmt::format("\\x{:02x}", code);
+    } else {
+      shown += letter;
+    }
+  }
+  return shown;
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t kLongest = 80;
+  return fmt::format("\"{}{}\"", printable(text.substr(0, kLongest)),
+                     text.size() > kLongest ? "..." : "");
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string list_briefly(std::span<const std::string> names) { return list_first(names, 6); }
+
+std::string suggest(std::string_view given, std::span<const std::string> choices) {
+  const std::string typed = lowercase(given.substr(0, 200));
+  const std::string* nearest = nullptr;
+  std::size_t least = std::clamp<std::size_t>(typed.size() / 3, 1, 4) + 1;
+  for (const std::string& choice : choices) {
+    if (const auto distance = typing_distance(typed, lowercase(choice)); distance < least) {
+      least = distance;
+      nearest = &choice;
+    }
+  }
+  if (nearest != nullptr) {
+    return fmt::format("did you mean {}?", quote(*nearest));
+  }
+  return fmt::format("choose from {}", list_first(choices, 16));
+}
+
+std::string read_text_file(const std::string& path, std::string_view what) {
+  constexpr Bytes kLargest = 4 * kMiB;
+  const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  std::string text;
+  std::array<char, 16 * kKiB> block{};
+  while (text.size() <= kLargest) {
+    const ssize_t got = file ? ::read(file.get(), block.data(), block.size()) : -1;
+    if (got < 0) {
+      fail("{}: cannot read the {}: {}; check the path and its permissions", printable(path), what,
+           errno_text());
+    }
+    if (got == 0) {
+      break;
+    }
+    text.append(block.data(), got);
+  }
+  if (text.size() > kLargest) {
+    fail("{}: a {} may hold {} at most; is this the right file?", printable(path), what,
+         format_size(kLargest));
+  }
+  if (text.find('\0') != std::string::npos) {
+    fail("{}: the {} is not UTF-8 text; save it as UTF-8", printable(path), what);
+  }
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
+}
+
+std::optional<std::string> read_first_line(const std::string& path) {
+  std::ifstream file(path);
+  std::string line;
+  if (!std::getline(file, line)) {
+    return std::nullopt;
+  }
+  return std::string(trim(line));
+}
+
+}  // namespace crosstalk

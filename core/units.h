@@ -1,0 +1,48 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/clock.h"
+
+namespace crosstalk {
+
+using Bytes = std::uint64_t;
+
+inline constexpr Bytes kKiB = 1024;
+inline constexpr Bytes kMiB = 1024 * kKiB;
+inline constexpr Bytes kGiB = 1024 * kMiB;
+
+struct BitRate {
+  double per_second = 0;
+  auto operator<=>(const BitRate&) const = default;
+};
+
+template <typename T>
+constexpr T divide_up(T value, T divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+template <typename T>
+constexpr T round_up(T value, T multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+// Each throws an Error that shows how to write the value. Zero is left for the caller to judge,
+// except as a rate.
+Bytes parse_size(std::string_view text);
+Nanos parse_duration(std::string_view text);
+BitRate parse_rate(std::string_view text);
+
+// Three significant digits and a unit, for people. Trailing zeros stay, so that columns line up.
+std::string format_time(Nanos time);
+std::string format_rate(BitRate rate);
+std::string format_significant(double value);
+
+// For settings, which are mostly round: "32 MiB", "500 ms".
+std::string format_size(Bytes size);
+std::string format_duration(Nanos duration);
+
+}  // namespace crosstalk

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "core/workload.h"
+
+namespace crosstalk::etl {
+
+// One sender's bursts: when each is due, and how long it took from then. Bursts are numbered from
+// zero, and finish in order.
+class Bursts {
+ public:
+  Bursts(const ShuffleSpec& spec, std::uint64_t seed);
+
+  void start(const Window& window);
+  // Begins the next burst if it is due and there is room for it.
+  bool try_begin(Time now);
+  // Notes that one block of a burst has been confirmed.
+  void time_block(std::int64_t burst, Time now);
+  void finish_oldest(Time now);
+  // Records the bursts that count and have not finished as lower bounds. No more begin.
+  void stop(Time now);
+
+  std::int64_t begun() const { return begun_; }
+  bool idle() const { return finished_ == begun_; }
+  // When try_begin will next succeed, unless a burst finishes first.
+  Time next_begin() const;
+  // Whether every burst that counts has finished.
+  bool settled() const;
+
+  // Call after each poll: tracks how the backlog develops through the window.
+  void watch_backlog(Time now);
+  RankResult result() const;
+
+ private:
+  struct Slot {
+    Time due;
+    Time free_since;
+    bool counts = false;
+  };
+
+  Slot& slot_of(std::int64_t burst) { return slots_[burst % slots_.size()]; }
+  const Slot& slot_of(std::int64_t burst) const { return slots_[burst % slots_.size()]; }
+  // Of a burst that has begun, or of the next, or of any if they are periodic.
+  Time due(std::int64_t burst) const;
+  bool would_count(Time due_at) const;
+  void record(std::int64_t burst, Time due_at, Time now, bool finished);
+
+  Nanos every_;  // Zero: back to back.
+  std::vector<Slot> slots_;
+  SampleLog samples_;
+  Histogram block_times_;
+
+  Window window_{kNever, kNever, kNever};
+  Time first_due_ = kNever;
+  bool stopped_ = false;
+  std::int64_t begun_ = 0;
+  std::int64_t finished_ = 0;
+  std::int64_t counting_ = 0;  // Begun bursts that count, finished or not.
+  Nanos late_{};
+  // The least age of the oldest unfinished burst, in each third of the window.
+  std::array<Nanos, 3> least_backlog_{Nanos::max(), Nanos::max(), Nanos::max()};
+};
+
+}  // namespace crosstalk::etl

@@ -1,0 +1,142 @@
+#include "etl/kernel/engine.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/net/rendezvous.h"
+
+namespace crosstalk::etl::kernel {
+namespace {
+
+// Per connection and turn, so that none holds up the others for long.
+constexpr Bytes kLargestWrite = 256 * kKiB;
+constexpr Bytes kLargestRead = 4 * kMiB;
+
+class KernelEngine final : public Engine {
+ public:
+  KernelEngine(const Assignment& assignment, const Pattern& pattern)
+      : rendezvous_(assignment, pattern.outgoing, pattern.incoming),
+        streams_(pattern.blocks.size()) {
+    writable_.reserve(streams_.size());
+    arrivals_.reserve(streams_.size());
+  }
+
+  Endpoint endpoint() const override { return rendezvous_.endpoint(); }
+  void learn(std::span<const Endpoint> ranks) override { rendezvous_.learn(ranks); }
+  void connect() override { rendezvous_.connect(); }
+  bool connected() const override { return rendezvous_.complete(); }
+  std::string unconnected() const override { return rendezvous_.introductions().unconnected(); }
+
+  void send(std::size_t stream, Bytes bytes) override {
+    if (streams_[stream].unsent == 0) {
+      writable_.push_back(stream);
+    }
+    streams_[stream].unsent += bytes;
+  }
+
+  void close(std::size_t stream) override {
+    streams_[stream].closing = true;
+    shut_down_if_sent(stream);
+  }
+
+  Activity poll(Time /*now*/) override {
+    if (!connected()) {
+      return {.worked = poll_rendezvous()};
+    }
+    arrivals_.clear();
+    const bool wrote = !writable_.empty();
+    std::erase_if(writable_, [this](std::size_t stream) { return !write(stream); });
+    const auto events = poller_.ready();
+    for (const epoll_event& event : events) {
+      const std::size_t stream = event.data.u64;
+      if ((event.events & EPOLLOUT) != 0) {
+        poller_.change(rendezvous_.socket(stream), EPOLLIN, stream);
+        writable_.push_back(stream);
+      }
+      if ((event.events & ~EPOLLOUT) != 0) {
+        read(stream);
+      }
+    }
+    return {wrote || !events.empty(), arrivals_};
+  }
+
+  int descriptor() const override {
+    return connected() ? poller_.descriptor() : rendezvous_.descriptor();
+  }
+
+ private:
+  struct Stream {
+    Bytes unsent = 0;
+    bool closing = false;
+  };
+
+  bool poll_rendezvous() {
+    const bool worked = rendezvous_.poll();
+    if (connected()) {
+      for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+        poller_.watch(rendezvous_.socket(stream), EPOLLIN, stream);
+      }
+    }
+    return worked;
+  }
+
+  // Whether the stream has more to write at once.
+  bool write(std::size_t stream) {
+    const int socket = rendezvous_.socket(stream);
+    Bytes& unsent = streams_[stream].unsent;
+    const ssize_t taken =
+        ::send(socket, zeros_.data(), std::min(unsent, kLargestWrite), MSG_NOSIGNAL);
+    if (taken < 0) {
+      fail_unless_blocked(stream);
+      poller_.change(socket, EPOLLIN | EPOLLOUT, stream);
+      return false;
+    }
+    unsent -= taken;
+    shut_down_if_sent(stream);
+    return unsent > 0;
+  }
+
+  void read(std::size_t stream) {
+    const int socket = rendezvous_.socket(stream);
+    // With MSG_TRUNC the kernel discards the payload in place of copying it.
+    const ssize_t got = ::recv(socket, unread_.get(), kLargestRead, MSG_TRUNC);
+    if (got < 0) {
+      fail_unless_blocked(stream);
+      return;
+    }
+    if (got == 0) {
+      poller_.forget(socket);
+    }
+    arrivals_.push_back({stream, static_cast<Bytes>(got), got == 0});
+  }
+
+  void shut_down_if_sent(std::size_t stream) {
+    if (streams_[stream].closing && streams_[stream].unsent == 0) {
+      ::shutdown(rendezvous_.socket(stream), SHUT_WR);
+    }
+  }
+
+  void fail_unless_blocked(std::size_t stream) const {
+    if (!would_block()) {
+      rendezvous_.introductions().fail_stream(stream, errno_text());
+    }
+  }
+
+  using ReadBuffer = std::array<std::byte, kLargestRead>;
+
+  Rendezvous rendezvous_;
+  Poller poller_;
+  std::vector<Stream> streams_;
+  std::vector<std::size_t> writable_;
+  std::vector<Arrival> arrivals_;
+  std::vector<std::byte> zeros_ = std::vector<std::byte>(kLargestWrite);
+  std::unique_ptr<ReadBuffer> unread_ = std::make_unique_for_overwrite<ReadBuffer>();
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_engine(const Assignment& assignment, const Pattern& pattern) {
+  return std::make_unique<KernelEngine>(assignment, pattern);
+}
+
+}  // namespace crosstalk::etl::kernel

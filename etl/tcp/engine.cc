@@ -1,0 +1,161 @@
+#include "etl/tcp/engine.h"
+
+#include "core/error.h"
+#include "etl/tcp/stack.h"
+
+namespace crosstalk::etl::tcp {
+namespace {
+
+constexpr Bytes kGreetingBytes = sizeof(Greeting);
+
+std::string_view cause_of(Connection::State state) {
+  if (state == Connection::State::refused) {
+    return "Connection refused";
+  }
+  return state == Connection::State::reset ? "Connection reset by peer" : "Connection timed out";
+}
+
+class StackEngine final : public Engine, private SocketOwner {
+ public:
+  StackEngine(std::shared_ptr<Stack> stack, const Assignment& assignment, const Pattern& pattern)
+      : stack_(std::move(stack)),
+        introductions_(assignment, pattern.outgoing, pattern.incoming),
+        dscp_(assignment.workload.dscp),
+        streams_(introductions_.stream_count()),
+        drops_before_(stack_->device().ring_drops()) {
+    changed_.reserve(streams_.size());
+    arrivals_.reserve(streams_.size());
+    listening_port_ = introductions_.use_free_port(
+        kListeningPorts, [this](std::uint16_t port) { return stack_->listen(port, dscp_, *this); });
+  }
+
+  ~StackEngine() override { stack_->release(*this, last_polled_); }
+
+  Endpoint endpoint() const override { return introductions_.endpoint(listening_port_); }
+  void learn(std::span<const Endpoint> ranks) override { introductions_.learn(ranks); }
+
+  void connect() override {
+    for (std::size_t stream = 0; stream < introductions_.outgoing_count(); ++stream) {
+      Socket*& socket = streams_[stream].socket;
+      introductions_.use_free_port(kDiallingPorts, [&](std::uint16_t port) {
+        socket = stack_->dial(port, introductions_.peer_address(stream).ipv4(),
+                              introductions_.peer_port(stream), dscp_, *this);
+        return socket != nullptr;
+      });
+      socket->tag = stream;
+      socket->connection.write(introductions_.hello(stream));
+    }
+  }
+
+  bool connected() const override { return introductions_.complete(); }
+
+  std::string unconnected() const override {
+    const std::string trouble = stack_->trouble();
+    return trouble.empty() ? introductions_.unconnected()
+                           : trouble + ": " + introductions_.unconnected();
+  }
+
+  void send(std::size_t stream, Bytes bytes) override {
+    streams_[stream].socket->connection.write(bytes);
+    stack_->wake(*streams_[stream].socket);
+  }
+
+  void close(std::size_t stream) override {
+    streams_[stream].socket->connection.close();
+    stack_->wake(*streams_[stream].socket);
+  }
+
+  Activity poll(Time now) override {
+    last_polled_ = now;
+    const bool worked = stack_->poll(now) || !changed_.empty();
+    arrivals_.clear();
+    for (const std::size_t stream : changed_) {
+      report(stream);
+    }
+    changed_.clear();
+    return {worked, arrivals_};
+  }
+
+  int descriptor() const override { return -1; }
+  std::int64_t ring_drops() const override { return stack_->device().ring_drops() - drops_before_; }
+
+ private:
+  struct Stream {
+    Socket* socket = nullptr;
+    Bytes reported = 0;  // With the greeting.
+    bool close_reported = false;
+    bool changed = false;
+  };
+
+  // This may run within another engine's poll, so it only takes note.
+  void on_change(Socket& socket) override {
+    if (!socket.tag && socket.connection.bytes_received() >= kGreetingBytes) {
+      admit(socket);
+    }
+    if (socket.tag && !std::exchange(streams_[*socket.tag].changed, true)) {
+      changed_.push_back(*socket.tag);
+    }
+  }
+
+  void admit(Socket& socket) {
+    const auto stream = introductions_.admit(socket.connection.peer_greeting());
+    if (!stream) {
+      socket.connection.abort();
+      return;
+    }
+    socket.tag = stream;
+    socket.connection.write(introductions_.answer(*stream));
+    streams_[*stream] = {.socket = &socket, .reported = kGreetingBytes};
+  }
+
+  void report(std::size_t index) {
+    Stream& stream = streams_[index];
+    const Connection& connection = stream.socket->connection;
+    stream.changed = false;
+    if (connection.failed()) {
+      introductions_.fail_stream(index, cause_of(connection.state()));
+    }
+    const Bytes received = connection.bytes_received();
+    if (received < kGreetingBytes) {
+      return;
+    }
+    if (stream.reported == 0) {
+      introductions_.check_answer(index, connection.peer_greeting());
+      stream.reported = kGreetingBytes;
+    }
+    const bool closed = connection.peer_closed() && !std::exchange(stream.close_reported, true);
+    if (received > stream.reported || closed) {
+      arrivals_.push_back({index, received - stream.reported, closed});
+      stream.reported = received;
+    }
+  }
+
+  std::shared_ptr<Stack> stack_;
+  Introductions introductions_;
+  Dscp dscp_;
+  std::uint16_t listening_port_ = 0;
+  std::vector<Stream> streams_;
+  std::vector<std::size_t> changed_;
+  std::vector<Arrival> arrivals_;
+  std::int64_t drops_before_;
+  Time last_polled_;
+};
+
+}  // namespace
+
+std::shared_ptr<Stack> make_stack(Device& device) {
+  // What came while nobody was reading belongs to connections that are gone.
+  constexpr int kMostStaleBatches = 1024;
+  int batches = 0;
+  while (batches < kMostStaleBatches && !device.receive().empty()) {
+    ++batches;
+  }
+  return std::make_shared<Stack>(device, unguessable_number());
+}
+
+std::unique_ptr<Engine> make_engine(std::shared_ptr<Stack> stack, const Assignment& assignment,
+                                    const Pattern& pattern) {
+  return std::make_unique<StackEngine>(std::move(stack), assignment, pattern);
+}
+
+}  // namespace crosstalk::etl::tcp

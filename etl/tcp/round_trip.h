@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/clock.h"
+
+namespace crosstalk::etl::tcp {
+
+// RFC 6298, with Linux's bounds.
+class RoundTrip {
+ public:
+  static constexpr Nanos kLeastTimeout = 200ms;
+
+  void sample(Nanos measured) {
+    if (known()) {
+      variation_ += (std::chrono::abs(smoothed_ - measured) - variation_) / 4;
+      smoothed_ += (measured - smoothed_) / 8;
+    } else {
+      smoothed_ = measured;
+      variation_ = measured / 2;
+    }
+    least_ = std::min(least_, measured);
+  }
+
+  bool known() const { return least_ != Nanos::max(); }
+  Nanos smoothed() const { return smoothed_; }
+  Nanos least() const { return known() ? least_ : Nanos::zero(); }
+
+  Nanos timeout(int backoffs) const {
+    const Nanos base = known() ? smoothed_ + std::max(4 * variation_, kLeastTimeout) : 1s;
+    return std::min<Nanos>(base * (1 << std::min(backoffs, 10)), 120s);
+  }
+
+ private:
+  Nanos smoothed_{};
+  Nanos variation_{};
+  Nanos least_ = Nanos::max();
+};
+
+}  // namespace crosstalk::etl::tcp

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <boost/container/static_vector.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace crosstalk::etl::tcp {
+
+// A place in one direction of a connection. The SYN is at 0, the data follows, and the FIN is last.
+// Sixty-four bits never wrap, so only SequenceSpace deals with wrapping.
+using Position = std::int64_t;
+
+struct Range {
+  Position begin = 0;
+  Position end = 0;
+
+  Position size() const { return end - begin; }
+  bool empty() const { return end <= begin; }
+  bool operator==(const Range&) const = default;
+};
+
+enum class Sequence : std::uint32_t {};
+
+class SequenceSpace {
+ public:
+  explicit SequenceSpace(Sequence initial = {}) : initial_(static_cast<std::uint32_t>(initial)) {}
+
+  Sequence wrap(Position position) const {
+    return Sequence{initial_ + static_cast<std::uint32_t>(position)};
+  }
+  // The position with this sequence number that is nearest to `near`.
+  Position unwrap(Sequence sequence, Position near) const {
+    const auto distance =
+        static_cast<std::uint32_t>(sequence) - static_cast<std::uint32_t>(wrap(near));
+    return near + static_cast<std::int32_t>(distance);
+  }
+
+ private:
+  std::uint32_t initial_;
+};
+
+using Flags = std::uint8_t;
+inline constexpr Flags kFin = 0x01;
+inline constexpr Flags kSyn = 0x02;
+inline constexpr Flags kRst = 0x04;
+inline constexpr Flags kPsh = 0x08;
+inline constexpr Flags kAck = 0x10;
+
+struct Timestamps {
+  std::uint32_t value = 0;
+  std::uint32_t echo = 0;
+};
+
+struct SackBlock {
+  Sequence begin{};
+  Sequence end{};
+};
+
+struct Segment {
+  Sequence sequence{};
+  Sequence acknowledgement{};
+  Flags flags = 0;
+  std::uint16_t window = 0;
+
+  std::optional<std::uint16_t> mss;
+  std::optional<std::uint8_t> window_scale;
+  bool sack_permitted = false;
+  std::optional<Timestamps> timestamps;
+  boost::container::static_vector<SackBlock, 4> sacks;
+
+  std::uint32_t payload_size = 0;
+  std::span<const std::byte> payload;  // Its first bytes. Any that are left out are zero.
+
+  bool has(Flags flag) const { return (flags & flag) != 0; }
+  std::uint32_t length() const { return payload_size + (has(kSyn) ? 1 : 0) + (has(kFin) ? 1 : 0); }
+};
+
+inline constexpr std::uint32_t kTimestampsBytes = 12;
+constexpr std::uint32_t sack_bytes(std::size_t blocks) {
+  return blocks == 0 ? 0 : static_cast<std::uint32_t>(4 + 8 * blocks);
+}
+
+}  // namespace crosstalk::etl::tcp

@@ -1,0 +1,327 @@
+#include "etl/tcp/wire.h"
+
+#include <boost/endian/arithmetic.hpp>
+#include <boost/endian/conversion.hpp>
+
+#include <algorithm>
+#include <cstring>
+
+namespace crosstalk::etl::tcp {
+namespace {
+
+using Big16 = boost::endian::big_uint16_t;
+using Big32 = boost::endian::big_uint32_t;
+
+constexpr std::uint16_t kIpv4Type = 0x0800;
+constexpr std::uint16_t kArpType = 0x0806;
+constexpr std::uint8_t kTcpProtocol = 6;
+constexpr std::uint16_t kDontFragment = 0x4000;
+constexpr std::uint16_t kFragmentBits = 0x3fff;
+constexpr std::uint16_t kArpRequest = 1;
+constexpr std::uint16_t kArpReply = 2;
+constexpr std::size_t kLeastFrameBytes = 60;
+
+enum OptionKind : std::uint8_t {
+  kEndOfOptions = 0,
+  kPadding = 1,
+  kMss = 2,
+  kWindowScale = 3,
+  kSackPermitted = 4,
+  kSack = 5,
+  kTimestamps = 8,
+};
+
+struct EthernetHeader {
+  Mac to;
+  Mac from;
+  Big16 type;
+};
+
+struct ArpHeader {
+  Big16 hardware = 1;
+  Big16 protocol = kIpv4Type;
+  std::uint8_t hardware_size = 6;
+  std::uint8_t protocol_size = 4;
+  Big16 operation;
+  Mac from_mac;
+  Big32 from;
+  Mac to_mac;
+  Big32 to;
+};
+
+struct IpHeader {
+  std::uint8_t version_and_words = 0x45;
+  std::uint8_t tos;
+  Big16 size;
+  Big16 identification = 0;  // Unused where nothing is fragmented (RFC 6864).
+  Big16 fragment = kDontFragment;
+  std::uint8_t hops = 64;
+  std::uint8_t protocol = kTcpProtocol;
+  std::array<std::byte, 2> checksum{};
+  Big32 from;
+  Big32 to;
+};
+
+struct TcpHeader {
+  Big16 from_port;
+  Big16 to_port;
+  Big32 sequence;
+  Big32 acknowledgement;
+  std::uint8_t words_above_nibble;
+  Flags flags;
+  Big16 window;
+  std::array<std::byte, 2> checksum{};
+  Big16 urgent = 0;
+};
+
+struct PseudoHeader {
+  Big32 from;
+  Big32 to;
+  Big16 protocol;
+  Big16 size;
+};
+
+static_assert(sizeof(EthernetHeader) == kEthernetBytes);
+static_assert(sizeof(IpHeader) + sizeof(TcpHeader) == kIpAndTcpBytes);
+
+template <typename T>
+T load(std::span<const std::byte> bytes, std::size_t offset = 0) {
+  T value{};
+  std::memcpy(static_cast<void*>(&value), bytes.subspan(offset, sizeof value).data(), sizeof value);
+  return value;
+}
+
+template <typename T>
+void store(std::span<std::byte> bytes, std::size_t offset, const T& value) {
+  std::memcpy(bytes.subspan(offset, sizeof value).data(), &value, sizeof value);
+}
+
+// RFC 1071. The sum is the same in either byte order, so words are added as they lie.
+std::uint64_t add_words(std::span<const std::byte> bytes, std::uint64_t sum = 0) {
+  std::size_t offset = 0;
+  for (; offset + 4 <= bytes.size(); offset += 4) {
+    sum += load<std::uint32_t>(bytes, offset);
+  }
+  std::array<std::byte, 4> tail{};
+  std::ranges::copy(bytes.subspan(offset), tail.begin());
+  return sum + load<std::uint32_t>(tail);
+}
+
+std::uint16_t checksum_of(std::uint64_t sum) {
+  while (sum > 0xffff) {
+    sum = (sum & 0xffff) + (sum >> 16);
+  }
+  return static_cast<std::uint16_t>(~sum);
+}
+
+std::uint64_t pseudo_header_sum(const IpHeader& ip, std::size_t tcp_size) {
+  const PseudoHeader header{ip.from, ip.to, kTcpProtocol, static_cast<std::uint16_t>(tcp_size)};
+  return add_words(std::as_bytes(std::span{&header, 1}));
+}
+
+void read_option(std::uint8_t kind, std::span<const std::byte> value, Segment& segment) {
+  if (kind == kMss && value.size() == 2) {
+    segment.mss = load<Big16>(value);
+  } else if (kind == kWindowScale && value.size() == 1) {
+    segment.window_scale = load<std::uint8_t>(value);
+  } else if (kind == kSackPermitted) {
+    segment.sack_permitted = true;
+  } else if (kind == kTimestamps && value.size() == 8) {
+    segment.timestamps = {load<Big32>(value), load<Big32>(value, 4)};
+  } else if (kind == kSack) {
+    // Forty bytes of options have room for no more blocks than a segment does.
+    for (; value.size() >= 8; value = value.subspan(8)) {
+      segment.sacks.push_back(
+          {Sequence{load<Big32>(value).value()}, Sequence{load<Big32>(value, 4).value()}});
+    }
+  }
+}
+
+bool read_options(std::span<const std::byte> options, Segment& segment) {
+  while (!options.empty() && load<std::uint8_t>(options) != kEndOfOptions) {
+    const auto kind = load<std::uint8_t>(options);
+    if (kind == kPadding) {
+      options = options.subspan(1);
+      continue;
+    }
+    const std::size_t size = options.size() >= 2 ? load<std::uint8_t>(options, 1) : 0;
+    if (size < 2 || size > options.size()) {
+      return false;
+    }
+    read_option(kind, options.subspan(2, size - 2), segment);
+    options = options.subspan(size);
+  }
+  return true;
+}
+
+// Writes options, each padded in front to whole words.
+class OptionWriter {
+ public:
+  explicit OptionWriter(std::span<std::byte> space) : space_(space) {}
+
+  void begin(OptionKind kind, std::size_t value_size) {
+    for (std::size_t padded = 2 + value_size; padded % 4 != 0; ++padded) {
+      put(kPadding);
+    }
+    put(kind);
+    put(static_cast<std::uint8_t>(2 + value_size));
+  }
+
+  template <typename T>
+  void put(const T& value) {
+    store(space_, size_, value);
+    size_ += sizeof value;
+  }
+
+  std::size_t size() const { return size_; }
+
+ private:
+  std::span<std::byte> space_;
+  std::size_t size_ = 0;
+};
+
+std::size_t write_options(std::span<std::byte> space, const Segment& segment) {
+  OptionWriter out(space);
+  if (segment.mss) {
+    out.begin(kMss, 2);
+    out.put(Big16{*segment.mss});
+  }
+  if (segment.window_scale) {
+    out.begin(kWindowScale, 1);
+    out.put(*segment.window_scale);
+  }
+  if (segment.sack_permitted) {
+    out.begin(kSackPermitted, 0);
+  }
+  if (segment.timestamps) {
+    out.begin(kTimestamps, 8);
+    out.put(Big32{segment.timestamps->value});
+    out.put(Big32{segment.timestamps->echo});
+  }
+  if (!segment.sacks.empty()) {
+    out.begin(kSack, 8 * segment.sacks.size());
+    for (const SackBlock& block : segment.sacks) {
+      out.put(Big32{static_cast<std::uint32_t>(block.begin)});
+      out.put(Big32{static_cast<std::uint32_t>(block.end)});
+    }
+  }
+  return out.size();
+}
+
+Packet parse_arp(std::span<const std::byte> bytes) {
+  if (bytes.size() < sizeof(ArpHeader)) {
+    return Unrelated{};
+  }
+  const auto arp = load<ArpHeader>(bytes);
+  if (arp.protocol != kIpv4Type || arp.hardware_size != 6 || arp.protocol_size != 4) {
+    return Unrelated{};
+  }
+  return ArpPacket{arp.operation == kArpRequest, arp.from_mac, arp.to_mac, arp.from, arp.to};
+}
+
+Packet parse_tcp(const EthernetHeader& ethernet, const IpHeader& ip,
+                 std::span<const std::byte> bytes) {
+  const auto header = load<TcpHeader>(bytes);
+  const std::size_t header_size = 4 * (std::size_t{header.words_above_nibble} >> 4);
+  if (header_size < sizeof header || header_size > bytes.size()) {
+    return Damaged{};
+  }
+  TcpPacket packet{
+      .envelope = {ethernet.from, ethernet.to, ip.from, ip.to, header.from_port, header.to_port,
+                   static_cast<Dscp>(ip.tos >> 2)},
+      .segment = {.sequence = Sequence{header.sequence.value()},
+                  .acknowledgement = Sequence{header.acknowledgement.value()},
+                  .flags = header.flags,
+                  .window = header.window,
+                  .payload_size = static_cast<std::uint32_t>(bytes.size() - header_size),
+                  .payload = bytes.subspan(header_size)},
+  };
+  if (!read_options(bytes.first(header_size).subspan(sizeof header), packet.segment)) {
+    return Damaged{};
+  }
+  return packet;
+}
+
+Packet parse_ip(const EthernetHeader& ethernet, std::span<const std::byte> bytes, Ipv4 own,
+                bool verified) {
+  if (bytes.size() < sizeof(IpHeader)) {
+    return Unrelated{};
+  }
+  const auto ip = load<IpHeader>(bytes);
+  if (ip.version_and_words >> 4 != 4 || ip.protocol != kTcpProtocol || ip.to != own) {
+    return Unrelated{};
+  }
+  const std::size_t header_size = 4 * (std::size_t{ip.version_and_words} & 0xf);
+  if (header_size < sizeof ip || ip.size < header_size + sizeof(TcpHeader) ||
+      ip.size > bytes.size() || (ip.fragment & kFragmentBits) != 0) {
+    return Damaged{};
+  }
+  const auto tcp = bytes.first(ip.size).subspan(header_size);
+  if (!verified && (checksum_of(add_words(bytes.first(header_size))) != 0 ||
+                    checksum_of(add_words(tcp, pseudo_header_sum(ip, tcp.size()))) != 0)) {
+    return Damaged{};
+  }
+  return parse_tcp(ethernet, ip, tcp);
+}
+
+std::span<std::byte> begin_frame(std::span<std::byte> frame, const EthernetHeader& header) {
+  std::ranges::fill(frame.first(kWrittenBytes), std::byte{0});
+  store(frame, 0, header);
+  return frame.subspan(sizeof header);
+}
+
+}  // namespace
+
+Packet parse_frame(std::span<const std::byte> frame, Ipv4 own, bool verified) {
+  if (frame.size() < kEthernetBytes) {
+    return Unrelated{};
+  }
+  const auto ethernet = load<EthernetHeader>(frame);
+  if (ethernet.type == kIpv4Type) {
+    return parse_ip(ethernet, frame.subspan(kEthernetBytes), own, verified);
+  }
+  return ethernet.type == kArpType ? parse_arp(frame.subspan(kEthernetBytes)) : Unrelated{};
+}
+
+std::size_t write_frame(std::span<std::byte> frame, const Envelope& envelope,
+                        const Segment& segment) {
+  const auto ip_bytes = begin_frame(frame, {envelope.to_mac, envelope.from_mac, kIpv4Type});
+  const auto tcp_bytes = ip_bytes.subspan(sizeof(IpHeader));
+  const std::size_t header_size =
+      sizeof(TcpHeader) + write_options(tcp_bytes.subspan(sizeof(TcpHeader)), segment);
+  const std::size_t tcp_size = header_size + segment.payload_size;
+  std::ranges::copy(segment.payload, tcp_bytes.subspan(header_size).begin());
+
+  const IpHeader ip{.tos = tos_byte(envelope.dscp),
+                    .size = static_cast<std::uint16_t>(sizeof(IpHeader) + tcp_size),
+                    .from = envelope.from,
+                    .to = envelope.to};
+  store(ip_bytes, 0, ip);
+  store(ip_bytes, offsetof(IpHeader, checksum), checksum_of(add_words(ip_bytes.first(sizeof ip))));
+
+  store(tcp_bytes, 0,
+        TcpHeader{.from_port = envelope.from_port,
+                  .to_port = envelope.to_port,
+                  .sequence = static_cast<std::uint32_t>(segment.sequence),
+                  .acknowledgement = static_cast<std::uint32_t>(segment.acknowledgement),
+                  .words_above_nibble = static_cast<std::uint8_t>(header_size / 4 << 4),
+                  .flags = segment.flags,
+                  .window = segment.window});
+  // The zeros that follow add nothing to the sum.
+  const auto summed = tcp_bytes.first(header_size + segment.payload.size());
+  store(tcp_bytes, offsetof(TcpHeader, checksum),
+        checksum_of(add_words(summed, pseudo_header_sum(ip, tcp_size))));
+  return std::max(kEthernetBytes + sizeof ip + tcp_size, kLeastFrameBytes);
+}
+
+std::size_t write_frame(std::span<std::byte> frame, const ArpPacket& arp) {
+  store(begin_frame(frame, {arp.request ? kBroadcast : arp.to_mac, arp.from_mac, kArpType}), 0,
+        ArpHeader{.operation = arp.request ? kArpRequest : kArpReply,
+                  .from_mac = arp.from_mac,
+                  .from = arp.from,
+                  .to_mac = arp.to_mac,
+                  .to = arp.to});
+  return kLeastFrameBytes;
+}
+
+}  // namespace crosstalk::etl::tcp

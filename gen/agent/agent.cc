@@ -1,0 +1,131 @@
+#include "gen/agent/agent.h"
+
+#include <spdlog/cfg/env.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include "core/error.h"
+#include "core/net/address.h"
+#include "gen/agent/worker_process.h"
+#include "gen/control/codec.h"
+#include "gen/control/switchboard.h"
+
+namespace crosstalk::agent {
+namespace {
+
+using namespace control;
+
+// Passes frames between a controller and its worker, unread, and ends the worker with the run.
+class Agent {
+ public:
+  explicit Agent(const Options& options) : ports_(options.ports) {
+    switchboard_.use_key(options.key);
+    switchboard_.catch_signals();
+    const std::uint16_t port = switchboard_.listen(options.listen_address, options.listen_port);
+    spdlog::info("crosstalk {} agent listening on {}", CROSSTALK_VERSION,
+                 with_port(options.listen_address.empty() ? "*" : options.listen_address, port));
+  }
+
+  void serve() {
+    while (true) {
+      auto event = switchboard_.next(Clock::now() + 1h);
+      if (!event) {
+        continue;
+      }
+      switch (event->kind) {
+        case Event::Kind::accepted:
+          on_controller(*event);
+          break;
+        case Event::Kind::frame:
+          pass_on(event->peer, std::move(event->frame));
+          break;
+        case Event::Kind::closed:
+          on_closed(*event);
+          break;
+        case Event::Kind::signal:
+          end_run("the agent was told to exit; start it again");
+          return;
+      }
+    }
+  }
+
+ private:
+  struct Run {
+    PeerId controller = 0;
+    std::string controller_address;
+    Time began = Clock::now();
+    WorkerProcess process;
+    PeerId worker = 0;
+  };
+
+  void turn_away(PeerId controller, const std::string& reason) {
+    switchboard_.send(controller, encode(Failure{reason}));
+    switchboard_.hang_up(controller);
+  }
+
+  void on_controller(const Event& event) {
+    if (run_) {
+      spdlog::warn("turned {} away: busy", event.remote_address);
+      turn_away(event.peer,
+                fmt::format("the agent is busy with a run that {} began {:.0f} s ago; wait for it "
+                            "to end, or stop it",
+                            run_->controller_address, to_seconds(Clock::now() - run_->began)));
+      return;
+    }
+    try {
+      run_ = std::make_unique<Run>(event.peer, event.remote_address);
+    } catch (const Error& error) {
+      turn_away(event.peer, error.what());
+      return;
+    }
+    spdlog::info("run from {} begins", event.remote_address);
+    run_->worker = switchboard_.adopt(run_->process.take_socket());
+    ports_.control_address = event.local_address;
+    switchboard_.send(run_->worker, encode(ports_));
+  }
+
+  void pass_on(PeerId from, Frame frame) {
+    if (run_ && (from == run_->controller || from == run_->worker)) {
+      switchboard_.send(from == run_->controller ? run_->worker : run_->controller,
+                        std::move(frame));
+    }
+  }
+
+  void on_closed(const Event& event) {
+    if (run_ && event.peer == run_->worker) {
+      end_run(fmt::format("the agent's worker {}; see the agent's log and the kernel's",
+                          run_->process.end()));
+    } else if (run_ && event.peer == run_->controller) {
+      end_run(event.closure == Closure::hung_up ? "the controller hung up"
+                                                : "the controller: " + event.detail);
+    } else if (event.closure != Closure::hung_up) {
+      spdlog::warn("refused {}: {}", event.remote_address,
+                   event.closure == Closure::wrong_key ? "it has another key" : event.detail);
+    }
+  }
+
+  void end_run(const std::string& reason) {
+    if (run_) {
+      turn_away(run_->controller, reason);
+      switchboard_.hang_up(run_->worker);
+      run_.reset();
+      spdlog::info("run ends: {}", reason);
+    }
+  }
+
+  Configure ports_;
+  Switchboard switchboard_;
+  std::unique_ptr<Run> run_;
+};
+
+}  // namespace
+
+void start_logging() {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("crosstalk"));
+  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
+  spdlog::cfg::load_env_levels();
+}
+
+void serve(const Options& options) { Agent(options).serve(); }
+
+}  // namespace crosstalk::agent

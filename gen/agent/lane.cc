@@ -1,0 +1,152 @@
+#include "gen/agent/lane.h"
+
+#include <poll.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "gen/host/cores.h"
+
+namespace crosstalk::agent {
+namespace {
+
+// Between polls of a port that cannot wake the thread.
+constexpr Nanos kNap = 1ms;
+// Otherwise: short enough to notice an order well before it is due.
+constexpr Nanos kLongestSleep = 20ms;
+
+}  // namespace
+
+void Lane::add(std::uint32_t workload, std::uint32_t rank, std::string name,
+               std::unique_ptr<Workload> work) {
+  members_.emplace_back(workload, rank, std::move(name), std::move(work));
+}
+
+void Lane::learn(std::span<const std::vector<Endpoint>> endpoints) {
+  for (Member& member : members_) {
+    member.work->learn(endpoints[member.workload]);
+  }
+}
+
+void Lane::connect() {
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
+
+void Lane::start(const Window& window) {
+  window_ = window;
+  order_ = Order::start;
+}
+
+void Lane::run(const std::stop_token& stop) noexcept {
+  try {
+    const host::OnCpu pinned(cpu_);
+    for (Member& member : members_) {
+      current_ = &member;
+      member.work->connect();
+    }
+    for (Time now = Clock::now(); !stop.stop_requested();) {
+      obey(now);
+      const Time before = now;
+      const bool worked = poll(now);
+      if (!worked && !cpu_) {
+        sleep(now);
+      }
+      now = Clock::now();
+      busy_ += worked && measured_.contains(before) ? now - before : Nanos::zero();
+    }
+  } catch (const std::exception& error) {
+    failure_ = current_->name + ": " + error.what();
+    failed_ = true;
+  }
+}
+
+void Lane::obey(Time now) {
+  const Order order = order_;
+  if (order == obeyed_) {
+    return;
+  }
+  // A stop may overtake the start. Ranks elsewhere have started, so this one must too.
+  const bool must_start = obeyed_ == Order::wait && window_.start != kNever;
+  for (Member& member : members_) {
+    if (must_start) {
+      member.work->start(window_);
+    }
+    if (order == Order::stop) {
+      member.work->stop(now);
+    }
+  }
+  measured_ = window_;
+  obeyed_ = order;
+}
+
+bool Lane::poll(Time now) {
+  bool worked = false;
+  for (Member& member : members_) {
+    current_ = &member;
+    worked |= member.work->poll(now);
+    member.stage.store(member.work->stage(), std::memory_order_relaxed);
+    member.received.store(member.work->bytes_received(), std::memory_order_relaxed);
+  }
+  return worked;
+}
+
+void Lane::sleep(Time now) {
+  // Only workloads on a DPDK port share a lane, and they have no descriptor.
+  pollfd readable{.fd = members_.front().work->wakeup().descriptor, .events = POLLIN};
+  Time until = now + (readable.fd < 0 ? kNap : kLongestSleep);
+  for (const Member& member : members_) {
+    until = std::clamp(member.work->wakeup().at, now, until);
+  }
+  const timespec span{.tv_sec = 0, .tv_nsec = (until - now).count()};
+  ::ppoll(&readable, 1, &span, nullptr);
+}
+
+Stage Lane::stage() const {
+  if (failed_) {
+    throw Error(failure_);
+  }
+  Stage least = Stage::drained;
+  for (const Member& member : members_) {
+    least = std::min<Stage>(least, member.stage);
+  }
+  return least;
+}
+
+void Lane::count_received(std::span<Bytes> by_workload) const {
+  for (const Member& member : members_) {
+    by_workload[member.workload] += member.received;
+  }
+}
+
+void Lane::join() {
+  if (thread_.joinable()) {
+    thread_.request_stop();
+    thread_.join();
+  }
+}
+
+std::string Lane::unconnected() {
+  join();
+  for (const Member& member : members_) {
+    if (member.stage == Stage::connecting) {
+      return member.name + ": " + member.work->unconnected();
+    }
+  }
+  return {};
+}
+
+std::vector<RankResult> Lane::results() {
+  join();
+  std::vector<RankResult> results;
+  for (const Member& member : members_) {
+    RankResult& result = results.emplace_back(member.work->result());
+    result.workload = member.workload;
+    result.rank = member.rank;
+    result.counters.busy_ns = busy_.count();
+    result.counters.nap_ns = !cpu_ && member.work->wakeup().descriptor < 0 ? kNap.count() : 0;
+    result.counters.drained = member.stage == Stage::drained ? 1 : 0;
+  }
+  return results;
+}
+
+}  // namespace crosstalk::agent

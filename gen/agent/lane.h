@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "core/workload.h"
+
+namespace crosstalk::agent {
+
+// A data-plane thread and the workloads that it polls through one phase. With a CPU of its own it
+// spins; without, it sleeps when idle. The two threads speak only through atomics.
+class Lane : Pinned {
+ public:
+  explicit Lane(std::optional<std::uint32_t> cpu) : cpu_(cpu) {}
+
+  // Before the thread runs.
+  void add(std::uint32_t workload, std::uint32_t rank, std::string name,
+           std::unique_ptr<Workload> work);
+  void learn(std::span<const std::vector<Endpoint>> endpoints);
+
+  void connect();  // Starts the thread.
+  void start(const Window& window);
+  void stop() { order_ = Order::stop; }
+
+  // That of the workload that is furthest behind. Throws if one has failed.
+  Stage stage() const;
+  // Adds what each workload has received to its total.
+  void count_received(std::span<Bytes> by_workload) const;
+
+  // These end the thread.
+  std::string unconnected();
+  std::vector<RankResult> results();
+
+ private:
+  enum class Order : std::uint8_t { wait, start, stop };
+
+  struct Member {
+    std::uint32_t workload;
+    std::uint32_t rank;
+    std::string name;
+    std::unique_ptr<Workload> work;
+    std::atomic<Stage> stage = Stage::connecting;
+    std::atomic<Bytes> received = 0;
+  };
+
+  void run(const std::stop_token& stop) noexcept;
+  void obey(Time now);
+  bool poll(Time now);
+  void sleep(Time now);
+  void join();
+
+  std::optional<std::uint32_t> cpu_;
+  std::deque<Member> members_;
+
+  Window window_{kNever, kNever, kNever};  // Written before the order to start.
+  std::atomic<Order> order_ = Order::wait;
+  std::string failure_;  // Written before `failed_`.
+  std::atomic<bool> failed_ = false;
+
+  // The thread's own.
+  Order obeyed_ = Order::wait;
+  Window measured_{kNever, kNever, kNever};
+  const Member* current_ = nullptr;
+  Nanos busy_{};
+
+  std::jthread thread_;  // Last, so that it ends first.
+};
+
+}  // namespace crosstalk::agent

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gen/control/key.h"
+#include "gen/control/messages.h"
+
+namespace crosstalk::agent {
+
+struct Options {
+  std::string listen_address;  // Empty: all.
+  std::uint16_t listen_port = kDefaultAgentPort;
+  control::Key key{};
+  control::Configure ports;
+};
+
+// The command line's text for one DPDK port.
+struct DpdkFlags {
+  std::string port;
+  std::string address;
+  std::string gateway;
+  std::optional<std::uint32_t> mtu;
+};
+
+// Each throws, naming the flag, unless the port exists on this host and its settings make sense.
+control::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags);
+void check_nic(const std::string& name);
+
+bool is_pci_address(const std::string& name);
+
+}  // namespace crosstalk::agent

@@ -1,0 +1,262 @@
+#include "gen/agent/worker.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <map>
+
+#include "core/error.h"
+#include "gen/agent/lane.h"
+#include "gen/agent/ports.h"
+#include "gen/control/codec.h"
+#include "gen/control/switchboard.h"
+#include "gen/host/cores.h"
+#include "gen/host/inventory.h"
+
+namespace crosstalk::agent {
+namespace {
+
+using namespace control;
+
+constexpr Nanos kLookEvery = 20ms;
+constexpr Nanos kProgressEvery = 500ms;
+// Beyond the controller's own deadline, after which the worker stops the load by itself.
+constexpr Nanos kOvertime = 5s;
+constexpr Nanos kLongestWaitForStart = 30s;
+
+class Worker {
+ public:
+  void run() {
+    while (true) {
+      const auto event =
+          switchboard_.next(Clock::now() + (lanes_.empty() && !awaited_ ? 1s : kLookEvery));
+      if (event && event->kind == Event::Kind::closed) {
+        return;
+      }
+      try {
+        if (event && !failed_) {
+          std::visit([this](const auto& order) { obey(order); }, decode(event->frame));
+        }
+        watch();
+      } catch (const std::exception& error) {
+        give_up(error.what());
+      }
+    }
+  }
+
+ private:
+  void send(const Message& message) { switchboard_.send(agent_, encode(message)); }
+
+  void give_up(const std::string& reason) {
+    spdlog::error("{}", reason);
+    send(Failure{reason});
+    failed_ = true;
+    awaited_.reset();
+    lanes_.clear();
+  }
+
+  // Orders come in the one sequence that messages.h gives.
+  template <typename Order, typename... Previous>
+  void follow() {
+    if (((last_order_ != Message(Previous{}).index()) && ...)) {
+      fail("an order came out of turn; run the same crosstalk version on every host");
+    }
+    last_order_ = Message(Order{}).index();
+  }
+
+  template <typename Reply>
+  void obey(const Reply& /*unexpected*/) {
+    fail("a message was not an order; run the same crosstalk version on every host");
+  }
+
+  void obey(const Configure& order) {
+    follow<Configure, Failure>();
+    given_ = order;
+  }
+
+  void obey(const Hello& /*order*/) {
+    follow<Hello, Configure>();
+    send(Welcome{host::take_inventory()});
+  }
+
+  void obey(const Ping& /*order*/) { send(Pong{Clock::now().time_since_epoch()}); }
+
+  void obey(const Prepare& order) {
+    follow<Prepare, Hello>();
+    plan_ = order.plan;
+    ports_ = std::make_unique<Ports>(plan_, order.host, given_);
+    cpus_ = host::deal_cores(
+        host::share_of(host::usable_cores(), order.place_on_machine, order.agents_on_machine),
+        ports_->numa_nodes());
+    Prepared reply;
+    for (const Seat& seat : ports_->seats()) {
+      reply.ports.push_back({seat.workload, seat.rank, seat.port});
+    }
+    send(reply);
+  }
+
+  void obey(const Open& order) {
+    follow<Open, Prepare, Collect>();
+    Opened reply;
+    for (const Seat& seat : ports_->seats()) {
+      if (std::ranges::count(order.phase.workloads, seat.workload) == 0) {
+        continue;
+      }
+      const auto cpu = cpus_.empty() ? std::nullopt : std::optional(cpus_[seat.lane]);
+      const host::OnCpu pinned(cpu);  // Memory lies on the NUMA node that first touches it.
+      auto work = ports_->make_workload(seat, order.phase.round);
+      reply.endpoints.push_back({seat.workload, seat.rank, work->endpoint()});
+      lanes_.try_emplace(seat.lane, cpu)
+          .first->second.add(seat.workload, seat.rank, plan_.workloads[seat.workload].name,
+                             std::move(work));
+    }
+    send(reply);
+  }
+
+  void obey(const Learn& order) {
+    follow<Learn, Open>();
+    for (auto& [number, lane] : lanes_) {
+      lane.learn(order.endpoints);
+    }
+    send(Learned{});
+  }
+
+  void obey(const Connect& /*order*/) {
+    follow<Connect, Learn>();
+    for (auto& [number, lane] : lanes_) {
+      lane.connect();
+    }
+    await(Stage::connected, Clock::now() + kConnectLimit);
+  }
+
+  void obey(const Start& order) {
+    follow<Start, Connect>();
+    const Time start{order.at};
+    if (awaited_ || start > Clock::now() + kLongestWaitForStart) {
+      fail("the order to start came too early; check the controller's clock");
+    }
+    const Window window{start, start + plan_.timing.warmup,
+                        start + plan_.timing.warmup + plan_.timing.phase};
+    for (auto& [number, lane] : lanes_) {
+      lane.start(window);
+    }
+    reported_.assign(plan_.workloads.size(), 0);
+    reported_at_ = start;
+    await(Stage::settled, window.end + plan_.timing.deadline + kOvertime);
+  }
+
+  void obey(const Stop& /*order*/) {
+    follow<Stop, Connect, Start>();
+    for (auto& [number, lane] : lanes_) {
+      lane.stop();
+    }
+    await(Stage::drained, Clock::now() + plan_.timing.deadline);
+  }
+
+  void obey(const Collect& /*order*/) {
+    follow<Collect, Stop>();
+    Results reply;
+    for (auto& [number, lane] : lanes_) {
+      std::ranges::move(lane.results(), std::back_inserter(reply.ranks));
+    }
+    lanes_.clear();
+    send(reply);
+  }
+
+  void await(Stage stage, Time deadline) {
+    awaited_ = stage;
+    deadline_ = deadline;
+  }
+
+  bool last_order_was(const Message& order) const { return last_order_ == order.index(); }
+
+  void watch() {
+    const Time now = Clock::now();
+    // Once this host has said Drained, others close, and the errors that follow mean nothing.
+    if (last_order_was(Stop{}) && !awaited_ && !failed_) {
+      if (now >= deadline_ + kOvertime) {
+        fail("no order came after the drain; the load was stopped");
+      }
+      return;
+    }
+    Stage least = Stage::drained;
+    for (const auto& [number, lane] : lanes_) {
+      least = std::min(least, lane.stage());
+    }
+    if (last_order_was(Start{}) && !failed_) {
+      watch_load(now);
+    }
+    if (awaited_ && (least >= *awaited_ || now >= deadline_)) {
+      conclude(*awaited_);
+    }
+  }
+
+  void watch_load(Time now) {
+    if (now >= deadline_) {
+      fail("the plan's time is up and no order to stop came; the load was stopped");
+    }
+    if (now < reported_at_ + kProgressEvery) {
+      return;
+    }
+    ports_->check();
+    std::vector<Bytes> received(reported_.size());
+    for (const auto& [number, lane] : lanes_) {
+      lane.count_received(received);
+    }
+    Progress progress;
+    for (std::size_t workload = 0; workload < received.size(); ++workload) {
+      progress.bits_per_second.push_back(
+          8 * static_cast<double>(received[workload] - reported_[workload]) /
+          to_seconds(now - reported_at_));
+    }
+    reported_ = received;
+    reported_at_ = now;
+    send(progress);
+  }
+
+  void conclude(Stage stage) {
+    awaited_.reset();
+    if (stage == Stage::connected) {
+      for (auto& [number, lane] : lanes_) {
+        if (lane.stage() == Stage::connecting) {
+          throw Error(lane.unconnected());
+        }
+      }
+      send(Connected{});
+    } else if (stage == Stage::settled) {
+      send(Settled{});
+    } else {
+      send(Drained{});
+    }
+  }
+
+  Switchboard switchboard_;
+  PeerId agent_ = switchboard_.adopt(FileDescriptor{kWorkerSocket});
+  std::size_t last_order_ = Message(Failure{}).index();  // None yet.
+  bool failed_ = false;
+
+  Configure given_;
+  Plan plan_;
+  std::unique_ptr<Ports> ports_;
+  std::vector<std::uint32_t> cpus_;  // By lane; empty if the lanes must share.
+  std::map<std::size_t, Lane> lanes_;
+
+  std::optional<Stage> awaited_;
+  Time deadline_;
+  std::vector<Bytes> reported_;
+  Time reported_at_;
+};
+
+}  // namespace
+
+void run_worker() {
+  ::prctl(PR_SET_NAME, "crosstalk-work");
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // A terminal's interrupt reaches both processes; the agent ends this one in good order.
+  (void)std::signal(SIGINT, SIG_IGN);
+  host::allow_many_files();
+  Worker().run();
+}
+
+}  // namespace crosstalk::agent

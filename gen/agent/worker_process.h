@@ -1,0 +1,27 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "core/file_descriptor.h"
+#include "core/owned.h"
+
+namespace crosstalk::agent {
+
+// This program, started again as a worker.
+class WorkerProcess : Pinned {
+ public:
+  WorkerProcess();
+  ~WorkerProcess() { end(); }
+
+  FileDescriptor take_socket() { return std::move(socket_); }
+  // Gives it a moment to exit, as it does when its socket closes, then kills it. Says how it ended.
+  std::string end();
+
+ private:
+  pid_t id_ = -1;
+  FileDescriptor socket_;
+};
+
+}  // namespace crosstalk::agent

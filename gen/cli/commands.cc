@@ -1,0 +1,174 @@
+#include "gen/cli/commands.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+
+#include "analysis/plan_json.h"
+#include "analysis/store.h"
+#include "analysis/summary_json.h"
+#include "analysis/table.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "gen/agent/agent.h"
+#include "gen/controller/agents.h"
+#include "gen/controller/plan_text.h"
+#include "gen/controller/run.h"
+#include "gen/scenario/hosts.h"
+#include "gen/scenario/scenario.h"
+#include "gen/scenario/starter.h"
+
+namespace crosstalk::cli {
+namespace {
+
+using analysis::RunState;
+using analysis::Verdict;
+
+std::optional<std::string> from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
+}
+
+control::Key load_key(const std::optional<std::string>& flag) {
+  const auto path = flag ? flag : from_environment("CROSSTALK_KEY_FILE");
+  if (!path) {
+    fail(
+        "no key; make one with `crosstalk keygen FILE`, copy it to every host, and give --key-file "
+        "or CROSSTALK_KEY_FILE");
+  }
+  return control::read_key_file(*path);
+}
+
+std::optional<scenario::HostSource> host_source(const RunFlags& flags) {
+  if (flags.hosts) {
+    return scenario::HostSource{"--hosts", *flags.hosts};
+  }
+  if (flags.host_file) {
+    return scenario::HostSource{"--hostfile", *flags.host_file, true};
+  }
+  if (const auto list = from_environment("CROSSTALK_HOSTS")) {
+    return scenario::HostSource{"CROSSTALK_HOSTS", *list};
+  }
+  return std::nullopt;
+}
+
+ExitStatus status_of(RunState state, Verdict verdict) {
+  if (state != RunState::complete) {
+    return state == RunState::interrupted ? ExitStatus::interrupted : ExitStatus::broken;
+  }
+  if (verdict == Verdict::fail) {
+    return ExitStatus::failed;
+  }
+  return verdict == Verdict::inconclusive ? ExitStatus::inconclusive : ExitStatus::success;
+}
+
+void show(const analysis::Summary& summary, bool json) {
+  std::cout << (json ? analysis::summary_to_json(summary) : analysis::summary_to_text(summary))
+            << std::flush;
+}
+
+// Load has been sent by now, so no failure is a refusal.
+ExitStatus conclude(const controller::Ending& ending, const controller::RunFolder& folder,
+                    bool json) {
+  std::cerr << '\n';
+  if (ending.state != RunState::complete) {
+    complain(ending.reason);
+  }
+  try {
+    const analysis::Summary summary = analysis::summarise_stored_run(folder.database());
+    show(summary, json);
+    folder.write_summary(analysis::summary_to_json(summary));
+    std::cerr << "Results are in " << printable(folder.path()) << '\n';
+    return status_of(ending.state, summary.verdict);
+  } catch (const std::exception& error) {
+    complain(error.what());
+    return ExitStatus::broken;
+  }
+}
+
+ExitStatus write_out(const std::optional<std::string>& path, std::string_view text,
+                     unsigned permissions, std::string_view next_step) {
+  if (!path || *path == "-") {
+    std::cout << text;
+  } else {
+    controller::write_new_file(*path, text, permissions);
+    std::cerr << fmt::format("Wrote {}. {}\n", printable(*path), next_step);
+  }
+  return ExitStatus::success;
+}
+
+}  // namespace
+
+void complain(std::string_view text) {
+  for (const std::string_view line : split(text, '\n')) {
+    std::cerr << (line.starts_with(' ') ? "" : "error: ") << line << '\n';
+  }
+}
+
+ExitStatus run_agent(const AgentFlags& flags) {
+  const scenario::AddressAndPort listen = scenario::split_address(flags.listen);
+  agent::Options options{listen.address, listen.port.value_or(kDefaultAgentPort),
+                         load_key(flags.key_file)};
+  for (const std::string& nic : flags.nics) {
+    agent::check_nic(nic);
+    options.ports.nics.push_back(nic);
+  }
+  for (const agent::DpdkFlags& port : flags.dpdk_ports) {
+    options.ports.dpdk_ports.push_back(agent::parse_dpdk_flags(port));
+  }
+  if (flags.link_rate) {
+    options.ports.link_rate = parse_rate(*flags.link_rate);
+  }
+  agent::start_logging();
+  agent::serve(options);
+  return ExitStatus::success;
+}
+
+ExitStatus run_scenario(const RunFlags& flags) {
+  const scenario::Input input{flags.scenario, read_text_file(flags.scenario, "scenario"),
+                              flags.overrides, host_source(flags)};
+  const Plan plan = scenario::resolve(input);
+  if (flags.dry_run) {
+    std::cout << (flags.json ? analysis::plan_to_json(plan) + "\n"
+                             : controller::plan_to_text(plan));
+    return ExitStatus::success;
+  }
+  controller::RunFolder folder(flags.out, plan.name);
+  try {
+    const controller::Ending ending = controller::run(
+        {.scenario = input.text, .overrides = join(flags.overrides, "\n"), .plan = plan},
+        load_key(flags.key_file), folder);
+    return conclude(ending, folder, flags.json);
+  } catch (const controller::Interrupted&) {
+    complain("interrupted before any load was sent");
+    return ExitStatus::interrupted;
+  }
+}
+
+ExitStatus report(const ReportFlags& flags) {
+  std::filesystem::path path(flags.run);
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) {
+    path /= controller::kDatabaseName;
+  }
+  if (!std::filesystem::is_regular_file(path, error)) {
+    fail("there is no {}; name a folder that `crosstalk run` wrote", printable(path.string()));
+  }
+  const analysis::Summary summary = analysis::summarise_stored_run(path);
+  show(summary, flags.json);
+  return status_of(summary.run.state, summary.verdict);
+}
+
+ExitStatus make_key(const std::optional<std::string>& path) {
+  constexpr unsigned kOwnerOnly = 0600;
+  return write_out(path, control::new_key_text(), kOwnerOnly,
+                   "Copy it to every host; whoever holds it can load the network.");
+}
+
+ExitStatus write_starter(const std::optional<std::string>& path) {
+  constexpr unsigned kReadableByAll = 0666;
+  return write_out(path, scenario::starter_scenario(), kReadableByAll,
+                   "Put your hosts in it, then try `crosstalk run` on it with --dry-run.");
+}
+
+}  // namespace crosstalk::cli

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gen/agent/options.h"
+
+// What each command does, once its flags are parsed. An Error that escapes one is a refusal.
+
+namespace crosstalk::cli {
+
+enum class ExitStatus : std::uint8_t {
+  success = 0,
+  failed = 1,
+  refused = 2,
+  broken = 3,
+  inconclusive = 4,
+  interrupted = 130,
+};
+
+struct AgentFlags {
+  std::string listen;
+  std::optional<std::string> key_file;
+  std::vector<std::string> nics;
+  std::vector<agent::DpdkFlags> dpdk_ports;
+  std::optional<std::string> link_rate;
+};
+
+struct RunFlags {
+  std::string scenario;
+  std::optional<std::string> out;
+  std::vector<std::string> overrides;
+  std::optional<std::string> hosts;
+  std::optional<std::string> host_file;
+  std::optional<std::string> key_file;
+  bool dry_run = false;
+  bool json = false;
+};
+
+struct ReportFlags {
+  std::string run;
+  bool json = false;
+};
+
+ExitStatus run_agent(const AgentFlags& flags);
+ExitStatus run_scenario(const RunFlags& flags);
+ExitStatus report(const ReportFlags& flags);
+// Each writes to standard output if there is no path.
+ExitStatus make_key(const std::optional<std::string>& path);
+ExitStatus write_starter(const std::optional<std::string>& path);
+
+// Each line of `text` on standard error, as an error.
+void complain(std::string_view text);
+
+}  // namespace crosstalk::cli

@@ -1,0 +1,166 @@
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+#include <iostream>
+
+#include "core/error.h"
+#include "gen/agent/agent.h"
+#include "gen/agent/worker.h"
+#include "gen/cli/commands.h"
+
+namespace crosstalk::cli {
+namespace {
+
+constexpr const char* kKeyHelp = "The shared key; or set CROSSTALK_KEY_FILE";
+
+// A flag that may be repeated, with one value each time.
+CLI::Option* repeatable(CLI::Option* option) {
+  return option->expected(1)->allow_extra_args(false)->take_all();
+}
+
+// Each --dpdk-address, -gateway and -mtu belongs to the --dpdk-port before it.
+std::vector<agent::DpdkFlags> group_dpdk_flags(const CLI::App& command) {
+  std::vector<agent::DpdkFlags> ports;
+  std::map<const CLI::Option*, std::size_t> uses;
+  for (const CLI::Option* option : command.parse_order()) {
+    const std::string name = option->get_name();
+    if (!name.starts_with("--dpdk-")) {
+      continue;
+    }
+    const std::string& value = option->results().at(uses[option]++);
+    if (name == "--dpdk-port") {
+      ports.push_back({value});
+    } else if (ports.empty()) {
+      fail("{} must follow the --dpdk-port that it belongs to", name);
+    } else if (name == "--dpdk-address") {
+      ports.back().address = value;
+    } else if (name == "--dpdk-gateway") {
+      ports.back().gateway = value;
+    } else {
+      ports.back().mtu = static_cast<std::uint32_t>(std::stoul(value));
+    }
+  }
+  return ports;
+}
+
+void add_agent(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<AgentFlags>();
+  CLI::App* command =
+      app.add_subcommand("agent", "Wait for a controller, and send the load it orders");
+  command
+      ->add_option("--listen", flags->listen,
+                   "Where to take orders; all addresses, port 7471, if left out")
+      ->type_name("ADDR:PORT");
+  command->add_option("--key-file", flags->key_file, kKeyHelp)->type_name("FILE");
+  repeatable(
+      command->add_option(
+          "--nic", flags->nics,
+          "A port that may carry load; if left out, the RDMA ports, or else the control interface"))
+      ->type_name("IFACE");
+  repeatable(command->add_option("--dpdk-port", "A port for the DPDK engine"))
+      ->type_name("PCI|IFACE");
+  repeatable(command->add_option("--dpdk-address", "That port's own IPv4 address"))
+      ->type_name("CIDR");
+  repeatable(command->add_option("--dpdk-gateway", "Its router, for peers on other networks"))
+      ->type_name("IP");
+  repeatable(command->add_option("--dpdk-mtu", "Its MTU; the interface's, or 1500, if left out"))
+      ->check(CLI::Range(576, 9600).description(""))
+      ->type_name("BYTES");
+  command
+      ->add_option("--link-rate", flags->link_rate,
+                   "The ports' speed, where they misreport it: 400G")
+      ->type_name("RATE");
+  command->callback([flags, command, &status] {
+    flags->dpdk_ports = group_dpdk_flags(*command);
+    status = run_agent(*flags);
+  });
+}
+
+void add_run(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<RunFlags>();
+  CLI::App* command =
+      app.add_subcommand("run", "Run a scenario, and say how much its workloads slowed each other");
+  command->add_option("SCENARIO", flags->scenario, "A TOML file; `crosstalk init` writes one")
+      ->required()
+      ->type_name("");
+  command->add_option("--out", flags->out, "The run's folder; a new one under runs/ if left out")
+      ->type_name("DIR");
+  repeatable(
+      command->add_option("--set", flags->overrides, "Change a key: plan.rounds=3, etl.dscp=CS1"))
+      ->type_name("KEY=VALUE");
+  CLI::Option* hosts = command
+                           ->add_option("--hosts", flags->hosts,
+                                        "In place of the scenario's; or set CROSSTALK_HOSTS")
+                           ->type_name("LIST");
+  command->add_option("--hostfile", flags->host_file, "The same, from a file")
+      ->excludes(hosts)
+      ->type_name("FILE");
+  command->add_option("--key-file", flags->key_file, kKeyHelp)->type_name("FILE");
+  command->add_flag("--dry-run", flags->dry_run, "Print the plan, and contact nothing");
+  command->add_flag("--json", flags->json, "Print JSON in place of tables");
+  command->callback([flags, &status] { status = run_scenario(*flags); });
+}
+
+void add_report(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<ReportFlags>();
+  CLI::App* command =
+      app.add_subcommand("report", "Print a stored run's results, and exit as that run did");
+  command->add_option("RUN", flags->run, "The run's folder")->required()->type_name("");
+  command->add_flag("--json", flags->json, "Print JSON in place of tables");
+  command->callback([flags, &status] { status = report(*flags); });
+}
+
+void add_writer(CLI::App& app, ExitStatus& status, const char* name, const char* description,
+                ExitStatus (*write)(const std::optional<std::string>&)) {
+  auto path = std::make_shared<std::optional<std::string>>();
+  CLI::App* command = app.add_subcommand(name, description);
+  command->add_option("FILE", *path, "A new file; standard output if left out")->type_name("");
+  command->callback([path, write, &status] { status = write(*path); });
+}
+
+ExitStatus dispatch(int count, char** arguments) {
+  ExitStatus status = ExitStatus::success;
+  CLI::App app("Measures how RDMA collectives and TCP shuffles slow each other on a fabric.",
+               "crosstalk");
+  app.set_version_flag("--version", "crosstalk " CROSSTALK_VERSION);
+  app.footer(
+      "Exit status: 0 success, 1 a check failed or a sum was wrong, 2 refused before any load,\n3 "
+      "the run broke, 4 inconclusive, 130 interrupted.");
+  app.require_subcommand(0, 1);
+  add_agent(app, status);
+  add_run(app, status);
+  add_report(app, status);
+  add_writer(app, status, "init", "Write a commented scenario", write_starter);
+  add_writer(app, status, "keygen", "Make the key that a controller and its agents share",
+             make_key);
+  app.add_subcommand(agent::kWorkerCommand)->group("")->callback([] {
+    agent::start_logging();
+    agent::run_worker();
+  });
+
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? ExitStatus::success : ExitStatus::refused;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return ExitStatus::refused;
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace crosstalk::cli
+
+int main(int count, char** arguments) {
+  using crosstalk::cli::ExitStatus;
+  // A reader that goes away must not end a run.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return static_cast<int>(crosstalk::cli::dispatch(count, arguments));
+  } catch (const std::exception& error) {
+    crosstalk::cli::complain(error.what());
+    return static_cast<int>(ExitStatus::refused);
+  }
+}

@@ -1,0 +1,86 @@
+#include "gen/control/codec.h"
+
+#include <boost/mp11/algorithm.hpp>
+#include <boost/pfr/core.hpp>
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "core/traits.h"
+
+namespace crosstalk::control {
+namespace {
+
+using Json = nlohmann::json;
+
+template <typename T>
+Json write(const T& value) {
+  if constexpr (std::is_scalar_v<T> || Is<T, std::string>) {
+    return value;
+  } else if constexpr (Is<T, Nanos>) {
+    return value.count();
+  } else if constexpr (Is<T, Endpoint>) {
+    return Json::binary(value);
+  } else if constexpr (InstanceOf<T, std::optional>) {
+    return value ? write(*value) : Json();
+  } else {
+    Json list = Json::array();
+    const auto append = [&](const auto& item) { list.push_back(write(item)); };
+    if constexpr (InstanceOf<T, std::variant>) {
+      append(value.index());
+      std::visit(append, value);
+    } else if constexpr (InstanceOf<T, std::vector>) {
+      std::ranges::for_each(value, append);
+    } else if constexpr (!std::is_empty_v<T>) {
+      boost::pfr::for_each_field(value, append);
+    }
+    return list;
+  }
+}
+
+template <typename T>
+void read(const Json& json, T& value) {
+  if constexpr (std::is_scalar_v<T> || Is<T, std::string>) {
+    json.get_to(value);
+  } else if constexpr (Is<T, Nanos>) {
+    value = Nanos{json.get<std::int64_t>()};
+  } else if constexpr (Is<T, Endpoint>) {
+    value = json.get_binary();
+  } else if constexpr (InstanceOf<T, std::optional>) {
+    if (!json.is_null()) {
+      read(json, value.emplace(typename T::value_type{}));
+    }
+  } else if constexpr (InstanceOf<T, std::variant>) {
+    const auto kind = json.at(0).get<std::size_t>();
+    if (kind >= std::variant_size_v<T>) {
+      fail("a control message is of an unknown kind; run the same crosstalk version on every host");
+    }
+    boost::mp11::mp_with_index<std::variant_size_v<T>>(
+        kind, [&](auto index) { read(json.at(1), value.template emplace<index>()); });
+  } else if constexpr (InstanceOf<T, std::vector>) {
+    for (const Json& item : json.get_ref<const Json::array_t&>()) {
+      read(item, value.emplace_back());
+    }
+  } else if constexpr (!std::is_empty_v<T>) {
+    boost::pfr::for_each_field(
+        value, [&](auto& field, std::size_t index) { read(json.at(index), field); });
+  }
+}
+
+}  // namespace
+
+std::vector<std::uint8_t> encode(const Message& message) {
+  return Json::to_msgpack(write(message));
+}
+
+Message decode(std::span<const std::uint8_t> bytes) {
+  try {
+    Message message;
+    read(Json::from_msgpack(bytes.begin(), bytes.end()), message);
+    return message;
+  } catch (const Json::exception& error) {
+    fail("a control message is malformed ({}); run the same crosstalk version on every host",
+         error.what());
+  }
+}
+
+}  // namespace crosstalk::control

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/endpoint.h"
+#include "core/inventory.h"
+#include "core/plan.h"
+#include "core/samples.h"
+
+// The control protocol. The controller gives an order, and each agent replies:
+//
+//   once         Hello → Welcome, Prepare → Prepared
+//   each phase   Open → Opened, Learn → Learned, Connect → Connected, Ping → Pong (several),
+//                Start → Settled, Stop → Drained, Collect → Results
+//
+// An agent may send Progress or Failure at any time. Fields travel by position, so any change to
+// these structs, or to those within them, needs a new kProtocolVersion.
+
+namespace crosstalk::control {
+
+inline constexpr std::uint32_t kProtocolVersion = 1;
+
+// For DPDK to start and links to come up.
+inline constexpr Nanos kPrepareLimit = 60s;
+inline constexpr Nanos kConnectLimit = 10s;
+
+template <typename Value>
+struct OfRank {
+  std::uint32_t workload = 0;
+  std::uint32_t rank = 0;
+  Value value;
+};
+
+struct DpdkPortOption {
+  std::string name;
+  std::uint32_t address = 0;
+  int prefix_length = 0;
+  std::optional<std::uint32_t> gateway;
+  std::optional<std::uint32_t> mtu;
+};
+
+// From an agent to its own worker, as the first message. It is refused at any later time, so no
+// controller can send it.
+struct Configure {
+  std::vector<std::string> nics;
+  std::vector<DpdkPortOption> dpdk_ports;
+  std::optional<BitRate> link_rate;
+  std::string control_address;  // At which the controller reached this agent.
+};
+
+struct Hello {};
+struct Welcome {
+  Inventory inventory;
+};
+
+struct Prepare {
+  Plan plan;
+  std::uint32_t host = 0;
+  // Among the run's agents on the same machine.
+  std::uint32_t place_on_machine = 0;
+  std::uint32_t agents_on_machine = 1;
+};
+struct Prepared {
+  std::vector<OfRank<Port>> ports;
+};
+
+struct Open {
+  Phase phase;
+};
+struct Opened {
+  std::vector<OfRank<Endpoint>> endpoints;
+};
+
+struct Learn {
+  std::vector<std::vector<Endpoint>> endpoints;  // By workload, then rank.
+};
+struct Learned {};
+
+struct Connect {};
+struct Connected {};
+
+struct Ping {};
+struct Pong {
+  Nanos clock{};
+};
+
+struct Start {
+  Nanos at{};  // On the agent's clock.
+};
+struct Progress {
+  std::vector<double> bits_per_second;  // Received, by workload.
+};
+struct Settled {};
+
+struct Stop {};
+struct Drained {};  // Or the deadline for that has passed.
+
+struct Collect {};
+struct Results {
+  std::vector<RankResult> ranks;
+};
+
+struct Failure {
+  std::string text;
+};
+
+using Message = std::variant<Failure, Configure, Hello, Welcome, Prepare, Prepared, Open, Opened,
+                             Learn, Learned, Connect, Connected, Ping, Pong, Start, Progress,
+                             Settled, Stop, Drained, Collect, Results>;
+
+}  // namespace crosstalk::control

@@ -1,0 +1,205 @@
+#pragma once
+
+#include <boost/asio/awaitable.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/read.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/ssl.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/endian/arithmetic.hpp>
+#include <fmt/core.h>
+
+#include <deque>
+#include <functional>
+
+#include "core/units.h"
+#include "gen/control/event_queue.h"
+#include "gen/control/messages.h"
+
+// Only switchboard.cc includes this: Asio is slow to compile.
+
+namespace crosstalk::control {
+
+namespace asio = boost::asio;
+
+// One connection's frames, heartbeats and deadlines. All of it runs on the switchboard's thread.
+class Session : public std::enable_shared_from_this<Session> {
+ public:
+  using Socket = asio::generic::stream_protocol::socket;
+  using Tls = asio::ssl::stream<Socket&>;
+
+  Session(const asio::any_io_executor& executor, PeerId peer, EventQueue& events,
+          std::function<void()> on_closed)
+      : peer_(peer),
+        events_(events),
+        on_closed_(std::move(on_closed)),
+        socket_(executor),
+        tick_(executor),
+        outbox_changed_(executor) {}
+
+  PeerId peer() const { return peer_; }
+  bool closed() const { return closed_; }
+  Socket& socket() { return socket_; }
+  Tls& encrypt(asio::ssl::context& context) { return tls_.emplace(socket_, context); }
+
+  // What to report if the connection does not get further in time.
+  void on_timeout_say(Closure closure, std::string detail) {
+    timeout_ = {closure, std::move(detail)};
+  }
+  void set_remote_address(std::string address) { remote_address_ = std::move(address); }
+
+  void start_clock() { spawn(&Session::keep_time); }
+
+  void open() {
+    open_ = true;
+    silent_ticks_ = 0;
+    on_timeout_say(Closure::silent, fmt::format("silent for {} s", kMostSilentTicks));
+    outbox_.emplace_front();  // Tells the peer our version at once.
+    spawn(&Session::read_frames);
+    spawn(&Session::write_frames);
+  }
+
+  void send(Frame frame) {
+    outbox_.push_back(std::move(frame));
+    outbox_changed_.cancel();
+  }
+
+  void hang_up() {
+    hanging_up_ = true;
+    outbox_changed_.cancel();
+    if (!open_) {
+      close(Closure::hung_up, "closed");
+    }
+  }
+
+  void close(Closure closure, std::string detail) {
+    if (std::exchange(closed_, true)) {
+      return;
+    }
+    boost::system::error_code ignored;
+    ignored = socket_.close(ignored);
+    tick_.cancel();
+    outbox_changed_.cancel();
+    events_.push({.kind = Event::Kind::closed,
+                  .peer = peer_,
+                  .remote_address = remote_address_,
+                  .closure = closure,
+                  .detail = std::move(detail)});
+    on_closed_();
+  }
+
+ private:
+  // The same in every version, so that any two can tell that they differ. An empty frame is a
+  // heartbeat.
+  struct Header {
+    boost::endian::big_uint32_t version = kProtocolVersion;
+    boost::endian::big_uint32_t size = 0;
+  };
+
+  static constexpr Bytes kLargestFrame = 256 * kMiB;
+  // Ticks are counted, not time, so that a process that was itself held up blames nobody.
+  static constexpr int kMostSilentTicks = 6;
+
+  void spawn(asio::awaitable<void> (Session::*task)()) {
+    asio::co_spawn(socket_.get_executor(), (this->*task)(),
+                   [self = shared_from_this()](const std::exception_ptr& error) {
+                     if (error) {
+                       self->close(Closure::hung_up, "the connection closed");
+                     }
+                   });
+  }
+
+  static asio::awaitable<void> wait_for(asio::steady_timer& timer, Nanos span) {
+    boost::system::error_code cancelled;
+    timer.expires_after(span);
+    co_await timer.async_wait(asio::redirect_error(asio::use_awaitable, cancelled));
+  }
+
+  asio::awaitable<void> keep_time() {
+    while (!closed_) {
+      co_await wait_for(tick_, 1s);
+      if (++silent_ticks_ > kMostSilentTicks) {
+        close(timeout_.first, timeout_.second);
+      } else if (open_ && outbox_.empty()) {
+        send({});
+      }
+    }
+  }
+
+  asio::awaitable<void> read(asio::mutable_buffer buffer) {
+    while (buffer.size() > 0) {
+      if (tls_) {
+        buffer += co_await tls_->async_read_some(buffer, asio::use_awaitable);
+      } else {
+        buffer += co_await socket_.async_read_some(buffer, asio::use_awaitable);
+      }
+      silent_ticks_ = 0;
+    }
+  }
+
+  asio::awaitable<void> read_frames() {
+    while (!closed_) {
+      Header header;
+      co_await read(asio::buffer(&header, sizeof header));
+      if (header.version != kProtocolVersion) {
+        close(Closure::other_version, fmt::format("it speaks protocol {}, and this crosstalk {}",
+                                                  header.version.value(), kProtocolVersion));
+      } else if (header.size > kLargestFrame) {
+        close(Closure::hung_up,
+              fmt::format("it sent a message of more than {}", format_size(kLargestFrame)));
+      } else if (header.size > 0) {
+        Frame frame(header.size);
+        co_await read(asio::buffer(frame));
+        if (!closed_) {
+          events_.push({.peer = peer_, .frame = std::move(frame)});
+        }
+      }
+    }
+  }
+
+  asio::awaitable<void> write_frames() {
+    while (!closed_) {
+      if (!outbox_.empty()) {
+        Frame frame = std::move(outbox_.front());
+        outbox_.pop_front();
+        const Header header{.size = static_cast<std::uint32_t>(frame.size())};
+        const auto* first = reinterpret_cast<const std::uint8_t*>(&header);
+        frame.insert(frame.begin(), first, first + sizeof header);
+        // If the peer has gone, the reader says so, after it has passed on the peer's last words.
+        boost::system::error_code left_to_reader;
+        auto token = asio::redirect_error(asio::use_awaitable, left_to_reader);
+        if (tls_) {
+          co_await asio::async_write(*tls_, asio::buffer(frame), token);
+        } else {
+          co_await asio::async_write(socket_, asio::buffer(frame), token);
+        }
+      } else if (hanging_up_) {
+        close(Closure::hung_up, "closed");
+      } else {
+        co_await wait_for(outbox_changed_, 1h);
+      }
+    }
+  }
+
+  PeerId peer_;
+  EventQueue& events_;
+  std::function<void()> on_closed_;
+  Socket socket_;
+  std::optional<Tls> tls_;
+  asio::steady_timer tick_;
+  asio::steady_timer outbox_changed_;
+  std::deque<Frame> outbox_;
+
+  std::string remote_address_;
+  std::pair<Closure, std::string> timeout_;
+  int silent_ticks_ = 0;
+  bool open_ = false;
+  bool hanging_up_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace crosstalk::control

@@ -1,0 +1,289 @@
+#include "gen/control/switchboard.h"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
+#include <boost/asio/signal_set.hpp>
+
+#include <atomic>
+#include <future>
+#include <map>
+#include <thread>
+
+#include "core/error.h"
+#include "core/net/address.h"
+#include "core/text.h"
+#include "gen/control/session.h"
+#include "gen/control/tls.h"
+
+namespace crosstalk::control {
+namespace {
+
+using asio::ip::tcp;
+using ErrorCode = boost::system::error_code;
+using Addresses = std::vector<tcp::endpoint>;
+
+auto into(ErrorCode& error) { return asio::redirect_error(asio::use_awaitable, error); }
+
+std::string text_of(const tcp::endpoint& endpoint) {
+  return IpAddress::from_socket(endpoint.data()).value_or(IpAddress{}).text();
+}
+
+// A lookup cannot be cancelled, so each has a thread that nobody waits for.
+std::future<Addresses> look_up(const std::string& host, std::uint16_t port) {
+  std::packaged_task task([host, port] {
+    asio::io_context own;
+    ErrorCode error;
+    const auto found = tcp::resolver(own).resolve(host, std::to_string(port),
+                                                  tcp::resolver::numeric_service, error);
+    return Addresses(found.begin(), found.end());
+  });
+  auto addresses = task.get_future();
+  std::thread(std::move(task)).detach();
+  return addresses;
+}
+
+// With a wrong key, the server finds that the client's proof does not verify, and sends an alert.
+bool means_wrong_key(const ErrorCode& error) {
+  const int reason = ERR_GET_REASON(static_cast<unsigned long>(error.value()));
+  return error.category() == asio::error::get_ssl_category() &&
+         (reason == SSL_R_BINDER_DOES_NOT_VERIFY || reason == SSL_R_SSLV3_ALERT_ILLEGAL_PARAMETER ||
+          reason == SSL_R_TLSV1_ALERT_DECRYPT_ERROR);
+}
+
+}  // namespace
+
+class Switchboard::Exchange {
+ public:
+  Exchange() = default;
+
+  ~Exchange() {
+    asio::post(io_, [this] {
+      stopping_ = true;
+      for (const auto& [peer, session] : std::map(sessions_)) {
+        session->hang_up();
+      }
+      stop_if_done();
+      last_wait_.expires_after(1s);
+      last_wait_.async_wait([this](ErrorCode) { io_.stop(); });
+    });
+    thread_.join();
+  }
+
+  void use_key(const Key& key) {
+    key_ = key;
+    require_preshared_key(tls_.emplace(asio::ssl::context::tls).native_handle(), key_);
+  }
+
+  std::uint16_t listen(const std::string& address, std::uint16_t port) {
+    ErrorCode error;
+    if (address.empty()) {
+      // One socket serves both families, where the host has IPv6.
+      error = try_listen({tcp::v6(), port});
+      error = error == asio::error::address_family_not_supported ? try_listen({tcp::v4(), port})
+                                                                 : error;
+    } else {
+      const Addresses found = look_up(address, port).get();
+      error = found.empty() ? asio::error::host_not_found : try_listen(found.front());
+    }
+    if (error) {
+      fail("cannot listen on {}: {}; {}", with_port(printable(address), port), error.message(),
+           error == asio::error::address_in_use
+               ? "stop the agent that is there, or choose another port with --listen"
+               : "give --listen an address of this host");
+    }
+    const std::uint16_t chosen = acceptor_.local_endpoint().port();
+    asio::co_spawn(io_, accept_callers(), asio::detached);
+    return chosen;
+  }
+
+  PeerId dial(const std::string& host, std::uint16_t port) {
+    const PeerId peer = next_peer_++;
+    asio::post(io_, [=, this] {
+      asio::co_spawn(io_, connect(add_session(peer), host, port), asio::detached);
+    });
+    return peer;
+  }
+
+  PeerId adopt(FileDescriptor socket) {
+    const PeerId peer = next_peer_++;
+    asio::post(io_, [this, peer, number = socket.release()] {
+      const auto session = add_session(peer);
+      session->socket().assign({AF_UNIX, 0}, number);
+      session->open();
+    });
+    return peer;
+  }
+
+  void catch_signals() {
+    signals_.add(SIGINT);
+    signals_.add(SIGTERM);
+    signals_.async_wait([this](ErrorCode error, int) {
+      if (!error) {
+        events_.push({.kind = Event::Kind::signal});
+      }
+    });
+  }
+
+  template <typename Action>
+  void with_session(PeerId peer, Action action) {
+    asio::post(io_, [this, peer, action = std::move(action)]() mutable {
+      if (const auto found = sessions_.find(peer); found != sessions_.end()) {
+        action(*std::shared_ptr(found->second));
+      }
+    });
+  }
+
+  EventQueue& events() { return events_; }
+
+ private:
+  ErrorCode try_listen(const tcp::endpoint& endpoint) {
+    try {
+      acceptor_.open(endpoint.protocol());
+      acceptor_.set_option(tcp::acceptor::reuse_address(true));
+      if (endpoint.address().is_v6()) {
+        acceptor_.set_option(asio::ip::v6_only(false));
+      }
+      acceptor_.bind(endpoint);
+      acceptor_.listen();
+      return {};
+    } catch (const boost::system::system_error& error) {
+      return error.code();
+    }
+  }
+
+  std::shared_ptr<Session> add_session(PeerId peer) {
+    auto session = std::make_shared<Session>(io_.get_executor(), peer, events_, [this, peer] {
+      sessions_.erase(peer);
+      stop_if_done();
+    });
+    sessions_[peer] = session;
+    session->start_clock();
+    return session;
+  }
+
+  void stop_if_done() {
+    if (stopping_ && sessions_.empty()) {
+      io_.stop();
+    }
+  }
+
+  asio::awaitable<void> pause(Nanos span) {
+    asio::steady_timer timer(io_, span);
+    co_await timer.async_wait(asio::use_awaitable);
+  }
+
+  asio::awaitable<void> accept_callers() {
+    while (true) {
+      ErrorCode error;
+      tcp::endpoint remote;
+      tcp::socket caller(io_);
+      co_await acceptor_.async_accept(caller, remote, into(error));
+      if (error) {
+        co_await pause(100ms);  // Out of descriptors, perhaps.
+        continue;
+      }
+      const auto session = add_session(next_peer_++);
+      Event accepted{.kind = Event::Kind::accepted,
+                     .peer = session->peer(),
+                     .local_address = text_of(caller.local_endpoint(error)),
+                     .remote_address = text_of(remote)};
+      session->set_remote_address(accepted.remote_address);
+      session->socket() = std::move(caller);
+      asio::co_spawn(io_, shake_hands(session, std::move(accepted)), asio::detached);
+    }
+  }
+
+  asio::awaitable<void> connect(std::shared_ptr<Session> session, std::string host,
+                                std::uint16_t port) {
+    session->on_timeout_say(Closure::unreachable, "the name lookup did not answer");
+    std::future<Addresses> lookup = look_up(host, port);
+    while (lookup.wait_for(0s) != std::future_status::ready && !session->closed()) {
+      co_await pause(2ms);
+    }
+    if (session->closed()) {
+      co_return;
+    }
+    session->on_timeout_say(Closure::unreachable, "no answer");
+    std::string trouble = "the name is unknown";
+    for (const tcp::endpoint& address : lookup.get()) {
+      ErrorCode error;
+      error = session->socket().close(error);
+      co_await session->socket().async_connect(address, into(error));
+      if (session->closed()) {
+        co_return;
+      }
+      if (!error) {
+        co_await shake_hands(session, std::nullopt);
+        co_return;
+      }
+      trouble = error.message();
+    }
+    session->close(Closure::unreachable, trouble);
+  }
+
+  // As the server if there is an event to announce the caller with.
+  asio::awaitable<void> shake_hands(std::shared_ptr<Session> session,
+                                    std::optional<Event> accepted) {
+    session->on_timeout_say(Closure::not_an_agent, "no answer to a TLS handshake");
+    ErrorCode error;
+    error = session->socket().set_option(tcp::no_delay(true), error);
+    Session::Tls& stream = session->encrypt(tls_.value());
+    co_await stream.async_handshake(accepted ? Session::Tls::server : Session::Tls::client,
+                                    into(error));
+    if (error) {
+      session->close(means_wrong_key(error) ? Closure::wrong_key : Closure::not_an_agent,
+                     error.message());
+    } else if (!used_preshared_key(stream.native_handle())) {
+      session->close(Closure::not_an_agent, "it did not use the key");
+    } else if (!session->closed()) {
+      if (accepted) {
+        events_.push(std::move(*accepted));
+      }
+      session->open();
+    }
+  }
+
+  Key key_{};
+  std::optional<asio::ssl::context> tls_;
+  EventQueue events_;
+  asio::io_context io_;
+  asio::executor_work_guard<asio::io_context::executor_type> keep_running_{io_.get_executor()};
+  tcp::acceptor acceptor_{io_};
+  asio::signal_set signals_{io_};
+  asio::steady_timer last_wait_{io_};
+  std::map<PeerId, std::shared_ptr<Session>> sessions_;
+  std::atomic<PeerId> next_peer_ = 1;
+  bool stopping_ = false;
+  std::thread thread_{[this] { io_.run(); }};
+};
+
+Switchboard::Switchboard() : exchange_(std::make_unique<Exchange>()) {}
+Switchboard::~Switchboard() = default;
+
+void Switchboard::use_key(const Key& key) { exchange_->use_key(key); }
+
+std::uint16_t Switchboard::listen(const std::string& address, std::uint16_t port) {
+  return exchange_->listen(address, port);
+}
+
+PeerId Switchboard::dial(const std::string& host, std::uint16_t port) {
+  return exchange_->dial(host, port);
+}
+PeerId Switchboard::adopt(FileDescriptor socket) { return exchange_->adopt(std::move(socket)); }
+void Switchboard::catch_signals() { exchange_->catch_signals(); }
+
+void Switchboard::send(PeerId peer, Frame frame) {
+  exchange_->with_session(peer, [frame = std::move(frame)](Session& session) mutable {
+    session.send(std::move(frame));
+  });
+}
+
+void Switchboard::hang_up(PeerId peer) {
+  exchange_->with_session(peer, [](Session& session) { session.hang_up(); });
+}
+
+std::optional<Event> Switchboard::next(Time deadline) { return exchange_->events().pop(deadline); }
+
+}  // namespace crosstalk::control

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/file_descriptor.h"
+#include "gen/control/key.h"
+
+namespace crosstalk::control {
+
+using PeerId = std::uint64_t;
+using Frame = std::vector<std::uint8_t>;
+
+enum class Closure : std::uint8_t {
+  unreachable,
+  wrong_key,
+  not_an_agent,
+  other_version,
+  silent,
+  hung_up,
+};
+
+struct Event {
+  enum class Kind : std::uint8_t { accepted, frame, closed, signal };
+
+  Kind kind = Kind::frame;
+  PeerId peer = 0;
+  Frame frame;
+  std::string local_address;   // If accepted.
+  std::string remote_address;  // If accepted, or refused in the handshake.
+  Closure closure = Closure::hung_up;
+  std::string detail;  // If closed.
+  Time at = Clock::now();
+};
+
+// Carries frames to and from any number of peers on a thread of its own, and hands what happens to
+// one reader as events. It sends heartbeats, and closes a connection that falls silent, however
+// busy that reader is. Each peer's last event is `closed`.
+class Switchboard {
+ public:
+  Switchboard();
+  // Waits a moment for what was sent to leave.
+  ~Switchboard();
+
+  // Needed before listen and dial, which speak TLS.
+  void use_key(const Key& key);
+  // An empty address is all of them. Gives the port, which is chosen if zero.
+  std::uint16_t listen(const std::string& address, std::uint16_t port);
+  PeerId dial(const std::string& host, std::uint16_t port);
+  // A Unix socket to another process of this host.
+  PeerId adopt(FileDescriptor socket);
+  // SIGINT and SIGTERM become events.
+  void catch_signals();
+
+  // Frames may be sent at once: they wait for the connection. A closed peer's are dropped.
+  void send(PeerId peer, Frame frame);
+  // After what was sent.
+  void hang_up(PeerId peer);
+
+  std::optional<Event> next(Time deadline);
+
+ private:
+  class Exchange;
+  std::unique_ptr<Exchange> exchange_;
+};
+
+}  // namespace crosstalk::control

@@ -1,0 +1,147 @@
+#include "gen/controller/agents.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/net/address.h"
+#include "core/text.h"
+#include "gen/control/codec.h"
+
+namespace crosstalk::controller {
+namespace {
+
+using control::Closure;
+using control::Event;
+
+// One fault sets off others, whose news may come first. This is how long the rest are awaited.
+constexpr Nanos kAftermath = 2s;
+
+std::string explain(const Event& closed, const Host& host) {
+  const std::string address = with_port(host.address, host.port);
+  switch (closed.closure) {
+    case Closure::unreachable:
+      return fmt::format(
+          "cannot reach an agent at {}: {}; start `crosstalk agent` there, and check the address "
+          "and any firewall",
+          address, closed.detail);
+    case Closure::wrong_key:
+      return "the agent has another key; give it and this command the same key file";
+    case Closure::not_an_agent:
+      return fmt::format(
+          "{} does not answer as a crosstalk agent ({}); check the port, and restart the agent",
+          address, closed.detail);
+    case Closure::other_version:
+      return fmt::format("the agent is of another version: {}; install the same one on every host",
+                         closed.detail);
+    case Closure::silent:
+    case Closure::hung_up:
+      break;
+  }
+  return fmt::format("the agent was lost ({}); check that it still runs, and the control network",
+                     closed.detail);
+}
+
+}  // namespace
+
+Agents::Agents(std::vector<Host> hosts, const control::Key& key) : hosts_(std::move(hosts)) {
+  switchboard_.use_key(key);
+  switchboard_.catch_signals();
+  for (const Host& host : hosts_) {
+    const control::PeerId peer = switchboard_.dial(host.address, host.port);
+    hosts_by_peer_[peer] = peers_.size();
+    peers_.push_back(peer);
+  }
+}
+
+void Agents::send(std::size_t host, const control::Message& order) {
+  switchboard_.send(peers_[host], control::encode(order));
+}
+
+void Agents::send_to_all(const control::Message& order) {
+  const control::Frame frame = control::encode(order);
+  for (const control::PeerId peer : peers_) {
+    switchboard_.send(peer, frame);
+  }
+}
+
+Agents::Replies Agents::collect(const control::Message& kind, Time deadline,
+                                const ProgressHandler& on_progress) {
+  Replies replies(size());
+  std::size_t replied = 0;
+  std::map<std::size_t, Trouble> troubles;
+  // Before the welcome each agent has a fate of its own. After it, trouble runs to the deadline.
+  const auto everyone_heard = [&] {
+    return welcomed_ ? replied == size() && troubles.empty() : replied + troubles.size() >= size();
+  };
+  while (!everyone_heard()) {
+    const auto event = switchboard_.next(deadline);
+    if (!event) {
+      break;
+    }
+    if (event->kind == Event::Kind::signal) {
+      throw Interrupted();
+    }
+    const std::size_t host = hosts_by_peer_.at(event->peer);
+    if (event->kind == Event::Kind::closed) {
+      troubles.try_emplace(host, explain(*event, hosts_[host])).first->second.lost = true;
+    } else if (control::Message message = control::decode(event->frame);
+               message.index() == kind.index()) {
+      replied += replies[host] ? 0 : 1;
+      replies[host] = Reply{std::move(message), event->at};
+    } else if (const auto* failure = std::get_if<control::Failure>(&message)) {
+      troubles.try_emplace(host, printable(failure->text));
+    } else if (const auto* progress = std::get_if<control::Progress>(&message);
+               progress != nullptr && on_progress) {
+      on_progress(host, *progress);
+    }
+    if (!troubles.empty() && welcomed_) {
+      deadline = std::min(deadline, event->at + kAftermath);
+    }
+  }
+  if (!troubles.empty()) {
+    fail_with(troubles);
+  }
+  welcomed_ = true;
+  return replies;
+}
+
+std::vector<Agents::Reply> Agents::require(const control::Message& kind, Nanos limit,
+                                           std::string_view task) {
+  std::vector<Reply> replies;
+  std::vector<std::string> late;
+  for (std::optional<Reply>& reply : collect(kind, Clock::now() + limit)) {
+    if (reply) {
+      replies.push_back(std::move(*reply));
+    } else {
+      late.push_back(hosts_[replies.size() + late.size()].name);
+    }
+  }
+  if (!late.empty()) {
+    fail("{}: the agent did not {} within {}; see its log, and restart it", list_briefly(late),
+         task, format_duration(limit));
+  }
+  return replies;
+}
+
+void Agents::fail_with(const std::map<std::size_t, Trouble>& troubles) const {
+  // A lost agent breaks its peers' connections too, and they are not to blame.
+  const bool only_lost = welcomed_ && std::ranges::any_of(troubles, [](const auto& entry) {
+                           return entry.second.lost;
+                         });
+  std::vector<std::string> texts;
+  std::map<std::string, std::vector<std::string>> hosts_by_text;
+  for (const auto& [host, trouble] : troubles) {
+    if (trouble.lost || !only_lost) {
+      if (!hosts_by_text.contains(trouble.text)) {
+        texts.push_back(trouble.text);
+      }
+      hosts_by_text[trouble.text].push_back(hosts_[host].name);
+    }
+  }
+  for (std::string& text : texts) {
+    text = fmt::format("{}: {}", join(hosts_by_text[text], ", "), text);
+  }
+  throw Error(join(texts, "\n"));
+}
+
+}  // namespace crosstalk::controller

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "gen/control/messages.h"
+#include "gen/control/switchboard.h"
+
+namespace crosstalk::controller {
+
+class Interrupted : public std::exception {
+ public:
+  const char* what() const noexcept override { return "interrupted"; }
+};
+
+// The connections to a run's agents. Closing them stops all load.
+//
+// Every wait throws Interrupted after SIGINT or SIGTERM, and an Error that names the hosts if an
+// agent fails or is lost.
+class Agents {
+ public:
+  struct Reply {
+    control::Message message;
+    Time at;
+  };
+  using Replies = std::vector<std::optional<Reply>>;  // By host.
+  using ProgressHandler = std::function<void(std::size_t host, const control::Progress&)>;
+
+  Agents(std::vector<Host> hosts, const control::Key& key);
+
+  std::size_t size() const { return hosts_.size(); }
+  void send(std::size_t host, const control::Message& order);
+  void send_to_all(const control::Message& order);
+
+  // Waits for a message like `kind` from every agent. Those that miss the deadline are empty.
+  Replies collect(const control::Message& kind, Time deadline,
+                  const ProgressHandler& on_progress = {});
+  // The same, but a missed deadline is an error. `task` is as in "did not open its ports".
+  std::vector<Reply> require(const control::Message& kind, Nanos limit, std::string_view task);
+
+  template <typename Kind>
+  std::vector<Kind> require(Nanos limit, std::string_view task) {
+    std::vector<Kind> messages;
+    for (Reply& reply : require(Kind{}, limit, task)) {
+      messages.push_back(std::get<Kind>(std::move(reply.message)));
+    }
+    return messages;
+  }
+
+ private:
+  struct Trouble {
+    std::string text;
+    bool lost = false;
+  };
+
+  [[noreturn]] void fail_with(const std::map<std::size_t, Trouble>& troubles) const;
+
+  std::vector<Host> hosts_;
+  control::Switchboard switchboard_;
+  std::vector<control::PeerId> peers_;
+  std::map<control::PeerId, std::size_t> hosts_by_peer_;
+  bool welcomed_ = false;
+};
+
+}  // namespace crosstalk::controller

@@ -1,0 +1,87 @@
+#include "gen/controller/plan_text.h"
+
+#include <fmt/core.h>
+
+#include "analysis/grid.h"
+#include "core/net/address.h"
+#include "core/text.h"
+
+namespace crosstalk::controller {
+namespace {
+
+constexpr std::size_t kMostRanksShown = 32;
+
+std::string details(const WorkloadPlan& workload) {
+  if (const auto* shuffle = workload.shuffle()) {
+    return fmt::format("{} to each peer, {} in flight",
+                       count_of(shuffle->connections, "connection"),
+                       count_of(shuffle->in_flight, "burst"));
+  }
+  const auto& spec = std::get<CollectiveSpec>(workload.spec);
+  std::string text = "up to " + count_of(spec.channels, "channel");
+  if (spec.transport == Carrier::rdma) {
+    text += fmt::format(" of {}, credits on {}", count_of(spec.verbs.queue_pairs, "queue pair"),
+                        format_dscp(spec.verbs.credit_dscp));
+  }
+  return text + (spec.always_reduce ? ", summing in every iteration" : "");
+}
+
+std::vector<std::string> rank_row(const Plan& plan, const WorkloadPlan& workload,
+                                  const Rank& rank) {
+  std::vector<std::string> row{rank_name(plan, rank)};
+  if (const auto& port = rank.port) {
+    row.push_back(printable(port->name));
+    row.push_back(printable(port->address));
+    row.push_back(port->link_rate ? format_rate(*port->link_rate) : "rate unknown");
+    row.push_back(fmt::format("MTU {}", port->mtu));
+    row.push_back(printable(port->driver));
+    row.push_back(printable(
+        rank.carrier == Carrier::rdma
+            ? fmt::format("{} port {}, GID {}", port->rdma_device, port->rdma_port, port->gid_index)
+            : port->congestion_control));
+  } else {
+    const Host& host = plan.hosts[rank.host];
+    row.push_back("agent at " + with_port(host.address, host.port));
+    if (carrier_name(workload) == "mixed") {
+      row.emplace_back(rank.carrier == Carrier::dpdk ? "dpdk" : "kernel");
+    }
+  }
+  if (rank.sends != rank.receives) {
+    row.emplace_back(rank.sends ? "sends" : "receives");
+  }
+  return row;
+}
+
+}  // namespace
+
+std::string plan_to_text(const Plan& plan) {
+  const Timing& timing = plan.timing;
+  const std::size_t phases = phases_of(plan).size();
+  std::string text =
+      fmt::format("{}: {}, seed {}{}\n", plan.name, count_of(plan.hosts.size(), "host"), plan.seed,
+                  is_emulated(plan) ? ", emulated" : "");
+  for (const WorkloadPlan& workload : plan.workloads) {
+    analysis::Grid grid(std::numeric_limits<std::size_t>::max());
+    for (const Rank& rank :
+         std::span{workload.ranks}.first(std::min(workload.ranks.size(), kMostRanksShown))) {
+      grid.add_row(rank_row(plan, workload, rank));
+    }
+    text += fmt::format("{}: {}\n  {}\n{}", workload.name, describe(workload), details(workload),
+                        grid.text());
+    if (workload.ranks.size() > kMostRanksShown) {
+      text += fmt::format("  and {} more\n", workload.ranks.size() - kMostRanksShown);
+    }
+  }
+  for (const std::string& check : plan.checks) {
+    text += fmt::format("Check: {}\n", printable(check));
+  }
+  return text +
+         fmt::format(
+             "Load: {} in {}, each {} of warm-up and {} measured: {}, and the time that the last "
+             "samples take\n",
+             count_of(phases, "phase"), count_of(timing.rounds, "round"),
+             format_duration(timing.warmup), format_duration(timing.phase),
+             format_duration((timing.warmup + timing.phase) * static_cast<std::int64_t>(phases)));
+}
+
+}  // namespace crosstalk::controller

@@ -1,0 +1,91 @@
+#include "gen/controller/progress.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+namespace crosstalk::controller {
+namespace {
+
+constexpr std::size_t kBarWidth = 16;
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+ProgressLine::ProgressLine(const Plan& plan)
+    : plan_(plan), terminal_(::isatty(STDERR_FILENO) == 1), phases_(phases_of(plan).size()) {}
+
+void ProgressLine::begin_phase(const Phase& phase) {
+  phase_ = phase;
+  rates_.assign(plan_.hosts.size(), {});
+  draw_bar(Nanos::zero(), "connecting");
+}
+
+void ProgressLine::update(std::size_t host, const std::vector<double>& bits_per_second) {
+  // Smoothed, since bursts and slices arrive in lumps.
+  std::vector<double>& smoothed = rates_[host];
+  if (smoothed.size() != bits_per_second.size()) {
+    smoothed = bits_per_second;
+  }
+  for (std::size_t workload = 0; workload < smoothed.size(); ++workload) {
+    smoothed[workload] += (bits_per_second[workload] - smoothed[workload]) / 3;
+  }
+  const Time now = Clock::now();
+  const bool all_reported = std::ranges::none_of(rates_, &std::vector<double>::empty);
+  if (all_reported && now - drawn_at_ >= 200ms) {
+    drawn_at_ = now;
+    draw_bar(now - load_began_, rates());
+  }
+}
+
+void ProgressLine::end_phase() {
+  if (!terminal_) {
+    std::cerr << fmt::format("[{}/{}] {}\n", phases_done_ + 1, phases_, label());
+  }
+  ++phases_done_;
+}
+
+std::string ProgressLine::label() const {
+  return fmt::format("round {}, {}", phase_.round + 1, phase_name(plan_, phase_));
+}
+
+std::string ProgressLine::rates() const {
+  std::string text;
+  for (const std::uint32_t index : phase_.workloads) {
+    const WorkloadPlan& workload = plan_.workloads[index];
+    BitRate rate;
+    for (const std::vector<double>& host : rates_) {
+      rate.per_second += index < host.size() ? host[index] : 0;
+    }
+    // What one rank of a ring receives is its bus bandwidth.
+    rate.per_second /=
+        workload.collective() != nullptr ? static_cast<double>(workload.ranks.size()) : 1;
+    text += phase_.together() ? fmt::format("{} {}  ", workload.name, format_rate(rate))
+                              : format_rate(rate);
+  }
+  return text;
+}
+
+void ProgressLine::draw_bar(Nanos loaded, std::string_view status) const {
+  const double of_phase = std::clamp(
+      to_seconds(loaded) / to_seconds(plan_.timing.warmup + plan_.timing.phase), 0.0, 1.0);
+  const double done = (static_cast<double>(phases_done_) + of_phase) / static_cast<double>(phases_);
+  draw(fmt::format("[{:<{}}] {:3.0f}% {}: {}",
+                   std::string(static_cast<std::size_t>(done * kBarWidth), '#'), kBarWidth,
+                   100 * done, label(), status));
+}
+
+void ProgressLine::draw(std::string_view line) const {
+  if (terminal_) {
+    std::cerr << '\r' << line.substr(0, terminal_width() - 1) << "\x1b[K";
+  }
+}
+
+}  // namespace crosstalk::controller

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/owned.h"
+#include "core/plan.h"
+
+namespace crosstalk::controller {
+
+// On standard error: a bar with live rates on a terminal, and a line for each phase elsewhere.
+class ProgressLine : Pinned {
+ public:
+  explicit ProgressLine(const Plan& plan);
+  ~ProgressLine() { draw(""); }
+
+  void begin_phase(const Phase& phase);
+  void begin_load(Time start) { load_began_ = start; }
+  void update(std::size_t host, const std::vector<double>& bits_per_second);
+  void end_phase();
+
+ private:
+  std::string label() const;
+  std::string rates() const;
+  void draw_bar(Nanos loaded, std::string_view status) const;
+  void draw(std::string_view line) const;
+
+  const Plan& plan_;
+  bool terminal_;
+  std::size_t phases_;
+  std::size_t phases_done_ = 0;
+  Phase phase_;
+  Time load_began_;
+  Time drawn_at_;
+  std::vector<std::vector<double>> rates_;  // By host, then workload.
+};
+
+}  // namespace crosstalk::controller

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sched.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/owned.h"
+
+namespace crosstalk::host {
+
+// A physical core, by one of its hardware threads.
+struct Core {
+  std::uint32_t cpu = 0;
+  std::optional<std::uint32_t> numa_node;
+};
+
+// Those that this process may use.
+std::vector<Core> usable_cores();
+
+// The part of `cores` that falls to one of several agents on a machine.
+std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t place, std::uint32_t agents);
+
+// A CPU for each thread, on its NIC's NUMA node where one is free, with the first core left for
+// everything else. Empty if there are too few.
+std::vector<std::uint32_t> deal_cores(std::span<const Core> cores,
+                                      std::span<const std::optional<std::uint32_t>> numa_nodes);
+
+// Keeps the calling thread on one CPU, if given, while it lives.
+class OnCpu : Pinned {
+ public:
+  explicit OnCpu(std::optional<std::uint32_t> cpu);
+  ~OnCpu();
+
+ private:
+  cpu_set_t before_{};
+};
+
+}  // namespace crosstalk::host

@@ -1,0 +1,136 @@
+#include "gen/host/interfaces.h"
+
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "core/error.h"
+#include "core/file_descriptor.h"
+#include "core/owned.h"
+#include "core/text.h"
+
+namespace crosstalk::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+double read_number(const fs::path& path) {
+  return std::strtod(read_first_line(path).value_or("-1").c_str(), nullptr);
+}
+
+// After line coding; the packets' own headers are left in.
+std::optional<BitRate> pcie_rate_of(const fs::path& device) {
+  const double gigatransfers = read_number(device / "current_link_speed");
+  const double lanes = read_number(device / "current_link_width");
+  constexpr double kMostLanes = 32;  // A virtual function may report 0, 63 or 255.
+  if (gigatransfers <= 0 || lanes <= 0 || lanes > kMostLanes) {
+    return std::nullopt;
+  }
+  return BitRate{gigatransfers * 1e9 * lanes * (gigatransfers < 8 ? 0.8 : 128.0 / 130)};
+}
+
+std::vector<fs::path> lower_interfaces(const fs::path& interface) {
+  std::vector<fs::path> lower;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(interface, error)) {
+    if (entry.path().filename().string().starts_with("lower_")) {
+      lower.push_back(entry.path());
+    }
+  }
+  return lower;
+}
+
+std::optional<Hardware> hardware_beneath(fs::path interface) {
+  bool bonded = false;
+  std::optional<Hardware> hardware = read_hardware(interface / "device");
+  for (auto lower = lower_interfaces(interface); !hardware && !lower.empty();
+       lower = lower_interfaces(interface)) {
+    bonded = bonded || lower.size() > 1;
+    interface = lower.front();
+    hardware = read_hardware(interface / "device");
+  }
+  if (hardware && bonded) {
+    hardware->pcie_rate.reset();  // One member's does not limit the bond.
+  }
+  return hardware;
+}
+
+bool is_vlan(const fs::path& interface) {
+  return read_first_line(interface / "uevent") == "DEVTYPE=vlan";
+}
+
+std::uint32_t mtu_of(const std::string& name) {
+  const FileDescriptor socket{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+  ifreq request{};
+  name.copy(request.ifr_name, IFNAMSIZ - 1);
+  return ::ioctl(socket.get(), SIOCGIFMTU, &request) == 0 ? request.ifr_mtu : 0;
+}
+
+Interface describe(const std::string& name, unsigned flags) {
+  constexpr double kInfiniBandType = 32;
+  const fs::path path = fs::path("/sys/class/net") / name;
+  Interface interface{.name = name,
+                      .up = (flags & IFF_UP) != 0 && (flags & IFF_RUNNING) != 0,
+                      .vlan = is_vlan(path),
+                      .infiniband = read_number(path / "type") == kInfiniBandType,
+                      .mtu = mtu_of(name),
+                      .hardware = hardware_beneath(path)};
+  // A veth or tap reports a speed that means nothing.
+  if (const double megabits = read_number(path / "speed"); interface.hardware && megabits > 0) {
+    interface.link_rate = BitRate{megabits * 1e6};
+  }
+  return interface;
+}
+
+}  // namespace
+
+std::optional<Hardware> read_hardware(const std::string& path) {
+  std::error_code error;
+  const fs::path device = fs::canonical(path, error);
+  if (error) {
+    return std::nullopt;
+  }
+  Hardware hardware{.driver = fs::read_symlink(device / "driver", error).filename()};
+  for (fs::path hop = device; hop.has_relative_path(); hop = hop.parent_path()) {
+    if (hardware.pci_address.empty() &&
+        fs::read_symlink(hop / "subsystem", error).filename() == "pci") {
+      hardware.pci_address = hop.filename();
+      if (const double node = read_number(hop / "numa_node"); node >= 0) {
+        hardware.numa_node = static_cast<std::uint32_t>(node);
+      }
+    }
+  }
+  hardware.pcie_rate = pcie_rate_of(device);
+  return hardware;
+}
+
+std::vector<Interface> list_interfaces() {
+  ifaddrs* first = nullptr;
+  if (::getifaddrs(&first) != 0) {
+    fail("cannot list the network interfaces: {}", errno_text());
+  }
+  const Owned<ifaddrs, ::freeifaddrs> list{first};
+  std::map<std::string, Interface> by_name;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    const std::string name(split(entry->ifa_name, ':').front());  // "eth0:1" is a label.
+    if (!by_name.contains(name)) {
+      by_name[name] = describe(name, entry->ifa_flags);
+    }
+    if (const auto address = IpAddress::from_socket(entry->ifa_addr);
+        address && !address->is_link_local()) {
+      by_name[name].addresses.push_back(*address);
+    }
+  }
+  std::vector<Interface> interfaces;
+  interfaces.reserve(by_name.size());
+  for (auto& [name, interface] : by_name) {
+    interfaces.push_back(std::move(interface));
+  }
+  return interfaces;
+}
+
+}  // namespace crosstalk::host

@@ -1,0 +1,235 @@
+#include "gen/host/placement.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace crosstalk::host {
+namespace {
+
+void add_hardware(Port& port, const std::optional<Hardware>& hardware) {
+  if (hardware) {
+    port.driver = hardware->driver;
+    port.pcie_rate = hardware->pcie_rate;
+    port.numa_node = hardware->numa_node;
+  }
+}
+
+bool is_named(const Port& port, const std::string& name) {
+  return name == port.name || name == port.rdma_device;
+}
+
+bool is_allowed(const Port& port, const Wish& wish) {
+  return wish.allowed_nics.empty() ||
+         std::ranges::any_of(wish.allowed_nics,
+                             [&](const std::string& name) { return is_named(port, name); });
+}
+
+// The IPoIB interface of an InfiniBand port.
+const Interface* interface_on(const Survey& survey, const RdmaPort& rdma_port) {
+  const auto found = std::ranges::find_if(survey.interfaces, [&](const Interface& interface) {
+    return interface.infiniband && interface.hardware && rdma_port.hardware &&
+           interface.hardware->pci_address == rdma_port.hardware->pci_address;
+  });
+  return found == survey.interfaces.end() ? nullptr : &*found;
+}
+
+Port port_of(const Survey& survey, const RdmaPort& rdma_port, const rdma::Gid& gid) {
+  const rdma::PortFacts& facts = rdma_port.facts;
+  const Interface* interface =
+      facts.infiniband ? interface_on(survey, rdma_port) : survey.interface(gid.interface);
+  Port port = interface != nullptr ? host::port_of(*interface) : Port{};
+  if (interface == nullptr) {
+    add_hardware(port, rdma_port.hardware);
+  }
+  // Soft-RoCE makes up its rate, and a bond's is on its interface.
+  if (!facts.software && (facts.infiniband || !port.link_rate)) {
+    port.link_rate = facts.rate;
+  }
+  port.address = gid.address.text();
+  port.driver = facts.software ? "rxe" : port.driver;
+  port.mtu = facts.mtu;
+  port.ipv6 = !facts.infiniband && !gid.address.is_ipv4();
+  port.emulated = facts.software;
+  port.rdma_device = facts.device;
+  port.rdma_port = facts.number;
+  port.gid_index = gid.index;
+  port.infiniband = facts.infiniband;
+  return port;
+}
+
+// One for each usable GID of each active port, the better GIDs first.
+std::vector<Port> rdma_candidates(const Survey& survey, const HostSettings& settings) {
+  std::vector<Port> candidates;
+  for (const RdmaPort& rdma_port : survey.rdma_ports) {
+    for (const rdma::Gid& gid : rdma::usable_gids(rdma_port.facts, settings)) {
+      if (rdma_port.facts.active) {
+        candidates.push_back(port_of(survey, rdma_port, gid));
+      }
+    }
+  }
+  return candidates;
+}
+
+Port choose(std::vector<Port> candidates, const Wish& wish, std::string_view what) {
+  std::vector<std::string> offered;
+  std::erase_if(candidates, [&](const Port& port) { return !is_allowed(port, wish); });
+  for (const Port& port : candidates) {
+    for (const std::string& name : {port.name, port.rdma_device}) {
+      if (!name.empty() && std::ranges::find(offered, name) == offered.end()) {
+        offered.push_back(name);
+      }
+    }
+  }
+  if (candidates.empty()) {
+    fail("no {} among the agent's ports ({}); restart it with --nic for a port that has one", what,
+         list_briefly(wish.allowed_nics));
+  }
+  // A workload's own pick outranks the host's.
+  const std::string& pick = wish.nic.empty() ? wish.settings.rdma_device : wish.nic;
+  std::erase_if(candidates,
+                [&](const Port& port) { return !pick.empty() && !is_named(port, pick); });
+  if (candidates.empty()) {
+    fail("{} is not one of the ports that this agent may load; {}", quote(pick),
+         suggest(pick, offered));
+  }
+  return *std::ranges::min_element(candidates, {}, [](const Port& port) {
+    return std::tuple(-port.link_rate.value_or(BitRate{}).per_second, port.rdma_device);
+  });
+}
+
+[[noreturn]] void explain_no_rdma(const Survey& survey, const HostSettings& settings) {
+  if (survey.rdma_ports.empty()) {
+    fail(
+        R"(no RDMA device; load the NIC's RDMA driver and install ibverbs-providers, until `ibv_devinfo` lists it, or set transport = "tcp")");
+  }
+  std::vector<std::string> active;
+  for (const RdmaPort& port : survey.rdma_ports) {
+    if (port.facts.active) {
+      active.push_back(port.facts.device);
+    }
+  }
+  if (active.empty()) {
+    fail("no RDMA port is active; bring its interface up, and check its cable");
+  }
+  if (settings.gid_index) {
+    fail("GID {} of {} is empty or RoCEv1; remove gid_index, so that the agent finds a RoCEv2 one",
+         *settings.gid_index, list_briefly(active));
+  }
+  fail("{} has no RoCEv2 GID that can be routed; give its interface an {} address",
+       list_briefly(active), settings.address_family == AddressFamily::ipv6 ? "IPv6" : "IP");
+}
+
+// Where the agent was given neither --nic nor RDMA ports.
+Port control_port(const Survey& survey, const Wish& wish) {
+  const IpAddress address = IpAddress::parse(wish.control_address).value_or(IpAddress{});
+  constexpr std::uint32_t kLoopbackNetwork = 127;
+  const bool loopback = address.is_ipv4() && address.ipv4() >> 24 == kLoopbackNetwork;
+  for (const Interface& interface : survey.interfaces) {
+    if (std::ranges::count(interface.addresses, address) > 0 ||
+        (loopback && interface.name == "lo")) {
+      Port port = host::port_of(interface);
+      port.address = wish.control_address;
+      return port;
+    }
+  }
+  fail("no interface has the address {}; start the agent with --nic", wish.control_address);
+}
+
+std::optional<IpAddress> address_for(const Interface& interface, const Port& port,
+                                     AddressFamily family) {
+  std::vector<IpAddress> addresses = interface.addresses;
+  std::ranges::stable_partition(addresses, &IpAddress::is_ipv4);
+  // First the address that led here: a GID's, or the control connection's.
+  if (const auto own = IpAddress::parse(port.address); own && !port.infiniband) {
+    addresses.insert(addresses.begin(), *own);
+  }
+  const auto found = std::ranges::find_if(
+      addresses, [&](const IpAddress& each) { return is_of_family(each, family); });
+  return found == addresses.end() ? std::nullopt : std::optional(*found);
+}
+
+}  // namespace
+
+const Interface* Survey::interface(std::string_view name) const {
+  const auto found = std::ranges::find(interfaces, name, &Interface::name);
+  return found == interfaces.end() ? nullptr : &*found;
+}
+
+Survey survey_host() {
+  Survey survey{.interfaces = list_interfaces(),
+                .congestion_control =
+                    read_first_line("/proc/sys/net/ipv4/tcp_congestion_control").value_or("")};
+  for (rdma::PortFacts& facts : rdma::list_ports()) {
+    auto hardware = read_hardware(fmt::format("/sys/class/infiniband/{}/device", facts.device));
+    survey.rdma_ports.push_back({std::move(facts), std::move(hardware)});
+  }
+  return survey;
+}
+
+Port port_of(const Interface& interface) {
+  Port port{.name = interface.name,
+            .driver = "virtual",
+            .mtu = interface.mtu,
+            .vlan = interface.vlan,
+            .emulated = !interface.hardware || interface.hardware->driver == "virtio_net",
+            .link_rate = interface.link_rate,
+            .infiniband = interface.infiniband};
+  add_hardware(port, interface.hardware);
+  return port;
+}
+
+Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp) {
+  const std::vector<Port> candidates = rdma_candidates(survey, wish.settings);
+  if (candidates.empty()) {
+    explain_no_rdma(survey, wish.settings);
+  }
+  Port port = choose(candidates, wish, "active RDMA device with a RoCEv2 GID");
+  for (const auto& [facts, hardware] : survey.rdma_ports) {
+    const int forced_dscp = facts.forced_traffic_class.value_or(tos_byte(dscp)) >> 2;
+    if (facts.device == port.rdma_device && facts.number == port.rdma_port && forced_dscp != dscp) {
+      fail(
+          "{0} marks all RoCE traffic with DSCP {2}, not {3}; set dscp = {2}, or write -1 to "
+          "/sys/class/infiniband/{0}/tc/{1}/traffic_class",
+          facts.device, facts.number, forced_dscp, dscp);
+    }
+  }
+  return port;
+}
+
+Port place_kernel(const Survey& survey, const Wish& wish) {
+  std::vector<Port> candidates = rdma_candidates(survey, wish.settings);
+  if (wish.allowed_nics.empty() && candidates.empty()) {
+    // RDMA ports that cannot be used are no reason to flood the management network.
+    if (!survey.rdma_ports.empty()) {
+      explain_no_rdma(survey, wish.settings);
+    }
+    candidates.push_back(control_port(survey, wish));
+  }
+  for (const std::string& name : wish.allowed_nics) {
+    const Interface* interface = survey.interface(name);
+    if (interface != nullptr && std::ranges::count(candidates, name, &Port::name) == 0) {
+      candidates.push_back(port_of(*interface));
+    }
+  }
+  const Port chosen = choose(candidates, wish, "network interface");
+  const Interface* interface = survey.interface(chosen.name);
+  const auto address = interface != nullptr
+                           ? address_for(*interface, chosen, wish.settings.address_family)
+                           : std::nullopt;
+  if (!address || !interface->up) {
+    fail(
+        "{} cannot carry TCP: it is down or has no such IP address; mend that, or give the agent "
+        "another --nic",
+        chosen.name.empty() ? chosen.rdma_device : chosen.name);
+  }
+  Port port = port_of(*interface);
+  port.address = address->text();
+  port.ipv6 = !address->is_ipv4();
+  port.congestion_control = survey.congestion_control;
+  return port;
+}
+
+}  // namespace crosstalk::host

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/plan.h"
+#include "gen/host/interfaces.h"
+#include "rdma/ports.h"
+
+// Chooses the port for a rank. Pure, so that it can be tested with any NIC's facts.
+
+namespace crosstalk::host {
+
+struct RdmaPort {
+  rdma::PortFacts facts;
+  std::optional<Hardware> hardware;
+};
+
+struct Survey {
+  std::vector<Interface> interfaces;
+  std::vector<RdmaPort> rdma_ports;
+  std::string congestion_control;  // The kernel's default.
+
+  const Interface* interface(std::string_view name) const;
+};
+
+Survey survey_host();
+
+struct Wish {
+  std::vector<std::string> allowed_nics;  // The agent's --nic: interfaces or RDMA devices.
+  std::string control_address;
+  std::string nic;  // The scenario's pick.
+  HostSettings settings;
+};
+
+// Of the allowed ports, each takes the fastest, and of equals the first by name. So a shuffle meets
+// RoCE on its own port. They throw, with the remedy, rather than use any other.
+Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp);
+Port place_kernel(const Survey& survey, const Wish& wish);
+
+// An interface as a port, with none of its addresses.
+Port port_of(const Interface& interface);
+
+}  // namespace crosstalk::host

@@ -1,0 +1,238 @@
+#include "gen/scenario/hosts.h"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <set>
+
+#include "core/error.h"
+#include "core/net/address.h"
+#include "core/text.h"
+
+namespace crosstalk::scenario {
+namespace {
+
+constexpr auto kNone = std::string_view::npos;
+constexpr std::size_t kLongestItem = 1024;
+
+void check_count(std::size_t count) {
+  if (count > kMostHosts) {
+    fail("a run takes {} hosts at most; check the ranges", kMostHosts);
+  }
+}
+
+// Splits at commas and spaces that are not within brackets.
+std::vector<std::string> items_of(std::string_view text) {
+  std::vector<std::string> items(1);
+  bool bracketed = false;
+  for (const char letter : text) {
+    bracketed = letter == '[' || (bracketed && letter != ']');
+    const bool space = std::isspace(static_cast<unsigned char>(letter)) != 0;
+    if (!bracketed && (letter == ',' || space)) {
+      items.emplace_back();
+    } else if (!space) {
+      items.back() += letter;
+    }
+  }
+  std::erase(items, "");
+  return items;
+}
+
+// "01-03,7" gives 01, 02, 03 and 7.
+std::vector<std::string> numbers_of(std::string_view ranges) {
+  std::vector<std::string> numbers;
+  for (const std::string_view range : split(ranges, ',')) {
+    const auto ends = split(range, '-');
+    const auto first = parse_integer(ends.front());
+    const auto last = parse_integer(ends.back());
+    if (ends.size() > 2 || !first || !last || *first > *last) {
+      fail("{} is not a range; write it like gpu[01-16] or gpu[1,3,5-7]", quote(ranges));
+    }
+    for (std::int64_t step = 0; step <= *last - *first; ++step) {
+      numbers.push_back(fmt::format("{:0{}}", *first + step, ends.front().size()));
+      check_count(numbers.size());
+    }
+  }
+  return numbers;
+}
+
+std::vector<std::string> expand(std::string_view pattern) {
+  std::vector<std::string> done{""};
+  while (!pattern.empty()) {
+    const std::size_t open = pattern.find('[');
+    const std::size_t close = pattern.find(']', open);
+    if (open != kNone && close == kNone) {
+      fail("{} lacks a ]", quote(pattern));
+    }
+    const std::string_view inside = open == kNone ? "" : pattern.substr(open + 1, close - open - 1);
+    const bool literal = open == kNone || inside.find(':') != kNone;  // An IPv6 address.
+    const std::size_t used = open == kNone ? pattern.size() : close + 1;
+    const auto numbers = literal ? std::vector<std::string>{""} : numbers_of(inside);
+    check_count(done.size() * numbers.size());
+
+    std::vector<std::string> longer;
+    for (const std::string& stem : done) {
+      for (const std::string& number : numbers) {
+        longer.push_back(
+            fmt::format("{}{}{}", stem, pattern.substr(0, literal ? used : open), number));
+      }
+    }
+    done = std::move(longer);
+    pattern.remove_prefix(used);
+  }
+  return done;
+}
+
+std::string checked_word(std::string_view word, std::string_view item) {
+  const bool plain = std::ranges::all_of(word, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view(".-_:").find(static_cast<char>(letter)) != kNone;
+  });
+  if (word.empty() || !plain) {
+    fail("{} is not a host; write name, name:port, name=address:port or name/interface",
+         quote(item));
+  }
+  return std::string(word);
+}
+
+// Takes "/NIC" off the end of `text`.
+std::string_view take_nic(std::string_view text, HostEntry& entry) {
+  const std::size_t slash = text.find('/');
+  if (slash != kNone) {
+    entry.nic = checked_word(text.substr(slash + 1), text);
+  }
+  return text.substr(0, slash);
+}
+
+HostEntry entry_of(std::string_view name, std::optional<std::string_view> address) {
+  HostEntry entry;
+  const AddressAndPort named = split_address(take_nic(name, entry));
+  entry.name = checked_word(named.address, name);
+  entry.port = named.port;
+  if (address) {
+    const AddressAndPort reached = split_address(take_nic(*address, entry));
+    entry.address = checked_word(reached.address, fmt::format("{}={}", name, *address));
+    entry.port = reached.port ? reached.port : entry.port;
+  }
+  if (entry.port == 0) {
+    fail("{}: no agent listens on port 0; give the port that it printed", entry.name);
+  }
+  return entry;
+}
+
+void add_item(std::string_view item, std::vector<HostEntry>& entries) {
+  if (item.size() > kLongestItem) {
+    fail("{} is too long for a host", quote(item));
+  }
+  const std::size_t equals = item.find('=');
+  const auto names = expand(item.substr(0, equals));
+  const auto addresses =
+      equals == kNone ? std::vector<std::string>{} : expand(item.substr(equals + 1));
+  if (equals != kNone && addresses.size() != names.size()) {
+    fail("{} has {} and {}; give one address for each", quote(item), count_of(names.size(), "name"),
+         addresses.size());
+  }
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    entries.push_back(entry_of(
+        names[index],
+        equals == kNone ? std::nullopt : std::optional<std::string_view>(addresses[index])));
+  }
+  check_count(entries.size());
+}
+
+// Agents that share an address and were given no names are told apart by their ports.
+std::vector<Host> name_hosts(const std::vector<HostEntry>& entries) {
+  std::map<std::string, std::set<std::uint16_t>> ports_by_name;
+  for (const HostEntry& entry : entries) {
+    ports_by_name[entry.name].insert(entry.port.value_or(kDefaultAgentPort));
+  }
+  std::vector<Host> hosts;
+  for (const HostEntry& entry : entries) {
+    const std::uint16_t port = entry.port.value_or(kDefaultAgentPort);
+    const bool ambiguous = entry.address.empty() && ports_by_name[entry.name].size() > 1;
+    hosts.push_back({ambiguous ? with_port(entry.name, port) : entry.name,
+                     entry.address.empty() ? entry.name : entry.address, port});
+  }
+  return hosts;
+}
+
+}  // namespace
+
+AddressAndPort split_address(std::string_view text) {
+  const bool bracketed = text.starts_with('[') && text.find(']') != kNone;
+  const std::size_t colon = text.find(':', bracketed ? text.find(']') : 0);
+  if (!bracketed && colon != kNone && IpAddress::parse(text)) {
+    return {std::string(text)};
+  }
+  AddressAndPort parts{
+      std::string(bracketed ? text.substr(1, text.find(']') - 1) : text.substr(0, colon))};
+  if (colon != kNone) {
+    const auto port = parse_integer(text.substr(colon + 1));
+    if (!port || *port < 0 || *port > std::numeric_limits<std::uint16_t>::max()) {
+      fail("{} does not end in a port from 1 to 65535", quote(text));
+    }
+    parts.port = static_cast<std::uint16_t>(*port);
+  }
+  return parts;
+}
+
+std::vector<HostEntry> parse_host_list(std::string_view text) {
+  std::vector<HostEntry> entries;
+  for (const std::string& item : items_of(text)) {
+    add_item(item, entries);
+  }
+  return entries;
+}
+
+std::vector<HostEntry> read_host_file(const std::string& path) {
+  const std::string text = read_text_file(path, "host file");
+  std::vector<HostEntry> entries;
+  std::size_t number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    try {
+      for (const std::string& item : items_of(line.substr(0, line.find('#')))) {
+        // Open MPI's count of processes, which would otherwise read as a host named "slots".
+        if (!item.starts_with("slots=") && !item.starts_with("max_slots=")) {
+          add_item(item, entries);
+        }
+      }
+    } catch (const Error& error) {
+      fail("line {} of {}: {}", number, printable(path), error.what());
+    }
+  }
+  return entries;
+}
+
+Roster make_roster(const std::vector<HostEntry>& entries) {
+  if (entries.empty()) {
+    fail("the list is empty; name the hosts that run agents");
+  }
+  check_count(entries.size());
+  const std::vector<Host> named = name_hosts(entries);
+  Roster roster;
+  std::map<std::string, std::uint32_t> by_name;
+  std::map<std::string, std::uint32_t> by_address;
+  std::set<std::pair<std::uint32_t, std::string>> listed;
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    const Host& host = named[index];
+    const auto next = static_cast<std::uint32_t>(roster.hosts.size());
+    const std::uint32_t number = by_name.try_emplace(host.name, next).first->second;
+    if (number == next) {
+      roster.hosts.push_back(host);
+    }
+    const std::string address = with_port(host.address, host.port);
+    const std::uint32_t owner = by_address.try_emplace(address, next).first->second;
+    if (owner != number && number == next) {
+      fail("{} and {} are the same agent, {}; list it once", roster.hosts[owner].name, host.name,
+           address);
+    }
+    if (owner != number || !listed.emplace(number, entries[index].nic).second) {
+      fail("{} is listed twice; remove one", host.name);
+    }
+    roster.ranks.push_back({.host = number, .nic = entries[index].nic});
+  }
+  return roster;
+}
+
+}  // namespace crosstalk::scenario

@@ -1,0 +1,194 @@
+#include "gen/scenario/scenario.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "analysis/checks.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "gen/scenario/overrides.h"
+#include "gen/scenario/workloads.h"
+
+namespace crosstalk::scenario {
+namespace {
+
+constexpr Nanos kLongestTime = 7 * 24h;
+constexpr std::size_t kMostWorkloads = 64;
+
+auto duration_from(Nanos least) {
+  return [least](const std::string& text) {
+    const Nanos duration = parse_duration(text);
+    if (duration < least || duration > kLongestTime) {
+      fail("{} is not from {} to {}", quote(text), format_duration(least),
+           format_duration(kLongestTime));
+    }
+    return duration;
+  };
+}
+
+class Resolver {
+ public:
+  explicit Resolver(const Input& input) : input_(input) {}
+
+  Plan resolve() {
+    Node root = parse_document(input_.text, input_.path);
+    for (const std::string& assignment : input_.overrides) {
+      problems_.attempt({"--set " + assignment}, "", [&] { apply_override(root, assignment); });
+    }
+    Section top(root, "the scenario", problems_);
+    plan_.name = printable(std::filesystem::path(input_.path).stem().string());
+    top.read("name", plan_.name, parse_name);
+    top.read("seed", plan_.seed,
+             between<std::int64_t>(0, std::numeric_limits<std::int64_t>::max()));
+    read_hosts(top);
+    read_timing(top.node("plan"));
+    read_host_tables(top.node("host"));
+    read_workloads(top, "collective", read_collective);
+    read_workloads(top, "shuffle", read_shuffle);
+    if (plan_.workloads.empty() || plan_.workloads.size() > kMostWorkloads) {
+      problems_.add(root.place,
+                    fmt::format("a scenario needs 1 to {} [[collective]] or [[shuffle]] tables; "
+                                "`crosstalk init` writes an example",
+                                kMostWorkloads));
+    }
+    top.read_each("checks", [&](const Node& check) {
+      if (!plan_.workloads.empty()) {
+        analysis::parse_check(check.text, plan_);
+      }
+      plan_.checks.emplace_back(trim(check.text));
+    });
+    top.reject_unknown_keys();
+    problems_.throw_if_any();
+    plan_.timing = surroundings_.timing;
+    plan_.hosts = surroundings_.roster.hosts;
+    return plan_;
+  }
+
+ private:
+  void read_hosts(Section& top) {
+    std::vector<HostEntry> entries;
+    const bool sound = top.read_each("hosts", [&](const Node& item) {
+      std::ranges::move(parse_host_list(item.text), std::back_inserter(entries));
+    });
+    for (const HostEntry& entry : entries) {
+      names_in_file_.insert(entry.name);
+    }
+    Roster& roster = surroundings_.roster;
+    // `--set hosts=` is a flag too, and so outranks the environment.
+    const bool set_by_flag = top.has("hosts") && top.place_of("hosts").line == 0;
+    if (const auto& source = input_.hosts;
+        source && (!set_by_flag || source->origin.starts_with("--"))) {
+      problems_.attempt({source->origin}, "", [&] {
+        roster = make_roster(source->is_file ? read_host_file(source->value)
+                                             : parse_host_list(source->value));
+      });
+    } else if (sound) {
+      problems_.attempt(top.place_of("hosts"), "hosts", [&] { roster = make_roster(entries); });
+    } else if (!top.has("hosts")) {
+      problems_.add(
+          top.place_of("hosts"),
+          R"(no hosts; add a line such as hosts = "gpu[01-08]", or give --hosts, --hostfile or CROSSTALK_HOSTS)");
+    }
+    surroundings_.engines.resize(roster.hosts.size());
+  }
+
+  void read_timing(const Node* table) {
+    if (table == nullptr) {
+      return;
+    }
+    Timing& timing = surroundings_.timing;
+    Section section(*table, "[plan]", problems_);
+    section.read("rounds", timing.rounds, between(1U, 10'000U));
+    section.read("phase", timing.phase, duration_from(10ms));
+    timing.warmup = std::min(timing.warmup, timing.phase);
+    section.read("warmup", timing.warmup, duration_from(0s));
+    section.read("deadline", timing.deadline, duration_from(100ms));
+    section.reject_unknown_keys();
+  }
+
+  void read_host_tables(const Node* tables) {
+    if (tables == nullptr) {
+      return;
+    }
+    if (tables->kind != Node::Kind::table) {
+      problems_.add(tables->place,
+                    R"(host: write [host.NAME] for a host's settings, or did you mean "hosts"?)");
+      return;
+    }
+    std::vector<Host>& hosts = surroundings_.roster.hosts;
+    std::vector<std::string> names{"all"};
+    std::ranges::transform(hosts, std::back_inserter(names), &Host::name);
+    if (const Node* all = tables->find("all")) {
+      read_host_table(*all, 0, hosts.size());
+    }
+    for (const Node& table : tables->children) {
+      const std::size_t host = std::ranges::find(hosts, table.key, &Host::name) - hosts.begin();
+      if (table.key == "all") {
+        continue;
+      }
+      // A table for one of the file's own hosts is no mistake when other hosts replace them.
+      if (host == hosts.size() && !hosts.empty() && !names_in_file_.contains(table.key)) {
+        problems_.add(table.place, fmt::format("{} is not one of the run's hosts; {}",
+                                               quote(table.key), suggest(table.key, names)));
+      }
+      read_host_table(table, host, std::min(host + 1, hosts.size()));
+    }
+  }
+
+  // Applies a table to the hosts from `first` up to `end`.
+  void read_host_table(const Node& table, std::size_t first, std::size_t end) {
+    HostSettings settings =
+        first < end ? surroundings_.roster.hosts[first].settings : HostSettings{};
+    std::optional<Carrier> engine = first < end ? surroundings_.engines[first] : std::nullopt;
+    Section section(table, fmt::format("[host.{}]", printable(table.key)), problems_);
+    section.read("engine", engine, parse_engine);
+    section.read("rdma_device", settings.rdma_device, parse_name);
+    section.read("gid_index", settings.gid_index, between(0U, 255U));
+    section.read(
+        "address_family", settings.address_family,
+        one_of<AddressFamily>({{"ipv4", AddressFamily::ipv4}, {"ipv6", AddressFamily::ipv6}}));
+    section.read("link_rate", settings.link_rate, parse_rate);
+    section.reject_unknown_keys();
+    for (std::size_t host = first; host < end; ++host) {
+      surroundings_.roster.hosts[host].settings = settings;
+      surroundings_.engines[host] = engine;
+    }
+  }
+
+  void read_workloads(Section& top, std::string_view kind,
+                      WorkloadPlan (*read)(Section&, const Surroundings&)) {
+    const Node* list = top.node(kind);
+    if (list == nullptr) {
+      return;
+    }
+    const std::string title = fmt::format("[[{}]]", kind);
+    if (list->kind == Node::Kind::table) {
+      top.report(kind, fmt::format("write {}, with two pairs of brackets", title));
+    }
+    for (const Node& table :
+         list->kind == Node::Kind::list ? std::span{list->children} : std::span{list, 1}) {
+      Section section(table, title, problems_);
+      WorkloadPlan workload = read(section, surroundings_);
+      section.reject_unknown_keys();
+      if (std::ranges::count(plan_.workloads, workload.name, &WorkloadPlan::name) > 0) {
+        section.report("name",
+                       fmt::format("another workload is named {}; give each a name of its own",
+                                   quote(workload.name)));
+      }
+      plan_.workloads.push_back(std::move(workload));
+    }
+  }
+
+  const Input& input_;
+  Problems problems_;
+  Surroundings surroundings_;
+  std::set<std::string> names_in_file_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan resolve(const Input& input) { return Resolver(input).resolve(); }
+
+}  // namespace crosstalk::scenario

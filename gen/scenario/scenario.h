@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/plan.h"
+
+namespace crosstalk::scenario {
+
+// Hosts given outside the scenario, which replace its own.
+struct HostSource {
+  std::string origin;  // "--hosts", "--hostfile" or "CROSSTALK_HOSTS".
+  std::string value;
+  bool is_file = false;
+};
+
+struct Input {
+  std::string path;  // For messages, and for the default name.
+  std::string text;
+  std::vector<std::string> overrides;  // KEY=VALUE.
+  std::optional<HostSource> hosts;
+};
+
+// Looks up no name and contacts nothing. Throws one Error with every problem, each on a line that
+// begins with its place.
+Plan resolve(const Input& input);
+
+}  // namespace crosstalk::scenario

@@ -1,0 +1,221 @@
+#include "gen/scenario/workloads.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "collectives/schedule.h"
+#include "core/error.h"
+#include "core/net/address.h"
+#include "core/text.h"
+
+namespace crosstalk::scenario {
+namespace {
+
+constexpr Bytes kLargestCollective = 256 * kGiB;
+constexpr Bytes kLargestBurst = 1024 * kGiB;
+constexpr Nanos kLeastPeriod = 10us;
+
+using RankKey = std::pair<std::uint32_t, std::string>;
+
+Bytes parse_size_up_to(const std::string& text, Bytes largest) {
+  const Bytes size = parse_size(text);
+  if (size == 0) {
+    fail("zero sends nothing; write a size such as \"32MiB\"");
+  }
+  if (size > largest) {
+    fail("{} is more than the limit of {}", quote(text), format_size(largest));
+  }
+  return size;
+}
+
+Bytes parse_collective_size(const std::string& text) {
+  const Bytes size = parse_size_up_to(text, kLargestCollective);
+  if (size % collectives::kElementBytes != 0) {
+    fail("{} bytes is not a whole number of float32 elements; write {}", size,
+         round_up(size, collectives::kElementBytes));
+  }
+  return size;
+}
+
+std::string parse_workload_name(const std::string& text) {
+  std::string name = parse_name(text);
+  if (name.find('.') != std::string::npos || name == "plan" || name == "host") {
+    fail(
+        R"(checks and --set use this name, so it may hold no dot and may not be "plan" or "host")");
+  }
+  return name;
+}
+
+WorkloadPlan read_common(Section& section, std::string default_name) {
+  WorkloadPlan workload{.name = std::move(default_name)};
+  section.read("name", workload.name, parse_workload_name);
+  section.read("dscp", workload.dscp, parse_dscp);
+  return workload;
+}
+
+// The ranks that `key` names, or `otherwise` without it. Nothing if there was an error.
+std::optional<std::vector<Rank>> read_ranks(Section& section, std::string_view key,
+                                            const Roster& roster,
+                                            std::optional<std::vector<Rank>> otherwise) {
+  std::vector<std::string> names;
+  std::map<std::string, std::uint32_t> numbers;
+  for (const Host& host : roster.hosts) {
+    numbers[host.name] = static_cast<std::uint32_t>(names.size());
+    names.push_back(host.name);
+  }
+  std::vector<Rank> ranks;
+  std::set<RankKey> listed;
+  const bool sound = section.read_each(key, [&](const Node& item) {
+    for (const HostEntry& entry : parse_host_list(item.text)) {
+      auto host = entry.port ? numbers.find(with_port(entry.name, *entry.port)) : numbers.end();
+      host = host == numbers.end() ? numbers.find(entry.name) : host;
+      if (host == numbers.end()) {
+        if (names.empty()) {
+          return;
+        }
+        fail("{} is not one of the run's hosts; {}", quote(entry.name), suggest(entry.name, names));
+      }
+      if (!listed.emplace(host->second, entry.nic).second) {
+        fail("{} is listed twice; remove one", entry.name);
+      }
+      ranks.push_back({.host = host->second, .nic = entry.nic});
+    }
+  });
+  if (roster.hosts.empty()) {
+    return std::nullopt;
+  }
+  if (!section.has(key)) {
+    return otherwise;
+  }
+  return sound ? std::optional(ranks) : std::nullopt;
+}
+
+void read_verbs(Section& section, Dscp data_dscp, VerbsSettings& verbs) {
+  verbs.credit_dscp = data_dscp;
+  section.read("queue_pairs", verbs.queue_pairs, between(1U, 128U));
+  section.read("split_messages", verbs.split_messages, parse_boolean);
+  section.read("adaptive_routing", verbs.adaptive_routing, parse_boolean);
+  section.read("credit_dscp", verbs.credit_dscp, parse_dscp);
+  section.read("service_level", verbs.service_level, between<std::uint8_t>(0, 15));
+  section.read("qp_timeout", verbs.timeout, between<std::uint8_t>(0, 31));
+  section.read("qp_retries", verbs.retries, between<std::uint8_t>(0, 7));
+}
+
+std::vector<Rank> merge_roles(const std::vector<Rank>& senders,
+                              const std::vector<Rank>& receivers) {
+  std::vector<Rank> ranks;
+  std::map<RankKey, std::size_t> places;
+  const auto rank_for = [&](const Rank& listed) -> Rank& {
+    const auto [place, added] = places.try_emplace({listed.host, listed.nic}, ranks.size());
+    if (added) {
+      ranks.push_back({.host = listed.host, .nic = listed.nic, .sends = false, .receives = false});
+    }
+    return ranks[place->second];
+  };
+  for (const Rank& sender : senders) {
+    rank_for(sender).sends = true;
+  }
+  for (const Rank& receiver : receivers) {
+    rank_for(receiver).receives = true;
+  }
+  return ranks;
+}
+
+void check_shuffle(Section& section, const WorkloadPlan& workload, const ShuffleSpec& spec) {
+  const auto senders = std::ranges::count(workload.ranks, true, &Rank::sends);
+  const auto receivers = std::ranges::count(workload.ranks, true, &Rank::receives);
+  const bool all_senders_receive = std::ranges::all_of(
+      workload.ranks, [](const Rank& rank) { return !rank.sends || rank.receives; });
+  if (senders == 0 || receivers == 0 || workload.ranks.size() < 2) {
+    section.report(
+        section.has("from") ? "from" : "hosts",
+        "a shuffle needs at least 2 ranks, one to send and another to receive; list more hosts");
+    return;
+  }
+  const Bytes streams = Bytes{spec.connections} * (receivers - (all_senders_receive ? 1 : 0));
+  if (spec.burst > 0 && spec.burst < streams) {
+    section.report("burst", fmt::format("{} cannot be divided among {}; make it larger",
+                                        format_size(spec.burst), count_of(streams, "connection")));
+  }
+}
+
+}  // namespace
+
+Carrier parse_engine(const std::string& text) {
+  return one_of<Carrier>({{"dpdk", Carrier::dpdk}, {"kernel", Carrier::kernel}})(text);
+}
+
+WorkloadPlan read_collective(Section& section, const Surroundings& surroundings) {
+  WorkloadPlan workload = read_common(section, "collective");
+  CollectiveSpec spec;
+  section.read("op", [](const std::string& text) { parse_choice(text, {"all_reduce"}); });
+  section.require("size", R"("32MiB")");
+  section.read("size", spec.size, parse_collective_size);
+  section.read("transport", spec.transport,
+               one_of<Carrier>({{"rdma", Carrier::rdma}, {"tcp", Carrier::kernel}}));
+  section.read("channels", spec.channels, between(1U, 64U));
+  section.read("reduce", spec.always_reduce, one_of<bool>({{"verify", false}, {"always", true}}));
+  read_verbs(section, workload.dscp, spec.verbs);
+  workload.spec = spec;
+
+  if (const auto ranks =
+          read_ranks(section, "hosts", surroundings.roster, surroundings.roster.ranks)) {
+    workload.ranks = *ranks;
+    if (ranks->size() < 2) {
+      section.report("hosts",
+                     fmt::format("a ring needs at least 2 ranks, and this has {}; list more hosts",
+                                 ranks->size()));
+    }
+  }
+  for (Rank& rank : workload.ranks) {
+    rank.carrier = spec.transport;
+  }
+  return workload;
+}
+
+WorkloadPlan read_shuffle(Section& section, const Surroundings& surroundings) {
+  WorkloadPlan workload = read_common(section, "shuffle");
+  ShuffleSpec spec;
+  Carrier engine = Carrier::dpdk;
+  section.read("engine", engine, parse_engine);
+  section.require("burst", R"("1GiB")");
+  section.read("burst", spec.burst,
+               [](const std::string& text) { return parse_size_up_to(text, kLargestBurst); });
+  section.read("every", spec.every, [&](const std::string& text) {
+    const Nanos every = parse_duration(text);
+    if (every < kLeastPeriod) {
+      fail("the least is {}; leave `every` out for bursts back to back",
+           format_duration(kLeastPeriod));
+    }
+    if (every > surroundings.timing.phase) {
+      fail("{} is longer than a phase of {}; lengthen plan.phase", format_duration(every),
+           format_duration(surroundings.timing.phase));
+    }
+    return every;
+  });
+  section.read("connections", spec.connections, between(1U, 10'000U));
+  section.read("in_flight", spec.in_flight, between(1U, 64U));
+  workload.spec = spec;
+
+  const Roster& roster = surroundings.roster;
+  const auto members = read_ranks(section, "hosts", roster, roster.ranks);
+  const auto senders = read_ranks(section, "from", roster, members);
+  const auto receivers = read_ranks(section, "to", roster, members);
+  if (section.has("hosts") && (section.has("from") || section.has("to"))) {
+    section.report("hosts", "give either `hosts`, or `from` and `to`");
+  }
+  if (!senders || !receivers) {
+    return workload;
+  }
+  workload.ranks = merge_roles(*senders, *receivers);
+  for (Rank& rank : workload.ranks) {
+    rank.carrier = surroundings.engines[rank.host].value_or(engine);
+    // A lone receiver has nobody to send to.
+    rank.sends = rank.sends && !(rank.receives && receivers->size() == 1);
+  }
+  check_shuffle(section, workload, spec);
+  return workload;
+}
+
+}  // namespace crosstalk::scenario

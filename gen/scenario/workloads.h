@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gen/scenario/hosts.h"
+#include "gen/scenario/section.h"
+
+namespace crosstalk::scenario {
+
+// What a workload's table is read against.
+struct Surroundings {
+  Roster roster;  // Empty if the hosts were bad, which has been reported.
+  std::vector<std::optional<Carrier>> engines;  // By host, where a [host] table sets one.
+  Timing timing;
+};
+
+WorkloadPlan read_collective(Section& section, const Surroundings& surroundings);
+WorkloadPlan read_shuffle(Section& section, const Surroundings& surroundings);
+
+Carrier parse_engine(const std::string& text);
+
+}  // namespace crosstalk::scenario

@@ -1,0 +1,15 @@
+# One executable archive, run by the system's Python.
+find_program(python python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS crosstalk_lab/*.py crosstalk_lab/*.sh)
+set(staging ${CMAKE_CURRENT_BINARY_DIR}/staging)
+
+add_custom_command(
+  OUTPUT ${PROJECT_BINARY_DIR}/crosstalk-lab
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${staging}
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${staging}/crosstalk_lab
+  COMMAND ${CMAKE_COMMAND} -E copy ${sources} ${staging}/crosstalk_lab
+  COMMAND ${python} -m zipapp ${staging} --main crosstalk_lab.cli:main --python "${python} -I"
+          --output ${PROJECT_BINARY_DIR}/crosstalk-lab
+  DEPENDS ${sources}
+  VERBATIM)
+add_custom_target(lab ALL DEPENDS ${PROJECT_BINARY_DIR}/crosstalk-lab)

@@ -1,0 +1,1 @@
+"""crosstalk-lab: an emulated fabric on one machine, without root."""

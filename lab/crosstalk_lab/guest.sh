@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# What only a guest needs, before host.sh.
+set -eu
+ulimit -l unlimited
+ip link set eth1 name dpdk0
+ip link set eth2 name ctl0
+
+# DPDK loads every driver that it finds, which takes ten seconds under emulation.
+for drivers in /usr/lib/*/dpdk/pmds-*; do
+  few=$(mktemp -d)
+  cp -a "$drivers"/librte_{bus_pci,bus_vdev,mempool_ring,net_af_packet}.so* "$few"
+  chmod 755 "$few"
+  mount --bind "$few" "$drivers"
+done
+
+after_network() {
+  rdma link add rxe0 type rxe netdev eth0
+  # For `crosstalk-lab exec`. Only the lab's own control network reaches it.
+  busybox nc -ll -p "${shell_port:?}" -e /bin/bash &
+}

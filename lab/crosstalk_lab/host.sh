@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Brings a host's network up and starts its agent, with nothing but public flags.
+hostname "h${number:?}"
+if [ -d /proc/sys/net/ipv6 ]; then
+  echo 1 >/proc/sys/net/ipv6/conf/dpdk0/disable_ipv6
+  ip address add "fd00:198:18::$number/64" dev eth0 nodad
+fi
+# DPDK answers ARP on its own interface, where the kernel must not.
+ip -batch - <<NETWORK
+link set lo up
+link set eth0 mtu ${mtu:?} up
+link set dpdk0 mtu $mtu arp off up
+link set ctl0 up
+address add 198.18.0.$number/16 dev eth0
+address add ${control_address:?}/16 dev ctl0
+NETWORK
+after_network
+
+"${crosstalk:?}" agent --listen "$control_address:${agent_port:?}" --key-file "${key_file:?}" \
+  --nic eth0 --link-rate "${link_rate:?}" \
+  --dpdk-port dpdk0 --dpdk-address "198.18.1.$number/16" || true
+echo "the agent has exited"
+# The host outlives its agent.
+while true; do
+  sleep 3600
+done

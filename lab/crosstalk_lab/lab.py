@@ -1,0 +1,104 @@
+"""Starts a lab, and runs the user's command in it."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from typing import Callable
+
+from . import guests, image, isolation, light, switch
+from .settings import AGENT_PORT, KEY_FILE, SHELL_PORT, Host, Settings
+from .system import LabError, require, run, say, script
+
+Starter = Callable[[Host, Settings], "subprocess.Popen[bytes]"]
+
+BOOT_SECONDS = 120
+BOOT_SECONDS_PER_HOST = 20
+NOT_EXECUTABLE = 126
+NOT_FOUND = 127
+
+
+def find_crosstalk() -> Path:
+    beside = Path(sys.argv[0]).resolve().with_name("crosstalk")
+    found = beside if beside.exists() else shutil.which("crosstalk")
+    if found is None:
+        raise LabError("crosstalk is neither beside this program nor on PATH; build it first")
+    return Path(found).resolve()
+
+
+def prepare_hosts(settings: Settings, accelerator: str) -> Starter:
+    """Whatever needs the machine's own network happens here."""
+    require("ip", "tc")
+    if settings.light:
+        require("ethtool", "nsenter", "unshare")
+        return light.start_host
+    require("qemu-system-x86_64", "busybox", "rdma")
+    if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+        raise LabError("guests need /dev/net/tun; run `chmod 666 /dev/net/tun`, or use --light")
+    kept = image.ensure()
+    chosen = guests.choose_accelerator(kept, accelerator)
+    say(f"booting {settings.host_count} guests")
+    return partial(guests.start_host, image=kept, accelerator=chosen)
+
+
+def write_start_script(host: Host, settings: Settings, crosstalk: Path) -> None:
+    variables = {
+        "number": host.number,
+        "mtu": settings.mtu,
+        "link_rate": f"{settings.link_rate / 1000}kb/s",
+        "control_address": host.control_address,
+        "agent_port": AGENT_PORT,
+        "shell_port": SHELL_PORT,
+        "key_file": KEY_FILE,
+        "crosstalk": crosstalk,
+    }
+    header = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in variables.items())
+    own_part = script("light.sh" if settings.light else "guest.sh")
+    host.start_script.write_text(header + own_part + script("host.sh"))
+
+
+def wait_until_ready(host: Host, process: "subprocess.Popen[bytes]", deadline: float) -> None:
+    while "agent listening" not in (log := host.log.read_text(errors="replace")):
+        if process.poll() is not None or "agent has exited" in log or time.monotonic() > deadline:
+            last_lines = "\n".join(log.splitlines()[-30:])
+            raise LabError(f"{host.name} did not start its agent. Its log ends:\n{last_lines}")
+        time.sleep(0.05)
+
+
+def run_command(command: list[str], settings: Settings, crosstalk: Path) -> int:
+    os.environ["CROSSTALK_HOSTS"] = ",".join(
+        f"{host.name}={host.control_address}:{AGENT_PORT}" for host in settings.hosts
+    )
+    os.environ["CROSSTALK_KEY_FILE"] = str(KEY_FILE)
+    os.environ["PATH"] = f"{crosstalk.parent}:{os.environ['PATH']}"
+    try:
+        process = subprocess.Popen(command)
+    except OSError as error:
+        say(f"cannot run {command[0]}: {error.strerror}")
+        return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
+    return isolation.wait_for(process.pid)
+
+
+def run_lab(settings: Settings, qos: str, accelerator: str, command: list[str]) -> int:
+    crosstalk = find_crosstalk()
+    start_host = prepare_hosts(settings, accelerator)
+    isolation.enter()
+
+    run(crosstalk, "keygen", KEY_FILE)
+    switch.build(settings)
+    switch.shape(settings, qos)
+    processes = {}
+    for host in settings.hosts:
+        write_start_script(host, settings, crosstalk)
+        processes[host] = start_host(host, settings)
+        settings.process_ids[host.name] = processes[host].pid
+    settings.save()
+
+    deadline = time.monotonic() + BOOT_SECONDS + BOOT_SECONDS_PER_HOST * settings.host_count
+    for host, process in processes.items():
+        wait_until_ready(host, process, deadline)
+    return run_command(command, settings, crosstalk)

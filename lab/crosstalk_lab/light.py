@@ -1,0 +1,37 @@
+"""Hosts as namespaces. They start at once, and have no RDMA device."""
+
+import os
+import subprocess
+
+from .settings import Host, Settings
+from .system import batch, start
+
+# Like real hosts, no two have the same time.
+SECONDS_BETWEEN_CLOCKS = 3
+
+
+def start_host(host: Host, settings: Settings) -> "subprocess.Popen[bytes]":
+    lines = [f"netns add {host.name}"]
+    for nic in host.nics(settings.mtu):
+        lines += [
+            f"link add {nic.outer_name} mtu {nic.mtu} type veth"
+            f" peer name {nic.name} address {nic.mac} netns {host.name}",
+            f"link set dev {nic.outer_name} master {nic.bridge} up",
+        ]
+    batch("ip", lines)
+    command = [
+        "ip", "netns", "exec", host.name,
+        "unshare", "--uts", "--pid", "--fork", "--mount-proc", "--propagation=slave",
+        "--time", f"--monotonic={host.number * SECONDS_BETWEEN_CLOCKS}",
+        "bash", str(host.start_script),
+    ]
+    return start(command, host.log)
+
+
+def execute(host: Host, settings: Settings, command: list[str]) -> int:
+    spaces = f"/proc/{settings.process_ids[host.name]}/ns"
+    os.execvp("nsenter", [
+        "nsenter", f"--net={spaces}/net", f"--mount={spaces}/mnt", f"--uts={spaces}/uts",
+        f"--pid={spaces}/pid_for_children", f"--time={spaces}/time_for_children",
+        "env", f"--chdir={os.getcwd()}", "--", *command,
+    ])

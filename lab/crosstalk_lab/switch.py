@@ -1,0 +1,80 @@
+"""The fabric: a bridge with one shaped cable to each host, and a free network for control."""
+
+from pathlib import Path
+
+from .settings import CONTROLLER_ADDRESS, Settings
+from .system import batch
+
+QOS_MODES = ("none", "priority")
+
+# What a frame costs on a real wire beyond its header and payload: preamble, FCS and gap.
+FRAMING_BYTES = 24
+# Smaller queues drop, and Soft-RoCE's go-back-N then scatters the results.
+QUEUE_BYTES = 2_000_000
+LOW_PRIORITY_FLOOR = 0.05
+
+
+def add_bridge(name: str, mtu: int) -> str:
+    return f"link add {name} mtu {mtu} up type bridge mcast_snooping 0"
+
+
+def build(settings: Settings) -> None:
+    """Everything but the hosts' own interfaces."""
+    # The switch itself must stay silent.
+    ipv6_off = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")
+    if ipv6_off.exists():
+        ipv6_off.write_text("1")
+    mtu = settings.mtu
+    lines = [
+        "link set lo up",
+        add_bridge("fabric", mtu),
+        add_bridge("control", 1500),
+        f"address add {CONTROLLER_ADDRESS}/16 dev control",
+    ]
+    for host in settings.hosts:
+        lines += [
+            add_bridge(host.nic_bridge, mtu),
+            f"link add {host.name} mtu {mtu} type veth peer name {host.uplink} mtu {mtu}",
+            f"link set dev {host.name} master fabric up",
+            f"link set dev {host.uplink} master {host.nic_bridge} up",
+        ]
+    batch("ip", lines)
+
+
+def queues(device: str, settings: Settings, qos: str) -> list[str]:
+    rate = settings.link_rate
+    frame = settings.mtu + 14 + FRAMING_BYTES
+    # Enough to make up for a late timer, and too little to show in a measurement.
+    burst = 2 * frame + rate // 8000
+
+    def add_class(parent: str, number: str, floor: float, priority: int) -> str:
+        return (
+            f"class add dev {device} parent {parent} classid {number} htb rate {floor:.0f}bit"
+            f" ceil {rate}bit burst {burst} cburst {burst} quantum {frame}"
+            f" overhead {FRAMING_BYTES} prio {priority}"
+        )
+
+    low_floor = rate * LOW_PRIORITY_FLOOR if qos == "priority" else 0
+    lines = [
+        # Replacing a queue of the same kind would keep its classes.
+        f"qdisc replace dev {device} root handle 2: pfifo",
+        f"qdisc replace dev {device} root handle 1: htb default 10",
+        add_class("1:", "1:1", rate, 0),
+        add_class("1:1", "1:10", rate - low_floor, 0),
+        f"qdisc add dev {device} parent 1:10 bfifo limit {QUEUE_BYTES}",
+    ]
+    if qos == "priority":
+        cs1 = f"filter add dev {device} parent 1: protocol"
+        lines += [
+            add_class("1:1", "1:20", low_floor, 7),
+            f"qdisc add dev {device} parent 1:20 bfifo limit {QUEUE_BYTES}",
+            f"{cs1} ip prio 1 u32 match ip tos 0x20 0xfc flowid 1:20",
+            f"{cs1} ipv6 prio 2 u32 match ip6 priority 0x20 0xfc flowid 1:20",
+        ]
+    return lines
+
+
+def shape(settings: Settings, qos: str) -> None:
+    """Sets both directions of every cable."""
+    devices = [device for host in settings.hosts for device in (host.name, host.uplink)]
+    batch("tc", [line for device in devices for line in queues(device, settings, qos)])

@@ -1,0 +1,71 @@
+"""Runs the system's tools."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib import resources
+from pathlib import Path
+
+PACKAGES = {
+    "busybox": "busybox-static",
+    "depmod": "kmod",
+    "ethtool": "ethtool",
+    "ip": "iproute2",
+    "modprobe": "kmod",
+    "nsenter": "util-linux",
+    "qemu-system-x86_64": "qemu-system-x86",
+    "rdma": "iproute2",
+    "tc": "iproute2",
+    "unshare": "util-linux",
+}
+
+
+class LabError(Exception):
+    """The lab itself failed. The text names the cause and the remedy."""
+
+
+def say(text: str) -> None:
+    print(f"crosstalk-lab: {text}", file=sys.stderr, flush=True)
+
+
+def add_system_path() -> None:
+    """Debian leaves sbin off an ordinary user's PATH."""
+    os.environ["PATH"] = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
+
+
+def require(*tools: str) -> None:
+    missing = sorted({PACKAGES[tool] for tool in tools if shutil.which(tool) is None})
+    if missing:
+        raise LabError(f"tools are missing; run `apt-get install {' '.join(missing)}`")
+
+
+def run(*command: str | Path, text: str = "", cwd: Path | None = None, timeout: int = 60) -> str:
+    """Gives the command's output. `text` is its input."""
+    shown = " ".join(map(str, command))
+    try:
+        done = subprocess.run(
+            command, input=text, cwd=cwd, timeout=timeout, capture_output=True, text=True
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise LabError(f"`{shown}` failed: {error}") from error
+    if done.returncode != 0:
+        raise LabError(f"`{shown}` failed: {done.stderr.strip()}")
+    return done.stdout
+
+
+def batch(tool: str, lines: list[str]) -> None:
+    run(tool, "-batch", "-", text="\n".join(lines) + "\n")
+
+
+def start(command: list[str], log: Path) -> "subprocess.Popen[bytes]":
+    """In a session of its own, so that an interrupt meant for the user's command spares it."""
+    with log.open("ab") as output:
+        return subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+
+
+def script(name: str) -> str:
+    """One of the shell scripts beside this file."""
+    return resources.files(__package__).joinpath(name).read_text()

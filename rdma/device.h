@@ -1,0 +1,52 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <span>
+#include <string>
+
+#include "core/owned.h"
+#include "core/plan.h"
+
+namespace crosstalk::rdma {
+
+using Context = Owned<ibv_context, ibv_close_device>;
+using CompletionQueue = Owned<ibv_cq, ibv_destroy_cq>;
+
+class DeviceList {
+ public:
+  DeviceList() : list_(ibv_get_device_list(&count_)) {}
+  std::span<ibv_device* const> devices() const { return {list_.get(), list_ ? count_ : 0UL}; }
+
+ private:
+  int count_ = 0;
+  Owned<ibv_device*, ibv_free_device_list> list_;
+};
+
+// An open RDMA port, with the GID that its traffic uses.
+class Device {
+ public:
+  explicit Device(const Port& port);
+
+  ibv_pd& protection_domain() const { return *protection_domain_; }
+  const Port& port() const { return port_; }
+  const ibv_port_attr& attributes() const { return attributes_; }
+  const ibv_gid& gid() const { return gid_; }
+
+  CompletionQueue make_completion_queue(std::size_t entries) const;
+
+  // Throws if the device has reported something that ends the run, such as a link going down.
+  void check_events() const;
+
+  // Throws with `cause` as an errno, and its likely remedy.
+  [[noreturn]] void fail_to(std::string_view action, int cause) const;
+
+ private:
+  Port port_;
+  Context context_;
+  Owned<ibv_pd, ibv_dealloc_pd> protection_domain_;
+  ibv_port_attr attributes_{};
+  ibv_gid gid_{};
+};
+
+}  // namespace crosstalk::rdma

@@ -1,0 +1,115 @@
+#include "rdma/ports.h"
+
+#include <net/if.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "rdma/device.h"
+#include "rdma/path.h"
+
+namespace crosstalk::rdma {
+namespace {
+
+GidType type_of(const ibv_gid_entry& entry) {
+  if (entry.gid_type == IBV_GID_TYPE_IB) {
+    return GidType::infiniband;
+  }
+  return entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? GidType::roce_v2 : GidType::roce_v1;
+}
+
+std::vector<Gid> read_gids(ibv_context& context, std::uint8_t port, int table_size) {
+  std::vector<Gid> gids;
+  for (int index = 0; index < table_size; ++index) {
+    ibv_gid_entry entry{};
+    if (ibv_query_gid_ex(&context, port, index, &entry, 0) != 0) {
+      continue;  // The table has gaps.
+    }
+    std::array<char, IF_NAMESIZE> interface{};
+    ::if_indextoname(entry.ndev_ifindex, interface.data());
+    gids.push_back(
+        {entry.gid_index, type_of(entry), {std::to_array(entry.gid.raw)}, interface.data()});
+  }
+  return gids;
+}
+
+// "400 Gb/sec (4X NDR)". Older libibverbs misreports the newest lanes; sysfs does not.
+std::optional<BitRate> read_rate(const std::string& device_path, std::uint8_t port) {
+  const auto line = read_first_line(fmt::format("{}/ports/{}/rate", device_path, port));
+  const double gigabits = line ? std::strtod(line->c_str(), nullptr) : 0;
+  return gigabits > 0 ? std::optional(BitRate{gigabits * 1e9}) : std::nullopt;
+}
+
+// NVIDIA's own driver has this file.
+std::optional<std::uint8_t> read_forced_class(const std::string& device_path, std::uint8_t port) {
+  constexpr std::string_view kPrefix = "Global tclass=";
+  const auto line = read_first_line(fmt::format("{}/tc/{}/traffic_class", device_path, port));
+  const auto value = line && line->starts_with(kPrefix)
+                         ? parse_integer(line->substr(kPrefix.size()))
+                         : std::nullopt;
+  return value && *value >= 0 ? std::optional(static_cast<std::uint8_t>(*value)) : std::nullopt;
+}
+
+void add_ports(ibv_device& device, std::vector<PortFacts>& ports) {
+  const Context context{ibv_open_device(&device)};
+  ibv_device_attr device_attributes{};
+  if (!context || ibv_query_device(context.get(), &device_attributes) != 0) {
+    return;
+  }
+  const std::string path = device.ibdev_path;
+  for (std::uint8_t number = 1; number <= device_attributes.phys_port_cnt; ++number) {
+    ibv_port_attr attributes{};
+    if (ibv_query_port(context.get(), number, &attributes) != 0) {
+      continue;
+    }
+    ports.push_back({
+        .device = ibv_get_device_name(&device),
+        .number = number,
+        .active = attributes.state == IBV_PORT_ACTIVE,
+        .infiniband = attributes.link_layer != IBV_LINK_LAYER_ETHERNET,
+        .software = read_first_line(path + "/parent").has_value(),
+        .mtu = mtu_bytes(attributes.active_mtu),
+        .rate = read_rate(path, number),
+        .gids = read_gids(*context, number, attributes.gid_tbl_len),
+        .forced_traffic_class = read_forced_class(path, number),
+    });
+  }
+}
+
+bool fits(const Gid& gid, const HostSettings& settings) {
+  if (settings.gid_index) {
+    return gid.index == *settings.gid_index && gid.type != GidType::roce_v1;
+  }
+  if (gid.type == GidType::infiniband) {
+    return gid.index == 0;
+  }
+  return gid.type == GidType::roce_v2 && !gid.address.is_link_local() &&
+         is_of_family(gid.address, settings.address_family);
+}
+
+}  // namespace
+
+std::vector<PortFacts> list_ports() {
+  std::vector<PortFacts> ports;
+  const DeviceList list;
+  for (ibv_device* device : list.devices()) {
+    if (device->transport_type == IBV_TRANSPORT_IB) {  // Not iWARP.
+      add_ports(*device, ports);
+    }
+  }
+  return ports;
+}
+
+std::vector<Gid> usable_gids(const PortFacts& port, const HostSettings& settings) {
+  std::vector<Gid> usable;
+  for (const bool ipv4 : {true, false}) {
+    std::ranges::copy_if(port.gids, std::back_inserter(usable), [&](const Gid& gid) {
+      return gid.address.is_ipv4() == ipv4 && fits(gid, settings);
+    });
+  }
+  return usable;
+}
+
+}  // namespace crosstalk::rdma

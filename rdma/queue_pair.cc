@@ -1,0 +1,109 @@
+#include "rdma/queue_pair.h"
+
+#include <arpa/inet.h>
+
+#include "core/error.h"
+#include "core/random.h"
+
+namespace crosstalk::rdma {
+namespace {
+
+constexpr std::uint32_t kSequenceMask = 0xffffff;
+constexpr std::uint8_t kRetryForever = 7;
+
+}  // namespace
+
+QueuePair::QueuePair(const Device& device, ibv_cq& completions) : device_(&device) {
+  ibv_qp_init_attr wanted{};
+  wanted.send_cq = &completions;
+  wanted.recv_cq = &completions;
+  wanted.cap = {.max_send_wr = kSendDepth,
+                .max_recv_wr = kReceiveDepth,
+                .max_send_sge = 1,
+                .max_recv_sge = 1};
+  wanted.qp_type = IBV_QPT_RC;
+  queue_pair_.reset(ibv_create_qp(&device.protection_domain(), &wanted));
+  if (!queue_pair_) {
+    device.fail_to("create a queue pair", errno);
+  }
+
+  ibv_qp_attr initial{};
+  initial.qp_state = IBV_QPS_INIT;
+  initial.port_num = device.port().rdma_port;
+  initial.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+  modify(initial, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, "initialise a queue pair");
+
+  address_ = {
+      .gid = {std::to_array(device.gid().raw)},
+      .lid = device.attributes().lid,
+      .needs_global_route = device.attributes().flags & std::uint32_t{IBV_QPF_GRH_REQUIRED},
+      .mtu = device.attributes().active_mtu,
+      .number = queue_pair_->qp_num,
+      .first_sequence = static_cast<std::uint32_t>(unguessable_number() & kSequenceMask),
+  };
+  if (ibv_ece ece{}; ibv_query_ece(queue_pair_.get(), &ece) == 0) {
+    address_.ece_vendor = ece.vendor_id;
+    address_.ece_options = ece.options;
+  }
+}
+
+std::uint32_t QueuePair::connect(const QueuePairAddress& remote, const Route& route,
+                                 const VerbsSettings& settings, std::string_view peer) {
+  // As NCCL does, offer the peer's vendor options, which can switch on adaptive routing.
+  if (remote.ece_vendor != 0 && remote.ece_vendor == address_.ece_vendor) {
+    ibv_ece ece{.vendor_id = remote.ece_vendor, .options = remote.ece_options};
+    if (const int cause = ibv_set_ece(queue_pair_.get(), &ece); cause != 0 && cause != EOPNOTSUPP) {
+      device_->fail_to(fmt::format("agree on connection options with {}", peer), cause);
+    }
+  }
+  const ibv_qp_attr path = path_to(address_, remote, route);
+  modify(path,
+         IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+             IBV_QP_MIN_RNR_TIMER,
+         fmt::format("find a path to {} ({})", peer, remote.gid.text()));
+
+  ibv_qp_attr sending{};
+  sending.qp_state = IBV_QPS_RTS;
+  sending.sq_psn = address_.first_sequence;
+  sending.timeout = settings.timeout;
+  sending.retry_cnt = settings.retries;
+  sending.rnr_retry = kRetryForever;
+  sending.max_rd_atomic = 1;
+  modify(sending,
+         IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+             IBV_QP_MAX_QP_RD_ATOMIC,
+         "make a queue pair ready to send");
+  return mtu_bytes(path.path_mtu);
+}
+
+void QueuePair::modify(ibv_qp_attr attributes, int mask, std::string_view action) {
+  if (const int cause = ibv_modify_qp(queue_pair_.get(), &attributes, mask | IBV_QP_STATE)) {
+    device_->fail_to(action, cause);
+  }
+}
+
+void QueuePair::post(const Write& write) {
+  ibv_sge piece = write.from;
+  ibv_send_wr request{};
+  request.wr_id = std::bit_cast<std::uint64_t>(write.id);
+  request.sg_list = &piece;
+  request.num_sge = piece.length > 0 ? 1 : 0;  // To some NICs a piece of length zero is 2 GiB.
+  request.opcode = write.immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+  request.send_flags = write.signalled ? IBV_SEND_SIGNALED : 0;
+  request.imm_data = write.immediate ? htonl(write.immediate->word()) : 0;
+  request.wr.rdma = {write.to.address, static_cast<std::uint32_t>(write.to.key)};
+  ibv_send_wr* refused = nullptr;
+  if (const int cause = ibv_post_send(queue_pair_.get(), &request, &refused)) {
+    device_->fail_to("post a write", cause);
+  }
+}
+
+void QueuePair::expect(RequestId id) {
+  ibv_recv_wr request{.wr_id = std::bit_cast<std::uint64_t>(id)};
+  ibv_recv_wr* refused = nullptr;
+  if (const int cause = ibv_post_recv(queue_pair_.get(), &request, &refused)) {
+    device_->fail_to("post a receive", cause);
+  }
+}
+
+}  // namespace crosstalk::rdma
