@@ -42,7 +42,7 @@ Figure too_few(const Statistic& statistic, std::int64_t count, Kind kind = Kind:
   if (count == 0) {
     return absent("no sample was taken", kind);
   }
-  return absent(fmt::format("{} needs {} samples, and there are {}", statistic.name,
+  return absent(fmt::format("{} needs {} samples, and has {}", statistic.name,
                             statistic.least_samples, count),
                 kind);
 }

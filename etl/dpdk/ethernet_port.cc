@@ -56,11 +56,8 @@ class EthernetPort final : public PortDevice {
     received_count_ = rte_eth_rx_burst(id_, 0, received_.data(), kBatch);
     for (std::size_t index = 0; index < received_count_; ++index) {
       const rte_mbuf& buffer = *received_[index];
-      frames_[index] = {
-          .bytes = {rte_pktmbuf_mtod(&buffer, const std::byte*), buffer.data_len},
-          .verified =
-              (buffer.ol_flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) == RTE_MBUF_F_RX_IP_CKSUM_GOOD &&
-              (buffer.ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD};
+      frames_[index] = {{rte_pktmbuf_mtod(&buffer, const std::byte*), buffer.data_len},
+                        checksums_of(buffer)};
     }
     return std::span{frames_}.first(received_count_);
   }
@@ -111,6 +108,15 @@ class EthernetPort final : public PortDevice {
           spec_.name, rte_strerror(rte_errno));
     }
     return pool;
+  }
+
+  tcp::Checksums checksums_of(const rte_mbuf& buffer) const {
+    if (!spec_.pci) {
+      return tcp::Checksums::maybe_unfinished;
+    }
+    const bool good =
+        (buffer.ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+    return good ? tcp::Checksums::good : tcp::Checksums::unchecked;
   }
 
   void check(int status, std::string_view action) const {

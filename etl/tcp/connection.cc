@@ -82,6 +82,9 @@ void Connection::on_segment(const Segment& segment, Time now) {
     receiver_.on_data({begin, begin + segment.payload_size}, segment.payload, segment.has(kFin),
                       now);
   }
+  if (segment.payload_size > mss_) {
+    receiver_.acknowledge_now();  // Several segments, merged on their way in.
+  }
   if (sender_.finished() && receiver_.finished()) {
     state_ = State::finished;
   }

@@ -19,11 +19,6 @@ struct Identity {
   std::uint32_t mtu = 1500;
 };
 
-struct Frame {
-  std::span<const std::byte> bytes;
-  bool verified = false;  // The NIC found its checksums right.
-};
-
 // One receive queue and one transmit queue.
 class Device : Pinned {
  public:

@@ -106,7 +106,7 @@ bool Stack::poll(Time now) {
 }
 
 void Stack::on_frame(const Frame& frame, Time now) {
-  const Packet packet = parse_frame(frame.bytes, device_.identity().address, frame.verified);
+  const Packet packet = parse_frame(frame, device_.identity().address);
   if (const auto* tcp = std::get_if<TcpPacket>(&packet)) {
     on_tcp(*tcp, now);
   } else if (const auto* arp = std::get_if<ArpPacket>(&packet);
@@ -203,10 +203,7 @@ std::string Stack::trouble() const {
     return fmt::format("{} does not answer ARP", text_of(*hop));
   }
   if (damaged_ > 0) {
-    return fmt::format(
-        "{} TCP packets arrived cut short or with a wrong checksum (if a peer is on a virtual "
-        "interface, run `ethtool -K INTERFACE tx off` there)",
-        damaged_);
+    return fmt::format("{} TCP packets arrived cut short or with a wrong checksum", damaged_);
   }
   return {};
 }

@@ -219,8 +219,9 @@ Packet parse_arp(std::span<const std::byte> bytes) {
   return ArpPacket{arp.operation == kArpRequest, arp.from_mac, arp.to_mac, arp.from, arp.to};
 }
 
+// `bytes` may be fewer than `size`.
 Packet parse_tcp(const EthernetHeader& ethernet, const IpHeader& ip,
-                 std::span<const std::byte> bytes) {
+                 std::span<const std::byte> bytes, std::size_t size) {
   const auto header = load<TcpHeader>(bytes);
   const std::size_t header_size = 4 * (std::size_t{header.words_above_nibble} >> 4);
   if (header_size < sizeof header || header_size > bytes.size()) {
@@ -233,7 +234,7 @@ Packet parse_tcp(const EthernetHeader& ethernet, const IpHeader& ip,
                   .acknowledgement = Sequence{header.acknowledgement.value()},
                   .flags = header.flags,
                   .window = header.window,
-                  .payload_size = static_cast<std::uint32_t>(bytes.size() - header_size),
+                  .payload_size = static_cast<std::uint32_t>(size - header_size),
                   .payload = bytes.subspan(header_size)},
   };
   if (!read_options(bytes.first(header_size).subspan(sizeof header), packet.segment)) {
@@ -242,8 +243,21 @@ Packet parse_tcp(const EthernetHeader& ethernet, const IpHeader& ip,
   return packet;
 }
 
+bool is_intact(const IpHeader& ip, std::span<const std::byte> tcp, std::size_t size,
+               Checksums checksums) {
+  const std::uint64_t pseudo_header = pseudo_header_sum(ip, size);
+  // An unfinished checksum is the pseudo-header's sum alone.
+  const auto unfinished = static_cast<std::uint16_t>(~checksum_of(pseudo_header));
+  if (checksums == Checksums::maybe_unfinished &&
+      load<std::uint16_t>(tcp, offsetof(TcpHeader, checksum)) == unfinished) {
+    return true;
+  }
+  return tcp.size() == size &&
+         (checksums == Checksums::good || checksum_of(add_words(tcp, pseudo_header)) == 0);
+}
+
 Packet parse_ip(const EthernetHeader& ethernet, std::span<const std::byte> bytes, Ipv4 own,
-                bool verified) {
+                Checksums checksums) {
   if (bytes.size() < sizeof(IpHeader)) {
     return Unrelated{};
   }
@@ -252,16 +266,14 @@ Packet parse_ip(const EthernetHeader& ethernet, std::span<const std::byte> bytes
     return Unrelated{};
   }
   const std::size_t header_size = 4 * (std::size_t{ip.version_and_words} & 0xf);
-  if (header_size < sizeof ip || ip.size < header_size + sizeof(TcpHeader) ||
-      ip.size > bytes.size() || (ip.fragment & kFragmentBits) != 0) {
+  bytes = bytes.first(std::min<std::size_t>(bytes.size(), ip.size));
+  if (header_size < sizeof ip || bytes.size() < header_size + sizeof(TcpHeader) ||
+      (ip.fragment & kFragmentBits) != 0 || checksum_of(add_words(bytes.first(header_size))) != 0) {
     return Damaged{};
   }
-  const auto tcp = bytes.first(ip.size).subspan(header_size);
-  if (!verified && (checksum_of(add_words(bytes.first(header_size))) != 0 ||
-                    checksum_of(add_words(tcp, pseudo_header_sum(ip, tcp.size()))) != 0)) {
-    return Damaged{};
-  }
-  return parse_tcp(ethernet, ip, tcp);
+  const auto tcp = bytes.subspan(header_size);
+  const std::size_t size = ip.size - header_size;
+  return is_intact(ip, tcp, size, checksums) ? parse_tcp(ethernet, ip, tcp, size) : Damaged{};
 }
 
 std::span<std::byte> begin_frame(std::span<std::byte> frame, const EthernetHeader& header) {
@@ -272,15 +284,16 @@ std::span<std::byte> begin_frame(std::span<std::byte> frame, const EthernetHeade
 
 }  // namespace
 
-Packet parse_frame(std::span<const std::byte> frame, Ipv4 own, bool verified) {
-  if (frame.size() < kEthernetBytes) {
+Packet parse_frame(const Frame& frame, Ipv4 own) {
+  if (frame.bytes.size() < kEthernetBytes) {
     return Unrelated{};
   }
-  const auto ethernet = load<EthernetHeader>(frame);
+  const auto ethernet = load<EthernetHeader>(frame.bytes);
+  const auto rest = frame.bytes.subspan(kEthernetBytes);
   if (ethernet.type == kIpv4Type) {
-    return parse_ip(ethernet, frame.subspan(kEthernetBytes), own, verified);
+    return parse_ip(ethernet, rest, own, frame.checksums);
   }
-  return ethernet.type == kArpType ? parse_arp(frame.subspan(kEthernetBytes)) : Unrelated{};
+  return ethernet.type == kArpType ? parse_arp(rest) : Unrelated{};
 }
 
 std::size_t write_frame(std::span<std::byte> frame, const Envelope& envelope,

@@ -50,8 +50,21 @@ struct Damaged {};
 
 using Packet = std::variant<Unrelated, Damaged, ArpPacket, TcpPacket>;
 
-// TCP for an address other than `own` is unrelated. `verified`: the NIC has checked the checksums.
-Packet parse_frame(std::span<const std::byte> frame, Ipv4 own, bool verified);
+enum class Checksums : std::uint8_t {
+  unchecked,
+  good,  // The NIC has checked them.
+  // From a packet socket. Where the kernel has merged segments, or has not yet split them, it has
+  // vouched for the data and left the checksum unfinished, and the frame may be cut short.
+  maybe_unfinished,
+};
+
+struct Frame {
+  std::span<const std::byte> bytes;
+  Checksums checksums = Checksums::unchecked;
+};
+
+// TCP for an address other than `own` is unrelated.
+Packet parse_frame(const Frame& frame, Ipv4 own);
 
 // Each gives the frame's size. Past kWrittenBytes, `frame` must already hold zeros.
 std::size_t write_frame(std::span<std::byte> frame, const Envelope& envelope,

@@ -98,7 +98,10 @@ void Section::reject_unknown_keys() {
         std::ranges::find(known_keys_, child.key) != known_keys_.end()) {
       continue;
     }
-    const std::string advice = suggest(child.key, known_keys_);
+    // TOML gives a line to the table above it, which surprises many.
+    const bool of_the_top = !table_.key.empty() && (child.key == "checks" || child.key == "seed");
+    const std::string advice =
+        of_the_top ? "move it above the first table" : suggest(child.key, known_keys_);
     problems_.add(child.place,
                   fmt::format("unknown key {} in {}; {}", quote(child.key), title_, advice));
     // One slip is one error.

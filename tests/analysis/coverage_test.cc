@@ -1,0 +1,112 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <iostream>
+#include <numbers>
+
+#include "analysis/figures.h"
+#include "core/random.h"
+#include "support/plans.h"
+
+// Does the 95% interval hold the true slowdown 95% of the time?
+
+namespace crosstalk::analysis {
+namespace {
+
+constexpr int kSimulations = 2000;
+constexpr std::uint32_t kRounds = 5;
+constexpr int kSamples = 1000;  // The fewest that give p99 an interval.
+
+// A time's logarithm is normal. It has a part that drifts from phase to phase, and a part that each
+// sample mostly inherits from the one before.
+struct LogNormal {
+  double centre;
+  double spread;
+};
+constexpr double kDrift = 0.05;
+constexpr double kInherited = 0.8;
+constexpr LogNormal kAlone{13.8, 0.15};
+constexpr LogNormal kTogether{14.2, 0.35};  // Slower, and more so in its tail.
+
+double normal(Random& random) {
+  const auto uniform = [&] { return (static_cast<double>(random.next() >> 11) + 0.5) * 0x1p-53; };
+  const double radius = std::sqrt(-2 * std::log(uniform()));
+  return radius * std::cos(2 * std::numbers::pi * uniform());
+}
+
+Measurement simulate_phase(const WorkloadPlan& workload, LogNormal times, Random& random) {
+  SampleLog log(0, kSamples);
+  const double drift = kDrift * normal(random);
+  double state = normal(random);
+  for (int index = 0; index < kSamples; ++index) {
+    state = kInherited * state + std::sqrt(1 - kInherited * kInherited) * normal(random);
+    log.record(
+        {.index = index,
+         .duration = Nanos{std::llround(std::exp(times.centre + drift + times.spread * state))}});
+  }
+  return measure(workload, std::array{log.result()}, 1s);
+}
+
+TEST(Coverage, TheIntervalHoldsAKnownSlowdownOnCorrelatedSamples) {
+  const Plan plan = test::plan_of(
+      {test::workload_of("a", ShuffleSpec{}, 1), test::workload_of("b", ShuffleSpec{}, 1)});
+  const double shift = kTogether.centre - kAlone.centre;
+  constexpr double kNormalP99 = 2.326348;
+  struct Statistic {
+    std::string path;
+    double truth;
+    double least_coverage;
+    int covered = 0;
+  };
+  std::array statistics{
+      Statistic{"slowdown.mean",
+                std::exp(shift +
+                         (kTogether.spread * kTogether.spread - kAlone.spread * kAlone.spread) / 2),
+                0.92},
+      Statistic{"slowdown.p50", std::exp(shift), 0.92},
+      Statistic{"slowdown.p99", std::exp(shift + kNormalP99 * (kTogether.spread - kAlone.spread)),
+                0.88}};
+
+  for (int simulation = 0; simulation < kSimulations; ++simulation) {
+    Random random(derive_seed(1, simulation));
+    WorkloadSeries series;
+    for (std::uint32_t round = 0; round < kRounds; ++round) {
+      series.alone.add(round, simulate_phase(plan.workloads[0], kAlone, random));
+      series.together.add(round, simulate_phase(plan.workloads[0], kTogether, random));
+    }
+    const Figures figures = figures_of(plan, plan.workloads[0], series);
+    for (Statistic& statistic : statistics) {
+      const Interval interval = figures.at(statistic.path).interval.value_or(Interval{});
+      statistic.covered +=
+          interval.low <= statistic.truth && statistic.truth <= interval.high ? 1 : 0;
+    }
+  }
+  for (const Statistic& statistic : statistics) {
+    const double coverage = static_cast<double>(statistic.covered) / kSimulations;
+    std::cout << statistic.path << " is covered in " << 100 * coverage << "%\n";
+    EXPECT_GE(coverage, statistic.least_coverage) << statistic.path;
+    EXPECT_LE(coverage, 0.98) << statistic.path;
+  }
+}
+
+TEST(Statistics, TheIntervalIsStudentsOnLogarithms) {
+  // The logarithms are 0, 1 and 2: mean 1, deviation 1, and t is 4.302653 for two degrees.
+  const Estimate estimate = geometric_mean(std::array{1.0, std::exp(1.0), std::exp(2.0)});
+  EXPECT_NEAR(estimate.value, std::exp(1.0), 1e-12);
+  EXPECT_NEAR(std::log(estimate.interval.value_or(Interval{}).high), 1 + 4.302653 / std::sqrt(3),
+              1e-6);
+  EXPECT_FALSE(geometric_mean(std::array{1.0, 2.0}).interval);
+}
+
+TEST(Statistics, QuantilesAreNearestRankByWeight) {
+  std::vector<Weighted> hundred;
+  for (int value = 100; value >= 1; --value) {
+    hundred.push_back({static_cast<double>(value), 0.1});
+  }
+  EXPECT_EQ(quantile(hundred, 0.5), 50);
+  EXPECT_EQ(quantile(hundred, 0.99), 99);
+  EXPECT_EQ(quantile({{1, 1}, {2, 1}, {3, 10}}, 0.5), 3);
+}
+
+}  // namespace
+}  // namespace crosstalk::analysis

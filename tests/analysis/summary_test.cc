@@ -1,0 +1,223 @@
+#include "analysis/summary.h"
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "analysis/plan_json.h"
+#include "analysis/store.h"
+#include "analysis/summary_json.h"
+#include "analysis/table.h"
+#include "support/plans.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+using testing::HasSubstr;
+
+RankResult result_of(std::uint32_t workload, std::uint32_t rank,
+                     const std::vector<Nanos>& durations, std::size_t capacity = 2000) {
+  SampleLog log(1, capacity);
+  for (const Nanos duration : durations) {
+    log.record({.index = log.count(), .duration = duration});
+  }
+  RankResult result = log.result();
+  result.workload = workload;
+  result.rank = rank;
+  result.counters.verified = 1;
+  result.counters.drained = 1;
+  return result;
+}
+
+TEST(Measurement, AnIterationTakesAsLongAsItsSlowestRank) {
+  const Measurement measurement =
+      measure(test::workload_of("ring", CollectiveSpec{}, 2),
+              std::array{result_of(0, 0, {10ns, 50ns}), result_of(0, 1, {30ns, 20ns})}, 1s);
+  EXPECT_EQ(measurement.count, 2);
+  EXPECT_EQ(measurement.mean, 40);
+}
+
+TEST(Measurement, PastTheCapARareStallStillCountsOnce) {
+  std::vector<Nanos> durations(10'000, 100us);
+  durations[7777] += 1s;
+  const Measurement measurement =
+      measure(test::workload_of("ring", CollectiveSpec{}, 2),
+              std::array{result_of(0, 0, durations, 50), result_of(0, 1, durations, 50)}, 1s);
+  EXPECT_EQ(measurement.count, 10'000);
+  EXPECT_DOUBLE_EQ(measurement.mean, 200e3);
+  EXPECT_EQ(measurement.max, 1'000'100e3);
+}
+
+// A ring of 1 MB on two ranks that takes 1 ms alone, beside a periodic shuffle.
+class SummaryOfRounds : public testing::Test {
+ protected:
+  SummaryOfRounds() { run.plan.workloads[0].ceiling = BitRate{10e9}; }
+
+  // A round for each of the ring's times beside the shuffle.
+  void add_rounds(const std::vector<Nanos>& times_together, std::size_t samples = 10) {
+    for (std::uint32_t round = 0; round < times_together.size(); ++round) {
+      const auto ranks = [&](std::uint32_t workload, Nanos time) {
+        return std::vector{result_of(workload, 0, {samples, time}),
+                           result_of(workload, 1, {samples, time})};
+      };
+      auto together = ranks(0, times_together[round]);
+      std::ranges::move(ranks(1, 5ms), std::back_inserter(together));
+      records.push_back({.phase = {round, {0}}, .results = ranks(0, 1ms)});
+      records.push_back({.phase = {round, {1}}, .results = ranks(1, 5ms)});
+      records.push_back({.phase = {round, {0, 1}}, .results = together});
+    }
+  }
+
+  Summary summarise() const {
+    Summariser summariser(run);
+    for (const PhaseRecord& record : records) {
+      summariser.add(record);
+    }
+    return summariser.summary();
+  }
+
+  Figure figure(std::string_view path, std::size_t workload = 0) const {
+    return summarise().workloads[workload].at(path);
+  }
+
+  Verdict verdict(const std::string& check) {
+    run.plan.checks = {check};
+    return summarise().verdict;
+  }
+
+  Counters& last_together(std::size_t result) { return records.back().results[result].counters; }
+
+  RunHeader run{.plan = test::plan_of(
+                    {test::workload_of("training", CollectiveSpec{.size = 1'000'000}, 2),
+                     test::workload_of("etl", ShuffleSpec{.burst = 1000, .every = 100ms}, 2)}),
+                .state = RunState::complete};
+  std::vector<PhaseRecord> records;
+};
+
+TEST_F(SummaryOfRounds, RatesFollowFromSizeAndTime) {
+  add_rounds({1ms, 2ms, 4ms});
+  last_together(2).bytes_measured = 3'750'000'000;
+  EXPECT_EQ(figure("alone.time_us.mean").value, 1000);
+  EXPECT_EQ(figure("alone.algbw_GBps").value, 1);
+  EXPECT_EQ(figure("alone.busbw_GBps").value, 1);
+  EXPECT_DOUBLE_EQ(figure("alone.ceiling_share").value.value_or(0), 0.8);
+  EXPECT_DOUBLE_EQ(figure("together.goodput_Gbps", 1).value.value_or(0), 1);
+  EXPECT_DOUBLE_EQ(figure("slowdown.mean").value.value_or(0), 2);
+  EXPECT_FALSE(figure("alone.ceiling_share", 1).value);
+  EXPECT_EQ(summarise().verdict, Verdict::none);
+  EXPECT_TRUE(summarise().findings.empty());
+}
+
+TEST_F(SummaryOfRounds, ASlowdownIsJudgedByItsInterval) {
+  add_rounds({1900us, 2000us, 2100us});  // From 1.76 to 2.26.
+  EXPECT_EQ(verdict("training.slowdown.mean <= 2.3"), Verdict::pass);
+  EXPECT_EQ(verdict("training.slowdown.mean <= 2.2"), Verdict::inconclusive);
+  EXPECT_EQ(verdict("training.slowdown.mean.value <= 2.2"), Verdict::inconclusive);
+  EXPECT_EQ(verdict("training.slowdown.mean <= 1.7"), Verdict::fail);
+  EXPECT_EQ(verdict("training.slowdown.mean > 1.7"), Verdict::pass);
+  EXPECT_EQ(verdict("training.slowdown.mean == 2"), Verdict::inconclusive);
+  EXPECT_EQ(verdict("training.wrong == 0"), Verdict::pass);
+  EXPECT_EQ(verdict("training.alone.time_us.mean < 1000"), Verdict::fail);
+}
+
+TEST_F(SummaryOfRounds, TwoRoundsGiveNoIntervalAndSoNoVerdict) {
+  add_rounds({9ms, 9ms});
+  EXPECT_EQ(verdict("training.slowdown.mean <= 1.1"), Verdict::inconclusive);
+  EXPECT_EQ(verdict("training.slowdown.mean <= 100"), Verdict::inconclusive);
+}
+
+TEST_F(SummaryOfRounds, AP99NeedsAHundredSamples) {
+  add_rounds({2ms, 2ms, 2ms}, 33);
+  EXPECT_FALSE(figure("alone.time_us.p99").value);
+  EXPECT_THAT(figure("alone.time_us.p99").reason, HasSubstr("100 samples"));
+  EXPECT_FALSE(figure("slowdown.p99").value);
+  EXPECT_EQ(verdict("training.alone.time_us.p99 < 1e9"), Verdict::inconclusive);
+}
+
+TEST_F(SummaryOfRounds, AP99FromShortPhasesIsPooledAndSaysWhatWouldDo) {
+  add_rounds({2ms, 2ms, 2ms}, 500);
+  EXPECT_EQ(figure("slowdown.p99").value, 2);
+  EXPECT_FALSE(figure("slowdown.p99").interval);
+  EXPECT_THAT(figure("slowdown.p99").reason, HasSubstr(R"(phase = "22s")"));
+}
+
+TEST_F(SummaryOfRounds, ACheckMayFailOnALowerBoundButNeverPass) {
+  add_rounds({2ms, 2ms, 2ms});
+  last_together(0).unfinished = 1;
+  EXPECT_EQ(verdict("training.slowdown.mean <= 1.5"), Verdict::fail);
+  EXPECT_EQ(verdict("training.slowdown.mean <= 100"), Verdict::inconclusive);
+  EXPECT_EQ(verdict("training.together.busbw_GBps >= 0.9"), Verdict::fail);
+  EXPECT_EQ(verdict("training.together.busbw_GBps >= 0.1"), Verdict::inconclusive);
+  EXPECT_EQ(verdict("training.together.time_us.max >= 1"), Verdict::inconclusive);
+  EXPECT_THAT(summary_to_text(summarise()), HasSubstr("≥2.00×"));
+  EXPECT_EQ(summarise().findings.at(0).code, "unfinished");
+}
+
+TEST_F(SummaryOfRounds, OverloadIsNotASlowdown) {
+  add_rounds({2ms, 2ms, 2ms});
+  last_together(2).backlog_late_ns = 2'000'000'000;
+  EXPECT_EQ(figure("together.overloaded", 1).value, 0) << "one late stall is no trend";
+  last_together(2).backlog_middle_ns = 1'000'000'000;
+  EXPECT_EQ(figure("together.overloaded", 1).value, 1);
+  EXPECT_FALSE(figure("slowdown.mean", 1).value);
+  EXPECT_EQ(summarise().findings.at(0).code, "overloaded");
+}
+
+TEST_F(SummaryOfRounds, AWrongSumFailsWithoutAnyCheck) {
+  add_rounds({2ms});
+  last_together(1).wrong = 3;
+  EXPECT_EQ(summarise().verdict, Verdict::fail);
+  EXPECT_EQ(figure("wrong").value, 3);
+}
+
+TEST_F(SummaryOfRounds, UncheckedSumsAreNotRightSums) {
+  add_rounds({2ms});
+  records.front().results[1].counters.verified = last_together(1).verified = 0;
+  EXPECT_FALSE(figure("wrong").value);
+  EXPECT_EQ(verdict("training.alone.count > 0"), Verdict::inconclusive);
+}
+
+TEST_F(SummaryOfRounds, TheGeneratorsOwnLimitsAreNamed) {
+  add_rounds({2ms});
+  last_together(1).busy_ns = 9'500'000'000;
+  last_together(2).late_ns = 6'000'000;
+  const auto findings = summarise().findings;
+  ASSERT_EQ(findings.size(), 2U);
+  EXPECT_EQ(findings[0].code, "generator_limited");
+  EXPECT_THAT(findings[0].where, testing::ElementsAre("h2"));
+  EXPECT_THAT(findings[1].evidence, HasSubstr("late"));
+}
+
+TEST_F(SummaryOfRounds, ABrokenRunPassesNothing) {
+  add_rounds({2ms, 2ms, 2ms});
+  run.state = RunState::broken;
+  EXPECT_EQ(verdict("training.slowdown.mean <= 3"), Verdict::inconclusive);
+  records.clear();
+  EXPECT_FALSE(figure("alone.bytes_sent").value);
+  EXPECT_THAT(summary_to_text(summarise()), HasSubstr("INCOMPLETE"));
+}
+
+TEST_F(SummaryOfRounds, TheStoreGivesBackAllThatASummaryNeeds) {
+  add_rounds({1ms, 2ms, 4ms}, 120);
+  run.plan.name = "'); DROP TABLE run; --";
+  run.plan.checks = {"training.slowdown.p50 <= 9"};
+  run.plan.workloads[0].ranks[1].port =
+      Port{.name = "eth2", .emulated = true, .link_rate = BitRate{4e11}};
+  records[0].results[0].completions = {{64us, 200}};
+  const std::string path = testing::TempDir() + "crosstalk-store-" + std::to_string(::getpid());
+  RunWriter writer(path, {.plan = run.plan}, std::vector<Inventory>(2));
+  for (const PhaseRecord& record : records) {
+    writer.add(record);
+  }
+  EXPECT_FALSE(summarise_stored_run(path).complete());
+  writer.finish(RunState::complete, "");
+
+  const Summary stored = summarise_stored_run(path);
+  std::filesystem::remove(path);
+  EXPECT_EQ(summary_to_json(stored), summary_to_json(summarise()));
+  EXPECT_EQ(plan_to_json(stored.run.plan), plan_to_json(run.plan));
+  EXPECT_THAT(summary_to_text(stored), HasSubstr("emulated"));
+}
+
+}  // namespace
+}  // namespace crosstalk::analysis

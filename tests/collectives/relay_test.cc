@@ -1,0 +1,126 @@
+#include <gmock/gmock.h>
+#include <netinet/in.h>
+
+#include "collectives/collective.h"
+#include "collectives/tcp_transport.h"
+#include "core/net/socket.h"
+#include "support/plans.h"
+#include "support/ranks.h"
+
+// Rings over real loopback sockets, with a relay on the link into rank 1.
+
+namespace crosstalk::collectives {
+namespace {
+
+class Relay {
+ public:
+  // Flips the bits of `mask` in the byte at `offset` of what the dialling end sends.
+  Relay(Contact& contact, Bytes offset, std::uint8_t mask)
+      : target_(contact.address, static_cast<std::uint16_t>(contact.port)),
+        offset_(offset),
+        mask_(mask),
+        listener_(bound_socket({contact.address, "lo"}, 0)) {
+    sockaddr_in bound{};
+    socklen_t size = sizeof bound;
+    EXPECT_EQ(::listen(listener_.get(), 1), 0);
+    EXPECT_EQ(::getsockname(listener_.get(), reinterpret_cast<sockaddr*>(&bound), &size), 0);
+    contact.port = ntohs(bound.sin_port);
+  }
+
+  void poll() {
+    if (!caller_) {
+      caller_ = FileDescriptor{::accept(listener_.get(), nullptr, nullptr)};
+    } else if (!callee_) {
+      callee_ = FileDescriptor{::socket(AF_INET, SOCK_STREAM, 0)};
+      EXPECT_EQ(::connect(callee_.get(), target_.get(), target_.size()), 0);
+    } else {
+      forwarded_ += pass(caller_, callee_, offset_ - forwarded_);
+      pass(callee_, caller_, kGiB);
+    }
+  }
+
+ private:
+  Bytes pass(const FileDescriptor& from, const FileDescriptor& to, Bytes flip_at) const {
+    std::array<std::uint8_t, 4096> bytes{};
+    const ssize_t got = ::recv(from.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+    if (got == 0) {
+      ::shutdown(to.get(), SHUT_WR);
+    }
+    const auto size = static_cast<Bytes>(std::max<ssize_t>(0, got));
+    if (flip_at < size) {
+      bytes[flip_at] ^= mask_;
+    }
+    if (size > 0) {
+      ::send(to.get(), bytes.data(), size, MSG_NOSIGNAL);
+    }
+    return size;
+  }
+
+  SocketAddress target_;
+  Bytes offset_;
+  std::uint8_t mask_;
+  FileDescriptor listener_;
+  FileDescriptor caller_;
+  FileDescriptor callee_;
+  Bytes forwarded_ = 0;
+};
+
+// Each chunk is 400 bytes, sent as a labelled message and an empty one; an iteration has four.
+constexpr Bytes kChunkOnWire = 4 + 400 + 4;
+// With a window that is already over, iteration 0 is measured, 1 closes, and 2 verifies.
+constexpr Bytes kVerifyingIteration = sizeof(Greeting) + kChunkOnWire * 4 * 2;
+
+std::int64_t wrong_after_flip(Bytes offset, std::uint8_t mask) {
+  const WorkloadPlan workload =
+      test::workload_of("ring", CollectiveSpec{.size = 1200, .transport = Carrier::kernel}, 3);
+  test::Ranks ranks;
+  for (std::uint32_t rank = 0; rank < 3; ++rank) {
+    const Assignment assignment = test::assignment_of(workload, rank);
+    const Schedule schedule = schedule_of(assignment);
+    ranks.all.push_back(std::make_unique<Collective>(assignment, schedule,
+                                                     make_tcp_transport(assignment, schedule)));
+  }
+  std::vector<Endpoint> endpoints = ranks.endpoints();
+  std::vector<Contact> contact = unpack_endpoint<Contact>(endpoints[1]);
+  Relay relay(contact[0], offset, mask);
+  endpoints[1] = pack_endpoint<Contact>(contact);
+
+  const auto run_until = [&, deadline = Clock::now() + 20s](Stage stage) {
+    while (!ranks.reached(stage) && Clock::now() < deadline) {
+      ranks.poll(Clock::now());
+      relay.poll();
+    }
+    EXPECT_TRUE(ranks.reached(stage));
+  };
+  ranks.connect(endpoints);
+  run_until(Stage::connected);
+  ranks.start({});
+  run_until(Stage::settled);
+  EXPECT_EQ(ranks.total(&Counters::verified), 3);
+  return ranks.total(&Counters::wrong);
+}
+
+TEST(Relay, AFaithfulOneLeavesTheSumsRight) { EXPECT_EQ(wrong_after_flip(0, 0), 0); }
+
+TEST(Relay, AnyFlippedBitOfAnElementIsFoundOnEitherLap) {
+  for (const Bytes hop : {0, 3}) {
+    for (Bytes bit = 0; bit < 32; ++bit) {
+      const Bytes element = kVerifyingIteration + hop * kChunkOnWire + 4 + 17 * kElementBytes;
+      EXPECT_GT(wrong_after_flip(element + bit / 8, static_cast<std::uint8_t>(1 << bit % 8)), 0)
+          << "hop " << hop << ", bit " << bit;
+    }
+  }
+}
+
+TEST(Relay, ADamagedLabelEndsTheRun) {
+  EXPECT_THAT(test::error_of([] { wrong_after_flip(kVerifyingIteration, 0x10); }),
+              testing::HasSubstr("damages data"));
+}
+
+TEST(Relay, ACallerWithoutTheTokenIsTurnedAway) {
+  EXPECT_THAT(test::error_of([] { wrong_after_flip(sizeof(Greeting) - 1, 1); }),
+              testing::HasSubstr("the connection to h2"));
+}
+
+}  // namespace
+}  // namespace crosstalk::collectives

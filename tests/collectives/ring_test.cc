@@ -1,0 +1,160 @@
+#include "collectives/ring.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <bitset>
+#include <deque>
+
+#include "collectives/executor.h"
+#include "support/memory_transport.h"
+
+namespace crosstalk::collectives {
+namespace {
+
+std::vector<Bytes> sent_sizes(const Program& program) {
+  std::vector<Bytes> sizes;
+  for (const Step& step : program) {
+    if (!step.to.empty()) {
+      sizes.push_back(step.size);
+    }
+  }
+  return sizes;
+}
+
+TEST(Ring, LargeSizesGoAsWholeSlices) {
+  const Schedule schedule = ring_all_reduce(3, 8, 64 * kMiB, 2);
+  ASSERT_EQ(schedule.programs.size(), 2U);
+  EXPECT_EQ(sent_sizes(schedule.programs[0]), std::vector<Bytes>(56, kMiB));
+  EXPECT_EQ(sent_sizes(schedule.programs[1]), std::vector<Bytes>(56, kMiB));
+}
+
+TEST(Ring, ASmallChunkIsStillTwoMessages) {
+  std::vector<Bytes> expected;
+  for (int chunk = 0; chunk < 14; ++chunk) {
+    expected.insert(expected.end(), {16 * kKiB, 0});
+  }
+  EXPECT_EQ(sent_sizes(ring_all_reduce(0, 8, 256 * kKiB, 2).programs[1]), expected);
+}
+
+TEST(Ring, ChannelsAreDroppedForSmallSizes) {
+  EXPECT_EQ(ring_all_reduce(0, 4, 128 * kKiB, 4).programs.size(), 4U);
+  EXPECT_EQ(ring_all_reduce(0, 4, 96 * kKiB, 4).programs.size(), 3U);
+  EXPECT_EQ(ring_all_reduce(0, 4, 4, 4).programs.size(), 1U);
+}
+
+using Contributors = std::bitset<64>;
+
+// What all ranks' programs for one channel do, followed step by step as sets of contributors.
+struct Trace {
+  Bytes sent = 0;
+  std::vector<std::vector<std::pair<Bytes, Bytes>>> results;  // By rank: offset and size.
+
+  void follow(const std::vector<Schedule>& schedules, std::size_t channel) {
+    struct Sent {
+      Bytes offset;
+      Bytes size;
+      Contributors contributors;
+    };
+    const std::size_t ranks = schedules.size();
+    std::vector<std::deque<Sent>> inboxes(ranks);
+    for (std::size_t index = 0; index < schedules[0].programs[channel].size(); ++index) {
+      for (std::size_t rank = 0; rank < ranks; ++rank) {
+        const Step& step = schedules[rank].programs[channel][index];
+        Contributors sum;
+        if (!step.from.empty()) {
+          RC_ASSERT(!inboxes[rank].empty());
+          const Sent arrival = inboxes[rank].front();
+          inboxes[rank].pop_front();
+          RC_ASSERT(arrival.offset == step.offset && arrival.size == step.size);
+          sum = arrival.contributors;
+        }
+        RC_ASSERT(!(step.adds_input && sum[rank]));
+        sum[rank] = sum[rank] || step.adds_input;
+        RC_ASSERT(step.is_result == (sum.count() == ranks));
+        RC_ASSERT(step.size <= kSliceBytes);
+        if (step.is_result && step.size > 0) {
+          results[rank].emplace_back(step.offset, step.size);
+        }
+        for (const auto link : step.to) {
+          inboxes[schedules[rank].outbound[link].peer].push_back({step.offset, step.size, sum});
+          sent += step.size;
+        }
+      }
+    }
+  }
+};
+
+std::uint32_t any_between(std::uint32_t least, std::uint32_t most) {
+  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
+}
+
+RC_GTEST_PROP(Ring, EveryRankEndsWithEveryElementSummedOnce, ()) {
+  const std::uint32_t ranks = any_between(2, 64);
+  const std::uint32_t channels = any_between(1, 8);
+  const Bytes size = kElementBytes * any_between(1, 1U << any_between(1, 27));
+  std::vector<Schedule> schedules;
+  schedules.reserve(ranks);
+  for (std::uint32_t rank = 0; rank < ranks; ++rank) {
+    schedules.push_back(ring_all_reduce(rank, ranks, size, channels));
+  }
+  Trace trace;
+  trace.results.resize(ranks);
+  for (std::size_t channel = 0; channel < schedules[0].programs.size(); ++channel) {
+    trace.follow(schedules, channel);
+  }
+
+  RC_ASSERT(trace.sent == 2 * Bytes{ranks - 1} * size);
+  for (auto& results : trace.results) {
+    std::ranges::sort(results);
+    Bytes covered = 0;
+    for (const auto& [offset, length] : results) {
+      RC_ASSERT(offset == covered);
+      covered += length;
+    }
+    RC_ASSERT(covered == size);
+  }
+}
+
+// Gives the elements found wrong, or -1 if the ranks deadlock. `seed_of` gives each rank's payload.
+template <typename SeedOf>
+std::int64_t run_summing(std::uint32_t ranks, Bytes size, std::uint32_t channels, SeedOf seed_of) {
+  test::MemoryFabric fabric{.slice_bytes = std::min(size / ranks + 32 * kKiB, kSliceBytes)};
+  std::deque<test::MemoryTransport> transports;
+  std::deque<Executor> executors;
+  for (std::uint32_t rank = 0; rank < ranks; ++rank) {
+    const Schedule schedule = ring_all_reduce(rank, ranks, size, channels);
+    executors.emplace_back(schedule, transports.emplace_back(fabric, rank, schedule),
+                           Payload(rank, ranks, seed_of(rank)));
+    executors.back().begin(3, true, 0);
+  }
+  for (bool moved = true; moved;) {
+    moved = false;
+    for (Executor& executor : executors) {
+      moved |= executor.advance({});
+    }
+  }
+  std::int64_t wrong = 0;
+  for (const Executor& executor : executors) {
+    wrong += executor.wrong();
+  }
+  return std::ranges::all_of(executors, &Executor::finished) ? wrong : -1;
+}
+
+TEST(Executor, SumsAreRightForEveryRankCountAtSizesThatDoNotDivide) {
+  for (std::uint32_t ranks = 2; ranks <= 64; ++ranks) {
+    const Bytes size = kElementBytes * (ranks % 2 == 0 ? 20'011 : ranks - 2);
+    EXPECT_EQ(run_summing(ranks, size, 2, [](std::uint32_t) { return 1; }), 0) << ranks;
+  }
+}
+
+TEST(Executor, FourSlotsSufficeOverSeveralLoops) {
+  EXPECT_EQ(run_summing(3, 13 * kMiB + 4, 1, [](std::uint32_t) { return 1; }), 0);
+}
+
+TEST(Executor, ARankWithOtherInputMakesNearlyEveryElementWrong) {
+  EXPECT_GT(run_summing(4, 4000, 1, [](std::uint32_t rank) { return rank == 2 ? 9 : 1; }), 3900);
+}
+
+}  // namespace
+}  // namespace crosstalk::collectives

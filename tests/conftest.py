@@ -1,0 +1,16 @@
+import pytest
+from harness import Lab
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch, tmp_path):
+    monkeypatch.delenv("CROSSTALK_HOSTS", raising=False)
+    monkeypatch.delenv("CROSSTALK_KEY_FILE", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def light(tmp_path):
+    """Three fresh hosts in namespaces, on 100 Mb/s ports."""
+    with Lab(tmp_path, "--light", "--link", "100M", "--mtu", "1500") as lab:
+        yield lab

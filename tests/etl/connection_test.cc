@@ -1,0 +1,253 @@
+#include "etl/tcp/connection.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <cmath>
+#include <functional>
+#include <map>
+#include <set>
+
+namespace crosstalk::etl::tcp {
+namespace {
+
+using State = Connection::State;
+
+constexpr std::uint16_t kMss = 1012;
+constexpr Bytes kFull = 1000;  // A segment's payload, beside timestamps.
+constexpr Nanos kOneWay = 5ms;
+
+// A dialling and an answering connection, and the path between them, in simulated time.
+class Pair {
+ public:
+  // Gives the delay of each copy of a segment that arrives. It may also change the segment.
+  using Path = std::function<std::vector<Nanos>(Segment&, bool from_client)>;
+
+  explicit Pair(Path path, std::uint32_t client_sequence = 1000,
+                std::uint32_t server_sequence = 5000)
+      : client(Connection::dial({Sequence{client_sequence}, kMss})),
+        path_(std::move(path)),
+        server_sequence_(server_sequence) {}
+
+  Connection& server() { return server_.at(0); }
+  bool answered() const { return !server_.empty(); }
+
+  // Until `done`, or until nothing more can happen.
+  bool run_until(const std::function<bool()>& done) {
+    for (int steps = 0; steps < 2'000'000; ++steps) {
+      transmit(client, true);
+      Time next = client.next_timer();
+      for (Connection& connection : server_) {
+        transmit(connection, false);
+        next = std::min(next, connection.next_timer());
+      }
+      next = std::min(next, in_transit_.empty() ? kNever : in_transit_.begin()->first);
+      if (done() || next == kNever) {
+        break;
+      }
+      now = std::max(now, next);
+      advance();
+    }
+    return done();
+  }
+
+  bool transfer(Bytes bytes) {
+    expected_ += bytes;
+    client.write(bytes);
+    return run_until([&] { return answered() && server().bytes_received() == expected_; });
+  }
+
+  Connection client;
+  Time now{1s};
+  Bytes payload_sent = 0;  // By the client, with repeats.
+
+ private:
+  void transmit(Connection& from, bool from_client) {
+    while (auto segment = from.next_segment(now)) {
+      payload_sent += from_client ? segment->payload_size : 0;
+      for (const Nanos delay : path_(*segment, from_client)) {
+        in_transit_.emplace(now + delay, std::pair{*segment, from_client});
+      }
+    }
+  }
+
+  void advance() {
+    if (in_transit_.empty() || in_transit_.begin()->first > now) {
+      client.on_timer(now);
+      for (Connection& connection : server_) {
+        connection.on_timer(now);
+      }
+      return;
+    }
+    const auto [segment, from_client] = in_transit_.extract(in_transit_.begin()).mapped();
+    if (!from_client) {
+      client.on_segment(segment, now);
+    } else if (answered()) {
+      server().on_segment(segment, now);
+    } else if (segment.flags == kSyn) {
+      server_.push_back(Connection::answer({Sequence{server_sequence_}, kMss}, segment));
+    }
+  }
+
+  Path path_;
+  std::uint32_t server_sequence_;
+  std::vector<Connection> server_;  // None or one.
+  std::multimap<Time, std::pair<Segment, bool>> in_transit_;
+  Bytes expected_ = 0;
+};
+
+std::vector<Nanos> clean(Segment& /*segment*/, bool /*from_client*/) { return {kOneWay}; }
+
+// Drops the client's data segments with these numbers, counted as sent.
+Pair::Path dropping(const std::set<int>& numbers) {
+  return [numbers, sent = 0](Segment& segment, bool from_client) mutable {
+    const bool dropped = from_client && segment.payload_size > 0 && numbers.contains(sent++);
+    return dropped ? std::vector<Nanos>{} : std::vector{kOneWay};
+  };
+}
+
+std::uint32_t any_below(std::uint32_t bound) {
+  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0U, bound));
+}
+
+RC_GTEST_PROP(Connection, ExactCountsCrossLossReorderingDuplicationAndSequenceWrap, ()) {
+  const std::uint32_t loss = any_below(12);
+  const std::uint32_t reordering = any_below(30);
+  const std::uint32_t duplication = any_below(20);
+  const std::uint32_t refused_options = any_below(8);
+  Random random(any_below(1U << 30));
+  const Bytes upward = any_below(400'000);
+  const Bytes downward = any_below(50'000);
+
+  const auto path = [&](Segment& segment, bool /*from_client*/) {
+    if (segment.has(kSyn)) {
+      segment.sack_permitted = segment.sack_permitted && (refused_options & 1) == 0;
+      segment.timestamps = (refused_options & 2) == 0 ? segment.timestamps : std::nullopt;
+      segment.window_scale = (refused_options & 4) == 0 ? segment.window_scale : std::nullopt;
+    }
+    RC_ASSERT(segment.payload_size + (segment.timestamps ? kTimestampsBytes : 0) +
+                  sack_bytes(segment.sacks.size()) <=
+              kMss);
+    std::vector<Nanos> delays;
+    for (int copies = random.below(100) < duplication ? 2 : 1; copies > 0; --copies) {
+      if (random.below(100) >= loss) {
+        delays.push_back(kOneWay +
+                         (random.below(100) < reordering ? Nanos(random.below(30'000'000)) : 0ns));
+      }
+    }
+    return delays;
+  };
+  // Both directions wrap somewhere within their data.
+  Pair pair(path, ~any_below(static_cast<std::uint32_t>(upward) + 1),
+            ~any_below(static_cast<std::uint32_t>(downward) + 1));
+  pair.now = Time{((1LL << 32) - 1 - any_below(500)) * 1ms};  // And so do the timestamps.
+
+  Greeting greeting{};
+  std::ranges::generate(greeting, [&] { return static_cast<std::byte>(random.next()); });
+  pair.client.write(greeting);
+  pair.client.write(upward);
+  pair.client.close();
+  RC_ASSERT(pair.run_until([&] { return pair.answered(); }));
+  pair.server().write(downward);
+  pair.server().close();
+
+  RC_ASSERT(pair.run_until([&] {
+    RC_ASSERT(pair.server().bytes_received() <= greeting.size() + upward);
+    return pair.client.state() == State::finished && pair.server().state() == State::finished;
+  }));
+  RC_ASSERT(pair.server().bytes_received() == greeting.size() + upward);
+  RC_ASSERT(pair.client.bytes_received() == downward);
+  RC_ASSERT((pair.server().peer_greeting() == greeting));
+}
+
+TEST(Connection, SlowStartDoublesFromTenSegments) {
+  Pair pair(clean);
+  ASSERT_TRUE(pair.transfer((10 + 20 + 40 + 80) * kFull));
+  // A round trip to connect, three for the first three windows, and the last window's way there.
+  EXPECT_EQ(pair.now - Time{1s}, 9 * kOneWay);
+  EXPECT_EQ(pair.payload_sent, 150 * kFull);
+}
+
+TEST(Connection, ScalingLetsTheWindowPassSixtyFourKibibytes) {
+  Pair pair(clean);
+  ASSERT_TRUE(pair.transfer(20'000 * kFull));
+  EXPECT_LT(pair.now - Time{1s}, 200ms);  // Unscaled, it would take three seconds.
+}
+
+TEST(Connection, SackRepeatsOnlyWhatWasLostAndNeedsNoTimeout) {
+  Pair pair(dropping({40, 41, 47, 60}));
+  ASSERT_TRUE(pair.transfer(200 * kFull));
+  EXPECT_EQ(pair.payload_sent, 204 * kFull);
+  EXPECT_LT(pair.now - Time{1s}, RoundTrip::kLeastTimeout);
+}
+
+TEST(Connection, ALostTailIsFoundByAProbe) {
+  Pair pair(dropping({6, 7, 8, 9}));
+  ASSERT_TRUE(pair.transfer(10 * kFull));
+  EXPECT_LT(pair.now - Time{1s}, RoundTrip::kLeastTimeout);
+}
+
+TEST(Connection, ASuddenQueueDoesNotMakeItRepeatItsWindow) {
+  Nanos delay = kOneWay;
+  Pair pair([&](Segment&, bool from_client) { return std::vector{from_client ? delay : kOneWay}; });
+  ASSERT_TRUE(pair.transfer(200 * kFull));
+  delay = 900ms;
+  ASSERT_TRUE(pair.transfer(200 * kFull));
+  EXPECT_LT(pair.payload_sent, 410 * kFull);
+}
+
+TEST(Connection, AClosedWindowIsProbedUntilItOpens) {
+  Time* now = nullptr;
+  Pair pair([&](Segment& segment, bool from_client) {
+    segment.window = !from_client && *now < Time{4s} ? 0 : segment.window;
+    return std::vector{kOneWay};
+  });
+  now = &pair.now;
+  ASSERT_TRUE(pair.transfer(5 * kFull));
+  EXPECT_GT(pair.now, Time{4s});
+  EXPECT_EQ(pair.payload_sent, 5 * kFull);
+}
+
+TEST(Connection, AnAbortResetsThePeer) {
+  Pair pair(clean);
+  ASSERT_TRUE(pair.transfer(kFull));
+  pair.client.abort();
+  EXPECT_TRUE(pair.run_until([&] { return pair.server().state() == State::reset; }));
+}
+
+TEST(Connection, AResetThatOnlyGuessesTheWindowIsChallenged) {
+  Pair pair(clean);
+  ASSERT_TRUE(pair.transfer(2 * kFull));
+  pair.server().on_segment({.sequence = Sequence{1001 + 2 * kFull + 77}, .flags = kRst}, pair.now);
+  EXPECT_EQ(pair.server().state(), State::open);
+  EXPECT_EQ(pair.server().next_segment(pair.now).value_or(Segment{}).flags, kAck);
+}
+
+TEST(Connection, AClosedPortRefuses) {
+  Connection client = Connection::dial({Sequence{~0U}, kMss});
+  client.on_segment(reset_for(client.next_segment({}).value_or(Segment{})).value_or(Segment{}), {});
+  EXPECT_EQ(client.state(), State::refused);
+}
+
+TEST(Connection, SilenceEndsInATimeout) {
+  Pair pair([](Segment&, bool) { return std::vector<Nanos>{}; });
+  EXPECT_TRUE(pair.run_until([&] { return pair.client.state() == State::timed_out; }));
+  EXPECT_EQ(pair.now - Time{1s}, 127s);  // As on Linux.
+}
+
+TEST(Cubic, FollowsTheCurveOfRfc9438) {
+  Cubic cubic;
+  cubic.on_delivered(990, 100ms, {});
+  cubic.on_loss();
+  EXPECT_DOUBLE_EQ(cubic.window(), 700);
+
+  const double to_peak = std::cbrt(300 / 0.4);
+  Time now;
+  for (int round = 1; round <= 150; ++round, now += 100ms) {
+    cubic.on_delivered(cubic.window(), 100ms, now);
+    EXPECT_NEAR(cubic.window(), 0.4 * std::pow(round * 0.1 - to_peak, 3) + 1000, 10) << round;
+  }
+}
+
+}  // namespace
+}  // namespace crosstalk::etl::tcp

@@ -1,0 +1,128 @@
+#include "etl/tcp/wire.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <vector>
+
+#include "etl/tcp/range_set.h"
+
+namespace crosstalk::etl::tcp {
+namespace {
+
+constexpr Envelope kEnvelope{
+    {2, 0, 0, 0, 0, 1}, {2, 0, 0, 0, 0, 2}, 0xc6120001, 0xc6120002, 21001, 20002, 8};
+constexpr std::size_t kChecksumAt = 50;
+
+std::vector<std::byte> frame_of(const Segment& segment) {
+  std::vector<std::byte> frame(2048);
+  frame.resize(write_frame(frame, kEnvelope, segment));
+  return frame;
+}
+
+// RFC 1071 word by word, in network order.
+std::uint32_t plain_sum(std::span<const std::byte> bytes, std::uint32_t sum = 0) {
+  for (std::size_t index = 0; index < bytes.size(); ++index) {
+    sum += std::to_integer<std::uint32_t>(bytes[index]) << (index % 2 == 0 ? 8 : 0);
+    sum = (sum & 0xffff) + (sum >> 16);
+  }
+  return sum;
+}
+
+std::uint32_t pseudo_header_sum(std::span<const std::byte> frame) {
+  return plain_sum(frame.subspan(26, 8), static_cast<std::uint32_t>(6 + frame.size() - 34));
+}
+
+RC_GTEST_PROP(Wire, ASegmentComesBackWithValidChecksums,
+              (std::uint32_t sequence, std::uint32_t stamp)) {
+  const std::vector head(*rc::gen::inRange<std::size_t>(0, 25), std::byte{0xa7});
+  Segment segment{.sequence = Sequence{sequence},
+                  .flags = kAck,
+                  .window = 49152,
+                  .timestamps = Timestamps{stamp, ~stamp},
+                  .payload_size = *rc::gen::inRange(24U, 1400U),
+                  .payload = head};
+  segment.sacks.resize(*rc::gen::inRange<std::size_t>(0, 4), {Sequence{stamp}, Sequence{sequence}});
+  const auto frame = frame_of(segment);
+
+  RC_ASSERT(plain_sum(std::span{frame}.subspan(14, 20)) == 0xffffU);
+  RC_ASSERT(plain_sum(std::span{frame}.subspan(34), pseudo_header_sum(frame)) == 0xffffU);
+  const auto parsed = std::get<TcpPacket>(parse_frame({frame}, kEnvelope.to));
+  RC_ASSERT(parsed.envelope.dscp == 8 && parsed.envelope.from_port == 21001);
+  RC_ASSERT((parsed.segment.sequence == segment.sequence));
+  RC_ASSERT(parsed.segment.payload_size == segment.payload_size);
+  RC_ASSERT(parsed.segment.sacks.size() == segment.sacks.size());
+  RC_ASSERT(parsed.segment.timestamps.value_or(Timestamps{}).echo == ~stamp);
+  RC_ASSERT(std::ranges::equal(parsed.segment.payload.first(head.size()), head));
+}
+
+TEST(Wire, NoFlippedOrShortenedPacketIsAccepted) {
+  const auto whole = frame_of(
+      {.flags = kSyn, .mss = 1460, .window_scale = 7, .sack_permitted = true, .payload_size = 40});
+  for (std::size_t index = kEthernetBytes; index < whole.size(); ++index) {
+    auto flipped = whole;
+    flipped[index] ^= std::byte{0x14};
+    EXPECT_FALSE(std::holds_alternative<TcpPacket>(parse_frame({flipped}, kEnvelope.to))) << index;
+    const std::vector shortened(whole.data(), whole.data() + index);
+    EXPECT_FALSE(
+        std::holds_alternative<TcpPacket>(parse_frame({shortened, Checksums::good}, kEnvelope.to)))
+        << index;
+  }
+}
+
+RC_GTEST_PROP(Wire, AnyOptionsStayWithinTheFrame, (const std::vector<std::uint8_t>& options)) {
+  auto frame = frame_of({.flags = kAck, .payload_size = 40});
+  frame[46] = std::byte{0xf0};  // The payload becomes options.
+  for (std::size_t index = 0; index < std::min<std::size_t>(options.size(), 40); ++index) {
+    frame[54 + index] = static_cast<std::byte>(options[index] % 42);
+  }
+  const Packet packet = parse_frame({frame, Checksums::good}, kEnvelope.to);
+  if (!std::holds_alternative<Damaged>(packet)) {
+    RC_ASSERT(std::get<TcpPacket>(packet).segment.payload_size == 0U);
+  }
+}
+
+TEST(Wire, SegmentsThatTheKernelMergedCountInFullOnAPacketSocketOnly) {
+  auto frame = frame_of({.flags = kAck, .payload_size = 1900});
+  const std::uint32_t unfinished = pseudo_header_sum(frame);
+  frame[kChecksumAt] = static_cast<std::byte>(unfinished >> 8);
+  frame[kChecksumAt + 1] = static_cast<std::byte>(unfinished);
+  frame.resize(1000);
+
+  EXPECT_EQ(std::get<TcpPacket>(parse_frame({frame, Checksums::maybe_unfinished}, kEnvelope.to))
+                .segment.payload_size,
+            1900U);
+  EXPECT_TRUE(std::holds_alternative<Damaged>(parse_frame({frame}, kEnvelope.to)));
+}
+
+RC_GTEST_PROP(RangeSet, AgreesWithASetOfPositions, ()) {
+  RangeSet ranges;
+  std::set<Position> positions;
+  for (int step = 0; step < 30; ++step) {
+    const Position begin = *rc::gen::inRange(0, 60);
+    const Range range{begin, begin + *rc::gen::inRange(0, 12)};
+    const bool adding = *rc::gen::arbitrary<bool>();
+    Position removed = 0;
+    for (Position position = range.begin; position < range.end; ++position) {
+      removed += static_cast<Position>(positions.erase(position));
+      if (adding) {
+        positions.insert(position);
+      }
+    }
+    if (adding) {
+      ranges.add(range);
+    } else {
+      RC_ASSERT(ranges.remove(range) == removed);
+    }
+  }
+  for (Position position = 0; position < 80; ++position) {
+    const auto range = ranges.containing(position);
+    RC_ASSERT(range.has_value() == positions.contains(position));
+    if (range) {
+      RC_ASSERT(!positions.contains(range->end) && !positions.contains(range->begin - 1));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace crosstalk::etl::tcp

@@ -1,0 +1,87 @@
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "analysis/plan_json.h"
+#include "gen/control/codec.h"
+#include "gen/control/switchboard.h"
+#include "gen/scenario/scenario.h"
+#include "gen/scenario/starter.h"
+#include "support/plans.h"
+
+namespace crosstalk::control {
+namespace {
+
+Prepare starter_order() {
+  return {scenario::resolve({"s.toml",
+                             std::string(scenario::starter_scenario()),
+                             {"host.gpu02.gid_index=3", "training.adaptive_routing=true"}}),
+          5};
+}
+
+TEST(Codec, APlanArrivesWhole) {
+  const auto arrived = std::get<Prepare>(decode(encode(starter_order())));
+  EXPECT_EQ(analysis::plan_to_json(arrived.plan), analysis::plan_to_json(starter_order().plan));
+  EXPECT_EQ(arrived.host, 5U);
+}
+
+RC_GTEST_PROP(Codec, AMessageCutShortIsAnError, ()) {
+  Frame frame = encode(starter_order());
+  frame.resize(*rc::gen::inRange<std::size_t>(0, frame.size()));
+  RC_ASSERT(!test::error_of([&] { decode(frame); }).empty());
+}
+
+class Switchboards : public testing::Test {
+ protected:
+  Switchboards() {
+    server.use_key(Key{std::byte{1}});
+    port = server.listen("127.0.0.1", 0);
+  }
+
+  static Event next(Switchboard& switchboard) {
+    return switchboard.next(Clock::now() + 20s).value_or(Event{.kind = Event::Kind::signal});
+  }
+
+  Switchboard server;
+  Switchboard client;
+  std::uint16_t port = 0;
+};
+
+TEST_F(Switchboards, LargeFramesAndLastWordsArriveInOrder) {
+  client.use_key(Key{std::byte{1}});
+  const PeerId peer = client.dial("127.0.0.1", port);
+  const Frame large(3 * kMiB, 7);
+  client.send(peer, large);
+
+  const Event accepted = next(server);
+  ASSERT_EQ(accepted.kind, Event::Kind::accepted);
+  EXPECT_EQ(accepted.local_address, "127.0.0.1");
+  EXPECT_TRUE(next(server).frame == large);
+  server.send(accepted.peer, {1, 2});
+  server.hang_up(accepted.peer);
+  EXPECT_EQ(next(client).frame, (Frame{1, 2}));
+  EXPECT_EQ(next(client).kind, Event::Kind::closed);
+}
+
+TEST_F(Switchboards, AWrongKeyIsToldApartAndDeliversNothing) {
+  client.use_key(Key{std::byte{2}});
+  client.send(client.dial("127.0.0.1", port), {1});
+  EXPECT_EQ(next(client).closure, Closure::wrong_key);
+  const Event refused = next(server);
+  EXPECT_EQ(refused.kind, Event::Kind::closed);
+  EXPECT_EQ(refused.closure, Closure::wrong_key);
+}
+
+TEST_F(Switchboards, AnotherVersionIsToldApart) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  const FileDescriptor future_peer{ends[1]};
+  client.adopt(FileDescriptor{ends[0]});
+  const Frame heartbeat{0, 0, 0, 99, 0, 0, 0, 0};
+  ASSERT_EQ(::write(future_peer.get(), heartbeat.data(), heartbeat.size()), 8);
+  const Event closed = next(client);
+  EXPECT_EQ(closed.closure, Closure::other_version);
+  EXPECT_NE(closed.detail.find("protocol 99"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace crosstalk::control

@@ -1,0 +1,147 @@
+#include "gen/host/placement.h"
+
+#include <gmock/gmock.h>
+
+#include "etl/dpdk/environment.h"
+#include "gen/host/cores.h"
+#include "support/plans.h"
+
+namespace crosstalk::host {
+namespace {
+
+using rdma::GidType;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+IpAddress ip(const char* text) { return IpAddress::parse(text).value_or(IpAddress{}); }
+
+Interface interface(const char* name, const char* address, double rate) {
+  return {.name = name,
+          .up = true,
+          .mtu = 9000,
+          .addresses = {ip(address)},
+          .link_rate = BitRate{rate},
+          .hardware = Hardware{"mlx5_core", name}};
+}
+
+// Hardware lists each address twice, RoCEv1 first, and link-local ones before all.
+RdmaPort roce_port(const char* device, const Interface& on) {
+  RdmaPort port{{.device = device, .active = true, .mtu = 4096}, on.hardware};
+  for (const IpAddress& address : {ip("fe80::1"), ip("2001:db8::1"), on.addresses[0]}) {
+    for (const GidType type : {GidType::roce_v1, GidType::roce_v2}) {
+      port.facts.gids.push_back(
+          {static_cast<std::uint32_t>(port.facts.gids.size()), type, address, on.name});
+    }
+  }
+  return port;
+}
+
+// A slow management NIC that also has RDMA, and two fabric NICs.
+class GpuHost : public testing::Test {
+ protected:
+  GpuHost() {
+    for (const Interface& each : survey.interfaces) {
+      survey.rdma_ports.push_back(
+          roce_port(("mlx5_" + std::to_string(survey.rdma_ports.size())).c_str(), each));
+    }
+  }
+
+  std::string rdma_error() {
+    return test::error_of([&] { place_rdma(survey, wish, 26); });
+  }
+
+  Survey survey{{interface("mgmt", "192.0.2.1", 25e9), interface("eth1", "198.51.100.1", 400e9),
+                 interface("eth2", "203.0.113.1", 400e9)}};
+  Wish wish{.control_address = "192.0.2.1"};
+};
+
+TEST_F(GpuHost, RoceAndTcpMeetOnTheFastestPortWithItsRoutableV2Gid) {
+  const Port roce = place_rdma(survey, wish, 26);
+  EXPECT_EQ(roce.rdma_device, "mlx5_1");
+  EXPECT_EQ(roce.gid_index, 5U);
+  EXPECT_EQ(roce.mtu, 4096U);
+  EXPECT_FALSE(roce.emulated);
+  const Port tcp = place_kernel(survey, wish);
+  EXPECT_EQ(tcp.name, "eth1");
+  EXPECT_EQ(tcp.address, "198.51.100.1");
+  EXPECT_EQ(tcp.mtu, 9000U);
+}
+
+TEST_F(GpuHost, SettingsSteerBoth) {
+  wish.settings = {.rdma_device = "mlx5_2", .address_family = AddressFamily::ipv6};
+  EXPECT_EQ(place_rdma(survey, wish, 26).gid_index, 3U);
+  EXPECT_TRUE(place_rdma(survey, wish, 26).ipv6);
+  EXPECT_EQ(place_kernel(survey, wish).name, "eth2");
+}
+
+TEST_F(GpuHost, AControllerCannotPickAPortThatTheAgentWasNotGiven) {
+  wish.allowed_nics = {"eth2"};
+  EXPECT_EQ(place_rdma(survey, wish, 26).rdma_device, "mlx5_2");
+  wish.nic = "mgmt";
+  EXPECT_THAT(rdma_error(), HasSubstr("not one of the ports that this agent may load"));
+  EXPECT_THAT(test::error_of([&] { place_kernel(survey, wish); }), HasSubstr("may load"));
+}
+
+TEST_F(GpuHost, AVlanHasItsOwnGid) {
+  survey.interfaces.push_back(interface("eth1.100", "198.51.100.129", 400e9));
+  survey.interfaces.back().vlan = true;
+  survey.rdma_ports[1].facts.gids.push_back(
+      {9, GidType::roce_v2, ip("198.51.100.129"), "eth1.100"});
+  wish.allowed_nics = {"eth1.100"};
+  EXPECT_EQ(place_rdma(survey, wish, 26).gid_index, 9U);
+  EXPECT_TRUE(place_rdma(survey, wish, 26).vlan);
+}
+
+TEST_F(GpuHost, WhatCannotCarryTheAskedDscpIsRefused) {
+  survey.rdma_ports[1].facts.forced_traffic_class = 98;
+  EXPECT_THAT(rdma_error(), HasSubstr("DSCP 24, not 26"));
+  wish.settings.gid_index = 4;
+  EXPECT_THAT(rdma_error(), HasSubstr("RoCEv1"));
+}
+
+TEST_F(GpuHost, OnlyAHostWithoutRdmaFallsBackToTheControlInterface) {
+  for (RdmaPort& port : survey.rdma_ports) {
+    port.facts.active = false;
+  }
+  EXPECT_THAT(test::error_of([&] { place_kernel(survey, wish); }),
+              HasSubstr("no RDMA port is active"));
+  survey.rdma_ports.clear();
+  EXPECT_EQ(place_kernel(survey, wish).name, "mgmt");
+  EXPECT_THAT(rdma_error(), HasSubstr("no RDMA device"));
+}
+
+TEST_F(GpuHost, InfiniBandUsesItsOwnGidAndRateAndIpoibForTcp) {
+  survey.interfaces[2].infiniband = true;
+  survey.rdma_ports[2].facts = {.device = "mlx5_2",
+                                .active = true,
+                                .infiniband = true,
+                                .mtu = 4096,
+                                .rate = BitRate{800e9},
+                                .gids = {{0, GidType::infiniband, ip("fe80::2")}}};
+  const Port port = place_rdma(survey, wish, 0);
+  EXPECT_TRUE(port.infiniband);
+  EXPECT_EQ(port.gid_index, 0U);
+  EXPECT_EQ(port.link_rate, BitRate{800e9});
+  EXPECT_EQ(place_kernel(survey, wish).address, "203.0.113.1");
+}
+
+TEST(Cores, ThreadsGetTheirNicsNodeOrNoCoreAtAll) {
+  const std::vector<Core> cores{{0, 0}, {1, 0}, {2, 1}, {3, 1}};
+  using Nodes = std::vector<std::optional<std::uint32_t>>;
+  EXPECT_THAT(deal_cores(cores, Nodes{1, 0}), ElementsAre(2, 1));
+  EXPECT_THAT(deal_cores(cores, Nodes{0, 0, std::nullopt}), ElementsAre(1, 2, 3));
+  EXPECT_THAT(deal_cores(cores, Nodes(4)), testing::IsEmpty());
+  EXPECT_THAT(deal_cores(share_of(cores, 1, 2), Nodes(1)), ElementsAre(3));
+  EXPECT_THAT(deal_cores(share_of(cores, 0, 3), Nodes(1)), testing::IsEmpty());
+}
+
+TEST(Dpdk, TakesNoPciDeviceUnasked) {
+  using etl::dpdk::PortSpec;
+  EXPECT_THAT(etl::dpdk::environment_arguments(std::vector{PortSpec{"eth1"}}, 0),
+              testing::Contains("--no-pci"));
+  EXPECT_THAT(etl::dpdk::environment_arguments(std::vector{PortSpec{"0000:3b:00.2", true}}, 0),
+              testing::Contains("--allow=0000:3b:00.2"));
+}
+
+}  // namespace
+}  // namespace crosstalk::host

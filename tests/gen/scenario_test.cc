@@ -1,0 +1,179 @@
+#include "gen/scenario/scenario.h"
+
+#include <gmock/gmock.h>
+
+#include "analysis/plan_json.h"
+#include "core/text.h"
+#include "gen/scenario/hosts.h"
+#include "gen/scenario/starter.h"
+#include "support/plans.h"
+
+namespace crosstalk::scenario {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+Plan starter_with(std::vector<std::string> overrides, std::optional<HostSource> hosts = {}) {
+  return resolve(
+      {"s.toml", std::string(starter_scenario()), std::move(overrides), std::move(hosts)});
+}
+
+std::string error_with(const std::string& assignment) {
+  return test::error_of([&] { starter_with({assignment}); });
+}
+
+std::vector<std::string> errors_in(const std::string& text) {
+  const std::string all = test::error_of([&] { resolve({"s.toml", text}); });
+  const auto lines = split(all, '\n');
+  return {lines.begin(), lines.end()};
+}
+
+TEST(Scenario, DefaultsAreNccls) {
+  const Plan plan =
+      resolve({"dir/small.toml", "hosts = 'a,b'\n[[collective]]\nsize = '1MiB'\ndscp = 26"});
+  const auto& spec = std::get<CollectiveSpec>(plan.workloads.at(0).spec);
+  EXPECT_EQ(plan.name, "small");
+  EXPECT_EQ(plan.timing.rounds, 5U);
+  EXPECT_EQ(spec.transport, Carrier::rdma);
+  EXPECT_EQ(spec.channels, 2U);
+  EXPECT_EQ(spec.verbs.timeout, 20);
+  EXPECT_EQ(spec.verbs.credit_dscp, 26);
+}
+
+TEST(Scenario, AllErrorsComeAtOnceInOrderWithTheirLines) {
+  EXPECT_THAT(
+      errors_in(R"(hosts = "a,b"
+checks = ["training.slowdown.p98 <= 1.1",
+          "trainig.wrong == 0"]
+[plan]
+phase = 10
+[[collective]]
+name = "training"
+szie = "1MiB"
+dscp = 106
+hosts = "a"
+[[shuffle]]
+burst = 0
+engine = "dpkd"
+[host.c]
+)"),
+      ElementsAre(
+          R"(s.toml:2: checks: training has no figure "slowdown.p98"; did you mean "slowdown.p99"?)",
+          R"(s.toml:3: checks: there is no workload "trainig"; did you mean "training"?)",
+          StartsWith("s.toml:5: phase: 10 has no unit"),
+          R"(s.toml:8: unknown key "szie" in [[collective]]; did you mean "size"?)",
+          "s.toml:9: dscp: 106 is not a DSCP (0 to 63): it is the ToS byte of DSCP 26; write 26",
+          StartsWith("s.toml:10: hosts: a ring needs at least 2 ranks"),
+          StartsWith("s.toml:12: burst: zero sends nothing"),
+          StartsWith(R"(s.toml:13: engine: "dpkd" is not offered; did you mean "dpdk"?)"),
+          StartsWith(R"(s.toml:14: "c" is not one of the run's hosts)")));
+}
+
+TEST(Scenario, MisshapenFilesAreExplained) {
+  EXPECT_THAT(errors_in("hosts='a,b'\n[collective]\nsize=4"),
+              ElementsAre(HasSubstr("two pairs of brackets")));
+  EXPECT_THAT(errors_in("hosts='a,b'\n[[collective]]"),
+              ElementsAre(StartsWith("s.toml:2: [[collective]] needs a size")));
+  EXPECT_THAT(
+      errors_in("\n[[collective]]\nsize = 32MiB"),
+      ElementsAre(StartsWith("s.toml:3: not valid TOML"), HasSubstr("32MiB"), HasSubstr("quotes")));
+  EXPECT_THAT(errors_in(""), ElementsAre(HasSubstr("no hosts"), HasSubstr("crosstalk init")));
+  EXPECT_THAT(errors_in("hosts='a,b'\nchecks='collective.slowdown.mean<2'\n[[collective]]\nsize=4"),
+              ElementsAre(HasSubstr("with one workload")));
+  EXPECT_THAT(errors_in("hosts='a,b'\n[[shuffle]]\nburst=99\n[[shuffle]]\nburst=99"),
+              ElementsAre(HasSubstr("a name of its own")));
+  EXPECT_THAT(errors_in("hosts='a,b'\n[[shuffle]]\nburst=99\nchecks=[]"),
+              ElementsAre(HasSubstr("above the first table")));
+}
+
+TEST(Scenario, OverridesReachEveryTable) {
+  const Plan plan = starter_with({"seed=9", "plan.phase=2s", "training.size=1MiB",
+                                  "shuffle.dscp=AF11", "collective.0.channels=4",
+                                  "host.all.engine=kernel", "host.gpu02.engine=dpdk", "checks=[]"});
+  EXPECT_EQ(plan.seed, 9U);
+  EXPECT_EQ(plan.timing.phase, 2s);
+  EXPECT_EQ(plan.workloads[0].collective()->size, kMiB);
+  EXPECT_EQ(plan.workloads[0].collective()->channels, 4U);
+  EXPECT_EQ(plan.workloads[1].dscp, 10);
+  EXPECT_EQ(plan.workloads[1].ranks[0].carrier, Carrier::kernel);
+  EXPECT_EQ(plan.workloads[1].ranks[1].carrier, Carrier::dpdk);
+  EXPECT_TRUE(plan.checks.empty());
+}
+
+TEST(Scenario, ABadOverrideIsItsOwnPlace) {
+  EXPECT_THAT(error_with("training.size=6"),
+              StartsWith("--set training.size=6: size: 6 bytes is not a whole"));
+  EXPECT_THAT(error_with("etll.dscp=8"), HasSubstr(R"(did you mean "etl"?)"));
+  EXPECT_THAT(error_with("plan.round=3"), HasSubstr(R"(did you mean "rounds"?)"));
+  EXPECT_THAT(error_with("etl.every=11s"), HasSubstr("longer than a phase"));
+  EXPECT_THAT(error_with("etl.burst=5"), HasSubstr("28 connections"));
+  EXPECT_THAT(error_with("rounds"), HasSubstr("KEY=VALUE"));
+}
+
+TEST(Scenario, OtherHostsReplaceTheFilesAndItsTablesForThem) {
+  const Plan plan = starter_with({"host.gpu03.rdma_device=mlx5_2"}, HostSource{"--hosts", "h1,h2"});
+  EXPECT_THAT(rank_names(plan, plan.workloads[0]), ElementsAre("h1", "h2"));
+  EXPECT_EQ(plan.hosts[0].settings.rdma_device, "");
+}
+
+TEST(Scenario, WorkloadsPickHostsNicsAndDirections) {
+  const Plan plan =
+      starter_with({"training.hosts=gpu02/eth[0-1],gpu01", "etl.from=gpu[01-03]", "etl.to=gpu03"});
+  EXPECT_THAT(rank_names(plan, plan.workloads[0]),
+              ElementsAre("gpu02/eth0", "gpu02/eth1", "gpu01"));
+  const std::vector<Rank>& ranks = plan.workloads[1].ranks;
+  ASSERT_EQ(ranks.size(), 3U);
+  EXPECT_TRUE(ranks[0].sends && !ranks[0].receives);
+  EXPECT_TRUE(!ranks[2].sends && ranks[2].receives);
+}
+
+TEST(Scenario, APlanGrowsWithHostsAndNotWithPairs) {
+  const auto size_for = [](const char* hosts) {
+    return analysis::plan_to_json(starter_with({hosts})).size();
+  };
+  EXPECT_LT(size_for("hosts=gpu[0001-1000]"), 11 * size_for("hosts=gpu[0001-0100]"));
+}
+
+std::vector<std::string> agents_of(const std::string& list) {
+  std::vector<std::string> agents;
+  for (const Host& host : make_roster(parse_host_list(list)).hosts) {
+    agents.push_back(host.name + "=" + with_port(host.address, host.port));
+  }
+  return agents;
+}
+
+TEST(Hosts, EveryFormIsRead) {
+  EXPECT_THAT(agents_of("a, b:9 c=192.0.2.1:8,"),
+              ElementsAre("a=a:7471", "b=b:9", "c=192.0.2.1:8"));
+  EXPECT_THAT(agents_of("g[09-10,7]"), ElementsAre("g09=g09:7471", "g10=g10:7471", "g7=g7:7471"));
+  EXPECT_THAT(agents_of("r[1-2]n[1]=192.0.2.[5-6]:9"),
+              ElementsAre("r1n1=192.0.2.5:9", "r2n1=192.0.2.6:9"));
+  EXPECT_THAT(agents_of("a=[2001:db8::1]:9,b=2001:db8::2"),
+              ElementsAre("a=[2001:db8::1]:9", "b=[2001:db8::2]:7471"));
+  EXPECT_THAT(agents_of("x:1,x:2"), ElementsAre("x:1=x:1", "x:2=x:2"));
+  EXPECT_THAT(agents_of("a/eth0,a/eth1"), ElementsAre("a=a:7471"));
+}
+
+TEST(Hosts, SlipsAreRefused) {
+  const std::map<std::string, std::string> cases{{"a,a", "listed twice"},
+                                                 {"a=x,a=y", "listed twice"},
+                                                 {"a=x,b=x", "the same agent"},
+                                                 {"g[3-1]", "not a range"},
+                                                 {"g[1-2", "lacks a ]"},
+                                                 {"a:70000", "port"},
+                                                 {"a:0", "port"},
+                                                 {"a;b", "not a host"},
+                                                 {"g[1-2]=x", "one address for each"},
+                                                 {"g[1-9999999999999]", "16384 hosts at most"},
+                                                 {"g[1-999][1-999]", "16384 hosts at most"},
+                                                 {" ,", "empty"}};
+  for (const auto& slip : cases) {
+    EXPECT_THAT(test::error_of([&] { agents_of(slip.first); }), HasSubstr(slip.second))
+        << slip.first;
+  }
+}
+
+}  // namespace
+}  // namespace crosstalk::scenario

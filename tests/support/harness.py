@@ -1,0 +1,145 @@
+"""Drives the built programs as a user would."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parents[2]
+CROSSTALK = ROOT / "build/crosstalk"
+CROSSTALK_LAB = ROOT / "build/crosstalk-lab"
+EXAMPLES = ROOT / "examples"
+PIPES = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def run(*command, timeout=300, input="", **options):
+    return subprocess.run(list(map(str, command)), timeout=timeout, input=input, **PIPES, **options)
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"not within {seconds} s"
+        time.sleep(0.05)
+
+
+def read_until(stream, text):
+    seen = ""
+    while text not in seen:
+        line = stream.readline()
+        assert line, f"{text!r} never came:\n{seen}"
+        seen += line
+    return seen
+
+
+def overrides(settings):
+    return [word for setting in settings for word in ("--set", setting)]
+
+
+def summary_of(done, status=0):
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+class Lab:
+    """A running crosstalk-lab, into whose namespaces commands are sent."""
+
+    def __init__(self, folder, *options):
+        self.folder = folder
+        holder = 'echo "$CROSSTALK_HOSTS $CROSSTALK_KEY_FILE"; exec cat'
+        self.process = subprocess.Popen(
+            [CROSSTALK_LAB, *options, "--", "sh", "-c", holder],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+        )
+        self.hosts, self.key_file = read_until(self.process.stdout, "\n").split()
+        self.first_process = psutil.Process(self.process.pid).children()[0]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate(timeout=30)
+
+    def within(self, *command):
+        return [
+            "nsenter", f"--target={self.first_process.pid}", "--user", "--preserve-credentials",
+            "--mount", "--net", "--pid", "env", f"--chdir={self.folder}",
+            f"PATH={os.environ['PATH']}:/usr/sbin", f"CROSSTALK_HOSTS={self.hosts}",
+            f"CROSSTALK_KEY_FILE={self.key_file}", *map(str, command),
+        ]
+
+    def run(self, *command, **options):
+        return run(*self.within(*command), **options)
+
+    def check(self, *command, **options):
+        done = self.run(*command, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def on(self, host, *command):
+        return [CROSSTALK_LAB, "exec", host, "--", *command]
+
+    def start(self, *command):
+        """The command itself is `.inner`, which signals must go to."""
+        process = subprocess.Popen(self.within(*command), stdin=subprocess.DEVNULL, **PIPES)
+        wait_until(psutil.Process(process.pid).children)
+        process.inner = psutil.Process(process.pid).children()[0]
+        return process
+
+    def scenario(self, path, *settings, flags=()):
+        return [CROSSTALK, "run", path, "--json", *overrides(settings), *flags]
+
+    def measure(self, path, *settings, flags=(), status=0):
+        return summary_of(self.run(*self.scenario(path, *settings, flags=flags)), status)
+
+    def add_agent(self, host, port, *flags, under=()):
+        """Another agent on a host. Gives its entry for --hosts, and its process id there."""
+        address = f"198.19.0.{host[1:]}:{port}"
+        agent = self.start(*self.on(
+            host, "sh", "-c", 'echo $$; exec "$@"', "sh", *under, CROSSTALK, "agent",
+            "--listen", address, *flags,
+        ))
+        process_id = agent.stdout.readline().strip()
+        read_until(agent.stderr, "listening")
+        return f"{host}={address}", process_id
+
+    def bytes_through_switch(self):
+        links = json.loads(self.check("ip", "-json", "-stats", "link", "show", "master", "fabric"))
+        return sum(link["stats64"]["tx"]["bytes"] for link in links)
+
+    def is_quiet(self):
+        before = self.bytes_through_switch()
+        time.sleep(0.5)
+        return self.bytes_through_switch() - before < 1000
+
+    @contextmanager
+    def capture(self, snap_length=0):
+        """Yields a function that, once the block has ended, gives rows of tshark's fields."""
+        path = self.folder / f"switch-{time.monotonic_ns()}.pcap"
+        dumpcap = self.start(
+            "dumpcap", "-q", "-i", "fabric", "-B", "64", "-s", snap_length, "-w", path
+        )
+        read_until(dumpcap.stderr, "File:")
+
+        def fields(display_filter, *names):
+            done = run(
+                "tshark", "-n", "-r", path, "-Y", display_filter, "-T", "fields",
+                "-o", "tcp.check_checksum:TRUE", "-o", "ip.check_checksum:TRUE",
+                "-E", "occurrence=f", *[word for name in names for word in ("-e", name)],
+            )
+            assert done.returncode == 0, done.stderr
+            return [tuple(line.split("\t")) for line in done.stdout.splitlines()]
+
+        try:
+            yield fields
+            time.sleep(0.6)  # dumpcap takes packets from the kernel in batches.
+        finally:
+            dumpcap.inner.send_signal(signal.SIGINT)
+            report = dumpcap.communicate(timeout=30)[1]
+        assert "(100.0%)" in report, f"the capture dropped packets: {report}"

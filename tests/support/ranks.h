@@ -1,0 +1,85 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "core/workload.h"
+
+namespace crosstalk::test {
+
+// All ranks of a workload, polled in turn on one thread.
+struct Ranks {
+  std::vector<std::unique_ptr<Workload>> all;
+
+  std::vector<Endpoint> endpoints() const {
+    std::vector<Endpoint> endpoints;
+    endpoints.reserve(all.size());
+    for (const auto& rank : all) {
+      endpoints.push_back(rank->endpoint());
+    }
+    return endpoints;
+  }
+
+  void connect(const std::vector<Endpoint>& endpoints) const {
+    for (const auto& rank : all) {
+      rank->learn(endpoints);
+      rank->connect();
+    }
+  }
+
+  void start(const Window& window) const {
+    for (const auto& rank : all) {
+      rank->start(window);
+    }
+  }
+
+  void stop(Time now) const {
+    for (const auto& rank : all) {
+      rank->stop(now);
+    }
+  }
+
+  bool poll(Time now) const {
+    bool worked = false;
+    for (const auto& rank : all) {
+      worked |= rank->poll(now);
+    }
+    return worked;
+  }
+
+  bool reached(Stage stage) const {
+    return std::ranges::all_of(all, [&](const auto& rank) { return rank->stage() >= stage; });
+  }
+
+  // Moves a simulated clock on in ticks, until all reach `stage` or `limit` has passed.
+  bool simulate_until(Stage stage, Time& now, Nanos tick, Nanos limit) const {
+    for (const Time deadline = now + limit; now < deadline; now += tick) {
+      while (poll(now)) {
+      }
+      if (reached(stage)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  std::vector<RankResult> results() const {
+    std::vector<RankResult> results;
+    results.reserve(all.size());
+    for (const auto& rank : all) {
+      results.push_back(rank->result());
+    }
+    return results;
+  }
+
+  std::int64_t total(std::int64_t Counters::* counter) const {
+    std::int64_t sum = 0;
+    for (const RankResult& result : results()) {
+      sum += result.counters.*counter;
+    }
+    return sum;
+  }
+};
+
+}  // namespace crosstalk::test
