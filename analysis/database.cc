@@ -16,7 +16,7 @@ Database::Database(std::string path, Mode mode) : path_(std::move(path)), mode_(
   sqlite3_busy_timeout(connection, kPatienceMilliseconds);
 }
 
-void Database::execute(const char* sql) {
+void Database::execute(const char* sql) const {
   check(sqlite3_exec(handle(), sql, nullptr, nullptr, nullptr));
 }
 

@@ -19,7 +19,7 @@ class Database : Pinned {
 
   Database(std::string path, Mode mode);
 
-  void execute(const char* sql);
+  void execute(const char* sql) const;
   // Throws unless `status` is a success.
   void check(int status) const;
   sqlite3* handle() const { return connection_.get(); }

@@ -9,7 +9,7 @@ find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(dpdk REQUIRED IMPORTED_TARGET libdpdk)
+pkg_check_modules(dpdk REQUIRED libdpdk)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 pkg_check_modules(verbs REQUIRED IMPORTED_TARGET libibverbs)

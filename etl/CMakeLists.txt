@@ -15,8 +15,7 @@ add_layer(etl
   tcp/sender.cc
   tcp/stack.cc
   tcp/wire.cc)
-target_link_libraries(crosstalk_etl PUBLIC crosstalk::core Boost::headers
-                                    PRIVATE $<LINK_ONLY:PkgConfig::dpdk>)
+target_link_libraries(crosstalk_etl PUBLIC crosstalk::core Boost::headers PRIVATE ${dpdk_LDFLAGS})
 # DPDK's flags force a header and an instruction set on whatever they touch.
 list(TRANSFORM dpdk_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE dpdk_includes)
 set_source_files_properties(dpdk/environment.cc dpdk/ethernet_port.cc

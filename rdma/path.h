@@ -21,7 +21,6 @@ struct QueuePairAddress {
   std::uint32_t first_sequence = 0;
   std::uint32_t ece_vendor = 0;  // Zero without enhanced connection establishment.
   std::uint32_t ece_options = 0;
-  std::uint32_t reserved = 0;
 };
 
 // How one end's packets travel.

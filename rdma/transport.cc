@@ -13,13 +13,14 @@
 namespace crosstalk::rdma {
 namespace {
 
-enum class Role : std::uint32_t { sender, receiver };
+enum class Role : std::uint8_t { sender, receiver };
 
 // An endpoint has one of these for each queue pair.
 struct Card {
   StreamKey link;  // Its peer and channel.
   Role role = Role::sender;
-  std::uint32_t queue_pair = 0;
+  std::uint8_t queue_pair = 0;
+  std::uint16_t unused = 0;
   QueuePairAddress address;
   RemoteMemory mailbox;
 };
@@ -67,8 +68,11 @@ class VerbsTransport final : public collectives::Transport {
     std::vector<Card> cards;
     for (const End& end : ends_) {
       for (std::uint32_t index = 0; index < settings_.queue_pairs; ++index) {
-        cards.push_back({end.key, end.role, index, end.link->queue_pairs()[index].address(),
-                         end.link->mailbox()});
+        cards.push_back({.link = end.key,
+                         .role = end.role,
+                         .queue_pair = static_cast<std::uint8_t>(index),
+                         .address = end.link->queue_pairs()[index].address(),
+                         .mailbox = end.link->mailbox()});
       }
     }
     return pack_endpoint<Card>(cards);

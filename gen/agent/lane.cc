@@ -1,6 +1,7 @@
 #include "gen/agent/lane.h"
 
 #include <poll.h>
+#include <pthread.h>
 
 #include <algorithm>
 
@@ -39,6 +40,7 @@ void Lane::start(const Window& window) {
 
 void Lane::run(const std::stop_token& stop) noexcept {
   try {
+    ::pthread_setname_np(::pthread_self(), "crosstalk-lane");
     const host::OnCpu pinned(cpu_);
     for (Member& member : members_) {
       current_ = &member;

@@ -56,24 +56,18 @@ bool means_wrong_key(const ErrorCode& error) {
 
 class Switchboard::Exchange {
  public:
-  Exchange() = default;
-
   ~Exchange() {
-    asio::post(io_, [this] {
-      stopping_ = true;
-      for (const auto& [peer, session] : std::map(sessions_)) {
-        session->hang_up();
-      }
-      stop_if_done();
-      last_wait_.expires_after(1s);
-      last_wait_.async_wait([this](ErrorCode) { io_.stop(); });
-    });
-    thread_.join();
+    try {
+      asio::post(io_, [this] { wind_down(); });
+    } catch (const std::exception&) {
+      io_.stop();
+    }
   }
 
   void use_key(const Key& key) {
     key_ = key;
-    require_preshared_key(tls_.emplace(asio::ssl::context::tls).native_handle(), key_);
+    tls_ = std::make_unique<asio::ssl::context>(asio::ssl::context::tls);
+    require_preshared_key(tls_->native_handle(), key_);
   }
 
   std::uint16_t listen(const std::string& address, std::uint16_t port) {
@@ -163,6 +157,16 @@ class Switchboard::Exchange {
     return session;
   }
 
+  void wind_down() {
+    stopping_ = true;
+    for (const auto& [peer, session] : std::map(sessions_)) {
+      session->hang_up();
+    }
+    stop_if_done();
+    last_wait_.expires_after(1s);
+    last_wait_.async_wait([this](ErrorCode) { io_.stop(); });
+  }
+
   void stop_if_done() {
     if (stopping_ && sessions_.empty()) {
       io_.stop();
@@ -229,7 +233,7 @@ class Switchboard::Exchange {
     session->on_timeout_say(Closure::not_an_agent, "no answer to a TLS handshake");
     ErrorCode error;
     error = session->socket().set_option(tcp::no_delay(true), error);
-    Session::Tls& stream = session->encrypt(tls_.value());
+    Session::Tls& stream = session->encrypt(*tls_);
     co_await stream.async_handshake(accepted ? Session::Tls::server : Session::Tls::client,
                                     into(error));
     if (error) {
@@ -246,7 +250,7 @@ class Switchboard::Exchange {
   }
 
   Key key_{};
-  std::optional<asio::ssl::context> tls_;
+  std::unique_ptr<asio::ssl::context> tls_;
   EventQueue events_;
   asio::io_context io_;
   asio::executor_work_guard<asio::io_context::executor_type> keep_running_{io_.get_executor()};
@@ -256,7 +260,7 @@ class Switchboard::Exchange {
   std::map<PeerId, std::shared_ptr<Session>> sessions_;
   std::atomic<PeerId> next_peer_ = 1;
   bool stopping_ = false;
-  std::thread thread_{[this] { io_.run(); }};
+  std::jthread thread_{[this] { io_.run(); }};  // Last, so that it ends first.
 };
 
 Switchboard::Switchboard() : exchange_(std::make_unique<Exchange>()) {}

@@ -212,7 +212,9 @@ WorkloadPlan read_shuffle(Section& section, const Surroundings& surroundings) {
   for (Rank& rank : workload.ranks) {
     rank.carrier = surroundings.engines[rank.host].value_or(engine);
     // A lone receiver has nobody to send to.
-    rank.sends = rank.sends && !(rank.receives && receivers->size() == 1);
+    if (rank.receives && receivers->size() == 1) {
+      rank.sends = false;
+    }
   }
   check_shuffle(section, workload, spec);
   return workload;

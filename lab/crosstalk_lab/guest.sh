@@ -8,7 +8,7 @@ ip link set eth2 name ctl0
 # DPDK loads every driver that it finds, which takes ten seconds under emulation.
 for drivers in /usr/lib/*/dpdk/pmds-*; do
   few=$(mktemp -d)
-  cp -a "$drivers"/librte_{bus_pci,bus_vdev,mempool_ring,net_af_packet}.so* "$few"
+  cp -a "$drivers"/librte_{bus_pci,bus_vdev,mempool_ring,net_af_packet,net_virtio}.so* "$few"
   chmod 755 "$few"
   mount --bind "$few" "$drivers"
 done

@@ -24,7 +24,7 @@ NOT_FOUND = 127
 
 def find_crosstalk() -> Path:
     beside = Path(sys.argv[0]).resolve().with_name("crosstalk")
-    found = beside if beside.exists() else shutil.which("crosstalk")
+    found = str(beside) if beside.exists() else shutil.which("crosstalk")
     if found is None:
         raise LabError("crosstalk is neither beside this program nor on PATH; build it first")
     return Path(found).resolve()

@@ -12,6 +12,8 @@ STATE = Path("/run/crosstalk-lab")
 KEY_FILE = STATE / "key"
 SETTINGS_FILE = STATE / "settings.json"
 
+RATE_PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9}
+
 MOST_HOSTS = 250
 AGENT_PORT = 7471
 SHELL_PORT = 7470
@@ -100,7 +102,7 @@ class Settings:
 
 def parse_rate(text: str) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *([kKmMgG])(?:b/s|bps|bit|bit/s)?", text.strip())
-    rate = round(float(match[1]) * 1000 ** ("kmg".index(match[2].lower()) + 1)) if match else 0
+    rate = round(float(match[1]) * RATE_PREFIXES[match[2].lower()]) if match else 0
     if rate < 100_000:
         raise LabError(f"--link {text}: write a rate of 100 kb/s or more, such as 20M or 1Gb/s")
     return rate

@@ -32,6 +32,7 @@ class Relay {
       caller_ = FileDescriptor{::accept(listener_.get(), nullptr, nullptr)};
     } else if (!callee_) {
       callee_ = FileDescriptor{::socket(AF_INET, SOCK_STREAM, 0)};
+      ASSERT_GE(callee_.get(), 0);
       EXPECT_EQ(::connect(callee_.get(), target_.get(), target_.size()), 0);
     } else {
       forwarded_ += pass(caller_, callee_, offset_ - forwarded_);

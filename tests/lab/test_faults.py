@@ -62,6 +62,16 @@ def test_a_wrong_key(light):
     assert light.measure(BOTH, *SHORT)["complete"]
 
 
+def test_an_agent_speaks_only_tls_1_3_with_its_key(light):
+    def handshake(*options):
+        return light.run("openssl", "s_client", "-connect", "198.19.0.1:7471", *options)
+
+    key = ["-psk_identity", "crosstalk", "-psk", light.check("cat", light.key_file).strip()]
+    assert "Reused, TLSv1.3" in handshake(*key).stdout
+    assert handshake().returncode != 0
+    assert handshake("-tls1_2", *key).returncode != 0
+
+
 def test_every_unreachable_agent_is_named_at_once(light):
     drop_on(light, "h3-ctl0", "ip protocol tcp")
     message = refusal(light, flags=["--hosts", "h1=198.19.0.1,h2=198.19.0.2:1,h3=198.19.0.3"])

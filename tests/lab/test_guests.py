@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import CROSSTALK_LAB, EXAMPLES, Lab, read_until, wait_until
+from harness import CROSSTALK_LAB, EXAMPLES, Lab, read_until, summary_of, wait_until
 
 RING = Path(__file__).parent / "ring.toml"
 BESIDE = EXAMPLES / "lab.toml"
@@ -176,3 +176,25 @@ def test_a_killed_agent_ends_an_rdma_run_and_the_others_take_the_next(guests):
     assert json.loads(output)["workloads"]["training"]["alone"]["count"] > 0
     wait_until(guests.is_quiet, seconds=10)
     assert guests.measure(RING, RDMA, flags=["--hosts", others])["complete"]
+
+
+def test_dpdk_drives_a_pci_device_with_hugepages(guests):
+    """Last, since h1 gives up its dpdk0 for good."""
+    device = guests.check(*guests.on("h1", "sh", "-ec", """
+        device=$(basename "$(readlink -f /sys/class/net/dpdk0/device/..)")
+        cd /sys/bus/pci
+        echo uio_pci_generic > "devices/$device/driver_override"
+        echo "$device" > "devices/$device/driver/unbind"
+        echo "$device" > drivers_probe
+        echo 64 > /proc/sys/vm/nr_hugepages
+        echo "$device" """)).strip()
+    entry, _ = guests.add_agent("h1", 7503, "--dpdk-port", device, "--dpdk-address",
+                                "198.18.1.1/16", "--dpdk-mtu", "4200", "--link-rate", "20M")
+    done = guests.run(*guests.scenario(
+        RING.with_name("shuffle.toml"), "etl.burst=512KiB", "plan.phase=3s",
+        flags=["--hosts", f"{entry},h2=198.19.0.2"],
+    ))
+    etl = summary_of(done)["workloads"]["etl"]
+    assert "net_virtio" in done.stderr
+    assert etl["alone"]["bytes_sent"] == etl["alone"]["bytes_received"]
+    assert etl["alone"]["ceiling_share"] > 0.7

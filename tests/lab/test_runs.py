@@ -7,8 +7,9 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import psutil
 import pytest
-from harness import CROSSTALK, EXAMPLES, Lab, read_until, run
+from harness import CROSSTALK, EXAMPLES, Lab, read_until, run, wait_until
 
 HERE = Path(__file__).parent
 RING, SHUFFLE, BOTH = HERE / "ring.toml", HERE / "shuffle.toml", HERE / "both.toml"
@@ -70,6 +71,32 @@ def test_agents_given_no_port_use_the_control_interface_and_claim_no_ceiling(lig
     etl = summary["workloads"]["etl"]
     assert etl["ceiling_Gbps"] is None and "--link-rate" in etl["reasons"]["ceiling_Gbps"]
     assert etl["alone"]["bytes_sent"] == etl["alone"]["bytes_received"] > 0
+
+
+def test_threads_with_a_core_of_their_own_are_pinned_and_never_nap(light):
+    # Agents on one machine divide its cores. These two believe that each has its own.
+    for host in ("h1", "h2"):
+        Path(host).write_text(host)
+        light.check(*light.on(host, "mount", "--bind", host, "/proc/sys/kernel/random/boot_id"))
+    process = light.start(*light.scenario(
+        SHUFFLE, flags=["--hosts", "h1=198.19.0.1,h2=198.19.0.2", "--out", "kept"]
+    ))
+
+    def pinned_threads():
+        processes = psutil.Process(light.process.pid).children(recursive=True)
+        workers = [each for each in processes if each.name() == "crosstalk-work"]
+        threads = [psutil.Process(thread.id) for worker in workers for thread in worker.threads()]
+        return sum(len(thread.cpu_affinity()) == 1
+                   for thread in threads if thread.name() == "crosstalk-lane")
+
+    read_until(process.stderr, "Load:")
+    wait_until(lambda: light.bytes_through_switch() > 1_000_000)
+    # A lane needs a whole core, and the agent another.
+    lanes = 2 if psutil.cpu_count(logical=False) >= 2 else 0
+    assert pinned_threads() == lanes
+    assert json.loads(process.communicate(timeout=60)[0])["complete"]
+    naps = sqlite3.connect("kept/run.db").execute("SELECT value FROM counters WHERE name='nap_ns'")
+    assert naps.fetchall().count((0,)) == lanes
 
 
 @pytest.mark.parametrize("loss_percent", [0, 1])
