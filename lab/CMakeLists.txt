@@ -10,6 +10,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E copy ${sources} ${staging}/crosstalk_lab
   COMMAND ${python} -m zipapp ${staging} --main crosstalk_lab.cli:main --python "${python} -I"
           --output ${PROJECT_BINARY_DIR}/crosstalk-lab
+  COMMAND chmod a+x ${PROJECT_BINARY_DIR}/crosstalk-lab
   DEPENDS ${sources}
   VERBATIM)
 add_custom_target(lab ALL DEPENDS ${PROJECT_BINARY_DIR}/crosstalk-lab)

@@ -46,7 +46,7 @@ def test_no_process_outlives_it(tmp_path, ending):
 
 
 def test_an_ordinary_user_can_run_the_example_with_dpdk():
-    as_user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    as_user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env"]
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
         for path in (CROSSTALK, CROSSTALK_LAB, EXAMPLES / "tcp-only.toml"):
