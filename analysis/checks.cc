@@ -101,7 +101,8 @@ Check parse_check(std::string_view text, const Plan& plan) {
   });
   if (found == kOperators.end()) {
     fail(
-        R"(a check is a figure, one of <= < == > >=, and a number: "training.slowdown.p99 <= 1.15")");
+        "a check is a figure, one of <= < == > >=, and a number: \"training.slowdown.p99 <= "
+        "1.15\"");
   }
   const std::size_t at = text.find(found->text);
   const std::string_view subject = trim(text.substr(0, at));

@@ -20,7 +20,8 @@ const control::DpdkPortOption& choose_dpdk_port(const control::Configure& given,
                                                 const std::string& pick) {
   if (given.dpdk_ports.empty()) {
     fail(
-        R"(the agent has no DPDK port; restart it with --dpdk-port and --dpdk-address, or set engine = "kernel")");
+        "the agent has no DPDK port; restart it with --dpdk-port and --dpdk-address, or set engine "
+        "= \"kernel\"");
   }
   std::vector<std::string> names;
   for (const control::DpdkPortOption& option : given.dpdk_ports) {
@@ -45,7 +46,8 @@ Port describe_pci_port(const control::DpdkPortOption& option, const host::Survey
     if (interface.hardware && interface.hardware->pci_address == option.name) {
       if (!interface.addresses.empty()) {
         fail(
-            R"({} is in use as {}, and DPDK would take its traffic; give --dpdk-port a virtual function or another port, or set engine = "kernel")",
+            "{} is in use as {}, and DPDK would take its traffic; give --dpdk-port a virtual "
+            "function or another port, or set engine = \"kernel\"",
             option.name, interface.name);
       }
       port.mtu = interface.mtu;

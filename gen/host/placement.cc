@@ -100,10 +100,10 @@ Port choose(std::vector<Port> candidates, const Wish& wish, std::string_view wha
   });
 }
 
-[[noreturn]] void explain_no_rdma(const Survey& survey, const HostSettings& settings) {
+std::string why_no_rdma(const Survey& survey, const HostSettings& settings) {
   if (survey.rdma_ports.empty()) {
-    fail(
-        R"(no RDMA device; load the NIC's RDMA driver and install ibverbs-providers, until `ibv_devinfo` lists it, or set transport = "tcp")");
+    return "no RDMA device; load the NIC's RDMA driver and install ibverbs-providers, until "
+           R"(`ibv_devinfo` lists it, or set transport = "tcp")";
   }
   std::vector<std::string> active;
   for (const RdmaPort& port : survey.rdma_ports) {
@@ -112,14 +112,16 @@ Port choose(std::vector<Port> candidates, const Wish& wish, std::string_view wha
     }
   }
   if (active.empty()) {
-    fail("no RDMA port is active; bring its interface up, and check its cable");
+    return "no RDMA port is active; bring its interface up, and check its cable";
   }
   if (settings.gid_index) {
-    fail("GID {} of {} is empty or RoCEv1; remove gid_index, so that the agent finds a RoCEv2 one",
-         *settings.gid_index, list_briefly(active));
+    return fmt::format(
+        "GID {} of {} is empty or RoCEv1; remove gid_index, so that the agent finds a RoCEv2 one",
+        *settings.gid_index, list_briefly(active));
   }
-  fail("{} has no RoCEv2 GID that can be routed; give its interface an {} address",
-       list_briefly(active), settings.address_family == AddressFamily::ipv6 ? "IPv6" : "IP");
+  return fmt::format("{} has no RoCEv2 GID that can be routed; give its interface an {} address",
+                     list_briefly(active),
+                     settings.address_family == AddressFamily::ipv6 ? "IPv6" : "IP");
 }
 
 // Where the agent was given neither --nic nor RDMA ports.
@@ -184,7 +186,7 @@ Port port_of(const Interface& interface) {
 Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp) {
   const std::vector<Port> candidates = rdma_candidates(survey, wish.settings);
   if (candidates.empty()) {
-    explain_no_rdma(survey, wish.settings);
+    throw Error(why_no_rdma(survey, wish.settings));
   }
   Port port = choose(candidates, wish, "active RDMA device with a RoCEv2 GID");
   for (const auto& [facts, hardware] : survey.rdma_ports) {
@@ -204,7 +206,8 @@ Port place_kernel(const Survey& survey, const Wish& wish) {
   if (wish.allowed_nics.empty() && candidates.empty()) {
     // RDMA ports that cannot be used are no reason to flood the management network.
     if (!survey.rdma_ports.empty()) {
-      explain_no_rdma(survey, wish.settings);
+      fail("{}. To send TCP from another port, start the agent with --nic",
+           why_no_rdma(survey, wish.settings));
     }
     candidates.push_back(control_port(survey, wish));
   }

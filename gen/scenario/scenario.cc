@@ -86,9 +86,9 @@ class Resolver {
     } else if (sound) {
       problems_.attempt(top.place_of("hosts"), "hosts", [&] { roster = make_roster(entries); });
     } else if (!top.has("hosts")) {
-      problems_.add(
-          top.place_of("hosts"),
-          R"(no hosts; add a line such as hosts = "gpu[01-08]", or give --hosts, --hostfile or CROSSTALK_HOSTS)");
+      problems_.add(top.place_of("hosts"),
+                    "no hosts; add a line such as hosts = \"gpu[01-08]\", or give --hosts, "
+                    "--hostfile or CROSSTALK_HOSTS");
     }
     surroundings_.engines.resize(roster.hosts.size());
   }

@@ -15,7 +15,8 @@ done
 mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000,ro,cache=loose machine /machine
 mount -t tmpfs memory /memory
 mkdir /memory/upper /memory/work
-mount -t overlay -o lowerdir=/machine,upperdir=/memory/upper,workdir=/memory/work guest /guest
+# Without root outside, root's files belong to nobody here, and setuid would drop privileges.
+mount -t overlay -o nosuid,lowerdir=/machine,upperdir=/memory/upper,workdir=/memory/work guest /guest
 mount -t proc proc /guest/proc
 mount -t sysfs sysfs /guest/sys
 mount -t devtmpfs dev /guest/dev

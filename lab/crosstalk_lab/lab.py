@@ -64,7 +64,8 @@ def write_start_script(host: Host, settings: Settings, crosstalk: Path) -> None:
 def wait_until_ready(host: Host, process: "subprocess.Popen[bytes]", deadline: float) -> None:
     while "agent listening" not in (log := host.log.read_text(errors="replace")):
         if process.poll() is not None or "agent has exited" in log or time.monotonic() > deadline:
-            last_lines = "\n".join(log.splitlines()[-30:])
+            # A guest whose start fails ends in a panic, whose trace would hide the cause.
+            last_lines = "\n".join(log.split("Kernel panic")[0].splitlines()[-30:])
             raise LabError(f"{host.name} did not start its agent. Its log ends:\n{last_lines}")
         time.sleep(0.05)
 

@@ -60,7 +60,8 @@ engine = "dpkd"
 [host.c]
 )"),
       ElementsAre(
-          R"(s.toml:2: checks: training has no figure "slowdown.p98"; did you mean "slowdown.p99"?)",
+          "s.toml:2: checks: training has no figure \"slowdown.p98\"; did you mean "
+          "\"slowdown.p99\"?",
           R"(s.toml:3: checks: there is no workload "trainig"; did you mean "training"?)",
           StartsWith("s.toml:5: phase: 10 has no unit"),
           R"(s.toml:8: unknown key "szie" in [[collective]]; did you mean "size"?)",

@@ -7,7 +7,7 @@ import tempfile
 
 import psutil
 import pytest
-from harness import CROSSTALK, CROSSTALK_LAB, EXAMPLES, Lab, run, summary_of
+from harness import CROSSTALK, CROSSTALK_LAB, EXAMPLES, Lab, is_alive, run, summary_of
 
 
 def test_output_and_status_are_the_commands_own():
@@ -39,10 +39,8 @@ def test_no_process_outlives_it(tmp_path, ending):
     with Lab(tmp_path, "--light") as lab:
         processes = psutil.Process(lab.process.pid).children(recursive=True)
         assert sum(process.name() == "crosstalk" for process in processes) == 3
-        lab.process.send_signal(ending)
-        lab.process.wait(timeout=10)
-        alive = psutil.wait_procs(processes, timeout=3)[1]
-        assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+        lab.end(ending)
+        assert not any(map(is_alive, processes))
 
 
 def test_an_ordinary_user_can_run_the_example_with_dpdk():

@@ -28,6 +28,13 @@ def wait_until(condition, seconds=30):
         time.sleep(0.05)
 
 
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def read_until(stream, text):
     seen = ""
     while text not in seen:
@@ -63,8 +70,17 @@ class Lab:
         return self
 
     def __exit__(self, *_):
-        self.process.kill()
-        self.process.communicate(timeout=30)
+        self.end(signal.SIGKILL)
+
+    def end(self, ending):
+        """However it ends, nothing of it may be left."""
+        if self.process.returncode is None:
+            processes = psutil.Process(self.process.pid).children(recursive=True)
+            self.process.send_signal(ending)
+            # Its input stays open meanwhile, or the command would end the lab by itself.
+            self.process.wait(timeout=30)
+            wait_until(lambda: not any(map(is_alive, processes)), seconds=10)
+            self.process.communicate()
 
     def within(self, *command):
         return [
