@@ -39,6 +39,8 @@ class Inspector {
   void unfinished() const {
     const auto undrained =
         ranks_where(&Counters::drained, [&](double drained) { return drained < phases(); });
+    const auto unverified =
+        ranks_where(&Counters::verified, [&](double verified) { return verified < phases(); });
     const std::string deadline = format_duration(plan_.timing.deadline);
     constexpr std::string_view kAdvice =
         "look for a starved class or a stalled link; if it is merely slow, raise plan.deadline";
@@ -52,6 +54,9 @@ class Inspector {
           fmt::format("data was still in flight on {}, {} after the load stopped",
                       list_briefly(undrained), deadline),
           kAdvice);
+    } else if (workload_.collective() != nullptr && !unverified.empty()) {
+      add("unfinished", {},
+          fmt::format("a phase's sums were still unchecked {} after it", deadline), kAdvice);
     }
   }
 

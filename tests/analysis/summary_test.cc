@@ -172,7 +172,10 @@ TEST_F(SummaryOfRounds, AWrongSumFailsWithoutAnyCheck) {
 
 TEST_F(SummaryOfRounds, UncheckedSumsAreNotRightSums) {
   add_rounds({2ms});
-  records.front().results[1].counters.verified = last_together(1).verified = 0;
+  last_together(1).verified = 0;
+  EXPECT_EQ(figure("wrong").value, 0);
+  EXPECT_THAT(summarise().findings.at(0).evidence, HasSubstr("together: a phase's sums"));
+  records.front().results[1].counters.verified = 0;
   EXPECT_FALSE(figure("wrong").value);
   EXPECT_EQ(verdict("training.alone.count > 0"), Verdict::inconclusive);
 }
