@@ -31,9 +31,9 @@ class Relay {
     if (!caller_) {
       caller_ = FileDescriptor{::accept(listener_.get(), nullptr, nullptr)};
     } else if (!callee_) {
-      callee_ = FileDescriptor{::socket(AF_INET, SOCK_STREAM, 0)};
-      ASSERT_GE(callee_.get(), 0);
-      EXPECT_EQ(::connect(callee_.get(), target_.get(), target_.size()), 0);
+      const int socket = ::socket(AF_INET, SOCK_STREAM, 0);
+      callee_ = FileDescriptor{socket};
+      EXPECT_TRUE(socket >= 0 && ::connect(socket, target_.get(), target_.size()) == 0);
     } else {
       forwarded_ += pass(caller_, callee_, offset_ - forwarded_);
       pass(callee_, caller_, kGiB);
