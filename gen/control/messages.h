@@ -26,7 +26,8 @@ inline constexpr std::uint32_t kProtocolVersion = 1;
 
 // For DPDK to start and links to come up.
 inline constexpr Nanos kPrepareLimit = 60s;
-inline constexpr Nanos kConnectLimit = 10s;
+// Enough for a fourth SYN, which leaves after 7 s.
+inline constexpr Nanos kConnectLimit = 8s;
 
 template <typename Value>
 struct OfRank {

@@ -17,10 +17,12 @@ GREETING_BYTES = 24
 
 
 def test_a_run_leaves_a_folder_that_report_reads_back(light):
-    summary = light.measure(BOTH, "checks=training.slowdown.mean>1", flags=["--out", "kept"])
+    summary = light.measure(BOTH, "checks=training.wrong==0", flags=["--out", "kept"])
     training, etl = summary["workloads"]["training"], summary["workloads"]["etl"]
     assert (summary["complete"], summary["emulated"], summary["verdict"]) == (True, True, "pass")
     assert (training["transport"], training["wrong"], etl["engine"]) == ("tcp", 0, "dpdk")
+    slowdown = training["slowdown"]["mean"]
+    assert slowdown["low"] < slowdown["value"] < slowdown["high"] and slowdown["value"] > 1.2
     assert training["alone"].keys() == training["together"].keys()
     assert training["ceiling_GBps"] == pytest.approx(0.1 / 8 * 1448 / 1538)
     for workload in (training, etl):
@@ -79,7 +81,7 @@ def test_threads_with_a_core_of_their_own_are_pinned_and_never_nap(light):
         Path(host).write_text(host)
         light.check(*light.on(host, "mount", "--bind", host, "/proc/sys/kernel/random/boot_id"))
     process = light.start(*light.scenario(
-        SHUFFLE, flags=["--hosts", "h1=198.19.0.1,h2=198.19.0.2", "--out", "kept"]
+        SHUFFLE, "plan.phase=3s", flags=["--hosts", "h1=198.19.0.1,h2=198.19.0.2", "--out", "kept"]
     ))
 
     def pinned_threads():
