@@ -25,11 +25,6 @@ def refusal(lab, *settings, flags=()):
     return done.stderr
 
 
-def drop_on(lab, device, match):
-    lab.check("nft", "-f", "-", input=f"""table netdev faults {{ chain cut {{
-        type filter hook ingress device {device} priority 0; {match} drop; }}; }}""")
-
-
 def start_long_run(lab):
     """Returns in the load of its second phase."""
     process = lab.start(*lab.scenario(BOTH, "plan.rounds=20", "plan.phase=1s",
@@ -73,7 +68,7 @@ def test_an_agent_speaks_only_tls_1_3_with_its_key(light):
 
 
 def test_every_unreachable_agent_is_named_at_once(light):
-    drop_on(light, "h3-ctl0", "ip protocol tcp")
+    light.drop("h3-ctl0", "ip protocol tcp")
     message = refusal(light, flags=["--hosts", "h1=198.19.0.1,h2=198.19.0.2:1,h3=198.19.0.3"])
     assert "h2: cannot reach an agent at 198.19.0.2:1: Connection refused; start" in message
     assert "h3: cannot reach an agent at 198.19.0.3:7471: no answer" in message
@@ -89,7 +84,7 @@ def test_a_busy_agent_refuses_and_its_run_goes_on(light):
 
 
 def test_a_workload_that_cannot_connect_is_refused_before_another_has_run(light):
-    drop_on(light, "h3-dpdk0", "")
+    light.drop("h3-dpdk0")
     message = refusal(light)
     assert "etl: 198.18.1.3 does not answer ARP" in message
 

@@ -103,10 +103,7 @@ def test_threads_with_a_core_of_their_own_are_pinned_and_never_nap(light):
 
 @pytest.mark.parametrize("loss_percent", [0, 1])
 def test_our_tcp_moves_exact_counts_to_and_from_linux(light, loss_percent):
-    light.check("nft", "-f", "-", input=f"""table netdev faults {{ chain loss {{
-        type filter hook ingress devices = {{ h1, h2, h3 }} priority 0;
-        ip protocol tcp numgen random mod 100 < {loss_percent} counter drop;
-    }}; }}""")
+    light.drop("h1, h2, h3", f"ip protocol tcp numgen random mod 100 < {loss_percent}")
     with light.capture(snap_length=128) as fields:
         summary = light.measure(SHUFFLE, "host.h2.engine=kernel", "plan.phase=2s")
     etl = summary["workloads"]["etl"]
@@ -195,8 +192,7 @@ def test_bursts_that_outrun_the_link_are_overloaded_not_slowed(light):
 def test_a_starved_ring_is_a_lower_bound_that_can_fail_but_not_pass(light):
     checks = 'checks=["training.alone.time_us.max < 1e9", "training.alone.time_us.max < 1e5"]'
     # Greetings pass, and nothing larger.
-    light.check("nft", "-f", "-", input="""table netdev faults { chain starve {
-        type filter hook ingress device h2 priority 0; ip length > 1000 drop; }; }""")
+    light.drop("h2", "ip length > 1000")
     summary = light.measure(RING, "plan.deadline=500ms", checks, status=1)
     assert [check["verdict"] for check in summary["checks"]] == ["inconclusive", "fail"]
     assert summary["workloads"]["training"]["wrong"] is None

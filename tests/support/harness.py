@@ -125,6 +125,12 @@ class Lab:
         read_until(agent.stderr, "listening")
         return f"{host}={address}", process_id
 
+    def drop(self, devices, match=""):
+        """Drops, and counts, what arrives on the switch's `devices` and fits an nftables match."""
+        self.check("nft", "-f", "-", input=f"""table netdev faults {{ chain cut {{
+            type filter hook ingress devices = {{ {devices} }} priority 0;
+            {match} counter drop; }}; }}""")
+
     def bytes_through_switch(self):
         links = json.loads(self.check("ip", "-json", "-stats", "link", "show", "master", "fabric"))
         return sum(link["stats64"]["tx"]["bytes"] for link in links)
