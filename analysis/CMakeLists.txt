@@ -4,6 +4,7 @@ add_layer(analysis
   figures.cc
   findings.cc
   grid.cc
+  headroom.cc
   measurement.cc
   plan_json.cc
   statistics.cc

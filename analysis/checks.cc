@@ -148,4 +148,17 @@ Judgement judge(const Check& check, const Figure& figure) {
   return {Verdict::pass};
 }
 
+bool missed_for_speed(const Check& check, const Figure& figure) {
+  const auto parts = split(check.path, '.');
+  const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
+    return parts.size() > 1 && std::ranges::count(names, parts[1]) > 0;
+  };
+  const double value = figure.value.value_or(0);
+  if (is_one_of({"algbw_GBps", "busbw_GBps", "goodput_Gbps", "ceiling_share"})) {
+    return value <= check.limit && check.relation >= Relation::equal;
+  }
+  return is_one_of({"time_us", "message_us", "block_us", "overloaded"}) && value >= check.limit &&
+         check.relation <= Relation::equal;
+}
+
 }  // namespace crosstalk::analysis

@@ -38,4 +38,7 @@ Check parse_check(std::string_view text, const Plan& plan);
 // does.
 Judgement judge(const Check& check, const Figure& figure);
 
+// Whether a faster generator could have met a check that failed.
+bool missed_for_speed(const Check& check, const Figure& figure);
+
 }  // namespace crosstalk::analysis

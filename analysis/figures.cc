@@ -132,6 +132,13 @@ class ConditionWriter {
     add("ceiling_share", share_of_ceiling(goodput));
     add("overloaded", {series_.overloaded() ? 1 : 0, Kind::flag});
     write_completions("block_us", true);
+    const auto lateness = [&](std::int64_t nanos, std::int64_t bursts) {
+      return series_.count() == 0 ? too_few(kStatistics[0], 0)
+                                  : Figure{static_cast<double>(nanos) /
+                                           static_cast<double>(bursts) / kNanosPerMicro};
+    };
+    add("late_us.mean", lateness(series_.total(&Counters::late_ns), series_.count()));
+    add("late_us.max", lateness(series_.greatest(&Counters::late_max_ns), 1));
   }
 
   Figure share_of_ceiling(const Figure& bits_per_second) const {
@@ -156,7 +163,9 @@ class ConditionWriter {
   Figure busiest_core() const {
     Nanos busiest{};
     for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
-      busiest = std::max(busiest, Nanos{series_.total(&Counters::busy_ns, rank)});
+      for (const ThreadLoad& thread : series_.threads(rank)) {
+        busiest = std::max(busiest, thread.busy);
+      }
     }
     return {std::min(1.0, to_seconds(busiest) / measured_seconds())};
   }
@@ -260,9 +269,13 @@ void add_shuffle_figures(Figures& figures, const WorkloadPlan& workload) {
   const auto senders = static_cast<double>(std::ranges::count(workload.ranks, true, &Rank::sends));
   figures.add("burst_bytes", counted(spec.burst));
   figures.add("ceiling_Gbps", scaled(ceiling_figure(workload), 1 / kGiga));
-  figures.add("offered_Gbps", spec.every ? Figure{senders * static_cast<double>(spec.burst) *
-                                                  kBitsPerByte / to_seconds(*spec.every) / kGiga}
-                                         : absent("bursts run back to back"));
+  double offered = spec.rate ? spec.rate->per_second : std::numeric_limits<double>::infinity();
+  if (spec.every) {
+    offered =
+        std::min(offered, static_cast<double>(spec.burst) * kBitsPerByte / to_seconds(*spec.every));
+  }
+  figures.add("offered_Gbps", std::isfinite(offered) ? Figure{senders * offered / kGiga}
+                                                     : absent("bursts run back to back"));
 }
 
 }  // namespace
@@ -283,6 +296,7 @@ const Figure& Figures::at(std::string_view path) const {
 Figures figures_of(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series) {
   Figures figures;
   figures.add("ranks", counted(workload.ranks.size()));
+  figures.add("threads", counted(workload.threads));
   figures.add("dscp", counted(workload.dscp));
   if (workload.collective() != nullptr) {
     add_collective_figures(figures, workload, series);

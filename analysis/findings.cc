@@ -10,10 +10,6 @@
 namespace crosstalk::analysis {
 namespace {
 
-constexpr double kSaturated = 0.9;
-// Of a sample's mean time: a delay of the generator's own that is too large to ignore.
-constexpr double kNotableDelay = 0.1;
-
 // Looks at one workload alone, or together with the others.
 class Inspector {
  public:
@@ -69,31 +65,10 @@ class Inspector {
     }
   }
 
-  void generator_limits() const {
-    if (series_.count() == 0) {
-      return;
+  void limited_by(const std::vector<GeneratorLimit>& limits) const {
+    for (const GeneratorLimit& limit : limits) {
+      add("generator_limited", limit.where, limit.evidence, limit.advice);
     }
-    const double measured = static_cast<double>(plan_.timing.phase.count()) * phases();
-    limit(
-        ranks_where(&Counters::busy_ns, [&](double busy) { return busy > kSaturated * measured; }),
-        "a data-plane core was over 90% busy",
-        "the rate may be the core's, not the fabric's; use a larger MTU or a faster engine");
-    limit(ranks_where(&Counters::ring_drops, [](double drops) { return drops > 0; }),
-          "the port's receive ring overflowed",
-          "the host, not the fabric, lost packets; give the agent a core of its own");
-    limit(ranks_where(&Counters::nap_ns,
-                      [&](double nap) { return nap / phases() > kNotableDelay * series_.mean(); }),
-          "samples are too short for threads that sleep between polls",
-          "give the agent a core for each workload and one more, or use larger sizes");
-
-    std::vector<std::string> late;
-    for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
-      if (total(&Counters::late_ns, rank) > kNotableDelay * total(&Counters::total_ns, rank)) {
-        late.push_back(rank_name(plan_, workload_.ranks[rank]));
-      }
-    }
-    limit(late, "late starts make up over 10% of the bursts' time",
-          "give the agent a core of its own, or use larger bursts");
   }
 
  private:
@@ -119,13 +94,6 @@ class Inspector {
                          fmt::format("{}: {}", subject_, evidence), std::string(advice)});
   }
 
-  void limit(std::vector<std::string> where, std::string_view evidence,
-             std::string_view advice) const {
-    if (!where.empty()) {
-      add("generator_limited", std::move(where), evidence, advice);
-    }
-  }
-
   const Plan& plan_;
   const WorkloadPlan& workload_;
   const Series& series_;
@@ -135,16 +103,18 @@ class Inspector {
 
 }  // namespace
 
-std::vector<Finding> findings_of(const Plan& plan, const WorkloadPlan& workload,
-                                 const WorkloadSeries& series) {
+std::vector<Finding> findings_of(const Plan& plan, std::span<const WorkloadSeries> series,
+                                 std::size_t workload) {
   std::vector<Finding> findings;
-  const Inspector alone(plan, workload, series.alone, "alone", findings);
-  const Inspector together(plan, workload, series.together, "together", findings);
-  for (const auto look : {&Inspector::wrong_sums, &Inspector::unfinished, &Inspector::overloaded,
-                          &Inspector::generator_limits}) {
+  const Inspector alone(plan, plan.workloads[workload], series[workload].alone, "alone", findings);
+  const Inspector together(plan, plan.workloads[workload], series[workload].together, "together",
+                           findings);
+  for (const auto look : {&Inspector::wrong_sums, &Inspector::unfinished, &Inspector::overloaded}) {
     (alone.*look)();
     (together.*look)();
   }
+  alone.limited_by(generator_limits(plan, series, workload, &WorkloadSeries::alone));
+  together.limited_by(generator_limits(plan, series, workload, &WorkloadSeries::together));
   return findings;
 }
 

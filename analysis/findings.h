@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/measurement.h"
+#include "analysis/headroom.h"
 
 namespace crosstalk::analysis {
 
@@ -15,7 +15,7 @@ struct Finding {
 };
 
 // What a reader must know before trusting a workload's figures, gravest first.
-std::vector<Finding> findings_of(const Plan& plan, const WorkloadPlan& workload,
-                                 const WorkloadSeries& series);
+std::vector<Finding> findings_of(const Plan& plan, std::span<const WorkloadSeries> series,
+                                 std::size_t workload);
 
 }  // namespace crosstalk::analysis

@@ -82,6 +82,7 @@ Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> re
     measurement.max = std::max(measurement.max, real(result.counters.max_ns));
     measurement.completions.merge(result.completions);
     measurement.ranks.push_back(result.counters);
+    measurement.threads.push_back(result.threads);
   }
   if (const auto* shuffle = workload.shuffle()) {
     measure_shuffle(*shuffle, results, phase, measurement);
@@ -159,6 +160,29 @@ std::int64_t Series::total(std::int64_t Counters::* counter, std::size_t rank) c
     sum += measurement.ranks.at(rank).*counter;
   }
   return sum;
+}
+
+std::int64_t Series::greatest(std::int64_t Counters::* counter) const {
+  std::int64_t most = 0;
+  for (const auto& [round, measurement] : rounds_) {
+    for (const Counters& counters : measurement.ranks) {
+      most = std::max(most, counters.*counter);
+    }
+  }
+  return most;
+}
+
+std::vector<ThreadLoad> Series::threads(std::size_t rank) const {
+  std::vector<ThreadLoad> sums;
+  for (const auto& [round, measurement] : rounds_) {
+    const std::vector<ThreadLoad>& threads = measurement.threads.at(rank);
+    sums.resize(threads.size());
+    for (std::size_t index = 0; index < threads.size(); ++index) {
+      sums[index] = {threads[index].cpu, threads[index].remote,
+                     sums[index].busy + threads[index].busy};
+    }
+  }
+  return sums;
 }
 
 }  // namespace crosstalk::analysis

@@ -21,6 +21,7 @@ struct Measurement {
   Histogram completions;
   bool overloaded = false;
   std::vector<Counters> ranks;
+  std::vector<std::vector<ThreadLoad>> threads;  // By rank.
 };
 
 // `results` has one entry for each rank, in order.
@@ -45,6 +46,9 @@ class Series {
   Histogram completions() const;
   std::int64_t total(std::int64_t Counters::* counter) const;
   std::int64_t total(std::int64_t Counters::* counter, std::size_t rank) const;
+  std::int64_t greatest(std::int64_t Counters::* counter) const;
+  // With their busy time summed over rounds.
+  std::vector<ThreadLoad> threads(std::size_t rank) const;
 
  private:
   std::map<std::uint32_t, Measurement> rounds_;

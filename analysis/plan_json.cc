@@ -37,7 +37,10 @@ void fields(Is<Port> auto& port, auto field) {
   field("link_rate_bps", port.link_rate);
   field("pcie_rate_bps", port.pcie_rate);
   field("numa_node", port.numa_node);
+  field("pci_address", port.pci_address);
   field("congestion_control", port.congestion_control);
+  field("offloads", port.offloads);
+  field("shared", port.shared);
   field("rdma_device", port.rdma_device);
   field("rdma_port", port.rdma_port);
   field("gid_index", port.gid_index);
@@ -55,12 +58,14 @@ void fields(Is<Rank> auto& rank, auto field) {
 
 void fields(Is<CollectiveSpec> auto& spec, auto field) {
   field("size_bytes", spec.size);
+  field("datatype", spec.datatype);
   field("carrier", spec.transport);
   field("channels", spec.channels);
   field("always_reduce", spec.always_reduce);
   field("queue_pairs", spec.verbs.queue_pairs);
   field("split_messages", spec.verbs.split_messages);
   field("adaptive_routing", spec.verbs.adaptive_routing);
+  field("relaxed_ordering", spec.verbs.relaxed_ordering);
   field("credit_dscp", spec.verbs.credit_dscp);
   field("service_level", spec.verbs.service_level);
   field("qp_timeout", spec.verbs.timeout);
@@ -72,12 +77,16 @@ void fields(Is<ShuffleSpec> auto& spec, auto field) {
   field("every_ns", spec.every);
   field("connections", spec.connections);
   field("in_flight", spec.in_flight);
+  field("rate_bps", spec.rate);
+  field("congestion", spec.congestion);
+  field("ecn", spec.ecn);
 }
 
 void fields(Is<WorkloadPlan> auto& workload, auto field) {
   field("name", workload.name);
   field("kind", workload.spec);
   field("dscp", workload.dscp);
+  field("threads", workload.threads);
   std::visit([&](auto& spec) { fields(spec, field); }, workload.spec);
   field("ceiling_bps", workload.ceiling);
   field("ranks", workload.ranks);
@@ -103,6 +112,10 @@ template <>
 constexpr std::array<std::string_view, 3> kNames<Carrier>{"rdma", "kernel", "dpdk"};
 template <>
 constexpr std::array<std::string_view, 3> kNames<AddressFamily>{"any", "ipv4", "ipv6"};
+template <>
+constexpr auto kNames<Datatype> = kDatatypeNames;
+template <>
+constexpr auto kNames<Congestion> = kCongestionNames;
 
 template <typename T>
 concept Plain = std::is_arithmetic_v<T> || Is<T, std::string>;

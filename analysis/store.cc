@@ -24,6 +24,9 @@ CREATE TABLE clocks (phase INTEGER, host INTEGER, offset_ns INTEGER, error_ns IN
                      PRIMARY KEY (phase, host)) WITHOUT ROWID;
 CREATE TABLE counters (phase INTEGER, workload INTEGER, rank INTEGER, name TEXT, value INTEGER,
                        PRIMARY KEY (phase, workload, rank, name)) WITHOUT ROWID;
+CREATE TABLE threads (phase INTEGER, workload INTEGER, rank INTEGER, thread INTEGER, cpu INTEGER,
+                      remote INTEGER, busy_ns INTEGER,
+                      PRIMARY KEY (phase, workload, rank, thread)) WITHOUT ROWID;
 CREATE TABLE samples (phase INTEGER, workload INTEGER, rank INTEGER, number INTEGER,
                       began_ns INTEGER, duration_ns INTEGER, finished INTEGER,
                       PRIMARY KEY (phase, workload, rank, number)) WITHOUT ROWID;
@@ -49,15 +52,19 @@ constexpr auto kCounters = std::to_array<NamedCounter>({
     {"verified", &Counters::verified},
     {"wrong", &Counters::wrong},
     {"late_ns", &Counters::late_ns},
+    {"late_max_ns", &Counters::late_max_ns},
     {"backlog_early_ns", &Counters::backlog_early_ns},
     {"backlog_middle_ns", &Counters::backlog_middle_ns},
     {"backlog_late_ns", &Counters::backlog_late_ns},
-    {"busy_ns", &Counters::busy_ns},
+    {"sum_ns", &Counters::sum_ns},
     {"nap_ns", &Counters::nap_ns},
     {"ring_drops", &Counters::ring_drops},
+    {"handed_over", &Counters::handed_over},
     {"drained", &Counters::drained},
 });
 static_assert(kCounters.size() * sizeof(std::int64_t) == sizeof(Counters), "name every counter");
+
+constexpr std::int64_t kNoCpu = -1;
 
 constexpr auto kStateNames =
     std::to_array<std::string_view>({"running", "complete", "interrupted", "broken"});
@@ -100,6 +107,15 @@ void read_rank(const Database& database, std::int64_t phase, RankResult& result)
     if (counter != kCounters.end()) {
       result.counters.*counter->member = counters.integer(1);
     }
+  }
+  Statement threads(database,
+                    "SELECT cpu, remote, busy_ns FROM threads "
+                    "WHERE phase = ? AND workload = ? AND rank = ? ORDER BY thread");
+  for (threads.with(phase, result.workload, result.rank); threads.step();) {
+    const std::int64_t cpu = threads.integer(0);
+    result.threads.push_back(
+        {cpu == kNoCpu ? std::nullopt : std::optional(static_cast<std::uint32_t>(cpu)),
+         threads.integer(1) != 0, Nanos{threads.integer(2)}});
   }
   Statement samples(database,
                     "SELECT number, began_ns, duration_ns, finished FROM samples "
@@ -174,6 +190,7 @@ void RunWriter::add(const PhaseRecord& record) {
     clocks.with(phases_, host, record.clocks[host].offset, record.clocks[host].error).step();
   }
   Statement counters(*database_, "INSERT INTO counters VALUES (?, ?, ?, ?, ?)");
+  Statement threads(*database_, "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)");
   Statement samples(*database_, "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)");
   Statement completions(*database_, "INSERT INTO completions VALUES (?, ?, ?, ?, ?)");
   for (const RankResult& result : record.results) {
@@ -181,6 +198,12 @@ void RunWriter::add(const PhaseRecord& record) {
       counters
           .with(phases_, result.workload, result.rank, counter.name,
                 result.counters.*counter.member)
+          .step();
+    }
+    for (std::size_t number = 0; const ThreadLoad& thread : result.threads) {
+      threads
+          .with(phases_, result.workload, result.rank, number++, thread.cpu ? *thread.cpu : kNoCpu,
+                thread.remote, thread.busy)
           .step();
     }
     for (const Sample& sample : result.samples) {

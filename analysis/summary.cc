@@ -43,6 +43,26 @@ void Summariser::add(const PhaseRecord& record) {
   ++phases_;
 }
 
+Judgement Summariser::judge_in_context(const Check& check, const Figure& figure) const {
+  Judgement judgement = judge(check, figure);
+  if (judgement.verdict == Verdict::pass && run_.state != RunState::complete) {
+    return {Verdict::inconclusive, "the run did not finish"};
+  }
+  const Condition condition =
+      check.path.starts_with("alone.") ? &WorkloadSeries::alone : &WorkloadSeries::together;
+  // A sample that never finished was stalled, which no slow generator explains.
+  const Series& series = series_[check.workload].*condition;
+  const bool stalled = series.unfinished() > 0 && !series.overloaded();
+  if (judgement.verdict == Verdict::fail && !stalled && missed_for_speed(check, figure)) {
+    if (const auto limits = generator_limits(run_.plan, series_, check.workload, condition);
+        !limits.empty()) {
+      return {Verdict::inconclusive,
+              "the generator, not the fabric, set the rate: " + limits.front().evidence};
+    }
+  }
+  return judgement;
+}
+
 Summary Summariser::summary() const {
   const Plan& plan = run_.plan;
   Summary summary{.run = run_, .phases_finished = phases_};
@@ -51,17 +71,13 @@ Summary Summariser::summary() const {
   }
   for (std::size_t index = 0; index < series_.size(); ++index) {
     summary.workloads.push_back(figures_of(plan, plan.workloads[index], series_[index]));
-    std::ranges::move(findings_of(plan, plan.workloads[index], series_[index]),
-                      std::back_inserter(summary.findings));
+    summary.cores.push_back(cores_of(plan, plan.workloads[index], series_[index]));
+    std::ranges::move(findings_of(plan, series_, index), std::back_inserter(summary.findings));
   }
   for (const std::string& text : plan.checks) {
     const Check check = parse_check(text, plan);
     const Figure& figure = summary.workloads[check.workload].at(check.path);
-    Judgement judgement = judge(check, figure);
-    if (judgement.verdict == Verdict::pass && !summary.complete()) {
-      judgement = {Verdict::inconclusive, "the run did not finish"};
-    }
-    summary.checks.push_back({text, figure, judgement});
+    summary.checks.push_back({text, figure, judge_in_context(check, figure)});
   }
   summary.verdict = verdict_of(summary);
   return summary;

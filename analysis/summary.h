@@ -19,7 +19,8 @@ struct CheckResult {
 struct Summary {
   RunHeader run;
   std::size_t phases_finished = 0;
-  std::vector<Figures> workloads;  // As in the plan.
+  std::vector<Figures> workloads;           // As in the plan.
+  std::vector<std::vector<CoreUse>> cores;  // Likewise.
   std::vector<CheckResult> checks;
   std::vector<Finding> findings;
   Verdict verdict = Verdict::none;
@@ -36,6 +37,8 @@ class Summariser {
   Summary summary() const;
 
  private:
+  Judgement judge_in_context(const Check& check, const Figure& figure) const;
+
   RunHeader run_;
   std::size_t phases_ = 0;
   std::vector<WorkloadSeries> series_;

@@ -34,11 +34,27 @@ Json figure_json(const Figure& figure) {
           {"high", figure.interval && bounded_above ? Json(figure.interval->high) : Json()}};
 }
 
+Json cores_json(std::span<const CoreUse> cores) {
+  const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
+  Json json = Json::array();
+  for (const CoreUse& core : cores) {
+    json.push_back({{"host", core.rank},
+                    {"thread", core.thread},
+                    {"cpu", or_null(core.cpu)},
+                    {"busy_alone", or_null(core.alone)},
+                    {"busy_together", or_null(core.together)}});
+  }
+  return json;
+}
+
 Json workload_json(const Plan& plan, const WorkloadPlan& workload, const Figures& figures) {
   const bool collective = workload.collective() != nullptr;
   Json json{{"kind", collective ? "collective" : "shuffle"},
             {collective ? "transport" : "engine", carrier_name(workload)},
             {"hosts", rank_names(plan, workload)}};
+  if (const CollectiveSpec* spec = workload.collective()) {
+    json["datatype"] = name_of(spec->datatype);
+  }
   Json reasons = Json::object();
   Json bounds = Json::object();
   for (const auto& [path, figure] : figures.entries()) {
@@ -88,6 +104,7 @@ std::string summary_to_json(const Summary& summary) {
   for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
     const WorkloadPlan& workload = plan.workloads[index];
     json["workloads"][workload.name] = workload_json(plan, workload, summary.workloads[index]);
+    json["workloads"][workload.name]["cores"] = cores_json(summary.cores[index]);
   }
   for (const CheckResult& check : summary.checks) {
     json["checks"].push_back({{"check", check.text},

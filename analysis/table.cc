@@ -150,6 +150,29 @@ std::string notes(const Figures& figures, const RateColumn& rate) {
   return text;
 }
 
+std::string headroom(const Figures& figures, std::span<const CoreUse> cores) {
+  std::string text;
+  for (const auto& [name, share] :
+       {std::pair{"alone", &CoreUse::alone}, {"together", &CoreUse::together}}) {
+    const CoreUse& busiest = *std::ranges::max_element(cores, {}, share);
+    const auto busy = busiest.*share;
+    if (!busy) {
+      continue;
+    }
+    std::string line = fmt::format("Headroom {}: the busiest core, on {}, was {} busy", name,
+                                   busiest.rank, as_percent(*busy));
+    if (const Figure* late = figures.find(fmt::format("{}.late_us.mean", name));
+        late != nullptr && late->value) {
+      line += late->value == 0
+                  ? "; no burst began late"
+                  : fmt::format("; bursts began {} late, at most {}", cell(*late, as_time),
+                                cell(figures.at(fmt::format("{}.late_us.max", name)), as_time));
+    }
+    text += paragraph(line + ".");
+  }
+  return text;
+}
+
 std::string workload_table(const WorkloadPlan& workload, const Figures& figures) {
   const RateColumn rate = rate_column(workload);
   Grid grid(1);
@@ -210,7 +233,8 @@ std::string summary_to_text(const Summary& summary) {
     if (const Figure* slowdown = figures.find("slowdown.mean")) {
       headlines += headline(plan, plan.workloads[index], *slowdown);
     }
-    tables += workload_table(plan.workloads[index], figures);
+    tables +=
+        workload_table(plan.workloads[index], figures) + headroom(figures, summary.cores[index]);
   }
   return fmt::format("{}{}{}{}{}{}\nVerdict: {}{}\n", heading(summary),
                      headlines.empty() ? "" : "\n", headlines, tables, findings_text(summary),

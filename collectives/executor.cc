@@ -1,113 +1,183 @@
 #include "collectives/executor.h"
 
 #include <algorithm>
-#include <cstring>
+#include <set>
 
 #include "core/error.h"
 
 namespace crosstalk::collectives {
+namespace {
+
+// After summing this much, a program lets the transport send it.
+constexpr Bytes kLongSum = 64 * kKiB;
+
+// The one link that all of a program's steps use in this direction, if there is one.
+template <typename Link>
+Link* only_link(const Program& program, Links Step::* direction, const std::vector<Link*>& links) {
+  std::set<std::uint16_t> used;
+  for (const Step& step : program) {
+    used.insert((step.*direction).begin(), (step.*direction).end());
+  }
+  return used.size() == 1 ? links[*used.begin()] : nullptr;
+}
+
+}  // namespace
 
 Executor::Executor(Schedule schedule, Transport& transport, Payload payload)
-    : schedule_(std::move(schedule)),
-      transport_(transport),
-      payload_(std::move(payload)),
-      scratch_(kSliceBytes / kElementBytes),
-      next_steps_(schedule_.programs.size()) {}
+    : schedule_(std::move(schedule)), payload_(std::move(payload)), scratch_(Payload::kPieceBytes) {
+  for (std::size_t link = 0; link < schedule_.outbound.size(); ++link) {
+    outbound_.push_back(&transport.outbound(link));
+  }
+  for (std::size_t link = 0; link < schedule_.inbound.size(); ++link) {
+    inbound_.push_back(&transport.inbound(link));
+  }
+  for (const Program& program : schedule_.programs) {
+    const Step* end = program.data() + program.size();
+    cursors_.push_back({program.data(), end, end, only_link(program, &Step::from, inbound_),
+                        only_link(program, &Step::to, outbound_)});
+  }
+}
 
 void Executor::begin(std::int64_t iteration, bool sums, Notices notices) {
   iteration_ = iteration;
   sums_ = sums;
   notices_ = notices;
-  std::ranges::fill(next_steps_, 0);
-  unfinished_programs_ = schedule_.programs.size();
+  for (Cursor& cursor : cursors_) {
+    cursor.next = cursor.first;
+  }
+  unfinished_programs_ = cursors_.size();
 }
 
-bool Executor::advance(Time now) {
-  bool moved = false;
-  for (std::size_t index = 0; index < next_steps_.size(); ++index) {
-    const Program& program = schedule_.programs[index];
-    std::size_t& next = next_steps_[index];
-    while (next < program.size() && try_step(program[next], now)) {
-      moved = true;
-      if (++next == program.size()) {
-        --unfinished_programs_;
+bool Executor::is_ready(const Step& step) const {
+  for (const auto link : step.from) {
+    if (!inbound_[link]->has_message()) {
+      return false;
+    }
+  }
+  for (const auto link : step.to) {
+    if (!outbound_[link]->may_send()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void Executor::take(const Step& step) {
+  for (const auto link : step.from) {
+    const Label label = inbound_[link]->release();
+    if (label.size() != step.size) {
+      fail_on_size(step, link, label);
+    }
+    notices_ |= label.notices();
+    bytes_received_ += step.size;
+  }
+  for (const auto link : step.to) {
+    outbound_[link]->send({step.size, notices_});
+    bytes_sent_ += step.size;
+  }
+}
+
+void Executor::fail_on_size(const Step& step, std::size_t link, Label label) const {
+  fail("rank {} sent {} bytes where {} were due; the path damages data",
+       schedule_.inbound[link].peer, label.size(), step.size);
+}
+
+// What a timed iteration of a ring does for every message: take(), without its lists of links.
+const Step* Executor::relay(const Cursor& cursor) {
+  ReceiveLink& inbound = *cursor.only_inbound;
+  SendLink& outbound = *cursor.only_outbound;
+  const Step* const end = cursor.end;
+  const Step* step = cursor.next;
+  Notices notices = notices_;
+  for (; step != end; ++step) {
+    const bool sends = !step->to.empty();
+    if (sends && !outbound.may_send()) {
+      break;
+    }
+    if (!step->from.empty()) {
+      if (!inbound.has_message()) {
+        break;
       }
+      const Label label = inbound.release();
+      if (label.size() != step->size) {
+        fail_on_size(*step, step->from[0], label);
+      }
+      notices |= label.notices();
+      bytes_received_ += step->size;
+    }
+    if (sends) {
+      outbound.send({step->size, notices});
+      bytes_sent_ += step->size;
+    }
+  }
+  notices_ = notices;
+  return step;
+}
+
+const Step* Executor::work(const Cursor& cursor) {
+  const Step* step = cursor.next;
+  for (bool goes_on = true; goes_on && step != cursor.end && is_ready(*step); ++step) {
+    if (sums_) {
+      combine(*step);
+      goes_on = step->size < kLongSum;
+    }
+    take(*step);
+  }
+  return step;
+}
+
+bool Executor::advance() {
+  bool moved = false;
+  for (Cursor& cursor : cursors_) {
+    const bool relays = !sums_ && cursor.only_inbound != nullptr && cursor.only_outbound != nullptr;
+    const Step* step = relays ? relay(cursor) : work(cursor);
+    if (step != cursor.next) {
+      moved = true;
+      cursor.next = step;
+      unfinished_programs_ -= step == cursor.end ? 1 : 0;
     }
   }
   return moved;
 }
 
-bool Executor::try_step(const Step& step, Time now) {
-  Arrivals arrivals;
-  for (const auto link : step.from) {
-    const auto message = transport_.inbound(link).peek();
-    if (!message) {
-      return false;
-    }
-    if (message->label.size() != step.size) {
-      fail("rank {} sent {} bytes where {} were due; the path damages data",
-           schedule_.inbound[link].peer, message->label.size(), step.size);
-    }
-    notices_ |= message->label.notices();
-    arrivals.push_back(message->payload);
+void Executor::combine(const Step& step) {
+  for (Bytes first = 0; first < step.size; first += Payload::kPieceBytes) {
+    combine_piece(step, first, std::min(Payload::kPieceBytes, step.size - first));
   }
-  Slices slices;
-  for (const auto link : step.to) {
-    std::byte* slice = transport_.outbound(link).next_slice();
-    if (slice == nullptr) {
-      return false;
-    }
-    slices.push_back(slice);
-  }
-
-  if (sums_) {
-    combine(step, arrivals, slices);
-  }
-  for (const auto link : step.to) {
-    transport_.outbound(link).send({step.size, notices_}, now);
-    bytes_sent_ += step.size;
-  }
-  for (const auto link : step.from) {
-    transport_.inbound(link).release();
-    bytes_received_ += step.size;
-  }
-  return true;
 }
 
-void Executor::combine(const Step& step, const Arrivals& arrivals, const Slices& slices) {
-  const std::size_t count = step.size / kElementBytes;
-  const std::uint64_t position = Payload::position(step.offset / kElementBytes, iteration_);
-  const std::span<float> out{slices.empty() ? scratch_.data() : reinterpret_cast<float*>(slices[0]),
-                             count};
-  const bool adds = step.adds_input || arrivals.size() > 1;
+void Executor::combine_piece(const Step& step, Bytes first, Bytes size) {
+  const Bytes offset = step.offset + first;
+  const std::span out{
+      step.to.empty() ? scratch_.data() : outbound_[step.to[0]]->next_slice() + first, size};
+  const bool adds = step.adds_input || step.from.size() > 1;
 
-  std::span<const float> outcome;
-  for (const std::byte* arrival : arrivals) {
-    const std::span elements{reinterpret_cast<const float*>(arrival), count};
-    wrong_ += adds ? count_fractional(elements) : 0;
+  Elements outcome = step.adds_input ? payload_.input(iteration_, offset, size) : Elements{};
+  for (const auto link : step.from) {
+    const Elements arrival{inbound_[link]->oldest_slice() + first, size};
+    // A fraction is damage, in bits that the addition could round away.
+    wrong_ += adds ? count_fractional(payload_.type(), arrival) : 0;
     if (outcome.empty()) {
-      outcome = elements;
+      outcome = arrival;
     } else {
-      add(outcome, elements, out);
+      add(payload_.type(), outcome, arrival, out);
       outcome = out;
     }
   }
-  if (step.adds_input) {
-    if (arrivals.empty()) {
-      payload_.write_input(position, out);
-    } else {
-      payload_.add_input(position, outcome, out);
-    }
-    outcome = out;
-  }
   if (step.is_result) {
-    wrong_ += payload_.count_wrong(position, outcome);
+    wrong_ += payload_.count_wrong(iteration_, offset, outcome);
   }
-  for (std::byte* slice : slices) {
-    if (slice != std::as_bytes(outcome).data()) {
-      std::ranges::copy(std::as_bytes(outcome), slice);
+  for (const auto link : step.to) {
+    if (std::byte* slice = outbound_[link]->next_slice() + first; slice != outcome.data()) {
+      std::ranges::copy(outcome, slice);
     }
   }
+}
+
+void Executor::count(Counters& counters) const {
+  counters.bytes_sent = static_cast<std::int64_t>(bytes_sent_);
+  counters.bytes_received = static_cast<std::int64_t>(bytes_received_);
+  counters.wrong = wrong_;
 }
 
 }  // namespace crosstalk::collectives

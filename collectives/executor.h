@@ -8,35 +8,48 @@
 
 namespace crosstalk::collectives {
 
-// Runs any schedule over any transport, one iteration at a time.
-class Executor {
+// Runs any schedule over any transport's links, one iteration at a time.
+class Executor : Pinned {
  public:
   Executor(Schedule schedule, Transport& transport, Payload payload);
 
   // An iteration that does not sum keeps every dependency, but touches no payload.
   void begin(std::int64_t iteration, bool sums, Notices notices);
-  // Takes every step that can be taken, and says whether there was one.
-  bool advance(Time now);
+  // Takes steps that can be taken, and says whether there was one.
+  bool advance();
 
   bool finished() const { return unfinished_programs_ == 0; }
   Notices notices() const { return notices_; }
-
-  std::int64_t wrong() const { return wrong_; }
-  Bytes bytes_sent() const { return bytes_sent_; }
   Bytes bytes_received() const { return bytes_received_; }
+  // Fills in the bytes and the wrong elements.
+  void count(Counters& counters) const;
 
  private:
-  using Arrivals = boost::container::static_vector<const std::byte*, Links::static_capacity>;
-  using Slices = boost::container::static_vector<std::byte*, Links::static_capacity>;
+  struct Cursor {
+    const Step* first;
+    const Step* next;
+    const Step* end;
+    // Where the program has just one link each way, as a ring's have.
+    ReceiveLink* only_inbound = nullptr;
+    SendLink* only_outbound = nullptr;
+  };
 
-  bool try_step(const Step& step, Time now);
-  void combine(const Step& step, const Arrivals& arrivals, const Slices& slices);
+  // Each gives the first step that it could not take.
+  const Step* relay(const Cursor& cursor);
+  const Step* work(const Cursor& cursor);
+
+  bool is_ready(const Step& step) const;
+  void take(const Step& step);
+  [[noreturn]] void fail_on_size(const Step& step, std::size_t link, Label label) const;
+  void combine(const Step& step);
+  void combine_piece(const Step& step, Bytes first, Bytes size);
 
   Schedule schedule_;
-  Transport& transport_;
+  std::vector<SendLink*> outbound_;
+  std::vector<ReceiveLink*> inbound_;
   Payload payload_;
-  std::vector<float> scratch_;  // For an outcome that is sent nowhere.
-  std::vector<std::size_t> next_steps_;
+  std::vector<std::byte> scratch_;  // For an outcome that is sent nowhere.
+  std::vector<Cursor> cursors_;
   std::size_t unfinished_programs_ = 0;
 
   std::int64_t iteration_ = 0;

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "collectives/schedule.h"
 #include "core/histogram.h"
 #include "core/owned.h"
 #include "core/workload.h"
@@ -36,28 +37,61 @@ class Label {
   std::uint32_t word_ = 0;
 };
 
-struct Message {
-  Label label;
-  const std::byte* payload = nullptr;
+// A link's end is plain counts over a ring of slots, with no I/O. The executor moves one count and
+// the transport the other, so neither calls the other for each message.
+class Slots : Pinned {
+ protected:
+  explicit Slots(std::byte* staging) : staging_(staging) {}
+
+  std::byte* slice(std::uint64_t message) const {
+    return staging_ + message % kSlots * kSliceBytes;
+  }
+  Label& label(std::uint64_t message) { return labels_[message % kSlots]; }
+
+ private:
+  std::byte* staging_;
+  std::array<Label, kSlots> labels_{};
 };
 
-class SendLink : Pinned {
+class SendLink : protected Slots {
  public:
-  virtual ~SendLink() = default;
-  // The slice to fill for the next message, or null while none may be sent.
-  virtual std::byte* next_slice() = 0;
-  virtual void send(Label label, Time now) = 0;
+  bool may_send() const { return queued_ != allowed_; }
+  std::byte* next_slice() const { return slice(queued_); }
+  void send(Label message) { label(queued_++) = message; }
+
+ protected:
+  explicit SendLink(std::byte* staging) : Slots(staging) {}
+
+  std::uint64_t queued() const { return queued_; }
+  std::uint64_t allowed() const { return allowed_; }
+  // Messages before this one have a free slot.
+  void allow(std::uint64_t end) { allowed_ = end; }
+
+ private:
+  std::uint64_t queued_ = 0;
+  std::uint64_t allowed_ = 0;
 };
 
-class ReceiveLink : Pinned {
+class ReceiveLink : protected Slots {
  public:
-  virtual ~ReceiveLink() = default;
-  // The oldest message, until it is released.
-  virtual std::optional<Message> peek() const = 0;
-  virtual void release() = 0;
+  bool has_message() const { return released_ != arrived_; }
+  const std::byte* oldest_slice() const { return slice(released_); }
+  // Frees the oldest message's slot, and gives its label.
+  Label release() { return label(released_++); }
+
+ protected:
+  explicit ReceiveLink(std::byte* staging) : Slots(staging) {}
+
+  std::uint64_t arrived() const { return arrived_; }
+  std::uint64_t released() const { return released_; }
+  void deliver(Label message) { label(arrived_++) = message; }
+
+ private:
+  std::uint64_t arrived_ = 0;
+  std::uint64_t released_ = 0;
 };
 
-// A rank's links, numbered as in its schedule. The calls mirror Workload's.
+// A thread's links, numbered as in its schedule. The calls mirror Workload's.
 class Transport : Pinned {
  public:
   virtual ~Transport() = default;
@@ -71,7 +105,10 @@ class Transport : Pinned {
   virtual SendLink& outbound(std::size_t link) = 0;
   virtual ReceiveLink& inbound(std::size_t link) = 0;
 
+  // Brings in what has arrived, and says whether anything moved.
   virtual bool poll() = 0;
+  // Once connected: acts on what was sent and released since the last call.
+  virtual void flush(Time now) = 0;
   virtual int descriptor() const = 0;
   virtual bool all_sent() const = 0;
 

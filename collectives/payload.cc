@@ -1,6 +1,7 @@
 #include "collectives/payload.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/random.h"
 
@@ -9,78 +10,63 @@ namespace {
 
 constexpr std::uint64_t kPeriod = 4093;
 constexpr std::uint64_t kShiftPerIteration = 1237;
-// The sum over 16,384 ranks stays below kWholeFrom.
-constexpr std::uint64_t kLargestInput = 509;
-// From here up a float has no bits for a fraction.
-constexpr float kWholeFrom = 0x1p23F;
+constexpr std::uint32_t kLargestInput = 509;
+constexpr std::uint32_t kLeastInputRange = 8;
 
-// Calls visit(table's part, elements before it) until `count` elements are covered.
-template <typename Visit>
-void for_each_period(std::span<const float> table, std::uint64_t position, std::size_t count,
-                     Visit visit) {
-  for (std::size_t done = 0; done < count;) {
-    const std::size_t first = (position + done) % kPeriod;
-    const std::size_t length = std::min(kPeriod - first, count - done);
-    visit(table.subspan(first, length), done);
-    done += length;
+std::vector<std::byte> table_of(Datatype type, std::vector<std::int32_t> numbers) {
+  for (std::size_t index = 0; index < Payload::kPieceBytes / element_bytes(type); ++index) {
+    numbers.push_back(numbers[index]);
   }
+  std::vector<std::byte> table(numbers.size() * element_bytes(type));
+  encode(type, numbers, table);
+  return table;
 }
 
 }  // namespace
 
-Payload::Payload(std::uint32_t rank, std::uint32_t ranks, std::uint64_t seed)
-    : input_(kPeriod), expected_(kPeriod) {
+Payload::Payload(Datatype type, std::uint32_t rank, std::uint32_t ranks, std::uint64_t seed)
+    : type_(type) {
+  // A short type cannot hold a sum over many ranks, so they take turns at each element.
+  const auto largest_sum = static_cast<std::uint32_t>(largest_exact(type));
+  const std::uint32_t turns = divide_up(ranks, largest_sum / kLeastInputRange);
+  const std::uint32_t largest = std::min(kLargestInput, largest_sum / divide_up(ranks, turns));
+  std::vector<std::int32_t> input(kPeriod);
+  std::vector<std::int32_t> expected(kPeriod);
   for (std::uint32_t contributor = 0; contributor < ranks; ++contributor) {
     Random random(derive_seed(seed, contributor));
-    for (std::size_t i = 0; i < kPeriod; ++i) {
-      const auto value = static_cast<float>(1 + random.below(kLargestInput));
-      expected_[i] += value;
-      if (contributor == rank) {
-        input_[i] = value;
-      }
+    for (std::size_t index = contributor % turns; index < kPeriod; index += turns) {
+      const auto value = static_cast<std::int32_t>(1 + random.below(largest));
+      expected[index] += value;
+      input[index] += contributor == rank ? value : 0;
     }
   }
+  input_ = table_of(type, input);
+  expected_ = table_of(type, expected);
 }
 
-std::uint64_t Payload::position(std::uint64_t element, std::int64_t iteration) {
-  return element + static_cast<std::uint64_t>(iteration) * kShiftPerIteration;
+Bytes Payload::place_of(std::int64_t iteration, Bytes offset) const {
+  const Bytes element = offset / element_bytes(type_);
+  return (element + static_cast<std::uint64_t>(iteration) * kShiftPerIteration) % kPeriod *
+         element_bytes(type_);
 }
 
-void Payload::write_input(std::uint64_t position, std::span<float> out) const {
-  for_each_period(input_, position, out.size(), [&](auto input, std::size_t done) {
-    std::ranges::copy(input, out.subspan(done).begin());
-  });
+Elements Payload::input(std::int64_t iteration, Bytes offset, Bytes size) const {
+  return std::span{input_}.subspan(place_of(iteration, offset), size);
 }
 
-void Payload::add_input(std::uint64_t position, std::span<const float> partial,
-                        std::span<float> out) const {
-  for_each_period(input_, position, out.size(), [&](auto input, std::size_t done) {
-    add(input, partial.subspan(done, input.size()), out.subspan(done, input.size()));
-  });
-}
-
-std::int64_t Payload::count_wrong(std::uint64_t position, std::span<const float> result) const {
-  int wrong = 0;
-  for_each_period(expected_, position, result.size(), [&](auto expected, std::size_t done) {
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      wrong += result[done + i] != expected[i] ? 1 : 0;
-    }
-  });
+std::int64_t Payload::count_wrong(std::int64_t iteration, Bytes offset, Elements result) const {
+  const auto expected = std::span{expected_}.subspan(place_of(iteration, offset), result.size());
+  const auto differs = [&](Bytes first, Bytes size) {
+    return std::memcmp(&result[first], &expected[first], size) != 0;
+  };
+  if (!differs(0, result.size())) {
+    return 0;
+  }
+  std::int64_t wrong = 0;
+  for (Bytes first = 0; first < result.size(); first += element_bytes(type_)) {
+    wrong += differs(first, element_bytes(type_)) ? 1 : 0;
+  }
   return wrong;
-}
-
-void add(std::span<const float> left, std::span<const float> right, std::span<float> out) {
-  for (std::size_t i = 0; i < out.size(); ++i) {
-    out[i] = left[i] + right[i];
-  }
-}
-
-std::int64_t count_fractional(std::span<const float> partial) {
-  int fractional = 0;
-  for (const float value : partial) {
-    fractional += (value + kWholeFrom) - kWholeFrom != value ? 1 : 0;
-  }
-  return fractional;
 }
 
 }  // namespace crosstalk::collectives

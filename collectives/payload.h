@@ -1,35 +1,35 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
+
+#include "collectives/reduce.h"
 
 namespace crosstalk::collectives {
 
 // A rank's input and the sums that it must end with, at any size of collective, in a few KiB.
 //
-// Inputs are small whole numbers, so sums are exact in any order. They repeat with a prime period
-// and shift with each iteration, so that a misplaced or stale slice shows.
+// Inputs are whole numbers, small enough that sums are exact in any order. They repeat with a prime
+// period and shift with each iteration, so that a misplaced or stale slice shows.
 class Payload {
  public:
-  Payload(std::uint32_t rank, std::uint32_t ranks, std::uint64_t seed);
+  // The most that one call covers. It and its sum stay in the nearest cache.
+  static constexpr Bytes kPieceBytes = 4 * kKiB;
 
-  // The position that the other calls take, for an element of an iteration.
-  static std::uint64_t position(std::uint64_t element, std::int64_t iteration);
+  Payload(Datatype type, std::uint32_t rank, std::uint32_t ranks, std::uint64_t seed);
 
-  void write_input(std::uint64_t position, std::span<float> out) const;
-  void add_input(std::uint64_t position, std::span<const float> partial,
-                 std::span<float> out) const;
-  std::int64_t count_wrong(std::uint64_t position, std::span<const float> result) const;
+  Datatype type() const { return type_; }
+
+  // `offset` is in the collective's buffer.
+  Elements input(std::int64_t iteration, Bytes offset, Bytes size) const;
+  std::int64_t count_wrong(std::int64_t iteration, Bytes offset, Elements result) const;
 
  private:
-  std::vector<float> input_;
-  std::vector<float> expected_;
+  Bytes place_of(std::int64_t iteration, Bytes offset) const;
+
+  Datatype type_;
+  std::vector<std::byte> input_;  // A period, and a piece of the next.
+  std::vector<std::byte> expected_;
 };
-
-void add(std::span<const float> left, std::span<const float> right, std::span<float> out);
-
-// A partial sum with a fraction was damaged, in bits that the next addition could round away.
-std::int64_t count_fractional(std::span<const float> partial);
 
 }  // namespace crosstalk::collectives

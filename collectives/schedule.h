@@ -14,8 +14,6 @@ namespace crosstalk::collectives {
 inline constexpr Bytes kSliceBytes = kMiB;
 inline constexpr std::size_t kSlots = 4;
 
-inline constexpr Bytes kElementBytes = sizeof(float);
-
 // Indices into a schedule's `inbound` or `outbound`. A tree's node has the most: three.
 using Links = boost::container::static_vector<std::uint16_t, 3>;
 
@@ -33,7 +31,7 @@ struct Step {
 // Steps that run in order. A schedule's programs run side by side, and share no link.
 using Program = std::vector<Step>;
 
-// One rank's part in one iteration of a collective.
+// One thread's part in one iteration of a collective.
 struct Schedule {
   std::vector<StreamKey> outbound;  // Peer and channel.
   std::vector<StreamKey> inbound;

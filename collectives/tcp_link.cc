@@ -9,77 +9,99 @@
 
 namespace crosstalk::collectives {
 
-TcpSlots::TcpSlots(const Introductions& introductions, std::size_t stream, int socket)
-    : introductions_(introductions),
-      stream_(stream),
-      socket_(socket),
-      staging_(kSlots * kSliceBytes / kElementBytes) {}
-
-std::byte* TcpSlots::slice(std::uint64_t message) const {
-  return reinterpret_cast<std::byte*>(staging_.data()) + message % kSlots * kSliceBytes;
-}
-
-bool TcpSlots::write_some() {
-  if (!ready_) {
-    return false;
-  }
-  Label& current = label(transferred_);
-  const std::size_t of_label = std::min(partial_bytes_, sizeof current);
-  const std::size_t of_payload = partial_bytes_ - of_label;
-  std::array<iovec, 2> rest{{
-      {reinterpret_cast<std::byte*>(&current) + of_label, sizeof current - of_label},
-      {slice(transferred_) + of_payload, current.size() - of_payload},
-  }};
-  const msghdr message{.msg_iov = rest.data(), .msg_iovlen = rest.size()};
-  return account(::sendmsg(socket_, &message, MSG_NOSIGNAL));
-}
-
-bool TcpSlots::read_some() {
-  if (!ready_) {
-    return false;
-  }
-  Label& current = label(transferred_);
-  if (partial_bytes_ < sizeof current) {
-    auto* rest = reinterpret_cast<std::byte*>(&current) + partial_bytes_;
-    return account(::recv(socket_, rest, sizeof current - partial_bytes_, 0));
-  }
-  if (current.size() > kSliceBytes) {
-    introductions_.fail_stream(stream_, "a message's label arrived damaged");
-  }
-  const std::size_t of_payload = partial_bytes_ - sizeof current;
-  return account(::recv(socket_, slice(transferred_) + of_payload, current.size() - of_payload, 0));
-}
-
-bool TcpSlots::account(ssize_t moved) {
+Bytes TcpEnd::account(ssize_t moved, Bytes wanted) {
   if (moved < 0 && would_block()) {
     ready_ = errno == EINTR;
-    return false;
+    return 0;
   }
   if (moved <= 0) {
-    introductions_.fail_stream(stream_, moved == 0 ? "closed by the peer" : errno_text());
+    fail_link(moved == 0 ? "closed by the peer" : errno_text());
   }
+  ready_ = static_cast<Bytes>(moved) == wanted;
+  return moved;
+}
+
+TcpSendLink::TcpSendLink(const Introductions& introductions, std::size_t stream)
+    : TcpEnd(introductions, stream), SendLink(staging()) {
+  allow(kSlots);
+}
+
+bool TcpSendLink::write() {
+  if (all_sent() || !ready()) {
+    return false;
+  }
+  boost::container::static_vector<iovec, 2 * kSlots> parts;
+  Bytes skipped = partial_bytes_;
+  Bytes wanted = 0;
+  const auto gather = [&](const void* part, Bytes size) {
+    const Bytes done = std::min(skipped, size);
+    skipped -= done;
+    wanted += size - done;
+    parts.push_back(
+        {const_cast<std::byte*>(static_cast<const std::byte*>(part)) + done, size - done});
+  };
+  for (std::uint64_t message = written_; message < queued(); ++message) {
+    gather(&label(message), sizeof(Label));
+    gather(slice(message), label(message).size());
+  }
+  const msghdr all{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+  const Bytes moved = account(::sendmsg(socket(), &all, MSG_NOSIGNAL), wanted);
+
   partial_bytes_ += moved;
-  if (partial_bytes_ == sizeof(Label) + label(transferred_).size()) {
+  while (!all_sent() && partial_bytes_ >= sizeof(Label) + label(written_).size()) {
+    partial_bytes_ -= sizeof(Label) + label(written_++).size();
+  }
+  allow(written_ + kSlots);
+  return moved > 0;
+}
+
+std::span<std::byte> TcpReceiveLink::missing_part() {
+  if (partial_bytes_ < sizeof label_) {
+    return std::as_writable_bytes(std::span{&label_, 1}).subspan(partial_bytes_);
+  }
+  return std::span{slice(arrived()), label_.size()}.subspan(partial_bytes_ - sizeof label_);
+}
+
+void TcpReceiveLink::advance(Bytes bytes) {
+  partial_bytes_ += bytes;
+  if (partial_bytes_ >= sizeof label_ && label_.size() > kSliceBytes) {
+    fail_link("a message's label is wrong, so the path damages data");
+  }
+  if (partial_bytes_ == sizeof label_ + label_.size()) {
     partial_bytes_ = 0;
-    ++transferred_;
+    deliver(label_);
   }
-  return true;
 }
 
-std::byte* TcpSendLink::next_slice() {
-  return queued_ - transferred() < kSlots ? slice(queued_) : nullptr;
-}
-
-void TcpSendLink::send(Label message_label, Time /*now*/) {
-  label(queued_++) = message_label;
-  write_some();
-}
-
-std::optional<Message> TcpReceiveLink::peek() const {
-  if (released_ == transferred()) {
-    return std::nullopt;
+bool TcpReceiveLink::use_read_ahead() {
+  const std::size_t before = unused_.size();
+  while (!unused_.empty() && has_slot()) {
+    const std::span<std::byte> missing = missing_part();
+    const std::size_t size = std::min(missing.size(), unused_.size());
+    std::ranges::copy(unused_.first(size), missing.begin());
+    unused_ = unused_.subspan(size);
+    advance(size);
   }
-  return Message{label(released_), slice(released_)};
+  return unused_.size() < before;
+}
+
+bool TcpReceiveLink::read() {
+  if (use_read_ahead()) {
+    return true;
+  }
+  if (!has_slot() || !ready()) {
+    return false;
+  }
+  const std::span<std::byte> missing = missing_part();
+  std::array<iovec, 2> parts{
+      {{missing.data(), missing.size()}, {read_ahead_.data(), read_ahead_.size()}}};
+  msghdr both{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+  const Bytes moved = account(::recvmsg(socket(), &both, 0), missing.size() + read_ahead_.size());
+  const Bytes in_place = std::min<Bytes>(moved, missing.size());
+  advance(in_place);
+  unused_ = std::span{read_ahead_}.first(moved - in_place);
+  use_read_ahead();
+  return moved > 0;
 }
 
 }  // namespace crosstalk::collectives

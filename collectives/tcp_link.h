@@ -1,72 +1,74 @@
 #pragma once
 
 #include <array>
-#include <vector>
 
 #include "collectives/link.h"
-#include "collectives/schedule.h"
 #include "core/net/introductions.h"
+#include "core/pages.h"
 
 // On the wire a message is its label, then its payload. TCP's window stands in for credits.
 
 namespace crosstalk::collectives {
 
-// The slots of one direction of one connection, and how far the socket has got through them.
-class TcpSlots {
+// What both directions have: staging, and a socket once the connection is open.
+class TcpEnd {
  public:
-  TcpSlots(const Introductions& introductions, std::size_t stream, int socket);
+  TcpEnd(const Introductions& introductions, std::size_t stream)
+      : introductions_(introductions), stream_(stream) {}
 
-  // Edge-triggered polling: the socket is tried until it would block, then left until this call.
+  void open(int socket) { socket_ = socket; }
+  // Edge-triggered polling: the socket is tried until it falls short, then left until this call.
   void mark_ready() { ready_ = true; }
 
  protected:
-  std::byte* slice(std::uint64_t message) const;
-  Label& label(std::uint64_t message) { return labels_[message % kSlots]; }
-  const Label& label(std::uint64_t message) const { return labels_[message % kSlots]; }
-
-  // Each moves more of the message `transferred()`, and says whether anything moved.
-  bool write_some();
-  bool read_some();
-  std::uint64_t transferred() const { return transferred_; }
+  std::byte* staging() const { return staging_.data(); }
+  int socket() const { return socket_; }
+  bool ready() const { return ready_; }
+  // Gives the bytes that a call moved, of those `wanted`. Throws if the connection has failed.
+  Bytes account(ssize_t moved, Bytes wanted);
+  [[noreturn]] void fail_link(std::string_view cause) const {
+    introductions_.fail_stream(stream_, cause);
+  }
 
  private:
-  bool account(ssize_t moved);
-
   const Introductions& introductions_;
   std::size_t stream_;
-  int socket_;
+  int socket_ = -1;
   bool ready_ = true;
-  mutable std::vector<float> staging_;
-  std::array<Label, kSlots> labels_{};
-  std::uint64_t transferred_ = 0;
-  std::size_t partial_bytes_ = 0;
+  Pages staging_{kSlots * kSliceBytes};
 };
 
-class TcpSendLink final : public SendLink, public TcpSlots {
+class TcpSendLink final : public TcpEnd, public SendLink {
  public:
-  using TcpSlots::TcpSlots;
+  TcpSendLink(const Introductions& introductions, std::size_t stream);
 
-  std::byte* next_slice() override;
-  void send(Label message_label, Time now) override;
-
-  bool poll() { return !all_sent() && write_some(); }
-  bool all_sent() const { return transferred() == queued_; }
+  // Writes all that is queued in one call, and says whether any of it went.
+  bool write();
+  bool all_sent() const { return written_ == queued(); }
 
  private:
-  std::uint64_t queued_ = 0;
+  std::uint64_t written_ = 0;
+  Bytes partial_bytes_ = 0;  // Of the next message.
 };
 
-class TcpReceiveLink final : public ReceiveLink, public TcpSlots {
+class TcpReceiveLink final : public TcpEnd, public ReceiveLink {
  public:
-  using TcpSlots::TcpSlots;
+  TcpReceiveLink(const Introductions& introductions, std::size_t stream)
+      : TcpEnd(introductions, stream), ReceiveLink(staging()) {}
 
-  std::optional<Message> peek() const override;
-  void release() override { ++released_; }
-
-  bool poll() { return transferred() - released_ < kSlots && read_some(); }
+  bool read();
 
  private:
-  std::uint64_t released_ = 0;
+  bool has_slot() const { return arrived() - released() < kSlots; }
+  std::span<std::byte> missing_part();
+  void advance(Bytes bytes);
+  bool use_read_ahead();
+
+  Label label_;
+  Bytes partial_bytes_ = 0;
+  // What follows a payload comes in the same call: the next label, or several small messages.
+  std::array<std::byte, 4 * kKiB> read_ahead_{};
+  std::span<std::byte> unused_;
 };
 
 }  // namespace crosstalk::collectives

@@ -12,7 +12,16 @@ namespace {
 class TcpTransport final : public Transport {
  public:
   TcpTransport(const Assignment& assignment, const Schedule& schedule)
-      : rendezvous_(assignment, schedule.outbound, schedule.inbound) {}
+      : rendezvous_(assignment, schedule.outbound, schedule.inbound) {
+    const Introductions& introductions = rendezvous_.introductions();
+    for (std::size_t stream = 0; stream < introductions.stream_count(); ++stream) {
+      if (stream < introductions.outgoing_count()) {
+        outbound_.emplace_back(introductions, stream);
+      } else {
+        inbound_.emplace_back(introductions, stream);
+      }
+    }
+  }
 
   Endpoint endpoint() const override { return rendezvous_.endpoint(); }
   void learn(std::span<const Endpoint> ranks) override { rendezvous_.learn(ranks); }
@@ -27,26 +36,27 @@ class TcpTransport final : public Transport {
     if (!connected()) {
       const bool moved = rendezvous_.poll();
       if (connected()) {
-        make_links();
+        open_links();
       }
       return moved;
     }
     for (const epoll_event& event : poller_.ready()) {
-      const std::size_t stream = event.data.u64;
-      if (stream < outbound_.size()) {
-        outbound_[stream].mark_ready();
-      } else {
-        inbound_[stream - outbound_.size()].mark_ready();
-      }
+      end_of(event.data.u64).mark_ready();
     }
     bool moved = false;
     for (TcpSendLink& link : outbound_) {
-      moved |= link.poll();
+      moved |= link.write();
     }
     for (TcpReceiveLink& link : inbound_) {
-      moved |= link.poll();
+      moved |= link.read();
     }
     return moved;
+  }
+
+  void flush(Time /*now*/) override {
+    for (TcpSendLink& link : outbound_) {
+      link.write();
+    }
   }
 
   int descriptor() const override {
@@ -56,17 +66,18 @@ class TcpTransport final : public Transport {
   bool all_sent() const override { return std::ranges::all_of(outbound_, &TcpSendLink::all_sent); }
 
  private:
-  void make_links() {
-    const Introductions& introductions = rendezvous_.introductions();
-    for (std::size_t stream = 0; stream < introductions.stream_count(); ++stream) {
+  TcpEnd& end_of(std::size_t stream) {
+    if (stream < outbound_.size()) {
+      return outbound_[stream];
+    }
+    return inbound_[stream - outbound_.size()];
+  }
+
+  void open_links() {
+    for (std::size_t stream = 0; stream < outbound_.size() + inbound_.size(); ++stream) {
       const int socket = rendezvous_.socket(stream);
-      if (stream < introductions.outgoing_count()) {
-        outbound_.emplace_back(introductions, stream, socket);
-        poller_.watch(socket, EPOLLOUT | EPOLLET, stream);
-      } else {
-        inbound_.emplace_back(introductions, stream, socket);
-        poller_.watch(socket, EPOLLIN | EPOLLET, stream);
-      }
+      end_of(stream).open(socket);
+      poller_.watch(socket, (stream < outbound_.size() ? EPOLLOUT : EPOLLIN) | EPOLLET, stream);
     }
   }
 

@@ -2,12 +2,14 @@ add_layer(core
   ceiling.cc
   dscp.cc
   histogram.cc
+  pages.cc
   plan.cc
   random.cc
   samples.cc
   text.cc
   units.cc
   net/address.cc
+  net/flow_hash.cc
   net/introductions.cc
   net/poller.cc
   net/rendezvous.cc

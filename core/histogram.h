@@ -32,7 +32,7 @@ class Histogram {
 
   static std::size_t index_of(Nanos duration) {
     const auto value = static_cast<std::uint64_t>(std::max(duration, Nanos::zero()).count());
-    const int shift = std::max(0, 63 - kPrecisionBits - std::countl_zero(value));
+    const int shift = 63 - kPrecisionBits - std::countl_zero(value | kPerOctave);
     return shift * kPerOctave + (value >> shift);
   }
   static int shift_of(std::size_t index);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 
 namespace crosstalk {
@@ -15,6 +16,9 @@ struct Releaser {
 // A handle from a C library, with the function that frees it.
 template <typename T, auto Release>
 using Owned = std::unique_ptr<T, Releaser<Release>>;
+
+// Data that different threads write is kept this far apart.
+inline constexpr std::size_t kCacheLine = 64;
 
 // A base for objects that others point to, and that therefore stay where they are.
 class Pinned {

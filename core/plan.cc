@@ -79,8 +79,9 @@ std::string describe(const WorkloadPlan& workload) {
   const auto& shuffle = std::get<ShuffleSpec>(workload.spec);
   const std::string engine = carrier_name(workload);
   return fmt::format(
-      "shuffle of {} {} over {} TCP, {}", format_size(shuffle.burst),
+      "shuffle of {} {}{} over {} TCP, {}", format_size(shuffle.burst),
       shuffle.every ? "every " + format_duration(*shuffle.every) : "back to back",
+      shuffle.rate ? " at up to " + format_rate(*shuffle.rate) : "",
       engine == "kernel" ? "kernel" : (engine == "dpdk" ? "DPDK" : "DPDK and kernel"),
       ranks_and_class);
 }

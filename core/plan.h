@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -19,6 +21,25 @@ inline constexpr std::uint16_t kDefaultAgentPort = 7471;
 
 // What carries a rank's load.
 enum class Carrier : std::uint8_t { rdma, kernel, dpdk };
+
+enum class Datatype : std::uint8_t { float32, float16, bfloat16, int32 };
+inline constexpr auto kDatatypeNames =
+    std::to_array<std::string_view>({"float32", "float16", "bfloat16", "int32"});
+
+constexpr std::string_view name_of(Datatype type) {
+  return kDatatypeNames.at(static_cast<std::size_t>(type));
+}
+constexpr Bytes element_bytes(Datatype type) {
+  return type == Datatype::float16 || type == Datatype::bfloat16 ? 2 : 4;
+}
+
+enum class Congestion : std::uint8_t { cubic, dctcp };
+// Also Linux's names.
+inline constexpr auto kCongestionNames = std::to_array<std::string_view>({"cubic", "dctcp"});
+
+constexpr std::string_view name_of(Congestion congestion) {
+  return kCongestionNames.at(static_cast<std::size_t>(congestion));
+}
 
 // What discovery cannot tell about a host.
 struct HostSettings {
@@ -47,8 +68,11 @@ struct Port {
   std::optional<BitRate> link_rate;
   std::optional<BitRate> pcie_rate;
   std::optional<std::uint32_t> numa_node;
-  std::string congestion_control;  // TCP only.
-  std::string rdma_device;         // This and the rest: RDMA only.
+  std::string pci_address;
+  std::string congestion_control;     // TCP only.
+  std::vector<std::string> offloads;  // This and the next: DPDK only.
+  bool shared = false;                // With the kernel, whose address it borrows.
+  std::string rdma_device;            // This and the rest: RDMA only.
   std::uint8_t rdma_port = 0;
   std::uint32_t gid_index = 0;
   bool infiniband = false;
@@ -69,6 +93,7 @@ struct VerbsSettings {
   std::uint32_t queue_pairs = 1;
   bool split_messages = false;
   std::optional<bool> adaptive_routing;  // Unset: on for InfiniBand only.
+  bool relaxed_ordering = true;
   Dscp credit_dscp = 0;
   std::uint8_t service_level = 0;
   std::uint8_t timeout = 20;
@@ -77,6 +102,7 @@ struct VerbsSettings {
 
 struct CollectiveSpec {
   Bytes size = 0;
+  Datatype datatype = Datatype::float32;
   Carrier transport = Carrier::rdma;
   std::uint32_t channels = 2;
   bool always_reduce = false;
@@ -88,11 +114,15 @@ struct ShuffleSpec {
   std::optional<Nanos> every;  // Unset: back to back.
   std::uint32_t connections = 4;
   std::uint32_t in_flight = 2;
+  std::optional<BitRate> rate;           // The most payload that each sender may send.
+  std::optional<Congestion> congestion;  // Unset: CUBIC over DPDK, and the kernel's own default.
+  bool ecn = false;
 };
 
 struct WorkloadPlan {
   std::string name;
   Dscp dscp = 0;
+  std::uint32_t threads = 1;  // Of each rank.
   std::variant<CollectiveSpec, ShuffleSpec> spec;
   std::vector<Rank> ranks;  // A ring runs in this order.
   // Bus bandwidth for a collective; goodput summed over ranks for a shuffle.

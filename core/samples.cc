@@ -6,6 +6,23 @@
 
 namespace crosstalk {
 
+void add_thread(RankResult& rank, const RankResult& thread) {
+  for (const auto counter :
+       {&Counters::bytes_sent, &Counters::bytes_received, &Counters::bytes_measured,
+        &Counters::wrong, &Counters::ring_drops, &Counters::handed_over}) {
+    rank.counters.*counter += thread.counters.*counter;
+  }
+  for (const auto counter : {&Counters::sum_ns, &Counters::nap_ns}) {
+    rank.counters.*counter = std::max(rank.counters.*counter, thread.counters.*counter);
+  }
+  rank.counters.drained = std::min(rank.counters.drained, thread.counters.drained);
+  Histogram completions;
+  completions.merge(rank.completions);
+  completions.merge(thread.completions);
+  rank.completions = completions.buckets();
+  rank.threads.insert(rank.threads.end(), thread.threads.begin(), thread.threads.end());
+}
+
 SampleLog::SampleLog(std::uint64_t seed, std::size_t capacity) : seed_(seed), kept_(capacity) {}
 
 void SampleLog::record(const Sample& sample) {

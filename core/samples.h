@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/clock.h"
@@ -30,13 +31,22 @@ struct Counters {
   std::int64_t verified = 0;
   std::int64_t wrong = 0;
   std::int64_t late_ns = 0;
+  std::int64_t late_max_ns = 0;
   std::int64_t backlog_early_ns = 0;
   std::int64_t backlog_middle_ns = 0;
   std::int64_t backlog_late_ns = 0;
-  std::int64_t busy_ns = 0;
+  std::int64_t sum_ns = 0;
   std::int64_t nap_ns = 0;
   std::int64_t ring_drops = 0;
+  std::int64_t handed_over = 0;
   std::int64_t drained = 0;
+};
+
+// One data-plane thread in one phase.
+struct ThreadLoad {
+  std::optional<std::uint32_t> cpu;  // Unset: it had no core of its own.
+  bool remote = false;               // Its core is on another NUMA node than its NIC.
+  Nanos busy{};                      // Within the measured time.
 };
 
 struct RankResult {
@@ -45,7 +55,11 @@ struct RankResult {
   Counters counters;
   std::vector<Sample> samples;
   std::vector<Histogram::Bucket> completions;
+  std::vector<ThreadLoad> threads;
 };
+
+// Adds what a further thread of the rank counted. Only the first takes samples.
+void add_thread(RankResult& rank, const RankResult& thread);
 
 // Keeps a uniform subset of a rank's samples in fixed memory. Ranks that share a seed keep the same
 // ones, so that the slowest rank of each kept iteration is known.

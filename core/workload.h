@@ -12,13 +12,15 @@
 
 namespace crosstalk {
 
-// One rank's part in one phase.
+// The part of one thread of one rank in one phase. It speaks to the thread of the same number on
+// other ranks.
 struct Assignment {
   const WorkloadPlan& workload;
   std::uint32_t rank = 0;
   Port port;
   std::vector<std::string> rank_names;
   std::uint64_t seed = 0;  // The same on all ranks.
+  std::uint32_t thread = 0;
 };
 
 // A phase on this host's clock.
@@ -43,7 +45,7 @@ struct Wakeup {
   Time at = kNever;
 };
 
-// One rank of a collective or a shuffle, for one phase. One thread at a time may use it, and no
+// One assignment in a collective or a shuffle. One thread at a time may use it, and no
 // call blocks. Failures are thrown as Error.
 class Workload : Pinned {
  public:

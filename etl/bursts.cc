@@ -43,15 +43,16 @@ bool Bursts::try_begin(Time now) {
   slot.counts = would_count(due_at);
   if (slot.counts) {
     ++counting_;
-    late_ += now - std::max(due_at, slot.free_since);
+    const Nanos late = now - std::max(due_at, slot.free_since);
+    late_ += late;
+    latest_ = std::max(latest_, late);
   }
   return true;
 }
 
-void Bursts::time_block(std::int64_t burst, Time now) {
-  if (const Slot& slot = slot_of(burst); slot.counts) {
-    block_times_.record(now - slot.due);
-  }
+std::optional<Time> Bursts::counted_from(std::int64_t burst) const {
+  const Slot& slot = slot_of(burst);
+  return slot.counts ? std::optional(slot.due) : std::nullopt;
 }
 
 void Bursts::finish_oldest(Time now) {
@@ -105,10 +106,10 @@ RankResult Bursts::result() const {
   RankResult result = samples_.result();
   result.counters.started = begun_;
   result.counters.late_ns = late_.count();
+  result.counters.late_max_ns = latest_.count();
   result.counters.backlog_early_ns = observed(0);
   result.counters.backlog_middle_ns = observed(1);
   result.counters.backlog_late_ns = observed(2);
-  result.completions = block_times_.buckets();
   return result;
 }
 

@@ -16,13 +16,14 @@ class Bursts {
   void start(const Window& window);
   // Begins the next burst if it is due and there is room for it.
   bool try_begin(Time now);
-  // Notes that one block of a burst has been confirmed.
-  void time_block(std::int64_t burst, Time now);
   void finish_oldest(Time now);
   // Records the bursts that count and have not finished as lower bounds. No more begin.
   void stop(Time now);
 
   std::int64_t begun() const { return begun_; }
+  std::int64_t finished() const { return finished_; }
+  // Of a burst in flight: when it was due, if it counts.
+  std::optional<Time> counted_from(std::int64_t burst) const;
   bool idle() const { return finished_ == begun_; }
   // When try_begin will next succeed, unless a burst finishes first.
   Time next_begin() const;
@@ -50,7 +51,6 @@ class Bursts {
   Nanos every_;  // Zero: back to back.
   std::vector<Slot> slots_;
   SampleLog samples_;
-  Histogram block_times_;
 
   Window window_{kNever, kNever, kNever};
   Time first_due_ = kNever;
@@ -59,6 +59,7 @@ class Bursts {
   std::int64_t finished_ = 0;
   std::int64_t counting_ = 0;  // Begun bursts that count, finished or not.
   Nanos late_{};
+  Nanos latest_{};
   // The least age of the oldest unfinished burst, in each third of the window.
   std::array<Nanos, 3> least_backlog_{Nanos::max(), Nanos::max(), Nanos::max()};
 };

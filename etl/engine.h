@@ -19,8 +19,8 @@ struct Activity {
   std::span<const Arrival> arrivals;  // Valid until the next poll.
 };
 
-// A rank's TCP connections, numbered as in its Pattern. After the greetings only the count of bytes
-// has a meaning, so an engine neither keeps nor reads a payload. The calls mirror Workload's.
+// A thread's TCP connections, numbered as in its Pattern. After the greetings only the count of
+// bytes has a meaning, so an engine neither keeps nor reads a payload. The calls mirror Workload's.
 class Engine : Pinned {
  public:
   virtual ~Engine() = default;
@@ -32,14 +32,16 @@ class Engine : Pinned {
   virtual std::string unconnected() const = 0;
 
   virtual void send(std::size_t stream, Bytes bytes) = 0;
+  // What it has yet to hand to the network, or to the kernel.
+  virtual Bytes unsent(std::size_t stream) const = 0;
   // Closes this end's half, after all that was sent.
   virtual void close(std::size_t stream) = 0;
 
   virtual Activity poll(Time now) = 0;
-  virtual int descriptor() const = 0;
+  virtual Wakeup wakeup() const = 0;
 
-  // Packets that the port dropped because this engine read too slowly.
-  virtual std::int64_t ring_drops() const { return 0; }
+  // Fills in the counters that only an engine knows.
+  virtual void count(Counters& /*counters*/) const {}
 };
 
 }  // namespace crosstalk::etl

@@ -33,21 +33,27 @@ class Blocks {
 
 }  // namespace
 
-Pattern all_to_all(const WorkloadPlan& workload, std::uint32_t rank) {
+Pattern all_to_all(const WorkloadPlan& workload, std::uint32_t rank, std::uint32_t thread) {
   const Blocks blocks(workload);
   const auto ranks = static_cast<std::uint32_t>(workload.ranks.size());
   const std::uint32_t connections = std::get<ShuffleSpec>(workload.spec).connections;
+  // By the distance from sender to receiver, so that every rank deals its threads equal shares.
+  const auto is_ours = [&](std::uint32_t distance, std::uint32_t connection) {
+    return ((distance - 1) * connections + connection) % workload.threads == thread;
+  };
   Pattern pattern;
   std::vector<Bytes> incoming_blocks;
   for (std::uint32_t connection = 0; connection < connections; ++connection) {
     // Each sender begins with its neighbour, so that a burst does not open with an incast.
     for (std::uint32_t distance = 1; distance < ranks; ++distance) {
       const std::uint32_t peer = (rank + distance) % ranks;
-      if (workload.ranks[rank].sends && workload.ranks[peer].receives) {
+      if (workload.ranks[rank].sends && workload.ranks[peer].receives &&
+          is_ours(distance, connection)) {
         pattern.outgoing.push_back({peer, connection});
         pattern.blocks.push_back(blocks.size(rank, peer, connection));
       }
-      if (workload.ranks[peer].sends && workload.ranks[rank].receives) {
+      if (workload.ranks[peer].sends && workload.ranks[rank].receives &&
+          is_ours(ranks - distance, connection)) {
         pattern.incoming.push_back({peer, connection});
         incoming_blocks.push_back(blocks.size(peer, rank, connection));
       }

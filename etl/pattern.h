@@ -7,7 +7,7 @@
 
 namespace crosstalk::etl {
 
-// A rank's connections in a shuffle, and the block that each carries in every burst.
+// A thread's connections in a shuffle, and the block that each carries in every burst.
 struct Pattern {
   std::vector<StreamKey> outgoing;
   std::vector<StreamKey> incoming;
@@ -15,7 +15,7 @@ struct Pattern {
 };
 
 // Each sender divides its burst among the other receivers, then among its connections to each. The
-// blocks add up to the burst exactly.
-Pattern all_to_all(const WorkloadPlan& workload, std::uint32_t rank);
+// blocks add up to the burst exactly. Connections are dealt to threads, alike at both ends.
+Pattern all_to_all(const WorkloadPlan& workload, std::uint32_t rank, std::uint32_t thread = 0);
 
 }  // namespace crosstalk::etl

@@ -4,18 +4,21 @@
 #include <vector>
 
 #include "core/workload.h"
+#include "etl/burst_board.h"
 #include "etl/bursts.h"
 #include "etl/engine.h"
 #include "etl/pattern.h"
+#include "etl/throttle.h"
 
 namespace crosstalk::etl {
 
 // The shuffle protocol, the same over every engine. In each burst a sender writes one block on each
 // of its connections. Both ends know the block's size; the receiver confirms it with one byte.
+// A rank's first thread decides when bursts begin, and times them; the others follow `board`.
 class Shuffle final : public Workload {
  public:
   Shuffle(const Assignment& assignment, const Pattern& pattern, std::unique_ptr<Engine> engine,
-          ClockReader clock = Clock::now);
+          std::shared_ptr<BurstBoard> board, ClockReader clock = Clock::now);
 
   Endpoint endpoint() const override { return engine_->endpoint(); }
   void learn(std::span<const Endpoint> ranks) override { engine_->learn(ranks); }
@@ -38,7 +41,9 @@ class Shuffle final : public Workload {
     std::uint32_t peer = 0;
   };
 
-  void send_burst();
+  bool lead(Bursts& bursts, Time now);
+  bool follow(Time now);
+  void send_burst(Time now);
   void take(const Arrival& arrival, Time now);
   void take_payload(std::size_t stream, Bytes bytes, Time now);
   void take_confirmation(Stream& stream, Time now);
@@ -51,7 +56,12 @@ class Shuffle final : public Workload {
   std::vector<std::string> rank_names_;
   std::vector<Stream> streams_;
   std::size_t outgoing_count_;
-  Bursts bursts_;
+  std::uint32_t thread_;
+  std::shared_ptr<BurstBoard> board_;
+  std::optional<Bursts> bursts_;  // On a sender's first thread.
+  std::optional<Throttle> throttle_;
+  std::int64_t bursts_sent_ = 0;
+  Histogram block_times_;
   std::vector<std::size_t> unconfirmed_blocks_;  // Of each burst in flight.
 
   Window window_{kNever, kNever, kNever};

@@ -1,5 +1,6 @@
 add_layer(gen
   agent/agent.cc
+  agent/core_budget.cc
   agent/lane.cc
   agent/options.cc
   agent/ports.cc
@@ -18,9 +19,11 @@ add_layer(gen
   controller/run.cc
   controller/run_folder.cc
   host/cores.cc
+  host/dpdk_placement.cc
   host/interfaces.cc
   host/inventory.cc
   host/placement.cc
+  host/survey.cc
   scenario/document.cc
   scenario/hosts.cc
   scenario/overrides.cc

@@ -1,7 +1,6 @@
 #include "rdma/links.h"
 
 #include <algorithm>
-#include <atomic>
 
 namespace crosstalk::rdma {
 namespace {
@@ -16,80 +15,73 @@ constexpr Bytes kAdaptiveRoutingThreshold = 8192;
 }  // namespace
 
 LinkEnd::LinkEnd(const Device& device, ibv_cq& completions, std::uint32_t number,
-                 const VerbsSettings& settings, Memory::Use staging_use)
-    : number_(number),
-      split_(settings.split_messages),
-      staging_(device, kSlots * kSliceBytes, staging_use),
-      mailbox_(device, kMailboxBytes, Memory::Use::incoming) {
+                 const VerbsSettings& settings, bool sends)
+    : greeting_{Purpose::greeting, number},
+      parts_(settings.split_messages ? settings.queue_pairs : 1),
+      turns_(settings.queue_pairs / parts_),
+      staging_(device, kSlots * kSliceBytes,
+               {.incoming = !sends, .relaxed = settings.relaxed_ordering}),
+      // A credit is found by polling its last word, so that must land last.
+      mailbox_(device, kMailboxBytes, {.incoming = true, .relaxed = false}),
+      credits_(reinterpret_cast<Credit*>(mailbox_.data())) {
   for (std::uint32_t index = 0; index < settings.queue_pairs; ++index) {
-    queue_pairs_.emplace_back(device, completions);
+    queue_pairs_.push_back(
+        std::make_unique<QueuePair>(device, completions, sends ? 0 : sizeof(Credit)));
   }
 }
 
 void LinkEnd::greet(RemoteMemory peer_mailbox, std::uint32_t mtu) {
   peer_ = peer_mailbox;
-  for (std::size_t index = 0; index < queue_pairs_.size(); ++index) {
-    queue_pairs_[index].post({.id = request(Purpose::greeting, index, 0),
-                              .from = mailbox_.piece(kGreetingOffset, mtu),
-                              .to = this->peer_mailbox(kGreetingOffset)});
+  Write write;
+  write.prepare(greeting_, IBV_WR_RDMA_WRITE, IBV_SEND_SIGNALED,
+                mailbox_.piece(kGreetingOffset, mtu));
+  write.aim(peer_.address + kGreetingOffset, peer_.key);
+  for (const auto& queue_pair : queue_pairs_) {
+    QueuePair::Batch batch;
+    batch.add(write);
+    batch.post(*queue_pair);
   }
-}
-
-LinkEnd::Carriers LinkEnd::carriers_of(std::uint64_t message) const {
-  return split_ ? Carriers{0, queue_pairs_.size()} : Carriers{message % queue_pairs_.size(), 1};
-}
-
-RequestId LinkEnd::request(Purpose purpose, std::size_t queue_pair, std::uint64_t message) const {
-  return {number_, static_cast<std::uint16_t>(queue_pair),
-          static_cast<std::uint8_t>(message % kSlots), purpose};
-}
-
-Credit& LinkEnd::credit_for(std::uint64_t message) const {
-  return *reinterpret_cast<Credit*>(mailbox_.data() + credit_offset(message));
 }
 
 VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uint32_t number,
                              const VerbsSettings& settings)
-    : LinkEnd(device, completions, number, settings, Memory::Use::outgoing),
-      adaptive_routing_(settings.adaptive_routing.value_or(device.port().infiniband)) {}
-
-std::byte* VerbsSendLink::next_slice() {
-  const bool cleared =
-      std::atomic_ref(credit_for(sent_).sequence).load(std::memory_order_acquire) == sent_ + 1;
-  if (!cleared || slots_[sent_ % kSlots].undelivered_parts > 0) {
-    return nullptr;
+    : LinkEnd(device, completions, number, settings, true),
+      SendLink(staging().data()),
+      adaptive_routing_(settings.adaptive_routing.value_or(device.port().infiniband)),
+      least_to_cut_(adaptive_routing_ ? kAdaptiveRoutingThreshold + 1 : kSliceBytes + 1),
+      carriers_(settings.queue_pairs) {
+  least_to_cut_ = parts() > 1 ? 0 : least_to_cut_;
+  for (std::size_t index = 0; index < kSlots; ++index) {
+    slots_[index] = {{Purpose::data, number}, index};
   }
-  return staging().data() + slice_offset(sent_);
-}
-
-void VerbsSendLink::send(collectives::Label label, Time now) {
-  const RemoteMemory target = credit_for(sent_).slice;
-  const Carriers carriers = carriers_of(sent_);
-  const Bytes size = label.size();
-  const Bytes share = round_up(divide_up<Bytes>(size, carriers.count), kSplitAlignment);
-  for (std::size_t part = 0; part < carriers.count; ++part) {
-    const Bytes offset = std::min(part * share, size);
-    QueuePair& queue_pair = queue_pairs()[carriers.first + part];
-    Write write{
-        .id = request(Purpose::data, carriers.first + part, sent_),
-        .from = staging().piece(slice_offset(sent_) + offset, std::min(share, size - offset)),
-        .to = {target.address + offset, target.key}};
-    // Only a plain write may be routed packet by packet, so the immediate follows by itself.
-    if (adaptive_routing_ && size > kAdaptiveRoutingThreshold) {
-      queue_pair.post({.id = write.id, .from = write.from, .to = write.to, .signalled = false});
-      write.from.length = 0;
+  for (std::size_t place = 0; place < carriers_.size(); ++place) {
+    Carrier& carrier = carriers_[place];
+    carrier.queue_pair = queue_pairs()[place].get();
+    carrier.part = place % parts();
+    carrier.next_message = place % turns();
+    for (std::size_t index = 0; index < kSlots; ++index) {
+      const ibv_sge source = staging().piece(index * kSliceBytes, 0);
+      carrier.with_immediate[index].prepare(slots_[index], IBV_WR_RDMA_WRITE_WITH_IMM,
+                                            IBV_SEND_SIGNALED, source);
+      carrier.plain[index].prepare(slots_[index], IBV_WR_RDMA_WRITE, 0, source);
     }
-    write.immediate = label;
-    queue_pair.post(write);
   }
-  slots_[sent_++ % kSlots] = {carriers.count, now};
 }
 
-std::optional<Time> VerbsSendLink::on_delivered(std::size_t slot) {
-  if (--slots_[slot].undelivered_parts > 0) {
-    return std::nullopt;
+bool VerbsSendLink::cut(Carrier& carrier, std::size_t index, Bytes size,
+                        const RemoteMemory& target) {
+  const Bytes share = round_up(divide_up<Bytes>(size, parts()), kSplitAlignment);
+  const Bytes offset = std::min(carrier.part * share, size);
+  const Bytes length = std::min(share, size - offset);
+  // Only a plain write may be routed packet by packet, so the immediate then follows by itself.
+  const bool plain = adaptive_routing_ && size > kAdaptiveRoutingThreshold;
+  for (Write* write : {&carrier.plain[index], &carrier.with_immediate[index]}) {
+    write->from.addr = staging().address(index * kSliceBytes + offset);
+    write->aim(target.address + offset, target.key);
   }
-  return slots_[slot].sent_at;
+  carrier.plain[index].resize(length);
+  carrier.with_immediate[index].resize(plain ? 0 : length);
+  return plain;
 }
 
 bool VerbsSendLink::all_sent() const {
@@ -98,50 +90,42 @@ bool VerbsSendLink::all_sent() const {
 
 VerbsReceiveLink::VerbsReceiveLink(const Device& device, ibv_cq& completions, std::uint32_t number,
                                    const VerbsSettings& settings)
-    : LinkEnd(device, completions, number, settings, Memory::Use::incoming) {}
-
-std::optional<collectives::Message> VerbsReceiveLink::peek() const {
-  const Slot& slot = slots_[released_ % kSlots];
-  if (released_ == granted_ || slot.awaited_parts > 0) {
-    return std::nullopt;
+    : LinkEnd(device, completions, number, settings, false),
+      ReceiveLink(staging().data()),
+      in_order_(settings.queue_pairs == 1),
+      arrivals_(settings.queue_pairs),
+      grants_(turns()) {
+  for (std::size_t message = 0; message < kCreditSlots; ++message) {
+    credits()[message] = {
+        .slice = {staging().address(message % kSlots * kSliceBytes), staging().remote_key()},
+        .capacity = kSliceBytes};
   }
-  return collectives::Message{slot.label, staging().data() + slice_offset(released_)};
-}
-
-void VerbsReceiveLink::release() {
-  ++released_;
-  grant_credits();
-}
-
-void VerbsReceiveLink::grant_credits() {
-  // mlx5 frees a send slot only when its completion is polled, so the count is kept here.
-  while (granted_ - released_ < kSlots && undelivered_credits_ < QueuePair::kSendDepth) {
-    const Carriers carriers = carriers_of(granted_);
-    for (std::size_t index = carriers.first; index < carriers.first + carriers.count; ++index) {
-      queue_pairs()[index].expect(request(Purpose::arrival, index, granted_));
+  for (std::size_t place = 0; place < arrivals_.size(); ++place) {
+    arrivals_[place] = {
+        {Purpose::arrival, number}, this, queue_pairs()[place].get(), place % turns()};
+    queue_pairs()[place]->begin_receiving(arrivals_[place]);
+  }
+  for (std::size_t place = 0; place < grants_.size(); ++place) {
+    Grants& grants = grants_[place];
+    grants.purpose = Purpose::credit;
+    grants.link = number;
+    grants.owner = this;
+    grants.queue_pair = queue_pairs()[place].get();
+    grants.next_message = place;
+    for (Write& write : grants.writes) {
+      const unsigned flags = (grants.queue_pair->inlines() ? IBV_SEND_INLINE : 0) |
+                             (&write == &grants.writes.back() ? IBV_SEND_SIGNALED : 0);
+      write.prepare(grants, IBV_WR_RDMA_WRITE, flags, own_mailbox().piece(0, sizeof(Credit)));
     }
-    slots_[granted_ % kSlots].awaited_parts = carriers.count;
-    credit_for(granted_) = {
-        .slice = {staging().address(slice_offset(granted_)), staging().remote_key()},
-        .capacity = kSliceBytes,
-        .sequence = granted_ + 1};
-    queue_pairs()[carriers.first].post(
-        {.id = request(Purpose::credit, carriers.first, granted_),
-         .from = own_mailbox().piece(credit_offset(granted_), sizeof(Credit)),
-         .to = peer_mailbox(credit_offset(granted_))});
-    ++undelivered_credits_;
-    ++granted_;
   }
 }
 
-void VerbsReceiveLink::on_credit_delivered() {
-  --undelivered_credits_;
-  grant_credits();
-}
-
-void VerbsReceiveLink::on_arrival(std::size_t slot, collectives::Label label) {
-  --slots_[slot].awaited_parts;
-  slots_[slot].label = label;
+void VerbsReceiveLink::gather(std::uint64_t message, collectives::Label label) {
+  Slot& slot = slots_[message % kSlots];
+  slot = {slot.arrived_parts + 1, label};
+  while (slots_[arrived() % kSlots].arrived_parts == parts()) {
+    deliver(std::exchange(slots_[arrived() % kSlots], {}).label);
+  }
 }
 
 }  // namespace crosstalk::rdma

@@ -1,16 +1,17 @@
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <memory>
 #include <vector>
 
 #include "collectives/link.h"
-#include "collectives/schedule.h"
 #include "rdma/memory.h"
 #include "rdma/queue_pair.h"
 
-// NCCL's protocol for one connection. For each free slot the receiver posts a receive, then writes
-// a credit that names the slot into the sender's memory. The sender waits for it, and writes the
-// message there with immediate data.
+// NCCL's protocol for one connection. For each free slot the receiver writes a credit that names it
+// into the sender's memory. The sender waits for that, and writes the message there with immediate
+// data. What runs for every message is in this header, so that it is inlined.
 
 namespace crosstalk::rdma {
 
@@ -31,8 +32,7 @@ inline constexpr std::size_t kCreditSlots = 256;
 // What both ends of a link have: queue pairs, staging slices, and a greeting to exchange.
 class LinkEnd {
  public:
-  std::vector<QueuePair>& queue_pairs() { return queue_pairs_; }
-  const std::vector<QueuePair>& queue_pairs() const { return queue_pairs_; }
+  std::span<const std::unique_ptr<QueuePair>> queue_pairs() const { return queue_pairs_; }
   // Where the other end may write: its greeting and, to a sender, credits.
   RemoteMemory mailbox() const { return {mailbox_.address(), mailbox_.remote_key()}; }
 
@@ -43,82 +43,201 @@ class LinkEnd {
   bool connected() const { return greeted_ == queue_pairs_.size(); }
 
  protected:
-  // The queue pairs that carry a message: all of them, or the next in turn.
-  struct Carriers {
-    std::size_t first;
-    std::size_t count;
-  };
-
   LinkEnd(const Device& device, ibv_cq& completions, std::uint32_t number,
-          const VerbsSettings& settings, Memory::Use staging_use);
+          const VerbsSettings& settings, bool sends);
 
-  Carriers carriers_of(std::uint64_t message) const;
-  RequestId request(Purpose purpose, std::size_t queue_pair, std::uint64_t message) const;
-  static Bytes slice_offset(std::uint64_t message) { return message % kSlots * kSliceBytes; }
-  static Bytes credit_offset(std::uint64_t message) {
-    return message % kCreditSlots * sizeof(Credit);
-  }
-  Credit& credit_for(std::uint64_t message) const;
+  // A message goes in a part on each queue pair, or whole on the next in turn.
+  std::size_t parts() const { return parts_; }
+  std::size_t turns() const { return turns_; }
 
+  Credit* credits() const { return credits_; }
   const Memory& staging() const { return staging_; }
   const Memory& own_mailbox() const { return mailbox_; }
-  RemoteMemory peer_mailbox(Bytes offset) const { return {peer_.address + offset, peer_.key}; }
+  const RemoteMemory& peer_mailbox() const { return peer_; }
 
  private:
-  std::uint32_t number_;
-  bool split_;
+  Request greeting_;
+  std::size_t parts_;
+  std::size_t turns_;
   Memory staging_;
   Memory mailbox_;
-  std::vector<QueuePair> queue_pairs_;  // After the memory, so that they go first.
+  Credit* credits_;
+  std::vector<std::unique_ptr<QueuePair>> queue_pairs_;  // After the memory, so that they go first.
   RemoteMemory peer_;
   std::size_t greeted_ = 0;
 };
 
-class VerbsSendLink final : public collectives::SendLink, public LinkEnd {
+// Every message is signalled, as in NCCL, since every one is timed.
+class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
  public:
+  struct Slot : Request {
+    std::uint64_t free_for = 0;  // The message that may use it next.
+    std::size_t undelivered_parts = 0;
+    Time sent_at;
+
+    // Whether that was the last part of its message.
+    bool on_delivered() {
+      if (--undelivered_parts > 0) {
+        return false;
+      }
+      free_for += kSlots;
+      return true;
+    }
+  };
+
   VerbsSendLink(const Device& device, ibv_cq& completions, std::uint32_t number,
                 const VerbsSettings& settings);
 
-  std::byte* next_slice() override;
-  void send(collectives::Label label, Time now) override;
+  // Whether it may send more than before.
+  bool read_credits() {
+    Credit* const granted = credits();
+    const std::uint64_t before = allowed();
+    std::uint64_t message = before;
+    while (
+        slots_[message % kSlots].free_for == message &&
+        std::atomic_ref(granted[message % kCreditSlots].sequence).load(std::memory_order_acquire) ==
+            message + 1) {
+      ++message;
+    }
+    allow(message);
+    return message != before;
+  }
 
-  // Gives the time at which the slot's message was sent, once all its parts are delivered.
-  std::optional<Time> on_delivered(std::size_t slot);
+  void flush(Time now) {
+    for (Carrier& carrier : carriers_) {
+      if (carrier.next_message < queued()) {
+        post(carrier, now);
+      }
+    }
+  }
+
   bool all_sent() const;
 
  private:
-  struct Slot {
-    std::size_t undelivered_parts = 0;
-    Time sent_at;
+  struct Carrier {
+    QueuePair* queue_pair = nullptr;
+    std::size_t part = 0;
+    std::uint64_t next_message = 0;
+    std::array<Write, kSlots> with_immediate;
+    std::array<Write, kSlots> plain;
   };
 
+  void post(Carrier& carrier, Time now) {
+    const Credit* const granted = credits();
+    const std::uint64_t end = queued();
+    QueuePair::Batch batch;
+    std::uint64_t message = carrier.next_message;
+    for (; message < end; message += turns()) {
+      const std::size_t index = message % kSlots;
+      const collectives::Label sent = label(index);
+      const RemoteMemory& target = granted[message % kCreditSlots].slice;
+      slots_[index].sent_at = now;
+      slots_[index].undelivered_parts = parts();
+      Write& write = carrier.with_immediate[index];
+      write.request.imm_data = htonl(sent.word());
+      if (sent.size() < least_to_cut_) {
+        write.aim(target.address, target.key);
+        write.resize(sent.size());
+      } else if (cut(carrier, index, sent.size(), target)) {
+        batch.add(carrier.plain[index]);
+      }
+      batch.add(write);
+    }
+    carrier.next_message = message;
+    batch.post(*carrier.queue_pair);
+  }
+
+  // Fills in a slot's writes for the carrier's part, and says whether the plain one is needed.
+  bool cut(Carrier& carrier, std::size_t index, Bytes size, const RemoteMemory& target);
+
   bool adaptive_routing_;
-  std::array<Slot, kSlots> slots_{};
-  std::uint64_t sent_ = 0;
+  Bytes least_to_cut_;
+  std::array<Slot, kSlots> slots_;
+  std::vector<Carrier> carriers_;
 };
 
-class VerbsReceiveLink final : public collectives::ReceiveLink, public LinkEnd {
+class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
+  static constexpr std::uint64_t kCreditsPerSignal = 16;
+
  public:
+  // What arrives on one queue pair.
+  struct Arrivals : Request {
+    VerbsReceiveLink* owner = nullptr;
+    QueuePair* queue_pair = nullptr;
+    std::uint64_t next_message = 0;
+
+    void on_arrival(collectives::Label label) {
+      queue_pair->on_received();
+      if (owner->in_order_) {
+        owner->deliver(label);
+      } else {
+        owner->gather(std::exchange(next_message, next_message + owner->turns()), label);
+      }
+    }
+  };
+
+  // The credits that leave on one queue pair.
+  struct Grants : Request {
+    VerbsReceiveLink* owner = nullptr;
+    QueuePair* queue_pair = nullptr;
+    std::uint64_t next_message = 0;
+    std::uint64_t posted = 0;
+    // mlx5 frees send slots only when a later signalled completion is polled, so they are counted.
+    std::uint64_t limit = QueuePair::kSendDepth;
+    std::array<Write, kCreditsPerSignal> writes;  // Used in turn. The last alone is signalled.
+
+    void on_delivered() {
+      limit += kCreditsPerSignal;
+      owner->grant_credits();
+    }
+  };
+
   VerbsReceiveLink(const Device& device, ibv_cq& completions, std::uint32_t number,
                    const VerbsSettings& settings);
 
-  std::optional<collectives::Message> peek() const override;
-  void release() override;
-
-  void grant_credits();
-  void on_credit_delivered();
-  void on_arrival(std::size_t slot, collectives::Label label);
+  // Once connected: for every slot that is free.
+  void grant_credits() {
+    const std::uint64_t end = released() + kSlots;
+    for (Grants& grants : grants_) {
+      if (grants.next_message < end && grants.posted + kSlots <= grants.limit) {
+        post(grants, end);
+      }
+    }
+  }
 
  private:
   struct Slot {
-    std::size_t awaited_parts = 0;
+    std::size_t arrived_parts = 0;
     collectives::Label label;
   };
 
+  void post(Grants& grants, std::uint64_t end) {
+    Credit* const own = credits();
+    const std::uint64_t theirs = peer_mailbox().address;
+    const std::uint64_t key = peer_mailbox().key;
+    QueuePair::Batch batch;
+    std::uint64_t message = grants.next_message;
+    std::uint64_t posted = grants.posted;
+    for (; message < end; message += turns()) {
+      const std::size_t index = message % kCreditSlots;
+      own[index].sequence = message + 1;
+      Write& write = grants.writes[posted++ % kCreditsPerSignal];
+      write.from.addr = reinterpret_cast<std::uintptr_t>(&own[index]);
+      write.aim(theirs + index * sizeof(Credit), key);
+      batch.add(write);
+    }
+    grants.next_message = message;
+    grants.posted = posted;
+    batch.post(*grants.queue_pair);
+  }
+
+  // Nothing orders what comes by different queue pairs.
+  void gather(std::uint64_t message, collectives::Label label);
+
+  bool in_order_;
+  std::vector<Arrivals> arrivals_;
+  std::vector<Grants> grants_;
   std::array<Slot, kSlots> slots_{};
-  std::uint64_t granted_ = 0;
-  std::uint64_t released_ = 0;
-  std::uint32_t undelivered_credits_ = 0;
 };
 
 }  // namespace crosstalk::rdma

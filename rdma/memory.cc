@@ -1,27 +1,16 @@
 #include "rdma/memory.h"
 
-#include <unistd.h>
-
-#include <algorithm>
-
-#include "core/error.h"
-
 namespace crosstalk::rdma {
 
-Memory::Memory(const Device& device, Bytes size, Use use) {
-  const auto page = static_cast<Bytes>(::sysconf(_SC_PAGESIZE));
-  size = round_up(size, page);
-  bytes_.reset(static_cast<std::byte*>(std::aligned_alloc(page, size)));
-  if (!bytes_) {
-    fail("cannot allocate {}; use fewer channels", format_size(size));
-  }
-  std::fill_n(data(), size, std::byte{0});
-  const unsigned access =
-      use == Use::incoming ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0;
-  region_.reset(ibv_reg_mr_iova2(&device.protection_domain(), data(), size, address(), access));
+Memory::Memory(const Device& device, Bytes size, Access access) : pages_(size) {
+  // A device that cannot relax its ordering ignores the flag.
+  const unsigned flags = (access.incoming ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0) |
+                         (access.relaxed ? IBV_ACCESS_RELAXED_ORDERING : 0);
+  region_.reset(
+      ibv_reg_mr_iova2(&device.protection_domain(), data(), pages_.size(), address(), flags));
   if (!region_) {
     const int cause = errno;
-    device.fail_to("pin " + format_size(size), cause);
+    device.fail_to("pin " + format_size(pages_.size()), cause);
   }
 }
 

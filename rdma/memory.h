@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstdlib>
-
+#include "core/pages.h"
 #include "rdma/device.h"
 
 namespace crosstalk::rdma {
@@ -9,11 +8,14 @@ namespace crosstalk::rdma {
 // Zeroed, page-aligned memory that the device may use.
 class Memory {
  public:
-  enum class Use : std::uint8_t { outgoing, incoming };
+  struct Access {
+    bool incoming = false;
+    bool relaxed = false;  // PCIe may reorder its writes, which some hosts need for full rate.
+  };
 
-  Memory(const Device& device, Bytes size, Use use);
+  Memory(const Device& device, Bytes size, Access access);
 
-  std::byte* data() const { return bytes_.get(); }
+  std::byte* data() const { return pages_.data(); }
   std::uint64_t address(Bytes offset = 0) const {
     return reinterpret_cast<std::uintptr_t>(data()) + offset;
   }
@@ -23,7 +25,7 @@ class Memory {
   }
 
  private:
-  Owned<std::byte, std::free> bytes_;
+  Pages pages_;
   Owned<ibv_mr, ibv_dereg_mr> region_;  // Last, so that it goes first.
 };
 

@@ -1,7 +1,5 @@
 #include "rdma/queue_pair.h"
 
-#include <arpa/inet.h>
-
 #include "core/error.h"
 #include "core/random.h"
 
@@ -13,16 +11,33 @@ constexpr std::uint8_t kRetryForever = 7;
 
 }  // namespace
 
-QueuePair::QueuePair(const Device& device, ibv_cq& completions) : device_(&device) {
+void Write::prepare(const Request& purpose, ibv_wr_opcode opcode, unsigned flags,
+                    const ibv_sge& source) {
+  request.wr_id = purpose.id();
+  request.opcode = opcode;
+  request.send_flags = flags;
+  from = source;
+  resize(source.length);
+}
+
+QueuePair::QueuePair(const Device& device, ibv_cq& completions, std::uint32_t inline_bytes)
+    : device_(device) {
   ibv_qp_init_attr wanted{};
   wanted.send_cq = &completions;
   wanted.recv_cq = &completions;
   wanted.cap = {.max_send_wr = kSendDepth,
                 .max_recv_wr = kReceiveDepth,
                 .max_send_sge = 1,
-                .max_recv_sge = 1};
+                .max_recv_sge = 1,
+                .max_inline_data = inline_bytes};
   wanted.qp_type = IBV_QPT_RC;
   queue_pair_.reset(ibv_create_qp(&device.protection_domain(), &wanted));
+  inlines_ = queue_pair_ && inline_bytes > 0;
+  // No query tells how much a NIC can take inline: asking for too much fails.
+  if (!queue_pair_ && inline_bytes > 0) {
+    wanted.cap.max_inline_data = 0;
+    queue_pair_.reset(ibv_create_qp(&device.protection_domain(), &wanted));
+  }
   if (!queue_pair_) {
     device.fail_to("create a queue pair", errno);
   }
@@ -53,7 +68,7 @@ std::uint32_t QueuePair::connect(const QueuePairAddress& remote, const Route& ro
   if (remote.ece_vendor != 0 && remote.ece_vendor == address_.ece_vendor) {
     ibv_ece ece{.vendor_id = remote.ece_vendor, .options = remote.ece_options};
     if (const int cause = ibv_set_ece(queue_pair_.get(), &ece); cause != 0 && cause != EOPNOTSUPP) {
-      device_->fail_to(fmt::format("agree on connection options with {}", peer), cause);
+      device_.fail_to(fmt::format("agree on connection options with {}", peer), cause);
     }
   }
   const ibv_qp_attr path = path_to(address_, remote, route);
@@ -78,31 +93,25 @@ std::uint32_t QueuePair::connect(const QueuePairAddress& remote, const Route& ro
 
 void QueuePair::modify(ibv_qp_attr attributes, int mask, std::string_view action) {
   if (const int cause = ibv_modify_qp(queue_pair_.get(), &attributes, mask | IBV_QP_STATE)) {
-    device_->fail_to(action, cause);
+    device_.fail_to(action, cause);
   }
 }
 
-void QueuePair::post(const Write& write) {
-  ibv_sge piece = write.from;
-  ibv_send_wr request{};
-  request.wr_id = std::bit_cast<std::uint64_t>(write.id);
-  request.sg_list = &piece;
-  request.num_sge = piece.length > 0 ? 1 : 0;  // To some NICs a piece of length zero is 2 GiB.
-  request.opcode = write.immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
-  request.send_flags = write.signalled ? IBV_SEND_SIGNALED : 0;
-  request.imm_data = write.immediate ? htonl(write.immediate->word()) : 0;
-  request.wr.rdma = {write.to.address, static_cast<std::uint32_t>(write.to.key)};
-  ibv_send_wr* refused = nullptr;
-  if (const int cause = ibv_post_send(queue_pair_.get(), &request, &refused)) {
-    device_->fail_to("post a write", cause);
+void QueuePair::begin_receiving(const Request& purpose) {
+  receives_.assign(kReceiveBatch, {.wr_id = purpose.id()});
+  for (std::size_t index = 1; index < receives_.size(); ++index) {
+    receives_[index - 1].next = &receives_[index];
+  }
+  for (std::uint32_t posted = 0; posted < kReceiveDepth; posted += kReceiveBatch) {
+    post_receives();
   }
 }
 
-void QueuePair::expect(RequestId id) {
-  ibv_recv_wr request{.wr_id = std::bit_cast<std::uint64_t>(id)};
+void QueuePair::post_receives() {
+  received_ = 0;
   ibv_recv_wr* refused = nullptr;
-  if (const int cause = ibv_post_recv(queue_pair_.get(), &request, &refused)) {
-    device_->fail_to("post a receive", cause);
+  if (const int cause = ibv_post_recv(queue_pair_.get(), receives_.data(), &refused)) {
+    device_.fail_to("post a receive", cause);
   }
 }
 

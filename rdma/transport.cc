@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "core/error.h"
 #include "core/random.h"
@@ -54,12 +53,14 @@ class VerbsTransport final : public collectives::Transport {
             (schedule.outbound.size() + schedule.inbound.size()) * settings_.queue_pairs *
             (QueuePair::kSendDepth + QueuePair::kReceiveDepth))) {
     for (const StreamKey& key : schedule.outbound) {
-      auto& link = outbound_.emplace_back(device, *completions_, next_number(), settings_);
-      ends_.push_back({key, Role::sender, &link});
+      outbound_.push_back(
+          std::make_unique<VerbsSendLink>(device, *completions_, ends_.size(), settings_));
+      ends_.push_back({key, Role::sender, outbound_.back().get()});
     }
     for (const StreamKey& key : schedule.inbound) {
-      auto& link = inbound_.emplace_back(device, *completions_, next_number(), settings_);
-      ends_.push_back({key, Role::receiver, &link});
+      inbound_.push_back(
+          std::make_unique<VerbsReceiveLink>(device, *completions_, ends_.size(), settings_));
+      ends_.push_back({key, Role::receiver, inbound_.back().get()});
     }
     ungreeted_ = ends_.size() * settings_.queue_pairs;
   }
@@ -71,7 +72,7 @@ class VerbsTransport final : public collectives::Transport {
         cards.push_back({.link = end.key,
                          .role = end.role,
                          .queue_pair = static_cast<std::uint8_t>(index),
-                         .address = end.link->queue_pairs()[index].address(),
+                         .address = end.link->queue_pairs()[index]->address(),
                          .mailbox = end.link->mailbox()});
       }
     }
@@ -83,10 +84,8 @@ class VerbsTransport final : public collectives::Transport {
       for (const Card& card : unpack_endpoint<Card>(ranks[end.key.peer])) {
         if (card.link == StreamKey{rank_, end.key.index} && card.role != end.role) {
           end.peer_mailbox = card.mailbox;
-          end.mtu =
-              end.link->queue_pairs()
-                  .at(card.queue_pair)
-                  .connect(card.address, route(end, card.queue_pair), settings_, peer_name(end));
+          end.mtu = end.link->queue_pairs()[card.queue_pair % settings_.queue_pairs]->connect(
+              card.address, route(end, card.queue_pair), settings_, peer_name(end));
         }
       }
     }
@@ -108,13 +107,12 @@ class VerbsTransport final : public collectives::Transport {
     }
     return fmt::format(
         "{} did not acknowledge an RDMA write of {} bytes from {} ({}); check that the two ports "
-        "can "
-        "ping each other, and the MTU of every switch between",
+        "can ping each other, and the MTU of every switch between",
         peer_name(*end), end->mtu, device_.port().rdma_device, device_.port().address);
   }
 
-  collectives::SendLink& outbound(std::size_t link) override { return outbound_[link]; }
-  collectives::ReceiveLink& inbound(std::size_t link) override { return inbound_[link]; }
+  collectives::SendLink& outbound(std::size_t link) override { return *outbound_[link]; }
+  collectives::ReceiveLink& inbound(std::size_t link) override { return *inbound_[link]; }
 
   bool poll() override {
     const int ready =
@@ -122,14 +120,26 @@ class VerbsTransport final : public collectives::Transport {
     if (ready < 0) {
       device_.fail_to("poll for completions", EIO);
     }
-    if (ready == 0) {
-      return false;
+    if (ready > 0) {
+      const Time now = Clock::now();  // One reading per batch.
+      for (const ibv_wc& completion : std::span{batch_}.first(ready)) {
+        handle(completion, now);
+      }
     }
-    const Time now = Clock::now();  // One reading per batch.
-    for (const ibv_wc& completion : std::span{batch_}.first(ready)) {
-      handle(completion, now);
+    bool moved = ready > 0;
+    for (const auto& link : outbound_) {
+      moved |= link->read_credits();
     }
-    return true;
+    return moved;
+  }
+
+  void flush(Time now) override {
+    for (const auto& link : outbound_) {
+      link->flush(now);
+    }
+    for (const auto& link : inbound_) {
+      link->grant_credits();
+    }
   }
 
   // A credit is a plain write, which wakes no completion channel.
@@ -150,7 +160,6 @@ class VerbsTransport final : public collectives::Transport {
     std::uint32_t mtu = 0;
   };
 
-  std::uint32_t next_number() const { return static_cast<std::uint32_t>(ends_.size()); }
   const std::string& peer_name(const End& end) const { return rank_names_.at(end.key.peer); }
 
   Route route(const End& end, std::uint32_t queue_pair) const {
@@ -166,42 +175,41 @@ class VerbsTransport final : public collectives::Transport {
     };
   }
 
+  [[noreturn]] void fail_on(const ibv_wc& completion) const {
+    fail("RDMA between {} and {} failed: {} (vendor code {:#x}); {}", device_.port().rdma_device,
+         peer_name(ends_[Request::with_id(completion.wr_id).link]),
+         ibv_wc_status_str(completion.status), completion.vendor_err,
+         likely_cause(completion.status));
+  }
+
   void handle(const ibv_wc& completion, Time now) {
-    const auto id = std::bit_cast<RequestId>(completion.wr_id);
     if (completion.status != IBV_WC_SUCCESS) {
-      fail("RDMA between {} and {} failed: {} (vendor code {:#x}); {}", device_.port().rdma_device,
-           peer_name(ends_[id.link]), ibv_wc_status_str(completion.status), completion.vendor_err,
-           likely_cause(completion.status));
+      fail_on(completion);
     }
-    switch (id.purpose) {
-      case Purpose::greeting:
-        on_greeted(id);
-        break;
-      case Purpose::credit:
-        receiver_of(id).on_credit_delivered();
-        break;
-      case Purpose::arrival:
-        receiver_of(id).on_arrival(id.slot, collectives::Label(ntohl(completion.imm_data)));
-        break;
-      case Purpose::data:
-        if (const auto sent = outbound_[id.link].on_delivered(id.slot);
-            sent && window_.contains(*sent)) {
-          message_times_.record(now - *sent);
-        }
-        break;
+    Request& request = Request::with_id(completion.wr_id);
+    if (request.purpose == Purpose::arrival) {
+      static_cast<VerbsReceiveLink::Arrivals&>(request).on_arrival(
+          collectives::Label(ntohl(completion.imm_data)));
+    } else if (request.purpose == Purpose::data) {
+      auto& slot = static_cast<VerbsSendLink::Slot&>(request);
+      if (slot.on_delivered() && window_.contains(slot.sent_at)) {
+        message_times_.record(now - slot.sent_at);
+      }
+    } else if (request.purpose == Purpose::credit) {
+      static_cast<VerbsReceiveLink::Grants&>(request).on_delivered();
+    } else {
+      on_greeted(request.link);
     }
   }
 
-  void on_greeted(RequestId id) {
-    const End& end = ends_[id.link];
+  void on_greeted(std::size_t number) {
+    const End& end = ends_[number];
     --ungreeted_;
     end.link->on_greeted();
     if (end.role == Role::receiver && end.link->connected()) {
-      receiver_of(id).grant_credits();
+      inbound_[number - outbound_.size()]->grant_credits();
     }
   }
-
-  VerbsReceiveLink& receiver_of(RequestId id) { return inbound_[id.link - outbound_.size()]; }
 
   const Device& device_;
   VerbsSettings settings_;
@@ -211,8 +219,8 @@ class VerbsTransport final : public collectives::Transport {
   std::uint64_t seed_;
 
   CompletionQueue completions_;  // Before the links, so that it outlives their queue pairs.
-  std::deque<VerbsSendLink> outbound_;
-  std::deque<VerbsReceiveLink> inbound_;
+  std::vector<std::unique_ptr<VerbsSendLink>> outbound_;
+  std::vector<std::unique_ptr<VerbsReceiveLink>> inbound_;
   std::vector<End> ends_;
   std::size_t ungreeted_ = 0;
 

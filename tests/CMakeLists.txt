@@ -1,3 +1,17 @@
+include_directories(.)
+
+# Objects, so that their symbols take the place of libibverbs' own.
+add_library(instant-verbs OBJECT support/instant_verbs.cc)
+target_link_libraries(instant-verbs PUBLIC crosstalk::rdma)
+
+add_library(allocation-counter MODULE lab/allocation_counter.cc)
+set_target_properties(allocation-counter PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_executable(next-hop lab/next_hop.cc)
+target_link_libraries(next-hop PRIVATE crosstalk::etl)
+add_custom_target(lab-helpers DEPENDS allocation-counter next-hop)
+
+add_subdirectory(bench)
+
 find_package(GTest)
 find_package(rapidcheck)
 if(NOT GTest_FOUND OR NOT rapidcheck_FOUND)
@@ -7,21 +21,26 @@ endif()
 add_executable(unit-tests
   main.cc
   analysis/coverage_test.cc
+  analysis/headroom_test.cc
   analysis/summary_test.cc
   collectives/collective_test.cc
+  collectives/reduce_test.cc
   collectives/relay_test.cc
   collectives/ring_test.cc
   core/plan_test.cc
   core/samples_test.cc
   core/units_test.cc
   etl/connection_test.cc
+  etl/port_setup_test.cc
   etl/shuffle_test.cc
   etl/wire_test.cc
   gen/control_test.cc
+  gen/dpdk_placement_test.cc
   gen/placement_test.cc
   gen/scenario_test.cc
+  rdma/links_test.cc
   rdma/path_test.cc)
-target_include_directories(unit-tests PRIVATE .)
-target_link_libraries(unit-tests PRIVATE crosstalk::gen GTest::gmock rapidcheck)
+target_link_libraries(unit-tests PRIVATE crosstalk::gen instant-verbs GTest::gmock rapidcheck
+                                         PkgConfig::highway)
 # Tests need no speed of their own, and compile in half the time so.
 target_compile_options(unit-tests PRIVATE -Og)

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/error.h"
+#include "core/net/flow_hash.h"
 #include "core/text.h"
 
 namespace crosstalk {
@@ -19,18 +20,16 @@ Greeting greeting(StreamKey from, std::uint64_t token) {
   return std::bit_cast<Greeting>(GreetingFields{.from = from, .token = token});
 }
 
-std::string reachability_advice() {
-  return fmt::format("check the route between the two ports, and that TCP ports {} to {} are open",
-                     kListeningPorts.first, kListeningPorts.last);
-}
-
 }  // namespace
 
 Introductions::Introductions(const Assignment& assignment, std::span<const StreamKey> outgoing,
                              std::span<const StreamKey> incoming)
     : rank_(assignment.rank),
       rank_names_(assignment.rank_names),
-      ports_(derive_seed(assignment.seed, assignment.rank)),
+      thread_(assignment.thread),
+      threads_(assignment.workload.threads),
+      ranges_(assignment.port.shared ? kBorrowedPorts : kUsualPorts),
+      ports_(derive_seed(assignment.seed, assignment.rank, assignment.thread)),
       own_{.address = IpAddress::parse(assignment.port.address).value_or(IpAddress{}),
            .hello_token = unguessable_number(),
            .answer_token = unguessable_number()},
@@ -44,10 +43,20 @@ Introductions::Introductions(const Assignment& assignment, std::span<const Strea
   }
 }
 
-std::uint16_t Introductions::use_free_port(PortRange range,
-                                           const std::function<bool(std::uint16_t)>& use) {
-  constexpr int kAttempts = 200;
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+std::uint16_t Introductions::use_listening_port(const PortUser& use) {
+  return use_free_port(ranges_.listening, use);
+}
+
+std::uint16_t Introductions::use_dialling_port(std::size_t stream, const PortUser& use) {
+  return use_free_port(ranges_.dialling, [&](std::uint16_t port) {
+    const Flow flow{own_.address.ipv4(), peer_address(stream).ipv4(), port, peer_port(stream)};
+    return queue_for_hash(flow_hash(flow), threads_) == thread_ && use(port);
+  });
+}
+
+std::uint16_t Introductions::use_free_port(PortRange range, const PortUser& use) {
+  constexpr std::uint32_t kAttemptsPerThread = 400;
+  for (std::uint32_t attempt = 0; attempt < kAttemptsPerThread * threads_; ++attempt) {
     const auto port =
         static_cast<std::uint16_t>(range.first + ports_.below(range.last - range.first + 1));
     if (use(port)) {
@@ -114,17 +123,28 @@ void Introductions::mark_introduced(std::size_t stream) {
   ++introduced_count_;
 }
 
+std::string Introductions::reachability_advice(std::size_t stream) const {
+  const bool borrowed = stream < outgoing_count_
+                            ? peer_port(stream) >= kBorrowedPorts.listening.first
+                            : ranges_.listening.first == kBorrowedPorts.listening.first;
+  const PortRange range = (borrowed ? kBorrowedPorts : kUsualPorts).listening;
+  return fmt::format("check the route between the two ports, and that TCP ports {} to {} are open",
+                     range.first, range.last);
+}
+
 std::string Introductions::unconnected() const {
   std::vector<std::string> peers;
+  std::string advice;
   for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
     const std::string peer = fmt::format("{} ({})", rank_names_.at(streams_[stream].key.peer),
                                          peer_address(stream).text());
     if (!streams_[stream].introduced && std::ranges::find(peers, peer) == peers.end()) {
       peers.push_back(peer);
+      advice = reachability_advice(stream);
     }
   }
   return fmt::format("no TCP connection between {} and {}; {}", own_.address.text(),
-                     list_briefly(peers), reachability_advice());
+                     list_briefly(peers), advice);
 }
 
 std::string Introductions::describe(std::size_t stream) const {
@@ -134,7 +154,8 @@ std::string Introductions::describe(std::size_t stream) const {
 
 void Introductions::fail_stream(std::size_t stream, std::string_view cause) const {
   fail("{} failed: {}; {}", describe(stream), cause,
-       streams_[stream].introduced ? "check that host and the path to it" : reachability_advice());
+       streams_[stream].introduced ? "check that host and the path to it"
+                                   : reachability_advice(stream));
 }
 
 }  // namespace crosstalk

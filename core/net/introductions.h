@@ -15,13 +15,19 @@
 
 namespace crosstalk {
 
-// Data connections use ports below Linux's ephemeral range.
 struct PortRange {
   std::uint16_t first;
   std::uint16_t last;
 };
-inline constexpr PortRange kListeningPorts{20000, 20999};
-inline constexpr PortRange kDiallingPorts{21000, 32767};
+
+struct DataPorts {
+  PortRange listening;
+  PortRange dialling;
+};
+// Below Linux's ephemeral range.
+inline constexpr DataPorts kUsualPorts{{20000, 20999}, {21000, 32767}};
+// Above it: those that DPDK takes from an address that it shares with the kernel.
+inline constexpr DataPorts kBorrowedPorts{{61440, 61567}, {61568, 65535}};
 
 // One of a rank's connections to or from a peer.
 struct StreamKey {
@@ -50,8 +56,11 @@ class Introductions {
   std::size_t stream_count() const { return streams_.size(); }
   std::size_t outgoing_count() const { return outgoing_count_; }
   const IpAddress& own_address() const { return own_.address; }
-  // Draws ports from the seed until `use` accepts one, and gives that.
-  std::uint16_t use_free_port(PortRange range, const std::function<bool(std::uint16_t)>& use);
+  // Each draws ports from the seed until `use` accepts one, and gives that. Dialling ports are
+  // those that bring the stream's packets to this thread's queue, at both ends.
+  using PortUser = std::function<bool(std::uint16_t)>;
+  std::uint16_t use_listening_port(const PortUser& use);
+  std::uint16_t use_dialling_port(std::size_t stream, const PortUser& use);
 
   Endpoint endpoint(std::uint16_t listening_port) const;
   void learn(std::span<const Endpoint> ranks);
@@ -78,11 +87,16 @@ class Introductions {
     bool introduced = false;
   };
 
+  std::uint16_t use_free_port(PortRange range, const PortUser& use);
+  std::string reachability_advice(std::size_t stream) const;
   const Contact& contact_of(std::size_t stream) const;
   void mark_introduced(std::size_t stream);
 
   std::uint32_t rank_;
   std::vector<std::string> rank_names_;
+  std::uint32_t thread_;
+  std::uint32_t threads_;
+  DataPorts ranges_;
   Random ports_;
   Contact own_;
   std::vector<Contact> contacts_;

@@ -3,13 +3,23 @@
 #include "core/error.h"
 
 namespace crosstalk {
+namespace {
+
+std::string congestion_of(const WorkloadPlan& workload) {
+  const ShuffleSpec* shuffle = workload.shuffle();
+  return shuffle != nullptr && shuffle->congestion ? std::string(name_of(*shuffle->congestion))
+                                                   : "";
+}
+
+}  // namespace
 
 Rendezvous::Rendezvous(const Assignment& assignment, std::span<const StreamKey> outgoing,
                        std::span<const StreamKey> incoming)
     : introductions_(assignment, outgoing, incoming),
-      origin_{introductions_.own_address(), assignment.port.name, assignment.workload.dscp},
+      origin_{introductions_.own_address(), assignment.port.name, assignment.workload.dscp,
+              congestion_of(assignment.workload)},
       sockets_(introductions_.stream_count()) {
-  listening_port_ = introductions_.use_free_port(kListeningPorts, [this](std::uint16_t port) {
+  listening_port_ = introductions_.use_listening_port([this](std::uint16_t port) {
     listener_ = bound_socket(origin_, port);
     return listener_ && ::listen(listener_.get(), SOMAXCONN) == 0;
   });
@@ -20,7 +30,7 @@ void Rendezvous::connect() {
   for (std::size_t stream = 0; stream < introductions_.outgoing_count(); ++stream) {
     const SocketAddress peer(introductions_.peer_address(stream), introductions_.peer_port(stream));
     FileDescriptor dialled;
-    introductions_.use_free_port(kDiallingPorts, [&](std::uint16_t port) {
+    introductions_.use_dialling_port(stream, [&](std::uint16_t port) {
       dialled = bound_socket(origin_, port);
       if (!dialled) {
         return false;

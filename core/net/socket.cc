@@ -15,6 +15,20 @@ void set_option(int socket, int level, int option, const Value& value, std::stri
   }
 }
 
+void set_congestion(int socket, const std::string& name) {
+  if (::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(),
+                   static_cast<socklen_t>(name.size())) == 0) {
+    return;
+  }
+  if (errno == EPERM) {
+    fail(
+        "the kernel keeps {0} for root; run `sysctl net.ipv4.tcp_allowed_congestion_control='reno "
+        "cubic {0}'`",
+        name);
+  }
+  fail(R"(the kernel has no {0}; run `modprobe tcp_{0}`, or set engine = "dpdk")", name);
+}
+
 }  // namespace
 
 void configure_socket(int socket, const SocketOrigin& origin) {
@@ -37,6 +51,9 @@ FileDescriptor bound_socket(const SocketOrigin& origin, std::uint16_t port) {
          errno_text());
   }
   configure_socket(socket.get(), origin);
+  if (!origin.congestion.empty()) {
+    set_congestion(socket.get(), origin.congestion);  // Accepted sockets inherit it.
+  }
   // The phases of a round use the same ports, one after another.
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1, "SO_REUSEADDR");
   if (::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, origin.interface.data(),

@@ -15,13 +15,14 @@ struct SocketOrigin {
   IpAddress address;
   std::string interface;
   Dscp dscp = 0;
+  std::string congestion;  // Empty: the kernel's default.
 };
 
 // A non-blocking TCP socket, tied to its origin and marked from its first packet. Closing it sends
 // a reset, so that no queued load outlives its process. Empty if the port is taken.
 FileDescriptor bound_socket(const SocketOrigin& origin, std::uint16_t port);
 
-// Gives an accepted socket what bound_socket gives its own.
+// Gives an accepted socket the marks and closing of one from bound_socket.
 void configure_socket(int socket, const SocketOrigin& origin);
 
 inline bool would_block() { return errno == EAGAIN || errno == EINTR; }

@@ -1,5 +1,6 @@
 #include "etl/dpdk/environment.h"
 
+#include <rte_dev.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_ethdev.h>
@@ -7,6 +8,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <thread>
 
 #include "core/error.h"
 #include "etl/dpdk/ethernet_port.h"
@@ -14,30 +16,93 @@
 namespace crosstalk::etl::dpdk {
 namespace {
 
-// Each way. The rings are locked in memory, and must fit the usual limit of 8 MiB.
+// Each way, over all queues. The rings are locked in memory, and must fit the usual limit of 8 MiB.
 constexpr Bytes kPacketRingBytes = 2 * kMiB;
+constexpr Nanos kLinkWait = 9s;
+constexpr Nanos kDialWait = 1s;
+constexpr Nanos kHangUpWait = 100ms;
+constexpr std::string_view kZeroCopy = "zero-copy=yes";
 
 std::string device_name(std::span<const PortSpec> ports, std::size_t index) {
-  return ports[index].pci ? ports[index].name : fmt::format("net_af_packet{}", index);
+  return ports[index].attachment == Attachment::packet_socket
+             ? fmt::format("net_af_packet{}", index)
+             : ports[index].name;
 }
 
 std::string packet_socket_arguments(const PortSpec& port) {
   // The driver needs blocks that are both whole pages and whole frames. The host's queueing is not
   // bypassed.
   const auto page = static_cast<std::uint32_t>(::sysconf(_SC_PAGESIZE));
-  const std::uint32_t frame = buffer_bytes(port.identity.mtu);
+  const std::uint32_t frame = frame_bytes(port.identity.mtu);
   const std::uint32_t block = std::lcm(frame, page);
-  return fmt::format("iface={},blocksz={},framesz={},framecnt={},qdisc_bypass=0", port.name, block,
-                     frame, kPacketRingBytes / block * (block / frame));
+  const Bytes blocks = std::max<Bytes>(kPacketRingBytes / port.queues / block, 1);
+  return fmt::format("iface={},qpairs={},blocksz={},framesz={},framecnt={},qdisc_bypass=0",
+                     port.name, port.queues, block, frame, blocks * (block / frame));
+}
+
+std::string port_argument(std::span<const PortSpec> ports, std::size_t index) {
+  const PortSpec& port = ports[index];
+  if (port.attachment == Attachment::pci) {
+    return "--allow=" + port.name;
+  }
+  const std::string arguments =
+      port.attachment == Attachment::packet_socket ? packet_socket_arguments(port) : port.arguments;
+  return fmt::format("--vdev={}{}{}", device_name(ports, index), arguments.empty() ? "" : ",",
+                     arguments);
 }
 
 std::string remedy_for(const PortSpec& port) {
-  if (port.pci) {
-    return "it needs a driver that DPDK can use (see `dpdk-devbind.py --status`), hugepages "
-           "(`sysctl vm.nr_hugepages=256`) and root";
+  if (port.attachment == Attachment::pci) {
+    return "run the agent as root, with DPDK's driver for this NIC installed; its log has DPDK's "
+           "own words";
+  }
+  if (port.attachment == Attachment::virtual_device) {
+    return "check its arguments, and that its other end runs; the agent's log has DPDK's own words";
   }
   return "the agent needs CAP_NET_RAW, a memlock limit (`ulimit -l`) of 8 MiB, and DPDK's "
          "net_af_packet driver";
+}
+
+std::unique_ptr<StartedPort> try_port(const std::string& name, const PortSpec& spec,
+                                      Nanos patience) {
+  std::uint16_t id = 0;
+  if (rte_eth_dev_get_port_by_name(name.c_str(), &id) != 0) {
+    fail("DPDK cannot open {}; {}", spec.name, remedy_for(spec));
+  }
+  return open_ethernet_port(id, spec, patience);
+}
+
+// A memif client dials once, as it starts, and is turned away until its server has started too.
+// One that shares DPDK's memory does not survive that, so the waiting is done by one that copies.
+std::unique_ptr<StartedPort> dial_memif(const PortSpec& spec) {
+  const auto dial = [&](const std::string& arguments) {
+    rte_eal_hotplug_remove("vdev", spec.name.c_str());
+    std::this_thread::sleep_for(kHangUpWait);
+    rte_eal_hotplug_add("vdev", spec.name.c_str(), arguments.c_str());
+    return try_port(spec.name, spec, kDialWait);
+  };
+  std::string copying = spec.arguments;
+  if (const std::size_t at = copying.find(kZeroCopy); at != std::string::npos) {
+    copying.replace(at, kZeroCopy.size(), "zero-copy=no");
+  }
+  for (const Time deadline = Clock::now() + kLinkWait; Clock::now() < deadline;) {
+    if (dial(copying)) {
+      return dial(spec.arguments);
+    }
+  }
+  return nullptr;
+}
+
+std::unique_ptr<StartedPort> open_port(const std::string& name, const PortSpec& spec) {
+  const bool dials =
+      name.starts_with("net_memif") && spec.arguments.find("role=server") == std::string::npos;
+  auto port = dials ? dial_memif(spec) : try_port(name, spec, kLinkWait);
+  if (!port) {
+    fail("the link of {} is down; {}", spec.name,
+         spec.attachment == Attachment::virtual_device ? "start its other end"
+                                                       : "check its cable and switch port");
+  }
+  return port;
 }
 
 }  // namespace
@@ -45,26 +110,24 @@ std::string remedy_for(const PortSpec& port) {
 std::vector<std::string> environment_arguments(std::span<const PortSpec> ports, int cpu) {
   std::vector<std::string> arguments{"crosstalk", fmt::format("--lcores=0@{}", cpu),
                                      "--no-telemetry", "--log-level=*:error"};
-  if (std::ranges::any_of(ports, &PortSpec::pci)) {
+  if (std::ranges::count(ports, Attachment::pci, &PortSpec::attachment) > 0) {
     arguments.emplace_back("--in-memory");
   } else {
-    Bytes memory = 16 * kMiB;
+    Bytes memory = kEnvironmentBytes;
     for (const PortSpec& port : ports) {
-      memory += pool_bytes(port.identity.mtu);
+      memory += memory_bound(port);
     }
-    arguments.insert(arguments.end(),
-                     {"--no-pci", "--no-huge", "--no-shconf", "-m", std::to_string(memory / kMiB)});
+    // memif can share this memory, and so spare a copy, only if it is one file.
+    arguments.insert(arguments.end(), {"--no-pci", "--no-huge", "--single-file-segments",
+                                       "--no-shconf", "-m", std::to_string(memory / kMiB)});
   }
   for (std::size_t index = 0; index < ports.size(); ++index) {
-    const PortSpec& port = ports[index];
-    arguments.push_back(port.pci ? "--allow=" + port.name
-                                 : fmt::format("--vdev={},{}", device_name(ports, index),
-                                               packet_socket_arguments(port)));
+    arguments.push_back(port_argument(ports, index));
   }
   return arguments;
 }
 
-std::vector<std::unique_ptr<PortDevice>> start(std::span<const PortSpec> ports) {
+std::vector<std::unique_ptr<StartedPort>> start(std::span<const PortSpec> ports) {
   std::vector<std::string> arguments = environment_arguments(ports, ::sched_getcpu());
   std::vector<char*> pointers;
   pointers.reserve(arguments.size());
@@ -82,13 +145,9 @@ std::vector<std::unique_ptr<PortDevice>> start(std::span<const PortSpec> ports) 
          remedy_for(ports.front()));
   }
 
-  std::vector<std::unique_ptr<PortDevice>> devices;
+  std::vector<std::unique_ptr<StartedPort>> devices;
   for (std::size_t index = 0; index < ports.size(); ++index) {
-    std::uint16_t id = 0;
-    if (rte_eth_dev_get_port_by_name(device_name(ports, index).c_str(), &id) != 0) {
-      fail("DPDK cannot open {}; {}", ports[index].name, remedy_for(ports[index]));
-    }
-    devices.push_back(open_ethernet_port(id, ports[index]));
+    devices.push_back(open_port(device_name(ports, index), ports[index]));
   }
   return devices;
 }

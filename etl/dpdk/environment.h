@@ -6,22 +6,21 @@
 #include <string>
 #include <vector>
 
-#include "core/units.h"
-#include "etl/tcp/device.h"
+#include "etl/dpdk/port_setup.h"
 
 namespace crosstalk::etl::dpdk {
 
-// A port that the agent was given on its command line.
-struct PortSpec {
-  std::string name;
-  // A PCI device has a poll-mode driver. A kernel interface is reached through net_af_packet.
-  bool pci = false;
-  tcp::Identity identity;  // Without its MAC address, which the port supplies.
-};
+// What DPDK needs beside its ports' pools.
+inline constexpr Bytes kEnvironmentBytes = 16 * kMiB;
 
-class PortDevice : public tcp::Device {
+// A port that has been started.
+class StartedPort : Pinned {
  public:
+  virtual ~StartedPort() = default;
+
+  virtual std::span<tcp::Device* const> queues() const = 0;
   virtual std::string driver() const = 0;
+  virtual std::vector<std::string> offloads() const = 0;
   virtual std::optional<BitRate> link_rate() const = 0;
 };
 
@@ -29,6 +28,6 @@ class PortDevice : public tcp::Device {
 std::vector<std::string> environment_arguments(std::span<const PortSpec> ports, int cpu);
 
 // Starts DPDK and the ports. A process can do this only once.
-std::vector<std::unique_ptr<PortDevice>> start(std::span<const PortSpec> ports);
+std::vector<std::unique_ptr<StartedPort>> start(std::span<const PortSpec> ports);
 
 }  // namespace crosstalk::etl::dpdk

@@ -2,206 +2,220 @@
 
 #include <rte_errno.h>
 #include <rte_ethdev.h>
-#include <rte_mbuf.h>
+#include <rte_flow.h>
 
 #include <algorithm>
 #include <thread>
 
 #include "core/error.h"
+#include "core/net/introductions.h"
+#include "etl/dpdk/queue.h"
 
 namespace crosstalk::etl::dpdk {
 namespace {
 
-constexpr std::uint16_t kBatch = 32;
-constexpr unsigned kPoolCache = 0;  // Caches serve only threads that DPDK made.
-constexpr Nanos kLinkWait = 9s;
+Capabilities capabilities_of(const rte_eth_dev_info& info) {
+  const auto receives = [&](std::uint64_t flag) { return (info.rx_offload_capa & flag) != 0; };
+  const auto sends = [&](std::uint64_t flag) { return (info.tx_offload_capa & flag) != 0; };
+  return {.driver = info.driver_name,
+          .most_queues = std::min(info.max_rx_queues, info.max_tx_queues),
+          .largest_mtu = std::min<std::uint32_t>(
+              info.max_mtu, info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN),
+          .checks_tcp = receives(RTE_ETH_RX_OFFLOAD_TCP_CKSUM),
+          .checks_ip = receives(RTE_ETH_RX_OFFLOAD_IPV4_CKSUM),
+          .sums_tcp = sends(RTE_ETH_TX_OFFLOAD_TCP_CKSUM),
+          .sums_ip = sends(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM),
+          .splits = sends(RTE_ETH_TX_OFFLOAD_TCP_TSO),
+          .gathers = sends(RTE_ETH_TX_OFFLOAD_MULTI_SEGS),
+          .merges = receives(RTE_ETH_RX_OFFLOAD_TCP_LRO),
+          .scatters = receives(RTE_ETH_RX_OFFLOAD_SCATTER),
+          .filters_vlans = receives(RTE_ETH_RX_OFFLOAD_VLAN_FILTER),
+          .hashes_tcp = (info.flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV4_TCP) != 0,
+          .largest_merge = info.max_lro_pkt_size,
+          .key_bytes = info.hash_key_size,
+          .table_entries = info.reta_size};
+}
 
-using Pool = Owned<rte_mempool, rte_mempool_free>;
-
-class EthernetPort final : public PortDevice {
- public:
-  EthernetPort(std::uint16_t id, const PortSpec& spec)
-      : id_(id), spec_(spec), incoming_pool_(make_pool("in")), outgoing_pool_(make_pool("out")) {
-    // Outgoing buffers keep their zeros, so that no payload is ever written or summed.
-    rte_mempool_obj_iter(
-        outgoing_pool_.get(),
-        [](rte_mempool*, void*, void* object, unsigned) {
-          const auto* buffer = static_cast<rte_mbuf*>(object);
-          std::memset(buffer->buf_addr, 0, buffer->buf_len);
-        },
-        nullptr);
-    configure();
-    wait_for_link();
+// It points into `setup`.
+rte_eth_conf configuration_of(Setup& setup) {
+  const auto when = [](bool wanted, std::uint64_t flags) { return wanted ? flags : 0; };
+  rte_eth_conf configuration{};
+  configuration.rxmode.mtu = setup.mtu;
+  configuration.rxmode.max_lro_pkt_size = setup.largest_merge;
+  configuration.rxmode.offloads = when(setup.check_tcp, RTE_ETH_RX_OFFLOAD_TCP_CKSUM) |
+                                  when(setup.check_ip, RTE_ETH_RX_OFFLOAD_IPV4_CKSUM) |
+                                  when(setup.merge, RTE_ETH_RX_OFFLOAD_TCP_LRO) |
+                                  when(setup.scatter, RTE_ETH_RX_OFFLOAD_SCATTER) |
+                                  when(setup.filter_vlan, RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
+  configuration.txmode.offloads =
+      when(setup.split, RTE_ETH_TX_OFFLOAD_TCP_TSO | RTE_ETH_TX_OFFLOAD_TCP_CKSUM |
+                            RTE_ETH_TX_OFFLOAD_MULTI_SEGS) |
+      when(setup.sum_ip, RTE_ETH_TX_OFFLOAD_IPV4_CKSUM);
+  if (!setup.hash_key.empty()) {
+    configuration.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+    rte_eth_rss_conf& hashing = configuration.rx_adv_conf.rss_conf;
+    hashing.rss_key = setup.hash_key.data();
+    hashing.rss_key_len = static_cast<std::uint8_t>(setup.hash_key.size());
+    hashing.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_TCP;
   }
+  return configuration;
+}
+
+class EthernetPort final : public StartedPort {
+ public:
+  EthernetPort(std::uint16_t id, PortSpec spec) : id_(id), spec_(std::move(spec)) {}
 
   ~EthernetPort() override {
     rte_eth_dev_stop(id_);
     rte_eth_dev_close(id_);
   }
 
-  const tcp::Identity& identity() const override { return spec_.identity; }
+  // Apart from the constructor, so that a port that fails midway is stopped before its pools go.
+  bool open(Nanos patience) {
+    check(rte_eth_dev_info_get(id_, &info_), "query");
+    setup_ = plan_setup(spec_, capabilities_of(info_));
+    // First of all: otherwise the driver's default rules would take the kernel's traffic.
+    if (rte_flow_error error{}; setup_.isolate && rte_flow_isolate(id_, 1, &error) != 0) {
+      fail_to_share(error);
+    }
+    const rte_eth_conf configuration = configuration_of(setup_);
+    const auto count = static_cast<std::uint16_t>(spec_.queues);
+    check(rte_eth_dev_configure(id_, count, count, &configuration), "configure");
+    check(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &setup_.incoming.ring, &setup_.outgoing.ring),
+          "size the queues of");
+    rte_ether_addr mac{};
+    check(rte_eth_macaddr_get(id_, &mac), "read the address of");
+    spec_.identity.mac = std::to_array(mac.addr_bytes);
+    for (std::uint16_t queue = 0; queue < count; ++queue) {
+      devices_.push_back(queues_.emplace_back(open_queue(id_, queue, spec_, setup_)).get());
+    }
+    if (const int status = rte_eth_dev_start(id_); spec_.attachment != Attachment::virtual_device) {
+      check(status, "start");  // A virtual device's failure is its other end's absence.
+    }
+    if (!link_comes_up(patience)) {
+      return false;
+    }
+    if (setup_.filter_vlan) {
+      check(rte_eth_dev_vlan_filter(id_, spec_.identity.vlan, 1), "add the VLAN to");
+    }
+    if (setup_.isolate) {
+      take_borrowed_ports();
+    } else {
+      fill_hash_table();
+    }
+    return true;
+  }
+
+  std::span<tcp::Device* const> queues() const override { return devices_; }
   std::string driver() const override { return info_.driver_name; }
+  std::vector<std::string> offloads() const override { return setup_.offloads(); }
 
   std::optional<BitRate> link_rate() const override {
-    // A packet socket claims 10 Gb/s whatever is beneath it.
-    if (!spec_.pci || link_.link_speed == RTE_ETH_SPEED_NUM_NONE ||
+    // A virtual port claims 10 Gb/s whatever is beneath it.
+    if (spec_.attachment != Attachment::pci || link_.link_speed == RTE_ETH_SPEED_NUM_NONE ||
         link_.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN) {
       return std::nullopt;
     }
     return BitRate{link_.link_speed * 1e6};
   }
 
-  std::span<const tcp::Frame> receive() override {
-    rte_pktmbuf_free_bulk(received_.data(), received_count_);
-    received_count_ = rte_eth_rx_burst(id_, 0, received_.data(), kBatch);
-    for (std::size_t index = 0; index < received_count_; ++index) {
-      const rte_mbuf& buffer = *received_[index];
-      frames_[index] = {{rte_pktmbuf_mtod(&buffer, const std::byte*), buffer.data_len},
-                        checksums_of(buffer)};
-    }
-    return std::span{frames_}.first(received_count_);
-  }
-
-  std::span<std::byte> next_frame() override {
-    if (unsent_count_ == kBatch) {
-      hand_over();
-    }
-    if (unsent_count_ == kBatch || !have_spare()) {
-      return {};
-    }
-    return {rte_pktmbuf_mtod(spare_, std::byte*), rte_pktmbuf_tailroom(spare_)};
-  }
-
-  void send(std::size_t size) override {
-    spare_->data_len = static_cast<std::uint16_t>(size);
-    spare_->pkt_len = spare_->data_len;
-    unsent_[unsent_count_++] = std::exchange(spare_, nullptr);
-  }
-
-  void flush(Time now) override {
-    if (unsent_count_ > 0) {
-      hand_over();
-      nudge_at_ = now + 1ms;
-    } else if (!spec_.pci && now >= nudge_at_) {
-      nudge_packet_socket();
-      nudge_at_ = now + 1ms;
-    }
-  }
-
-  std::int64_t ring_drops() const override {
-    rte_eth_stats stats{};
-    rte_eth_stats_get(id_, &stats);
-    return static_cast<std::int64_t>(stats.imissed + stats.rx_nombuf);
-  }
-
  private:
-  Pool make_pool(std::string_view direction) const {
-    Pool pool{rte_pktmbuf_pool_create(
-        fmt::format("{}{}", direction, id_).c_str(), kPoolBuffers, kPoolCache, 0,
-        static_cast<std::uint16_t>(RTE_PKTMBUF_HEADROOM +
-                                   std::max(buffer_bytes(spec_.identity.mtu), 2048U)),
-        rte_eth_dev_socket_id(id_))};
-    if (!pool) {
-      fail(
-          "DPDK has no memory for the buffers of {}: {}; add hugepages on its NUMA node "
-          "(`sysctl vm.nr_hugepages=256`)",
-          spec_.name, rte_strerror(rte_errno));
-    }
-    return pool;
-  }
-
-  tcp::Checksums checksums_of(const rte_mbuf& buffer) const {
-    if (!spec_.pci) {
-      return tcp::Checksums::maybe_unfinished;
-    }
-    const bool good =
-        (buffer.ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD;
-    return good ? tcp::Checksums::good : tcp::Checksums::unchecked;
-  }
-
   void check(int status, std::string_view action) const {
     if (status < 0) {
       fail("DPDK cannot {} {}: {}; see the agent's log", action, spec_.name, rte_strerror(-status));
     }
   }
 
-  void configure() {
-    check(rte_eth_dev_info_get(id_, &info_), "query");
-    rte_eth_conf configuration{};
-    // A packet socket follows its interface, and refuses to be told of jumbo frames.
-    configuration.rxmode.mtu = spec_.pci ? spec_.identity.mtu : 0;
-    configuration.rxmode.offloads =
-        info_.rx_offload_capa & (RTE_ETH_RX_OFFLOAD_IPV4_CKSUM | RTE_ETH_RX_OFFLOAD_TCP_CKSUM);
-    check(rte_eth_dev_configure(id_, 1, 1, &configuration), "configure");
-
-    std::uint16_t incoming = kRingEntries;
-    std::uint16_t outgoing = kRingEntries;
-    check(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &incoming, &outgoing), "size the queues of");
-    const auto node = static_cast<unsigned>(rte_eth_dev_socket_id(id_));
-    check(rte_eth_rx_queue_setup(id_, 0, incoming, node, nullptr, incoming_pool_.get()),
-          "make a receive queue on");
-    check(rte_eth_tx_queue_setup(id_, 0, outgoing, node, nullptr), "make a transmit queue on");
-    check(rte_eth_dev_start(id_), "start");
-
-    rte_ether_addr mac{};
-    check(rte_eth_macaddr_get(id_, &mac), "read the address of");
-    spec_.identity.mac = std::to_array(mac.addr_bytes);
+  [[noreturn]] void fail_to_share(const rte_flow_error& error) const {
+    fail(
+        R"(DPDK cannot share {} with the kernel: {}; give it a virtual function, or set engine = "kernel")",
+        spec_.name, error.message != nullptr ? error.message : rte_strerror(rte_errno));
   }
 
-  void wait_for_link() {
-    const Time deadline = Clock::now() + kLinkWait;
-    while (rte_eth_link_get_nowait(id_, &link_) != 0 || link_.link_status != RTE_ETH_LINK_UP) {
-      if (Clock::now() >= deadline) {
-        fail("the link of {} is down; check its cable and switch port", spec_.name);
+  bool link_comes_up(Nanos patience) {
+    for (const Time deadline = Clock::now() + patience; Clock::now() < deadline;
+         std::this_thread::sleep_for(20ms)) {
+      if (rte_eth_link_get_nowait(id_, &link_) == 0 && link_.link_status == RTE_ETH_LINK_UP) {
+        return true;
       }
-      std::this_thread::sleep_for(50ms);
+    }
+    return false;
+  }
+
+  // If the NIC refuses, flows that go astray are handed over, and counted.
+  void fill_hash_table() const {
+    const std::vector<std::uint16_t>& table = setup_.hash_table;
+    std::vector<rte_eth_rss_reta_entry64> groups(
+        divide_up<std::size_t>(table.size(), RTE_ETH_RETA_GROUP_SIZE));
+    for (std::size_t entry = 0; entry < table.size(); ++entry) {
+      rte_eth_rss_reta_entry64& group = groups[entry / RTE_ETH_RETA_GROUP_SIZE];
+      group.mask |= std::uint64_t{1} << entry % RTE_ETH_RETA_GROUP_SIZE;
+      group.reta[entry % RTE_ETH_RETA_GROUP_SIZE] = table[entry];
+    }
+    if (!table.empty()) {
+      rte_eth_dev_rss_reta_update(id_, groups.data(), static_cast<std::uint16_t>(table.size()));
     }
   }
 
-  bool have_spare() {
-    if (spare_ == nullptr) {
-      spare_ = rte_pktmbuf_alloc(outgoing_pool_.get());
-    }
-    return spare_ != nullptr;
-  }
+  // One narrow rule: TCP to this address and the borrowed ports. Never ARP, and never RoCE.
+  void take_borrowed_ports() const {
+    constexpr std::uint16_t kFirst = kBorrowedPorts.listening.first;
+    static_assert((kFirst | (kFirst - 1)) == 0xffff && kBorrowedPorts.dialling.last == 0xffff,
+                  "the first port must serve as the mask of them all");
+    rte_flow_item_vlan tag{};
+    rte_flow_item_vlan tag_mask{};
+    tag.hdr.vlan_tci = rte_cpu_to_be_16(spec_.identity.vlan);
+    tag_mask.hdr.vlan_tci = rte_cpu_to_be_16(RTE_ETHER_MAX_VLAN_ID);
+    rte_flow_item_ipv4 address{};
+    rte_flow_item_ipv4 address_mask{};
+    address.hdr.dst_addr = rte_cpu_to_be_32(spec_.identity.address);
+    address_mask.hdr.dst_addr = ~0U;
+    rte_flow_item_tcp ports{};
+    ports.hdr.dst_port = rte_cpu_to_be_16(kFirst);
+    const bool tagged = spec_.identity.vlan != tcp::kUntagged;
+    const auto pattern = std::to_array<rte_flow_item>({
+        {.type = RTE_FLOW_ITEM_TYPE_ETH},
+        tagged ? rte_flow_item{.type = RTE_FLOW_ITEM_TYPE_VLAN, .spec = &tag, .mask = &tag_mask}
+               : rte_flow_item{.type = RTE_FLOW_ITEM_TYPE_VOID},
+        {.type = RTE_FLOW_ITEM_TYPE_IPV4, .spec = &address, .mask = &address_mask},
+        {.type = RTE_FLOW_ITEM_TYPE_TCP, .spec = &ports, .mask = &ports},
+        {.type = RTE_FLOW_ITEM_TYPE_END},
+    });
 
-  void hand_over() {
-    const std::uint16_t taken = rte_eth_tx_burst(id_, 0, unsent_.data(), unsent_count_);
-    std::shift_left(unsent_.begin(), unsent_.begin() + unsent_count_, taken);
-    unsent_count_ = static_cast<std::uint16_t>(unsent_count_ - taken);
-  }
-
-  // When its socket's buffer is full, net_af_packet leaves frames in its ring until the next burst,
-  // which after a block's last frame never comes. It discards an oversized frame, but does send.
-  void nudge_packet_socket() {
-    if (have_spare()) {
-      spare_->pkt_len = std::numeric_limits<std::uint32_t>::max();
-      unsent_[unsent_count_++] = std::exchange(spare_, nullptr);
-      hand_over();
+    const rte_flow_action_queue first_queue{};
+    const rte_flow_action_rss spread{
+        .types = RTE_ETH_RSS_NONFRAG_IPV4_TCP,
+        .key_len = static_cast<std::uint32_t>(setup_.hash_key.size()),
+        .queue_num = static_cast<std::uint32_t>(setup_.hash_table.size()),
+        .key = setup_.hash_key.data(),
+        .queue = setup_.hash_table.data()};
+    const auto actions = std::to_array<rte_flow_action>({
+        setup_.hash_table.empty() ? rte_flow_action{RTE_FLOW_ACTION_TYPE_QUEUE, &first_queue}
+                                  : rte_flow_action{RTE_FLOW_ACTION_TYPE_RSS, &spread},
+        {RTE_FLOW_ACTION_TYPE_END},
+    });
+    const rte_flow_attr incoming{.ingress = 1};
+    if (rte_flow_error error{};
+        rte_flow_create(id_, &incoming, pattern.data(), actions.data(), &error) == nullptr) {
+      fail_to_share(error);
     }
   }
 
   std::uint16_t id_;
   PortSpec spec_;
-  Pool incoming_pool_;
-  Pool outgoing_pool_;
   rte_eth_dev_info info_{};
+  Setup setup_;
   rte_eth_link link_{};
-
-  std::array<rte_mbuf*, kBatch> received_{};
-  std::array<tcp::Frame, kBatch> frames_{};
-  std::uint16_t received_count_ = 0;
-
-  std::array<rte_mbuf*, kBatch> unsent_{};
-  std::uint16_t unsent_count_ = 0;
-  rte_mbuf* spare_ = nullptr;
-  Time nudge_at_ = kNever;
+  std::vector<std::unique_ptr<tcp::Device>> queues_;
+  std::vector<tcp::Device*> devices_;
 };
 
 }  // namespace
 
-std::unique_ptr<PortDevice> open_ethernet_port(std::uint16_t id, const PortSpec& spec) {
-  return std::make_unique<EthernetPort>(id, spec);
+std::unique_ptr<StartedPort> open_ethernet_port(std::uint16_t id, const PortSpec& spec,
+                                                Nanos patience) {
+  auto port = std::make_unique<EthernetPort>(id, spec);
+  return port->open(patience) ? std::move(port) : nullptr;
 }
 
 }  // namespace crosstalk::etl::dpdk

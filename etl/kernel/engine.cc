@@ -34,6 +34,8 @@ class KernelEngine final : public Engine {
     streams_[stream].unsent += bytes;
   }
 
+  Bytes unsent(std::size_t stream) const override { return streams_[stream].unsent; }
+
   void close(std::size_t stream) override {
     streams_[stream].closing = true;
     shut_down_if_sent(stream);
@@ -60,8 +62,8 @@ class KernelEngine final : public Engine {
     return {wrote || !events.empty(), arrivals_};
   }
 
-  int descriptor() const override {
-    return connected() ? poller_.descriptor() : rendezvous_.descriptor();
+  Wakeup wakeup() const override {
+    return {connected() ? poller_.descriptor() : rendezvous_.descriptor()};
   }
 
  private:

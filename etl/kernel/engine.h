@@ -7,7 +7,7 @@
 
 namespace crosstalk::etl::kernel {
 
-// The host's own TCP, with its default congestion control.
+// The host's own TCP.
 std::unique_ptr<Engine> make_engine(const Assignment& assignment, const Pattern& pattern);
 
 }  // namespace crosstalk::etl::kernel

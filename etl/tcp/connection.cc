@@ -21,7 +21,14 @@ constexpr int kMostTimeouts = 15;
 }  // namespace
 
 Connection::Connection(const Settings& settings, State state)
-    : state_(state), mss_(settings.mss), own_(settings.initial_sequence) {}
+    : state_(state),
+      mss_(settings.mss),
+      dctcp_(settings.congestion == Congestion::dctcp),
+      own_(settings.initial_sequence),
+      sender_(settings.congestion, settings.memory),
+      receiver_(settings.memory),
+      echo_(settings.congestion),
+      ecn_(settings.asks_for_ecn || dctcp_) {}
 
 Connection Connection::dial(const Settings& settings) { return {settings, State::syn_sent}; }
 
@@ -38,6 +45,8 @@ void Connection::negotiate(const Segment& syn) {
   peer_scale_ = std::min(syn.window_scale.value_or(0), kLargestScale);
   selective_ = syn.sack_permitted;
   timestamps_ = syn.timestamps.has_value();
+  const Flags offer = syn.flags & (kEce | kCwr);
+  ecn_ = state_ == State::syn_sent ? ecn_ && offer == kEce : offer == (kEce | kCwr);
   recent_timestamp_ = syn.timestamps.value_or(Timestamps{}).value;
 }
 
@@ -79,14 +88,21 @@ void Connection::on_segment(const Segment& segment, Time now) {
     recent_timestamp_ = segment.timestamps->value;
   }
   if (segment.length() > 0) {
-    receiver_.on_data({begin, begin + segment.payload_size}, segment.payload, segment.has(kFin),
-                      now);
-  }
-  if (segment.payload_size > mss_) {
-    receiver_.acknowledge_now();  // Several segments, merged on their way in.
+    take_data(segment, begin, now);
   }
   if (sender_.finished() && receiver_.finished()) {
     state_ = State::finished;
+  }
+}
+
+void Connection::take_data(const Segment& segment, Position begin, Time now) {
+  const bool unanswered = receiver_.acknowledge_at() != kNever;
+  const bool news =
+      ecn_ && echo_.on_data(segment, unanswered ? std::optional(receiver_.next()) : std::nullopt);
+  receiver_.on_data({begin, begin + segment.payload_size}, segment.payload, segment.has(kFin), now);
+  // A payload this large is several segments, merged on their way in.
+  if (news || segment.payload_size > sender_.segment_size()) {
+    receiver_.acknowledge_now();
   }
 }
 
@@ -146,7 +162,8 @@ bool Connection::take_acknowledgement(const Segment& segment, Time now) {
   const Position near = sender_.acknowledged();
   Acknowledgement acknowledgement{.cumulative = own_.unwrap(segment.acknowledgement, near),
                                   .window = Position{segment.window} << peer_scale_,
-                                  .bare = segment.length() == 0};
+                                  .bare = segment.length() == 0,
+                                  .echoes_mark = ecn_ && segment.has(kEce)};
   if (state_ == State::syn_received) {
     if (acknowledgement.cumulative != 1) {
       reset_due_ = segment.acknowledgement;
@@ -187,7 +204,17 @@ void Connection::on_timer(Time now) {
   }
 }
 
-std::optional<Segment> Connection::next_segment(Time now) {
+Time Connection::next_sending() const {
+  if (reset_due_ || (shaking_hands() && syn_due_)) {
+    return Time::min();
+  }
+  if (failed() || shaking_hands()) {
+    return kNever;
+  }
+  return receiver_.acknowledge_at() == Time::min() ? Time::min() : sender_.next_sending();
+}
+
+std::optional<Segment> Connection::next_segment(std::size_t most_frames, Time now) {
   if (const auto sequence = std::exchange(reset_due_, std::nullopt)) {
     return Segment{.sequence = *sequence, .flags = kRst};
   }
@@ -198,9 +225,20 @@ std::optional<Segment> Connection::next_segment(Time now) {
     return make_syn(now);
   }
   Segment segment = make_acknowledgement(now);
+  if (const auto earlier = echo_.take_earlier()) {
+    segment.acknowledgement = peers_.wrap(*earlier);
+    segment.flags ^= kEce;
+    segment.sacks.clear();
+    return segment;
+  }
+  segment.piece_size = sender_.segment_size() - sack_bytes(segment.sacks.size());
+  // What only a first frame may carry is sent by itself: NICs differ in what they would repeat.
+  const bool singly =
+      sender_.acknowledged() <= std::ssize(greeting_) || (ecn_ && sender_.has_reduced());
+  const Position unsent = sender_.next();
   if (const auto range =
-          sender_.take(sender_.segment_size() - sack_bytes(segment.sacks.size()), now)) {
-    carry(segment, *range);
+          sender_.take(segment.piece_size, singly ? 1 : static_cast<Position>(most_frames), now)) {
+    carry(segment, *range, range->begin >= unsent);
   } else if (sender_.take_window_probe()) {
     segment.sequence = own_.wrap(sender_.acknowledged() - 1);  // Old, so that it draws an answer.
   } else if (now < receiver_.acknowledge_at()) {
@@ -224,6 +262,10 @@ Segment Connection::make_syn(Time now) {
     syn.flags |= kAck;
     syn.acknowledgement = peers_.wrap(1);
   }
+  if (ecn_) {
+    syn.flags |= state_ == State::syn_sent ? kEce | kCwr : kEce;
+    syn.ecn = dctcp_ ? Ecn::capable : Ecn::not_capable;
+  }
   if (scaling_) {
     syn.window_scale = kWindowScale;
   }
@@ -238,6 +280,10 @@ Segment Connection::make_acknowledgement(Time now) {
                   .acknowledgement = peers_.wrap(receiver_.next()),
                   .flags = kAck,
                   .window = static_cast<std::uint16_t>(window() >> (scaling_ ? kWindowScale : 0))};
+  if (ecn_) {
+    segment.flags = echo_.due() ? kAck | kEce : kAck;
+    segment.ecn = dctcp_ ? Ecn::capable : Ecn::not_capable;  // Linux's DCTCP lets all be marked.
+  }
   if (timestamps_) {
     segment.timestamps = {timestamp_of(now), recent_timestamp_};
   }
@@ -249,7 +295,14 @@ Segment Connection::make_acknowledgement(Time now) {
   return segment;
 }
 
-void Connection::carry(Segment& segment, Range range) const {
+void Connection::carry(Segment& segment, Range range, bool fresh) {
+  if (ecn_ && fresh) {
+    segment.ecn = Ecn::capable;
+    if (sender_.has_reduced()) {
+      segment.flags |= kCwr;
+      sender_.on_reduction_told();
+    }
+  }
   const bool fin = sender_.is_fin(range.end - 1);
   segment.sequence = own_.wrap(range.begin);
   segment.payload_size = static_cast<std::uint32_t>(range.size() - (fin ? 1 : 0));

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/units.h"
+#include "etl/tcp/mark_echo.h"
 #include "etl/tcp/receiver.h"
 #include "etl/tcp/sender.h"
 
@@ -26,6 +27,9 @@ class Connection {
   struct Settings {
     Sequence initial_sequence{};
     std::uint16_t mss = 0;
+    Congestion congestion = Congestion::cubic;
+    bool asks_for_ecn = false;  // As on Linux, a peer that asks always gets it.
+    std::pmr::memory_resource* memory = std::pmr::get_default_resource();
   };
 
   static Connection dial(const Settings& settings);
@@ -40,8 +44,14 @@ class Connection {
   void on_segment(const Segment& segment, Time now);
   void on_timer(Time now);
   Time next_timer() const;
-  // Call until it gives nothing, after any of the above. The payload points into this object.
-  std::optional<Segment> next_segment(Time now);
+  // After any of the above, call it whenever next_sending() has come. The payload points into this
+  // object, and may be that of several frames.
+  std::optional<Segment> next_segment(std::size_t most_frames, Time now);
+  Time next_sending() const;
+  // Whether an acknowledgement must be taken before the next segment is given.
+  bool must_answer() const { return echo_.has_earlier(); }
+  Bytes unsent() const { return sender_.end() - sender_.next(); }
+  bool has_bulk() const { return unsent() > sender_.segment_size(); }
 
   State state() const { return state_; }
   bool failed() const { return state_ > State::finished; }
@@ -61,21 +71,25 @@ class Connection {
 
   Segment make_syn(Time now);
   Segment make_acknowledgement(Time now);
-  void carry(Segment& segment, Range range) const;
+  void take_data(const Segment& segment, Position begin, Time now);
+  void carry(Segment& segment, Range range, bool fresh);
   Position window() const;
 
   State state_;
   std::uint16_t mss_;
+  bool dctcp_;
   SequenceSpace own_;
   SequenceSpace peers_;
   Sender sender_;
   Receiver receiver_;
+  MarkEcho echo_;
   Greeting greeting_{};
 
   // Offered, and after the peer's SYN, agreed.
   bool scaling_ = true;
   bool selective_ = true;
   bool timestamps_ = true;
+  bool ecn_;
   std::uint8_t peer_scale_ = 0;
   std::uint16_t peer_mss_ = 0;
 

@@ -15,18 +15,23 @@ std::string_view cause_of(Connection::State state) {
   return state == Connection::State::reset ? "Connection reset by peer" : "Connection timed out";
 }
 
+Manner manner_of(const WorkloadPlan& workload) {
+  const auto& spec = std::get<ShuffleSpec>(workload.spec);
+  return {workload.dscp, spec.congestion.value_or(Congestion::cubic), spec.ecn};
+}
+
 class StackEngine final : public Engine, private SocketOwner {
  public:
   StackEngine(std::shared_ptr<Stack> stack, const Assignment& assignment, const Pattern& pattern)
       : stack_(std::move(stack)),
         introductions_(assignment, pattern.outgoing, pattern.incoming),
-        dscp_(assignment.workload.dscp),
+        manner_(manner_of(assignment.workload)),
         streams_(introductions_.stream_count()),
-        drops_before_(stack_->device().ring_drops()) {
+        drops_before_(stack_->ring_drops()) {
     changed_.reserve(streams_.size());
     arrivals_.reserve(streams_.size());
-    listening_port_ = introductions_.use_free_port(
-        kListeningPorts, [this](std::uint16_t port) { return stack_->listen(port, dscp_, *this); });
+    listening_port_ = introductions_.use_listening_port(
+        [this](std::uint16_t port) { return stack_->listen(port, manner_, *this); });
   }
 
   ~StackEngine() override { stack_->release(*this, last_polled_); }
@@ -35,11 +40,12 @@ class StackEngine final : public Engine, private SocketOwner {
   void learn(std::span<const Endpoint> ranks) override { introductions_.learn(ranks); }
 
   void connect() override {
+    stack_->device().adopt_thread();
     for (std::size_t stream = 0; stream < introductions_.outgoing_count(); ++stream) {
       Socket*& socket = streams_[stream].socket;
-      introductions_.use_free_port(kDiallingPorts, [&](std::uint16_t port) {
+      introductions_.use_dialling_port(stream, [&](std::uint16_t port) {
         socket = stack_->dial(port, introductions_.peer_address(stream).ipv4(),
-                              introductions_.peer_port(stream), dscp_, *this);
+                              introductions_.peer_port(stream), manner_, *this);
         return socket != nullptr;
       });
       socket->tag = stream;
@@ -60,6 +66,10 @@ class StackEngine final : public Engine, private SocketOwner {
     stack_->wake(*streams_[stream].socket);
   }
 
+  Bytes unsent(std::size_t stream) const override {
+    return streams_[stream].socket->connection.unsent();
+  }
+
   void close(std::size_t stream) override {
     streams_[stream].socket->connection.close();
     stack_->wake(*streams_[stream].socket);
@@ -76,8 +86,12 @@ class StackEngine final : public Engine, private SocketOwner {
     return {worked, arrivals_};
   }
 
-  int descriptor() const override { return -1; }
-  std::int64_t ring_drops() const override { return stack_->device().ring_drops() - drops_before_; }
+  Wakeup wakeup() const override { return {.at = stack_->next_work()}; }
+
+  void count(Counters& counters) const override {
+    counters.ring_drops = stack_->ring_drops() - drops_before_;
+    counters.handed_over = stack_->handed_over();
+  }
 
  private:
   struct Stream {
@@ -132,7 +146,7 @@ class StackEngine final : public Engine, private SocketOwner {
 
   std::shared_ptr<Stack> stack_;
   Introductions introductions_;
-  Dscp dscp_;
+  Manner manner_;
   std::uint16_t listening_port_ = 0;
   std::vector<Stream> streams_;
   std::vector<std::size_t> changed_;
@@ -143,14 +157,18 @@ class StackEngine final : public Engine, private SocketOwner {
 
 }  // namespace
 
-std::shared_ptr<Stack> make_stack(Device& device) {
-  // What came while nobody was reading belongs to connections that are gone.
-  constexpr int kMostStaleBatches = 1024;
-  int batches = 0;
-  while (batches < kMostStaleBatches && !device.receive().empty()) {
-    ++batches;
+std::vector<std::shared_ptr<Stack>> make_stacks(std::span<Device* const> queues) {
+  const auto handover = std::make_shared<Handover>(queues.size());
+  std::vector<std::shared_ptr<Stack>> stacks;
+  for (Device* device : queues) {
+    // What came while nobody was reading belongs to connections that are gone.
+    constexpr int kMostStaleBatches = 1024;
+    for (int batches = 0; batches < kMostStaleBatches && !device->receive().empty();) {
+      ++batches;
+    }
+    stacks.push_back(std::make_shared<Stack>(*device, handover, stacks.size()));
   }
-  return std::make_shared<Stack>(device, unguessable_number());
+  return stacks;
 }
 
 std::unique_ptr<Engine> make_engine(std::shared_ptr<Stack> stack, const Assignment& assignment,

@@ -10,8 +10,8 @@ namespace crosstalk::etl::tcp {
 
 class Stack;
 
-// A stack for `device`, which must outlive it.
-std::shared_ptr<Stack> make_stack(Device& device);
+// A stack for each of a port's queues, in order. The devices must outlive them.
+std::vector<std::shared_ptr<Stack>> make_stacks(std::span<Device* const> queues);
 
 // A shuffle's connections on our own TCP. Engines that share a stack must share a thread.
 std::unique_ptr<Engine> make_engine(std::shared_ptr<Stack> stack, const Assignment& assignment,

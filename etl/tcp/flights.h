@@ -20,7 +20,7 @@ class Flights {
     std::optional<Nanos> round_trip;  // Never from a retransmission (Karn's rule).
   };
 
-  Flights() { flights_.reserve(kUsualMost); }
+  explicit Flights(std::pmr::memory_resource* memory) : flights_(memory), lost_(memory) {}
 
   void on_sent(Range range, Time now, const RoundTrip& round_trip);
   void on_delivered(Range range, Time now, const RoundTrip& round_trip, Delivery& delivery);
@@ -36,8 +36,6 @@ class Flights {
   const RangeSet& lost() const { return lost_; }
 
  private:
-  static constexpr std::size_t kUsualMost = 32;
-
   // Data sent at about the same time is one record.
   struct Flight {
     Range range;
@@ -51,7 +49,7 @@ class Flights {
   template <typename Visit>
   void cut(Range range, Visit visit);
 
-  std::vector<Flight> flights_;
+  std::pmr::vector<Flight> flights_;
   RangeSet lost_;
   Position in_flight_ = 0;
   std::int64_t next_order_ = 0;

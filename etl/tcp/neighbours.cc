@@ -7,10 +7,21 @@
 
 namespace crosstalk::etl::tcp {
 
-std::optional<Ipv4> Neighbours::next_hop(Ipv4 address) const {
+Ipv4 Neighbours::next_hop(Ipv4 address) {
+  if (HostRoutes* routes = device_.host_routes()) {
+    return routes->next_hop(address);
+  }
   const Identity& own = device_.identity();
   const std::uint64_t differing = address ^ own.address;
-  return differing >> (32 - own.prefix_length) == 0 ? address : own.gateway;
+  if (differing >> (32 - own.prefix_length) == 0) {
+    return address;
+  }
+  if (!own.gateway) {
+    fail("{} is outside the DPDK port's network, {}/{}; start the agent with --dpdk-gateway",
+         IpAddress::from_ipv4(address).text(), IpAddress::from_ipv4(own.address).text(),
+         own.prefix_length);
+  }
+  return *own.gateway;
 }
 
 std::optional<Mac> Neighbours::resolve(Ipv4 hop) {
@@ -41,20 +52,28 @@ bool Neighbours::on_arp(const ArpPacket& arp) {
   return true;
 }
 
-void Neighbours::ask_again(Time now) {
+bool Neighbours::ask(Time now) {
   const Identity& own = device_.identity();
+  HostRoutes* routes = device_.host_routes();
   for (auto& [hop, ask_at] : next_questions_) {
-    if (now >= ask_at) {
+    if (now < ask_at) {
+      continue;
+    }
+    ask_at = now + 250ms;
+    if (routes == nullptr) {
       send({.request = true, .from_mac = own.mac, .from = own.address, .to = hop});
-      ask_at = now + 250ms;
+    } else if (const auto mac = routes->look_up(hop)) {
+      known_[hop] = *mac;
     }
   }
+  return std::erase_if(next_questions_,
+                       [&](const auto& each) { return known_.contains(each.first); }) > 0;
 }
 
 // If the queue is full, the question comes again.
 void Neighbours::send(const ArpPacket& arp) {
-  if (const auto frame = device_.next_frame(); !frame.empty()) {
-    device_.send(write_frame(frame, arp));
+  if (device_.room() > 0) {
+    device_.send(write_frame(device_.next_frame(), arp, device_.identity().vlan));
   }
 }
 

@@ -7,22 +7,24 @@
 
 namespace crosstalk::etl::tcp {
 
-// Finds next hops by ARP (RFC 826), and answers for this port.
+// Finds next hops by ARP (RFC 826), and answers for this port. On a shared port the kernel does
+// both.
 class Neighbours {
  public:
   explicit Neighbours(Device& device) : device_(device) {}
 
-  // The address itself if it is on this network, or else the gateway, if there is one.
-  std::optional<Ipv4> next_hop(Ipv4 address) const;
+  // Throws if there is none.
+  Ipv4 next_hop(Ipv4 address);
   // Begins to ask for `hop` if it is unknown.
   std::optional<Mac> resolve(Ipv4 hop);
   std::optional<Ipv4> unanswered() const;
 
-  // Whether it answered a question of ours.
+  // Each gives whether a question of ours was answered.
   bool on_arp(const ArpPacket& arp);
-  void ask_again(Time now);
+  bool ask_again(Time now) { return !next_questions_.empty() && ask(now); }
 
  private:
+  bool ask(Time now);
   void send(const ArpPacket& arp);
 
   Device& device_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory_resource>
 #include <span>
 #include <vector>
 
@@ -10,7 +11,7 @@ namespace crosstalk::etl::tcp {
 // Positions, as ascending ranges that do not touch.
 class RangeSet {
  public:
-  RangeSet() { ranges_.reserve(kUsualMost); }
+  explicit RangeSet(std::pmr::memory_resource* memory) : ranges_(memory) {}
 
   void add(Range range);
   // Gives how many of its positions were in the set.
@@ -22,8 +23,7 @@ class RangeSet {
   bool empty() const { return ranges_.empty(); }
 
  private:
-  static constexpr std::size_t kUsualMost = 32;
-  std::vector<Range> ranges_;
+  std::pmr::vector<Range> ranges_;
 };
 
 }  // namespace crosstalk::etl::tcp

@@ -12,7 +12,9 @@ constexpr std::size_t kMostHoles = 8192;
 }  // namespace
 
 void Receiver::on_data(Range range, std::span<const std::byte> payload, bool fin, Time now) {
-  keep_head(range.begin, payload);
+  if (next_ <= std::ssize(head_)) {
+    keep_head(range.begin, payload);
+  }
   if (fin && fin_at_ == std::numeric_limits<Position>::max()) {
     fin_at_ = range.end;
   }

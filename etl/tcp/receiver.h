@@ -12,6 +12,8 @@ class Receiver {
  public:
   using Blocks = boost::container::static_vector<Range, 3>;
 
+  explicit Receiver(std::pmr::memory_resource* memory) : out_of_order_(memory) {}
+
   // `range` leaves out any FIN, and has been checked to overlap the window.
   void on_data(Range range, std::span<const std::byte> payload, bool fin, Time now);
 

@@ -47,6 +47,11 @@ inline constexpr Flags kSyn = 0x02;
 inline constexpr Flags kRst = 0x04;
 inline constexpr Flags kPsh = 0x08;
 inline constexpr Flags kAck = 0x10;
+inline constexpr Flags kEce = 0x40;
+inline constexpr Flags kCwr = 0x80;
+
+// The IP header's two bits (RFC 3168).
+enum class Ecn : std::uint8_t { not_capable = 0, capable = 2, congested = 3 };
 
 struct Timestamps {
   std::uint32_t value = 0;
@@ -63,6 +68,7 @@ struct Segment {
   Sequence acknowledgement{};
   Flags flags = 0;
   std::uint16_t window = 0;
+  Ecn ecn = Ecn::not_capable;
 
   std::optional<std::uint16_t> mss;
   std::optional<std::uint8_t> window_scale;
@@ -72,6 +78,7 @@ struct Segment {
 
   std::uint32_t payload_size = 0;
   std::span<const std::byte> payload;  // Its first bytes. Any that are left out are zero.
+  std::uint32_t piece_size = 0;        // On the way out: the most payload that one frame may carry.
 
   bool has(Flags flag) const { return (flags & flag) != 0; }
   std::uint32_t length() const { return payload_size + (has(kSyn) ? 1 : 0) + (has(kFin) ? 1 : 0); }

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "etl/tcp/cubic.h"
+#include "etl/tcp/congestion.h"
 #include "etl/tcp/flights.h"
 
 namespace crosstalk::etl::tcp {
@@ -19,11 +19,15 @@ struct Acknowledgement {
   boost::container::static_vector<Range, 4> selective;
   std::optional<std::uint32_t> echo;
   bool bare = false;  // No data, SYN or FIN came with it.
+  bool echoes_mark = false;
 };
 
 // The sending half of an open connection: what may go next, and what to repeat.
 class Sender {
  public:
+  Sender(Congestion congestion, std::pmr::memory_resource* memory)
+      : flights_(memory), window_(congestion) {}
+
   void open(std::uint32_t segment_size, bool selective, Position window,
             std::optional<Nanos> handshake);
 
@@ -31,10 +35,15 @@ class Sender {
   void close();
   bool is_fin(Position position) const { return closed_ && position == end_ - 1; }
 
-  // The next range to send, of `room` positions at most.
-  std::optional<Range> take(Position room, Time now);
+  // The next range to send: as many segments of `piece` positions as may go at once.
+  std::optional<Range> take(Position piece, Position most_pieces, Time now);
+  // Until then `take` gives nothing, unless something is written, acknowledged or times out.
+  Time next_sending() const;
   // True once for each probe of a closed window.
   bool take_window_probe() { return std::exchange(window_probe_due_, false); }
+  // True from a reduction of the window until the peer has been told of it (RFC 3168).
+  bool has_reduced() const { return reduced_; }
+  void on_reduction_told() { reduced_ = false; }
 
   void on_acknowledgement(const Acknowledgement& acknowledgement, Time now);
   void on_timer(Time now);
@@ -48,15 +57,21 @@ class Sender {
   std::uint32_t segment_size() const { return segment_size_; }
 
  private:
-  enum class Mode : std::uint8_t { open, fast_recovery, timeout_recovery };
+  enum class Mode : std::uint8_t { open, heeding_mark, fast_recovery, timeout_recovery };
 
-  bool window_allows_more() const;
-  std::optional<Range> take_new(Position room, Time now);
+  bool reducing() const { return mode_ == Mode::heeding_mark || mode_ == Mode::fast_recovery; }
+  bool recovering() const { return mode_ >= Mode::fast_recovery; }
+  Position usable_window() const;
+  double pacing_rate() const;  // Bytes per nanosecond.
+  Position largest_batch() const;
+  void pace(Position bytes, Time now);
+  std::optional<Range> take_new(Position piece, Position room, Time now);
   Range note_sent(Range range, Time now);
 
   void infer_loss_without_sack(const Acknowledgement& acknowledgement, bool advanced);
   void undo_if_spurious(const Acknowledgement& acknowledgement, Time now);
   void detect_loss(Time now);
+  void begin_reduction(Mode mode);
   void begin_recovery(Mode mode);
   void adjust_window(Position delivered, Time now);
   void on_timeout(Time now);
@@ -76,14 +91,16 @@ class Sender {
 
   Flights flights_;
   RoundTrip round_trip_;
-  Cubic cubic_;
+  CongestionWindow window_;
   Position most_in_flight_ = 0;  // Lately: a window that is not used does not grow.
   Position most_in_flight_until_ = 0;
   Time last_sent_at_ = kNever;
+  Time paced_until_ = Time::min();
 
   Mode mode_ = Mode::open;
   Position recovery_end_ = 0;
   bool must_repeat_ = false;  // The next repeat goes whatever the window.
+  bool reduced_ = false;
   int duplicates_ = 0;
 
   // Proportional rate reduction (RFC 6937).
@@ -93,7 +110,7 @@ class Sender {
   Position recovery_window_ = 0;
 
   // For taking back a needless reduction (RFC 3522).
-  std::optional<Cubic> before_recovery_;
+  std::optional<CongestionWindow> before_recovery_;
   std::optional<std::uint32_t> first_repeat_timestamp_;
 
   Time timeout_at_ = kNever;

@@ -4,6 +4,7 @@
 #include <boost/endian/conversion.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace crosstalk::etl::tcp {
@@ -14,6 +15,9 @@ using Big32 = boost::endian::big_uint32_t;
 
 constexpr std::uint16_t kIpv4Type = 0x0800;
 constexpr std::uint16_t kArpType = 0x0806;
+constexpr std::uint16_t kVlanType = 0x8100;
+constexpr std::uint16_t kVlanBits = 0x0fff;
+constexpr std::uint8_t kEcnBits = 0x03;
 constexpr std::uint8_t kTcpProtocol = 6;
 constexpr std::uint16_t kDontFragment = 0x4000;
 constexpr std::uint16_t kFragmentBits = 0x3fff;
@@ -34,6 +38,11 @@ enum OptionKind : std::uint8_t {
 struct EthernetHeader {
   Mac to;
   Mac from;
+  Big16 type;
+};
+
+struct VlanTag {
+  Big16 priority_and_number;
   Big16 type;
 };
 
@@ -102,16 +111,16 @@ std::uint64_t add_words(std::span<const std::byte> bytes, std::uint64_t sum = 0)
   for (; offset + 4 <= bytes.size(); offset += 4) {
     sum += load<std::uint32_t>(bytes, offset);
   }
-  std::array<std::byte, 4> tail{};
-  std::ranges::copy(bytes.subspan(offset), tail.begin());
-  return sum + load<std::uint32_t>(tail);
+  for (; offset < bytes.size(); ++offset) {
+    sum += std::to_integer<std::uint32_t>(bytes[offset]) << (offset % 2 * 8);
+  }
+  return sum;
 }
 
 std::uint16_t checksum_of(std::uint64_t sum) {
-  while (sum > 0xffff) {
-    sum = (sum & 0xffff) + (sum >> 16);
-  }
-  return static_cast<std::uint16_t>(~sum);
+  // Adding a word to itself, rotated by half, leaves the folded sum in its upper half.
+  const auto folded = static_cast<std::uint32_t>((sum + std::rotl(sum, 32)) >> 32);
+  return static_cast<std::uint16_t>(~((folded + std::rotl(folded, 16)) >> 16));
 }
 
 std::uint64_t pseudo_header_sum(const IpHeader& ip, std::size_t tcp_size) {
@@ -234,6 +243,7 @@ Packet parse_tcp(const EthernetHeader& ethernet, const IpHeader& ip,
                   .acknowledgement = Sequence{header.acknowledgement.value()},
                   .flags = header.flags,
                   .window = header.window,
+                  .ecn = static_cast<Ecn>(ip.tos & kEcnBits),
                   .payload_size = static_cast<std::uint32_t>(size - header_size),
                   .payload = bytes.subspan(header_size)},
   };
@@ -244,20 +254,22 @@ Packet parse_tcp(const EthernetHeader& ethernet, const IpHeader& ip,
 }
 
 bool is_intact(const IpHeader& ip, std::span<const std::byte> tcp, std::size_t size,
-               Checksums checksums) {
+               const Frame& frame) {
+  if (frame.checksums == Checksums::good) {
+    return tcp.size() + frame.bytes_beyond >= size;
+  }
   const std::uint64_t pseudo_header = pseudo_header_sum(ip, size);
   // An unfinished checksum is the pseudo-header's sum alone.
   const auto unfinished = static_cast<std::uint16_t>(~checksum_of(pseudo_header));
-  if (checksums == Checksums::maybe_unfinished &&
+  if (frame.checksums == Checksums::maybe_unfinished &&
       load<std::uint16_t>(tcp, offsetof(TcpHeader, checksum)) == unfinished) {
     return true;
   }
-  return tcp.size() == size &&
-         (checksums == Checksums::good || checksum_of(add_words(tcp, pseudo_header)) == 0);
+  return tcp.size() == size && checksum_of(add_words(tcp, pseudo_header)) == 0;
 }
 
 Packet parse_ip(const EthernetHeader& ethernet, std::span<const std::byte> bytes, Ipv4 own,
-                Checksums checksums) {
+                const Frame& frame) {
   if (bytes.size() < sizeof(IpHeader)) {
     return Unrelated{};
   }
@@ -273,39 +285,111 @@ Packet parse_ip(const EthernetHeader& ethernet, std::span<const std::byte> bytes
   }
   const auto tcp = bytes.subspan(header_size);
   const std::size_t size = ip.size - header_size;
-  return is_intact(ip, tcp, size, checksums) ? parse_tcp(ethernet, ip, tcp, size) : Damaged{};
+  return is_intact(ip, tcp, size, frame) ? parse_tcp(ethernet, ip, tcp, size) : Damaged{};
 }
 
-std::span<std::byte> begin_frame(std::span<std::byte> frame, const EthernetHeader& header) {
+std::size_t ip_offset_of(std::span<const std::byte> frame) {
+  const bool tagged = load<Big16>(frame, offsetof(EthernetHeader, type)) == kVlanType;
+  return kEthernetBytes + (tagged ? kVlanTagBytes : 0);
+}
+
+// The only headers that are merged: no option but timestamps.
+struct PlainHeaders {
+  IpHeader ip;
+  TcpHeader tcp;
+  std::array<std::byte, kTimestampsBytes> options;
+};
+
+// The headers as words, less the fields that differ along a run of segments.
+auto steady_part(std::span<const std::byte> headers) {
+  using Words = std::array<std::uint32_t, sizeof(PlainHeaders) / 4>;
+  static constexpr Words kSteadyBits{
+      0x0000ffff, 0xffff0000, 0x0000ffff, ~0U,
+      ~0U,  // IP.
+      ~0U,        0,          ~0U,        ~(std::uint32_t{kPsh} << 8),
+      0,          ~0U,        ~0U,        ~0U};
+  auto words = load<Words>(headers);
+  std::ranges::transform(words, kSteadyBits, words.begin(), std::bit_and{});
+  return words;
+}
+
+std::span<std::byte> begin_frame(std::span<std::byte> frame, EthernetHeader header, Vlan vlan,
+                                 Dscp dscp) {
   std::ranges::fill(frame.first(kWrittenBytes), std::byte{0});
+  if (vlan != kUntagged) {
+    store(frame, sizeof header,
+          VlanTag{static_cast<std::uint16_t>(dscp >> 3 << 13 | vlan), header.type});
+    header.type = kVlanType;
+  }
   store(frame, 0, header);
-  return frame.subspan(sizeof header);
+  return frame.subspan(sizeof header + (vlan != kUntagged ? sizeof(VlanTag) : 0));
 }
 
 }  // namespace
 
-Packet parse_frame(const Frame& frame, Ipv4 own) {
-  if (frame.bytes.size() < kEthernetBytes) {
+Packet parse_frame(const Frame& frame, Ipv4 own, Vlan vlan) {
+  if (frame.bytes.size() < kEthernetBytes + kVlanTagBytes) {
     return Unrelated{};
   }
   const auto ethernet = load<EthernetHeader>(frame.bytes);
-  const auto rest = frame.bytes.subspan(kEthernetBytes);
-  if (ethernet.type == kIpv4Type) {
-    return parse_ip(ethernet, rest, own, frame.checksums);
+  std::uint16_t type = ethernet.type;
+  // A port may have taken its own tag off, so none is required.
+  if (type == kVlanType) {
+    const auto tag = load<VlanTag>(frame.bytes, kEthernetBytes);
+    type = (tag.priority_and_number & kVlanBits) == vlan ? tag.type.value() : 0;
   }
-  return ethernet.type == kArpType ? parse_arp(rest) : Unrelated{};
+  const auto rest = frame.bytes.subspan(ip_offset_of(frame.bytes));
+  if (type == kIpv4Type) {
+    return parse_ip(ethernet, rest, own, frame);
+  }
+  return type == kArpType ? parse_arp(rest) : Unrelated{};
 }
 
-std::size_t write_frame(std::span<std::byte> frame, const Envelope& envelope,
-                        const Segment& segment) {
-  const auto ip_bytes = begin_frame(frame, {envelope.to_mac, envelope.from_mac, kIpv4Type});
+std::size_t merge_following(std::span<const Frame> frames, Segment& segment) {
+  // A shorter payload might hold only part of a greeting.
+  if (segment.payload_size < kWrittenBytes || (segment.flags & ~kEce) != kAck) {
+    return 0;
+  }
+  const std::span<const std::byte> first = frames.front().bytes;
+  const std::size_t ip_offset = ip_offset_of(first);
+  if (segment.payload.data() != first.data() + ip_offset + sizeof(PlainHeaders)) {
+    return 0;
+  }
+  const auto steady = steady_part(first.subspan(ip_offset));
+  const auto type_and_tag = load<std::uint32_t>(first, ip_offset - 4);
+  std::size_t merged = 0;
+  for (const Frame& frame : frames.subspan(1)) {
+    if (frame.checksums != Checksums::good ||
+        frame.bytes.size() < ip_offset + sizeof(PlainHeaders)) {
+      break;
+    }
+    const auto headers = frame.bytes.subspan(ip_offset);
+    const std::size_t size = load<Big16>(headers, offsetof(IpHeader, size));
+    const Sequence sequence{
+        load<Big32>(headers, sizeof(IpHeader) + offsetof(TcpHeader, sequence)).value()};
+    if (sequence != SequenceSpace(segment.sequence).wrap(segment.payload_size) ||
+        size <= sizeof(PlainHeaders) || size > headers.size() + frame.bytes_beyond ||
+        load<std::uint32_t>(frame.bytes, ip_offset - 4) != type_and_tag ||
+        steady_part(headers) != steady) {
+      break;
+    }
+    segment.payload_size += static_cast<std::uint32_t>(size - sizeof(PlainHeaders));
+    ++merged;
+  }
+  return merged;
+}
+
+Layout write_frame(std::span<std::byte> frame, const Envelope& envelope, const Segment& segment) {
+  const auto ip_bytes = begin_frame(frame, {envelope.to_mac, envelope.from_mac, kIpv4Type},
+                                    envelope.vlan, envelope.dscp);
   const auto tcp_bytes = ip_bytes.subspan(sizeof(IpHeader));
   const std::size_t header_size =
       sizeof(TcpHeader) + write_options(tcp_bytes.subspan(sizeof(TcpHeader)), segment);
   const std::size_t tcp_size = header_size + segment.payload_size;
   std::ranges::copy(segment.payload, tcp_bytes.subspan(header_size).begin());
 
-  const IpHeader ip{.tos = tos_byte(envelope.dscp),
+  const IpHeader ip{.tos = static_cast<std::uint8_t>(tos_byte(envelope.dscp) |
+                                                     static_cast<std::uint8_t>(segment.ecn)),
                     .size = static_cast<std::uint16_t>(sizeof(IpHeader) + tcp_size),
                     .from = envelope.from,
                     .to = envelope.to};
@@ -324,16 +408,36 @@ std::size_t write_frame(std::span<std::byte> frame, const Envelope& envelope,
   const auto summed = tcp_bytes.first(header_size + segment.payload.size());
   store(tcp_bytes, offsetof(TcpHeader, checksum),
         checksum_of(add_words(summed, pseudo_header_sum(ip, tcp_size))));
-  return std::max(kEthernetBytes + sizeof ip + tcp_size, kLeastFrameBytes);
+  const std::size_t tcp_offset = frame.size() - tcp_bytes.size();
+  return {tcp_offset - sizeof ip, tcp_offset, tcp_offset + header_size,
+          std::max(tcp_offset + tcp_size, kLeastFrameBytes)};
 }
 
-std::size_t write_frame(std::span<std::byte> frame, const ArpPacket& arp) {
-  store(begin_frame(frame, {arp.request ? kBroadcast : arp.to_mac, arp.from_mac, kArpType}), 0,
-        ArpHeader{.operation = arp.request ? kArpRequest : kArpReply,
-                  .from_mac = arp.from_mac,
-                  .from = arp.from,
-                  .to_mac = arp.to_mac,
-                  .to = arp.to});
+FrameStamp::FrameStamp(const Envelope& envelope, Segment segment) {
+  segment.sequence = {};
+  layout_ = write_frame(head_, envelope, segment);
+  sum_ = static_cast<std::uint16_t>(
+      ~load<std::uint16_t>(head_, layout_.tcp_offset + offsetof(TcpHeader, checksum)));
+}
+
+std::size_t FrameStamp::write(std::span<std::byte> frame, Sequence sequence) const {
+  const std::uint32_t on_wire = boost::endian::native_to_big(static_cast<std::uint32_t>(sequence));
+  store(frame, 0, head_);
+  store(frame, layout_.tcp_offset + offsetof(TcpHeader, sequence), on_wire);
+  store(frame, layout_.tcp_offset + offsetof(TcpHeader, checksum),
+        checksum_of(std::uint64_t{sum_} + on_wire));
+  return layout_.size;
+}
+
+std::size_t write_frame(std::span<std::byte> frame, const ArpPacket& arp, Vlan vlan) {
+  store(
+      begin_frame(frame, {arp.request ? kBroadcast : arp.to_mac, arp.from_mac, kArpType}, vlan, 0),
+      0,
+      ArpHeader{.operation = arp.request ? kArpRequest : kArpReply,
+                .from_mac = arp.from_mac,
+                .from = arp.from,
+                .to_mac = arp.to_mac,
+                .to = arp.to});
   return kLeastFrameBytes;
 }
 

@@ -118,6 +118,18 @@ class Agent {
   std::unique_ptr<Run> run_;
 };
 
+// The host may be mended while the agent waits, so a run is refused and the agent is not.
+void warn_of_unready_ports(const Configure& ports) {
+  for (const DpdkPortOption& option : ports.dpdk_ports) {
+    try {
+      const host::Survey survey = host::survey_host();
+      host::check_hugepages(survey, std::array{place_dpdk_port(survey, option)});
+    } catch (const Error& error) {
+      spdlog::warn("{}", error.what());
+    }
+  }
+}
+
 }  // namespace
 
 void start_logging() {
@@ -126,6 +138,9 @@ void start_logging() {
   spdlog::cfg::load_env_levels();
 }
 
-void serve(const Options& options) { Agent(options).serve(); }
+void serve(const Options& options) {
+  warn_of_unready_ports(options.ports);
+  Agent(options).serve();
+}
 
 }  // namespace crosstalk::agent

@@ -18,14 +18,17 @@ constexpr Nanos kLongestSleep = 20ms;
 
 }  // namespace
 
-void Lane::add(std::uint32_t workload, std::uint32_t rank, std::string name,
-               std::unique_ptr<Workload> work) {
-  members_.emplace_back(workload, rank, std::move(name), std::move(work));
+void Lane::add(Role role, std::unique_ptr<Workload> work) {
+  members_.emplace_back(std::move(role), std::move(work));
 }
 
-void Lane::learn(std::span<const std::vector<Endpoint>> endpoints) {
+void Lane::learn(std::span<const std::vector<control::Endpoints>> endpoints) {
   for (Member& member : members_) {
-    member.work->learn(endpoints[member.workload]);
+    std::vector<Endpoint> counterparts;
+    for (const control::Endpoints& rank : endpoints[member.role.workload]) {
+      counterparts.push_back(rank.at(member.role.thread));
+    }
+    member.work->learn(counterparts);
   }
 }
 
@@ -57,7 +60,7 @@ void Lane::run(const std::stop_token& stop) noexcept {
       busy_ += worked && measured_.contains(before) ? now - before : Nanos::zero();
     }
   } catch (const std::exception& error) {
-    failure_ = current_->name + ": " + error.what();
+    failure_ = current_->role.name + ": " + error.what();
     failed_ = true;
   }
 }
@@ -116,7 +119,7 @@ Stage Lane::stage() const {
 
 void Lane::count_received(std::span<Bytes> by_workload) const {
   for (const Member& member : members_) {
-    by_workload[member.workload] += member.received;
+    by_workload[member.role.workload] += member.received;
   }
 }
 
@@ -131,7 +134,7 @@ std::string Lane::unconnected() {
   join();
   for (const Member& member : members_) {
     if (member.stage == Stage::connecting) {
-      return member.name + ": " + member.work->unconnected();
+      return member.role.name + ": " + member.work->unconnected();
     }
   }
   return {};
@@ -142,9 +145,9 @@ std::vector<RankResult> Lane::results() {
   std::vector<RankResult> results;
   for (const Member& member : members_) {
     RankResult& result = results.emplace_back(member.work->result());
-    result.workload = member.workload;
-    result.rank = member.rank;
-    result.counters.busy_ns = busy_.count();
+    result.workload = member.role.workload;
+    result.rank = member.role.rank;
+    result.threads = {{cpu_, remote_, busy_}};
     result.counters.nap_ns = !cpu_ && member.work->wakeup().descriptor < 0 ? kNap.count() : 0;
     result.counters.drained = member.stage == Stage::drained ? 1 : 0;
   }

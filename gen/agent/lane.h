@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/workload.h"
+#include "gen/control/messages.h"
 
 namespace crosstalk::agent {
 
@@ -17,12 +18,20 @@ namespace crosstalk::agent {
 // spins; without, it sleeps when idle. The two threads speak only through atomics.
 class Lane : Pinned {
  public:
-  explicit Lane(std::optional<std::uint32_t> cpu) : cpu_(cpu) {}
+  // A workload, and the thread of one of its ranks.
+  struct Role {
+    std::uint32_t workload = 0;
+    std::uint32_t rank = 0;
+    std::uint32_t thread = 0;
+    std::string name;
+  };
+
+  // `remote`: the CPU is on another NUMA node than the NIC.
+  Lane(std::optional<std::uint32_t> cpu, bool remote) : cpu_(cpu), remote_(remote) {}
 
   // Before the thread runs.
-  void add(std::uint32_t workload, std::uint32_t rank, std::string name,
-           std::unique_ptr<Workload> work);
-  void learn(std::span<const std::vector<Endpoint>> endpoints);
+  void add(Role role, std::unique_ptr<Workload> work);
+  void learn(std::span<const std::vector<control::Endpoints>> endpoints);
 
   void connect();  // Starts the thread.
   void start(const Window& window);
@@ -41,9 +50,7 @@ class Lane : Pinned {
   enum class Order : std::uint8_t { wait, start, stop };
 
   struct Member {
-    std::uint32_t workload;
-    std::uint32_t rank;
-    std::string name;
+    Role role;
     std::unique_ptr<Workload> work;
     std::atomic<Stage> stage = Stage::connecting;
     std::atomic<Bytes> received = 0;
@@ -56,6 +63,7 @@ class Lane : Pinned {
   void join();
 
   std::optional<std::uint32_t> cpu_;
+  bool remote_;
   std::deque<Member> members_;
 
   Window window_{kNever, kNever, kNever};  // Written before the order to start.

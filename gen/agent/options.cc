@@ -4,10 +4,11 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "gen/host/placement.h"
 
 namespace crosstalk::agent {
 namespace {
+
+using etl::dpdk::Attachment;
 
 std::vector<std::string> interface_names(const host::Survey& survey) {
   std::vector<std::string> names;
@@ -20,22 +21,94 @@ std::optional<std::uint32_t> parse_ipv4(std::string_view text) {
   return address && address->is_ipv4() ? std::optional(address->ipv4()) : std::nullopt;
 }
 
-std::string checked_port_name(const std::string& given, const host::Survey& survey) {
-  if (survey.interface(given) != nullptr && given.find_first_of(",=") == std::string::npos) {
-    return given;
+std::optional<host::Hardware> pci_device(const std::string& address) {
+  return host::read_hardware("/sys/bus/pci/devices/" + address);
+}
+
+// memif corrupts frames that span its buffers.
+void check_memif_buffers(const control::DpdkPortOption& option) {
+  std::int64_t buffer = 2048;
+  for (const std::string_view argument : split(option.arguments, ',')) {
+    buffer = argument.starts_with("bsize=") ? parse_integer(split(argument, '=').back()).value_or(0)
+                                            : buffer;
   }
-  // lspci leaves out the domain.
-  std::string address = lowercase(std::ranges::count(given, ':') == 1 ? "0000:" + given : given);
-  if (!is_pci_address(address) || !host::read_hardware("/sys/bus/pci/devices/" + address)) {
-    fail("--dpdk-port {}: there is no such PCI device or interface; {}", printable(given),
-         suggest(given, interface_names(survey)));
+  if (option.name.starts_with("net_memif") &&
+      option.mtu.value_or(0) + etl::tcp::kEthernetBytes + etl::tcp::kVlanTagBytes >
+          static_cast<Bytes>(buffer)) {
+    fail("--dpdk-port {}: its buffers are too small for that MTU; add bsize=16384 at both ends",
+         option.name);
   }
-  return address;
+}
+
+void name_port(const DpdkFlags& flags, const host::Survey& survey,
+               control::DpdkPortOption& option) {
+  const std::string& given = flags.port;
+  const host::Interface* interface = survey.interface(given);
+  if (interface != nullptr && given.find_first_of(",=") == std::string::npos) {
+    option.name = given;
+    if (flags.address.empty() && interface->hardware && host::can_share(*interface->hardware)) {
+      option.attachment = Attachment::pci;
+      option.name = interface->hardware->pci_address;
+      option.vlan = flags.vlan.value_or(interface->vlan);
+    }
+  } else if (given.starts_with("net_") || given.starts_with("virtio_user")) {
+    const std::size_t comma = std::min(given.find(','), given.size());
+    option.attachment = Attachment::virtual_device;
+    option.name = given.substr(0, comma);
+    option.arguments = given.substr(std::min(comma + 1, given.size()));
+    check_memif_buffers(option);
+  } else {
+    // lspci leaves out the domain.
+    option.attachment = Attachment::pci;
+    option.name = lowercase(std::ranges::count(given, ':') == 1 ? "0000:" + given : given);
+    if (std::ranges::count(option.name, ':') != 2 || !pci_device(option.name)) {
+      fail("--dpdk-port {}: there is no such PCI device or interface; {}", printable(given),
+           suggest(given, interface_names(survey)));
+    }
+  }
+}
+
+void read_address(const DpdkFlags& flags, const host::Survey& survey,
+                  control::DpdkPortOption& option) {
+  const bool may_borrow = option.attachment == Attachment::pci &&
+                          host::can_share(pci_device(option.name).value_or(host::Hardware{}));
+  if (may_borrow && flags.address.empty()) {
+    return;
+  }
+  const auto parts = split(flags.address, '/');
+  const auto address = parse_ipv4(parts.front());
+  const auto prefix_length = parts.size() == 2 ? parse_integer(parts.back()) : std::nullopt;
+  if (!address || !prefix_length || *prefix_length < 1 || *prefix_length > 32) {
+    if (option.attachment == Attachment::pci) {
+      place_dpdk_port(survey, option);  // A port that cannot be used at all is the graver fault.
+    }
+    fail(
+        "--dpdk-port {} needs an IPv4 address of its own; follow it with --dpdk-address, such as "
+        "198.51.100.7/24",
+        option.name);
+  }
+  option.address = *address;
+  option.prefix_length = static_cast<int>(*prefix_length);
+  for (const host::Interface& interface : survey.interfaces) {
+    const bool borrowed =
+        may_borrow && interface.hardware && interface.hardware->pci_address == option.name;
+    if (!borrowed && std::ranges::count(interface.addresses, IpAddress::from_ipv4(*address)) > 0) {
+      fail(
+          "--dpdk-address {} belongs to {}, and the kernel would reset its connections; choose a "
+          "spare address",
+          flags.address, interface.name);
+    }
+  }
 }
 
 }  // namespace
 
-bool is_pci_address(const std::string& name) { return std::ranges::count(name, ':') == 2; }
+host::DpdkPlacement place_dpdk_port(const host::Survey& survey,
+                                    const control::DpdkPortOption& option) {
+  return host::place_dpdk(
+      survey, option,
+      option.attachment == Attachment::pci ? pci_device(option.name) : std::nullopt);
+}
 
 void check_nic(const std::string& name) {
   const host::Survey survey = host::survey_host();
@@ -51,27 +124,9 @@ void check_nic(const std::string& name) {
 
 control::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags) {
   const host::Survey survey = host::survey_host();
-  control::DpdkPortOption option{.name = checked_port_name(flags.port, survey), .mtu = flags.mtu};
-
-  const auto parts = split(flags.address, '/');
-  const auto address = parse_ipv4(parts.front());
-  const auto prefix_length = parts.size() == 2 ? parse_integer(parts.back()) : std::nullopt;
-  if (!address || !prefix_length || *prefix_length < 1 || *prefix_length > 32) {
-    fail(
-        "--dpdk-port {} needs an IPv4 address of its own; follow it with --dpdk-address, such as "
-        "198.51.100.7/24",
-        option.name);
-  }
-  option.address = *address;
-  option.prefix_length = static_cast<int>(*prefix_length);
-  for (const host::Interface& interface : survey.interfaces) {
-    if (std::ranges::count(interface.addresses, IpAddress::from_ipv4(*address)) > 0) {
-      fail(
-          "--dpdk-address {} belongs to {}, and the kernel would reset its connections; choose a "
-          "spare address",
-          flags.address, interface.name);
-    }
-  }
+  control::DpdkPortOption option{.mtu = flags.mtu, .vlan = flags.vlan};
+  name_port(flags, survey, option);
+  read_address(flags, survey, option);
   if (!flags.gateway.empty()) {
     option.gateway = parse_ipv4(flags.gateway);
     if (!option.gateway) {

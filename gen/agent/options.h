@@ -5,6 +5,7 @@
 
 #include "gen/control/key.h"
 #include "gen/control/messages.h"
+#include "gen/host/dpdk_placement.h"
 
 namespace crosstalk::agent {
 
@@ -21,12 +22,15 @@ struct DpdkFlags {
   std::string address;
   std::string gateway;
   std::optional<std::uint32_t> mtu;
+  std::optional<std::uint16_t> vlan;
 };
 
 // Each throws, naming the flag, unless the port exists on this host and its settings make sense.
 control::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags);
 void check_nic(const std::string& name);
 
-bool is_pci_address(const std::string& name);
+// How DPDK would use the port as this host now is. Throws with the remedy if it could not.
+host::DpdkPlacement place_dpdk_port(const host::Survey& survey,
+                                    const control::DpdkPortOption& option);
 
 }  // namespace crosstalk::agent

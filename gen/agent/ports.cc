@@ -14,8 +14,6 @@
 namespace crosstalk::agent {
 namespace {
 
-constexpr std::uint32_t kEthernetMtu = 1500;
-
 const control::DpdkPortOption& choose_dpdk_port(const control::Configure& given,
                                                 const std::string& pick) {
   if (given.dpdk_ports.empty()) {
@@ -33,42 +31,10 @@ const control::DpdkPortOption& choose_dpdk_port(const control::Configure& given,
   fail("{} is not one of the agent's DPDK ports; {}", quote(pick), suggest(pick, names));
 }
 
-Port describe_pci_port(const control::DpdkPortOption& option, const host::Survey& survey) {
-  const host::Hardware hardware =
-      host::read_hardware("/sys/bus/pci/devices/" + option.name).value_or(host::Hardware{});
-  Port port{.name = option.name,
-            .mtu = option.mtu.value_or(kEthernetMtu),
-            .pcie_rate = hardware.pcie_rate,
-            .numa_node = hardware.numa_node};
-  // With mlx5 the kernel keeps its interface, and DPDK would take that one's traffic and set its
-  // MTU.
-  for (const host::Interface& interface : survey.interfaces) {
-    if (interface.hardware && interface.hardware->pci_address == option.name) {
-      if (!interface.addresses.empty()) {
-        fail(
-            "{} is in use as {}, and DPDK would take its traffic; give --dpdk-port a virtual "
-            "function or another port, or set engine = \"kernel\"",
-            option.name, interface.name);
-      }
-      port.mtu = interface.mtu;
-    }
+void check_kernel_ecn(const ShuffleSpec& spec, const host::Survey& survey) {
+  if (spec.ecn && spec.congestion != Congestion::dctcp && !survey.asks_for_ecn) {
+    fail("ecn = true, but this kernel does not ask for ECN; run `sysctl net.ipv4.tcp_ecn=1`");
   }
-  return port;
-}
-
-Port describe_dpdk_port(const control::DpdkPortOption& option, const host::Survey& survey) {
-  if (is_pci_address(option.name)) {
-    return describe_pci_port(option, survey);
-  }
-  const host::Interface* interface = survey.interface(option.name);
-  if (interface == nullptr || !interface->up) {
-    fail("the DPDK port {0} is down; run `ip link set {0} up`, and check its cable", option.name);
-  }
-  constexpr std::uint32_t kLargestMtu = 9600;
-  Port port = host::port_of(*interface);
-  port.mtu = std::min(port.mtu, option.mtu.value_or(kLargestMtu));
-  port.emulated = true;  // A packet socket is no measure of a NIC.
-  return port;
 }
 
 }  // namespace
@@ -96,51 +62,62 @@ host::Wish Ports::wish_for(const Seat& seat) const {
 
 void Ports::start_dpdk() {
   const host::Survey survey = host::survey_host();
-  std::vector<etl::dpdk::PortSpec> specs;
+  std::vector<host::DpdkPlacement> placements;
+  std::vector<std::size_t> first_lanes;
   for (Seat& seat : seats_) {
     if (rank_of(seat).carrier == Carrier::rdma) {
       // DPDK is slow to start, so a missing device is reported first.
-      host::place_rdma(survey, wish_for(seat), plan_.workloads[seat.workload].dscp);
+      host::place_rdma(survey, wish_for(seat), workload_of(seat).dscp);
     }
     if (rank_of(seat).carrier != Carrier::dpdk) {
       continue;
     }
     const control::DpdkPortOption& option = choose_dpdk_port(given_, rank_of(seat).nic);
-    seat.lane = std::ranges::find(specs, option.name, &etl::dpdk::PortSpec::name) - specs.begin();
-    if (seat.lane == specs.size()) {
-      Port port = describe_dpdk_port(option, survey);
-      port.address = IpAddress::from_ipv4(option.address).text();
-      specs.push_back({option.name,
-                       is_pci_address(option.name),
-                       {.address = option.address,
-                        .prefix_length = option.prefix_length,
-                        .gateway = option.gateway,
-                        .mtu = port.mtu}});
-      dpdk_ports_.push_back({std::move(port)});
+    const std::size_t index = std::ranges::find(placements, option.name,
+                                                [](const auto& each) { return each.spec.name; }) -
+                              placements.begin();
+    if (index == placements.size()) {
+      placements.push_back(place_dpdk_port(survey, option));
+      placements.back().spec.queues = workload_of(seat).threads;
+      first_lanes.push_back(std::exchange(lanes_, lanes_ + workload_of(seat).threads));
     }
+    placements[index].spec.uses_ecn |= std::get<ShuffleSpec>(workload_of(seat).spec).ecn;
+    seat.first_lane = first_lanes[index];
   }
-  if (specs.empty()) {
+  if (placements.empty()) {
     return;
   }
-  for (auto& device : etl::dpdk::start(specs)) {
-    DpdkPort& started = dpdk_ports_[lanes_++];
-    started.port.driver = device->driver();
-    started.port.emulated |= started.port.driver == "net_virtio";
-    started.port.link_rate = device->link_rate() ? device->link_rate() : started.port.link_rate;
-    started.port.congestion_control = "cubic";
-    started.device = std::move(device);
+  host::check_hugepages(survey, placements);
+  std::vector<etl::dpdk::PortSpec> specs;
+  std::ranges::transform(placements, std::back_inserter(specs), &host::DpdkPlacement::spec);
+  for (std::size_t index = 0; auto& device : etl::dpdk::start(specs)) {
+    Port port = placements[index].port;
+    port.driver = device->driver();
+    port.offloads = device->offloads();
+    port.emulated |= port.driver == "net_virtio";
+    port.link_rate = device->link_rate() ? device->link_rate() : port.link_rate;
+    port.congestion_control = name_of(Congestion::cubic);
+    dpdk_ports_[first_lanes[index++]] = {std::move(port), std::move(device)};
   }
 }
 
 void Ports::place(Seat& seat, const host::Survey& survey) {
+  const WorkloadPlan& workload = workload_of(seat);
   const Carrier carrier = rank_of(seat).carrier;
   if (carrier == Carrier::dpdk) {
-    seat.port = dpdk_ports_[seat.lane].port;
+    seat.port = dpdk_ports_.at(seat.first_lane).port;
   } else {
-    seat.lane = lanes_++;
-    seat.port = carrier == Carrier::rdma
-                    ? host::place_rdma(survey, wish_for(seat), plan_.workloads[seat.workload].dscp)
-                    : host::place_kernel(survey, wish_for(seat));
+    seat.first_lane = std::exchange(lanes_, lanes_ + workload.threads);
+    seat.port = carrier == Carrier::rdma ? host::place_rdma(survey, wish_for(seat), workload.dscp)
+                                         : host::place_kernel(survey, wish_for(seat));
+  }
+  if (const ShuffleSpec* shuffle = workload.shuffle()) {
+    if (carrier == Carrier::kernel) {
+      check_kernel_ecn(*shuffle, survey);
+    }
+    if (shuffle->congestion) {
+      seat.port.congestion_control = name_of(*shuffle->congestion);
+    }
   }
   for (const auto& stated : {given_.link_rate, settings_.link_rate}) {
     seat.port.link_rate = stated ? stated : seat.port.link_rate;
@@ -150,7 +127,8 @@ void Ports::place(Seat& seat, const host::Survey& survey) {
 std::vector<std::optional<std::uint32_t>> Ports::numa_nodes() const {
   std::vector<std::optional<std::uint32_t>> nodes(lanes_);
   for (const Seat& seat : seats_) {
-    nodes[seat.lane] = seat.port.numa_node;
+    std::ranges::fill(std::span{nodes}.subspan(seat.first_lane, workload_of(seat).threads),
+                      seat.port.numa_node);
   }
   return nodes;
 }
@@ -160,29 +138,48 @@ const rdma::Device& Ports::rdma_device(const Port& port) {
   return rdma_devices_.try_emplace(key, port).first->second;
 }
 
-std::unique_ptr<Workload> Ports::make_workload(const Seat& seat, std::uint32_t round) {
-  const WorkloadPlan& workload = plan_.workloads[seat.workload];
-  const Assignment assignment{workload, seat.rank, seat.port, rank_names(plan_, workload),
-                              round_seed(plan_, round, seat.workload)};
+std::vector<std::shared_ptr<etl::tcp::Stack>> Ports::stacks_for(const Seat& seat) {
+  DpdkPort& port = dpdk_ports_.at(seat.first_lane);
+  if (!port.stacks.empty() && !port.stacks.front().expired()) {
+    return {port.stacks.begin(), port.stacks.end()};
+  }
+  auto stacks = etl::tcp::make_stacks(port.device->queues());
+  port.stacks.assign(stacks.begin(), stacks.end());
+  return stacks;
+}
+
+std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const Seat& seat, std::uint32_t round,
+                                                             std::span<const host::Core> cores) {
+  const WorkloadPlan& workload = workload_of(seat);
   const Carrier carrier = rank_of(seat).carrier;
-  if (workload.collective() != nullptr) {
-    collectives::Schedule schedule = collectives::schedule_of(assignment);
-    auto transport = carrier == Carrier::rdma
-                         ? rdma::make_transport(rdma_device(seat.port), assignment, schedule)
-                         : collectives::make_tcp_transport(assignment, schedule);
-    return std::make_unique<collectives::Collective>(assignment, std::move(schedule),
-                                                     std::move(transport));
+  const auto crew = std::make_shared<collectives::Crew>(workload.threads);
+  const auto board = std::make_shared<etl::BurstBoard>(workload.threads);
+  const auto stacks = carrier == Carrier::dpdk ? stacks_for(seat) : decltype(stacks_for(seat)){};
+  Assignment assignment{workload, seat.rank, seat.port, rank_names(plan_, workload),
+                        round_seed(plan_, round, seat.workload)};
+  std::vector<std::unique_ptr<Workload>> threads;
+  for (; assignment.thread < workload.threads; ++assignment.thread) {
+    // Memory lies on the NUMA node that first touches it.
+    const host::OnCpu pinned(cores.empty()
+                                 ? std::nullopt
+                                 : std::optional(cores[seat.first_lane + assignment.thread].cpu));
+    if (workload.collective() != nullptr) {
+      collectives::Schedule schedule = collectives::schedule_of(assignment);
+      auto transport = carrier == Carrier::rdma
+                           ? rdma::make_transport(rdma_device(seat.port), assignment, schedule)
+                           : collectives::make_tcp_transport(assignment, schedule);
+      threads.push_back(collectives::make_collective(assignment, std::move(schedule),
+                                                     std::move(transport), crew));
+    } else {
+      const etl::Pattern pattern = etl::all_to_all(workload, seat.rank, assignment.thread);
+      auto engine = carrier == Carrier::dpdk
+                        ? etl::tcp::make_engine(stacks[assignment.thread], assignment, pattern)
+                        : etl::kernel::make_engine(assignment, pattern);
+      threads.push_back(
+          std::make_unique<etl::Shuffle>(assignment, pattern, std::move(engine), board));
+    }
   }
-  const etl::Pattern pattern = etl::all_to_all(workload, seat.rank);
-  if (carrier == Carrier::kernel) {
-    return std::make_unique<etl::Shuffle>(assignment, pattern,
-                                          etl::kernel::make_engine(assignment, pattern));
-  }
-  DpdkPort& port = dpdk_ports_[seat.lane];
-  const auto stack = port.stack.expired() ? etl::tcp::make_stack(*port.device) : port.stack.lock();
-  port.stack = stack;
-  return std::make_unique<etl::Shuffle>(assignment, pattern,
-                                        etl::tcp::make_engine(stack, assignment, pattern));
+  return threads;
 }
 
 void Ports::check() const {

@@ -8,6 +8,7 @@
 #include "etl/dpdk/environment.h"
 #include "etl/tcp/engine.h"
 #include "gen/control/messages.h"
+#include "gen/host/cores.h"
 #include "gen/host/placement.h"
 #include "rdma/device.h"
 
@@ -18,7 +19,8 @@ struct Seat {
   std::uint32_t workload = 0;
   std::uint32_t rank = 0;
   Port port;
-  std::size_t lane = 0;  // Ranks on one DPDK port share a thread; every other has its own.
+  // Its threads have the lanes from this one on. Ranks on one DPDK port share theirs.
+  std::size_t first_lane = 0;
 };
 
 // The ports of this host that a run uses, open for as long as it lasts.
@@ -31,31 +33,33 @@ class Ports : Pinned {
   // By lane.
   std::vector<std::optional<std::uint32_t>> numa_nodes() const;
 
-  std::unique_ptr<Workload> make_workload(const Seat& seat, std::uint32_t round);
+  // A workload for each of the seat's threads. Each is made on its lane's core, if there are any.
+  std::vector<std::unique_ptr<Workload>> make_workloads(const Seat& seat, std::uint32_t round,
+                                                        std::span<const host::Core> cores);
   // Throws if a device has failed.
   void check() const;
 
  private:
   struct DpdkPort {
     Port port;
-    std::unique_ptr<etl::dpdk::PortDevice> device;
-    std::weak_ptr<etl::tcp::Stack> stack;  // One for each phase.
+    std::unique_ptr<etl::dpdk::StartedPort> device;
+    std::vector<std::weak_ptr<etl::tcp::Stack>> stacks;  // New ones in each phase.
   };
 
-  const Rank& rank_of(const Seat& seat) const {
-    return plan_.workloads[seat.workload].ranks[seat.rank];
-  }
+  const WorkloadPlan& workload_of(const Seat& seat) const { return plan_.workloads[seat.workload]; }
+  const Rank& rank_of(const Seat& seat) const { return workload_of(seat).ranks[seat.rank]; }
   host::Wish wish_for(const Seat& seat) const;
   void start_dpdk();
   void place(Seat& seat, const host::Survey& survey);
   const rdma::Device& rdma_device(const Port& port);
+  std::vector<std::shared_ptr<etl::tcp::Stack>> stacks_for(const Seat& seat);
 
   const Plan& plan_;
   const HostSettings& settings_;
   const control::Configure& given_;
   std::vector<Seat> seats_;
   std::size_t lanes_ = 0;
-  std::vector<DpdkPort> dpdk_ports_;  // Their lanes come first.
+  std::map<std::size_t, DpdkPort> dpdk_ports_;  // By first lane.
   std::map<std::string, rdma::Device> rdma_devices_;
 };
 

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/error.h"
+#include "gen/agent/core_budget.h"
 #include "gen/agent/lane.h"
 #include "gen/agent/ports.h"
 #include "gen/control/codec.h"
@@ -86,14 +87,27 @@ class Worker {
     follow<Prepare, Hello>();
     plan_ = order.plan;
     ports_ = std::make_unique<Ports>(plan_, order.host, given_);
-    cpus_ = host::deal_cores(
-        host::share_of(host::usable_cores(), order.place_on_machine, order.agents_on_machine),
-        ports_->numa_nodes());
-    Prepared reply;
+    const CoreBudget budget = budget_cores(
+        plan_, ports_->seats(), ports_->numa_nodes(),
+        given_.cores.empty() ? std::vector<host::Core>{} : host::listed_cores(given_.cores),
+        host::share_of(host::usable_cores(), order.place_on_machine, order.agents_on_machine));
+    cores_ = budget.cores;
+    Prepared reply{.warnings = budget.warnings};
     for (const Seat& seat : ports_->seats()) {
       reply.ports.push_back({seat.workload, seat.rank, seat.port});
     }
     send(reply);
+  }
+
+  Lane& lane_for(const Seat& seat, std::uint32_t thread) {
+    const std::size_t number = seat.first_lane + thread;
+    if (cores_.empty()) {
+      return lanes_.try_emplace(number, std::nullopt, false).first->second;
+    }
+    const host::Core& core = cores_[number];
+    const bool remote =
+        seat.port.numa_node && core.numa_node && core.numa_node != seat.port.numa_node;
+    return lanes_.try_emplace(number, core.cpu, remote).first->second;
   }
 
   void obey(const Open& order) {
@@ -103,13 +117,16 @@ class Worker {
       if (std::ranges::count(order.phase.workloads, seat.workload) == 0) {
         continue;
       }
-      const auto cpu = cpus_.empty() ? std::nullopt : std::optional(cpus_[seat.lane]);
-      const host::OnCpu pinned(cpu);  // Memory lies on the NUMA node that first touches it.
-      auto work = ports_->make_workload(seat, order.phase.round);
-      reply.endpoints.push_back({seat.workload, seat.rank, work->endpoint()});
-      lanes_.try_emplace(seat.lane, cpu)
-          .first->second.add(seat.workload, seat.rank, plan_.workloads[seat.workload].name,
-                             std::move(work));
+      Endpoints endpoints;
+      for (std::uint32_t thread = 0;
+           auto& work : ports_->make_workloads(seat, order.phase.round, cores_)) {
+        endpoints.push_back(work->endpoint());
+        lane_for(seat, thread)
+            .add({seat.workload, seat.rank, thread, plan_.workloads[seat.workload].name},
+                 std::move(work));
+        ++thread;
+      }
+      reply.endpoints.push_back({seat.workload, seat.rank, std::move(endpoints)});
     }
     send(reply);
   }
@@ -156,9 +173,19 @@ class Worker {
 
   void obey(const Collect& /*order*/) {
     follow<Collect, Stop>();
-    Results reply;
+    // A rank's lanes are in the order of its threads.
+    std::map<std::pair<std::uint32_t, std::uint32_t>, RankResult> by_rank;
     for (auto& [number, lane] : lanes_) {
-      std::ranges::move(lane.results(), std::back_inserter(reply.ranks));
+      for (const RankResult& thread : lane.results()) {
+        if (const auto [rank, first] = by_rank.try_emplace({thread.workload, thread.rank}, thread);
+            !first) {
+          add_thread(rank->second, thread);
+        }
+      }
+    }
+    Results reply;
+    for (auto& [key, result] : by_rank) {
+      reply.ranks.push_back(std::move(result));
     }
     lanes_.clear();
     send(reply);
@@ -239,7 +266,7 @@ class Worker {
   Configure given_;
   Plan plan_;
   std::unique_ptr<Ports> ports_;
-  std::vector<std::uint32_t> cpus_;  // By lane; empty if the lanes must share.
+  std::vector<host::Core> cores_;  // By lane; empty if the lanes must share.
   std::map<std::size_t, Lane> lanes_;
 
   std::optional<Stage> awaited_;

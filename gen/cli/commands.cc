@@ -14,6 +14,7 @@
 #include "gen/controller/agents.h"
 #include "gen/controller/plan_text.h"
 #include "gen/controller/run.h"
+#include "gen/host/cores.h"
 #include "gen/scenario/hosts.h"
 #include "gen/scenario/scenario.h"
 #include "gen/scenario/starter.h"
@@ -118,6 +119,10 @@ ExitStatus run_agent(const AgentFlags& flags) {
   }
   if (flags.link_rate) {
     options.ports.link_rate = parse_rate(*flags.link_rate);
+  }
+  if (flags.cores) {
+    host::listed_cores(*flags.cores);
+    options.ports.cores = *flags.cores;
   }
   agent::start_logging();
   agent::serve(options);

@@ -25,6 +25,7 @@ struct AgentFlags {
   std::vector<std::string> nics;
   std::vector<agent::DpdkFlags> dpdk_ports;
   std::optional<std::string> link_rate;
+  std::optional<std::string> cores;
 };
 
 struct RunFlags {

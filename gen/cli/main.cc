@@ -18,7 +18,7 @@ CLI::Option* repeatable(CLI::Option* option) {
   return option->expected(1)->allow_extra_args(false)->take_all();
 }
 
-// Each --dpdk-address, -gateway and -mtu belongs to the --dpdk-port before it.
+// Each --dpdk-address, -gateway, -mtu and -vlan belongs to the --dpdk-port before it.
 std::vector<agent::DpdkFlags> group_dpdk_flags(const CLI::App& command) {
   std::vector<agent::DpdkFlags> ports;
   std::map<const CLI::Option*, std::size_t> uses;
@@ -36,6 +36,8 @@ std::vector<agent::DpdkFlags> group_dpdk_flags(const CLI::App& command) {
       ports.back().address = value;
     } else if (name == "--dpdk-gateway") {
       ports.back().gateway = value;
+    } else if (name == "--dpdk-vlan") {
+      ports.back().vlan = static_cast<std::uint16_t>(std::stoul(value));
     } else {
       ports.back().mtu = static_cast<std::uint32_t>(std::stoul(value));
     }
@@ -58,14 +60,22 @@ void add_agent(CLI::App& app, ExitStatus& status) {
           "A port that may carry load; if left out, the RDMA ports, or else the control interface"))
       ->type_name("IFACE");
   repeatable(command->add_option("--dpdk-port", "A port for the DPDK engine"))
-      ->type_name("PCI|IFACE");
-  repeatable(command->add_option("--dpdk-address", "That port's own IPv4 address"))
+      ->type_name("PCI|IFACE|VDEV");
+  repeatable(command->add_option("--dpdk-address",
+                                 "That port's own IPv4 address; on mlx5, the kernel's if left out"))
       ->type_name("CIDR");
   repeatable(command->add_option("--dpdk-gateway", "Its router, for peers on other networks"))
       ->type_name("IP");
   repeatable(command->add_option("--dpdk-mtu", "Its MTU; the interface's, or 1500, if left out"))
       ->check(CLI::Range(576, 9600).description(""))
       ->type_name("BYTES");
+  repeatable(command->add_option("--dpdk-vlan", "Its VLAN; untagged if left out"))
+      ->check(CLI::Range(1, 4094).description(""))
+      ->type_name("ID");
+  command
+      ->add_option("--cores", flags->cores,
+                   "CPUs for the data plane: 2-5,8; if left out, all but the agent's first")
+      ->type_name("LIST");
   command
       ->add_option("--link-rate", flags->link_rate,
                    "The ports' speed, where they misreport it: 400G")

@@ -10,6 +10,7 @@
 #include "core/inventory.h"
 #include "core/plan.h"
 #include "core/samples.h"
+#include "etl/dpdk/attachment.h"
 
 // The control protocol. The controller gives an order, and each agent replies:
 //
@@ -22,7 +23,7 @@
 
 namespace crosstalk::control {
 
-inline constexpr std::uint32_t kProtocolVersion = 1;
+inline constexpr std::uint32_t kProtocolVersion = 2;
 
 // For DPDK to start and links to come up.
 inline constexpr Nanos kPrepareLimit = 60s;
@@ -38,10 +39,13 @@ struct OfRank {
 
 struct DpdkPortOption {
   std::string name;
-  std::uint32_t address = 0;
+  etl::dpdk::Attachment attachment = etl::dpdk::Attachment::packet_socket;
+  std::string arguments;                 // A virtual device's.
+  std::optional<std::uint32_t> address;  // Unset: the kernel's.
   int prefix_length = 0;
   std::optional<std::uint32_t> gateway;
   std::optional<std::uint32_t> mtu;
+  std::optional<std::uint16_t> vlan;
 };
 
 // From an agent to its own worker, as the first message. It is refused at any later time, so no
@@ -50,6 +54,7 @@ struct Configure {
   std::vector<std::string> nics;
   std::vector<DpdkPortOption> dpdk_ports;
   std::optional<BitRate> link_rate;
+  std::string cores;            // As given; empty if the agent is to choose.
   std::string control_address;  // At which the controller reached this agent.
 };
 
@@ -67,17 +72,20 @@ struct Prepare {
 };
 struct Prepared {
   std::vector<OfRank<Port>> ports;
+  std::vector<std::string> warnings;
 };
+
+using Endpoints = std::vector<Endpoint>;  // Of one rank, by thread.
 
 struct Open {
   Phase phase;
 };
 struct Opened {
-  std::vector<OfRank<Endpoint>> endpoints;
+  std::vector<OfRank<Endpoints>> endpoints;
 };
 
 struct Learn {
-  std::vector<std::vector<Endpoint>> endpoints;  // By workload, then rank.
+  std::vector<std::vector<Endpoints>> endpoints;  // By workload, then rank.
 };
 struct Learned {};
 

@@ -63,7 +63,12 @@ void Conductor::prepare() {
     const std::string& machine = inventories_[host].boot_id;
     agents_.send(host, Prepare{plan_, host, places_taken[machine]++, agents_on[machine]});
   }
-  for (const Prepared& reply : agents_.require<Prepared>(kPrepareLimit, "open its ports")) {
+  for (std::size_t host = 0;
+       const Prepared& reply : agents_.require<Prepared>(kPrepareLimit, "open its ports")) {
+    for (const std::string& warning : reply.warnings) {
+      warnings_[warning].push_back(plan_.hosts[host].name);
+    }
+    ++host;
     for (const auto& [workload, rank, port] : reply.ports) {
       plan_.workloads.at(workload).ranks.at(rank).port = port;
     }

@@ -18,6 +18,8 @@ class Conductor {
   // With its ports and ceilings.
   const Plan& plan() const { return plan_; }
   const std::vector<Inventory>& inventories() const { return inventories_; }
+  // Each with the hosts that gave it.
+  const std::map<std::string, std::vector<std::string>>& warnings() const { return warnings_; }
 
   analysis::PhaseRecord run_phase(const Phase& phase, ProgressLine& progress);
 
@@ -29,6 +31,7 @@ class Conductor {
   Plan plan_;
   Agents agents_;
   std::vector<Inventory> inventories_;
+  std::map<std::string, std::vector<std::string>> warnings_;
   Time ready_at_;
 };
 

@@ -11,14 +11,19 @@ namespace {
 
 constexpr std::size_t kMostRanksShown = 32;
 
-std::string details(const WorkloadPlan& workload) {
-  if (const auto* shuffle = workload.shuffle()) {
-    return fmt::format("{} to each peer, {} in flight",
-                       count_of(shuffle->connections, "connection"),
-                       count_of(shuffle->in_flight, "burst"));
+std::string details(const ShuffleSpec& spec) {
+  std::string text =
+      fmt::format("{} to each peer, {} in flight", count_of(spec.connections, "connection"),
+                  count_of(spec.in_flight, "burst"));
+  if (spec.congestion) {
+    text += fmt::format(", {}", name_of(*spec.congestion));
   }
-  const auto& spec = std::get<CollectiveSpec>(workload.spec);
-  std::string text = "up to " + count_of(spec.channels, "channel");
+  return text + (spec.ecn ? ", with ECN" : "");
+}
+
+std::string details(const CollectiveSpec& spec) {
+  std::string text =
+      fmt::format("{}, up to {}", name_of(spec.datatype), count_of(spec.channels, "channel"));
   if (spec.transport == Carrier::rdma) {
     text += fmt::format(" of {}, credits on {}", count_of(spec.verbs.queue_pairs, "queue pair"),
                         format_dscp(spec.verbs.credit_dscp));
@@ -39,6 +44,10 @@ std::vector<std::string> rank_row(const Plan& plan, const WorkloadPlan& workload
         rank.carrier == Carrier::rdma
             ? fmt::format("{} port {}, GID {}", port->rdma_device, port->rdma_port, port->gid_index)
             : port->congestion_control));
+    if (!port->offloads.empty() || port->shared) {
+      row.push_back(printable(join(port->offloads, ", ")) +
+                    (port->shared ? "; shared with the kernel" : ""));
+    }
   } else {
     const Host& host = plan.hosts[rank.host];
     row.push_back("agent at " + with_port(host.address, host.port));
@@ -66,8 +75,9 @@ std::string plan_to_text(const Plan& plan) {
          std::span{workload.ranks}.first(std::min(workload.ranks.size(), kMostRanksShown))) {
       grid.add_row(rank_row(plan, workload, rank));
     }
-    text += fmt::format("{}: {}\n  {}\n{}", workload.name, describe(workload), details(workload),
-                        grid.text());
+    text += fmt::format("{}: {}\n  {}; {} a rank\n{}", workload.name, describe(workload),
+                        std::visit([](const auto& spec) { return details(spec); }, workload.spec),
+                        count_of(workload.threads, "thread"), grid.text());
     if (workload.ranks.size() > kMostRanksShown) {
       text += fmt::format("  and {} more\n", workload.ranks.size() - kMostRanksShown);
     }

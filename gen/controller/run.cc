@@ -6,6 +6,7 @@
 
 #include "analysis/store.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "gen/controller/conductor.h"
 #include "gen/controller/plan_text.h"
 #include "gen/host/inventory.h"
@@ -39,6 +40,9 @@ Ending run(analysis::RunHeader header, const control::Key& key, RunFolder& folde
   header.started_at = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
   folder.create();
   analysis::RunWriter writer(folder.database(), header, conductor.inventories());
+  for (const auto& [warning, hosts] : conductor.warnings()) {
+    std::cerr << fmt::format("warning: {}: {}\n", list_briefly(hosts), printable(warning));
+  }
   std::cerr << plan_to_text(header.plan);
 
   Ending ending = run_phases(conductor, writer);

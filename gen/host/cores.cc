@@ -4,27 +4,62 @@
 
 #include <algorithm>
 
+#include "core/error.h"
+#include "core/text.h"
+
 namespace crosstalk::host {
 
-std::vector<Core> usable_cores() {
+namespace {
+
+std::vector<Core> list_cores(hwloc_obj_type_t kind, unsigned long flags) {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) != 0) {
     return {};
   }
   const Owned<hwloc_topology, hwloc_topology_destroy> owner{topology};
-  hwloc_topology_set_flags(
-      topology, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM | HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING);
+  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM | flags);
   if (hwloc_topology_load(topology) != 0) {
     return {};
   }
   std::vector<Core> cores;
   for (hwloc_obj_t core = nullptr;
-       (core = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_CORE, core)) != nullptr;) {
+       (core = hwloc_get_next_obj_by_type(topology, kind, core)) != nullptr;) {
     const int cpu = hwloc_bitmap_first(core->cpuset);
     const int node = hwloc_bitmap_first(core->nodeset);
     if (cpu >= 0) {
       cores.push_back({static_cast<std::uint32_t>(cpu),
                        node >= 0 ? std::optional<std::uint32_t>(node) : std::nullopt});
+    }
+  }
+  return cores;
+}
+
+}  // namespace
+
+std::vector<Core> usable_cores() {
+  return list_cores(HWLOC_OBJ_CORE, HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING);
+}
+
+std::vector<Core> listed_cores(const std::string& list) {
+  // Isolated CPUs are outside a process's affinity, yet it may move there.
+  const std::vector<Core> allowed = list_cores(HWLOC_OBJ_PU, 0);
+  std::vector<Core> cores;
+  for (const std::string_view range : split(list, ',')) {
+    const auto ends = split(range, '-');
+    const auto first = parse_integer(trim(ends.front()));
+    const auto last = parse_integer(trim(ends.back()));
+    if (!first || !last || *first > *last || ends.size() > 2) {
+      fail("--cores {}: write CPU numbers as taskset -c takes them, such as 2-5,8",
+           printable(list));
+    }
+    for (std::int64_t cpu = *first; cpu <= *last; ++cpu) {
+      const auto core = std::ranges::find(allowed, cpu, &Core::cpu);
+      if (core == allowed.end()) {
+        fail("--cores {}: the agent may not use CPU {}; see `lscpu -e`, and its cpuset", list, cpu);
+      }
+      if (std::ranges::count(cores, cpu, &Core::cpu) == 0) {
+        cores.push_back(*core);
+      }
     }
   }
   return cores;
@@ -39,20 +74,27 @@ std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t place, std
   return share;
 }
 
-std::vector<std::uint32_t> deal_cores(std::span<const Core> cores,
-                                      std::span<const std::optional<std::uint32_t>> numa_nodes) {
-  if (cores.size() <= numa_nodes.size()) {
+std::vector<Core> deal_cores(std::span<const Core> cores,
+                             std::span<const std::optional<std::uint32_t>> numa_nodes) {
+  if (cores.size() < numa_nodes.size()) {
     return {};
   }
-  std::vector<Core> free(cores.begin() + 1, cores.end());
-  std::vector<std::uint32_t> cpus;
-  for (const auto& node : numa_nodes) {
-    auto chosen = std::ranges::find(free, node, &Core::numa_node);
-    chosen = chosen == free.end() ? free.begin() : chosen;
-    cpus.push_back(chosen->cpu);
-    free.erase(chosen);
+  std::vector<Core> free(cores.begin(), cores.end());
+  std::vector<Core> dealt(numa_nodes.size());
+  std::vector<std::size_t> far;  // These choose last, so that they take no core that another needs.
+  for (std::size_t thread = 0; thread < numa_nodes.size(); ++thread) {
+    const auto near = std::ranges::find(free, numa_nodes[thread], &Core::numa_node);
+    if (near == free.end()) {
+      far.push_back(thread);
+    } else {
+      dealt[thread] = *near;
+      free.erase(near);
+    }
   }
-  return cpus;
+  for (std::size_t index = 0; index < far.size(); ++index) {
+    dealt[far[index]] = free[index];
+  }
+  return dealt;
 }
 
 OnCpu::OnCpu(std::optional<std::uint32_t> cpu) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/owned.h"
@@ -20,13 +21,15 @@ struct Core {
 // Those that this process may use.
 std::vector<Core> usable_cores();
 
+// Those in a list such as "2-5,8". Throws if a thread cannot be pinned to one.
+std::vector<Core> listed_cores(const std::string& list);
+
 // The part of `cores` that falls to one of several agents on a machine.
 std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t place, std::uint32_t agents);
 
-// A CPU for each thread, on its NIC's NUMA node where one is free, with the first core left for
-// everything else. Empty if there are too few.
-std::vector<std::uint32_t> deal_cores(std::span<const Core> cores,
-                                      std::span<const std::optional<std::uint32_t>> numa_nodes);
+// A core for each thread, on its NIC's NUMA node where one is free. Empty if there are too few.
+std::vector<Core> deal_cores(std::span<const Core> cores,
+                             std::span<const std::optional<std::uint32_t>> numa_nodes);
 
 // Keeps the calling thread on one CPU, if given, while it lives.
 class OnCpu : Pinned {

@@ -1,6 +1,8 @@
 #include "gen/host/interfaces.h"
 
 #include <ifaddrs.h>
+#include <linux/if_vlan.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 
@@ -59,15 +61,29 @@ std::optional<Hardware> hardware_beneath(fs::path interface) {
   return hardware;
 }
 
-bool is_vlan(const fs::path& interface) {
-  return read_first_line(interface / "uevent") == "DEVTYPE=vlan";
+// Whether the kernel answered the question about an interface.
+bool ask(unsigned long question, void* request) {
+  const FileDescriptor socket{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+  return ::ioctl(socket.get(), question, request) == 0;
+}
+
+std::uint16_t vlan_of(const fs::path& interface) {
+  vlan_ioctl_args request{.cmd = GET_VLAN_VID_CMD};
+  interface.filename().string().copy(request.device1, sizeof request.device1 - 1);
+  const bool is_vlan = read_first_line(interface / "uevent") == "DEVTYPE=vlan";
+  return is_vlan && ask(SIOCGIFVLAN, &request) ? static_cast<std::uint16_t>(request.u.VID) : 0;
 }
 
 std::uint32_t mtu_of(const std::string& name) {
-  const FileDescriptor socket{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
   ifreq request{};
   name.copy(request.ifr_name, IFNAMSIZ - 1);
-  return ::ioctl(socket.get(), SIOCGIFMTU, &request) == 0 ? request.ifr_mtu : 0;
+  return ask(SIOCGIFMTU, &request) ? request.ifr_mtu : 0;
+}
+
+// A VRF is a master too, but leaves the port its own.
+bool is_enslaved(const fs::path& interface) {
+  const auto master = read_first_line(interface / "master/uevent");
+  return master && *master != "DEVTYPE=vrf";
 }
 
 Interface describe(const std::string& name, unsigned flags) {
@@ -75,10 +91,11 @@ Interface describe(const std::string& name, unsigned flags) {
   const fs::path path = fs::path("/sys/class/net") / name;
   Interface interface{.name = name,
                       .up = (flags & IFF_UP) != 0 && (flags & IFF_RUNNING) != 0,
-                      .vlan = is_vlan(path),
+                      .vlan = vlan_of(path),
                       .infiniband = read_number(path / "type") == kInfiniBandType,
                       .mtu = mtu_of(name),
-                      .hardware = hardware_beneath(path)};
+                      .hardware = hardware_beneath(path),
+                      .enslaved = is_enslaved(path)};
   // A veth or tap reports a speed that means nothing.
   if (const double megabits = read_number(path / "speed"); interface.hardware && megabits > 0) {
     interface.link_rate = BitRate{megabits * 1e6};
@@ -99,6 +116,9 @@ std::optional<Hardware> read_hardware(const std::string& path) {
     if (hardware.pci_address.empty() &&
         fs::read_symlink(hop / "subsystem", error).filename() == "pci") {
       hardware.pci_address = hop.filename();
+      hardware.vendor = read_first_line(hop / "vendor").value_or("");
+      hardware.most_virtual_functions =
+          static_cast<std::uint32_t>(std::max(read_number(hop / "sriov_totalvfs"), 0.0));
       if (const double node = read_number(hop / "numa_node"); node >= 0) {
         hardware.numa_node = static_cast<std::uint32_t>(node);
       }

@@ -15,17 +15,20 @@ struct Hardware {
   std::string pci_address;
   std::optional<BitRate> pcie_rate;  // Of its own link: a guest's bridges report made-up speeds.
   std::optional<std::uint32_t> numa_node;
+  std::string vendor;  // "0x15b3".
+  std::uint32_t most_virtual_functions = 0;
 };
 
 struct Interface {
   std::string name;
   bool up = false;
-  bool vlan = false;
+  std::uint16_t vlan = 0;  // Its tag, if it has one.
   bool infiniband = false;
   std::uint32_t mtu = 0;
   std::vector<IpAddress> addresses;  // Without link-local ones.
   std::optional<BitRate> link_rate;
   std::optional<Hardware> hardware;  // Beneath any VLAN or bond. None for a veth, tap or loopback.
+  bool enslaved = false;             // To a bond or bridge.
 };
 
 std::vector<Interface> list_interfaces();

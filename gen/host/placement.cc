@@ -12,6 +12,7 @@ namespace {
 void add_hardware(Port& port, const std::optional<Hardware>& hardware) {
   if (hardware) {
     port.driver = hardware->driver;
+    port.pci_address = hardware->pci_address;
     port.pcie_rate = hardware->pcie_rate;
     port.numa_node = hardware->numa_node;
   }
@@ -155,27 +156,11 @@ std::optional<IpAddress> address_for(const Interface& interface, const Port& por
 
 }  // namespace
 
-const Interface* Survey::interface(std::string_view name) const {
-  const auto found = std::ranges::find(interfaces, name, &Interface::name);
-  return found == interfaces.end() ? nullptr : &*found;
-}
-
-Survey survey_host() {
-  Survey survey{.interfaces = list_interfaces(),
-                .congestion_control =
-                    read_first_line("/proc/sys/net/ipv4/tcp_congestion_control").value_or("")};
-  for (rdma::PortFacts& facts : rdma::list_ports()) {
-    auto hardware = read_hardware(fmt::format("/sys/class/infiniband/{}/device", facts.device));
-    survey.rdma_ports.push_back({std::move(facts), std::move(hardware)});
-  }
-  return survey;
-}
-
 Port port_of(const Interface& interface) {
   Port port{.name = interface.name,
             .driver = "virtual",
             .mtu = interface.mtu,
-            .vlan = interface.vlan,
+            .vlan = interface.vlan != 0,
             .emulated = !interface.hardware || interface.hardware->driver == "virtio_net",
             .link_rate = interface.link_rate,
             .infiniband = interface.infiniband};

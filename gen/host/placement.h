@@ -4,27 +4,11 @@
 #include <vector>
 
 #include "core/plan.h"
-#include "gen/host/interfaces.h"
-#include "rdma/ports.h"
+#include "gen/host/survey.h"
 
 // Chooses the port for a rank. Pure, so that it can be tested with any NIC's facts.
 
 namespace crosstalk::host {
-
-struct RdmaPort {
-  rdma::PortFacts facts;
-  std::optional<Hardware> hardware;
-};
-
-struct Survey {
-  std::vector<Interface> interfaces;
-  std::vector<RdmaPort> rdma_ports;
-  std::string congestion_control;  // The kernel's default.
-
-  const Interface* interface(std::string_view name) const;
-};
-
-Survey survey_host();
 
 struct Wish {
   std::vector<std::string> allowed_nics;  // The agent's --nic: interfaces or RDMA devices.

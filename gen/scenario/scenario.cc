@@ -176,7 +176,23 @@ class Resolver {
                        fmt::format("another workload is named {}; give each a name of its own",
                                    quote(workload.name)));
       }
+      check_shared_queues(section, workload);
       plan_.workloads.push_back(std::move(workload));
+    }
+  }
+
+  void check_shared_queues(Section& section, const WorkloadPlan& workload) const {
+    const auto uses_dpdk = [](const WorkloadPlan& each) {
+      return std::ranges::count(each.ranks, Carrier::dpdk, &Rank::carrier) > 0;
+    };
+    const auto first = std::ranges::find_if(plan_.workloads, uses_dpdk);
+    if (uses_dpdk(workload) && first != plan_.workloads.end() &&
+        first->threads != workload.threads) {
+      section.report(
+          "threads",
+          fmt::format(
+              "shuffles on DPDK share their ports' queues, and {} has {}; give both the same",
+              first->name, count_of(first->threads, "thread")));
     }
   }
 

@@ -4,10 +4,12 @@
 #include <map>
 #include <set>
 
-#include "collectives/schedule.h"
+#include "collectives/ring.h"
 #include "core/error.h"
 #include "core/net/address.h"
+#include "core/net/flow_hash.h"
 #include "core/text.h"
+#include "etl/burst_board.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -29,13 +31,21 @@ Bytes parse_size_up_to(const std::string& text, Bytes largest) {
   return size;
 }
 
-Bytes parse_collective_size(const std::string& text) {
+Bytes parse_collective_size(const std::string& text, Datatype type) {
   const Bytes size = parse_size_up_to(text, kLargestCollective);
-  if (size % collectives::kElementBytes != 0) {
-    fail("{} bytes is not a whole number of float32 elements; write {}", size,
-         round_up(size, collectives::kElementBytes));
+  if (size % element_bytes(type) != 0) {
+    fail("{} bytes is not a whole number of {} elements; write {}", size, name_of(type),
+         round_up(size, element_bytes(type)));
   }
   return size;
+}
+
+// For an enumeration whose values are in the order of `names`.
+template <typename Value>
+auto named(std::span<const std::string_view> names) {
+  return [names](const std::string& text) {
+    return static_cast<Value>(parse_choice(text, {names.begin(), names.end()}));
+  };
 }
 
 std::string parse_workload_name(const std::string& text) {
@@ -51,6 +61,7 @@ WorkloadPlan read_common(Section& section, std::string default_name) {
   WorkloadPlan workload{.name = std::move(default_name)};
   section.read("name", workload.name, parse_workload_name);
   section.read("dscp", workload.dscp, parse_dscp);
+  section.read("threads", workload.threads, between(1U, kFlowTablePeriod));
   return workload;
 }
 
@@ -96,6 +107,7 @@ void read_verbs(Section& section, Dscp data_dscp, VerbsSettings& verbs) {
   section.read("queue_pairs", verbs.queue_pairs, between(1U, 128U));
   section.read("split_messages", verbs.split_messages, parse_boolean);
   section.read("adaptive_routing", verbs.adaptive_routing, parse_boolean);
+  section.read("relaxed_ordering", verbs.relaxed_ordering, parse_boolean);
   section.read("credit_dscp", verbs.credit_dscp, parse_dscp);
   section.read("service_level", verbs.service_level, between<std::uint8_t>(0, 15));
   section.read("qp_timeout", verbs.timeout, between<std::uint8_t>(0, 31));
@@ -138,6 +150,12 @@ void check_shuffle(Section& section, const WorkloadPlan& workload, const Shuffle
     section.report("burst", fmt::format("{} cannot be divided among {}; make it larger",
                                         format_size(spec.burst), count_of(streams, "connection")));
   }
+  if (const Bytes most = Bytes{spec.connections} * (workload.ranks.size() - 1);
+      most < workload.threads) {
+    section.report("threads",
+                   fmt::format("a rank has only {} for them; write {}, or raise `connections`",
+                               count_of(most, "connection"), most));
+  }
 }
 
 }  // namespace
@@ -151,10 +169,22 @@ WorkloadPlan read_collective(Section& section, const Surroundings& surroundings)
   CollectiveSpec spec;
   section.read("op", [](const std::string& text) { parse_choice(text, {"all_reduce"}); });
   section.require("size", R"("32MiB")");
-  section.read("size", spec.size, parse_collective_size);
+  section.read("datatype", spec.datatype, named<Datatype>(kDatatypeNames));
+  section.read("size", spec.size,
+               [&](const std::string& text) { return parse_collective_size(text, spec.datatype); });
   section.read("transport", spec.transport,
                one_of<Carrier>({{"rdma", Carrier::rdma}, {"tcp", Carrier::kernel}}));
+  spec.channels = round_up(spec.channels, workload.threads);
   section.read("channels", spec.channels, between(1U, 64U));
+  if (const std::uint32_t used = spec.size > 0
+                                     ? collectives::channel_count({2, spec.size, spec.channels})
+                                     : workload.threads;
+      used < workload.threads) {
+    section.report(
+        "threads",
+        fmt::format("each needs a channel, and this ring uses {0}; write {0}, or raise `{1}`", used,
+                    used < spec.channels ? "size" : "channels"));
+  }
   section.read("reduce", spec.always_reduce, one_of<bool>({{"verify", false}, {"always", true}}));
   read_verbs(section, workload.dscp, spec.verbs);
   workload.spec = spec;
@@ -194,8 +224,16 @@ WorkloadPlan read_shuffle(Section& section, const Surroundings& surroundings) {
     }
     return every;
   });
+  spec.connections = round_up(spec.connections, workload.threads);
   section.read("connections", spec.connections, between(1U, 10'000U));
-  section.read("in_flight", spec.in_flight, between(1U, 64U));
+  section.read("in_flight", spec.in_flight, between(1U, etl::BurstBoard::kMostInFlight));
+  section.read("rate", spec.rate, parse_rate);
+  section.read("congestion", spec.congestion, named<Congestion>(kCongestionNames));
+  spec.ecn = spec.congestion == Congestion::dctcp;
+  section.read("ecn", spec.ecn, parse_boolean);
+  if (spec.congestion == Congestion::dctcp && !spec.ecn) {
+    section.report("ecn", R"(DCTCP works by ECN; remove this key, or set congestion = "cubic")");
+  }
   workload.spec = spec;
 
   const Roster& roster = surroundings.roster;

@@ -30,7 +30,8 @@ def make_parser() -> Parser:
     parser = Parser(prog="crosstalk-lab", usage=USAGE, description=DESCRIPTION)
     add = parser.add_argument
     add("--hosts", type=int, default=3, metavar="N", help="how many (3)")
-    add("--link", default="20Mb/s", metavar="RATE", help="each port's speed, each way (20Mb/s)")
+    add("--link", default="20Mb/s", metavar="RATE",
+        help="each port's speed, each way; or none, for unshaped (20Mb/s)")
     add("--mtu", type=int, default=4200, metavar="BYTES", help="of the fabric (4200)")
     add("--qos", choices=switch.QOS_MODES, default="none",
         help="one shared queue, or a low-priority queue for CS1 (none)")

@@ -17,7 +17,7 @@ NETWORK
 after_network
 
 "${crosstalk:?}" agent --listen "$control_address:${agent_port:?}" --key-file "${key_file:?}" \
-  --nic eth0 --link-rate "${link_rate:?}" \
+  --nic eth0 ${link_rate:+--link-rate "$link_rate"} \
   --dpdk-port dpdk0 --dpdk-address "198.18.1.$number/16" || true
 echo "the agent has exited"
 # The host outlives its agent.

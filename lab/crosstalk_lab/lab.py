@@ -49,7 +49,7 @@ def write_start_script(host: Host, settings: Settings, crosstalk: Path) -> None:
     variables = {
         "number": host.number,
         "mtu": settings.mtu,
-        "link_rate": f"{settings.link_rate / 1000}kb/s",
+        "link_rate": f"{settings.link_rate / 1000}kb/s" if settings.link_rate else "",
         "control_address": host.control_address,
         "agent_port": AGENT_PORT,
         "shell_port": SHELL_PORT,

@@ -75,7 +75,7 @@ class Host:
 @dataclass
 class Settings:
     host_count: int
-    link_rate: int  # Bits per second.
+    link_rate: int | None  # Bits per second. None: as fast as the CPUs go.
     mtu: int
     light: bool
     process_ids: dict[str, int] = field(default_factory=dict)  # By host, once started.
@@ -100,9 +100,13 @@ class Settings:
         return Settings(**json.loads(SETTINGS_FILE.read_text()))
 
 
-def parse_rate(text: str) -> int:
+def parse_rate(text: str) -> int | None:
+    if text == "none":
+        return None
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *([kKmMgG])(?:b/s|bps|bit|bit/s)?", text.strip())
     rate = round(float(match[1]) * RATE_PREFIXES[match[2].lower()]) if match else 0
     if rate < 100_000:
-        raise LabError(f"--link {text}: write a rate of 100 kb/s or more, such as 20M or 1Gb/s")
+        raise LabError(
+            f"--link {text}: write a rate of 100 kb/s or more, such as 20M or 1Gb/s; or none"
+        )
     return rate

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from .settings import CONTROLLER_ADDRESS, Settings
-from .system import batch
+from .system import LabError, batch
 
 QOS_MODES = ("none", "priority")
 
@@ -41,9 +41,8 @@ def build(settings: Settings) -> None:
     batch("ip", lines)
 
 
-def queues(device: str, settings: Settings, qos: str) -> list[str]:
-    rate = settings.link_rate
-    frame = settings.mtu + 14 + FRAMING_BYTES
+def queues(device: str, rate: int, mtu: int, qos: str) -> list[str]:
+    frame = mtu + 14 + FRAMING_BYTES
     # Enough to make up for a late timer, and too little to show in a measurement.
     burst = 2 * frame + rate // 8000
 
@@ -76,5 +75,10 @@ def queues(device: str, settings: Settings, qos: str) -> list[str]:
 
 def shape(settings: Settings, qos: str) -> None:
     """Sets both directions of every cable."""
+    rate = settings.link_rate
+    if rate is None:
+        if qos != "none":
+            raise LabError("an unshaped link has no queue; give --link a rate")
+        return
     devices = [device for host in settings.hosts for device in (host.name, host.uplink)]
-    batch("tc", [line for device in devices for line in queues(device, settings, qos)])
+    batch("tc", [line for device in devices for line in queues(device, rate, settings.mtu, qos)])

@@ -182,13 +182,12 @@ TEST_F(SummaryOfRounds, UncheckedSumsAreNotRightSums) {
 
 TEST_F(SummaryOfRounds, TheGeneratorsOwnLimitsAreNamed) {
   add_rounds({2ms});
-  last_together(1).busy_ns = 9'500'000'000;
   last_together(2).late_ns = 6'000'000;
   const auto findings = summarise().findings;
-  ASSERT_EQ(findings.size(), 2U);
+  ASSERT_EQ(findings.size(), 1U);
   EXPECT_EQ(findings[0].code, "generator_limited");
-  EXPECT_THAT(findings[0].where, testing::ElementsAre("h2"));
-  EXPECT_THAT(findings[1].evidence, HasSubstr("late"));
+  EXPECT_THAT(findings[0].where, testing::ElementsAre("h1"));
+  EXPECT_THAT(findings[0].evidence, HasSubstr("together: late"));
 }
 
 TEST_F(SummaryOfRounds, ABrokenRunPassesNothing) {

@@ -16,9 +16,9 @@ class TimedRing : public testing::Test {
     for (std::uint32_t rank = 0; rank < 3; ++rank) {
       const Assignment assignment = test::assignment_of(workload, rank);
       const Schedule schedule = schedule_of(assignment);
-      ranks.all.push_back(std::make_unique<Collective>(
+      ranks.all.push_back(make_collective(
           assignment, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule),
-          [this] { return fabric.now; }));
+          std::make_shared<Crew>(1), [this] { return fabric.now; }));
     }
   }
 
@@ -27,7 +27,7 @@ class TimedRing : public testing::Test {
   }
 
   WorkloadPlan workload = test::workload_of("ring", CollectiveSpec{.size = 1200}, 3);
-  test::MemoryFabric fabric{.slice_bytes = 1200, .delay = 10ms};
+  test::MemoryFabric fabric{.delay = 10ms};
   test::Ranks ranks;
 };
 

@@ -78,8 +78,8 @@ std::int64_t wrong_after_flip(Bytes offset, std::uint8_t mask) {
   for (std::uint32_t rank = 0; rank < 3; ++rank) {
     const Assignment assignment = test::assignment_of(workload, rank);
     const Schedule schedule = schedule_of(assignment);
-    ranks.all.push_back(std::make_unique<Collective>(assignment, schedule,
-                                                     make_tcp_transport(assignment, schedule)));
+    ranks.all.push_back(make_collective(
+        assignment, schedule, make_tcp_transport(assignment, schedule), std::make_shared<Crew>(1)));
   }
   std::vector<Endpoint> endpoints = ranks.endpoints();
   std::vector<Contact> contact = unpack_endpoint<Contact>(endpoints[1]);
@@ -106,7 +106,7 @@ TEST(Relay, AFaithfulOneLeavesTheSumsRight) { EXPECT_EQ(wrong_after_flip(0, 0), 
 TEST(Relay, AnyFlippedBitOfAnElementIsFoundOnEitherLap) {
   for (const Bytes hop : {0, 3}) {
     for (Bytes bit = 0; bit < 32; ++bit) {
-      const Bytes element = kVerifyingIteration + hop * kChunkOnWire + 4 + 17 * kElementBytes;
+      const Bytes element = kVerifyingIteration + hop * kChunkOnWire + 4 + 17 * sizeof(float);
       EXPECT_GT(wrong_after_flip(element + bit / 8, static_cast<std::uint8_t>(1 << bit % 8)), 0)
           << "hop " << hop << ", bit " << bit;
     }

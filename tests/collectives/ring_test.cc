@@ -23,7 +23,7 @@ std::vector<Bytes> sent_sizes(const Program& program) {
 }
 
 TEST(Ring, LargeSizesGoAsWholeSlices) {
-  const Schedule schedule = ring_all_reduce(3, 8, 64 * kMiB, 2);
+  const Schedule schedule = ring_all_reduce({8, 64 * kMiB, 2}, 3);
   ASSERT_EQ(schedule.programs.size(), 2U);
   EXPECT_EQ(sent_sizes(schedule.programs[0]), std::vector<Bytes>(56, kMiB));
   EXPECT_EQ(sent_sizes(schedule.programs[1]), std::vector<Bytes>(56, kMiB));
@@ -34,13 +34,22 @@ TEST(Ring, ASmallChunkIsStillTwoMessages) {
   for (int chunk = 0; chunk < 14; ++chunk) {
     expected.insert(expected.end(), {16 * kKiB, 0});
   }
-  EXPECT_EQ(sent_sizes(ring_all_reduce(0, 8, 256 * kKiB, 2).programs[1]), expected);
+  EXPECT_EQ(sent_sizes(ring_all_reduce({8, 256 * kKiB, 2}, 0).programs[1]), expected);
 }
 
 TEST(Ring, ChannelsAreDroppedForSmallSizes) {
-  EXPECT_EQ(ring_all_reduce(0, 4, 128 * kKiB, 4).programs.size(), 4U);
-  EXPECT_EQ(ring_all_reduce(0, 4, 96 * kKiB, 4).programs.size(), 3U);
-  EXPECT_EQ(ring_all_reduce(0, 4, 4, 4).programs.size(), 1U);
+  EXPECT_EQ(ring_all_reduce({4, 128 * kKiB, 4}, 0).programs.size(), 4U);
+  EXPECT_EQ(ring_all_reduce({4, 96 * kKiB, 4}, 0).programs.size(), 3U);
+  EXPECT_EQ(ring_all_reduce({4, 4, 4}, 0).programs.size(), 1U);
+}
+
+TEST(Ring, ThreadsShareOutTheChannels) {
+  const Ring ring{4, 64 * kMiB, 5};
+  EXPECT_EQ(ring_all_reduce(ring, 1, 0, 2).outbound,
+            (std::vector<StreamKey>{{2, 0}, {2, 2}, {2, 4}}));
+  EXPECT_EQ(ring_all_reduce(ring, 1, 1, 2).inbound, (std::vector<StreamKey>{{0, 1}, {0, 3}}));
+  EXPECT_EQ(ring_all_reduce(ring, 1, 1, 2).programs[1][0].offset,
+            ring_all_reduce(ring, 1).programs[3][0].offset);
 }
 
 using Contributors = std::bitset<64>;
@@ -92,11 +101,11 @@ std::uint32_t any_between(std::uint32_t least, std::uint32_t most) {
 RC_GTEST_PROP(Ring, EveryRankEndsWithEveryElementSummedOnce, ()) {
   const std::uint32_t ranks = any_between(2, 64);
   const std::uint32_t channels = any_between(1, 8);
-  const Bytes size = kElementBytes * any_between(1, 1U << any_between(1, 27));
+  const Bytes size = sizeof(float) * any_between(1, 1U << any_between(1, 27));
   std::vector<Schedule> schedules;
   schedules.reserve(ranks);
   for (std::uint32_t rank = 0; rank < ranks; ++rank) {
-    schedules.push_back(ring_all_reduce(rank, ranks, size, channels));
+    schedules.push_back(ring_all_reduce({ranks, size, channels}, rank));
   }
   Trace trace;
   trace.results.resize(ranks);
@@ -118,33 +127,49 @@ RC_GTEST_PROP(Ring, EveryRankEndsWithEveryElementSummedOnce, ()) {
 
 // Gives the elements found wrong, or -1 if the ranks deadlock. `seed_of` gives each rank's payload.
 template <typename SeedOf>
-std::int64_t run_summing(std::uint32_t ranks, Bytes size, std::uint32_t channels, SeedOf seed_of) {
-  test::MemoryFabric fabric{.slice_bytes = std::min(size / ranks + 32 * kKiB, kSliceBytes)};
+std::int64_t run_summing(std::uint32_t ranks, Bytes size, std::uint32_t channels, SeedOf seed_of,
+                         Datatype type = Datatype::float32) {
+  test::MemoryFabric fabric;
   std::deque<test::MemoryTransport> transports;
   std::deque<Executor> executors;
   for (std::uint32_t rank = 0; rank < ranks; ++rank) {
-    const Schedule schedule = ring_all_reduce(rank, ranks, size, channels);
+    const Schedule schedule = ring_all_reduce({ranks, size, channels, type}, rank);
     executors.emplace_back(schedule, transports.emplace_back(fabric, rank, schedule),
-                           Payload(rank, ranks, seed_of(rank)));
+                           Payload(type, rank, ranks, seed_of(rank)));
     executors.back().begin(3, true, 0);
   }
   for (bool moved = true; moved;) {
     moved = false;
-    for (Executor& executor : executors) {
-      moved |= executor.advance({});
+    for (std::uint32_t rank = 0; rank < ranks; ++rank) {
+      moved |= executors[rank].advance();
+      moved |= transports[rank].poll();
     }
   }
   std::int64_t wrong = 0;
   for (const Executor& executor : executors) {
-    wrong += executor.wrong();
+    Counters counters;
+    executor.count(counters);
+    wrong += counters.wrong;
   }
   return std::ranges::all_of(executors, &Executor::finished) ? wrong : -1;
 }
 
 TEST(Executor, SumsAreRightForEveryRankCountAtSizesThatDoNotDivide) {
   for (std::uint32_t ranks = 2; ranks <= 64; ++ranks) {
-    const Bytes size = kElementBytes * (ranks % 2 == 0 ? 20'011 : ranks - 2);
+    const Bytes size = sizeof(float) * (ranks % 2 == 0 ? 20'011 : ranks - 2);
     EXPECT_EQ(run_summing(ranks, size, 2, [](std::uint32_t) { return 1; }), 0) << ranks;
+  }
+}
+
+TEST(Executor, EveryDatatypeSumsExactlyAndShowsAStrangersInput) {
+  for (const Datatype type : {Datatype::float16, Datatype::bfloat16, Datatype::int32}) {
+    for (const std::uint32_t ranks : {2, 5, 70}) {
+      const Bytes size = element_bytes(type) * 9'001;
+      EXPECT_EQ(run_summing(ranks, size, 2, [](std::uint32_t) { return 1; }, type), 0);
+      EXPECT_GT(run_summing(
+                    ranks, size, 2, [](std::uint32_t rank) { return rank == 1 ? 9 : 1; }, type),
+                2000);
+    }
   }
 }
 

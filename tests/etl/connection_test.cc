@@ -24,8 +24,10 @@ class Pair {
   using Path = std::function<std::vector<Nanos>(Segment&, bool from_client)>;
 
   explicit Pair(Path path, std::uint32_t client_sequence = 1000,
-                std::uint32_t server_sequence = 5000)
-      : client(Connection::dial({Sequence{client_sequence}, kMss})),
+                std::uint32_t server_sequence = 5000, Congestion congestion = Congestion::cubic,
+                bool ecn = false)
+      : client(Connection::dial({Sequence{client_sequence}, kMss, congestion, ecn})),
+        congestion_(congestion),
         path_(std::move(path)),
         server_sequence_(server_sequence) {}
 
@@ -36,10 +38,10 @@ class Pair {
   bool run_until(const std::function<bool()>& done) {
     for (int steps = 0; steps < 2'000'000; ++steps) {
       transmit(client, true);
-      Time next = client.next_timer();
+      Time next = next_event(client);
       for (Connection& connection : server_) {
         transmit(connection, false);
-        next = std::min(next, connection.next_timer());
+        next = std::min(next, next_event(connection));
       }
       next = std::min(next, in_transit_.empty() ? kNever : in_transit_.begin()->first);
       if (done() || next == kNever) {
@@ -62,8 +64,17 @@ class Pair {
   Bytes payload_sent = 0;  // By the client, with repeats.
 
  private:
+  // A closed window leaves next_sending() in the past.
+  Time next_event(const Connection& connection) const {
+    const Time sending = connection.next_sending();
+    return std::min(connection.next_timer(), sending > now ? sending : kNever);
+  }
+
   void transmit(Connection& from, bool from_client) {
-    while (auto segment = from.next_segment(now)) {
+    // As the stack does, it asks only when told that there may be something.
+    while (auto segment = std::min(from.next_sending(), from.next_timer()) <= now
+                              ? from.next_segment(1, now)
+                              : std::nullopt) {
       payload_sent += from_client ? segment->payload_size : 0;
       for (const Nanos delay : path_(*segment, from_client)) {
         in_transit_.emplace(now + delay, std::pair{*segment, from_client});
@@ -84,11 +95,13 @@ class Pair {
       client.on_segment(segment, now);
     } else if (answered()) {
       server().on_segment(segment, now);
-    } else if (segment.flags == kSyn) {
-      server_.push_back(Connection::answer({Sequence{server_sequence_}, kMss}, segment));
+    } else if (segment.has(kSyn)) {
+      server_.push_back(
+          Connection::answer({Sequence{server_sequence_}, kMss, congestion_}, segment));
     }
   }
 
+  Congestion congestion_;
   Path path_;
   std::uint32_t server_sequence_;
   std::vector<Connection> server_;  // None or one.
@@ -114,6 +127,7 @@ RC_GTEST_PROP(Connection, ExactCountsCrossLossReorderingDuplicationAndSequenceWr
   const std::uint32_t loss = any_below(12);
   const std::uint32_t reordering = any_below(30);
   const std::uint32_t duplication = any_below(20);
+  const std::uint32_t marking = any_below(60);
   const std::uint32_t refused_options = any_below(8);
   Random random(any_below(1U << 30));
   const Bytes upward = any_below(400'000);
@@ -128,6 +142,9 @@ RC_GTEST_PROP(Connection, ExactCountsCrossLossReorderingDuplicationAndSequenceWr
     RC_ASSERT(segment.payload_size + (segment.timestamps ? kTimestampsBytes : 0) +
                   sack_bytes(segment.sacks.size()) <=
               kMss);
+    if (segment.ecn == Ecn::capable && random.below(100) < marking) {
+      segment.ecn = Ecn::congested;
+    }
     std::vector<Nanos> delays;
     for (int copies = random.below(100) < duplication ? 2 : 1; copies > 0; --copies) {
       if (random.below(100) >= loss) {
@@ -139,7 +156,8 @@ RC_GTEST_PROP(Connection, ExactCountsCrossLossReorderingDuplicationAndSequenceWr
   };
   // Both directions wrap somewhere within their data.
   Pair pair(path, ~any_below(static_cast<std::uint32_t>(upward) + 1),
-            ~any_below(static_cast<std::uint32_t>(downward) + 1));
+            ~any_below(static_cast<std::uint32_t>(downward) + 1),
+            static_cast<Congestion>(any_below(2)), any_below(2) == 1);
   pair.now = Time{((1LL << 32) - 1 - any_below(500)) * 1ms};  // And so do the timestamps.
 
   Greeting greeting{};
@@ -160,12 +178,64 @@ RC_GTEST_PROP(Connection, ExactCountsCrossLossReorderingDuplicationAndSequenceWr
   RC_ASSERT((pair.server().peer_greeting() == greeting));
 }
 
-TEST(Connection, SlowStartDoublesFromTenSegments) {
-  Pair pair(clean);
-  ASSERT_TRUE(pair.transfer((10 + 20 + 40 + 80) * kFull));
-  // A round trip to connect, three for the first three windows, and the last window's way there.
-  EXPECT_EQ(pair.now - Time{1s}, 9 * kOneWay);
-  EXPECT_EQ(pair.payload_sent, 150 * kFull);
+TEST(Connection, SlowStartDoublesFromTenSegmentsAndIsPaced) {
+  std::vector<Time> sent;
+  Time* now = nullptr;
+  Pair pair([&](Segment& segment, bool from_client) {
+    if (from_client && segment.payload_size > 0) {
+      sent.push_back(*now);
+    }
+    return std::vector{kOneWay};
+  });
+  now = &pair.now;
+  ASSERT_TRUE(pair.transfer((10 + 20 + 40) * kFull));
+  ASSERT_EQ(sent.size(), 70U);
+  EXPECT_EQ(sent[9], sent[0]);
+  EXPECT_EQ(sent[10] - sent[0], 2 * kOneWay);
+  EXPECT_GE(sent[30] - sent[10], 2 * kOneWay);
+  // At twice the window's own rate, 20 segments are spread over half a round trip.
+  EXPECT_NEAR(to_seconds(sent[29] - sent[10]), to_seconds(kOneWay), 0.001);
+}
+
+TEST(Connection, DctcpEchoesExactlyTheBytesThatWereMarked) {
+  Random random(5);
+  Bytes marked = 0;
+  Bytes echoed = 0;
+  std::uint32_t acknowledged = 1001;
+  const auto path = [&](Segment& segment, bool from_client) {
+    EXPECT_EQ(segment.ecn, Ecn::capable);
+    if (from_client && random.below(4) == 0) {
+      segment.ecn = Ecn::congested;
+      marked += segment.payload_size;
+    } else if (!from_client && !segment.has(kSyn)) {
+      const auto until = static_cast<std::uint32_t>(segment.acknowledgement);
+      echoed += (until - std::exchange(acknowledged, until)) * (segment.has(kEce) ? 1 : 0);
+    }
+    return std::vector{kOneWay};
+  };
+  Pair pair(path, 1000, 5000, Congestion::dctcp);
+  ASSERT_TRUE(pair.transfer(300 * kFull));
+  pair.run_until([] { return false; });
+  EXPECT_GT(marked, 50 * kFull);
+  EXPECT_EQ(echoed, marked);
+}
+
+TEST(Connection, OneMarkIsEchoedUntilTheSenderReducesItsWindowOnce) {
+  int data = 0;
+  int echoes = 0;
+  int reductions = 0;
+  const auto path = [&](Segment& segment, bool from_client) {
+    EXPECT_EQ(segment.ecn == Ecn::capable, segment.payload_size > 0);
+    segment.ecn = segment.payload_size > 0 && ++data == 40 ? Ecn::congested : segment.ecn;
+    echoes += !from_client && segment.flags == (kAck | kEce) ? 1 : 0;
+    reductions += segment.payload_size > 0 && segment.has(kCwr) ? 1 : 0;
+    return std::vector{kOneWay};
+  };
+  Pair pair(path, 1000, 5000, Congestion::cubic, true);
+  ASSERT_TRUE(pair.transfer(600 * kFull));
+  EXPECT_GT(echoes, 10);
+  EXPECT_LT(echoes, 60);
+  EXPECT_EQ(reductions, 1);
 }
 
 TEST(Connection, ScalingLetsTheWindowPassSixtyFourKibibytes) {
@@ -220,12 +290,13 @@ TEST(Connection, AResetThatOnlyGuessesTheWindowIsChallenged) {
   ASSERT_TRUE(pair.transfer(2 * kFull));
   pair.server().on_segment({.sequence = Sequence{1001 + 2 * kFull + 77}, .flags = kRst}, pair.now);
   EXPECT_EQ(pair.server().state(), State::open);
-  EXPECT_EQ(pair.server().next_segment(pair.now).value_or(Segment{}).flags, kAck);
+  EXPECT_EQ(pair.server().next_segment(1, pair.now).value_or(Segment{}).flags, kAck);
 }
 
 TEST(Connection, AClosedPortRefuses) {
   Connection client = Connection::dial({Sequence{~0U}, kMss});
-  client.on_segment(reset_for(client.next_segment({}).value_or(Segment{})).value_or(Segment{}), {});
+  client.on_segment(reset_for(client.next_segment(1, {}).value_or(Segment{})).value_or(Segment{}),
+                    {});
   EXPECT_EQ(client.state(), State::refused);
 }
 
@@ -236,17 +307,42 @@ TEST(Connection, SilenceEndsInATimeout) {
 }
 
 TEST(Cubic, FollowsTheCurveOfRfc9438) {
-  Cubic cubic;
-  cubic.on_delivered(990, 100ms, {});
-  cubic.on_loss();
-  EXPECT_DOUBLE_EQ(cubic.window(), 700);
+  CongestionWindow window(Congestion::cubic);
+  window.grow(990, 100ms, {});
+  window.on_loss();
+  EXPECT_DOUBLE_EQ(window.segments(), 700);
 
   const double to_peak = std::cbrt(300 / 0.4);
   Time now;
   for (int round = 1; round <= 150; ++round, now += 100ms) {
-    cubic.on_delivered(cubic.window(), 100ms, now);
-    EXPECT_NEAR(cubic.window(), 0.4 * std::pow(round * 0.1 - to_peak, 3) + 1000, 10) << round;
+    window.grow(window.segments(), 100ms, now);
+    EXPECT_NEAR(window.segments(), 0.4 * std::pow(round * 0.1 - to_peak, 3) + 1000, 10) << round;
   }
+}
+
+TEST(Cubic, SlowStartEndsWhenTheRoundTripRises) {
+  CongestionWindow window(Congestion::cubic);
+  window.grow(20, 10ms, {});
+  Time now;
+  Position acknowledged = 0;
+  for (const Nanos round_trip : {10ms, 13ms, 15ms}) {
+    EXPECT_TRUE(window.in_slow_start());
+    const Position next = acknowledged + 10;
+    for (; acknowledged < next; now += 3ms) {
+      window.observe({++acknowledged, next, 1, false, round_trip}, 10ms, now);
+    }
+  }
+  EXPECT_FALSE(window.in_slow_start());
+}
+
+TEST(Dctcp, CutsTheWindowByHalfTheShareThatIsMarked) {
+  CongestionWindow window(Congestion::dctcp);
+  window.grow(990, 1ms, {});
+  for (Position segment = 1; segment < 20'000; ++segment) {
+    window.observe({segment, segment + 99, 1, segment % 5 == 0}, 1ms, {});
+  }
+  window.on_mark();
+  EXPECT_NEAR(window.segments(), 1000 * (1 - 0.2 / 2), 1);
 }
 
 }  // namespace

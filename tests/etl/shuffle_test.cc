@@ -22,17 +22,20 @@ RC_GTEST_PROP(Pattern, BlocksAddUpToTheBurstAndBothEndsAgree, ()) {
     rank.sends = *rc::gen::arbitrary<bool>();
     rank.receives = !rank.sends || *rc::gen::arbitrary<bool>();
   }
-  std::map<std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>, Bytes> sent;
+  workload.threads = *rc::gen::inRange(1U, 6U);
+  std::map<std::array<std::uint32_t, 4>, Bytes> sent;
   decltype(sent) expected;
   for (std::uint32_t rank = 0; rank < workload.ranks.size(); ++rank) {
-    const Pattern pattern = all_to_all(workload, rank);
-    auto block = pattern.blocks.begin();
     Bytes total = 0;
-    for (const StreamKey& key : pattern.outgoing) {
-      total += sent[{rank, key.peer, key.index}] = *block++;
-    }
-    for (const StreamKey& key : pattern.incoming) {
-      expected[{key.peer, rank, key.index}] = *block++;
+    for (std::uint32_t thread = 0; thread < workload.threads; ++thread) {
+      const Pattern pattern = all_to_all(workload, rank, thread);
+      auto block = pattern.blocks.begin();
+      for (const StreamKey& key : pattern.outgoing) {
+        total += sent[{rank, key.peer, key.index, thread}] = *block++;
+      }
+      for (const StreamKey& key : pattern.incoming) {
+        expected[{key.peer, rank, key.index, thread}] = *block++;
+      }
     }
     RC_ASSERT(total == (workload.ranks[rank].sends ? spec.burst : 0));
   }
@@ -46,19 +49,30 @@ class SimulatedShuffle : public testing::Test {
 
   void set_up(const ShuffleSpec& spec, int prefix_length = 24) {
     workload = test::workload_of("etl", spec, 3);
+    workload.threads = static_cast<std::uint32_t>(ranks.threads);
     for (std::uint8_t rank = 0; rank < 3; ++rank) {
-      auto& port = network.add_port({{2, 0, 0, 0, 0, rank}, 0xc6120001U + rank, prefix_length});
-      const Assignment assignment =
-          test::assignment_of(workload, rank, "198.18.0." + std::to_string(rank + 1));
-      const Pattern pattern = all_to_all(workload, rank);
-      ranks.all.push_back(std::make_unique<Shuffle>(
-          assignment, pattern, tcp::make_engine(tcp::make_stack(port), assignment, pattern),
-          [this] { return network.now; }));
+      workload.ranks[rank].sends = !incast || rank != 2;
+      workload.ranks[rank].receives = !incast || rank == 2;
+    }
+    for (std::uint8_t rank = 0; rank < 3; ++rank) {
+      const auto stacks = tcp::make_stacks(network.add_port({.mac = {2, 0, 0, 0, 0, rank},
+                                                             .address = 0xc6120001U + rank,
+                                                             .prefix_length = prefix_length,
+                                                             .vlan = vlan},
+                                                            workload.threads));
+      const auto board = std::make_shared<BurstBoard>(workload.threads);
+      Assignment part = test::assignment_of(workload, rank, "198.18.0." + std::to_string(rank + 1));
+      for (; part.thread < workload.threads; ++part.thread) {
+        const Pattern pattern = all_to_all(workload, rank, part.thread);
+        ranks.all.push_back(std::make_unique<Shuffle>(
+            part, pattern, tcp::make_engine(stacks[part.thread], part, pattern), board,
+            [this] { return network.now; }));
+      }
     }
   }
 
   bool run_until(Stage stage, Nanos limit = 20s) {
-    return ranks.simulate_until(stage, network.now, 250us, limit);
+    return ranks.simulate_until(stage, network.now, tick, limit);
   }
 
   void start(const ShuffleSpec& spec) {
@@ -78,7 +92,30 @@ class SimulatedShuffle : public testing::Test {
     return analysis::measure(workload, ranks.results(), kPhase);
   }
 
+  // Of one port's.
+  double share_of_link() const {
+    return static_cast<double>(ranks.total(&Counters::bytes_measured)) /
+           (100e6 / 8 * 1448 / 1538 * to_seconds(kPhase));
+  }
+
+  // Two senders fill the third's port, whose queue holds 150 kB. Gives what the queue saw once the
+  // flows had settled.
+  test::SimulatedNetwork::Egress run_incast(ShuffleSpec spec, Bytes marks_above) {
+    incast = true;
+    tick = 50us;
+    spec.burst = 100 * kMiB;
+    network.egress = {marks_above, 150'000};
+    start(spec);
+    run_until(Stage::settled, 100ms);
+    network.egress = {marks_above, 150'000};
+    run_until(Stage::settled, kPhase);
+    return network.egress.value_or(test::SimulatedNetwork::Egress{});
+  }
+
   static constexpr Nanos kPhase = 300ms;
+  Nanos tick = 250us;
+  bool incast = false;
+  tcp::Vlan vlan = tcp::kUntagged;
   test::SimulatedNetwork network;
   WorkloadPlan workload;
   test::Ranks ranks;
@@ -98,14 +135,79 @@ TEST_F(SimulatedShuffle, PeriodicBurstsTakeWhatTheLinkNeeds) {
 TEST_F(SimulatedShuffle, BackToBackFillsTheLinks) {
   start({.burst = kBurst});
   finish();
-  const double ceiling = 3 * 100e6 / 8 * 1448 / 1538 * to_seconds(kPhase);
-  EXPECT_NEAR(static_cast<double>(ranks.total(&Counters::bytes_measured)) / ceiling, 0.97, 0.03);
+  EXPECT_NEAR(share_of_link() / 3, 0.97, 0.03);
 }
 
 TEST_F(SimulatedShuffle, LossCostsTimeButNoByte) {
   network.loss_per_thousand = 20;
   start({.burst = kBurst});
   EXPECT_EQ(finish().unfinished, 0);
+}
+
+TEST_F(SimulatedShuffle, MergedSegmentsOnAVlanLoseNoByteEither) {
+  network.loss_per_thousand = 5;
+  network.checksums = tcp::Checksums::good;
+  vlan = 7;
+  start({.burst = kBurst});
+  EXPECT_EQ(finish().unfinished, 0);
+}
+
+TEST_F(SimulatedShuffle, WithRssEveryPacketComesHomeToItsThread) {
+  ranks.threads = 3;
+  start({.burst = kBurst, .every = 50ms, .connections = 3});
+  const analysis::Measurement measurement = finish();
+  EXPECT_EQ(measurement.count, 3 * 6);
+  EXPECT_GT(measurement.mean, kBurst * 8 / 100e6 * 1538 / 1448 * 1e9);  // All threads' blocks.
+  EXPECT_EQ(measurement.completions.count(), 3 * 6 * 6);
+  EXPECT_EQ(ranks.total(&Counters::handed_over), 0);
+  for (const auto& thread : ranks.all) {
+    EXPECT_NEAR(static_cast<double>(thread->bytes_received()),
+                static_cast<double>(ranks.total(&Counters::bytes_received)) / 9, 100);
+  }
+}
+
+TEST_F(SimulatedShuffle, WithoutRssPacketsAreHandedToTheirThread) {
+  ranks.threads = 2;
+  network.hashes_flows = false;
+  start({.burst = kBurst});
+  finish();
+  EXPECT_GT(ranks.total(&Counters::handed_over), 1000);
+  EXPECT_NEAR(share_of_link() / 3, 0.97, 0.03);
+}
+
+TEST_F(SimulatedShuffle, AThreadWithNothingToSendHoldsNoBurstUp) {
+  ranks.threads = 2;
+  incast = true;
+  start({.burst = kBurst, .every = 50ms, .connections = 1});
+  EXPECT_EQ(finish().count, 2 * 6);
+}
+
+TEST_F(SimulatedShuffle, ARateIsKeptOverAllOfASendersThreads) {
+  ranks.threads = 2;
+  start({.burst = kBurst, .rate = BitRate{60e6}});
+  finish();
+  EXPECT_NEAR(share_of_link() * 100e6 * 1448 / 1538 / (3 * 60e6), 1, 0.01);
+}
+
+TEST_F(SimulatedShuffle, CubicFillsAQueueUntilItOverflows) {
+  const auto queue = run_incast({}, 30'000);
+  EXPECT_EQ(queue.marked, 0);
+  EXPECT_GT(queue.dropped, 0);
+  EXPECT_GT(queue.queued_bytes_seen / static_cast<double>(queue.packets), 100'000);
+}
+
+TEST_F(SimulatedShuffle, CubicWithEcnHeedsMarksAndLosesNothing) {
+  const auto queue = run_incast({.ecn = true}, 60'000);
+  EXPECT_GT(queue.marked, 0);
+  EXPECT_EQ(queue.dropped, 0);
+  EXPECT_GT(share_of_link(), 0.97);
+}
+
+TEST_F(SimulatedShuffle, DctcpHoldsAQueueAtItsThresholdAndLosesNothing) {
+  const auto queue = run_incast({.congestion = Congestion::dctcp}, 45'000);
+  EXPECT_EQ(queue.dropped, 0);
+  EXPECT_NEAR(queue.queued_bytes_seen / static_cast<double>(queue.packets), 45'000, 12'000);
+  EXPECT_GT(share_of_link(), 0.97);
 }
 
 TEST_F(SimulatedShuffle, LateBurstsAreTimedFromWhenTheyWereDue) {

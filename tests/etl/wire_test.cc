@@ -16,7 +16,7 @@ constexpr std::size_t kChecksumAt = 50;
 
 std::vector<std::byte> frame_of(const Segment& segment) {
   std::vector<std::byte> frame(2048);
-  frame.resize(write_frame(frame, kEnvelope, segment));
+  frame.resize(write_frame(frame, kEnvelope, segment).size);
   return frame;
 }
 
@@ -95,8 +95,63 @@ TEST(Wire, SegmentsThatTheKernelMergedCountInFullOnAPacketSocketOnly) {
   EXPECT_TRUE(std::holds_alternative<Damaged>(parse_frame({frame}, kEnvelope.to)));
 }
 
+RC_GTEST_PROP(Wire, AStampedFrameIsTheOneThatWouldHaveBeenWritten,
+              (std::uint32_t sequence, std::uint32_t stamp)) {
+  const Segment segment{.sequence = Sequence{sequence},
+                        .flags = kAck,
+                        .timestamps = Timestamps{stamp, 1},
+                        .payload_size = 1448};
+  std::vector<std::byte> stamped(2048);
+  stamped.resize(FrameStamp(kEnvelope, segment).write(stamped, segment.sequence));
+  RC_ASSERT((stamped == frame_of(segment)));
+}
+
+TEST(Wire, ATagHasItsVlanAndTheClassOfItsDscp) {
+  Envelope envelope = kEnvelope;
+  envelope.vlan = 0x123;
+  envelope.dscp = 26;
+  std::vector<std::byte> frame(2048);
+  frame.resize(write_frame(frame, envelope, {.flags = kAck, .payload_size = 100}).size);
+  EXPECT_EQ(plain_sum(std::span{frame}.subspan(12, 2)), 0x8100U);
+  EXPECT_EQ(plain_sum(std::span{frame}.subspan(14, 2)), 0x6123U);
+  EXPECT_EQ(std::get<TcpPacket>(parse_frame({frame}, envelope.to, 0x123)).segment.payload_size,
+            100U);
+  EXPECT_TRUE(std::holds_alternative<Unrelated>(parse_frame({frame}, envelope.to, 0x124)));
+  EXPECT_TRUE(std::holds_alternative<Unrelated>(parse_frame({frame}, envelope.to)));
+}
+
+TEST(Wire, OnlyFramesThatDifferInNothingButTheirPlaceAreMerged) {
+  const auto at = [](std::uint32_t sequence) {
+    return frame_of({.sequence = Sequence{sequence},
+                     .flags = kAck,
+                     .timestamps = Timestamps{},
+                     .payload_size = 1000});
+  };
+  const auto first = at(~0U - 499);
+  const auto merged_with = [&](const Frame& second) {
+    Segment segment = std::get<TcpPacket>(parse_frame({first}, kEnvelope.to)).segment;
+    merge_following(std::array{Frame{first}, second}, segment);
+    return segment.payload_size;
+  };
+  const auto second = at(500);
+  EXPECT_EQ(merged_with({second, Checksums::good}), 2000U);
+  EXPECT_EQ(merged_with({second, Checksums::unchecked}), 1000U);
+  EXPECT_EQ(merged_with({std::span{second}.first(500), Checksums::good}), 1000U);
+  EXPECT_EQ(merged_with({std::span{second}.first(500), Checksums::good, 566}), 2000U);
+
+  // IP's length, identification and checksum; TCP's checksum and urgent pointer.
+  const std::set<std::size_t> free_to_differ{16, 17, 18, 19, 24, 25, 50, 51, 52, 53};
+  for (std::size_t index = 12; index < 66; ++index) {
+    auto changed = second;
+    changed[index] ^= std::byte{1};
+    if (!free_to_differ.contains(index)) {
+      EXPECT_EQ(merged_with({changed, Checksums::good}), 1000U) << index;
+    }
+  }
+}
+
 RC_GTEST_PROP(RangeSet, AgreesWithASetOfPositions, ()) {
-  RangeSet ranges;
+  RangeSet ranges(std::pmr::get_default_resource());
   std::set<Position> positions;
   for (int step = 0; step < 30; ++step) {
     const Position begin = *rc::gen::inRange(0, 60);

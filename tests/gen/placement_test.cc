@@ -84,7 +84,7 @@ TEST_F(GpuHost, AControllerCannotPickAPortThatTheAgentWasNotGiven) {
 
 TEST_F(GpuHost, AVlanHasItsOwnGid) {
   survey.interfaces.push_back(interface("eth1.100", "198.51.100.129", 400e9));
-  survey.interfaces.back().vlan = true;
+  survey.interfaces.back().vlan = 100;
   survey.rdma_ports[1].facts.gids.push_back(
       {9, GidType::roce_v2, ip("198.51.100.129"), "eth1.100"});
   wish.allowed_nics = {"eth1.100"};
@@ -128,18 +128,24 @@ TEST_F(GpuHost, InfiniBandUsesItsOwnGidAndRateAndIpoibForTcp) {
 TEST(Cores, ThreadsGetTheirNicsNodeOrNoCoreAtAll) {
   const std::vector<Core> cores{{0, 0}, {1, 0}, {2, 1}, {3, 1}};
   using Nodes = std::vector<std::optional<std::uint32_t>>;
-  EXPECT_THAT(deal_cores(cores, Nodes{1, 0}), ElementsAre(2, 1));
-  EXPECT_THAT(deal_cores(cores, Nodes{0, 0, std::nullopt}), ElementsAre(1, 2, 3));
-  EXPECT_THAT(deal_cores(cores, Nodes(4)), testing::IsEmpty());
-  EXPECT_THAT(deal_cores(share_of(cores, 1, 2), Nodes(1)), ElementsAre(3));
-  EXPECT_THAT(deal_cores(share_of(cores, 0, 3), Nodes(1)), testing::IsEmpty());
+  const auto cpus = [](std::span<const Core> offered, const Nodes& nodes) {
+    std::vector<std::uint32_t> numbers;
+    std::ranges::transform(deal_cores(offered, nodes), std::back_inserter(numbers), &Core::cpu);
+    return numbers;
+  };
+  EXPECT_THAT(cpus(cores, Nodes{1, 0}), ElementsAre(2, 0));
+  EXPECT_THAT(cpus(cores, Nodes{std::nullopt, 0, 0}), ElementsAre(2, 0, 1));
+  EXPECT_THAT(cpus(cores, Nodes(5)), testing::IsEmpty());
+  EXPECT_THAT(cpus(share_of(cores, 1, 2), Nodes(2)), ElementsAre(1, 3));
+  EXPECT_THAT(cpus(share_of(cores, 0, 3), Nodes(2)), testing::IsEmpty());
 }
 
 TEST(Dpdk, TakesNoPciDeviceUnasked) {
   using etl::dpdk::PortSpec;
   EXPECT_THAT(etl::dpdk::environment_arguments(std::vector{PortSpec{"eth1"}}, 0),
               testing::Contains("--no-pci"));
-  EXPECT_THAT(etl::dpdk::environment_arguments(std::vector{PortSpec{"0000:3b:00.2", true}}, 0),
+  EXPECT_THAT(etl::dpdk::environment_arguments(
+                  std::vector{PortSpec{"0000:3b:00.2", etl::dpdk::Attachment::pci}}, 0),
               testing::Contains("--allow=0000:3b:00.2"));
 }
 

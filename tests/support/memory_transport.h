@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <tuple>
 #include <vector>
 
@@ -10,53 +11,57 @@
 
 namespace crosstalk::test {
 
-// A link within one process, with NCCL's four slots. A message takes `delay` to arrive.
-class MemoryLink final : public collectives::SendLink, public collectives::ReceiveLink {
+// A link within one process, whose ends share their slices. A message takes `delay` to arrive.
+class MemoryLink {
+  using Staging = std::array<std::byte, collectives::kSlots * collectives::kSliceBytes>;
+  std::unique_ptr<Staging> staging_ = std::make_unique_for_overwrite<Staging>();
+
  public:
-  MemoryLink(const Time& now, const Nanos& delay, Bytes slice_bytes)
-      : now_(now),
-        delay_(delay),
-        slices_(collectives::kSlots, std::vector<float>(slice_bytes / sizeof(float) + 1)) {}
+  struct Sender : collectives::SendLink {
+    explicit Sender(std::byte* staging) : SendLink(staging) { allow(collectives::kSlots); }
+    using SendLink::allow, SendLink::label, SendLink::queued;
+  };
+  struct Receiver : collectives::ReceiveLink {
+    explicit Receiver(std::byte* staging) : ReceiveLink(staging) {}
+    using ReceiveLink::arrived, ReceiveLink::deliver, ReceiveLink::released;
+  };
 
-  std::byte* next_slice() override {
-    auto* slice = reinterpret_cast<std::byte*>(slices_[sent_ % slices_.size()].data());
-    return queue_.size() < slices_.size() ? slice : nullptr;
+  // Whether anything moved.
+  bool carry(Time now, Nanos delay) {
+    const std::uint64_t before = receiver.arrived() + freed_;
+    while (receiver.arrived() + arrivals_.size() < sender.queued()) {
+      arrivals_.push_back(now + delay);
+    }
+    for (; !arrivals_.empty() && arrivals_.front() <= now; arrivals_.pop_front()) {
+      receiver.deliver(sender.label(receiver.arrived()));
+    }
+    freed_ = receiver.released();
+    sender.allow(freed_ + collectives::kSlots);
+    return receiver.arrived() + freed_ != before;
   }
 
-  void send(collectives::Label label, Time /*now*/) override {
-    queue_.push_back({now_ + delay_, {label, next_slice()}});
-    ++sent_;
-  }
-
-  std::optional<collectives::Message> peek() const override {
-    return !queue_.empty() && queue_.front().first <= now_ ? std::optional(queue_.front().second)
-                                                           : std::nullopt;
-  }
-
-  void release() override { queue_.pop_front(); }
+  Sender sender{staging_->data()};
+  Receiver receiver{staging_->data()};
 
  private:
-  const Time& now_;
-  const Nanos& delay_;
-  std::vector<std::vector<float>> slices_;
-  std::deque<std::pair<Time, collectives::Message>> queue_;
-  std::size_t sent_ = 0;
+  std::deque<Time> arrivals_;
+  std::uint64_t freed_ = 0;
 };
 
 struct MemoryFabric {
-  Bytes slice_bytes = collectives::kSliceBytes;
   Time now;
   Nanos delay{};
   std::map<std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>, MemoryLink> links;
 
   MemoryLink& link(std::uint32_t from, std::uint32_t to, std::uint32_t channel) {
-    return links.try_emplace({from, to, channel}, now, delay, slice_bytes).first->second;
+    return links[{from, to, channel}];
   }
 };
 
 class MemoryTransport final : public collectives::Transport {
  public:
-  MemoryTransport(MemoryFabric& fabric, std::uint32_t rank, const collectives::Schedule& schedule) {
+  MemoryTransport(MemoryFabric& fabric, std::uint32_t rank, const collectives::Schedule& schedule)
+      : fabric_(fabric) {
     for (const StreamKey& key : schedule.outbound) {
       outbound_.push_back(&fabric.link(rank, key.peer, key.index));
     }
@@ -70,13 +75,23 @@ class MemoryTransport final : public collectives::Transport {
   void connect() override {}
   bool connected() const override { return true; }
   std::string unconnected() const override { return {}; }
-  collectives::SendLink& outbound(std::size_t link) override { return *outbound_[link]; }
-  collectives::ReceiveLink& inbound(std::size_t link) override { return *inbound_[link]; }
-  bool poll() override { return false; }
+  collectives::SendLink& outbound(std::size_t link) override { return outbound_[link]->sender; }
+  collectives::ReceiveLink& inbound(std::size_t link) override { return inbound_[link]->receiver; }
+  bool poll() override {
+    bool moved = false;
+    for (const auto* links : {&outbound_, &inbound_}) {
+      for (MemoryLink* link : *links) {
+        moved |= link->carry(fabric_.now, fabric_.delay);
+      }
+    }
+    return moved;
+  }
+  void flush(Time /*now*/) override { poll(); }
   int descriptor() const override { return -1; }
   bool all_sent() const override { return true; }
 
  private:
+  MemoryFabric& fabric_;
   std::vector<MemoryLink*> outbound_;
   std::vector<MemoryLink*> inbound_;
 };

@@ -8,9 +8,10 @@
 
 namespace crosstalk::test {
 
-// All ranks of a workload, polled in turn on one thread.
+// All ranks of a workload, with all their threads, polled in turn on one.
 struct Ranks {
-  std::vector<std::unique_ptr<Workload>> all;
+  std::vector<std::unique_ptr<Workload>> all;  // By rank, then thread.
+  std::size_t threads = 1;
 
   std::vector<Endpoint> endpoints() const {
     std::vector<Endpoint> endpoints;
@@ -22,8 +23,14 @@ struct Ranks {
   }
 
   void connect(const std::vector<Endpoint>& endpoints) const {
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      std::vector<Endpoint> counterparts;
+      for (std::size_t other = index % threads; other < all.size(); other += threads) {
+        counterparts.push_back(endpoints[other]);
+      }
+      all[index]->learn(counterparts);
+    }
     for (const auto& rank : all) {
-      rank->learn(endpoints);
       rank->connect();
     }
   }
@@ -66,9 +73,12 @@ struct Ranks {
 
   std::vector<RankResult> results() const {
     std::vector<RankResult> results;
-    results.reserve(all.size());
-    for (const auto& rank : all) {
-      results.push_back(rank->result());
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      if (index % threads == 0) {
+        results.push_back(all[index]->result());
+      } else {
+        add_thread(results.back(), all[index]->result());
+      }
     }
     return results;
   }

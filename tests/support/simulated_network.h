@@ -5,83 +5,148 @@
 #include <map>
 #include <vector>
 
+#include "core/net/flow_hash.h"
 #include "core/random.h"
 #include "core/units.h"
 #include "etl/tcp/device.h"
 
 namespace crosstalk::test {
 
-// Ports on one switch, in simulated time. Each sends at `rate` from a short queue.
+// Ports on one switch, in simulated time. Each sends at `rate` from a short queue. The switch may
+// queue what it sends to a port too, and then marks and drops as a real one does.
 class SimulatedNetwork {
  public:
   using Packet = std::vector<std::byte>;
 
-  class Port final : public etl::tcp::Device {
-   public:
-    Port(SimulatedNetwork& network, const etl::tcp::Identity& identity)
-        : network_(network),
-          identity_(identity),
-          buffer_(identity.mtu + etl::tcp::kEthernetBytes) {}
+  struct Egress {
+    Bytes marks_above = 0;
+    Bytes drops_above = 0;
 
-    const etl::tcp::Identity& identity() const override { return identity_; }
+    std::int64_t packets = 0;
+    std::int64_t marked = 0;
+    std::int64_t dropped = 0;
+    double queued_bytes_seen = 0;  // Summed over the packets.
+  };
+
+  struct Port;
+
+  class Queue final : public etl::tcp::Device {
+   public:
+    Queue(SimulatedNetwork& network, Port& port)
+        : network_(network), port_(port), buffer_(port.identity.mtu + etl::tcp::kWrittenBytes) {}
+
+    const etl::tcp::Identity& identity() const override { return port_.identity; }
 
     std::span<const etl::tcp::Frame> receive() override {
-      if (inbox_.empty() || inbox_.begin()->first > network_.now) {
-        return {};
+      network_.run_switch();
+      current_.clear();
+      frames_.clear();
+      while (!inbox_.empty() && inbox_.begin()->first <= network_.now && current_.size() < kBatch) {
+        current_.push_back(std::move(inbox_.extract(inbox_.begin()).mapped()));
+        frames_.push_back({current_.back(), network_.checksums});
       }
-      current_ = std::move(inbox_.extract(inbox_.begin()).mapped());
-      frame_ = {current_};
-      return {&frame_, 1};
+      return frames_;
     }
 
-    std::span<std::byte> next_frame() override {
-      return free_at_ > network_.now + 2ms ? std::span<std::byte>{} : buffer_;
-    }
+    std::size_t room() override { return port_.free_at > network_.now + 2ms ? 0 : kBatch; }
+    std::span<std::byte> next_frame() override { return buffer_; }
 
     void send(std::size_t size) override {
-      constexpr double kFraming = 24;
-      free_at_ =
-          std::max(free_at_, network_.now) +
-          from_seconds(8 * (static_cast<double>(size) + kFraming) / network_.rate.per_second);
-      network_.carry(*this, {buffer_.data(), buffer_.data() + size}, free_at_ + 50us);
+      port_.free_at = std::max(port_.free_at, network_.now) + network_.time_for(size);
+      network_.carry(port_, {buffer_.data(), buffer_.data() + size});
     }
 
-    void flush(Time /*now*/) override {}
+    bool flush(Time /*now*/) override { return false; }
     std::int64_t ring_drops() const override { return 0; }
     void deliver(Packet packet, Time at) { inbox_.emplace(at, std::move(packet)); }
 
    private:
     SimulatedNetwork& network_;
-    etl::tcp::Identity identity_;
+    Port& port_;
     Packet buffer_;
-    Time free_at_;
     std::multimap<Time, Packet> inbox_;
-    Packet current_;
-    etl::tcp::Frame frame_;
+    std::vector<Packet> current_;
+    std::vector<etl::tcp::Frame> frames_;
   };
 
-  Port& add_port(const etl::tcp::Identity& identity) {
-    return ports_.emplace_back(*this, identity);
+  struct Port {
+    etl::tcp::Identity identity;
+    std::deque<Queue> queues;
+    Time free_at;
+    Time egress_free_at;
+  };
+
+  std::vector<etl::tcp::Device*> add_port(const etl::tcp::Identity& identity,
+                                          std::uint32_t queues) {
+    Port& port = ports_.emplace_back(identity);
+    std::vector<etl::tcp::Device*> devices(queues);
+    std::ranges::generate(devices, [&] { return &port.queues.emplace_back(*this, port); });
+    return devices;
   }
 
   Time now{1s};
   BitRate rate{100e6};
   std::uint64_t loss_per_thousand = 0;
+  etl::tcp::Checksums checksums = etl::tcp::Checksums::unchecked;
+  bool hashes_flows = true;  // Otherwise all arrives on a port's first queue.
+  std::optional<Egress> egress;
 
  private:
-  void carry(const Port& from, const Packet& packet, Time at) {
+  Nanos time_for(std::size_t size) const {
+    constexpr double kFraming = 24;
+    return from_seconds(8 * (static_cast<double>(size) + kFraming) / rate.per_second);
+  }
+
+  void carry(const Port& from, const Packet& packet) {
     etl::tcp::Mac to{};
     std::ranges::transform(std::span{packet}.first(to.size()), to.begin(),
                            std::to_integer<std::uint8_t>);
     for (Port& port : ports_) {
-      const bool addressed = to == etl::tcp::kBroadcast || to == port.identity().mac;
+      const bool addressed = to == etl::tcp::kBroadcast || to == port.identity.mac;
       if (&port != &from && addressed && random_.below(1000) >= loss_per_thousand) {
-        port.deliver(packet, at);
+        arriving_.emplace(from.free_at + 50us, std::pair{&port, packet});
       }
     }
   }
 
+  void run_switch() {
+    while (!arriving_.empty() && arriving_.begin()->first <= now) {
+      auto node = arriving_.extract(arriving_.begin());
+      forward(*node.mapped().first, std::move(node.mapped().second), node.key());
+    }
+  }
+
+  void forward(Port& port, Packet packet, Time at) {
+    auto parsed = etl::tcp::parse_frame({packet}, port.identity.address, port.identity.vlan);
+    auto* tcp = std::get_if<etl::tcp::TcpPacket>(&parsed);
+    if (egress && tcp != nullptr && tcp->segment.payload_size > etl::tcp::kWrittenBytes) {
+      const double queued =
+          to_seconds(std::max(port.egress_free_at - at, 0ns)) * rate.per_second / 8;
+      ++egress->packets;
+      egress->queued_bytes_seen += queued;
+      if (queued > static_cast<double>(egress->drops_above)) {
+        ++egress->dropped;
+        return;
+      }
+      if (queued > static_cast<double>(egress->marks_above) &&
+          tcp->segment.ecn == etl::tcp::Ecn::capable) {
+        ++egress->marked;
+        tcp->segment.ecn = etl::tcp::Ecn::congested;
+        tcp->segment.payload = {};
+        etl::tcp::write_frame(packet, tcp->envelope, tcp->segment);
+      }
+      at = port.egress_free_at = std::max(port.egress_free_at, at) + time_for(packet.size());
+    }
+    const bool steered = tcp != nullptr && hashes_flows;
+    const std::uint32_t hash = steered ? flow_hash({tcp->envelope.from, tcp->envelope.to,
+                                                    tcp->envelope.from_port, tcp->envelope.to_port})
+                                       : 0;
+    port.queues[queue_for_hash(hash, static_cast<std::uint32_t>(port.queues.size()))].deliver(
+        std::move(packet), at);
+  }
+
   std::deque<Port> ports_;
+  std::multimap<Time, std::pair<Port*, Packet>> arriving_;
   Random random_{3};
 };
 

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/measurement.h"
+
+// Whether the hosts, and not the fabric, set a workload's rate.
+
+namespace crosstalk::analysis {
+
+struct GeneratorLimit {
+  std::vector<std::string> where;
+  std::string evidence;
+  std::string advice;
+};
+
+using Condition = Series WorkloadSeries::*;
+
+// `series` has every workload's, since those that run together may share a PCIe slot.
+std::vector<GeneratorLimit> generator_limits(const Plan& plan,
+                                             std::span<const WorkloadSeries> series,
+                                             std::size_t workload, Condition condition);
+
+// One data-plane thread, and the share of the measured time in which it had work.
+struct CoreUse {
+  std::string rank;
+  std::size_t thread = 0;
+  std::optional<std::uint32_t> cpu;
+  std::optional<double> alone;
+  std::optional<double> together;
+};
+
+std::vector<CoreUse> cores_of(const Plan& plan, const WorkloadPlan& workload,
+                              const WorkloadSeries& series);
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,53 @@
+#include "core/pages.h"
+
+#include <linux/mman.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "core/error.h"
+
+namespace crosstalk {
+namespace {
+
+constexpr Bytes kHugePage = 2 * kMiB;
+
+Bytes page_for(Bytes size) {
+  return size >= kHugePage ? kHugePage : static_cast<Bytes>(::sysconf(_SC_PAGESIZE));
+}
+
+void* map(Bytes size, int flags) {
+  return ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+}
+
+}  // namespace
+
+Pages::Pages(Bytes least_size)
+    : size_(round_up(least_size, page_for(least_size))), mapping_(MAP_FAILED), mapped_(size_) {
+  const Bytes page = page_for(least_size);
+  if (page == kHugePage) {
+    mapping_ = map(mapped_, MAP_HUGETLB | MAP_HUGE_2MB);
+    // A cgroup may grant the mapping and then refuse its pages, which a write would die of.
+    if (mapping_ != MAP_FAILED && ::madvise(mapping_, mapped_, MADV_POPULATE_WRITE) != 0) {
+      ::munmap(std::exchange(mapping_, MAP_FAILED), mapped_);
+    }
+  }
+  if (mapping_ == MAP_FAILED) {
+    mapped_ += page;  // To align within.
+    mapping_ = map(mapped_, 0);
+  }
+  if (mapping_ == MAP_FAILED) {
+    fail("cannot allocate {}: {}; use fewer channels", format_size(size_), errno_text());
+  }
+  const auto start = reinterpret_cast<std::uintptr_t>(mapping_);
+  data_ = static_cast<std::byte*>(mapping_) + (round_up<std::uintptr_t>(start, page) - start);
+  ::madvise(data_, size_, MADV_HUGEPAGE);
+  std::fill_n(data_, size_, std::byte{0});
+}
+
+Pages::~Pages() { ::munmap(mapping_, mapped_); }
+
+}  // namespace crosstalk

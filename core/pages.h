@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+
+#include "core/owned.h"
+#include "core/units.h"
+
+namespace crosstalk {
+
+// Zeroed memory on the calling thread's NUMA node. A large block lies in hugepages if the host has
+// some to spare, or else asks for transparent ones.
+class Pages : Pinned {
+ public:
+  explicit Pages(Bytes least_size);
+  ~Pages();
+
+  std::byte* data() const { return data_; }
+  Bytes size() const { return size_; }
+
+ private:
+  std::byte* data_ = nullptr;
+  Bytes size_;
+  void* mapping_;
+  Bytes mapped_;
+};
+
+}  // namespace crosstalk

@@ -1,0 +1,97 @@
+#include "etl/dpdk/kernel_routes.h"
+
+#include <arpa/inet.h>
+#include <libmnl/libmnl.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/error.h"
+#include "core/file_descriptor.h"
+#include "core/net/address.h"
+
+namespace crosstalk::etl::dpdk {
+namespace {
+
+constexpr std::uint16_t kDiscardPort = 9;
+
+int note_gateway(const nlattr* attribute, void* hop) {
+  if (mnl_attr_get_type(attribute) == RTA_GATEWAY) {
+    *static_cast<tcp::Ipv4*>(hop) = ntohl(mnl_attr_get_u32(attribute));
+  }
+  return MNL_CB_OK;
+}
+
+int read_route(const nlmsghdr* route, void* hop) {
+  return mnl_attr_parse(route, sizeof(rtmsg), note_gateway, hop);
+}
+
+class KernelRoutes final : public tcp::HostRoutes {
+ public:
+  KernelRoutes(std::string interface, tcp::Ipv4 own)
+      : interface_(std::move(interface)),
+        own_(own),
+        netlink_(mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK)),
+        prober_(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
+    if (!netlink_ || ::setsockopt(prober_.get(), SOL_SOCKET, SO_BINDTODEVICE, interface_.data(),
+                                  static_cast<socklen_t>(interface_.size())) != 0) {
+      fail("cannot read the routes of {}: {}; check that it is still there", interface_,
+           errno_text());
+    }
+  }
+
+  tcp::Ipv4 next_hop(tcp::Ipv4 address) override {
+    alignas(nlmsghdr) std::array<char, 8192> buffer{};
+    nlmsghdr* request = mnl_nlmsg_put_header(buffer.data());
+    request->nlmsg_type = RTM_GETROUTE;
+    request->nlmsg_flags = NLM_F_REQUEST;
+    *static_cast<rtmsg*>(mnl_nlmsg_put_extra_header(request, sizeof(rtmsg))) = {
+        .rtm_family = AF_INET, .rtm_dst_len = 32, .rtm_src_len = 32};
+    mnl_attr_put_u32(request, RTA_DST, htonl(address));
+    mnl_attr_put_u32(request, RTA_SRC, htonl(own_));  // Rails often have a table for each address.
+    mnl_attr_put_u32(request, RTA_OIF, ::if_nametoindex(interface_.c_str()));
+
+    // The kernel has answered by the time that sending returns.
+    tcp::Ipv4 hop = address;
+    ssize_t size = mnl_socket_sendto(netlink_.get(), request, request->nlmsg_len);
+    size = size < 0 ? size : mnl_socket_recvfrom(netlink_.get(), buffer.data(), buffer.size());
+    if (size < 0 || mnl_cb_run(buffer.data(), size, 0, 0, read_route, &hop) < 0) {
+      fail("the kernel has no route to {0} by {1}: {2}; see `ip route get {0} oif {1}`",
+           IpAddress::from_ipv4(address).text(), interface_, errno_text());
+    }
+    return hop;
+  }
+
+  std::optional<tcp::Mac> look_up(tcp::Ipv4 hop) override {
+    const SocketAddress neighbour(IpAddress::from_ipv4(hop), kDiscardPort);
+    arpreq entry{};
+    std::memcpy(&entry.arp_pa, neighbour.get(), sizeof entry.arp_pa);
+    interface_.copy(entry.arp_dev, sizeof entry.arp_dev - 1);
+    if (::ioctl(prober_.get(), SIOCGARP, &entry) == 0 && (entry.arp_flags & ATF_COM) != 0) {
+      tcp::Mac mac{};
+      std::memcpy(mac.data(), entry.arp_ha.sa_data, mac.size());
+      return mac;
+    }
+    // An empty datagram makes the kernel ask, and needs no privilege.
+    ::sendto(prober_.get(), nullptr, 0, MSG_DONTROUTE, neighbour.get(), neighbour.size());
+    return std::nullopt;
+  }
+
+ private:
+  std::string interface_;
+  tcp::Ipv4 own_;
+  Owned<mnl_socket, mnl_socket_close> netlink_;
+  FileDescriptor prober_;
+};
+
+}  // namespace
+
+std::unique_ptr<tcp::HostRoutes> kernel_routes(const std::string& interface, tcp::Ipv4 own) {
+  return std::make_unique<KernelRoutes>(interface, own);
+}
+
+}  // namespace crosstalk::etl::dpdk

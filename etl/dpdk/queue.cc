@@ -1,0 +1,253 @@
+#include "etl/dpdk/queue.h"
+
+#include <rte_errno.h>
+#include <rte_ethdev.h>
+#include <rte_ip.h>
+#include <rte_mbuf.h>
+#include <rte_tcp.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "etl/dpdk/kernel_routes.h"
+
+namespace crosstalk::etl::dpdk {
+namespace {
+
+using Pool = Owned<rte_mempool, rte_mempool_free>;
+
+constexpr unsigned kPoolCache = 128;
+constexpr std::uint16_t kLargestBuffer = 0xffff;
+
+// A thread has caches of buffers only while DPDK knows it.
+class Registration : Pinned {
+ public:
+  explicit Registration(std::array<rte_mempool*, 2> pools)
+      : pools_(pools), registered_(rte_lcore_id() == LCORE_ID_ANY && rte_thread_register() == 0) {}
+
+  ~Registration() {
+    if (registered_) {
+      for (rte_mempool* pool : pools_) {
+        rte_mempool_cache_flush(nullptr, pool);  // The next thread may have another number.
+      }
+      rte_thread_unregister();
+    }
+  }
+
+ private:
+  std::array<rte_mempool*, 2> pools_;
+  bool registered_;
+};
+
+class Queue final : public tcp::Device {
+ public:
+  Queue(std::uint16_t port, std::uint16_t queue, const PortSpec& spec, const Setup& setup)
+      : port_(port),
+        queue_(queue),
+        spec_(spec),
+        unjudged_(setup.checksums),
+        nic_sums_ip_(setup.sum_ip),
+        incoming_pool_(make_pool("in", setup.incoming)),
+        outgoing_pool_(make_pool("out", setup.outgoing)) {
+    const auto node = static_cast<unsigned>(rte_eth_dev_socket_id(port));
+    if (const int status =
+            std::min(rte_eth_rx_queue_setup(port, queue, setup.incoming.ring, node, nullptr,
+                                            incoming_pool_.get()),
+                     rte_eth_tx_queue_setup(port, queue, setup.outgoing.ring, node, nullptr));
+        status < 0) {
+      fail("DPDK cannot make queue {} of {}: {}; see the agent's log", queue, spec.name,
+           rte_strerror(-status));
+    }
+    if (setup.split) {
+      zeros_pool_ =
+          make_pool("zeros", {.buffers = 1, .buffer_bytes = kLargestBuffer - RTE_PKTMBUF_HEADROOM});
+      zeros_ = rte_pktmbuf_alloc(zeros_pool_.get());
+      zeros_->data_off = 0;
+    }
+    if (!spec.shared_interface.empty()) {
+      routes_ = kernel_routes(spec.shared_interface, spec.identity.address);
+    }
+  }
+
+  const tcp::Identity& identity() const override { return spec_.identity; }
+  tcp::HostRoutes* host_routes() override { return routes_.get(); }
+
+  void adopt_thread() override {
+    thread_local const Registration registration({incoming_pool_.get(), outgoing_pool_.get()});
+  }
+
+  std::span<const tcp::Frame> receive() override {
+    rte_pktmbuf_free_bulk(received_.data(), received_count_);
+    received_count_ = rte_eth_rx_burst(port_, queue_, received_.data(), kBatch);
+    for (std::size_t index = 0; index < received_count_; ++index) {
+      const rte_mbuf& buffer = *received_[index];
+      const auto* bytes = rte_pktmbuf_mtod(&buffer, const std::byte*);
+      rte_prefetch0(bytes);
+      rte_prefetch0(bytes + RTE_CACHE_LINE_SIZE);
+      frames_[index] = {
+          {bytes, buffer.data_len}, checksums_of(buffer), buffer.pkt_len - buffer.data_len};
+    }
+    return std::span{frames_}.first(received_count_);
+  }
+
+  std::size_t room() override {
+    if (unsent_count_ > kBatch && !ring_full_) {
+      hand_over();
+    }
+    if (spare_count_ < kBatch &&
+        rte_pktmbuf_alloc_bulk(outgoing_pool_.get(), &spares_[spare_count_], kBatch) == 0) {
+      spare_count_ += kBatch;
+    }
+    return ring_full_ ? 0 : std::min(spare_count_, unsent_.size() - unsent_count_);
+  }
+
+  std::span<std::byte> next_frame() override {
+    rte_mbuf* buffer = spares_[spare_count_ - 1];
+    return {rte_pktmbuf_mtod(buffer, std::byte*), rte_pktmbuf_tailroom(buffer)};
+  }
+
+  void send(std::size_t size) override {
+    rte_mbuf* buffer = spares_[--spare_count_];
+    buffer->data_len = static_cast<std::uint16_t>(size);
+    buffer->pkt_len = buffer->data_len;
+    unsent_[unsent_count_++] = buffer;
+  }
+
+  bool can_split() const override { return zeros_ != nullptr; }
+
+  void send_to_split(const tcp::Layout& layout, std::uint32_t piece_size) override {
+    rte_mbuf* head = spares_[spare_count_ - 1];
+    send(layout.payload_offset);
+    // Every payload is the same zeros, which thus stay in the cache that the NIC reads from.
+    rte_mbuf* payload = spares_[--spare_count_];
+    rte_pktmbuf_attach(payload, zeros_);
+    payload->data_len = static_cast<std::uint16_t>(layout.size - layout.payload_offset);
+    payload->pkt_len = payload->data_len;
+    rte_pktmbuf_chain(head, payload);
+
+    head->ol_flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_TCP_SEG;
+    head->tx_offload =
+        rte_mbuf_tx_offload(layout.ip_offset, layout.tcp_offset - layout.ip_offset,
+                            layout.payload_offset - layout.tcp_offset, piece_size, 0, 0, 0);
+    auto* ip = rte_pktmbuf_mtod_offset(head, rte_ipv4_hdr*, layout.ip_offset);
+    if (nic_sums_ip_) {
+      head->ol_flags |= RTE_MBUF_F_TX_IP_CKSUM;
+      ip->hdr_checksum = 0;
+    }
+    rte_pktmbuf_mtod_offset(head, rte_tcp_hdr*, layout.tcp_offset)->cksum =
+        rte_ipv4_phdr_cksum(ip, head->ol_flags);
+    if (rte_eth_tx_prepare(port_, queue_, &head, 1) != 1) {
+      fail(
+          R"({} refuses to split {} bytes into frames of {}: {}; check that its peers have a like MTU, or set engine = "kernel")",
+          spec_.name, layout.size, piece_size, rte_strerror(rte_errno));
+    }
+  }
+
+  bool flush(Time now) override {
+    if (unsent_count_ > 0) {
+      nudge_at_ = now + 1ms;
+      return hand_over();
+    }
+    if (spec_.attachment == Attachment::packet_socket && now >= nudge_at_) {
+      nudge_packet_socket();
+      nudge_at_ = now + 1ms;
+    }
+    return false;
+  }
+
+  // The port counts for all its queues, so the first speaks for them.
+  std::int64_t ring_drops() const override {
+    rte_eth_stats stats{};
+    if (queue_ == 0) {
+      rte_eth_stats_get(port_, &stats);
+    }
+    return static_cast<std::int64_t>(stats.imissed + stats.rx_nombuf);
+  }
+
+ private:
+  // Buffers start as zeros, and outgoing ones stay so: no payload is ever written or summed.
+  Pool make_pool(std::string_view use, const Setup::Direction& size) const {
+    Pool pool{rte_pktmbuf_pool_create(
+        fmt::format("{}{}.{}", use, port_, queue_).c_str(), size.buffers,
+        size.buffers > 2 * kPoolCache ? kPoolCache : 0, 0,
+        static_cast<std::uint16_t>(RTE_PKTMBUF_HEADROOM + size.buffer_bytes),
+        rte_eth_dev_socket_id(port_))};
+    if (!pool) {
+      fail(
+          "DPDK has no memory for the buffers of {}: {}; add hugepages on its NUMA node, or use "
+          "fewer threads",
+          spec_.name, rte_strerror(rte_errno));
+    }
+    rte_mempool_obj_iter(
+        pool.get(),
+        [](rte_mempool*, void*, void* object, unsigned) {
+          const auto* buffer = static_cast<rte_mbuf*>(object);
+          std::memset(buffer->buf_addr, 0, buffer->buf_len);
+        },
+        nullptr);
+    return pool;
+  }
+
+  tcp::Checksums checksums_of(const rte_mbuf& buffer) const {
+    // "None" is a merged frame: its data was checked, and its checksum left unfinished.
+    const std::uint64_t verdict = buffer.ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK;
+    const bool good =
+        verdict == RTE_MBUF_F_RX_L4_CKSUM_GOOD || verdict == RTE_MBUF_F_RX_L4_CKSUM_NONE;
+    return good ? tcp::Checksums::good : unjudged_;
+  }
+
+  bool hand_over() {
+    std::size_t taken = 0;
+    // Some drivers take only part of a burst though they have room for more.
+    for (std::size_t more = 1; more > 0 && taken < unsent_count_; taken += more) {
+      more = rte_eth_tx_burst(port_, queue_, &unsent_[taken],
+                              static_cast<std::uint16_t>(unsent_count_ - taken));
+    }
+    std::shift_left(unsent_.begin(), unsent_.begin() + unsent_count_,
+                    static_cast<std::ptrdiff_t>(taken));
+    unsent_count_ -= taken;
+    ring_full_ = unsent_count_ > 0;
+    return taken > 0;
+  }
+
+  // When its socket's buffer is full, net_af_packet leaves frames in its ring until the next burst,
+  // which after a block's last frame never comes. It discards an oversized frame, but does send.
+  void nudge_packet_socket() {
+    if (room() > 0) {
+      send(0);
+      unsent_[0]->pkt_len = std::numeric_limits<std::uint32_t>::max();
+      hand_over();
+    }
+  }
+
+  std::uint16_t port_;
+  std::uint16_t queue_;
+  PortSpec spec_;
+  tcp::Checksums unjudged_;
+  bool nic_sums_ip_;
+  Pool incoming_pool_;
+  Pool outgoing_pool_;
+  Pool zeros_pool_;
+  rte_mbuf* zeros_ = nullptr;
+  std::unique_ptr<tcp::HostRoutes> routes_;
+
+  std::array<rte_mbuf*, kBatch> received_{};
+  std::array<tcp::Frame, kBatch> frames_{};
+  std::uint16_t received_count_ = 0;
+
+  std::array<rte_mbuf*, 2 * kBatch> spares_{};
+  std::size_t spare_count_ = 0;
+  std::array<rte_mbuf*, 2 * kBatch> unsent_{};
+  std::size_t unsent_count_ = 0;
+  bool ring_full_ = false;
+  Time nudge_at_ = kNever;
+};
+
+}  // namespace
+
+std::unique_ptr<tcp::Device> open_queue(std::uint16_t port, std::uint16_t queue,
+                                        const PortSpec& spec, const Setup& setup) {
+  return std::make_unique<Queue>(port, queue, spec, setup);
+}
+
+}  // namespace crosstalk::etl::dpdk

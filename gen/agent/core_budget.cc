@@ -1,0 +1,51 @@
+#include "gen/agent/core_budget.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace crosstalk::agent {
+namespace {
+
+std::string remedy_for(const Plan& plan, std::span<const Seat> seats, std::size_t lanes) {
+  std::string remedy =
+      fmt::format("give it {} and start it as `crosstalk agent --cores {}`",
+                  count_of(lanes + 1, "core"), lanes > 1 ? fmt::format("1-{}", lanes) : "1");
+  const auto threads_of = [&](const Seat& seat) { return plan.workloads[seat.workload].threads; };
+  if (const Seat& widest = *std::ranges::max_element(seats, {}, threads_of);
+      threads_of(widest) > 1) {
+    const WorkloadPlan& workload = plan.workloads[widest.workload];
+    remedy += fmt::format(", or run with `--set {}.threads=1`",
+                          workload.shuffle() != nullptr ? "shuffle" : workload.name);
+  }
+  return remedy;
+}
+
+}  // namespace
+
+CoreBudget budget_cores(const Plan& plan, std::span<const Seat> seats,
+                        std::span<const std::optional<std::uint32_t>> numa_nodes,
+                        std::span<const host::Core> listed, std::span<const host::Core> usable) {
+  const auto offered = listed.empty() ? usable.subspan(usable.empty() ? 0 : 1) : listed;
+  CoreBudget budget{host::deal_cores(offered, numa_nodes)};
+  if (budget.cores.size() == numa_nodes.size()) {
+    return budget;
+  }
+  const std::string shortage =
+      fmt::format("the agent has too few cores: {} to spare for {}", offered.size(),
+                  count_of(numa_nodes.size(), "data-plane thread"));
+  const std::string remedy = remedy_for(plan, seats, numa_nodes.size());
+  // A real NIC's ring overflows many times within one nap.
+  const bool drives_nic = std::ranges::any_of(seats, [&](const Seat& seat) {
+    return plan.workloads[seat.workload].ranks[seat.rank].carrier == Carrier::dpdk &&
+           !seat.port.emulated;
+  });
+  if (drives_nic || !listed.empty()) {
+    fail("{}; {}", shortage, remedy);
+  }
+  budget.warnings.push_back(fmt::format("{}, so it sleeps between polls; {}", shortage, remedy));
+  return budget;
+}
+
+}  // namespace crosstalk::agent

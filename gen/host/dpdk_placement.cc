@@ -1,0 +1,245 @@
+#include "gen/host/dpdk_placement.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/error.h"
+#include "core/net/introductions.h"
+#include "core/text.h"
+#include "etl/dpdk/environment.h"
+
+namespace crosstalk::host {
+namespace {
+
+using control::DpdkPortOption;
+using etl::dpdk::Attachment;
+
+constexpr std::uint32_t kEthernetMtu = 1500;
+constexpr std::uint32_t kLargestMtu = 9600;
+constexpr Bytes kHugePage = 2 * kMiB;
+constexpr std::string_view kMellanox = "0x15b3";
+
+bool is_for_dpdk(const std::string& driver) {
+  return driver == "vfio-pci" || driver == "uio_pci_generic" || driver == "igb_uio";
+}
+
+// With the VLANs above them.
+std::vector<const Interface*> interfaces_on(const Survey& survey, const std::string& pci_address) {
+  std::vector<const Interface*> found;
+  for (const Interface& interface : survey.interfaces) {
+    if (interface.hardware && interface.hardware->pci_address == pci_address) {
+      found.push_back(&interface);
+    }
+  }
+  return found;
+}
+
+// What the host does with a device that rebinding would end; empty if nothing.
+std::string use_of(const Survey& survey, const std::string& pci_address) {
+  const auto interfaces = interfaces_on(survey, pci_address);
+  for (const Interface* interface : interfaces) {
+    if (!interface->addresses.empty()) {
+      return fmt::format("{} has the address {}", interface->name,
+                         interface->addresses.front().text());
+    }
+    if (interface->enslaved) {
+      return interface->name + " is part of a bond or bridge";
+    }
+  }
+  for (const RdmaDevice& rdma : survey.rdma_devices) {
+    if (rdma.pci_address == pci_address ||
+        std::ranges::count(interfaces, rdma.parent, &Interface::name) > 0) {
+      return "it carries the RDMA device " + rdma.name;
+    }
+  }
+  return {};
+}
+
+[[noreturn]] void refuse_port_in_use(const Hardware& device, const std::string& use) {
+  const std::string function =
+      device.most_virtual_functions == 0
+          ? "another port"
+          : fmt::format(
+                "a virtual function of it (`echo 1 > /sys/bus/pci/devices/{}/sriov_numvfs`)",
+                device.pci_address);
+  fail(
+      "{} is the kernel's, and must stay so: {}. Give --dpdk-port {}, or run with `--set "
+      "shuffle.engine=kernel`",
+      device.pci_address, use, function);
+}
+
+void check_driver(const Survey& survey, const Hardware& device) {
+  const bool mellanox = device.vendor == kMellanox;
+  if (mellanox ? can_share(device) : is_for_dpdk(device.driver)) {
+    return;
+  }
+  if (const std::string use = use_of(survey, device.pci_address); !use.empty()) {
+    refuse_port_in_use(device, use);
+  }
+  fail(
+      "{0} is bound to {1}, and DPDK needs {2}; run `modprobe {2} && dpdk-devbind.py --bind={2} "
+      "{0}`",
+      device.pci_address, device.driver.empty() ? "no driver" : device.driver,
+      mellanox ? "mlx5_core" : "vfio-pci");
+}
+
+void check_borrowed_ports(const Survey& survey) {
+  const PortRange borrowed{kBorrowedPorts.listening.first, kBorrowedPorts.dialling.last};
+  const auto covers = [&](const PortRange& range) {
+    return range.first <= borrowed.first && range.last >= survey.ephemeral_ports.last;
+  };
+  if (survey.ephemeral_ports.last >= borrowed.first &&
+      std::ranges::none_of(survey.reserved_ports, covers)) {
+    std::string kept;
+    for (const PortRange& range : survey.reserved_ports) {
+      kept += fmt::format("{}-{},", range.first, range.last);
+    }
+    fail(
+        "the kernel hands out TCP ports {0} to {1}, which a shared DPDK port takes; run `sysctl "
+        "net.ipv4.ip_local_reserved_ports={2}{0}-{1}`",
+        borrowed.first, borrowed.last, kept);
+  }
+}
+
+// ARP stays with the kernel, so only one of its addresses can be reached.
+void borrow_address(const Survey& survey, const DpdkPortOption& option, const Hardware& device,
+                    DpdkPlacement& placement) {
+  for (const Interface* interface : interfaces_on(survey, device.pci_address)) {
+    for (const IpAddress& address : interface->addresses) {
+      if (address.is_ipv4() && option.address.value_or(address.ipv4()) == address.ipv4() &&
+          option.vlan.value_or(interface->vlan) == interface->vlan) {
+        check_borrowed_ports(survey);
+        placement.spec.shared_interface = interface->name;
+        placement.spec.identity = {
+            .address = address.ipv4(), .mtu = interface->mtu, .vlan = interface->vlan};
+        return;
+      }
+    }
+  }
+  fail(
+      "{} is in use ({}), so DPDK must borrow one of its IPv4 addresses; leave out --dpdk-address "
+      "and --dpdk-vlan, or give --dpdk-port a virtual function",
+      device.pci_address, use_of(survey, device.pci_address));
+}
+
+// The kernel keeps its interface, whose MTU and link are also DPDK's.
+void place_beside_kernel(const Survey& survey, const DpdkPortOption& option, const Hardware& device,
+                         DpdkPlacement& placement) {
+  const auto interfaces = interfaces_on(survey, device.pci_address);
+  if (std::ranges::any_of(interfaces, &Interface::enslaved)) {
+    refuse_port_in_use(device, use_of(survey, device.pci_address));
+  }
+  const auto own = std::ranges::find(interfaces, 0, &Interface::vlan);
+  if (own == interfaces.end() || (*own)->infiniband) {
+    fail(
+        "{} has no Ethernet interface here; give --dpdk-port another, or run with `--set "
+        "shuffle.engine=kernel`",
+        device.pci_address);
+  }
+  const Interface& interface = **own;
+  if (option.mtu.value_or(0) > interface.mtu) {
+    fail(
+        "{0} shares its MTU of {1} with the kernel; leave out --dpdk-mtu, or run `ip link set {0} "
+        "mtu {2}`",
+        interface.name, interface.mtu, option.mtu.value_or(0));
+  }
+  etl::tcp::Identity& identity = placement.spec.identity;
+  identity.mtu = interface.mtu;
+  placement.spec.kernel_mtu = interface.mtu;
+  if (std::ranges::any_of(interfaces,
+                          [](const Interface* each) { return !each->addresses.empty(); })) {
+    borrow_address(survey, option, device, placement);
+  }
+  identity.mtu = std::min(identity.mtu, option.mtu.value_or(kLargestMtu));
+}
+
+void place_pci(const Survey& survey, const DpdkPortOption& option, const Hardware& device,
+               DpdkPlacement& placement) {
+  check_driver(survey, device);
+  placement.port.pci_address = device.pci_address;
+  placement.port.pcie_rate = device.pcie_rate;
+  placement.port.numa_node = device.numa_node;
+  if (can_share(device)) {
+    place_beside_kernel(survey, option, device, placement);
+  }
+}
+
+void place_packet_socket(const Survey& survey, const DpdkPortOption& option,
+                         DpdkPlacement& placement) {
+  const Interface* interface = survey.interface(option.name);
+  if (interface == nullptr || !interface->up) {
+    fail("the DPDK port {0} is down; run `ip link set {0} up`, and check its cable", option.name);
+  }
+  placement.port = port_of(*interface);
+  placement.spec.identity.mtu = std::min(interface->mtu, option.mtu.value_or(kLargestMtu));
+}
+
+[[noreturn]] void refuse_hugepages(const Survey& survey, std::optional<std::uint32_t> node,
+                                   const std::string& port, Bytes needed, Bytes free) {
+  Bytes pages = divide_up(needed - free, kHugePage);
+  for (const HugePages& pool : survey.hugepages) {
+    pages += pool.page_bytes == kHugePage && node.value_or(pool.node) == pool.node ? pool.total : 0;
+  }
+  fail(
+      "{} needs {} of free hugepages{}, and there {}; run `echo {} > "
+      "{}/hugepages/hugepages-2048kB/nr_hugepages`",
+      port, format_size(needed), node ? fmt::format(" on NUMA node {}", *node) : "",
+      free == 0 ? "are none" : "is " + format_size(free), pages,
+      node ? fmt::format("/sys/devices/system/node/node{}", *node) : "/sys/kernel/mm");
+}
+
+}  // namespace
+
+bool can_share(const Hardware& hardware) { return hardware.driver == "mlx5_core"; }
+
+DpdkPlacement place_dpdk(const Survey& survey, const DpdkPortOption& option,
+                         const std::optional<Hardware>& device) {
+  DpdkPlacement placement{.spec = {.name = option.name,
+                                   .attachment = option.attachment,
+                                   .arguments = option.arguments,
+                                   .identity = {.address = option.address.value_or(0),
+                                                .prefix_length = option.prefix_length,
+                                                .gateway = option.gateway,
+                                                .mtu = option.mtu.value_or(kEthernetMtu),
+                                                .vlan = option.vlan.value_or(0)}}};
+  if (option.attachment == Attachment::packet_socket) {
+    place_packet_socket(survey, option, placement);
+  } else if (option.attachment == Attachment::pci) {
+    if (!device) {
+      fail("the PCI device {} has gone; see `lspci` and the kernel's log", option.name);
+    }
+    place_pci(survey, option, *device, placement);
+  }
+  const etl::tcp::Identity& identity = placement.spec.identity;
+  if (identity.address == 0) {
+    fail("{} has no address to borrow; restart the agent with --dpdk-address", option.name);
+  }
+  Port& port = placement.port;
+  port.name = option.name;
+  port.address = IpAddress::from_ipv4(identity.address).text();
+  port.mtu = identity.mtu;
+  port.vlan |= identity.vlan != etl::tcp::kUntagged;
+  port.emulated = option.attachment != Attachment::pci;  // These are no measure of a NIC.
+  port.shared = !placement.spec.shared_interface.empty();
+  return placement;
+}
+
+void check_hugepages(const Survey& survey, std::span<const DpdkPlacement> placements) {
+  const bool any_pci = std::ranges::any_of(placements, [](const DpdkPlacement& each) {
+    return each.spec.attachment == Attachment::pci;
+  });
+  std::map<std::optional<std::uint32_t>, Bytes> needs;
+  for (const auto& [spec, port] : any_pci ? placements : placements.first(0)) {
+    Bytes& needed = needs.try_emplace(port.numa_node, etl::dpdk::kEnvironmentBytes).first->second;
+    needed = round_up(needed + etl::dpdk::memory_bound(spec), kHugePage);
+    Bytes free = 0;
+    for (const HugePages& pool : survey.hugepages) {
+      free += port.numa_node.value_or(pool.node) == pool.node ? pool.free * pool.page_bytes : 0;
+    }
+    if (free < needed) {
+      refuse_hugepages(survey, port.numa_node, port.name, needed, free);
+    }
+  }
+}
+
+}  // namespace crosstalk::host

@@ -1,0 +1,20 @@
+pkg_check_modules(mpi QUIET IMPORTED_TARGET ompi-c)
+find_library(gloo gloo)
+if(NOT mpi_FOUND OR NOT gloo)
+  return()  # scripts/bench installs them.
+endif()
+
+add_executable(ring-cost ring_cost.cc)
+target_link_libraries(ring-cost PRIVATE instant-verbs)
+add_executable(reduce-speed reduce_speed.cc)
+target_link_libraries(reduce-speed PRIVATE crosstalk::collectives)
+
+add_executable(mpi-all-reduce mpi_all_reduce.cc)
+target_compile_definitions(mpi-all-reduce PRIVATE OMPI_SKIP_MPICXX)
+target_link_libraries(mpi-all-reduce PRIVATE PkgConfig::mpi)
+# Gloo's sums are in its headers, so this is what makes them fast.
+add_executable(gloo-all-reduce gloo_all_reduce.cc)
+target_compile_options(gloo-all-reduce PRIVATE -O3 -march=native)
+target_link_libraries(gloo-all-reduce PRIVATE ${gloo} Threads::Threads)
+
+add_custom_target(bench-programs DEPENDS ring-cost reduce-speed mpi-all-reduce gloo-all-reduce)

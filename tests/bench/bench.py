@@ -1,0 +1,78 @@
+"""The targets, and the command line of scripts/bench."""
+
+import argparse
+import json
+import sys
+from functools import partial
+
+import collective_rows
+import shuffle_rows
+from comparison import Goal, Result, Row
+from sandbox import BenchError
+
+KIB, MIB = 1 << 10, 1 << 20
+
+ROWS = [
+    Row("dpdk-packets", "Mpps", Goal.at_least(0.6), shuffle_rows.beside_testpmd),
+    Row("dpdk-1500", "Gb/s", Goal.at_least(2), partial(shuffle_rows.dpdk_beside_iperf, 1500)),
+    Row("dpdk-9000", "Gb/s", Goal.at_least(4), partial(shuffle_rows.dpdk_beside_iperf, 9000)),
+    Row("dpdk-connections", "Gb/s", Goal.at_least(0.7), shuffle_rows.many_connections),
+    Row("kernel", "Gb/s", Goal.at_least(1.1), shuffle_rows.kernel_beside_iperf),
+    Row("verbs-shaped", "Mb/s", Goal.at_least(0.97), partial(collective_rows.in_lab, "20Mb/s")),
+    Row("verbs-unshaped", "Mb/s", Goal(), partial(collective_rows.in_lab, "none")),
+    Row("verbs-cost", "instructions", Goal.at_most(250), collective_rows.instructions),
+    Row("allreduce-1KiB", "GB/s", Goal.at_least(1), partial(collective_rows.over_tcp, KIB)),
+    Row("allreduce-1MiB", "GB/s", Goal.at_least(1), partial(collective_rows.over_tcp, MIB)),
+    Row("allreduce-64MiB", "GB/s", Goal.at_least(1.3), partial(collective_rows.over_tcp, 64 * MIB)),
+    Row("reduce", "GB/s", Goal.at_least(0.9), collective_rows.beside_memcpy),
+    Row("paced", "Gb/s", Goal.within(0.01), shuffle_rows.paced),
+    Row("memory", "MiB", Goal.at_most(1.1), shuffle_rows.memory),
+]
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:#.4g}".rstrip(".")
+
+
+def cells_of(result: Result) -> list[str]:
+    spread = "-".join(f"{end:.3f}" for end in result.spread or ()) or "-"
+    return [
+        result.name, figure(result.ours), figure(result.peer), result.unit,
+        "-" if result.ratio is None else f"{result.ratio:.3f}×", spread, result.goal,
+        {True: "yes", False: "NO", None: "-"}[result.met], result.beside,
+    ]
+
+
+def table_of(results: list[Result]) -> str:
+    rows = [["name", "ours", "peer", "unit", "ratio", "spread", "target", "met", "the peer"]]
+    rows += map(cells_of, results)
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def main() -> int:
+    names = ", ".join(row.name for row in ROWS)
+    parser = argparse.ArgumentParser(prog="scripts/bench", epilog=f"The rows: {names}.")
+    parser.add_argument("name", nargs="?", default="", help="a row, or the start of several")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
+    parser.add_argument("--check-arguments", action="store_true", help=argparse.SUPPRESS)
+    flags = parser.parse_args()
+    rows = [row for row in ROWS if row.name.lower().startswith(flags.name.lower())]
+    if not rows:
+        parser.error(f"no row is named {flags.name!r}; choose from {names}")
+    if flags.check_arguments:
+        return 0
+
+    results = []
+    for row in rows:
+        print(f"measuring {row.name}", file=sys.stderr)
+        try:
+            results.append(row.measure())
+        except BenchError as error:
+            print(f"error: {row.name}: {error}", file=sys.stderr)
+    print(json.dumps(list(map(vars, results)), indent=2) if flags.json else table_of(results))
+    return 0 if len(results) == len(rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,35 @@
+// Runs a ring of two ranks with the default settings, for callgrind to count run_measured(), and
+// prints the messages that were sent within it. Each is also received and credited there.
+
+#include <iostream>
+
+#include "support/instant_ring.h"
+
+namespace {
+
+using namespace crosstalk;
+
+// As a lane does it.
+[[gnu::noinline]] void run_measured(const test::Ranks& ranks, int polls) {
+  for (int poll = 0; poll < polls; ++poll) {
+    for (const auto& rank : ranks.all) {
+      rank->poll(Clock::now());
+    }
+  }
+}
+
+}  // namespace
+
+int main() {
+  try {
+    test::instant_nic() = {.largest_copy = sizeof(std::uint64_t) * 8};
+    const test::InstantRing ring({.size = 32 * kMiB}, 2);
+    const Time now = Clock::now();
+    ring.ranks.start({now, now, now + 1h});
+    run_measured(ring.ranks, 20'000);
+    std::cout << test::instant_nic().messages << '\n';
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}

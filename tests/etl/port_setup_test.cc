@@ -1,0 +1,158 @@
+#include "etl/dpdk/port_setup.h"
+
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "core/net/flow_hash.h"
+#include "support/plans.h"
+
+namespace crosstalk::etl::dpdk {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// As each driver's dev_infos_get reports them. All three have these.
+Capabilities nic(std::string driver, std::uint32_t largest_mtu, std::uint32_t key_bytes) {
+  return {.driver = std::move(driver),
+          .most_queues = 64,
+          .largest_mtu = largest_mtu,
+          .checks_tcp = true,
+          .checks_ip = true,
+          .sums_tcp = true,
+          .sums_ip = true,
+          .splits = true,
+          .gathers = true,
+          .scatters = true,
+          .filters_vlans = true,
+          .hashes_tcp = true,
+          .key_bytes = key_bytes,
+          .table_entries = 512};
+}
+
+Capabilities mlx5() {
+  Capabilities port = nic("mlx5_pci", 65518, 40);
+  port.merges = true;
+  port.largest_merge = 65280;
+  return port;
+}
+
+Capabilities ice() { return nic("net_ice", 9702, 52); }
+
+Capabilities bnxt() {
+  Capabilities port = nic("net_bnxt", 9574, 40);
+  port.merges = true;
+  port.table_entries = 128;
+  return port;
+}
+
+PortSpec wanted(std::uint32_t queues = 1, std::uint32_t mtu = 9000) {
+  return {.name = "0000:3b:00.0",
+          .attachment = Attachment::pci,
+          .identity = {.mtu = mtu},
+          .queues = queues};
+}
+
+// The hash as Microsoft's RSS specification defines it, bit by bit.
+std::uint32_t toeplitz(std::span<const std::uint8_t> key, const Flow& flow) {
+  const std::array words{flow.address, flow.other_address,
+                         std::uint32_t{flow.port} << 16 | flow.other_port};
+  const auto key_bit = [&](std::size_t bit) { return (key[bit / 8] >> (7 - bit % 8)) & 1U; };
+  std::uint32_t hash = 0;
+  for (std::size_t bit = 0; bit < 96; ++bit) {
+    for (std::size_t place = 0; place < 32; ++place) {
+      hash ^= (words[bit / 32] >> (31 - bit % 32) & key_bit(bit + place)) << (31 - place);
+    }
+  }
+  return hash;
+}
+
+TEST(FlowHash, TheReferenceGivesTheSpecificationsOwnExample) {
+  const std::vector<std::uint8_t> key{0x6d, 0x5a, 0x56, 0xda, 0x25, 0x5b, 0x0e, 0xc2,
+                                      0x41, 0x67, 0x25, 0x3d, 0x43, 0xa3, 0x8f, 0xb0};
+  EXPECT_EQ(toeplitz(key, {0x420995bb, 0xa18e6450, 2794, 1766}), 0x51ccc178U);
+}
+
+RC_GTEST_PROP(PortSetup, EveryNicBringsBothDirectionsOfAFlowToThePredictedQueue,
+              (std::uint32_t one, std::uint32_t other, std::uint16_t port, bool shared)) {
+  PortSpec spec = wanted(*rc::gen::inRange(2U, 65U));
+  spec.shared_interface = shared ? "eth2" : "";
+  const std::uint32_t home = queue_for_hash(flow_hash({one, other, port, 20001}), spec.queues);
+  for (const Capabilities& capabilities : {mlx5(), ice(), bnxt()}) {
+    const Setup setup = plan_setup(spec, capabilities);
+    RC_ASSERT(setup.hash_key.size() == capabilities.key_bytes);
+    for (const Flow& flow : {Flow{one, other, port, 20001}, Flow{other, one, 20001, port}}) {
+      RC_ASSERT(setup.hash_table[toeplitz(setup.hash_key, flow) % setup.hash_table.size()] == home);
+    }
+  }
+}
+
+TEST(PortSetup, Mlx5MergesIntoOneBufferAndSplits) {
+  const auto setup = plan_setup(wanted(8), mlx5());
+  EXPECT_THAT(setup.offloads(), ElementsAre("checksums", "TSO", "LRO", "RSS"));
+  EXPECT_EQ(setup.mtu, 9000U);
+  // With scatter, it would spend 32 of its ring's entries on every packet.
+  EXPECT_FALSE(setup.scatter);
+  EXPECT_GE(setup.incoming.buffer_bytes, setup.largest_merge);
+  EXPECT_FALSE(setup.isolate);
+}
+
+TEST(PortSetup, ASharedMlx5IsIsolatedAndKeepsTheKernelsMtu) {
+  PortSpec spec = wanted(1, 1500);
+  spec.shared_interface = "eth2.100";
+  spec.kernel_mtu = 4200;
+  spec.identity.vlan = 100;
+  spec.uses_ecn = true;
+  const auto setup = plan_setup(spec, mlx5());
+  EXPECT_TRUE(setup.isolate);
+  EXPECT_EQ(setup.mtu, 4200U);
+  EXPECT_GE(setup.incoming.buffer_bytes, 4200U + 22);
+  EXPECT_FALSE(setup.filter_vlan);
+  EXPECT_THAT(setup.offloads(), ElementsAre("checksums", "TSO"));
+}
+
+TEST(PortSetup, IceHasNoLroAndTakesJumboFramesWhole) {
+  PortSpec spec = wanted(4);
+  spec.identity.vlan = 100;
+  const auto setup = plan_setup(spec, ice());
+  EXPECT_THAT(setup.offloads(), ElementsAre("checksums", "TSO", "RSS"));
+  EXPECT_GE(setup.incoming.buffer_bytes, 9000U + 26);
+  EXPECT_TRUE(setup.filter_vlan && setup.sum_ip && !setup.scatter);
+}
+
+TEST(PortSetup, BnxtMergesIntoChainsWithBuffersForItsSecondRing) {
+  const auto setup = plan_setup(wanted(4), bnxt());
+  EXPECT_TRUE(setup.merge && setup.scatter);
+  EXPECT_EQ(setup.largest_merge, 0U);
+  EXPECT_GT(setup.incoming.buffers, 5U * setup.incoming.ring);
+}
+
+TEST(PortSetup, PoolsFitTheHugepagesThatAreAskedFor) {
+  for (const std::uint32_t mtu : {1500, 4200, 9000}) {
+    for (const Capabilities& capabilities : {mlx5(), ice(), bnxt()}) {
+      const auto setup = plan_setup(wanted(3, mtu), capabilities);
+      Bytes needed = 0;
+      for (const auto& direction : {setup.incoming, setup.outgoing}) {
+        needed += 3 * Bytes{direction.buffers} * (direction.buffer_bytes + 320);
+      }
+      EXPECT_LE(needed, memory_bound(wanted(3, mtu)));
+    }
+  }
+}
+
+TEST(PortSetup, OnlyMemoryIsTrustedWithoutAChecksum) {
+  EXPECT_EQ(plan_setup(wanted(), {.driver = "net_memif"}).checksums, tcp::Checksums::good);
+  EXPECT_EQ(plan_setup(wanted(), ice()).checksums, tcp::Checksums::unchecked);
+}
+
+TEST(PortSetup, WhatAPortCannotDoIsRefusedWithTheRemedy) {
+  Capabilities function = ice();
+  function.most_queues = 4;
+  EXPECT_THAT(test::error_of([&] { plan_setup(wanted(8), function); }),
+              HasSubstr("--set shuffle.threads=4"));
+  EXPECT_THAT(test::error_of([] { plan_setup(wanted(1, 9600), bnxt()); }),
+              HasSubstr("--dpdk-mtu 9574"));
+}
+
+}  // namespace
+}  // namespace crosstalk::etl::dpdk

@@ -1,0 +1,95 @@
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "support/instant_ring.h"
+
+namespace crosstalk::rdma {
+namespace {
+
+using test::instant_nic;
+
+// Until each rank has begun this many iterations, then until all have drained.
+bool run_iterations(const test::InstantRing& ring, std::int64_t iterations) {
+  const Time now = Clock::now();
+  ring.ranks.start({now, now, now + 1h});
+  const Bytes wanted =
+      static_cast<Bytes>(iterations) * std::get<CollectiveSpec>(ring.workload.spec).size;
+  const auto received = [&] {
+    Bytes sum = 0;
+    for (const auto& thread : std::span{ring.ranks.all}.first(ring.ranks.threads)) {
+      sum += thread->bytes_received();
+    }
+    return sum;
+  };
+  while (received() < wanted && ring.ranks.poll(Clock::now())) {
+  }
+  ring.ranks.stop(Clock::now());
+  while (ring.ranks.poll(Clock::now())) {
+  }
+  return received() >= wanted && ring.ranks.reached(Stage::drained);
+}
+
+RC_GTEST_PROP(VerbsLinks, SumsAreRightAndNoQueueOverflowsUnderAnySettings,
+              (bool split, bool adaptive, bool inlines)) {
+  instant_nic() = {.most_inline = inlines ? 96U : 0U};
+  const auto any_between = [](std::uint32_t least, std::uint32_t most) {
+    return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
+  };
+  const CollectiveSpec spec{.size = 4 * Bytes{any_between(2, 7000)},
+                            .channels = 1,
+                            .always_reduce = true,
+                            .verbs = {any_between(1, 5), split, adaptive}};
+  const test::InstantRing ring(spec, 2);
+  RC_ASSERT(run_iterations(ring, 90));  // Past the end of the credits' ring, and of a send queue.
+  RC_ASSERT(ring.ranks.total(&Counters::wrong) == 0);
+  RC_ASSERT((instant_nic().inlined > 0) == inlines);
+}
+
+TEST(VerbsLinks, SixteenGibibytesGoInBatchesWithFewCreditsSignalled) {
+  instant_nic() = {.largest_copy = 64};
+  const test::InstantRing ring({.size = 16 * kGiB}, 2);
+  ASSERT_TRUE(run_iterations(ring, 2));
+  const test::InstantNic& nic = instant_nic();
+  const auto messages = static_cast<double>(nic.messages);
+  EXPECT_EQ(ring.ranks.total(&Counters::bytes_sent),
+            ring.ranks.total(&Counters::started) * (16LL << 30));
+  EXPECT_EQ(nic.messages << 20, ring.ranks.total(&Counters::bytes_sent));
+  EXPECT_NEAR(static_cast<double>(nic.inlined) / messages, 1, 0.01);  // A credit for each.
+  EXPECT_NEAR(static_cast<double>(nic.signalled) / messages, 1 + 1.0 / 16, 0.01);
+  EXPECT_LT(nic.doorbells, 0.51 * static_cast<double>(nic.writes));
+}
+
+TEST(VerbsLinks, OnlyStagingHasRelaxedOrdering) {
+  for (const bool relaxed : {true, false}) {
+    instant_nic() = {};
+    const test::InstantRing ring({.size = kMiB, .verbs = {.relaxed_ordering = relaxed}}, 2);
+    EXPECT_EQ(instant_nic().relaxed_bytes, relaxed ? 8 * 4 * kMiB : 0);
+    EXPECT_GT(instant_nic().ordered_bytes, 0);
+  }
+}
+
+TEST(VerbsLinks, ThreadsKeepInStepAndShareTheBytes) {
+  instant_nic() = {};
+  const test::InstantRing ring({.size = 3 * 96 * kKiB, .channels = 3, .always_reduce = true}, 3, 3);
+  ASSERT_TRUE(run_iterations(ring, 20));
+  for (const RankResult& rank : ring.ranks.results()) {
+    EXPECT_EQ(rank.counters.wrong, 0);
+    EXPECT_EQ(rank.counters.bytes_received, rank.counters.started * 4 * 96 * 1024);
+  }
+}
+
+TEST(VerbsLinks, AnIterationWaitsForTheSlowestThread) {
+  instant_nic() = {};
+  const test::InstantRing ring({.size = 128 * kKiB}, 2, 2);
+  const Time now = Clock::now();
+  ring.ranks.start({now, now, now + 1h});
+  for (int poll = 0; poll < 100; ++poll) {
+    ring.ranks.all[0]->poll(now);
+    ring.ranks.all[2]->poll(now);
+  }
+  EXPECT_EQ(ring.ranks.total(&Counters::started), 2);
+  EXPECT_EQ(ring.ranks.total(&Counters::samples), 0);
+}
+
+}  // namespace
+}  // namespace crosstalk::rdma

@@ -1,0 +1,195 @@
+#include "support/instant_verbs.h"
+
+#include <boost/circular_buffer.hpp>
+#include <infiniband/verbs.h>
+
+#include <array>
+#include <cstring>
+#include <vector>
+
+namespace crosstalk::test {
+namespace {
+
+struct QueuePair : ibv_qp {
+  ibv_qp_cap limits{};
+  boost::circular_buffer<std::uint64_t> receives;
+  QueuePair* peer = nullptr;
+  std::uint64_t posted = 0;
+  std::uint64_t freed = 0;
+};
+
+struct Completion {
+  ibv_wc seen{};
+  QueuePair* sender = nullptr;
+  std::uint64_t frees_until = 0;
+};
+
+struct CompletionQueue : ibv_cq {
+  boost::circular_buffer<Completion> entries;
+};
+
+std::vector<QueuePair*>& queue_pairs() {
+  static std::vector<QueuePair*> by_number;
+  return by_number;
+}
+
+bool complete(ibv_cq* queue, const Completion& completion) {
+  auto& entries = static_cast<CompletionQueue*>(queue)->entries;
+  const bool room = !entries.full();
+  entries.push_back(completion);
+  return room;
+}
+
+int perform(QueuePair& sender, const ibv_send_wr& request) {
+  InstantNic& nic = instant_nic();
+  const std::uint32_t size = request.num_sge > 0 ? request.sg_list->length : 0;
+  const bool inlined = (request.send_flags & IBV_SEND_INLINE) != 0;
+  if (++sender.posted - sender.freed > sender.limits.max_send_wr) {
+    return ENOMEM;
+  }
+  if ((request.num_sge > 0 && size == 0) || (inlined && size > sender.limits.max_inline_data)) {
+    return EINVAL;
+  }
+  if (size > 0 && size <= nic.largest_copy) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): verbs carry addresses as numbers.
+    std::memcpy(reinterpret_cast<void*>(request.wr.rdma.remote_addr),
+                reinterpret_cast<void*>(request.sg_list->addr), size);
+  }
+  ++nic.writes;
+  nic.inlined += inlined ? 1 : 0;
+  bool room = true;
+  if (request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
+    if (sender.peer->receives.empty()) {
+      return ENOBUFS;
+    }
+    ++nic.messages;
+    room = complete(sender.peer->recv_cq,
+                    {{.wr_id = sender.peer->receives.front(), .imm_data = request.imm_data}});
+    sender.peer->receives.pop_front();
+  }
+  if ((request.send_flags & IBV_SEND_SIGNALED) != 0) {
+    ++nic.signalled;
+    room = complete(sender.send_cq, {{.wr_id = request.wr_id}, &sender, sender.posted}) && room;
+  }
+  return room ? 0 : EOVERFLOW;
+}
+
+// The benchmark leaves out what runs under these three names.
+
+int instant_post_send(ibv_qp* queue_pair, ibv_send_wr* request, ibv_send_wr** /*refused*/) {
+  ++instant_nic().doorbells;
+  int cause = 0;
+  for (; request != nullptr && cause == 0; request = request->next) {
+    cause = perform(*static_cast<QueuePair*>(queue_pair), *request);
+  }
+  return cause;
+}
+
+int instant_post_recv(ibv_qp* queue_pair, ibv_recv_wr* request, ibv_recv_wr** /*refused*/) {
+  auto& receives = static_cast<QueuePair*>(queue_pair)->receives;
+  for (; request != nullptr && !receives.full(); request = request->next) {
+    receives.push_back(request->wr_id);
+  }
+  return request == nullptr ? 0 : ENOMEM;
+}
+
+int instant_poll_cq(ibv_cq* queue, int most, ibv_wc* seen) {
+  auto& entries = static_cast<CompletionQueue*>(queue)->entries;
+  int count = 0;
+  for (; count < most && !entries.empty(); entries.pop_front()) {
+    seen[count++] = entries.front().seen;
+    if (QueuePair* sender = entries.front().sender) {
+      sender->freed = entries.front().frees_until;
+    }
+  }
+  return count;
+}
+
+template <typename Own, typename Handle>
+int destroy(Handle* handle) {
+  delete static_cast<Own*>(handle);
+  return 0;
+}
+
+}  // namespace
+
+InstantNic& instant_nic() {
+  static InstantNic nic;
+  return nic;
+}
+
+}  // namespace crosstalk::test
+
+using namespace crosstalk::test;
+
+#undef ibv_query_port
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+ibv_device** ibv_get_device_list(int* count) {
+  static ibv_device device{.name = "instant0"};
+  static std::array<ibv_device*, 2> list{&device};
+  *count = 1;
+  return list.data();
+}
+void ibv_free_device_list(ibv_device** /*list*/) {}
+
+ibv_context* ibv_open_device(ibv_device* device) {
+  auto* context = new ibv_context{.device = device, .async_fd = -1};
+  context->ops.post_send = instant_post_send;
+  context->ops.post_recv = instant_post_recv;
+  context->ops.poll_cq = instant_poll_cq;
+  return context;
+}
+int ibv_close_device(ibv_context* context) { return destroy<ibv_context>(context); }
+
+int ibv_query_port(ibv_context* /*context*/, std::uint8_t /*port*/,
+                   _compat_ibv_port_attr* attributes) {
+  reinterpret_cast<ibv_port_attr*>(attributes)->active_mtu = IBV_MTU_4096;
+  return 0;
+}
+int ibv_query_gid(ibv_context* /*context*/, std::uint8_t /*port*/, int /*index*/,
+                  ibv_gid* /*gid*/) {
+  return 0;
+}
+int ibv_query_ece(ibv_qp* /*queue_pair*/, ibv_ece* /*options*/) { return EOPNOTSUPP; }
+
+ibv_pd* ibv_alloc_pd(ibv_context* context) { return new ibv_pd{.context = context}; }
+int ibv_dealloc_pd(ibv_pd* domain) { return destroy<ibv_pd>(domain); }
+
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* /*domain*/, void* /*address*/, std::size_t size,
+                         std::uint64_t /*iova*/, unsigned access) {
+  InstantNic& nic = instant_nic();
+  ((access & IBV_ACCESS_RELAXED_ORDERING) != 0 ? nic.relaxed_bytes : nic.ordered_bytes) +=
+      static_cast<std::int64_t>(size);
+  return new ibv_mr{};
+}
+int ibv_dereg_mr(ibv_mr* region) { return destroy<ibv_mr>(region); }
+
+ibv_cq* ibv_create_cq(ibv_context* context, int entries, void* /*owner*/,
+                      ibv_comp_channel* /*channel*/, int /*vector*/) {
+  return new CompletionQueue{{.context = context}, boost::circular_buffer<Completion>(entries)};
+}
+int ibv_destroy_cq(ibv_cq* queue) { return destroy<CompletionQueue>(queue); }
+
+ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
+  if (wanted->cap.max_inline_data > instant_nic().most_inline) {
+    errno = EINVAL;
+    return nullptr;
+  }
+  const ibv_qp handle{.context = domain->context,
+                      .send_cq = wanted->send_cq,
+                      .recv_cq = wanted->recv_cq,
+                      .qp_num = static_cast<std::uint32_t>(queue_pairs().size())};
+  auto* queue_pair = new QueuePair{handle, wanted->cap,
+                                   boost::circular_buffer<std::uint64_t>(wanted->cap.max_recv_wr)};
+  return queue_pairs().emplace_back(queue_pair);
+}
+int ibv_destroy_qp(ibv_qp* queue_pair) { return destroy<QueuePair>(queue_pair); }
+
+int ibv_modify_qp(ibv_qp* queue_pair, ibv_qp_attr* attributes, int mask) {
+  if ((mask & IBV_QP_DEST_QPN) != 0) {
+    static_cast<QueuePair*>(queue_pair)->peer = queue_pairs().at(attributes->dest_qp_num);
+  }
+  return 0;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
