@@ -16,7 +16,9 @@ constexpr double kSaturated = 0.9;
 constexpr double kFull = 0.95;
 // Of a sample's mean time: a delay of the generator's own that is too large to ignore.
 constexpr double kNotableDelay = 0.1;
+// Of the measured time.
 constexpr double kNotableSumming = 0.25;
+constexpr double kNotableWaiting = 0.25;
 // Of PCIe's rate after line coding. Its headers and descriptors leave 75 to 90% for payload.
 constexpr double kFullSlot = 0.75;
 constexpr double kBestOfSlot = 0.9;
@@ -114,16 +116,20 @@ class Inspector {
 
   void inspect_cores() {
     const bool dpdk = carrier_name(workload_) == "dpdk" || carrier_name(workload_) == "mixed";
-    limit(
-        [&](std::size_t rank) {
-          return std::ranges::any_of(series_.threads(rank), [&](const ThreadLoad& thread) {
-            return real(thread.busy.count()) > kSaturated * measured_nanos(plan_, series_);
-          });
-        },
-        "a data-plane core was over 90% busy",
-        fmt::format("the rate is the core's, not the fabric's; give the agent more cores and run "
-                    "with `--set {}.threads={}`, or use a larger MTU",
-                    dpdk ? "shuffle" : workload_.name, 2 * workload_.threads));
+    const auto any_thread = [this](Nanos ThreadLoad::* time, double share) {
+      return [this, time, share](std::size_t rank) {
+        return std::ranges::any_of(series_.threads(rank), [&](const ThreadLoad& thread) {
+          return real((thread.*time).count()) > share * measured_nanos(plan_, series_);
+        });
+      };
+    };
+    limit(any_thread(&ThreadLoad::kept_waiting, kNotableWaiting),
+          "a data-plane thread spent over 25% of the time waiting for a core",
+          "start the agent with --cores that nothing else uses, or run fewer threads");
+    limit(any_thread(&ThreadLoad::busy, kSaturated), "a data-plane core was over 90% busy",
+          fmt::format("the rate is the core's, not the fabric's; give the agent more cores and run "
+                      "with `--set {}.threads={}`, or use a larger MTU",
+                      dpdk ? "shuffle" : workload_.name, 2 * workload_.threads));
   }
 
   void inspect_memory() {

@@ -179,7 +179,8 @@ std::vector<ThreadLoad> Series::threads(std::size_t rank) const {
     sums.resize(threads.size());
     for (std::size_t index = 0; index < threads.size(); ++index) {
       sums[index] = {threads[index].cpu, threads[index].remote,
-                     sums[index].busy + threads[index].busy};
+                     sums[index].busy + threads[index].busy,
+                     sums[index].kept_waiting + threads[index].kept_waiting};
     }
   }
   return sums;

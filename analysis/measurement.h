@@ -47,7 +47,7 @@ class Series {
   std::int64_t total(std::int64_t Counters::* counter) const;
   std::int64_t total(std::int64_t Counters::* counter, std::size_t rank) const;
   std::int64_t greatest(std::int64_t Counters::* counter) const;
-  // With their busy time summed over rounds.
+  // With their times summed over rounds.
   std::vector<ThreadLoad> threads(std::size_t rank) const;
 
  private:

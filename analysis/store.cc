@@ -25,7 +25,7 @@ CREATE TABLE clocks (phase INTEGER, host INTEGER, offset_ns INTEGER, error_ns IN
 CREATE TABLE counters (phase INTEGER, workload INTEGER, rank INTEGER, name TEXT, value INTEGER,
                        PRIMARY KEY (phase, workload, rank, name)) WITHOUT ROWID;
 CREATE TABLE threads (phase INTEGER, workload INTEGER, rank INTEGER, thread INTEGER, cpu INTEGER,
-                      remote INTEGER, busy_ns INTEGER,
+                      remote INTEGER, busy_ns INTEGER, waiting_ns INTEGER,
                       PRIMARY KEY (phase, workload, rank, thread)) WITHOUT ROWID;
 CREATE TABLE samples (phase INTEGER, workload INTEGER, rank INTEGER, number INTEGER,
                       began_ns INTEGER, duration_ns INTEGER, finished INTEGER,
@@ -109,13 +109,13 @@ void read_rank(const Database& database, std::int64_t phase, RankResult& result)
     }
   }
   Statement threads(database,
-                    "SELECT cpu, remote, busy_ns FROM threads "
+                    "SELECT cpu, remote, busy_ns, waiting_ns FROM threads "
                     "WHERE phase = ? AND workload = ? AND rank = ? ORDER BY thread");
   for (threads.with(phase, result.workload, result.rank); threads.step();) {
     const std::int64_t cpu = threads.integer(0);
     result.threads.push_back(
         {cpu == kNoCpu ? std::nullopt : std::optional(static_cast<std::uint32_t>(cpu)),
-         threads.integer(1) != 0, Nanos{threads.integer(2)}});
+         threads.integer(1) != 0, Nanos{threads.integer(2)}, Nanos{threads.integer(3)}});
   }
   Statement samples(database,
                     "SELECT number, began_ns, duration_ns, finished FROM samples "
@@ -190,7 +190,7 @@ void RunWriter::add(const PhaseRecord& record) {
     clocks.with(phases_, host, record.clocks[host].offset, record.clocks[host].error).step();
   }
   Statement counters(*database_, "INSERT INTO counters VALUES (?, ?, ?, ?, ?)");
-  Statement threads(*database_, "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)");
+  Statement threads(*database_, "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
   Statement samples(*database_, "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)");
   Statement completions(*database_, "INSERT INTO completions VALUES (?, ?, ?, ?, ?)");
   for (const RankResult& result : record.results) {
@@ -203,7 +203,7 @@ void RunWriter::add(const PhaseRecord& record) {
     for (std::size_t number = 0; const ThreadLoad& thread : result.threads) {
       threads
           .with(phases_, result.workload, result.rank, number++, thread.cpu ? *thread.cpu : kNoCpu,
-                thread.remote, thread.busy)
+                thread.remote, thread.busy, thread.kept_waiting)
           .step();
     }
     for (const Sample& sample : result.samples) {

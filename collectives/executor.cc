@@ -1,6 +1,7 @@
 #include "collectives/executor.h"
 
 #include <algorithm>
+#include <cstring>
 #include <set>
 
 #include "core/error.h"
@@ -169,7 +170,7 @@ void Executor::combine_piece(const Step& step, Bytes first, Bytes size) {
   }
   for (const auto link : step.to) {
     if (std::byte* slice = outbound_[link]->next_slice() + first; slice != outcome.data()) {
-      std::ranges::copy(outcome, slice);
+      std::memcpy(slice, outcome.data(), outcome.size());
     }
   }
 }

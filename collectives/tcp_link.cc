@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/error.h"
 #include "core/net/socket.h"
@@ -41,35 +42,37 @@ bool TcpSendLink::write() {
         {const_cast<std::byte*>(static_cast<const std::byte*>(part)) + done, size - done});
   };
   for (std::uint64_t message = written_; message < queued(); ++message) {
-    gather(&label(message), sizeof(Label));
+    TcpHeader& header = headers_[message % kSlots];
+    header.label = label(message);
+    gather(&header, sizeof header);
     gather(slice(message), label(message).size());
   }
   const msghdr all{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
   const Bytes moved = account(::sendmsg(socket(), &all, MSG_NOSIGNAL), wanted);
 
   partial_bytes_ += moved;
-  while (!all_sent() && partial_bytes_ >= sizeof(Label) + label(written_).size()) {
-    partial_bytes_ -= sizeof(Label) + label(written_++).size();
+  while (!all_sent() && partial_bytes_ >= sizeof(TcpHeader) + label(written_).size()) {
+    partial_bytes_ -= sizeof(TcpHeader) + label(written_++).size();
   }
   allow(written_ + kSlots);
   return moved > 0;
 }
 
 std::span<std::byte> TcpReceiveLink::missing_part() {
-  if (partial_bytes_ < sizeof label_) {
-    return std::as_writable_bytes(std::span{&label_, 1}).subspan(partial_bytes_);
+  if (partial_bytes_ < sizeof header_) {
+    return std::as_writable_bytes(std::span{&header_, 1}).subspan(partial_bytes_);
   }
-  return std::span{slice(arrived()), label_.size()}.subspan(partial_bytes_ - sizeof label_);
+  return std::span{slice(arrived()), header_.label.size()}.subspan(partial_bytes_ - sizeof header_);
 }
 
 void TcpReceiveLink::advance(Bytes bytes) {
   partial_bytes_ += bytes;
-  if (partial_bytes_ >= sizeof label_ && label_.size() > kSliceBytes) {
+  if (partial_bytes_ >= sizeof header_ && header_.label.size() > kSliceBytes) {
     fail_link("a message's label is wrong, so the path damages data");
   }
-  if (partial_bytes_ == sizeof label_ + label_.size()) {
+  if (partial_bytes_ == sizeof header_ + header_.label.size()) {
     partial_bytes_ = 0;
-    deliver(label_);
+    deliver(header_.label);
   }
 }
 
@@ -78,7 +81,7 @@ bool TcpReceiveLink::use_read_ahead() {
   while (!unused_.empty() && has_slot()) {
     const std::span<std::byte> missing = missing_part();
     const std::size_t size = std::min(missing.size(), unused_.size());
-    std::ranges::copy(unused_.first(size), missing.begin());
+    std::memcpy(missing.data(), unused_.data(), size);
     unused_ = unused_.subspan(size);
     advance(size);
   }

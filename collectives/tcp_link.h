@@ -6,9 +6,16 @@
 #include "core/net/introductions.h"
 #include "core/pages.h"
 
-// On the wire a message is its label, then its payload. TCP's window stands in for credits.
+// On the wire a message is a header with its label, then its payload. TCP's window stands in for
+// credits.
 
 namespace crosstalk::collectives {
+
+// Padded, since some CPUs copy many times more slowly between buffers a few bytes out of step.
+struct TcpHeader {
+  Label label;
+  std::array<std::byte, kCacheLine - sizeof(Label)> unused{};
+};
 
 // What both directions have: staging, and a socket once the connection is open.
 class TcpEnd {
@@ -47,6 +54,7 @@ class TcpSendLink final : public TcpEnd, public SendLink {
   bool all_sent() const { return written_ == queued(); }
 
  private:
+  std::array<TcpHeader, kSlots> headers_;
   std::uint64_t written_ = 0;
   Bytes partial_bytes_ = 0;  // Of the next message.
 };
@@ -64,9 +72,9 @@ class TcpReceiveLink final : public TcpEnd, public ReceiveLink {
   void advance(Bytes bytes);
   bool use_read_ahead();
 
-  Label label_;
+  TcpHeader header_;
   Bytes partial_bytes_ = 0;
-  // What follows a payload comes in the same call: the next label, or several small messages.
+  // What follows a payload comes in the same call: the next header, or several small messages.
   std::array<std::byte, 4 * kKiB> read_ahead_{};
   std::span<std::byte> unused_;
 };

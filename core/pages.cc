@@ -50,4 +50,19 @@ Pages::Pages(Bytes least_size)
 
 Pages::~Pages() { ::munmap(mapping_, mapped_); }
 
+FileDescriptor file_of_zeros() {
+  FileDescriptor file{::memfd_create("zeros", MFD_CLOEXEC)};
+  const Pages zeros(kHugePage);
+  if (::write(file.get(), zeros.data(), kHugePage) != static_cast<ssize_t>(kHugePage)) {
+    fail("cannot make a file in memory: {}; check the agent's memory and `ulimit -n`",
+         errno_text());
+  }
+  // Pages can be joined only through an aligned mapping, so the file takes the place of that one.
+  if (::mmap(zeros.data(), kHugePage, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.get(),
+             0) != MAP_FAILED) {
+    ::madvise(zeros.data(), kHugePage, MADV_COLLAPSE);
+  }
+  return file;
+}
+
 }  // namespace crosstalk

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "core/file_descriptor.h"
 #include "core/owned.h"
 #include "core/units.h"
 
@@ -23,5 +24,8 @@ class Pages : Pinned {
   void* mapping_;
   Bytes mapped_;
 };
+
+// A file in memory that holds 2 MiB of zeros, in one hugepage where the kernel allows.
+FileDescriptor file_of_zeros();
 
 }  // namespace crosstalk

@@ -46,7 +46,8 @@ struct Counters {
 struct ThreadLoad {
   std::optional<std::uint32_t> cpu;  // Unset: it had no core of its own.
   bool remote = false;               // Its core is on another NUMA node than its NIC.
-  Nanos busy{};                      // Within the measured time.
+  Nanos busy{};                      // This and the next: within the measured time.
+  Nanos kept_waiting{};              // Ready to run, while its CPU ran something else.
 };
 
 struct RankResult {

@@ -120,6 +120,15 @@ VerbsReceiveLink::VerbsReceiveLink(const Device& device, ibv_cq& completions, st
   }
 }
 
+void VerbsReceiveLink::begin_granting() {
+  for (Grants& grants : grants_) {
+    for (Write& write : grants.writes) {
+      write.aim(peer_mailbox().address, peer_mailbox().key);
+    }
+  }
+  grant_credits();
+}
+
 void VerbsReceiveLink::gather(std::uint64_t message, collectives::Label label) {
   Slot& slot = slots_[message % kSlots];
   slot = {slot.arrived_parts + 1, label};

@@ -125,9 +125,10 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
   void post(Carrier& carrier, Time now) {
     const Credit* const granted = credits();
     const std::uint64_t end = queued();
+    const std::size_t stride = turns();
     QueuePair::Batch batch;
     std::uint64_t message = carrier.next_message;
-    for (; message < end; message += turns()) {
+    for (; message < end; message += stride) {
       const std::size_t index = message % kSlots;
       const collectives::Label sent = label(index);
       const RemoteMemory& target = granted[message % kCreditSlots].slice;
@@ -195,7 +196,9 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
   VerbsReceiveLink(const Device& device, ibv_cq& completions, std::uint32_t number,
                    const VerbsSettings& settings);
 
-  // Once connected: for every slot that is free.
+  // Once connected.
+  void begin_granting();
+  // For every slot that is free.
   void grant_credits() {
     const std::uint64_t end = released() + kSlots;
     for (Grants& grants : grants_) {
@@ -214,16 +217,16 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
   void post(Grants& grants, std::uint64_t end) {
     Credit* const own = credits();
     const std::uint64_t theirs = peer_mailbox().address;
-    const std::uint64_t key = peer_mailbox().key;
+    const std::size_t stride = turns();
     QueuePair::Batch batch;
     std::uint64_t message = grants.next_message;
     std::uint64_t posted = grants.posted;
-    for (; message < end; message += turns()) {
+    for (; message < end; message += stride) {
       const std::size_t index = message % kCreditSlots;
       own[index].sequence = message + 1;
       Write& write = grants.writes[posted++ % kCreditsPerSignal];
       write.from.addr = reinterpret_cast<std::uintptr_t>(&own[index]);
-      write.aim(theirs + index * sizeof(Credit), key);
+      write.request.wr.rdma.remote_addr = theirs + index * sizeof(Credit);
       batch.add(write);
     }
     grants.next_message = message;

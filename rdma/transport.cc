@@ -207,7 +207,7 @@ class VerbsTransport final : public collectives::Transport {
     --ungreeted_;
     end.link->on_greeted();
     if (end.role == Role::receiver && end.link->connected()) {
-      inbound_[number - outbound_.size()]->grant_credits();
+      inbound_[number - outbound_.size()]->begin_granting();
     }
   }
 

@@ -14,3 +14,10 @@ def light(tmp_path):
     """Three fresh hosts in namespaces, on 100 Mb/s ports."""
     with Lab(tmp_path, "--light", "--link", "100M", "--mtu", "1500") as lab:
         yield lab
+
+
+@pytest.fixture(scope="session")
+def guests(tmp_path_factory):
+    """Three hosts with kernels of their own, on 20 Mb/s ports, which all tests share."""
+    with Lab(tmp_path_factory.mktemp("guests"), "--accel", "tcg") as lab:
+        yield lab

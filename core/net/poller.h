@@ -13,6 +13,8 @@ namespace crosstalk {
 // An epoll set that never blocks. Its own descriptor is readable while any member is ready.
 class Poller {
  public:
+  static constexpr std::size_t kBatch = 64;
+
   Poller();
 
   void watch(int descriptor, std::uint32_t events, std::uint64_t tag);
@@ -27,7 +29,7 @@ class Poller {
   void control(int operation, int descriptor, std::uint32_t events, std::uint64_t tag);
 
   FileDescriptor epoll_;
-  std::array<epoll_event, 64> events_{};
+  std::array<epoll_event, kBatch> events_{};
 };
 
 }  // namespace crosstalk

@@ -20,8 +20,13 @@ constexpr Setup::Direction ring_of(std::uint16_t entries, std::uint32_t buffer_b
 }
 
 constexpr Setup::Direction kMergingInPlace = ring_of(1024, kMergedBuffer);
-// bnxt fills a second ring, four times as long, and a buffer for each merge under way.
-constexpr Setup::Direction kMergingInChains{1024, 6 * 1024 + kSpareBuffers, kLeastBuffer};
+
+// bnxt fills a second ring, four times as long, and a buffer for each merge under way. A frame that
+// the NIC has not checked must still fit one buffer.
+constexpr Setup::Direction merging_in_chains(std::uint32_t mtu) {
+  constexpr std::uint16_t kRing = 512;
+  return {kRing, 6 * kRing + kSpareBuffers, std::max(frame_bytes(mtu), kLeastBuffer)};
+}
 
 constexpr Setup::Direction plain_incoming(std::uint32_t mtu) {
   return ring_of(2048, frame_bytes(mtu));
@@ -83,7 +88,7 @@ void plan_receiving(const PortSpec& spec, const Capabilities& port, Setup& setup
     setup.incoming = kMergingInPlace;
   } else if (setup.merge && port.scatters) {
     setup.scatter = true;
-    setup.incoming = kMergingInChains;
+    setup.incoming = merging_in_chains(spec.identity.mtu);
   } else {
     setup.merge = false;
   }
@@ -128,7 +133,8 @@ Bytes memory_bound(const PortSpec& spec) {
   };
   Bytes incoming = bytes_of(plain_incoming(spec.kernel_mtu.value_or(spec.identity.mtu)));
   if (spec.attachment != Attachment::packet_socket) {
-    incoming = std::max({incoming, bytes_of(kMergingInPlace), bytes_of(kMergingInChains)});
+    incoming = std::max(
+        {incoming, bytes_of(kMergingInPlace), bytes_of(merging_in_chains(spec.identity.mtu))});
   }
   return spec.queues * (incoming + bytes_of(outgoing(spec.identity.mtu, false)) + 2 * kMiB);
 }

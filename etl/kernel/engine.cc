@@ -1,21 +1,29 @@
 #include "etl/kernel/engine.h"
 
+#include <sys/sendfile.h>
+
 #include <algorithm>
 
 #include "core/error.h"
 #include "core/net/rendezvous.h"
+#include "core/pages.h"
 
 namespace crosstalk::etl::kernel {
 namespace {
 
 // Per connection and turn, so that none holds up the others for long.
-constexpr Bytes kLargestWrite = 256 * kKiB;
+constexpr Bytes kLargestWrite = kMiB;
 constexpr Bytes kLargestRead = 4 * kMiB;
+
+// Reading at every packet contends with the kernel's own work on the socket, and would make any
+// core look busy. So reads are spaced, by under 2% of what a burst takes even at 800 Gb/s.
+Nanos rest_for(Bytes burst) { return std::min<Nanos>(Nanos{burst / 5000}, 100us); }
 
 class KernelEngine final : public Engine {
  public:
   KernelEngine(const Assignment& assignment, const Pattern& pattern)
       : rendezvous_(assignment, pattern.outgoing, pattern.incoming),
+        rest_(rest_for(std::get<ShuffleSpec>(assignment.workload.spec).burst)),
         streams_(pattern.blocks.size()) {
     writable_.reserve(streams_.size());
     arrivals_.reserve(streams_.size());
@@ -41,14 +49,21 @@ class KernelEngine final : public Engine {
     shut_down_if_sent(stream);
   }
 
-  Activity poll(Time /*now*/) override {
+  Activity poll(Time now) override {
     if (!connected()) {
       return {.worked = poll_rendezvous()};
     }
     arrivals_.clear();
     const bool wrote = !writable_.empty();
     std::erase_if(writable_, [this](std::size_t stream) { return !write(stream); });
+    resting_ = now < rest_until_;
+    if (resting_) {
+      return {wrote};
+    }
     const auto events = poller_.ready();
+    if (!events.empty() && events.size() < Poller::kBatch) {
+      rest_until_ = now + rest_;
+    }
     for (const epoll_event& event : events) {
       const std::size_t stream = event.data.u64;
       if ((event.events & EPOLLOUT) != 0) {
@@ -63,6 +78,9 @@ class KernelEngine final : public Engine {
   }
 
   Wakeup wakeup() const override {
+    if (resting_) {
+      return {.at = rest_until_};
+    }
     return {connected() ? poller_.descriptor() : rendezvous_.descriptor()};
   }
 
@@ -86,8 +104,8 @@ class KernelEngine final : public Engine {
   bool write(std::size_t stream) {
     const int socket = rendezvous_.socket(stream);
     Bytes& unsent = streams_[stream].unsent;
-    const ssize_t taken =
-        ::send(socket, zeros_.data(), std::min(unsent, kLargestWrite), MSG_NOSIGNAL);
+    off_t start = 0;
+    const ssize_t taken = ::sendfile(socket, zeros_.get(), &start, std::min(unsent, kLargestWrite));
     if (taken < 0) {
       fail_unless_blocked(stream);
       poller_.change(socket, EPOLLIN | EPOLLOUT, stream);
@@ -128,10 +146,14 @@ class KernelEngine final : public Engine {
 
   Rendezvous rendezvous_;
   Poller poller_;
+  Nanos rest_;
+  Time rest_until_;
+  bool resting_ = false;
   std::vector<Stream> streams_;
   std::vector<std::size_t> writable_;
   std::vector<Arrival> arrivals_;
-  std::vector<std::byte> zeros_ = std::vector<std::byte>(kLargestWrite);
+  // As Spark does, it sends from a file's pages, which the kernel need not copy.
+  FileDescriptor zeros_ = file_of_zeros();
   std::unique_ptr<ReadBuffer> unread_ = std::make_unique_for_overwrite<ReadBuffer>();
 };
 

@@ -2,6 +2,7 @@
 
 #include <boost/lockfree/queue.hpp>
 
+#include <cstring>
 #include <deque>
 
 #include "core/owned.h"
@@ -28,7 +29,7 @@ class Handover : Pinned {
   // False if that queue's thread has fallen too far behind.
   bool pass(const Frame& frame, std::uint32_t queue) {
     Parcel parcel{.size = static_cast<std::uint32_t>(std::min(frame.bytes.size(), kWrittenBytes))};
-    std::ranges::copy(frame.bytes.first(parcel.size), parcel.head.begin());
+    std::memcpy(parcel.head.data(), frame.bytes.data(), parcel.size);
     return inboxes_[queue].bounded_push(parcel);
   }
 

@@ -49,6 +49,7 @@ void Lane::run(const std::stop_token& stop) noexcept {
       current_ = &member;
       member.work->connect();
     }
+    const host::WaitGauge waits;
     for (Time now = Clock::now(); !stop.stop_requested();) {
       obey(now);
       const Time before = now;
@@ -58,6 +59,12 @@ void Lane::run(const std::stop_token& stop) noexcept {
       }
       now = Clock::now();
       busy_ += worked && measured_.contains(before) ? now - before : Nanos::zero();
+      if (before < measured_.begin && now >= measured_.begin) {
+        waited_before_ = waits.read();
+      }
+      if (before < measured_.end && now >= measured_.end) {
+        kept_waiting_ = waits.read() - waited_before_;
+      }
     }
   } catch (const std::exception& error) {
     failure_ = current_->role.name + ": " + error.what();
@@ -147,7 +154,7 @@ std::vector<RankResult> Lane::results() {
     RankResult& result = results.emplace_back(member.work->result());
     result.workload = member.role.workload;
     result.rank = member.role.rank;
-    result.threads = {{cpu_, remote_, busy_}};
+    result.threads = {{cpu_, remote_, busy_, kept_waiting_}};
     result.counters.nap_ns = !cpu_ && member.work->wakeup().descriptor < 0 ? kNap.count() : 0;
     result.counters.drained = member.stage == Stage::drained ? 1 : 0;
   }

@@ -76,6 +76,8 @@ class Lane : Pinned {
   Window measured_{kNever, kNever, kNever};
   const Member* current_ = nullptr;
   Nanos busy_{};
+  Nanos waited_before_{};
+  Nanos kept_waiting_{};
 
   std::jthread thread_;  // Last, so that it ends first.
 };

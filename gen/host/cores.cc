@@ -1,8 +1,10 @@
 #include "gen/host/cores.h"
 
+#include <fcntl.h>
 #include <hwloc.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -95,6 +97,15 @@ std::vector<Core> deal_cores(std::span<const Core> cores,
     dealt[far[index]] = free[index];
   }
   return dealt;
+}
+
+WaitGauge::WaitGauge() : statistics_(::open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)) {}
+
+Nanos WaitGauge::read() const {
+  std::array<char, 128> text{};  // The time running, the time waiting, and the turns.
+  const bool readable = ::pread(statistics_.get(), text.data(), text.size() - 1, 0) > 0;
+  const char* waiting = std::ranges::find(text, ' ');
+  return Nanos{readable && waiting != text.end() ? std::strtoll(waiting, nullptr, 10) : 0};
 }
 
 OnCpu::OnCpu(std::optional<std::uint32_t> cpu) {

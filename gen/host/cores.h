@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "core/clock.h"
+#include "core/file_descriptor.h"
 #include "core/owned.h"
 
 namespace crosstalk::host {
@@ -30,6 +32,17 @@ std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t place, std
 // A core for each thread, on its NIC's NUMA node where one is free. Empty if there are too few.
 std::vector<Core> deal_cores(std::span<const Core> cores,
                              std::span<const std::optional<std::uint32_t>> numa_nodes);
+
+// How long the thread that made it has been ready to run and kept from a CPU. Always zero on a
+// kernel without scheduler statistics.
+class WaitGauge {
+ public:
+  WaitGauge();
+  Nanos read() const;  // It does not allocate.
+
+ private:
+  FileDescriptor statistics_;
+};
 
 // Keeps the calling thread on one CPU, if given, while it lives.
 class OnCpu : Pinned {

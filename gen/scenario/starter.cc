@@ -31,6 +31,9 @@ burst = "1GiB"              # each host sends this, divided among all the others
 every = "500ms"             # left out: back to back, two bursts in flight
 dscp = "CS1"
 # connections = 4           # to each peer
+# threads = 1               # cores on each host; the run says when it needs more
+# congestion = "cubic"      # or "dctcp", where the switches mark ECN
+# rate = "50G"              # the most that each host sends
 
 # Only for what an agent cannot find out by itself. [host.all] is for every host.
 # [host.gpu03]

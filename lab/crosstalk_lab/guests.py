@@ -57,11 +57,13 @@ def start_host(
             f"tuntap add {nic.outer_name} mode tap",
             f"link set dev {nic.outer_name} mtu {nic.mtu} master {nic.bridge} up",
         ]
-        # Offloads are off, so that the switch shapes whole frames with finished checksums.
+        # The kernel gets no offloads, so that the switch shapes whole frames with finished
+        # checksums. A packet socket uses none, and DPDK's own driver may.
+        offloads = "on" if nic.name == "dpdk0" else "off"
         command += [
             "-netdev", f"tap,id={nic.name},ifname={nic.outer_name},script=no,downscript=no",
             "-device", f"virtio-net-pci,netdev={nic.name},romfile=,mac={nic.mac},"
-            "csum=off,host_tso4=off,host_tso6=off",
+            f"csum={offloads},host_tso4={offloads},host_tso6={offloads}",
         ]
     batch("ip", lines)
     return start(command, host.log)

@@ -75,6 +75,11 @@ TEST_F(Headroom, OneSaturatedCoreMakesAMissInconclusive) {
   EXPECT_THAT(summary_at(200).findings[0].advice, HasSubstr("--set shuffle.threads=4"));
 }
 
+TEST_F(Headroom, SoDoesAThreadThatIsKeptFromItsCore) {
+  results[0].threads[1].kept_waiting = 300ms;
+  expect_limit(200, "h1", "waiting for a core");
+}
+
 TEST_F(Headroom, ItExcusesNeitherAnotherKindOfMissNorAFullLink) {
   results[1].threads[0].busy = 970ms;
   for (const char* check :

@@ -84,6 +84,9 @@ def test_report_refuses_what_is_not_a_run():
     (["--dpdk-port", "lo"], "--dpdk-address"),
     (["--dpdk-address", "192.0.2.1/24"], "must follow the --dpdk-port"),
     (["--dpdk-port", "lo", "--dpdk-address", "127.0.0.1/8"], "spare address"),
+    (["--dpdk-port", "net_memif0", "--dpdk-mtu", "9000"], "bsize=16384"),
+    (["--cores", "1-0"], "such as 2-5,8"),
+    (["--cores", "100000"], "may not use CPU 100000"),
     (["--link-rate", "400"], "like 400G"),
     (["--nonesuch"], "--help"),
 ])

@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 
 #include "collectives/collective.h"
+#include "collectives/tcp_link.h"
 #include "collectives/tcp_transport.h"
 #include "core/net/socket.h"
 #include "support/plans.h"
@@ -67,7 +68,7 @@ class Relay {
 };
 
 // Each chunk is 400 bytes, sent as a labelled message and an empty one; an iteration has four.
-constexpr Bytes kChunkOnWire = 4 + 400 + 4;
+constexpr Bytes kChunkOnWire = 400 + 2 * sizeof(TcpHeader);
 // With a window that is already over, iteration 0 is measured, 1 closes, and 2 verifies.
 constexpr Bytes kVerifyingIteration = sizeof(Greeting) + kChunkOnWire * 4 * 2;
 
@@ -106,7 +107,8 @@ TEST(Relay, AFaithfulOneLeavesTheSumsRight) { EXPECT_EQ(wrong_after_flip(0, 0), 
 TEST(Relay, AnyFlippedBitOfAnElementIsFoundOnEitherLap) {
   for (const Bytes hop : {0, 3}) {
     for (Bytes bit = 0; bit < 32; ++bit) {
-      const Bytes element = kVerifyingIteration + hop * kChunkOnWire + 4 + 17 * sizeof(float);
+      const Bytes element =
+          kVerifyingIteration + hop * kChunkOnWire + sizeof(TcpHeader) + 17 * sizeof(float);
       EXPECT_GT(wrong_after_flip(element + bit / 8, static_cast<std::uint8_t>(1 << bit % 8)), 0)
           << "hop " << hop << ", bit " << bit;
     }

@@ -124,6 +124,7 @@ TEST(PortSetup, BnxtMergesIntoChainsWithBuffersForItsSecondRing) {
   const auto setup = plan_setup(wanted(4), bnxt());
   EXPECT_TRUE(setup.merge && setup.scatter);
   EXPECT_EQ(setup.largest_merge, 0U);
+  EXPECT_GE(setup.incoming.buffer_bytes, 9000U + 26);
   EXPECT_GT(setup.incoming.buffers, 5U * setup.incoming.ring);
 }
 

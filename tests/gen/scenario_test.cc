@@ -113,6 +113,31 @@ TEST(Scenario, ABadOverrideIsItsOwnPlace) {
   EXPECT_THAT(error_with("rounds"), HasSubstr("KEY=VALUE"));
 }
 
+TEST(Scenario, ThreadsGetChannelsAndConnectionsToWorkOn) {
+  const Plan plan = starter_with({"training.threads=3", "etl.threads=3"});
+  EXPECT_EQ(plan.workloads[0].collective()->channels, 3U);
+  EXPECT_EQ(plan.workloads[1].shuffle()->connections, 6U);
+  const auto errors_with = [](const std::string& table) {
+    return errors_in("hosts='a,b'\n" + table);
+  };
+  EXPECT_THAT(errors_with("[[collective]]\nsize='64KiB'\nthreads=4"),
+              ElementsAre(HasSubstr("write 2, or raise `size`")));
+  EXPECT_THAT(errors_with("[[shuffle]]\nburst=99\nconnections=1\nthreads=2"),
+              ElementsAre(HasSubstr("raise `connections`")));
+  EXPECT_THAT(errors_with("[[shuffle]]\nburst=99\nthreads=2\n[[shuffle]]\nname='b'\nburst=99"),
+              ElementsAre(HasSubstr("share their ports' queues")));
+}
+
+TEST(Scenario, DctcpBringsEcnAndADatatypeItsOwnElementSize) {
+  const Plan plan =
+      starter_with({"etl.congestion=dctcp", "training.datatype=float16", "training.size=6"});
+  EXPECT_TRUE(plan.workloads[1].shuffle()->ecn);
+  EXPECT_EQ(plan.workloads[0].collective()->datatype, Datatype::float16);
+  EXPECT_THAT(errors_in("hosts='a,b'\n[[shuffle]]\nburst=99\ncongestion='dctcp'\necn=false"),
+              ElementsAre(HasSubstr("DCTCP works by ECN")));
+  EXPECT_THAT(error_with("etl.congestion=bbr"), HasSubstr("cubic"));
+}
+
 TEST(Scenario, OtherHostsReplaceTheFilesAndItsTablesForThem) {
   const Plan plan = starter_with({"host.gpu03.rdma_device=mlx5_2"}, HostSource{"--hosts", "h1,h2"});
   EXPECT_THAT(rank_names(plan, plan.workloads[0]), ElementsAre("h1", "h2"));

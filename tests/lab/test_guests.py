@@ -1,4 +1,4 @@
-"""Real verbs, on Soft-RoCE in three guests that all these tests share."""
+"""Real verbs, on Soft-RoCE in the shared guests."""
 
 import json
 import sqlite3
@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import CROSSTALK_LAB, EXAMPLES, Lab, read_until, summary_of, wait_until
+from harness import CROSSTALK_LAB, EXAMPLES, read_until, wait_until
 
 RING = Path(__file__).parent / "ring.toml"
 BESIDE = EXAMPLES / "lab.toml"
@@ -17,12 +17,6 @@ WRITE_FIRST, WRITE_LAST_WITH_IMMEDIATE, WRITE_ONLY, WRITE_ONLY_WITH_IMMEDIATE = 
 ACKNOWLEDGE = 17
 CREDIT_BYTES, GREETING_BYTES = 64, 4096
 SIZE_BITS = 0xFFFFFF
-
-
-@pytest.fixture(scope="module")
-def guests(tmp_path_factory):
-    with Lab(tmp_path_factory.mktemp("guests"), "--accel", "tcg") as lab:
-        yield lab
 
 
 def roce_packets(fields):
@@ -128,6 +122,39 @@ def test_small_messages_wrap_the_credit_queue(guests):
     assert "generator_limited" in {finding["code"] for finding in summary["findings"]}
 
 
+def test_two_threads_a_rank_sum_short_floats(guests):
+    summary = guests.measure(RING, RDMA, "training.threads=2", "training.datatype=bfloat16",
+                             "training.reduce=always")
+    training = summary["workloads"]["training"]
+    assert training["wrong"] == 0 and len(training["cores"]) == 3 * 2
+    assert training["alone"]["bytes_sent"] == training["alone"]["bytes_received"]
+    assert training["alone"]["ceiling_share"] > 0.6
+
+
+def test_an_agent_drives_a_rank_on_each_of_two_nics(guests):
+    guests.check(*guests.on("h1", "sh", "-ec", """
+        echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore
+        ip link set dpdk0 arp on; ip address add 198.18.2.1/16 dev dpdk0
+        rdma link add rxe1 type rxe netdev dpdk0"""))
+    try:
+        entry, _ = guests.add_agent("h1", 7505)
+        training = guests.measure(
+            RING, RDMA, "training.hosts=h1/rxe0,h2,h1/rxe1,h3",
+            flags=["--hosts", f"{entry},h2=198.19.0.2,h3=198.19.0.3"],
+        )["workloads"]["training"]
+    finally:
+        guests.check(*guests.on("h1", "sh", "-ec", """
+            rdma link delete rxe1; ip address flush dev dpdk0; ip link set dpdk0 arp off"""))
+    assert (training["ranks"], training["wrong"]) == (4, 0)
+    assert training["alone"]["bytes_sent"] == training["alone"]["bytes_received"] > 0
+
+
+def test_the_verbs_loop_allocates_nothing(guests):
+    hosts = ["h2=198.19.0.2"]
+    command = [RING, RDMA, "training.size=32KiB", "plan.phase=8s"]
+    assert guests.allocations_under_load("h1", [], hosts, *command) == 0
+
+
 def test_roce_over_ipv6(guests):
     with guests.capture(snap_length=128) as fields:
         summary = guests.measure(RING, RDMA, "host.all.address_family=ipv6")
@@ -176,25 +203,3 @@ def test_a_killed_agent_ends_an_rdma_run_and_the_others_take_the_next(guests):
     assert json.loads(output)["workloads"]["training"]["alone"]["count"] > 0
     wait_until(guests.is_quiet, seconds=10)
     assert guests.measure(RING, RDMA, flags=["--hosts", others])["complete"]
-
-
-def test_dpdk_drives_a_pci_device_with_hugepages(guests):
-    """Last, since h1 gives up its dpdk0 for good."""
-    device = guests.check(*guests.on("h1", "sh", "-ec", """
-        device=$(basename "$(readlink -f /sys/class/net/dpdk0/device/..)")
-        cd /sys/bus/pci
-        echo uio_pci_generic > "devices/$device/driver_override"
-        echo "$device" > "devices/$device/driver/unbind"
-        echo "$device" > drivers_probe
-        echo 64 > /proc/sys/vm/nr_hugepages
-        echo "$device" """)).strip()
-    entry, _ = guests.add_agent("h1", 7503, "--dpdk-port", device, "--dpdk-address",
-                                "198.18.1.1/16", "--dpdk-mtu", "4200", "--link-rate", "20M")
-    done = guests.run(*guests.scenario(
-        RING.with_name("shuffle.toml"), "etl.burst=512KiB", "plan.phase=3s",
-        flags=["--hosts", f"{entry},h2=198.19.0.2"],
-    ))
-    etl = summary_of(done)["workloads"]["etl"]
-    assert "net_virtio" in done.stderr
-    assert etl["alone"]["bytes_sent"] == etl["alone"]["bytes_received"]
-    assert etl["alone"]["ceiling_share"] > 0.7

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import time
 from contextlib import contextmanager
@@ -11,8 +12,9 @@ from pathlib import Path
 import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
-CROSSTALK = ROOT / "build/crosstalk"
-CROSSTALK_LAB = ROOT / "build/crosstalk-lab"
+BUILD = ROOT / "build"
+CROSSTALK = BUILD / "crosstalk"
+CROSSTALK_LAB = BUILD / "crosstalk-lab"
 EXAMPLES = ROOT / "examples"
 PIPES = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
@@ -51,6 +53,11 @@ def overrides(settings):
 def summary_of(done, status=0):
     assert done.returncode == status, done.stderr
     return json.loads(done.stdout)
+
+
+def total_of(run_folder, counter):
+    query = "SELECT sum(value) FROM counters WHERE name = ?"
+    return sqlite3.connect(run_folder / "run.db").execute(query, [counter]).fetchone()[0]
 
 
 class Lab:
@@ -125,6 +132,27 @@ class Lab:
         read_until(agent.stderr, "listening")
         return f"{host}={address}", process_id
 
+    def allocations_under_load(self, host, agent_flags, other_hosts, *scenario):
+        """Those of a new agent's data-plane threads, while 2 MB cross the switch."""
+        path = "/run/allocations"
+        entry, _ = self.add_agent(host, 7510, *agent_flags, under=[
+            "env", f"LD_PRELOAD={BUILD}/liballocation-counter.so", f"ALLOCATION_COUNTS={path}",
+        ])
+        process = self.start(*self.scenario(
+            *scenario, flags=["--hosts", ",".join([entry, *other_hosts])]
+        ))
+        read_until(process.stderr, "Load:")
+        counts = []
+        for _ in range(2):
+            enough = self.bytes_through_switch() + 2_000_000
+            wait_until(lambda: self.bytes_through_switch() > enough)
+            text = self.check(*self.on(host, "od", "-An", "-td8", path))
+            counts.append(list(map(int, text.split())))
+        assert json.loads(process.communicate(timeout=60)[0])["complete"]
+        (before, others), (after, _) = counts
+        assert others > 100, "the counter is not in place"
+        return after - before
+
     def drop(self, devices, match=""):
         """Drops, and counts, what arrives on the switch's `devices` and fits an nftables match."""
         self.check("nft", "-f", "-", input=f"""table netdev faults {{ chain cut {{
@@ -134,6 +162,11 @@ class Lab:
     def bytes_through_switch(self):
         links = json.loads(self.check("ip", "-json", "-stats", "link", "show", "master", "fabric"))
         return sum(link["stats64"]["tx"]["bytes"] for link in links)
+
+    def received_by(self, device):
+        """The counters of one of the switch's own interfaces."""
+        (link,) = json.loads(self.check("ip", "-json", "-stats", "link", "show", "dev", device))
+        return link["stats64"]["rx"]
 
     def is_quiet(self):
         before = self.bytes_through_switch()
