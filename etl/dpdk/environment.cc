@@ -146,6 +146,7 @@ std::vector<std::unique_ptr<StartedPort>> start(std::span<const PortSpec> ports)
   }
 
   std::vector<std::unique_ptr<StartedPort>> devices;
+  devices.reserve(ports.size());
   for (std::size_t index = 0; index < ports.size(); ++index) {
     devices.push_back(open_port(device_name(ports, index), ports[index]));
   }

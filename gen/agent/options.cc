@@ -49,7 +49,7 @@ void name_port(const DpdkFlags& flags, const host::Survey& survey,
     if (flags.address.empty() && interface->hardware && host::can_share(*interface->hardware)) {
       option.attachment = Attachment::pci;
       option.name = interface->hardware->pci_address;
-      option.vlan = flags.vlan.value_or(interface->vlan);
+      option.vlan = interface->vlan != 0 ? interface->vlan : flags.vlan;
     }
   } else if (given.starts_with("net_") || given.starts_with("virtio_user")) {
     const std::size_t comma = std::min(given.find(','), given.size());
@@ -87,7 +87,7 @@ void read_address(const DpdkFlags& flags, const host::Survey& survey,
         "198.51.100.7/24",
         option.name);
   }
-  option.address = *address;
+  option.address = address;
   option.prefix_length = static_cast<int>(*prefix_length);
   for (const host::Interface& interface : survey.interfaces) {
     const bool borrowed =

@@ -19,8 +19,9 @@ TESTPMD_FLAGS = ["--burst=32", "--burst=64", "--burst=128"]
 
 def memif(role: str, mtu: int = 1500) -> str:
     """The receiver copies each frame from the sender's own buffers, as a NIC would."""
-    return (f"net_memif0,role={role},socket=/bench" + (",bsize=16384" if mtu > 1500 else "")
-            + (",zero-copy=yes" if role == "client" else ""))
+    jumbo = ",bsize=16384,rsize=8" if mtu > 1500 else ""  # A longer ring would outgrow the cache.
+    sharing = ",zero-copy=yes" if role == "client" else ""
+    return f"net_memif0,role={role},socket=/bench{jumbo}{sharing}"
 
 
 def memif_agents(
@@ -66,7 +67,8 @@ def testpmd(box: Sandbox, flags: str) -> float:
 
 
 def iperf(box: Sandbox, flags: str) -> float:
-    with Background(box.receiver.pinned("iperf3", "--server", "--one-off", "--forceflush")) as server:
+    serving = box.receiver.pinned("iperf3", "--server", "--one-off", "--forceflush")
+    with Background(serving) as server:
         server.read_until("listening")
         report = json.loads(run(box.sender.pinned(
             "iperf3", "--client", box.receiver.address, "--json", "--congestion", "cubic",
@@ -94,8 +96,8 @@ def dpdk_beside_iperf(mtu: int) -> Runs:
 
 def many_connections() -> Runs:
     with sandbox() as box, memif_agents(box) as agents:
-        return interleave(partial(goodput, box, agents, "etl.connections=10000"),
-                          {"itself, with 100": partial(goodput, box, agents, "etl.connections=100")})
+        many, few = (partial(goodput, box, agents, f"etl.connections={n}") for n in (10_000, 100))
+        return interleave(many, {"itself, with 100": few})
 
 
 def kernel_beside_iperf() -> Runs:

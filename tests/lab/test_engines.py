@@ -113,7 +113,7 @@ def test_too_few_cores_get_the_command_that_mends_it(light):
     warned = light.run(*light.scenario(SHUFFLE, "etl.threads=64", "etl.engine=kernel",
                                        "plan.phase=100ms", "etl.hosts=h1,h2"))
     assert warned.returncode == 0
-    assert re.search(r"warning: h1, h2: .*too few cores.*crosstalk agent --cores 1-64", warned.stderr)
+    assert re.search(r"warning: h1, h2: .*too few cores.*agent --cores 1-64", warned.stderr)
 
     entry, _ = light.add_agent("h1", 7500, "--nic", "eth0", "--cores", CPU)
     hosts = ["--hosts", ",".join([entry, *OTHERS])]

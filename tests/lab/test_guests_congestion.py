@@ -1,4 +1,4 @@
-"""Our TCP beside Linux's. In guests no socket buffer holds a sender back from the switch's queue."""
+"""Our TCP beside Linux's. In guests, no socket buffer keeps a sender out of the switch's queue."""
 
 import json
 import re
@@ -121,6 +121,5 @@ def test_dctcp_on_a_vlan_crosses_between_our_tcp_and_linuxs(guests):
             guests.check(*guests.on(host, "ip", "link", "delete", "tagged"))
     assert etl["alone"]["bytes_sent"] == etl["alone"]["bytes_received"] > 0
     assert etl["ceiling_Gbps"] == pytest.approx(2 * 0.02 * 4148 / 4242)
-    assert set(fields("tcp.len > 1000", "ip.src", "vlan.id", "vlan.priority", "ip.dsfield.ecn")) == {
-        ("192.0.2.1", "100", "1", "2"), ("192.0.2.2", "100", "0", "2"),
-    }
+    data = fields("tcp.len > 1000", "ip.src", "vlan.id", "vlan.priority", "ip.dsfield.ecn")
+    assert set(data) == {("192.0.2.1", "100", "1", "2"), ("192.0.2.2", "100", "0", "2")}

@@ -48,7 +48,8 @@ def test_each_refusal_names_the_command_that_leads_to_a_run_with_hugepages(guest
         done = run()
     etl = summary_of(done)["workloads"]["etl"]
     assert re.search("net_virtio .* TSO, LRO", done.stderr)
-    segments = fields("ip.src == 198.18.1.1", "tcp.len", "tcp.checksum.status", "ip.checksum.status")
+    segments = fields("ip.src == 198.18.1.1", "tcp.len", "tcp.checksum.status",
+                      "ip.checksum.status")
     assert max(int(size) for size, _, _ in segments) == 4148
     assert {(tcp, ip) for _, tcp, ip in segments} == {("1", "1")}
     assert guests.received_by("h1-dpdk0")["packets"] - before < len(segments)

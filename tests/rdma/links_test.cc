@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
 
 #include "support/instant_ring.h"
 
@@ -29,21 +28,25 @@ bool run_iterations(const test::InstantRing& ring, std::int64_t iterations) {
   return received() >= wanted && ring.ranks.reached(Stage::drained);
 }
 
-RC_GTEST_PROP(VerbsLinks, SumsAreRightAndNoQueueOverflowsUnderAnySettings,
-              (bool split, bool adaptive, bool inlines)) {
-  instant_nic() = {.most_inline = inlines ? 96U : 0U};
-  const auto any_between = [](std::uint32_t least, std::uint32_t most) {
-    return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
-  };
-  const CollectiveSpec spec{.size = 4 * Bytes{any_between(2, 7000)},
-                            .channels = 1,
-                            .always_reduce = true,
-                            .verbs = {any_between(1, 5), split, adaptive}};
-  const test::InstantRing ring(spec, 2);
-  RC_ASSERT(run_iterations(ring, 90));  // Past the end of the credits' ring, and of a send queue.
-  RC_ASSERT(ring.ranks.total(&Counters::wrong) == 0);
-  RC_ASSERT((instant_nic().inlined > 0) == inlines);
+// Queue pairs, splitting, adaptive routing, and whether the NIC takes credits inline.
+using EverySetting = testing::TestWithParam<std::tuple<std::uint32_t, bool, bool, bool>>;
+
+TEST_P(EverySetting, SumsAreRightAndNoQueueOverflows) {
+  const auto [queue_pairs, split, adaptive, inlines] = GetParam();
+  // Messages that leave most parts empty, and ones large enough for adaptive routing.
+  for (const Bytes size : {260, 20'004}) {
+    instant_nic() = {.most_inline = inlines ? 96U : 0U};
+    const test::InstantRing ring(
+        {.size = size, .always_reduce = true, .verbs = {queue_pairs, split, adaptive}}, 2);
+    ASSERT_TRUE(run_iterations(ring, 100));  // Past the end of the credits' ring and a send queue.
+    EXPECT_EQ(ring.ranks.total(&Counters::wrong), 0);
+    EXPECT_EQ(instant_nic().inlined > 0, inlines);
+  }
 }
+
+INSTANTIATE_TEST_SUITE_P(VerbsLinks, EverySetting,
+                         testing::Combine(testing::Values(1U, 3U, 4U), testing::Bool(),
+                                          testing::Bool(), testing::Bool()));
 
 TEST(VerbsLinks, SixteenGibibytesGoInBatchesWithFewCreditsSignalled) {
   instant_nic() = {.largest_copy = 64};

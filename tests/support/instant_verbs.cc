@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include <array>
+#include <bit>
 #include <cstring>
 #include <vector>
 
@@ -51,9 +52,8 @@ int perform(QueuePair& sender, const ibv_send_wr& request) {
     return EINVAL;
   }
   if (size > 0 && size <= nic.largest_copy) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): verbs carry addresses as numbers.
-    std::memcpy(reinterpret_cast<void*>(request.wr.rdma.remote_addr),
-                reinterpret_cast<void*>(request.sg_list->addr), size);
+    std::memcpy(std::bit_cast<void*>(request.wr.rdma.remote_addr),
+                std::bit_cast<void*>(request.sg_list->addr), size);
   }
   ++nic.writes;
   nic.inlined += inlined ? 1 : 0;
