@@ -154,7 +154,7 @@ std::string headroom(const Figures& figures, std::span<const CoreUse> cores) {
   std::string text;
   for (const auto& [name, share] :
        {std::pair{"alone", &CoreUse::alone}, {"together", &CoreUse::together}}) {
-    const CoreUse& busiest = *std::ranges::max_element(cores, {}, share);
+    const CoreUse busiest = cores.empty() ? CoreUse{} : std::ranges::max(cores, {}, share);
     const auto busy = busiest.*share;
     if (!busy) {
       continue;

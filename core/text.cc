@@ -131,7 +131,7 @@ std::string suggest(std::string_view given, std::span<const std::string> choices
   if (nearest != nullptr) {
     return fmt::format("did you mean {}?", quote(*nearest));
   }
-  return fmt::format("choose from {}", list_first(choices, 16));
+  return fmt::format("choose from {}", list_first(choices, 32));
 }
 
 std::string read_text_file(const std::string& path, std::string_view what) {
