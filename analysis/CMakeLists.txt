@@ -1,17 +1,37 @@
 add_layer(analysis
+  cabling.cc
   checks.cc
+  checkup.cc
+  checkup_columns.cc
+  counter_figures.cc
   database.cc
+  evidence.cc
+  evidence_store.cc
   figures.cc
   findings.cc
   grid.cc
   headroom.cc
   measurement.cc
   plan_json.cc
+  port_rows.cc
+  prose.cc
+  readings.cc
+  ring_links.cc
   statistics.cc
   store.cc
   summary.cc
   summary_json.cc
-  table.cc)
+  table.cc
+  timeline.cc
+  traffic.cc
+  validity.cc
+  causes/blame.cc
+  causes/congestion_control.cc
+  causes/contention.cc
+  causes/faulty_ports.cc
+  causes/loss.cc
+  causes/missing_evidence.cc
+  causes/pauses.cc)
 target_link_libraries(crosstalk_analysis
   PUBLIC crosstalk::core
   PRIVATE Boost::headers nlohmann_json::nlohmann_json SQLite::SQLite3)

@@ -47,8 +47,10 @@ std::size_t find_workload(std::string_view name, const Plan& plan) {
   fail("there is no workload {}; {}", quote(name), suggest(name, names));
 }
 
-void require_figure(const std::string& path, const WorkloadPlan& workload, const Plan& plan) {
-  const Figures figures = figures_of(plan, workload, {});
+void require_figure(const std::string& path, std::size_t index, const Plan& plan) {
+  const WorkloadPlan& workload = plan.workloads[index];
+  const Observations nothing(plan);
+  const Figures figures = figures_of(Evidence(plan, nothing), index);
   if (figures.find(path) != nullptr) {
     return;
   }
@@ -116,7 +118,7 @@ Check parse_check(std::string_view text, const Plan& plan) {
   Check check{.workload = find_workload(subject.substr(0, dot), plan),
               .path = std::string(path),
               .relation = found->relation};
-  require_figure(check.path, plan.workloads[check.workload], plan);
+  require_figure(check.path, check.workload, plan);
   check.limit = parse_limit(trim(text.substr(at + found->text.size())));
   return check;
 }
@@ -138,8 +140,10 @@ Judgement judge(const Check& check, const Figure& figure) {
     return {Verdict::fail};
   }
   if (figure.bound != Figure::Bound::exact) {
+    const bool explained = !figure.reason.empty();
     return {Verdict::inconclusive,
-            "samples did not finish, or fell behind, so the figure is only a bound"};
+            fmt::format("{}, so the figure is only a bound",
+                        explained ? figure.reason : "samples did not finish, or fell behind")};
   }
   if (!std::ranges::all_of(candidates, satisfies)) {
     return {Verdict::inconclusive,

@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -47,6 +48,14 @@ class Statement {
   bool step();
   std::int64_t integer(int column) const { return sqlite3_column_int64(statement_.get(), column); }
   std::string text(int column) const;
+  // An integer, or NULL.
+  template <typename Value>
+  std::optional<Value> maybe(int column) const {
+    if (sqlite3_column_type(statement_.get(), column) == SQLITE_NULL) {
+      return std::nullopt;
+    }
+    return static_cast<Value>(integer(column));
+  }
 
  private:
   void bind(int position, std::string_view text);
@@ -54,6 +63,14 @@ class Statement {
   void bind(int position, std::integral auto number) {
     database_.check(
         sqlite3_bind_int64(statement_.get(), position, static_cast<std::int64_t>(number)));
+  }
+  template <typename Value>
+  void bind(int position, const std::optional<Value>& value) {
+    if (value) {
+      bind(position, *value);
+    } else {
+      database_.check(sqlite3_bind_null(statement_.get(), position));
+    }
   }
 
   const Database& database_;

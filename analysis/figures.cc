@@ -4,6 +4,10 @@
 #include <array>
 #include <cmath>
 
+#include "analysis/counter_figures.h"
+#include "analysis/headroom.h"
+#include "analysis/timeline.h"
+#include "analysis/traffic.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -65,9 +69,14 @@ Figure ceiling_figure(const WorkloadPlan& workload) {
 // Adds the figures under "alone" or "together".
 class ConditionWriter {
  public:
-  ConditionWriter(Figures& figures, std::string_view name, const WorkloadPlan& workload,
-                  const Series& series, Nanos phase)
-      : figures_(figures), name_(name), workload_(workload), series_(series), phase_(phase) {}
+  ConditionWriter(Figures& figures, const Evidence& evidence, std::size_t index,
+                  Condition condition)
+      : figures_(figures),
+        evidence_(evidence),
+        index_(index),
+        condition_(condition),
+        workload_(evidence.plan.workloads[index]),
+        series_(evidence.seen.series[index].*condition) {}
 
   void write() {
     add("count", counted(series_.count()));
@@ -81,12 +90,22 @@ class ConditionWriter {
 
     if (const auto* collective = workload_.collective()) {
       write_collective(*collective);
-    } else {
+    } else if (workload_.shuffle() != nullptr) {
       write_shuffle();
     }
     add("bytes_sent", counted(series_.total(&Counters::bytes_sent)));
     add("bytes_received", counted(series_.total(&Counters::bytes_received)));
     add("cpu_busy", busiest_core());
+    for (const auto& [path, figure] : counter_figures(evidence_, index_, condition_)) {
+      add("counters." + path, figure);
+    }
+    const auto is_shuffle = [](const WorkloadPlan& each) { return each.shuffle() != nullptr; };
+    if (condition_ == &WorkloadSeries::together && !is_shuffle(workload_) &&
+        std::ranges::any_of(evidence_.plan.workloads, is_shuffle)) {
+      write_split("in_burst", &BurstSplit::in_burst);
+      write_split("between_bursts", &BurstSplit::between_bursts);
+      write_recovery();
+    }
   }
 
  private:
@@ -94,12 +113,12 @@ class ConditionWriter {
     if (series_.rounds().empty()) {
       figure = absent("no such phase finished", figure.kind);
     }
-    figures_.add(fmt::format("{}.{}", name_, path), std::move(figure));
+    figures_.add(
+        fmt::format("{}.{}", condition_ == &WorkloadSeries::alone ? "alone" : "together", path),
+        std::move(figure));
   }
 
-  double measured_seconds() const {
-    return to_seconds(phase_) * static_cast<double>(series_.rounds().size());
-  }
+  double measured_seconds() const { return to_seconds(series_.measured(evidence_.plan)); }
 
   Figure time(const Statistic& statistic) const {
     if (series_.count() < statistic.least_samples) {
@@ -117,8 +136,7 @@ class ConditionWriter {
       algorithm.value = static_cast<double>(spec.size) / series_.mean();  // Bytes per ns is GB/s.
       algorithm.bound = algorithm.bound == Bound::exact ? Bound::exact : Bound::at_most;
     }
-    const auto ranks = static_cast<double>(workload_.ranks.size());
-    const Figure bus = scaled(algorithm, 2 * (ranks - 1) / ranks);
+    const Figure bus = scaled(algorithm, bus_factor(workload_));
     add("algbw_GBps", algorithm);
     add("busbw_GBps", bus);
     add("ceiling_share", share_of_ceiling(scaled(bus, kBitsPerByte * kGiga)));
@@ -160,21 +178,57 @@ class ConditionWriter {
     }
   }
 
-  Figure busiest_core() const {
-    Nanos busiest{};
-    for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
-      for (const ThreadLoad& thread : series_.threads(rank)) {
-        busiest = std::max(busiest, thread.busy);
-      }
+  void write_split(std::string_view name, std::vector<Weighted> BurstSplit::* part) {
+    std::vector<Weighted> times;
+    for (const auto& [round, measurement] : series_.rounds()) {
+      std::ranges::copy(measurement.bursts.*part, std::back_inserter(times));
     }
-    return {std::min(1.0, to_seconds(busiest) / measured_seconds())};
+    double total = 0;
+    for (const Weighted& time : times) {
+      total += time.value;
+    }
+    add(fmt::format("{}.count", name), counted(times.size()));
+    for (const Statistic& statistic : kStatistics) {
+      Figure figure = too_few(statistic, std::ssize(times));
+      if (std::ssize(times) >= statistic.least_samples) {
+        figure = {.value = (statistic.share > 0 ? quantile(times, statistic.share)
+                                                : total / real(times.size())) /
+                           kNanosPerMicro,
+                  .bound = series_.unfinished() > 0 ? Bound::at_least : Bound::exact};
+      }
+      add(fmt::format("{}.time_us.{}", name, statistic.name), figure);
+    }
+  }
+
+  void write_recovery() {
+    const Recovery recovery = recovery_of(evidence_.seen.series[index_]);
+    for (const auto& [name, nanos] : {std::pair{"mean", recovery.mean}, {"max", recovery.max}}) {
+      Figure figure{nanos / kNanosPerMicro};
+      if (recovery.count == 0) {
+        figure = absent("no sample is known to lie wholly between two bursts");
+      } else if (recovery.lower_bound) {
+        figure.bound = Bound::at_least;
+        figure.reason = "some bursts came before it had recovered from the last";
+      }
+      add(fmt::format("recovery_us.{}", name), figure);
+    }
+  }
+
+  Figure busiest_core() const {
+    double busiest = 0;
+    for (const CoreUse& core : cores_of(evidence_.plan, workload_, evidence_.seen.series[index_])) {
+      busiest = std::max(
+          busiest, (condition_ == &WorkloadSeries::alone ? core.alone : core.together).value_or(0));
+    }
+    return {busiest};
   }
 
   Figures& figures_;
-  std::string_view name_;
+  const Evidence& evidence_;
+  std::size_t index_;
+  Condition condition_;
   const WorkloadPlan& workload_;
   const Series& series_;
-  Nanos phase_;
 };
 
 // Both series, cut down to the rounds that have both.
@@ -182,13 +236,9 @@ struct Pairs {
   std::vector<std::pair<const Measurement*, const Measurement*>> rounds;  // Alone, together.
   std::int64_t fewest_samples = std::numeric_limits<std::int64_t>::max();
 
-  explicit Pairs(const WorkloadSeries& series) {
-    for (const auto& [round, together] : series.together.rounds()) {
-      if (const auto alone = series.alone.rounds().find(round);
-          alone != series.alone.rounds().end()) {
-        rounds.emplace_back(&alone->second, &together);
-        fewest_samples = std::min({fewest_samples, alone->second.count, together.count});
-      }
+  explicit Pairs(const WorkloadSeries& series) : rounds(series.pairs()) {
+    for (const auto& [alone, together] : rounds) {
+      fewest_samples = std::min({fewest_samples, alone->count, together->count});
     }
   }
 };
@@ -293,19 +343,29 @@ const Figure& Figures::at(std::string_view path) const {
   return *figure;
 }
 
-Figures figures_of(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series) {
+Figures figures_of(const Evidence& evidence, std::size_t index) {
+  const Plan& plan = evidence.plan;
+  const WorkloadPlan& workload = plan.workloads[index];
+  const WorkloadSeries& series = evidence.seen.series[index];
+  const auto priority = evidence.class_of(index).priority;
   Figures figures;
   figures.add("ranks", counted(workload.ranks.size()));
   figures.add("threads", counted(workload.threads));
   figures.add("dscp", counted(workload.dscp));
+  figures.add("priority",
+              priority
+                  ? counted(*priority)
+                  : absent("no port counts bytes by priority, and no NIC maps its DSCP to one; "
+                           "its counters are those of every priority",
+                           Kind::count));
   if (workload.collective() != nullptr) {
     add_collective_figures(figures, workload, series);
-  } else {
+  } else if (workload.shuffle() != nullptr) {
     add_shuffle_figures(figures, workload);
   }
-  ConditionWriter(figures, "alone", workload, series.alone, plan.timing.phase).write();
+  ConditionWriter(figures, evidence, index, &WorkloadSeries::alone).write();
   if (plan.workloads.size() > 1) {
-    ConditionWriter(figures, "together", workload, series.together, plan.timing.phase).write();
+    ConditionWriter(figures, evidence, index, &WorkloadSeries::together).write();
     for (const Statistic& statistic : kStatistics) {
       figures.add(fmt::format("slowdown.{}", statistic.name),
                   slowdown(statistic, series, plan.timing.phase));

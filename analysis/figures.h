@@ -5,21 +5,22 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/measurement.h"
+#include "analysis/evidence.h"
 
 namespace crosstalk::analysis {
 
 // One number of a summary, or the reason why there is none.
 struct Figure {
   enum class Kind : std::uint8_t { real, count, flag, slowdown };
-  // How the truth lies to the value, where samples did not finish.
+  // How the truth lies to the value, where samples did not finish or a counter has a gap.
   enum class Bound : std::uint8_t { exact, at_least, at_most };
 
   std::optional<double> value;
   Kind kind = Kind::real;
   Bound bound = Bound::exact;
   std::optional<Interval> interval;
-  std::string reason;  // Why the value, or a slowdown's interval, is missing.
+  std::string
+      reason;  // Why the value, or a slowdown's interval, is missing; or a counter is a bound.
 };
 
 // A workload's figures by path, such as "together.time_us.p99". The JSON, the table and the checks
@@ -42,7 +43,7 @@ class Figures {
   std::vector<Entry> entries_;
 };
 
-// The paths depend on the plan alone, so empty series give those that a check may name.
-Figures figures_of(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series);
+// The paths depend on the plan alone, so empty evidence gives those that a check may name.
+Figures figures_of(const Evidence& evidence, std::size_t index);
 
 }  // namespace crosstalk::analysis

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <functional>
-#include <utility>
 
+#include "analysis/traffic.h"
 #include "core/ceiling.h"
 
 namespace crosstalk::analysis {
@@ -14,6 +14,8 @@ namespace {
 constexpr double kSaturated = 0.9;
 // Of the link's ceiling, or of the rate asked for: then it was that which set the rate.
 constexpr double kFull = 0.95;
+// Of a link that several workloads share, whose acknowledgements take their part.
+constexpr double kFullTogether = 0.9;
 // Of a sample's mean time: a delay of the generator's own that is too large to ignore.
 constexpr double kNotableDelay = 0.1;
 // Of the measured time.
@@ -23,57 +25,48 @@ constexpr double kNotableWaiting = 0.25;
 constexpr double kFullSlot = 0.75;
 constexpr double kBestOfSlot = 0.9;
 
-double real(std::int64_t value) { return static_cast<double>(value); }
-
-double measured_nanos(const Plan& plan, const Series& series) {
-  return real(plan.timing.phase.count()) * real(std::ssize(series.rounds()));
-}
-
-// Payload through one rank's port, in bits per second.
-struct Traffic {
-  double sent = 0;
-  double received = 0;
-};
-
-Traffic traffic_of(const Plan& plan, const WorkloadPlan& workload, const Series& series,
-                   std::size_t rank) {
-  if (series.count() == 0) {
-    return {};
-  }
-  if (const CollectiveSpec* collective = workload.collective()) {
-    const double ranks = real(std::ssize(workload.ranks));
-    const double bus =
-        8e9 * static_cast<double>(collective->size) * 2 * (ranks - 1) / ranks / series.mean();
-    return {bus, bus};
-  }
-  // Every sender sends the same bursts, so its part of the bursts is its part of the goodput.
-  const double per_byte = 8e9 / measured_nanos(plan, series);
-  return {per_byte * real(series.total(&Counters::bytes_measured)) *
-              real(series.total(&Counters::samples, rank)) / real(series.count()),
-          per_byte * real(series.total(&Counters::bytes_measured, rank))};
-}
-
 // A card's functions share its slot.
-std::string_view slot_of(const Rank& rank) {
+using Slot = std::pair<std::uint32_t, std::string_view>;
+
+Slot slot_of(const Rank& rank) {
   const std::string_view address = rank.port ? std::string_view(rank.port->pci_address) : "";
-  return address.substr(0, address.rfind(':'));
+  return {rank.host, address.substr(0, address.rfind(':'))};
 }
 
 class Inspector {
  public:
-  Inspector(const Plan& plan, std::span<const WorkloadSeries> all, std::size_t workload,
-            Condition condition)
-      : plan_(plan),
-        all_(all),
-        workload_(plan.workloads[workload]),
-        alone_(all[workload].alone),
-        series_(all[workload].*condition) {}
+  Inspector(const Evidence& evidence, std::size_t index, Condition condition)
+      : plan_(evidence.plan),
+        workload_(plan_.workloads[index]),
+        alone_(evidence.seen.series[index].alone),
+        series_(evidence.seen.series[index].*condition),
+        measured_(real(series_.measured(plan_).count())),
+        traffic_(traffic_of(plan_, workload_, series_)),
+        full_alone_(is_full(alone_)) {
+    // Workloads that run together may share a link or a PCIe slot.
+    std::map<const Cable*, Traffic> links;
+    for (const std::uint32_t each : evidence.situation(index, condition).workloads) {
+      const WorkloadPlan& workload = plan_.workloads[each];
+      const Series& series = evidence.seen.series[each].*condition;
+      const auto traffic = traffic_of(plan_, workload, series);
+      const auto shares = link_shares_of(plan_, workload, series);
+      for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
+        slots_[slot_of(workload.ranks[rank])] += traffic[rank];
+        links[&evidence.cabling.cable_of(each, rank)] += shares[rank];
+      }
+    }
+    shares_full_link_ =
+        &series_ != &alone_ &&
+        std::ranges::any_of(evidence.cabling.cables_of(index), [&](const Cable* cable) {
+          return links[cable].most() >= kFullTogether;
+        });
+  }
 
   std::vector<GeneratorLimit> limits() {
     if (series_.count() == 0) {
       return {};
     }
-    if (!is_full(series_)) {
+    if (!is_full(series_) && !shares_full_link_) {
       inspect_cores();
       inspect_memory();
     }
@@ -91,25 +84,19 @@ class Inspector {
     double rate = 0;
     double asked = 0;
     const ShuffleSpec* shuffle = workload_.shuffle();
-    for (std::size_t rank = 0; rank < (shuffle != nullptr ? workload_.ranks.size() : 1); ++rank) {
-      rate += traffic_of(plan_, workload_, series, rank).received;
-      asked += shuffle != nullptr && shuffle->rate && workload_.ranks[rank].sends
+    for (std::size_t rank = 0; const Traffic& traffic : traffic_of(plan_, workload_, series)) {
+      rate += traffic.received;
+      asked += workload_.ranks[rank++].sends && shuffle != nullptr && shuffle->rate
                    ? shuffle->rate->per_second
                    : 0;
     }
-    return (workload_.ceiling && rate >= kFull * workload_.ceiling->per_second) ||
+    return share_of_ceiling(plan_, workload_, series) >= kFull ||
            (asked > 0 && rate >= kFull * asked);
   }
 
   void limit(const std::function<bool(std::size_t)>& applies, std::string evidence,
              std::string advice) {
-    std::vector<std::string> where;
-    for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
-      if (applies(rank)) {
-        where.push_back(rank_name(plan_, workload_.ranks[rank]));
-      }
-    }
-    if (!where.empty()) {
+    if (auto where = names_of_ranks(plan_, workload_, applies); !where.empty()) {
       limits_.push_back({std::move(where), std::move(evidence), std::move(advice)});
     }
   }
@@ -119,7 +106,7 @@ class Inspector {
     const auto any_thread = [this](Nanos ThreadLoad::* time, double share) {
       return [this, time, share](std::size_t rank) {
         return std::ranges::any_of(series_.threads(rank), [&](const ThreadLoad& thread) {
-          return real((thread.*time).count()) > share * measured_nanos(plan_, series_);
+          return real((thread.*time).count()) > share * measured_;
         });
       };
     };
@@ -135,7 +122,7 @@ class Inspector {
   void inspect_memory() {
     limit(
         [&](std::size_t rank) {
-          return total(&Counters::sum_ns, rank) > kNotableSumming * measured_nanos(plan_, series_);
+          return total(&Counters::sum_ns, rank) > kNotableSumming * measured_;
         },
         "a core spent over 25% of the time summing through memory",
         fmt::format("run with `--set {}.reduce=verify`, or with more threads", workload_.name));
@@ -143,48 +130,26 @@ class Inspector {
     // alone.
     limit(
         [&](std::size_t rank) {
-          return !is_full(alone_) &&
+          return !full_alone_ && workload_.probe() == nullptr &&
                  std::ranges::any_of(series_.threads(rank), &ThreadLoad::remote);
         },
         "a thread and its memory were on another NUMA node than the NIC",
         "start the agent with --cores on the NIC's node; `lstopo` shows which they are");
   }
 
-  // What all that ran on the rank's card sent and received.
-  Traffic slot_traffic(const Rank& own) const {
-    const bool together = &series_ != &alone_;
-    Traffic sum;
-    for (std::size_t index = 0; index < plan_.workloads.size(); ++index) {
-      const WorkloadPlan& workload = plan_.workloads[index];
-      for (std::size_t rank = 0;
-           (together || &workload == &workload_) && rank < workload.ranks.size(); ++rank) {
-        if (workload.ranks[rank].host == own.host &&
-            slot_of(workload.ranks[rank]) == slot_of(own)) {
-          const Traffic traffic =
-              traffic_of(plan_, workload, together ? all_[index].together : alone_, rank);
-          sum = {sum.sent + traffic.sent, sum.received + traffic.received};
-        }
-      }
-    }
-    return sum;
-  }
-
   bool fills_slot(std::size_t index) const {
     const Rank& rank = workload_.ranks[index];
-    Port port = rank.port.value_or(Port{});
-    const auto slot = std::exchange(port.pcie_rate, std::nullopt);
-    const auto link = payload_rate(port, rank.carrier, port.mtu);
-    if (!slot) {
+    if (!rank.port || !rank.port->pcie_rate) {
       return false;
     }
-    const Traffic traffic = slot_traffic(rank);
-    const Traffic own = traffic_of(plan_, workload_, series_, index);
-    const double rate = std::max(traffic.sent, traffic.received);
+    const BitRate slot = *rank.port->pcie_rate;
+    const auto link = link_payload_rate(*rank.port, rank.carrier, rank.port->mtu);
+    const double rate = slots_.at(slot_of(rank)).most();
     // More than one link's worth can only be a card's two ports, which may outrun an ample slot.
     const bool slot_is_narrower =
-        !link || kBestOfSlot * slot->per_second < link->per_second || rate > link->per_second;
-    const bool link_is_full = link && std::max(own.sent, own.received) >= kFull * link->per_second;
-    return slot_is_narrower && !link_is_full && rate >= kFullSlot * slot->per_second;
+        !link || kBestOfSlot * slot.per_second < link->per_second || rate > link->per_second;
+    const bool link_is_full = link && traffic_[index].most() >= kFull * link->per_second;
+    return slot_is_narrower && !link_is_full && rate >= kFullSlot * slot.per_second;
   }
 
   void inspect_slots() {
@@ -214,19 +179,22 @@ class Inspector {
   }
 
   const Plan& plan_;
-  std::span<const WorkloadSeries> all_;
   const WorkloadPlan& workload_;
   const Series& alone_;
   const Series& series_;
+  double measured_;  // In nanoseconds.
+  std::vector<Traffic> traffic_;
+  bool full_alone_;
+  bool shares_full_link_ = false;
+  std::map<Slot, Traffic> slots_;
   std::vector<GeneratorLimit> limits_;
 };
 
 }  // namespace
 
-std::vector<GeneratorLimit> generator_limits(const Plan& plan,
-                                             std::span<const WorkloadSeries> series,
-                                             std::size_t workload, Condition condition) {
-  return Inspector(plan, series, workload, condition).limits();
+std::vector<GeneratorLimit> generator_limits(const Evidence& evidence, std::size_t workload,
+                                             Condition condition) {
+  return Inspector(evidence, workload, condition).limits();
 }
 
 std::vector<CoreUse> cores_of(const Plan& plan, const WorkloadPlan& workload,
@@ -242,7 +210,8 @@ std::vector<CoreUse> cores_of(const Plan& plan, const WorkloadPlan& workload,
       for (std::size_t index = first; const ThreadLoad& thread : condition->threads(rank)) {
         CoreUse& core = cores.at(index++);
         core.cpu = thread.cpu;
-        core.*share = std::min(1.0, real(thread.busy.count()) / measured_nanos(plan, *condition));
+        core.*share =
+            std::min(1.0, to_seconds(thread.busy) / to_seconds(condition->measured(plan)));
       }
     }
   }

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
-#include "analysis/measurement.h"
+#include "analysis/evidence.h"
 
 // Whether the hosts, and not the fabric, set a workload's rate.
 
@@ -16,12 +15,8 @@ struct GeneratorLimit {
   std::string advice;
 };
 
-using Condition = Series WorkloadSeries::*;
-
-// `series` has every workload's, since those that run together may share a PCIe slot.
-std::vector<GeneratorLimit> generator_limits(const Plan& plan,
-                                             std::span<const WorkloadSeries> series,
-                                             std::size_t workload, Condition condition);
+std::vector<GeneratorLimit> generator_limits(const Evidence& evidence, std::size_t workload,
+                                             Condition condition);
 
 // One data-plane thread, and the share of the measured time in which it had work.
 struct CoreUse {

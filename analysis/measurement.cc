@@ -5,7 +5,15 @@
 namespace crosstalk::analysis {
 namespace {
 
-double real(std::int64_t value) { return static_cast<double>(value); }
+double mean_of(std::span<const Histogram::Bucket> buckets) {
+  double total = 0;
+  std::int64_t count = 0;
+  for (const Histogram::Bucket& bucket : buckets) {
+    total += real(bucket.floor.count()) * real(bucket.count);
+    count += bucket.count;
+  }
+  return count > 0 ? total / real(count) : 0;
+}
 
 double mean_of(const Counters& counters) {
   return counters.samples > 0 ? real(counters.total_ns) / real(counters.samples) : 0;
@@ -54,15 +62,15 @@ bool backlog_keeps_growing(const Counters& counters, Nanos every, Nanos phase) {
          growth > std::max(every / 2, phase / 100);
 }
 
-// Each sender's burst is a sample.
-void measure_shuffle(const ShuffleSpec& spec, std::span<const RankResult> results, Nanos phase,
-                     Measurement& measurement) {
+// Each sender's burst or ping is a sample.
+void measure_senders(std::optional<Nanos> burst_period, std::span<const RankResult> results,
+                     Nanos phase, Measurement& measurement) {
   double total = 0;
   for (const RankResult& result : results) {
     measurement.count += result.counters.samples;
     measurement.unfinished += result.counters.unfinished;
     measurement.overloaded |=
-        spec.every && backlog_keeps_growing(result.counters, *spec.every, phase);
+        burst_period && backlog_keeps_growing(result.counters, *burst_period, phase);
     total += real(result.counters.total_ns);
     for (const Sample& sample : result.samples) {
       measurement.times.push_back(
@@ -83,11 +91,14 @@ Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> re
     measurement.completions.merge(result.completions);
     measurement.ranks.push_back(result.counters);
     measurement.threads.push_back(result.threads);
+    measurement.message_means.push_back(mean_of(result.completions));
   }
-  if (const auto* shuffle = workload.shuffle()) {
-    measure_shuffle(*shuffle, results, phase, measurement);
-  } else {
+  if (workload.collective() != nullptr) {
     measure_collective(results, measurement);
+  } else {
+    const ShuffleSpec* shuffle = workload.shuffle();
+    measure_senders(shuffle != nullptr ? shuffle->every : std::nullopt, results, phase,
+                    measurement);
   }
   return measurement;
 }
@@ -184,6 +195,16 @@ std::vector<ThreadLoad> Series::threads(std::size_t rank) const {
     }
   }
   return sums;
+}
+
+std::vector<std::pair<const Measurement*, const Measurement*>> WorkloadSeries::pairs() const {
+  std::vector<std::pair<const Measurement*, const Measurement*>> rounds;
+  for (const auto& [round, beside] : together.rounds()) {
+    if (const auto own = alone.rounds().find(round); own != alone.rounds().end()) {
+      rounds.emplace_back(&own->second, &beside);
+    }
+  }
+  return rounds;
 }
 
 }  // namespace crosstalk::analysis

@@ -11,6 +11,23 @@
 
 namespace crosstalk::analysis {
 
+constexpr double real(std::integral auto count) { return static_cast<double>(count); }
+
+struct Span {
+  Nanos begin{};
+  Nanos end{};
+};
+
+// A phase's kept samples, by whether they met a burst.
+struct BurstSplit {
+  // The samples from one burst's end to the next burst: how long after it each began, and took.
+  using Gap = std::vector<std::pair<Nanos, Nanos>>;
+
+  std::vector<Weighted> in_burst;
+  std::vector<Weighted> between_bursts;
+  std::vector<Gap> gaps;
+};
+
 // One workload in one phase, over all its ranks. Times are in nanoseconds.
 struct Measurement {
   std::int64_t count = 0;
@@ -22,6 +39,8 @@ struct Measurement {
   bool overloaded = false;
   std::vector<Counters> ranks;
   std::vector<std::vector<ThreadLoad>> threads;  // By rank.
+  std::vector<double> message_means;             // Likewise. Zero where none was timed.
+  BurstSplit bursts;
 };
 
 // `results` has one entry for each rank, in order.
@@ -35,6 +54,7 @@ class Series {
   }
   const std::map<std::uint32_t, Measurement>& rounds() const { return rounds_; }
 
+  Nanos measured(const Plan& plan) const { return plan.timing.phase * std::ssize(rounds_); }
   std::int64_t count() const;
   std::int64_t unfinished() const;
   bool overloaded() const;
@@ -57,6 +77,11 @@ class Series {
 struct WorkloadSeries {
   Series alone;
   Series together;
+
+  // Alone and together, of the rounds that have both.
+  std::vector<std::pair<const Measurement*, const Measurement*>> pairs() const;
 };
+
+using Condition = Series WorkloadSeries::*;
 
 }  // namespace crosstalk::analysis

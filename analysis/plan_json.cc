@@ -17,6 +17,7 @@ void fields(Is<HostSettings> auto& settings, auto field) {
   field("gid_index", settings.gid_index);
   field("address_family", settings.address_family);
   field("link_rate_bps", settings.link_rate);
+  field("nic_clock", settings.nic_clock);
 }
 
 void fields(Is<Host> auto& host, auto field) {
@@ -26,16 +27,26 @@ void fields(Is<Host> auto& host, auto field) {
   fields(host.settings, field);
 }
 
+void fields(Is<Qos> auto& qos, auto field) {
+  field("lossless", qos.lossless);
+  field("priorities", qos.priorities);
+}
+
 void fields(Is<Port> auto& port, auto field) {
   field("name", port.name);
   field("address", port.address);
+  field("cable", port.cable);
   field("driver", port.driver);
+  field("firmware", port.firmware);
+  field("qos", port.qos);
   field("mtu", port.mtu);
   field("ipv6", port.ipv6);
   field("vlan", port.vlan);
   field("emulated", port.emulated);
   field("link_rate_bps", port.link_rate);
   field("pcie_rate_bps", port.pcie_rate);
+  field("pcie_lanes", port.pcie_lanes);
+  field("pcie_most_lanes", port.pcie_most_lanes);
   field("numa_node", port.numa_node);
   field("pci_address", port.pci_address);
   field("congestion_control", port.congestion_control);
@@ -45,6 +56,7 @@ void fields(Is<Port> auto& port, auto field) {
   field("rdma_port", port.rdma_port);
   field("gid_index", port.gid_index);
   field("infiniband", port.infiniband);
+  field("nic_clock", port.nic_clock);
 }
 
 void fields(Is<Rank> auto& rank, auto field) {
@@ -82,6 +94,42 @@ void fields(Is<ShuffleSpec> auto& spec, auto field) {
   field("ecn", spec.ecn);
 }
 
+void fields(Is<ProbeSpec> auto& spec, auto field) {
+  field("every_ns", spec.every);
+  field("service_level", spec.service_level);
+}
+
+void fields(Is<PauseLimit> auto& limit, auto field) {
+  field("share", limit.share);
+  field("span_ns", limit.span);
+}
+
+void fields(Is<NamedText> auto& pair, auto field) {
+  field("name", pair.name);
+  field("text", pair.text);
+}
+
+void fields(Is<Metric> auto& metric, auto field) {
+  field("meaning", metric.meaning);
+  field("name", metric.name);
+  field("labels", metric.labels);
+  field("scale", metric.scale);
+}
+
+void fields(Is<SwitchPlan> auto& plan, auto field) {
+  field("name", plan.name);
+  field("url", plan.url);
+  field("every_ns", plan.every);
+  field("timeout_ns", plan.timeout);
+  field("refresh_ns", plan.refresh);
+  field("switch_label", plan.labels.device);
+  field("port_label", plan.labels.port);
+  field("priority_label", plan.labels.priority);
+  field("peer_label", plan.labels.peer);
+  field("metrics", plan.metrics);
+  field("peers", plan.peers);
+}
+
 void fields(Is<WorkloadPlan> auto& workload, auto field) {
   field("name", workload.name);
   field("kind", workload.spec);
@@ -89,6 +137,8 @@ void fields(Is<WorkloadPlan> auto& workload, auto field) {
   field("threads", workload.threads);
   std::visit([&](auto& spec) { fields(spec, field); }, workload.spec);
   field("ceiling_bps", workload.ceiling);
+  field("expect_share", workload.expect_share);
+  field("expect_dscp", workload.expect_dscp);
   field("ranks", workload.ranks);
 }
 
@@ -99,7 +149,11 @@ void fields(Is<Plan> auto& plan, auto field) {
   field("warmup_ns", plan.timing.warmup);
   field("phase_ns", plan.timing.phase);
   field("deadline_ns", plan.timing.deadline);
+  field("sample_every_ns", plan.watching.sample_every);
+  field("abort_paused", plan.watching.abort_paused);
+  field("check_paths", plan.watching.check_paths);
   field("hosts", plan.hosts);
+  field("switches", plan.switches);
   field("workloads", plan.workloads);
   field("checks", plan.checks);
 }
@@ -116,6 +170,8 @@ template <>
 constexpr auto kNames<Datatype> = kDatatypeNames;
 template <>
 constexpr auto kNames<Congestion> = kCongestionNames;
+template <>
+constexpr auto kNames<Meaning> = kMeaningNames;
 
 template <typename T>
 concept Plain = std::is_arithmetic_v<T> || Is<T, std::string>;
@@ -129,7 +185,7 @@ Json write(const T& value) {
   } else if constexpr (Is<T, BitRate>) {
     return value.per_second;
   } else if constexpr (Is<T, Spec>) {
-    return std::holds_alternative<ShuffleSpec>(value) ? "shuffle" : "collective";
+    return kWorkloadKinds.at(value.index());
   } else if constexpr (std::is_enum_v<T>) {
     return kNames<T>.at(static_cast<std::size_t>(value));
   } else if constexpr (InstanceOf<T, std::optional>) {
@@ -156,11 +212,14 @@ void read(const Json& json, T& value) {
   } else if constexpr (Is<T, BitRate>) {
     json.get_to(value.per_second);
   } else if constexpr (Is<T, Spec>) {
-    value = json == "shuffle" ? Spec{ShuffleSpec{}} : Spec{CollectiveSpec{}};
+    for (const Spec& kind : {Spec{CollectiveSpec{}}, Spec{ShuffleSpec{}}, Spec{ProbeSpec{}}}) {
+      value = json == kWorkloadKinds.at(kind.index()) ? kind : value;
+    }
   } else if constexpr (std::is_enum_v<T>) {
     value =
         static_cast<T>(std::ranges::find(kNames<T>, json.get<std::string>()) - kNames<T>.begin());
   } else if constexpr (InstanceOf<T, std::optional>) {
+    value.reset();
     if (!json.is_null()) {
       read(json, value.emplace(typename T::value_type{}));
     }

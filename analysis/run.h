@@ -20,6 +20,8 @@ struct RunHeader {
   std::string scenario;    // The file's text.
   std::string overrides;   // Each --set, one to a line.
   Plan plan;
+  std::vector<PathResult> paths;
+  std::vector<std::string> warnings;
   RunState state = RunState::running;
   std::string reason;  // Why it is not complete.
 };
@@ -28,13 +30,20 @@ struct RunHeader {
 struct ClockOffset {
   Nanos offset{};
   Nanos error{};
+  Nanos time_of_day_offset{};  // With the same error. The others are of the monotonic clocks.
+  Nanos at{};                  // When it was measured, counted like a phase's `began`.
 };
 
 struct PhaseRecord {
   Phase phase;
   Nanos began{};                    // Of the measured time, since the run's first phase was set up.
-  std::vector<ClockOffset> clocks;  // By host.
+  std::vector<ClockOffset> clocks;  // By host, before the load.
   std::vector<RankResult> results;  // By workload, then rank.
+  std::vector<ClockOffset> clocks_after;
+  std::vector<Trace> traces;
+  std::vector<std::string> warnings;
+  // When the run broke off, counted from `began`. Such a phase has counters and no results.
+  std::optional<Nanos> cut_at;
 };
 
 }  // namespace crosstalk::analysis

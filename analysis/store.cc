@@ -4,6 +4,7 @@
 #include <array>
 
 #include "analysis/database.h"
+#include "analysis/evidence_store.h"
 #include "analysis/plan_json.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -19,9 +20,10 @@ CREATE TABLE run (version TEXT, started_at TEXT, scenario TEXT, overrides TEXT, 
                   state TEXT, reason TEXT);
 CREATE TABLE hosts (host INTEGER PRIMARY KEY, name TEXT, hostname TEXT, version TEXT, kernel TEXT,
                     cpus INTEGER);
-CREATE TABLE phases (phase INTEGER PRIMARY KEY, round INTEGER, name TEXT, began_ns INTEGER);
-CREATE TABLE clocks (phase INTEGER, host INTEGER, offset_ns INTEGER, error_ns INTEGER,
-                     PRIMARY KEY (phase, host)) WITHOUT ROWID;
+CREATE TABLE ranks (workload INTEGER, rank INTEGER, workload_name TEXT, name TEXT,
+                    PRIMARY KEY (workload, rank)) WITHOUT ROWID;
+CREATE TABLE phases (phase INTEGER PRIMARY KEY, round INTEGER, name TEXT, workload INTEGER,
+                     began_ns INTEGER, cut_ns INTEGER);
 CREATE TABLE counters (phase INTEGER, workload INTEGER, rank INTEGER, name TEXT, value INTEGER,
                        PRIMARY KEY (phase, workload, rank, name)) WITHOUT ROWID;
 CREATE TABLE threads (phase INTEGER, workload INTEGER, rank INTEGER, thread INTEGER, cpu INTEGER,
@@ -49,6 +51,7 @@ constexpr auto kCounters = std::to_array<NamedCounter>({
     {"bytes_sent", &Counters::bytes_sent},
     {"bytes_received", &Counters::bytes_received},
     {"bytes_measured", &Counters::bytes_measured},
+    {"bytes_resent", &Counters::bytes_resent},
     {"verified", &Counters::verified},
     {"wrong", &Counters::wrong},
     {"late_ns", &Counters::late_ns},
@@ -90,13 +93,22 @@ RunHeader read_header(const Database& database, const std::string& path) {
   if (state == kStateNames.end()) {
     fail("{} is damaged: its `run` table is empty or altered; use another copy", printable(path));
   }
-  return {row.text(0),
-          row.text(1),
-          row.text(2),
-          row.text(3),
-          plan_from_json(row.text(4)),
-          static_cast<RunState>(state - kStateNames.begin()),
-          row.text(6)};
+  RunHeader header{.version = row.text(0),
+                   .started_at = row.text(1),
+                   .scenario = row.text(2),
+                   .overrides = row.text(3),
+                   .plan = plan_from_json(row.text(4)),
+                   .state = static_cast<RunState>(state - kStateNames.begin()),
+                   .reason = row.text(6)};
+  read_evidence(database, header);
+  for (const PathResult& each : header.paths) {
+    const std::vector<WorkloadPlan>& workloads = header.plan.workloads;
+    if (each.workload >= workloads.size() ||
+        std::max(each.from, each.to) >= workloads[each.workload].ranks.size()) {
+      fail("the run is damaged: a path has no such rank; use another copy");
+    }
+  }
+  return header;
 }
 
 void read_rank(const Database& database, std::int64_t phase, RankResult& result) {
@@ -135,8 +147,15 @@ void read_rank(const Database& database, std::int64_t phase, RankResult& result)
   }
 }
 
-PhaseRecord read_phase(const Database& database, std::int64_t phase, std::int64_t round) {
-  PhaseRecord record{.phase = {.round = static_cast<std::uint32_t>(round)}};
+// `row` has the columns of `phases`.
+PhaseRecord read_phase(const Database& database, const Statement& row, const Plan& plan) {
+  const std::int64_t phase = row.integer(0);
+  const auto alone = row.maybe<std::uint32_t>(3);
+  PhaseRecord record{.phase = {static_cast<std::uint32_t>(row.integer(1)),
+                               alone ? std::vector{*alone} : all_workloads(plan)},
+                     .began = Nanos{row.integer(4)},
+                     .cut_at = row.maybe<Nanos>(5)};
+  read_evidence(database, phase, record);
   Statement ranks(
       database,
       "SELECT DISTINCT workload, rank FROM counters WHERE phase = ? ORDER BY workload, rank");
@@ -145,9 +164,6 @@ PhaseRecord read_phase(const Database& database, std::int64_t phase, std::int64_
     result.workload = static_cast<std::uint32_t>(ranks.integer(0));
     result.rank = static_cast<std::uint32_t>(ranks.integer(1));
     read_rank(database, phase, result);
-    if (result.rank == 0) {
-      record.phase.workloads.push_back(result.workload);
-    }
   }
   return record;
 }
@@ -174,6 +190,14 @@ RunWriter::RunWriter(const std::string& path, const RunHeader& header,
               inventory.kernel, inventory.cpus)
         .step();
   }
+  Statement ranks(*database_, "INSERT INTO ranks VALUES (?, ?, ?, ?)");
+  for (const std::uint32_t index : all_workloads(header.plan)) {
+    const WorkloadPlan& workload = header.plan.workloads[index];
+    for (std::size_t rank = 0; const std::string& name : rank_names(header.plan, workload)) {
+      ranks.with(index, rank++, workload.name, name).step();
+    }
+  }
+  begin_evidence(*database_, header);
   transaction.commit();
 }
 
@@ -181,14 +205,13 @@ RunWriter::~RunWriter() = default;
 
 void RunWriter::add(const PhaseRecord& record) {
   Transaction transaction(*database_);
-  Statement(*database_, "INSERT INTO phases VALUES (?, ?, ?, ?)")
-      .with(phases_, record.phase.round, record.phase.together() ? "together" : "alone",
-            record.began)
+  const Phase& phase = record.phase;
+  Statement(*database_, "INSERT INTO phases VALUES (?, ?, ?, ?, ?, ?)")
+      .with(phases_, phase.round, phase.together() ? "together" : "alone",
+            phase.together() ? std::nullopt : std::optional(phase.workloads.at(0)), record.began,
+            record.cut_at)
       .step();
-  Statement clocks(*database_, "INSERT INTO clocks VALUES (?, ?, ?, ?)");
-  for (std::size_t host = 0; host < record.clocks.size(); ++host) {
-    clocks.with(phases_, host, record.clocks[host].offset, record.clocks[host].error).step();
-  }
+  write_evidence(*database_, phases_, record);
   Statement counters(*database_, "INSERT INTO counters VALUES (?, ?, ?, ?, ?)");
   Statement threads(*database_, "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
   Statement samples(*database_, "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)");
@@ -227,10 +250,13 @@ void RunWriter::finish(RunState state, std::string_view reason) {
 Summary summarise_stored_run(const std::string& path) {
   Database database(path, Database::Mode::read);
   const Transaction snapshot(database);
-  Summariser summariser(read_header(database, path));
-  for (Statement phases(database, "SELECT phase, round FROM phases ORDER BY phase");
+  const RunHeader header = read_header(database, path);
+  Summariser summariser(header);
+  for (Statement phases(
+           database,
+           "SELECT phase, round, name, workload, began_ns, cut_ns FROM phases ORDER BY phase");
        phases.step();) {
-    summariser.add(read_phase(database, phases.integer(0), phases.integer(1)));
+    summariser.add(read_phase(database, phases, header.plan));
   }
   return summariser.summary();
 }

@@ -12,8 +12,8 @@ Verdict verdict_of(const Summary& summary) {
   for (const CheckResult& check : summary.checks) {
     verdict = std::max(verdict, check.judgement.verdict);
   }
-  for (const Figures& figures : summary.workloads) {
-    const Figure* wrong = figures.find("wrong");
+  for (const WorkloadSummary& workload : summary.workloads) {
+    const Figure* wrong = workload.figures.find("wrong");
     if (wrong != nullptr && wrong->value > 0) {
       return Verdict::fail;
     }
@@ -24,26 +24,53 @@ Verdict verdict_of(const Summary& summary) {
   return verdict;
 }
 
+std::optional<RingLink> slowest_link(const WorkloadPlan& workload, const Series& series) {
+  const auto links =
+      workload.collective() != nullptr ? lagging_links(series) : std::vector<RingLink>{};
+  return links.empty() ? std::nullopt : std::optional(links.front());
+}
+
 }  // namespace
 
-Summariser::Summariser(RunHeader run) : run_(std::move(run)), series_(run_.plan.workloads.size()) {}
+Summariser::Summariser(RunHeader run) : run_(std::move(run)), seen_(run_.plan) {
+  seen_.paths = run_.paths;
+}
 
 void Summariser::add(const PhaseRecord& record) {
+  const Plan& plan = run_.plan;
+  clocks_.add(record);
+  if (record.cut_at) {
+    seen_.situations.push_back(
+        {phase_name(plan, record.phase) + ", cut short", record.phase.workloads});
+    if (*record.cut_at > -plan.timing.warmup) {
+      seen_.situations.back().readings.add(record.traces, -plan.timing.warmup, *record.cut_at);
+    }
+    return;
+  }
+  const bool together = record.phase.together();
+  seen_.situations.at(together ? plan.workloads.size() : record.phase.workloads.at(0))
+      .readings.add(record.traces, 0ns, plan.timing.phase);
+  const BurstTimeline bursts(plan, record);
   for (const std::uint32_t index : record.phase.workloads) {
-    const WorkloadPlan& workload = run_.plan.workloads.at(index);
+    const WorkloadPlan& workload = plan.workloads.at(index);
     const auto results = std::ranges::equal_range(record.results, index, {}, &RankResult::workload);
     if (results.size() != workload.ranks.size()) {
       fail("a phase has results for {} of the {} ranks of {}", results.size(),
            workload.ranks.size(), workload.name);
     }
-    Series& series = record.phase.together() ? series_[index].together : series_[index].alone;
-    series.add(record.phase.round,
-               measure(workload, {results.begin(), results.end()}, run_.plan.timing.phase));
+    Measurement measurement =
+        measure(workload, {results.begin(), results.end()}, plan.timing.phase);
+    if (workload.shuffle() == nullptr) {
+      measurement.bursts = bursts.split({results.begin(), results.end()}, workload);
+    }
+    WorkloadSeries& series = seen_.series[index];
+    (together ? series.together : series.alone).add(record.phase.round, std::move(measurement));
   }
   ++phases_;
 }
 
-Judgement Summariser::judge_in_context(const Check& check, const Figure& figure) const {
+Judgement Summariser::judge_in_context(const Evidence& evidence, const Check& check,
+                                       const Figure& figure) const {
   Judgement judgement = judge(check, figure);
   if (judgement.verdict == Verdict::pass && run_.state != RunState::complete) {
     return {Verdict::inconclusive, "the run did not finish"};
@@ -51,10 +78,10 @@ Judgement Summariser::judge_in_context(const Check& check, const Figure& figure)
   const Condition condition =
       check.path.starts_with("alone.") ? &WorkloadSeries::alone : &WorkloadSeries::together;
   // A sample that never finished was stalled, which no slow generator explains.
-  const Series& series = series_[check.workload].*condition;
+  const Series& series = seen_.series[check.workload].*condition;
   const bool stalled = series.unfinished() > 0 && !series.overloaded();
   if (judgement.verdict == Verdict::fail && !stalled && missed_for_speed(check, figure)) {
-    if (const auto limits = generator_limits(run_.plan, series_, check.workload, condition);
+    if (const auto limits = generator_limits(evidence, check.workload, condition);
         !limits.empty()) {
       return {Verdict::inconclusive,
               "the generator, not the fabric, set the rate: " + limits.front().evidence};
@@ -69,15 +96,23 @@ Summary Summariser::summary() const {
   if (run_.state == RunState::running) {
     summary.run.reason = "the run is still going, or its controller was killed";
   }
-  for (std::size_t index = 0; index < series_.size(); ++index) {
-    summary.workloads.push_back(figures_of(plan, plan.workloads[index], series_[index]));
-    summary.cores.push_back(cores_of(plan, plan.workloads[index], series_[index]));
-    std::ranges::move(findings_of(plan, series_, index), std::back_inserter(summary.findings));
+  const Evidence evidence(plan, seen_);
+  for (const std::uint32_t index : all_workloads(plan)) {
+    const WorkloadPlan& workload = plan.workloads[index];
+    const WorkloadSeries& series = seen_.series[index];
+    summary.workloads.push_back({figures_of(evidence, index), cores_of(plan, workload, series),
+                                 slowest_link(workload, series.alone),
+                                 slowest_link(workload, series.together)});
   }
+  summary.ports = port_rows(evidence);
+  summary.clocks = clocks_.clocks();
+  const Diagnosis diagnosis = diagnose(evidence);
+  summary.findings = diagnosis.ranked();
+  summary.missing_evidence = diagnosis.missing_evidence();
   for (const std::string& text : plan.checks) {
     const Check check = parse_check(text, plan);
-    const Figure& figure = summary.workloads[check.workload].at(check.path);
-    summary.checks.push_back({text, figure, judge_in_context(check, figure)});
+    const Figure& figure = summary.workloads[check.workload].figures.at(check.path);
+    summary.checks.push_back({text, figure, judge_in_context(evidence, check, figure)});
   }
   summary.verdict = verdict_of(summary);
   return summary;

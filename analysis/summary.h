@@ -6,7 +6,10 @@
 #include "analysis/checks.h"
 #include "analysis/figures.h"
 #include "analysis/findings.h"
-#include "analysis/run.h"
+#include "analysis/headroom.h"
+#include "analysis/port_rows.h"
+#include "analysis/ring_links.h"
+#include "analysis/timeline.h"
 
 namespace crosstalk::analysis {
 
@@ -16,13 +19,22 @@ struct CheckResult {
   Judgement judgement;
 };
 
+struct WorkloadSummary {
+  Figures figures;
+  std::vector<CoreUse> cores;
+  std::optional<RingLink> slowest_link_alone;
+  std::optional<RingLink> slowest_link_together;
+};
+
 struct Summary {
   RunHeader run;
   std::size_t phases_finished = 0;
-  std::vector<Figures> workloads;           // As in the plan.
-  std::vector<std::vector<CoreUse>> cores;  // Likewise.
+  std::vector<WorkloadSummary> workloads;  // As in the plan.
+  std::vector<PortRow> ports;
+  std::vector<HostClock> clocks;  // By host.
   std::vector<CheckResult> checks;
   std::vector<Finding> findings;
+  std::vector<std::string> missing_evidence;
   Verdict verdict = Verdict::none;
 
   bool complete() const { return run.state == RunState::complete; }
@@ -37,11 +49,13 @@ class Summariser {
   Summary summary() const;
 
  private:
-  Judgement judge_in_context(const Check& check, const Figure& figure) const;
+  Judgement judge_in_context(const Evidence& evidence, const Check& check,
+                             const Figure& figure) const;
 
   RunHeader run_;
   std::size_t phases_ = 0;
-  std::vector<WorkloadSeries> series_;
+  Observations seen_;
+  ClockHistory clocks_;
 };
 
 }  // namespace crosstalk::analysis

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cmath>
+
 #include "core/text.h"
 
 namespace crosstalk::analysis {
@@ -47,17 +49,85 @@ Json cores_json(std::span<const CoreUse> cores) {
   return json;
 }
 
-Json workload_json(const Plan& plan, const WorkloadPlan& workload, const Figures& figures) {
-  const bool collective = workload.collective() != nullptr;
-  Json json{{"kind", collective ? "collective" : "shuffle"},
-            {collective ? "transport" : "engine", carrier_name(workload)},
+Json findings_json(std::span<const Finding> findings) {
+  Json json = Json::array();
+  for (const Finding& finding : findings) {
+    json.push_back({{"code", finding.code},
+                    {"where", finding.where},
+                    {"evidence", finding.evidence},
+                    {"advice", finding.advice}});
+  }
+  return json;
+}
+
+Json port_json(const PortRow& row) {
+  Json json{{"phase", row.phase},
+            {"kind", row.port.on_switch ? "switch" : "nic"},
+            {"device", row.port.device},
+            {"port", row.port.name},
+            {"peer", text_or_null(row.peer)},
+            {"priority", row.priority == kWholePort ? Json() : Json(row.priority)},
+            {"counters", Json::object()},
+            {"at_least", Json::array()}};
+  for (const auto& [meaning, tally] : row.counters) {
+    std::string name(name_of(meaning));
+    if (is_pause_time(meaning)) {
+      name = name.substr(0, name.rfind('_')) + "_share";
+      json["counters"][name] = tally.share();
+    } else {
+      json["counters"][name] = std::llround(is_gauge(meaning) ? tally.rate : tally.total);
+    }
+    if (tally.lower_bound) {
+      json["at_least"].push_back(name);
+    }
+  }
+  return json;
+}
+
+Json clock_json(const std::string& host, const HostClock& clock) {
+  const auto micros = [](Nanos time) { return real(time.count()) / 1e3; };
+  return {{"host", host},
+          {"offset_us", micros(clock.best.time_of_day_offset)},
+          {"monotonic_offset_us", micros(clock.best.offset)},
+          {"error_us", micros(clock.best.error)},
+          {"timeline_error_us", micros(clock.worst_error)},
+          {"drift_ppm", clock.drift ? Json(*clock.drift * 1e6) : Json()},
+          {"drift_error_ppm", clock.drift ? Json(clock.drift_error * 1e6) : Json()}};
+}
+
+void add_slowest_links(const Plan& plan, const WorkloadPlan& workload,
+                       const WorkloadSummary& summary, Json& json) {
+  for (const auto& [name, link] : {std::pair{"alone", summary.slowest_link_alone},
+                                   {"together", summary.slowest_link_together}}) {
+    if (link) {
+      json[name]["slowest_link"] = {{"from", rank_name(plan, workload.ranks[link->from])},
+                                    {"to", rank_name(plan, workload.ranks[link->to])},
+                                    {"message_us", link->message_ns / 1e3},
+                                    {"ratio", link->ratio}};
+    } else if (!json[name].is_null()) {
+      json[name]["slowest_link"] = nullptr;
+      json["reasons"][std::string(name) + ".slowest_link"] =
+          workload.uses_rdma() ? "no link lagged in every round"
+                               : "TCP does not tell when a message was delivered";
+    }
+  }
+}
+
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Json workload_json(const Plan& plan, const WorkloadPlan& workload, const WorkloadSummary& summary) {
+  Json json{{"kind", kWorkloadKinds.at(workload.spec.index())},
+            {workload.shuffle() != nullptr ? "engine" : "transport", carrier_name(workload)},
+            {"clock", clock_name(workload)},
             {"hosts", rank_names(plan, workload)}};
   if (const CollectiveSpec* spec = workload.collective()) {
     json["datatype"] = name_of(spec->datatype);
   }
   Json reasons = Json::object();
   Json bounds = Json::object();
-  for (const auto& [path, figure] : figures.entries()) {
+  for (const auto& [path, figure] : summary.figures.entries()) {
     Json* place = &json;
     for (const std::string_view name : split(path, '.')) {
       place = &(*place)[std::string(name)];
@@ -78,6 +148,10 @@ Json workload_json(const Plan& plan, const WorkloadPlan& workload, const Figures
   }
   json["reasons"] = reasons;
   json["bounds"] = bounds;
+  json["cores"] = cores_json(summary.cores);
+  if (workload.collective() != nullptr) {
+    add_slowest_links(plan, workload, summary, json);
+  }
   return json;
 }
 
@@ -100,11 +174,14 @@ std::string summary_to_json(const Summary& summary) {
             {"phases_finished", summary.phases_finished},
             {"workloads", Json::object()},
             {"checks", Json::array()},
-            {"findings", Json::array()}};
+            {"findings", findings_json(summary.findings)},
+            {"missing_evidence", summary.missing_evidence},
+            {"warnings", summary.run.warnings},
+            {"clocks", Json::array()},
+            {"ports", Json::array()}};
   for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
     const WorkloadPlan& workload = plan.workloads[index];
     json["workloads"][workload.name] = workload_json(plan, workload, summary.workloads[index]);
-    json["workloads"][workload.name]["cores"] = cores_json(summary.cores[index]);
   }
   for (const CheckResult& check : summary.checks) {
     json["checks"].push_back({{"check", check.text},
@@ -112,13 +189,45 @@ std::string summary_to_json(const Summary& summary) {
                               {"value", value_json(check.figure)},
                               {"reason", text_or_null(check.judgement.reason)}});
   }
-  for (const Finding& finding : summary.findings) {
-    json["findings"].push_back({{"code", finding.code},
-                                {"where", finding.where},
-                                {"evidence", finding.evidence},
-                                {"advice", finding.advice}});
+  for (std::size_t host = 0; const HostClock& clock : summary.clocks) {
+    json["clocks"].push_back(clock_json(plan.hosts.at(host++).name, clock));
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  for (const PortRow& row : summary.ports) {
+    json["ports"].push_back(port_json(row));
+  }
+  return dump(json);
+}
+
+std::string checkup_to_json(const CheckupReport& report) {
+  Json json{{"schema", kSchema},
+            {"emulated", report.emulated},
+            {"verdict", report.findings.empty() ? "pass" : "fail"},
+            {"findings", findings_json(report.findings)},
+            {"warnings", report.warnings},
+            {"ports", Json::array()},
+            {"paths", Json::array()}};
+  for (const auto& [name, cells] : report.rows) {
+    Json port{{"name", name}, {"odd", Json::array()}};
+    for (std::size_t column = 0; column < cells.size(); ++column) {
+      std::string key = lowercase(report.columns[column]);
+      std::ranges::replace(key, ' ', '_');
+      port[key] = text_or_null(cells[column].text);
+      if (cells[column].odd) {
+        port["odd"].push_back(key);
+      }
+    }
+    json["ports"].push_back(port);
+  }
+  for (const PathTotals& totals : report.paths) {
+    json["paths"].push_back(
+        {{"name", totals.name},
+         {"dscp", totals.dscp},
+         {"tried", totals.tried},
+         {"reached", totals.reached},
+         {"full_size", totals.full_size},
+         {"dscp_as_expected", totals.marks_seen > 0 ? Json(totals.marks_kept) : Json()}});
+  }
+  return dump(json);
 }
 
 }  // namespace crosstalk::analysis

@@ -2,11 +2,14 @@
 
 #include <string>
 
+#include "analysis/checkup.h"
 #include "analysis/summary.h"
 
 namespace crosstalk::analysis {
 
 // summary.json. Fields may be added; none may change or go.
 std::string summary_to_json(const Summary& summary);
+// What `doctor --json` prints, under the same promise.
+std::string checkup_to_json(const CheckupReport& report);
 
 }  // namespace crosstalk::analysis

@@ -6,13 +6,13 @@
 #include <array>
 
 #include "analysis/grid.h"
+#include "analysis/prose.h"
 #include "core/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
 constexpr std::array kStatistics{"mean", "p50", "p99"};
-constexpr std::size_t kLineWidth = 100;
 
 using Format = std::string (*)(double);
 
@@ -41,22 +41,6 @@ std::string interval_cell(const Figure& figure, std::string_view between) {
     return "≥" + low;
   }
   return fmt::format("{}{}{}", low, between, format_significant(figure.interval->high));
-}
-
-// Breaks `text` at spaces. Lines after the first are indented two more.
-std::string paragraph(std::string_view text, std::size_t indent = 2) {
-  std::string lines(indent, ' ');
-  std::size_t line_begin = 0;
-  for (const std::string_view word : split(text, ' ')) {
-    if (lines.size() - line_begin + word.size() >= kLineWidth) {
-      line_begin = lines.size() + 1;
-      lines += '\n' + std::string(indent + 2, ' ');
-    } else if (lines.size() > indent) {
-      lines += ' ';
-    }
-    lines += printable(word);
-  }
-  return lines + '\n';
 }
 
 std::string heading(const Summary& summary) {
@@ -100,15 +84,19 @@ struct RateColumn {
   Format format;
 };
 
-RateColumn rate_column(const WorkloadPlan& workload) {
-  if (workload.collective() != nullptr) {
-    return {"bus bandwidth", "busbw_GBps", "ceiling_GBps", as_gigabytes};
+// A probe has none.
+std::optional<RateColumn> rate_column(const WorkloadPlan& workload) {
+  if (workload.probe() != nullptr) {
+    return std::nullopt;
   }
-  return {"goodput", "goodput_Gbps", "ceiling_Gbps", as_gigabits};
+  if (workload.collective() != nullptr) {
+    return RateColumn{"bus bandwidth", "busbw_GBps", "ceiling_GBps", as_gigabytes};
+  }
+  return RateColumn{"goodput", "goodput_Gbps", "ceiling_Gbps", as_gigabits};
 }
 
 std::vector<std::string> condition_row(const std::string& condition, const Figures& figures,
-                                       const RateColumn& rate) {
+                                       const std::optional<RateColumn>& rate) {
   const auto at = [&](std::string_view path) -> const Figure& {
     return figures.at(fmt::format("{}.{}", condition, path));
   };
@@ -116,21 +104,24 @@ std::vector<std::string> condition_row(const std::string& condition, const Figur
   for (const char* statistic : {"mean", "p50", "p99", "max"}) {
     row.push_back(cell(at(fmt::format("time_us.{}", statistic)), as_time));
   }
-  row.push_back(cell(at(rate.path), rate.format));
+  if (!rate) {
+    return row;
+  }
+  row.push_back(cell(at(rate->path), rate->format));
   const Figure& share = at("ceiling_share");
   row.push_back(share.value ? fmt::format("{} of {}", cell(share, as_percent),
-                                          cell(figures.at(rate.ceiling_path), rate.format))
+                                          cell(figures.at(rate->ceiling_path), rate->format))
                             : "-");
   return row;
 }
 
 // Why cells are empty, each reason once, and whether the sums were right.
-std::string notes(const Figures& figures, const RateColumn& rate) {
+std::string notes(const Figures& figures, const std::optional<RateColumn>& rate) {
   std::vector<std::string> lines;
   const bool paired = figures.find("slowdown.p99") != nullptr;
   const std::string stem = paired ? "slowdown." : "alone.time_us.";
-  for (const std::string& path : {stem + "mean", stem + "p99", rate.ceiling_path}) {
-    const std::string& reason = figures.at(path).reason;
+  for (const std::string& path : {stem + "mean", stem + "p99", rate ? rate->ceiling_path : ""}) {
+    const std::string reason = path.empty() ? "" : figures.at(path).reason;
     if (!reason.empty() && std::ranges::find(lines, "- " + reason) == lines.end()) {
       lines.push_back("- " + reason);
     }
@@ -174,9 +165,10 @@ std::string headroom(const Figures& figures, std::span<const CoreUse> cores) {
 }
 
 std::string workload_table(const WorkloadPlan& workload, const Figures& figures) {
-  const RateColumn rate = rate_column(workload);
+  const auto rate = rate_column(workload);
   Grid grid(1);
-  grid.add_row({"", "samples", "mean", "p50", "p99", "max", rate.title, "ceiling"});
+  grid.add_row(
+      {"", "samples", "mean", "p50", "p99", "max", rate ? rate->title : "", rate ? "ceiling" : ""});
   grid.add_row(condition_row("alone", figures, rate));
   if (figures.find("slowdown.mean") != nullptr) {
     grid.add_row(condition_row("together", figures, rate));
@@ -194,15 +186,51 @@ std::string workload_table(const WorkloadPlan& workload, const Figures& figures)
                      notes(figures, rate));
 }
 
-std::string findings_text(const Summary& summary) {
-  std::string text = summary.findings.empty() ? "" : "\nFindings\n";
-  for (const Finding& finding : summary.findings) {
-    text += paragraph(fmt::format("{}{}: {}", finding.code,
-                                  finding.where.empty() ? "" : " on " + list_briefly(finding.where),
-                                  finding.evidence));
-    text += paragraph("Advice: " + finding.advice, 4);
+// What the timeline and the ring's links add.
+std::string timing_notes(const Plan& plan, const WorkloadPlan& workload,
+                         const WorkloadSummary& summary) {
+  std::string text;
+  for (const auto& [name, link] : {std::pair{"alone", summary.slowest_link_alone},
+                                   {"together", summary.slowest_link_together}}) {
+    if (link) {
+      text += paragraph(fmt::format(
+          "Slowest link {}: {} to {}, whose messages took {}, {} as long as a quick link's.", name,
+          rank_name(plan, workload.ranks[link->from]), rank_name(plan, workload.ranks[link->to]),
+          as_time(link->message_ns / 1e3), as_ratio(link->ratio)));
+    }
+  }
+  const Figure* between = summary.figures.find("together.between_bursts.time_us.mean");
+  if (between != nullptr && between->value) {
+    const auto of = [&](std::string_view path, Format format) {
+      return cell(summary.figures.at(fmt::format("together.{}", path)), format);
+    };
+    text +=
+        paragraph(fmt::format("{} samples met a burst, and took {}; {} did not, and took {}. After "
+                              "a burst it was back to usual in {}, and at worst {}.",
+                              of("in_burst.count", as_count), of("in_burst.time_us.mean", as_time),
+                              of("between_bursts.count", as_count), cell(*between, as_time),
+                              of("recovery_us.mean", as_time), of("recovery_us.max", as_time)));
   }
   return text;
+}
+
+std::string clocks_text(const Summary& summary) {
+  if (summary.clocks.empty()) {
+    return {};
+  }
+  const Nanos error = std::ranges::max(summary.clocks, {}, &HostClock::worst_error).worst_error;
+  std::vector<std::string> used;
+  for (const WorkloadPlan& workload : summary.run.plan.workloads) {
+    if (clock_name(workload) != "host") {
+      used.push_back(workload.name);
+    }
+  }
+  return "\n" +
+         paragraph(fmt::format("Clocks: every host is on one timeline to within {}. Completions "
+                               "were timed by {}.",
+                               format_time(error),
+                               used.empty() ? "the hosts" : "the NICs for " + list_briefly(used)),
+                   0);
 }
 
 std::string checks_text(const Summary& summary) {
@@ -229,16 +257,21 @@ std::string summary_to_text(const Summary& summary) {
   std::string headlines;
   std::string tables;
   for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
-    const Figures& figures = summary.workloads[index];
+    const WorkloadSummary& own = summary.workloads[index];
+    const Figures& figures = own.figures;
     if (const Figure* slowdown = figures.find("slowdown.mean")) {
       headlines += headline(plan, plan.workloads[index], *slowdown);
     }
-    tables +=
-        workload_table(plan.workloads[index], figures) + headroom(figures, summary.cores[index]);
+    tables += workload_table(plan.workloads[index], figures) +
+              timing_notes(plan, plan.workloads[index], own) + headroom(figures, own.cores);
   }
+  const std::string causes = troubled_ports_text(summary.ports) + clocks_text(summary) +
+                             findings_text(summary.findings) +
+                             list_text("Missing evidence", summary.missing_evidence) +
+                             list_text("Warnings", summary.run.warnings);
   return fmt::format("{}{}{}{}{}{}\nVerdict: {}{}\n", heading(summary),
-                     headlines.empty() ? "" : "\n", headlines, tables, findings_text(summary),
-                     checks_text(summary), name_of(summary.verdict),
+                     headlines.empty() ? "" : "\n", headlines, tables, causes, checks_text(summary),
+                     name_of(summary.verdict),
                      summary.verdict == Verdict::none ? " (the scenario has no checks)" : "");
 }
 

@@ -54,7 +54,7 @@ class Member : public Workload {
   RankResult with_counts(RankResult result) const {
     executor_.count(result.counters);
     result.counters.sum_ns = summing_.count();
-    result.completions = transport_->message_times();
+    transport_->count(result);
     return result;
   }
 

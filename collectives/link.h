@@ -114,7 +114,8 @@ class Transport : Pinned {
 
   // Times the messages sent within `window`, if the transport learns when each is delivered.
   virtual void time_messages(const Window& /*window*/) {}
-  virtual std::vector<Histogram::Bucket> message_times() const { return {}; }
+  // Fills in those times, and whatever else only a transport knows.
+  virtual void count(RankResult& /*result*/) const {}
 };
 
 }  // namespace crosstalk::collectives

@@ -65,6 +65,10 @@ class TcpTransport final : public Transport {
 
   bool all_sent() const override { return std::ranges::all_of(outbound_, &TcpSendLink::all_sent); }
 
+  void count(RankResult& result) const override {
+    result.counters.bytes_resent = rendezvous_.bytes_resent();
+  }
+
  private:
   TcpEnd& end_of(std::size_t stream) {
     if (stream < outbound_.size()) {

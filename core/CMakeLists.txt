@@ -3,6 +3,7 @@ add_layer(core
   dscp.cc
   histogram.cc
   pages.cc
+  path_check.cc
   plan.cc
   random.cc
   samples.cc
@@ -13,6 +14,7 @@ add_layer(core
   net/introductions.cc
   net/poller.cc
   net/rendezvous.cc
-  net/socket.cc)
+  net/socket.cc
+  net/tcp_path_check.cc)
 target_link_libraries(crosstalk_core PUBLIC fmt::fmt Threads::Threads)
 target_compile_definitions(crosstalk_core PUBLIC CROSSTALK_VERSION="${PROJECT_VERSION}")

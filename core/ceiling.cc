@@ -37,15 +37,22 @@ std::uint32_t largest_usable_mtu(const WorkloadPlan& workload) {
 
 }  // namespace
 
-std::optional<BitRate> payload_rate(const Port& port, Carrier carrier, std::uint32_t mtu) {
+std::optional<BitRate> link_payload_rate(const Port& port, Carrier carrier, std::uint32_t mtu) {
   if (!port.link_rate) {
     return std::nullopt;
   }
-  const BitRate on_link{port.link_rate->per_second * efficiency(port, carrier, mtu)};
-  return std::min(on_link, port.pcie_rate.value_or(on_link));
+  return BitRate{port.link_rate->per_second * efficiency(port, carrier, mtu)};
+}
+
+std::optional<BitRate> payload_rate(const Port& port, Carrier carrier, std::uint32_t mtu) {
+  const auto on_link = link_payload_rate(port, carrier, mtu);
+  return port.pcie_rate ? std::min(on_link, port.pcie_rate) : on_link;
 }
 
 std::optional<BitRate> ceiling_of(const WorkloadPlan& workload) {
+  if (workload.probe() != nullptr) {
+    return std::nullopt;
+  }
   const std::uint32_t usable_mtu = largest_usable_mtu(workload);
   double slowest = std::numeric_limits<double>::infinity();
   double sending = 0;

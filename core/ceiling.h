@@ -6,8 +6,9 @@
 
 namespace crosstalk {
 
-// The payload that `port` can carry each way in packets of `mtu`: its link rate less headers, or
-// its PCIe path where that is less. Unknown without a link rate.
+// The payload that `port`'s link can carry each way in packets of `mtu`. Unknown without its rate.
+std::optional<BitRate> link_payload_rate(const Port& port, Carrier carrier, std::uint32_t mtu);
+// The same, or its PCIe path where that is less.
 std::optional<BitRate> payload_rate(const Port& port, Carrier carrier, std::uint32_t mtu);
 
 // See WorkloadPlan::ceiling. Unknown unless every rank's port has a link rate.

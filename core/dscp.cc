@@ -53,4 +53,15 @@ std::string format_dscp(Dscp dscp) {
   return fmt::format("DSCP {} ({})", dscp, name);
 }
 
+std::optional<Dscp> dscp_in_header(std::span<const std::uint8_t> header) {
+  const int version = header.size() >= 2 ? header[0] >> 4 : 0;
+  if (version == 4) {
+    return header[1] >> 2;
+  }
+  if (version == 6) {
+    return (header[0] & 0x0f) << 2 | header[1] >> 6;
+  }
+  return std::nullopt;
+}
+
 }  // namespace crosstalk

@@ -10,6 +10,13 @@
 
 namespace crosstalk {
 
+std::uint8_t WorkloadPlan::service_level() const {
+  if (const CollectiveSpec* ring = collective()) {
+    return ring->verbs.service_level;
+  }
+  return probe() != nullptr ? probe()->service_level : 0;
+}
+
 std::vector<std::uint32_t> all_workloads(const Plan& plan) {
   std::vector<std::uint32_t> all(plan.workloads.size());
   std::iota(all.begin(), all.end(), 0);
@@ -45,10 +52,16 @@ std::string rank_name(const Plan& plan, const Rank& rank) {
 }
 
 std::vector<std::string> rank_names(const Plan& plan, const WorkloadPlan& workload) {
+  return names_of_ranks(plan, workload, [](std::size_t) { return true; });
+}
+
+std::vector<std::string> names_of_ranks(const Plan& plan, const WorkloadPlan& workload,
+                                        const std::function<bool(std::size_t)>& chosen) {
   std::vector<std::string> names;
-  names.reserve(workload.ranks.size());
-  for (const Rank& rank : workload.ranks) {
-    names.push_back(rank_name(plan, rank));
+  for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
+    if (chosen(rank)) {
+      names.push_back(rank_name(plan, workload.ranks[rank]));
+    }
   }
   return names;
 }
@@ -58,14 +71,23 @@ std::string phase_name(const Plan& plan, const Phase& phase) {
 }
 
 std::string carrier_name(const WorkloadPlan& workload) {
-  if (const auto* collective = workload.collective()) {
-    return collective->transport == Carrier::rdma ? "rdma" : "tcp";
+  if (workload.shuffle() == nullptr) {
+    return workload.uses_rdma() ? "rdma" : "tcp";
   }
   const auto on_dpdk = std::ranges::count(workload.ranks, Carrier::dpdk, &Rank::carrier);
   if (on_dpdk == 0) {
     return "kernel";
   }
   return on_dpdk == std::ssize(workload.ranks) ? "dpdk" : "mixed";
+}
+
+std::string_view clock_name(const WorkloadPlan& workload) {
+  const auto stamped = std::ranges::count_if(
+      workload.ranks, [](const Rank& rank) { return rank.port && rank.port->nic_clock; });
+  if (stamped == 0) {
+    return "host";
+  }
+  return stamped == std::ssize(workload.ranks) ? "nic" : "mixed";
 }
 
 std::string describe(const WorkloadPlan& workload) {
@@ -75,6 +97,9 @@ std::string describe(const WorkloadPlan& workload) {
     return fmt::format("All-Reduce of {} over {}, {}", format_size(collective->size),
                        collective->transport == Carrier::rdma ? "RDMA" : "kernel TCP",
                        ranks_and_class);
+  }
+  if (const auto* probe = workload.probe()) {
+    return fmt::format("RDMA ping every {}, {}", format_duration(probe->every), ranks_and_class);
   }
   const auto& shuffle = std::get<ShuffleSpec>(workload.spec);
   const std::string engine = carrier_name(workload);

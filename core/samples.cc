@@ -9,7 +9,7 @@ namespace crosstalk {
 void add_thread(RankResult& rank, const RankResult& thread) {
   for (const auto counter :
        {&Counters::bytes_sent, &Counters::bytes_received, &Counters::bytes_measured,
-        &Counters::wrong, &Counters::ring_drops, &Counters::handed_over}) {
+        &Counters::bytes_resent, &Counters::wrong, &Counters::ring_drops, &Counters::handed_over}) {
     rank.counters.*counter += thread.counters.*counter;
   }
   for (const auto counter : {&Counters::sum_ns, &Counters::nap_ns}) {
@@ -20,6 +20,7 @@ void add_thread(RankResult& rank, const RankResult& thread) {
   completions.merge(rank.completions);
   completions.merge(thread.completions);
   rank.completions = completions.buckets();
+  rank.paths.insert(rank.paths.end(), thread.paths.begin(), thread.paths.end());
   rank.threads.insert(rank.threads.end(), thread.threads.begin(), thread.threads.end());
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/clock.h"
+#include "core/dscp.h"
 #include "core/histogram.h"
 
 namespace crosstalk {
@@ -28,6 +29,7 @@ struct Counters {
   std::int64_t bytes_sent = 0;
   std::int64_t bytes_received = 0;
   std::int64_t bytes_measured = 0;
+  std::int64_t bytes_resent = 0;
   std::int64_t verified = 0;
   std::int64_t wrong = 0;
   std::int64_t late_ns = 0;
@@ -50,6 +52,16 @@ struct ThreadLoad {
   Nanos kept_waiting{};              // Ready to run, while its CPU ran something else.
 };
 
+// What one rank of a workload received from another, before any load.
+struct PathResult {
+  std::uint32_t workload = 0;
+  std::uint32_t from = 0;
+  std::uint32_t to = 0;
+  bool reached = false;
+  std::optional<bool> full_size;  // Unset: none was sent.
+  std::optional<Dscp> dscp;
+};
+
 struct RankResult {
   std::uint32_t workload = 0;
   std::uint32_t rank = 0;
@@ -57,6 +69,7 @@ struct RankResult {
   std::vector<Sample> samples;
   std::vector<Histogram::Bucket> completions;
   std::vector<ThreadLoad> threads;
+  std::vector<PathResult> paths;
 };
 
 // Adds what a further thread of the rank counted. Only the first takes samples.

@@ -173,4 +173,21 @@ std::string format_duration(Nanos duration) {
   return fmt::format("{:.3g} {}", count / unit.scale, unit.name);
 }
 
+double parse_share(std::string_view text) {
+  const Quantity quantity = split_quantity(text).value_or(Quantity{});
+  const double share = quantity.number / (quantity.unit == "%" ? 100 : 1);
+  if (share <= 0 || share > 1 || (!quantity.unit.empty() && quantity.unit != "%")) {
+    fail(R"({} is not a share; write one above 0 and up to 1, such as 0.5 or "50%")", quote(text));
+  }
+  return share;
+}
+
+std::string format_share(double share) {
+  constexpr double kLeastShown = 0.0005;
+  if (share > 0 && share < kLeastShown) {
+    return "<0.1%";
+  }
+  return fmt::format("{:.{}f}%", 100 * share, share > 0 && share < 0.01 ? 1 : 0);
+}
+
 }  // namespace crosstalk

@@ -35,11 +35,15 @@ constexpr T round_up(T value, T multiple) {
 Bytes parse_size(std::string_view text);
 Nanos parse_duration(std::string_view text);
 BitRate parse_rate(std::string_view text);
+// "0.5" or "50%": above zero, and at most 1.
+double parse_share(std::string_view text);
 
 // Three significant digits and a unit, for people. Trailing zeros stay, so that columns line up.
 std::string format_time(Nanos time);
 std::string format_rate(BitRate rate);
 std::string format_significant(double value);
+// "42%", and "0.3%" where that would be 0%.
+std::string format_share(double share);
 
 // For settings, which are mostly round: "32 MiB", "500 ms".
 std::string format_size(Bytes size);

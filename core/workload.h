@@ -45,7 +45,7 @@ struct Wakeup {
   Time at = kNever;
 };
 
-// One assignment in a collective or a shuffle. One thread at a time may use it, and no
+// One assignment in a collective, shuffle or probe. One thread at a time may use it, and no
 // call blocks. Failures are thrown as Error.
 class Workload : Pinned {
  public:

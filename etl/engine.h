@@ -40,8 +40,8 @@ class Engine : Pinned {
   virtual Activity poll(Time now) = 0;
   virtual Wakeup wakeup() const = 0;
 
-  // Fills in the counters that only an engine knows.
-  virtual void count(Counters& /*counters*/) const {}
+  // Fills in what only an engine knows.
+  virtual void count(RankResult& /*result*/) const {}
 };
 
 }  // namespace crosstalk::etl

@@ -186,7 +186,7 @@ RankResult Shuffle::result() const {
   result.counters.bytes_sent = static_cast<std::int64_t>(bytes_sent_);
   result.counters.bytes_received = static_cast<std::int64_t>(bytes_received_);
   result.counters.bytes_measured = static_cast<std::int64_t>(bytes_measured_);
-  engine_->count(result.counters);
+  engine_->count(result);
   return result;
 }
 

@@ -1,3 +1,14 @@
+add_layer(lab
+  switch/fabric.cc
+  switch/frame.cc
+  switch/layout.cc
+  switch/metrics.cc
+  switch/queues.cc)
+target_link_libraries(crosstalk_lab PUBLIC crosstalk::core)
+
+add_executable(crosstalk-switch switch/main.cc)
+target_link_libraries(crosstalk-switch PRIVATE crosstalk::lab)
+
 # One executable archive, run by the system's Python.
 find_program(python python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS crosstalk_lab/*.py crosstalk_lab/*.sh)

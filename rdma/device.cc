@@ -51,15 +51,6 @@ Device::Device(const Port& port) : port_(port), context_(open_context(port.rdma_
   ::fcntl(context_->async_fd, F_SETFL, ::fcntl(context_->async_fd, F_GETFL) | O_NONBLOCK);
 }
 
-CompletionQueue Device::make_completion_queue(std::size_t entries) const {
-  CompletionQueue queue{
-      ibv_create_cq(context_.get(), static_cast<int>(entries), nullptr, nullptr, 0)};
-  if (!queue) {
-    fail_to(fmt::format("create a completion queue of {} entries", entries), errno);
-  }
-  return queue;
-}
-
 void Device::check_events() const {
   ibv_async_event event{};
   while (ibv_get_async_event(context_.get(), &event) == 0) {
@@ -67,7 +58,7 @@ void Device::check_events() const {
     const bool link_lost = type == IBV_EVENT_PORT_ERR && event.element.port_num == port_.rdma_port;
     ibv_ack_async_event(&event);
     if (link_lost) {
-      fail("the link of {} went down; check its cable and switch port", port_.rdma_device);
+      brake_for_link(port_.rdma_device);
     }
     if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_QP_FATAL) {
       fail("{} reported \"{}\"; see the kernel's log", port_.rdma_device, ibv_event_type_str(type));

@@ -11,7 +11,6 @@
 namespace crosstalk::rdma {
 
 using Context = Owned<ibv_context, ibv_close_device>;
-using CompletionQueue = Owned<ibv_cq, ibv_destroy_cq>;
 
 class DeviceList {
  public:
@@ -28,12 +27,11 @@ class Device {
  public:
   explicit Device(const Port& port);
 
+  ibv_context& context() const { return *context_; }
   ibv_pd& protection_domain() const { return *protection_domain_; }
   const Port& port() const { return port_; }
   const ibv_port_attr& attributes() const { return attributes_; }
   const ibv_gid& gid() const { return gid_; }
-
-  CompletionQueue make_completion_queue(std::size_t entries) const;
 
   // Throws if the device has reported something that ends the run, such as a link going down.
   void check_events() const;

@@ -12,6 +12,13 @@ constexpr Bytes kMailboxBytes = kGreetingOffset + mtu_bytes(IBV_MTU_4096);
 constexpr Bytes kSplitAlignment = 128;
 constexpr Bytes kAdaptiveRoutingThreshold = 8192;
 
+Bytes least_to_cut(std::size_t parts, bool adaptive_routing) {
+  if (parts > 1) {
+    return 0;
+  }
+  return (adaptive_routing ? kAdaptiveRoutingThreshold : kSliceBytes) + 1;
+}
+
 }  // namespace
 
 LinkEnd::LinkEnd(const Device& device, ibv_cq& completions, std::uint32_t number,
@@ -48,9 +55,8 @@ VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uin
     : LinkEnd(device, completions, number, settings, true),
       SendLink(staging().data()),
       adaptive_routing_(settings.adaptive_routing.value_or(device.port().infiniband)),
-      least_to_cut_(adaptive_routing_ ? kAdaptiveRoutingThreshold + 1 : kSliceBytes + 1),
+      least_to_cut_(least_to_cut(parts(), adaptive_routing_)),
       carriers_(settings.queue_pairs) {
-  least_to_cut_ = parts() > 1 ? 0 : least_to_cut_;
   for (std::size_t index = 0; index < kSlots; ++index) {
     slots_[index] = {{Purpose::data, number}, index};
   }

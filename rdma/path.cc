@@ -24,6 +24,15 @@ std::uint32_t flow_label_for(std::uint64_t seed) {
   return static_cast<std::uint32_t>(1 + seed % kLargest);
 }
 
+Route route_from(const Port& port, Dscp dscp, std::uint8_t service_level, std::uint64_t seed) {
+  return {.infiniband = port.infiniband,
+          .port = port.rdma_port,
+          .gid_index = static_cast<std::uint8_t>(port.gid_index),
+          .dscp = dscp,
+          .service_level = service_level,
+          .flow_label = flow_label_for(seed)};
+}
+
 ibv_qp_attr path_to(const QueuePairAddress& local, const QueuePairAddress& remote,
                     const Route& route) {
   ibv_qp_attr attributes{};

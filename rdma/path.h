@@ -4,8 +4,7 @@
 
 #include <cstdint>
 
-#include "core/dscp.h"
-#include "core/net/address.h"
+#include "core/plan.h"
 
 namespace crosstalk::rdma {
 
@@ -35,6 +34,9 @@ struct Route {
 
 // A flow label for `seed`. Never zero, which would let the driver choose the UDP source port.
 std::uint32_t flow_label_for(std::uint64_t seed);
+
+// With the flow label for `seed`.
+Route route_from(const Port& port, Dscp dscp, std::uint8_t service_level, std::uint64_t seed);
 
 // The attributes that make a queue pair ready to receive from `remote`.
 ibv_qp_attr path_to(const QueuePairAddress& local, const QueuePairAddress& remote,

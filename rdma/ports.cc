@@ -7,7 +7,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "rdma/device.h"
+#include "rdma/completions.h"
 #include "rdma/path.h"
 
 namespace crosstalk::rdma {
@@ -74,6 +74,8 @@ void add_ports(ibv_device& device, std::vector<PortFacts>& ports) {
         .rate = read_rate(path, number),
         .gids = read_gids(*context, number, attributes.gid_tbl_len),
         .forced_traffic_class = read_forced_class(path, number),
+        .firmware = device_attributes.fw_ver,
+        .stamps_completions = can_stamp(*context),
     });
   }
 }

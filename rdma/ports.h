@@ -31,6 +31,8 @@ struct PortFacts {
   std::vector<Gid> gids;
   // A traffic class that the driver puts in place of the one asked for.
   std::optional<std::uint8_t> forced_traffic_class;
+  std::string firmware;
+  bool stamps_completions = false;
 };
 
 // Every port that carries InfiniBand or RoCE. Empty on a host without RDMA.

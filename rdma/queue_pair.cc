@@ -20,6 +20,14 @@ void Write::prepare(const Request& purpose, ibv_wr_opcode opcode, unsigned flags
   resize(source.length);
 }
 
+QueuePairAddress address_of(const Device& device, const ibv_qp& queue_pair) {
+  return {.gid = {std::to_array(device.gid().raw)},
+          .lid = device.attributes().lid,
+          .needs_global_route = device.attributes().flags & std::uint32_t{IBV_QPF_GRH_REQUIRED},
+          .mtu = device.attributes().active_mtu,
+          .number = queue_pair.qp_num};
+}
+
 QueuePair::QueuePair(const Device& device, ibv_cq& completions, std::uint32_t inline_bytes)
     : device_(device) {
   ibv_qp_init_attr wanted{};
@@ -48,14 +56,8 @@ QueuePair::QueuePair(const Device& device, ibv_cq& completions, std::uint32_t in
   initial.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
   modify(initial, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, "initialise a queue pair");
 
-  address_ = {
-      .gid = {std::to_array(device.gid().raw)},
-      .lid = device.attributes().lid,
-      .needs_global_route = device.attributes().flags & std::uint32_t{IBV_QPF_GRH_REQUIRED},
-      .mtu = device.attributes().active_mtu,
-      .number = queue_pair_->qp_num,
-      .first_sequence = static_cast<std::uint32_t>(unguessable_number() & kSequenceMask),
-  };
+  address_ = address_of(device, *queue_pair_);
+  address_.first_sequence = static_cast<std::uint32_t>(unguessable_number() & kSequenceMask);
   if (ibv_ece ece{}; ibv_query_ece(queue_pair_.get(), &ece) == 0) {
     address_.ece_vendor = ece.vendor_id;
     address_.ece_options = ece.options;

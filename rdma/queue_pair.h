@@ -45,6 +45,8 @@ struct Write : Pinned {
   ibv_sge from{};
 };
 
+QueuePairAddress address_of(const Device& device, const ibv_qp& queue_pair);
+
 // A reliable connection that only ever writes.
 class QueuePair : Pinned {
  public:

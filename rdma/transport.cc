@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/random.h"
 #include "core/text.h"
+#include "rdma/completions.h"
 #include "rdma/links.h"
 
 namespace crosstalk::rdma {
@@ -24,20 +25,6 @@ struct Card {
   RemoteMemory mailbox;
 };
 
-std::string_view likely_cause(ibv_wc_status status) {
-  switch (status) {
-    case IBV_WC_RETRY_EXC_ERR:
-      return "nothing was acknowledged: check that host, the MTU of every switch between, and for "
-             "loss or a long pause";
-    case IBV_WC_REM_INV_REQ_ERR:
-      return "the two ends may disagree on the MTU";
-    case IBV_WC_WR_FLUSH_ERR:
-      return "the queue pair had already failed: see the kernel's log on both hosts";
-    default:
-      return "see the kernel's log on both hosts";
-  }
-}
-
 class VerbsTransport final : public collectives::Transport {
  public:
   VerbsTransport(const Device& device, const Assignment& assignment,
@@ -49,17 +36,17 @@ class VerbsTransport final : public collectives::Transport {
         rank_names_(assignment.rank_names),
         seed_(assignment.seed),
         // After an error, even unsignalled requests complete.
-        completions_(device.make_completion_queue(
-            (schedule.outbound.size() + schedule.inbound.size()) * settings_.queue_pairs *
-            (QueuePair::kSendDepth + QueuePair::kReceiveDepth))) {
+        completions_(device, (schedule.outbound.size() + schedule.inbound.size()) *
+                                 settings_.queue_pairs *
+                                 (QueuePair::kSendDepth + QueuePair::kReceiveDepth)) {
     for (const StreamKey& key : schedule.outbound) {
       outbound_.push_back(
-          std::make_unique<VerbsSendLink>(device, *completions_, ends_.size(), settings_));
+          std::make_unique<VerbsSendLink>(device, completions_.queue(), ends_.size(), settings_));
       ends_.push_back({key, Role::sender, outbound_.back().get()});
     }
     for (const StreamKey& key : schedule.inbound) {
-      inbound_.push_back(
-          std::make_unique<VerbsReceiveLink>(device, *completions_, ends_.size(), settings_));
+      inbound_.push_back(std::make_unique<VerbsReceiveLink>(device, completions_.queue(),
+                                                            ends_.size(), settings_));
       ends_.push_back({key, Role::receiver, inbound_.back().get()});
     }
     ungreeted_ = ends_.size() * settings_.queue_pairs;
@@ -107,7 +94,8 @@ class VerbsTransport final : public collectives::Transport {
     }
     return fmt::format(
         "{} did not acknowledge an RDMA write of {} bytes from {} ({}); check that the two ports "
-        "can ping each other, and the MTU of every switch between",
+        "can ping each other, and the MTU of every switch between. `crosstalk doctor` finds the "
+        "port at fault",
         peer_name(*end), end->mtu, device_.port().rdma_device, device_.port().address);
   }
 
@@ -115,18 +103,7 @@ class VerbsTransport final : public collectives::Transport {
   collectives::ReceiveLink& inbound(std::size_t link) override { return *inbound_[link]; }
 
   bool poll() override {
-    const int ready =
-        ibv_poll_cq(completions_.get(), static_cast<int>(batch_.size()), batch_.data());
-    if (ready < 0) {
-      device_.fail_to("poll for completions", EIO);
-    }
-    if (ready > 0) {
-      const Time now = Clock::now();  // One reading per batch.
-      for (const ibv_wc& completion : std::span{batch_}.first(ready)) {
-        handle(completion, now);
-      }
-    }
-    bool moved = ready > 0;
+    bool moved = completions_.poll([this](const ibv_wc& done, Time at) { handle(done, at); });
     for (const auto& link : outbound_) {
       moved |= link->read_credits();
     }
@@ -149,7 +126,7 @@ class VerbsTransport final : public collectives::Transport {
   }
 
   void time_messages(const Window& window) override { window_ = window; }
-  std::vector<Histogram::Bucket> message_times() const override { return message_times_.buckets(); }
+  void count(RankResult& result) const override { result.completions = message_times_.buckets(); }
 
  private:
   struct End {
@@ -163,28 +140,15 @@ class VerbsTransport final : public collectives::Transport {
   const std::string& peer_name(const End& end) const { return rank_names_.at(end.key.peer); }
 
   Route route(const End& end, std::uint32_t queue_pair) const {
-    const Port& port = device_.port();
-    return {
-        .infiniband = port.infiniband,
-        .port = port.rdma_port,
-        .gid_index = static_cast<std::uint8_t>(port.gid_index),
-        .dscp = end.role == Role::sender ? data_dscp_ : settings_.credit_dscp,
-        .service_level = settings_.service_level,
-        .flow_label = flow_label_for(derive_seed(seed_, rank_, end.key.peer, end.key.index,
-                                                 end.role == Role::sender, queue_pair)),
-    };
-  }
-
-  [[noreturn]] void fail_on(const ibv_wc& completion) const {
-    fail("RDMA between {} and {} failed: {} (vendor code {:#x}); {}", device_.port().rdma_device,
-         peer_name(ends_[Request::with_id(completion.wr_id).link]),
-         ibv_wc_status_str(completion.status), completion.vendor_err,
-         likely_cause(completion.status));
+    const bool sends = end.role == Role::sender;
+    return route_from(device_.port(), sends ? data_dscp_ : settings_.credit_dscp,
+                      settings_.service_level,
+                      derive_seed(seed_, rank_, end.key.peer, end.key.index, sends, queue_pair));
   }
 
   void handle(const ibv_wc& completion, Time now) {
     if (completion.status != IBV_WC_SUCCESS) {
-      fail_on(completion);
+      fail_on(completion, device_, peer_name(ends_[Request::with_id(completion.wr_id).link]));
     }
     Request& request = Request::with_id(completion.wr_id);
     if (request.purpose == Purpose::arrival) {
@@ -218,13 +182,12 @@ class VerbsTransport final : public collectives::Transport {
   std::vector<std::string> rank_names_;
   std::uint64_t seed_;
 
-  CompletionQueue completions_;  // Before the links, so that it outlives their queue pairs.
+  Completions completions_;  // Before the links, so that it outlives their queue pairs.
   std::vector<std::unique_ptr<VerbsSendLink>> outbound_;
   std::vector<std::unique_ptr<VerbsReceiveLink>> inbound_;
   std::vector<End> ends_;
   std::size_t ungreeted_ = 0;
 
-  std::array<ibv_wc, 32> batch_{};
   Window window_;
   Histogram message_times_;
 };

@@ -55,6 +55,7 @@ class Introductions {
 
   std::size_t stream_count() const { return streams_.size(); }
   std::size_t outgoing_count() const { return outgoing_count_; }
+  std::uint32_t peer_of(std::size_t stream) const { return streams_[stream].key.peer; }
   const IpAddress& own_address() const { return own_.address; }
   // Each draws ports from the seed until `use` accepts one, and gives that. Dialling ports are
   // those that bring the stream's packets to this thread's queue, at both ends.

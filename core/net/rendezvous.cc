@@ -1,5 +1,8 @@
 #include "core/net/rendezvous.h"
 
+#include <linux/tcp.h>
+#include <netinet/in.h>
+
 #include "core/error.h"
 
 namespace crosstalk {
@@ -128,6 +131,17 @@ void Rendezvous::send_greeting(int socket, std::size_t stream, const Greeting& g
   if (::send(socket, greeting.data(), greeting.size(), MSG_NOSIGNAL) != std::ssize(greeting)) {
     introductions_.fail_stream(stream, errno_text());
   }
+}
+
+std::int64_t Rendezvous::bytes_resent() const {
+  std::int64_t bytes = 0;
+  for (const FileDescriptor& socket : sockets_) {
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    ::getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+    bytes += static_cast<std::int64_t>(info.tcpi_bytes_retrans);
+  }
+  return bytes;
 }
 
 }  // namespace crosstalk

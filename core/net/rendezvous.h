@@ -27,6 +27,8 @@ class Rendezvous {
   const Introductions& introductions() const { return introductions_; }
   // Once complete. The socket stays this object's.
   int socket(std::size_t stream) const { return sockets_[stream].get(); }
+  // By the kernel, on all of them.
+  std::int64_t bytes_resent() const;
 
  private:
   struct Handshake {

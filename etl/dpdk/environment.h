@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/traces.h"
 #include "etl/dpdk/port_setup.h"
 
 namespace crosstalk::etl::dpdk {
@@ -22,6 +23,9 @@ class StartedPort : Pinned {
   virtual std::string driver() const = 0;
   virtual std::vector<std::string> offloads() const = 0;
   virtual std::optional<BitRate> link_rate() const = 0;
+  // Any thread may ask these while the queues are polled.
+  virtual bool link_is_up() const = 0;
+  virtual std::vector<NamedCount> extended_statistics() const = 0;
 };
 
 // The arguments that start DPDK with these ports and no others.

@@ -119,6 +119,27 @@ class EthernetPort final : public StartedPort {
     return BitRate{link_.link_speed * 1e6};
   }
 
+  bool link_is_up() const override {
+    rte_eth_link link{};
+    // A virtual device's link is its other end, whose loss the connections report.
+    return spec_.attachment != Attachment::pci || rte_eth_link_get_nowait(id_, &link) != 0 ||
+           link.link_status == RTE_ETH_LINK_UP;
+  }
+
+  std::vector<NamedCount> extended_statistics() const override {
+    const int count = std::max(rte_eth_xstats_get_names(id_, nullptr, 0), 0);
+    std::vector<rte_eth_xstat_name> names(count);
+    std::vector<rte_eth_xstat> values(count);
+    std::vector<NamedCount> statistics;
+    if (rte_eth_xstats_get_names(id_, names.data(), count) == count &&
+        rte_eth_xstats_get(id_, values.data(), count) == count) {
+      for (const rte_eth_xstat& statistic : values) {
+        statistics.push_back({names.at(statistic.id).name, statistic.value});
+      }
+    }
+    return statistics;
+  }
+
  private:
   void check(int status, std::string_view action) const {
     if (status < 0) {

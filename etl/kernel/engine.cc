@@ -35,6 +35,10 @@ class KernelEngine final : public Engine {
   bool connected() const override { return rendezvous_.complete(); }
   std::string unconnected() const override { return rendezvous_.introductions().unconnected(); }
 
+  void count(RankResult& result) const override {
+    result.counters.bytes_resent = rendezvous_.bytes_resent();
+  }
+
   void send(std::size_t stream, Bytes bytes) override {
     if (streams_[stream].unsent == 0) {
       writable_.push_back(stream);

@@ -51,6 +51,7 @@ class Connection {
   // Whether an acknowledgement must be taken before the next segment is given.
   bool must_answer() const { return echo_.has_earlier(); }
   Bytes unsent() const { return sender_.end() - sender_.next(); }
+  Position bytes_resent() const { return sender_.resent(); }
   bool has_bulk() const { return unsent() > sender_.segment_size(); }
 
   State state() const { return state_; }

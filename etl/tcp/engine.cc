@@ -88,9 +88,20 @@ class StackEngine final : public Engine, private SocketOwner {
 
   Wakeup wakeup() const override { return {.at = stack_->next_work()}; }
 
-  void count(Counters& counters) const override {
-    counters.ring_drops = stack_->ring_drops() - drops_before_;
-    counters.handed_over = stack_->handed_over();
+  void count(RankResult& result) const override {
+    result.counters.ring_drops = stack_->ring_drops() - drops_before_;
+    result.counters.handed_over = stack_->handed_over();
+    for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+      const Socket* socket = streams_[stream].socket;
+      if (socket == nullptr) {
+        continue;
+      }
+      result.counters.bytes_resent += socket->connection.bytes_resent();
+      const std::uint32_t peer = introductions_.peer_of(stream);
+      if (socket->arrived_dscp && (result.paths.empty() || result.paths.back().from != peer)) {
+        result.paths.push_back({.from = peer, .reached = true, .dscp = socket->arrived_dscp});
+      }
+    }
   }
 
  private:

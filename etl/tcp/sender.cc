@@ -81,7 +81,9 @@ std::optional<Range> Sender::take(Position piece, Position most_pieces, Time now
     // RFC 8985, section 7.3: new data if there is any, or else the last segment again.
     const auto fresh = take_new(piece, piece, now);
     tail_probe_at_ = kNever;
-    return fresh.value_or(Range{std::max(acknowledged_, next_ - piece), next_});
+    const Range last{std::max(acknowledged_, next_ - piece), next_};
+    sent_ += fresh ? 0 : last.size();
+    return fresh.value_or(last);
   }
   const bool repeats = !flights_.lost().empty();
   if (!repeats && next_ == end_) {
@@ -132,6 +134,7 @@ Range Sender::note_sent(Range range, Time now) {
   flights_.on_sent(range, now, round_trip_);
   pace(range.size(), now);
   last_sent_at_ = now;
+  sent_ += range.size();
   sent_in_recovery_ += range.size();
   if (flights_.in_flight() >= most_in_flight_ || acknowledged_ >= most_in_flight_until_) {
     most_in_flight_ = flights_.in_flight();

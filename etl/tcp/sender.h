@@ -52,6 +52,7 @@ class Sender {
   Position acknowledged() const { return acknowledged_; }
   Position next() const { return next_; }
   Position end() const { return end_; }
+  Position resent() const { return sent_ - (next_ - 1); }
   bool finished() const { return closed_ && acknowledged_ == end_; }
   int timeouts_in_a_row() const { return backoffs_; }
   std::uint32_t segment_size() const { return segment_size_; }
@@ -85,6 +86,7 @@ class Sender {
 
   Position acknowledged_ = 1;
   Position next_ = 1;
+  Position sent_ = 0;  // With repeats.
   Position end_ = 1;
   Position window_end_ = 1;
   bool closed_ = false;

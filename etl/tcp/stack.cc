@@ -204,7 +204,9 @@ void Stack::on_stray(const TcpPacket& packet, const Frame& frame) {
       sockets_.size() < kMostSockets) {
     const auto& [manner, owner] = listener->second;
     out.dscp = manner.dscp;
-    wake(add(Connection::answer(new_settings(manner), packet.segment), out, *owner));
+    Socket& socket = add(Connection::answer(new_settings(manner), packet.segment), out, *owner);
+    socket.arrived_dscp = in.dscp;
+    wake(socket);
   } else if (const auto reset = reset_for(packet.segment); reset && device_.room() > 0) {
     send_segment(device_, out, *reset);
   }

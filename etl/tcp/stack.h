@@ -38,8 +38,9 @@ struct Socket {
   Envelope envelope;
   SocketOwner* owner = nullptr;
   Turns::Number number = 0;
-  std::optional<std::size_t> tag;   // The owner's.
-  std::optional<Ipv4> awaited_hop;  // Until ARP has answered.
+  std::optional<std::size_t> tag;    // The owner's.
+  std::optional<Ipv4> awaited_hop;   // Until ARP has answered.
+  std::optional<Dscp> arrived_dscp;  // Of the SYN, if the peer dialled.
 };
 
 // The connections of one device queue: hands frames to them, runs their timers, and lets them send

@@ -120,9 +120,9 @@ class Agent {
 
 // The host may be mended while the agent waits, so a run is refused and the agent is not.
 void warn_of_unready_ports(const Configure& ports) {
+  const host::Survey survey = host::survey_host();
   for (const DpdkPortOption& option : ports.dpdk_ports) {
     try {
-      const host::Survey survey = host::survey_host();
       host::check_hugepages(survey, std::array{place_dpdk_port(survey, option)});
     } catch (const Error& error) {
       spdlog::warn("{}", error.what());

@@ -27,6 +27,9 @@ std::string remedy_for(const Plan& plan, std::span<const Seat> seats, std::size_
 CoreBudget budget_cores(const Plan& plan, std::span<const Seat> seats,
                         std::span<const std::optional<std::uint32_t>> numa_nodes,
                         std::span<const host::Core> listed, std::span<const host::Core> usable) {
+  if (!plan.loads) {
+    return {};
+  }
   const auto offered = listed.empty() ? usable.subspan(usable.empty() ? 0 : 1) : listed;
   CoreBudget budget{host::deal_cores(offered, numa_nodes)};
   if (budget.cores.size() == numa_nodes.size()) {

@@ -154,6 +154,10 @@ std::vector<RankResult> Lane::results() {
     RankResult& result = results.emplace_back(member.work->result());
     result.workload = member.role.workload;
     result.rank = member.role.rank;
+    for (PathResult& path : result.paths) {
+      path.workload = result.workload;
+      path.to = result.rank;
+    }
     result.threads = {{cpu_, remote_, busy_, kept_waiting_}};
     result.counters.nap_ns = !cpu_ && member.work->wakeup().descriptor < 0 ? kNap.count() : 0;
     result.counters.drained = member.stage == Stage::drained ? 1 : 0;

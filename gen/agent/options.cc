@@ -124,7 +124,11 @@ void check_nic(const std::string& name) {
 
 control::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags) {
   const host::Survey survey = host::survey_host();
-  control::DpdkPortOption option{.mtu = flags.mtu, .vlan = flags.vlan};
+  control::DpdkPortOption option{.mtu = flags.mtu, .vlan = flags.vlan, .cable = flags.cable};
+  if (!flags.cable.empty() && survey.interface(flags.cable) == nullptr) {
+    fail("--dpdk-cable {}: there is no such interface; {}", printable(flags.cable),
+         suggest(flags.cable, interface_names(survey)));
+  }
   name_port(flags, survey, option);
   read_address(flags, survey, option);
   if (!flags.gateway.empty()) {

@@ -23,6 +23,7 @@ struct DpdkFlags {
   std::string gateway;
   std::optional<std::uint32_t> mtu;
   std::optional<std::uint16_t> vlan;
+  std::string cable;
 };
 
 // Each throws, naming the flag, unless the port exists on this host and its settings make sense.

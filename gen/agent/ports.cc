@@ -5,10 +5,13 @@
 #include "collectives/collective.h"
 #include "collectives/tcp_transport.h"
 #include "core/error.h"
+#include "core/net/tcp_path_check.h"
 #include "core/text.h"
 #include "etl/kernel/engine.h"
 #include "etl/shuffle.h"
 #include "gen/agent/options.h"
+#include "rdma/path_check.h"
+#include "rdma/probe.h"
 #include "rdma/transport.h"
 
 namespace crosstalk::agent {
@@ -39,6 +42,11 @@ void check_kernel_ecn(const ShuffleSpec& spec, const host::Survey& survey) {
 
 }  // namespace
 
+host::Wish wish_of(const control::Configure& given, HostSettings settings, std::string nic) {
+  settings.link_rate = settings.link_rate ? settings.link_rate : given.link_rate;
+  return {given.nics, given.control_address, std::move(nic), std::move(settings)};
+}
+
 Ports::Ports(const Plan& plan, std::uint32_t host, const control::Configure& given)
     : plan_(plan), settings_(plan.hosts.at(host).settings), given_(given) {
   for (const std::uint32_t workload : all_workloads(plan)) {
@@ -57,7 +65,12 @@ Ports::Ports(const Plan& plan, std::uint32_t host, const control::Configure& giv
 }
 
 host::Wish Ports::wish_for(const Seat& seat) const {
-  return {given_.nics, given_.control_address, rank_of(seat).nic, settings_};
+  return wish_of(given_, settings_, rank_of(seat).nic);
+}
+
+Assignment Ports::assignment_for(const Seat& seat, std::uint32_t round) const {
+  return {workload_of(seat), seat.rank, seat.port, rank_names(plan_, workload_of(seat)),
+          round_seed(plan_, round, seat.workload)};
 }
 
 void Ports::start_dpdk() {
@@ -119,8 +132,8 @@ void Ports::place(Seat& seat, const host::Survey& survey) {
       seat.port.congestion_control = name_of(*shuffle->congestion);
     }
   }
-  for (const auto& stated : {given_.link_rate, settings_.link_rate}) {
-    seat.port.link_rate = stated ? stated : seat.port.link_rate;
+  if (const auto stated = wish_for(seat).settings.link_rate) {
+    seat.port.link_rate = stated;
   }
 }
 
@@ -155,8 +168,7 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const Seat& seat, s
   const auto crew = std::make_shared<collectives::Crew>(workload.threads);
   const auto board = std::make_shared<etl::BurstBoard>(workload.threads);
   const auto stacks = carrier == Carrier::dpdk ? stacks_for(seat) : decltype(stacks_for(seat)){};
-  Assignment assignment{workload, seat.rank, seat.port, rank_names(plan_, workload),
-                        round_seed(plan_, round, seat.workload)};
+  Assignment assignment = assignment_for(seat, round);
   std::vector<std::unique_ptr<Workload>> threads;
   for (; assignment.thread < workload.threads; ++assignment.thread) {
     // Memory lies on the NUMA node that first touches it.
@@ -170,6 +182,8 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const Seat& seat, s
                            : collectives::make_tcp_transport(assignment, schedule);
       threads.push_back(collectives::make_collective(assignment, std::move(schedule),
                                                      std::move(transport), crew));
+    } else if (workload.probe() != nullptr) {
+      threads.push_back(rdma::make_probe(rdma_device(seat.port), assignment));
     } else {
       const etl::Pattern pattern = etl::all_to_all(workload, seat.rank, assignment.thread);
       auto engine = carrier == Carrier::dpdk
@@ -182,7 +196,20 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const Seat& seat, s
   return threads;
 }
 
+std::unique_ptr<Workload> Ports::make_path_check(const Seat& seat, std::uint32_t reach) {
+  const Carrier carrier = rank_of(seat).carrier;
+  if (carrier == Carrier::rdma) {
+    return rdma::make_path_check(rdma_device(seat.port), assignment_for(seat, 0), reach);
+  }
+  return carrier == Carrier::kernel ? make_tcp_path_check(assignment_for(seat, 0), reach) : nullptr;
+}
+
 void Ports::check() const {
+  for (const auto& [lane, port] : dpdk_ports_) {
+    if (!port.device->link_is_up()) {
+      brake_for_link(port.port.name);
+    }
+  }
   for (const auto& [key, device] : rdma_devices_) {
     device.check_events();
   }

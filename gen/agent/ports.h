@@ -14,6 +14,9 @@
 
 namespace crosstalk::agent {
 
+// What the agent's flags and the scenario allow of a port.
+host::Wish wish_of(const control::Configure& given, HostSettings settings, std::string nic = {});
+
 // One of this host's ranks.
 struct Seat {
   std::uint32_t workload = 0;
@@ -36,6 +39,12 @@ class Ports : Pinned {
   // A workload for each of the seat's threads. Each is made on its lane's core, if there are any.
   std::vector<std::unique_ptr<Workload>> make_workloads(const Seat& seat, std::uint32_t round,
                                                         std::span<const host::Core> cores);
+  // What stands in for the seat's first thread in a check of paths. Null on DPDK, whose engine
+  // tells what arrived on its own connections.
+  std::unique_ptr<Workload> make_path_check(const Seat& seat, std::uint32_t reach);
+  const etl::dpdk::StartedPort& dpdk_device(const Seat& seat) const {
+    return *dpdk_ports_.at(seat.first_lane).device;
+  }
   // Throws if a device has failed.
   void check() const;
 
@@ -49,6 +58,7 @@ class Ports : Pinned {
   const WorkloadPlan& workload_of(const Seat& seat) const { return plan_.workloads[seat.workload]; }
   const Rank& rank_of(const Seat& seat) const { return workload_of(seat).ranks[seat.rank]; }
   host::Wish wish_for(const Seat& seat) const;
+  Assignment assignment_for(const Seat& seat, std::uint32_t round) const;
   void start_dpdk();
   void place(Seat& seat, const host::Survey& survey);
   const rdma::Device& rdma_device(const Port& port);

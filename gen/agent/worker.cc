@@ -9,10 +9,11 @@
 #include "core/error.h"
 #include "gen/agent/core_budget.h"
 #include "gen/agent/lane.h"
-#include "gen/agent/ports.h"
+#include "gen/agent/port_watch.h"
 #include "gen/control/codec.h"
 #include "gen/control/switchboard.h"
 #include "gen/host/cores.h"
+#include "gen/host/examination.h"
 #include "gen/host/inventory.h"
 
 namespace crosstalk::agent {
@@ -36,12 +37,14 @@ class Worker {
         return;
       }
       try {
-        if (event && !failed_) {
-          std::visit([this](const auto& order) { obey(order); }, decode(event->frame));
+        if (event) {
+          obey_if_able(decode(event->frame));
         }
         watch();
+      } catch (const Brake& brake) {
+        give_up({brake.what(), true});
       } catch (const std::exception& error) {
-        give_up(error.what());
+        give_up({error.what()});
       }
     }
   }
@@ -49,12 +52,22 @@ class Worker {
  private:
   void send(const Message& message) { switchboard_.send(agent_, encode(message)); }
 
-  void give_up(const std::string& reason) {
-    spdlog::error("{}", reason);
-    send(Failure{reason});
+  void give_up(const Failure& failure) {
+    spdlog::error("{}", failure.text);
+    send(failure);
+    drop_load();
+  }
+
+  void drop_load() {
     failed_ = true;
     awaited_.reset();
     lanes_.clear();
+  }
+
+  void obey_if_able(const Message& message) {
+    if (!failed_ || std::holds_alternative<Halt>(message)) {
+      std::visit([this](const auto& order) { obey(order); }, message);
+    }
   }
 
   // Orders come in the one sequence that messages.h gives.
@@ -81,7 +94,26 @@ class Worker {
     send(Welcome{host::take_inventory()});
   }
 
-  void obey(const Ping& /*order*/) { send(Pong{Clock::now().time_since_epoch()}); }
+  void obey(const Ping& /*order*/) {
+    send(
+        Pong{Clock::now().time_since_epoch(), std::chrono::system_clock::now().time_since_epoch()});
+  }
+
+  void obey(const Examine& order) {
+    send(
+        Examined{host::examine_host(wish_of(given_, order.settings), order.nics, order.roce_dscp)});
+  }
+
+  void obey(const Watch& /*order*/) {
+    if (port_watch_) {
+      port_watch_->start(Clock::now());
+    }
+  }
+
+  void obey(const Halt& /*order*/) {
+    drop_load();
+    send(Halted{port_watch_ ? port_watch_->finish() : counters::Sampled{}});
+  }
 
   void obey(const Prepare& order) {
     follow<Prepare, Hello>();
@@ -92,11 +124,32 @@ class Worker {
         given_.cores.empty() ? std::vector<host::Core>{} : host::listed_cores(given_.cores),
         host::share_of(host::usable_cores(), order.place_on_machine, order.agents_on_machine));
     cores_ = budget.cores;
+    port_watch_ = std::make_unique<PortWatch>(plan_, order.host, *ports_, spare_cpu());
     Prepared reply{.warnings = budget.warnings};
     for (const Seat& seat : ports_->seats()) {
       reply.ports.push_back({seat.workload, seat.rank, seat.port});
     }
     send(reply);
+  }
+
+  std::optional<std::uint32_t> spare_cpu() const {
+    for (const host::Core& core : cores_.empty() ? cores_ : host::usable_cores()) {
+      if (std::ranges::count(cores_, core.cpu, &host::Core::cpu) == 0) {
+        return core.cpu;
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::vector<std::unique_ptr<Workload>> work_for(const Seat& seat, const Open& order) {
+    if (order.path_reach == 0) {
+      return ports_->make_workloads(seat, order.phase.round, cores_);
+    }
+    std::vector<std::unique_ptr<Workload>> work;
+    if (auto check = ports_->make_path_check(seat, order.path_reach)) {
+      work.push_back(std::move(check));
+    }
+    return work;
   }
 
   Lane& lane_for(const Seat& seat, std::uint32_t thread) {
@@ -118,14 +171,14 @@ class Worker {
         continue;
       }
       Endpoints endpoints;
-      for (std::uint32_t thread = 0;
-           auto& work : ports_->make_workloads(seat, order.phase.round, cores_)) {
+      for (std::uint32_t thread = 0; auto& work : work_for(seat, order)) {
         endpoints.push_back(work->endpoint());
         lane_for(seat, thread)
             .add({seat.workload, seat.rank, thread, plan_.workloads[seat.workload].name},
                  std::move(work));
         ++thread;
       }
+      endpoints.resize(std::max<std::size_t>(endpoints.size(), 1));  // Even with nothing to reach.
       reply.endpoints.push_back({seat.workload, seat.rank, std::move(endpoints)});
     }
     send(reply);
@@ -155,6 +208,7 @@ class Worker {
     }
     const Window window{start, start + plan_.timing.warmup,
                         start + plan_.timing.warmup + plan_.timing.phase};
+    port_watch_->start(window.begin);
     for (auto& [number, lane] : lanes_) {
       lane.start(window);
     }
@@ -173,6 +227,7 @@ class Worker {
 
   void obey(const Collect& /*order*/) {
     follow<Collect, Stop>();
+    Results reply{.counters = port_watch_->finish()};
     // A rank's lanes are in the order of its threads.
     std::map<std::pair<std::uint32_t, std::uint32_t>, RankResult> by_rank;
     for (auto& [number, lane] : lanes_) {
@@ -183,7 +238,6 @@ class Worker {
         }
       }
     }
-    Results reply;
     for (auto& [key, result] : by_rank) {
       reply.ranks.push_back(std::move(result));
     }
@@ -227,6 +281,7 @@ class Worker {
       return;
     }
     ports_->check();
+    port_watch_->check();
     std::vector<Bytes> received(reported_.size());
     for (const auto& [number, lane] : lanes_) {
       lane.count_received(received);
@@ -266,6 +321,7 @@ class Worker {
   Configure given_;
   Plan plan_;
   std::unique_ptr<Ports> ports_;
+  std::unique_ptr<PortWatch> port_watch_;
   std::vector<host::Core> cores_;  // By lane; empty if the lanes must share.
   std::map<std::size_t, Lane> lanes_;
 

@@ -12,12 +12,14 @@
 #include "core/text.h"
 #include "gen/agent/agent.h"
 #include "gen/controller/agents.h"
+#include "gen/controller/doctor.h"
 #include "gen/controller/plan_text.h"
 #include "gen/controller/run.h"
 #include "gen/host/cores.h"
 #include "gen/scenario/hosts.h"
 #include "gen/scenario/scenario.h"
 #include "gen/scenario/starter.h"
+#include "gen/scenario/switches.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -40,7 +42,7 @@ control::Key load_key(const std::optional<std::string>& flag) {
   return control::read_key_file(*path);
 }
 
-std::optional<scenario::HostSource> host_source(const RunFlags& flags) {
+std::optional<scenario::HostSource> host_source(const ReachFlags& flags) {
   if (flags.hosts) {
     return scenario::HostSource{"--hosts", *flags.hosts};
   }
@@ -51,6 +53,59 @@ std::optional<scenario::HostSource> host_source(const RunFlags& flags) {
     return scenario::HostSource{"CROSSTALK_HOSTS", *list};
   }
   return std::nullopt;
+}
+
+std::string listed_switches() { return from_environment("CROSSTALK_SWITCHES").value_or(""); }
+
+scenario::Input input_of(const std::string& path, std::vector<std::string> overrides,
+                         const ReachFlags& reach) {
+  return {path, read_text_file(path, "scenario"), std::move(overrides), host_source(reach),
+          listed_switches()};
+}
+
+// The scenario's hosts, ports and switches, and the classes of its first RDMA and TCP workloads.
+void follow_scenario(const Plan& plan, controller::DoctorsOrders& orders) {
+  orders.hosts = plan.hosts;
+  orders.switches = plan.switches;
+  for (const WorkloadPlan& workload : plan.workloads) {
+    std::ranges::copy_if(workload.ranks, std::back_inserter(orders.picks),
+                         [](const Rank& rank) { return rank.carrier != Carrier::dpdk; });
+  }
+  for (const bool rdma : {true, false}) {
+    if (const auto first = std::ranges::find(plan.workloads, rdma, &WorkloadPlan::uses_rdma);
+        first != plan.workloads.end()) {
+      (rdma ? orders.roce : orders.tcp) = {first->dscp, first->expect_dscp};
+    }
+  }
+}
+
+controller::DoctorsOrders orders_of(const DoctorFlags& flags) {
+  controller::DoctorsOrders orders{.roce = {parse_dscp("AF31")}, .tcp = {parse_dscp("CS1")}};
+  scenario::Problems problems;
+  if (flags.scenario) {
+    follow_scenario(scenario::resolve(input_of(*flags.scenario, {}, flags.reach)), orders);
+  } else if (const auto source = host_source(flags.reach)) {
+    problems.attempt({source->origin}, "", [&] {
+      scenario::Roster roster = source->roster();
+      orders.hosts = std::move(roster.hosts);
+      orders.picks = std::move(roster.ranks);
+    });
+    problems.attempt({"CROSSTALK_SWITCHES"}, "", [&] {
+      scenario::add_listed_switches(listed_switches(), {}, orders.switches);
+    });
+  } else {
+    fail("no hosts; give --hosts, --hostfile, CROSSTALK_HOSTS or a scenario");
+  }
+  const auto read_flag = [&](const char* name, const std::optional<std::string>& text,
+                             controller::Marks& marks) {
+    if (text) {
+      problems.attempt({name}, "", [&] { marks = {parse_dscp(*text)}; });
+    }
+  };
+  read_flag("--roce-dscp", flags.roce_dscp, orders.roce);
+  read_flag("--tcp-dscp", flags.tcp_dscp, orders.tcp);
+  problems.throw_if_any();
+  return orders;
 }
 
 ExitStatus status_of(RunState state, Verdict verdict) {
@@ -130,8 +185,7 @@ ExitStatus run_agent(const AgentFlags& flags) {
 }
 
 ExitStatus run_scenario(const RunFlags& flags) {
-  const scenario::Input input{flags.scenario, read_text_file(flags.scenario, "scenario"),
-                              flags.overrides, host_source(flags)};
+  const scenario::Input input = input_of(flags.scenario, flags.overrides, flags.reach);
   const Plan plan = scenario::resolve(input);
   if (flags.dry_run) {
     std::cout << (flags.json ? analysis::plan_to_json(plan) + "\n"
@@ -142,10 +196,23 @@ ExitStatus run_scenario(const RunFlags& flags) {
   try {
     const controller::Ending ending = controller::run(
         {.scenario = input.text, .overrides = join(flags.overrides, "\n"), .plan = plan},
-        load_key(flags.key_file), folder);
+        load_key(flags.reach.key_file), folder);
     return conclude(ending, folder, flags.json);
   } catch (const controller::Interrupted&) {
     complain("interrupted before any load was sent");
+    return ExitStatus::interrupted;
+  }
+}
+
+ExitStatus run_doctor(const DoctorFlags& flags) {
+  const controller::DoctorsOrders orders = orders_of(flags);
+  try {
+    const analysis::CheckupReport found =
+        analysis::assess(controller::check_up(orders, load_key(flags.reach.key_file)));
+    std::cout << (flags.json ? analysis::checkup_to_json(found) : analysis::checkup_to_text(found));
+    return found.findings.empty() ? ExitStatus::success : ExitStatus::failed;
+  } catch (const controller::Interrupted& interruption) {
+    complain(interruption.what());
     return ExitStatus::interrupted;
   }
 }

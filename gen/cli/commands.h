@@ -28,13 +28,26 @@ struct AgentFlags {
   std::optional<std::string> cores;
 };
 
-struct RunFlags {
-  std::string scenario;
-  std::optional<std::string> out;
-  std::vector<std::string> overrides;
+// How a command reaches its agents.
+struct ReachFlags {
   std::optional<std::string> hosts;
   std::optional<std::string> host_file;
   std::optional<std::string> key_file;
+};
+
+struct DoctorFlags {
+  ReachFlags reach;
+  std::optional<std::string> scenario;
+  std::optional<std::string> roce_dscp;
+  std::optional<std::string> tcp_dscp;
+  bool json = false;
+};
+
+struct RunFlags {
+  ReachFlags reach;
+  std::string scenario;
+  std::optional<std::string> out;
+  std::vector<std::string> overrides;
   bool dry_run = false;
   bool json = false;
 };
@@ -46,6 +59,7 @@ struct ReportFlags {
 
 ExitStatus run_agent(const AgentFlags& flags);
 ExitStatus run_scenario(const RunFlags& flags);
+ExitStatus run_doctor(const DoctorFlags& flags);
 ExitStatus report(const ReportFlags& flags);
 // Each writes to standard output if there is no path.
 ExitStatus make_key(const std::optional<std::string>& path);

@@ -18,7 +18,7 @@ CLI::Option* repeatable(CLI::Option* option) {
   return option->expected(1)->allow_extra_args(false)->take_all();
 }
 
-// Each --dpdk-address, -gateway, -mtu and -vlan belongs to the --dpdk-port before it.
+// Each --dpdk-address, -cable, -gateway, -mtu and -vlan belongs to the --dpdk-port before it.
 std::vector<agent::DpdkFlags> group_dpdk_flags(const CLI::App& command) {
   std::vector<agent::DpdkFlags> ports;
   std::map<const CLI::Option*, std::size_t> uses;
@@ -36,6 +36,8 @@ std::vector<agent::DpdkFlags> group_dpdk_flags(const CLI::App& command) {
       ports.back().address = value;
     } else if (name == "--dpdk-gateway") {
       ports.back().gateway = value;
+    } else if (name == "--dpdk-cable") {
+      ports.back().cable = value;
     } else if (name == "--dpdk-vlan") {
       ports.back().vlan = static_cast<std::uint16_t>(std::stoul(value));
     } else {
@@ -72,6 +74,9 @@ void add_agent(CLI::App& app, ExitStatus& status) {
   repeatable(command->add_option("--dpdk-vlan", "Its VLAN; untagged if left out"))
       ->check(CLI::Range(1, 4094).description(""))
       ->type_name("ID");
+  repeatable(command->add_option("--dpdk-cable",
+                                 "An interface whose link it shares, where the host cannot tell"))
+      ->type_name("IFACE");
   command
       ->add_option("--cores", flags->cores,
                    "CPUs for the data plane: 2-5,8; if left out, all but the agent's first")
@@ -86,6 +91,32 @@ void add_agent(CLI::App& app, ExitStatus& status) {
   });
 }
 
+void add_reach(CLI::App& command, ReachFlags& flags) {
+  CLI::Option* hosts =
+      command
+          .add_option("--hosts", flags.hosts, "In place of the scenario's; or set CROSSTALK_HOSTS")
+          ->type_name("LIST");
+  command.add_option("--hostfile", flags.host_file, "The same, from a file")
+      ->excludes(hosts)
+      ->type_name("FILE");
+  command.add_option("--key-file", flags.key_file, kKeyHelp)->type_name("FILE");
+}
+
+void add_doctor(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<DoctorFlags>();
+  CLI::App* command = app.add_subcommand(
+      "doctor", "Compare the hosts' ports, and try every path between them, without load");
+  command->add_option("SCENARIO", flags->scenario, "Takes the hosts, classes and switches from it")
+      ->type_name("");
+  add_reach(*command, flags->reach);
+  command->add_option("--roce-dscp", flags->roce_dscp, "Of the RDMA packets; the scenario's, or 26")
+      ->type_name("DSCP");
+  command->add_option("--tcp-dscp", flags->tcp_dscp, "Of the TCP packets; the scenario's, or CS1")
+      ->type_name("DSCP");
+  command->add_flag("--json", flags->json, "Print JSON in place of tables");
+  command->callback([flags, &status] { status = run_doctor(*flags); });
+}
+
 void add_run(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<RunFlags>();
   CLI::App* command =
@@ -98,14 +129,7 @@ void add_run(CLI::App& app, ExitStatus& status) {
   repeatable(
       command->add_option("--set", flags->overrides, "Change a key: plan.rounds=3, etl.dscp=CS1"))
       ->type_name("KEY=VALUE");
-  CLI::Option* hosts = command
-                           ->add_option("--hosts", flags->hosts,
-                                        "In place of the scenario's; or set CROSSTALK_HOSTS")
-                           ->type_name("LIST");
-  command->add_option("--hostfile", flags->host_file, "The same, from a file")
-      ->excludes(hosts)
-      ->type_name("FILE");
-  command->add_option("--key-file", flags->key_file, kKeyHelp)->type_name("FILE");
+  add_reach(*command, flags->reach);
   command->add_flag("--dry-run", flags->dry_run, "Print the plan, and contact nothing");
   command->add_flag("--json", flags->json, "Print JSON in place of tables");
   command->callback([flags, &status] { status = run_scenario(*flags); });
@@ -134,10 +158,11 @@ ExitStatus dispatch(int count, char** arguments) {
                "crosstalk");
   app.set_version_flag("--version", "crosstalk " CROSSTALK_VERSION);
   app.footer(
-      "Exit status: 0 success, 1 a check failed or a sum was wrong, 2 refused before any load,\n3 "
-      "the run broke, 4 inconclusive, 130 interrupted.");
+      "Exit status: 0 success, 1 a check failed, a sum was wrong or the doctor found a problem,\n2 "
+      "refused before any load, 3 the run broke, 4 inconclusive, 130 interrupted.");
   app.require_subcommand(0, 1);
   add_agent(app, status);
+  add_doctor(app, status);
   add_run(app, status);
   add_report(app, status);
   add_writer(app, status, "init", "Write a commented scenario", write_starter);

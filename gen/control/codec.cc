@@ -46,6 +46,7 @@ void read(const Json& json, T& value) {
   } else if constexpr (Is<T, Endpoint>) {
     value = json.get_binary();
   } else if constexpr (InstanceOf<T, std::optional>) {
+    value.reset();
     if (!json.is_null()) {
       read(json, value.emplace(typename T::value_type{}));
     }

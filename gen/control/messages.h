@@ -7,23 +7,26 @@
 #include <vector>
 
 #include "core/endpoint.h"
+#include "core/examination.h"
 #include "core/inventory.h"
 #include "core/plan.h"
 #include "core/samples.h"
 #include "etl/dpdk/attachment.h"
+#include "gen/counters/source.h"
 
 // The control protocol. The controller gives an order, and each agent replies:
 //
-//   once         Hello → Welcome, Prepare → Prepared
+//   once         Hello → Welcome, Examine → Examined (only the doctor), Prepare → Prepared
 //   each phase   Open → Opened, Learn → Learned, Connect → Connected, Ping → Pong (several),
-//                Start → Settled, Stop → Drained, Collect → Results
+//                Start → Settled, Stop → Drained, Ping → Pong (several), Collect → Results
+//   any time     Watch, which samples counters without load; Halt → Halted, which ends the run
 //
 // An agent may send Progress or Failure at any time. Fields travel by position, so any change to
 // these structs, or to those within them, needs a new kProtocolVersion.
 
 namespace crosstalk::control {
 
-inline constexpr std::uint32_t kProtocolVersion = 2;
+inline constexpr std::uint32_t kProtocolVersion = 3;
 
 // For DPDK to start and links to come up.
 inline constexpr Nanos kPrepareLimit = 60s;
@@ -46,6 +49,7 @@ struct DpdkPortOption {
   std::optional<std::uint32_t> gateway;
   std::optional<std::uint32_t> mtu;
   std::optional<std::uint16_t> vlan;
+  std::string cable;  // An interface whose link it shares.
 };
 
 // From an agent to its own worker, as the first message. It is refused at any later time, so no
@@ -63,6 +67,15 @@ struct Welcome {
   Inventory inventory;
 };
 
+struct Examine {
+  std::vector<std::string> nics;  // Empty: all.
+  HostSettings settings;
+  Dscp roce_dscp = 0;
+};
+struct Examined {
+  Examination examination;
+};
+
 struct Prepare {
   Plan plan;
   std::uint32_t host = 0;
@@ -77,8 +90,12 @@ struct Prepared {
 
 using Endpoints = std::vector<Endpoint>;  // Of one rank, by thread.
 
+struct Watch {};
+
 struct Open {
   Phase phase;
+  // Above zero: in place of the workloads, a check of each rank's paths to this many others.
+  std::uint32_t path_reach = 0;
 };
 struct Opened {
   std::vector<OfRank<Endpoints>> endpoints;
@@ -95,6 +112,7 @@ struct Connected {};
 struct Ping {};
 struct Pong {
   Nanos clock{};
+  Nanos time_of_day{};
 };
 
 struct Start {
@@ -111,14 +129,23 @@ struct Drained {};  // Or the deadline for that has passed.
 struct Collect {};
 struct Results {
   std::vector<RankResult> ranks;
+  counters::Sampled counters;
+};
+
+// Stops at once, with no drain. Even an agent that has failed obeys it.
+struct Halt {};
+struct Halted {
+  counters::Sampled counters;
 };
 
 struct Failure {
   std::string text;
+  bool brake = false;
 };
 
-using Message = std::variant<Failure, Configure, Hello, Welcome, Prepare, Prepared, Open, Opened,
-                             Learn, Learned, Connect, Connected, Ping, Pong, Start, Progress,
-                             Settled, Stop, Drained, Collect, Results>;
+using Message =
+    std::variant<Failure, Configure, Hello, Welcome, Prepare, Prepared, Open, Opened, Learn,
+                 Learned, Connect, Connected, Ping, Pong, Start, Progress, Settled, Stop, Drained,
+                 Collect, Results, Examine, Examined, Watch, Halt, Halted>;
 
 }  // namespace crosstalk::control

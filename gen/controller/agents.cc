@@ -41,7 +41,25 @@ std::string explain(const Event& closed, const Host& host) {
                      closed.detail);
 }
 
+std::string list_troubles(std::span<const NamedText> troubles) {
+  std::vector<std::string> texts;
+  std::map<std::string, std::vector<std::string>> hosts_by_text;
+  for (const auto& [host, text] : troubles) {
+    if (!hosts_by_text.contains(text)) {
+      texts.push_back(text);
+    }
+    hosts_by_text[text].push_back(host);
+  }
+  for (std::string& text : texts) {
+    text = fmt::format("{}: {}", join(hosts_by_text[text], ", "), text);
+  }
+  return join(texts, "\n");
+}
+
 }  // namespace
+
+AgentsFailed::AgentsFailed(std::vector<NamedText> troubles)
+    : Error(list_troubles(troubles)), troubles_(std::move(troubles)) {}
 
 Agents::Agents(std::vector<Host> hosts, const control::Key& key) : hosts_(std::move(hosts)) {
   switchboard_.use_key(key);
@@ -84,11 +102,15 @@ Agents::Replies Agents::collect(const control::Message& kind, Time deadline,
     const std::size_t host = hosts_by_peer_.at(event->peer);
     if (event->kind == Event::Kind::closed) {
       troubles.try_emplace(host, explain(*event, hosts_[host])).first->second.lost = true;
+      lost_.insert(host);
     } else if (control::Message message = control::decode(event->frame);
                message.index() == kind.index()) {
       replied += replies[host] ? 0 : 1;
       replies[host] = Reply{std::move(message), event->at};
     } else if (const auto* failure = std::get_if<control::Failure>(&message)) {
+      if (failure->brake) {
+        fail_with({{host, {printable(failure->text)}}});
+      }
       troubles.try_emplace(host, printable(failure->text));
     } else if (const auto* progress = std::get_if<control::Progress>(&message);
                progress != nullptr && on_progress) {
@@ -128,20 +150,31 @@ void Agents::fail_with(const std::map<std::size_t, Trouble>& troubles) const {
   const bool only_lost = welcomed_ && std::ranges::any_of(troubles, [](const auto& entry) {
                            return entry.second.lost;
                          });
-  std::vector<std::string> texts;
-  std::map<std::string, std::vector<std::string>> hosts_by_text;
+  std::vector<NamedText> blamed;
   for (const auto& [host, trouble] : troubles) {
     if (trouble.lost || !only_lost) {
-      if (!hosts_by_text.contains(trouble.text)) {
-        texts.push_back(trouble.text);
-      }
-      hosts_by_text[trouble.text].push_back(hosts_[host].name);
+      blamed.push_back({hosts_[host].name, trouble.text});
     }
   }
-  for (std::string& text : texts) {
-    text = fmt::format("{}: {}", join(hosts_by_text[text], ", "), text);
+  throw AgentsFailed(std::move(blamed));
+}
+
+std::vector<control::Halted> Agents::halt() {
+  send_to_all(control::Halt{});
+  std::vector<control::Halted> answers;
+  for (const Time deadline = Clock::now() + kAftermath; answers.size() + lost_.size() < size();) {
+    const auto event = switchboard_.next(deadline);
+    if (!event || event->kind == Event::Kind::signal) {
+      break;
+    }
+    if (event->kind == Event::Kind::closed) {
+      lost_.insert(hosts_by_peer_.at(event->peer));
+    } else if (control::Message message = control::decode(event->frame);
+               auto* halted = std::get_if<control::Halted>(&message)) {
+      answers.push_back(std::move(*halted));
+    }
   }
-  throw Error(join(texts, "\n"));
+  return answers;
 }
 
 }  // namespace crosstalk::controller

@@ -4,8 +4,10 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
+#include "core/error.h"
 #include "gen/control/messages.h"
 #include "gen/control/switchboard.h"
 
@@ -16,10 +18,21 @@ class Interrupted : public std::exception {
   const char* what() const noexcept override { return "interrupted"; }
 };
 
+// Its text has a line for each trouble, with the hosts that have it.
+class AgentsFailed : public Error {
+ public:
+  explicit AgentsFailed(std::vector<NamedText> troubles);
+
+  const std::vector<NamedText>& troubles() const { return troubles_; }  // By host's name.
+
+ private:
+  std::vector<NamedText> troubles_;
+};
+
 // The connections to a run's agents. Closing them stops all load.
 //
-// Every wait throws Interrupted after SIGINT or SIGTERM, and an Error that names the hosts if an
-// agent fails or is lost.
+// Every wait throws Interrupted after SIGINT or SIGTERM, and AgentsFailed if an agent fails or is
+// lost.
 class Agents {
  public:
   struct Reply {
@@ -50,6 +63,9 @@ class Agents {
     return messages;
   }
 
+  // Halts those that are left, whatever has gone wrong, and gives what they answer in time.
+  std::vector<control::Halted> halt();
+
  private:
   struct Trouble {
     std::string text;
@@ -62,6 +78,7 @@ class Agents {
   control::Switchboard switchboard_;
   std::vector<control::PeerId> peers_;
   std::map<control::PeerId, std::size_t> hosts_by_peer_;
+  std::set<std::size_t> lost_;
   bool welcomed_ = false;
 };
 

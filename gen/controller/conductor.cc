@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/timeline.h"
 #include "core/ceiling.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "gen/controller/clocks.h"
 
 namespace crosstalk::controller {
@@ -41,19 +43,28 @@ void check_ports_match(const Plan& plan, const WorkloadPlan& workload) {
 
 }  // namespace
 
-Conductor::Conductor(Plan plan, const Key& key)
-    : plan_(std::move(plan)), agents_(plan_.hosts, key) {
+Conductor::Conductor(const std::vector<Host>& hosts, const Key& key) : agents_(hosts, key) {
   agents_.send_to_all(Hello{});
   for (Welcome& welcome : agents_.require<Welcome>(14s, "answer")) {
     inventories_.push_back(std::move(welcome.inventory));
   }
-  prepare();
-  connect({.workloads = all_workloads(plan_)});
-  finish();
-  ready_at_ = Clock::now();
 }
 
-void Conductor::prepare() {
+std::vector<Examination> Conductor::examine(const std::vector<Examine>& orders) {
+  for (std::size_t host = 0; host < agents_.size(); ++host) {
+    agents_.send(host, orders.at(host));
+  }
+  std::vector<Examination> examinations;
+  for (Examined& reply : agents_.require<Examined>(kStepLimit, "examine its host")) {
+    examinations.push_back(std::move(reply.examination));
+  }
+  return examinations;
+}
+
+std::vector<std::string> Conductor::prepare(Plan plan) {
+  plan_ = std::move(plan);
+  switches_ = std::make_unique<Switches>(plan_);
+  std::map<std::string, std::vector<std::string>> hosts_by_warning;
   std::map<std::string, std::uint32_t> agents_on;
   for (const Inventory& inventory : inventories_) {
     ++agents_on[inventory.boot_id];
@@ -66,7 +77,7 @@ void Conductor::prepare() {
   for (std::size_t host = 0;
        const Prepared& reply : agents_.require<Prepared>(kPrepareLimit, "open its ports")) {
     for (const std::string& warning : reply.warnings) {
-      warnings_[warning].push_back(plan_.hosts[host].name);
+      hosts_by_warning[warning].push_back(plan_.hosts[host].name);
     }
     ++host;
     for (const auto& [workload, rank, port] : reply.ports) {
@@ -77,15 +88,46 @@ void Conductor::prepare() {
     check_ports_match(plan_, workload);
     workload.ceiling = ceiling_of(workload);
   }
+  std::vector<std::string> warnings;
+  warnings.reserve(hosts_by_warning.size());
+  for (const auto& [warning, hosts] : hosts_by_warning) {
+    warnings.push_back(fmt::format("{}: {}", list_briefly(hosts), warning));
+  }
+  return warnings;
 }
 
-void Conductor::connect(const Phase& phase) {
+void Conductor::listen(Nanos quiet) {
+  agents_.send_to_all(Watch{});
+  switches_->start(Clock::now());
+  agents_.collect(Settled{}, Clock::now() + quiet + kLead);  // None will come.
+}
+
+Conductor::Rehearsal Conductor::try_connections() {
+  return rehearse({{.workloads = all_workloads(plan_)}});
+}
+
+Conductor::Rehearsal Conductor::check_paths(std::uint32_t reach) {
+  return rehearse({{.workloads = all_workloads(plan_)}, reach});
+}
+
+Conductor::Rehearsal Conductor::rehearse(const Open& order) {
+  connect(order);
+  drain();
+  Results results = collect();
+  Rehearsal rehearsal{.counters = std::move(results.counters)};
+  for (const RankResult& rank : results.ranks) {
+    rehearsal.paths.insert(rehearsal.paths.end(), rank.paths.begin(), rank.paths.end());
+  }
+  return rehearsal;
+}
+
+void Conductor::connect(const Open& order) {
   Learn learn;
   learn.endpoints.resize(plan_.workloads.size());
-  for (const std::uint32_t workload : phase.workloads) {
+  for (const std::uint32_t workload : order.phase.workloads) {
     learn.endpoints[workload].resize(plan_.workloads[workload].ranks.size());
   }
-  agents_.send_to_all(Open{phase});
+  agents_.send_to_all(order);
   for (Opened& reply : agents_.require<Opened>(kStepLimit, "set up its buffers")) {
     for (auto& [workload, rank, endpoint] : reply.endpoints) {
       learn.endpoints.at(workload).at(rank) = std::move(endpoint);
@@ -97,24 +139,29 @@ void Conductor::connect(const Phase& phase) {
   agents_.require<Connected>(kConnectLimit + kSlack, "connect to its peers");
 }
 
-std::vector<RankResult> Conductor::finish() {
+void Conductor::drain() {
   agents_.send_to_all(Stop{});
   agents_.require<Drained>(plan_.timing.deadline + kSlack, "stop its load");
+}
+
+Results Conductor::collect() {
   agents_.send_to_all(Collect{});
-  std::vector<RankResult> results;
+  Results all;
   for (Results& reply : agents_.require<Results>(kStepLimit, "send its samples")) {
-    std::ranges::move(reply.ranks, std::back_inserter(results));
+    std::ranges::move(reply.ranks, std::back_inserter(all.ranks));
+    all.counters.add(std::move(reply.counters));
   }
-  std::ranges::sort(results, {}, [](const RankResult& result) {
+  all.counters.add(switches_->finish());
+  std::ranges::sort(all.ranks, {}, [](const RankResult& result) {
     return std::pair{result.workload, result.rank};
   });
-  return results;
+  return all;
 }
 
 analysis::PhaseRecord Conductor::run_phase(const Phase& phase, ProgressLine& progress) {
   progress.begin_phase(phase);
-  connect(phase);
-  analysis::PhaseRecord record{.phase = phase, .clocks = measure_clocks(agents_)};
+  connect({phase});
+  analysis::PhaseRecord record{.phase = phase, .clocks = measure_clocks(agents_, origin_)};
 
   const Nanos slowest = std::ranges::max(record.clocks, {}, &analysis::ClockOffset::error).error;
   const Time start = Clock::now() + kLead + 4 * slowest;
@@ -122,16 +169,41 @@ analysis::PhaseRecord Conductor::run_phase(const Phase& phase, ProgressLine& pro
     agents_.send(host, Start{start.time_since_epoch() + record.clocks[host].offset});
   }
   const Timing& timing = plan_.timing;
-  record.began = start + timing.warmup - ready_at_;
+  record.began = start + timing.warmup - origin_;
+  running_ = record;
+  switches_->start(start + timing.warmup);
   progress.begin_load(start);
   // Everything keeps loading until every sample that counts has finished, or the deadline passes.
   agents_.collect(Settled{}, start + timing.warmup + timing.phase + timing.deadline,
                   [&](std::size_t host, const Progress& report) {
+                    switches_->check();
                     progress.update(host, report.bits_per_second);
                   });
-  record.results = finish();
+  drain();
+  record.clocks_after = measure_clocks(agents_, origin_);
+  auto [ranks, counters] = collect();
+  running_.reset();
+  record.results = std::move(ranks);
+  record.traces = std::move(counters.traces);
+  record.warnings = std::move(counters.warnings);
+  analysis::align_clocks(plan_, record);
   progress.end_phase();
   return record;
+}
+
+std::optional<analysis::PhaseRecord> Conductor::halt() {
+  const Time halted_at = Clock::now();
+  counters::Sampled counters;
+  for (Halted& answer : agents_.halt()) {
+    counters.add(std::move(answer.counters));
+  }
+  counters.add(switches_->finish());
+  if (running_) {
+    running_->cut_at = halted_at - origin_ - running_->began;
+    running_->traces = std::move(counters.traces);
+    running_->warnings = std::move(counters.warnings);
+  }
+  return std::exchange(running_, std::nullopt);
 }
 
 }  // namespace crosstalk::controller

@@ -5,34 +5,52 @@
 #include "analysis/run.h"
 #include "gen/controller/agents.h"
 #include "gen/controller/progress.h"
+#include "gen/controller/switches.h"
 
 namespace crosstalk::controller {
 
-// Takes a run's agents through the protocol. It throws as Agents does.
+// Takes agents through the protocol. It throws as Agents does. Only run_phase sends load.
 class Conductor {
  public:
-  // Reaches every agent, learns their ports, and connects every workload once, all without load.
-  // So whatever can be refused is refused here.
-  Conductor(Plan plan, const control::Key& key);
+  // What a step without load showed.
+  struct Rehearsal {
+    std::vector<PathResult> paths;
+    counters::Sampled counters;
+  };
 
+  Conductor(const std::vector<Host>& hosts, const control::Key& key);
+
+  const std::vector<Inventory>& inventories() const { return inventories_; }
+  std::vector<Examination> examine(const std::vector<control::Examine>& orders);  // By host.
+
+  // Once. `plan` has the same hosts. Gives the agents' warnings.
+  std::vector<std::string> prepare(Plan plan);
   // With its ports and ceilings.
   const Plan& plan() const { return plan_; }
-  const std::vector<Inventory>& inventories() const { return inventories_; }
-  // Each with the hosts that gave it.
-  const std::map<std::string, std::vector<std::string>>& warnings() const { return warnings_; }
+
+  // Samples every counter until the next rehearsal ends, and first lets `quiet` pass.
+  void listen(Nanos quiet);
+  // Connects every workload once, so that whatever cannot connect is refused before any load.
+  Rehearsal try_connections();
+  // From each rank to `reach` others.
+  Rehearsal check_paths(std::uint32_t reach);
 
   analysis::PhaseRecord run_phase(const Phase& phase, ProgressLine& progress);
+  // After a failure: stops all load at once. Gives the counters of the phase that was running.
+  std::optional<analysis::PhaseRecord> halt();
 
  private:
-  void prepare();
-  void connect(const Phase& phase);
-  std::vector<RankResult> finish();
+  void connect(const control::Open& order);
+  void drain();
+  control::Results collect();
+  Rehearsal rehearse(const control::Open& order);
 
   Plan plan_;
   Agents agents_;
   std::vector<Inventory> inventories_;
-  std::map<std::string, std::vector<std::string>> warnings_;
-  Time ready_at_;
+  std::unique_ptr<Switches> switches_;
+  Time origin_ = Clock::now();
+  std::optional<analysis::PhaseRecord> running_;
 };
 
 }  // namespace crosstalk::controller

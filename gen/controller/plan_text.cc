@@ -31,6 +31,8 @@ std::string details(const CollectiveSpec& spec) {
   return text + (spec.always_reduce ? ", summing in every iteration" : "");
 }
 
+std::string details(const ProbeSpec& /*spec*/) { return "each rank pings the next"; }
+
 std::vector<std::string> rank_row(const Plan& plan, const WorkloadPlan& workload,
                                   const Rank& rank) {
   std::vector<std::string> row{rank_name(plan, rank)};
@@ -81,6 +83,9 @@ std::string plan_to_text(const Plan& plan) {
     if (workload.ranks.size() > kMostRanksShown) {
       text += fmt::format("  and {} more\n", workload.ranks.size() - kMostRanksShown);
     }
+  }
+  for (const SwitchPlan& each : plan.switches) {
+    text += fmt::format("Switch counters: {}, every {}\n", each.url, format_duration(each.every));
   }
   for (const std::string& check : plan.checks) {
     text += fmt::format("Check: {}\n", printable(check));

@@ -60,6 +60,9 @@ std::string ProgressLine::rates() const {
   std::string text;
   for (const std::uint32_t index : phase_.workloads) {
     const WorkloadPlan& workload = plan_.workloads[index];
+    if (workload.probe() != nullptr) {
+      continue;
+    }
     BitRate rate;
     for (const std::vector<double>& host : rates_) {
       rate.per_second += index < host.size() ? host[index] : 0;

@@ -144,6 +144,7 @@ void place_beside_kernel(const Survey& survey, const DpdkPortOption& option, con
         interface.name, interface.mtu, option.mtu.value_or(0));
   }
   etl::tcp::Identity& identity = placement.spec.identity;
+  placement.port.cable = interface.cable;
   identity.mtu = interface.mtu;
   placement.spec.kernel_mtu = interface.mtu;
   if (std::ranges::any_of(interfaces,
@@ -156,9 +157,8 @@ void place_beside_kernel(const Survey& survey, const DpdkPortOption& option, con
 void place_pci(const Survey& survey, const DpdkPortOption& option, const Hardware& device,
                DpdkPlacement& placement) {
   check_driver(survey, device);
-  placement.port.pci_address = device.pci_address;
-  placement.port.pcie_rate = device.pcie_rate;
-  placement.port.numa_node = device.numa_node;
+  add_hardware(placement.port, device);
+  placement.port.cable = device.cable;
   if (can_share(device)) {
     place_beside_kernel(survey, option, device, placement);
   }
@@ -216,6 +216,12 @@ DpdkPlacement place_dpdk(const Survey& survey, const DpdkPortOption& option,
   }
   Port& port = placement.port;
   port.name = option.name;
+  if (const Interface* beside =
+          survey.interface(option.cable.empty() ? port.cable : option.cable)) {
+    port.cable = port_of(*beside).cable;
+    port.qos = beside->qos;
+  }
+  port.cable = port.cable.empty() ? port.name : port.cable;
   port.address = IpAddress::from_ipv4(identity.address).text();
   port.mtu = identity.mtu;
   port.vlan |= identity.vlan != etl::tcp::kUntagged;

@@ -14,6 +14,8 @@
 #include "core/file_descriptor.h"
 #include "core/owned.h"
 #include "core/text.h"
+#include "gen/host/dcb.h"
+#include "gen/host/ethtool.h"
 
 namespace crosstalk::host {
 namespace {
@@ -24,15 +26,26 @@ double read_number(const fs::path& path) {
   return std::strtod(read_first_line(path).value_or("-1").c_str(), nullptr);
 }
 
-// After line coding; the packets' own headers are left in.
-std::optional<BitRate> pcie_rate_of(const fs::path& device) {
-  const double gigatransfers = read_number(device / "current_link_speed");
-  const double lanes = read_number(device / "current_link_width");
+std::uint32_t read_lanes(const fs::path& path) {
   constexpr double kMostLanes = 32;  // A virtual function may report 0, 63 or 255.
-  if (gigatransfers <= 0 || lanes <= 0 || lanes > kMostLanes) {
+  const double lanes = read_number(path);
+  return lanes > 0 && lanes <= kMostLanes ? static_cast<std::uint32_t>(lanes) : 0;
+}
+
+// After line coding; the packets' own headers are left in.
+std::optional<BitRate> pcie_rate_of(const fs::path& device, std::uint32_t lanes) {
+  const double gigatransfers = read_number(device / "current_link_speed");
+  if (gigatransfers <= 0 || lanes == 0) {
     return std::nullopt;
   }
   return BitRate{gigatransfers * 1e9 * lanes * (gigatransfers < 8 ? 0.8 : 128.0 / 130)};
+}
+
+// Empty unless the device has just one.
+std::string interface_of(const fs::path& device) {
+  std::error_code error;
+  const std::vector<fs::path> interfaces{fs::directory_iterator(device / "net", error), {}};
+  return interfaces.size() == 1 ? interfaces.front().filename() : "";
 }
 
 std::vector<fs::path> lower_interfaces(const fs::path& interface) {
@@ -86,6 +99,16 @@ bool is_enslaved(const fs::path& interface) {
   return master && *master != "DEVTYPE=vrf";
 }
 
+std::string cable_of(const Interface& interface, const fs::path& path) {
+  if (interface.hardware && !interface.hardware->cable.empty()) {
+    return interface.hardware->cable;
+  }
+  const auto lower = lower_interfaces(path);
+  std::error_code error;
+  return lower.size() == 1 ? fs::read_symlink(lower.front(), error).filename().string()
+                           : interface.name;
+}
+
 Interface describe(const std::string& name, unsigned flags) {
   constexpr double kInfiniBandType = 32;
   const fs::path path = fs::path("/sys/class/net") / name;
@@ -99,6 +122,11 @@ Interface describe(const std::string& name, unsigned flags) {
   // A veth or tap reports a speed that means nothing.
   if (const double megabits = read_number(path / "speed"); interface.hardware && megabits > 0) {
     interface.link_rate = BitRate{megabits * 1e6};
+  }
+  interface.cable = cable_of(interface, path);
+  interface.firmware = read_firmware(interface.cable);
+  if (const auto dcb = read_dcb(interface.cable)) {
+    interface.qos = dcb->qos;
   }
   return interface;
 }
@@ -124,7 +152,10 @@ std::optional<Hardware> read_hardware(const std::string& path) {
       }
     }
   }
-  hardware.pcie_rate = pcie_rate_of(device);
+  hardware.pcie_lanes = read_lanes(device / "current_link_width");
+  hardware.pcie_most_lanes = read_lanes(device / "max_link_width");
+  hardware.pcie_rate = pcie_rate_of(device, hardware.pcie_lanes);
+  hardware.cable = interface_of(device / "physfn");
   return hardware;
 }
 

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/net/address.h"
-#include "core/units.h"
+#include "core/plan.h"
 
 namespace crosstalk::host {
 
@@ -17,6 +16,9 @@ struct Hardware {
   std::optional<std::uint32_t> numa_node;
   std::string vendor;  // "0x15b3".
   std::uint32_t most_virtual_functions = 0;
+  std::uint32_t pcie_lanes = 0;
+  std::uint32_t pcie_most_lanes = 0;
+  std::string cable;  // For a virtual function, its physical one's interface, if that is here.
 };
 
 struct Interface {
@@ -29,6 +31,9 @@ struct Interface {
   std::optional<BitRate> link_rate;
   std::optional<Hardware> hardware;  // Beneath any VLAN or bond. None for a veth, tap or loopback.
   bool enslaved = false;             // To a bond or bridge.
+  std::string cable;                 // The interface beneath any VLAN or virtual function.
+  std::string firmware;
+  std::optional<Qos> qos;
 };
 
 std::vector<Interface> list_interfaces();

@@ -9,15 +9,6 @@
 namespace crosstalk::host {
 namespace {
 
-void add_hardware(Port& port, const std::optional<Hardware>& hardware) {
-  if (hardware) {
-    port.driver = hardware->driver;
-    port.pci_address = hardware->pci_address;
-    port.pcie_rate = hardware->pcie_rate;
-    port.numa_node = hardware->numa_node;
-  }
-}
-
 bool is_named(const Port& port, const std::string& name) {
   return name == port.name || name == port.rdma_device;
 }
@@ -44,6 +35,7 @@ Port port_of(const Survey& survey, const RdmaPort& rdma_port, const rdma::Gid& g
   Port port = interface != nullptr ? host::port_of(*interface) : Port{};
   if (interface == nullptr) {
     add_hardware(port, rdma_port.hardware);
+    port.cable = facts.device;
   }
   // Soft-RoCE makes up its rate, and a bond's is on its interface.
   if (!facts.software && (facts.infiniband || !port.link_rate)) {
@@ -58,6 +50,8 @@ Port port_of(const Survey& survey, const RdmaPort& rdma_port, const rdma::Gid& g
   port.rdma_port = facts.number;
   port.gid_index = gid.index;
   port.infiniband = facts.infiniband;
+  port.firmware = port.firmware.empty() && !facts.software ? facts.firmware : port.firmware;
+  port.nic_clock = facts.stamps_completions;
   return port;
 }
 
@@ -156,9 +150,23 @@ std::optional<IpAddress> address_for(const Interface& interface, const Port& por
 
 }  // namespace
 
+void add_hardware(Port& port, const std::optional<Hardware>& hardware) {
+  if (hardware) {
+    port.driver = hardware->driver;
+    port.pci_address = hardware->pci_address;
+    port.pcie_rate = hardware->pcie_rate;
+    port.pcie_lanes = hardware->pcie_lanes;
+    port.pcie_most_lanes = hardware->pcie_most_lanes;
+    port.numa_node = hardware->numa_node;
+  }
+}
+
 Port port_of(const Interface& interface) {
   Port port{.name = interface.name,
+            .cable = interface.cable.empty() ? interface.name : interface.cable,
             .driver = "virtual",
+            .firmware = interface.firmware,
+            .qos = interface.qos,
             .mtu = interface.mtu,
             .vlan = interface.vlan != 0,
             .emulated = !interface.hardware || interface.hardware->driver == "virtio_net",
@@ -174,6 +182,7 @@ Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp) {
     throw Error(why_no_rdma(survey, wish.settings));
   }
   Port port = choose(candidates, wish, "active RDMA device with a RoCEv2 GID");
+  port.nic_clock &= wish.settings.nic_clock;
   for (const auto& [facts, hardware] : survey.rdma_ports) {
     const int forced_dscp = facts.forced_traffic_class.value_or(tos_byte(dscp)) >> 2;
     if (facts.device == port.rdma_device && facts.number == port.rdma_port && forced_dscp != dscp) {

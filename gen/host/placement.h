@@ -24,5 +24,6 @@ Port place_kernel(const Survey& survey, const Wish& wish);
 
 // An interface as a port, with none of its addresses.
 Port port_of(const Interface& interface);
+void add_hardware(Port& port, const std::optional<Hardware>& hardware);
 
 }  // namespace crosstalk::host

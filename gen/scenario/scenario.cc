@@ -8,24 +8,14 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "gen/scenario/overrides.h"
+#include "gen/scenario/switches.h"
+#include "gen/scenario/timing.h"
 #include "gen/scenario/workloads.h"
 
 namespace crosstalk::scenario {
 namespace {
 
-constexpr Nanos kLongestTime = 7 * 24h;
 constexpr std::size_t kMostWorkloads = 64;
-
-auto duration_from(Nanos least) {
-  return [least](const std::string& text) {
-    const Nanos duration = parse_duration(text);
-    if (duration < least || duration > kLongestTime) {
-      fail("{} is not from {} to {}", quote(text), format_duration(least),
-           format_duration(kLongestTime));
-    }
-    return duration;
-  };
-}
 
 class Resolver {
  public:
@@ -46,11 +36,16 @@ class Resolver {
     read_host_tables(top.node("host"));
     read_workloads(top, "collective", read_collective);
     read_workloads(top, "shuffle", read_shuffle);
+    read_workloads(top, "probe", read_probe);
+    read_switches(top);
+    plan_.timing = surroundings_.timing;
+    plan_.hosts = surroundings_.roster.hosts;
     if (plan_.workloads.empty() || plan_.workloads.size() > kMostWorkloads) {
-      problems_.add(root.place,
-                    fmt::format("a scenario needs 1 to {} [[collective]] or [[shuffle]] tables; "
-                                "`crosstalk init` writes an example",
-                                kMostWorkloads));
+      problems_.add(
+          root.place,
+          fmt::format("a scenario needs 1 to {} [[collective]], [[shuffle]] or [[probe]] tables; "
+                      "`crosstalk init` writes an example",
+                      kMostWorkloads));
     }
     top.read_each("checks", [&](const Node& check) {
       if (!plan_.workloads.empty()) {
@@ -60,8 +55,6 @@ class Resolver {
     });
     top.reject_unknown_keys();
     problems_.throw_if_any();
-    plan_.timing = surroundings_.timing;
-    plan_.hosts = surroundings_.roster.hosts;
     return plan_;
   }
 
@@ -79,10 +72,7 @@ class Resolver {
     const bool set_by_flag = top.has("hosts") && top.place_of("hosts").line == 0;
     if (const auto& source = input_.hosts;
         source && (!set_by_flag || source->origin.starts_with("--"))) {
-      problems_.attempt({source->origin}, "", [&] {
-        roster = make_roster(source->is_file ? read_host_file(source->value)
-                                             : parse_host_list(source->value));
-      });
+      problems_.attempt({source->origin}, "", [&] { roster = source->roster(); });
     } else if (sound) {
       problems_.attempt(top.place_of("hosts"), "hosts", [&] { roster = make_roster(entries); });
     } else if (!top.has("hosts")) {
@@ -97,13 +87,8 @@ class Resolver {
     if (table == nullptr) {
       return;
     }
-    Timing& timing = surroundings_.timing;
     Section section(*table, "[plan]", problems_);
-    section.read("rounds", timing.rounds, between(1U, 10'000U));
-    section.read("phase", timing.phase, duration_from(10ms));
-    timing.warmup = std::min(timing.warmup, timing.phase);
-    section.read("warmup", timing.warmup, duration_from(0s));
-    section.read("deadline", timing.deadline, duration_from(100ms));
+    read_plan_table(section, surroundings_.timing, plan_.watching);
     section.reject_unknown_keys();
   }
 
@@ -149,6 +134,7 @@ class Resolver {
         "address_family", settings.address_family,
         one_of<AddressFamily>({{"ipv4", AddressFamily::ipv4}, {"ipv6", AddressFamily::ipv6}}));
     section.read("link_rate", settings.link_rate, parse_rate);
+    section.read("clock", settings.nic_clock, one_of<bool>({{"auto", true}, {"host", false}}));
     section.reject_unknown_keys();
     for (std::size_t host = first; host < end; ++host) {
       surroundings_.roster.hosts[host].settings = settings;
@@ -156,8 +142,8 @@ class Resolver {
     }
   }
 
-  void read_workloads(Section& top, std::string_view kind,
-                      WorkloadPlan (*read)(Section&, const Surroundings&)) {
+  // Each [[kind]].
+  void read_tables(Section& top, std::string_view kind, const std::function<void(Section&)>& read) {
     const Node* list = top.node(kind);
     if (list == nullptr) {
       return;
@@ -169,8 +155,31 @@ class Resolver {
     for (const Node& table :
          list->kind == Node::Kind::list ? std::span{list->children} : std::span{list, 1}) {
       Section section(table, title, problems_);
-      WorkloadPlan workload = read(section, surroundings_);
+      read(section);
       section.reject_unknown_keys();
+    }
+  }
+
+  void read_switches(Section& top) {
+    read_tables(top, "switch", [&](Section& section) {
+      SwitchPlan added = read_switch(section, surroundings_.timing, problems_);
+      if (!added.name.empty() &&
+          std::ranges::count(plan_.switches, added.name, &SwitchPlan::name) > 0) {
+        section.report("name",
+                       fmt::format("another switch is named {}; give each a name of its own",
+                                   quote(added.name)));
+      }
+      plan_.switches.push_back(std::move(added));
+    });
+    problems_.attempt({"CROSSTALK_SWITCHES"}, "", [&] {
+      add_listed_switches(input_.switches, surroundings_.timing, plan_.switches);
+    });
+  }
+
+  void read_workloads(Section& top, std::string_view kind,
+                      WorkloadPlan (*read)(Section&, const Surroundings&)) {
+    read_tables(top, kind, [&](Section& section) {
+      WorkloadPlan workload = read(section, surroundings_);
       if (std::ranges::count(plan_.workloads, workload.name, &WorkloadPlan::name) > 0) {
         section.report("name",
                        fmt::format("another workload is named {}; give each a name of its own",
@@ -178,7 +187,7 @@ class Resolver {
       }
       check_shared_queues(section, workload);
       plan_.workloads.push_back(std::move(workload));
-    }
+    });
   }
 
   void check_shared_queues(Section& section, const WorkloadPlan& workload) const {

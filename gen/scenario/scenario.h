@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/plan.h"
+#include "gen/scenario/hosts.h"
 
 namespace crosstalk::scenario {
 
@@ -13,6 +13,10 @@ struct HostSource {
   std::string origin;  // "--hosts", "--hostfile" or "CROSSTALK_HOSTS".
   std::string value;
   bool is_file = false;
+
+  Roster roster() const {
+    return make_roster(is_file ? read_host_file(value) : parse_host_list(value));
+  }
 };
 
 struct Input {
@@ -20,6 +24,7 @@ struct Input {
   std::string text;
   std::vector<std::string> overrides;  // KEY=VALUE.
   std::optional<HostSource> hosts;
+  std::string switches;  // CROSSTALK_SWITCHES.
 };
 
 // Looks up no name and contacts nothing. Throws one Error with every problem, each on a line that

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "core/units.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -131,6 +132,16 @@ std::size_t parse_choice(const std::string& text, const std::vector<std::string>
 }
 
 bool parse_boolean(const std::string& text) { return parse_choice(text, {"false", "true"}) == 1; }
+
+std::function<Nanos(const std::string&)> duration_between(Nanos least, Nanos most) {
+  return [=](const std::string& text) {
+    const Nanos duration = parse_duration(text);
+    if (duration < least || duration > most) {
+      fail("{} is not from {} to {}", quote(text), format_duration(least), format_duration(most));
+    }
+    return duration;
+  };
+}
 
 std::string parse_name(const std::string& text) {
   constexpr std::size_t kLongest = 200;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/clock.h"
 #include "core/owned.h"
 #include "gen/scenario/document.h"
 
@@ -63,6 +64,7 @@ std::int64_t parse_between(const std::string& text, std::int64_t least, std::int
 std::size_t parse_choice(const std::string& text, const std::vector<std::string>& choices);
 bool parse_boolean(const std::string& text);
 std::string parse_name(const std::string& text);
+std::function<Nanos(const std::string&)> duration_between(Nanos least, Nanos most);
 
 template <typename Integer>
 auto between(Integer least, Integer most) {

@@ -35,6 +35,15 @@ dscp = "CS1"
 # congestion = "cubic"      # or "dctcp", where the switches mark ECN
 # rate = "50G"              # the most that each host sends
 
+# A light RDMA ping. Between hosts that carry no load, it shows pauses that spread.
+# [[probe]]
+# hosts = "gpu07,gpu08"
+# dscp = 26
+
+# A switch's counters, from any Prometheus endpoint, tell where pauses and loss began.
+# [[switch]]
+# url = "http://leaf01:9100/metrics"
+
 # Only for what an agent cannot find out by itself. [host.all] is for every host.
 # [host.gpu03]
 # rdma_device = "mlx5_2"

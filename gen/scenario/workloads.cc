@@ -61,8 +61,28 @@ WorkloadPlan read_common(Section& section, std::string default_name) {
   WorkloadPlan workload{.name = std::move(default_name)};
   section.read("name", workload.name, parse_workload_name);
   section.read("dscp", workload.dscp, parse_dscp);
-  section.read("threads", workload.threads, between(1U, kFlowTablePeriod));
+  section.read("expect_dscp", workload.expect_dscp, parse_dscp);
   return workload;
+}
+
+// For a workload that loads the fabric.
+WorkloadPlan read_load(Section& section, std::string default_name) {
+  WorkloadPlan workload = read_common(section, std::move(default_name));
+  section.read("threads", workload.threads, between(1U, kFlowTablePeriod));
+  section.read("expect_share", workload.expect_share, parse_share);
+  return workload;
+}
+
+Nanos parse_period(const std::string& text, const Timing& timing, std::string_view if_shorter) {
+  const Nanos every = parse_duration(text);
+  if (every < kLeastPeriod) {
+    fail("the least is {}{}", format_duration(kLeastPeriod), if_shorter);
+  }
+  if (every > timing.phase) {
+    fail("{} is longer than a phase of {}; lengthen plan.phase", format_duration(every),
+         format_duration(timing.phase));
+  }
+  return every;
 }
 
 // The ranks that `key` names, or `otherwise` without it. Nothing if there was an error.
@@ -100,6 +120,23 @@ std::optional<std::vector<Rank>> read_ranks(Section& section, std::string_view k
     return otherwise;
   }
   return sound ? std::optional(ranks) : std::nullopt;
+}
+
+std::vector<Rank> read_ring(Section& section, std::string_view noun, const Roster& roster,
+                            Carrier carrier) {
+  auto ranks = read_ranks(section, "hosts", roster, roster.ranks);
+  if (!ranks) {
+    return {};
+  }
+  if (ranks->size() < 2) {
+    section.report(
+        "hosts", fmt::format("a {} needs at least 2 ranks, and this has {}; list more hosts", noun,
+                             ranks->size()));
+  }
+  for (Rank& rank : *ranks) {
+    rank.carrier = carrier;
+  }
+  return *ranks;
 }
 
 void read_verbs(Section& section, Dscp data_dscp, VerbsSettings& verbs) {
@@ -165,7 +202,7 @@ Carrier parse_engine(const std::string& text) {
 }
 
 WorkloadPlan read_collective(Section& section, const Surroundings& surroundings) {
-  WorkloadPlan workload = read_common(section, "collective");
+  WorkloadPlan workload = read_load(section, "collective");
   CollectiveSpec spec;
   section.read("op", [](const std::string& text) { parse_choice(text, {"all_reduce"}); });
   section.require("size", R"("32MiB")");
@@ -188,24 +225,24 @@ WorkloadPlan read_collective(Section& section, const Surroundings& surroundings)
   section.read("reduce", spec.always_reduce, one_of<bool>({{"verify", false}, {"always", true}}));
   read_verbs(section, workload.dscp, spec.verbs);
   workload.spec = spec;
+  workload.ranks = read_ring(section, "ring", surroundings.roster, spec.transport);
+  return workload;
+}
 
-  if (const auto ranks =
-          read_ranks(section, "hosts", surroundings.roster, surroundings.roster.ranks)) {
-    workload.ranks = *ranks;
-    if (ranks->size() < 2) {
-      section.report("hosts",
-                     fmt::format("a ring needs at least 2 ranks, and this has {}; list more hosts",
-                                 ranks->size()));
-    }
-  }
-  for (Rank& rank : workload.ranks) {
-    rank.carrier = spec.transport;
-  }
+WorkloadPlan read_probe(Section& section, const Surroundings& surroundings) {
+  WorkloadPlan workload = read_common(section, "probe");
+  ProbeSpec spec;
+  section.read("every", spec.every, [&](const std::string& text) {
+    return parse_period(text, surroundings.timing, ", or the probe would be a load");
+  });
+  section.read("service_level", spec.service_level, between<std::uint8_t>(0, 15));
+  workload.spec = spec;
+  workload.ranks = read_ring(section, "probe", surroundings.roster, Carrier::rdma);
   return workload;
 }
 
 WorkloadPlan read_shuffle(Section& section, const Surroundings& surroundings) {
-  WorkloadPlan workload = read_common(section, "shuffle");
+  WorkloadPlan workload = read_load(section, "shuffle");
   ShuffleSpec spec;
   Carrier engine = Carrier::dpdk;
   section.read("engine", engine, parse_engine);
@@ -213,16 +250,7 @@ WorkloadPlan read_shuffle(Section& section, const Surroundings& surroundings) {
   section.read("burst", spec.burst,
                [](const std::string& text) { return parse_size_up_to(text, kLargestBurst); });
   section.read("every", spec.every, [&](const std::string& text) {
-    const Nanos every = parse_duration(text);
-    if (every < kLeastPeriod) {
-      fail("the least is {}; leave `every` out for bursts back to back",
-           format_duration(kLeastPeriod));
-    }
-    if (every > surroundings.timing.phase) {
-      fail("{} is longer than a phase of {}; lengthen plan.phase", format_duration(every),
-           format_duration(surroundings.timing.phase));
-    }
-    return every;
+    return parse_period(text, surroundings.timing, "; leave `every` out for bursts back to back");
   });
   spec.connections = round_up(spec.connections, workload.threads);
   section.read("connections", spec.connections, between(1U, 10'000U));

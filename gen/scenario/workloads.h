@@ -17,6 +17,7 @@ struct Surroundings {
 
 WorkloadPlan read_collective(Section& section, const Surroundings& surroundings);
 WorkloadPlan read_shuffle(Section& section, const Surroundings& surroundings);
+WorkloadPlan read_probe(Section& section, const Surroundings& surroundings);
 
 Carrier parse_engine(const std::string& text);
 

@@ -3,18 +3,20 @@
 import argparse
 import signal
 import sys
-from typing import NoReturn
+from dataclasses import replace
+from typing import Any, NoReturn
 
-from . import guests, light, remote, switch
-from .lab import run_lab
-from .settings import MOST_HOSTS, Settings, parse_rate
+from . import faults, guests, light, remote
+from .lab import run_lab, set_fabric
+from .settings import MOST_HOSTS, MOST_RAILS, QOS_MODES, Settings, parse_rate, parse_weights
 from .system import LabError, add_system_path, say
 
 LAB_FAILED = 125
 
 USAGE = """crosstalk-lab [OPTIONS] -- COMMAND
-       crosstalk-lab exec HOST -- COMMAND    within a lab: run COMMAND on a host
-       crosstalk-lab qos none|priority       within a lab: change the switch's queues"""
+       crosstalk-lab exec HOST -- COMMAND       within a lab: run COMMAND on a host
+       crosstalk-lab qos MODE [--weights A:B]   within a lab: change the switch's queues
+       crosstalk-lab fault FAULT... | none      within a lab: replace the faults"""
 
 DESCRIPTION = """Starts hosts h1, h2, ... with agents on an emulated fabric, runs COMMAND with
 CROSSTALK_HOSTS and CROSSTALK_KEY_FILE set, and removes everything. It exits with COMMAND's status,
@@ -33,8 +35,15 @@ def make_parser() -> Parser:
     add("--link", default="20Mb/s", metavar="RATE",
         help="each port's speed, each way; or none, for unshaped (20Mb/s)")
     add("--mtu", type=int, default=4200, metavar="BYTES", help="of the fabric (4200)")
-    add("--qos", choices=switch.QOS_MODES, default="none",
-        help="one shared queue, or a low-priority queue for CS1 (none)")
+    add("--rails", type=int, default=1, metavar="N", help="ports of each host (1)")
+    add("--qos", choices=QOS_MODES,
+        help="one shared queue; a low-priority queue for CS1; all traffic in a lossless class; or"
+        " only DSCP 26 in it (none)")
+    add("--weights", metavar="A:B",
+        help="with pfc-isolated: DSCP 26's share and the rest's, in place of serving it first")
+    add("--switches", type=int, metavar="N", help="in a row, with hosts dealt to them in order (1)")
+    add("--uplink", metavar="RATE", help="between switches (that of all hosts together)")
+    add("--fault", action="append", default=[], help=faults.FORMS.replace("%", "%%"))
     add("--light", action="store_true", help="namespaces in place of guests: quick, but no RDMA")
     add("--accel", choices=guests.ACCELERATORS, default="auto",
         help="how guests run: KVM where it works, or software emulation (auto)")
@@ -49,14 +58,32 @@ def command_of(words: list[str]) -> list[str]:
     return command
 
 
+def require_between(flag: str, value: int, least: int, most: int) -> int:
+    if not least <= value <= most:
+        raise LabError(f"{flag} {value}: give a number from {least} to {most}")
+    return value
+
+
 def start(arguments: list[str]) -> int:
     flags = make_parser().parse_args(arguments)
-    if not 1 <= flags.hosts <= MOST_HOSTS:
-        raise LabError(f"--hosts {flags.hosts}: give a number from 1 to {MOST_HOSTS}")
-    if not 1280 <= flags.mtu <= 9216:
-        raise LabError(f"--mtu {flags.mtu}: give a number from 1280 to 9216")
-    settings = Settings(flags.hosts, parse_rate(flags.link), flags.mtu, flags.light)
-    return run_lab(settings, flags.qos, flags.accel, command_of(flags.command))
+    storm = any(fault.startswith("pause-storm") for fault in flags.fault)
+    qos = flags.qos or ("pfc" if storm else "none")
+    switches = 1 if flags.switches is None else flags.switches
+    settings = Settings(
+        host_count=require_between("--hosts", flags.hosts, 1, MOST_HOSTS),
+        link_rate=parse_rate("--link", flags.link),
+        mtu=require_between("--mtu", flags.mtu, 1280, 9216),
+        light=flags.light,
+        rails=require_between("--rails", flags.rails, 1, MOST_RAILS),
+        own_switch=bool(qos.startswith("pfc") or flags.switches or flags.uplink or flags.fault),
+        switches=require_between("--switches", switches, 1, flags.hosts),
+        uplink_rate=parse_rate("--uplink", flags.uplink or "none"),
+        qos=qos,
+        weights=parse_weights(flags.weights),
+        faults=flags.fault,
+    )
+    settings.check()
+    return run_lab(settings, flags.accel, command_of(flags.command))
 
 
 def execute(arguments: list[str]) -> int:
@@ -70,21 +97,35 @@ def execute(arguments: list[str]) -> int:
     return remote.execute(host, command)
 
 
-def change_qos(arguments: list[str]) -> int:
-    if len(arguments) != 1 or arguments[0] not in switch.QOS_MODES:
-        raise LabError(f"qos takes one of {', '.join(switch.QOS_MODES)}")
-    switch.shape(Settings.load(), arguments[0])
+def change_fabric(**changes: Any) -> int:
+    settings = replace(Settings.load(), **changes)
+    settings.check()
+    set_fabric(settings)
+    settings.save()
     return 0
+
+
+def change_qos(arguments: list[str]) -> int:
+    parser = Parser(prog="crosstalk-lab qos")
+    parser.add_argument("mode", choices=QOS_MODES)
+    parser.add_argument("--weights", metavar="A:B")
+    flags = parser.parse_args(arguments)
+    return change_fabric(qos=flags.mode, weights=parse_weights(flags.weights))
+
+
+def change_faults(arguments: list[str]) -> int:
+    if not arguments:
+        raise LabError(f"fault takes none, or any of {faults.FORMS}")
+    return change_fabric(faults=[] if arguments == ["none"] else arguments)
 
 
 def main() -> NoReturn:
     add_system_path()
     arguments = sys.argv[1:]
+    within_lab = {"exec": execute, "qos": change_qos, "fault": change_faults}
     try:
-        if arguments[:1] == ["exec"]:
-            sys.exit(execute(arguments[1:]))
-        if arguments[:1] == ["qos"]:
-            sys.exit(change_qos(arguments[1:]))
+        if arguments and arguments[0] in within_lab:
+            sys.exit(within_lab[arguments[0]](arguments[1:]))
         sys.exit(start(arguments))
     except (LabError, OSError) as error:
         say(str(error))

@@ -4,6 +4,9 @@ set -eu
 ulimit -l unlimited
 ip link set eth1 name dpdk0
 ip link set eth2 name ctl0
+for ((rail = 1; rail < ${rails:?}; rail++)); do
+  ip link set "eth$((rail + 2))" name "eth$rail"
+done
 
 # DPDK loads every driver that it finds, which takes ten seconds under emulation.
 for drivers in /usr/lib/*/dpdk/pmds-*; do
@@ -13,8 +16,11 @@ for drivers in /usr/lib/*/dpdk/pmds-*; do
   mount --bind "$few" "$drivers"
 done
 
+finish_rail() {
+  rdma link add "rxe$1" type rxe netdev "eth$1"
+}
+
 after_network() {
-  rdma link add rxe0 type rxe netdev eth0
   # For `crosstalk-lab exec`. Only the lab's own control network reaches it.
   busybox nc -ll -p "${shell_port:?}" -e /bin/bash &
 }

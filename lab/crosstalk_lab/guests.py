@@ -52,7 +52,7 @@ def start_host(
         "-virtfs", "local,path=/,mount_tag=machine,security_model=none,readonly=on,multidevs=remap",
     ]
     lines = []
-    for nic in host.nics(settings.mtu):
+    for nic in host.nics(settings):
         lines += [
             f"tuntap add {nic.outer_name} mode tap",
             f"link set dev {nic.outer_name} mtu {nic.mtu} master {nic.bridge} up",

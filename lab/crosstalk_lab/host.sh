@@ -14,11 +14,22 @@ link set ctl0 up
 address add 198.18.0.$number/16 dev eth0
 address add ${control_address:?}/16 dev ctl0
 NETWORK
+finish_rail 0
+nics=(--nic eth0)
+for ((rail = 1; rail < ${rails:?}; rail++)); do
+  # The ports share a network, so each must answer for its own address alone.
+  echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore
+  echo 2 >/proc/sys/net/ipv4/conf/all/arp_announce
+  ip link set "eth$rail" mtu "$mtu" up
+  ip address add "198.18.$((10 + rail)).$number/16" dev "eth$rail"
+  finish_rail "$rail"
+  nics+=(--nic "eth$rail")
+done
 after_network
 
 "${crosstalk:?}" agent --listen "$control_address:${agent_port:?}" --key-file "${key_file:?}" \
-  --nic eth0 ${link_rate:+--link-rate "$link_rate"} \
-  --dpdk-port dpdk0 --dpdk-address "198.18.1.$number/16" || true
+  "${nics[@]}" ${link_rate:+--link-rate "$link_rate"} \
+  --dpdk-port dpdk0 --dpdk-address "198.18.1.$number/16" --dpdk-cable eth0 || true
 echo "the agent has exited"
 # The host outlives its agent.
 while true; do

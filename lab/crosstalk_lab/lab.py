@@ -2,17 +2,15 @@
 
 import os
 import shlex
-import shutil
 import subprocess
-import sys
 import time
 from functools import partial
 from pathlib import Path
 from typing import Callable
 
-from . import guests, image, isolation, light, switch
+from . import bridge, guests, image, isolation, light, lossless
 from .settings import AGENT_PORT, KEY_FILE, SHELL_PORT, Host, Settings
-from .system import LabError, require, run, say, script
+from .system import LabError, find_program, require, require_taps, run, say, script
 
 Starter = Callable[[Host, Settings], "subprocess.Popen[bytes]"]
 
@@ -22,23 +20,16 @@ NOT_EXECUTABLE = 126
 NOT_FOUND = 127
 
 
-def find_crosstalk() -> Path:
-    beside = Path(sys.argv[0]).resolve().with_name("crosstalk")
-    found = str(beside) if beside.exists() else shutil.which("crosstalk")
-    if found is None:
-        raise LabError("crosstalk is neither beside this program nor on PATH; build it first")
-    return Path(found).resolve()
-
-
 def prepare_hosts(settings: Settings, accelerator: str) -> Starter:
     """Whatever needs the machine's own network happens here."""
     require("ip", "tc")
+    if settings.own_switch:
+        require_taps("the lossless switch needs", "use --qos none or priority")
     if settings.light:
         require("ethtool", "nsenter", "unshare")
         return light.start_host
     require("qemu-system-x86_64", "busybox", "rdma")
-    if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
-        raise LabError("guests need /dev/net/tun; run `chmod 666 /dev/net/tun`, or use --light")
+    require_taps("guests need", "use --light")
     kept = image.ensure()
     chosen = guests.choose_accelerator(kept, accelerator)
     say(f"booting {settings.host_count} guests")
@@ -49,6 +40,7 @@ def write_start_script(host: Host, settings: Settings, crosstalk: Path) -> None:
     variables = {
         "number": host.number,
         "mtu": settings.mtu,
+        "rails": settings.rails,
         "link_rate": f"{settings.link_rate / 1000}kb/s" if settings.link_rate else "",
         "control_address": host.control_address,
         "agent_port": AGENT_PORT,
@@ -75,6 +67,7 @@ def run_command(command: list[str], settings: Settings, crosstalk: Path) -> int:
         f"{host.name}={host.control_address}:{AGENT_PORT}" for host in settings.hosts
     )
     os.environ["CROSSTALK_KEY_FILE"] = str(KEY_FILE)
+    os.environ["CROSSTALK_SWITCHES"] = lossless.ENDPOINT if settings.own_switch else ""
     os.environ["PATH"] = f"{crosstalk.parent}:{os.environ['PATH']}"
     try:
         process = subprocess.Popen(command)
@@ -84,14 +77,22 @@ def run_command(command: list[str], settings: Settings, crosstalk: Path) -> int:
     return isolation.wait_for(process.pid)
 
 
-def run_lab(settings: Settings, qos: str, accelerator: str, command: list[str]) -> int:
-    crosstalk = find_crosstalk()
+def set_fabric(settings: Settings) -> None:
+    if settings.own_switch:
+        lossless.restart(settings)
+    else:
+        bridge.shape(settings)
+
+
+def run_lab(settings: Settings, accelerator: str, command: list[str]) -> int:
+    crosstalk = find_program("crosstalk")
     start_host = prepare_hosts(settings, accelerator)
     isolation.enter()
 
     run(crosstalk, "keygen", KEY_FILE)
-    switch.build(settings)
-    switch.shape(settings, qos)
+    bridge.build_surroundings(settings)
+    (lossless if settings.own_switch else bridge).build(settings)
+    set_fabric(settings)
     processes = {}
     for host in settings.hosts:
         write_start_script(host, settings, crosstalk)

@@ -12,7 +12,7 @@ SECONDS_BETWEEN_CLOCKS = 3
 
 def start_host(host: Host, settings: Settings) -> "subprocess.Popen[bytes]":
     lines = [f"netns add {host.name}"]
-    for nic in host.nics(settings.mtu):
+    for nic in host.nics(settings):
         lines += [
             f"link add {nic.outer_name} mtu {nic.mtu} type veth"
             f" peer name {nic.name} address {nic.mac} netns {host.name}",

@@ -2,8 +2,10 @@
 # What only a host in namespaces needs, before host.sh.
 set -eu
 
-after_network() {
+finish_rail() {
   # The switch must shape, and DPDK must get, whole frames with finished checksums.
-  ethtool --offload eth0 tx off tso off gso off >/dev/null
-  ip link set eth0 gso_max_segs 1
+  ethtool --offload "eth$1" tx off tso off gso off >/dev/null
+  ip link set "eth$1" gso_max_segs 1
 }
+
+after_network() { :; }

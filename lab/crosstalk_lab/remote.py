@@ -13,7 +13,7 @@ from .system import LabError
 CONNECT_SECONDS = 30
 # How long output is awaited after the command, from what it left running.
 LINGER_SECONDS = 0.5
-PASSED_VARIABLES = ("CROSSTALK_HOSTS", "CROSSTALK_KEY_FILE", "PATH")
+PASSED_VARIABLES = ("CROSSTALK_HOSTS", "CROSSTALK_KEY_FILE", "CROSSTALK_SWITCHES", "PATH")
 
 
 def request(command: list[str], port: int) -> str:

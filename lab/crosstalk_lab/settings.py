@@ -5,6 +5,7 @@ import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from .faults import parse_fault
 from .system import LabError
 
 # On a file system of the lab's own, which goes when the lab does.
@@ -14,7 +15,10 @@ SETTINGS_FILE = STATE / "settings.json"
 
 RATE_PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9}
 
+QOS_MODES = ("none", "priority", "pfc", "pfc-isolated")
+
 MOST_HOSTS = 250
+MOST_RAILS = 8
 AGENT_PORT = 7471
 SHELL_PORT = 7470
 # Addresses come from the range that RFC 2544 sets aside for benchmarks.
@@ -43,16 +47,6 @@ class Host:
         return f"198.19.0.{self.number}"
 
     @property
-    def nic_bridge(self) -> str:
-        """Joins the kernel's and DPDK's interfaces before the one cable, as a NIC's own switch."""
-        return f"{self.name}-nic"
-
-    @property
-    def uplink(self) -> str:
-        """The host's end of the cable. The switch's end has the host's name."""
-        return f"{self.name}-up"
-
-    @property
     def log(self) -> Path:
         return STATE / f"{self.name}.log"
 
@@ -60,16 +54,53 @@ class Host:
     def start_script(self) -> Path:
         return STATE / f"{self.name}.sh"
 
-    def nics(self, mtu: int) -> list[Nic]:
-        def nic(index: int, name: str, bridge: str, size: int) -> Nic:
-            mac = f"52:54:00:00:{index:02x}:{self.number:02x}"
-            return Nic(name, f"{self.name}-{name}", mac, bridge, size)
-
-        return [
-            nic(0, "eth0", self.nic_bridge, mtu),
-            nic(1, "dpdk0", self.nic_bridge, mtu),
-            nic(2, "ctl0", "control", 1500),
+    def nics(self, settings: "Settings") -> list[Nic]:
+        first, *others = (Cable(self, rail) for rail in range(settings.rails))
+        parts = [
+            (first.interface, first.nic_bridge, settings.mtu),
+            ("dpdk0", first.nic_bridge, settings.mtu),
+            ("ctl0", "control", 1500),
+            *((cable.interface, cable.nic_bridge, settings.mtu) for cable in others),
         ]
+        nics = []
+        for index, (name, bridge, mtu) in enumerate(parts):
+            mac = f"52:54:00:00:{index:02x}:{self.number:02x}"
+            nics.append(Nic(name, f"{self.name}-{name}", mac, bridge, mtu))
+        return nics
+
+
+@dataclass(frozen=True)
+class Cable:
+    host: Host
+    rail: int
+
+    @property
+    def interface(self) -> str:
+        return f"eth{self.rail}"
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.host.name}/{self.interface}"
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """Those by which a fault may choose it."""
+        return self.host.name, self.full_name
+
+    @property
+    def port(self) -> str:
+        """The switch's end."""
+        return f"{self.host.name}.{self.rail}" if self.rail else self.host.name
+
+    @property
+    def uplink(self) -> str:
+        """The host's end."""
+        return f"{self.port}-up"
+
+    @property
+    def nic_bridge(self) -> str:
+        """Joins the kernel's and DPDK's interfaces before the one cable, as a NIC's own switch."""
+        return f"{self.port}-nic"
 
 
 @dataclass
@@ -78,11 +109,40 @@ class Settings:
     link_rate: int | None  # Bits per second. None: as fast as the CPUs go.
     mtu: int
     light: bool
-    process_ids: dict[str, int] = field(default_factory=dict)  # By host, once started.
+    rails: int
+    own_switch: bool  # crosstalk-switch, in place of a Linux bridge.
+    switches: int
+    uplink_rate: int | None
+    qos: str
+    weights: list[int]  # RoCE's and the others'. Empty: RoCE goes first.
+    faults: list[str]
+    process_ids: dict[str, int] = field(default_factory=dict)  # By name, once started.
 
     @property
     def hosts(self) -> list[Host]:
         return [Host(number) for number in range(1, self.host_count + 1)]
+
+    @property
+    def cables(self) -> list[Cable]:
+        return [Cable(host, rail) for host in self.hosts for rail in range(self.rails)]
+
+    def switch_of(self, host: Host) -> int:
+        return (host.number - 1) * self.switches // self.host_count
+
+    def check(self) -> None:
+        """What may also change within a lab."""
+        pauses = self.qos.startswith("pfc")
+        if (pauses or self.faults) and not self.own_switch:
+            raise LabError("this lab's switch is a Linux bridge; start a lab with --qos pfc")
+        if self.link_rate is None and (self.own_switch or self.qos != "none"):
+            raise LabError("an unshaped link has no queue; give --link a rate")
+        if self.weights and self.qos != "pfc-isolated":
+            raise LabError("--weights divides a link between two classes; add --qos pfc-isolated")
+        for fault in map(parse_fault, self.faults):
+            if not any(fault.place in cable.names for cable in self.cables):
+                self.host(fault.place)
+            if fault.kind == "pause-storm" and not pauses:
+                raise LabError("a pause storm needs a lossless class; add --qos pfc")
 
     def host(self, name: str) -> Host:
         for host in self.hosts:
@@ -100,13 +160,19 @@ class Settings:
         return Settings(**json.loads(SETTINGS_FILE.read_text()))
 
 
-def parse_rate(text: str) -> int | None:
+def parse_rate(flag: str, text: str) -> int | None:
     if text == "none":
         return None
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *([kKmMgG])(?:b/s|bps|bit|bit/s)?", text.strip())
     rate = round(float(match[1]) * RATE_PREFIXES[match[2].lower()]) if match else 0
     if rate < 100_000:
         raise LabError(
-            f"--link {text}: write a rate of 100 kb/s or more, such as 20M or 1Gb/s; or none"
+            f"{flag} {text}: write a rate of 100 kb/s or more, such as 20M or 1Gb/s; or none"
         )
     return rate
+
+
+def parse_weights(text: str | None) -> list[int]:
+    if text is not None and not re.fullmatch(r"[1-9]\d*:[1-9]\d*", text):
+        raise LabError(f"--weights {text}: write RoCE's weight and the others', such as 50:50")
+    return list(map(int, text.split(":"))) if text else []

@@ -40,6 +40,19 @@ def require(*tools: str) -> None:
         raise LabError(f"tools are missing; run `apt-get install {' '.join(missing)}`")
 
 
+def find_program(name: str) -> Path:
+    beside = Path(sys.argv[0]).resolve().with_name(name)
+    found = str(beside) if beside.exists() else shutil.which(name)
+    if found is None:
+        raise LabError(f"{name} is neither beside this program nor on PATH; build it first")
+    return Path(found).resolve()
+
+
+def require_taps(who: str, otherwise: str) -> None:
+    if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+        raise LabError(f"{who} /dev/net/tun; run `chmod 666 /dev/net/tun`, or {otherwise}")
+
+
 def run(*command: str | Path, text: str = "", cwd: Path | None = None, timeout: int = 60) -> str:
     """Gives the command's output. `text` is its input."""
     shown = " ".join(map(str, command))

@@ -1,11 +1,9 @@
-"""The fabric: a bridge with one shaped cable to each host, and a free network for control."""
+"""The fabric as a Linux bridge with shaped cables, and the free network for control."""
 
 from pathlib import Path
 
 from .settings import CONTROLLER_ADDRESS, Settings
-from .system import LabError, batch
-
-QOS_MODES = ("none", "priority")
+from .system import batch
 
 # What a frame costs on a real wire beyond its header and payload: preamble, FCS and gap.
 FRAMING_BYTES = 24
@@ -18,25 +16,28 @@ def add_bridge(name: str, mtu: int) -> str:
     return f"link add {name} mtu {mtu} up type bridge mcast_snooping 0"
 
 
-def build(settings: Settings) -> None:
-    """Everything but the hosts' own interfaces."""
+def build_surroundings(settings: Settings) -> None:
+    """What a fabric of either kind needs."""
     # The switch itself must stay silent.
     ipv6_off = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")
     if ipv6_off.exists():
         ipv6_off.write_text("1")
-    mtu = settings.mtu
-    lines = [
+    batch("ip", [
         "link set lo up",
-        add_bridge("fabric", mtu),
         add_bridge("control", 1500),
         f"address add {CONTROLLER_ADDRESS}/16 dev control",
-    ]
-    for host in settings.hosts:
+        *(add_bridge(cable.nic_bridge, settings.mtu) for cable in settings.cables),
+    ])
+
+
+def build(settings: Settings) -> None:
+    mtu = settings.mtu
+    lines = [add_bridge("fabric", mtu)]
+    for cable in settings.cables:
         lines += [
-            add_bridge(host.nic_bridge, mtu),
-            f"link add {host.name} mtu {mtu} type veth peer name {host.uplink} mtu {mtu}",
-            f"link set dev {host.name} master fabric up",
-            f"link set dev {host.uplink} master {host.nic_bridge} up",
+            f"link add {cable.port} mtu {mtu} type veth peer name {cable.uplink} mtu {mtu}",
+            f"link set dev {cable.port} master fabric up",
+            f"link set dev {cable.uplink} master {cable.nic_bridge} up",
         ]
     batch("ip", lines)
 
@@ -73,12 +74,10 @@ def queues(device: str, rate: int, mtu: int, qos: str) -> list[str]:
     return lines
 
 
-def shape(settings: Settings, qos: str) -> None:
+def shape(settings: Settings) -> None:
     """Sets both directions of every cable."""
-    rate = settings.link_rate
-    if rate is None:
-        if qos != "none":
-            raise LabError("an unshaped link has no queue; give --link a rate")
-        return
-    devices = [device for host in settings.hosts for device in (host.name, host.uplink)]
-    batch("tc", [line for device in devices for line in queues(device, rate, settings.mtu, qos)])
+    if rate := settings.link_rate:
+        devices = [device for cable in settings.cables for device in (cable.port, cable.uplink)]
+        batch("tc", [
+            line for device in devices for line in queues(device, rate, settings.mtu, settings.qos)
+        ])

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "analysis/evidence.h"
+#include "analysis/findings.h"
+
+// Why a workload was slow. Each looks for one family of causes, and may rely on what those before
+// it have found. An absent counter raises nothing.
+
+namespace crosstalk::analysis {
+
+// slow_receiver, pfc_pause and pause_spreading.
+void find_pauses(const Evidence& evidence, Diagnosis& diagnosis);
+// slow_link, from speeds; mtu_mismatch; marks_rewritten.
+void find_faulty_ports(const Evidence& evidence, Diagnosis& diagnosis);
+void find_loss(const Evidence& evidence, Diagnosis& diagnosis);
+void find_congestion_control_off(const Evidence& evidence, Diagnosis& diagnosis);
+// slow_link, from a ring's times, where nothing else explains them.
+void find_lagging_links(const Evidence& evidence, Diagnosis& diagnosis);
+// shared_queue and no_fabric_congestion.
+void find_contention(const Evidence& evidence, Diagnosis& diagnosis);
+void find_missing_evidence(const Evidence& evidence, Diagnosis& diagnosis);
+
+}  // namespace crosstalk::analysis

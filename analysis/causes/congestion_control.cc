@@ -1,0 +1,65 @@
+#include <fmt/core.h>
+
+#include "analysis/causes/causes.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+using enum Meaning;
+
+// A NIC answers the first mark at once, but two counters are not read in the same instant.
+constexpr double kLeastMarks = 10;
+
+// DCQCN has three parts, and each may be off by itself.
+void inspect(const Evidence& evidence, const Situation& situation, std::uint32_t workload,
+             Diagnosis& diagnosis) {
+  const Readings& readings = situation.readings;
+  const auto priority = evidence.class_of(workload).priority;
+  const auto add = [&](std::vector<std::string> where, const std::string& text,
+                       std::string advice) {
+    diagnosis.add({"congestion_control_off", std::move(where),
+                   fmt::format("{}: {}", situation.name, text), std::move(advice)});
+  };
+  std::vector<std::string> paused_hosts;
+  bool none_saw_a_mark = true;
+  for (const Cable* cable : evidence.cabling.cables_of(workload)) {
+    const MaybeTally marks = readings.at(cable->nic, ecn_received);
+    if (const MaybeTally ignored = readings.at(cable->nic, cnps_ignored);
+        ignored && ignored->total > 0) {
+      add({cable->name},
+          fmt::format("{} ignored {:.0f} CNPs ({})", cable->name, ignored->total, ignored->name),
+          "turn on DCQCN's reaction point for RoCE's priority on that NIC");
+    } else if (total_of(marks) >= kLeastMarks && is_zero(readings.at(cable->nic, cnps_sent))) {
+      add({cable->name},
+          fmt::format("{} received {:.0f} marked packets, and sent no CNP", cable->name,
+                      total_of(marks)),
+          "turn on DCQCN's notification point for RoCE's priority on that NIC");
+    }
+    none_saw_a_mark &= is_zero(marks);
+    if (paused(readings, *cable, priority).is_notable()) {
+      paused_hosts.push_back(cable->name);
+    }
+  }
+  // Pauses that others caused need not have met this workload's packets in any queue.
+  if (none_saw_a_mark && !paused_hosts.empty() && situation.workloads.size() == 1) {
+    add({},
+        fmt::format("the fabric paused {}, yet no NIC received a marked packet",
+                    list_briefly(paused_hosts)),
+        "turn on ECN marking for RoCE's queue on every switch, at a threshold beneath XOFF");
+  }
+}
+
+}  // namespace
+
+void find_congestion_control_off(const Evidence& evidence, Diagnosis& diagnosis) {
+  for (const Situation& situation : evidence.seen.situations) {
+    for (const std::uint32_t workload : situation.workloads) {
+      if (evidence.plan.workloads[workload].uses_rdma()) {
+        inspect(evidence, situation, workload, diagnosis);
+      }
+    }
+  }
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,168 @@
+#include <fmt/core.h>
+
+#include "analysis/causes/blame.h"
+#include "analysis/causes/causes.h"
+#include "analysis/headroom.h"
+#include "analysis/ring_links.h"
+#include "analysis/traffic.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+constexpr double kSlower = 0.9;
+// Of its ceiling: a ring alone that is faster has no slow link worth naming.
+constexpr double kHeldUp = 0.8;
+constexpr double kClearlyLagging = 1.5;
+// Of a lagging link's time for a message: less may be a longer path, and not a slower one.
+constexpr Nanos kLeastLag = 50us;
+
+constexpr std::string_view kSpeedAdvice =
+    "compare `ethtool` on the host with the switch port's speed, lanes and any shaper; then reseat "
+    "or replace the cable and its optics";
+
+// The switch's word, or else the host's. Zero if neither tells.
+double speed_of(const Evidence& evidence, const Cable& cable) {
+  for (const Situation& situation : evidence.seen.situations) {
+    if (const double speed = rate_of(
+            situation.readings.at(cable.switch_port.value_or(PortId{}), Meaning::speed_bps));
+        speed > 0) {
+      return speed;
+    }
+  }
+  return cable.rate.value_or(BitRate{}).per_second;
+}
+
+void find_slow_speeds(const Evidence& evidence, std::size_t workload, Diagnosis& diagnosis) {
+  const std::vector<const Cable*> cables = evidence.cabling.cables_of(workload);
+  std::vector<double> speeds;
+  speeds.reserve(cables.size());
+  for (const Cable* cable : cables) {
+    speeds.push_back(speed_of(evidence, *cable));
+  }
+  std::ranges::sort(speeds);
+  // A shuffle may well join unlike hosts.
+  const double usual = evidence.plan.workloads[workload].collective() != nullptr && !speeds.empty()
+                           ? speeds[speeds.size() / 2]
+                           : 0;
+  for (const Cable* cable : cables) {
+    const double speed = speed_of(evidence, *cable);
+    const double expected = std::max(usual, cable->rate.value_or(BitRate{}).per_second);
+    if (speed > 0 && speed < kSlower * expected) {
+      diagnosis.add(
+          {"slow_link",
+           {cable->name},
+           fmt::format("the link of {} runs at {}, and {} {}", cable->text(), format_rate({speed}),
+                       expected == usual ? "the others at" : "its host expects",
+                       format_rate({expected})),
+           std::string(kSpeedAdvice),
+           expected / speed});
+    }
+  }
+}
+
+std::vector<Trial> trials_of(const Evidence& evidence, std::size_t workload,
+                             const std::function<std::optional<bool>(const PathResult&)>& failed) {
+  std::vector<Trial> trials;
+  for (const PathResult& path : evidence.seen.paths) {
+    if (const auto verdict = path.workload == workload ? failed(path) : std::nullopt) {
+      trials.push_back({evidence.cabling.cable_of(workload, path.from).name,
+                        evidence.cabling.cable_of(workload, path.to).name, *verdict});
+    }
+  }
+  return trials;
+}
+
+void find_small_mtus(const Evidence& evidence, std::size_t workload, Diagnosis& diagnosis) {
+  const auto trials =
+      trials_of(evidence, workload, [&](const PathResult& path) -> std::optional<bool> {
+        // Behind a stalled port, the larger packet is merely late.
+        const bool stalled =
+            diagnosis.blames("slow_receiver", evidence.cabling.cable_of(workload, path.to).name);
+        return path.reached && path.full_size && !stalled ? std::optional(!*path.full_size)
+                                                          : std::nullopt;
+      });
+  if (auto where = blame(trials); !where.empty()) {
+    diagnosis.add({"mtu_mismatch", std::move(where),
+                   fmt::format("{}: small packets arrived and full-size ones did not, from {}",
+                               evidence.plan.workloads[workload].name, list_failures(trials)),
+                   "raise the MTU of that port on its switch, and of any link between switches, to "
+                   "the hosts' own"});
+  }
+}
+
+void find_rewritten_marks(const Evidence& evidence, std::size_t index, Diagnosis& diagnosis) {
+  const WorkloadPlan& workload = evidence.plan.workloads[index];
+  const Dscp expected = workload.expect_dscp.value_or(workload.dscp);
+  std::set<std::string> found;
+  const auto trials =
+      trials_of(evidence, index, [&](const PathResult& path) -> std::optional<bool> {
+        if (path.dscp && *path.dscp != expected) {
+          found.insert(format_dscp(*path.dscp));
+        }
+        return path.dscp ? std::optional(*path.dscp != expected) : std::nullopt;
+      });
+  if (auto where = blame(trials, true); !where.empty()) {
+    diagnosis.add(
+        {"marks_rewritten", std::move(where),
+         fmt::format("{}: packets sent with {} arrived with {}{}, from {}", workload.name,
+                     format_dscp(workload.dscp),
+                     list_briefly(std::vector(found.begin(), found.end())),
+                     workload.expect_dscp ? fmt::format(", not {}", format_dscp(expected)) : "",
+                     list_failures(trials)),
+         "make that host's switch port trust DSCP, and check its rewrite rules; if the "
+         "fabric is meant to remark, set the workload's expect_dscp"});
+  }
+}
+
+void find_lagging_link(const Evidence& evidence, std::size_t index, Diagnosis& diagnosis) {
+  const WorkloadPlan& workload = evidence.plan.workloads[index];
+  const Series& alone = evidence.seen.series[index].alone;
+  const auto share = share_of_ceiling(evidence.plan, workload, alone);
+  const std::vector<RingLink> links = lagging_links(alone);
+  if (workload.collective() == nullptr || !share || *share > kHeldUp || links.empty() ||
+      !generator_limits(evidence, index, &WorkloadSeries::alone).empty()) {
+    return;
+  }
+  const RingLink& worst = links.front();
+  if (worst.ratio < kClearlyLagging ||
+      worst.message_ns * (1 - 1 / worst.ratio) < real(kLeastLag.count())) {
+    return;
+  }
+  std::vector<Trial> trials;
+  for (std::uint32_t rank = 0; rank < workload.ranks.size(); ++rank) {
+    trials.push_back({evidence.cabling.cable_of(index, rank).name,
+                      evidence.cabling.cable_of(index, (rank + 1) % workload.ranks.size()).name,
+                      std::ranges::count(links, rank, &RingLink::from) > 0});
+  }
+  diagnosis.add(
+      {"slow_link", blame(trials),
+       fmt::format("{} alone reached {} of its ceiling, and in every round messages from {} "
+                   "took longer than on other links: up to {}×",
+                   workload.name, format_share(*share), list_failures(trials),
+                   format_significant(worst.ratio)),
+       fmt::format("{}. If those are sound, look at the links between the two hosts' switches",
+                   kSpeedAdvice)});
+}
+
+}  // namespace
+
+void find_faulty_ports(const Evidence& evidence, Diagnosis& diagnosis) {
+  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
+    find_slow_speeds(evidence, workload, diagnosis);
+    find_small_mtus(evidence, workload, diagnosis);
+    find_rewritten_marks(evidence, workload, diagnosis);
+  }
+}
+
+void find_lagging_links(const Evidence& evidence, Diagnosis& diagnosis) {
+  if (diagnosis.has("slow_link") || diagnosis.has("slow_receiver") || diagnosis.has("loss") ||
+      diagnosis.has("marks_rewritten")) {
+    return;
+  }
+  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
+    find_lagging_link(evidence, workload, diagnosis);
+  }
+}
+
+}  // namespace crosstalk::analysis

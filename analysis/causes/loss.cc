@@ -1,0 +1,201 @@
+#include <fmt/core.h>
+
+#include "analysis/causes/blame.h"
+#include "analysis/causes/causes.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+using enum Meaning;
+
+// TCP repeats a little even without loss: tail probes, and timers that a long queue outlasts.
+constexpr double kNotableResent = 0.005;
+constexpr double kLeastResentBytes = 100'000;
+// Credits cross a ring's links backwards, and are lost too, though far more seldom than data.
+constexpr double kAsLossy = 0.25;
+constexpr double kLeastToPlace = 4;
+
+// Over the situations in which `workload` ran; without one, over all.
+MaybeTally through_run(const Evidence& evidence, std::span<const PortId> ports,
+                       std::initializer_list<Meaning> meanings,
+                       std::optional<std::uint32_t> workload, std::optional<int> priority = {}) {
+  MaybeTally all;
+  for (const Situation& situation : evidence.seen.situations) {
+    if (!workload || std::ranges::count(situation.workloads, *workload) > 0) {
+      all = sum(all, sum_over(situation.readings, ports, meanings, priority));
+    }
+  }
+  return all;
+}
+
+std::string counted(const MaybeTally& tally, std::string_view noun) {
+  return fmt::format("{} ({})", count_of(static_cast<std::size_t>(total_of(tally)), noun),
+                     tally.value_or(Tally{}).name);
+}
+
+void find_bad_link(const Evidence& evidence, const PortId& port, Diagnosis& diagnosis) {
+  std::vector<std::string> signs;
+  double weight = 0;
+  for (const auto& [meaning, noun] : {std::pair{crc_errors, "damaged frame"},
+                                      {fec_uncorrectable, "uncorrectable FEC block"},
+                                      {link_flaps, "link flap"}}) {
+    if (const MaybeTally tally = through_run(evidence, std::array{port}, {meaning}, {});
+        total_of(tally) > 0) {
+      signs.push_back(counted(tally, noun));
+      weight += total_of(tally);
+    }
+  }
+  if (!signs.empty()) {
+    diagnosis.add({"loss",
+                   {evidence.cabling.name_of(port)},
+                   fmt::format("{} counted {}", port.text(), join(signs, " and ")),
+                   "the link itself is bad: clean or replace its cable and optics, and check that "
+                   "both ends use the same FEC",
+                   weight});
+  }
+}
+
+// What the fabric did to one workload's packets.
+class LossFinder {
+ public:
+  LossFinder(const Evidence& evidence, std::uint32_t index, Diagnosis& diagnosis)
+      : evidence_(evidence),
+        index_(index),
+        workload_(evidence.plan.workloads[index]),
+        ports_(ports_near(evidence, index)),
+        diagnosis_(diagnosis) {}
+
+  void find_over_rdma() const {
+    const MaybeTally signs = through_run(evidence_, ports_, {gaps, naks, timeouts}, index_);
+    if (total_of(signs) == 0 ||
+        report_discards(fmt::format("its NICs counted {}", counted(signs, "gap or timeout")),
+                        "RoCE needs a lossless priority: turn PFC on for it along the whole path, "
+                        "with headroom for each cable's length") ||
+        has_bad_link()) {
+      return;
+    }
+    std::vector<Trial> links = lossy_links();
+    diagnosis_.add(
+        {"loss", blame(links),
+         fmt::format("{}: its NICs counted {}{}", workload_.name, counted(signs, "gap or timeout"),
+                     links.empty() ? "" : ", most of them from " + list_failures(links)),
+         "packets are lost or reordered: look for CRC errors and discards on that path, and "
+         "check that RoCE's priority is lossless"});
+    lack_counters();
+  }
+
+  void find_over_tcp() const {
+    const WorkloadSeries& series = evidence_.seen.series[index_];
+    const auto total = [&](std::int64_t Counters::* counter) {
+      return real(series.alone.total(counter) + series.together.total(counter));
+    };
+    const double share = total(&Counters::bytes_resent) / total(&Counters::bytes_sent);
+    // What a host's own ring dropped is the generator's fault.
+    if (total(&Counters::bytes_resent) < kLeastResentBytes || share < kNotableResent ||
+        total(&Counters::ring_drops) > 0) {
+      return;
+    }
+    const std::string sign = fmt::format("TCP sent {} of its bytes again", format_share(share));
+    if (report_discards(
+            sign,
+            "that is how a lossy class slows TCP; if it costs too much, give the queue more "
+            "buffer, or use ECN with congestion = \"dctcp\"") ||
+        has_bad_link()) {
+      return;
+    }
+    // Repeats alone prove no loss: a long queue or pause also sets them off.
+    diagnosis_.lack(fmt::format("{}: {}, but no counter shows a loss", workload_.name, sign));
+    lack_counters();
+  }
+
+ private:
+  bool has_bad_link() const {
+    return total_of(through_run(evidence_, ports_, {crc_errors, fec_uncorrectable, link_flaps},
+                                index_)) > 0;
+  }
+
+  bool report_discards(std::string_view sign, std::string advice) const {
+    std::set<std::string> where;
+    std::optional<std::pair<PortId, MaybeTally>> worst;
+    for (const PortId& port : ports_) {
+      const MaybeTally dropped =
+          through_run(evidence_, std::array{port}, {discards_in, discards_out}, index_,
+                      evidence_.class_of(index_).priority);
+      if (total_of(dropped) > 0) {
+        where.insert(evidence_.cabling.name_of(port));
+        worst = !worst || total_of(dropped) > total_of(worst->second) ? std::pair{port, dropped}
+                                                                      : worst;
+      }
+    }
+    if (worst) {
+      diagnosis_.add({"loss",
+                      {where.begin(), where.end()},
+                      fmt::format("{}: {}, and {} dropped {}{}", workload_.name, sign,
+                                  worst->first.text(), counted(worst->second, "packet"),
+                                  where.size() > 1 ? ", the most of any port" : ""),
+                      std::move(advice)});
+    }
+    return worst.has_value();
+  }
+
+  // A link lost packets if its receiver saw gaps and its sender was told of them.
+  std::vector<Trial> lossy_links() const {
+    std::vector<Trial> links;
+    std::vector<double> events;
+    for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
+      const Cable& from = evidence_.cabling.cable_of(index_, rank);
+      const Cable& to = evidence_.cabling.cable_of(index_, (rank + 1) % workload_.ranks.size());
+      links.push_back({from.name, to.name});
+      events.push_back(
+          std::min(total_of(through_run(evidence_, std::array{from.nic}, {naks}, index_)),
+                   total_of(through_run(evidence_, std::array{to.nic}, {gaps}, index_))));
+    }
+    const double most = std::ranges::max(events);
+    for (std::size_t rank = 0; rank < links.size(); ++rank) {
+      links[rank].failed = events[rank] > kAsLossy * most;
+    }
+    return most >= kLeastToPlace ? links : std::vector<Trial>{};
+  }
+
+  void lack_counters() const {
+    if (evidence_.cabling.switch_ports().empty()) {
+      diagnosis_.lack(
+          "Each switch port's crc_errors and discards_out, from a [[switch]], would show where "
+          "packets are lost");
+    }
+  }
+
+  const Evidence& evidence_;
+  std::uint32_t index_;
+  const WorkloadPlan& workload_;
+  std::vector<PortId> ports_;
+  Diagnosis& diagnosis_;
+};
+
+}  // namespace
+
+void find_loss(const Evidence& evidence, Diagnosis& diagnosis) {
+  std::set<PortId> ports;
+  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
+    std::ranges::copy(ports_near(evidence, workload), std::inserter(ports, ports.end()));
+  }
+  // Until a switch's ports are matched to hosts, any of them may be on the way.
+  if (std::ranges::none_of(evidence.cabling.cables(),
+                           [](const Cable& cable) { return cable.switch_port.has_value(); })) {
+    ports.insert(evidence.cabling.switch_ports().begin(), evidence.cabling.switch_ports().end());
+  }
+  for (const PortId& port : ports) {
+    find_bad_link(evidence, port, diagnosis);
+  }
+  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
+    const LossFinder finder(evidence, workload, diagnosis);
+    if (evidence.plan.workloads[workload].uses_rdma()) {
+      finder.find_over_rdma();
+    } else {
+      finder.find_over_tcp();
+    }
+  }
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,234 @@
+#include "analysis/checkup.h"
+
+#include <fmt/core.h>
+
+#include "analysis/causes/blame.h"
+#include "analysis/causes/causes.h"
+#include "analysis/checkup_columns.h"
+#include "analysis/grid.h"
+#include "analysis/prose.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+// The default ring's two channels, each with 4 MiB at either end, and their mailboxes.
+constexpr Bytes kLeastMemlock = 17 * kMiB;
+
+bool is_usable(const ExaminedPort& port) { return port.rdma || port.tcp; }
+
+// Each problem once, with all the ports that have it.
+class Problems {
+ public:
+  void add(const std::string& place, std::string evidence, std::string advice) {
+    places_[{std::move(evidence), std::move(advice)}].push_back(place);
+  }
+  // An agent's errors give the cause, a semicolon, and the remedy.
+  void add_error(const std::string& place, const std::string& error) {
+    const std::size_t end = std::min(error.find("; "), error.size());
+    add(place, error.substr(0, end), error.substr(std::min(end + 2, error.size())));
+  }
+  void report(const std::string& code, Diagnosis& diagnosis) const {
+    for (const auto& [text, places] : places_) {
+      diagnosis.add({code, places, text.first, text.second});
+    }
+  }
+
+ private:
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> places_;
+};
+
+void inspect_port(const CheckupRow& row, const Port& port, Dscp roce_dscp, Problems& problems) {
+  if (port.pcie_lanes > 0 && port.pcie_lanes < port.pcie_most_lanes &&
+      port.pcie_rate < port.link_rate) {
+    problems.add(row.name,
+                 fmt::format("the card has {} of its {} PCIe lanes, too few for its link",
+                             port.pcie_lanes, port.pcie_most_lanes),
+                 "reseat it, or move it to a wider slot");
+  }
+  if (const auto& limit = row.host->examination.memlock; limit && *limit < kLeastMemlock) {
+    problems.add(
+        row.name, fmt::format("the agent may lock only {} of memory", format_size(*limit)),
+        "run `ulimit -l unlimited` before starting it, or give its service LimitMEMLOCK=infinity");
+  }
+  // With PFC off altogether, the fabric is meant to be lossy.
+  const Qos qos = port.qos.value_or(Qos{});
+  if (qos.lossless != 0 && roce_dscp < qos.priorities.size()) {
+    const char digit = qos.priorities[roce_dscp];
+    if (const int priority = digit == '-' ? 0 : digit - '0'; (qos.lossless >> priority & 1) == 0) {
+      problems.add(
+          row.name,
+          fmt::format("{} has priority {}, for which PFC is off", format_dscp(roce_dscp), priority),
+          "map it to a priority with PFC, or name RoCE's DSCP with --roce-dscp");
+    }
+  }
+}
+
+void find_unready_hosts(const Checkup& checkup, std::span<const CheckupRow> rows,
+                        Diagnosis& diagnosis) {
+  std::set<std::size_t> rails_with_rdma;
+  std::set<std::size_t> rails_with_tcp;
+  std::map<const ExaminedHost*, std::size_t> port_counts;
+  for (const CheckupRow& row : rows) {
+    if (row.port->rdma) {
+      rails_with_rdma.insert(row.rail);
+    }
+    if (row.port->tcp) {
+      rails_with_tcp.insert(row.rail);
+    }
+    ++port_counts[row.host];
+  }
+  Problems problems;
+  for (const CheckupRow& row : rows) {
+    if (const std::optional<Port>& port = row.port->rdma) {
+      inspect_port(row, *port, checkup.roce_dscp, problems);
+    } else if (rails_with_rdma.contains(row.rail)) {
+      problems.add_error(row.name, row.port->why_no_rdma);
+      continue;
+    }
+    if (!row.port->tcp && (rails_with_tcp.contains(row.rail) || !row.port->rdma)) {
+      problems.add_error(row.name, row.port->why_no_tcp);
+    }
+  }
+  std::size_t most = 0;
+  for (const auto& [host, count] : port_counts) {
+    most = std::max(most, count);
+  }
+  for (const auto& [host, count] : port_counts) {
+    if (count < most) {
+      problems.add(
+          host->name, fmt::format("it has {}, and other hosts {}", count_of(count, "port"), most),
+          "see that `lspci` and `ibv_devinfo` list every NIC, and that the agent's --nic flags do");
+    }
+  }
+  problems.report("host_not_ready", diagnosis);
+}
+
+PathTotals check_paths(const Evidence& evidence, std::uint32_t index, Diagnosis& diagnosis) {
+  const WorkloadPlan& workload = evidence.plan.workloads[index];
+  PathTotals totals{workload.name, workload.dscp};
+  std::vector<Trial> trials;
+  for (const PathResult& path : evidence.seen.paths) {
+    if (path.workload == index) {
+      ++totals.tried;
+      totals.reached += path.reached ? 1 : 0;
+      totals.full_size += path.full_size == true ? 1 : 0;
+      totals.marks_seen += path.dscp ? 1 : 0;
+      totals.marks_kept += path.dscp == workload.expect_dscp.value_or(workload.dscp) ? 1 : 0;
+      trials.push_back({evidence.cabling.cable_of(index, path.from).name,
+                        evidence.cabling.cable_of(index, path.to).name, !path.reached});
+    }
+  }
+  if (auto where = blame(trials); !where.empty()) {
+    diagnosis.add(
+        {"unreachable", std::move(where),
+         fmt::format("{}: nothing arrived from {}", workload.name, list_failures(trials)),
+         "check that port's cable, address, VLAN and routes, and any firewall or ACL for UDP "
+         "port 4791 and TCP ports 20000 to 20999"});
+  }
+  return totals;
+}
+
+std::string table_text(const CheckupReport& report) {
+  Grid grid(report.columns.size() + 1);
+  std::vector<std::string> titles{"port"};
+  titles.insert(titles.end(), report.columns.begin(), report.columns.end());
+  grid.add_row(titles);
+  bool any_odd = false;
+  for (const auto& [name, cells] : report.rows) {
+    std::vector<std::string> row{printable(name)};
+    for (const CheckupCell& cell : cells) {
+      row.push_back(cell.text.empty() ? "-" : printable(cell.text) + (cell.odd ? " *" : ""));
+      any_odd |= cell.odd;
+    }
+    grid.add_row(row);
+  }
+  return grid.text() +
+         paragraph(fmt::format(
+             "MTU is the interface's, then RoCE's. A dash is what the port does not tell.{}",
+             any_odd ? " A star marks the odd one out." : ""));
+}
+
+std::string paths_text(const CheckupReport& report) {
+  Grid grid(2);
+  grid.add_row({"", "sent with", "paths", "reached", "at full size", "DSCP as expected"});
+  for (const PathTotals& totals : report.paths) {
+    grid.add_row({totals.name, format_dscp(totals.dscp), std::to_string(totals.tried),
+                  std::to_string(totals.reached), std::to_string(totals.full_size),
+                  totals.marks_seen > 0 ? std::to_string(totals.marks_kept) : "-"});
+  }
+  return report.paths.empty() ? "\nNo path was tried: that needs two hosts with like ports.\n"
+                              : "\nBetween all pairs, each way\n" + grid.text();
+}
+
+}  // namespace
+
+std::vector<CheckupRow> rows_of(std::span<const ExaminedHost> hosts) {
+  std::set<std::ptrdiff_t> usable_counts;
+  std::set<std::size_t> usable_places;
+  for (const ExaminedHost& host : hosts) {
+    const std::vector<ExaminedPort>& ports = host.examination.ports;
+    usable_counts.insert(std::ranges::count_if(ports, is_usable));
+    for (std::size_t place = 0; place < ports.size(); ++place) {
+      if (is_usable(ports[place])) {
+        usable_places.insert(place);
+      }
+    }
+  }
+  // If all hosts have as many ports that work, those are the rails, whatever spares lie between.
+  const bool alike = usable_counts.size() == 1 && !usable_counts.contains(0);
+  std::vector<CheckupRow> rows;
+  for (const ExaminedHost& host : hosts) {
+    const std::size_t first = rows.size();
+    for (std::size_t place = 0; const ExaminedPort& port : host.examination.ports) {
+      if (alike ? is_usable(port) : usable_places.empty() || usable_places.contains(place)) {
+        rows.push_back({&host, &port, host.name + "/" + port.name, rows.size() - first});
+      }
+      ++place;
+    }
+    if (rows.size() == first + 1) {
+      rows.back().name = host.name;
+    }
+  }
+  return rows;
+}
+
+CheckupReport assess(const Checkup& checkup) {
+  CheckupReport report{.emulated = is_emulated(checkup.plan), .warnings = checkup.warnings};
+  Diagnosis diagnosis;
+  Problems lost;
+  for (const auto& [host, error] : checkup.lost_agents) {
+    lost.add_error(host, error);
+  }
+  lost.report("unreachable", diagnosis);
+
+  const std::vector<CheckupRow> rows = rows_of(checkup.hosts);
+  compare_ports(rows, report, diagnosis);
+  find_unready_hosts(checkup, rows, diagnosis);
+
+  Observations seen(checkup.plan);
+  seen.paths = checkup.paths;
+  seen.situations.push_back({"without load", all_workloads(checkup.plan)});
+  seen.situations.back().readings.add(checkup.traces, 0ns, checkup.watched);
+  const Evidence evidence(checkup.plan, seen);
+  for (const auto find : {find_pauses, find_faulty_ports, find_loss}) {
+    find(evidence, diagnosis);
+  }
+  for (const std::uint32_t workload : all_workloads(checkup.plan)) {
+    report.paths.push_back(check_paths(evidence, workload, diagnosis));
+  }
+  report.findings = diagnosis.ranked();
+  return report;
+}
+
+std::string checkup_to_text(const CheckupReport& report) {
+  return fmt::format(
+      "{}{}{}{}{}\n{}\n",
+      report.emulated ? "These ports are emulated: Soft-RoCE or virtual, not hardware.\n\n" : "",
+      table_text(report), paths_text(report), findings_text(report.findings),
+      list_text("Warnings", report.warnings),
+      report.findings.empty() ? "No problem was found."
+                              : count_of(report.findings.size(), "problem") + " found.");
+}
+
+}  // namespace crosstalk::analysis

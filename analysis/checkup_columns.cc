@@ -1,0 +1,190 @@
+#include "analysis/checkup_columns.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+// The RDMA side knows most.
+Port port_of(const CheckupRow& row) {
+  return row.port->rdma.value_or(row.port->tcp.value_or(Port{}));
+}
+
+std::string speed_of(const CheckupRow& row) {
+  const auto rate = port_of(row).link_rate;
+  return rate ? format_rate(*rate) : "";
+}
+
+std::string pcie_of(const CheckupRow& row) {
+  const Port port = port_of(row);
+  return port.pcie_rate ? fmt::format("x{}, {}", port.pcie_lanes, format_rate(*port.pcie_rate))
+                        : "";
+}
+
+std::string numa_of(const CheckupRow& row) {
+  const auto node = port_of(row).numa_node;
+  return node ? std::to_string(*node) : "";
+}
+
+std::string mtu_of(const CheckupRow& row) {
+  std::vector<std::string> sizes;
+  for (const std::optional<Port>& port : {row.port->tcp, row.port->rdma}) {
+    if (port) {
+      sizes.push_back(std::to_string(port->mtu));
+    }
+  }
+  return join(sizes, "/");
+}
+
+std::string gid_of(const CheckupRow& row) {
+  const std::optional<Port>& port = row.port->rdma;
+  if (!port) {
+    return "";
+  }
+  return fmt::format("{}{}", port->gid_index, port->ipv6 ? " (IPv6)" : "");
+}
+
+std::string firmware_of(const CheckupRow& row) { return port_of(row).firmware; }
+
+std::string memlock_of(const CheckupRow& row) {
+  const auto& limit = row.host->examination.memlock;
+  return limit ? format_size(*limit) : "unlimited";
+}
+
+std::string hugepages_of(const CheckupRow& row) {
+  const Bytes bytes = row.host->examination.hugepages;
+  return bytes > 0 ? format_size(bytes) : "none";
+}
+
+std::string pfc_of(const CheckupRow& row) {
+  const auto qos = port_of(row).qos;
+  std::vector<std::string> priorities;
+  for (int priority = 0; qos && priority < kPriorityCount; ++priority) {
+    if ((qos->lossless >> priority & 1) != 0) {
+      priorities.push_back(std::to_string(priority));
+    }
+  }
+  return qos && priorities.empty() ? "off" : join(priorities, ",");
+}
+
+std::string trust_of(const CheckupRow& row) {
+  const auto qos = port_of(row).qos;
+  if (!qos) {
+    return "";
+  }
+  return qos->priorities.empty() ? "PCP" : "DSCP";
+}
+
+// "DSCP/8, 26:5": the usual rule if most follow it, and then each that does not.
+std::string dscp_map_of(const CheckupRow& row) {
+  const std::string map = port_of(row).qos.value_or(Qos{}).priorities;
+  const auto is_usual = [&](std::size_t dscp) {
+    return map[dscp] == static_cast<char>('0' + dscp / 8);
+  };
+  std::size_t usual = 0;
+  for (std::size_t dscp = 0; dscp < map.size(); ++dscp) {
+    usual += is_usual(dscp) ? 1 : 0;
+  }
+  const bool by_rule = usual > map.size() / 2;
+  std::vector<std::string> parts(by_rule ? 1 : 0, "DSCP/8");
+  for (std::size_t dscp = 0; dscp < map.size(); ++dscp) {
+    if (by_rule ? !is_usual(dscp) : map[dscp] != '-') {
+      parts.push_back(fmt::format("{}:{}", dscp, map[dscp]));
+    }
+  }
+  return join(parts, ", ");
+}
+
+struct Column {
+  std::string_view title;
+  std::string (*text_of)(const CheckupRow&);
+  std::string_view code;  // Empty: a difference is marked, and is no fault or is found elsewhere.
+  std::string_view advice;
+};
+
+constexpr std::string_view kMismatch = "host_mismatch";
+
+constexpr auto kColumns = std::to_array<Column>({
+    {"speed", speed_of},
+    {"PCIe", pcie_of, kMismatch,
+     "see LnkSta in `lspci -vv`; reseat the card, or move it to a slot like the others'"},
+    {"NUMA", numa_of},
+    {"MTU", mtu_of, "mtu_mismatch",
+     "run `ip link set IFACE mtu BYTES` with the others' size; RoCE needs 4200 for 4096"},
+    {"GID", gid_of, kMismatch,
+     "one NCCL_IB_GID_INDEX cannot suit every host; leave it unset, or remove the interface's "
+     "extra addresses"},
+    {"firmware", firmware_of, kMismatch, "install the same firmware on every NIC"},
+    {"memlock", memlock_of},
+    {"hugepages", hugepages_of},
+    {"PFC", pfc_of, kMismatch,
+     "turn on the same priorities as elsewhere, with `dcb pfc set dev IFACE prio-pfc 3:on`"},
+    {"trust", trust_of, kMismatch,
+     "give it the others' DSCP entries, with `dcb app add dev IFACE dscp-prio 26:3`"},
+    {"DSCP map", dscp_map_of, kMismatch,
+     "give it the others' entries, with `dcb app replace dev IFACE dscp-prio 26:3`"},
+});
+
+using RowsByText = std::map<std::string, std::vector<std::size_t>>;
+
+// The text that most have, if one leads.
+std::optional<std::string> commonest(const RowsByText& groups) {
+  const auto size_of = [](const auto& group) { return group.second.size(); };
+  const auto most = std::ranges::max_element(groups, {}, size_of);
+  return std::ranges::count(groups, size_of(*most), size_of) == 1 ? std::optional(most->first)
+                                                                  : std::nullopt;
+}
+
+void mark_odd_ones(const RowsByText& groups, std::size_t column, CheckupReport& report,
+                   Diagnosis& diagnosis) {
+  const Column& kind = kColumns.at(column);
+  const auto usual = commonest(groups);
+  std::vector<std::string> where;
+  std::vector<std::string> parts;
+  for (const auto& [text, members] : groups) {
+    std::vector<std::string> names;
+    for (const std::size_t row : members) {
+      names.push_back(report.rows[row].first);
+      report.rows[row].second[column].odd = text != usual;
+    }
+    parts.push_back(fmt::format("{} on {}", text, list_briefly(names)));
+    if (text != usual) {
+      where.insert(where.end(), names.begin(), names.end());
+    }
+  }
+  if (!kind.code.empty()) {
+    diagnosis.add({std::string(kind.code), where,
+                   fmt::format("{} is {}", kind.title, join(parts, "; ")), std::string(kind.advice),
+                   1});
+  }
+}
+
+}  // namespace
+
+void compare_ports(std::span<const CheckupRow> rows, CheckupReport& report, Diagnosis& diagnosis) {
+  for (const CheckupRow& row : rows) {
+    report.rows.emplace_back(row.name, std::vector<CheckupCell>(kColumns.size()));
+  }
+  for (std::size_t column = 0; column < kColumns.size(); ++column) {
+    report.columns.emplace_back(kColumns[column].title);
+    std::map<std::size_t, RowsByText> by_rail;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      const std::string text = kColumns[column].text_of(rows[row]);
+      report.rows[row].second[column].text = text;
+      if (!text.empty()) {
+        by_rail[rows[row].rail][text].push_back(row);
+      }
+    }
+    for (const auto& [rail, groups] : by_rail) {
+      if (groups.size() > 1) {
+        mark_odd_ones(groups, column, report, diagnosis);
+      }
+    }
+  }
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,181 @@
+#include "analysis/evidence.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace crosstalk::analysis {
+namespace {
+
+constexpr double kNotablePause = 0.01;
+// The longest pause is 336 µs at 100 Gb/s, so far fewer cannot add up to that share.
+constexpr double kNotableFramesPerSecond = 100;
+constexpr double kClearSlowdown = 1.2;
+constexpr double kClearInEachRound = 1.1;
+
+std::map<PortId, std::string> peers_in(const Observations& observations) {
+  std::map<PortId, std::string> peers;
+  for (const Situation& situation : observations.situations) {
+    peers.insert(situation.readings.ports().begin(), situation.readings.ports().end());
+  }
+  return peers;
+}
+
+std::optional<Meaning> mirror_of(Meaning meaning) {
+  using enum Meaning;
+  for (const auto& [one, other] : {std::pair{bytes_sent, bytes_received},
+                                   {pauses_received, pauses_sent},
+                                   {paused_ns, pausing_ns}}) {
+    if (meaning == one || meaning == other) {
+      return meaning == one ? other : one;
+    }
+  }
+  return std::nullopt;
+}
+
+// The one priority that carried enough to account for the workload alone.
+std::optional<int> priority_carrying(const Evidence& evidence, std::size_t workload,
+                                     bool by_switch) {
+  const Readings& readings = evidence.seen.situations[workload].readings;
+  const double payload = real(evidence.seen.series[workload].alone.total(&Counters::bytes_sent));
+  std::vector<int> candidates;
+  for (int priority = 0; priority < kPriorityCount; ++priority) {
+    double sent = 0;
+    double received = 0;
+    for (const Cable* cable : evidence.cabling.cables_of(workload)) {
+      const PortId port = by_switch ? cable->switch_port.value_or(PortId{}) : cable->nic;
+      sent += total_of(readings.find({port, Meaning::bytes_sent, priority}));
+      received += total_of(readings.find({port, Meaning::bytes_received, priority}));
+    }
+    if (std::max(sent, received) > payload / 2) {
+      candidates.push_back(priority);
+    }
+  }
+  return payload > 0 && candidates.size() == 1 ? std::optional(candidates.front()) : std::nullopt;
+}
+
+std::optional<int> priority_configured(const WorkloadPlan& workload) {
+  std::set<std::optional<int>> priorities;
+  for (const Rank& rank : workload.ranks) {
+    const Port port = rank.port.value_or(Port{});
+    const std::string map = port.qos.value_or(Qos{}).priorities;
+    if (workload.dscp < map.size() && map[workload.dscp] != '-') {
+      priorities.insert(map[workload.dscp] - '0');
+    } else {
+      priorities.insert(std::nullopt);
+    }
+  }
+  return priorities.size() == 1 ? *priorities.begin() : std::nullopt;
+}
+
+}  // namespace
+
+Observations::Observations(const Plan& plan) : series(plan.workloads.size()) {
+  for (const std::uint32_t workload : all_workloads(plan)) {
+    situations.push_back({phase_name(plan, {.workloads = {workload}}), {workload}});
+  }
+  situations.push_back({"together", all_workloads(plan)});
+}
+
+bool Pausing::is_notable() const {
+  return time ? time->share() >= kNotablePause : rate_of(frames) >= kNotableFramesPerSecond;
+}
+
+double Pausing::weight() const {
+  return time ? time->share() : kNotablePause * rate_of(frames) / kNotableFramesPerSecond;
+}
+
+std::string Pausing::text() const {
+  if (time) {
+    return fmt::format("{} of the time ({})", format_share(time->share()), time->name);
+  }
+  return fmt::format("{:.0f} times a second ({})", rate_of(frames), frames.value_or(Tally{}).name);
+}
+
+Evidence::Evidence(const Plan& run_plan, const Observations& observations)
+    : plan(run_plan), seen(observations), cabling(run_plan, peers_in(observations)) {
+  for (const std::uint32_t workload : all_workloads(plan)) {
+    if (const auto by_switch = priority_carrying(*this, workload, true)) {
+      classes_.push_back({by_switch, true});
+    } else if (const auto by_nic = priority_carrying(*this, workload, false)) {
+      classes_.push_back({by_nic});
+    } else {
+      classes_.push_back({priority_configured(plan.workloads[workload])});
+    }
+  }
+}
+
+const Situation& Evidence::situation(std::size_t workload, Condition condition) const {
+  return condition == &WorkloadSeries::alone ? seen.situations[workload] : together();
+}
+
+std::optional<double> Evidence::clear_slowdown(std::size_t workload) const {
+  std::vector<double> ratios;
+  for (const auto& [alone, beside] : seen.series[workload].pairs()) {
+    ratios.push_back(alone->count > 0 ? beside->mean / alone->mean : 0);
+  }
+  if (ratios.empty() || std::ranges::min(ratios) < kClearInEachRound) {
+    return std::nullopt;
+  }
+  const double slowdown = geometric_mean(ratios).value;
+  return slowdown >= kClearSlowdown ? std::optional(slowdown) : std::nullopt;
+}
+
+MaybeTally at_cable(const Readings& readings, const Cable& cable, Meaning meaning,
+                    std::optional<int> priority) {
+  const auto mirror = mirror_of(meaning);
+  return greater(readings.at(cable.nic, meaning, priority),
+                 cable.switch_port && mirror ? readings.at(*cable.switch_port, *mirror, priority)
+                                             : std::nullopt);
+}
+
+MaybeTally at_both_ends(const Readings& readings, const Cable& cable,
+                        std::initializer_list<Meaning> meanings, std::optional<int> priority) {
+  return sum_over(readings, std::array{cable.nic, cable.switch_port.value_or(PortId{})}, meanings,
+                  priority);
+}
+
+std::vector<PortId> ports_near(const Evidence& evidence, std::size_t workload) {
+  std::vector<PortId> ports(evidence.cabling.uplinks().begin(), evidence.cabling.uplinks().end());
+  for (const Cable* cable : evidence.cabling.cables_of(workload)) {
+    ports.push_back(cable->nic);
+    if (cable->switch_port) {
+      ports.push_back(*cable->switch_port);
+    }
+  }
+  return ports;
+}
+
+MaybeTally sum_over(const Readings& readings, std::span<const PortId> ports,
+                    std::initializer_list<Meaning> meanings, std::optional<int> priority) {
+  MaybeTally all;
+  for (const PortId& port : ports) {
+    for (const Meaning meaning : meanings) {
+      all = sum(all, readings.at(port, meaning, priority));
+    }
+  }
+  return all;
+}
+
+Pausing paused(const Readings& readings, const Cable& cable, std::optional<int> priority) {
+  return {at_cable(readings, cable, Meaning::paused_ns, priority),
+          at_cable(readings, cable, Meaning::pauses_received, priority)};
+}
+
+Pausing pausing(const Readings& readings, const Cable& cable, std::optional<int> priority) {
+  return {at_cable(readings, cable, Meaning::pausing_ns, priority),
+          at_cable(readings, cable, Meaning::pauses_sent, priority)};
+}
+
+std::optional<double> utilisation(const Readings& readings, const Cabling& cabling,
+                                  const PortId& port) {
+  const Cable* cable = cabling.cable_at(port);
+  double speed = rate_of(readings.at(port, Meaning::speed_bps));
+  if (speed == 0 && cable != nullptr && cable->rate) {
+    speed = cable->rate->per_second;
+  }
+  const MaybeTally sent = readings.at(port, Meaning::bytes_sent);
+  return sent && speed > 0 ? std::optional(8 * sent->rate / speed) : std::nullopt;
+}
+
+}  // namespace crosstalk::analysis

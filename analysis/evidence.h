@@ -1,0 +1,83 @@
+#pragma once
+
+#include "analysis/cabling.h"
+#include "analysis/measurement.h"
+#include "analysis/readings.h"
+
+namespace crosstalk::analysis {
+
+// Like phases, with their counters.
+struct Situation {
+  std::string name;  // "training alone", "together".
+  std::vector<std::uint32_t> workloads;
+  Readings readings;
+};
+
+// All that a run has observed.
+struct Observations {
+  explicit Observations(const Plan& plan);
+
+  std::vector<WorkloadSeries> series;
+  // Each workload alone; then together; then any that has counters and no samples.
+  std::vector<Situation> situations;
+  std::vector<PathResult> paths;
+};
+
+// A workload's priority, and whether a switch's counters showed it or only a host told it.
+struct Class {
+  std::optional<int> priority;
+  bool seen_by_switch = false;
+};
+
+// How long, or else how often, a link was stopped in one direction.
+struct Pausing {
+  MaybeTally time;
+  MaybeTally frames;
+
+  bool is_known() const { return time || frames; }
+  bool is_notable() const;
+  double weight() const;
+  // "42% of the time (rx_prio3_pause_duration)".
+  std::string text() const;
+};
+
+// The observations, with what follows from them for every finding and figure.
+class Evidence {
+ public:
+  // Both must outlive this.
+  Evidence(const Plan& run_plan, const Observations& observations);
+
+  const Situation& situation(std::size_t workload, Condition condition) const;
+  const Situation& together() const { return seen.situations[plan.workloads.size()]; }
+  const Class& class_of(std::size_t workload) const { return classes_[workload]; }
+  // Its slowdown at the mean, if that is clear in every round.
+  std::optional<double> clear_slowdown(std::size_t workload) const;
+
+  const Plan& plan;
+  const Observations& seen;
+  const Cabling cabling;
+
+ private:
+  std::vector<Class> classes_;
+};
+
+// What a cable's NIC counted; or, of bytes and pauses, what its switch port counted of the same.
+MaybeTally at_cable(const Readings& readings, const Cable& cable, Meaning meaning,
+                    std::optional<int> priority = {});
+// The sum of these at a cable's two ends.
+MaybeTally at_both_ends(const Readings& readings, const Cable& cable,
+                        std::initializer_list<Meaning> meanings, std::optional<int> priority = {});
+// Both ends of the workload's cables, and the links between switches.
+std::vector<PortId> ports_near(const Evidence& evidence, std::size_t workload);
+MaybeTally sum_over(const Readings& readings, std::span<const PortId> ports,
+                    std::initializer_list<Meaning> meanings, std::optional<int> priority = {});
+
+// The host is held back by its switch; and holds its switch back.
+Pausing paused(const Readings& readings, const Cable& cable, std::optional<int> priority);
+Pausing pausing(const Readings& readings, const Cable& cable, std::optional<int> priority);
+
+// The share of its speed at which a switch's port sent.
+std::optional<double> utilisation(const Readings& readings, const Cabling& cabling,
+                                  const PortId& port);
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,48 @@
+#include "analysis/prose.h"
+
+#include <fmt/core.h>
+
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+constexpr std::size_t kLineWidth = 100;
+
+}  // namespace
+
+std::string paragraph(std::string_view text, std::size_t indent) {
+  std::string lines(indent, ' ');
+  std::size_t line_begin = 0;
+  for (const std::string_view word : split(text, ' ')) {
+    if (lines.size() - line_begin + word.size() >= kLineWidth) {
+      line_begin = lines.size() + 1;
+      lines += '\n' + std::string(indent + 2, ' ');
+    } else if (lines.size() > indent) {
+      lines += ' ';
+    }
+    lines += printable(word);
+  }
+  return lines + '\n';
+}
+
+std::string list_text(std::string_view title, std::span<const std::string> items) {
+  std::string text = items.empty() ? "" : fmt::format("\n{}\n", title);
+  for (const std::string& item : items) {
+    text += paragraph("- " + item);
+  }
+  return text;
+}
+
+std::string findings_text(std::span<const Finding> findings) {
+  std::string text = findings.empty() ? "" : "\nFindings\n";
+  for (const Finding& finding : findings) {
+    text += paragraph(fmt::format("{}{}: {}", finding.code,
+                                  finding.where.empty() ? "" : " on " + list_briefly(finding.where),
+                                  finding.evidence));
+    text += paragraph("Advice: " + finding.advice, 4);
+  }
+  return text;
+}
+
+}  // namespace crosstalk::analysis

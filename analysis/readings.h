@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "core/traces.h"
+
+namespace crosstalk::analysis {
+
+// What one counter saw in like phases.
+struct Tally {
+  double total = 0;  // Through all their load, with warm-up and drain.
+  double rate = 0;   // Each second of their measured time; or a gauge's mean.
+  bool lower_bound = false;
+  std::string name;  // The vendor's.
+
+  // Of the measured time, if it counts nanoseconds.
+  double share() const;
+};
+using MaybeTally = std::optional<Tally>;
+
+// Of two witnesses to one thing, and of two things. Absent only if both are.
+MaybeTally greater(MaybeTally one, MaybeTally other);
+MaybeTally sum(MaybeTally one, MaybeTally other);
+
+inline double total_of(const MaybeTally& tally) { return tally ? tally->total : 0; }
+inline double rate_of(const MaybeTally& tally) { return tally ? tally->rate : 0; }
+inline bool is_zero(const MaybeTally& tally) {
+  return tally && tally->total == 0 && !tally->lower_bound;
+}
+
+// The counters of like phases: a workload's alone, or those together.
+class Readings {
+ public:
+  // One phase's, which count between `from` and `to`.
+  void add(std::span<const Trace> traces, Nanos from, Nanos to);
+
+  // Just that counter.
+  MaybeTally find(const CounterId& id) const;
+  // What bears on one priority; without one, on any. A port that does not count by priority answers
+  // for all its traffic.
+  MaybeTally at(const PortId& port, Meaning meaning, std::optional<int> priority = {}) const;
+
+  std::vector<CounterId> ids() const;
+  // Every port that was read, with its peer if it told one.
+  const std::map<PortId, std::string>& ports() const { return ports_; }
+  // Why a port's counters were read and yet left out of a phase.
+  const std::map<PortId, std::string>& doubts() const { return doubts_; }
+
+ private:
+  struct Sum {
+    Tally tally;
+    std::size_t phases = 0;
+  };
+
+  std::map<CounterId, Sum> sums_;
+  std::map<PortId, std::string> ports_;
+  std::map<PortId, std::string> doubts_;
+  std::size_t phases_ = 0;
+};
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,41 @@
+#include "analysis/ring_links.h"
+
+#include <algorithm>
+
+namespace crosstalk::analysis {
+namespace {
+
+constexpr double kLagging = 1.25;
+
+}  // namespace
+
+std::vector<RingLink> lagging_links(const Series& series) {
+  std::map<std::uint32_t, std::vector<RingLink>> by_sender;
+  for (const auto& [round, measurement] : series.rounds()) {
+    const std::vector<double>& times = measurement.message_means;
+    std::vector<double> sorted = times;
+    std::ranges::sort(sorted);
+    const double quick = sorted.empty() || sorted.front() == 0 ? 0 : sorted[sorted.size() / 4];
+    for (std::uint32_t rank = 0; rank < times.size(); ++rank) {
+      if (quick > 0 && times[rank] >= kLagging * quick) {
+        by_sender[rank].push_back({rank, static_cast<std::uint32_t>((rank + 1) % times.size()),
+                                   times[rank], times[rank] / quick});
+      }
+    }
+  }
+  std::vector<RingLink> links;
+  for (const auto& [rank, rounds] : by_sender) {
+    RingLink mean{rank, rounds.front().to};
+    for (const RingLink& round : rounds) {
+      mean.message_ns += round.message_ns / real(rounds.size());
+      mean.ratio += round.ratio / real(rounds.size());
+    }
+    if (rounds.size() == series.rounds().size()) {
+      links.push_back(mean);
+    }
+  }
+  std::ranges::sort(links, std::greater{}, &RingLink::ratio);
+  return links;
+}
+
+}  // namespace crosstalk::analysis

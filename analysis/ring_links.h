@@ -1,0 +1,19 @@
+#pragma once
+
+#include "analysis/measurement.h"
+
+namespace crosstalk::analysis {
+
+// The link from a rank to the next.
+struct RingLink {
+  std::uint32_t from = 0;
+  std::uint32_t to = 0;
+  double message_ns = 0;  // The mean.
+  double ratio = 0;       // To that of a quick link: the lower quartile.
+};
+
+// A ring runs at its slowest link's pace, and messages wait only there. These are the links whose
+// messages took at least 1.25 times as long as a quick link's in every round, the slowest first.
+std::vector<RingLink> lagging_links(const Series& series);
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,177 @@
+#include "analysis/timeline.h"
+
+#include <algorithm>
+
+namespace crosstalk::analysis {
+namespace {
+
+// Of the median alone.
+constexpr double kUsualAgain = 1.1;
+
+Span span_of(const Sample& sample) { return {sample.began, sample.began + sample.duration}; }
+
+double drift_between(const ClockOffset& before, const ClockOffset& after) {
+  return to_seconds(after.offset - before.offset) / to_seconds(after.at - before.at);
+}
+
+struct Timed {
+  Span span;
+  Nanos duration{};
+};
+
+// An iteration lasts from its first rank's start until its last rank's end.
+std::vector<Timed> timed_of(std::span<const RankResult> results, const WorkloadPlan& workload) {
+  std::map<std::pair<std::int64_t, std::uint32_t>, Timed> by_sample;
+  for (const RankResult& result : results) {
+    for (const Sample& sample : result.samples) {
+      const Span own = span_of(sample);
+      const std::uint32_t part = workload.collective() != nullptr ? 0 : result.rank;
+      Timed& timed = by_sample.try_emplace({sample.index, part}, own).first->second;
+      timed = {{std::min(timed.span.begin, own.begin), std::max(timed.span.end, own.end)},
+               std::max(timed.duration, sample.duration)};
+    }
+  }
+  std::vector<Timed> all;
+  all.reserve(by_sample.size());
+  for (const auto& [key, timed] : by_sample) {
+    all.push_back(timed);
+  }
+  return all;
+}
+
+}  // namespace
+
+void align_clocks(const Plan& plan, PhaseRecord& record) {
+  const auto align = [&](std::size_t host, Nanos& time) {
+    const ClockOffset& before = record.clocks[host];
+    const double since = to_seconds(record.began + time - before.at);
+    time -= from_seconds(since * drift_between(before, record.clocks_after[host]));
+  };
+  for (RankResult& result : record.results) {
+    for (Sample& sample : result.samples) {
+      align(plan.workloads[result.workload].ranks[result.rank].host, sample.began);
+    }
+  }
+  std::map<std::string, std::size_t> hosts;
+  for (std::size_t number = 0; const Host& host : plan.hosts) {
+    hosts[host.name] = number++;
+  }
+  for (Trace& trace : record.traces) {
+    if (const auto host = hosts.find(trace.id.port.device);
+        !trace.id.port.on_switch && host != hosts.end()) {
+      for (TracePoint& point : trace.points) {
+        align(host->second, point.at);
+      }
+    }
+  }
+}
+
+void ClockHistory::add(const PhaseRecord& record) {
+  for (const std::vector<ClockOffset>* offsets : {&record.clocks, &record.clocks_after}) {
+    if (offsets->empty()) {
+      continue;
+    }
+    first_ = first_.empty() ? *offsets : first_;
+    last_ = *offsets;
+    clocks_.resize(offsets->size(), {.best = {.error = Nanos::max()}});
+    for (std::size_t host = 0; const ClockOffset& offset : *offsets) {
+      HostClock& clock = clocks_[host++];
+      clock.best = offset.error < clock.best.error ? offset : clock.best;
+      clock.worst_error = std::max(clock.worst_error, offset.error);
+    }
+  }
+}
+
+std::vector<HostClock> ClockHistory::clocks() const {
+  std::vector<HostClock> clocks = clocks_;
+  for (std::size_t host = 0; host < std::min(first_.size(), clocks.size()); ++host) {
+    if (const Nanos span = last_[host].at - first_[host].at; span > 0ns) {
+      clocks[host].drift = drift_between(first_[host], last_[host]);
+      clocks[host].drift_error =
+          to_seconds(first_[host].error + last_[host].error) / to_seconds(span);
+    }
+  }
+  return clocks;
+}
+
+BurstTimeline::BurstTimeline(const Plan& plan, const PhaseRecord& record) {
+  std::vector<Span> spans;
+  for (const RankResult& result : record.results) {
+    const ShuffleSpec* shuffle = plan.workloads[result.workload].shuffle();
+    if (shuffle == nullptr || result.samples.empty()) {
+      continue;
+    }
+    whole_ &= std::ssize(result.samples) == result.counters.samples;
+    std::ranges::transform(result.samples, std::back_inserter(spans), span_of);
+    const Span first = span_of(result.samples.front());
+    // Back to back, there is always one in flight.
+    spans.push_back(shuffle->every ? first
+                                   : Span{-plan.timing.warmup,
+                                          first.end + plan.timing.phase + plan.timing.deadline});
+    known_ = {std::max(known_.begin, first.begin),
+              std::min(known_.end, result.samples.back().began + shuffle->every.value_or(0ns))};
+  }
+  std::ranges::sort(spans, {}, &Span::begin);
+  for (const Span& span : spans) {
+    if (!bursts_.empty() && span.begin <= bursts_.back().end) {
+      bursts_.back().end = std::max(bursts_.back().end, span.end);
+    } else {
+      bursts_.push_back(span);
+    }
+  }
+  for (const std::vector<ClockOffset>* offsets : {&record.clocks, &record.clocks_after}) {
+    for (const ClockOffset& offset : *offsets) {
+      error_ = std::max(error_, 2 * offset.error);
+    }
+  }
+}
+
+BurstSplit BurstTimeline::split(std::span<const RankResult> results,
+                                const WorkloadPlan& workload) const {
+  BurstSplit split;
+  if (bursts_.empty() || !whole_) {
+    return split;
+  }
+  split.gaps.resize(bursts_.size());
+  for (const auto& [span, duration] : timed_of(results, workload)) {
+    // What the clocks' error leaves in doubt belongs to neither.
+    const auto met = std::ranges::upper_bound(bursts_, span.begin + error_, {}, &Span::end);
+    const auto near = std::ranges::upper_bound(bursts_, span.begin - error_, {}, &Span::end);
+    if (met != bursts_.end() && met->begin + error_ < span.end) {
+      split.in_burst.push_back({real(duration.count())});
+    } else if ((near == bursts_.end() || near->begin - error_ >= span.end) &&
+               near != bursts_.begin() && span.begin >= known_.begin &&
+               span.end + error_ <= known_.end) {
+      split.between_bursts.push_back({real(duration.count())});
+      const std::size_t burst = near - bursts_.begin() - 1;
+      split.gaps[burst].emplace_back(span.begin - bursts_[burst].end, duration);
+    }
+  }
+  std::erase_if(split.gaps, [](const BurstSplit::Gap& gap) { return gap.empty(); });
+  return split;
+}
+
+Recovery recovery_of(const WorkloadSeries& series) {
+  Recovery recovery;
+  if (series.alone.count() == 0) {
+    return recovery;
+  }
+  const double usual = kUsualAgain * series.alone.quantile(0.5);
+  for (const auto& [round, measurement] : series.together.rounds()) {
+    for (const BurstSplit::Gap& gap : measurement.bursts.gaps) {
+      std::optional<Nanos> took;
+      Nanos last_began{};
+      for (const auto& [began, duration] : gap) {
+        last_began = std::max(last_began, began);
+        took = real(duration.count()) <= usual ? std::min(took.value_or(began), began) : took;
+      }
+      const double nanos = real(took.value_or(last_began).count());
+      recovery.lower_bound |= !took;
+      recovery.max = std::max(recovery.max, nanos);
+      recovery.mean += (nanos - recovery.mean) / real(++recovery.count);
+    }
+  }
+  return recovery;
+}
+
+}  // namespace crosstalk::analysis

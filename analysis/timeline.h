@@ -1,0 +1,58 @@
+#pragma once
+
+#include "analysis/measurement.h"
+#include "analysis/run.h"
+
+// Relates what different hosts timed, each on a clock of its own.
+
+namespace crosstalk::analysis {
+
+// Moves a phase's samples, and its hosts' counters, onto the controller's clock. Each agent began
+// by its offset before the phase, and is taken to have drifted evenly to its offset after it.
+void align_clocks(const Plan& plan, PhaseRecord& record);
+
+// One agent's clock through a run.
+struct HostClock {
+  ClockOffset best;             // The measurement with the least error.
+  Nanos worst_error{};          // Of any time that it put on the timeline.
+  std::optional<double> drift;  // This and the next: as fractions.
+  double drift_error = 0;
+};
+
+class ClockHistory {
+ public:
+  void add(const PhaseRecord& record);
+  std::vector<HostClock> clocks() const;  // By host.
+
+ private:
+  std::vector<HostClock> clocks_;
+  std::vector<ClockOffset> first_;
+  std::vector<ClockOffset> last_;
+};
+
+// Divides the samples of one workload, in a phase together, by the other workloads' bursts.
+class BurstTimeline {
+ public:
+  BurstTimeline(const Plan& plan, const PhaseRecord& record);
+
+  BurstSplit split(std::span<const RankResult> results, const WorkloadPlan& workload) const;
+
+ private:
+  std::vector<Span> bursts_;  // In order, with overlapping ones joined.
+  // In which every burst is known. Those due before or after the measured time are not stored.
+  Span known_{Nanos::min(), Nanos::max()};
+  Nanos error_{};  // Between any two hosts' times.
+  bool whole_ = true;
+};
+
+// From the end of each burst until a sample began that took no longer than usual.
+struct Recovery {
+  std::int64_t count = 0;
+  double mean = 0;  // This and the next: in nanoseconds.
+  double max = 0;
+  bool lower_bound = false;  // The next burst came first.
+};
+
+Recovery recovery_of(const WorkloadSeries& series);
+
+}  // namespace crosstalk::analysis

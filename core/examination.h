@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/plan.h"
+
+// What an agent tells `crosstalk doctor`.
+
+namespace crosstalk {
+
+// One NIC's port, as each kind of workload would use it, or why it could not.
+struct ExaminedPort {
+  std::string name;  // Empty for the control interface.
+  std::optional<Port> rdma;
+  std::optional<Port> tcp;
+  std::string why_no_rdma;
+  std::string why_no_tcp;
+};
+
+struct Examination {
+  std::vector<ExaminedPort> ports;
+  std::optional<Bytes> memlock;  // Unset: unlimited.
+  Bytes hugepages = 0;
+};
+
+}  // namespace crosstalk

@@ -1,0 +1,74 @@
+#include "core/path_check.h"
+
+#include <algorithm>
+
+#include "core/random.h"
+
+namespace crosstalk {
+namespace {
+
+// Each wait is longer, which makes five tries; and TCP has time for a third SYN.
+constexpr Nanos kFirstWait = 100ms;
+constexpr Nanos kPatience = 3500ms;
+
+bool may_check(const Rank& from, const Rank& to) {
+  return from.sends && to.receives && from.host != to.host && from.carrier == to.carrier;
+}
+
+}  // namespace
+
+std::vector<std::uint32_t> path_targets(const WorkloadPlan& workload, std::uint32_t rank,
+                                        std::uint32_t reach) {
+  const auto count = static_cast<std::uint32_t>(workload.ranks.size());
+  std::vector<std::uint32_t> targets;
+  for (std::uint32_t ahead = 1; ahead < count && targets.size() < reach; ++ahead) {
+    if (may_check(workload.ranks[rank], workload.ranks[(rank + ahead) % count])) {
+      targets.push_back((rank + ahead) % count);
+    }
+  }
+  return targets;
+}
+
+PathCheck::PathCheck(const Assignment& assignment, std::uint32_t reach)
+    : rank_(assignment.rank),
+      token_(unguessable_number()),
+      targets_(path_targets(assignment.workload, rank_, reach)) {
+  const WorkloadPlan& workload = assignment.workload;
+  for (std::uint32_t from = 0; from < workload.ranks.size(); ++from) {
+    if (may_check(workload.ranks[from], workload.ranks[rank_]) &&
+        std::ranges::count(path_targets(workload, from, reach), rank_) > 0) {
+      arrivals_.push_back({.from = from, .to = rank_, .full_size = false});
+    }
+  }
+}
+
+bool PathCheck::poll(Time now) {
+  out_of_patience_ = now - began_ >= kPatience;
+  if (now >= next_try_ && !stopped_ && now - began_ < kPatience / 2) {
+    next_try_ = now + (now - began_) + kFirstWait;
+    try_again();
+  }
+  return exchange();
+}
+
+Stage PathCheck::stage() const {
+  if (stopped_) {
+    return Stage::drained;
+  }
+  return whole_ == arrivals_.size() || out_of_patience_ ? Stage::connected : Stage::connecting;
+}
+
+void PathCheck::note(const Stamp& stamp, bool full_size, std::optional<Dscp> dscp) {
+  const auto path = std::ranges::lower_bound(arrivals_, stamp.from, {}, &PathResult::from);
+  if (stamp.token != token_ || path == arrivals_.end() || path->from != stamp.from) {
+    return;
+  }
+  path->reached = true;
+  path->dscp = dscp;
+  if (full_size && path->full_size == false) {
+    path->full_size = true;
+    ++whole_;
+  }
+}
+
+}  // namespace crosstalk

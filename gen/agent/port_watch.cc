@@ -1,0 +1,78 @@
+#include "gen/agent/port_watch.h"
+
+#include <set>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "gen/counters/host_sources.h"
+
+namespace crosstalk::agent {
+namespace {
+
+// It changes if the link goes down, however briefly. Empty if there is no such interface.
+std::string link_state(const std::string& interface) {
+  const std::string folder = "/sys/class/net/" + interface;
+  return read_first_line(folder + "/carrier").value_or("") +
+         read_first_line(folder + "/carrier_down_count").value_or("");
+}
+
+std::vector<counters::Source> sources_of(const Plan& plan, const std::string& host,
+                                         const Ports& ports) {
+  std::vector<counters::Source> sources;
+  std::set<std::string> seen;
+  const auto is_new = [&](const std::string& key) { return seen.insert(key).second; };
+  for (const Seat& seat : ports.seats()) {
+    const Port& port = seat.port;
+    const PortId place{false, host, port.cable};
+    const Carrier carrier = plan.workloads[seat.workload].ranks[seat.rank].carrier;
+    if (is_new("cable " + port.cable) && !link_state(port.cable).empty()) {
+      sources.push_back(counters::interface_source(place));
+      sources.push_back(counters::carrier_source(place));
+    }
+    if (const std::string folder =
+            fmt::format("/sys/class/infiniband/{}/ports/{}", port.rdma_device, port.rdma_port);
+        carrier == Carrier::rdma && is_new(folder)) {
+      sources.push_back(counters::rdma_source(place, folder));
+    } else if (carrier == Carrier::kernel && is_new("tcp")) {
+      sources.push_back(counters::kernel_tcp_source(host));
+    } else if (carrier == Carrier::dpdk && is_new("dpdk " + port.name)) {
+      sources.push_back(counters::dpdk_source(
+          place, [&device = ports.dpdk_device(seat)] { return device.extended_statistics(); }));
+    }
+  }
+  return sources;
+}
+
+}  // namespace
+
+PortWatch::PortWatch(const Plan& plan, std::uint32_t host, const Ports& ports,
+                     std::optional<std::uint32_t> cpu) {
+  for (const Seat& seat : ports.seats()) {
+    for (const std::string& interface : {seat.port.name, seat.port.cable}) {
+      links_[interface] = link_state(interface);
+    }
+  }
+  if (const Watching& watching = plan.watching; watching.sample_every > 0ns) {
+    sampler_.emplace(sources_of(plan, plan.hosts.at(host).name, ports), watching.sample_every,
+                     watching.abort_paused, cpu);
+  }
+}
+
+void PortWatch::start(Time origin) {
+  if (sampler_) {
+    sampler_->start(origin);
+  }
+}
+
+void PortWatch::check() const {
+  for (const auto& [interface, at_first] : links_) {
+    if (link_state(interface) != at_first) {
+      brake_for_link(interface);
+    }
+  }
+  if (sampler_) {
+    sampler_->check();
+  }
+}
+
+}  // namespace crosstalk::agent

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+
+#include "gen/agent/ports.h"
+#include "gen/counters/sampler.h"
+
+namespace crosstalk::agent {
+
+// Samples the counters of a run's ports on this host, and pulls the brake.
+class PortWatch {
+ public:
+  // `ports` must outlive this. `cpu` is one that no data-plane thread uses.
+  PortWatch(const Plan& plan, std::uint32_t host, const Ports& ports,
+            std::optional<std::uint32_t> cpu);
+
+  void start(Time origin);
+  // Throws a Brake if a link has gone down since the run began, or is paused beyond the limit.
+  void check() const;
+  counters::Sampled finish() { return sampler_ ? sampler_->finish() : counters::Sampled{}; }
+
+ private:
+  std::optional<counters::Sampler> sampler_;
+  std::map<std::string, std::string> links_;  // By interface, as they were at first.
+};
+
+}  // namespace crosstalk::agent

@@ -1,0 +1,59 @@
+#include "gen/controller/other_traffic.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/cabling.h"
+
+namespace crosstalk::controller {
+namespace {
+
+constexpr double kNotableShare = 0.01;  // Of the link.
+constexpr BitRate kNotableOnAnyLink{1e9};
+// Hosts say a little by themselves: ARP, LLDP, heartbeats.
+constexpr std::int64_t kLeastBytes = 10'000;
+
+BitRate rate_until(const Trace& trace, Nanos end) {
+  const auto past = std::ranges::upper_bound(trace.points, end, {}, &TracePoint::at);
+  if (past - trace.points.begin() < 2) {
+    return {};
+  }
+  const TracePoint& first = trace.points.front();
+  const TracePoint& last = *std::prev(past);
+  const std::int64_t bytes = last.value - first.value;
+  return {bytes < kLeastBytes ? 0
+                              : 8 * static_cast<double>(bytes) / to_seconds(last.at - first.at)};
+}
+
+}  // namespace
+
+std::vector<std::string> warn_of_other_traffic(const Plan& plan, std::span<const Trace> traces,
+                                               Nanos quiet) {
+  std::map<PortId, std::string> peers;
+  for (const Trace& trace : traces) {
+    peers[trace.id.port] = trace.peer;
+  }
+  const analysis::Cabling cabling(plan, peers);
+  std::map<const analysis::Cable*, BitRate> rates;
+  for (const Trace& trace : traces) {
+    if (is_bytes(trace.id.meaning)) {
+      BitRate& most = rates[cabling.cable_at(trace.id.port)];
+      most = std::max(most, rate_until(trace, quiet));
+    }
+  }
+  std::vector<std::string> warnings;
+  for (const analysis::Cable& cable : cabling.cables()) {
+    const BitRate notable =
+        cable.rate ? BitRate{kNotableShare * cable.rate->per_second} : kNotableOnAnyLink;
+    if (rates[&cable] >= notable) {
+      warnings.push_back(fmt::format(
+          "{} already carries {} on {}; a run disturbs that traffic, and is disturbed by it",
+          cable.nic.device, format_rate(rates[&cable]), cable.nic.name));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace crosstalk::controller

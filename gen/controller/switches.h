@@ -1,0 +1,23 @@
+#pragma once
+
+#include <deque>
+
+#include "gen/counters/sampler.h"
+
+namespace crosstalk::controller {
+
+// Samples a plan's switches, each on a thread of its own, so that a slow one delays no other. The
+// calls mirror Sampler's.
+class Switches {
+ public:
+  explicit Switches(const Plan& plan);
+
+  void start(Time origin);
+  void check() const;
+  counters::Sampled finish();
+
+ private:
+  std::deque<counters::Sampler> samplers_;
+};
+
+}  // namespace crosstalk::controller

@@ -1,0 +1,192 @@
+#include "gen/counters/names.h"
+
+#include <map>
+
+namespace crosstalk::counters {
+namespace {
+
+using enum Meaning;
+
+constexpr std::int64_t kMicros = 1000;
+constexpr std::int64_t kWords = 4;
+
+// A # stands for a priority. Of names with one meaning, the earlier is the better.
+struct Entry {
+  std::string_view pattern;
+  Meaning meaning;
+  std::int64_t scale = 1;
+  int bits = 64;
+};
+
+constexpr auto kPortNames = std::to_array<Entry>({
+    // mlx5
+    {"tx_bytes_phy", bytes_sent},
+    {"rx_bytes_phy", bytes_received},
+    {"tx_prio#_bytes", bytes_sent},
+    {"rx_prio#_bytes", bytes_received},
+    {"rx_prio#_pause", pauses_received},
+    {"tx_prio#_pause", pauses_sent},
+    {"rx_prio#_pause_duration", paused_ns, kMicros},
+    {"tx_prio#_pause_duration", pausing_ns, kMicros},
+    {"rx_global_pause", pauses_received},
+    {"tx_global_pause", pauses_sent},
+    {"rx_global_pause_duration", paused_ns, kMicros},
+    {"tx_global_pause_duration", pausing_ns, kMicros},
+    {"rx_prio#_marked", ecn_marked},
+    {"rx_prio#_discards", discards_in},
+    {"rx_prio#_buf_discard", discards_in},
+    {"rx_discards_phy", discards_in},
+    {"tx_discards_phy", discards_out},
+    {"rx_oversize_pkts_phy", oversize},
+    {"rx_crc_errors_phy", crc_errors},
+    {"link_down_events_phy", link_flaps},
+    // mlx5 under DPDK
+    {"tx_phy_bytes", bytes_sent},
+    {"rx_phy_bytes", bytes_received},
+    {"rx_prio#_buf_discard_packets", discards_in},
+    {"rx_phy_discard_packets", discards_in},
+    {"tx_phy_discard_packets", discards_out},
+    {"rx_phy_crc_errors", crc_errors},
+    // bnxt, also under DPDK. Its discards by "cos" are by queue, not by priority.
+    {"tx_bytes_pri#", bytes_sent},
+    {"rx_bytes_pri#", bytes_received},
+    {"rx_pfc_ena_frames_pri#", pauses_received},
+    {"tx_pfc_ena_frames_pri#", pauses_sent},
+    {"pfc_pri#_rx_duration_us", paused_ns, kMicros},
+    {"pfc_pri#_tx_duration_us", pausing_ns, kMicros},
+    {"rx_pause_frames", pauses_received},
+    {"tx_pause_frames", pauses_sent},
+    {"rx_stat_discard", discards_in},
+    {"tx_stat_discard", discards_out},
+    {"rx_mtu_err_frames", oversize},
+    {"rx_fcs_err_frames", crc_errors},
+    {"rx_fec_corrected_blocks", fec_corrected},
+    {"rx_fec_uncorrectable_blocks", fec_uncorrectable},
+    {"link_down_events", link_flaps},
+    // ice
+    {"tx_bytes.nic", bytes_sent},
+    {"rx_bytes.nic", bytes_received},
+    {"rx_priority_#_xoff.nic", pauses_received},
+    {"tx_priority_#_xoff.nic", pauses_sent},
+    {"link_xoff_rx.nic", pauses_received},
+    {"link_xoff_tx.nic", pauses_sent},
+    {"rx_dropped.nic", discards_in},
+    {"rx_oversize.nic", oversize},
+    {"rx_crc_errors.nic", crc_errors},
+    // ice under DPDK
+    {"rx_priority#_xoff_packets", pauses_received},
+    {"tx_priority#_xoff_packets", pauses_sent},
+    {"rx_xoff_packets", pauses_received},
+    {"tx_xoff_packets", pauses_sent},
+    {"rx_oversize_errors", oversize},
+    {"rx_crc_errors", crc_errors},
+    // Any driver. Those with a colon are the kernel's own, and have no names there.
+    {"dcb:indications#", pauses_received},
+    {"dcb:requests#", pauses_sent},
+    {"fec:corrected_blocks", fec_corrected},
+    {"fec:uncorrectable_blocks", fec_uncorrectable},
+    {"tx_bytes", bytes_sent},
+    {"rx_bytes", bytes_received},
+    {"statistics/tx_bytes", bytes_sent},
+    {"statistics/rx_bytes", bytes_received},
+    {"tx_good_bytes", bytes_sent},
+    {"rx_good_bytes", bytes_received},
+});
+
+constexpr auto kRdmaNames = std::to_array<Entry>({
+    // mlx5, and newer bnxt_re
+    {"np_ecn_marked_roce_packets", ecn_received},
+    {"np_cnp_sent", cnps_sent},
+    {"rp_cnp_handled", cnps_handled},
+    {"rp_cnp_ignored", cnps_ignored},
+    {"out_of_sequence", gaps, 1, 32},
+    {"packet_seq_err", naks, 1, 32},
+    {"local_ack_timeout_err", timeouts, 1, 32},
+    {"roce_adp_retrans", retries, 1, 32},
+    // bnxt_re
+    {"rx_ecn_marked_pkts", ecn_received},
+    {"np_cnp_pkts", cnps_sent},
+    {"tx_cnp_pkts", cnps_sent},
+    {"rx_cnp_pkts", cnps_handled},
+    {"oos_drop_count", gaps},
+    {"seq_err_naks_rcvd", naks},
+    {"to_retransmits", timeouts},
+    // irdma
+    {"RxECNMrkd", ecn_received},
+    {"cnpSent", cnps_sent},
+    {"cnpHandled", cnps_handled},
+    {"cnpIgnored", cnps_ignored},
+    // efa
+    {"rx_drops", discards_in},
+    {"retrans_timeout_events", timeouts},
+    {"retrans_pkts", retries},
+    // rxe
+    {"out_of_seq_request", gaps},
+    {"rcvd_seq_err", naks},
+    {"completer_retry_err", retries},
+    // InfiniBand's own, which most drivers also give for RoCE
+    {"port_xmit_data", bytes_sent, kWords},
+    {"port_rcv_data", bytes_received, kWords},
+    {"port_xmit_discards", discards_out},
+    {"link_downed", link_flaps},
+    {"tx_bytes", bytes_sent},
+    {"rx_bytes", bytes_received},
+});
+
+struct Known {
+  const Entry* entry;
+  int priority;
+};
+using Dictionary = std::map<std::string, Known, std::less<>>;
+
+Dictionary expand(std::span<const Entry> entries) {
+  Dictionary dictionary;
+  for (const Entry& entry : entries) {
+    std::string name(entry.pattern);
+    const std::size_t mark = name.find('#');
+    if (mark == std::string::npos) {
+      dictionary[name] = {&entry, kWholePort};
+      continue;
+    }
+    for (int priority = 0; priority < kPriorityCount; ++priority) {
+      name[mark] = static_cast<char>('0' + priority);
+      dictionary[name] = {&entry, priority};
+    }
+  }
+  return dictionary;
+}
+
+const Dictionary& dictionary_of(Family family) {
+  static const std::array dictionaries{expand(kPortNames), expand(kRdmaNames)};
+  return dictionaries.at(static_cast<std::size_t>(family));
+}
+
+}  // namespace
+
+bool is_known(Family family, std::string_view name) { return dictionary_of(family).contains(name); }
+
+std::vector<Reading> translate(Family family, const PortId& port,
+                               std::span<const NamedCount> counts) {
+  const Dictionary& dictionary = dictionary_of(family);
+  std::map<std::pair<Meaning, int>, std::pair<const Entry*, const NamedCount*>> best;
+  for (const NamedCount& count : counts) {
+    if (const auto known = dictionary.find(count.name); known != dictionary.end()) {
+      const auto [entry, priority] = known->second;
+      auto& chosen = best.try_emplace({entry->meaning, priority}, entry, &count).first->second;
+      chosen = std::min(chosen, {entry, &count});
+    }
+  }
+  std::vector<Reading> readings;
+  readings.reserve(best.size());
+  for (const auto& [key, chosen] : best) {
+    const auto [entry, count] = chosen;
+    readings.push_back({.id = {port, key.first, key.second},
+                        .name = count->name,
+                        .value = count->value,
+                        .scale = entry->scale,
+                        .bits = entry->bits});
+  }
+  return readings;
+}
+
+}  // namespace crosstalk::counters

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/traces.h"
+
+namespace crosstalk::counters {
+
+// One counter's value, as its device keeps it.
+struct Reading {
+  CounterId id;
+  std::string name;
+  std::string peer;
+  std::uint64_t value = 0;
+  std::int64_t scale = 1;  // To the meaning's unit.
+  int bits = 64;           // Where it wraps.
+};
+
+// Counters that are read, and renewed, together.
+struct Source {
+  std::string name;                            // For warnings.
+  std::optional<Nanos> refresh;                // Unset: it must be learnt by watching.
+  std::function<std::vector<Reading>()> read;  // Throws an Error if it cannot.
+};
+
+// What sources gave through one phase.
+struct Sampled {
+  std::vector<Trace> traces;
+  std::vector<std::string> warnings;
+
+  void add(Sampled more) {
+    std::ranges::move(more.traces, std::back_inserter(traces));
+    std::ranges::move(more.warnings, std::back_inserter(warnings));
+  }
+};
+
+}  // namespace crosstalk::counters

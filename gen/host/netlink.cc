@@ -1,0 +1,44 @@
+#include "gen/host/netlink.h"
+
+#include "core/owned.h"
+
+namespace crosstalk::host {
+
+std::vector<std::byte> NetlinkRequest::ask(int bus, std::size_t header_bytes) const {
+  const Owned<mnl_socket, mnl_socket_close> socket{
+      mnl_socket_open2(bus, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+  if (!socket || mnl_socket_sendto(socket.get(), message_, message_->nlmsg_len) < 0) {
+    return {};
+  }
+  // The kernel has answered by the time that sending returns.
+  alignas(nlmsghdr) std::array<std::byte, 16384> buffer{};
+  const ssize_t size = mnl_socket_recvfrom(socket.get(), buffer.data(), buffer.size());
+  const auto* answer = reinterpret_cast<const nlmsghdr*>(buffer.data());
+  const std::size_t headers = MNL_NLMSG_HDRLEN + MNL_ALIGN(header_bytes);
+  if (!mnl_nlmsg_ok(answer, static_cast<int>(size)) || answer->nlmsg_type == NLMSG_ERROR ||
+      answer->nlmsg_len < headers) {
+    return {};
+  }
+  return {buffer.begin() + headers, buffer.begin() + answer->nlmsg_len};
+}
+
+std::vector<Payload> attributes_in(Payload attributes, std::uint16_t type) {
+  std::vector<Payload> found;
+  const std::byte* const end = attributes.data() + attributes.size();
+  for (const auto* attribute = reinterpret_cast<const nlattr*>(attributes.data()); mnl_attr_ok(
+           attribute, static_cast<int>(end - reinterpret_cast<const std::byte*>(attribute)));
+       attribute = mnl_attr_next(attribute)) {
+    if (mnl_attr_get_type(attribute) == type) {
+      found.emplace_back(static_cast<const std::byte*>(mnl_attr_get_payload(attribute)),
+                         mnl_attr_get_payload_len(attribute));
+    }
+  }
+  return found;
+}
+
+Payload attribute_in(Payload attributes, std::uint16_t type) {
+  const std::vector<Payload> found = attributes_in(attributes, type);
+  return found.empty() ? Payload{} : found.front();
+}
+
+}  // namespace crosstalk::host

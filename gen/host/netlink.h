@@ -1,0 +1,51 @@
+#pragma once
+
+#include <libmnl/libmnl.h>
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace crosstalk::host {
+
+using Payload = std::span<const std::byte>;
+
+// One question to the kernel.
+class NetlinkRequest {
+ public:
+  template <typename Header>
+  NetlinkRequest(std::uint16_t type, const Header& header)
+      : message_(mnl_nlmsg_put_header(buffer_.data())) {
+    message_->nlmsg_type = type;
+    message_->nlmsg_flags = NLM_F_REQUEST;
+    *static_cast<Header*>(mnl_nlmsg_put_extra_header(message_, sizeof header)) = header;
+  }
+  NetlinkRequest(const NetlinkRequest&) = delete;
+
+  nlmsghdr* message() const { return message_; }
+  // The attributes of the answer, which has a header like the question's. Empty if it is refused.
+  std::vector<std::byte> ask(int bus, std::size_t header_bytes) const;
+
+ private:
+  alignas(nlmsghdr) std::array<char, 256> buffer_{};
+  nlmsghdr* message_;
+};
+
+// The contents of every attribute of that type; and of the first, or nothing.
+std::vector<Payload> attributes_in(Payload attributes, std::uint16_t type);
+Payload attribute_in(Payload attributes, std::uint16_t type);
+
+template <typename Value>
+std::optional<Value> value_in(Payload payload) {
+  if (payload.size() < sizeof(Value)) {
+    return std::nullopt;
+  }
+  Value value;
+  std::memcpy(&value, payload.data(), sizeof value);
+  return value;
+}
+
+}  // namespace crosstalk::host

@@ -1,0 +1,112 @@
+#include "gen/scenario/switches.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "gen/counters/exposition.h"
+
+namespace crosstalk::scenario {
+namespace {
+
+std::string_view authority_of(std::string_view url) {
+  url.remove_prefix(std::min(url.find("://") + 3, url.size()));
+  return url.substr(0, url.find_first_of("/?#"));
+}
+
+std::string parse_url(const std::string& text) {
+  std::string url(trim(text));
+  const bool of_http = url.starts_with("http://") || url.starts_with("https://");
+  if (of_http && authority_of(url).find('@') != std::string_view::npos) {
+    fail("a login in the URL would be stored with the run; put it in ~/.netrc");
+  }
+  if (!of_http || authority_of(url).empty() || url.find(' ') != std::string::npos ||
+      printable(url) != url) {
+    fail(R"({} is not an HTTP URL; write one such as "http://leaf01:9100/metrics")", quote(text));
+  }
+  return url;
+}
+
+SwitchPlan default_switch(const Timing& timing) {
+  SwitchPlan plan{.metrics = counters::default_metrics()};
+  plan.every =
+      std::clamp<Nanos>(timing.phase / 10, 10ms, std::max(plan.every, timing.phase / 1000));
+  return plan;
+}
+
+void read_labels(const Node& table, PlaceLabels& labels, Problems& problems) {
+  Section section(table, "[switch.labels]", problems);
+  section.read("switch", labels.device, parse_name);
+  section.read("port", labels.port, parse_name);
+  section.read("priority", labels.priority, parse_name);
+  section.read("peer", labels.peer, parse_name);
+  section.reject_unknown_keys();
+}
+
+std::vector<Metric> read_metrics(const Node& table, Problems& problems) {
+  std::vector<Metric> metrics;
+  Section section(table, "[switch.counters]", problems);
+  for (const std::string& key : counters::metric_keys()) {
+    section.read_each(
+        key, [&](const Node& item) { metrics.push_back(counters::parse_metric(key, item.text)); });
+  }
+  section.reject_unknown_keys();
+  return metrics;
+}
+
+std::vector<NamedText> read_peers(const Node& table, Problems& problems) {
+  std::vector<NamedText> peers;
+  Section section(table, "[switch.peers]", problems);
+  for (const Node& port : table.children) {
+    section.read(port.key,
+                 [&](const std::string& text) { peers.push_back({port.key, parse_name(text)}); });
+  }
+  return peers;
+}
+
+}  // namespace
+
+SwitchPlan read_switch(Section& section, const Timing& timing, Problems& problems) {
+  SwitchPlan plan = default_switch(timing);
+  section.require("url", R"("http://leaf01:9100/metrics")");
+  if (section.read("url", plan.url, parse_url)) {
+    plan.name = authority_of(plan.url);
+  }
+  section.read("name", plan.name, parse_name);
+  section.read("every", plan.every, duration_between(10ms, 1h));
+  section.read("timeout", plan.timeout, duration_between(10ms, 60s));
+  section.read("refresh", plan.refresh, duration_between(0s, 24h));
+  if (const Node* table = section.node("labels")) {
+    read_labels(*table, plan.labels, problems);
+  }
+  if (const Node* table = section.node("counters")) {
+    plan.metrics = read_metrics(*table, problems);
+  }
+  if (const Node* table = section.node("peers")) {
+    plan.peers = read_peers(*table, problems);
+  }
+  return plan;
+}
+
+void add_listed_switches(std::string_view list, const Timing& timing,
+                         std::vector<SwitchPlan>& switches) {
+  for (const std::string_view item : split(list, ',')) {
+    if (trim(item).empty()) {
+      continue;
+    }
+    const std::size_t equals = item.substr(0, item.find("://")).find('=');
+    const bool named = equals != std::string_view::npos;
+    SwitchPlan listed = default_switch(timing);
+    listed.url = parse_url(std::string(item.substr(named ? equals + 1 : 0)));
+    listed.name =
+        parse_name(std::string(named ? item.substr(0, equals) : authority_of(listed.url)));
+    if (const auto same = std::ranges::find(switches, listed.name, &SwitchPlan::name);
+        named && same != switches.end()) {
+      same->url = listed.url;
+    } else if (std::ranges::count(switches, listed.url, &SwitchPlan::url) == 0) {
+      switches.push_back(std::move(listed));
+    }
+  }
+}
+
+}  // namespace crosstalk::scenario

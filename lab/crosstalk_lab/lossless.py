@@ -1,0 +1,93 @@
+"""The fabric as crosstalk-switch carries it: with PFC, ECN, counters and faults."""
+
+import os
+import signal
+import time
+
+from .bridge import LOW_PRIORITY_FLOOR
+from .faults import parse_fault
+from .settings import CONTROLLER_ADDRESS, STATE, Cable, Settings
+from .system import LabError, batch, find_program, start
+
+METRICS_PORT = 9100
+ENDPOINT = f"http://{CONTROLLER_ADDRESS}:{METRICS_PORT}/metrics"
+LAYOUT_FILE = STATE / "switch.layout"
+LOG = STATE / "switch.log"
+PROCESS = "switch"
+
+ROCE_DSCP, CS1 = 26, 8
+ROCE_PRIORITY, LOW_PRIORITY = 3, 1
+PATIENCE_SECONDS = 10
+# Frames wait here while the switch waits for a CPU.
+TAP_FRAMES = 20_000
+
+
+def policy(settings: Settings) -> list[str]:
+    """A DSCP that is not listed has priority 0, which is lossy."""
+    if settings.qos == "pfc":
+        every_dscp = [f"dscp {dscp} {ROCE_PRIORITY}" for dscp in range(64)]
+        return [*every_dscp, f"priority {ROCE_PRIORITY} 1 0"]
+    if settings.qos == "pfc-isolated":
+        roce, others = settings.weights or (0, 0)
+        return [f"dscp {ROCE_DSCP} {ROCE_PRIORITY}", f"priority {ROCE_PRIORITY} 1 {roce}",
+                f"priority 0 0 {others}"]
+    if settings.qos == "priority":
+        return [f"dscp {CS1} {LOW_PRIORITY}", f"priority {LOW_PRIORITY} 0 {LOW_PRIORITY_FLOOR}",
+                f"priority 0 0 {1 - LOW_PRIORITY_FLOOR}"]
+    return []
+
+
+def cable_line(cable: Cable, settings: Settings, rate: int) -> str:
+    faults = {
+        fault.kind: fault.value for fault in map(parse_fault, settings.faults)
+        if fault.place in cable.names
+    }
+    peer = cable.full_name if settings.rails > 1 else cable.host.name
+    return (
+        f"cable {cable.port} {peer} {settings.switch_of(cable.host)}"
+        f" {rate * faults.get('slow-link', 1)} {faults.get('mtu', settings.mtu):.0f}"
+        f" {faults.get('loss', 0)} {int('remark' not in faults)} {faults.get('pause-storm', 0)}"
+    )
+
+
+def layout(settings: Settings, rate: int) -> str:
+    # Unless it is given, no uplink is slower than all the hosts together.
+    uplink = settings.uplink_rate or rate * len(settings.cables)
+    return "\n".join([
+        f"listen {CONTROLLER_ADDRESS} {METRICS_PORT}",
+        f"switches {settings.switches} {uplink} {settings.mtu}",
+        *policy(settings),
+        *(cable_line(cable, settings, rate) for cable in settings.cables),
+    ]) + "\n"
+
+
+def build(settings: Settings) -> None:
+    batch("ip", [line for cable in settings.cables for line in (
+        f"tuntap add {cable.port} mode tap",
+        f"link set dev {cable.port} mtu {settings.mtu} txqueuelen {TAP_FRAMES}"
+        f" master {cable.nic_bridge} up",
+    )])
+
+
+def has_ended(process_id: int) -> bool:
+    return not os.path.exists(f"/proc/{process_id}")
+
+
+def restart(settings: Settings) -> None:
+    """As with a real switch, what was queued is lost, and the counters begin again."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    before = settings.process_ids.get(PROCESS)
+    if before is not None and not has_ended(before):
+        os.kill(before, signal.SIGKILL)
+        while not has_ended(before) and time.monotonic() < deadline:
+            time.sleep(0.01)
+    LAYOUT_FILE.write_text(layout(settings, settings.link_rate or 0))
+    LOG.write_text("")
+    process = start([str(find_program("crosstalk-switch")), str(LAYOUT_FILE)], LOG)
+    settings.process_ids[PROCESS] = process.pid
+    while "switching" not in LOG.read_text():
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise LabError(f"the switch did not start: {LOG.read_text().strip()}")
+        time.sleep(0.01)
+    # A bridge may take a second to notice that a tap's carrier is back. Asking makes it look.
+    batch("ip", [f"link show dev {cable.port}" for cable in settings.cables])

@@ -1,0 +1,262 @@
+#include "rdma/probe.h"
+
+#include <fcntl.h>
+
+#include "core/random.h"
+#include "rdma/completions.h"
+#include "rdma/memory.h"
+#include "rdma/queue_pair.h"
+
+namespace crosstalk::rdma {
+namespace {
+
+constexpr Bytes kPingBytes = 64;
+// As many as the other end is sure to have receives for.
+constexpr std::int64_t kMostInFlight = QueuePair::kReceiveBatch;
+
+enum Side : std::uint8_t { kAsking, kAnswering };
+
+struct Card {
+  QueuePairAddress address;
+  std::uint32_t unused = 0;
+  RemoteMemory mailbox;
+};
+
+using Channel = Owned<ibv_comp_channel, ibv_destroy_comp_channel>;
+
+Channel open_channel(const Device& device) {
+  Channel channel{ibv_create_comp_channel(&device.context())};
+  if (!channel) {
+    device.fail_to("create a completion channel", errno);
+  }
+  ::fcntl(channel->fd, F_SETFL, O_NONBLOCK);
+  return channel;
+}
+
+// A queue pair to one neighbour. Writes arrive in order, so counts say which is which.
+struct End {
+  End(const Device& device, ibv_cq& completions, Side side, std::uint32_t peer_rank)
+      : queue_pair(device, completions, 0),
+        peer(peer_rank),
+        greeting{Purpose::greeting, side},
+        delivery{Purpose::data, side},
+        arrival{Purpose::arrival, side} {
+    queue_pair.begin_receiving(arrival);
+  }
+
+  bool has_room() const { return sent - delivered < QueuePair::kSendDepth; }
+
+  QueuePair queue_pair;
+  std::uint32_t peer;
+  Request greeting;
+  Request delivery;
+  Request arrival;
+  RemoteMemory mailbox;
+  bool greeted = false;
+  std::int64_t sent = 0;
+  std::int64_t delivered = 0;
+  std::int64_t arrived = 0;
+};
+
+class Probe final : public Workload {
+ public:
+  Probe(const Device& device, const Assignment& assignment)
+      : device_(device),
+        every_(std::get<ProbeSpec>(assignment.workload.spec).every),
+        dscp_(assignment.workload.dscp),
+        settings_{.service_level = std::get<ProbeSpec>(assignment.workload.spec).service_level},
+        seed_(derive_seed(assignment.seed, assignment.rank)),
+        rank_names_(assignment.rank_names),
+        channel_(open_channel(device)),
+        completions_(device, 2 * (QueuePair::kSendDepth + QueuePair::kReceiveDepth),
+                     channel_.get()),
+        mailbox_(device, 2 * kPingBytes, {.incoming = true}),
+        ends_{End(device, completions_.queue(), kAsking, neighbour(assignment, 1)),
+              End(device, completions_.queue(), kAnswering, neighbour(assignment, -1))},
+        samples_(seed_) {}
+
+  Endpoint endpoint() const override {
+    std::array<Card, 2> cards{};
+    for (const Side side : {kAsking, kAnswering}) {
+      cards[side] = {.address = ends_[side].queue_pair.address(),
+                     .mailbox = {mailbox_.address(kPingBytes), mailbox_.remote_key()}};
+    }
+    return pack_endpoint<Card>(cards);
+  }
+
+  void learn(std::span<const Endpoint> ranks) override {
+    for (const Side side : {kAsking, kAnswering}) {
+      End& end = ends_[side];
+      const Card card = unpack_endpoint<Card>(ranks[end.peer]).at(1 - side);
+      end.mailbox = card.mailbox;
+      end.queue_pair.connect(card.address,
+                             route_from(device_.port(), dscp_, settings_.service_level,
+                                        derive_seed(seed_, static_cast<int>(side))),
+                             settings_, rank_names_.at(end.peer));
+    }
+  }
+
+  void connect() override {
+    for (End& end : ends_) {
+      write(end, end.greeting, IBV_WR_RDMA_WRITE);
+    }
+  }
+
+  std::string unconnected() const override {
+    return fmt::format(
+        "{} did not acknowledge an RDMA write from {} ({}); check that the two ports can ping each "
+        "other",
+        rank_names_.at(ends_[ends_[kAsking].greeted ? kAnswering : kAsking].peer),
+        device_.port().rdma_device, device_.port().address);
+  }
+
+  void start(const Window& window) override { window_ = window; }
+
+  void stop(Time now) override {
+    const End& end = ends_[kAsking];
+    for (auto ping = end.arrived; due(ping) < std::min(now, window_.end); ++ping) {
+      record(ping, ping < end.sent ? began_[ping % kMostInFlight] : due(ping), now, false);
+    }
+    stopped_ = true;
+  }
+
+  bool poll(Time now) override {
+    take_event();
+    bool moved = completions_.poll([this](const ibv_wc& done, Time at) { handle(done, at); });
+    for (End& end = ends_[kAnswering]; end.sent < end.arrived && end.has_room(); moved = true) {
+      send(end);
+    }
+    for (End& end = ends_[kAsking]; next_ping() <= now; moved = true) {
+      // A ping that the fabric held up counts its wait; one that this thread did, does not.
+      began_[end.sent % kMostInFlight] = due(end.sent) < held_until_ ? due(end.sent) : Clock::now();
+      send(end);
+    }
+    return moved;
+  }
+
+  // Only a thread that sleeps asks, so only that one pays for events.
+  Wakeup wakeup() const override {
+    if (!std::exchange(armed_, true)) {
+      ibv_req_notify_cq(&completions_.queue(), 0);
+      return {channel_->fd, Time::min()};  // What came before that raises no event.
+    }
+    return {channel_->fd, next_ping()};
+  }
+
+  Stage stage() const override {
+    const End& end = ends_[kAsking];
+    if (stopped_ && end.arrived == end.sent) {
+      return Stage::drained;
+    }
+    if (window_.end != kNever && due(end.arrived) >= window_.end) {
+      return Stage::settled;
+    }
+    return end.greeted && ends_[kAnswering].greeted ? Stage::connected : Stage::connecting;
+  }
+
+  Bytes bytes_received() const override {
+    return kPingBytes * (ends_[kAsking].arrived + ends_[kAnswering].arrived);
+  }
+
+  RankResult result() const override {
+    RankResult result = samples_.result();
+    result.counters.started = ends_[kAsking].sent;
+    result.counters.bytes_sent =
+        std::int64_t{kPingBytes} * (ends_[kAsking].sent + ends_[kAnswering].sent);
+    result.counters.bytes_received = static_cast<std::int64_t>(bytes_received());
+    return result;
+  }
+
+ private:
+  static std::uint32_t neighbour(const Assignment& assignment, int step) {
+    const auto ranks = std::ssize(assignment.workload.ranks);
+    return static_cast<std::uint32_t>((assignment.rank + ranks + step) % ranks);
+  }
+
+  Time due(std::int64_t ping) const {
+    return window_.start == kNever ? kNever : window_.start + ping * every_;
+  }
+
+  bool is_held() const {
+    const End& end = ends_[kAsking];
+    return end.sent - end.arrived == kMostInFlight || !end.has_room();
+  }
+
+  Time next_ping() const { return stopped_ || is_held() ? kNever : due(ends_[kAsking].sent); }
+
+  void take_event() {
+    ibv_cq* queue = nullptr;
+    void* owner = nullptr;
+    if (armed_ && ibv_get_cq_event(channel_.get(), &queue, &owner) == 0) {
+      ibv_ack_cq_events(queue, 1);
+      armed_ = false;
+    }
+  }
+
+  void write(End& end, const Request& purpose, ibv_wr_opcode opcode) {
+    Write write;
+    write.prepare(purpose, opcode, IBV_SEND_SIGNALED, mailbox_.piece(0, kPingBytes));
+    write.aim(end.mailbox.address, end.mailbox.key);
+    QueuePair::Batch batch;
+    batch.add(write);
+    batch.post(end.queue_pair);
+  }
+
+  void send(End& end) {
+    write(end, end.delivery, IBV_WR_RDMA_WRITE_WITH_IMM);
+    ++end.sent;
+  }
+
+  void handle(const ibv_wc& completion, Time at) {
+    const Request& request = Request::with_id(completion.wr_id);
+    End& end = ends_.at(request.link);
+    if (completion.status != IBV_WC_SUCCESS) {
+      fail_on(completion, device_, rank_names_.at(end.peer));
+    }
+    held_until_ = is_held() ? at : held_until_;
+    if (request.purpose == Purpose::greeting) {
+      end.greeted = true;
+    } else if (request.purpose == Purpose::data) {
+      ++end.delivered;
+    } else {
+      end.queue_pair.on_received();
+      if (request.link == kAsking && !stopped_) {
+        record(end.arrived, began_[end.arrived % kMostInFlight], at, true);
+      }
+      ++end.arrived;
+    }
+  }
+
+  void record(std::int64_t ping, Time began, Time ended, bool finished) {
+    if (window_.contains(due(ping))) {
+      samples_.record({ping, began - window_.begin, ended - began, finished});
+    }
+  }
+
+  const Device& device_;
+  Nanos every_;
+  Dscp dscp_;
+  VerbsSettings settings_;
+  std::uint64_t seed_;
+  std::vector<std::string> rank_names_;
+
+  Channel channel_;  // Each of these four outlives those after it.
+  Completions completions_;
+  Memory mailbox_;
+  std::array<End, 2> ends_;
+
+  Window window_{kNever, kNever, kNever};
+  SampleLog samples_;
+  std::array<Time, kMostInFlight> began_{};
+  Time held_until_ = Time::min();
+  bool stopped_ = false;
+  mutable bool armed_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> make_probe(const Device& device, const Assignment& assignment) {
+  return std::make_unique<Probe>(device, assignment);
+}
+
+}  // namespace crosstalk::rdma
