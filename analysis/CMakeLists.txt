@@ -28,10 +28,11 @@ add_layer(analysis
   causes/blame.cc
   causes/congestion_control.cc
   causes/contention.cc
-  causes/faulty_ports.cc
   causes/loss.cc
   causes/missing_evidence.cc
-  causes/pauses.cc)
+  causes/paths.cc
+  causes/pauses.cc
+  causes/slow_links.cc)
 target_link_libraries(crosstalk_analysis
   PUBLIC crosstalk::core
   PRIVATE Boost::headers nlohmann_json::nlohmann_json SQLite::SQLite3)

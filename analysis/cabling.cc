@@ -14,23 +14,33 @@ std::string device_key(std::string_view name) {
   return lowercase(IpAddress::parse(name) ? name : name.substr(0, name.find('.')));
 }
 
-// A device, and one of its ports or nothing.
-using Peer = std::pair<std::string, std::string>;
-
-Peer parse_peer(std::string_view text) {
-  const std::size_t end = std::min(text.find_first_of("/: "), text.size());
-  return {device_key(text.substr(0, end)),
-          std::string(trim(text.substr(std::min(end + 1, text.size()))))};
-}
-
 }  // namespace
+
+std::map<PortId, std::string> peers_in(std::span<const Trace> traces) {
+  std::map<PortId, std::string> peers;
+  for (const Trace& trace : traces) {
+    std::string& peer = peers[trace.id.port];
+    peer = peer.empty() ? trace.peer : peer;
+  }
+  return peers;
+}
 
 std::string Cable::text() const {
   return switch_port ? fmt::format("{} ({})", name, switch_port->text()) : name;
 }
 
-Cabling::Cabling(const Plan& plan, const std::map<PortId, std::string>& peers) : peers_(peers) {
-  std::map<Peer, std::set<std::size_t>> known_as;
+Cabling::Cabling(const Plan& plan, std::map<PortId, std::string> peers) : peers_(std::move(peers)) {
+  add_switch_ports(add_cables(plan));
+}
+
+Cabling::Peer Cabling::parse_peer(std::string_view text) {
+  const std::size_t end = std::min(text.find_first_of("/: "), text.size());
+  return {device_key(text.substr(0, end)),
+          std::string(trim(text.substr(std::min(end + 1, text.size()))))};
+}
+
+Cabling::CablesByPeer Cabling::add_cables(const Plan& plan) {
+  CablesByPeer known_as;
   for (const WorkloadPlan& workload : plan.workloads) {
     std::vector<std::size_t>& of_ranks = by_rank_.emplace_back();
     for (const Rank& rank : workload.ranks) {
@@ -50,33 +60,42 @@ Cabling::Cabling(const Plan& plan, const std::map<PortId, std::string>& peers) :
       }
     }
   }
+  for (Cable& cable : cables_) {
+    if (known_as[{device_key(cable.nic.device), ""}].size() == 1) {
+      cable.name = cable.nic.device;
+    }
+  }
+  return known_as;
+}
 
+void Cabling::add_switch_ports(const CablesByPeer& known_as) {
   std::set<std::string> switches;
-  std::map<std::size_t, std::vector<PortId>> claims;
-  for (const auto& [port, peer] : peers) {
+  for (const auto& [port, peer] : peers_) {
     if (port.on_switch) {
       switch_ports_.push_back(port);
       switches.insert(device_key(port.device));
     }
-    if (const auto found = known_as.find(parse_peer(peer));
-        found != known_as.end() && found->second.size() == 1) {
-      claims[*found->second.begin()].push_back(port);
-    }
   }
-  for (std::size_t index = 0; index < cables_.size(); ++index) {
-    Cable& cable = cables_[index];
-    cable.name =
-        known_as[{device_key(cable.nic.device), ""}].size() == 1 ? cable.nic.device : cable.name;
-    // Of two ports that name the same host, nothing tells which is this one.
-    if (claims[index].size() == 1) {
-      cable.switch_port = claims[index].front();
-      by_port_[claims[index].front()] = index;
-    }
-  }
+  std::map<std::size_t, std::vector<PortId>> claims;
   for (const PortId& port : switch_ports_) {
-    if (switches.contains(parse_peer(peers.at(port)).first)) {
-      uplinks_.insert(port);
+    const Peer peer = parse_peer(peers_[port]);
+    if (const auto found = known_as.find(peer); found != known_as.end()) {
+      if (found->second.size() == 1) {
+        claims[*found->second.begin()].push_back(port);
+      }
+    } else if (!peer.first.empty()) {
+      (switches.contains(peer.first) ? uplinks_ : strangers_).insert(port);
     }
+  }
+  for (const auto& [index, ports] : claims) {
+    // Of two ports that name the same host, nothing tells which is this one.
+    if (ports.size() == 1) {
+      cables_[index].switch_port = ports.front();
+      by_port_[ports.front()] = index;
+    }
+  }
+  if (claims.empty()) {
+    strangers_.clear();
   }
 }
 

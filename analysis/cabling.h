@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <span>
 
 #include "core/plan.h"
 
@@ -18,11 +19,13 @@ struct Cable {
   std::string text() const;
 };
 
+std::map<PortId, std::string> peers_in(std::span<const Trace> traces);
+
 // Which ranks share a link, and which switch port that link ends in.
 class Cabling {
  public:
   // `peers` are what ports say of their other ends: "gpu01", "gpu01/eth2" or "spine1".
-  Cabling(const Plan& plan, const std::map<PortId, std::string>& peers);
+  Cabling(const Plan& plan, std::map<PortId, std::string> peers);
 
   const std::vector<Cable>& cables() const { return cables_; }
   const Cable& cable_of(std::size_t workload, std::size_t rank) const {
@@ -35,17 +38,29 @@ class Cabling {
   const std::vector<PortId>& switch_ports() const { return switch_ports_; }
   // Those that lead to a switch whose counters are also read.
   const std::set<PortId>& uplinks() const { return uplinks_; }
+  // Those known to lead to something else. None, unless some port is known to lead to the run.
+  const std::set<PortId>& strangers() const { return strangers_; }
   // As a finding names it: by its cable, if it has one.
   std::string name_of(const PortId& port) const;
   // "gpu01 (leaf1/swp3)", or "leaf1/swp49 (to spine1)".
   std::string text_of(const PortId& port) const;
 
  private:
+  // A device, and one of its ports or nothing.
+  using Peer = std::pair<std::string, std::string>;
+  using CablesByPeer = std::map<Peer, std::set<std::size_t>>;
+
+  static Peer parse_peer(std::string_view text);
+  // Gives every name by which a switch may know each cable.
+  CablesByPeer add_cables(const Plan& plan);
+  void add_switch_ports(const CablesByPeer& known_as);
+
   std::vector<Cable> cables_;
   std::vector<std::vector<std::size_t>> by_rank_;
   std::map<PortId, std::size_t> by_port_;
   std::vector<PortId> switch_ports_;
   std::set<PortId> uplinks_;
+  std::set<PortId> strangers_;
   std::map<PortId, std::string> peers_;
 };
 

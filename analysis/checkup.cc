@@ -64,11 +64,31 @@ void inspect_port(const CheckupRow& row, const Port& port, Dscp roce_dscp, Probl
   }
 }
 
+void inspect_hosts(std::span<const CheckupRow> rows, Problems& problems) {
+  std::map<const ExaminedHost*, std::size_t> port_counts;
+  for (const CheckupRow& row : rows) {
+    ++port_counts[row.host];
+  }
+  std::size_t most = 0;
+  for (const auto& [host, count] : port_counts) {
+    most = std::max(most, count);
+  }
+  for (const auto& [host, count] : port_counts) {
+    for (const std::string& trouble : host->examination.dpdk_troubles) {
+      problems.add_error(host->name, trouble);
+    }
+    if (count < most) {
+      problems.add(
+          host->name, fmt::format("it has {}, and other hosts {}", count_of(count, "port"), most),
+          "see that `lspci` and `ibv_devinfo` list every NIC, and that the agent's --nic flags do");
+    }
+  }
+}
+
 void find_unready_hosts(const Checkup& checkup, std::span<const CheckupRow> rows,
                         Diagnosis& diagnosis) {
   std::set<std::size_t> rails_with_rdma;
   std::set<std::size_t> rails_with_tcp;
-  std::map<const ExaminedHost*, std::size_t> port_counts;
   for (const CheckupRow& row : rows) {
     if (row.port->rdma) {
       rails_with_rdma.insert(row.rail);
@@ -76,7 +96,6 @@ void find_unready_hosts(const Checkup& checkup, std::span<const CheckupRow> rows
     if (row.port->tcp) {
       rails_with_tcp.insert(row.rail);
     }
-    ++port_counts[row.host];
   }
   Problems problems;
   for (const CheckupRow& row : rows) {
@@ -90,17 +109,7 @@ void find_unready_hosts(const Checkup& checkup, std::span<const CheckupRow> rows
       problems.add_error(row.name, row.port->why_no_tcp);
     }
   }
-  std::size_t most = 0;
-  for (const auto& [host, count] : port_counts) {
-    most = std::max(most, count);
-  }
-  for (const auto& [host, count] : port_counts) {
-    if (count < most) {
-      problems.add(
-          host->name, fmt::format("it has {}, and other hosts {}", count_of(count, "port"), most),
-          "see that `lspci` and `ibv_devinfo` list every NIC, and that the agent's --nic flags do");
-    }
-  }
+  inspect_hosts(rows, problems);
   problems.report("host_not_ready", diagnosis);
 }
 
@@ -211,7 +220,7 @@ CheckupReport assess(const Checkup& checkup) {
   seen.situations.push_back({"without load", all_workloads(checkup.plan)});
   seen.situations.back().readings.add(checkup.traces, 0ns, checkup.watched);
   const Evidence evidence(checkup.plan, seen);
-  for (const auto find : {find_pauses, find_faulty_ports, find_loss}) {
+  for (const auto find : {find_slow_links, find_pauses, find_faulty_paths, find_loss}) {
     find(evidence, diagnosis);
   }
   for (const std::uint32_t workload : all_workloads(checkup.plan)) {

@@ -24,12 +24,12 @@ class CounterWriter {
 
   std::vector<Figures::Entry> entries() const {
     std::vector<Figures::Entry> all{
-        {"paused_share", worst_share(paused_ns)},
-        {"pausing_share", worst_share(pausing_ns)},
-        {"pauses_received", of_hosts(pauses_received, priority_)},
-        {"pauses_sent", of_hosts(pauses_sent, priority_)},
+        {"paused_share", in_its_class(worst_share(paused_ns))},
+        {"pausing_share", in_its_class(worst_share(pausing_ns))},
+        {"pauses_received", in_its_class(of_hosts(pauses_received, priority_))},
+        {"pauses_sent", in_its_class(of_hosts(pauses_sent, priority_))},
         {"ecn_marks", marks()},
-        {"discards", of_links({discards_in, discards_out}, priority_)},
+        {"discards", in_its_class(of_links({discards_in, discards_out}, priority_))},
         {"link_errors", of_links({crc_errors, fec_uncorrectable}, {})},
         {"link_flaps", count_over_cables([&](const Cable& cable) { return flaps(cable); })}};
     if (workload_.uses_rdma()) {
@@ -86,6 +86,18 @@ class CounterWriter {
     return figure;
   }
 
+  // Without its priority, what was counted in any may not be its own.
+  Figure in_its_class(Figure figure) const {
+    if (priority_ || figure.value.value_or(0) == 0 || !readings_.counts_by_priority()) {
+      return figure;
+    }
+    return {figure.bound == Figure::Bound::exact ? figure.value : std::nullopt,
+            figure.kind,
+            Figure::Bound::at_most,
+            {},
+            "it may be another priority's, until the workload's `priority` is set"};
+  }
+
   Figure count_over_cables(const Look& look) const {
     return figure_of(over_cables(look, sum), Kind::count);
   }
@@ -130,8 +142,8 @@ class CounterWriter {
     if (received || !made) {
       return figure_of(received, Kind::count);
     }
-    return figure_of(sum(made, sum_over(readings_, uplinks_, {ecn_marked}, priority_)),
-                     Kind::count);
+    return in_its_class(
+        figure_of(sum(made, sum_over(readings_, uplinks_, {ecn_marked}, priority_)), Kind::count));
   }
 
   MaybeTally flaps(const Cable& cable) const {

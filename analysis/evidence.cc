@@ -13,7 +13,7 @@ constexpr double kNotableFramesPerSecond = 100;
 constexpr double kClearSlowdown = 1.2;
 constexpr double kClearInEachRound = 1.1;
 
-std::map<PortId, std::string> peers_in(const Observations& observations) {
+std::map<PortId, std::string> peers_of(const Observations& observations) {
   std::map<PortId, std::string> peers;
   for (const Situation& situation : observations.situations) {
     peers.insert(situation.readings.ports().begin(), situation.readings.ports().end());
@@ -55,6 +55,9 @@ std::optional<int> priority_carrying(const Evidence& evidence, std::size_t workl
 }
 
 std::optional<int> priority_configured(const WorkloadPlan& workload) {
+  if (workload.priority) {
+    return workload.priority;
+  }
   std::set<std::optional<int>> priorities;
   for (const Rank& rank : workload.ranks) {
     const Port port = rank.port.value_or(Port{});
@@ -93,7 +96,7 @@ std::string Pausing::text() const {
 }
 
 Evidence::Evidence(const Plan& run_plan, const Observations& observations)
-    : plan(run_plan), seen(observations), cabling(run_plan, peers_in(observations)) {
+    : plan(run_plan), seen(observations), cabling(run_plan, peers_of(observations)) {
   for (const std::uint32_t workload : all_workloads(plan)) {
     if (const auto by_switch = priority_carrying(*this, workload, true)) {
       classes_.push_back({by_switch, true});

@@ -352,12 +352,10 @@ Figures figures_of(const Evidence& evidence, std::size_t index) {
   figures.add("ranks", counted(workload.ranks.size()));
   figures.add("threads", counted(workload.threads));
   figures.add("dscp", counted(workload.dscp));
-  figures.add("priority",
-              priority
-                  ? counted(*priority)
-                  : absent("no port counts bytes by priority, and no NIC maps its DSCP to one; "
-                           "its counters are those of every priority",
-                           Kind::count));
+  figures.add("priority", priority ? counted(*priority)
+                                   : absent("no port counts bytes by priority, and no NIC maps its "
+                                            "DSCP to one; set its `priority`",
+                                            Kind::count));
   if (workload.collective() != nullptr) {
     add_collective_figures(figures, workload, series);
   } else if (workload.shuffle() != nullptr) {

@@ -139,6 +139,7 @@ void fields(Is<WorkloadPlan> auto& workload, auto field) {
   field("ceiling_bps", workload.ceiling);
   field("expect_share", workload.expect_share);
   field("expect_dscp", workload.expect_dscp);
+  field("priority", workload.priority);
   field("ranks", workload.ranks);
 }
 

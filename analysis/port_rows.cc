@@ -14,7 +14,7 @@ using enum Meaning;
 
 constexpr std::size_t kMostRowsShown = 12;
 
-MaybeTally sum_of(const PortRow& row, std::initializer_list<Meaning> meanings) {
+MaybeTally sum_of(const PortRow& row, std::span<const Meaning> meanings) {
   MaybeTally all;
   for (const Meaning meaning : meanings) {
     if (const auto found = row.counters.find(meaning); found != row.counters.end()) {
@@ -24,38 +24,67 @@ MaybeTally sum_of(const PortRow& row, std::initializer_list<Meaning> meanings) {
   return all;
 }
 
-struct Troubles {
-  explicit Troubles(const PortRow& row)
-      : paused{sum_of(row, {paused_ns}), sum_of(row, {pauses_received})},
-        pausing{sum_of(row, {pausing_ns}), sum_of(row, {pauses_sent})},
-        marks(sum_of(row, {ecn_marked, ecn_received})),
-        discards(sum_of(row, {discards_in, discards_out, oversize})),
-        errors(sum_of(row, {crc_errors, fec_uncorrectable, link_flaps})),
-        repeats(sum_of(row, {gaps, naks, timeouts})) {}
-
-  auto gravity() const {
-    return std::tuple{total_of(errors), total_of(discards),
-                      std::max(paused.weight(), pausing.weight()), total_of(repeats),
-                      total_of(marks)};
-  }
-
-  Pausing paused;
-  Pausing pausing;
-  MaybeTally marks;
-  MaybeTally discards;
-  MaybeTally errors;
-  MaybeTally repeats;
+// The table's columns, the gravest last.
+struct Column {
+  std::string_view title;
+  std::vector<Meaning> meanings;
+  std::optional<Meaning> time;  // Shown in their place, where it is counted.
 };
 
-std::string cell(const MaybeTally& tally) {
-  return tally ? fmt::format("{}{:.0f}", tally->lower_bound ? "≥" : "", tally->total) : "-";
+const auto& columns() {
+  static const auto all = std::to_array<Column>({
+      {"marks", {ecn_marked, ecn_received}},
+      {"paused", {pauses_received}, paused_ns},
+      {"pausing", {pauses_sent}, pausing_ns},
+      {"gaps", {gaps}},
+      {"retries", {naks, timeouts}},
+      {"discards", {discards_in, discards_out}},
+      {"too large", {oversize}},
+      {"errors", {crc_errors, fec_uncorrectable}},
+      {"flaps", {link_flaps}},
+  });
+  return all;
 }
 
-std::string cell(const Pausing& pausing) {
-  if (pausing.time) {
-    return (pausing.time->lower_bound ? "≥" : "") + format_share(pausing.time->share());
+struct Cell {
+  std::string text = "-";
+  double weight = 0;
+};
+
+Cell cell_of(const PortRow& row, const Column& column) {
+  const MaybeTally time = column.time ? sum_of(row, std::array{*column.time}) : std::nullopt;
+  const MaybeTally tally = time ? time : sum_of(row, column.meanings);
+  if (!tally) {
+    return {};
   }
-  return pausing.frames ? cell(pausing.frames) + " frames" : "-";
+  const std::string bound = tally->lower_bound ? "≥" : "";
+  if (time) {
+    return {bound + format_share(tally->share()), tally->share()};
+  }
+  return {fmt::format("{}{:.0f}{}", bound, tally->total, column.time ? " frames" : ""),
+          tally->total};
+}
+
+struct Line {
+  const PortRow* row;
+  std::vector<Cell> cells;
+  std::vector<double> gravity;
+};
+
+std::vector<Line> troubled_lines(std::span<const PortRow> rows) {
+  std::vector<Line> lines;
+  for (const PortRow& row : rows) {
+    Line line{&row};
+    for (const Column& column : columns()) {
+      line.cells.push_back(cell_of(row, column));
+      line.gravity.insert(line.gravity.begin(), line.cells.back().weight);
+    }
+    if (std::ranges::max(line.gravity) > 0) {
+      lines.push_back(std::move(line));
+    }
+  }
+  std::ranges::stable_sort(lines, std::greater{}, &Line::gravity);
+  return lines;
 }
 
 }  // namespace
@@ -82,32 +111,31 @@ std::vector<PortRow> port_rows(const Evidence& evidence) {
 }
 
 std::string troubled_ports_text(std::span<const PortRow> rows) {
-  std::vector<std::pair<const PortRow*, Troubles>> troubled;
-  for (const PortRow& row : rows) {
-    if (const Troubles troubles(row); troubles.gravity() > decltype(troubles.gravity()){}) {
-      troubled.emplace_back(&row, troubles);
+  const std::vector<Line> lines = troubled_lines(rows);
+  const auto shown = std::span{lines}.first(std::min(lines.size(), kMostRowsShown));
+  std::vector<std::vector<std::string>> table{{"port", "to", "phase", "priority"}};
+  for (const auto& [row, cells, gravity] : shown) {
+    table.push_back({printable(row->port.text()), printable(row->peer), row->phase,
+                     row->priority == kWholePort ? "all" : std::to_string(row->priority)});
+  }
+  for (std::size_t column = 0; column < columns().size(); ++column) {
+    if (std::ranges::any_of(shown,
+                            [&](const Line& line) { return line.cells[column].weight > 0; })) {
+      table.front().emplace_back(columns()[column].title);
+      for (std::size_t index = 0; index < shown.size(); ++index) {
+        table[index + 1].push_back(shown[index].cells[column].text);
+      }
     }
   }
-  if (troubled.empty()) {
-    return {};
-  }
-  std::ranges::stable_sort(troubled, std::greater{},
-                           [](const auto& each) { return each.second.gravity(); });
   Grid grid(3);
-  grid.add_row({"port", "to", "phase", "priority", "paused", "pausing", "marks", "discards",
-                "errors", "retries"});
-  for (const auto& [row, troubles] :
-       std::span{troubled}.first(std::min(troubled.size(), kMostRowsShown))) {
-    grid.add_row({printable(row->port.text()), printable(row->peer), row->phase,
-                  row->priority == kWholePort ? "all" : std::to_string(row->priority),
-                  cell(troubles.paused), cell(troubles.pausing), cell(troubles.marks),
-                  cell(troubles.discards), cell(troubles.errors), cell(troubles.repeats)});
+  for (std::vector<std::string>& cells : table) {
+    grid.add_row(std::move(cells));
   }
-  return fmt::format(
-      "\nPorts that paused, marked or lost packets\n{}{}", grid.text(),
-      troubled.size() > kMostRowsShown
-          ? fmt::format("  and {} more, in summary.json\n", troubled.size() - kMostRowsShown)
-          : "");
+  const std::string rest =
+      lines.size() > shown.size()
+          ? fmt::format("  and {} more, in summary.json\n", lines.size() - shown.size())
+          : "";
+  return lines.empty() ? "" : "\nPorts that paused, marked or lost packets\n" + grid.text() + rest;
 }
 
 }  // namespace crosstalk::analysis

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/cabling.h"
 #include "core/units.h"
 
 namespace crosstalk::analysis {
@@ -71,9 +72,9 @@ MaybeTally sum(MaybeTally one, MaybeTally other) {
 
 void Readings::add(std::span<const Trace> traces, Nanos from, Nanos to) {
   ++phases_;
+  ports_.merge(peers_in(traces));
   std::map<CounterId, MaybeTally> tallies;
   for (const Trace& trace : traces) {
-    ports_[trace.id.port] = trace.peer.empty() ? ports_[trace.id.port] : trace.peer;
     const std::vector<TracePoint>& points = trace.points;
     if (points.empty()) {
       continue;
@@ -127,6 +128,11 @@ MaybeTally Readings::at(const PortId& port, Meaning meaning, std::optional<int> 
   const bool is_pause = meaning >= Meaning::pauses_received && meaning <= Meaning::pausing_ns;
   return priority && by_priority && !is_pause ? by_priority
                                               : greater(by_priority, find({port, meaning}));
+}
+
+bool Readings::counts_by_priority() const {
+  return std::ranges::any_of(sums_,
+                             [](const auto& entry) { return entry.first.priority != kWholePort; });
 }
 
 std::vector<CounterId> Readings::ids() const {

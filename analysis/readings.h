@@ -42,6 +42,7 @@ class Readings {
   MaybeTally at(const PortId& port, Meaning meaning, std::optional<int> priority = {}) const;
 
   std::vector<CounterId> ids() const;
+  bool counts_by_priority() const;
   // Every port that was read, with its peer if it told one.
   const std::map<PortId, std::string>& ports() const { return ports_; }
   // Why a port's counters were read and yet left out of a phase.

@@ -19,6 +19,7 @@ struct Examination {
   std::vector<ExaminedPort> ports;
   std::optional<Bytes> memlock;  // Unset: unlimited.
   Bytes hugepages = 0;
+  std::vector<std::string> dpdk_troubles;  // Why a DPDK port would be refused.
 };
 
 }  // namespace crosstalk

@@ -154,6 +154,7 @@ struct WorkloadPlan {
   // What the fabric is meant to do: give it this much of its ceiling, and remark it so.
   std::optional<double> expect_share;
   std::optional<Dscp> expect_dscp;
+  std::optional<int> priority;  // Of its counters, where they cannot show it.
 
   const CollectiveSpec* collective() const { return std::get_if<CollectiveSpec>(&spec); }
   const ShuffleSpec* shuffle() const { return std::get_if<ShuffleSpec>(&spec); }

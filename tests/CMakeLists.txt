@@ -20,9 +20,12 @@ endif()
 
 add_executable(unit-tests
   main.cc
+  analysis/causes_test.cc
+  analysis/checkup_test.cc
   analysis/coverage_test.cc
   analysis/headroom_test.cc
   analysis/summary_test.cc
+  analysis/timeline_test.cc
   collectives/collective_test.cc
   collectives/reduce_test.cc
   collectives/relay_test.cc
@@ -35,12 +38,16 @@ add_executable(unit-tests
   etl/shuffle_test.cc
   etl/wire_test.cc
   gen/control_test.cc
+  gen/counters_test.cc
   gen/dpdk_placement_test.cc
+  gen/exposition_test.cc
   gen/placement_test.cc
   gen/scenario_test.cc
+  lab/switch_test.cc
   rdma/links_test.cc
-  rdma/path_test.cc)
-target_link_libraries(unit-tests PRIVATE crosstalk::gen instant-verbs GTest::gmock rapidcheck
-                                         PkgConfig::highway)
+  rdma/path_test.cc
+  rdma/timing_test.cc)
+target_link_libraries(unit-tests PRIVATE crosstalk::gen crosstalk::lab instant-verbs GTest::gmock
+                                         rapidcheck PkgConfig::highway)
 # Tests need no speed of their own, and compile in half the time so.
 target_compile_options(unit-tests PRIVATE -Og)

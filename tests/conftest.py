@@ -6,6 +6,7 @@ from harness import Lab
 def own_environment(monkeypatch, tmp_path):
     monkeypatch.delenv("CROSSTALK_HOSTS", raising=False)
     monkeypatch.delenv("CROSSTALK_KEY_FILE", raising=False)
+    monkeypatch.delenv("CROSSTALK_SWITCHES", raising=False)
     monkeypatch.chdir(tmp_path)
 
 
@@ -13,6 +14,13 @@ def own_environment(monkeypatch, tmp_path):
 def light(tmp_path):
     """Three fresh hosts in namespaces, on 100 Mb/s ports."""
     with Lab(tmp_path, "--light", "--link", "100M", "--mtu", "1500") as lab:
+        yield lab
+
+
+@pytest.fixture
+def lossless(tmp_path):
+    """The same, on the lab's own switch, with all traffic in one lossless class."""
+    with Lab(tmp_path, "--light", "--link", "100M", "--qos", "pfc") as lab:
         yield lab
 
 

@@ -8,10 +8,12 @@
 
 namespace crosstalk::analysis {
 
+// slow_link, from the ports' speeds.
+void find_slow_links(const Evidence& evidence, Diagnosis& diagnosis);
 // slow_receiver, pfc_pause and pause_spreading.
 void find_pauses(const Evidence& evidence, Diagnosis& diagnosis);
-// slow_link, from speeds; mtu_mismatch; marks_rewritten.
-void find_faulty_ports(const Evidence& evidence, Diagnosis& diagnosis);
+// mtu_mismatch and marks_rewritten.
+void find_faulty_paths(const Evidence& evidence, Diagnosis& diagnosis);
 void find_loss(const Evidence& evidence, Diagnosis& diagnosis);
 void find_congestion_control_off(const Evidence& evidence, Diagnosis& diagnosis);
 // slow_link, from a ring's times, where nothing else explains them.

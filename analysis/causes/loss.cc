@@ -34,25 +34,35 @@ std::string counted(const MaybeTally& tally, std::string_view noun) {
                      tally.value_or(Tally{}).name);
 }
 
-void find_bad_link(const Evidence& evidence, const PortId& port, Diagnosis& diagnosis) {
-  std::vector<std::string> signs;
-  double weight = 0;
-  for (const auto& [meaning, noun] : {std::pair{crc_errors, "damaged frame"},
-                                      {fec_uncorrectable, "uncorrectable FEC block"},
-                                      {link_flaps, "link flap"}}) {
-    if (const MaybeTally tally = through_run(evidence, std::array{port}, {meaning}, {});
+using Sign = std::pair<Meaning, std::string_view>;
+
+// "3 gaps (out_of_sequence) and 2 NAKs (packet_seq_err)". Empty if there were none.
+std::string list_signs(const Evidence& evidence, std::span<const PortId> ports,
+                       std::initializer_list<Sign> signs, std::optional<std::uint32_t> workload) {
+  std::vector<std::string> parts;
+  for (const auto& [meaning, noun] : signs) {
+    if (const MaybeTally tally = through_run(evidence, ports, {meaning}, workload);
         total_of(tally) > 0) {
-      signs.push_back(counted(tally, noun));
-      weight += total_of(tally);
+      parts.push_back(counted(tally, noun));
     }
   }
+  return join(parts, " and ");
+}
+
+void find_bad_link(const Evidence& evidence, const PortId& port, Diagnosis& diagnosis) {
+  const std::string signs = list_signs(evidence, std::array{port},
+                                       {{crc_errors, "damaged frame"},
+                                        {fec_uncorrectable, "uncorrectable FEC block"},
+                                        {link_flaps, "link flap"}},
+                                       {});
   if (!signs.empty()) {
-    diagnosis.add({"loss",
-                   {evidence.cabling.name_of(port)},
-                   fmt::format("{} counted {}", port.text(), join(signs, " and ")),
-                   "the link itself is bad: clean or replace its cable and optics, and check that "
-                   "both ends use the same FEC",
-                   weight});
+    diagnosis.add(
+        {"loss",
+         {evidence.cabling.name_of(port)},
+         fmt::format("{} counted {}", port.text(), signs),
+         "the link itself is bad: clean or replace its cable and optics, and check that "
+         "both ends use the same FEC",
+         total_of(through_run(evidence, std::array{port}, {crc_errors, fec_uncorrectable}, {}))});
   }
 }
 
@@ -67,18 +77,19 @@ class LossFinder {
         diagnosis_(diagnosis) {}
 
   void find_over_rdma() const {
-    const MaybeTally signs = through_run(evidence_, ports_, {gaps, naks, timeouts}, index_);
-    if (total_of(signs) == 0 ||
-        report_discards(fmt::format("its NICs counted {}", counted(signs, "gap or timeout")),
+    const std::string signs = list_signs(
+        evidence_, ports_, {{gaps, "gap"}, {naks, "NAK"}, {timeouts, "timeout"}}, index_);
+    if (signs.empty() ||
+        report_discards("its NICs counted " + signs,
                         "RoCE needs a lossless priority: turn PFC on for it along the whole path, "
                         "with headroom for each cable's length") ||
         has_bad_link()) {
       return;
     }
-    std::vector<Trial> links = lossy_links();
+    const std::vector<Trial> links = lossy_links();
     diagnosis_.add(
         {"loss", blame(links),
-         fmt::format("{}: its NICs counted {}{}", workload_.name, counted(signs, "gap or timeout"),
+         fmt::format("{}: its NICs counted {}{}", workload_.name, signs,
                      links.empty() ? "" : ", most of them from " + list_failures(links)),
          "packets are lost or reordered: look for CRC errors and discards on that path, and "
          "check that RoCE's priority is lossless"});

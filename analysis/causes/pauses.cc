@@ -60,8 +60,8 @@ class PauseTree {
       diagnosis.add(
           {"slow_receiver",
            {host.name},
-           fmt::format("{}: {} paused its switch {}{}", situation_.name, host.name,
-                       host.pausing.text(), in_priority()),
+           fmt::format("{}: {} paused its switch{}, {}", situation_.name, host.name, in_priority(),
+                       host.pausing.text()),
            "its NIC cannot hand on what it receives: check its PCIe link, NUMA node, IOMMU "
            "and firmware, and turn on the switch's PFC watchdog",
            host.pausing.weight()});
@@ -198,9 +198,12 @@ class PauseTree {
     return names;
   }
 
-  std::string advice() const {
+  std::string advice(const Root& root, const Diagnosis& diagnosis) const {
     if (!slow_hosts_.empty()) {
       return "mend that slow receiver first";
+    }
+    if (!root.where.empty() && diagnosis.blames("slow_link", root.where.front())) {
+      return "mend that slow link first";
     }
     if (const auto tcp = tcp_workloads(); !tcp.empty()) {
       return fmt::format(
@@ -220,7 +223,7 @@ class PauseTree {
                                list_briefly(names_of(holds)), in_priority(),
                                holds.size() > 1 ? worst.name + " the most: " : "",
                                worst.pausing.text(), root.text, discards_text()),
-                   advice(), worst.pausing.weight()});
+                   advice(root, diagnosis), worst.pausing.weight()});
     if (root.where.empty()) {
       diagnosis.lack(
           "Each switch port's queue_bytes or bytes_sent, from a [[switch]], would show where the "
@@ -264,12 +267,12 @@ class PauseTree {
     const Hold& worst = worst_of(on_its_way);
     diagnosis.add(
         {"pause_spreading", root.where,
-         fmt::format("together: {} took {}× as long as alone, though it adds {} to the congestion: "
-                     "{} was paused{} {}. {}{}",
+         fmt::format("together: {} took {}× as long as alone, though it {}. On its way, {} was "
+                     "paused{}, {}. {}{}",
                      victim.name, format_significant(*slowdown),
-                     victim.probe() != nullptr ? "nothing" : "no traffic", worst.name,
-                     in_priority(), worst.pausing.text(), root.text, discards_text()),
-         advice(), *slowdown});
+                     at_hosts ? "does not use the congested port" : "sends almost nothing",
+                     worst.name, in_priority(), worst.pausing.text(), root.text, discards_text()),
+         advice(root, diagnosis), *slowdown});
   }
 
   const Evidence& evidence_;

@@ -118,18 +118,6 @@ class Agent {
   std::unique_ptr<Run> run_;
 };
 
-// The host may be mended while the agent waits, so a run is refused and the agent is not.
-void warn_of_unready_ports(const Configure& ports) {
-  const host::Survey survey = host::survey_host();
-  for (const DpdkPortOption& option : ports.dpdk_ports) {
-    try {
-      host::check_hugepages(survey, std::array{place_dpdk_port(survey, option)});
-    } catch (const Error& error) {
-      spdlog::warn("{}", error.what());
-    }
-  }
-}
-
 }  // namespace
 
 void start_logging() {
@@ -139,7 +127,10 @@ void start_logging() {
 }
 
 void serve(const Options& options) {
-  warn_of_unready_ports(options.ports);
+  // The host may be mended while the agent waits, so a run is refused and the agent is not.
+  for (const std::string& trouble : troubles_of(options.ports.dpdk_ports)) {
+    spdlog::warn("{}", trouble);
+  }
   Agent(options).serve();
 }
 

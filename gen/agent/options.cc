@@ -110,6 +110,19 @@ host::DpdkPlacement place_dpdk_port(const host::Survey& survey,
       option.attachment == Attachment::pci ? pci_device(option.name) : std::nullopt);
 }
 
+std::vector<std::string> troubles_of(std::span<const control::DpdkPortOption> ports) {
+  const host::Survey survey = host::survey_host();
+  std::vector<std::string> troubles;
+  for (const control::DpdkPortOption& option : ports) {
+    try {
+      host::check_hugepages(survey, std::array{place_dpdk_port(survey, option)});
+    } catch (const Error& error) {
+      troubles.emplace_back(error.what());
+    }
+  }
+  return troubles;
+}
+
 void check_nic(const std::string& name) {
   const host::Survey survey = host::survey_host();
   std::vector<std::string> names = interface_names(survey);

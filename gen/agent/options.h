@@ -34,4 +34,7 @@ void check_nic(const std::string& name);
 host::DpdkPlacement place_dpdk_port(const host::Survey& survey,
                                     const control::DpdkPortOption& option);
 
+// The errors that would refuse a run on these ports now.
+std::vector<std::string> troubles_of(std::span<const control::DpdkPortOption> ports);
+
 }  // namespace crosstalk::agent

@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "gen/agent/core_budget.h"
 #include "gen/agent/lane.h"
+#include "gen/agent/options.h"
 #include "gen/agent/port_watch.h"
 #include "gen/control/codec.h"
 #include "gen/control/switchboard.h"
@@ -100,8 +101,10 @@ class Worker {
   }
 
   void obey(const Examine& order) {
-    send(
-        Examined{host::examine_host(wish_of(given_, order.settings), order.nics, order.roce_dscp)});
+    Examination found =
+        host::examine_host(wish_of(given_, order.settings), order.nics, order.roce_dscp);
+    found.dpdk_troubles = troubles_of(given_.dpdk_ports);
+    send(Examined{std::move(found)});
   }
 
   void obey(const Watch& /*order*/) {

@@ -31,11 +31,7 @@ BitRate rate_until(const Trace& trace, Nanos end) {
 
 std::vector<std::string> warn_of_other_traffic(const Plan& plan, std::span<const Trace> traces,
                                                Nanos quiet) {
-  std::map<PortId, std::string> peers;
-  for (const Trace& trace : traces) {
-    peers[trace.id.port] = trace.peer;
-  }
-  const analysis::Cabling cabling(plan, peers);
+  const analysis::Cabling cabling(plan, analysis::peers_in(traces));
   std::map<const analysis::Cable*, BitRate> rates;
   for (const Trace& trace : traces) {
     if (is_bytes(trace.id.meaning)) {

@@ -1,10 +1,11 @@
 #include "gen/controller/switches.h"
 
+#include "analysis/cabling.h"
 #include "gen/counters/switch_source.h"
 
 namespace crosstalk::controller {
 
-Switches::Switches(const Plan& plan) {
+Switches::Switches(const Plan& plan) : plan_(plan) {
   for (const SwitchPlan& each : plan.switches) {
     samplers_.emplace_back(std::vector{counters::switch_source(each)}, each.every,
                            plan.watching.abort_paused, std::nullopt);
@@ -30,6 +31,11 @@ counters::Sampled Switches::finish() {
   counters::Sampled all;
   for (counters::Sampler& sampler : samplers_) {
     all.add(sampler.finish());
+  }
+  // Someone else's stuck port is no reason to stop this run.
+  const analysis::Cabling cabling(plan_, analysis::peers_in(all.traces));
+  for (counters::Sampler& sampler : samplers_) {
+    sampler.ignore(cabling.strangers());
   }
   return all;
 }

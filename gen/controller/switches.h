@@ -10,6 +10,7 @@ namespace crosstalk::controller {
 // calls mirror Sampler's.
 class Switches {
  public:
+  // `plan` must outlive this.
   explicit Switches(const Plan& plan);
 
   void start(Time origin);
@@ -17,6 +18,7 @@ class Switches {
   counters::Sampled finish();
 
  private:
+  const Plan& plan_;
   std::deque<counters::Sampler> samplers_;
 };
 

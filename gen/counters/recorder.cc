@@ -142,12 +142,14 @@ std::vector<Trace> Recorder::traces() const {
   return traces;
 }
 
-std::optional<std::string> Recorder::sustained_pause(const PauseLimit& limit) const {
+std::optional<std::string> Recorder::sustained_pause(const PauseLimit& limit,
+                                                     const std::set<PortId>& ignored) const {
   const Trace* worst = nullptr;
   double worst_share = 0;
   for (const auto& [id, track] : tracks_) {
-    const double share =
-        is_pause_time(id.meaning) ? latest_share(track.trace.points, limit.span) : 0;
+    const double share = is_pause_time(id.meaning) && !ignored.contains(id.port)
+                             ? latest_share(track.trace.points, limit.span)
+                             : 0;
     // A switch's port that is paused is nearer to the cause than one that passes the pause on.
     const auto rank = [](const Trace& trace, double of) {
       return std::pair{trace.id.meaning == Meaning::paused_ns, of};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "core/plan.h"
@@ -20,7 +21,8 @@ class Recorder {
   std::vector<Trace> traces() const;
 
   // Says which port has lately been paused beyond the limit, if any has.
-  std::optional<std::string> sustained_pause(const PauseLimit& limit) const;
+  std::optional<std::string> sustained_pause(const PauseLimit& limit,
+                                             const std::set<PortId>& ignored = {}) const;
 
  private:
   struct Track {

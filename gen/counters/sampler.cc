@@ -5,6 +5,7 @@
 #include <condition_variable>
 
 #include "core/error.h"
+#include "core/random.h"
 #include "gen/host/cores.h"
 
 namespace crosstalk::counters {
@@ -32,14 +33,17 @@ void Sampler::run(const std::stop_token& stop, Time origin) {
   ::pthread_setname_np(::pthread_self(), "crosstalk-count");
   const host::OnCpu pinned(cpu_);
   std::condition_variable_any woken;
+  Random jitter(unguessable_number());
   while (!stop.stop_requested()) {
+    const Time began = Clock::now();
     for (Watched& watched : watched_) {
       read(watched, origin);
     }
-    const Time now = Clock::now();
-    const Nanos into_period = ((now - origin) % period_ + period_) % period_;
+    // At a fixed period it would keep meeting the same moment of each burst, and on every host at
+    // once.
+    const Nanos wait = period_ * 3 / 4 + Nanos{jitter.below(period_.count() / 2)};
     std::unique_lock lock(mutex_);
-    woken.wait_until(lock, stop, now - into_period + period_, [] { return false; });
+    woken.wait_until(lock, stop, began + wait, [] { return false; });
   }
   for (Watched& watched : watched_) {
     if (watched.answering) {
@@ -58,7 +62,7 @@ void Sampler::read(Watched& watched, Time origin) {
     watched.answering = false;
     watched.failure = watched.failure.empty() ? error.what() : watched.failure;
   }
-  if (auto alarm = limit_ ? watched.recorder.sustained_pause(*limit_) : std::nullopt) {
+  if (auto alarm = limit_ ? watched.recorder.sustained_pause(*limit_, ignored_) : std::nullopt) {
     const std::scoped_lock lock(mutex_);
     alarm_ = std::move(alarm);
   }

@@ -15,7 +15,9 @@ class Sampler : Pinned {
   Sampler(std::vector<Source> sources, Nanos period, std::optional<PauseLimit> limit,
           std::optional<std::uint32_t> cpu);
 
-  // Reads at once, and then at whole periods from `origin`, from which times are counted.
+  // While it is not running: these ports never pull the brake.
+  void ignore(const std::set<PortId>& ports) { ignored_.insert(ports.begin(), ports.end()); }
+  // Reads at once, and then about once in each period. Times are counted from `origin`.
   void start(Time origin);
   // Throws a Brake if a port has been paused beyond the limit.
   void check() const;
@@ -38,6 +40,7 @@ class Sampler : Pinned {
   std::vector<Watched> watched_;
   Nanos period_;
   std::optional<PauseLimit> limit_;
+  std::set<PortId> ignored_;
   std::optional<std::uint32_t> cpu_;
 
   mutable std::mutex mutex_;

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace crosstalk::host {
 namespace {
@@ -15,7 +16,9 @@ namespace {
 std::optional<Bytes> lockable_memory() {
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
   std::array<__user_cap_data_struct, 2> sets{};
-  const bool exempt = ::syscall(SYS_capget, &header, sets.data()) == 0 &&
+  // Within a user namespace, as in a rootless container, the capability does not lift the limit.
+  const bool is_real = read_first_line("/proc/self/uid_map").value_or("").ends_with(" 4294967295");
+  const bool exempt = is_real && ::syscall(SYS_capget, &header, sets.data()) == 0 &&
                       (sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
   rlimit limit{};
   if (exempt || ::getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) {

@@ -62,6 +62,7 @@ WorkloadPlan read_common(Section& section, std::string default_name) {
   section.read("name", workload.name, parse_workload_name);
   section.read("dscp", workload.dscp, parse_dscp);
   section.read("expect_dscp", workload.expect_dscp, parse_dscp);
+  section.read("priority", workload.priority, between(0, kPriorityCount - 1));
   return workload;
 }
 

@@ -69,12 +69,13 @@ TEST(Coverage, TheIntervalHoldsAKnownSlowdownOnCorrelatedSamples) {
 
   for (int simulation = 0; simulation < kSimulations; ++simulation) {
     Random random(derive_seed(1, simulation));
-    WorkloadSeries series;
+    Observations seen(plan);
+    WorkloadSeries& series = seen.series[0];
     for (std::uint32_t round = 0; round < kRounds; ++round) {
       series.alone.add(round, simulate_phase(plan.workloads[0], kAlone, random));
       series.together.add(round, simulate_phase(plan.workloads[0], kTogether, random));
     }
-    const Figures figures = figures_of(plan, plan.workloads[0], series);
+    const Figures figures = figures_of(Evidence(plan, seen), 0);
     for (Statistic& statistic : statistics) {
       const Interval interval = figures.at(statistic.path).interval.value_or(Interval{});
       statistic.covered +=

@@ -60,11 +60,11 @@ TEST_F(Headroom, WithCoresToSpareAMissIsTheFabrics) {
   const Summary summary = summary_at(200);
   EXPECT_TRUE(summary.findings.empty());
   EXPECT_EQ(summary.verdict, Verdict::fail);
-  EXPECT_EQ(summary.workloads[0].at("alone.cpu_busy").value, 0.4);
-  EXPECT_EQ(summary.workloads[0].at("alone.late_us.mean").value, 3);
-  EXPECT_EQ(summary.workloads[0].at("alone.late_us.max").value, 5);
-  ASSERT_EQ(summary.cores[0].size(), 4U);
-  const CoreUse& core = summary.cores[0][2];
+  EXPECT_EQ(summary.workloads[0].figures.at("alone.cpu_busy").value, 0.4);
+  EXPECT_EQ(summary.workloads[0].figures.at("alone.late_us.mean").value, 3);
+  EXPECT_EQ(summary.workloads[0].figures.at("alone.late_us.max").value, 5);
+  ASSERT_EQ(summary.workloads[0].cores.size(), 4U);
+  const CoreUse& core = summary.workloads[0].cores[2];
   EXPECT_EQ(std::tuple(core.rank, core.cpu, core.alone, core.together),
             std::tuple("h2", 2U, 0.3, std::nullopt));
 }
@@ -78,6 +78,29 @@ TEST_F(Headroom, OneSaturatedCoreMakesAMissInconclusive) {
 TEST_F(Headroom, SoDoesAThreadThatIsKeptFromItsCore) {
   results[0].threads[1].kept_waiting = 300ms;
   expect_limit(200, "h1", "waiting for a core");
+}
+
+TEST_F(Headroom, ButNotWhileWorkloadsFillTheirOneLinkBetweenThem) {
+  results[0].threads[1].kept_waiting = 300ms;
+  results[1].counters.bytes_measured = 195'000'000'000 / 8;
+  workload().ceiling = ceiling_of(workload());
+  plan.workloads.push_back(workload());
+  plan.workloads[1].name = "other";
+  const auto findings = [&] {
+    std::vector<RankResult> both = results;
+    for (RankResult result : results) {
+      result.workload = 1;
+      both.push_back(result);
+    }
+    Summariser summariser({.plan = plan, .state = RunState::complete});
+    summariser.add({.phase = {0, {0, 1}}, .results = both});
+    return summariser.summary().findings.size();
+  };
+  EXPECT_EQ(findings(), 0U);
+  for (Rank& rank : plan.workloads[1].ranks) {
+    rank.port = Port{.cable = "eth1", .mtu = 9000, .link_rate = BitRate{400e9}};
+  }
+  EXPECT_EQ(findings(), 2U);
 }
 
 TEST_F(Headroom, ItExcusesNeitherAnotherKindOfMissNorAFullLink) {

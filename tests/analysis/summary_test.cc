@@ -77,7 +77,7 @@ class SummaryOfRounds : public testing::Test {
   }
 
   Figure figure(std::string_view path, std::size_t workload = 0) const {
-    return summarise().workloads[workload].at(path);
+    return summarise().workloads[workload].figures.at(path);
   }
 
   Verdict verdict(const std::string& check) {

@@ -25,6 +25,8 @@ ROWS = [
     Row("allreduce-1MiB", "GB/s", Goal.at_least(1), partial(collective_rows.over_tcp, MIB)),
     Row("allreduce-64MiB", "GB/s", Goal.at_least(1.3), partial(collective_rows.over_tcp, 64 * MIB)),
     Row("reduce", "GB/s", Goal.at_least(0.9), collective_rows.beside_memcpy),
+    Row("sampling-verbs", "us", Goal.at_most(1.02), collective_rows.sampling_in_lab),
+    Row("sampling-tcp", "us", Goal.at_most(1.02), collective_rows.sampling_over_tcp),
     Row("paced", "Gb/s", Goal.within(0.01), shuffle_rows.paced),
     Row("memory", "MiB", Goal.at_most(1.1), shuffle_rows.memory),
 ]

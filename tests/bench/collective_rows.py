@@ -11,14 +11,32 @@ from comparison import REPEATS, Run, Runs, interleave
 from sandbox import BUILD, SECONDS, Background, Sandbox, figures_of, run, sandbox
 
 MPI_ALGORITHMS = {"default": 0, "recursive doubling": 3, "ring": 4, "segmented ring": 5}
+SAMPLING_REPEATS = 31  # It takes many to show 2% on a noisy machine.
 GLOO_ALGORITHMS = ["ring", "chunked ring", "halving-doubling"]
 
 
-def in_lab(link: str) -> Runs:
+def in_lab(link: str, comparison: str = "perftest", *options: str) -> Runs:
     script = Path(__file__).with_name("in_lab.py")
-    output = run([BUILD / "crosstalk-lab", "--hosts", 2, "--link", link, "--",
-                  sys.executable, "-B", script], timeout=900)
+    output = run([BUILD / "crosstalk-lab", "--hosts", 2, "--link", link, *options, "--",
+                  sys.executable, "-B", script, comparison], timeout=900)
     return Runs(**json.loads(output))
+
+
+def sampling_in_lab() -> Runs:
+    return in_lab("20Mb/s", "sampling", "--qos", "pfc")
+
+
+def sampling_over_tcp() -> Runs:
+    """The CPUs set the rate, and each sampler must share its ring's only core."""
+    with sandbox() as box, box.agents([box.sender, box.receiver]) as agents:
+        def ring_time(period: str) -> float:
+            return float(figures_of(run(box.crosstalk(
+                agents, "ring.toml", "training.transport=tcp", "plan.phase=1s", "plan.warmup=200ms",
+                f"plan.sample_every={period}",
+            )))["time_us"]["mean"])
+
+        unsampled = {"itself, unsampled": partial(ring_time, "never")}
+        return interleave(partial(ring_time, "100ms"), unsampled, repeats=SAMPLING_REPEATS)
 
 
 def instructions() -> Runs:

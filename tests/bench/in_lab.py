@@ -1,11 +1,13 @@
-"""Within a lab of two guests: the verbs ring beside ib_write_bw -b, in Mb/s each way."""
+"""Within a lab of two guests: the verbs ring beside ib_write_bw -b, or beside itself unsampled."""
 
 import json
 import re
+import sys
 import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from comparison import interleave
 from sandbox import CROSSTALK, Background, BenchError, figures_of, run
@@ -19,13 +21,23 @@ def on(host: str, *words: object) -> list[object]:
     return ["crosstalk-lab", "exec", host, "--", *words]
 
 
-def ours() -> float:
+def ring_alone(*settings: str, before: tuple[str, ...] = ()) -> Any:
     with TemporaryDirectory() as folder:
-        alone = figures_of(run([
-            CROSSTALK, "run", Path(__file__).with_name("ring.toml"), "--json", "--out",
-            f"{folder}/run", "--set", f"plan.phase={SECONDS}s", "--set", "training.size=4MiB",
+        return figures_of(run([
+            *before, CROSSTALK, "run", Path(__file__).with_name("ring.toml"), "--json", "--out",
+            f"{folder}/run", *(word for setting in settings for word in ("--set", setting)),
         ]))
-    return float(alone["busbw_GBps"]) * 8000
+
+
+def ours() -> float:
+    """In Mb/s each way."""
+    return float(ring_alone(f"plan.phase={SECONDS}s", "training.size=4MiB")["busbw_GBps"]) * 8000
+
+
+def ring_time(sampled: bool) -> float:
+    alone = ring_alone("plan.phase=3s", f"plan.sample_every={'100ms' if sampled else 'never'}",
+                       before=() if sampled else ("env", "CROSSTALK_SWITCHES="))
+    return float(alone["time_us"]["mean"])
 
 
 def perftest(flags: str) -> float:
@@ -45,5 +57,9 @@ def perftest(flags: str) -> float:
 
 
 if __name__ == "__main__":
-    peers = {f"ib_write_bw -b {flags}": partial(perftest, flags) for flags in PERFTEST_FLAGS}
-    print(json.dumps(vars(interleave(ours, peers, repeats=3))))
+    if sys.argv[1] == "sampling":
+        runs = interleave(partial(ring_time, True), {"itself, unsampled": partial(ring_time, False)})
+    else:
+        peers = {f"ib_write_bw -b {flags}": partial(perftest, flags) for flags in PERFTEST_FLAGS}
+        runs = interleave(ours, peers, repeats=3)
+    print(json.dumps(vars(runs)))

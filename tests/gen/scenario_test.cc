@@ -42,6 +42,57 @@ TEST(Scenario, DefaultsAreNccls) {
   EXPECT_EQ(spec.verbs.credit_dscp, 26);
 }
 
+TEST(Scenario, TheBrakeTakesAShareATimeOrBoth) {
+  const auto limit_of = [](const std::string& text) {
+    const auto limit = starter_with({"plan.abort_paused=" + text}).watching.abort_paused;
+    return limit ? std::pair{limit->share, limit->span} : std::pair{0.0, Nanos{}};
+  };
+  EXPECT_EQ(limit_of("0.5"), std::pair(0.5, Nanos{2s}));
+  EXPECT_EQ(limit_of("500ms"), std::pair(0.95, Nanos{500ms}));
+  EXPECT_EQ(limit_of("25% for 3 s"), std::pair(0.25, Nanos{3s}));
+  EXPECT_EQ(limit_of("never").first, 0);
+  EXPECT_THAT(error_with("plan.abort_paused=50"), HasSubstr("is not a share"));
+  EXPECT_THAT(error_with("plan.abort_paused=soon"), HasSubstr(R"("95% for 2s")"));
+}
+
+TEST(Scenario, ProbesSwitchesAndTheBrakeSurviveBeingStored) {
+  const Plan plan = resolve({.path = "s.toml",
+                             .text = R"(hosts = "a,b"
+                                plan.abort_paused = "never"
+                                [[probe]]
+                                every = "5ms"
+                                expect_dscp = 24
+                                [[switch]]
+                                name = "leaf"
+                                url = "http://leaf01/m"
+                                counters.paused_us = 'pfc{way="rx"}')",
+                             .switches = "leaf=http://moved/m?a=b, http://other:1/m"});
+  const Plan stored = analysis::plan_from_json(analysis::plan_to_json(plan));
+  EXPECT_EQ(analysis::plan_to_json(stored), analysis::plan_to_json(plan));
+  EXPECT_FALSE(stored.watching.abort_paused);
+  EXPECT_EQ(std::get<ProbeSpec>(stored.workloads.at(0).spec).every, 5ms);
+  ASSERT_EQ(stored.switches.size(), 2U);
+  EXPECT_EQ(stored.switches[0].url, "http://moved/m?a=b");
+  EXPECT_EQ(stored.switches[0].metrics.size(), 1U);
+  EXPECT_EQ(stored.switches[1].name, "other:1");
+}
+
+TEST(Scenario, ASwitchsMistakesAreNamedAndItsPasswordIsNot) {
+  EXPECT_THAT(
+      errors_in(R"(hosts = "a,b"
+                 [[probe]]
+                 [[switch]]
+                 url = "http://admin:secret@leaf01/m"
+                 counters.pauses_sendt = "pfc"
+                 [[switch]]
+                 url = "leaf02:9100"
+                 counters.paused_us = "pfc{way=rx}")"),
+      ElementsAre(
+          "s.toml:4: url: a login in the URL would be stored with the run; put it in ~/.netrc",
+          HasSubstr(R"(did you mean "pauses_sent"?)"), HasSubstr("is not an HTTP URL"),
+          HasSubstr("is not a metric")));
+}
+
 TEST(Scenario, AllErrorsComeAtOnceInOrderWithTheirLines) {
   EXPECT_THAT(
       errors_in(R"(hosts = "a,b"

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import CROSSTALK_LAB, EXAMPLES, read_until, wait_until
+from harness import CROSSTALK_LAB, EXAMPLES, causes_in, read_until, wait_until
 
 RING = Path(__file__).parent / "ring.toml"
 BESIDE = EXAMPLES / "lab.toml"
@@ -60,6 +60,7 @@ def test_a_shared_queue_slows_the_ring_and_priority_cures_it(guests, qos, least,
     for phase in ("alone", "together"):
         assert etl[phase]["bytes_sent"] == etl[phase]["bytes_received"] > 0
     assert least <= training["slowdown"]["mean"]["value"] <= most
+    assert causes_in(summary).get("shared_queue") == (["h1", "h2", "h3"] if qos == "none" else None)
 
 
 def test_the_wire_carries_what_nccl_and_a_real_tcp_would_send(guests):

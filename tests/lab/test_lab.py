@@ -20,6 +20,10 @@ def test_output_and_status_are_the_commands_own():
     ["--link", "fast", "--", "true"], ["--hosts", "0", "--", "true"], ["--light"],
     ["--qos", "best", "--", "true"], ["exec", "h1", "--", "true"],
     ["--light", "--", CROSSTALK_LAB, "exec", "h9", "--", "true"],
+    ["--fault", "loss:h2", "--", "true"], ["--fault", "remark:h9", "--", "true"],
+    ["--qos", "none", "--fault", "pause-storm:h1", "--", "true"],
+    ["--qos", "pfc", "--weights", "50:50", "--", "true"], ["--switches", "4", "--", "true"],
+    ["--light", "--", CROSSTALK_LAB, "qos", "pfc"],
 ])
 def test_its_own_failures_exit_125(arguments):
     done = run(CROSSTALK_LAB, *arguments)

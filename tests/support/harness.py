@@ -60,17 +60,26 @@ def total_of(run_folder, counter):
     return sqlite3.connect(run_folder / "run.db").execute(query, [counter]).fetchone()[0]
 
 
+def causes_in(summary):
+    """Where each finding's code was raised."""
+    causes = {}
+    for finding in summary["findings"]:
+        causes.setdefault(finding["code"], []).extend(finding["where"])
+    return causes
+
+
 class Lab:
     """A running crosstalk-lab, into whose namespaces commands are sent."""
 
     def __init__(self, folder, *options):
         self.folder = folder
-        holder = 'echo "$CROSSTALK_HOSTS $CROSSTALK_KEY_FILE"; exec cat'
+        holder = 'echo "$CROSSTALK_HOSTS $CROSSTALK_KEY_FILE $CROSSTALK_SWITCHES"; exec cat'
         self.process = subprocess.Popen(
             [CROSSTALK_LAB, *options, "--", "sh", "-c", holder],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
         )
-        self.hosts, self.key_file = read_until(self.process.stdout, "\n").split()
+        line = read_until(self.process.stdout, "\n")
+        self.hosts, self.key_file, self.switches = line.rstrip("\n").split(" ")
         self.first_process = psutil.Process(self.process.pid).children()[0]
 
     def __enter__(self):
@@ -94,7 +103,8 @@ class Lab:
             "nsenter", f"--target={self.first_process.pid}", "--user", "--preserve-credentials",
             "--mount", "--net", "--pid", "env", f"--chdir={self.folder}",
             f"PATH={os.environ['PATH']}:/usr/sbin", f"CROSSTALK_HOSTS={self.hosts}",
-            f"CROSSTALK_KEY_FILE={self.key_file}", *map(str, command),
+            f"CROSSTALK_KEY_FILE={self.key_file}", f"CROSSTALK_SWITCHES={self.switches}",
+            *map(str, command),
         ]
 
     def run(self, *command, **options):
@@ -120,6 +130,19 @@ class Lab:
 
     def measure(self, path, *settings, flags=(), status=0):
         return summary_of(self.run(*self.scenario(path, *settings, flags=flags)), status)
+
+    def measure_blind(self, path, *settings, flags=()):
+        """As on a fabric whose switches cannot be read."""
+        command = self.scenario(path, *settings, flags=flags)
+        return summary_of(self.run("env", "CROSSTALK_SWITCHES=", *command))
+
+    def doctor(self, *flags, status):
+        return summary_of(self.run(CROSSTALK, "doctor", "--json", *flags), status)
+
+    def set_fabric(self, *qos, faults=("none",)):
+        self.check(CROSSTALK_LAB, "fault", "none")
+        self.check(CROSSTALK_LAB, "qos", *qos)
+        self.check(CROSSTALK_LAB, "fault", *faults)
 
     def add_agent(self, host, port, *flags, under=()):
         """Another agent on a host. Gives its entry for --hosts, and its process id there."""

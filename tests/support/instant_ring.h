@@ -25,7 +25,7 @@ struct InstantRing {
     ranks.poll(Clock::now());
   }
 
-  rdma::Device device{Port{.rdma_device = "instant0"}};
+  rdma::Device device{Port{.rdma_device = "instant0", .nic_clock = instant_nic().has_clock}};
   WorkloadPlan workload;
   Ranks ranks;
 };

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <bit>
+#include <chrono>
 #include <cstring>
 #include <vector>
 
@@ -23,11 +24,17 @@ struct Completion {
   ibv_wc seen{};
   QueuePair* sender = nullptr;
   std::uint64_t frees_until = 0;
+  std::uint64_t ticks = instant_nic().has_clock ? nic_ticks() : 0;
 };
 
-struct CompletionQueue : ibv_cq {
+// A plain queue is the start of an extended one.
+struct CompletionQueue : ibv_cq_ex {
   boost::circular_buffer<Completion> entries;
+  Completion current;
 };
+
+CompletionQueue& own(ibv_cq* queue) { return *std::bit_cast<CompletionQueue*>(queue); }
+CompletionQueue& own(ibv_cq_ex* queue) { return *static_cast<CompletionQueue*>(queue); }
 
 std::vector<QueuePair*>& queue_pairs() {
   static std::vector<QueuePair*> by_number;
@@ -35,7 +42,7 @@ std::vector<QueuePair*>& queue_pairs() {
 }
 
 bool complete(ibv_cq* queue, const Completion& completion) {
-  auto& entries = static_cast<CompletionQueue*>(queue)->entries;
+  auto& entries = own(queue).entries;
   const bool room = !entries.full();
   entries.push_back(completion);
   return room;
@@ -94,7 +101,7 @@ int instant_post_recv(ibv_qp* queue_pair, ibv_recv_wr* request, ibv_recv_wr** /*
 }
 
 int instant_poll_cq(ibv_cq* queue, int most, ibv_wc* seen) {
-  auto& entries = static_cast<CompletionQueue*>(queue)->entries;
+  auto& entries = own(queue).entries;
   int count = 0;
   for (; count < most && !entries.empty(); entries.pop_front()) {
     seen[count++] = entries.front().seen;
@@ -103,6 +110,41 @@ int instant_poll_cq(ibv_cq* queue, int most, ibv_wc* seen) {
     }
   }
   return count;
+}
+
+int poll_next(ibv_cq_ex* handle) {
+  CompletionQueue& queue = own(handle);
+  if (queue.entries.empty()) {
+    return ENOENT;
+  }
+  queue.current = queue.entries.front();
+  instant_poll_cq(ibv_cq_ex_to_cq(handle), 1, &queue.current.seen);
+  queue.wr_id = queue.current.seen.wr_id;
+  return 0;
+}
+
+ibv_cq_ex* create_queue(ibv_context* context, ibv_cq_init_attr_ex* wanted) {
+  auto* queue =
+      new CompletionQueue{{.context = context}, boost::circular_buffer<Completion>(wanted->cqe)};
+  queue->start_poll = [](ibv_cq_ex* handle, ibv_poll_cq_attr*) { return poll_next(handle); };
+  queue->next_poll = poll_next;
+  queue->end_poll = [](ibv_cq_ex*) {};
+  queue->read_imm_data = [](ibv_cq_ex* handle) { return own(handle).current.seen.imm_data; };
+  queue->read_byte_len = [](ibv_cq_ex* handle) { return own(handle).current.seen.byte_len; };
+  queue->read_completion_ts = [](ibv_cq_ex* handle) { return own(handle).current.ticks; };
+  return queue;
+}
+
+int describe_clock(ibv_context* /*context*/, const ibv_query_device_ex_input* /*input*/,
+                   ibv_device_attr_ex* attributes, std::size_t /*size*/) {
+  attributes->hca_core_clock = instant_nic().has_clock ? InstantNic::kKilohertz : 0;
+  attributes->completion_timestamp_mask = InstantNic::kTickMask;
+  return 0;
+}
+
+int read_clock(ibv_context* /*context*/, ibv_values_ex* values) {
+  values->raw_clock = {.tv_nsec = static_cast<long>(nic_ticks())};
+  return 0;
 }
 
 template <typename Own, typename Handle>
@@ -116,6 +158,11 @@ int destroy(Handle* handle) {
 InstantNic& instant_nic() {
   static InstantNic nic;
   return nic;
+}
+
+std::uint64_t nic_ticks() {
+  const std::uint64_t nanos = std::chrono::steady_clock::now().time_since_epoch().count();
+  return (nanos * 10 / 64 + instant_nic().tick_offset) & InstantNic::kTickMask;
 }
 
 }  // namespace crosstalk::test
@@ -134,13 +181,21 @@ ibv_device** ibv_get_device_list(int* count) {
 void ibv_free_device_list(ibv_device** /*list*/) {}
 
 ibv_context* ibv_open_device(ibv_device* device) {
-  auto* context = new ibv_context{.device = device, .async_fd = -1};
+  auto* extended = new verbs_context{};
+  extended->sz = sizeof *extended;
+  extended->create_cq_ex = create_queue;
+  extended->query_device_ex = describe_clock;
+  extended->query_rt_values = read_clock;
+  extended->context = {.device = device, .async_fd = -1, .abi_compat = __VERBS_ABI_IS_EXTENDED};
+  ibv_context* context = &extended->context;
   context->ops.post_send = instant_post_send;
   context->ops.post_recv = instant_post_recv;
   context->ops.poll_cq = instant_poll_cq;
   return context;
 }
-int ibv_close_device(ibv_context* context) { return destroy<ibv_context>(context); }
+int ibv_close_device(ibv_context* context) {
+  return destroy<verbs_context>(verbs_get_ctx(context));
+}
 
 int ibv_query_port(ibv_context* /*context*/, std::uint8_t /*port*/,
                    _compat_ibv_port_attr* attributes) {
@@ -167,9 +222,17 @@ int ibv_dereg_mr(ibv_mr* region) { return destroy<ibv_mr>(region); }
 
 ibv_cq* ibv_create_cq(ibv_context* context, int entries, void* /*owner*/,
                       ibv_comp_channel* /*channel*/, int /*vector*/) {
-  return new CompletionQueue{{.context = context}, boost::circular_buffer<Completion>(entries)};
+  ibv_cq_init_attr_ex wanted{.cqe = static_cast<std::uint32_t>(entries)};
+  return ibv_cq_ex_to_cq(create_queue(context, &wanted));
 }
-int ibv_destroy_cq(ibv_cq* queue) { return destroy<CompletionQueue>(queue); }
+int ibv_destroy_cq(ibv_cq* queue) { return destroy<CompletionQueue>(&own(queue)); }
+
+ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  return new ibv_comp_channel{.context = context, .fd = -1};
+}
+int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
+  return destroy<ibv_comp_channel>(channel);
+}
 
 ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
   if (wanted->cap.max_inline_data > instant_nic().most_inline) {

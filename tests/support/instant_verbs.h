@@ -10,8 +10,14 @@
 namespace crosstalk::test {
 
 struct InstantNic {
+  // Its clock runs at mlx5's 156.25 MHz, in 41 bits.
+  static constexpr std::uint64_t kKilohertz = 156'250;
+  static constexpr std::uint64_t kTickMask = (std::uint64_t{1} << 41) - 1;
+
   std::uint32_t most_inline = 220;
   std::uint64_t largest_copy = std::numeric_limits<std::uint64_t>::max();
+  bool has_clock = false;
+  std::uint64_t tick_offset = 0;
 
   std::int64_t doorbells = 0;
   std::int64_t writes = 0;
@@ -23,5 +29,6 @@ struct InstantNic {
 };
 
 InstantNic& instant_nic();
+std::uint64_t nic_ticks();
 
 }  // namespace crosstalk::test

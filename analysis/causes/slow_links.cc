@@ -5,7 +5,6 @@
 #include "analysis/headroom.h"
 #include "analysis/ring_links.h"
 #include "analysis/traffic.h"
-#include "core/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -61,60 +60,6 @@ void find_slow_speeds(const Evidence& evidence, std::size_t workload, Diagnosis&
   }
 }
 
-std::vector<Trial> trials_of(const Evidence& evidence, std::size_t workload,
-                             const std::function<std::optional<bool>(const PathResult&)>& failed) {
-  std::vector<Trial> trials;
-  for (const PathResult& path : evidence.seen.paths) {
-    if (const auto verdict = path.workload == workload ? failed(path) : std::nullopt) {
-      trials.push_back({evidence.cabling.cable_of(workload, path.from).name,
-                        evidence.cabling.cable_of(workload, path.to).name, *verdict});
-    }
-  }
-  return trials;
-}
-
-void find_small_mtus(const Evidence& evidence, std::size_t workload, Diagnosis& diagnosis) {
-  const auto trials =
-      trials_of(evidence, workload, [&](const PathResult& path) -> std::optional<bool> {
-        // Behind a stalled port, the larger packet is merely late.
-        const bool stalled =
-            diagnosis.blames("slow_receiver", evidence.cabling.cable_of(workload, path.to).name);
-        return path.reached && path.full_size && !stalled ? std::optional(!*path.full_size)
-                                                          : std::nullopt;
-      });
-  if (auto where = blame(trials); !where.empty()) {
-    diagnosis.add({"mtu_mismatch", std::move(where),
-                   fmt::format("{}: small packets arrived and full-size ones did not, from {}",
-                               evidence.plan.workloads[workload].name, list_failures(trials)),
-                   "raise the MTU of that port on its switch, and of any link between switches, to "
-                   "the hosts' own"});
-  }
-}
-
-void find_rewritten_marks(const Evidence& evidence, std::size_t index, Diagnosis& diagnosis) {
-  const WorkloadPlan& workload = evidence.plan.workloads[index];
-  const Dscp expected = workload.expect_dscp.value_or(workload.dscp);
-  std::set<std::string> found;
-  const auto trials =
-      trials_of(evidence, index, [&](const PathResult& path) -> std::optional<bool> {
-        if (path.dscp && *path.dscp != expected) {
-          found.insert(format_dscp(*path.dscp));
-        }
-        return path.dscp ? std::optional(*path.dscp != expected) : std::nullopt;
-      });
-  if (auto where = blame(trials, true); !where.empty()) {
-    diagnosis.add(
-        {"marks_rewritten", std::move(where),
-         fmt::format("{}: packets sent with {} arrived with {}{}, from {}", workload.name,
-                     format_dscp(workload.dscp),
-                     list_briefly(std::vector(found.begin(), found.end())),
-                     workload.expect_dscp ? fmt::format(", not {}", format_dscp(expected)) : "",
-                     list_failures(trials)),
-         "make that host's switch port trust DSCP, and check its rewrite rules; if the "
-         "fabric is meant to remark, set the workload's expect_dscp"});
-  }
-}
-
 void find_lagging_link(const Evidence& evidence, std::size_t index, Diagnosis& diagnosis) {
   const WorkloadPlan& workload = evidence.plan.workloads[index];
   const Series& alone = evidence.seen.series[index].alone;
@@ -147,11 +92,9 @@ void find_lagging_link(const Evidence& evidence, std::size_t index, Diagnosis& d
 
 }  // namespace
 
-void find_faulty_ports(const Evidence& evidence, Diagnosis& diagnosis) {
+void find_slow_links(const Evidence& evidence, Diagnosis& diagnosis) {
   for (const std::uint32_t workload : all_workloads(evidence.plan)) {
     find_slow_speeds(evidence, workload, diagnosis);
-    find_small_mtus(evidence, workload, diagnosis);
-    find_rewritten_marks(evidence, workload, diagnosis);
   }
 }
 

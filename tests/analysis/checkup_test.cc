@@ -1,0 +1,97 @@
+#include "analysis/checkup.h"
+
+#include <gmock/gmock.h>
+
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+Port sound_port() {
+  std::string by_rule;
+  for (int dscp = 0; dscp < 64; ++dscp) {
+    by_rule += std::to_string(dscp / 8);
+  }
+  return {.firmware = "28.39.1002",
+          .qos = Qos{1 << 3, by_rule},
+          .mtu = 4096,
+          .link_rate = BitRate{400e9},
+          .pcie_rate = BitRate{504e9},
+          .pcie_lanes = 16,
+          .pcie_most_lanes = 16,
+          .numa_node = 0,
+          .gid_index = 3};
+}
+
+// Three hosts, each with two ports that work and a spare between them.
+class Doctor : public testing::Test {
+ protected:
+  Doctor() {
+    const ExaminedPort spare{.name = "mlx5_1", .why_no_rdma = "its link is down; check its cable"};
+    for (const char* name : {"a", "b", "c"}) {
+      checkup.hosts.push_back({name,
+                               {{{"mlx5_0", sound_port(), Port{.mtu = 9000}},
+                                 spare,
+                                 {"mlx5_2", sound_port(), Port{.mtu = 9000}}}}});
+    }
+  }
+
+  std::vector<ExaminedPort>& ports_of_b() { return checkup.hosts[1].examination.ports; }
+
+  std::vector<std::string> problems() const {
+    std::vector<std::string> lines;
+    for (const Finding& finding : assess(checkup).findings) {
+      EXPECT_FALSE(finding.advice.empty());
+      lines.push_back(finding.code + " " + join(finding.where, ",") + ": " + finding.evidence);
+    }
+    return lines;
+  }
+
+  Checkup checkup{.roce_dscp = 26};
+};
+
+TEST_F(Doctor, AlikeHostsPassAndASparePortIsLeftOut) {
+  EXPECT_THAT(problems(), IsEmpty());
+  EXPECT_EQ(assess(checkup).rows.size(), 6U);
+  EXPECT_THAT(checkup_to_text(assess(checkup)),
+              testing::ContainsRegex("b/mlx5_2 +400 Gb/s +x16, 504 Gb/s +0 +9000/4096 +3 "
+                                     "+28.39.1002 +unlimited +none +3 +DSCP +DSCP/8"));
+}
+
+TEST_F(Doctor, TheOddPortOutIsNamedWithWhatTheOthersHave) {
+  Port odd = sound_port();
+  odd.firmware = "28.36.1010";
+  odd.qos = Qos{1 << 3};
+  odd.numa_node = 1;
+  ports_of_b()[2].rdma = odd;
+  EXPECT_THAT(problems(), ElementsAre("host_mismatch b/mlx5_2: firmware is 28.36.1010 on b/mlx5_2; "
+                                      "28.39.1002 on a/mlx5_2, c/mlx5_2",
+                                      HasSubstr("host_mismatch b/mlx5_2: trust is")));
+  EXPECT_THAT(checkup_to_text(assess(checkup)), HasSubstr(" 1 * "));
+}
+
+TEST_F(Doctor, APortThatOthersHaveUpIsMissed) {
+  ports_of_b()[0] = ports_of_b()[1];
+  ports_of_b()[0].name = "mlx5_0";
+  EXPECT_THAT(problems(), ElementsAre("host_not_ready b/mlx5_0: its link is down"));
+}
+
+TEST_F(Doctor, WhatIsWrongOnEveryHostIsStillWrong) {
+  checkup.roce_dscp = 0;
+  for (ExaminedHost& host : checkup.hosts) {
+    Port narrow = sound_port();
+    narrow.pcie_lanes = 8;
+    narrow.pcie_rate = BitRate{252e9};
+    host.examination = {{{"mlx5_0", narrow}}, 8 * kMiB};
+  }
+  EXPECT_THAT(problems(),
+              ElementsAre("host_not_ready a,b,c: DSCP 0 has priority 0, for which PFC is off",
+                          HasSubstr("may lock only 8 MiB"), HasSubstr("8 of its 16 PCIe lanes")));
+}
+
+}  // namespace
+}  // namespace crosstalk::analysis

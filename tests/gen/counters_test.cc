@@ -1,0 +1,343 @@
+#include <gmock/gmock.h>
+#include <linux/dcbnl.h>
+#include <linux/ethtool_netlink.h>
+#include <rapidcheck/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "analysis/readings.h"
+#include "gen/counters/host_sources.h"
+#include "gen/counters/names.h"
+#include "gen/counters/recorder.h"
+#include "gen/host/dcb.h"
+#include "gen/host/ethtool.h"
+#include "gen/host/netlink.h"
+
+namespace crosstalk::counters {
+namespace {
+
+using enum Meaning;
+using testing::HasSubstr;
+
+PortId own_port() { return {false, "h1", "eth0"}; }
+
+struct Name {
+  std::string text;
+  Meaning meaning;
+  int priority = kWholePort;
+  std::int64_t scale = 1;
+};
+
+struct Vendor {
+  std::string driver;
+  Family family;
+  std::vector<Name> names;
+  std::vector<std::string> others;  // That it also has, and that must not be taken for those.
+  Meaning lacks;
+};
+
+void PrintTo(const Vendor& vendor, std::ostream* out) { *out << vendor.driver; }  // NOLINT
+
+std::vector<Vendor> vendors() {
+  return {
+      {"mlx5_core",
+       Family::port,
+       {{"rx_prio3_pause", pauses_received, 3},
+        {"tx_prio3_pause", pauses_sent, 3},
+        {"rx_prio3_pause_duration", paused_ns, 3, 1000},
+        {"tx_prio3_pause_duration", pausing_ns, 3, 1000},
+        {"rx_global_pause_duration", paused_ns, kWholePort, 1000},
+        {"rx_prio0_discards", discards_in, 0},
+        {"rx_prio7_bytes", bytes_received, 7},
+        {"tx_bytes_phy", bytes_sent},
+        {"rx_prio3_marked", ecn_marked, 3},
+        {"rx_crc_errors_phy", crc_errors},
+        {"link_down_events_phy", link_flaps}},
+       {"tx_bytes", "rx_prio3_pause_transition", "rx_prio0_buf_discard", "rx0_bytes",
+        "rx_out_of_buffer"},
+       ecn_received},
+      {"mlx5_ib",
+       Family::rdma,
+       {{"np_ecn_marked_roce_packets", ecn_received},
+        {"np_cnp_sent", cnps_sent},
+        {"rp_cnp_handled", cnps_handled},
+        {"rp_cnp_ignored", cnps_ignored},
+        {"out_of_sequence", gaps},
+        {"packet_seq_err", naks},
+        {"local_ack_timeout_err", timeouts},
+        {"roce_adp_retrans", retries},
+        {"port_xmit_data", bytes_sent, kWholePort, 4}},
+       {"lifespan", "roce_adp_retrans_to", "roce_slow_restart_cnps", "duplicate_request"},
+       paused_ns},
+      {"mlx5_dpdk",
+       Family::port,
+       {{"rx_phy_crc_errors", crc_errors},
+        {"rx_prio3_buf_discard_packets", discards_in, 3},
+        {"tx_phy_bytes", bytes_sent}},
+       {"tx_good_bytes", "rx_missed_errors"},
+       pauses_received},
+      {"bnxt_en",
+       Family::port,
+       {{"rx_pfc_ena_frames_pri3", pauses_received, 3},
+        {"tx_pfc_ena_frames_pri3", pauses_sent, 3},
+        {"pfc_pri3_rx_duration_us", paused_ns, 3, 1000},
+        {"pfc_pri3_tx_duration_us", pausing_ns, 3, 1000},
+        {"rx_bytes_pri3", bytes_received, 3},
+        {"rx_stat_discard", discards_in},
+        {"rx_fcs_err_frames", crc_errors},
+        {"rx_fec_uncorrectable_blocks", fec_uncorrectable},
+        {"rx_fec_corrected_blocks", fec_corrected},
+        {"link_down_events", link_flaps},
+        {"tx_bytes", bytes_sent}},
+       {"[0]: rx_discards", "rx_discard_packets_cos3", "rx_pfc_frames", "rx_ovrsz_frames"},
+       ecn_marked},
+      {"bnxt_re",
+       Family::rdma,
+       {{"rx_ecn_marked_pkts", ecn_received},
+        {"tx_cnp_pkts", cnps_sent},
+        {"rx_cnp_pkts", cnps_handled},
+        {"oos_drop_count", gaps},
+        {"seq_err_naks_rcvd", naks},
+        {"to_retransmits", timeouts}},
+       {"rnr_naks_rcvd"},
+       cnps_ignored},
+      {"bnxt_re_upstream",
+       Family::rdma,
+       {{"np_cnp_pkts", cnps_sent}, {"rp_cnp_handled", cnps_handled}},
+       {},
+       cnps_ignored},
+      {"ice",
+       Family::port,
+       {{"rx_priority_3_xoff.nic", pauses_received, 3},
+        {"tx_priority_3_xoff.nic", pauses_sent, 3},
+        {"link_xoff_rx.nic", pauses_received},
+        {"rx_dropped.nic", discards_in},
+        {"rx_crc_errors.nic", crc_errors},
+        {"rx_bytes.nic", bytes_received}},
+       {"rx_bytes", "rx_priority_3_xon.nic", "rx_dropped", "dcb:indications3"},
+       paused_ns},
+      {"irdma",
+       Family::rdma,
+       {{"RxECNMrkd", ecn_received},
+        {"cnpSent", cnps_sent},
+        {"cnpHandled", cnps_handled},
+        {"cnpIgnored", cnps_ignored}},
+       {"ip4InDiscards"},
+       gaps},
+      {"efa",
+       Family::rdma,
+       {{"rx_drops", discards_in},
+        {"retrans_pkts", retries},
+        {"retrans_timeout_events", timeouts},
+        {"tx_bytes", bytes_sent}},
+       {"retrans_bytes", "send_bytes"},
+       ecn_received},
+      {"rxe",
+       Family::rdma,
+       {{"out_of_seq_request", gaps},
+        {"rcvd_seq_err", naks},
+        {"completer_retry_err", retries},
+        {"link_downed", link_flaps}},
+       {"duplicate_request", "retry_exceeded_err"},
+       cnps_sent},
+  };
+}
+
+analysis::Readings readings_of(const Recorder& recorder, Nanos phase) {
+  analysis::Readings readings;
+  readings.add(recorder.traces(), 0s, phase);
+  return readings;
+}
+
+analysis::Tally tally_of(const analysis::Readings& readings, Meaning meaning,
+                         int priority = kWholePort) {
+  return readings.find({own_port(), meaning, priority}).value_or(analysis::Tally{.total = -1});
+}
+
+class EveryVendor : public testing::TestWithParam<Vendor> {
+ protected:
+  // Through one second in which all its counters take these values in turn.
+  static analysis::Readings watch(const std::vector<std::uint64_t>& values) {
+    Recorder recorder(100ms, 0ns);
+    for (std::size_t step = 0; step < values.size(); ++step) {
+      std::vector<NamedCount> counts;
+      for (const std::string& other : GetParam().others) {
+        counts.push_back({other, 999 * step});
+      }
+      for (const Name& name : GetParam().names) {
+        counts.push_back({name.text, values[step]});
+      }
+      recorder.add(Nanos{1s} * step / (values.size() - 1),
+                   translate(GetParam().family, own_port(), counts));
+    }
+    return readings_of(recorder, 1s);
+  }
+
+  static void expect_each(const analysis::Readings& readings, std::int64_t rise, bool lower_bound) {
+    EXPECT_EQ(readings.ids().size(), GetParam().names.size());
+    for (const Name& name : GetParam().names) {
+      const analysis::Tally tally = tally_of(readings, name.meaning, name.priority);
+      EXPECT_EQ(std::tuple(tally.name, tally.total, tally.lower_bound),
+                std::tuple(name.text, static_cast<double>(rise * name.scale), lower_bound));
+    }
+  }
+};
+
+TEST_P(EveryVendor, NamesHaveTheirMeaningsAndWhatItLacksIsAbsent) {
+  const analysis::Readings readings = watch({100, 130, 170});
+  expect_each(readings, 70, false);
+  EXPECT_FALSE(readings.at(own_port(), GetParam().lacks));
+}
+
+TEST_P(EveryVendor, AResetLeavesALowerBound) { expect_each(watch({1000, 1030, 5, 25}), 55, true); }
+
+TEST_P(EveryVendor, AWrapLosesNothing) {
+  if (GetParam().driver != "mlx5_ib") {
+    expect_each(watch({~0ULL - 9, ~0ULL, 20}), 30, false);
+    return;
+  }
+  // Its queue counters have 32 bits, and its congestion counters do not.
+  Recorder recorder(100ms, 0ns);
+  recorder.add(0s, translate(Family::rdma, own_port(), {{{"out_of_sequence", 0xfffffff6}}}));
+  recorder.add(1s, translate(Family::rdma, own_port(), {{{"out_of_sequence", 20}}}));
+  EXPECT_EQ(tally_of(readings_of(recorder, 1s), gaps).total, 30);
+  EXPECT_FALSE(tally_of(readings_of(recorder, 1s), gaps).lower_bound);
+  // Beside one that was plainly reset, the same fall is a reset too.
+  expect_each(watch({0xfffffff6, 20}), 20, true);
+}
+
+INSTANTIATE_TEST_SUITE_P(Counters, EveryVendor, testing::ValuesIn(vendors()));
+
+// Read every 100 ms: a port that sends 1 GB/s, is paused for `share` of the time, and drops
+// nothing.
+Recorder watch_renewed(Nanos refresh, Nanos first_renewal, Nanos phase, double share = 0.25) {
+  Recorder recorder(100ms, std::nullopt);
+  for (Nanos at = -1s; at <= phase + 500ms; at += 100ms) {
+    const Nanos renewed = at + 1h - (at + 1h - first_renewal) % refresh;
+    const auto nanos = static_cast<std::uint64_t>(renewed.count());
+    const auto micros = static_cast<std::uint64_t>(share * static_cast<double>(nanos) / 1000);
+    recorder.add(
+        at,
+        translate(
+            Family::port, own_port(),
+            {{{"tx_bytes", nanos}, {"pfc_pri3_rx_duration_us", micros}, {"rx_stat_discard", 7}}}));
+  }
+  return recorder;
+}
+
+RC_GTEST_PROP(Recorder, ASlowSourcesRateIsTakenBetweenItsRenewals, ()) {
+  const Nanos refresh = *rc::gen::inRange(1, 21) * 100ms;
+  const Recorder recorder = watch_renewed(refresh, *rc::gen::inRange(0, 2000) * 1ms, 10s);
+  RC_ASSERT(std::abs(tally_of(readings_of(recorder, 10s), paused_ns, 3).share() - 0.25) < 1e-3);
+  RC_ASSERT(tally_of(readings_of(recorder, 10s), discards_in).total == 0);
+  RC_ASSERT(!recorder.sustained_pause({0.26, 2s}));
+  RC_ASSERT(recorder.sustained_pause({0.24, 2s}).has_value());
+}
+
+TEST(Recorder, ACounterSlowerThanAPhaseIsNotAssignedToOne) {
+  for (const Nanos refresh : {1s, 30s}) {
+    const analysis::Readings readings = readings_of(watch_renewed(refresh, 300ms, 800ms), 800ms);
+    EXPECT_TRUE(readings.ids().empty());
+    EXPECT_THAT(readings.doubts().at(own_port()),
+                HasSubstr(refresh == 1s ? "every 1.00 s" : "too seldom"));
+  }
+}
+
+TEST(Recorder, QuickPortCountersDoNotVouchForSlowQueueCounters) {
+  Recorder recorder(100ms, std::nullopt);
+  for (std::uint64_t step = 0; step <= 20; ++step) {
+    recorder.add(100ms * step, translate(Family::port, own_port(),
+                                         {{{"tx_bytes", step}, {"tx_bytes_pri3", step / 15}}}));
+  }
+  EXPECT_TRUE(readings_of(recorder, 2s).ids().empty());
+}
+
+TEST(Recorder, ACounterThatVanishesIsAbsentAndNotZero) {
+  Recorder recorder(100ms, 0ns);
+  for (std::uint64_t step = 0; step <= 10; ++step) {
+    const std::vector<NamedCount> counts{{"rx_prio3_pause", step}};
+    recorder.add(100ms * step,
+                 translate(Family::port, own_port(), std::span{counts}.first(step < 3 ? 1 : 0)));
+  }
+  EXPECT_FALSE(readings_of(recorder, 1s).at(own_port(), pauses_received));
+}
+
+TEST(HostSources, AnRdmaPortsFilesAreReadAgainEachTime) {
+  const std::string folder = testing::TempDir() + "rdma-port-" + std::to_string(::getpid());
+  std::filesystem::create_directories(folder + "/hw_counters");
+  const auto write = [&](const char* name, const char* text) {
+    std::ofstream(folder + "/hw_counters/" + name) << text;
+  };
+  write("lifespan", "12\n");
+  write("np_cnp_sent", "18446744073709551615\n");
+  write("cnpHandled", "N/A (no PMA)\n");
+  const Source source = rdma_source(own_port(), folder);
+  EXPECT_EQ(source.refresh, 12ms);
+  ASSERT_EQ(source.read().size(), 1U);
+  EXPECT_EQ(source.read()[0].value, ~0ULL);
+  write("np_cnp_sent", "4\n");
+  EXPECT_EQ(source.read().at(0).value, 4U);
+  std::filesystem::remove_all(folder);
+}
+
+// Netlink attributes, as the kernel lays them out.
+using Bytes = std::vector<std::byte>;
+
+Bytes attribute(int type, std::span<const std::byte> payload) {
+  const nlattr header{static_cast<std::uint16_t>(sizeof(nlattr) + payload.size()),
+                      static_cast<std::uint16_t>(type)};
+  Bytes bytes(NLA_ALIGN(header.nla_len));
+  std::memcpy(bytes.data(), &header, sizeof header);
+  std::ranges::copy(payload, bytes.begin() + sizeof header);
+  return bytes;
+}
+
+Bytes holding(int type, const auto& value) {
+  return attribute(type, std::as_bytes(std::span{&value, 1}));
+}
+
+Bytes nest(int type, std::initializer_list<Bytes> parts) {
+  Bytes all;
+  for (const Bytes& part : parts) {
+    all.insert(all.end(), part.begin(), part.end());
+  }
+  return attribute(type, all);
+}
+
+TEST(Netlink, DcbGivesPfcTheDscpMapAndPausesOnceThereAreAny) {
+  ieee_pfc pfc{.pfc_en = 1 << 3};
+  const auto parse = [&] {
+    return host::parse_dcb(
+               nest(
+                   DCB_ATTR_IEEE,
+                   {holding(DCB_ATTR_IEEE_ETS, ieee_ets{}), holding(DCB_ATTR_IEEE_PFC, pfc),
+                    nest(DCB_ATTR_IEEE_APP_TABLE,
+                         {holding(DCB_ATTR_IEEE_APP, dcb_app{IEEE_8021QAZ_APP_SEL_DGRAM, 5, 8}),
+                          holding(DCB_ATTR_IEEE_APP, dcb_app{IEEE_8021QAZ_APP_SEL_DSCP, 3, 26})})}))
+        .value_or(host::Dcb{});
+  };
+  EXPECT_EQ(parse().qos, (Qos{8, std::string(26, '-') + "3" + std::string(37, '-')}));
+  EXPECT_TRUE(parse().pauses.empty());
+  pfc.indications[3] = 17;
+  const auto readings = translate(Family::port, own_port(), parse().pauses);
+  const auto counted = std::ranges::find(readings, 17, &Reading::value);
+  ASSERT_NE(counted, readings.end());
+  EXPECT_EQ(counted->id, (CounterId{own_port(), pauses_received, 3}));
+  EXPECT_FALSE(host::read_dcb("lo"));
+}
+
+TEST(Netlink, FecGivesTotalsAndLeavesOutWhatTheDriverLacks) {
+  const auto counts = host::parse_fec_counts(
+      nest(ETHTOOL_A_FEC_STATS | NLA_F_NESTED,
+           {attribute(ETHTOOL_A_FEC_STAT_CORRECTED, {}),
+            holding(ETHTOOL_A_FEC_STAT_UNCORR, std::array<std::uint64_t, 3>{9, 4, 5})}));
+  const auto readings = translate(Family::port, own_port(), counts);
+  ASSERT_EQ(readings.size(), 1U);
+  EXPECT_EQ(std::pair(readings[0].id.meaning, readings[0].value),
+            std::pair(fec_uncorrectable, 9UL));
+  EXPECT_TRUE(host::read_fec_counts("lo").empty());
+}
+
+}  // namespace
+}  // namespace crosstalk::counters

@@ -1,0 +1,72 @@
+#include "gen/counters/exposition.h"
+
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "support/plans.h"
+
+namespace crosstalk::counters {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::vector<std::string> read(std::string_view text,
+                              std::vector<Metric> metrics = default_metrics()) {
+  std::vector<std::string> lines;
+  for (const Reading& each :
+       read_exposition(text, {.name = "leaf", .metrics = std::move(metrics)})) {
+    lines.push_back(fmt::format("{} {} {} [{}] {}", each.id.port.text(), name_of(each.id.meaning),
+                                each.id.priority, each.peer, each.value));
+  }
+  return lines;
+}
+
+constexpr std::string_view kSample =
+    "# HELP switch_bytes_sent Bytes.\r\n"
+    "switch_bytes_sent_total{port=\"a\",peer=\"x \\\"y\\\",}\",} 18446744073709551615 "
+    "1700000000\r\n"
+    "\n"
+    "switch_paused_seconds_total{ switch=\"s\", port=\"b\", priority=\"3\" } 1.5e-3 # {id=\"1\"} "
+    "1\n"
+    "switch_crc_errors_total{port=\"a\"} NaN\n"
+    "switch_oversize_total{port=\"a\"} +Inf\n"
+    "switch_discards_out_total{port=\"a\",priority=\"9\"} 1\n"
+    "process_cpu_seconds_total -4\n"
+    "# EOF";
+
+TEST(Exposition, BothTextFormatsAreReadAndWhatIsNoCountIsAbsent) {
+  EXPECT_THAT(read(kSample), ElementsAre(R"(leaf/a bytes_sent -1 [x "y",}] 18446744073709551615)",
+                                         "s/b paused_ns 3 [] 1500000"));
+}
+
+TEST(Exposition, ASelectorPicksByLabelAndPriorityAndSumsTheRest) {
+  EXPECT_THAT(
+      read("q{port=\"a\",queue=\"UC3\",core=\"0\"} 5\nq{port=\"a\",queue=\"UC3\",core=\"1\"} 6\n"
+           "q{port=\"a\",queue=\"MC3\"} 70\nPFC_4_RX{port=\"a\"} 2\nPFC_44_RX{port=\"a\"} 9\n",
+           {parse_metric("discards_out", R"(q{queue="UC{priority}"})"),
+            parse_metric("paused_us", "PFC_{priority}_RX")}),
+      ElementsAre("leaf/a paused_ns 4 [] 2000", "leaf/a discards_out 3 [] 11"));
+}
+
+TEST(Exposition, WhatIsNoneOrIsCutShortIsAnError) {
+  const auto error_in = [](std::string_view text) { return test::error_of([&] { read(text); }); };
+  EXPECT_THAT(error_in("up 1\n<html>\n"), HasSubstr("line 2"));
+  EXPECT_THAT(error_in("up 1\n"), HasSubstr("has no metric"));
+  EXPECT_THAT(error_in(""), HasSubstr("has no metric"));
+  EXPECT_THAT(error_in("switch_bytes_sent_total{port=\"a\"} 12"), HasSubstr("middle of a line"));
+}
+
+RC_GTEST_PROP(Exposition, DamageGivesAnErrorOrReadingsAndNothingWorse, ()) {
+  std::string text(kSample);
+  for (int changes = *rc::gen::inRange(1, 6); changes > 0; --changes) {
+    text.replace(*rc::gen::inRange<std::size_t>(0, text.size()), *rc::gen::inRange(0, 3),
+                 std::string(1, *rc::gen::elementOf(std::string("{}\"\\=,\n #e-9\xff"))));
+  }
+  std::size_t readings = 0;
+  const std::string error = test::error_of([&] { readings = read(text).size(); });
+  RC_ASSERT(error.empty() == (readings > 0));
+}
+
+}  // namespace
+}  // namespace crosstalk::counters
