@@ -52,16 +52,16 @@ std::optional<std::string> doubt_about(const Trace& trace, Nanos covered, Nanos 
 
 double Tally::share() const { return std::min(rate / 1e9, 1.0); }
 
-MaybeTally greater(MaybeTally one, MaybeTally other) {
+MaybeTally greater(const MaybeTally& one, const MaybeTally& other) {
   if (!one || !other) {
     return one ? one : other;
   }
   const bool other_leads = std::tie(other->rate, other->total) > std::tie(one->rate, one->total);
   return Tally{std::max(one->total, other->total), std::max(one->rate, other->rate),
-               one->lower_bound || other->lower_bound, (other_leads ? other : one)->name};
+               one->lower_bound || other->lower_bound, other_leads ? other->name : one->name};
 }
 
-MaybeTally sum(MaybeTally one, MaybeTally other) {
+MaybeTally sum(const MaybeTally& one, const MaybeTally& other) {
   MaybeTally both = greater(one, other);
   if (both) {
     both->total = total_of(one) + total_of(other);

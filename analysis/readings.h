@@ -20,8 +20,8 @@ struct Tally {
 using MaybeTally = std::optional<Tally>;
 
 // Of two witnesses to one thing, and of two things. Absent only if both are.
-MaybeTally greater(MaybeTally one, MaybeTally other);
-MaybeTally sum(MaybeTally one, MaybeTally other);
+MaybeTally greater(const MaybeTally& one, const MaybeTally& other);
+MaybeTally sum(const MaybeTally& one, const MaybeTally& other);
 
 inline double total_of(const MaybeTally& tally) { return tally ? tally->total : 0; }
 inline double rate_of(const MaybeTally& tally) { return tally ? tally->rate : 0; }

@@ -1,3 +1,8 @@
+# Parsing these is most of a small file's build. The lint preset goes without, and so still finds a
+# missing include.
+set(common_headers <algorithm> <array> <chrono> <functional> <map> <memory> <optional> <set> <span>
+                   <string> <variant> <vector> <fmt/core.h>)
+
 # Makes the current folder a library. Its include path holds a link to this folder alone, so that
 # including a header of a layer that is not linked fails to compile.
 function(add_layer name)
@@ -7,4 +12,5 @@ function(add_layer name)
   add_library(crosstalk_${name} STATIC ${ARGN})
   add_library(crosstalk::${name} ALIAS crosstalk_${name})
   target_include_directories(crosstalk_${name} PUBLIC ${include_root})
+  target_precompile_headers(crosstalk_${name} PRIVATE ${common_headers})
 endfunction()

@@ -26,4 +26,5 @@ target_link_libraries(crosstalk_etl PUBLIC crosstalk::core Boost::headers
 # DPDK's flags force a header and an instruction set on whatever they touch.
 list(TRANSFORM dpdk_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE dpdk_includes)
 set_source_files_properties(dpdk/environment.cc dpdk/ethernet_port.cc dpdk/queue.cc
-                            PROPERTIES COMPILE_OPTIONS "${dpdk_includes};${dpdk_CFLAGS_OTHER}")
+                            PROPERTIES COMPILE_OPTIONS "${dpdk_includes};${dpdk_CFLAGS_OTHER}"
+                                       SKIP_PRECOMPILE_HEADERS ON)

@@ -49,5 +49,6 @@ add_executable(unit-tests
   rdma/timing_test.cc)
 target_link_libraries(unit-tests PRIVATE crosstalk::gen crosstalk::lab instant-verbs GTest::gmock
                                          rapidcheck PkgConfig::highway)
+target_precompile_headers(unit-tests PRIVATE ${common_headers} <gmock/gmock.h> <rapidcheck/gtest.h>)
 # Tests need no speed of their own, and compile in half the time so.
 target_compile_options(unit-tests PRIVATE -Og)

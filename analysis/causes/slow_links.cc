@@ -75,6 +75,7 @@ void find_lagging_link(const Evidence& evidence, std::size_t index, Diagnosis& d
     return;
   }
   std::vector<Trial> trials;
+  trials.reserve(workload.ranks.size());
   for (std::uint32_t rank = 0; rank < workload.ranks.size(); ++rank) {
     trials.push_back({evidence.cabling.cable_of(index, rank).name,
                       evidence.cabling.cable_of(index, (rank + 1) % workload.ranks.size()).name,

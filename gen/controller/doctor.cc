@@ -29,6 +29,13 @@ std::vector<control::Examine> examinations_for(const DoctorsOrders& orders,
   return all;
 }
 
+std::string network_name(const Port& port, bool rdma) {
+  if (rdma && port.infiniband) {
+    return "InfiniBand";
+  }
+  return fmt::format("{}{}", rdma ? "RDMA" : "TCP", port.ipv6 ? " over IPv6" : "");
+}
+
 // Stand-ins, of which only the ranks and the marks are used. Ports of unlike networks cannot meet.
 std::vector<WorkloadPlan> workloads_for(const DoctorsOrders& orders,
                                         std::span<const analysis::ExaminedHost> hosts) {
@@ -42,9 +49,8 @@ std::vector<WorkloadPlan> workloads_for(const DoctorsOrders& orders,
         continue;
       }
       const Marks& marks = rdma ? orders.roce : orders.tcp;
-      const std::string name = fmt::format(
-          "{}{}{}", rdma ? (port->infiniband ? "InfiniBand" : "RDMA") : "TCP",
-          port->ipv6 ? " over IPv6" : "", has_rails ? fmt::format(", rail {}", row.rail) : "");
+      const std::string name =
+          network_name(*port, rdma) + (has_rails ? fmt::format(", rail {}", row.rail) : "");
       const WorkloadPlan empty{.name = name, .dscp = marks.sent, .expect_dscp = marks.expected};
       by_name.try_emplace(name, empty)
           .first->second.ranks.push_back({static_cast<std::uint32_t>(row.host - hosts.data()),

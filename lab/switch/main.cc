@@ -38,7 +38,7 @@ FileDescriptor listen_on(const Layout& layout) {
   FileDescriptor listener{::socket(local.get()->sa_family, SOCK_STREAM, 0)};
   const int on = 1;
   ::setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  if (::bind(listener.get(), local.get(), local.size()) != 0 ||
+  if (listener.get() < 0 || ::bind(listener.get(), local.get(), local.size()) != 0 ||
       ::listen(listener.get(), SOMAXCONN) != 0) {
     fail("cannot listen on {}: {}", with_port(layout.address, layout.port), errno_text());
   }
@@ -102,19 +102,24 @@ class Switches {
     std::ignore = ::write(taps_[cable].get(), frame.bytes().data(), frame.size());
   }
 
+  void send(std::size_t cable, Frame frame) {
+    const std::scoped_lock lock(mutex_);
+    fabric_.send(cable, std::move(frame), Clock::now());
+  }
+
   // Gives the time until the next frame is due.
   Nanos take_turn() {
     constexpr int kFramesPerTurn = 64;
-    const std::scoped_lock lock(mutex_);
     for (std::size_t cable = 0; cable < taps_.size(); ++cable) {
       for (int frames = 0; watched_[cable].revents != 0 && frames < kFramesPerTurn; ++frames) {
         const ssize_t size = ::read(taps_[cable].get(), buffer_.data(), buffer_.size());
         if (std::cmp_less(size, Frame::kHeaderBytes)) {
           break;
         }
-        fabric_.send(cable, Frame({buffer_.begin(), buffer_.begin() + size}), Clock::now());
+        send(cable, Frame({buffer_.begin(), buffer_.begin() + size}));
       }
     }
+    const std::scoped_lock lock(mutex_);
     fabric_.advance(Clock::now());
     return fabric_.next_event() - Clock::now();
   }

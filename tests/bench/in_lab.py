@@ -58,7 +58,8 @@ def perftest(flags: str) -> float:
 
 if __name__ == "__main__":
     if sys.argv[1] == "sampling":
-        runs = interleave(partial(ring_time, True), {"itself, unsampled": partial(ring_time, False)})
+        unsampled = {"itself, unsampled": partial(ring_time, False)}
+        runs = interleave(partial(ring_time, True), unsampled)
     else:
         peers = {f"ib_write_bw -b {flags}": partial(perftest, flags) for flags in PERFTEST_FLAGS}
         runs = interleave(ours, peers, repeats=3)

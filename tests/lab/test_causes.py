@@ -132,7 +132,8 @@ def test_two_hosts_with_one_port_each_never_congest_the_switch(lossless):
 
 
 def test_the_ring_is_slow_in_bursts_and_usual_between_them(lossless):
-    summary = lossless.measure(BOTH, ONE_ROUND, "plan.phase=2s", "etl.every=500ms", "etl.burst=1MiB")
+    summary = lossless.measure(BOTH, ONE_ROUND, "plan.phase=2s", "etl.every=500ms",
+                               "etl.burst=1MiB")
     training = summary["workloads"]["training"]
     usual, together = training["alone"]["time_us"]["p50"], training["together"]
     assert together["between_bursts"]["time_us"]["p50"] == pytest.approx(usual, rel=0.15)
@@ -156,7 +157,8 @@ def test_a_pause_storm_pulls_the_brake_and_is_named(lossless):
     assert "s1/swp3 was paused by h3" in summary["reason"]
     assert causes_in(summary)["slow_receiver"] == ["h3"]
     # A storm on a host that takes no part is not this run's doing.
-    assert lossless.measure(INCAST, "etl.from=h1", "etl.to=h2", "plan.abort_paused=300ms")["complete"]
+    elsewhere = lossless.measure(INCAST, "etl.from=h1", "etl.to=h2", "plan.abort_paused=300ms")
+    assert elsewhere["complete"]
 
 
 def test_the_brake_can_be_set_lower(lossless):

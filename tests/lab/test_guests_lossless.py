@@ -10,6 +10,7 @@ HERE = Path(__file__).parent
 RING = (HERE / "ring.toml", "training.transport=rdma", "training.hosts=h1,h2,h4",
         "training.size=512KiB", "training.dscp=26", "plan.phase=2s")
 ROUNDS = [1, pytest.param(3, marks=pytest.mark.long)]
+SEEDS = [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 11))]
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +89,7 @@ def test_the_doctor_tries_rdma_on_every_rail(fabric):
     ]
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 11))])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_healthy_fabric_lightly_loaded_has_no_finding(fabric, seed):
     fabric.set_fabric("pfc-isolated" if seed % 2 == 0 else "pfc")
     assert fabric.measure(HERE / "quiet.toml", f"seed={seed}")["findings"] == []
