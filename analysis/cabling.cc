@@ -112,6 +112,11 @@ const Cable* Cabling::cable_at(const PortId& port) const {
   return found == by_port_.end() ? nullptr : &cables_[found->second];
 }
 
+bool Cabling::joins(const PortId& uplink, const std::string& switch_name) const {
+  return uplink.device == switch_name ||
+         parse_peer(peers_.at(uplink)).first == device_key(switch_name);
+}
+
 std::string Cabling::name_of(const PortId& port) const {
   const Cable* cable = cable_at(port);
   return cable != nullptr ? cable->name : port.text();

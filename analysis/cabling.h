@@ -38,6 +38,8 @@ class Cabling {
   const std::vector<PortId>& switch_ports() const { return switch_ports_; }
   // Those that lead to a switch whose counters are also read.
   const std::set<PortId>& uplinks() const { return uplinks_; }
+  // Whether that switch is at either end of an uplink.
+  bool joins(const PortId& uplink, const std::string& switch_name) const;
   // Those known to lead to something else. None, unless some port is known to lead to the run.
   const std::set<PortId>& strangers() const { return strangers_; }
   // As a finding names it: by its cable, if it has one.

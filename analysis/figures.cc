@@ -30,8 +30,8 @@ struct Statistic {
 constexpr std::array kQuantiles{Statistic{"p50", 0.5, 1, 1}, Statistic{"p99", 0.99, 100, 1000}};
 constexpr std::array kStatistics{Statistic{"mean", 0, 1, 1}, kQuantiles[0], kQuantiles[1]};
 
-Figure absent(std::string reason, Kind kind = Kind::real) {
-  return {.kind = kind, .reason = std::move(reason)};
+Figure absent(const std::string& reason, Kind kind = Kind::real) {
+  return {.kind = kind, .reason = reason};
 }
 Figure counted(std::integral auto count) { return {static_cast<double>(count), Kind::count}; }
 
@@ -261,8 +261,8 @@ std::optional<std::string> why_no_slowdown(const WorkloadSeries& series, const P
 
 Figure slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos phase) {
   const Pairs pairs(series);
-  if (auto reason = why_no_slowdown(series, pairs)) {
-    return absent(std::move(*reason), Kind::slowdown);
+  if (const auto reason = why_no_slowdown(series, pairs)) {
+    return absent(*reason, Kind::slowdown);
   }
   Figure figure{.kind = Kind::slowdown,
                 .bound = series.together.unfinished() > 0 ? Bound::at_least : Bound::exact};

@@ -36,7 +36,7 @@ double mean_between(std::span<const TracePoint> points, Nanos from, Nanos to) {
 
 std::optional<std::string> doubt_about(const Trace& trace, Nanos covered, Nanos measured) {
   if (!trace.refresh) {
-    return "they changed too seldom to show how often they are renewed";
+    return "they changed too seldom to show that they were being renewed";
   }
   if (*trace.refresh > measured / 2) {
     return fmt::format("they are renewed only every {}; make plan.phase twice that",

@@ -9,8 +9,15 @@ namespace {
 void note_doubts(const Evidence& evidence, Diagnosis& diagnosis) {
   std::map<std::string, std::set<std::string>> devices_by_doubt;
   for (const Situation& situation : evidence.seen.situations) {
+    // What carried none of the phase's load is rightly still.
+    std::set<const Cable*> loaded;
+    for (const std::uint32_t workload : situation.workloads) {
+      std::ranges::copy(evidence.cabling.cables_of(workload), std::inserter(loaded, loaded.end()));
+    }
     for (const auto& [port, doubt] : situation.readings.doubts()) {
-      devices_by_doubt[doubt].insert(port.device);
+      if (loaded.contains(evidence.cabling.cable_at(port))) {
+        devices_by_doubt[doubt].insert(port.device);
+      }
     }
   }
   for (const auto& [doubt, devices] : devices_by_doubt) {

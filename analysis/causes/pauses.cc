@@ -231,21 +231,36 @@ class PauseTree {
     }
   }
 
+  // Its hosts that were paused; and, if it crosses switches, the paused links of theirs.
+  std::vector<Hold> holds_on_the_way_of(std::uint32_t workload) const {
+    std::vector<Hold> holds;
+    std::set<std::string> switches;
+    for (const Cable* cable : evidence_.cabling.cables_of(workload)) {
+      std::ranges::copy_if(paused_hosts_, std::back_inserter(holds),
+                           [&](const Hold& hold) { return hold.name == cable->name; });
+      if (cable->switch_port) {
+        switches.insert(cable->switch_port->device);
+      }
+    }
+    for (const PortId& port : evidence_.cabling.uplinks()) {
+      const auto joins = [&](const std::string& name) {
+        return evidence_.cabling.joins(port, name);
+      };
+      if (switches.size() > 1 && std::ranges::any_of(switches, joins)) {
+        note(holds, evidence_.cabling.text_of(port), paused_at(port));
+      }
+    }
+    return holds;
+  }
+
   void report_spreading(const Root& root, std::uint32_t workload, Diagnosis& diagnosis) const {
     const auto slowdown = evidence_.clear_slowdown(workload);
-    std::vector<Hold> on_its_way = paused_uplinks_;
-    std::set<std::string> switches;
     for (const Cable* cable : evidence_.cabling.cables_of(workload)) {
       if (std::ranges::count(root.where, cable->name) > 0) {
         return;  // It uses the congested port itself.
       }
-      switches.insert(cable->switch_port ? cable->switch_port->device : cable->name);
     }
-    on_its_way.resize(switches.size() > 1 ? on_its_way.size() : 0);
-    for (const Cable* cable : evidence_.cabling.cables_of(workload)) {
-      std::ranges::copy_if(paused_hosts_, std::back_inserter(on_its_way),
-                           [&](const Hold& hold) { return hold.name == cable->name; });
-    }
+    const std::vector<Hold> on_its_way = holds_on_the_way_of(workload);
     const WorkloadPlan& victim = evidence_.plan.workloads[workload];
     // Where the root is unknown, or on the workload's own way, only a probe is surely a bystander.
     const bool at_hosts =
@@ -267,11 +282,12 @@ class PauseTree {
     const Hold& worst = worst_of(on_its_way);
     diagnosis.add(
         {"pause_spreading", root.where,
-         fmt::format("together: {} took {}× as long as alone, though it {}. On its way, {} was "
-                     "paused{}, {}. {}{}",
-                     victim.name, format_significant(*slowdown),
-                     at_hosts ? "does not use the congested port" : "sends almost nothing",
-                     worst.name, in_priority(), worst.pausing.text(), root.text, discards_text()),
+         fmt::format(
+             "together: {} took {}× as long as alone, though it {}. Between its hosts, {} was "
+             "paused{}, {}. {}{}",
+             victim.name, format_significant(*slowdown),
+             at_hosts ? "does not use the congested port" : "sends almost nothing", worst.name,
+             in_priority(), worst.pausing.text(), root.text, discards_text()),
          advice(root, diagnosis), *slowdown});
   }
 

@@ -128,8 +128,19 @@ std::optional<Nanos> Recorder::refresh() const {
   return slowest;
 }
 
+// An exporter that has lost its device goes on giving its last values, which would pass for calm.
+bool Recorder::may_be_stale() const {
+  const auto bytes = std::ranges::find_if(
+      tracks_, [](const auto& entry) { return is_bytes(entry.first.meaning); });
+  if (bytes == tracks_.end() || (stated_ && !bytes->first.port.on_switch)) {
+    return false;
+  }
+  const std::vector<TracePoint>& points = bytes->second.trace.points;
+  return renewals_.empty() || renewals_.back() < (points.front().at + points.back().at) / 2;
+}
+
 std::vector<Trace> Recorder::traces() const {
-  const auto renewed_every = refresh();
+  const auto renewed_every = may_be_stale() ? std::nullopt : refresh();
   const bool slow = renewed_every > period_ * 3 / 2 && renewals_.size() >= 2;
   std::vector<Trace> traces;
   for (const auto& [id, track] : tracks_) {

@@ -36,6 +36,7 @@ class Recorder {
 
   void note_change(Track& track, Nanos at);
   std::optional<Nanos> refresh() const;
+  bool may_be_stale() const;
 
   Nanos period_;
   std::optional<Nanos> stated_;

@@ -253,6 +253,18 @@ TEST(Recorder, QuickPortCountersDoNotVouchForSlowQueueCounters) {
   EXPECT_TRUE(readings_of(recorder, 2s).ids().empty());
 }
 
+TEST(Recorder, ASourceThatFreezesDoesNotPassForCalm) {
+  Recorder recorder = watch_renewed(100ms, 0ms, 2s);
+  ASSERT_FALSE(readings_of(recorder, 2s).ids().empty());
+  recorder.begin_phase();
+  for (std::uint64_t step = 0; step <= 20; ++step) {
+    recorder.add(100ms * step,
+                 translate(Family::port, own_port(),
+                           {{{"tx_bytes", std::min(step, 3UL)}, {"rx_prio3_pause", 0}}}));
+  }
+  EXPECT_TRUE(readings_of(recorder, 2s).ids().empty());
+}
+
 TEST(Recorder, ACounterThatVanishesIsAbsentAndNotZero) {
   Recorder recorder(100ms, 0ns);
   for (std::uint64_t step = 0; step <= 10; ++step) {
