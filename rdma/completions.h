@@ -37,15 +37,10 @@ class Completions {
   ibv_cq& queue() const { return *queue_; }
 
   // Calls `handle` with each of a batch and its time, and says whether there were any.
-  template <typename Handle>
-  bool poll(Handle handle) {
-    if (stamped_ != nullptr) [[unlikely]] {
-      const std::size_t ready = take_stamped();
-      for (std::size_t index = 0; index < ready; ++index) {
-        handle(batch_[index], times_[index]);
-      }
-      return ready > 0;
-    }
+  bool poll(auto handle) { return stamped_ != nullptr ? poll_stamped(handle) : poll_plain(handle); }
+
+  // For a loop that has made that choice once.
+  bool poll_plain(auto handle) {
     const int ready = ibv_poll_cq(queue_.get(), kBatch, batch_.data());
     if (ready < 0) {
       device_.fail_to("poll for completions", EIO);
@@ -55,6 +50,14 @@ class Completions {
       for (const ibv_wc& completion : std::span{batch_}.first(ready)) {
         handle(completion, now);
       }
+    }
+    return ready > 0;
+  }
+
+  bool poll_stamped(auto handle) {
+    const std::size_t ready = take_stamped();
+    for (std::size_t index = 0; index < ready; ++index) {
+      handle(batch_[index], times_[index]);
     }
     return ready > 0;
   }

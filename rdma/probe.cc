@@ -122,6 +122,7 @@ class Probe final : public Workload {
 
   bool poll(Time now) override {
     take_event();
+    polled_since_arming_ = true;
     bool moved = completions_.poll([this](const ibv_wc& done, Time at) { handle(done, at); });
     for (End& end = ends_[kAnswering]; end.sent < end.arrived && end.has_room(); moved = true) {
       send(end);
@@ -138,9 +139,10 @@ class Probe final : public Workload {
   Wakeup wakeup() const override {
     if (!std::exchange(armed_, true)) {
       ibv_req_notify_cq(&completions_.queue(), 0);
-      return {channel_->fd, Time::min()};  // What came before that raises no event.
+      polled_since_arming_ = false;
     }
-    return {channel_->fd, next_ping()};
+    // What came before that raises no event.
+    return {channel_->fd, polled_since_arming_ ? next_ping() : Time::min()};
   }
 
   Stage stage() const override {
@@ -251,6 +253,7 @@ class Probe final : public Workload {
   Time held_until_ = Time::min();
   bool stopped_ = false;
   mutable bool armed_ = false;
+  mutable bool polled_since_arming_ = false;
 };
 
 }  // namespace

@@ -25,6 +25,8 @@ struct Card {
   RemoteMemory mailbox;
 };
 
+// The choice of clock is made here, once, since this loop is counted in instructions.
+template <bool kNicClock>
 class VerbsTransport final : public collectives::Transport {
  public:
   VerbsTransport(const Device& device, const Assignment& assignment,
@@ -103,7 +105,8 @@ class VerbsTransport final : public collectives::Transport {
   collectives::ReceiveLink& inbound(std::size_t link) override { return *inbound_[link]; }
 
   bool poll() override {
-    bool moved = completions_.poll([this](const ibv_wc& done, Time at) { handle(done, at); });
+    const auto take = [this](const ibv_wc& done, Time at) { handle(done, at); };
+    bool moved = kNicClock ? completions_.poll_stamped(take) : completions_.poll_plain(take);
     for (const auto& link : outbound_) {
       moved |= link->read_credits();
     }
@@ -197,7 +200,10 @@ class VerbsTransport final : public collectives::Transport {
 std::unique_ptr<collectives::Transport> make_transport(const Device& device,
                                                        const Assignment& assignment,
                                                        const collectives::Schedule& schedule) {
-  return std::make_unique<VerbsTransport>(device, assignment, schedule);
+  if (device.port().nic_clock) {
+    return std::make_unique<VerbsTransport<true>>(device, assignment, schedule);
+  }
+  return std::make_unique<VerbsTransport<false>>(device, assignment, schedule);
 }
 
 }  // namespace crosstalk::rdma

@@ -90,6 +90,14 @@ TEST_F(Probes, PingsThatAStallHeldBackCountTheirWait) {
   EXPECT_GT(first.samples.back().duration, 9s);
 }
 
+TEST_F(Probes, AThreadLooksOnceMoreBeforeItSleepsHoweverOftenItAsks) {
+  Workload& first = *ranks.all.front();
+  first.wakeup();
+  EXPECT_EQ(first.wakeup().at, Time::min());
+  first.poll(start - 1ms);
+  EXPECT_EQ(first.wakeup().at, start);
+}
+
 TEST_F(Probes, ThoseNeverAnsweredAreLowerBounds) {
   Workload& first = *ranks.all.front();
   first.poll(start + 200ms);

@@ -191,6 +191,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
   context->ops.post_send = instant_post_send;
   context->ops.post_recv = instant_post_recv;
   context->ops.poll_cq = instant_poll_cq;
+  context->ops.req_notify_cq = [](ibv_cq*, int) { return 0; };
   return context;
 }
 int ibv_close_device(ibv_context* context) {
@@ -229,6 +230,9 @@ int ibv_destroy_cq(ibv_cq* queue) { return destroy<CompletionQueue>(&own(queue))
 
 ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
   return new ibv_comp_channel{.context = context, .fd = -1};
+}
+int ibv_get_cq_event(ibv_comp_channel* /*channel*/, ibv_cq** /*queue*/, void** /*owner*/) {
+  return -1;
 }
 int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
   return destroy<ibv_comp_channel>(channel);
