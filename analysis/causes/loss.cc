@@ -15,6 +15,8 @@ constexpr double kLeastResentBytes = 100'000;
 // Credits cross a ring's links backwards, and are lost too, though far more seldom than data.
 constexpr double kAsLossy = 0.25;
 constexpr double kLeastToPlace = 4;
+// One packet that overtakes another makes a gap and a NAK, with nothing lost.
+constexpr double kLeastGapsAndNaks = 10;
 
 // Over the situations in which `workload` ran; without one, over all.
 MaybeTally through_run(const Evidence& evidence, std::span<const PortId> ports,
@@ -86,6 +88,14 @@ class LossFinder {
         has_bad_link()) {
       return;
     }
+    lack_counters();
+    if (total_of(through_run(evidence_, ports_, {gaps, naks}, index_)) < kLeastGapsAndNaks &&
+        total_of(through_run(evidence_, ports_, {timeouts}, index_)) == 0) {
+      diagnosis_.lack(
+          fmt::format("{}: its NICs counted {}, too few to tell loss from a stray reordering",
+                      workload_.name, signs));
+      return;
+    }
     const std::vector<Trial> links = lossy_links();
     diagnosis_.add(
         {"loss", blame(links),
@@ -93,7 +103,6 @@ class LossFinder {
                      links.empty() ? "" : ", most of them from " + list_failures(links)),
          "packets are lost or reordered: look for CRC errors and discards on that path, and "
          "check that RoCE's priority is lossless"});
-    lack_counters();
   }
 
   void find_over_tcp() const {

@@ -151,6 +151,9 @@ TEST_F(Causes, EachPartOfDcqcnCanBeOff) {
 TEST_F(Causes, LossIsPlacedByTheBestEvidenceThereIs) {
   on_nic(1, naks, 1);
   on_nic(2, gaps, 1);
+  EXPECT_THAT(causes(), IsEmpty());
+  EXPECT_THAT(summary().missing_evidence, Contains(HasSubstr("1 gap (gaps) and 1 NAK")));
+  on_nic(1, timeouts, 1);
   EXPECT_THAT(causes(), ElementsAre("loss:"));
   on_nic(2, naks, 90);
   on_nic(3, gaps, 90);
