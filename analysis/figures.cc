@@ -187,9 +187,15 @@ class ConditionWriter {
     for (const Weighted& time : times) {
       total += time.value;
     }
-    add(fmt::format("{}.count", name), counted(times.size()));
+    const bool divided = std::ranges::any_of(series_.rounds(), [](const auto& round) {
+      return !round.second.bursts.in_burst.empty() || !round.second.bursts.between_bursts.empty();
+    });
+    const std::string undivided =
+        "the bursts were too many to keep, or shorter than the clocks' error";
+    add(fmt::format("{}.count", name),
+        divided ? counted(times.size()) : absent(undivided, Kind::count));
     for (const Statistic& statistic : kStatistics) {
-      Figure figure = too_few(statistic, std::ssize(times));
+      Figure figure = divided ? too_few(statistic, std::ssize(times)) : absent(undivided);
       if (std::ssize(times) >= statistic.least_samples) {
         figure = {.value = (statistic.share > 0 ? quantile(times, statistic.share)
                                                 : total / real(times.size())) /

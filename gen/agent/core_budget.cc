@@ -33,6 +33,10 @@ CoreBudget budget_cores(const Plan& plan, std::span<const Seat> seats,
   const auto offered = listed.empty() ? usable.subspan(usable.empty() ? 0 : 1) : listed;
   CoreBudget budget{host::deal_cores(offered, numa_nodes)};
   if (budget.cores.size() == numa_nodes.size()) {
+    const auto spare = std::ranges::find_if(usable, [&](const host::Core& core) {
+      return std::ranges::count(budget.cores, core.cpu, &host::Core::cpu) == 0;
+    });
+    budget.spare_cpu = spare == usable.end() ? std::nullopt : std::optional(spare->cpu);
     return budget;
   }
   const std::string shortage =

@@ -10,6 +10,7 @@ namespace crosstalk::agent {
 struct CoreBudget {
   std::vector<host::Core> cores;  // By lane; empty if the lanes must share, and so sleep.
   std::vector<std::string> warnings;
+  std::optional<std::uint32_t> spare_cpu;  // One that no lane has, if they have their own.
 };
 
 // Deals the cores of --cores to a host's lanes, or else all of `usable` but the first. Throws where

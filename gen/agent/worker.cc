@@ -127,21 +127,12 @@ class Worker {
         given_.cores.empty() ? std::vector<host::Core>{} : host::listed_cores(given_.cores),
         host::share_of(host::usable_cores(), order.place_on_machine, order.agents_on_machine));
     cores_ = budget.cores;
-    port_watch_ = std::make_unique<PortWatch>(plan_, order.host, *ports_, spare_cpu());
+    port_watch_ = std::make_unique<PortWatch>(plan_, order.host, *ports_, budget.spare_cpu);
     Prepared reply{.warnings = budget.warnings};
     for (const Seat& seat : ports_->seats()) {
       reply.ports.push_back({seat.workload, seat.rank, seat.port});
     }
     send(reply);
-  }
-
-  std::optional<std::uint32_t> spare_cpu() const {
-    for (const host::Core& core : cores_.empty() ? cores_ : host::usable_cores()) {
-      if (std::ranges::count(cores_, core.cpu, &host::Core::cpu) == 0) {
-        return core.cpu;
-      }
-    }
-    return std::nullopt;
   }
 
   std::vector<std::unique_ptr<Workload>> work_for(const Seat& seat, const Open& order) {

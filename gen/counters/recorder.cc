@@ -107,6 +107,7 @@ void Recorder::note_change(Track& track, Nanos at) {
       least = std::min(least.value_or(Nanos::max()), at - *before);
     }
   };
+  shorten(track.least_gap);
   shorten(least_gap_of_any_);
   if (const CounterId& id = track.trace.id; is_bytes(id.meaning)) {
     shorten(least_gap_of_bytes_[{id.meaning, id.priority == kWholePort}]);
@@ -140,13 +141,16 @@ bool Recorder::may_be_stale() const {
 }
 
 std::vector<Trace> Recorder::traces() const {
-  const auto renewed_every = may_be_stale() ? std::nullopt : refresh();
-  const bool slow = renewed_every > period_ * 3 / 2 && renewals_.size() >= 2;
+  const bool stale = may_be_stale();
+  const auto of_source = refresh();
   std::vector<Trace> traces;
   for (const auto& [id, track] : tracks_) {
     Trace& trace = traces.emplace_back(track.trace);
-    trace.refresh = renewed_every;
-    if (slow) {
+    // Where its source is in doubt, a counter that keeps changing vouches for itself.
+    if (!stale) {
+      trace.refresh = of_source ? of_source : track.least_gap;
+    }
+    if (trace.refresh > period_ * 3 / 2 && renewals_.size() >= 2) {
       trace.points = at_renewals(trace.points, renewals_);
     }
   }

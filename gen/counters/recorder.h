@@ -29,6 +29,7 @@ class Recorder {
     Trace trace;
     std::uint64_t raw = 0;
     std::optional<Nanos> changed_at;
+    std::optional<Nanos> least_gap;  // Between two of its changes in this phase.
   };
   // Byte counters of one direction, by port or by priority. Switches renew those at different
   // rates.

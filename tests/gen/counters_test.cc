@@ -250,7 +250,8 @@ TEST(Recorder, QuickPortCountersDoNotVouchForSlowQueueCounters) {
     recorder.add(100ms * step, translate(Family::port, own_port(),
                                          {{{"tx_bytes", step}, {"tx_bytes_pri3", step / 15}}}));
   }
-  EXPECT_TRUE(readings_of(recorder, 2s).ids().empty());
+  EXPECT_THAT(readings_of(recorder, 2s).ids(),
+              testing::ElementsAre(CounterId{own_port(), bytes_sent}));
 }
 
 TEST(Recorder, ASourceThatFreezesDoesNotPassForCalm) {

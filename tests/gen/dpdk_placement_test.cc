@@ -124,6 +124,8 @@ TEST(CoreBudget, TooFewCoresAreRefusedForARealDpdkPortAndOtherwiseWarnedOf) {
   const auto remedy = AllOf(HasSubstr("too few cores"), HasSubstr("crosstalk agent --cores 1-2"),
                             HasSubstr("--set shuffle.threads=1"));
   EXPECT_EQ(budget(0, 3).cores.at(0).cpu, 1U);
+  EXPECT_EQ(budget(0, 3).spare_cpu, 0U);
+  EXPECT_EQ(budget(2, 3).spare_cpu, 2U);
   EXPECT_EQ(budget(2, 0).cores.at(0).cpu, 0U);
   EXPECT_THAT(test::error_of([&] { budget(0, 2); }), remedy);
   seats[0].port.emulated = true;

@@ -73,7 +73,9 @@ def test_loss_is_found_from_the_nics_own_counters(fabric):
 ])
 def test_each_fault_is_found_on_its_host(fabric, fault, code, status):
     fabric.set_fabric("pfc", faults=[fault])
-    summary = fabric.measure(*RING, "plan.phase=4s", "plan.deadline=30s", status=status)
+    # A 100 Mb/s uplink into a 5 Mb/s port is paused for 95% of the time, which is the default.
+    summary = fabric.measure(*RING, "plan.phase=4s", "plan.deadline=30s", "plan.abort_paused=97%",
+                             status=status)
     host = fault.split(":")[1]
     assert summary["findings"][0]["code"] == code
     assert {place for where in causes_in(summary).values() for place in where} == {host}
