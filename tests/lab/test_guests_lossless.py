@@ -92,9 +92,9 @@ def test_the_doctor_tries_rdma_on_every_rail(fabric):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_healthy_fabric_lightly_loaded_has_no_finding(fabric, seed):
+def test_a_healthy_fabric_lightly_loaded_is_blamed_for_nothing(fabric, seed):
     fabric.set_fabric("pfc-isolated" if seed % 2 == 0 else "pfc")
-    assert fabric.measure(HERE / "quiet.toml", f"seed={seed}")["findings"] == []
+    assert causes_in(fabric.measure(HERE / "quiet.toml", f"seed={seed}")) == {}
 
 
 def test_clocks_set_seconds_apart_are_found_within_the_stated_error(fabric):

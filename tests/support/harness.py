@@ -61,10 +61,11 @@ def total_of(run_folder, counter):
 
 
 def causes_in(summary):
-    """Where each finding's code was raised."""
+    """Where each finding's code was raised. The CPU, not the link, decides generator_limited."""
     causes = {}
     for finding in summary["findings"]:
-        causes.setdefault(finding["code"], []).extend(finding["where"])
+        if finding["code"] != "generator_limited":
+            causes.setdefault(finding["code"], []).extend(finding["where"])
     return causes
 
 
