@@ -178,6 +178,7 @@ class ConditionWriter {
     }
   }
 
+  // This and the next stand beside `together`, which keeps the shape of `alone`.
   void write_split(std::string_view name, std::vector<Weighted> BurstSplit::* part) {
     std::vector<Weighted> times;
     for (const auto& [round, measurement] : series_.rounds()) {
@@ -192,8 +193,8 @@ class ConditionWriter {
     });
     const std::string undivided =
         "the bursts were too many to keep, or shorter than the clocks' error";
-    add(fmt::format("{}.count", name),
-        divided ? counted(times.size()) : absent(undivided, Kind::count));
+    figures_.add(fmt::format("{}.count", name),
+                 divided ? counted(times.size()) : absent(undivided, Kind::count));
     for (const Statistic& statistic : kStatistics) {
       Figure figure = divided ? too_few(statistic, std::ssize(times)) : absent(undivided);
       if (std::ssize(times) >= statistic.least_samples) {
@@ -202,7 +203,7 @@ class ConditionWriter {
                            kNanosPerMicro,
                   .bound = series_.unfinished() > 0 ? Bound::at_least : Bound::exact};
       }
-      add(fmt::format("{}.time_us.{}", name, statistic.name), figure);
+      figures_.add(fmt::format("{}.time_us.{}", name, statistic.name), figure);
     }
   }
 
@@ -216,7 +217,7 @@ class ConditionWriter {
         figure.bound = Bound::at_least;
         figure.reason = "some bursts came before it had recovered from the last";
       }
-      add(fmt::format("recovery_us.{}", name), figure);
+      figures_.add(fmt::format("recovery_us.{}", name), figure);
     }
   }
 

@@ -199,10 +199,10 @@ std::string timing_notes(const Plan& plan, const WorkloadPlan& workload,
           as_time(link->message_ns / 1e3), as_ratio(link->ratio)));
     }
   }
-  const Figure* between = summary.figures.find("together.between_bursts.time_us.mean");
+  const Figure* between = summary.figures.find("between_bursts.time_us.mean");
   if (between != nullptr && between->value) {
     const auto of = [&](std::string_view path, Format format) {
-      return cell(summary.figures.at(fmt::format("together.{}", path)), format);
+      return cell(summary.figures.at(path), format);
     };
     text +=
         paragraph(fmt::format("{} samples met a burst, and took {}; {} did not, and took {}. After "

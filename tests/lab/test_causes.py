@@ -135,11 +135,11 @@ def test_the_ring_is_slow_in_bursts_and_usual_between_them(lossless):
     summary = lossless.measure(BOTH, ONE_ROUND, "plan.phase=2s", "etl.every=500ms",
                                "etl.burst=1MiB")
     training = summary["workloads"]["training"]
-    usual, together = training["alone"]["time_us"]["p50"], training["together"]
-    assert together["between_bursts"]["time_us"]["p50"] == pytest.approx(usual, rel=0.15)
-    assert together["in_burst"]["count"] >= 3
-    assert together["in_burst"]["time_us"]["mean"] > 1.5 * usual
-    assert together["recovery_us"]["mean"] < 4 * usual
+    usual = training["alone"]["time_us"]["p50"]
+    assert training["between_bursts"]["time_us"]["p50"] == pytest.approx(usual, rel=0.15)
+    assert training["in_burst"]["count"] >= 3
+    assert training["in_burst"]["time_us"]["mean"] > 1.5 * usual
+    assert training["recovery_us"]["mean"] < 4 * usual
 
 
 def test_the_monotonic_clocks_offsets_lie_within_their_stated_error(light):

@@ -162,10 +162,13 @@ def test_shuffles_share_a_dpdk_port_with_many_connections(light):
 
 def test_phases_start_together_on_clocks_seconds_apart(light):
     with light.capture(snap_length=128) as fields:
-        light.measure(SHUFFLE, "plan.phase=200ms", flags=["--out", "kept"])
-    offsets = sqlite3.connect("kept/run.db").execute("SELECT offset_ns, error_ns FROM clocks")
-    for host, (offset, error) in enumerate(offsets.fetchall(), start=1):
-        assert abs(offset - host * 3 * 10**9) <= error
+        light.measure(SHUFFLE, "plan.phase=200ms", "plan.check_paths=false",
+                      flags=["--out", "kept"])
+    query = "SELECT host, offset_ns, error_ns FROM clocks"
+    offsets = sqlite3.connect("kept/run.db").execute(query).fetchall()
+    assert len(offsets) == 2 * 3
+    for host, offset, error in offsets:
+        assert abs(offset - (host + 1) * 3 * 10**9) <= error
 
     first_seen = {}
     for source, time in fields("tcp.len > 1000", "ip.src", "frame.time_relative"):
@@ -175,7 +178,8 @@ def test_phases_start_together_on_clocks_seconds_apart(light):
 
 def test_a_rounds_phases_share_their_ports_and_rounds_do_not(light):
     with light.capture(snap_length=128) as fields:
-        light.measure(BOTH, "plan.rounds=2", "plan.phase=100ms", "host.h1.engine=kernel")
+        light.measure(BOTH, "plan.rounds=2", "plan.phase=100ms", "host.h1.engine=kernel",
+                      "plan.check_paths=false")
     dials = defaultdict(set)
     for *flow, sequence in fields("tcp.flags == 0x002", "ip.src", "ip.dst", "tcp.srcport",
                                   "tcp.dstport", "tcp.seq_raw"):
