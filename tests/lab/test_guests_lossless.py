@@ -59,6 +59,7 @@ def test_a_slow_link_is_found_from_the_rings_own_times(fabric):
     assert "h2" in summary["workloads"]["training"]["alone"]["slowest_link"].values()
 
 
+@pytest.mark.long
 def test_loss_is_found_from_the_nics_own_counters(fabric):
     fabric.set_fabric("pfc", faults=["loss:h2:2%"])
     summary = fabric.measure_blind(*RING, "training.qp_timeout=17", "plan.phase=4s")

@@ -38,7 +38,7 @@ def test_a_run_leaves_a_folder_that_report_reads_back(light):
 
     (mean_of_slowest,), = sqlite3.connect("kept/run.db").execute("""
         SELECT avg(slowest) FROM (SELECT max(duration_ns) AS slowest FROM samples JOIN phases
-        USING (phase) WHERE workload = 0 AND name = 'alone' GROUP BY phase, number)""")
+        USING (phase) WHERE samples.workload = 0 AND name = 'alone' GROUP BY phase, number)""")
     assert training["alone"]["time_us"]["mean"] == pytest.approx(mean_of_slowest / 1000)
     again = light.run(*light.scenario(BOTH, flags=["--out", "kept"]))
     assert again.returncode == 2 and "never overwritten" in again.stderr
