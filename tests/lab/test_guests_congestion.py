@@ -25,13 +25,16 @@ def start_load(guests, *settings, flags=()):
 
 @pytest.fixture
 def marking_router(guests):
-    """h3 forwards at 10 Mb/s, through a queue of 1 MB that marks from 60 kB."""
+    """h3 forwards at 10 Mb/s, through a queue of 1 MB that marks from 60 kB.
+
+    Without `nodrop` it would drop what it cannot mark, such as h3's own ARP.
+    """
     guests.check(*guests.on("h3", "sh", "-ec", """
         cd /proc/sys/net/ipv4; echo 1 > ip_forward
         echo 0 | tee conf/all/send_redirects conf/eth0/send_redirects
         tc qdisc add dev eth0 root handle 1: tbf rate 10mbit burst 10k limit 1m
         tc qdisc add dev eth0 parent 1:1 red limit 1000000 min 60000 max 64200 \\
-            avpkt 4200 burst 15 probability 1 bandwidth 10mbit ecn"""))
+            avpkt 4200 burst 15 probability 1 bandwidth 10mbit ecn nodrop"""))
     yield "198.18.0.3"
     guests.check(*guests.on("h3", "sh", "-ec", """
         echo 0 > /proc/sys/net/ipv4/ip_forward; tc qdisc delete dev eth0 root"""))

@@ -33,7 +33,7 @@ struct CompletionQueue : ibv_cq_ex {
   Completion current;
 };
 
-CompletionQueue& own(ibv_cq* queue) { return *std::bit_cast<CompletionQueue*>(queue); }
+CompletionQueue& own(ibv_cq* queue) { return *reinterpret_cast<CompletionQueue*>(queue); }
 CompletionQueue& own(ibv_cq_ex* queue) { return *static_cast<CompletionQueue*>(queue); }
 
 std::vector<QueuePair*>& queue_pairs() {
