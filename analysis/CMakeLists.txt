@@ -1,10 +1,15 @@
 add_layer(analysis
+  answers_json.cc
+  budget.cc
+  budget_search.cc
+  budget_table.cc
   cabling.cc
   checks.cc
   checkup.cc
   checkup_columns.cc
   counter_figures.cc
   database.cc
+  estimate.cc
   evidence.cc
   evidence_store.cc
   figures.cc
@@ -21,6 +26,8 @@ add_layer(analysis
   store.cc
   summary.cc
   summary_json.cc
+  sweep.cc
+  sweep_table.cc
   table.cc
   timeline.cc
   traffic.cc

@@ -55,7 +55,7 @@ void require_figure(const std::string& path, std::size_t index, const Plan& plan
     return;
   }
   if (plan.workloads.size() == 1 &&
-      (path.starts_with("slowdown") || path.starts_with("together"))) {
+      (path.starts_with("slowdown") || path == "mfu_lost" || path.starts_with("together"))) {
     fail(
         "with one workload nothing runs together, so there is no {}; add a workload, or check a "
         "figure under {}.alone",
@@ -111,7 +111,7 @@ Check parse_check(std::string_view text, const Plan& plan) {
   const std::size_t dot = std::min(subject.find('.'), subject.size());
   std::string_view path = subject.substr(std::min(dot + 1, subject.size()));
   // The JSON's own spelling. It is still judged by its interval.
-  if (path.starts_with("slowdown.") && path.ends_with(".value")) {
+  if (path.ends_with(".value")) {
     path = path.substr(0, path.rfind('.'));
   }
 
@@ -161,8 +161,9 @@ bool missed_for_speed(const Check& check, const Figure& figure) {
   if (is_one_of({"algbw_GBps", "busbw_GBps", "goodput_Gbps", "ceiling_share"})) {
     return value <= check.limit && check.relation >= Relation::equal;
   }
-  return is_one_of({"time_us", "message_us", "block_us", "overloaded"}) && value >= check.limit &&
-         check.relation <= Relation::equal;
+  return is_one_of({"time_us", "message_us", "block_us", "overloaded", "rank_mean_us", "exposed_us",
+                    "ideal_ratio", "starved_share"}) &&
+         value >= check.limit && check.relation <= Relation::equal;
 }
 
 }  // namespace crosstalk::analysis

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "analysis/counter_figures.h"
 #include "analysis/headroom.h"
 #include "analysis/timeline.h"
 #include "analysis/traffic.h"
 #include "core/error.h"
+#include "core/step_timetable.h"
 #include "core/text.h"
 
 namespace crosstalk::analysis {
@@ -64,6 +66,18 @@ Figure ceiling_figure(const WorkloadPlan& workload) {
     return absent("a port does not tell its link rate; give the agent --link-rate");
   }
   return {workload.ceiling->per_second};
+}
+
+// In microseconds, with every exchange at the ceiling.
+Figure ideal_step(const WorkloadPlan& workload) {
+  Figure ideal = ceiling_figure(workload);
+  const auto& spec = std::get<CollectiveSpec>(workload.spec);
+  if (ideal.value && spec.step) {
+    const double seconds =
+        seconds_for(spec.size, {*ideal.value}) * bus_factor(spec, workload.rank_count());
+    ideal.value = real(step_time(*spec.step, from_seconds(seconds)).count()) / kNanosPerMicro;
+  }
+  return ideal;
 }
 
 // Adds the figures under "alone" or "together".
@@ -133,14 +147,50 @@ class ConditionWriter {
   void write_collective(const CollectiveSpec& spec) {
     Figure algorithm = time(kStatistics[0]);
     if (algorithm.value) {
-      algorithm.value = static_cast<double>(spec.size) / series_.mean();  // Bytes per ns is GB/s.
+      algorithm.value =
+          real(spec.size) / exchange_time(workload_, series_);  // Bytes per ns is GB/s.
       algorithm.bound = algorithm.bound == Bound::exact ? Bound::exact : Bound::at_most;
     }
-    const Figure bus = scaled(algorithm, bus_factor(workload_));
+    const Figure bus = scaled(algorithm, bus_factor(spec, workload_.rank_count()));
     add("algbw_GBps", algorithm);
     add("busbw_GBps", bus);
     add("ceiling_share", share_of_ceiling(scaled(bus, kBitsPerByte * kGiga)));
     write_completions("message_us", spec.transport == Carrier::rdma);
+    write_rank_means(spec);
+    if (spec.step) {
+      write_step(*spec.step);
+    }
+  }
+
+  // A broadcast's root is done once its data is queued, so it is left out.
+  void write_rank_means(const CollectiveSpec& spec) {
+    std::vector<double> means;
+    for (std::uint32_t rank = 0; rank < workload_.rank_count(); ++rank) {
+      const std::int64_t samples = series_.total(&Counters::samples, rank);
+      if (samples > 0 && (spec.op != Op::broadcast || rank != spec.root)) {
+        means.push_back(real(series_.total(&Counters::total_ns, rank)) / real(samples));
+      }
+    }
+    const auto write = [&](std::string_view name, const auto& pick) {
+      Figure figure = time(kStatistics[0]);
+      figure.value = means.empty() ? std::nullopt : std::optional(pick() / kNanosPerMicro);
+      add(fmt::format("rank_mean_us.{}", name), figure);
+    };
+    write("first", [&] { return means.front(); });
+    write("mean", [&] { return std::reduce(means.begin(), means.end()) / real(means.size()); });
+    write("min", [&] { return std::ranges::min(means); });
+    write("max", [&] { return std::ranges::max(means); });
+  }
+
+  void write_step(const TrainingStep& step) {
+    const Figure mean = time(kStatistics[0]);
+    Figure exposed = mean;
+    if (exposed.value) {
+      *exposed.value -= real(step.compute.count()) / kNanosPerMicro;
+    }
+    add("exposed_us", exposed);
+    const Figure ideal = ideal_step(workload_);
+    add("ideal_ratio", ideal.value ? scaled(mean, 1 / *ideal.value) : ideal);
   }
 
   void write_shuffle() {
@@ -157,6 +207,18 @@ class ConditionWriter {
     };
     add("late_us.mean", lateness(series_.total(&Counters::late_ns), series_.count()));
     add("late_us.max", lateness(series_.greatest(&Counters::late_max_ns), 1));
+    if (workload_.ingest() != nullptr) {
+      std::int64_t worst = 0;
+      for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
+        worst = std::max(worst, series_.total(&Counters::starved_ns, rank));
+      }
+      add("starved_share", {to_seconds(Nanos{worst}) / measured_seconds()});
+    }
+    if (workload_.shuffle()->staging) {
+      const double sent = real(series_.total(&Counters::bytes_sent));
+      add("spilled_share", sent > 0 ? Figure{real(series_.total(&Counters::bytes_spilled)) / sent}
+                                    : absent("nothing was sent"));
+    }
   }
 
   Figure share_of_ceiling(const Figure& bits_per_second) const {
@@ -304,6 +366,18 @@ Figure slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos 
   return figure;
 }
 
+// The same work in a longer step leaves the GPUs idle for the difference.
+Figure mfu_lost(Figure slowdown) {
+  const auto lost = [](double ratio) { return 1 - 1 / ratio; };
+  if (slowdown.value) {
+    slowdown.value = lost(*slowdown.value);
+  }
+  if (slowdown.interval) {
+    slowdown.interval = Interval{lost(slowdown.interval->low), lost(slowdown.interval->high)};
+  }
+  return slowdown;
+}
+
 void add_collective_figures(Figures& figures, const WorkloadPlan& workload,
                             const WorkloadSeries& series) {
   std::int64_t verified = std::numeric_limits<std::int64_t>::max();
@@ -315,6 +389,10 @@ void add_collective_figures(Figures& figures, const WorkloadPlan& workload,
       series.alone.total(&Counters::wrong) + series.together.total(&Counters::wrong);
   figures.add("size_bytes", counted(std::get<CollectiveSpec>(workload.spec).size));
   figures.add("ceiling_GBps", scaled(ceiling_figure(workload), 1 / kBitsPerByte / kGiga));
+  if (const TrainingStep* step = workload.step()) {
+    figures.add("compute_us", {real(step->compute.count()) / kNanosPerMicro});
+    figures.add("ideal_step_us", ideal_step(workload));
+  }
   figures.add("verified", counted(verified));
   figures.add("wrong", verified > 0 || wrong > 0
                            ? counted(wrong)
@@ -323,16 +401,14 @@ void add_collective_figures(Figures& figures, const WorkloadPlan& workload,
 
 void add_shuffle_figures(Figures& figures, const WorkloadPlan& workload) {
   const auto& spec = std::get<ShuffleSpec>(workload.spec);
-  const auto senders = static_cast<double>(std::ranges::count(workload.ranks, true, &Rank::sends));
   figures.add("burst_bytes", counted(spec.burst));
   figures.add("ceiling_Gbps", scaled(ceiling_figure(workload), 1 / kGiga));
-  double offered = spec.rate ? spec.rate->per_second : std::numeric_limits<double>::infinity();
-  if (spec.every) {
-    offered =
-        std::min(offered, static_cast<double>(spec.burst) * kBitsPerByte / to_seconds(*spec.every));
+  const auto offered = offered_rate(spec);
+  Figure figure = absent(spec.aim ? "bursts follow the training steps" : "bursts run back to back");
+  if (offered && !spec.aim) {
+    figure = {sender_count(workload) * offered->per_second / kGiga};
   }
-  figures.add("offered_Gbps", std::isfinite(offered) ? Figure{senders * offered / kGiga}
-                                                     : absent("bursts run back to back"));
+  figures.add("offered_Gbps", figure);
 }
 
 }  // namespace
@@ -374,6 +450,9 @@ Figures figures_of(const Evidence& evidence, std::size_t index) {
     for (const Statistic& statistic : kStatistics) {
       figures.add(fmt::format("slowdown.{}", statistic.name),
                   slowdown(statistic, series, plan.timing.phase));
+    }
+    if (workload.step() != nullptr) {
+      figures.add("mfu_lost", mfu_lost(figures.at("slowdown.mean")));
     }
   }
   return figures;

@@ -116,7 +116,7 @@ class Inspector {
     limit(any_thread(&ThreadLoad::busy, kSaturated), "a data-plane core was over 90% busy",
           fmt::format("the rate is the core's, not the fabric's; give the agent more cores and run "
                       "with `--set {}.threads={}`, or use a larger MTU",
-                      dpdk ? "shuffle" : workload_.name, 2 * workload_.threads));
+                      dpdk ? kind_name(workload_) : workload_.name, 2 * workload_.threads));
   }
 
   void inspect_memory() {

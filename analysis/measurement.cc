@@ -62,6 +62,12 @@ bool backlog_keeps_growing(const Counters& counters, Nanos every, Nanos phase) {
          growth > std::max(every / 2, phase / 100);
 }
 
+// The mean. A heartbeat's `every` is a whole stage.
+std::optional<Nanos> burst_period(const ShuffleSpec& spec) {
+  return spec.heartbeat ? from_seconds(seconds_for(spec.burst, spec.heartbeat->steady))
+                        : spec.every;
+}
+
 // Each sender's burst or ping is a sample.
 void measure_senders(std::optional<Nanos> burst_period, std::span<const RankResult> results,
                      Nanos phase, Measurement& measurement) {
@@ -97,7 +103,7 @@ Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> re
     measure_collective(results, measurement);
   } else {
     const ShuffleSpec* shuffle = workload.shuffle();
-    measure_senders(shuffle != nullptr ? shuffle->every : std::nullopt, results, phase,
+    measure_senders(shuffle != nullptr ? burst_period(*shuffle) : std::nullopt, results, phase,
                     measurement);
   }
   return measurement;

@@ -14,6 +14,7 @@ using Json = nlohmann::ordered_json;
 
 void fields(Is<HostSettings> auto& settings, auto field) {
   field("rdma_device", settings.rdma_device);
+  field("rdma_filter", settings.rdma_filter);
   field("gid_index", settings.gid_index);
   field("address_family", settings.address_family);
   field("link_rate_bps", settings.link_rate);
@@ -68,7 +69,20 @@ void fields(Is<Rank> auto& rank, auto field) {
   field("port", rank.port);
 }
 
+void fields(Is<TrainingStep> auto& step, auto field) {
+  field("compute_ns", step.compute);
+  field("buckets", step.buckets);
+  field("sharding", step.sharding);
+  field("overlap", step.overlap);
+}
+
 void fields(Is<CollectiveSpec> auto& spec, auto field) {
+  field("op", spec.op);
+  field("algorithm", spec.algorithm);
+  field("root", spec.root);
+  field("step", spec.step);
+  field("least_warmups", spec.least_warmups);
+  field("least_iterations", spec.least_iterations);
   field("size_bytes", spec.size);
   field("datatype", spec.datatype);
   field("carrier", spec.transport);
@@ -84,6 +98,33 @@ void fields(Is<CollectiveSpec> auto& spec, auto field) {
   field("qp_retries", spec.verbs.retries);
 }
 
+void fields(Is<Heartbeat> auto& beat, auto field) {
+  field("steady_bps", beat.steady);
+  field("peak_bps", beat.peak);
+  field("peak_ns", beat.peak_lasts);
+}
+
+void fields(Is<Stragglers> auto& stragglers, auto field) {
+  field("share", stragglers.share);
+  field("delay_ns", stragglers.delay);
+}
+
+void fields(Is<Skew> auto& skew, auto field) {
+  field("factor", skew.factor);
+  field("hot_rank", skew.hot_rank);
+}
+
+void fields(Is<Aim> auto& aim, auto field) {
+  field("workload", aim.workload);
+  field("at_compute", aim.at_compute);
+}
+
+void fields(Is<Ingest> auto& ingest, auto field) {
+  field("gpus", ingest.gpus);
+  field("samples_per_second", ingest.samples_per_second);
+  field("sample_bytes", ingest.sample_size);
+}
+
 void fields(Is<ShuffleSpec> auto& spec, auto field) {
   field("burst_bytes", spec.burst);
   field("every_ns", spec.every);
@@ -92,6 +133,18 @@ void fields(Is<ShuffleSpec> auto& spec, auto field) {
   field("rate_bps", spec.rate);
   field("congestion", spec.congestion);
   field("ecn", spec.ecn);
+  field("preset", spec.preset);
+  field("pull", spec.pull);
+  field("block_bytes", spec.block);
+  field("bytes_in_flight", spec.bytes_in_flight);
+  field("staging_bytes", spec.staging);
+  field("skew", spec.skew);
+  field("incast", spec.incast);
+  field("random_arrivals", spec.random_arrivals);
+  field("heartbeat", spec.heartbeat);
+  field("stragglers", spec.stragglers);
+  field("aim", spec.aim);
+  field("ingest", spec.ingest);
 }
 
 void fields(Is<ProbeSpec> auto& spec, auto field) {
@@ -140,6 +193,8 @@ void fields(Is<WorkloadPlan> auto& workload, auto field) {
   field("expect_share", workload.expect_share);
   field("expect_dscp", workload.expect_dscp);
   field("priority", workload.priority);
+  field("vrf", workload.vrf);
+  field("background", workload.background);
   field("ranks", workload.ranks);
 }
 
@@ -170,6 +225,12 @@ constexpr std::array<std::string_view, 3> kNames<AddressFamily>{"any", "ipv4", "
 template <>
 constexpr auto kNames<Datatype> = kDatatypeNames;
 template <>
+constexpr auto kNames<Op> = kOpNames;
+template <>
+constexpr auto kNames<Algorithm> = kAlgorithmNames;
+template <>
+constexpr auto kNames<Sharding> = kShardingNames;
+template <>
 constexpr auto kNames<Congestion> = kCongestionNames;
 template <>
 constexpr auto kNames<Meaning> = kMeaningNames;
@@ -186,7 +247,9 @@ Json write(const T& value) {
   } else if constexpr (Is<T, BitRate>) {
     return value.per_second;
   } else if constexpr (Is<T, Spec>) {
-    return kWorkloadKinds.at(value.index());
+    const auto* shuffle = std::get_if<ShuffleSpec>(&value);
+    return shuffle != nullptr && shuffle->ingest ? kWorkloadKinds.back()
+                                                 : kWorkloadKinds.at(value.index());
   } else if constexpr (std::is_enum_v<T>) {
     return kNames<T>.at(static_cast<std::size_t>(value));
   } else if constexpr (InstanceOf<T, std::optional>) {
@@ -213,8 +276,10 @@ void read(const Json& json, T& value) {
   } else if constexpr (Is<T, BitRate>) {
     json.get_to(value.per_second);
   } else if constexpr (Is<T, Spec>) {
-    for (const Spec& kind : {Spec{CollectiveSpec{}}, Spec{ShuffleSpec{}}, Spec{ProbeSpec{}}}) {
-      value = json == kWorkloadKinds.at(kind.index()) ? kind : value;
+    const std::array<Spec, kWorkloadKinds.size()> kinds{CollectiveSpec{}, ShuffleSpec{},
+                                                        ProbeSpec{}, ShuffleSpec{}};
+    for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
+      value = json == kWorkloadKinds.at(kind) ? kinds.at(kind) : value;
     }
   } else if constexpr (std::is_enum_v<T>) {
     value =

@@ -2,12 +2,20 @@
 
 #include <algorithm>
 
+#include "core/volumes.h"
+
 namespace crosstalk::analysis {
 namespace {
 
 constexpr double kLagging = 1.25;
 
 }  // namespace
+
+bool has_like_links(const WorkloadPlan& workload) {
+  const CollectiveSpec* spec = workload.collective();
+  return spec != nullptr && sends_only_to_next(workload) && spec->op != Op::broadcast &&
+         spec->op != Op::sendrecv;
+}
 
 std::vector<RingLink> lagging_links(const Series& series) {
   std::map<std::uint32_t, std::vector<RingLink>> by_sender;

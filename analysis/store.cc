@@ -64,6 +64,9 @@ constexpr auto kCounters = std::to_array<NamedCounter>({
     {"ring_drops", &Counters::ring_drops},
     {"handed_over", &Counters::handed_over},
     {"drained", &Counters::drained},
+    {"exchange_ns", &Counters::exchange_ns},
+    {"starved_ns", &Counters::starved_ns},
+    {"bytes_spilled", &Counters::bytes_spilled},
 });
 static_assert(kCounters.size() * sizeof(std::int64_t) == sizeof(Counters), "name every counter");
 

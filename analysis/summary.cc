@@ -25,8 +25,7 @@ Verdict verdict_of(const Summary& summary) {
 }
 
 std::optional<RingLink> slowest_link(const WorkloadPlan& workload, const Series& series) {
-  const auto links =
-      workload.collective() != nullptr ? lagging_links(series) : std::vector<RingLink>{};
+  const auto links = has_like_links(workload) ? lagging_links(series) : std::vector<RingLink>{};
   return links.empty() ? std::nullopt : std::optional(links.front());
 }
 

@@ -1,19 +1,12 @@
 #include "analysis/summary_json.h"
 
-#include <nlohmann/json.hpp>
-
 #include <cmath>
 
+#include "analysis/json.h"
 #include "core/text.h"
 
 namespace crosstalk::analysis {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int kSchema = 1;
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json value_json(const Figure& figure) {
   if (!figure.value) {
@@ -25,19 +18,7 @@ Json value_json(const Figure& figure) {
   return figure.kind == Figure::Kind::flag ? Json(*figure.value != 0) : Json(*figure.value);
 }
 
-Json figure_json(const Figure& figure) {
-  if (figure.kind != Figure::Kind::slowdown) {
-    return value_json(figure);
-  }
-  // Where the value is a lower bound, nothing limits the truth from above.
-  const bool bounded_above = figure.bound == Figure::Bound::exact;
-  return {{"value", value_json(figure)},
-          {"low", figure.interval ? Json(figure.interval->low) : Json()},
-          {"high", figure.interval && bounded_above ? Json(figure.interval->high) : Json()}};
-}
-
 Json cores_json(std::span<const CoreUse> cores) {
-  const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
   Json json = Json::array();
   for (const CoreUse& core : cores) {
     json.push_back({{"host", core.rank},
@@ -52,10 +33,7 @@ Json cores_json(std::span<const CoreUse> cores) {
 Json findings_json(std::span<const Finding> findings) {
   Json json = Json::array();
   for (const Finding& finding : findings) {
-    json.push_back({{"code", finding.code},
-                    {"where", finding.where},
-                    {"evidence", finding.evidence},
-                    {"advice", finding.advice}});
+    json.push_back(finding_json(finding));
   }
   return json;
 }
@@ -95,6 +73,14 @@ Json clock_json(const std::string& host, const HostClock& clock) {
           {"drift_error_ppm", clock.drift ? Json(clock.drift_error * 1e6) : Json()}};
 }
 
+std::string_view why_no_slowest_link(const WorkloadPlan& workload) {
+  if (!workload.uses_rdma()) {
+    return "TCP does not tell when a message was delivered";
+  }
+  return has_like_links(workload) ? "no link lagged in every round"
+                                  : "only a ring's links can be compared";
+}
+
 void add_slowest_links(const Plan& plan, const WorkloadPlan& workload,
                        const WorkloadSummary& summary, Json& json) {
   for (const auto& [name, link] : {std::pair{"alone", summary.slowest_link_alone},
@@ -106,24 +92,20 @@ void add_slowest_links(const Plan& plan, const WorkloadPlan& workload,
                                     {"ratio", link->ratio}};
     } else if (!json[name].is_null()) {
       json[name]["slowest_link"] = nullptr;
-      json["reasons"][std::string(name) + ".slowest_link"] =
-          workload.uses_rdma() ? "no link lagged in every round"
-                               : "TCP does not tell when a message was delivered";
+      json["reasons"][std::string(name) + ".slowest_link"] = why_no_slowest_link(workload);
     }
   }
 }
 
-std::string dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
 Json workload_json(const Plan& plan, const WorkloadPlan& workload, const WorkloadSummary& summary) {
-  Json json{{"kind", kWorkloadKinds.at(workload.spec.index())},
+  Json json{{"kind", kind_name(workload)},
             {workload.shuffle() != nullptr ? "engine" : "transport", carrier_name(workload)},
             {"clock", clock_name(workload)},
             {"hosts", rank_names(plan, workload)}};
   if (const CollectiveSpec* spec = workload.collective()) {
     json["datatype"] = name_of(spec->datatype);
+    json["op"] = spec->is_fsdp() ? "fsdp" : name_of(spec->op);
+    json["algorithm"] = name_of(spec->algorithm);
   }
   Json reasons = Json::object();
   Json bounds = Json::object();
@@ -157,6 +139,35 @@ Json workload_json(const Plan& plan, const WorkloadPlan& workload, const Workloa
 
 }  // namespace
 
+Json figure_json(const Figure& figure) {
+  if (figure.kind != Figure::Kind::slowdown) {
+    return value_json(figure);
+  }
+  // Where the value is a lower bound, nothing limits the truth from above.
+  const bool bounded_above = figure.bound == Figure::Bound::exact;
+  return {{"value", value_json(figure)},
+          {"low", figure.interval ? Json(figure.interval->low) : Json()},
+          {"high", figure.interval && bounded_above ? Json(figure.interval->high) : Json()}};
+}
+
+Json finding_json(const Finding& finding) {
+  return {{"code", finding.code},
+          {"where", finding.where},
+          {"evidence", finding.evidence},
+          {"advice", finding.advice}};
+}
+
+Json checks_json(std::span<const CheckResult> checks) {
+  Json json = Json::array();
+  for (const CheckResult& check : checks) {
+    json.push_back({{"check", check.text},
+                    {"verdict", name_of(check.judgement.verdict)},
+                    {"value", value_json(check.figure)},
+                    {"reason", text_or_null(check.judgement.reason)}});
+  }
+  return json;
+}
+
 std::string summary_to_json(const Summary& summary) {
   const Plan& plan = summary.run.plan;
   Json json{{"schema", kSchema},
@@ -173,7 +184,7 @@ std::string summary_to_json(const Summary& summary) {
             {"phases_planned", phases_of(plan).size()},
             {"phases_finished", summary.phases_finished},
             {"workloads", Json::object()},
-            {"checks", Json::array()},
+            {"checks", checks_json(summary.checks)},
             {"findings", findings_json(summary.findings)},
             {"missing_evidence", summary.missing_evidence},
             {"warnings", summary.run.warnings},
@@ -182,12 +193,6 @@ std::string summary_to_json(const Summary& summary) {
   for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
     const WorkloadPlan& workload = plan.workloads[index];
     json["workloads"][workload.name] = workload_json(plan, workload, summary.workloads[index]);
-  }
-  for (const CheckResult& check : summary.checks) {
-    json["checks"].push_back({{"check", check.text},
-                              {"verdict", name_of(check.judgement.verdict)},
-                              {"value", value_json(check.figure)},
-                              {"reason", text_or_null(check.judgement.reason)}});
   }
   for (std::size_t host = 0; const HostClock& clock : summary.clocks) {
     json["clocks"].push_back(clock_json(plan.hosts.at(host++).name, clock));

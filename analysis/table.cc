@@ -7,6 +7,7 @@
 
 #include "analysis/grid.h"
 #include "analysis/prose.h"
+#include "core/description.h"
 #include "core/text.h"
 
 namespace crosstalk::analysis {
@@ -49,9 +50,7 @@ std::string heading(const Summary& summary) {
       "{}: {}, {} of {} phases\n", printable(plan.name), count_of(plan.hosts.size(), "host"),
       count_of(plan.timing.rounds, "round"), format_duration(plan.timing.phase));
   if (is_emulated(plan)) {
-    text +=
-        "These figures are emulated: they come from Soft-RoCE or virtual ports, not from "
-        "hardware.\n";
+    text += kEmulatedLine;
   }
   if (!summary.complete()) {
     text += paragraph(fmt::format("INCOMPLETE, with {} of {} phases: {}", summary.phases_finished,
@@ -214,6 +213,62 @@ std::string timing_notes(const Plan& plan, const WorkloadPlan& workload,
   return text;
 }
 
+// "12% alone, and 30% together".
+std::string alone_and_together(const Figures& figures, std::string_view path, Format format) {
+  const std::string alone = cell(figures.at(fmt::format("alone.{}", path)), format);
+  const Figure* together = figures.find(fmt::format("together.{}", path));
+  return together != nullptr
+             ? fmt::format("{} alone, and {} together", alone, cell(*together, format))
+             : alone;
+}
+
+// What the times mean to the job that the workload stands for.
+std::string job_notes(const Figures& figures) {
+  std::string text;
+  const auto note = [&](std::string_view path, std::string_view subject, Format format) {
+    if (figures.find(fmt::format("alone.{}", path)) != nullptr) {
+      text += paragraph(fmt::format("{}: {}.", subject, alone_and_together(figures, path, format)));
+    }
+  };
+  note("exposed_us", "Exposed communication", as_time);
+  if (const Figure* ideal = figures.find("ideal_step_us"); ideal != nullptr && ideal->value) {
+    note("ideal_ratio", "Against the ideal step of " + cell(*ideal, as_time), as_ratio);
+  }
+  if (const Figure* lost = figures.find("mfu_lost"); lost != nullptr && lost->value) {
+    const bool has_interval = lost->interval && lost->bound == Figure::Bound::exact;
+    text += paragraph(fmt::format(
+        "MFU lost: {} of what it was alone{}.", cell(*lost, as_percent),
+        has_interval ? fmt::format(" (95% interval {} to {})", as_percent(lost->interval->low),
+                                   as_percent(lost->interval->high))
+                     : ""));
+  }
+  note("starved_share", "Time that trainers would starve", format_share);
+  note("spilled_share", "Bytes that overflowed the staging buffer", format_share);
+  return text;
+}
+
+// Shows which class the fabric drops first. Empty if it dropped nothing.
+std::string drops_text(const Summary& summary) {
+  Grid grid(2);
+  grid.add_row({"", "class", "priority", "discards alone", "together", "sent again together"});
+  bool dropped = false;
+  for (std::size_t index = 0; index < summary.workloads.size(); ++index) {
+    const WorkloadPlan& workload = summary.run.plan.workloads[index];
+    const Figures& figures = summary.workloads[index].figures;
+    const Figure* discards = figures.find("together.counters.discards");
+    if (discards == nullptr) {
+      return {};
+    }
+    const Figure& again = figures.at(workload.uses_rdma() ? "together.counters.retries"
+                                                          : "together.counters.resent_share");
+    dropped |= discards->value > 0;
+    grid.add_row({workload.name, format_dscp(workload.dscp), cell(figures.at("priority"), as_count),
+                  cell(figures.at("alone.counters.discards"), as_count), cell(*discards, as_count),
+                  cell(again, workload.uses_rdma() ? as_count : format_share)});
+  }
+  return dropped ? "\nDrops by class\n" + grid.text() : "";
+}
+
 std::string clocks_text(const Summary& summary) {
   if (summary.clocks.empty()) {
     return {};
@@ -252,6 +307,11 @@ std::string checks_text(const Summary& summary) {
 
 }  // namespace
 
+std::string slowdown_text(const Figure& slowdown) {
+  return cell(slowdown, as_ratio) +
+         (slowdown.interval ? fmt::format(" ({})", interval_cell(slowdown, "-")) : "");
+}
+
 std::string summary_to_text(const Summary& summary) {
   const Plan& plan = summary.run.plan;
   std::string headlines;
@@ -262,11 +322,11 @@ std::string summary_to_text(const Summary& summary) {
     if (const Figure* slowdown = figures.find("slowdown.mean")) {
       headlines += headline(plan, plan.workloads[index], *slowdown);
     }
-    tables += workload_table(plan.workloads[index], figures) +
+    tables += workload_table(plan.workloads[index], figures) + job_notes(figures) +
               timing_notes(plan, plan.workloads[index], own) + headroom(figures, own.cores);
   }
-  const std::string causes = troubled_ports_text(summary.ports) + clocks_text(summary) +
-                             findings_text(summary.findings) +
+  const std::string causes = drops_text(summary) + troubled_ports_text(summary.ports) +
+                             clocks_text(summary) + findings_text(summary.findings) +
                              list_text("Missing evidence", summary.missing_evidence) +
                              list_text("Warnings", summary.run.warnings);
   return fmt::format("{}{}{}{}{}{}\nVerdict: {}{}\n", heading(summary),

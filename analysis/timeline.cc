@@ -14,6 +14,13 @@ double drift_between(const ClockOffset& before, const ClockOffset& after) {
   return to_seconds(after.offset - before.offset) / to_seconds(after.at - before.at);
 }
 
+// No burst that is missing from the samples was due before this.
+Nanos known_until(const ShuffleSpec& spec, const Sample& last, const Timing& timing) {
+  const bool irregular =
+      spec.random_arrivals || spec.heartbeat || spec.stragglers || spec.aim || spec.ingest;
+  return irregular ? timing.phase : last.began + spec.every.value_or(0ns);
+}
+
 struct Timed {
   Span span;
   Nanos duration{};
@@ -109,7 +116,7 @@ BurstTimeline::BurstTimeline(const Plan& plan, const PhaseRecord& record) {
                                    : Span{-plan.timing.warmup,
                                           first.end + plan.timing.phase + plan.timing.deadline});
     known_ = {std::max(known_.begin, first.begin),
-              std::min(known_.end, result.samples.back().began + shuffle->every.value_or(0ns))};
+              std::min(known_.end, known_until(*shuffle, result.samples.back(), plan.timing))};
   }
   std::ranges::sort(spans, {}, &Span::begin);
   for (const Span& span : spans) {

@@ -4,21 +4,38 @@
 
 namespace crosstalk::analysis {
 
-double bus_factor(const WorkloadPlan& workload) {
-  const double ranks = real(workload.ranks.size());
-  return 2 * (ranks - 1) / ranks;
+namespace {
+
+constexpr double kBitNanos = 8e9;  // From bytes each nanosecond.
+
+}  // namespace
+
+double exchange_time(const WorkloadPlan& workload, const Series& series) {
+  if (workload.step() == nullptr) {
+    return series.mean();
+  }
+  // A rank that comes late to an exchange finds its data there, so the slowest is the one to ask.
+  double slowest = 0;
+  for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
+    slowest = std::max(slowest, real(series.total(&Counters::exchange_ns, rank)));
+  }
+  return series.unfinished() > 0 ? std::max(slowest / real(series.count()),
+                                            series.mean() - real(workload.step()->compute.count()))
+                                 : slowest / real(series.count());
 }
 
 std::vector<Traffic> traffic_of(const Plan& plan, const WorkloadPlan& workload,
                                 const Series& series) {
-  constexpr double kBitNanos = 8e9;  // From bytes each nanosecond.
   std::vector<Traffic> ranks(workload.ranks.size());
   if (series.count() == 0 || workload.probe() != nullptr) {
     return ranks;
   }
   if (const CollectiveSpec* collective = workload.collective()) {
-    const double bus = kBitNanos * real(collective->size) * bus_factor(workload) / series.mean();
-    ranks.assign(ranks.size(), {bus, bus});
+    const double rate = kBitNanos * real(collective->size) / series.mean();
+    for (std::uint32_t rank = 0; rank < ranks.size(); ++rank) {
+      const Traffic factors = port_factors(*collective, workload.rank_count(), rank);
+      ranks[rank] = {rate * factors.sent, rate * factors.received};
+    }
     return ranks;
   }
   // Every sender sends the same bursts, so its part of the bursts is its part of the goodput.
@@ -51,9 +68,13 @@ std::optional<double> share_of_ceiling(const Plan& plan, const WorkloadPlan& wor
   if (!workload.ceiling || series.count() == 0) {
     return std::nullopt;
   }
+  if (const CollectiveSpec* collective = workload.collective()) {
+    return kBitNanos * real(collective->size) * bus_factor(*collective, workload.rank_count()) /
+           exchange_time(workload, series) / workload.ceiling->per_second;
+  }
   double rate = 0;
   for (const Traffic& rank : traffic_of(plan, workload, series)) {
-    rate = rank.received + (workload.shuffle() != nullptr ? rate : 0);
+    rate += rank.received;
   }
   return rate / workload.ceiling->per_second;
 }

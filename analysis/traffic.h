@@ -3,23 +3,13 @@
 #include <vector>
 
 #include "analysis/measurement.h"
+#include "core/volumes.h"
 
 namespace crosstalk::analysis {
 
-// Through one rank's port.
-struct Traffic {
-  double sent = 0;
-  double received = 0;
-
-  double most() const { return std::max(sent, received); }
-  void operator+=(const Traffic& other) {
-    sent += other.sent;
-    received += other.received;
-  }
-};
-
-// nccl-tests' factor from algorithm bandwidth to bus bandwidth.
-double bus_factor(const WorkloadPlan& workload);
+// Of an iteration, in nanoseconds: all of it, or a training step's time in exchanges. It needs a
+// count above zero.
+double exchange_time(const WorkloadPlan& workload, const Series& series);
 
 // By rank: payload in bits per second. A probe's counts as none.
 std::vector<Traffic> traffic_of(const Plan& plan, const WorkloadPlan& workload,

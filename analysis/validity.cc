@@ -61,8 +61,8 @@ class Inspector {
     if (series_.overloaded()) {
       add("overloaded", {},
           "bursts fell due faster than they finished, and the backlog kept growing",
-          "the goodput is what the fabric can carry; lengthen `every` or shrink `burst` to get a "
-          "slowdown");
+          "the goodput is what the fabric can carry; offer less, by `every`, `burst` or `rate`, to "
+          "get a slowdown");
     }
   }
 

@@ -1,17 +1,14 @@
 #include "collectives/collective.h"
 
 #include "collectives/executor.h"
-#include "collectives/ring.h"
+#include "collectives/herald.h"
+#include "core/step_timetable.h"
 
 namespace crosstalk::collectives {
 namespace {
 
 const CollectiveSpec& spec_of(const Assignment& assignment) {
   return std::get<CollectiveSpec>(assignment.workload.spec);
-}
-
-std::uint32_t rank_count(const Assignment& assignment) {
-  return static_cast<std::uint32_t>(assignment.workload.ranks.size());
 }
 
 // What every thread of a rank has: some channels, and their links.
@@ -21,8 +18,8 @@ class Member : public Workload {
          std::shared_ptr<Crew> crew, ClockReader clock)
       : transport_(std::move(transport)),
         executor_(std::move(schedule), *transport_,
-                  Payload(spec_of(assignment).datatype, assignment.rank, rank_count(assignment),
-                          assignment.seed)),
+                  Payload(spec_of(assignment).datatype, assignment.rank,
+                          assignment.workload.rank_count(), assignment.seed)),
         crew_(std::move(crew)),
         clock_(std::move(clock)),
         always_reduce_(spec_of(assignment).always_reduce) {}
@@ -83,11 +80,21 @@ class Leader final : public Member {
       : Member(assignment, std::move(schedule), std::move(transport), std::move(crew),
                std::move(clock)),
         samples_(assignment.seed),
-        announces_(assignment.rank == 0) {}
+        herald_(executor().hearsay(), assignment.rank, spec_of(assignment)),
+        cues_(assignment.cues) {
+    if (const TrainingStep* step = assignment.workload.step()) {
+      step_.emplace(*step);
+    }
+  }
+
+  void start(const Window& window) override {
+    Member::start(window);
+    resume_at_ = window.start;
+  }
 
   void stop(Time now) override {
-    if (activity_ == Activity::iterating) {
-      heed(executor().notices());
+    if (iteration_ >= 0 && activity_ != Activity::over) {
+      heed();
       // A ring stuck in its warm-up is a result too.
       if (part_ == Part::measured || part_ == Part::warmup) {
         record(now, false);
@@ -100,15 +107,14 @@ class Leader final : public Member {
 
   bool poll(Time now) override {
     bool moved = transport().poll();
-    if (activity_ == Activity::waiting && now >= window().start) {
-      activity_ = Activity::iterating;
-      begin_iteration(now);
+    if (activity_ == Activity::waiting && now >= resume_at_) {
+      resume(now);
     }
-    bool stepped = activity_ == Activity::iterating && advance();
-    if (executor().finished() && activity_ == Activity::iterating && crew().helpers_finished()) {
+    bool stepped = activity_ == Activity::exchanging && advance();
+    if (executor().finished() && activity_ == Activity::exchanging && crew().helpers_finished()) {
       now = read_clock();
-      end_iteration(now);
-      advance();  // The next iteration's first messages share this one's last doorbell.
+      end_exchange(now);
+      advance();  // The next exchange's first messages share this one's last doorbell.
       stepped = true;
     }
     if (stepped) {
@@ -118,7 +124,7 @@ class Leader final : public Member {
   }
 
   Wakeup wakeup() const override {
-    return {Member::wakeup().descriptor, activity_ == Activity::waiting ? window().start : kNever};
+    return {Member::wakeup().descriptor, activity_ == Activity::waiting ? resume_at_ : kNever};
   }
 
   Stage stage() const override {
@@ -133,49 +139,97 @@ class Leader final : public Member {
 
   RankResult result() const override {
     RankResult result = with_counts(samples_.result());
-    result.counters.started = iterations_begun_;
+    result.counters.started = iteration_ + 1;
+    result.counters.exchange_ns = measured_exchanging_.count();
     result.counters.verified = verified_;
     return result;
   }
 
  private:
-  enum class Activity : std::uint8_t { waiting, iterating, over };
+  // It waits for the start, and while a step computes.
+  enum class Activity : std::uint8_t { waiting, exchanging, over };
   // Which part of the phase the current iteration belongs to.
   enum class Part : std::uint8_t { warmup, measured, closing, verifying, trailing };
 
   bool sums() const { return always_reduces() || part_ == Part::verifying; }
 
+  void resume(Time now) {
+    if (step_ && iteration_ >= 0) {
+      continue_step(*step_, now);
+    } else {
+      begin_iteration(now);
+    }
+  }
+
   void begin_iteration(Time now) {
-    const Crew::Order order{sums(), announces_ ? announcements(now) : Notices{0}};
+    opening_ = herald_.opening(++iteration_, now, window(), stopped_);
+    heard_ = opening_;
     iteration_began_ = now;
+    if (step_) {
+      begin_step(*step_, now);
+    } else {
+      begin_exchange(sums(), 0);
+    }
+  }
+
+  void begin_exchange(bool summing, std::uint8_t routine) {
+    const Order order{exchanges_begun_++, summing, opening_, routine};
+    activity_ = Activity::exchanging;
     crew().begin(order);
-    executor().begin(iterations_begun_++, order.sums, order.notices);
+    executor().begin(order);
   }
 
-  Notices announcements(Time now) const {
-    if (stopped_) {
-      return kLastIteration;
+  void begin_step(StepTimetable& step, Time now) {
+    step.begin(now);
+    exchanging_ = {};
+    routines_run_ = {};
+    if (cues_) {
+      cues_->compute.give(now);
+      cues_->exchange.give(step.ready_at());
     }
-    // Even past the window's end: a phase without a sample would hide the slowest rounds.
-    if (part_ == Part::warmup && now >= window().begin) {
-      return kFirstMeasured;
-    }
-    return part_ == Part::measured && now >= window().end ? kFirstUnmeasured : 0;
+    continue_step(step, now);
   }
 
-  void heed(Notices notices) {
+  void continue_step(const StepTimetable& step, Time now) {
+    resume_at_ = step.ready_at();
+    if (now < resume_at_) {
+      activity_ = Activity::waiting;
+      return;
+    }
+    const std::uint8_t routine = step.gathers() ? kGatherRoutine : 0;
+    // One bucket of each kind is checked: a CPU would take minutes over a large model.
+    const bool is_first = !std::exchange(routines_run_.at(routine), true);
+    exchange_began_ = now;
+    begin_exchange(always_reduces() || (sums() && is_first), routine);
+  }
+
+  void end_exchange(Time now) {
+    if (step_) {
+      exchanging_ += now - exchange_began_;
+      step_->finish_exchange(now);
+      if (!step_->finished()) {
+        heard_ |= executor().notices();
+        continue_step(*step_, now);
+        return;
+      }
+    }
+    end_iteration(now);
+  }
+
+  Notices heed() {
+    const Notices notices = herald_.about(iteration_, heard_ | executor().notices());
     if ((notices & kFirstMeasured) != 0) {
       part_ = Part::measured;
     }
     if ((notices & kFirstUnmeasured) != 0) {
       part_ = Part::closing;
     }
+    return notices;
   }
 
   void end_iteration(Time now) {
     verified_ += sums() ? 1 : 0;
-    const Notices notices = executor().notices();
-    heed(notices);
+    const Notices notices = heed();
     const bool last = (notices & kLastIteration) != 0;
     if (part_ == Part::measured && !stopped_ && !last) {
       record(now, true);
@@ -197,20 +251,32 @@ class Leader final : public Member {
   }
 
   void record(Time now, bool finished) {
-    samples_.record({.index = iterations_begun_ - 1,
+    measured_exchanging_ += exchanging_;
+    samples_.record({.index = iteration_,
                      .began = iteration_began_ - window().begin,
                      .duration = now - iteration_began_,
                      .finished = finished});
   }
 
   SampleLog samples_;
-  bool announces_;
+  Herald herald_;
   Activity activity_ = Activity::waiting;
+  Time resume_at_ = kNever;
   Part part_ = Part::warmup;
   bool stopped_ = false;
-  std::int64_t iterations_begun_ = 0;
+  std::int64_t iteration_ = -1;
+  std::int64_t exchanges_begun_ = 0;
   Time iteration_began_;
+  Notices opening_ = 0;
+  Notices heard_ = 0;  // Before the present exchange.
   std::int64_t verified_ = 0;
+
+  std::optional<StepTimetable> step_;  // This and the rest: of training steps.
+  std::shared_ptr<StepCues> cues_;
+  std::array<bool, 2> routines_run_{};
+  Time exchange_began_;
+  Nanos exchanging_{};
+  Nanos measured_exchanging_{};
 };
 
 // Any other thread. It takes no samples, so it has nothing to settle.
@@ -223,8 +289,9 @@ class Helper final : public Member {
   bool poll(Time now) override {
     const bool moved = transport().poll();
     if (const auto order =
-            executor().finished() ? crew().order_for(iterations_begun_) : std::nullopt) {
-      executor().begin(iterations_begun_++, order->sums, order->notices);
+            executor().finished() ? crew().order_for(exchanges_begun_) : std::nullopt) {
+      executor().begin(*order);
+      ++exchanges_begun_;
     }
     if (!advance()) {
       return moved;
@@ -246,16 +313,10 @@ class Helper final : public Member {
   RankResult result() const override { return with_counts({}); }
 
  private:
-  std::int64_t iterations_begun_ = 0;
+  std::int64_t exchanges_begun_ = 0;
 };
 
 }  // namespace
-
-Schedule schedule_of(const Assignment& assignment) {
-  const CollectiveSpec& spec = spec_of(assignment);
-  return ring_all_reduce({rank_count(assignment), spec.size, spec.channels, spec.datatype},
-                         assignment.rank, assignment.thread, assignment.workload.threads);
-}
 
 std::unique_ptr<Workload> make_collective(const Assignment& assignment, Schedule schedule,
                                           std::unique_ptr<Transport> transport,

@@ -3,19 +3,14 @@
 #include <atomic>
 #include <optional>
 
-#include "collectives/link.h"
+#include "collectives/executor.h"
 
 namespace crosstalk::collectives {
 
 // All that the threads of one rank share. Each has channels of its own. The first begins every
-// iteration, and ends it when all have finished theirs, as a GPU's kernel would.
+// exchange, and ends it when all have finished theirs, as a GPU's kernel would.
 class Crew : Pinned {
  public:
-  struct Order {
-    bool sums = false;
-    Notices notices = 0;
-  };
-
   explicit Crew(std::uint32_t threads) : helpers_(threads - 1) {}
 
   bool has_helpers() const { return helpers_ > 0; }
@@ -23,7 +18,7 @@ class Crew : Pinned {
   // The first thread's.
   void begin(const Order& order) {
     order_ = order;
-    begun_.store(begun_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    begun_.store(order.number + 1, std::memory_order_release);
   }
   bool helpers_finished() const {
     return parts_finished_.load(std::memory_order_acquire) ==
@@ -32,9 +27,8 @@ class Crew : Pinned {
   void dismiss() { dismissed_ = true; }
 
   // The others'.
-  std::optional<Order> order_for(std::int64_t iteration) const {
-    return begun_.load(std::memory_order_acquire) > iteration ? std::optional(order_)
-                                                              : std::nullopt;
+  std::optional<Order> order_for(std::int64_t number) const {
+    return begun_.load(std::memory_order_acquire) > number ? std::optional(order_) : std::nullopt;
   }
   void finish_part() { parts_finished_.fetch_add(1, std::memory_order_release); }
   bool dismissed() const { return dismissed_; }

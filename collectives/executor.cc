@@ -37,16 +37,20 @@ Executor::Executor(Schedule schedule, Transport& transport, Payload payload)
     cursors_.push_back({program.data(), end, end, only_link(program, &Step::from, inbound_),
                         only_link(program, &Step::to, outbound_)});
   }
+  const std::size_t programs = cursors_.size() / schedule_.routines;
+  for (std::size_t routine = 0; routine < schedule_.routines; ++routine) {
+    routines_.push_back(std::span{cursors_}.subspan(routine * programs, programs));
+  }
 }
 
-void Executor::begin(std::int64_t iteration, bool sums, Notices notices) {
-  iteration_ = iteration;
-  sums_ = sums;
-  notices_ = notices;
-  for (Cursor& cursor : cursors_) {
+void Executor::begin(const Order& order) {
+  order_ = order;
+  notices_ = order.notices;
+  running_ = routines_[order.routine];
+  for (Cursor& cursor : running_) {
     cursor.next = cursor.first;
   }
-  unfinished_programs_ = cursors_.size();
+  unfinished_programs_ = running_.size();
 }
 
 bool Executor::is_ready(const Step& step) const {
@@ -73,7 +77,7 @@ void Executor::take(const Step& step) {
     bytes_received_ += step.size;
   }
   for (const auto link : step.to) {
-    outbound_[link]->send({step.size, notices_});
+    outbound_[link]->send({step.size, schedule_.hearsay.passed_late ? order_.notices : notices_});
     bytes_sent_ += step.size;
   }
 }
@@ -118,7 +122,7 @@ const Step* Executor::relay(const Cursor& cursor) {
 const Step* Executor::work(const Cursor& cursor) {
   const Step* step = cursor.next;
   for (bool goes_on = true; goes_on && step != cursor.end && is_ready(*step); ++step) {
-    if (sums_) {
+    if (order_.sums) {
       combine(*step);
       goes_on = step->size < kLongSum;
     }
@@ -129,8 +133,9 @@ const Step* Executor::work(const Cursor& cursor) {
 
 bool Executor::advance() {
   bool moved = false;
-  for (Cursor& cursor : cursors_) {
-    const bool relays = !sums_ && cursor.only_inbound != nullptr && cursor.only_outbound != nullptr;
+  for (Cursor& cursor : running_) {
+    const bool relays =
+        !order_.sums && cursor.only_inbound != nullptr && cursor.only_outbound != nullptr;
     const Step* step = relays ? relay(cursor) : work(cursor);
     if (step != cursor.next) {
       moved = true;
@@ -153,7 +158,10 @@ void Executor::combine_piece(const Step& step, Bytes first, Bytes size) {
       step.to.empty() ? scratch_.data() : outbound_[step.to[0]]->next_slice() + first, size};
   const bool adds = step.adds_input || step.from.size() > 1;
 
-  Elements outcome = step.adds_input ? payload_.input(iteration_, offset, size) : Elements{};
+  Elements outcome = step.adds_input ? payload_.input(order_.number, offset, size) : Elements{};
+  if (step.originates) {
+    outcome = payload_.result(order_.number, offset, size);
+  }
   for (const auto link : step.from) {
     const Elements arrival{inbound_[link]->oldest_slice() + first, size};
     // A fraction is damage, in bits that the addition could round away.
@@ -166,7 +174,7 @@ void Executor::combine_piece(const Step& step, Bytes first, Bytes size) {
     }
   }
   if (step.is_result) {
-    wrong_ += payload_.count_wrong(iteration_, offset, outcome);
+    wrong_ += payload_.count_wrong(order_.number, offset, outcome);
   }
   for (const auto link : step.to) {
     if (std::byte* slice = outbound_[link]->next_slice() + first; slice != outcome.data()) {

@@ -8,17 +8,27 @@
 
 namespace crosstalk::collectives {
 
-// Runs any schedule over any transport's links, one iteration at a time.
+// One exchange. All ranks give the same, but for the notices.
+struct Order {
+  std::int64_t number = 0;
+  // If not, it keeps every dependency, but touches no payload.
+  bool sums = false;
+  Notices notices = 0;
+  std::uint8_t routine = 0;
+};
+
+// Runs any schedule over any transport's links, one exchange at a time.
 class Executor : Pinned {
  public:
   Executor(Schedule schedule, Transport& transport, Payload payload);
 
-  // An iteration that does not sum keeps every dependency, but touches no payload.
-  void begin(std::int64_t iteration, bool sums, Notices notices);
+  void begin(const Order& order);
   // Takes steps that can be taken, and says whether there was one.
   bool advance();
 
   bool finished() const { return unfinished_programs_ == 0; }
+  const Hearsay& hearsay() const { return schedule_.hearsay; }
+  // Those of its order, and all that it has heard since.
   Notices notices() const { return notices_; }
   Bytes bytes_received() const { return bytes_received_; }
   // Fills in the bytes and the wrong elements.
@@ -50,10 +60,11 @@ class Executor : Pinned {
   Payload payload_;
   std::vector<std::byte> scratch_;  // For an outcome that is sent nowhere.
   std::vector<Cursor> cursors_;
+  std::vector<std::span<Cursor>> routines_;
+  std::span<Cursor> running_;
   std::size_t unfinished_programs_ = 0;
 
-  std::int64_t iteration_ = 0;
-  bool sums_ = false;
+  Order order_;
   Notices notices_ = 0;
 
   std::int64_t wrong_ = 0;

@@ -13,7 +13,7 @@
 
 namespace crosstalk::collectives {
 
-// What rank 0 tells the others about the current iteration. Every rank repeats what it has heard.
+// What one rank tells the others about an iteration. Every rank repeats what it has heard.
 using Notices = std::uint8_t;
 inline constexpr Notices kFirstMeasured = 1;
 inline constexpr Notices kFirstUnmeasured = 2;  // The one after it verifies.

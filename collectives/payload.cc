@@ -54,16 +54,20 @@ Elements Payload::input(std::int64_t iteration, Bytes offset, Bytes size) const 
   return std::span{input_}.subspan(place_of(iteration, offset), size);
 }
 
-std::int64_t Payload::count_wrong(std::int64_t iteration, Bytes offset, Elements result) const {
-  const auto expected = std::span{expected_}.subspan(place_of(iteration, offset), result.size());
+Elements Payload::result(std::int64_t iteration, Bytes offset, Bytes size) const {
+  return std::span{expected_}.subspan(place_of(iteration, offset), size);
+}
+
+std::int64_t Payload::count_wrong(std::int64_t iteration, Bytes offset, Elements found) const {
+  const Elements expected = result(iteration, offset, found.size());
   const auto differs = [&](Bytes first, Bytes size) {
-    return std::memcmp(&result[first], &expected[first], size) != 0;
+    return std::memcmp(&found[first], &expected[first], size) != 0;
   };
-  if (!differs(0, result.size())) {
+  if (!differs(0, found.size())) {
     return 0;
   }
   std::int64_t wrong = 0;
-  for (Bytes first = 0; first < result.size(); first += element_bytes(type_)) {
+  for (Bytes first = 0; first < found.size(); first += element_bytes(type_)) {
     wrong += differs(first, element_bytes(type_)) ? 1 : 0;
   }
   return wrong;

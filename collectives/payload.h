@@ -22,7 +22,9 @@ class Payload {
 
   // `offset` is in the collective's buffer.
   Elements input(std::int64_t iteration, Bytes offset, Bytes size) const;
-  std::int64_t count_wrong(std::int64_t iteration, Bytes offset, Elements result) const;
+  // Collectives that only copy send these too.
+  Elements result(std::int64_t iteration, Bytes offset, Bytes size) const;
+  std::int64_t count_wrong(std::int64_t iteration, Bytes offset, Elements found) const;
 
  private:
   Bytes place_of(std::int64_t iteration, Bytes offset) const;

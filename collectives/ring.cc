@@ -6,77 +6,121 @@ namespace crosstalk::collectives {
 namespace {
 
 constexpr Bytes kChunkBytes = 2 * kSliceBytes;
-constexpr Bytes kCellBytes = 16 * kKiB;
-constexpr Bytes kLeastPerChannel = 32 * kKiB;
 constexpr Bytes kLeastFirstSlice = 32 * kKiB;
-constexpr Bytes kChunkAlignment = 16;
 constexpr Bytes kSliceAlignmentElements = 16;
 
-struct Extent {
-  Bytes offset;
-  Bytes size;
+// One rank's program for one channel.
+class Laps {
+ public:
+  Laps(Schedule& schedule, const Shape& shape, std::uint32_t rank, std::uint32_t channel)
+      : shape_(shape),
+        rank_(rank),
+        to_(schedule.add_outbound({(rank + 1) % shape.ranks, channel})),
+        from_(schedule.add_inbound({behind(1), channel})),
+        program_(schedule.programs.emplace_back()) {}
 
-  // The `index`th piece of `piece_size`, which the end may cut short or leave empty.
-  Extent piece(Bytes index, Bytes piece_size) const {
-    const Bytes skipped = std::min(index * piece_size, size);
-    return {offset + skipped, std::min(piece_size, size - skipped)};
+  void all_reduce(Extent loop) {
+    const std::uint32_t ranks = shape_.ranks;
+    const Bytes chunk_size = round_up(divide_up<Bytes>(loop.size, ranks), kChunkAlignment);
+    const std::uint32_t last_hop = 2 * (ranks - 1);
+    for (std::uint32_t hop = 0; hop <= last_hop; ++hop) {
+      add_hop({.adds_input = hop < ranks, .is_result = hop >= ranks - 1}, hop, last_hop,
+              loop.piece(behind(hop + 1), chunk_size));
+    }
   }
-};
 
-// A chunk is always two messages, even when the second is empty.
-void add_chunk(Program& program, Step step, Extent chunk, Datatype type) {
-  const Bytes slice_size = std::max(
-      round_up(divide_up(chunk.size, Bytes{2}), kSliceAlignmentElements * element_bytes(type)),
-      kLeastFirstSlice);
-  for (const Bytes half : {0, 1}) {
-    const Extent slice = chunk.piece(half, slice_size);
-    step.offset = slice.offset;
-    step.size = slice.size;
-    program.push_back(step);
+  void reduce_scatter(Extent chunk) {
+    const std::uint32_t last_hop = shape_.ranks - 1;
+    for (std::uint32_t hop = 0; hop <= last_hop; ++hop) {
+      add_hop({.adds_input = true, .is_result = hop == last_hop}, hop, last_hop,
+              in_part(behind(hop + 1), chunk));
+    }
   }
-}
 
-void add_laps(Program& program, std::uint16_t link, Bytes rank, const Ring& ring, Extent loop) {
-  const Bytes ranks = ring.ranks;
-  const Bytes chunk_size = round_up(divide_up(loop.size, ranks), kChunkAlignment);
-  const Bytes last_hop = 2 * (ranks - 1);
-  for (Bytes hop = 0; hop <= last_hop; ++hop) {
-    Step step{.adds_input = hop < ranks, .is_result = hop >= ranks - 1};
+  void all_gather(Extent chunk) {
+    const std::uint32_t last_hop = shape_.ranks - 1;
+    for (std::uint32_t hop = 0; hop <= last_hop; ++hop) {
+      add_hop({.is_result = hop > 0, .originates = hop == 0}, hop, last_hop,
+              in_part(behind(hop), chunk));
+    }
+  }
+
+ private:
+  std::uint32_t behind(std::uint32_t hops) const {
+    return (rank_ + 2 * shape_.ranks - hops) % shape_.ranks;
+  }
+
+  Extent in_part(std::uint32_t rank, Extent chunk) const {
+    return {shape_.size / shape_.ranks * rank + chunk.offset, chunk.size};
+  }
+
+  // A chunk is always two messages, even when the second is empty.
+  void add_hop(Step step, std::uint32_t hop, std::uint32_t last_hop, Extent chunk) {
     if (hop > 0) {
-      step.from.push_back(link);
+      step.from.push_back(from_);
     }
     if (hop < last_hop) {
-      step.to.push_back(link);
+      step.to.push_back(to_);
     }
-    const Bytes chunk = (rank + 2 * ranks - 1 - hop) % ranks;
-    add_chunk(program, step, loop.piece(chunk, chunk_size), ring.datatype);
+    const Bytes slice_size =
+        std::max(round_up(divide_up(chunk.size, Bytes{2}),
+                          kSliceAlignmentElements * element_bytes(shape_.datatype)),
+                 kLeastFirstSlice);
+    for (const Bytes half : {0, 1}) {
+      const Extent slice = chunk.piece(half, slice_size);
+      step.offset = slice.offset;
+      step.size = slice.size;
+      program_.push_back(step);
+    }
   }
-}
 
-Bytes share_size_of(const Ring& ring) {
-  const Bytes channels = std::clamp<Bytes>(ring.size / kLeastPerChannel, 1, ring.most_channels);
-  return divide_up(divide_up(ring.size, kCellBytes), channels) * kCellBytes;
+  const Shape& shape_;
+  std::uint32_t rank_;
+  std::uint16_t to_;
+  std::uint16_t from_;
+  Program& program_;
+};
+
+Schedule ring_of(const Shape& shape, const Place& place, Extent Channel::* share, Bytes loop_size,
+                 void (Laps::*go_round)(Extent)) {
+  Schedule schedule;
+  for (const Channel& channel : channels_of(shape, place)) {
+    Laps laps(schedule, shape, place.rank, channel.number);
+    for (const Extent& loop : (channel.*share).pieces(loop_size)) {
+      (laps.*go_round)(loop);
+    }
+  }
+  return schedule;
 }
 
 }  // namespace
 
-std::uint32_t channel_count(const Ring& ring) {
-  return static_cast<std::uint32_t>(divide_up(ring.size, share_size_of(ring)));
+Schedule ring_all_reduce(const Shape& shape, const Place& place) {
+  return ring_of(shape, place, &Channel::whole, shape.ranks * kChunkBytes, &Laps::all_reduce);
 }
 
-Schedule ring_all_reduce(const Ring& ring, std::uint32_t rank, std::uint32_t thread,
-                         std::uint32_t threads) {
-  const Bytes loop_size = ring.ranks * kChunkBytes;
-  Schedule schedule;
-  for (std::uint32_t channel = thread; channel < channel_count(ring); channel += threads) {
-    const auto link = static_cast<std::uint16_t>(schedule.programs.size());
-    schedule.outbound.push_back({(rank + 1) % ring.ranks, channel});
-    schedule.inbound.push_back({(rank + ring.ranks - 1) % ring.ranks, channel});
-    Program& program = schedule.programs.emplace_back();
-    const Extent share = Extent{0, ring.size}.piece(channel, share_size_of(ring));
-    for (Bytes loop = 0; loop * loop_size < share.size; ++loop) {
-      add_laps(program, link, rank, ring, share.piece(loop, loop_size));
+Schedule ring_reduce_scatter(const Shape& shape, const Place& place) {
+  return ring_of(shape, place, &Channel::part, kChunkBytes, &Laps::reduce_scatter);
+}
+
+Schedule ring_all_gather(const Shape& shape, const Place& place) {
+  return ring_of(shape, place, &Channel::part, kChunkBytes, &Laps::all_gather);
+}
+
+Schedule ring_broadcast(const Shape& shape, const Place& place) {
+  const std::uint32_t next = (place.rank + 1) % shape.ranks;
+  const std::uint32_t previous = (place.rank + shape.ranks - 1) % shape.ranks;
+  const bool is_root = place.rank == shape.root;
+  Schedule schedule{.hearsay = {.announcer = shape.root}};
+  for (const Channel& channel : channels_of(shape, place)) {
+    Step step{.is_result = !is_root, .originates = is_root};
+    if (!is_root) {
+      step.from.push_back(schedule.add_inbound({previous, channel.number}));
     }
+    if (next != shape.root) {
+      step.to.push_back(schedule.add_outbound({next, channel.number}));
+    }
+    add_pieces(schedule.programs.emplace_back(), step, 0, channel.whole, kStepBytes);
   }
   return schedule;
 }

@@ -26,16 +26,39 @@ struct Step {
   Bytes size = 0;
   bool adds_input = false;  // This rank's own elements join the sum.
   bool is_result = false;   // The outcome is final.
+  bool originates = false;  // This rank holds the final elements, and sends them.
 };
 
-// Steps that run in order. A schedule's programs run side by side, and share no link.
+// Steps that run in order. A routine's programs run side by side, and share no link.
 using Program = std::vector<Step>;
 
-// One thread's part in one iteration of a collective.
+// How a rank learns which iterations count.
+struct Hearsay {
+  std::uint32_t announcer = 0;
+  // A rank passes a notice on in the next iteration, in place of at once.
+  bool passed_late = false;
+  // A notice is about the iteration so many after the one in which it was heard.
+  std::uint32_t wait = 0;
+};
+
+// One thread's part in one exchange of a collective.
 struct Schedule {
   std::vector<StreamKey> outbound;  // Peer and channel.
   std::vector<StreamKey> inbound;
   std::vector<Program> programs;
+  // The programs make this many groups of equal size, over the same links. An exchange runs one.
+  std::size_t routines = 1;
+  Hearsay hearsay;
+
+  // Each gives the new link's index.
+  std::uint16_t add_outbound(StreamKey key) { return add_link(outbound, key); }
+  std::uint16_t add_inbound(StreamKey key) { return add_link(inbound, key); }
+
+ private:
+  static std::uint16_t add_link(std::vector<StreamKey>& links, StreamKey key) {
+    links.push_back(key);
+    return static_cast<std::uint16_t>(links.size() - 1);
+  }
 };
 
 }  // namespace crosstalk::collectives

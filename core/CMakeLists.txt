@@ -1,5 +1,6 @@
 add_layer(core
   ceiling.cc
+  description.cc
   dscp.cc
   histogram.cc
   pages.cc
@@ -7,8 +8,11 @@ add_layer(core
   plan.cc
   random.cc
   samples.cc
+  step_timetable.cc
   text.cc
+  tree.cc
   units.cc
+  volumes.cc
   net/address.cc
   net/flow_hash.cc
   net/introductions.cc

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/volumes.h"
+
 namespace crosstalk {
 namespace {
 
@@ -57,18 +59,25 @@ std::optional<BitRate> ceiling_of(const WorkloadPlan& workload) {
   double slowest = std::numeric_limits<double>::infinity();
   double sending = 0;
   double receiving = 0;
-  for (const Rank& rank : workload.ranks) {
+  const CollectiveSpec* collective = workload.collective();
+  const std::uint32_t ranks = workload.rank_count();
+  for (std::uint32_t index = 0; index < ranks; ++index) {
+    const Rank& rank = workload.ranks[index];
     const auto rate =
         rank.port ? payload_rate(*rank.port, rank.carrier, std::min(rank.port->mtu, usable_mtu))
                   : std::nullopt;
     if (!rate) {
       return std::nullopt;
     }
-    slowest = std::min(slowest, rate->per_second);
+    if (collective != nullptr) {
+      const double bus_per_port =
+          bus_factor(*collective, ranks) / port_factors(*collective, ranks, index).most();
+      slowest = std::min(slowest, rate->per_second * bus_per_port);
+    }
     sending += rank.sends ? rate->per_second : 0;
     receiving += rank.receives ? rate->per_second : 0;
   }
-  return BitRate{workload.collective() != nullptr ? slowest : std::min(sending, receiving)};
+  return BitRate{collective != nullptr ? slowest : std::min(sending, receiving)};
 }
 
 }  // namespace crosstalk

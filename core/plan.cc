@@ -1,14 +1,21 @@
 #include "core/plan.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <numeric>
 
 #include "core/random.h"
-#include "core/text.h"
 
 namespace crosstalk {
+
+const TrainingStep* WorkloadPlan::step() const {
+  const CollectiveSpec* own = collective();
+  return own != nullptr && own->step ? &*own->step : nullptr;
+}
+
+const Ingest* WorkloadPlan::ingest() const {
+  const ShuffleSpec* own = shuffle();
+  return own != nullptr && own->ingest ? &*own->ingest : nullptr;
+}
 
 std::uint8_t WorkloadPlan::service_level() const {
   if (const CollectiveSpec* ring = collective()) {
@@ -90,25 +97,9 @@ std::string_view clock_name(const WorkloadPlan& workload) {
   return stamped == std::ssize(workload.ranks) ? "nic" : "mixed";
 }
 
-std::string describe(const WorkloadPlan& workload) {
-  const std::string ranks_and_class =
-      fmt::format("{}, {}", count_of(workload.ranks.size(), "rank"), format_dscp(workload.dscp));
-  if (const auto* collective = workload.collective()) {
-    return fmt::format("All-Reduce of {} over {}, {}", format_size(collective->size),
-                       collective->transport == Carrier::rdma ? "RDMA" : "kernel TCP",
-                       ranks_and_class);
-  }
-  if (const auto* probe = workload.probe()) {
-    return fmt::format("RDMA ping every {}, {}", format_duration(probe->every), ranks_and_class);
-  }
-  const auto& shuffle = std::get<ShuffleSpec>(workload.spec);
-  const std::string engine = carrier_name(workload);
-  return fmt::format(
-      "shuffle of {} {}{} over {} TCP, {}", format_size(shuffle.burst),
-      shuffle.every ? "every " + format_duration(*shuffle.every) : "back to back",
-      shuffle.rate ? " at up to " + format_rate(*shuffle.rate) : "",
-      engine == "kernel" ? "kernel" : (engine == "dpdk" ? "DPDK" : "DPDK and kernel"),
-      ranks_and_class);
+std::string_view kind_name(const WorkloadPlan& workload) {
+  return workload.ingest() != nullptr ? kWorkloadKinds.back()
+                                      : kWorkloadKinds.at(workload.spec.index());
 }
 
 bool is_emulated(const Plan& plan) {

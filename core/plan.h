@@ -12,6 +12,7 @@
 #include "core/clock.h"
 #include "core/dscp.h"
 #include "core/net/address.h"
+#include "core/specs.h"
 #include "core/switch_plan.h"
 #include "core/units.h"
 
@@ -21,31 +22,10 @@ namespace crosstalk {
 
 inline constexpr std::uint16_t kDefaultAgentPort = 7471;
 
-// What carries a rank's load.
-enum class Carrier : std::uint8_t { rdma, kernel, dpdk };
-
-enum class Datatype : std::uint8_t { float32, float16, bfloat16, int32 };
-inline constexpr auto kDatatypeNames =
-    std::to_array<std::string_view>({"float32", "float16", "bfloat16", "int32"});
-
-constexpr std::string_view name_of(Datatype type) {
-  return kDatatypeNames.at(static_cast<std::size_t>(type));
-}
-constexpr Bytes element_bytes(Datatype type) {
-  return type == Datatype::float16 || type == Datatype::bfloat16 ? 2 : 4;
-}
-
-enum class Congestion : std::uint8_t { cubic, dctcp };
-// Also Linux's names.
-inline constexpr auto kCongestionNames = std::to_array<std::string_view>({"cubic", "dctcp"});
-
-constexpr std::string_view name_of(Congestion congestion) {
-  return kCongestionNames.at(static_cast<std::size_t>(congestion));
-}
-
 // What discovery cannot tell about a host.
 struct HostSettings {
   std::string rdma_device;
+  std::string rdma_filter;  // As NCCL_IB_HCA.
   std::optional<std::uint32_t> gid_index;
   AddressFamily address_family = AddressFamily::any;
   std::optional<BitRate> link_rate;
@@ -107,42 +87,6 @@ struct Rank {
   std::optional<Port> port;  // Known once the agent has answered.
 };
 
-// The defaults are NCCL's.
-struct VerbsSettings {
-  std::uint32_t queue_pairs = 1;
-  bool split_messages = false;
-  std::optional<bool> adaptive_routing;  // Unset: on for InfiniBand only.
-  bool relaxed_ordering = true;
-  Dscp credit_dscp = 0;
-  std::uint8_t service_level = 0;
-  std::uint8_t timeout = 20;
-  std::uint8_t retries = 7;
-};
-
-struct CollectiveSpec {
-  Bytes size = 0;
-  Datatype datatype = Datatype::float32;
-  Carrier transport = Carrier::rdma;
-  std::uint32_t channels = 2;
-  bool always_reduce = false;
-  VerbsSettings verbs;
-};
-
-struct ShuffleSpec {
-  Bytes burst = 0;
-  std::optional<Nanos> every;  // Unset: back to back.
-  std::uint32_t connections = 4;
-  std::uint32_t in_flight = 2;
-  std::optional<BitRate> rate;           // The most payload that each sender may send.
-  std::optional<Congestion> congestion;  // Unset: CUBIC over DPDK, and the kernel's own default.
-  bool ecn = false;
-};
-
-struct ProbeSpec {
-  Nanos every = 10ms;
-  std::uint8_t service_level = 0;
-};
-
 struct WorkloadPlan {
   std::string name;
   Dscp dscp = 0;
@@ -155,17 +99,23 @@ struct WorkloadPlan {
   std::optional<double> expect_share;
   std::optional<Dscp> expect_dscp;
   std::optional<int> priority;  // Of its counters, where they cannot show it.
+  std::string vrf;              // Of its kernel ranks' interfaces.
+  bool background = false;      // No phase waits for its samples.
 
   const CollectiveSpec* collective() const { return std::get_if<CollectiveSpec>(&spec); }
   const ShuffleSpec* shuffle() const { return std::get_if<ShuffleSpec>(&spec); }
   const ProbeSpec* probe() const { return std::get_if<ProbeSpec>(&spec); }
+  const TrainingStep* step() const;
+  const Ingest* ingest() const;
+  std::uint32_t rank_count() const { return static_cast<std::uint32_t>(ranks.size()); }
   bool uses_rdma() const { return !ranks.empty() && ranks.front().carrier == Carrier::rdma; }
   std::uint8_t service_level() const;
 };
 
-// In the order of WorkloadPlan::spec's alternatives. They also name a scenario's tables.
+// In the order of WorkloadPlan::spec's alternatives; then the shuffle that reads batches. They also
+// name a scenario's tables.
 inline constexpr auto kWorkloadKinds =
-    std::to_array<std::string_view>({"collective", "shuffle", "probe"});
+    std::to_array<std::string_view>({"collective", "shuffle", "probe", "ingest"});
 
 // A port that is paused for this share of this long.
 struct PauseLimit {
@@ -224,8 +174,7 @@ std::string phase_name(const Plan& plan, const Phase& phase);
 std::string carrier_name(const WorkloadPlan& workload);
 // What times its completions: "host", "nic" or "mixed".
 std::string_view clock_name(const WorkloadPlan& workload);
-// "all_reduce of 32 MiB over RDMA, 8 ranks, DSCP 26 (AF31)".
-std::string describe(const WorkloadPlan& workload);
+std::string_view kind_name(const WorkloadPlan& workload);
 
 bool is_emulated(const Plan& plan);
 

@@ -21,6 +21,8 @@ class Random {
   }
 
   constexpr std::uint64_t below(std::uint64_t bound) { return next() % bound; }
+  // From 0 up to, but not including, 1.
+  constexpr double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }
 
  private:
   std::uint64_t state_;

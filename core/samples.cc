@@ -9,7 +9,8 @@ namespace crosstalk {
 void add_thread(RankResult& rank, const RankResult& thread) {
   for (const auto counter :
        {&Counters::bytes_sent, &Counters::bytes_received, &Counters::bytes_measured,
-        &Counters::bytes_resent, &Counters::wrong, &Counters::ring_drops, &Counters::handed_over}) {
+        &Counters::bytes_resent, &Counters::bytes_spilled, &Counters::wrong, &Counters::ring_drops,
+        &Counters::handed_over}) {
     rank.counters.*counter += thread.counters.*counter;
   }
   for (const auto counter : {&Counters::sum_ns, &Counters::nap_ns}) {

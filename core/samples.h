@@ -42,6 +42,9 @@ struct Counters {
   std::int64_t ring_drops = 0;
   std::int64_t handed_over = 0;
   std::int64_t drained = 0;
+  std::int64_t exchange_ns = 0;
+  std::int64_t starved_ns = 0;
+  std::int64_t bytes_spilled = 0;
 };
 
 // One data-plane thread in one phase.

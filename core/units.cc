@@ -182,6 +182,29 @@ double parse_share(std::string_view text) {
   return share;
 }
 
+double parse_factor(std::string_view text) {
+  constexpr auto kSuffixes = std::to_array<Unit>({{"", 1}, {"x", 1}, {"×", 1}});
+  constexpr double kLargestFactor = 1000;
+  const Quantity quantity = split_quantity(text).value_or(Quantity{});
+  if (quantity.number < 1 || quantity.number > kLargestFactor ||
+      !scale_of(quantity.unit, kSuffixes)) {
+    fail(R"({} is not a factor from 1 to {}; write one such as 4 or "2.5x")", quote(text),
+         kLargestFactor);
+  }
+  return quantity.number;
+}
+
+double parse_number(std::string_view text) {
+  constexpr auto kSuffixes =
+      std::to_array<Unit>({{"", 1}, {"k", 1e3}, {"m", 1e6}, {"b", 1e9}, {"g", 1e9}, {"t", 1e12}});
+  const Quantity quantity = split_quantity(text).value_or(Quantity{});
+  const auto scale = scale_of(quantity.unit, kSuffixes);
+  if (quantity.number == 0 || !scale) {
+    fail(R"({} is not a number above zero; write one such as 500, "350M" or "7B")", quote(text));
+  }
+  return within_range(quantity.number * *scale, text);
+}
+
 std::string format_share(double share) {
   constexpr double kLeastShown = 0.0005;
   if (share > 0 && share < kLeastShown) {

@@ -20,6 +20,16 @@ struct BitRate {
   auto operator<=>(const BitRate&) const = default;
 };
 
+constexpr BitRate rate_for(Bytes size, Nanos time) {
+  return {8 * static_cast<double>(size) / to_seconds(time)};
+}
+constexpr double bytes_in(Nanos time, BitRate rate) {
+  return rate.per_second / 8 * to_seconds(time);
+}
+constexpr double seconds_for(Bytes size, BitRate rate) {
+  return 8 * static_cast<double>(size) / rate.per_second;
+}
+
 template <typename T>
 constexpr T divide_up(T value, T divisor) {
   return (value + divisor - 1) / divisor;
@@ -37,6 +47,11 @@ Nanos parse_duration(std::string_view text);
 BitRate parse_rate(std::string_view text);
 // "0.5" or "50%": above zero, and at most 1.
 double parse_share(std::string_view text);
+
+// "4" or "4x": at least 1.
+double parse_factor(std::string_view text);
+// "500", "0.5", "350M" or "7B": above zero.
+double parse_number(std::string_view text);
 
 // Three significant digits and a unit, for people. Trailing zeros stay, so that columns line up.
 std::string format_time(Nanos time);

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/clock.h"
+#include "core/cues.h"
 #include "core/endpoint.h"
 #include "core/owned.h"
 #include "core/plan.h"
@@ -21,6 +23,8 @@ struct Assignment {
   std::vector<std::string> rank_names;
   std::uint64_t seed = 0;  // The same on all ranks.
   std::uint32_t thread = 0;
+  // A training step gives them, and a shuffle that is aimed at it takes them. Else null.
+  std::shared_ptr<StepCues> cues;
 };
 
 // A phase on this host's clock.

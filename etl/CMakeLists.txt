@@ -1,5 +1,8 @@
 add_layer(etl
+  arrivals.cc
   bursts.cc
+  inbox.cc
+  outbox.cc
   pattern.cc
   shuffle.cc
   throttle.cc

@@ -16,7 +16,7 @@ namespace crosstalk::etl {
 // it.
 class BurstBoard : Pinned {
  public:
-  static constexpr std::uint32_t kMostInFlight = 64;
+  static constexpr std::uint32_t kMostInFlight = 1024;
 
   explicit BurstBoard(std::uint32_t threads) : threads_(threads) {}
 

@@ -4,28 +4,32 @@
 
 namespace crosstalk::etl {
 
-Bursts::Bursts(const ShuffleSpec& spec, std::uint64_t seed)
-    : every_(spec.every.value_or(Nanos::zero())), slots_(spec.in_flight), samples_(seed) {}
+Bursts::Bursts(const Assignment& assignment)
+    : assignment_(assignment),
+      slots_(std::get<ShuffleSpec>(assignment.workload.spec).in_flight, {kNever, kNever}),
+      samples_(derive_seed(assignment.seed, assignment.rank)) {}
 
 void Bursts::start(const Window& window) {
   window_ = window;
-  first_due_ = window.start;
-  if (every_ > Nanos::zero()) {
-    first_due_ += (window.begin - window.start) % every_;  // So one is due as the window opens.
+  std::ranges::fill(slots_, Slot{.due = window.start, .free_since = window.start});
+  const auto& spec = std::get<ShuffleSpec>(assignment_.workload.spec);
+  if (spec.every && spec.ingest) {
+    appetite_.emplace(*spec.every, window);
+  } else if (spec.every) {
+    arrivals_.emplace(assignment_, window);
   }
-  std::ranges::fill(slots_, Slot{.due = first_due_, .free_since = first_due_});
 }
 
 Time Bursts::due(std::int64_t burst) const {
-  if (every_ > Nanos::zero()) {
-    return first_due_ + burst * every_;
+  if (burst < begun_) {
+    return slot_of(burst).due;
   }
-  return burst < begun_ ? slot_of(burst).due : slot_of(burst).free_since;
+  return arrivals_ ? arrivals_->due() : slot_of(burst).free_since;
 }
 
 Time Bursts::next_begin() const {
   const bool has_room = begun_ - finished_ < std::ssize(slots_);
-  return has_room && !stopped_ && first_due_ != kNever ? due(begun_) : kNever;
+  return has_room && !stopped_ ? due(begun_) : kNever;
 }
 
 // The first counts even past the window's end: a phase without a sample would hide slow rounds.
@@ -37,6 +41,9 @@ bool Bursts::try_begin(Time now) {
   const Time due_at = next_begin();
   if (now < due_at) {
     return false;
+  }
+  if (arrivals_) {
+    arrivals_->advance();
   }
   Slot& slot = slot_of(begun_++);
   slot.due = due_at;
@@ -60,7 +67,7 @@ void Bursts::finish_oldest(Time now) {
   if (slot.counts && !stopped_) {
     record(finished_, slot.due, now, true);
   }
-  slot.free_since = now;
+  slot.free_since = appetite_ ? appetite_->feed(now) : now;
   ++finished_;
 }
 
@@ -68,18 +75,19 @@ void Bursts::stop(Time now) {
   stopped_ = true;
   for (std::int64_t burst = finished_; burst < begun_; ++burst) {
     // A sender stuck in its warm-up is a result too.
-    const bool stuck = counting_ == 0 && every_ == Nanos::zero();
+    const bool stuck = counting_ == 0 && !arrivals_;
     if (slot_of(burst).counts || stuck) {
       record(burst, due(burst), now, false);
     }
   }
-  if (every_ > Nanos::zero() && first_due_ != kNever) {
-    for (std::int64_t burst = begun_; due(burst) < std::min(now, window_.end); ++burst) {
-      if (window_.contains(due(burst))) {
-        record(burst, due(burst), now, false);
-      }
+  for (std::int64_t burst = begun_; arrivals_ && arrivals_->due() < std::min(now, window_.end);
+       ++burst) {
+    if (window_.contains(arrivals_->due())) {
+      record(burst, arrivals_->due(), now, false);
     }
+    arrivals_->advance();
   }
+  starved_ = appetite_ ? appetite_->starved_until(now) : 0ns;
 }
 
 bool Bursts::settled() const {
@@ -87,7 +95,7 @@ bool Bursts::settled() const {
 }
 
 void Bursts::watch_backlog(Time now) {
-  if (every_ > Nanos::zero() && window_.contains(now)) {
+  if (arrivals_ && window_.contains(now)) {
     const auto third =
         (now - window_.begin) * std::ssize(least_backlog_) / (window_.end - window_.begin);
     const Nanos age = std::max(now - due(finished_), Nanos::zero());
@@ -105,6 +113,7 @@ RankResult Bursts::result() const {
   };
   RankResult result = samples_.result();
   result.counters.started = begun_;
+  result.counters.starved_ns = starved_.count();
   result.counters.late_ns = late_.count();
   result.counters.late_max_ns = latest_.count();
   result.counters.backlog_early_ns = observed(0);

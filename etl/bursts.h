@@ -3,7 +3,8 @@
 #include <array>
 #include <vector>
 
-#include "core/workload.h"
+#include "etl/appetite.h"
+#include "etl/arrivals.h"
 
 namespace crosstalk::etl {
 
@@ -11,7 +12,8 @@ namespace crosstalk::etl {
 // zero, and finish in order.
 class Bursts {
  public:
-  Bursts(const ShuffleSpec& spec, std::uint64_t seed);
+  // `assignment` must outlive this.
+  explicit Bursts(const Assignment& assignment);
 
   void start(const Window& window);
   // Begins the next burst if it is due and there is room for it.
@@ -27,6 +29,7 @@ class Bursts {
   bool idle() const { return finished_ == begun_; }
   // When try_begin will next succeed, unless a burst finishes first.
   Time next_begin() const;
+  bool awaits_cues() const { return arrivals_ && arrivals_->awaits_cues(); }
   // Whether every burst that counts has finished.
   bool settled() const;
 
@@ -43,21 +46,23 @@ class Bursts {
 
   Slot& slot_of(std::int64_t burst) { return slots_[burst % slots_.size()]; }
   const Slot& slot_of(std::int64_t burst) const { return slots_[burst % slots_.size()]; }
-  // Of a burst that has begun, or of the next, or of any if they are periodic.
+  // Of a burst that has begun, or of the next.
   Time due(std::int64_t burst) const;
   bool would_count(Time due_at) const;
   void record(std::int64_t burst, Time due_at, Time now, bool finished);
 
-  Nanos every_;  // Zero: back to back.
+  const Assignment& assignment_;
+  std::optional<Arrivals> arrivals_;  // Unset: a burst is due when its slot is free.
+  std::optional<Appetite> appetite_;
   std::vector<Slot> slots_;
   SampleLog samples_;
 
   Window window_{kNever, kNever, kNever};
-  Time first_due_ = kNever;
   bool stopped_ = false;
   std::int64_t begun_ = 0;
   std::int64_t finished_ = 0;
   std::int64_t counting_ = 0;  // Begun bursts that count, finished or not.
+  Nanos starved_{};
   Nanos late_{};
   Nanos latest_{};
   // The least age of the oldest unfinished burst, in each third of the window.

@@ -34,6 +34,13 @@ void Throttle::hold(std::size_t stream, Bytes bytes, Time now) {
   held_[stream] += bytes;
 }
 
+Time Throttle::next_release() const {
+  if (waiting_.empty()) {
+    return kNever;
+  }
+  return buffered_ > capacity_ ? retry_at_ : std::max(free_at_, retry_at_);
+}
+
 bool Throttle::release(Engine& engine, Time now) {
   free_at_ = std::max(free_at_, now - kLongestCatchUp);
   if (now < next_release()) {
@@ -43,12 +50,18 @@ bool Throttle::release(Engine& engine, Time now) {
   for (int turn = 0; turn < kTurnsPerPoll && next_release() <= now; ++turn) {
     const std::size_t stream = waiting_.front();
     waiting_.pop_front();
+    const bool spills = now < free_at_;
     // What piled up behind a stalled connection would later leave faster than the rate.
-    if (engine.unsent(stream) <= portion_) {
-      const Bytes bytes = std::min(held_[stream], portion_);
+    if (spills || engine.unsent(stream) <= portion_) {
+      const Bytes bytes = std::min({held_[stream], portion_, buffered_ - (spills ? capacity_ : 0)});
       engine.send(stream, bytes);
       held_[stream] -= bytes;
-      free_at_ += Nanos{std::llround(static_cast<double>(bytes) * nanos_per_byte_)};
+      buffered_ -= bytes;
+      if (spills) {
+        spilled_ += bytes;
+      } else {
+        free_at_ += Nanos{std::llround(static_cast<double>(bytes) * nanos_per_byte_)};
+      }
       released = true;
     }
     if (held_[stream] > 0) {

@@ -2,6 +2,7 @@
 
 #include <boost/circular_buffer.hpp>
 
+#include <limits>
 #include <vector>
 
 #include "etl/engine.h"
@@ -13,10 +14,15 @@ class Throttle {
  public:
   Throttle(BitRate rate, std::size_t streams);
 
+  // For staging: while more than this is buffered, blocks go at once.
+  void limit_buffer(Bytes capacity) { capacity_ = capacity; }
+  // Bytes are buffered when their burst begins, and held when their block may be sent.
+  void buffer(Bytes bytes) { buffered_ += bytes; }
   void hold(std::size_t stream, Bytes bytes, Time now);
   // Whether it gave the engine anything.
   bool release(Engine& engine, Time now);
-  Time next_release() const { return waiting_.empty() ? kNever : std::max(free_at_, retry_at_); }
+  Time next_release() const;
+  Bytes spilled() const { return spilled_; }
 
  private:
   double nanos_per_byte_;
@@ -25,6 +31,9 @@ class Throttle {
   boost::circular_buffer<std::size_t> waiting_;
   Time free_at_;
   Time retry_at_;
+  Bytes capacity_ = std::numeric_limits<Bytes>::max();
+  Bytes buffered_ = 0;
+  Bytes spilled_ = 0;
 };
 
 }  // namespace crosstalk::etl

@@ -8,11 +8,14 @@ add_layer(gen
   agent/worker.cc
   agent/worker_process.cc
   cli/commands.cc
+  cli/common.cc
+  cli/questions.cc
   control/codec.cc
   control/key.cc
   control/switchboard.cc
   control/tls.cc
   controller/agents.cc
+  controller/budget.cc
   controller/clocks.cc
   controller/conductor.cc
   controller/doctor.cc
@@ -21,6 +24,7 @@ add_layer(gen
   controller/progress.cc
   controller/run.cc
   controller/run_folder.cc
+  controller/sweep.cc
   controller/switches.cc
   counters/exposition.cc
   counters/host_sources.cc
@@ -38,15 +42,24 @@ add_layer(gen
   host/netlink.cc
   host/placement.cc
   host/survey.cc
+  scenario/collectives.cc
   scenario/document.cc
   scenario/hosts.cc
+  scenario/nccl_environment.cc
   scenario/overrides.cc
+  scenario/pacing.cc
+  scenario/pipeline.cc
+  scenario/probes.cc
+  scenario/scaling.cc
   scenario/scenario.cc
   scenario/section.cc
+  scenario/shuffles.cc
   scenario/starter.cc
+  scenario/sweep.cc
   scenario/switches.cc
   scenario/timing.cc
-  scenario/workloads.cc)
+  scenario/transfers.cc
+  scenario/workload_keys.cc)
 target_link_libraries(crosstalk_gen
   PUBLIC crosstalk::analysis crosstalk::collectives crosstalk::etl crosstalk::rdma
   PRIVATE Boost::headers CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::hwloc

@@ -3,6 +3,7 @@
 #include "analysis/causes/blame.h"
 #include "analysis/causes/causes.h"
 #include "core/text.h"
+#include "core/volumes.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -161,6 +162,9 @@ class LossFinder {
 
   // A link lost packets if its receiver saw gaps and its sender was told of them.
   std::vector<Trial> lossy_links() const {
+    if (!sends_only_to_next(workload_)) {
+      return {};
+    }
     std::vector<Trial> links;
     std::vector<double> events;
     for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {

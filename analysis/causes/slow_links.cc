@@ -65,7 +65,7 @@ void find_lagging_link(const Evidence& evidence, std::size_t index, Diagnosis& d
   const Series& alone = evidence.seen.series[index].alone;
   const auto share = share_of_ceiling(evidence.plan, workload, alone);
   const std::vector<RingLink> links = lagging_links(alone);
-  if (workload.collective() == nullptr || !share || *share > kHeldUp || links.empty() ||
+  if (!has_like_links(workload) || !share || *share > kHeldUp || links.empty() ||
       !generator_limits(evidence, index, &WorkloadSeries::alone).empty()) {
     return;
   }

@@ -17,14 +17,17 @@ constexpr Bytes kLargestRead = 4 * kMiB;
 
 // Reading at every packet contends with the kernel's own work on the socket, and would make any
 // core look busy. So reads are spaced, by under 2% of what a burst takes even at 800 Gb/s.
-Nanos rest_for(Bytes burst) { return std::min<Nanos>(Nanos{burst / 5000}, 100us); }
+Nanos rest_for(const ShuffleSpec& spec) {
+  const Bytes at_once = std::min(spec.burst, spec.bytes_in_flight.value_or(spec.burst));
+  return std::min<Nanos>(Nanos{at_once / 5000}, 100us);
+}
 
 class KernelEngine final : public Engine {
  public:
   KernelEngine(const Assignment& assignment, const Pattern& pattern)
-      : rendezvous_(assignment, pattern.outgoing, pattern.incoming),
-        rest_(rest_for(std::get<ShuffleSpec>(assignment.workload.spec).burst)),
-        streams_(pattern.blocks.size()) {
+      : rendezvous_(assignment, pattern.outgoing(), pattern.incoming()),
+        rest_(rest_for(std::get<ShuffleSpec>(assignment.workload.spec))),
+        streams_(pattern.stream_count()) {
     writable_.reserve(streams_.size());
     arrivals_.reserve(streams_.size());
   }

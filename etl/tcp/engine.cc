@@ -24,7 +24,7 @@ class StackEngine final : public Engine, private SocketOwner {
  public:
   StackEngine(std::shared_ptr<Stack> stack, const Assignment& assignment, const Pattern& pattern)
       : stack_(std::move(stack)),
-        introductions_(assignment, pattern.outgoing, pattern.incoming),
+        introductions_(assignment, pattern.outgoing(), pattern.incoming()),
         manner_(manner_of(assignment.workload)),
         streams_(introductions_.stream_count()),
         drops_before_(stack_->ring_drops()) {

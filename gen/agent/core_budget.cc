@@ -17,7 +17,7 @@ std::string remedy_for(const Plan& plan, std::span<const Seat> seats, std::size_
       threads_of(widest) > 1) {
     const WorkloadPlan& workload = plan.workloads[widest.workload];
     remedy += fmt::format(", or run with `--set {}.threads=1`",
-                          workload.shuffle() != nullptr ? "shuffle" : workload.name);
+                          workload.shuffle() != nullptr ? kind_name(workload) : workload.name);
   }
   return remedy;
 }

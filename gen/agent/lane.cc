@@ -119,7 +119,9 @@ Stage Lane::stage() const {
   }
   Stage least = Stage::drained;
   for (const Member& member : members_) {
-    least = std::min<Stage>(least, member.stage);
+    const Stage stage = member.stage;
+    least = std::min(least,
+                     member.role.background && stage == Stage::connected ? Stage::settled : stage);
   }
   return least;
 }

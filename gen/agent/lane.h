@@ -24,6 +24,7 @@ class Lane : Pinned {
     std::uint32_t rank = 0;
     std::uint32_t thread = 0;
     std::string name;
+    bool background = false;
   };
 
   // `remote`: the CPU is on another NUMA node than the NIC.

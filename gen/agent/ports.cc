@@ -65,12 +65,28 @@ Ports::Ports(const Plan& plan, std::uint32_t host, const control::Configure& giv
 }
 
 host::Wish Ports::wish_for(const Seat& seat) const {
-  return wish_of(given_, settings_, rank_of(seat).nic);
+  host::Wish wish = wish_of(given_, settings_, rank_of(seat).nic);
+  wish.vrf = workload_of(seat).vrf;
+  return wish;
 }
 
 Assignment Ports::assignment_for(const Seat& seat, std::uint32_t round) const {
   return {workload_of(seat), seat.rank, seat.port, rank_names(plan_, workload_of(seat)),
           round_seed(plan_, round, seat.workload)};
+}
+
+// A training job's first rank on this host gives them. Its seat comes before any shuffle's.
+std::shared_ptr<StepCues> Ports::cues_for(const Seat& seat, const Phase& phase) {
+  const WorkloadPlan& workload = workload_of(seat);
+  if (workload.step() != nullptr && cues_[seat.workload].expired()) {
+    auto cues = std::make_shared<StepCues>();
+    cues_[seat.workload] = cues;
+    return cues;
+  }
+  const ShuffleSpec* shuffle = workload.shuffle();
+  return shuffle != nullptr && shuffle->aim && phase.together()
+             ? cues_[shuffle->aim->workload].lock()
+             : nullptr;
 }
 
 void Ports::start_dpdk() {
@@ -161,14 +177,15 @@ std::vector<std::shared_ptr<etl::tcp::Stack>> Ports::stacks_for(const Seat& seat
   return stacks;
 }
 
-std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const Seat& seat, std::uint32_t round,
+std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const Seat& seat, const Phase& phase,
                                                              std::span<const host::Core> cores) {
   const WorkloadPlan& workload = workload_of(seat);
   const Carrier carrier = rank_of(seat).carrier;
   const auto crew = std::make_shared<collectives::Crew>(workload.threads);
   const auto board = std::make_shared<etl::BurstBoard>(workload.threads);
   const auto stacks = carrier == Carrier::dpdk ? stacks_for(seat) : decltype(stacks_for(seat)){};
-  Assignment assignment = assignment_for(seat, round);
+  Assignment assignment = assignment_for(seat, phase.round);
+  assignment.cues = cues_for(seat, phase);
   std::vector<std::unique_ptr<Workload>> threads;
   for (; assignment.thread < workload.threads; ++assignment.thread) {
     // Memory lies on the NUMA node that first touches it.
@@ -185,7 +202,7 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const Seat& seat, s
     } else if (workload.probe() != nullptr) {
       threads.push_back(rdma::make_probe(rdma_device(seat.port), assignment));
     } else {
-      const etl::Pattern pattern = etl::all_to_all(workload, seat.rank, assignment.thread);
+      const etl::Pattern pattern(assignment);
       auto engine = carrier == Carrier::dpdk
                         ? etl::tcp::make_engine(stacks[assignment.thread], assignment, pattern)
                         : etl::kernel::make_engine(assignment, pattern);

@@ -37,7 +37,7 @@ class Ports : Pinned {
   std::vector<std::optional<std::uint32_t>> numa_nodes() const;
 
   // A workload for each of the seat's threads. Each is made on its lane's core, if there are any.
-  std::vector<std::unique_ptr<Workload>> make_workloads(const Seat& seat, std::uint32_t round,
+  std::vector<std::unique_ptr<Workload>> make_workloads(const Seat& seat, const Phase& phase,
                                                         std::span<const host::Core> cores);
   // What stands in for the seat's first thread in a check of paths. Null on DPDK, whose engine
   // tells what arrived on its own connections.
@@ -59,6 +59,7 @@ class Ports : Pinned {
   const Rank& rank_of(const Seat& seat) const { return workload_of(seat).ranks[seat.rank]; }
   host::Wish wish_for(const Seat& seat) const;
   Assignment assignment_for(const Seat& seat, std::uint32_t round) const;
+  std::shared_ptr<StepCues> cues_for(const Seat& seat, const Phase& phase);
   void start_dpdk();
   void place(Seat& seat, const host::Survey& survey);
   const rdma::Device& rdma_device(const Port& port);
@@ -69,7 +70,8 @@ class Ports : Pinned {
   const control::Configure& given_;
   std::vector<Seat> seats_;
   std::size_t lanes_ = 0;
-  std::map<std::size_t, DpdkPort> dpdk_ports_;  // By first lane.
+  std::map<std::size_t, DpdkPort> dpdk_ports_;             // By first lane.
+  std::map<std::uint32_t, std::weak_ptr<StepCues>> cues_;  // By workload. New ones in each phase.
   std::map<std::string, rdma::Device> rdma_devices_;
 };
 

@@ -135,9 +135,14 @@ class Worker {
     send(reply);
   }
 
+  void obey(const Revise& order) {
+    follow<Revise, Prepare, Collect>();
+    order.apply_to(plan_);
+  }
+
   std::vector<std::unique_ptr<Workload>> work_for(const Seat& seat, const Open& order) {
     if (order.path_reach == 0) {
-      return ports_->make_workloads(seat, order.phase.round, cores_);
+      return ports_->make_workloads(seat, order.phase, cores_);
     }
     std::vector<std::unique_ptr<Workload>> work;
     if (auto check = ports_->make_path_check(seat, order.path_reach)) {
@@ -158,17 +163,18 @@ class Worker {
   }
 
   void obey(const Open& order) {
-    follow<Open, Prepare, Collect>();
+    follow<Open, Prepare, Revise, Collect>();
     Opened reply;
     for (const Seat& seat : ports_->seats()) {
       if (std::ranges::count(order.phase.workloads, seat.workload) == 0) {
         continue;
       }
+      const WorkloadPlan& workload = plan_.workloads[seat.workload];
       Endpoints endpoints;
       for (std::uint32_t thread = 0; auto& work : work_for(seat, order)) {
         endpoints.push_back(work->endpoint());
         lane_for(seat, thread)
-            .add({seat.workload, seat.rank, thread, plan_.workloads[seat.workload].name},
+            .add({seat.workload, seat.rank, thread, workload.name, workload.background},
                  std::move(work));
         ++thread;
       }

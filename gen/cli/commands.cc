@@ -1,6 +1,5 @@
 #include "gen/cli/commands.h"
 
-#include <cstdlib>
 #include <filesystem>
 #include <iostream>
 
@@ -11,6 +10,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "gen/agent/agent.h"
+#include "gen/cli/common.h"
 #include "gen/controller/agents.h"
 #include "gen/controller/doctor.h"
 #include "gen/controller/plan_text.h"
@@ -25,43 +25,6 @@ namespace crosstalk::cli {
 namespace {
 
 using analysis::RunState;
-using analysis::Verdict;
-
-std::optional<std::string> from_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
-}
-
-control::Key load_key(const std::optional<std::string>& flag) {
-  const auto path = flag ? flag : from_environment("CROSSTALK_KEY_FILE");
-  if (!path) {
-    fail(
-        "no key; make one with `crosstalk keygen FILE`, copy it to every host, and give --key-file "
-        "or CROSSTALK_KEY_FILE");
-  }
-  return control::read_key_file(*path);
-}
-
-std::optional<scenario::HostSource> host_source(const ReachFlags& flags) {
-  if (flags.hosts) {
-    return scenario::HostSource{"--hosts", *flags.hosts};
-  }
-  if (flags.host_file) {
-    return scenario::HostSource{"--hostfile", *flags.host_file, true};
-  }
-  if (const auto list = from_environment("CROSSTALK_HOSTS")) {
-    return scenario::HostSource{"CROSSTALK_HOSTS", *list};
-  }
-  return std::nullopt;
-}
-
-std::string listed_switches() { return from_environment("CROSSTALK_SWITCHES").value_or(""); }
-
-scenario::Input input_of(const std::string& path, std::vector<std::string> overrides,
-                         const ReachFlags& reach) {
-  return {path, read_text_file(path, "scenario"), std::move(overrides), host_source(reach),
-          listed_switches()};
-}
 
 // The scenario's hosts, ports and switches, and the classes of its first RDMA and TCP workloads.
 void follow_scenario(const Plan& plan, controller::DoctorsOrders& orders) {
@@ -108,16 +71,6 @@ controller::DoctorsOrders orders_of(const DoctorFlags& flags) {
   return orders;
 }
 
-ExitStatus status_of(RunState state, Verdict verdict) {
-  if (state != RunState::complete) {
-    return state == RunState::interrupted ? ExitStatus::interrupted : ExitStatus::broken;
-  }
-  if (verdict == Verdict::fail) {
-    return ExitStatus::failed;
-  }
-  return verdict == Verdict::inconclusive ? ExitStatus::inconclusive : ExitStatus::success;
-}
-
 void show(const analysis::Summary& summary, bool json) {
   std::cout << (json ? analysis::summary_to_json(summary) : analysis::summary_to_text(summary))
             << std::flush;
@@ -142,24 +95,7 @@ ExitStatus conclude(const controller::Ending& ending, const controller::RunFolde
   }
 }
 
-ExitStatus write_out(const std::optional<std::string>& path, std::string_view text,
-                     unsigned permissions, std::string_view next_step) {
-  if (!path || *path == "-") {
-    std::cout << text;
-  } else {
-    controller::write_new_file(*path, text, permissions);
-    std::cerr << fmt::format("Wrote {}. {}\n", printable(*path), next_step);
-  }
-  return ExitStatus::success;
-}
-
 }  // namespace
-
-void complain(std::string_view text) {
-  for (const std::string_view line : split(text, '\n')) {
-    std::cerr << (line.starts_with(' ') ? "" : "error: ") << line << '\n';
-  }
-}
 
 ExitStatus run_agent(const AgentFlags& flags) {
   const scenario::AddressAndPort listen = scenario::split_address(flags.listen);
@@ -193,15 +129,10 @@ ExitStatus run_scenario(const RunFlags& flags) {
     return ExitStatus::success;
   }
   controller::RunFolder folder(flags.out, plan.name);
-  try {
-    const controller::Ending ending = controller::run(
-        {.scenario = input.text, .overrides = join(flags.overrides, "\n"), .plan = plan},
-        load_key(flags.reach.key_file), folder);
-    return conclude(ending, folder, flags.json);
-  } catch (const controller::Interrupted&) {
-    complain("interrupted before any load was sent");
-    return ExitStatus::interrupted;
-  }
+  const controller::Ending ending = controller::run(
+      {.scenario = input.text, .overrides = join(flags.overrides, "\n"), .plan = plan},
+      load_key(flags.reach.key_file), folder);
+  return conclude(ending, folder, flags.json);
 }
 
 ExitStatus run_doctor(const DoctorFlags& flags) {
@@ -238,8 +169,7 @@ ExitStatus make_key(const std::optional<std::string>& path) {
 }
 
 ExitStatus write_starter(const std::optional<std::string>& path) {
-  constexpr unsigned kReadableByAll = 0666;
-  return write_out(path, scenario::starter_scenario(), kReadableByAll,
+  return write_out(path, scenario::starter_scenario(), controller::kReadableByAll,
                    "Put your hosts in it, then try `crosstalk run` on it with --dry-run.");
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gen/agent/options.h"
+#include "gen/scenario/flags.h"
 
 // What each command does, once its flags are parsed. An Error that escapes one is a refusal.
 
@@ -52,6 +53,31 @@ struct RunFlags {
   bool json = false;
 };
 
+struct SweepFlags {
+  ReachFlags reach;
+  scenario::Given given;
+  std::optional<std::string> beside;
+  std::vector<std::string> overrides;
+  bool dry_run = false;
+  bool json = false;
+};
+
+struct EstimateFlags {
+  scenario::Given given;
+  std::optional<std::string> scenario;
+  bool json = false;
+};
+
+struct BudgetFlags {
+  ReachFlags reach;
+  std::string scenario;
+  std::optional<std::string> out;
+  std::vector<std::string> overrides;
+  std::optional<std::string> workload;
+  std::optional<std::string> resolution;
+  bool json = false;
+};
+
 struct ReportFlags {
   std::string run;
   bool json = false;
@@ -60,6 +86,9 @@ struct ReportFlags {
 ExitStatus run_agent(const AgentFlags& flags);
 ExitStatus run_scenario(const RunFlags& flags);
 ExitStatus run_doctor(const DoctorFlags& flags);
+ExitStatus run_sweep(const SweepFlags& flags);
+ExitStatus run_estimate(const EstimateFlags& flags);
+ExitStatus run_budget(const BudgetFlags& flags);
 ExitStatus report(const ReportFlags& flags);
 // Each writes to standard output if there is no path.
 ExitStatus make_key(const std::optional<std::string>& path);

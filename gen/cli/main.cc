@@ -7,6 +7,9 @@
 #include "gen/agent/agent.h"
 #include "gen/agent/worker.h"
 #include "gen/cli/commands.h"
+#include "gen/controller/agents.h"
+#include "gen/scenario/pipeline.h"
+#include "gen/scenario/sweep.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -102,6 +105,27 @@ void add_reach(CLI::App& command, ReachFlags& flags) {
   command.add_option("--key-file", flags.key_file, kKeyHelp)->type_name("FILE");
 }
 
+CLI::Option* add_overrides(CLI::App& command, std::vector<std::string>& overrides) {
+  return repeatable(
+             command.add_option("--set", overrides, "Change a key: plan.rounds=3, etl.dscp=CS1"))
+      ->type_name("KEY=VALUE");
+}
+
+// As with nccl-tests, the last use of a flag wins.
+void add_given(CLI::App& command, std::span<const scenario::FlagInfo> flags,
+               scenario::Given& given) {
+  for (const auto& [name, letter, value, help] : flags) {
+    const std::string key(name);
+    CLI::Option* option = command.add_option_function<std::string>(
+        letter.empty() ? key : fmt::format("{},{}", letter, name),
+        [&given, key](const std::string& text) { given[key] = text; }, std::string(help));
+    option->type_name(std::string(value))->take_last();
+    if (help.empty()) {
+      option->group("");
+    }
+  }
+}
+
 void add_doctor(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<DoctorFlags>();
   CLI::App* command = app.add_subcommand(
@@ -126,13 +150,57 @@ void add_run(CLI::App& app, ExitStatus& status) {
       ->type_name("");
   command->add_option("--out", flags->out, "The run's folder; a new one under runs/ if left out")
       ->type_name("DIR");
-  repeatable(
-      command->add_option("--set", flags->overrides, "Change a key: plan.rounds=3, etl.dscp=CS1"))
-      ->type_name("KEY=VALUE");
+  add_overrides(*command, flags->overrides);
   add_reach(*command, flags->reach);
   command->add_flag("--dry-run", flags->dry_run, "Print the plan, and contact nothing");
   command->add_flag("--json", flags->json, "Print JSON in place of tables");
   command->callback([flags, &status] { status = run_scenario(*flags); });
+}
+
+void add_sweep(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<SweepFlags>();
+  CLI::App* command = app.add_subcommand(
+      "sweep", "Time a collective at a series of sizes, with nccl-tests' flags and table");
+  add_given(*command, scenario::sweep_flags(), flags->given);
+  CLI::Option* beside =
+      command->add_option("--beside", flags->beside, "Sweep under this scenario's load")
+          ->type_name("SCENARIO");
+  add_overrides(*command, flags->overrides)->needs(beside);
+  add_reach(*command, flags->reach);
+  CLI::Option* json = command->add_flag("--json", flags->json, "Print JSON in place of the table");
+  command->add_flag("--dry-run", flags->dry_run, "Print the heading and sizes, and contact nothing")
+      ->excludes(json);
+  command->callback([flags, &status] { status = run_sweep(*flags); });
+}
+
+void add_estimate(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<EstimateFlags>();
+  CLI::App* command = app.add_subcommand(
+      "estimate", "Work out how much of a link a pipeline takes, with no agents");
+  add_given(*command, scenario::estimate_flags(), flags->given);
+  command->add_option("--scenario", flags->scenario, "Also write the scenario that tests it")
+      ->type_name("FILE");
+  command->add_flag("--json", flags->json, "Print JSON in place of the table");
+  command->callback([flags, &status] { status = run_estimate(*flags); });
+}
+
+void add_budget(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<BudgetFlags>();
+  CLI::App* command =
+      app.add_subcommand("budget", "Find the greatest ETL rate at which a scenario's checks hold");
+  command->add_option("SCENARIO", flags->scenario, "A TOML file with checks")
+      ->required()
+      ->type_name("");
+  command->add_option("--workload", flags->workload, "The load to vary; the first shuffle")
+      ->type_name("NAME");
+  command->add_option("--resolution", flags->resolution, "Of the search, as of the ceiling (5%)")
+      ->type_name("SHARE");
+  command->add_option("--out", flags->out, "The runs' folder; a new one under runs/ if left out")
+      ->type_name("DIR");
+  add_overrides(*command, flags->overrides);
+  add_reach(*command, flags->reach);
+  command->add_flag("--json", flags->json, "Print JSON in place of the table");
+  command->callback([flags, &status] { status = run_budget(*flags); });
 }
 
 void add_report(CLI::App& app, ExitStatus& status) {
@@ -165,6 +233,9 @@ ExitStatus dispatch(int count, char** arguments) {
   add_doctor(app, status);
   add_run(app, status);
   add_report(app, status);
+  add_sweep(app, status);
+  add_estimate(app, status);
+  add_budget(app, status);
   add_writer(app, status, "init", "Write a commented scenario", write_starter);
   add_writer(app, status, "keygen", "Make the key that a controller and its agents share",
              make_key);
@@ -177,6 +248,9 @@ ExitStatus dispatch(int count, char** arguments) {
     app.parse(count, arguments);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? ExitStatus::success : ExitStatus::refused;
+  } catch (const controller::Interrupted&) {
+    complain("interrupted before any load was sent");
+    return ExitStatus::interrupted;
   }
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();

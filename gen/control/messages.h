@@ -19,6 +19,7 @@
 //   once         Hello → Welcome, Examine → Examined (only the doctor), Prepare → Prepared
 //   each phase   Open → Opened, Learn → Learned, Connect → Connected, Ping → Pong (several),
 //                Start → Settled, Stop → Drained, Ping → Pong (several), Collect → Results
+//   between      Revise, which has no reply
 //   any time     Watch, which samples counters without load; Halt → Halted, which ends the run
 //
 // An agent may send Progress or Failure at any time. Fields travel by position, so any change to
@@ -26,7 +27,7 @@
 
 namespace crosstalk::control {
 
-inline constexpr std::uint32_t kProtocolVersion = 3;
+inline constexpr std::uint32_t kProtocolVersion = 4;
 
 // For DPDK to start and links to come up.
 inline constexpr Nanos kPrepareLimit = 60s;
@@ -88,6 +89,18 @@ struct Prepared {
   std::vector<std::string> warnings;
 };
 
+// Gives a collective another size for the phases to come. The ports stay as they are.
+struct Revise {
+  std::uint32_t workload = 0;
+  Bytes size = 0;
+  Timing timing;
+
+  void apply_to(Plan& plan) const {
+    std::get<CollectiveSpec>(plan.workloads.at(workload).spec).size = size;
+    plan.timing = timing;
+  }
+};
+
 using Endpoints = std::vector<Endpoint>;  // Of one rank, by thread.
 
 struct Watch {};
@@ -146,6 +159,6 @@ struct Failure {
 using Message =
     std::variant<Failure, Configure, Hello, Welcome, Prepare, Prepared, Open, Opened, Learn,
                  Learned, Connect, Connected, Ping, Pong, Start, Progress, Settled, Stop, Drained,
-                 Collect, Results, Examine, Examined, Watch, Halt, Halted>;
+                 Collect, Results, Examine, Examined, Watch, Halt, Halted, Revise>;
 
 }  // namespace crosstalk::control

@@ -96,6 +96,11 @@ std::vector<std::string> Conductor::prepare(Plan plan) {
   return warnings;
 }
 
+void Conductor::revise(const Revise& order) {
+  agents_.send_to_all(order);
+  order.apply_to(plan_);
+}
+
 void Conductor::listen(Nanos quiet) {
   agents_.send_to_all(Watch{});
   switches_->start(Clock::now());

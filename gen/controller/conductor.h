@@ -27,6 +27,7 @@ class Conductor {
   std::vector<std::string> prepare(Plan plan);
   // With its ports and ceilings.
   const Plan& plan() const { return plan_; }
+  void revise(const control::Revise& order);
 
   // Samples every counter until the next rehearsal ends, and first lets `quiet` pass.
   void listen(Nanos quiet);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/grid.h"
+#include "core/description.h"
 #include "core/net/address.h"
 #include "core/text.h"
 
@@ -11,27 +12,69 @@ namespace {
 
 constexpr std::size_t kMostRanksShown = 32;
 
-std::string details(const ShuffleSpec& spec) {
-  std::string text =
-      fmt::format("{} to each peer, {} in flight", count_of(spec.connections, "connection"),
-                  count_of(spec.in_flight, "burst"));
-  if (spec.congestion) {
-    text += fmt::format(", {}", name_of(*spec.congestion));
+std::vector<std::string> transfer_details(const ShuffleSpec& spec) {
+  std::vector<std::string> parts{
+      count_of(spec.connections, "connection") + " to each peer",
+      fmt::format("{}{} in flight", count_of(spec.in_flight, spec.ingest ? "read" : "burst"),
+                  spec.heartbeat || spec.ingest ? " of " + format_size(spec.burst) : "")};
+  if (spec.pull || spec.block) {
+    parts.push_back((spec.pull ? "pulled" : "pushed") +
+                    (spec.block ? " in blocks of " + format_size(*spec.block) : ""));
   }
-  return text + (spec.ecn ? ", with ECN" : "");
+  if (spec.bytes_in_flight) {
+    parts.push_back(fmt::format("up to {} at once", format_size(*spec.bytes_in_flight)));
+  }
+  if (spec.congestion) {
+    parts.emplace_back(name_of(*spec.congestion));
+  }
+  if (spec.ecn) {
+    parts.emplace_back("with ECN");
+  }
+  return parts;
 }
 
-std::string details(const CollectiveSpec& spec) {
+std::string details(const Plan& plan, const WorkloadPlan& workload, const ShuffleSpec& spec) {
+  std::vector<std::string> parts = transfer_details(spec);
+  if (spec.skew) {
+    parts.push_back(fmt::format("{:g}× as much to {}", spec.skew->factor,
+                                rank_name(plan, workload.ranks.at(spec.skew->hot_rank))));
+  }
+  if (spec.incast) {
+    parts.emplace_back("each burst to one receiver");
+  }
+  if (spec.stragglers) {
+    parts.push_back(fmt::format("{} late by {}", format_share(spec.stragglers->share),
+                                format_duration(spec.stragglers->delay)));
+  }
+  if (spec.aim) {
+    parts.push_back(fmt::format("beside {0} a burst as each of its steps begins to {1}",
+                                plan.workloads.at(spec.aim->workload).name,
+                                spec.aim->at_compute ? "compute" : "exchange"));
+  }
+  return join(parts, ", ");
+}
+
+std::string details(const Plan& plan, const WorkloadPlan& workload, const CollectiveSpec& spec) {
   std::string text =
       fmt::format("{}, up to {}", name_of(spec.datatype), count_of(spec.channels, "channel"));
   if (spec.transport == Carrier::rdma) {
     text += fmt::format(" of {}, credits on {}", count_of(spec.verbs.queue_pairs, "queue pair"),
                         format_dscp(spec.verbs.credit_dscp));
   }
+  if (spec.op == Op::broadcast) {
+    text += ", from " + rank_name(plan, workload.ranks.at(spec.root));
+  }
+  if (spec.step) {
+    text += fmt::format(", {} of {}", count_of(spec.step->buckets, "bucket"),
+                        format_size(spec.bucket()));
+  }
   return text + (spec.always_reduce ? ", summing in every iteration" : "");
 }
 
-std::string details(const ProbeSpec& /*spec*/) { return "each rank pings the next"; }
+std::string details(const Plan& /*plan*/, const WorkloadPlan& /*workload*/,
+                    const ProbeSpec& /*spec*/) {
+  return "each rank pings the next";
+}
 
 std::vector<std::string> rank_row(const Plan& plan, const WorkloadPlan& workload,
                                   const Rank& rank) {
@@ -77,9 +120,10 @@ std::string plan_to_text(const Plan& plan) {
          std::span{workload.ranks}.first(std::min(workload.ranks.size(), kMostRanksShown))) {
       grid.add_row(rank_row(plan, workload, rank));
     }
-    text += fmt::format("{}: {}\n  {}; {} a rank\n{}", workload.name, describe(workload),
-                        std::visit([](const auto& spec) { return details(spec); }, workload.spec),
-                        count_of(workload.threads, "thread"), grid.text());
+    text += fmt::format(
+        "{}: {}\n  {}; {} a rank\n{}", workload.name, describe(workload),
+        std::visit([&](const auto& spec) { return details(plan, workload, spec); }, workload.spec),
+        count_of(workload.threads, "thread"), grid.text());
     if (workload.ranks.size() > kMostRanksShown) {
       text += fmt::format("  and {} more\n", workload.ranks.size() - kMostRanksShown);
     }

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <iostream>
 
+#include "core/text.h"
+
 namespace crosstalk::controller {
 namespace {
 
@@ -19,8 +21,17 @@ std::size_t terminal_width() {
 
 }  // namespace
 
-ProgressLine::ProgressLine(const Plan& plan)
-    : plan_(plan), terminal_(::isatty(STDERR_FILENO) == 1), phases_(phases_of(plan).size()) {}
+void print_warnings(std::span<const std::string> warnings) {
+  for (const std::string& warning : warnings) {
+    std::cerr << fmt::format("warning: {}\n", printable(warning));
+  }
+}
+
+ProgressLine::ProgressLine(const Plan& plan, bool lines)
+    : plan_(plan),
+      terminal_(::isatty(STDERR_FILENO) == 1),
+      lines_(lines),
+      phases_(phases_of(plan).size()) {}
 
 void ProgressLine::begin_phase(const Phase& phase) {
   phase_ = phase;
@@ -46,7 +57,7 @@ void ProgressLine::update(std::size_t host, const std::vector<double>& bits_per_
 }
 
 void ProgressLine::end_phase() {
-  if (!terminal_) {
+  if (!terminal_ && lines_) {
     std::cerr << fmt::format("[{}/{}] {}\n", phases_done_ + 1, phases_, label());
   }
   ++phases_done_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,10 +9,13 @@
 
 namespace crosstalk::controller {
 
+void print_warnings(std::span<const std::string> warnings);
+
 // On standard error: a bar with live rates on a terminal, and a line for each phase elsewhere.
 class ProgressLine : Pinned {
  public:
-  explicit ProgressLine(const Plan& plan);
+  // Without `lines`, only the bar is ever shown.
+  explicit ProgressLine(const Plan& plan, bool lines = true);
   ~ProgressLine() { draw(""); }
 
   void begin_phase(const Phase& phase);
@@ -27,6 +31,7 @@ class ProgressLine : Pinned {
 
   const Plan& plan_;
   bool terminal_;
+  bool lines_;
   std::size_t phases_;
   std::size_t phases_done_ = 0;
   Phase phase_;

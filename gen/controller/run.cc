@@ -49,8 +49,8 @@ void keep_last_phase(Conductor& conductor, analysis::RunWriter& writer) {
   }
 }
 
-Ending run_phases(Conductor& conductor, analysis::RunWriter& writer) {
-  ProgressLine progress(conductor.plan());
+Ending run_phases(Conductor& conductor, analysis::RunWriter& writer, Telling telling) {
+  ProgressLine progress(conductor.plan(), telling == Telling::all);
   try {
     for (const Phase& phase : phases_of(conductor.plan())) {
       writer.add(conductor.run_phase(phase, progress));
@@ -66,7 +66,8 @@ Ending run_phases(Conductor& conductor, analysis::RunWriter& writer) {
 
 }  // namespace
 
-Ending run(analysis::RunHeader header, const control::Key& key, RunFolder& folder) {
+Ending run(analysis::RunHeader header, const control::Key& key, RunFolder& folder,
+           Telling telling) {
   host::allow_many_files();
   Conductor conductor(header.plan.hosts, key);
   rehearse(conductor, header);
@@ -74,12 +75,12 @@ Ending run(analysis::RunHeader header, const control::Key& key, RunFolder& folde
   header.started_at = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
   folder.create();
   analysis::RunWriter writer(folder.database(), header, conductor.inventories());
-  for (const std::string& warning : header.warnings) {
-    std::cerr << fmt::format("warning: {}\n", printable(warning));
+  if (telling == Telling::all) {
+    print_warnings(header.warnings);
+    std::cerr << plan_to_text(header.plan);
   }
-  std::cerr << plan_to_text(header.plan);
 
-  Ending ending = run_phases(conductor, writer);
+  Ending ending = run_phases(conductor, writer, telling);
   try {
     writer.finish(ending.state, ending.reason);
   } catch (const Error& error) {

@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kSummaryName = "summary.json";
-constexpr unsigned kReadableByAll = 0666;
+constexpr std::string_view kBudgetName = "budget.json";
 
 std::string default_path(std::string_view run_name) {
   std::string stem(run_name.substr(0, 64));
@@ -26,10 +26,14 @@ std::string default_path(std::string_view run_name) {
   return fmt::format("runs/{}-{:%Y%m%d-%H%M%S}", stem, fmt::localtime(std::time(nullptr)));
 }
 
+std::string trial_name(std::size_t number) { return fmt::format("run-{:02}", number); }
+
 bool holds_run(const std::string& folder) {
   std::error_code error;
   return fs::exists(fs::path(folder) / kDatabaseName, error) ||
-         fs::exists(fs::path(folder) / kSummaryName, error);
+         fs::exists(fs::path(folder) / kSummaryName, error) ||
+         fs::exists(fs::path(folder) / kBudgetName, error) ||
+         fs::exists(fs::path(folder) / trial_name(1), error);
 }
 
 }  // namespace
@@ -42,7 +46,7 @@ RunFolder::RunFolder(std::optional<std::string> path, std::string_view run_name)
   }
 }
 
-void RunFolder::create() {
+void RunFolder::create_empty() {
   const std::string first_choice = path_;
   for (int number = 2; !chosen_by_user_ && holds_run(path_); ++number) {
     path_ = fmt::format("{}-{}", first_choice, number);
@@ -52,7 +56,19 @@ void RunFolder::create() {
   if (error) {
     fail("cannot make the folder {}: {}; give --out another", printable(path_), error.message());
   }
+}
+
+void RunFolder::create() {
+  create_empty();
   write_new_file(database(), "", kReadableByAll);
+}
+
+RunFolder RunFolder::trial(std::size_t number) const {
+  return {fs::path(path_) / trial_name(number), ""};
+}
+
+void RunFolder::write_budget(std::string_view json) const {
+  write_new_file(fs::path(path_) / kBudgetName, json, kReadableByAll);
 }
 
 std::string RunFolder::database() const { return fs::path(path_) / kDatabaseName; }

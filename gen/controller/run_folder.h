@@ -7,6 +7,7 @@
 namespace crosstalk::controller {
 
 inline constexpr std::string_view kDatabaseName = "run.db";
+inline constexpr unsigned kReadableByAll = 0666;
 
 // Where a run's files go. It never holds another run's.
 class RunFolder {
@@ -16,6 +17,10 @@ class RunFolder {
 
   // Makes the folder and claims it with an empty database.
   void create();
+  // For a budget, which keeps a run in it for each trial.
+  void create_empty();
+  RunFolder trial(std::size_t number) const;
+  void write_budget(std::string_view json) const;
 
   const std::string& path() const { return path_; }
   std::string database() const;

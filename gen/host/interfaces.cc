@@ -93,10 +93,17 @@ std::uint32_t mtu_of(const std::string& name) {
   return ask(SIOCGIFMTU, &request) ? request.ifr_mtu : 0;
 }
 
+// Empty unless the interface's master is a VRF.
+std::string vrf_of(const fs::path& interface) {
+  std::error_code error;
+  return read_first_line(interface / "master/uevent") == "DEVTYPE=vrf"
+             ? fs::read_symlink(interface / "master", error).filename()
+             : "";
+}
+
 // A VRF is a master too, but leaves the port its own.
 bool is_enslaved(const fs::path& interface) {
-  const auto master = read_first_line(interface / "master/uevent");
-  return master && *master != "DEVTYPE=vrf";
+  return read_first_line(interface / "master/uevent") && vrf_of(interface).empty();
 }
 
 std::string cable_of(const Interface& interface, const fs::path& path) {
@@ -118,7 +125,8 @@ Interface describe(const std::string& name, unsigned flags) {
                       .infiniband = read_number(path / "type") == kInfiniBandType,
                       .mtu = mtu_of(name),
                       .hardware = hardware_beneath(path),
-                      .enslaved = is_enslaved(path)};
+                      .enslaved = is_enslaved(path),
+                      .vrf = vrf_of(path)};
   // A veth or tap reports a speed that means nothing.
   if (const double megabits = read_number(path / "speed"); interface.hardware && megabits > 0) {
     interface.link_rate = BitRate{megabits * 1e6};

@@ -34,6 +34,7 @@ struct Interface {
   std::string cable;                 // The interface beneath any VLAN or virtual function.
   std::string firmware;
   std::optional<Qos> qos;
+  std::string vrf;  // Empty: the default one.
 };
 
 std::vector<Interface> list_interfaces();

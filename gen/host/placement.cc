@@ -95,6 +95,41 @@ Port choose(std::vector<Port> candidates, const Wish& wish, std::string_view wha
   });
 }
 
+// One of the ports that the agent may load, or a VLAN on one.
+Port choose_in_vrf(const Survey& survey, std::span<const Port> ports, const Wish& wish) {
+  for (const Interface& interface : survey.interfaces) {
+    const auto carries_it = [&](const Port& port) {
+      return is_allowed(port, wish) &&
+             (port.name == interface.name || port.name == interface.cable);
+    };
+    const bool picked =
+        wish.nic.empty() || wish.nic == interface.name || wish.nic == interface.cable;
+    if (interface.vrf == wish.vrf && picked && std::ranges::any_of(ports, carries_it)) {
+      return host::port_of(interface);
+    }
+  }
+  fail(
+      "none of the agent's ports, nor a VLAN on one, is in the VRF {}; see `ip vrf show`, or give "
+      "the agent its interface with --nic",
+      quote(wish.vrf));
+}
+
+// NCCL_IB_HCA is a list of NAME[:PORT]. A name is a prefix, unless the list begins with =. A ^
+// before all that turns it into the ports to avoid.
+bool passes_filter(const Port& port, std::string_view filter) {
+  const bool avoids = filter.starts_with('^');
+  filter.remove_prefix(avoids ? 1 : 0);
+  const bool exact = filter.starts_with('=');
+  filter.remove_prefix(exact ? 1 : 0);
+  return avoids != std::ranges::any_of(split(filter, ','), [&](std::string_view item) {
+           const auto parts = split(trim(item), ':');
+           const std::string_view name = parts.front();
+           return !name.empty() &&
+                  (exact ? port.rdma_device == name : port.rdma_device.starts_with(name)) &&
+                  (parts.size() == 1 || parse_integer(parts[1]) == port.rdma_port);
+         });
+}
+
 std::string why_no_rdma(const Survey& survey, const HostSettings& settings) {
   if (survey.rdma_ports.empty()) {
     return "no RDMA device; load the NIC's RDMA driver and install ibverbs-providers, until "
@@ -177,9 +212,17 @@ Port port_of(const Interface& interface) {
 }
 
 Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp) {
-  const std::vector<Port> candidates = rdma_candidates(survey, wish.settings);
+  std::vector<Port> candidates = rdma_candidates(survey, wish.settings);
   if (candidates.empty()) {
     throw Error(why_no_rdma(survey, wish.settings));
+  }
+  if (const std::string& filter = wish.settings.rdma_filter; !filter.empty()) {
+    const std::string example = candidates.front().rdma_device;
+    std::erase_if(candidates, [&](const Port& port) { return !passes_filter(port, filter); });
+    if (candidates.empty()) {
+      fail("NCCL_IB_HCA={} leaves no active RDMA port; unset it, or name one such as {}",
+           printable(filter), example);
+    }
   }
   Port port = choose(candidates, wish, "active RDMA device with a RoCEv2 GID");
   port.nic_clock &= wish.settings.nic_clock;
@@ -211,7 +254,8 @@ Port place_kernel(const Survey& survey, const Wish& wish) {
       candidates.push_back(port_of(*interface));
     }
   }
-  const Port chosen = choose(candidates, wish, "network interface");
+  const Port chosen = wish.vrf.empty() ? choose(candidates, wish, "network interface")
+                                       : choose_in_vrf(survey, candidates, wish);
   const Interface* interface = survey.interface(chosen.name);
   const auto address = interface != nullptr
                            ? address_for(*interface, chosen, wish.settings.address_family)

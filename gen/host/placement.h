@@ -15,6 +15,7 @@ struct Wish {
   std::string control_address;
   std::string nic;  // The scenario's pick.
   HostSettings settings;
+  std::string vrf;  // For kernel TCP.
 };
 
 // Of the allowed ports, each takes the fastest, and of equals the first by name. So a shuffle meets

@@ -18,7 +18,7 @@ std::vector<Node*> find_workloads(Node& root, std::string_view path) {
   std::vector<Node*> named;
   std::vector<Node*> of_kind;
   std::vector<std::string> choices{"plan", "host.NAME"};
-  for (const std::string_view kind : {"collective", "shuffle", "probe", "switch"}) {
+  for (const std::string_view kind : {"collective", "shuffle", "ingest", "probe", "switch"}) {
     Node* list = root.find(kind);
     for (std::size_t index = 0; list != nullptr && index < list->children.size(); ++index) {
       Node& workload = list->children[index];

@@ -36,6 +36,7 @@ class Resolver {
     read_host_tables(top.node("host"));
     read_workloads(top, "collective", read_collective);
     read_workloads(top, "shuffle", read_shuffle);
+    read_workloads(top, "ingest", read_ingest);
     read_workloads(top, "probe", read_probe);
     read_switches(top);
     plan_.timing = surroundings_.timing;
@@ -43,9 +44,11 @@ class Resolver {
     if (plan_.workloads.empty() || plan_.workloads.size() > kMostWorkloads) {
       problems_.add(
           root.place,
-          fmt::format("a scenario needs 1 to {} [[collective]], [[shuffle]] or [[probe]] tables; "
-                      "`crosstalk init` writes an example",
-                      kMostWorkloads));
+          fmt::format(
+              "a scenario needs 1 to {} [[collective]], [[shuffle]], [[ingest]] or [[probe]] "
+              "tables; "
+              "`crosstalk init` writes an example",
+              kMostWorkloads));
     }
     top.read_each("checks", [&](const Node& check) {
       if (!plan_.workloads.empty()) {
@@ -179,6 +182,8 @@ class Resolver {
   void read_workloads(Section& top, std::string_view kind,
                       WorkloadPlan (*read)(Section&, const Surroundings&)) {
     read_tables(top, kind, [&](Section& section) {
+      surroundings_.seed = plan_.seed;
+      surroundings_.earlier = plan_.workloads;
       WorkloadPlan workload = read(section, surroundings_);
       if (std::ranges::count(plan_.workloads, workload.name, &WorkloadPlan::name) > 0) {
         section.report("name",

@@ -23,7 +23,7 @@ std::vector<Bytes> sent_sizes(const Program& program) {
 }
 
 TEST(Ring, LargeSizesGoAsWholeSlices) {
-  const Schedule schedule = ring_all_reduce({8, 64 * kMiB, 2}, 3);
+  const Schedule schedule = ring_all_reduce({8, 64 * kMiB, 2}, {3});
   ASSERT_EQ(schedule.programs.size(), 2U);
   EXPECT_EQ(sent_sizes(schedule.programs[0]), std::vector<Bytes>(56, kMiB));
   EXPECT_EQ(sent_sizes(schedule.programs[1]), std::vector<Bytes>(56, kMiB));
@@ -34,22 +34,22 @@ TEST(Ring, ASmallChunkIsStillTwoMessages) {
   for (int chunk = 0; chunk < 14; ++chunk) {
     expected.insert(expected.end(), {16 * kKiB, 0});
   }
-  EXPECT_EQ(sent_sizes(ring_all_reduce({8, 256 * kKiB, 2}, 0).programs[1]), expected);
+  EXPECT_EQ(sent_sizes(ring_all_reduce({8, 256 * kKiB, 2}, {0}).programs[1]), expected);
 }
 
 TEST(Ring, ChannelsAreDroppedForSmallSizes) {
-  EXPECT_EQ(ring_all_reduce({4, 128 * kKiB, 4}, 0).programs.size(), 4U);
-  EXPECT_EQ(ring_all_reduce({4, 96 * kKiB, 4}, 0).programs.size(), 3U);
-  EXPECT_EQ(ring_all_reduce({4, 4, 4}, 0).programs.size(), 1U);
+  EXPECT_EQ(ring_all_reduce({4, 128 * kKiB, 4}, {0}).programs.size(), 4U);
+  EXPECT_EQ(ring_all_reduce({4, 96 * kKiB, 4}, {0}).programs.size(), 3U);
+  EXPECT_EQ(ring_all_reduce({4, 4, 4}, {0}).programs.size(), 1U);
 }
 
 TEST(Ring, ThreadsShareOutTheChannels) {
-  const Ring ring{4, 64 * kMiB, 5};
-  EXPECT_EQ(ring_all_reduce(ring, 1, 0, 2).outbound,
+  const Shape ring{4, 64 * kMiB, 5};
+  EXPECT_EQ(ring_all_reduce(ring, {1, 0, 2}).outbound,
             (std::vector<StreamKey>{{2, 0}, {2, 2}, {2, 4}}));
-  EXPECT_EQ(ring_all_reduce(ring, 1, 1, 2).inbound, (std::vector<StreamKey>{{0, 1}, {0, 3}}));
-  EXPECT_EQ(ring_all_reduce(ring, 1, 1, 2).programs[1][0].offset,
-            ring_all_reduce(ring, 1).programs[3][0].offset);
+  EXPECT_EQ(ring_all_reduce(ring, {1, 1, 2}).inbound, (std::vector<StreamKey>{{0, 1}, {0, 3}}));
+  EXPECT_EQ(ring_all_reduce(ring, {1, 1, 2}).programs[1][0].offset,
+            ring_all_reduce(ring, {1}).programs[3][0].offset);
 }
 
 using Contributors = std::bitset<64>;
@@ -105,7 +105,7 @@ RC_GTEST_PROP(Ring, EveryRankEndsWithEveryElementSummedOnce, ()) {
   std::vector<Schedule> schedules;
   schedules.reserve(ranks);
   for (std::uint32_t rank = 0; rank < ranks; ++rank) {
-    schedules.push_back(ring_all_reduce({ranks, size, channels}, rank));
+    schedules.push_back(ring_all_reduce({ranks, size, channels}, {rank}));
   }
   Trace trace;
   trace.results.resize(ranks);
@@ -133,10 +133,10 @@ std::int64_t run_summing(std::uint32_t ranks, Bytes size, std::uint32_t channels
   std::deque<test::MemoryTransport> transports;
   std::deque<Executor> executors;
   for (std::uint32_t rank = 0; rank < ranks; ++rank) {
-    const Schedule schedule = ring_all_reduce({ranks, size, channels, type}, rank);
+    const Schedule schedule = ring_all_reduce({ranks, size, channels, type}, {rank});
     executors.emplace_back(schedule, transports.emplace_back(fabric, rank, schedule),
                            Payload(type, rank, ranks, seed_of(rank)));
-    executors.back().begin(3, true, 0);
+    executors.back().begin({3, true});
   }
   for (bool moved = true; moved;) {
     moved = false;

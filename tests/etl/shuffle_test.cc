@@ -14,9 +14,14 @@ namespace {
 
 using testing::HasSubstr;
 
-RC_GTEST_PROP(Pattern, BlocksAddUpToTheBurstAndBothEndsAgree, ()) {
-  const ShuffleSpec spec{.burst = *rc::gen::inRange<Bytes>(100, kGiB),
-                         .connections = *rc::gen::inRange(1U, 6U)};
+RC_GTEST_PROP(Pattern, PartsAddUpToTheBurstAndBothEndsAgree, ()) {
+  ShuffleSpec spec{.burst = *rc::gen::inRange<Bytes>(100, kGiB),
+                   .connections = *rc::gen::inRange(1U, 6U),
+                   .incast = *rc::gen::arbitrary<bool>()};
+  if (!spec.incast && *rc::gen::arbitrary<bool>()) {
+    spec.skew = Skew{*rc::gen::inRange(10, 80) / 10.0, 1};
+  }
+  const std::int64_t burst = *rc::gen::inRange(0, 1000);
   WorkloadPlan workload = test::workload_of("etl", spec, *rc::gen::inRange(2U, 12U));
   for (Rank& rank : std::span{workload.ranks}.subspan(2)) {
     rank.sends = *rc::gen::arbitrary<bool>();
@@ -28,13 +33,15 @@ RC_GTEST_PROP(Pattern, BlocksAddUpToTheBurstAndBothEndsAgree, ()) {
   for (std::uint32_t rank = 0; rank < workload.ranks.size(); ++rank) {
     Bytes total = 0;
     for (std::uint32_t thread = 0; thread < workload.threads; ++thread) {
-      const Pattern pattern = all_to_all(workload, rank, thread);
-      auto block = pattern.blocks.begin();
-      for (const StreamKey& key : pattern.outgoing) {
-        total += sent[{rank, key.peer, key.index, thread}] = *block++;
+      Assignment part = test::assignment_of(workload, rank);
+      part.thread = thread;
+      const Pattern pattern(part);
+      std::size_t stream = 0;
+      for (const StreamKey& key : pattern.outgoing()) {
+        total += sent[{rank, key.peer, key.index, thread}] = pattern.part(stream++, burst);
       }
-      for (const StreamKey& key : pattern.incoming) {
-        expected[{key.peer, rank, key.index, thread}] = *block++;
+      for (const StreamKey& key : pattern.incoming()) {
+        expected[{key.peer, rank, key.index, thread}] = pattern.part(stream++, burst);
       }
     }
     RC_ASSERT(total == (workload.ranks[rank].sends ? spec.burst : 0));
@@ -63,7 +70,7 @@ class SimulatedShuffle : public testing::Test {
       const auto board = std::make_shared<BurstBoard>(workload.threads);
       Assignment part = test::assignment_of(workload, rank, "198.18.0." + std::to_string(rank + 1));
       for (; part.thread < workload.threads; ++part.thread) {
-        const Pattern pattern = all_to_all(workload, rank, part.thread);
+        const Pattern pattern(part);
         ranks.all.push_back(std::make_unique<Shuffle>(
             part, pattern, tcp::make_engine(stacks[part.thread], part, pattern), board,
             [this] { return network.now; }));

@@ -1,0 +1,120 @@
+#include "analysis/answers_json.h"
+
+#include "analysis/json.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+Json gigabits(std::optional<BitRate> rate) { return rate ? Json(rate->per_second / 1e9) : Json(); }
+
+Json cell_json(const SweepCell& cell) {
+  return {{"time_us", cell.time_us},       {"algbw_GBps", cell.algbw},
+          {"busbw_GBps", cell.busbw},      {"wrong", cell.wrong},
+          {"iterations", cell.iterations}, {"load_Gbps", gigabits(cell.load)}};
+}
+
+Json trial_json(const Budget& budget, const BudgetTrial& trial) {
+  Json json{{"share", budget.share_of(trial.offered)},
+            {"offered_Gbps", gigabits(trial.offered)},
+            {"delivered_Gbps", gigabits(trial.delivered)},
+            {"rounds", trial.attempt.rounds},
+            {"confirms", trial.attempt.confirms},
+            {"verdict", name_of(trial.verdict)},
+            {"slowdown", Json::object()},
+            {"checks", checks_json(trial.checks)},
+            {"set", trial.overrides},
+            {"run", trial.folder}};
+  for (const auto& [workload, mean, p99] : trial.slowed) {
+    json["slowdown"][workload] = {{"mean", figure_json(mean)}, {"p99", figure_json(p99)}};
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string estimate_to_json(const LoadEstimate& estimate) {
+  const auto& utilization = estimate.utilization;
+  Json json{{"schema", kSchema},
+            {"rate_Gbps", gigabits(estimate.rate)},
+            {"peak_Gbps", gigabits(estimate.peak)},
+            {"link_Gbps", gigabits(estimate.pipeline.link)},
+            {"utilization", or_null(utilization)},
+            {"peak_utilization", or_null(estimate.peak_utilization)},
+            {"stage_seconds", or_null(estimate.stage_seconds)},
+            {"stage_seconds_at_line_rate", or_null(estimate.stage_seconds_at_line_rate)},
+            {"bottleneck", utilization ? Json(estimate.bottleneck()) : Json()},
+            {"zone", utilization ? Json(zone_of(*utilization)) : Json()}};
+  Json reasons = Json::object();
+  for (const auto& [key, value] : json.items()) {
+    if (value.is_null()) {
+      const bool lacks_stage = key.starts_with("stage") && !estimate.pipeline.stage_data;
+      reasons[key] = lacks_stage ? "it needs --stage-data" : "it needs --link";
+    }
+  }
+  json["reasons"] = reasons;
+  return dump(json);
+}
+
+std::string sweep_to_json(const SweepReport& report) {
+  const Plan& plan = report.sweep.plan;
+  const WorkloadPlan& workload = report.sweep.workload();
+  const CollectiveSpec& spec = report.sweep.spec();
+  Json json{{"schema", kSchema},
+            {"complete", report.state == RunState::complete},
+            {"reason", text_or_null(report.reason)},
+            {"emulated", is_emulated(plan)},
+            {"op", name_of(spec.op)},
+            {"algorithm", name_of(spec.algorithm)},
+            {"transport", carrier_name(workload)},
+            {"datatype", name_of(spec.datatype)},
+            {"dscp", workload.dscp},
+            {"ranks", workload.ranks.size()},
+            {"hosts", rank_names(plan, workload)},
+            {"ceiling_GBps", workload.ceiling ? Json(workload.ceiling->per_second / 8e9) : Json()},
+            {"beside", Json::array()},
+            {"notes", report.sweep.notes},
+            {"rows", Json::array()},
+            {"wrong", report.wrong()},
+            {"avg_busbw_GBps", or_null(report.mean_busbw())},
+            {"findings", Json::array()}};
+  for (const WorkloadPlan& load : std::span{plan.workloads}.subspan(1)) {
+    json["beside"].push_back(load.name);
+  }
+  for (const auto& [size, count, cells] : report.rows) {
+    json["rows"].push_back({{"size_bytes", size},
+                            {"count", count},
+                            {"out_of_place", cell_json(cells[0])},
+                            {"in_place", cell_json(cells[1])}});
+  }
+  for (const auto& [finding, sizes] : report.doubts) {
+    json["findings"].push_back(finding_json(finding));
+    json["findings"].back()["sizes"] = sizes;
+  }
+  return dump(json);
+}
+
+std::string budget_to_json(const Budget& budget) {
+  const auto share = budget.rate ? std::optional(budget.share_of(*budget.rate)) : std::nullopt;
+  Json json{{"schema", kSchema},
+            {"name", budget.name},
+            {"complete", budget.state == RunState::complete},
+            {"emulated", budget.emulated},
+            {"workload", budget.workload},
+            {"budget_Gbps", gigabits(budget.rate)},
+            {"budget_share", or_null(share)},
+            {"reason", text_or_null(budget.reason)},
+            {"delivered_Gbps", share ? gigabits(budget.trials.back().delivered) : Json()},
+            {"limit_Gbps", gigabits(budget.limit)},
+            {"ceiling_Gbps", gigabits(budget.ceiling)},
+            {"rules_of_thumb", {{"safe_below", kSafeBelow}, {"risk_above", kRiskAbove}}},
+            {"zone", share ? Json(zone_of(*share)) : Json()},
+            {"set", share ? Json(budget.trials.back().overrides) : Json()},
+            {"notes", budget.notes},
+            {"curve", Json::array()}};
+  for (const BudgetTrial& trial : budget.trials) {
+    json["curve"].push_back(trial_json(budget, trial));
+  }
+  return dump(json);
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/budget.h"
+#include "analysis/estimate.h"
+#include "analysis/sweep.h"
+
+// What `estimate`, `sweep` and `budget` print under --json.
+
+namespace crosstalk::analysis {
+
+std::string estimate_to_json(const LoadEstimate& estimate);
+std::string sweep_to_json(const SweepReport& report);
+std::string budget_to_json(const Budget& budget);
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,50 @@
+#include "analysis/budget_search.h"
+
+#include <algorithm>
+
+namespace crosstalk::analysis {
+namespace {
+
+// Each further try would make it likelier that one passes by chance.
+constexpr int kMostConfirmations = 3;
+// In steps of the resolution: a gap this narrow is near the limit.
+constexpr double kNear = 4;
+
+}  // namespace
+
+BudgetSearch::BudgetSearch(double greatest, double resolution, std::uint32_t rounds)
+    : greatest_(greatest), resolution_(resolution), rounds_(rounds), next_(choose()) {}
+
+void BudgetSearch::record(Outcome outcome) {
+  const Attempt tried = next_.value_or(Attempt{});
+  if (outcome == Outcome::straddles && tried.rounds == rounds_) {
+    next_ = Attempt{tried.share, 2 * rounds_};
+    return;
+  }
+  if (outcome != Outcome::holds) {
+    limit_ = tried.share;
+    std::erase(held_, tried.share);
+    failed_confirmations_ += tried.confirms ? 1 : 0;
+  } else if (tried.confirms) {
+    found_ = true;
+  } else {
+    held_.push_back(tried.share);
+  }
+  next_ = choose();
+}
+
+std::optional<BudgetSearch::Attempt> BudgetSearch::choose() const {
+  if (found_ || failed_confirmations_ == kMostConfirmations) {
+    return std::nullopt;
+  }
+  const double held = held_.empty() ? 0 : held_.back();
+  if (!limit_ && held < greatest_) {
+    return Attempt{std::clamp(2 * held, greatest_ / 4, greatest_), rounds_};
+  }
+  if (const double gap = limit_.value_or(held) - held; gap > resolution_) {
+    return Attempt{held + gap / 2, gap <= kNear * resolution_ ? 2 * rounds_ : rounds_};
+  }
+  return held_.empty() ? std::nullopt : std::optional(Attempt{held, 2 * rounds_, true});
+}
+
+}  // namespace crosstalk::analysis

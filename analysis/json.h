@@ -1,0 +1,31 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/summary.h"
+
+// What the writers of JSON share. It is slow to compile, so only they include it.
+
+namespace crosstalk::analysis {
+
+using Json = nlohmann::ordered_json;
+
+inline constexpr int kSchema = 1;
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+inline Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+inline std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+// As in a summary.
+Json figure_json(const Figure& figure);
+Json finding_json(const Finding& finding);
+Json checks_json(std::span<const CheckResult> checks);
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,86 @@
+#include "analysis/sweep.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/volumes.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+std::optional<BitRate> load_in(const Summary& summary) {
+  std::optional<BitRate> load;
+  for (const WorkloadSummary& workload : summary.workloads) {
+    if (const Figure* goodput = workload.figures.find("together.goodput_Gbps")) {
+      load = {load.value_or(BitRate{}).per_second + goodput->value.value_or(0) * 1e9};
+    }
+  }
+  return load;
+}
+
+void note_doubt(std::vector<SweepDoubt>& doubts, const Finding& finding, Bytes size) {
+  auto known = std::ranges::find(doubts, finding.evidence,
+                                 [](const SweepDoubt& doubt) { return doubt.finding.evidence; });
+  if (known == doubts.end()) {
+    known = doubts.insert(known, {finding});
+  }
+  if (std::ranges::count(known->sizes, size) == 0) {
+    known->sizes.push_back(size);
+  }
+}
+
+}  // namespace
+
+SweepCell SweepReport::read_cell(const Summary& summary) {
+  const Plan& plan = summary.run.plan;
+  const WorkloadPlan& workload = plan.workloads.front();
+  const auto& spec = std::get<CollectiveSpec>(workload.spec);
+  const Figures& figures = summary.workloads.front().figures;
+  const auto at = [&](std::string_view path) -> const Figure& {
+    return figures.at(fmt::format("{}.{}", plan.workloads.size() > 1 ? "together" : "alone", path));
+  };
+  const Figure& time = at(fmt::format("rank_mean_us.{}", kAverages.at(sweep.average)));
+  const Figure& wrong = figures.at("wrong");
+  if (!time.value || time.bound != Figure::Bound::exact || !wrong.value) {
+    fail(
+        "the iterations of {} did not finish within {}; look for a starved class or a stalled "
+        "link, or raise --timeout",
+        format_size(spec.size), format_duration(plan.timing.deadline));
+  }
+  for (const Finding& finding : summary.findings) {
+    if (finding.code == "generator_limited") {
+      note_doubt(doubts, finding, spec.size);
+    }
+  }
+  const double algbw = real(spec.size) / *time.value / 1e3;
+  return {*time.value,
+          algbw,
+          algbw * bus_factor(spec, workload.rank_count()),
+          static_cast<std::int64_t>(*wrong.value),
+          static_cast<std::int64_t>(at("count").value.value_or(0)),
+          load_in(summary)};
+}
+
+void SweepReport::add_row(Bytes size, const std::array<SweepCell, 2>& cells) {
+  const CollectiveSpec& spec = sweep.spec();
+  const Bytes parts = is_parted(spec.op) ? sweep.workload().rank_count() : 1;
+  rows.push_back({size, size / parts / element_bytes(spec.datatype), cells});
+}
+
+std::int64_t SweepReport::wrong() const {
+  std::int64_t total = 0;
+  for (const SweepRow& row : rows) {
+    total += row.cells[0].wrong + row.cells[1].wrong;
+  }
+  return total;
+}
+
+std::optional<double> SweepReport::mean_busbw() const {
+  double total = 0;
+  for (const SweepRow& row : rows) {
+    total += row.cells[0].busbw + row.cells[1].busbw;
+  }
+  return rows.empty() ? std::nullopt : std::optional(total / real(2 * rows.size()));
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,127 @@
+// nccl-tests' layout, to the column, for the sake of its parsers. All but the rows begins with #.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/sweep.h"
+#include "core/description.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+std::string remark(std::string_view text) { return fmt::format("# {}\n", printable(text)); }
+
+std::string program_name(const SweepPlan& sweep) {
+  return fmt::format("{}_perf", name_of(sweep.spec().op));
+}
+
+// Two decimals, or fewer if that is too wide.
+std::string fitted(double value, std::size_t width) {
+  std::string text;
+  for (int decimals = 2; decimals >= 0 && (text.empty() || text.size() > width); --decimals) {
+    text = fmt::format("{:{}.{}f}", value, width, decimals);
+  }
+  return text;
+}
+
+std::string remarks_on(const SweepPlan& sweep) {
+  const WorkloadPlan& workload = sweep.workload();
+  std::string text = remark(fmt::format(
+      "{} over {}, {}, from host memory. Each half of a row is a measurement of its own.",
+      sweep.spec().algorithm == Algorithm::tree ? "Double binary tree" : "Simple protocol",
+      workload.uses_rdma() ? "RDMA" : "kernel TCP", format_dscp(workload.dscp)));
+  if (workload.ceiling) {
+    text += remark(
+        fmt::format("The links allow a busbw of {:.4g} GB/s.", workload.ceiling->per_second / 8e9));
+  }
+  if (is_emulated(sweep.plan)) {
+    text += remark("These figures are emulated: they come from Soft-RoCE or virtual ports.");
+  }
+  for (const WorkloadPlan& load : std::span{sweep.plan.workloads}.subspan(1)) {
+    text += remark(fmt::format("Beside {}: {}.", load.name, describe(load)));
+  }
+  for (const std::string& note : sweep.notes) {
+    text += remark(note);
+  }
+  return text;
+}
+
+std::string devices_of(const SweepPlan& sweep) {
+  std::string text = "# Using devices\n";
+  std::map<std::uint32_t, int> on_host;
+  for (std::size_t number = 0; const Rank& rank : sweep.workload().ranks) {
+    const Port port = rank.port.value_or(Port{});
+    text += printable(fmt::format(
+        "#  Rank {:2} Group  0 Pid {:6} on {:>10} device {:2} [{}] {}", number++, 0,
+        sweep.plan.hosts[rank.host].name, on_host[rank.host]++,
+        port.pci_address.empty() ? "0000:00:00"
+                                 : port.pci_address.substr(0, port.pci_address.rfind('.')),
+        port.rdma_device.empty() ? port.name : port.rdma_device));
+    text += '\n';
+  }
+  return text;
+}
+
+std::string titles(std::string_view first_five, std::string_view half) {
+  return fmt::format("#{}{}{}\n", first_five, half, half);
+}
+
+}  // namespace
+
+std::string sweep_header(const SweepPlan& sweep) {
+  const CollectiveSpec& spec = sweep.spec();
+  const bool multiplies = sweep.step_factor > 1;
+  return fmt::format(
+      "# crosstalk {} sweep\n# Collective test starting: {}\n"
+      "# nThread 1 nGpus 1 minBytes {} maxBytes {} step: {}({}) warmup iters: {} iters: {} "
+      "agg iters: 1 validation: {} graph: 0\n{}#\n{}#\n#{:>74}{:>31}\n{}{}",
+      CROSSTALK_VERSION, program_name(sweep), sweep.least_size, sweep.most_size,
+      multiplies ? sweep.step_factor : sweep.step_bytes, multiplies ? "factor" : "bytes",
+      spec.least_warmups, spec.least_iterations, sweep.shows_wrong ? 1 : 0, remarks_on(sweep),
+      devices_of(sweep), "out-of-place", "in-place",
+      titles("       size         count      type   redop    root",
+             "     time   algbw   busbw  #wrong"),
+      titles("        (B)    (elements)                          ",
+             "     (us)  (GB/s)  (GB/s)        "));
+}
+
+std::string sweep_row(const SweepPlan& sweep, const SweepRow& row) {
+  const CollectiveSpec& spec = sweep.spec();
+  const bool sums =
+      spec.op == Op::all_reduce || spec.op == Op::reduce_scatter || spec.op == Op::sendrecv;
+  std::string text =
+      fmt::format("{:12}  {:12}  {:>8}  {:>6}  {:6}", row.size, row.count,
+                  kNcclTypeNames.at(static_cast<std::size_t>(spec.datatype)), sums ? "sum" : "none",
+                  spec.op == Op::broadcast ? std::int64_t{spec.root} : -1);
+  for (const SweepCell& cell : row.cells) {
+    const bool has_no_in_place = spec.op == Op::alltoall || spec.op == Op::sendrecv;
+    const bool hidden = !sweep.shows_wrong || (has_no_in_place && &cell == &row.cells.back());
+    text += fmt::format("  {}  {}  {}  {:>6}", fitted(cell.time_us, 7), fitted(cell.algbw, 6),
+                        fitted(cell.busbw, 6),
+                        hidden && cell.wrong == 0 ? "N/A" : std::to_string(cell.wrong));
+  }
+  return text + '\n';
+}
+
+std::string sweep_footer(const SweepReport& report) {
+  std::string text;
+  for (const auto& [finding, sizes] : report.doubts) {
+    const auto [least, most] = std::ranges::minmax(sizes);
+    text += remark(fmt::format("generator_limited at {} from {} to {}: {}; {}",
+                               count_of(sizes.size(), "size"), format_size(least),
+                               format_size(most), finding.evidence, finding.advice));
+  }
+  // A parser takes the footer for success.
+  if (report.state != RunState::complete) {
+    return text + remark("INCOMPLETE: " + report.reason);
+  }
+  return text + fmt::format(
+                    "# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} \n#\n"
+                    "# Collective test concluded: {}\n",
+                    report.wrong(), report.wrong() == 0 ? "OK" : "FAILED",
+                    report.mean_busbw().value_or(0), program_name(report.sweep));
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,48 @@
+#include "collectives/shape.h"
+
+namespace crosstalk::collectives {
+namespace {
+
+constexpr Bytes kCellBytes = 16 * kKiB;
+constexpr Bytes kLeastPerChannel = 32 * kKiB;
+
+Bytes share_size_of(const Shape& shape) {
+  const Bytes channels = std::clamp<Bytes>(shape.size / kLeastPerChannel, 1, shape.most_channels);
+  return std::max<Bytes>(divide_up(divide_up(shape.size, kCellBytes), channels), 1) * kCellBytes;
+}
+
+}  // namespace
+
+std::vector<Extent> Extent::pieces(Bytes piece_size) const {
+  std::vector<Extent> all{piece(0, piece_size)};
+  while (all.size() * piece_size < size) {
+    all.push_back(piece(all.size(), piece_size));
+  }
+  return all;
+}
+
+std::uint32_t channel_count(const Shape& shape) {
+  return std::max(static_cast<std::uint32_t>(divide_up(shape.size, share_size_of(shape))), 1U);
+}
+
+std::vector<Channel> channels_of(const Shape& shape, const Place& place) {
+  const std::uint32_t count = channel_count(shape);
+  const Extent part{0, shape.size / shape.ranks};
+  const Bytes of_part = round_up(divide_up<Bytes>(part.size, count), kChunkAlignment);
+  std::vector<Channel> channels;
+  for (std::uint32_t number = place.thread; number < count; number += place.threads) {
+    channels.push_back({number, Extent{0, shape.size}.piece(number, share_size_of(shape)),
+                        part.piece(number, of_part)});
+  }
+  return channels;
+}
+
+void add_pieces(Program& program, Step step, Bytes base, Extent extent, Bytes piece_size) {
+  for (const Extent& piece : extent.pieces(piece_size)) {
+    step.offset = base + piece.offset;
+    step.size = piece.size;
+    program.push_back(step);
+  }
+}
+
+}  // namespace crosstalk::collectives

@@ -1,0 +1,73 @@
+#include "core/description.h"
+
+#include <fmt/core.h>
+
+#include "core/text.h"
+
+namespace crosstalk {
+namespace {
+
+std::string load_of(const CollectiveSpec& spec) {
+  constexpr auto kTitles = std::to_array<std::string_view>(
+      {"All-Reduce", "All-Gather", "Reduce-Scatter", "All-to-All", "Broadcast", "Send-Receive"});
+  const std::string exchange =
+      fmt::format("{}{} of {}", spec.algorithm == Algorithm::tree ? "tree " : "",
+                  spec.is_fsdp() ? "FSDP" : kTitles.at(static_cast<std::size_t>(spec.op)),
+                  format_size(spec.size));
+  return spec.step ? fmt::format("steps of {} compute {} {}", format_duration(spec.step->compute),
+                                 spec.step->overlap ? "overlapping" : "and", exchange)
+                   : exchange;
+}
+
+std::string pace_of(const ShuffleSpec& spec) {
+  if (!spec.every) {
+    return format_size(spec.burst) + " back to back";
+  }
+  if (const auto& beat = spec.heartbeat) {
+    return fmt::format("{}, and {} for {} in every {},", format_rate(beat->steady),
+                       format_rate(beat->peak), format_duration(beat->peak_lasts),
+                       format_duration(*spec.every));
+  }
+  return fmt::format("{} every {}{}", format_size(spec.burst), format_duration(*spec.every),
+                     spec.random_arrivals ? " on average" : "");
+}
+
+std::string load_of(const ShuffleSpec& spec) {
+  std::string text =
+      fmt::format("{}{}shuffle of {}", spec.preset, spec.preset.empty() ? "" : " ", pace_of(spec));
+  if (const auto& ingest = spec.ingest) {
+    text = fmt::format("ingest of {} × {:g} samples/s × {}", count_of(ingest->gpus, "GPU"),
+                       ingest->samples_per_second, format_size(ingest->sample_size));
+  }
+  if (spec.rate) {
+    text += spec.staging ? fmt::format(" through {} drained at {}", format_size(*spec.staging),
+                                       format_rate(*spec.rate))
+                         : " at up to " + format_rate(*spec.rate);
+  }
+  return text;
+}
+
+std::string load_of(const ProbeSpec& spec) { return "ping every " + format_duration(spec.every); }
+
+std::string_view carrier_of(const WorkloadPlan& workload) {
+  const std::string carrier = carrier_name(workload);
+  if (carrier == "rdma") {
+    return "RDMA";
+  }
+  if (carrier == "mixed") {
+    return "DPDK and kernel TCP";
+  }
+  return carrier == "dpdk" ? "DPDK TCP" : "kernel TCP";
+}
+
+}  // namespace
+
+std::string describe(const WorkloadPlan& workload) {
+  return fmt::format("{} over {}, {}, {}{}",
+                     std::visit([](const auto& spec) { return load_of(spec); }, workload.spec),
+                     carrier_of(workload), count_of(workload.ranks.size(), "rank"),
+                     format_dscp(workload.dscp),
+                     workload.vrf.empty() ? "" : ", VRF " + workload.vrf);
+}
+
+}  // namespace crosstalk

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "core/plan.h"
+
+namespace crosstalk {
+
+// "All-Reduce of 32 MiB over RDMA, 8 ranks, DSCP 26 (AF31)".
+std::string describe(const WorkloadPlan& workload);
+
+}  // namespace crosstalk

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/clock.h"
+#include "core/dscp.h"
+#include "core/units.h"
+
+// What each kind of workload sends, and when.
+
+namespace crosstalk {
+
+// What carries a rank's load.
+enum class Carrier : std::uint8_t { rdma, kernel, dpdk };
+
+enum class Datatype : std::uint8_t { float32, float16, bfloat16, int32 };
+inline constexpr auto kDatatypeNames =
+    std::to_array<std::string_view>({"float32", "float16", "bfloat16", "int32"});
+
+constexpr std::string_view name_of(Datatype type) {
+  return kDatatypeNames.at(static_cast<std::size_t>(type));
+}
+constexpr Bytes element_bytes(Datatype type) {
+  return type == Datatype::float16 || type == Datatype::bfloat16 ? 2 : 4;
+}
+
+enum class Op : std::uint8_t {
+  all_reduce,
+  all_gather,
+  reduce_scatter,
+  alltoall,
+  broadcast,
+  sendrecv,
+};
+// Also nccl-tests' names.
+inline constexpr auto kOpNames = std::to_array<std::string_view>(
+    {"all_reduce", "all_gather", "reduce_scatter", "alltoall", "broadcast", "sendrecv"});
+
+constexpr std::string_view name_of(Op op) { return kOpNames.at(static_cast<std::size_t>(op)); }
+
+enum class Algorithm : std::uint8_t { ring, tree };
+inline constexpr auto kAlgorithmNames = std::to_array<std::string_view>({"ring", "tree"});
+
+constexpr std::string_view name_of(Algorithm algorithm) {
+  return kAlgorithmNames.at(static_cast<std::size_t>(algorithm));
+}
+
+enum class Sharding : std::uint8_t { data_parallel, fsdp };
+inline constexpr auto kShardingNames = std::to_array<std::string_view>({"data_parallel", "fsdp"});
+
+enum class Congestion : std::uint8_t { cubic, dctcp };
+// Also Linux's names.
+inline constexpr auto kCongestionNames = std::to_array<std::string_view>({"cubic", "dctcp"});
+
+constexpr std::string_view name_of(Congestion congestion) {
+  return kCongestionNames.at(static_cast<std::size_t>(congestion));
+}
+
+// The defaults are NCCL's.
+struct VerbsSettings {
+  std::uint32_t queue_pairs = 1;
+  bool split_messages = false;
+  std::optional<bool> adaptive_routing;  // Unset: on for InfiniBand only.
+  bool relaxed_ordering = true;
+  Dscp credit_dscp = 0;
+  std::uint8_t service_level = 0;
+  std::uint8_t timeout = 20;
+  std::uint8_t retries = 7;
+};
+
+// An iteration that computes, and exchanges the collective's size in equal buckets.
+struct TrainingStep {
+  Nanos compute{};
+  std::uint32_t buckets = 1;
+  Sharding sharding = Sharding::data_parallel;  // FSDP sets its own ops.
+  bool overlap = false;
+};
+
+struct CollectiveSpec {
+  Bytes size = 0;  // As nccl-tests prints it.
+  Datatype datatype = Datatype::float32;
+  Carrier transport = Carrier::rdma;
+  std::uint32_t channels = 2;
+  bool always_reduce = false;
+  VerbsSettings verbs;
+  Op op = Op::all_reduce;
+  Algorithm algorithm = Algorithm::ring;
+  std::uint32_t root = 0;  // Of a broadcast.
+  std::optional<TrainingStep> step;
+  // The warm-up and the measured time last until each has had this many iterations.
+  std::uint32_t least_warmups = 0;
+  std::uint32_t least_iterations = 1;
+
+  bool is_fsdp() const { return step && step->sharding == Sharding::fsdp; }
+  // Of one exchange.
+  Bytes bucket() const { return step ? size / step->buckets : size; }
+};
+
+// A steady rate, and a higher one at the start of each stage. Bursts come as often as that needs.
+struct Heartbeat {
+  BitRate steady;  // This and the next: of each sender.
+  BitRate peak;
+  Nanos peak_lasts{};
+};
+
+// Bursts that come later than they would have.
+struct Stragglers {
+  double share = 0;
+  Nanos delay{};
+};
+
+// One receiver gets `factor` times as much from each sender as any other does.
+struct Skew {
+  double factor = 1;
+  std::uint32_t hot_rank = 0;
+};
+
+// Beside a training job, a burst is due in each of its steps.
+struct Aim {
+  std::uint32_t workload = 0;
+  bool at_compute = false;  // Or else at the first exchange.
+};
+
+// A burst is one batch, of which trainers use one in each period. One is read when another is used.
+struct Ingest {
+  std::uint32_t gpus = 0;
+  double samples_per_second = 0;  // Of each GPU.
+  Bytes sample_size = 0;
+};
+
+struct ShuffleSpec {
+  Bytes burst = 0;
+  std::optional<Nanos> every;  // Unset: back to back.
+  std::uint32_t connections = 4;
+  std::uint32_t in_flight = 2;
+  std::optional<BitRate> rate;           // The most payload that each sender may send.
+  std::optional<Congestion> congestion;  // Unset: CUBIC over DPDK, and the kernel's own default.
+  bool ecn = false;
+
+  std::string preset;
+  bool pull = false;                     // Receivers ask for each block.
+  std::optional<Bytes> block;            // Unset: a connection's part of a burst is one block.
+  std::optional<Bytes> bytes_in_flight;  // Of each sender; or, if they pull, each receiver.
+  std::optional<Bytes> staging;          // What `rate` may hold back. More goes at once.
+
+  std::optional<Skew> skew;
+  bool incast = false;  // Each burst goes whole to one receiver, the same for all senders.
+
+  bool random_arrivals = false;        // `every` is the mean gap.
+  std::optional<Heartbeat> heartbeat;  // `every` is a stage.
+  std::optional<Stragglers> stragglers;
+  std::optional<Aim> aim;
+  std::optional<Ingest> ingest;
+};
+
+struct ProbeSpec {
+  Nanos every = 10ms;
+  std::uint8_t service_level = 0;
+};
+
+}  // namespace crosstalk

@@ -1,0 +1,39 @@
+#include "core/tree.h"
+
+#include <bit>
+
+namespace crosstalk {
+namespace {
+
+// A node stands as high as its lowest set bit. Node 0 is the root.
+std::uint32_t parent_of(std::uint32_t node, std::uint32_t nodes) {
+  const std::uint32_t height = 1U << std::countr_zero(node);
+  const std::uint32_t above = (node - height) | (2 * height);
+  return above < nodes ? above : node - height;
+}
+
+}  // namespace
+
+TreeNode double_tree_node(std::uint32_t ranks, std::uint32_t rank, std::uint32_t tree) {
+  const bool mirrored = tree == 1 && ranks % 2 == 0;
+  const std::uint32_t shift = tree == 1 && !mirrored ? 1 : 0;
+  const auto rank_of = [&](std::uint32_t node) {
+    return mirrored ? ranks - 1 - node : (node + shift) % ranks;
+  };
+  const std::uint32_t own = mirrored ? ranks - 1 - rank : (rank + ranks - shift) % ranks;
+  TreeNode node;
+  if (own != 0) {
+    node.parent = rank_of(parent_of(own, ranks));
+  }
+  for (std::uint32_t distance = 1; distance < ranks; distance *= 2) {
+    if (distance < own && parent_of(own - distance, ranks) == own) {
+      node.children.push_back(rank_of(own - distance));
+    }
+    if (own + distance < ranks && parent_of(own + distance, ranks) == own) {
+      node.children.push_back(rank_of(own + distance));
+    }
+  }
+  return node;
+}
+
+}  // namespace crosstalk

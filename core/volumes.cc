@@ -1,0 +1,62 @@
+#include "core/volumes.h"
+
+#include "core/tree.h"
+
+namespace crosstalk {
+
+Bytes size_unit(const CollectiveSpec& spec, std::uint32_t ranks) {
+  constexpr Bytes kPartAlignment = 16;
+  return is_parted(spec.op) || spec.is_fsdp() ? kPartAlignment * ranks
+                                              : element_bytes(spec.datatype);
+}
+
+double bus_factor(const CollectiveSpec& spec, std::uint32_t ranks) {
+  const double lap = (ranks - 1.0) / ranks;
+  if (spec.is_fsdp()) {
+    return 3 * lap;
+  }
+  if (spec.op == Op::all_reduce) {
+    return 2 * lap;
+  }
+  return is_parted(spec.op) ? lap : 1;
+}
+
+Traffic port_factors(const CollectiveSpec& spec, std::uint32_t ranks, std::uint32_t rank) {
+  if (spec.op == Op::broadcast) {
+    return {(rank + 1) % ranks == spec.root ? 0.0 : 1.0, rank == spec.root ? 0.0 : 1.0};
+  }
+  if (spec.algorithm == Algorithm::ring) {
+    return {bus_factor(spec, ranks), bus_factor(spec, ranks)};
+  }
+  // Each tree carries half, each way along every edge.
+  double halves = 0;
+  for (const std::uint32_t tree : {0, 1}) {
+    const TreeNode node = double_tree_node(ranks, rank, tree);
+    halves += static_cast<double>(node.children.size() + (node.parent ? 1 : 0));
+  }
+  return {halves / 2, halves / 2};
+}
+
+bool sends_only_to_next(const WorkloadPlan& workload) {
+  const CollectiveSpec* spec = workload.collective();
+  return spec != nullptr ? spec->algorithm == Algorithm::ring && spec->op != Op::alltoall
+                         : workload.probe() != nullptr;
+}
+
+std::optional<BitRate> offered_rate(const ShuffleSpec& spec) {
+  if (!spec.every) {
+    return spec.rate;
+  }
+  BitRate rate = rate_for(spec.burst, *spec.every);
+  if (const auto& beat = spec.heartbeat) {
+    const double at_peak = to_seconds(beat->peak_lasts) / to_seconds(*spec.every);
+    rate = {beat->peak.per_second * at_peak + beat->steady.per_second * (1 - at_peak)};
+  }
+  return spec.rate && !spec.staging ? std::min(rate, *spec.rate) : rate;
+}
+
+std::uint32_t sender_count(const WorkloadPlan& workload) {
+  return static_cast<std::uint32_t>(std::ranges::count(workload.ranks, true, &Rank::sends));
+}
+
+}  // namespace crosstalk

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "core/plan.h"
+
+// How much a workload moves, and through which ports.
+
+namespace crosstalk {
+
+// Through one rank's port.
+struct Traffic {
+  double sent = 0;
+  double received = 0;
+
+  double most() const { return std::max(sent, received); }
+  void operator+=(const Traffic& other) {
+    sent += other.sent;
+    received += other.received;
+  }
+};
+
+// Whether the buffer has a part for each rank.
+constexpr bool is_parted(Op op) {
+  return op == Op::all_gather || op == Op::reduce_scatter || op == Op::alltoall;
+}
+
+inline constexpr Bytes kLargestCollective = 256 * kGiB;
+
+// All-to-all needs staging for every peer on each.
+constexpr std::uint32_t usual_channels(Op op) { return op == Op::alltoall ? 1 : 2; }
+
+// A size is a multiple of this, as in nccl-tests: an element, or 16 bytes for each rank.
+Bytes size_unit(const CollectiveSpec& spec, std::uint32_t ranks);
+
+// nccl-tests' factor from algorithm bandwidth to bus bandwidth. FSDP's is that of its three ops.
+double bus_factor(const CollectiveSpec& spec, std::uint32_t ranks);
+// What a rank moves in an iteration, as multiples of the size.
+Traffic port_factors(const CollectiveSpec& spec, std::uint32_t ranks, std::uint32_t rank);
+
+// Whether each rank's RDMA payload all goes to the next rank.
+bool sends_only_to_next(const WorkloadPlan& workload);
+
+// The mean that one sender means to send. None for bursts back to back with no `rate`.
+std::optional<BitRate> offered_rate(const ShuffleSpec& spec);
+std::uint32_t sender_count(const WorkloadPlan& workload);
+
+}  // namespace crosstalk

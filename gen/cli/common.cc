@@ -1,0 +1,81 @@
+#include "gen/cli/common.h"
+
+#include <cstdlib>
+#include <iostream>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "gen/controller/run_folder.h"
+
+namespace crosstalk::cli {
+namespace {
+
+using analysis::RunState;
+using analysis::Verdict;
+
+std::optional<std::string> from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
+}
+
+}  // namespace
+
+control::Key load_key(const std::optional<std::string>& flag) {
+  const auto path = flag ? flag : from_environment("CROSSTALK_KEY_FILE");
+  if (!path) {
+    fail(
+        "no key; make one with `crosstalk keygen FILE`, copy it to every host, and give --key-file "
+        "or CROSSTALK_KEY_FILE");
+  }
+  return control::read_key_file(*path);
+}
+
+std::optional<scenario::HostSource> host_source(const ReachFlags& flags) {
+  if (flags.hosts) {
+    return scenario::HostSource{"--hosts", *flags.hosts};
+  }
+  if (flags.host_file) {
+    return scenario::HostSource{"--hostfile", *flags.host_file, true};
+  }
+  if (const auto list = from_environment("CROSSTALK_HOSTS")) {
+    return scenario::HostSource{"CROSSTALK_HOSTS", *list};
+  }
+  return std::nullopt;
+}
+
+std::string listed_switches() { return from_environment("CROSSTALK_SWITCHES").value_or(""); }
+
+scenario::Input input_of(const std::string& path, std::vector<std::string> overrides,
+                         const ReachFlags& reach) {
+  return {path, read_text_file(path, "scenario"), std::move(overrides), host_source(reach),
+          listed_switches()};
+}
+
+ExitStatus status_of(RunState state, Verdict verdict) {
+  if (state != RunState::complete) {
+    return state == RunState::interrupted ? ExitStatus::interrupted : ExitStatus::broken;
+  }
+  if (verdict == Verdict::fail) {
+    return ExitStatus::failed;
+  }
+  return verdict == Verdict::inconclusive ? ExitStatus::inconclusive : ExitStatus::success;
+}
+
+ExitStatus write_out(const std::optional<std::string>& path, std::string_view text,
+                     unsigned permissions, std::string_view next_step) {
+  if (!path || *path == "-") {
+    std::cout << text;
+  } else {
+    controller::write_new_file(*path, text, permissions);
+    std::cerr << fmt::format("Wrote {}. {}\n", printable(*path), next_step);
+  }
+  return ExitStatus::success;
+}
+
+void complain(std::string_view text) {
+  for (const std::string_view line : split(text, '\n')) {
+    std::cerr << (line.starts_with(' ') ? "" : "error: ") << line << '\n';
+  }
+}
+
+}  // namespace crosstalk::cli

@@ -1,0 +1,126 @@
+// The commands that answer a question about a job: sweep, estimate and budget.
+
+#include <unistd.h>
+
+#include <iostream>
+
+#include "analysis/answers_json.h"
+#include "core/text.h"
+#include "gen/cli/common.h"
+#include "gen/controller/agents.h"
+#include "gen/controller/budget.h"
+#include "gen/controller/sweep.h"
+#include "gen/scenario/pipeline.h"
+#include "gen/scenario/scaling.h"
+#include "gen/scenario/sweep.h"
+
+namespace crosstalk::cli {
+namespace {
+
+scenario::Given nccl_environment() {
+  scenario::Given variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text(*entry);
+    const std::size_t equals = text.find('=');
+    if (text.starts_with("NCCL_") && equals < text.size() - 1) {
+      variables.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return variables;
+}
+
+scenario::SweepInput sweep_input(const SweepFlags& flags) {
+  scenario::SweepInput input{flags.given, nccl_environment()};
+  const auto source = host_source(flags.reach);
+  if (flags.beside) {
+    input.beside = scenario::resolve(input_of(*flags.beside, flags.overrides, flags.reach));
+    for (std::uint32_t host = 0; host < input.beside->hosts.size(); ++host) {
+      input.roster.ranks.push_back({.host = host});
+    }
+  } else if (!source) {
+    fail("no hosts; give --hosts, --hostfile or CROSSTALK_HOSTS");
+  }
+  // Where the list has picked NICs, those are the ranks.
+  if (source) {
+    scenario::Problems problems;
+    problems.attempt({source->origin}, "", [&] { input.roster = source->roster(); });
+    problems.throw_if_any();
+  }
+  return input;
+}
+
+}  // namespace
+
+ExitStatus run_sweep(const SweepFlags& flags) {
+  const analysis::SweepPlan sweep = scenario::resolve_sweep(sweep_input(flags));
+  if (flags.dry_run) {
+    std::cout << analysis::sweep_header(sweep);
+    for (const Bytes size : sweep.sizes) {
+      std::cout << fmt::format("#{:11}\n", size);
+    }
+    return ExitStatus::success;
+  }
+  std::ostream& table = flags.json ? std::cerr : std::cout;
+  const analysis::SweepReport report =
+      controller::run_sweep(sweep, load_key(flags.reach.key_file), table);
+  table << analysis::sweep_footer(report);
+  if (flags.json) {
+    std::cout << analysis::sweep_to_json(report);
+  }
+  if (report.state != analysis::RunState::complete) {
+    complain(report.reason);
+  }
+  return status_of(report.state,
+                   report.wrong() > 0 ? analysis::Verdict::fail : analysis::Verdict::none);
+}
+
+ExitStatus run_estimate(const EstimateFlags& flags) {
+  const analysis::LoadEstimate estimate =
+      analysis::estimate_load(scenario::read_pipeline(flags.given));
+  if (flags.scenario) {
+    if (*flags.scenario == "-" && flags.json) {
+      fail("--scenario: standard output is the JSON's; name a file");
+    }
+    write_out(flags.scenario, scenario::scenario_for(estimate), controller::kReadableByAll,
+              "Put your hosts in it, then try `crosstalk run` on it with --dry-run.");
+  }
+  if (flags.scenario != "-") {
+    std::cout << (flags.json ? analysis::estimate_to_json(estimate)
+                             : analysis::estimate_to_text(estimate));
+  }
+  return ExitStatus::success;
+}
+
+ExitStatus run_budget(const BudgetFlags& flags) {
+  controller::BudgetOrders orders{input_of(flags.scenario, flags.overrides, flags.reach)};
+  orders.plan = scenario::resolve(orders.input);
+  orders.varied = scenario::workload_to_scale(orders.plan, flags.workload);
+  if (flags.resolution) {
+    scenario::Problems problems;
+    problems.attempt({"--resolution"}, "", [&] {
+      constexpr double kFinest = 0.001;
+      orders.resolution = std::max(parse_share(*flags.resolution), kFinest);
+    });
+    problems.throw_if_any();
+  }
+  controller::RunFolder folder(flags.out, orders.plan.name + "-budget");
+  const analysis::Budget budget =
+      controller::find_budget(orders, load_key(flags.reach.key_file), folder);
+  const std::string json = analysis::budget_to_json(budget);
+  std::cerr << '\n';
+  std::cout << (flags.json ? json : analysis::budget_to_text(budget)) << std::flush;
+  if (!budget.rate && flags.json) {
+    complain("no budget: " + budget.reason);
+  }
+  // Load has been sent by now, so no failure is a refusal.
+  try {
+    folder.write_budget(json);
+  } catch (const Error& error) {
+    complain(error.what());
+    return ExitStatus::broken;
+  }
+  std::cerr << "Results are in " << printable(folder.path()) << '\n';
+  return status_of(budget.state, budget.verdict);
+}
+
+}  // namespace crosstalk::cli

@@ -1,0 +1,140 @@
+#include "gen/controller/budget.h"
+
+#include <iostream>
+
+#include "analysis/store.h"
+#include "analysis/summary_json.h"
+#include "core/text.h"
+#include "gen/controller/conductor.h"
+#include "gen/controller/plan_text.h"
+#include "gen/controller/run.h"
+#include "gen/host/inventory.h"
+#include "gen/scenario/scaling.h"
+
+namespace crosstalk::controller {
+namespace {
+
+using analysis::BudgetSearch;
+using analysis::RunState;
+
+// With its ports and ceilings. Whatever cannot connect is refused here.
+Plan rehearsed(const Plan& plan, const control::Key& key) {
+  host::allow_many_files();
+  Conductor conductor(plan.hosts, key);
+  print_warnings(conductor.prepare(plan));
+  conductor.try_connections();
+  return conductor.plan();
+}
+
+class Searcher {
+ public:
+  Searcher(const BudgetOrders& orders, const Plan& plan, const control::Key& key,
+           const RunFolder& folder)
+      : orders_(orders),
+        workload_(plan.workloads[orders.varied]),
+        key_(key),
+        folder_(folder),
+        budget_{plan.name, workload_.name, is_emulated(plan),
+                workload_.ceiling.value_or(BitRate{})},
+        search_(budget_.share_of(scenario::greatest_load(workload_)), orders.resolution,
+                std::max<std::uint32_t>(plan.timing.rounds, analysis::kLeastRoundsForInterval)) {}
+
+  analysis::Budget search() {
+    try {
+      while (const auto attempt = search_.next()) {
+        if (!try_load(*attempt)) {
+          return budget_;
+        }
+      }
+      analysis::conclude(search_, budget_);
+    } catch (const Interrupted& interruption) {
+      end({RunState::interrupted, interruption.what()});
+    } catch (const std::exception& error) {
+      end({RunState::broken, error.what()});
+    }
+    return budget_;
+  }
+
+ private:
+  void end(const Ending& ending) {
+    budget_.state = ending.state;
+    budget_.reason = ending.reason;
+  }
+
+  scenario::Input input_for(const BudgetSearch::Attempt& attempt,
+                            std::span<const std::string> load) const {
+    scenario::Input input = orders_.input;
+    input.overrides.insert(input.overrides.end(), load.begin(), load.end());
+    input.overrides.push_back(fmt::format("plan.rounds={}", attempt.rounds));
+    if (attempt.confirms) {
+      // New paths, and a new order of phases.
+      input.overrides.push_back(fmt::format("seed={}", orders_.plan.seed ^ budget_.trials.size()));
+    }
+    return input;
+  }
+
+  // Whether the search should go on.
+  bool try_load(const BudgetSearch::Attempt& attempt) {
+    const BitRate rate{attempt.share * budget_.ceiling.per_second};
+    const auto load = scenario::overrides_for(workload_, orders_.plan.timing, rate);
+    const scenario::Input input = input_for(attempt, load);
+    const std::size_t number = budget_.trials.size() + 1;
+    std::cerr << fmt::format("Run {}: {} at {}, for {}{}\n", number, workload_.name,
+                             format_rate(rate), count_of(attempt.rounds, "round"),
+                             attempt.confirms ? ", to confirm it" : "");
+    RunFolder own = folder_.trial(number);
+    const Ending ending = run({.scenario = input.text,
+                               .overrides = join(input.overrides, "\n"),
+                               .plan = scenario::resolve(input)},
+                              key_, own, Telling::only_progress);
+    const analysis::Summary summary = analysis::summarise_stored_run(own.database());
+    own.write_summary(analysis::summary_to_json(summary));
+    if (ending.state != RunState::complete) {
+      end(ending);
+      return false;
+    }
+    analysis::BudgetTrial& trial =
+        budget_.trials.emplace_back(analysis::read_trial(summary, orders_.varied));
+    trial.attempt = attempt;
+    trial.folder = own.path();
+    trial.overrides = load;
+    std::cerr << fmt::format("Run {}: {}\n", number, name_of(trial.verdict));
+    if (const auto reason = analysis::why_hopeless(summary, orders_.varied)) {
+      budget_.verdict = analysis::Verdict::fail;
+      budget_.reason = *reason;
+      return false;
+    }
+    search_.record(trial.outcome());
+    return true;
+  }
+
+  const BudgetOrders& orders_;
+  const WorkloadPlan& workload_;
+  const control::Key& key_;
+  const RunFolder& folder_;
+  analysis::Budget budget_;
+  BudgetSearch search_;
+};
+
+}  // namespace
+
+analysis::Budget find_budget(const BudgetOrders& orders, const control::Key& key,
+                             RunFolder& folder) {
+  const Plan plan = rehearsed(orders.plan, key);
+  const WorkloadPlan& workload = plan.workloads[orders.varied];
+  if (!workload.ceiling) {
+    fail(
+        "{}: a budget is a share of the links, and a port does not tell its rate; give the agent "
+        "--link-rate, or set link_rate in [host.all]",
+        workload.name);
+  }
+  folder.create_empty();
+  std::cerr << plan_to_text(plan)
+            << fmt::format(
+                   "The search takes about 7 such runs, some with twice the rounds, with "
+                   "{} at up to {}\n",
+                   workload.name, format_rate(scenario::greatest_load(workload)));
+  return Searcher(orders, plan, key, folder).search();
+}
+
+}  // namespace crosstalk::controller

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <iosfwd>
+
+#include "analysis/sweep.h"
+#include "gen/control/key.h"
+
+namespace crosstalk::controller {
+
+// Writes nccl-tests' table to `table` as it goes, all but the footer. It throws only before any
+// load; what goes wrong later is in the report.
+analysis::SweepReport run_sweep(const analysis::SweepPlan& sweep, const control::Key& key,
+                                std::ostream& table);
+
+}  // namespace crosstalk::controller

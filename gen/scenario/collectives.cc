@@ -1,0 +1,155 @@
+#include <cmath>
+
+#include "collectives/shape.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "core/volumes.h"
+#include "gen/scenario/workload_keys.h"
+
+namespace crosstalk::scenario {
+namespace {
+
+constexpr Bytes kLargestModel = 16 * 1024 * kGiB;
+constexpr Bytes kMostBuckets = 1'000'000;
+constexpr Bytes kUsualBucket = 25 * kMiB;  // PyTorch's bucket_cap_mb.
+// After the phase come a step to end it and one to check the sums; after the stop, up to two more.
+constexpr int kStepsInDeadline = 3;
+
+Bytes parse_collective_size(const std::string& text, Datatype type, Bytes largest) {
+  const Bytes size = parse_size_up_to(text, largest);
+  if (size % element_bytes(type) != 0) {
+    fail("{} bytes is not a whole number of {} elements; write {}", size, name_of(type),
+         round_up(size, element_bytes(type)));
+  }
+  return size;
+}
+
+void read_verbs(Section& section, Dscp data_dscp, VerbsSettings& verbs) {
+  verbs.credit_dscp = data_dscp;
+  section.read("queue_pairs", verbs.queue_pairs, between(1U, 128U));
+  section.read("split_messages", verbs.split_messages, parse_boolean);
+  section.read("adaptive_routing", verbs.adaptive_routing, parse_boolean);
+  section.read("relaxed_ordering", verbs.relaxed_ordering, parse_boolean);
+  section.read("credit_dscp", verbs.credit_dscp, parse_dscp);
+  section.read("service_level", verbs.service_level, between<std::uint8_t>(0, 15));
+  section.read("qp_timeout", verbs.timeout, between<std::uint8_t>(0, 31));
+  section.read("qp_retries", verbs.retries, between<std::uint8_t>(0, 7));
+}
+
+void read_op(Section& section, CollectiveSpec& spec, std::uint32_t ranks) {
+  section.read("op", spec.op, named<Op>(kOpNames));
+  section.read("algorithm", spec.algorithm, named<Algorithm>(kAlgorithmNames));
+  allow_if(section, "algorithm", spec.algorithm == Algorithm::ring || spec.op == Op::all_reduce,
+           R"(only all_reduce has a tree; remove this key, or set op = "all_reduce")");
+  section.read("root", spec.root, between(0U, ranks - 1));
+  allow_if(section, "root", spec.op == Op::broadcast,
+           R"(only a broadcast has one; remove this key, or set op = "broadcast")");
+}
+
+void read_size(Section& section, CollectiveSpec& spec) {
+  const bool trains = section.has("compute");
+  if (section.has("parameters")) {
+    spec.datatype = Datatype::bfloat16;
+  } else {
+    section.require("size", R"("32MiB")");
+  }
+  section.read("datatype", spec.datatype, named<Datatype>(kDatatypeNames));
+  section.read("size", spec.size, [&](const std::string& text) {
+    return parse_collective_size(text, spec.datatype, trains ? kLargestModel : kLargestCollective);
+  });
+  section.read("parameters", spec.size, [&](const std::string& text) {
+    const auto size =
+        static_cast<Bytes>(std::ceil(parse_number(text))) * element_bytes(spec.datatype);
+    if (size > kLargestModel) {
+      fail("their gradients would be over the limit of {}", format_size(kLargestModel));
+    }
+    return size;
+  });
+  allow_if(section, "size", !section.has("parameters"), "give either `size` or `parameters`");
+}
+
+Nanos parse_compute(const std::string& text, const Timing& timing) {
+  const Nanos compute = parse_period(text, timing, "; leave `compute` out for none");
+  if (kStepsInDeadline * compute > timing.deadline) {
+    fail(R"(the steps that end a phase need more time; set plan.deadline = "{:.0f}s" or more)",
+         std::ceil(2 * kStepsInDeadline * to_seconds(compute)));
+  }
+  return compute;
+}
+
+void read_step(Section& section, const Timing& timing, CollectiveSpec& spec, std::uint32_t ranks) {
+  TrainingStep step;
+  Bytes bucket = kUsualBucket;
+  section.read("compute", step.compute,
+               [&](const std::string& text) { return parse_compute(text, timing); });
+  section.read("sharding", step.sharding, named<Sharding>(kShardingNames));
+  section.read("bucket", bucket,
+               [](const std::string& text) { return parse_size_up_to(text, kLargestCollective); });
+  section.read("overlap", step.overlap, parse_boolean);
+  for (const char* key : {"parameters", "sharding", "bucket", "overlap"}) {
+    allow_if(section, key, section.has("compute"),
+             R"(this is for a training step; add a line such as compute = "200ms")");
+  }
+  if (!section.has("compute")) {
+    return;
+  }
+  for (const char* key : {"op", "algorithm"}) {
+    allow_if(section, key, step.sharding != Sharding::fsdp,
+             "FSDP gathers and scatters over rings; remove this key");
+  }
+  const Bytes buckets = std::max<Bytes>(divide_up(spec.size, bucket), 1);
+  if (buckets > kMostBuckets) {
+    section.report("bucket",
+                   fmt::format("that makes over {} buckets; write a larger one", kMostBuckets));
+    return;
+  }
+  step.buckets = static_cast<std::uint32_t>(buckets);
+  spec.step = step;
+  spec.size = round_up(spec.size, buckets * size_unit(spec, ranks));
+}
+
+void read_channels(Section& section, CollectiveSpec& spec, std::uint32_t threads) {
+  spec.channels = round_up(usual_channels(spec.op), threads);
+  const bool is_tree = spec.algorithm == Algorithm::tree;
+  spec.channels *= is_tree && spec.channels % 2 != 0 ? 2 : 1;
+  section.read("channels", spec.channels, between(1U, 64U));
+  allow_if(section, "channels", !is_tree || spec.channels % 2 == 0,
+           "each of the two trees takes half; write an even number");
+  if (const std::uint32_t used = collectives::channel_count({2, spec.bucket(), spec.channels});
+      spec.size > 0 && used < threads) {
+    section.report(
+        "threads",
+        fmt::format("each needs a channel, and this ring uses {0}; write {0}, or raise `{1}`", used,
+                    used < spec.channels ? "size" : "channels"));
+  }
+}
+
+}  // namespace
+
+WorkloadPlan read_collective(Section& section, const Surroundings& surroundings) {
+  WorkloadPlan workload = read_load(section, "collective");
+  CollectiveSpec spec;
+  section.read("transport", spec.transport, parse_transport);
+  workload.ranks = read_ring(section, "ring", surroundings.roster, spec.transport);
+  read_nic(section, workload.ranks);
+  const std::uint32_t ranks = std::max(workload.rank_count(), 2U);
+  read_op(section, spec, ranks);
+  read_size(section, spec);
+  read_step(section, surroundings.timing, spec, ranks);
+  if (const Bytes unit = size_unit(spec, ranks); spec.size >= unit) {
+    spec.size -= spec.size % unit;
+  } else if (spec.size > 0) {
+    section.report("size", fmt::format("each rank's part needs 16 bytes; write {} or more", unit));
+  }
+  read_channels(section, spec, workload.threads);
+  section.read("reduce", spec.always_reduce, one_of<bool>({{"verify", false}, {"always", true}}));
+  read_verbs(section, workload.dscp, spec.verbs);
+  workload.spec = spec;
+  return workload;
+}
+
+Carrier parse_transport(const std::string& text) {
+  return one_of<Carrier>({{"rdma", Carrier::rdma}, {"tcp", Carrier::kernel}})(text);
+}
+
+}  // namespace crosstalk::scenario

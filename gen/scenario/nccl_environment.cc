@@ -1,0 +1,67 @@
+#include "gen/scenario/nccl_environment.h"
+
+#include <fmt/core.h>
+
+#include "core/text.h"
+
+namespace crosstalk::scenario {
+
+void follow_nccl_environment(const Given& environment, Problems& problems,
+                             analysis::SweepPlan& sweep) {
+  WorkloadPlan& workload = sweep.plan.workloads.front();
+  VerbsSettings& verbs = std::get<CollectiveSpec>(workload.spec).verbs;
+  const FlagReader variables(environment, problems);
+  Given unused = environment;
+  std::vector<std::string> followed;
+  const auto follow = [&](const char* name, const std::function<void(const std::string&)>& use) {
+    if (workload.uses_rdma() && variables.read(name, use)) {
+      followed.push_back(fmt::format("{}={}", name, environment.at(name)));
+      unused.erase(name);
+    }
+  };
+  const auto follow_number = [&]<typename Number>(const char* name, Number& target, int least,
+                                                  int most) {
+    follow(name, [&](const std::string& text) {
+      target = static_cast<Number>(parse_between(text, least, most));
+    });
+  };
+
+  follow("NCCL_IB_HCA", [&](const std::string& text) {
+    for (Host& host : sweep.plan.hosts) {
+      host.settings.rdma_filter = trim(text);
+    }
+  });
+  follow("NCCL_IB_GID_INDEX", [&](const std::string& text) {
+    const std::int64_t index = parse_between(text, -1, 255);
+    for (Host& host : sweep.plan.hosts) {
+      host.settings.gid_index =
+          index < 0 ? std::nullopt : std::optional(static_cast<std::uint32_t>(index));
+    }
+  });
+  follow("NCCL_IB_TC", [&](const std::string& text) {
+    workload.dscp = static_cast<Dscp>(parse_between(text, 0, 255) >> 2);
+    verbs.credit_dscp = workload.dscp;
+  });
+  follow("NCCL_IB_FIFO_TC", [&](const std::string& text) {
+    verbs.credit_dscp = static_cast<Dscp>(parse_between(text, 0, 255) >> 2);
+  });
+  follow("NCCL_IB_SPLIT_DATA_ON_QPS",
+         [&](const std::string& text) { verbs.split_messages = parse_between(text, 0, 1) == 1; });
+  follow_number("NCCL_IB_SL", verbs.service_level, 0, 15);
+  follow_number("NCCL_IB_QPS_PER_CONNECTION", verbs.queue_pairs, 1, 128);
+  follow_number("NCCL_IB_TIMEOUT", verbs.timeout, 0, 31);
+  follow_number("NCCL_IB_RETRY_CNT", verbs.retries, 0, 7);
+
+  if (!followed.empty()) {
+    sweep.notes.push_back(fmt::format("Following {}", join(followed, " ")));
+  }
+  std::vector<std::string> ignored;
+  for (const auto& [name, value] : unused) {
+    ignored.push_back(name);
+  }
+  if (!ignored.empty()) {
+    sweep.notes.push_back(fmt::format("Ignoring {}", join(ignored, " ")));
+  }
+}
+
+}  // namespace crosstalk::scenario

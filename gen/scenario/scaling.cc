@@ -1,0 +1,95 @@
+#include "gen/scenario/scaling.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "core/volumes.h"
+#include "gen/scenario/transfers.h"
+
+namespace crosstalk::scenario {
+namespace {
+
+// Under a rate, bursts back to back are one stream. Short ones let a phase end in time.
+constexpr int kLeastBurstsInPhase = 10;
+
+std::string rate_text(double bits_per_second) {
+  std::string text = format_rate({std::max(bits_per_second, 1e3)});
+  std::erase(text, ' ');
+  return text;
+}
+
+}  // namespace
+
+std::size_t workload_to_scale(const Plan& plan, const std::optional<std::string>& name) {
+  if (plan.checks.empty()) {
+    fail(
+        "{} has no checks, and a budget is the greatest load at which they hold; add a line such "
+        R"(as checks = ["{}.slowdown.mean <= 1.15"] above the first table)",
+        plan.name, plan.workloads.front().name);
+  }
+  std::vector<std::string> choices;
+  for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
+    const WorkloadPlan& workload = plan.workloads[index];
+    if (workload.shuffle() == nullptr) {
+      continue;
+    }
+    choices.push_back(workload.name);
+    if (name.value_or(workload.name) != workload.name) {
+      continue;
+    }
+    if (plan.workloads.size() == 1) {
+      fail("{} has nothing for {} to disturb; add a [[collective]]", plan.name, workload.name);
+    }
+    if (workload.shuffle()->aim) {
+      fail("{} bursts with the training steps, so it has no rate of its own; remove its `aim`",
+           workload.name);
+    }
+    return index;
+  }
+  if (choices.empty()) {
+    fail("{} has no load to vary; add a [[shuffle]] or [[ingest]]", plan.name);
+  }
+  fail("--workload: {} is no shuffle or ingest; {}", quote(name.value_or("")),
+       suggest(name.value_or(""), choices));
+}
+
+BitRate greatest_load(const WorkloadPlan& workload) {
+  const auto& spec = std::get<ShuffleSpec>(workload.spec);
+  const BitRate ceiling = workload.ceiling.value_or(BitRate{});
+  return spec.every && spec.rate && !spec.staging
+             ? std::min(ceiling, {spec.rate->per_second * sender_count(workload)})
+             : ceiling;
+}
+
+std::vector<std::string> overrides_for(const WorkloadPlan& workload, const Timing& timing,
+                                       BitRate load) {
+  const auto& spec = std::get<ShuffleSpec>(workload.spec);
+  const BitRate each{load.per_second / sender_count(workload)};
+  const auto set = [&](std::string_view key, const auto& value) {
+    return fmt::format("{}.{}={}", workload.name, key, value);
+  };
+  const auto burst = [&](double bytes) {
+    return std::max(static_cast<Bytes>(bytes), least_burst(workload, spec));
+  };
+  if (!spec.every) {
+    const Bytes size = burst(bytes_in(timing.phase / kLeastBurstsInPhase, each));
+    return {set("rate", rate_text(each.per_second)), set("burst", std::min(spec.burst, size))};
+  }
+  if (const auto& beat = spec.heartbeat) {
+    const double scale = each.per_second / offered_rate(spec).value_or(each).per_second;
+    return {set("rate", rate_text(scale * beat->steady.per_second)),
+            set("peak", beat->peak.per_second / beat->steady.per_second),
+            set("burst", burst(scale * bytes_in(beat->peak_lasts, beat->peak)))};
+  }
+  const Bytes size = burst(bytes_in(*spec.every, each));
+  if (const auto& ingest = spec.ingest) {
+    const double samples =
+        static_cast<double>(spec.burst) / static_cast<double>(ingest->sample_size);
+    return {set("sample_size",
+                std::max<Bytes>(static_cast<Bytes>(static_cast<double>(size) / samples), 1))};
+  }
+  return {set("burst", size)};
+}
+
+}  // namespace crosstalk::scenario

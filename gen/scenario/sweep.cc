@@ -1,0 +1,232 @@
+#include "gen/scenario/sweep.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "core/volumes.h"
+#include "gen/scenario/nccl_environment.h"
+#include "gen/scenario/workload_keys.h"
+
+namespace crosstalk::scenario {
+namespace {
+
+using analysis::SweepPlan;
+
+constexpr std::size_t kMostRows = 100'000;
+constexpr std::uint32_t kMostIterations = 1'000'000;
+// Long enough to tell whether a core was the limit.
+constexpr Nanos kLeastMeasured = 10ms;
+constexpr Nanos kLeastMeasuredBeside = 500ms;
+
+constexpr auto kFlags = std::to_array<FlagInfo>({
+    {"--minbytes", "-b", "SIZE", "The first size (32M)"},
+    {"--maxbytes", "-e", "SIZE", "The greatest size (32M)"},
+    {"--stepbytes", "-i", "SIZE", "Added to each size (1M)"},
+    {"--stepfactor", "-f", "N", "Multiplies each size, in place of that"},
+    {"--iters", "-n", "N", "Iterations to time, at least (20)"},
+    {"--warmup_iters", "-w", "N", "Iterations before those (1)"},
+    {"--agg_iters", "-m", "N", "Multiplies --iters (1)"},
+    {"--run_cycles", "-N", "N", "Times to go through the sizes (1)"},
+    {"--check", "-c", "N", "0 prints N/A for #wrong, unless some are (1)"},
+    {"--op", "-o", "OP", "Only sum"},
+    {"--datatype", "-d", "TYPE", "float, half, bfloat16 or int32 (float)"},
+    {"--root", "-r", "RANK", "Of a broadcast (0)"},
+    {"--average", "-a", "N", "Whose time: 0 the first rank's, 1 the mean, 2 least, 3 most (1)"},
+    {"--timeout", "-T", "SECONDS", "For one measurement; worked out from the links if left out"},
+    {"--ngpus", "-g", "N", "Only 1; list a host's NICs for more ranks"},
+    {"--collective", "", "OP",
+     "all_reduce, all_gather, reduce_scatter, alltoall, broadcast or sendrecv"},
+    {"--algorithm", "", "NAME", "ring, or for all_reduce also tree"},
+    {"--transport", "", "NAME", "rdma or tcp"},
+    {"--dscp", "", "DSCP", "In place of NCCL_IB_TC"},
+    {"--channels", "", "N", "Parallel rings (2; 1 for alltoall)"},
+    {"--nthreads", "-t"},
+    {"--output_file", "-J"},
+    // The rest are about a GPU.
+    {"--blocking", "-z"},
+    {"--parallel_init", "-p"},
+    {"--stream_null", "-y"},
+    {"--cudagraph", "-G"},
+    {"--report_cputime", "-C"},
+    {"--report_timestamps", "-S"},
+    {"--local_register", "-R"},
+    {"--cta_policy", "-x"},
+    {"--device_implementation", "-D"},
+    {"--device_cta_count", "-V"},
+    {"--memory", "-M"},
+    {"--unalign", "-u"},
+});
+
+// The scenario's first collective is the one that is swept, unless it is all that there is.
+Plan plan_beside(Plan plan, std::vector<std::string>& notes) {
+  std::erase_if(plan.workloads, [](const WorkloadPlan& each) { return each.probe() != nullptr; });
+  if (plan.workloads.empty()) {
+    fail("--beside: the scenario has only probes, which are no load; add a [[shuffle]]");
+  }
+  WorkloadPlan swept{.name = "sweep", .spec = CollectiveSpec{}};
+  if (const WorkloadPlan& first = plan.workloads.front();
+      first.collective() != nullptr && plan.workloads.size() > 1) {
+    notes.push_back(fmt::format(
+        "In the place of {}, with its hosts, transport, class and queue pairs.", first.name));
+    swept.dscp = first.dscp;
+    swept.ranks = first.ranks;
+    swept.spec = CollectiveSpec{.transport = first.collective()->transport,
+                                .verbs = first.collective()->verbs};
+    plan.workloads.erase(plan.workloads.begin());
+  }
+  plan.timing.rounds = 1;
+  plan.timing.phase = kLeastMeasuredBeside;
+  for (WorkloadPlan& load : plan.workloads) {
+    load.background = true;
+    if (auto* shuffle = std::get_if<ShuffleSpec>(&load.spec)) {
+      shuffle->aim.reset();
+      // A shorter time might fall wholly within a burst, or between two.
+      plan.timing.phase = std::max(plan.timing.phase, shuffle->every.value_or(0ns));
+    }
+  }
+  notes.push_back(
+      fmt::format("Each measurement lasts at least {}.", format_duration(plan.timing.phase)));
+  plan.workloads.insert(plan.workloads.begin(), swept);
+  plan.switches.clear();
+  plan.checks.clear();
+  return plan;
+}
+
+Plan plan_alone(const Roster& roster) {
+  return {.name = "sweep",
+          .timing = {.rounds = 1, .warmup = 0ns, .phase = kLeastMeasured},
+          .hosts = roster.hosts,
+          .workloads = {{.name = "sweep", .spec = CollectiveSpec{}}}};
+}
+
+// It also takes the name of nccl-tests' program.
+Op parse_collective(const std::string& text) {
+  constexpr std::string_view kProgram = "_perf";
+  return named<Op>(kOpNames)(
+      text.ends_with(kProgram) ? text.substr(0, text.size() - kProgram.size()) : text);
+}
+
+void read_collective_flags(const FlagReader& flags, WorkloadPlan& workload) {
+  auto& spec = std::get<CollectiveSpec>(workload.spec);
+  flags.read("--collective", spec.op, parse_collective);
+  flags.read("--algorithm", spec.algorithm, named<Algorithm>(kAlgorithmNames));
+  spec.channels = usual_channels(spec.op);
+  flags.read("--channels", spec.channels, between(1U, 64U));
+  if (spec.algorithm == Algorithm::tree && (spec.op != Op::all_reduce || spec.channels % 2 != 0)) {
+    flags.report("--algorithm", "a tree needs --collective all_reduce, and even --channels");
+  }
+  flags.read("--datatype", spec.datatype, named<Datatype>(analysis::kNcclTypeNames));
+  flags.read("--root", spec.root, between(0U, std::max(workload.rank_count(), 1U) - 1));
+  spec.root = spec.op == Op::broadcast ? spec.root : 0;
+  if (flags.read("--dscp", workload.dscp, parse_dscp)) {
+    spec.verbs.credit_dscp = workload.dscp;
+  }
+  spec.least_warmups = 1;
+  spec.least_iterations = 20;
+  flags.read("--warmup_iters", spec.least_warmups, between(0U, kMostIterations));
+  flags.read("--iters", spec.least_iterations, between(1U, kMostIterations));
+  flags.read("--agg_iters", [&](const std::string& text) {
+    spec.least_iterations *= between(1U, kMostIterations / spec.least_iterations)(text);
+  });
+}
+
+void read_gpu_flags(const FlagReader& flags, std::vector<std::string>& notes) {
+  for (const char* name : {"--ngpus", "--nthreads"}) {
+    flags.read(name, [](const std::string& text) {
+      if (trim(text) != "1") {
+        fail(
+            "there are no GPUs, and a rank is a NIC; leave this out, and for several ranks on "
+            "a host list its NICs: --hosts 'gpu[01-02]/mlx5_[0-7]'");
+      }
+    });
+  }
+  flags.read("--op", [](const std::string& text) {
+    if (trim(text) != "sum") {
+      fail("only sum is offered, since every other sends the same bytes; leave this out");
+    }
+  });
+  flags.read("--output_file", [](const std::string& /*text*/) {
+    fail("nccl-tests' own file is not written; give --json, and redirect standard output");
+  });
+  const auto* first = std::ranges::find(kFlags, "--blocking", &FlagInfo::name);
+  for (const FlagInfo& flag : std::span{first, kFlags.end()}) {
+    if (flags.has(flag.name)) {
+      notes.push_back(
+          fmt::format("{} ({}) has no effect: there is no GPU, and iterations run back "
+                      "to back.",
+                      flag.letter, flag.name));
+    }
+  }
+}
+
+void read_sizes(const FlagReader& flags, SweepPlan& sweep) {
+  const auto size = [](const std::string& text) {
+    return parse_size_up_to(text, kLargestCollective);
+  };
+  const auto size_or_zero = [&](const std::string& text) {
+    return parse_size(text) == 0 ? 0 : size(text);
+  };
+  std::uint32_t cycles = 1;
+  flags.read("--minbytes", sweep.least_size, size_or_zero);
+  flags.read("--maxbytes", sweep.most_size, size_or_zero);
+  flags.read("--stepbytes", sweep.step_bytes, size);
+  flags.read("--stepfactor", sweep.step_factor, between(1U, 1024U));
+  flags.read("--run_cycles", cycles, between(1U, 10'000U));
+  if (sweep.least_size > sweep.most_size) {
+    flags.report("--minbytes",
+                 fmt::format("{} is more than --maxbytes, which is {}; give both",
+                             format_size(sweep.least_size), format_size(sweep.most_size)));
+  }
+  const Bytes unit = size_unit(sweep.spec(), std::max(sweep.workload().rank_count(), 1U));
+  for (; cycles > 0; --cycles) {
+    for (Bytes next = sweep.least_size; next <= sweep.most_size && sweep.sizes.size() <= kMostRows;
+         next = sweep.step_factor > 1 ? std::max<Bytes>(next * sweep.step_factor, 1)
+                                      : next + sweep.step_bytes) {
+      sweep.sizes.push_back(next - next % unit);
+    }
+  }
+  if (sweep.sizes.size() > kMostRows) {
+    flags.report("--stepbytes", fmt::format("that makes over {} rows; give -f 2", kMostRows));
+  }
+}
+
+}  // namespace
+
+std::span<const FlagInfo> sweep_flags() { return kFlags; }
+
+SweepPlan resolve_sweep(const SweepInput& input) {
+  SweepPlan sweep;
+  sweep.plan = input.beside ? plan_beside(*input.beside, sweep.notes) : plan_alone(input.roster);
+  WorkloadPlan& workload = sweep.plan.workloads.front();
+  auto& spec = std::get<CollectiveSpec>(workload.spec);
+  Problems problems;
+  const FlagReader flags(input.flags, problems);
+  flags.read("--transport", spec.transport, parse_transport);
+  if (workload.ranks.empty()) {
+    workload.ranks = input.roster.ranks;
+  }
+  for (Rank& rank : workload.ranks) {
+    rank.carrier = spec.transport;
+  }
+  if (workload.ranks.size() < 2) {
+    flags.report("--hosts", "a collective needs at least 2 ranks; list more hosts");
+  }
+  follow_nccl_environment(input.environment, problems, sweep);
+  read_collective_flags(flags, workload);
+  read_gpu_flags(flags, sweep.notes);
+  read_sizes(flags, sweep);
+  flags.read("--average", sweep.average, between(0U, 3U));
+  flags.read("--check", [&](const std::string& text) {
+    sweep.shows_wrong = parse_between(text, 0, kMostIterations) > 0;
+  });
+  flags.read("--timeout", [&](const std::string& text) {
+    const std::chrono::seconds limit{parse_between(text, 0, 7 * 24 * 3600)};
+    sweep.timeout = limit > 0s ? std::optional(limit) : std::nullopt;
+  });
+  problems.throw_if_any();
+  spec.size = sweep.sizes.back();  // Which needs the most memory.
+  return sweep;
+}
+
+}  // namespace crosstalk::scenario

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+
+#include "analysis/sweep.h"
+#include "gen/scenario/flags.h"
+#include "gen/scenario/hosts.h"
+
+namespace crosstalk::scenario {
+
+// nccl-tests' flags, and a few of our own.
+std::span<const FlagInfo> sweep_flags();
+
+struct SweepInput {
+  Given flags;
+  Given environment;           // What begins with NCCL_.
+  std::optional<Plan> beside;  // Its hosts are then the sweep's.
+  Roster roster;
+};
+
+// Contacts nothing. Throws one Error with every problem.
+analysis::SweepPlan resolve_sweep(const SweepInput& input);
+
+}  // namespace crosstalk::scenario

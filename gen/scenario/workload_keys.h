@@ -1,0 +1,40 @@
+#pragma once
+
+#include "gen/scenario/workloads.h"
+
+// What the tables of several kinds of workload have in common.
+
+namespace crosstalk::scenario {
+
+inline constexpr Nanos kLeastPeriod = 10us;
+
+Bytes parse_size_up_to(const std::string& text, Bytes largest);
+// `if_shorter` ends the message about a period that is too short.
+Nanos parse_period(const std::string& text, const Timing& timing, std::string_view if_shorter);
+
+// For an enumeration whose values are in the order of `names`.
+template <typename Value>
+auto named(std::span<const std::string_view> names) {
+  return [names](const std::string& text) {
+    return static_cast<Value>(parse_choice(text, {names.begin(), names.end()}));
+  };
+}
+
+WorkloadPlan read_common(Section& section, std::string default_name);
+// For a workload that loads the fabric.
+WorkloadPlan read_load(Section& section, std::string default_name);
+
+// The ranks that `key` names, or `otherwise` without it. Nothing if there was an error.
+std::optional<std::vector<Rank>> read_ranks(Section& section, std::string_view key,
+                                            const Roster& roster,
+                                            std::optional<std::vector<Rank>> otherwise);
+// Those of `hosts`: at least two.
+std::vector<Rank> read_ring(Section& section, std::string_view noun, const Roster& roster,
+                            Carrier carrier);
+// Gives `nic` to the ranks that have picked none.
+void read_nic(Section& section, std::vector<Rank>& ranks);
+
+// Reports `key` if the table has it, and `allowed` is false.
+void allow_if(Section& section, std::string_view key, bool allowed, std::string_view otherwise);
+
+}  // namespace crosstalk::scenario
