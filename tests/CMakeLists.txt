@@ -20,6 +20,7 @@ endif()
 
 add_executable(unit-tests
   main.cc
+  analysis/budget_test.cc
   analysis/causes_test.cc
   analysis/checkup_test.cc
   analysis/coverage_test.cc
@@ -30,9 +31,11 @@ add_executable(unit-tests
   collectives/reduce_test.cc
   collectives/relay_test.cc
   collectives/ring_test.cc
+  collectives/schedules_test.cc
   core/plan_test.cc
   core/samples_test.cc
   core/units_test.cc
+  etl/arrivals_test.cc
   etl/connection_test.cc
   etl/port_setup_test.cc
   etl/shuffle_test.cc
@@ -43,6 +46,7 @@ add_executable(unit-tests
   gen/exposition_test.cc
   gen/placement_test.cc
   gen/scenario_test.cc
+  gen/workload_keys_test.cc
   lab/switch_test.cc
   rdma/links_test.cc
   rdma/path_test.cc

@@ -17,10 +17,11 @@ phase = "10s"               # measured time of each of those
 
 [[collective]]
 name = "training"
-op = "all_reduce"
+op = "all_reduce"           # or all_gather, reduce_scatter, alltoall, broadcast, sendrecv
 size = "32MiB"
 transport = "rdma"          # or "tcp"
 dscp = 26                   # your fabric's RoCE class: NCCL_IB_TC divided by 4
+# compute = "200ms"         # makes each iteration a training step
 # channels = 2
 # queue_pairs = 1           # as NCCL_IB_QPS_PER_CONNECTION
 
@@ -30,6 +31,7 @@ engine = "dpdk"             # needs `crosstalk agent --dpdk-port`; "kernel" need
 burst = "1GiB"              # each host sends this, divided among all the others
 every = "500ms"             # left out: back to back, two bursts in flight
 dscp = "CS1"
+# preset = "spark"          # or "ray", "dask": their connections, blocks and bytes in flight
 # connections = 4           # to each peer
 # threads = 1               # cores on each host; the run says when it needs more
 # congestion = "cubic"      # or "dctcp", where the switches mark ECN

@@ -36,6 +36,7 @@ def make_parser() -> Parser:
         help="each port's speed, each way; or none, for unshaped (20Mb/s)")
     add("--mtu", type=int, default=4200, metavar="BYTES", help="of the fabric (4200)")
     add("--rails", type=int, default=1, metavar="N", help="ports of each host (1)")
+    add("--vrf", action="store_true", help="give each guest a VRF named etl, on a VLAN of eth0")
     add("--qos", choices=QOS_MODES,
         help="one shared queue; a low-priority queue for CS1; all traffic in a lossless class; or"
         " only DSCP 26 in it (none)")
@@ -75,6 +76,7 @@ def start(arguments: list[str]) -> int:
         mtu=require_between("--mtu", flags.mtu, 1280, 9216),
         light=flags.light,
         rails=require_between("--rails", flags.rails, 1, MOST_RAILS),
+        vrf=flags.vrf,
         own_switch=bool(qos.startswith("pfc") or flags.switches or flags.uplink or flags.fault),
         switches=require_between("--switches", switches, 1, flags.hosts),
         uplink_rate=parse_rate("--uplink", flags.uplink or "none"),

@@ -20,7 +20,19 @@ finish_rail() {
   rdma link add "rxe$1" type rxe netdev "eth$1"
 }
 
+add_vrf() {
+  ip -batch - <<NETWORK
+link add $1 up type vrf table 10
+link add link eth0 name eth0.10 type vlan id 10
+link set eth0.10 master $1 up
+address add 198.18.2.${number:?}/24 dev eth0.10
+NETWORK
+}
+
 after_network() {
+  if [ -n "${vrf:-}" ]; then
+    add_vrf "$vrf"
+  fi
   # For `crosstalk-lab exec`. Only the lab's own control network reaches it.
   busybox nc -ll -p "${shell_port:?}" -e /bin/bash &
 }

@@ -41,6 +41,7 @@ def write_start_script(host: Host, settings: Settings, crosstalk: Path) -> None:
         "number": host.number,
         "mtu": settings.mtu,
         "rails": settings.rails,
+        "vrf": "etl" if settings.vrf else "",
         "link_rate": f"{settings.link_rate / 1000}kb/s" if settings.link_rate else "",
         "control_address": host.control_address,
         "agent_port": AGENT_PORT,

@@ -110,6 +110,7 @@ class Settings:
     mtu: int
     light: bool
     rails: int
+    vrf: bool
     own_switch: bool  # crosstalk-switch, in place of a Linux bridge.
     switches: int
     uplink_rate: int | None
@@ -136,6 +137,8 @@ class Settings:
             raise LabError("this lab's switch is a Linux bridge; start a lab with --qos pfc")
         if self.link_rate is None and (self.own_switch or self.qos != "none"):
             raise LabError("an unshaped link has no queue; give --link a rate")
+        if self.vrf and self.light:
+            raise LabError("--vrf needs the guests' own kernel; leave out --light")
         if self.weights and self.qos != "pfc-isolated":
             raise LabError("--weights divides a link between two classes; add --qos pfc-isolated")
         for fault in map(parse_fault, self.faults):

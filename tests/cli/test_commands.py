@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 
 import pytest
-from harness import CROSSTALK, EXAMPLES, ROOT, run
+from harness import CROSSTALK, EXAMPLES, ROOT, refusal, run
 
 EXAMPLE = EXAMPLES / "etl-beside-training.toml"
 
@@ -17,13 +17,7 @@ def dry_run(*arguments):
     return done.stdout
 
 
-def refusal(*arguments):
-    done = run(CROSSTALK, *arguments)
-    assert (done.returncode, done.stdout) == (2, "")
-    return done.stderr
-
-
-@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.name)
+@pytest.mark.parametrize("example", sorted(EXAMPLES.rglob("*.toml")), ids=lambda path: path.name)
 def test_every_example_resolves_the_same_each_time(example):
     assert dry_run(example) == dry_run(example)
     assert json.loads(dry_run(example, "--json"))["workloads"]
@@ -95,9 +89,22 @@ def test_an_agent_refuses_bad_flags_before_it_listens(flags, remedy):
     assert remedy in refusal("agent", "--key-file", "key", "--listen", "127.0.0.1:0", *flags)
 
 
-@pytest.mark.parametrize("table", ["", "plan.", "training.", "etl.", "host.all."])
-def test_the_manual_has_every_scenario_key(table):
-    offered = refusal("run", EXAMPLE, "--set", f"{table}qqqqqq=1").split("choose from ")[1]
+@pytest.mark.parametrize("example, table", [
+    *[(EXAMPLE.name, table) for table in ("", "plan.", "training.", "etl.", "host.all.")],
+    ("ingest.toml", "ingest."),
+    ("pause-spreading.toml", "probe."),
+])
+def test_the_manual_has_every_scenario_key(example, table):
+    message = refusal("run", EXAMPLES / example, "--set", f"{table}qqqqqq=1")
     manual = (ROOT / "docs/scenario.md").read_text()
-    for key in offered.strip().split(", "):
+    for key in message.split("choose from ")[1].strip().split(", "):
         assert re.search(rf"`\[*{key}\b", manual), key
+
+
+@pytest.mark.parametrize("remedy", ["dscp", "rate", "staging", "vrf", "own-link"])
+def test_each_remedy_is_one_line(remedy):
+    def lines_of(name):
+        text = (EXAMPLES / "remedies" / f"{name}.toml").read_text()
+        return [line for line in text.splitlines() if not line.startswith("#")]
+
+    assert lines_of(remedy)[:-1] == lines_of("none")

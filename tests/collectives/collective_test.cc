@@ -1,7 +1,11 @@
 #include "collectives/collective.h"
 
 #include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
 
+#include "core/volumes.h"
+#include "support/collective_kinds.h"
+#include "support/draws.h"
 #include "support/memory_transport.h"
 #include "support/plans.h"
 #include "support/ranks.h"
@@ -9,16 +13,22 @@
 namespace crosstalk::collectives {
 namespace {
 
-// Three ranks whose hops take 10 ms, so that an iteration's four hops take 40 ms.
-class TimedRing : public testing::Test {
- protected:
-  TimedRing() {
-    for (std::uint32_t rank = 0; rank < 3; ++rank) {
-      const Assignment assignment = test::assignment_of(workload, rank);
-      const Schedule schedule = schedule_of(assignment);
-      ranks.all.push_back(make_collective(
-          assignment, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule),
-          std::make_shared<Crew>(1), [this] { return fabric.now; }));
+// All ranks of a collective, over links that take `fabric.delay`.
+struct Job {
+  void set_up(const CollectiveSpec& spec, std::uint32_t count) {
+    workload = test::workload_of("job", spec, count);
+    workload.threads = static_cast<std::uint32_t>(ranks.threads);
+    for (std::uint32_t rank = 0; rank < count; ++rank) {
+      const auto crew = std::make_shared<Crew>(workload.threads);
+      Assignment part = test::assignment_of(workload, rank);
+      part.seed += rank == stranger ? 1 : 0;
+      part.cues = rank == 0 ? cues : nullptr;
+      for (; part.thread < workload.threads; ++part.thread) {
+        const Schedule schedule = schedule_of(part);
+        ranks.all.push_back(make_collective(
+            part, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule), crew,
+            [this] { return fabric.now; }));
+      }
     }
   }
 
@@ -26,16 +36,28 @@ class TimedRing : public testing::Test {
     return ranks.simulate_until(stage, fabric.now, 1ms, limit);
   }
 
-  WorkloadPlan workload = test::workload_of("ring", CollectiveSpec{.size = 1200}, 3);
+  bool run_phase(const Window& window) {
+    ranks.start(window);
+    const bool settled = run_until(Stage::settled);
+    ranks.stop(fabric.now);
+    return settled && run_until(Stage::drained);
+  }
+
+  WorkloadPlan workload;
   test::MemoryFabric fabric{.delay = 10ms};
   test::Ranks ranks;
+  std::optional<std::uint32_t> stranger;  // A rank with other data than the rest expect.
+  std::shared_ptr<StepCues> cues = std::make_shared<StepCues>();
+};
+
+// Three ranks whose hops take 10 ms, so that an iteration's four hops take 40 ms.
+class TimedRing : public testing::Test, protected Job {
+ protected:
+  TimedRing() { set_up({.size = 1200}, 3); }
 };
 
 TEST_F(TimedRing, AllRanksMeasureTheIterationsThatBeginInTheWindow) {
-  ranks.start({Time{0ms}, Time{100ms}, Time{290ms}});
-  ASSERT_TRUE(run_until(Stage::settled));
-  ranks.stop(fabric.now);
-  ASSERT_TRUE(run_until(Stage::drained));
+  ASSERT_TRUE(run_phase({Time{0ms}, Time{100ms}, Time{290ms}}));
 
   for (const RankResult& result : ranks.results()) {
     // Those that begin at 120, 160, 200, 240 and 280 ms; the last ends after the window.
@@ -92,6 +114,88 @@ TEST_F(TimedRing, StoppingBeforeTheStartSendsNothing) {
   ranks.stop(fabric.now);
   EXPECT_TRUE(run_until(Stage::drained));
   EXPECT_EQ(ranks.total(&Counters::bytes_sent), 0);
+}
+
+std::vector<std::int64_t> measured_by(const RankResult& result) {
+  std::vector<std::int64_t> iterations;
+  std::ranges::transform(result.samples, std::back_inserter(iterations), &Sample::index);
+  return iterations;
+}
+
+RC_GTEST_PROP(EveryCollective, GetsTheRightNumbersAndItsRanksAgreeOnWhatCounts, ()) {
+  using test::any_between;
+  const std::uint32_t count = any_between(2, 1U << any_between(1, 6));
+  CollectiveSpec spec = test::kCollectives.at(any_between(0, test::kCollectives.size() - 1));
+  spec.datatype = static_cast<Datatype>(any_between(0, kDatatypeNames.size() - 1));
+  spec.root = any_between(0, count - 1);
+  spec.size = round_up<Bytes>(any_between(1, 100'000), size_unit(spec, count));
+  spec.least_warmups = any_between(0, 3);
+  spec.least_iterations = any_between(1, 5);
+  Job job;
+  job.fabric.delay = 1ms;
+  job.ranks.threads = spec.size > 64 * kKiB ? any_between(1, 2) : 1;
+  job.set_up(spec, count);
+  RC_ASSERT(job.run_phase({Time{0ms}, Time{2ms}, Time{4ms}}));
+
+  const std::vector<RankResult> results = job.ranks.results();
+  RC_ASSERT(results[0].samples.size() >= spec.least_iterations);
+  RC_ASSERT(results[0].samples.front().index >= spec.least_warmups);
+  for (const RankResult& result : results) {
+    RC_ASSERT(measured_by(result) == measured_by(results[0]));
+    RC_ASSERT(result.counters.started == results[0].counters.started);
+    RC_ASSERT(result.counters.verified == 1);
+    RC_ASSERT(result.counters.wrong + result.counters.unfinished == 0);
+  }
+  RC_ASSERT(job.ranks.total(&Counters::bytes_sent) == job.ranks.total(&Counters::bytes_received));
+}
+
+TEST(EveryCollective, ShowsARankWithOtherData) {
+  for (CollectiveSpec spec : test::kCollectives) {
+    spec.size = 8000;
+    Job job{.stranger = 2};
+    job.set_up(spec, 5);
+    ASSERT_TRUE(job.run_phase({Time{0ms}, Time{0ms}, Time{1ms}}));
+    EXPECT_GT(job.ranks.total(&Counters::wrong), 1500) << test::label_of(spec);
+  }
+}
+
+// On three ranks, a bucket's All-Reduce takes 40 ms, and a gather or a scatter 20 ms.
+class TrainingSteps : public testing::Test, protected Job {
+ protected:
+  Nanos time_of(const TrainingStep& step) {
+    set_up({.size = step.buckets * Bytes{1200}, .step = step}, 3);
+    EXPECT_TRUE(run_phase({Time{0ms}, Time{0ms}, Time{1s}}));
+    EXPECT_EQ(ranks.total(&Counters::wrong), 0);
+    EXPECT_EQ(ranks.total(&Counters::verified), 3);
+    return Nanos{ranks.total(&Counters::total_ns) / ranks.total(&Counters::samples)};
+  }
+};
+
+TEST_F(TrainingSteps, WithoutOverlapEveryBucketIsExposed) {
+  EXPECT_EQ(time_of({.compute = 300ms, .buckets = 4}), 300ms + 4 * 40ms);
+  EXPECT_EQ(ranks.total(&Counters::exchange_ns), ranks.total(&Counters::samples) * 160'000'000);
+  EXPECT_EQ(cues->compute.time_of(1), Time{460ms});
+  EXPECT_EQ(cues->exchange.time_of(1), Time{760ms});
+}
+
+TEST_F(TrainingSteps, WithOverlapOnlyTheLastIs) {
+  EXPECT_EQ(time_of({.compute = 300ms, .buckets = 4, .overlap = true}), 300ms + 40ms);
+}
+
+TEST_F(TrainingSteps, BucketsSlowerThanTheirSlicesQueueUp) {
+  // The forward pass, the first of four slices of the backward pass, and then all the exchanges.
+  EXPECT_EQ(time_of({.compute = 60ms, .buckets = 4, .overlap = true}), 20ms + 10ms + 4 * 40ms);
+}
+
+TEST_F(TrainingSteps, FsdpGathersTwiceAndScattersOnce) {
+  EXPECT_EQ(time_of({.compute = 300ms, .buckets = 2, .sharding = Sharding::fsdp}),
+            300ms + 2 * 3 * 20ms);
+  EXPECT_EQ(ranks.total(&Counters::bytes_sent), ranks.total(&Counters::started) * 3 * 2400 * 2 / 3);
+}
+
+TEST_F(TrainingSteps, FsdpWithOverlapExposesItsFirstGatherAndItsLastScatter) {
+  EXPECT_EQ(time_of({.compute = 300ms, .buckets = 2, .sharding = Sharding::fsdp, .overlap = true}),
+            300ms + 2 * 20ms);
 }
 
 }  // namespace

@@ -1,9 +1,7 @@
 #include "collectives/ring.h"
 
 #include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
 
-#include <bitset>
 #include <deque>
 
 #include "collectives/executor.h"
@@ -50,79 +48,6 @@ TEST(Ring, ThreadsShareOutTheChannels) {
   EXPECT_EQ(ring_all_reduce(ring, {1, 1, 2}).inbound, (std::vector<StreamKey>{{0, 1}, {0, 3}}));
   EXPECT_EQ(ring_all_reduce(ring, {1, 1, 2}).programs[1][0].offset,
             ring_all_reduce(ring, {1}).programs[3][0].offset);
-}
-
-using Contributors = std::bitset<64>;
-
-// What all ranks' programs for one channel do, followed step by step as sets of contributors.
-struct Trace {
-  Bytes sent = 0;
-  std::vector<std::vector<std::pair<Bytes, Bytes>>> results;  // By rank: offset and size.
-
-  void follow(const std::vector<Schedule>& schedules, std::size_t channel) {
-    struct Sent {
-      Bytes offset;
-      Bytes size;
-      Contributors contributors;
-    };
-    const std::size_t ranks = schedules.size();
-    std::vector<std::deque<Sent>> inboxes(ranks);
-    for (std::size_t index = 0; index < schedules[0].programs[channel].size(); ++index) {
-      for (std::size_t rank = 0; rank < ranks; ++rank) {
-        const Step& step = schedules[rank].programs[channel][index];
-        Contributors sum;
-        if (!step.from.empty()) {
-          RC_ASSERT(!inboxes[rank].empty());
-          const Sent arrival = inboxes[rank].front();
-          inboxes[rank].pop_front();
-          RC_ASSERT(arrival.offset == step.offset && arrival.size == step.size);
-          sum = arrival.contributors;
-        }
-        RC_ASSERT(!(step.adds_input && sum[rank]));
-        sum[rank] = sum[rank] || step.adds_input;
-        RC_ASSERT(step.is_result == (sum.count() == ranks));
-        RC_ASSERT(step.size <= kSliceBytes);
-        if (step.is_result && step.size > 0) {
-          results[rank].emplace_back(step.offset, step.size);
-        }
-        for (const auto link : step.to) {
-          inboxes[schedules[rank].outbound[link].peer].push_back({step.offset, step.size, sum});
-          sent += step.size;
-        }
-      }
-    }
-  }
-};
-
-std::uint32_t any_between(std::uint32_t least, std::uint32_t most) {
-  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
-}
-
-RC_GTEST_PROP(Ring, EveryRankEndsWithEveryElementSummedOnce, ()) {
-  const std::uint32_t ranks = any_between(2, 64);
-  const std::uint32_t channels = any_between(1, 8);
-  const Bytes size = sizeof(float) * any_between(1, 1U << any_between(1, 27));
-  std::vector<Schedule> schedules;
-  schedules.reserve(ranks);
-  for (std::uint32_t rank = 0; rank < ranks; ++rank) {
-    schedules.push_back(ring_all_reduce({ranks, size, channels}, {rank}));
-  }
-  Trace trace;
-  trace.results.resize(ranks);
-  for (std::size_t channel = 0; channel < schedules[0].programs.size(); ++channel) {
-    trace.follow(schedules, channel);
-  }
-
-  RC_ASSERT(trace.sent == 2 * Bytes{ranks - 1} * size);
-  for (auto& results : trace.results) {
-    std::ranges::sort(results);
-    Bytes covered = 0;
-    for (const auto& [offset, length] : results) {
-      RC_ASSERT(offset == covered);
-      covered += length;
-    }
-    RC_ASSERT(covered == size);
-  }
 }
 
 // Gives the elements found wrong, or -1 if the ranks deadlock. `seed_of` gives each rank's payload.

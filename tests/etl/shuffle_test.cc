@@ -196,6 +196,72 @@ TEST_F(SimulatedShuffle, ARateIsKeptOverAllOfASendersThreads) {
   EXPECT_NEAR(share_of_link() * 100e6 * 1448 / 1538 / (3 * 60e6), 1, 0.01);
 }
 
+TEST_F(SimulatedShuffle, PulledBlocksLoseNoByteAndAreNotCountedWithTheirOffers) {
+  ranks.threads = 2;
+  network.loss_per_thousand = 10;
+  start({.burst = kBurst, .pull = true, .block = 7'001, .bytes_in_flight = 60'000});
+  EXPECT_EQ(finish().unfinished, 0);
+}
+
+TEST_F(SimulatedShuffle, AReceiverThatPullsLimitsItsQueueHoweverManySend) {
+  const auto queue =
+      run_incast({.pull = true, .block = 10'000, .bytes_in_flight = 50'000}, 1'000'000);
+  EXPECT_EQ(queue.dropped, 0);
+  EXPECT_LT(queue.queued_bytes_seen / static_cast<double>(queue.packets), 50'000);
+  EXPECT_GT(share_of_link(), 0.97);
+}
+
+TEST_F(SimulatedShuffle, SendersThatPushEachAddTheirOwnBytesInFlight) {
+  const auto queue = run_incast({.block = 10'000, .bytes_in_flight = 50'000}, 1'000'000);
+  EXPECT_NEAR(queue.queued_bytes_seen / static_cast<double>(queue.packets), 85'000, 15'000);
+}
+
+TEST_F(SimulatedShuffle, TheHotReceiverGetsItsFactorFromEachSender) {
+  start({.burst = kBurst, .every = 100ms, .skew = Skew{4, 1}});
+  finish();
+  // Four fifths from each of two; or else a fifth from one, and half of the hot one's own.
+  EXPECT_NEAR(static_cast<double>(ranks.all[1]->bytes_received()) /
+                  static_cast<double>(ranks.all[0]->bytes_received()),
+              1.6 / 0.7, 0.001);
+}
+
+TEST_F(SimulatedShuffle, AnIncastMovesBetweenReceiversAndLosesNoByte) {
+  start({.burst = kBurst, .every = 30ms, .pull = true, .incast = true});
+  finish();
+  for (const auto& rank : ranks.all) {
+    EXPECT_GT(rank->bytes_received(), 0U);
+    EXPECT_EQ(rank->bytes_received() % kBurst, 0U);
+  }
+}
+
+TEST_F(SimulatedShuffle, StagingDrainsABurstAtItsRate) {
+  start({.burst = kBurst, .every = 100ms, .rate = BitRate{25e6}, .staging = kBurst});
+  EXPECT_NEAR(finish().mean, 80e6, 2e6);
+  EXPECT_EQ(ranks.total(&Counters::bytes_spilled), 0);
+}
+
+TEST_F(SimulatedShuffle, WhatStagingCannotHoldGoesAtOnce) {
+  start({.burst = kBurst, .every = 100ms, .rate = BitRate{25e6}, .staging = kBurst / 2});
+  EXPECT_NEAR(finish().mean, 40e6, 3e6);
+  EXPECT_NEAR(static_cast<double>(ranks.total(&Counters::bytes_spilled)) /
+                  static_cast<double>(ranks.total(&Counters::bytes_sent)),
+              0.5, 0.03);
+}
+
+TEST_F(SimulatedShuffle, TrainersThatAreFedInTimeNeverStarve) {
+  start({.burst = kBurst, .every = 50ms, .ingest = Ingest{}});
+  finish();
+  EXPECT_EQ(ranks.total(&Counters::starved_ns), 0);
+  EXPECT_EQ(ranks.total(&Counters::bytes_measured), 3 * 6 * std::int64_t{kBurst});
+}
+
+TEST_F(SimulatedShuffle, TrainersFedAtHalfTheirAppetiteStarveHalfTheTime) {
+  start({.burst = kBurst, .every = 25ms, .rate = BitRate{40e6}, .ingest = Ingest{}});
+  finish();
+  EXPECT_NEAR(to_seconds(Nanos{ranks.total(&Counters::starved_ns)}) / 3 / to_seconds(kPhase), 0.5,
+              0.03);
+}
+
 TEST_F(SimulatedShuffle, CubicFillsAQueueUntilItOverflows) {
   const auto queue = run_incast({}, 30'000);
   EXPECT_EQ(queue.marked, 0);

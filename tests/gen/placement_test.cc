@@ -92,6 +92,32 @@ TEST_F(GpuHost, AVlanHasItsOwnGid) {
   EXPECT_TRUE(place_rdma(survey, wish, 26).vlan);
 }
 
+TEST_F(GpuHost, AVrfIsFoundOnAVlanOfAPortThatTheAgentWasGiven) {
+  survey.interfaces.push_back(interface("eth2.7", "203.0.113.129", 400e9));
+  survey.interfaces.back().cable = "eth2";
+  survey.interfaces.back().vrf = wish.vrf = "etl";
+  EXPECT_EQ(place_kernel(survey, wish).address, "203.0.113.129");
+  EXPECT_EQ(place_kernel(survey, wish).cable, "eth2");
+  wish.allowed_nics = {"eth1"};
+  EXPECT_THAT(test::error_of([&] { place_kernel(survey, wish); }), HasSubstr("ip vrf show"));
+}
+
+TEST_F(GpuHost, NcclsListOfDevicesIsReadAsNcclReadsIt) {
+  const std::map<std::string, std::string> chosen{{"mlx5", "mlx5_1"},
+                                                  {"mlx5_0,mlx5_2", "mlx5_2"},
+                                                  {"=mlx5_0:1", "mlx5_0"},
+                                                  {"^mlx5_1", "mlx5_2"},
+                                                  {"^=mlx5_1,mlx5_2", "mlx5_0"}};
+  for (const auto& [filter, device] : chosen) {
+    wish.settings.rdma_filter = filter;
+    EXPECT_EQ(place_rdma(survey, wish, 26).rdma_device, device) << filter;
+  }
+  for (const char* filter : {"=mlx5", "mlx5_1:2", "^mlx5"}) {
+    wish.settings.rdma_filter = filter;
+    EXPECT_THAT(rdma_error(), HasSubstr("leaves no active RDMA port")) << filter;
+  }
+}
+
 TEST_F(GpuHost, WhatCannotCarryTheAskedDscpIsRefused) {
   survey.rdma_ports[1].facts.forced_traffic_class = 98;
   EXPECT_THAT(rdma_error(), HasSubstr("DSCP 24, not 26"));

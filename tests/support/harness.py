@@ -23,6 +23,12 @@ def run(*command, timeout=300, input="", **options):
     return subprocess.run(list(map(str, command)), timeout=timeout, input=input, **PIPES, **options)
 
 
+def refusal(*arguments, **options):
+    done = run(CROSSTALK, *arguments, **options)
+    assert (done.returncode, done.stdout) == (2, "")
+    return done.stderr
+
+
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -53,6 +59,10 @@ def overrides(settings):
 def summary_of(done, status=0):
     assert done.returncode == status, done.stderr
     return json.loads(done.stdout)
+
+
+def sweep_rows(table):
+    return [line.split() for line in table.splitlines() if not line.startswith("#")]
 
 
 def total_of(run_folder, counter):

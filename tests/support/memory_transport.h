@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include <deque>
 #include <map>
 #include <memory>
@@ -13,8 +15,18 @@ namespace crosstalk::test {
 
 // A link within one process, whose ends share their slices. A message takes `delay` to arrive.
 class MemoryLink {
-  using Staging = std::array<std::byte, collectives::kSlots * collectives::kSliceBytes>;
-  std::unique_ptr<Staging> staging_ = std::make_unique_for_overwrite<Staging>();
+  // All-to-all on 64 ranks has 16 GiB of these, and touches little of it.
+  static constexpr Bytes kStagingBytes = collectives::kSlots * collectives::kSliceBytes;
+  struct Unmap {
+    void operator()(std::byte* staging) const { ::munmap(staging, kStagingBytes); }
+  };
+  static std::byte* map_staging() {
+    void* staging = ::mmap(nullptr, kStagingBytes, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    ::madvise(staging, kStagingBytes, MADV_NOHUGEPAGE);
+    return static_cast<std::byte*>(staging);
+  }
+  std::unique_ptr<std::byte, Unmap> staging_{map_staging()};
 
  public:
   struct Sender : collectives::SendLink {
@@ -40,8 +52,8 @@ class MemoryLink {
     return receiver.arrived() + freed_ != before;
   }
 
-  Sender sender{staging_->data()};
-  Receiver receiver{staging_->data()};
+  Sender sender{staging_.get()};
+  Receiver receiver{staging_.get()};
 
  private:
   std::deque<Time> arrivals_;

@@ -1,0 +1,234 @@
+// Follows every rank's schedule with sets of contributors in place of numbers, and compares the
+// outcome with each collective's definition.
+
+#include "collectives/schedules.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <bitset>
+#include <deque>
+#include <map>
+
+#include "core/tree.h"
+#include "core/volumes.h"
+#include "support/collective_kinds.h"
+#include "support/draws.h"
+#include "support/plans.h"
+
+namespace crosstalk::collectives {
+namespace {
+
+using Contributors = std::bitset<64>;
+using test::any_between;
+
+struct Piece {
+  Bytes offset = 0;
+  Bytes size = 0;
+  Contributors contributors;
+
+  bool operator==(const Piece&) const = default;
+};
+
+// In order, with neighbours of the same contributors joined.
+std::vector<Piece> joined(std::vector<Piece> pieces) {
+  std::erase_if(pieces, [](const Piece& piece) { return piece.size == 0; });
+  std::ranges::sort(pieces, {}, &Piece::offset);
+  std::vector<Piece> whole;
+  for (const Piece& piece : pieces) {
+    if (!whole.empty() && whole.back().offset + whole.back().size == piece.offset &&
+        whole.back().contributors == piece.contributors) {
+      whole.back().size += piece.size;
+    } else {
+      whole.push_back(piece);
+    }
+  }
+  return whole;
+}
+
+class Trace {
+ public:
+  explicit Trace(const WorkloadPlan& workload)
+      : results(workload.ranks.size()), sent(workload.ranks.size()) {
+    for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
+      Assignment part = test::assignment_of(workload, rank);
+      for (; part.thread < workload.threads; ++part.thread) {
+        add(rank, schedules_.emplace_back(schedule_of(part)));
+      }
+    }
+    for (bool moved = true; moved;) {
+      moved = false;
+      for (Follower& follower : followers_) {
+        moved |= advance(follower);
+      }
+    }
+  }
+
+  // No deadlock, and no message left over.
+  bool finished() const {
+    return std::ranges::all_of(followers_,
+                               [](const Follower& each) { return each.left.empty(); }) &&
+           std::ranges::all_of(links_, [](const auto& link) { return link.second.empty(); });
+  }
+
+  std::vector<std::vector<Piece>> results;  // This and the next: by rank.
+  std::vector<Bytes> sent;
+
+ private:
+  using Link = std::deque<Piece>;
+  struct Ends {
+    std::vector<Link*> inbound;
+    std::vector<Link*> outbound;
+  };
+  struct Follower {
+    std::uint32_t rank;
+    const Ends* ends;
+    std::span<const Step> left;
+  };
+
+  void add(std::uint32_t rank, const Schedule& schedule) {
+    Ends& ends = ends_.emplace_back();
+    for (const StreamKey& key : schedule.inbound) {
+      ends.inbound.push_back(&links_[{key.peer, rank, key.index}]);
+    }
+    for (const StreamKey& key : schedule.outbound) {
+      ends.outbound.push_back(&links_[{rank, key.peer, key.index}]);
+    }
+    for (const Program& program : schedule.programs) {
+      followers_.push_back({rank, &ends, program});
+    }
+  }
+
+  static bool is_ready(const Step& step, const Ends& ends) {
+    return std::ranges::none_of(step.from,
+                                [&](auto link) { return ends.inbound[link]->empty(); }) &&
+           std::ranges::all_of(step.to,
+                               [&](auto link) { return ends.outbound[link]->size() < kSlots; });
+  }
+
+  bool advance(Follower& follower) {
+    const std::size_t before = follower.left.size();
+    while (!follower.left.empty() && is_ready(follower.left.front(), *follower.ends)) {
+      take(follower.left.front(), follower.rank, *follower.ends);
+      follower.left = follower.left.subspan(1);
+    }
+    return follower.left.size() != before;
+  }
+
+  void take(const Step& step, std::uint32_t rank, const Ends& ends) {
+    Piece outcome{step.offset, step.size};
+    outcome.contributors[rank] = step.adds_input || step.originates;
+    bool sound = step.size <= kSliceBytes;
+    for (const auto link : step.from) {
+      const Piece arrival = ends.inbound[link]->front();
+      ends.inbound[link]->pop_front();
+      sound &= arrival.offset == step.offset && arrival.size == step.size &&
+               (arrival.contributors & outcome.contributors).none();
+      outcome.contributors |= arrival.contributors;
+    }
+    if (!sound) {
+      RC_FAIL("a message is too large, out of place, or counted twice");
+    }
+    if (step.is_result) {
+      results[rank].push_back(outcome);
+    }
+    for (const auto link : step.to) {
+      ends.outbound[link]->push_back(outcome);
+      sent[rank] += step.size;
+    }
+  }
+
+  std::deque<Schedule> schedules_;
+  std::map<std::array<std::uint32_t, 3>, Link> links_;
+  std::deque<Ends> ends_;
+  std::vector<Follower> followers_;
+};
+
+// What a rank must receive. Where ranks send different data, their buffers lie one after another.
+std::vector<Piece> by_definition(const CollectiveSpec& spec, std::uint32_t ranks,
+                                 std::uint32_t rank) {
+  const Contributors everyone = ~Contributors{} >> (Contributors{}.size() - ranks);
+  const auto only = [](std::uint32_t contributor) { return Contributors{}.set(contributor); };
+  const Bytes part = spec.size / ranks;
+  const std::uint32_t previous = (rank + ranks - 1) % ranks;
+  switch (spec.op) {
+    case Op::all_reduce:
+      return {{0, spec.size, everyone}};
+    case Op::reduce_scatter:
+      return {{rank * part, part, everyone}};
+    case Op::broadcast:
+      return {{0, rank == spec.root ? 0 : spec.size, only(spec.root)}};
+    case Op::sendrecv:
+      return {{previous * spec.size, spec.size, only(previous)}};
+    case Op::all_gather:
+    case Op::alltoall:
+      break;
+  }
+  std::vector<Piece> pieces;
+  for (std::uint32_t peer = 0; peer < ranks; ++peer) {
+    const Bytes offset = spec.op == Op::all_gather ? peer * part : peer * spec.size + rank * part;
+    pieces.push_back({offset, peer == rank ? 0 : part, only(peer)});
+  }
+  return pieces;
+}
+
+class EverySchedule : public testing::TestWithParam<CollectiveSpec> {};
+
+INSTANTIATE_TEST_SUITE_P(, EverySchedule, testing::ValuesIn(test::kCollectives),
+                         [](const auto& each) { return test::label_of(each.param); });
+
+TEST_P(EverySchedule, GivesEachRankWhatTheCollectiveIsDefinedToOn2To64Ranks) {
+  EXPECT_TRUE(rc::check([] {
+    const std::uint32_t ranks = any_between(2, 64);
+    CollectiveSpec spec = GetParam();
+    spec.channels = any_between(1, 3) * (spec.algorithm == Algorithm::tree ? 2 : 1);
+    spec.root = any_between(0, ranks - 1);
+    const Bytes unit = size_unit(spec, ranks);
+    spec.size = any_between(0, 1U << any_between(1, 28)) / unit * unit;
+    WorkloadPlan workload = test::workload_of("job", spec, ranks);
+    workload.threads = any_between(1, 2);
+
+    const Trace trace(workload);
+    RC_ASSERT(trace.finished());
+    bool right = true;
+    for (std::uint32_t rank = 0; rank < ranks; ++rank) {
+      right &= joined(trace.results[rank]) == joined(by_definition(spec, ranks, rank));
+    }
+    RC_ASSERT(right);
+  }));
+}
+
+TEST_P(EverySchedule, SendsWhatItsCeilingAssumes) {
+  for (const std::uint32_t ranks : {2, 3, 8, 13}) {
+    CollectiveSpec spec = GetParam();
+    spec.size = ranks * kMiB;
+    spec.root = 1;
+    const Trace trace(test::workload_of("job", spec, ranks));
+    for (std::uint32_t rank = 0; rank < ranks; ++rank) {
+      EXPECT_NEAR(static_cast<double>(trace.sent[rank]) / static_cast<double>(spec.size),
+                  port_factors(spec, ranks, rank).sent, 1e-9);
+    }
+  }
+}
+
+TEST(BusFactor, IsThatOfNcclTests) {
+  const std::map<std::string, double> on_eight{
+      {"all_reduce", 1.75}, {"tree", 1.75},   {"all_gather", 0.875}, {"reduce_scatter", 0.875},
+      {"alltoall", 0.875},  {"broadcast", 1}, {"sendrecv", 1}};
+  for (const CollectiveSpec& spec : test::kCollectives) {
+    EXPECT_DOUBLE_EQ(bus_factor(spec, 8), on_eight.at(test::label_of(spec)));
+  }
+}
+
+TEST(DoubleTree, NoRankForwardsInBothTreesOfAnEvenCount) {
+  for (std::uint32_t ranks = 2; ranks <= 64; ranks += 2) {
+    for (std::uint32_t rank = 0; rank < ranks; ++rank) {
+      EXPECT_LE(double_tree_node(ranks, rank, 0).children.size() +
+                    double_tree_node(ranks, rank, 1).children.size(),
+                2U);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace crosstalk::collectives

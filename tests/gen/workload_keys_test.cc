@@ -1,0 +1,139 @@
+// The keys by which a scenario describes a job, and how a budget scales one.
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "analysis/plan_json.h"
+#include "core/description.h"
+#include "core/volumes.h"
+#include "gen/scenario/scaling.h"
+#include "gen/scenario/scenario.h"
+#include "support/plans.h"
+
+namespace crosstalk::scenario {
+namespace {
+
+using testing::HasSubstr;
+
+Plan plan_with(const std::string& tables, std::vector<std::string> overrides = {}) {
+  return resolve({"s.toml", "hosts = 'h[1-4]'\n" + tables, std::move(overrides)});
+}
+
+CollectiveSpec collective(const std::string& keys) {
+  return *plan_with("[[collective]]\n" + keys).workloads[0].collective();
+}
+
+ShuffleSpec shuffle(const std::string& keys) {
+  return *plan_with("[[shuffle]]\n" + keys).workloads[0].shuffle();
+}
+
+TEST(JobKeys, ParametersGiveBucketsOfGradients) {
+  const CollectiveSpec spec = collective("compute = '200ms'\nparameters = '7B'");
+  EXPECT_EQ(spec.datatype, Datatype::bfloat16);
+  EXPECT_NEAR(static_cast<double>(spec.size), 14e9, 2000);
+  EXPECT_EQ(spec.step.value_or(TrainingStep{}).buckets, 535U);  // Of up to 25 MiB.
+  EXPECT_EQ(spec.bucket() * 535, spec.size);
+}
+
+TEST(JobKeys, APartedSizeIsRoundedDownAsInNcclTests) {
+  EXPECT_EQ(collective("op = 'all_gather'\nsize = 1000").size, 4 * 240U);
+}
+
+TEST(JobKeys, APresetSetsDefaultsThatOtherKeysOutrank) {
+  const ShuffleSpec spark = shuffle("preset = 'spark'\nburst = '1G'");
+  EXPECT_TRUE(spark.pull);
+  EXPECT_EQ(spark.connections, 1U);
+  EXPECT_EQ(spark.bytes_in_flight, 48 * kMiB);
+  EXPECT_EQ(spark.block, 48 * kMiB / 5);
+  const ShuffleSpec ray = shuffle("preset = 'ray'\nburst = '1G'\nconnections = 2");
+  EXPECT_FALSE(ray.pull);
+  EXPECT_EQ(ray.connections, 2U);
+  EXPECT_EQ(ray.block, 5 * kMiB);
+  EXPECT_EQ(shuffle("preset = 'dask'\nburst = '1G'").bytes_in_flight, 20 * kMiB);
+}
+
+TEST(JobKeys, TheSeedPicksTheHotReceiver) {
+  std::set<std::uint32_t> hot;
+  for (int seed = 0; seed < 30; ++seed) {
+    const Plan plan = plan_with("[[shuffle]]\nburst = '1G'\nskew = 3\nto = 'h[2-4]'",
+                                {fmt::format("seed={}", seed)});
+    hot.insert(plan.workloads[0].shuffle()->skew.value_or(Skew{}).hot_rank);
+  }
+  EXPECT_THAT(hot, testing::ElementsAre(1, 2, 3));
+}
+
+TEST(JobKeys, IngestSharesItsRateAmongTheStorageHosts) {
+  const WorkloadPlan ingest =
+      plan_with("[[ingest]]\nfrom = 'h1,h2'\ngpus = 128\nsamples = 500\nsample_size = '1MB'")
+          .workloads[0];
+  EXPECT_EQ(sender_count(ingest), 2U);
+  EXPECT_DOUBLE_EQ(offered_rate(*ingest.shuffle()).value_or(BitRate{}).per_second, 256e9);
+}
+
+TEST(JobKeys, KeysThatContradictEachOtherAreRefused) {
+  const std::string job = "[[collective]]\nsize = '1M'\n";
+  const std::string etl = "[[shuffle]]\nburst = '1M'\n";
+  const std::map<std::string, std::string> cases{
+      {job + "op = 'broadcast'\nalgorithm = 'tree'", "only all_reduce has a tree"},
+      {job + "algorithm = 'tree'\nchannels = 3", "even number"},
+      {job + "root = 1", "only a broadcast"},
+      {job + "op = 'broadcast'\nroot = 4", "0 to 3"},
+      {job + "overlap = true", "for a training step"},
+      {job + "compute = '6s'", "plan.deadline"},
+      {job + "compute = '1s'\nparameters = 5", "either `size` or `parameters`"},
+      {job + "compute = '1s'\nsharding = 'fsdp'\nop = 'alltoall'", "FSDP gathers"},
+      {"[[collective]]\nop = 'alltoall'\nsize = 32", "write 64 or more"},
+      {job + etl + "aim = 'compute'", "has steps to aim at"},
+      {job + "compute = '1s'\nhosts = 'h1,h2'\n" + etl + "aim = 'compute'", "h3 has no rank"},
+      {etl + "preset = 'sprak'", R"(did you mean "spark"?)"},
+      {etl + "peak = 4", "needs its steady rate"},
+      {etl + "rate = '1G'\npeak = '500M'", "below the steady"},
+      {etl + "rate = '10k'\npeak = 4", "fill the whole stage"},
+      {etl + "skew = 2\nincast = true", "one receiver gets all"},
+      {etl + "arrivals = 'random'", "no times of their own"},
+      {etl + "every = '1s'\nstaging = '8GiB'", "8GiB at 10Gb/s"},
+      {etl + "every = '1s'\nrate = '1G'\nstaging = '8GiB at 1G'", "remove `rate`"},
+      {etl + "block = '2M'\nbytes_in_flight = '1M'", "room for a block"},
+      {etl + "vrf = 'etl'", R"(engine = "kernel")"},
+      {"[[ingest]]\ngpus = 8\nsamples = 1\nsample_size = 99", "smaller `batch`"},
+      {"[[ingest]]\ngpus = 8\nsamples = 100", "sample_size"}};
+  for (const auto& slip : cases) {
+    EXPECT_THAT(test::error_of([&] { plan_with(slip.first); }), HasSubstr(slip.second))
+        << slip.first;
+  }
+}
+
+const std::array<std::string, 5> kLoads{
+    "[[shuffle]]\nburst = '1G'\npreset = 'spark'\nskew = 3",
+    "[[shuffle]]\nburst = '1G'\nevery = '1s'\narrivals = 'random'\nstragglers = 0.1\nincast = true",
+    "[[shuffle]]\nburst = '1G'\nevery = '1s'\nstaging = '2G at 9G'\nengine = 'kernel'\nvrf = 'v'",
+    "[[shuffle]]\nrate = '10G'\npeak = 4\nevery = '5s'",
+    "[[ingest]]\ngpus = 16\nsamples = 100\nsample_size = '1MB'"};
+
+TEST(JobKeys, AllSurviveBeingStored) {
+  for (const std::string& load : kLoads) {
+    const Plan plan = plan_with(
+        "[[collective]]\nsize = '1G'\ncompute = '1s'\nsharding = 'fsdp'\noverlap = true\n" + load);
+    const Plan stored = analysis::plan_from_json(analysis::plan_to_json(plan));
+    EXPECT_EQ(analysis::plan_to_json(stored), analysis::plan_to_json(plan));
+    for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
+      EXPECT_EQ(describe(stored.workloads[index]), describe(plan.workloads[index]));
+    }
+  }
+}
+
+TEST(Scaling, EveryKindOfLoadOffersWhatABudgetAsks) {
+  for (const std::string& load : kLoads) {
+    const Plan plan = plan_with(load);
+    for (const double rate : {3e6, 70e9}) {
+      const WorkloadPlan scaled =
+          plan_with(load, overrides_for(plan.workloads[0], plan.timing, {rate})).workloads[0];
+      const BitRate each = offered_rate(*scaled.shuffle()).value_or(BitRate{});
+      EXPECT_NEAR(each.per_second * sender_count(scaled) / rate, 1, 0.01) << load;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace crosstalk::scenario

@@ -1,0 +1,56 @@
+"""sweep and budget, in the light lab."""
+
+import json
+from pathlib import Path
+
+import pytest
+from harness import CROSSTALK, CROSSTALK_LAB, EXAMPLES, Lab, summary_of, sweep_rows
+
+BUDGET = [CROSSTALK, "budget", EXAMPLES / "budget.toml", "--json"]
+SWEEP = [CROSSTALK, "sweep", "--transport", "tcp"]
+
+
+def test_a_sweep_prints_the_table_of_nccl_tests(tmp_path):
+    with Lab(tmp_path, "--light", "--link", "1G") as lab:
+        table = lab.check(*SWEEP, "-b", 8, "-e", "4M", "-f", 2)
+    rows = sweep_rows(table)
+    assert [row[:5] for row in rows] == [
+        [str(8 << step), str(2 << step), "float", "sum", "-1"] for step in range(20)
+    ]
+    for row in rows:
+        assert len(row) == 13 and row[8] == row[12] == "0"
+    time, algbw, busbw = map(float, rows[-1][5:8])
+    assert algbw == pytest.approx(4 * 2**20 / time / 1000, abs=0.01)
+    assert busbw == pytest.approx(algbw * 4 / 3, abs=0.02)
+    assert "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : " in table
+
+
+def test_a_sweep_is_slower_beside_a_load(light):
+    def cell(*flags):
+        answer = summary_of(light.run(*SWEEP, "-b", "1M", "-e", "1M", "-n", 5, "--json", *flags))
+        return answer["rows"][0]["out_of_place"]
+
+    alone, beside = cell(), cell("--beside", Path(__file__).parent / "both.toml")
+    assert alone["load_Gbps"] is None and beside["load_Gbps"] > 0.05
+    assert beside["time_us"] > 1.3 * alone["time_us"]
+
+
+def test_priority_queues_raise_the_budget(light):
+    def budget(folder):
+        answer = summary_of(light.run(*BUDGET, "--resolution", "15%", "--out", folder))
+        assert answer == json.loads(Path(folder, "budget.json").read_text())
+        last = answer["curve"][-1]
+        assert last["confirms"] and last["verdict"] == "pass" and Path(last["run"]).is_dir()
+        assert answer["budget_Gbps"] == pytest.approx(answer["budget_share"] * 0.3 * 1448 / 1538)
+        return answer["budget_share"]
+
+    shared = budget("shared")
+    light.check(CROSSTALK_LAB, "qos", "priority")
+    assert budget("priority") > shared + 0.1
+
+
+def test_a_budget_that_fails_with_no_load_says_so(light):
+    done = light.run(*BUDGET, "--set", "checks=training.together.time_us.mean<1000")
+    answer = summary_of(done, status=1)
+    assert answer["budget_Gbps"] is None and len(answer["curve"]) == 1
+    assert "fails even with no load" in answer["reason"] and answer["reason"] in done.stderr
