@@ -47,7 +47,10 @@ SweepCell SweepReport::read_cell(const Summary& summary) {
         "link, or raise --timeout",
         format_size(spec.size), format_duration(plan.timing.deadline));
   }
-  for (const Finding& finding : summary.findings) {
+  for (Finding finding : summary.findings) {
+    if (finding.advice.find(fmt::format("--set {}.", workload.name)) != std::string::npos) {
+      finding.advice = "a sweep has one thread; for more, run that size as a scenario";
+    }
     if (finding.code == "generator_limited") {
       note_doubt(doubts, finding, spec.size);
     }

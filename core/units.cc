@@ -160,8 +160,14 @@ std::string format_rate(BitRate rate) {
 std::string format_size(Bytes size) {
   constexpr auto kShown = std::to_array<Unit>(
       {{"B", 1}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}});
+  constexpr auto kDecimal =
+      std::to_array<Unit>({{"B", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}});
   const auto count = static_cast<double>(size);
-  const Unit& unit = fitting_unit(count, kShown);
+  // A size that was written as 5kB or 30GB is shown so.
+  const Unit& decimal = fitting_unit(count, kDecimal);
+  const Unit& binary = fitting_unit(count, kShown);
+  const auto divides = [&](const Unit& each) { return size % static_cast<Bytes>(each.scale) == 0; };
+  const Unit& unit = divides(decimal) && !divides(binary) ? decimal : binary;
   return fmt::format("{:.4g} {}", count / unit.scale, unit.name);
 }
 

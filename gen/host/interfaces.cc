@@ -2,6 +2,7 @@
 
 #include <ifaddrs.h>
 #include <linux/if_vlan.h>
+#include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
@@ -16,6 +17,7 @@
 #include "core/text.h"
 #include "gen/host/dcb.h"
 #include "gen/host/ethtool.h"
+#include "gen/host/netlink.h"
 
 namespace crosstalk::host {
 namespace {
@@ -93,12 +95,20 @@ std::uint32_t mtu_of(const std::string& name) {
   return ask(SIOCGIFMTU, &request) ? request.ifr_mtu : 0;
 }
 
+// Such as "vrf" or "bond". Sysfs does not tell a VRF on every kernel.
+std::string kind_of(const std::string& interface) {
+  const NetlinkRequest request(RTM_GETLINK, ifinfomsg{});
+  mnl_attr_put_strz(request.message(), IFLA_IFNAME, interface.c_str());
+  const std::vector<std::byte> answer = request.ask(NETLINK_ROUTE, sizeof(ifinfomsg));
+  const Payload kind = attribute_in(attribute_in(answer, IFLA_LINKINFO), IFLA_INFO_KIND);
+  return kind.empty() ? "" : reinterpret_cast<const char*>(kind.data());
+}
+
 // Empty unless the interface's master is a VRF.
 std::string vrf_of(const fs::path& interface) {
   std::error_code error;
-  return read_first_line(interface / "master/uevent") == "DEVTYPE=vrf"
-             ? fs::read_symlink(interface / "master", error).filename()
-             : "";
+  const std::string master = fs::read_symlink(interface / "master", error).filename();
+  return !master.empty() && kind_of(master) == "vrf" ? master : "";
 }
 
 // A VRF is a master too, but leaves the port its own.

@@ -53,6 +53,8 @@ TEST(Units, FormattingKeepsThreeDigitsAcrossUnitBoundaries) {
   EXPECT_EQ(format_time(12'345us), "12.3 ms");
   EXPECT_EQ(format_rate({392.16e9}), "392 Gb/s");
   EXPECT_EQ(format_size(32 * kMiB), "32 MiB");
+  EXPECT_EQ(format_size(5000), "5 kB");
+  EXPECT_EQ(format_size(30'000'000'000), "30 GB");
   EXPECT_EQ(format_duration(165s), "2.75 min");
   EXPECT_EQ(format_duration(0s), "0 s");
 }

@@ -1,6 +1,7 @@
 """Counters, findings and the brake, against known causes on hosts in namespaces."""
 
 import json
+import re
 import sqlite3
 import sys
 import time
@@ -189,3 +190,15 @@ for _ in range(10_000):
     light.start(*light.on("h1", sys.executable, "-c", sender))
     wait_until(lambda: not light.is_quiet())
     assert warned(light.measure(INCAST, "plan.phase=2s")) == ["h1", "h3"]
+
+
+def test_drops_by_class_show_that_etl_is_dropped_first(lossless):
+    lossless.set_fabric("pfc-isolated", "--weights", "50:50")
+    summary = lossless.measure(
+        BOTH, ONE_ROUND, "etl.from=h1,h2", "etl.to=h3",
+        "etl.connections=64", "etl.burst=2MiB", flags=["--out", "kept"],
+    )
+    training, etl = (summary["workloads"][name]["together"] for name in ("training", "etl"))
+    assert training["counters"]["discards"] == 0 < etl["counters"]["discards"]
+    table = lossless.check(CROSSTALK, "report", "kept")
+    assert re.search(r"Drops by class\n.*\n +training +DSCP 26 \(AF31\) +3 +0 +0 ", table)

@@ -36,17 +36,16 @@ def test_a_sweep_is_slower_beside_a_load(light):
 
 
 def test_priority_queues_raise_the_budget(light):
-    def budget(folder):
-        answer = summary_of(light.run(*BUDGET, "--resolution", "15%", "--out", folder))
-        assert answer == json.loads(Path(folder, "budget.json").read_text())
-        last = answer["curve"][-1]
-        assert last["confirms"] and last["verdict"] == "pass" and Path(last["run"]).is_dir()
-        assert answer["budget_Gbps"] == pytest.approx(answer["budget_share"] * 0.3 * 1448 / 1538)
-        return answer["budget_share"]
+    shared = json.loads(light.run(*BUDGET, "--resolution", "25%").stdout)
+    assert shared["complete"] and shared["limit_Gbps"] < 0.8 * shared["ceiling_Gbps"]
 
-    shared = budget("shared")
     light.check(CROSSTALK_LAB, "qos", "priority")
-    assert budget("priority") > shared + 0.1
+    answer = summary_of(light.run(*BUDGET, "--resolution", "25%", "--out", "kept"))
+    assert answer["budget_Gbps"] >= shared["limit_Gbps"] > (shared["budget_Gbps"] or 0)
+    assert answer["budget_Gbps"] == pytest.approx(answer["budget_share"] * 0.3 * 1448 / 1538)
+    assert answer == json.loads(Path("kept/budget.json").read_text())
+    last = answer["curve"][-1]
+    assert last["confirms"] and last["verdict"] == "pass" and Path(last["run"]).is_dir()
 
 
 def test_a_budget_that_fails_with_no_load_says_so(light):

@@ -1,0 +1,73 @@
+"""The examples of jobs and remedies, on Soft-RoCE."""
+
+import pytest
+from harness import CROSSTALK, EXAMPLES, Lab, sweep_rows
+
+# nccl-tests' factors, for three ranks.
+BUS_FACTORS = dict(ring=4 / 3, tree=4 / 3, gather=2 / 3, scatter=2 / 3, experts=2 / 3, weights=1,
+                   stages=1)
+
+
+@pytest.fixture(scope="module")
+def fabric(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("workloads"), "--accel", "tcg", "--qos", "priority",
+             "--rails", "2", "--vrf") as lab:
+        yield lab
+
+
+def test_every_collective_runs_on_verbs(fabric):
+    jobs = fabric.measure(EXAMPLES / "collectives.toml")["workloads"]
+    assert jobs.keys() == BUS_FACTORS.keys()
+    for name, job in jobs.items():
+        alone = job["alone"]
+        assert (job["transport"], job["wrong"], job["verified"]) == ("rdma", 0, 2)
+        assert alone["busbw_GBps"] / alone["algbw_GBps"] == pytest.approx(BUS_FACTORS[name])
+        assert 0.4 < alone["ceiling_share"] < 1.1, name
+
+
+def test_bursts_cost_a_step_only_when_they_meet_its_exchange(fabric):
+    def training(aim):
+        summary = fabric.measure(EXAMPLES / "training-step.toml", "plan.rounds=1", f"etl.aim={aim}")
+        return summary["workloads"]["training"]
+
+    met, missed = training("collective"), training("compute")
+    assert met["ideal_step_us"] == pytest.approx(300e3 + 256 * 1024 * 4 / 3 * 8 / 20 * 4178 / 4096)
+    assert met["alone"]["exposed_us"] == pytest.approx(met["alone"]["time_us"]["mean"] - 300e3)
+    assert met["mfu_lost"]["value"] == pytest.approx(1 - 1 / met["slowdown"]["mean"]["value"])
+    # A burst holds the link for 160 ms.
+    assert met["together"]["exposed_us"] > missed["together"]["exposed_us"] + 60e3
+
+
+def test_trainers_starve_when_they_would_read_more_than_the_link_carries(fabric):
+    example = EXAMPLES / "ingest.toml"
+    fed = fabric.measure(example)["workloads"]["ingest"]
+    assert fed["alone"]["goodput_Gbps"] == pytest.approx(2 * 100 * 5000 * 8 / 1e9, rel=0.15)
+    starved = fabric.measure(example, "ingest.samples=500", status=1)["workloads"]["ingest"]
+    assert 0.35 < starved["alone"]["starved_share"] < 0.7
+
+
+@pytest.mark.parametrize("rounds", [1, pytest.param(3, marks=pytest.mark.long)])
+def test_every_remedy_but_a_vrf_lowers_the_slowdown(fabric, rounds):
+    def delay_with(remedy):
+        summary = fabric.measure(EXAMPLES / "remedies" / f"{remedy}.toml", f"plan.rounds={rounds}")
+        return summary["workloads"]["training"]["slowdown"]["mean"]["value"] - 1
+
+    untreated = delay_with("none")
+    assert untreated > 0.25 and delay_with("vrf") > 0.25
+    for remedy in ("dscp", "rate", "staging", "own-link"):
+        assert delay_with(remedy) < 0.8 * untreated, remedy
+
+
+@pytest.mark.parametrize("flags, sizes", [
+    (["-b", "64K", "-e", "128K", "--collective", "all_gather"], 2),
+    pytest.param(["-b", 8, "-e", "4M"], 20, marks=pytest.mark.long),
+])
+def test_a_sweep_runs_on_verbs_in_the_class_that_nccl_was_given(fabric, flags, sizes):
+    with fabric.capture(snap_length=128) as fields:
+        table = fabric.check("env", "NCCL_IB_TC=106", "NCCL_IB_HCA=rxe1", CROSSTALK, "sweep",
+                             "-f", 2, "-n", 2, *flags)
+    assert [len(row) for row in sweep_rows(table)] == [13] * sizes
+    assert "# Out of bounds values : 0 OK" in table
+    assert set(fields("infiniband", "ip.src", "ip.dsfield.dscp")) == {
+        (f"198.18.11.{host}", "26") for host in (1, 2, 3)
+    }
