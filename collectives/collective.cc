@@ -205,11 +205,12 @@ class Leader final : public Member {
 
   void end_exchange(Time now) {
     if (step_) {
+      StepTimetable& step = *step_;
       exchanging_ += now - exchange_began_;
-      step_->finish_exchange(now);
-      if (!step_->finished()) {
+      step.finish_exchange(now);
+      if (!step.finished()) {
         heard_ |= executor().notices();
-        continue_step(*step_, now);
+        continue_step(step, now);
         return;
       }
     }

@@ -11,8 +11,8 @@ Arrivals::Arrivals(const Assignment& assignment, const Window& window)
       random_(derive_seed(assignment.seed, assignment.rank, 1)),
       start_(window.start),
       origin_(window.start + (window.begin - window.start) % every_) {
-  if (spec_->aim && assignment.cues) {
-    cue_ = spec_->aim->at_compute ? &assignment.cues->compute : &assignment.cues->exchange;
+  if (const std::optional<Aim> aim = spec_->aim; aim && assignment.cues) {
+    cue_ = aim->at_compute ? &assignment.cues->compute : &assignment.cues->exchange;
   }
   if (spec_->heartbeat) {
     // The warm-up has the end of the stage before.

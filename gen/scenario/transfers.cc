@@ -1,5 +1,7 @@
 #include "gen/scenario/transfers.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 

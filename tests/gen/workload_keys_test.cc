@@ -104,7 +104,7 @@ TEST(JobKeys, KeysThatContradictEachOtherAreRefused) {
   }
 }
 
-const std::array<std::string, 5> kLoads{
+constexpr std::array kLoads{
     "[[shuffle]]\nburst = '1G'\npreset = 'spark'\nskew = 3",
     "[[shuffle]]\nburst = '1G'\nevery = '1s'\narrivals = 'random'\nstragglers = 0.1\nincast = true",
     "[[shuffle]]\nburst = '1G'\nevery = '1s'\nstaging = '2G at 9G'\nengine = 'kernel'\nvrf = 'v'",
@@ -112,7 +112,7 @@ const std::array<std::string, 5> kLoads{
     "[[ingest]]\ngpus = 16\nsamples = 100\nsample_size = '1MB'"};
 
 TEST(JobKeys, AllSurviveBeingStored) {
-  for (const std::string& load : kLoads) {
+  for (const std::string load : kLoads) {
     const Plan plan = plan_with(
         "[[collective]]\nsize = '1G'\ncompute = '1s'\nsharding = 'fsdp'\noverlap = true\n" + load);
     const Plan stored = analysis::plan_from_json(analysis::plan_to_json(plan));
@@ -124,7 +124,7 @@ TEST(JobKeys, AllSurviveBeingStored) {
 }
 
 TEST(Scaling, EveryKindOfLoadOffersWhatABudgetAsks) {
-  for (const std::string& load : kLoads) {
+  for (const std::string load : kLoads) {
     const Plan plan = plan_with(load);
     for (const double rate : {3e6, 70e9}) {
       const WorkloadPlan scaled =

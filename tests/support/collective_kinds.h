@@ -8,7 +8,7 @@
 namespace crosstalk::test {
 
 // One of each, without a size.
-inline const std::array kCollectives{
+inline constexpr std::array kCollectives{
     CollectiveSpec{.op = Op::all_reduce},
     CollectiveSpec{.op = Op::all_reduce, .algorithm = Algorithm::tree},
     CollectiveSpec{.op = Op::all_gather},

@@ -10,7 +10,7 @@ namespace crosstalk::test {
 
 inline WorkloadPlan workload_of(std::string name, decltype(WorkloadPlan::spec) spec,
                                 std::uint32_t ranks) {
-  WorkloadPlan workload{.name = std::move(name), .spec = spec};
+  WorkloadPlan workload{.name = std::move(name), .spec = std::move(spec)};
   for (std::uint32_t host = 0; host < ranks; ++host) {
     workload.ranks.push_back(
         {.host = host, .carrier = workload.shuffle() != nullptr ? Carrier::dpdk : Carrier::rdma});
