@@ -19,6 +19,7 @@ if(CROSSTALK_WERROR)
 endif()
 
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 include(cmake/layer.cmake)
 
 add_subdirectory(core)

@@ -1,4 +1,5 @@
 add_layer(analysis
+  acceptance.cc
   answers_json.cc
   budget.cc
   budget_search.cc
@@ -7,21 +8,28 @@ add_layer(analysis
   checks.cc
   checkup.cc
   checkup_columns.cc
+  comparison.cc
+  comparison_table.cc
   counter_figures.cc
   database.cc
   estimate.cc
   evidence.cc
   evidence_store.cc
+  facts.cc
   figures.cc
   findings.cc
   grid.cc
   headroom.cc
   measurement.cc
+  narration.cc
   plan_json.cc
   port_rows.cc
   prose.cc
+  quantity.cc
   readings.cc
   ring_links.cc
+  sign_off_json.cc
+  spread.cc
   statistics.cc
   store.cc
   summary.cc
@@ -39,7 +47,23 @@ add_layer(analysis
   causes/missing_evidence.cc
   causes/paths.cc
   causes/pauses.cc
-  causes/slow_links.cc)
+  causes/slow_links.cc
+  report/acceptance_page.cc
+  report/charts.cc
+  report/comparison_page.cc
+  report/csv.cc
+  report/curve_pages.cc
+  report/junit.cc
+  report/page.cc
+  report/run_page.cc
+  report/run_timeline.cc
+  report/trace.cc)
 target_link_libraries(crosstalk_analysis
   PUBLIC crosstalk::core
   PRIVATE Boost::headers nlohmann_json::nlohmann_json SQLite::SQLite3)
+target_include_directories(crosstalk_analysis SYSTEM PRIVATE ${DTL_INCLUDE_DIR})
+
+embed_text(crosstalk_analysis d3 ${D3_SCRIPT})
+embed_text(crosstalk_analysis charts_script report/charts.js)
+embed_text(crosstalk_analysis page_style report/page.css)
+embed_text(crosstalk_analysis summary_schema ${PROJECT_SOURCE_DIR}/docs/summary.schema.json)

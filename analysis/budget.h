@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/budget_search.h"
-#include "analysis/summary.h"
+#include "analysis/narration.h"
 
 // How much ETL a fabric carries while a scenario's checks hold.
 
@@ -55,6 +55,9 @@ std::optional<std::string> why_hopeless(const Summary& summary, std::size_t vari
 // Fills in the answer, or why there is none, once the search is over.
 void conclude(const BudgetSearch& search, Budget& budget);
 
+// It needs a trial.
+Grid curve_of(const Budget& budget);
+Sentences answer_of(const Budget& budget);
 std::string budget_to_text(const Budget& budget);
 
 }  // namespace crosstalk::analysis

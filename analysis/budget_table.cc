@@ -4,9 +4,8 @@
 
 #include "analysis/budget.h"
 #include "analysis/estimate.h"
-#include "analysis/grid.h"
 #include "analysis/prose.h"
-#include "analysis/table.h"
+#include "analysis/quantity.h"
 #include "core/text.h"
 
 namespace crosstalk::analysis {
@@ -14,7 +13,24 @@ namespace {
 
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
-std::string curve_of(const Budget& budget) {
+std::string beside_rules(const Budget& budget, double share) {
+  const auto rule = [&](double limit) {
+    return fmt::format("{} ({})", format_share(limit),
+                       format_rate({limit * budget.ceiling.per_second}));
+  };
+  std::string_view standing = "lies between them";
+  if (share < kSafeBelow) {
+    standing = "is below both: a load that they call safe may fail these checks";
+  } else if (share > kRiskAbove) {
+    standing = "is above both";
+  }
+  return fmt::format("Rules of thumb call under {} safe, and over {} a risk. This budget {}.",
+                     rule(kSafeBelow), rule(kRiskAbove), standing);
+}
+
+}  // namespace
+
+Grid curve_of(const Budget& budget) {
   std::vector<BudgetTrial> trials = budget.trials;
   std::ranges::stable_sort(trials, {}, &BudgetTrial::offered);
   std::vector<std::string> titles{"of ceiling", "offered", "delivered", "rounds"};
@@ -35,46 +51,29 @@ std::string curve_of(const Budget& budget) {
         fmt::format("{}{}", trial.attempt.confirms ? "afresh: " : "", name_of(trial.verdict)));
     grid.add_row(row);
   }
-  return grid.text();
+  return grid;
 }
 
-std::string beside_rules(const Budget& budget, double share) {
-  const auto rule = [&](double limit) {
-    return fmt::format("{} ({})", format_share(limit),
-                       format_rate({limit * budget.ceiling.per_second}));
-  };
-  std::string_view standing = "lies between them";
-  if (share < kSafeBelow) {
-    standing = "is below both: a load that they call safe may fail these checks";
-  } else if (share > kRiskAbove) {
-    standing = "is above both";
-  }
-  return fmt::format("Rules of thumb call under {} safe, and over {} a risk. This budget {}.",
-                     rule(kSafeBelow), rule(kRiskAbove), standing);
-}
-
-std::string answer_of(const Budget& budget) {
+Sentences answer_of(const Budget& budget) {
   if (!budget.rate) {
-    return paragraph(fmt::format("No budget for {}: {}.", budget.workload, budget.reason), 0);
+    return {fmt::format("No budget for {}: {}.", budget.workload, budget.reason)};
   }
   const double share = budget.share_of(*budget.rate);
-  return paragraph(
-             fmt::format("Budget for {}: {}, which is {} of its ceiling of {}.", budget.workload,
-                         format_rate(*budget.rate), percent(share), format_rate(budget.ceiling)),
-             0) +
-         paragraph(budget.limit ? fmt::format("The checks held there twice, and did not at {}.",
-                                              format_rate(*budget.limit))
-                                : "The checks held there twice, and no more could be offered.") +
-         paragraph(beside_rules(budget, share)) +
-         paragraph("To run at that load: --set " + join(budget.trials.back().overrides, " --set "));
+  return {fmt::format("Budget for {}: {}, which is {} of its ceiling of {}.", budget.workload,
+                      format_rate(*budget.rate), percent(share), format_rate(budget.ceiling)),
+          budget.limit ? fmt::format("The checks held there twice, and did not at {}.",
+                                     format_rate(*budget.limit))
+                       : "The checks held there twice, and no more could be offered.",
+          beside_rules(budget, share),
+          "To run at that load: --set " + join(budget.trials.back().overrides, " --set ")};
 }
 
-}  // namespace
-
 std::string budget_to_text(const Budget& budget) {
-  return fmt::format("{}: {}\n{}\n{}{}{}", printable(budget.name),
-                     count_of(budget.trials.size(), "run"), budget.emulated ? kEmulatedLine : "",
-                     budget.trials.empty() ? "" : curve_of(budget) + "\n", answer_of(budget),
+  const Sentences answer = answer_of(budget);
+  return fmt::format("{}: {}\n{}\n{}{}{}{}", printable(budget.name),
+                     count_of(budget.trials.size(), "run"), emulated_line(budget.emulated),
+                     budget.trials.empty() ? "" : curve_of(budget).text() + "\n",
+                     paragraph(answer.front(), 0), paragraphs(std::span{answer}.subspan(1)),
                      list_text("Notes", budget.notes));
 }
 

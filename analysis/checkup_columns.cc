@@ -187,4 +187,19 @@ void compare_ports(std::span<const CheckupRow> rows, CheckupReport& report, Diag
   }
 }
 
+std::vector<NamedText> facts_of(const Port& port, Carrier carrier) {
+  const ExaminedHost host;
+  ExaminedPort examined;
+  (carrier == Carrier::rdma ? examined.rdma : examined.tcp) = port;
+  std::vector<NamedText> facts{{"driver", port.driver}};
+  for (const Column& column : kColumns) {
+    if (column.text_of != memlock_of && column.text_of != hugepages_of) {
+      facts.push_back({std::string(column.title), column.text_of({&host, &examined})});
+    }
+  }
+  facts.push_back({"congestion control", port.congestion_control});
+  std::erase_if(facts, [](const NamedText& fact) { return fact.text.empty(); });
+  return facts;
+}
+
 }  // namespace crosstalk::analysis

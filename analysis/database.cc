@@ -21,6 +21,9 @@ void Database::execute(const char* sql) const {
 }
 
 void Database::check(int status) const {
+  if (status == SQLITE_CORRUPT) {
+    fail("{} is damaged, or was copied only in part; use another copy", printable(path_));
+  }
   if (status != SQLITE_OK && status != SQLITE_ROW && status != SQLITE_DONE) {
     fail("{}: {}; {}", printable(path_), sqlite3_errmsg(handle()),
          mode_ == Mode::create ? "check the disk's free space and the folder's permissions"

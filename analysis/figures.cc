@@ -23,15 +23,6 @@ constexpr double kNanosPerMicro = 1e3;
 constexpr double kBitsPerByte = 8;
 constexpr double kGiga = 1e9;
 
-struct Statistic {
-  std::string_view name;
-  double share;  // Of a quantile; zero for the mean.
-  std::int64_t least_samples;
-  std::int64_t least_samples_per_phase;  // For a ratio in each round, and so for an interval.
-};
-constexpr std::array kQuantiles{Statistic{"p50", 0.5, 1, 1}, Statistic{"p99", 0.99, 100, 1000}};
-constexpr std::array kStatistics{Statistic{"mean", 0, 1, 1}, kQuantiles[0], kQuantiles[1]};
-
 Figure absent(const std::string& reason, Kind kind = Kind::real) {
   return {.kind = kind, .reason = reason};
 }
@@ -51,14 +42,6 @@ Figure too_few(const Statistic& statistic, std::int64_t count, Kind kind = Kind:
   return absent(fmt::format("{} needs {} samples, and has {}", statistic.name,
                             statistic.least_samples, count),
                 kind);
-}
-
-double value_of(const Statistic& statistic, const Series& series) {
-  return statistic.share > 0 ? series.quantile(statistic.share) : series.mean();
-}
-
-double value_of(const Statistic& statistic, const Measurement& measurement) {
-  return statistic.share > 0 ? quantile(measurement.times, statistic.share) : measurement.mean;
 }
 
 Figure ceiling_figure(const WorkloadPlan& workload) {
@@ -140,7 +123,7 @@ class ConditionWriter {
     }
     // Under overload a longer phase would give longer times.
     const bool open_ended = series_.unfinished() > 0 || series_.overloaded();
-    return {.value = value_of(statistic, series_) / kNanosPerMicro,
+    return {.value = statistic.of(series_) / kNanosPerMicro,
             .bound = open_ended ? Bound::at_least : Bound::exact};
   }
 
@@ -346,7 +329,7 @@ Figure slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos 
     if (pooled < statistic.least_samples) {
       figure.reason = fmt::format("{}; {}", too_few(statistic, pooled).reason, remedy);
     } else {
-      figure.value = value_of(statistic, series.together) / value_of(statistic, series.alone);
+      figure.value = statistic.of(series.together) / statistic.of(series.alone);
       figure.reason = fmt::format("{} is from pooled samples; {}", statistic.name, remedy);
     }
     return figure;
@@ -355,7 +338,7 @@ Figure slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos 
   std::vector<double> ratios;
   ratios.reserve(pairs.rounds.size());
   for (const auto& [alone, together] : pairs.rounds) {
-    ratios.push_back(value_of(statistic, *together) / value_of(statistic, *alone));
+    ratios.push_back(statistic.of(*together) / statistic.of(*alone));
   }
   const Estimate estimate = geometric_mean(ratios);
   figure.value = estimate.value;

@@ -14,6 +14,9 @@ class Grid {
   void add_row(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
   std::string text() const;
 
+  const std::vector<std::vector<std::string>>& rows() const { return rows_; }
+  std::size_t left_columns() const { return left_columns_; }
+
  private:
   std::size_t left_columns_;
   std::vector<std::vector<std::string>> rows_;

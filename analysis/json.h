@@ -26,6 +26,7 @@ inline std::string dump(const Json& json) {
 // As in a summary.
 Json figure_json(const Figure& figure);
 Json finding_json(const Finding& finding);
+Json findings_json(std::span<const Finding> findings);
 Json checks_json(std::span<const CheckResult> checks);
 
 }  // namespace crosstalk::analysis

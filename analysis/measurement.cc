@@ -20,12 +20,13 @@ double mean_of(const Counters& counters) {
 }
 
 // An iteration takes as long as its slowest rank.
-void measure_collective(std::span<const RankResult> results, Measurement& measurement) {
+void measure_collective(std::span<const RankResult> results, const SampleReader& read,
+                        Measurement& measurement) {
   std::map<std::int64_t, Nanos> slowest;
   for (const RankResult& result : results) {
     measurement.count = std::max(measurement.count, result.counters.samples);
     measurement.unfinished = std::max(measurement.unfinished, result.counters.unfinished);
-    for (const Sample& sample : result.samples) {
+    for (const Sample& sample : read(result)) {
       slowest[sample.index] = std::max(slowest[sample.index], sample.duration);
     }
   }
@@ -44,13 +45,13 @@ void measure_collective(std::span<const RankResult> results, Measurement& measur
   // stall once, so the subset is asked only how far behind that rank the slowest is.
   const RankResult& reference = *std::ranges::max_element(
       results, {}, [](const RankResult& each) { return mean_of(each.counters); });
-  if (reference.counters.samples > std::ssize(reference.samples) && !reference.samples.empty()) {
+  if (const std::vector<Sample> kept = read(reference);
+      reference.counters.samples > std::ssize(kept) && !kept.empty()) {
     Nanos lag{};
-    for (const Sample& sample : reference.samples) {
+    for (const Sample& sample : kept) {
       lag += slowest[sample.index] - sample.duration;
     }
-    measurement.mean =
-        mean_of(reference.counters) + real(lag.count()) / real(std::ssize(reference.samples));
+    measurement.mean = mean_of(reference.counters) + real(lag.count()) / real(std::ssize(kept));
   }
 }
 
@@ -70,7 +71,7 @@ std::optional<Nanos> burst_period(const ShuffleSpec& spec) {
 
 // Each sender's burst or ping is a sample.
 void measure_senders(std::optional<Nanos> burst_period, std::span<const RankResult> results,
-                     Nanos phase, Measurement& measurement) {
+                     const SampleReader& read, Nanos phase, Measurement& measurement) {
   double total = 0;
   for (const RankResult& result : results) {
     measurement.count += result.counters.samples;
@@ -78,33 +79,45 @@ void measure_senders(std::optional<Nanos> burst_period, std::span<const RankResu
     measurement.overloaded |=
         burst_period && backlog_keeps_growing(result.counters, *burst_period, phase);
     total += real(result.counters.total_ns);
-    for (const Sample& sample : result.samples) {
+    const std::vector<Sample> kept = read(result);
+    for (const Sample& sample : kept) {
       measurement.times.push_back(
-          {real(sample.duration.count()),
-           real(result.counters.samples) / real(std::ssize(result.samples))});
+          {real(sample.duration.count()), real(result.counters.samples) / real(std::ssize(kept))});
     }
+    condense(measurement.times);
   }
+  measurement.times.shrink_to_fit();
   measurement.mean = measurement.count > 0 ? total / real(measurement.count) : 0;
 }
 
 }  // namespace
 
-Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> results,
-                    Nanos phase) {
+bool is_timed(const WorkloadPlan& workload, std::uint32_t rank) {
+  const CollectiveSpec* spec = workload.collective();
+  return spec == nullptr || spec->op != Op::broadcast ||
+         (rank + 1) % workload.rank_count() == spec->root;
+}
+
+Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> results, Nanos phase,
+                    const SampleReader& read) {
   Measurement measurement;
   for (const RankResult& result : results) {
-    measurement.max = std::max(measurement.max, real(result.counters.max_ns));
+    if (is_timed(workload, result.rank)) {
+      measurement.max = std::max(measurement.max, real(result.counters.max_ns));
+    }
     measurement.completions.merge(result.completions);
     measurement.ranks.push_back(result.counters);
     measurement.threads.push_back(result.threads);
     measurement.message_means.push_back(mean_of(result.completions));
   }
   if (workload.collective() != nullptr) {
-    measure_collective(results, measurement);
+    const auto timed = [&](const RankResult& each) { return is_timed(workload, each.rank); };
+    const auto first = std::ranges::find_if(results, timed);
+    measure_collective({first, std::find_if_not(first, results.end(), timed)}, read, measurement);
   } else {
     const ShuffleSpec* shuffle = workload.shuffle();
-    measure_senders(shuffle != nullptr ? burst_period(*shuffle) : std::nullopt, results, phase,
-                    measurement);
+    measure_senders(shuffle != nullptr ? burst_period(*shuffle) : std::nullopt, results, read,
+                    phase, measurement);
   }
   return measurement;
 }
@@ -145,12 +158,14 @@ double Series::max() const {
   return longest;
 }
 
-double Series::quantile(double share) const {
+double Series::quantile(double share) const { return analysis::quantile(times(), share); }
+
+std::vector<Weighted> Series::times() const {
   std::vector<Weighted> pooled;
   for (const auto& [round, measurement] : rounds_) {
     pooled.insert(pooled.end(), measurement.times.begin(), measurement.times.end());
   }
-  return analysis::quantile(std::move(pooled), share);
+  return pooled;
 }
 
 Histogram Series::completions() const {

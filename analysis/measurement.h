@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "analysis/run.h"
 #include "analysis/statistics.h"
 #include "core/histogram.h"
 #include "core/plan.h"
@@ -43,8 +44,13 @@ struct Measurement {
   BurstSplit bursts;
 };
 
+// A broadcast's root and relays run ahead of the data and then wait, so that the longest of their
+// times would add up to more than has passed. Only the end of its chain is timed.
+bool is_timed(const WorkloadPlan& workload, std::uint32_t rank);
+
 // `results` has one entry for each rank, in order.
-Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> results, Nanos phase);
+Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> results, Nanos phase,
+                    const SampleReader& read = samples_within);
 
 // A workload's measurements alone, or together with the others, by round.
 class Series {
@@ -63,6 +69,7 @@ class Series {
   double max() const;
   double quantile(double share) const;
 
+  std::vector<Weighted> times() const;
   Histogram completions() const;
   std::int64_t total(std::int64_t Counters::* counter) const;
   std::int64_t total(std::int64_t Counters::* counter, std::size_t rank) const;
@@ -83,5 +90,22 @@ struct WorkloadSeries {
 };
 
 using Condition = Series WorkloadSeries::*;
+
+struct Statistic {
+  std::string_view name;
+  double share;  // Of a quantile; zero for the mean.
+  std::int64_t least_samples;
+  std::int64_t least_samples_per_phase;  // For a value in each round, and so for an interval.
+
+  double of(const Series& series) const {
+    return share > 0 ? series.quantile(share) : series.mean();
+  }
+  double of(const Measurement& measurement) const {
+    return share > 0 ? quantile(measurement.times, share) : measurement.mean;
+  }
+};
+inline constexpr std::array kQuantiles{Statistic{"p50", 0.5, 1, 1},
+                                       Statistic{"p99", 0.99, 100, 1000}};
+inline constexpr std::array kStatistics{Statistic{"mean", 0, 1, 1}, kQuantiles[0], kQuantiles[1]};
 
 }  // namespace crosstalk::analysis

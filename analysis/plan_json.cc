@@ -208,6 +208,7 @@ void fields(Is<Plan> auto& plan, auto field) {
   field("sample_every_ns", plan.watching.sample_every);
   field("abort_paused", plan.watching.abort_paused);
   field("check_paths", plan.watching.check_paths);
+  field("only_together", plan.only_together);
   field("hosts", plan.hosts);
   field("switches", plan.switches);
   field("workloads", plan.workloads);
@@ -302,7 +303,43 @@ void read(const Json& json, T& value) {
   }
 }
 
+// By its key's unit.
+std::string setting_text(const std::string& key, const Json& value) {
+  if (value.is_string()) {
+    return value;
+  }
+  if (value.is_number() && key.ends_with("_ns")) {
+    return format_duration(Nanos{value.get<std::int64_t>()});
+  }
+  if (value.is_number() && key.ends_with("_bps")) {
+    return format_rate({value.get<double>()});
+  }
+  return value.is_null() ? "" : value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void add_settings(const std::string& stem, const Json& json, std::vector<NamedText>& settings) {
+  for (const auto& [key, value] : json.items()) {
+    if (value.is_object()) {
+      add_settings(stem + key + ".", value, settings);
+    } else if (key == "checks" || (!value.is_array() && key != "name" && key != "ceiling_bps")) {
+      const bool has_unit = key.ends_with("_ns") || key.ends_with("_bps");
+      settings.push_back(
+          {stem + key.substr(0, has_unit ? key.rfind('_') : key.size()), setting_text(key, value)});
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<NamedText> settings_of(const Plan& plan) {
+  std::vector<NamedText> settings;
+  add_settings("", write(plan), settings);
+  for (const WorkloadPlan& workload : plan.workloads) {
+    add_settings(workload.name + ".", write(workload), settings);
+    settings.push_back({workload.name + ".carrier", carrier_name(workload)});
+  }
+  return settings;
+}
 
 std::string plan_to_json(const Plan& plan) {
   Json json = write(plan);

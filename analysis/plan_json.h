@@ -12,4 +12,7 @@ namespace crosstalk::analysis {
 std::string plan_to_json(const Plan& plan);
 Plan plan_from_json(std::string_view text);
 
+// All but its hosts, ports and switches, by paths such as "etl.dscp".
+std::vector<NamedText> settings_of(const Plan& plan);
+
 }  // namespace crosstalk::analysis

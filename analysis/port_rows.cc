@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/grid.h"
 #include "core/text.h"
 
 namespace crosstalk::analysis {
@@ -110,7 +109,7 @@ std::vector<PortRow> port_rows(const Evidence& evidence) {
   return rows;
 }
 
-std::string troubled_ports_text(std::span<const PortRow> rows) {
+std::optional<Grid> troubled_ports(std::span<const PortRow> rows) {
   const std::vector<Line> lines = troubled_lines(rows);
   const auto shown = std::span{lines}.first(std::min(lines.size(), kMostRowsShown));
   std::vector<std::vector<std::string>> table{{"port", "to", "phase", "priority"}};
@@ -131,11 +130,10 @@ std::string troubled_ports_text(std::span<const PortRow> rows) {
   for (std::vector<std::string>& cells : table) {
     grid.add_row(std::move(cells));
   }
-  const std::string rest =
-      lines.size() > shown.size()
-          ? fmt::format("  and {} more, in summary.json\n", lines.size() - shown.size())
-          : "";
-  return lines.empty() ? "" : "\nPorts that paused, marked or lost packets\n" + grid.text() + rest;
+  if (lines.size() > shown.size()) {
+    grid.add_row({fmt::format("and {} more,", lines.size() - shown.size()), "in", "summary.json"});
+  }
+  return lines.empty() ? std::nullopt : std::optional(grid);
 }
 
 }  // namespace crosstalk::analysis

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/evidence.h"
+#include "analysis/grid.h"
 
 namespace crosstalk::analysis {
 
@@ -16,7 +17,8 @@ struct PortRow {
 // A priority in which a port saw nothing has no row.
 std::vector<PortRow> port_rows(const Evidence& evidence);
 
-// For a terminal: the rows with pauses, marks, discards or errors, the gravest first.
-std::string troubled_ports_text(std::span<const PortRow> rows);
+// The rows with pauses, marks, discards or errors, the gravest first.
+inline constexpr std::string_view kTroubledPortsTitle = "Ports that paused, marked or lost packets";
+std::optional<Grid> troubled_ports(std::span<const PortRow> rows);
 
 }  // namespace crosstalk::analysis

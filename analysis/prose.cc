@@ -26,6 +26,24 @@ std::string paragraph(std::string_view text, std::size_t indent) {
   return lines + '\n';
 }
 
+std::string paragraphs(std::span<const std::string> texts) {
+  std::string lines;
+  for (const std::string& text : texts) {
+    lines += paragraph(text);
+  }
+  return lines;
+}
+
+std::string title_of(const Finding& finding) {
+  return finding.code + (finding.where.empty() ? "" : " on " + list_briefly(finding.where));
+}
+
+std::string emulated_line(bool emulated) { return emulated ? paragraph(kEmulated, 0) : ""; }
+
+std::string grid_text(std::string_view title, const std::optional<Grid>& grid) {
+  return grid ? fmt::format("\n{}\n{}", title, grid->text()) : "";
+}
+
 std::string list_text(std::string_view title, std::span<const std::string> items) {
   std::string text = items.empty() ? "" : fmt::format("\n{}\n", title);
   for (const std::string& item : items) {
@@ -37,9 +55,7 @@ std::string list_text(std::string_view title, std::span<const std::string> items
 std::string findings_text(std::span<const Finding> findings) {
   std::string text = findings.empty() ? "" : "\nFindings\n";
   for (const Finding& finding : findings) {
-    text += paragraph(fmt::format("{}{}: {}", finding.code,
-                                  finding.where.empty() ? "" : " on " + list_briefly(finding.where),
-                                  finding.evidence));
+    text += paragraph(title_of(finding) + ": " + finding.evidence);
     text += paragraph("Advice: " + finding.advice, 4);
   }
   return text;

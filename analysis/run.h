@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@ namespace crosstalk::analysis {
 
 // `running` in a stored run means that it still is, or that its controller was killed.
 enum class RunState : std::uint8_t { running, complete, interrupted, broken };
+inline constexpr auto kStateNames =
+    std::to_array<std::string_view>({"running", "complete", "interrupted", "broken"});
 
 struct RunHeader {
   std::string version;
@@ -23,8 +26,17 @@ struct RunHeader {
   std::vector<PathResult> paths;
   std::vector<std::string> warnings;
   RunState state = RunState::running;
-  std::string reason;  // Why it is not complete.
+  std::string reason;                  // Why it is not complete.
+  std::vector<Inventory> inventories;  // By host.
+  std::string command;                 // That repeats it. Empty for a part of an acceptance test.
+  std::string note;
+  std::vector<NamedText> attachments;
 };
+
+// Gives one rank's samples. A stored run reads them only when asked, so that just one rank's are
+// in memory at a time.
+using SampleReader = std::function<std::vector<Sample>(const RankResult&)>;
+inline std::vector<Sample> samples_within(const RankResult& result) { return result.samples; }
 
 // An agent's clock less the controller's. The truth lies within `error` of `offset`.
 struct ClockOffset {

@@ -4,25 +4,90 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <numeric>
 
 namespace crosstalk::analysis {
+namespace {
+
+// Of logarithms.
+struct Moments {
+  double count = 0;
+  double mean = 0;
+  double variance_of_mean = 0;
+};
+
+Moments moments_of(std::span<const double> values) {
+  Moments moments{static_cast<double>(values.size())};
+  for (const double value : values) {
+    moments.mean += std::log(value) / moments.count;
+  }
+  for (const double value : values) {
+    moments.variance_of_mean += std::pow(std::log(value) - moments.mean, 2) /
+                                std::max(moments.count - 1, 1.0) / moments.count;
+  }
+  return moments;
+}
+
+Estimate estimate_of(double logarithm, double variance, double freedom) {
+  const double t = boost::math::quantile(boost::math::students_t(freedom), 0.975);
+  const double margin = t * std::sqrt(variance);
+  return {std::exp(logarithm),
+          Interval{std::exp(logarithm - margin), std::exp(logarithm + margin)}};
+}
+
+}  // namespace
 
 Estimate geometric_mean(std::span<const double> ratios) {
-  const auto count = static_cast<double>(ratios.size());
-  double mean = 0;
-  for (const double ratio : ratios) {
-    mean += std::log(ratio) / count;
+  const auto [count, mean, variance] = moments_of(ratios);
+  return ratios.size() < kLeastRoundsForInterval ? Estimate{std::exp(mean)}
+                                                 : estimate_of(mean, variance, count - 1);
+}
+
+Contrast contrast(std::span<const double> before, std::span<const double> after) {
+  // Stands in for none, as when a paced load gives the same figure in every round.
+  constexpr double kLeastVariance = 1e-18;
+  const Moments first = moments_of(before);
+  const Moments second = moments_of(after);
+  const double one = std::max(first.variance_of_mean, kLeastVariance);
+  const double other = std::max(second.variance_of_mean, kLeastVariance);
+  const double freedom = std::pow(one + other, 2) /
+                         (one * one / (first.count - 1) + other * other / (second.count - 1));
+  const double change = second.mean - first.mean;
+  const double t = std::abs(change) / std::sqrt(one + other);
+  return {estimate_of(change, one + other, freedom),
+          2 * boost::math::cdf(boost::math::students_t(freedom), -t)};
+}
+
+std::vector<double> holm_adjusted(std::span<const double> p_values) {
+  std::vector<std::size_t> order(p_values.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t index) { return p_values[index]; });
+  std::vector<double> adjusted(p_values.size());
+  double greatest = 0;
+  for (std::size_t left = order.size(); const std::size_t index : order) {
+    greatest = std::max(greatest, p_values[index] * static_cast<double>(left--));
+    adjusted[index] = std::min(greatest, 1.0);
   }
-  if (ratios.size() < kLeastRoundsForInterval) {
-    return {std::exp(mean)};
+  return adjusted;
+}
+
+void condense(std::vector<Weighted>& samples) {
+  constexpr std::size_t kMostExact = 20'000;
+  constexpr double kSteps = 2048;  // Of a mantissa, which lies between a half and one.
+  if (samples.size() <= kMostExact) {
+    return;
   }
-  double variance = 0;
-  for (const double ratio : ratios) {
-    variance += std::pow(std::log(ratio) - mean, 2) / (count - 1);
+  std::map<double, double> weights;
+  for (const auto& [value, weight] : samples) {
+    int exponent = 0;
+    const double mantissa = std::frexp(value, &exponent);
+    weights[std::ldexp(std::round(mantissa * kSteps) / kSteps, exponent)] += weight;
   }
-  const double t = boost::math::quantile(boost::math::students_t(count - 1), 0.975);
-  const double margin = t * std::sqrt(variance / count);
-  return {std::exp(mean), Interval{std::exp(mean - margin), std::exp(mean + margin)}};
+  samples.clear();
+  for (const auto& [value, weight] : weights) {
+    samples.push_back({value, weight});
+  }
 }
 
 double quantile(std::vector<Weighted> samples, double share) {

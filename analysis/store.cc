@@ -17,7 +17,8 @@ constexpr std::int64_t kApplicationId = 0x5854414c;  // "XTAL".
 
 constexpr const char* kSchema = R"(
 CREATE TABLE run (version TEXT, started_at TEXT, scenario TEXT, overrides TEXT, plan TEXT,
-                  state TEXT, reason TEXT);
+                  state TEXT, reason TEXT, command TEXT, note TEXT);
+CREATE TABLE attachments (name TEXT, text TEXT);
 CREATE TABLE hosts (host INTEGER PRIMARY KEY, name TEXT, hostname TEXT, version TEXT, kernel TEXT,
                     cpus INTEGER);
 CREATE TABLE ranks (workload INTEGER, rank INTEGER, workload_name TEXT, name TEXT,
@@ -72,9 +73,6 @@ static_assert(kCounters.size() * sizeof(std::int64_t) == sizeof(Counters), "name
 
 constexpr std::int64_t kNoCpu = -1;
 
-constexpr auto kStateNames =
-    std::to_array<std::string_view>({"running", "complete", "interrupted", "broken"});
-
 std::string_view name_of(RunState state) { return kStateNames.at(static_cast<std::size_t>(state)); }
 
 std::int64_t read_pragma(const Database& database, const char* sql) {
@@ -91,7 +89,8 @@ RunHeader read_header(const Database& database, const std::string& path) {
          kFormat);
   }
   Statement row(database,
-                "SELECT version, started_at, scenario, overrides, plan, state, reason FROM run");
+                "SELECT version, started_at, scenario, overrides, plan, state, reason, command, "
+                "note FROM run");
   const auto* state = row.step() ? std::ranges::find(kStateNames, row.text(5)) : kStateNames.end();
   if (state == kStateNames.end()) {
     fail("{} is damaged: its `run` table is empty or altered; use another copy", printable(path));
@@ -102,7 +101,20 @@ RunHeader read_header(const Database& database, const std::string& path) {
                    .overrides = row.text(3),
                    .plan = plan_from_json(row.text(4)),
                    .state = static_cast<RunState>(state - kStateNames.begin()),
-                   .reason = row.text(6)};
+                   .reason = row.text(6),
+                   .command = row.text(7),
+                   .note = row.text(8)};
+  for (Statement host(database, "SELECT hostname, version, kernel, cpus FROM hosts ORDER BY host");
+       host.step();) {
+    header.inventories.push_back({.hostname = host.text(0),
+                                  .version = host.text(1),
+                                  .kernel = host.text(2),
+                                  .cpus = static_cast<std::uint32_t>(host.integer(3))});
+  }
+  for (Statement file(database, "SELECT name, text FROM attachments ORDER BY rowid");
+       file.step();) {
+    header.attachments.push_back({file.text(0), file.text(1)});
+  }
   read_evidence(database, header);
   for (const PathResult& each : header.paths) {
     const std::vector<WorkloadPlan>& workloads = header.plan.workloads;
@@ -132,22 +144,28 @@ void read_rank(const Database& database, std::int64_t phase, RankResult& result)
         {cpu == kNoCpu ? std::nullopt : std::optional(static_cast<std::uint32_t>(cpu)),
          threads.integer(1) != 0, Nanos{threads.integer(2)}, Nanos{threads.integer(3)}});
   }
-  Statement samples(database,
-                    "SELECT number, began_ns, duration_ns, finished FROM samples "
-                    "WHERE phase = ? AND workload = ? AND rank = ? ORDER BY number");
-  for (samples.with(phase, result.workload, result.rank); samples.step();) {
-    result.samples.push_back({samples.integer(0), Nanos{samples.integer(1)},
-                              Nanos{samples.integer(2)}, samples.integer(3) != 0});
-  }
-  if (result.samples.empty() && result.counters.samples > 0) {
-    fail("the run is damaged: phase {} has lost its samples; use another copy", phase);
-  }
   Statement completions(
       database,
       "SELECT floor_ns, count FROM completions WHERE phase = ? AND workload = ? AND rank = ?");
   for (completions.with(phase, result.workload, result.rank); completions.step();) {
     result.completions.push_back({Nanos{completions.integer(0)}, completions.integer(1)});
   }
+}
+
+std::vector<Sample> read_samples(const Database& database, std::int64_t phase,
+                                 const RankResult& result) {
+  std::vector<Sample> samples;
+  Statement row(database,
+                "SELECT number, began_ns, duration_ns, finished FROM samples "
+                "WHERE phase = ? AND workload = ? AND rank = ? ORDER BY number");
+  for (row.with(phase, result.workload, result.rank); row.step();) {
+    samples.push_back(
+        {row.integer(0), Nanos{row.integer(1)}, Nanos{row.integer(2)}, row.integer(3) != 0});
+  }
+  if (samples.empty() && result.counters.samples > 0) {
+    fail("the run is damaged: phase {} has lost its samples; use another copy", phase);
+  }
+  return samples;
 }
 
 // `row` has the columns of `phases`.
@@ -166,6 +184,10 @@ PhaseRecord read_phase(const Database& database, const Statement& row, const Pla
     RankResult& result = record.results.emplace_back();
     result.workload = static_cast<std::uint32_t>(ranks.integer(0));
     result.rank = static_cast<std::uint32_t>(ranks.integer(1));
+    if (result.workload >= plan.workloads.size() ||
+        result.rank >= plan.workloads[result.workload].ranks.size()) {
+      fail("the run is damaged: phase {} has a rank that its plan lacks; use another copy", phase);
+    }
     read_rank(database, phase, result);
   }
   return record;
@@ -173,21 +195,24 @@ PhaseRecord read_phase(const Database& database, const Statement& row, const Pla
 
 }  // namespace
 
-RunWriter::RunWriter(const std::string& path, const RunHeader& header,
-                     std::span<const Inventory> inventories)
+RunWriter::RunWriter(const std::string& path, const RunHeader& header)
     : database_(std::make_unique<Database>(path, Database::Mode::create)) {
   Transaction transaction(*database_);
   database_->execute(
       fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};", kApplicationId, kFormat)
           .c_str());
   database_->execute(kSchema);
-  Statement(*database_, "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?)")
+  Statement(*database_, "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")
       .with(header.version, header.started_at, header.scenario, header.overrides,
-            plan_to_json(header.plan), name_of(header.state), header.reason)
+            plan_to_json(header.plan), name_of(header.state), header.reason, header.command,
+            header.note)
       .step();
+  for (const auto& [name, text] : header.attachments) {
+    Statement(*database_, "INSERT INTO attachments VALUES (?, ?)").with(name, text).step();
+  }
   Statement hosts(*database_, "INSERT INTO hosts VALUES (?, ?, ?, ?, ?, ?)");
-  for (std::size_t host = 0; host < inventories.size(); ++host) {
-    const Inventory& inventory = inventories[host];
+  for (std::size_t host = 0; host < header.inventories.size(); ++host) {
+    const Inventory& inventory = header.inventories[host];
     hosts
         .with(host, header.plan.hosts.at(host).name, inventory.hostname, inventory.version,
               inventory.kernel, inventory.cpus)
@@ -250,18 +275,34 @@ void RunWriter::finish(RunState state, std::string_view reason) {
   Statement(*database_, "UPDATE run SET state = ?, reason = ?").with(name_of(state), reason).step();
 }
 
-Summary summarise_stored_run(const std::string& path) {
-  Database database(path, Database::Mode::read);
-  const Transaction snapshot(database);
-  const RunHeader header = read_header(database, path);
-  Summariser summariser(header);
-  for (Statement phases(
-           database,
+StoredRun::StoredRun(const std::string& path)
+    : path_(path), database_(std::make_unique<Database>(path, Database::Mode::read)) {
+  database_->execute("BEGIN");
+  header_ = read_header(*database_, path);
+}
+
+StoredRun::~StoredRun() = default;
+
+void StoredRun::for_each_phase(const PhaseVisitor& visit) const {
+  for (Statement row(
+           *database_,
            "SELECT phase, round, name, workload, began_ns, cut_ns FROM phases ORDER BY phase");
-       phases.step();) {
-    summariser.add(read_phase(database, phases, header.plan));
+       row.step();) {
+    visit(read_phase(*database_, row, header_.plan), [&](const RankResult& result) {
+      return read_samples(*database_, row.integer(0), result);
+    });
   }
-  return summariser.summary();
+}
+
+Summary StoredRun::summarise() const {
+  try {
+    Summariser summariser(header_);
+    for_each_phase(
+        [&](const PhaseRecord& record, const SampleReader& read) { summariser.add(record, read); });
+    return summariser.summary();
+  } catch (const std::out_of_range&) {
+    fail("{} is damaged: its tables do not fit its plan; use another copy", printable(path_));
+  }
 }
 
 }  // namespace crosstalk::analysis

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 
 #include "analysis/run.h"
@@ -15,9 +14,8 @@ class Database;
 
 class RunWriter {
  public:
-  // `path` must not exist. `inventories` are by host.
-  RunWriter(const std::string& path, const RunHeader& header,
-            std::span<const Inventory> inventories);
+  // `path` must not exist.
+  RunWriter(const std::string& path, const RunHeader& header);
   ~RunWriter();
 
   // Each is on disk, whole, when it returns.
@@ -29,7 +27,24 @@ class RunWriter {
   std::int64_t phases_ = 0;
 };
 
-// Everything that is shown of a run comes from here, during the run as afterwards.
-Summary summarise_stored_run(const std::string& path);
+// Everything that is shown of a run comes from here, during the run as afterwards. It sees the run
+// as it was when it was opened.
+class StoredRun {
+ public:
+  // The record's own ranks hold no samples.
+  using PhaseVisitor = std::function<void(const PhaseRecord&, const SampleReader&)>;
+
+  explicit StoredRun(const std::string& path);
+  ~StoredRun();
+
+  const RunHeader& header() const { return header_; }
+  void for_each_phase(const PhaseVisitor& visit) const;
+  Summary summarise() const;
+
+ private:
+  std::string path_;
+  std::unique_ptr<Database> database_;
+  RunHeader header_;
+};
 
 }  // namespace crosstalk::analysis

@@ -35,7 +35,7 @@ Summariser::Summariser(RunHeader run) : run_(std::move(run)), seen_(run_.plan) {
   seen_.paths = run_.paths;
 }
 
-void Summariser::add(const PhaseRecord& record) {
+void Summariser::add(const PhaseRecord& record, const SampleReader& read) {
   const Plan& plan = run_.plan;
   clocks_.add(record);
   if (record.cut_at) {
@@ -49,7 +49,7 @@ void Summariser::add(const PhaseRecord& record) {
   const bool together = record.phase.together();
   seen_.situations.at(together ? plan.workloads.size() : record.phase.workloads.at(0))
       .readings.add(record.traces, 0ns, plan.timing.phase);
-  const BurstTimeline bursts(plan, record);
+  std::optional<BurstTimeline> bursts;
   for (const std::uint32_t index : record.phase.workloads) {
     const WorkloadPlan& workload = plan.workloads.at(index);
     const auto results = std::ranges::equal_range(record.results, index, {}, &RankResult::workload);
@@ -58,9 +58,12 @@ void Summariser::add(const PhaseRecord& record) {
            workload.ranks.size(), workload.name);
     }
     Measurement measurement =
-        measure(workload, {results.begin(), results.end()}, plan.timing.phase);
+        measure(workload, {results.begin(), results.end()}, plan.timing.phase, read);
     if (workload.shuffle() == nullptr) {
-      measurement.bursts = bursts.split({results.begin(), results.end()}, workload);
+      if (!bursts) {
+        bursts.emplace(plan, record, read);
+      }
+      measurement.bursts = bursts->split({results.begin(), results.end()}, workload);
     }
     WorkloadSeries& series = seen_.series[index];
     (together ? series.together : series.alone).add(record.phase.round, std::move(measurement));
@@ -101,7 +104,8 @@ Summary Summariser::summary() const {
     const WorkloadSeries& series = seen_.series[index];
     summary.workloads.push_back({figures_of(evidence, index), cores_of(plan, workload, series),
                                  slowest_link(workload, series.alone),
-                                 slowest_link(workload, series.together)});
+                                 slowest_link(workload, series.together),
+                                 spread_of(plan, workload, series)});
   }
   summary.ports = port_rows(evidence);
   summary.clocks = clocks_.clocks();

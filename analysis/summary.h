@@ -9,6 +9,7 @@
 #include "analysis/headroom.h"
 #include "analysis/port_rows.h"
 #include "analysis/ring_links.h"
+#include "analysis/spread.h"
 #include "analysis/timeline.h"
 
 namespace crosstalk::analysis {
@@ -24,6 +25,7 @@ struct WorkloadSummary {
   std::vector<CoreUse> cores;
   std::optional<RingLink> slowest_link_alone;
   std::optional<RingLink> slowest_link_together;
+  Spread spread;
 };
 
 struct Summary {
@@ -40,12 +42,12 @@ struct Summary {
   bool complete() const { return run.state == RunState::complete; }
 };
 
-// Takes a run's phases one at a time, so that only one's samples are in memory for all ranks.
+// Takes a run's phases one at a time, and keeps only a digest of their samples.
 class Summariser {
  public:
   explicit Summariser(RunHeader run);
 
-  void add(const PhaseRecord& record);
+  void add(const PhaseRecord& record, const SampleReader& read = samples_within);
   Summary summary() const;
 
  private:

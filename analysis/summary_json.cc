@@ -30,14 +30,6 @@ Json cores_json(std::span<const CoreUse> cores) {
   return json;
 }
 
-Json findings_json(std::span<const Finding> findings) {
-  Json json = Json::array();
-  for (const Finding& finding : findings) {
-    json.push_back(finding_json(finding));
-  }
-  return json;
-}
-
 Json port_json(const PortRow& row) {
   Json json{{"phase", row.phase},
             {"kind", row.port.on_switch ? "switch" : "nic"},
@@ -157,6 +149,14 @@ Json finding_json(const Finding& finding) {
           {"advice", finding.advice}};
 }
 
+Json findings_json(std::span<const Finding> findings) {
+  Json json = Json::array();
+  for (const Finding& finding : findings) {
+    json.push_back(finding_json(finding));
+  }
+  return json;
+}
+
 Json checks_json(std::span<const CheckResult> checks) {
   Json json = Json::array();
   for (const CheckResult& check : checks) {
@@ -166,6 +166,10 @@ Json checks_json(std::span<const CheckResult> checks) {
                     {"reason", text_or_null(check.judgement.reason)}});
   }
   return json;
+}
+
+std::string json_string(std::string_view text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 std::string summary_to_json(const Summary& summary) {
@@ -178,6 +182,8 @@ std::string summary_to_json(const Summary& summary) {
             {"reason", text_or_null(summary.run.reason)},
             {"version", summary.run.version},
             {"started_at", summary.run.started_at},
+            {"command", text_or_null(summary.run.command)},
+            {"note", text_or_null(summary.run.note)},
             {"seed", plan.seed},
             {"rounds", plan.timing.rounds},
             {"phase_seconds", to_seconds(plan.timing.phase)},

@@ -12,4 +12,7 @@ std::string summary_to_json(const Summary& summary);
 // What `doctor --json` prints, under the same promise.
 std::string checkup_to_json(const CheckupReport& report);
 
+// In quotes, for those that write JSON too large to hold.
+std::string json_string(std::string_view text);
+
 }  // namespace crosstalk::analysis

@@ -27,10 +27,14 @@ struct Timed {
 };
 
 // An iteration lasts from its first rank's start until its last rank's end.
-std::vector<Timed> timed_of(std::span<const RankResult> results, const WorkloadPlan& workload) {
+std::vector<Timed> timed_of(std::span<const RankResult> results, const WorkloadPlan& workload,
+                            const SampleReader& read) {
   std::map<std::pair<std::int64_t, std::uint32_t>, Timed> by_sample;
   for (const RankResult& result : results) {
-    for (const Sample& sample : result.samples) {
+    if (!is_timed(workload, result.rank)) {
+      continue;
+    }
+    for (const Sample& sample : read(result)) {
       const Span own = span_of(sample);
       const std::uint32_t part = workload.collective() != nullptr ? 0 : result.rank;
       Timed& timed = by_sample.try_emplace({sample.index, part}, own).first->second;
@@ -101,34 +105,42 @@ std::vector<HostClock> ClockHistory::clocks() const {
   return clocks;
 }
 
-BurstTimeline::BurstTimeline(const Plan& plan, const PhaseRecord& record) {
-  std::vector<Span> spans;
+BurstTimeline::BurstTimeline(const Plan& plan, const PhaseRecord& record, SampleReader read)
+    : read_(std::move(read)) {
   for (const RankResult& result : record.results) {
     const ShuffleSpec* shuffle = plan.workloads[result.workload].shuffle();
-    if (shuffle == nullptr || result.samples.empty()) {
+    const auto samples = shuffle != nullptr ? read_(result) : std::vector<Sample>{};
+    if (samples.empty()) {
       continue;
     }
-    whole_ &= std::ssize(result.samples) == result.counters.samples;
-    std::ranges::transform(result.samples, std::back_inserter(spans), span_of);
-    const Span first = span_of(result.samples.front());
+    whole_ &= std::ssize(samples) == result.counters.samples;
+    std::vector<Span> spans;
+    std::ranges::transform(samples, std::back_inserter(spans), span_of);
+    const Span first = spans.front();
     // Back to back, there is always one in flight.
     spans.push_back(shuffle->every ? first
                                    : Span{-plan.timing.warmup,
                                           first.end + plan.timing.phase + plan.timing.deadline});
     known_ = {std::max(known_.begin, first.begin),
-              std::min(known_.end, known_until(*shuffle, result.samples.back(), plan.timing))};
+              std::min(known_.end, known_until(*shuffle, samples.back(), plan.timing))};
+    add_bursts(std::move(spans));
   }
-  std::ranges::sort(spans, {}, &Span::begin);
+  for (const std::vector<ClockOffset>* offsets : {&record.clocks, &record.clocks_after}) {
+    for (const ClockOffset& offset : *offsets) {
+      error_ = std::max(error_, 2 * offset.error);
+    }
+  }
+}
+
+void BurstTimeline::add_bursts(std::vector<Span> spans) {
+  spans.insert(spans.end(), bursts_.begin(), bursts_.end());
+  bursts_.clear();
+  std::ranges::stable_sort(spans, {}, &Span::begin);
   for (const Span& span : spans) {
     if (!bursts_.empty() && span.begin <= bursts_.back().end) {
       bursts_.back().end = std::max(bursts_.back().end, span.end);
     } else {
       bursts_.push_back(span);
-    }
-  }
-  for (const std::vector<ClockOffset>* offsets : {&record.clocks, &record.clocks_after}) {
-    for (const ClockOffset& offset : *offsets) {
-      error_ = std::max(error_, 2 * offset.error);
     }
   }
 }
@@ -140,7 +152,7 @@ BurstSplit BurstTimeline::split(std::span<const RankResult> results,
     return split;
   }
   split.gaps.resize(bursts_.size());
-  for (const auto& [span, duration] : timed_of(results, workload)) {
+  for (const auto& [span, duration] : timed_of(results, workload, read_)) {
     // What the clocks' error leaves in doubt belongs to neither.
     const auto met = std::ranges::upper_bound(bursts_, span.begin + error_, {}, &Span::end);
     const auto near = std::ranges::upper_bound(bursts_, span.begin - error_, {}, &Span::end);

@@ -33,11 +33,14 @@ class ClockHistory {
 // Divides the samples of one workload, in a phase together, by the other workloads' bursts.
 class BurstTimeline {
  public:
-  BurstTimeline(const Plan& plan, const PhaseRecord& record);
+  BurstTimeline(const Plan& plan, const PhaseRecord& record, SampleReader read = samples_within);
 
   BurstSplit split(std::span<const RankResult> results, const WorkloadPlan& workload) const;
 
  private:
+  void add_bursts(std::vector<Span> spans);
+
+  SampleReader read_;
   std::vector<Span> bursts_;  // In order, with overlapping ones joined.
   // In which every burst is known. Those due before or after the measured time are not stored.
   Span known_{Nanos::min(), Nanos::max()};

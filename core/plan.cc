@@ -36,10 +36,12 @@ std::vector<Phase> phases_of(const Plan& plan) {
   std::vector<Phase> phases;
   for (std::uint32_t round = 0; round < plan.timing.rounds; ++round) {
     const std::size_t first = phases.size();
-    for (const std::uint32_t workload : all) {
-      phases.push_back({round, {workload}});
+    if (!plan.only_together) {
+      for (const std::uint32_t workload : all) {
+        phases.push_back({round, {workload}});
+      }
     }
-    if (all.size() > 1) {
+    if (all.size() > 1 || plan.only_together) {
       phases.push_back({round, all});
     }
     for (std::size_t left = phases.size() - first; left > 1; --left) {

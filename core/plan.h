@@ -146,7 +146,8 @@ struct Plan {
   std::vector<SwitchPlan> switches;
   std::vector<WorkloadPlan> workloads;
   std::vector<std::string> checks;
-  bool loads = true;  // If not, only its paths are checked, which needs no cores.
+  bool loads = true;           // If not, only its paths are checked, which needs no cores.
+  bool only_together = false;  // No workload has a phase alone, unless it is the only one.
 };
 
 struct Phase {

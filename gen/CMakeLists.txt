@@ -1,4 +1,11 @@
 add_layer(gen
+  accept/bench.cc
+  accept/cable_list.cc
+  accept/faults.cc
+  accept/judging.cc
+  accept/profile.cc
+  accept/steps.cc
+  accept/suite.cc
   agent/agent.cc
   agent/core_budget.cc
   agent/lane.cc
@@ -7,9 +14,11 @@ add_layer(gen
   agent/ports.cc
   agent/worker.cc
   agent/worker_process.cc
+  cli/acceptance.cc
   cli/commands.cc
   cli/common.cc
   cli/questions.cc
+  cli/reports.cc
   control/codec.cc
   control/key.cc
   control/switchboard.cc
@@ -19,6 +28,7 @@ add_layer(gen
   controller/clocks.cc
   controller/conductor.cc
   controller/doctor.cc
+  controller/live_metrics.cc
   controller/other_traffic.cc
   controller/plan_text.cc
   controller/progress.cc
@@ -43,6 +53,7 @@ add_layer(gen
   host/placement.cc
   host/survey.cc
   scenario/collectives.cc
+  scenario/command.cc
   scenario/document.cc
   scenario/hosts.cc
   scenario/nccl_environment.cc
@@ -63,7 +74,8 @@ add_layer(gen
 target_link_libraries(crosstalk_gen
   PUBLIC crosstalk::analysis crosstalk::collectives crosstalk::etl crosstalk::rdma
   PRIVATE Boost::headers CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::hwloc
-          PkgConfig::mnl PkgConfig::toml spdlog::spdlog)
+          PkgConfig::microhttpd PkgConfig::mnl PkgConfig::toml spdlog::spdlog)
+embed_text(crosstalk_gen acceptance_profile accept/profile.toml)
 
 add_executable(crosstalk cli/main.cc)
 target_link_libraries(crosstalk PRIVATE crosstalk::gen CLI11::CLI11)

@@ -8,7 +8,9 @@ add_library(allocation-counter MODULE lab/allocation_counter.cc)
 set_target_properties(allocation-counter PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_executable(next-hop lab/next_hop.cc)
 target_link_libraries(next-hop PRIVATE crosstalk::etl)
-add_custom_target(lab-helpers DEPENDS allocation-counter next-hop)
+add_executable(simulated-run support/simulated_run.cc)
+target_link_libraries(simulated-run PRIVATE crosstalk::analysis)
+add_custom_target(lab-helpers DEPENDS allocation-counter next-hop simulated-run)
 
 add_subdirectory(bench)
 
@@ -23,6 +25,7 @@ add_executable(unit-tests
   analysis/budget_test.cc
   analysis/causes_test.cc
   analysis/checkup_test.cc
+  analysis/comparison_test.cc
   analysis/coverage_test.cc
   analysis/headroom_test.cc
   analysis/summary_test.cc
@@ -40,6 +43,7 @@ add_executable(unit-tests
   etl/port_setup_test.cc
   etl/shuffle_test.cc
   etl/wire_test.cc
+  gen/acceptance_test.cc
   gen/control_test.cc
   gen/counters_test.cc
   gen/dpdk_placement_test.cc

@@ -1,4 +1,5 @@
 import pytest
+from browser import Browser
 from harness import Lab
 
 
@@ -29,3 +30,9 @@ def guests(tmp_path_factory):
     """Three hosts with kernels of their own, on 20 Mb/s ports, which all tests share."""
     with Lab(tmp_path_factory.mktemp("guests"), "--accel", "tcg") as lab:
         yield lab
+
+
+@pytest.fixture
+def browser():
+    with Browser() as opened:
+        yield opened

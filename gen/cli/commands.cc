@@ -1,6 +1,5 @@
 #include "gen/cli/commands.h"
 
-#include <filesystem>
 #include <iostream>
 
 #include "analysis/plan_json.h"
@@ -16,6 +15,7 @@
 #include "gen/controller/plan_text.h"
 #include "gen/controller/run.h"
 #include "gen/host/cores.h"
+#include "gen/scenario/command.h"
 #include "gen/scenario/hosts.h"
 #include "gen/scenario/scenario.h"
 #include "gen/scenario/starter.h"
@@ -71,11 +71,6 @@ controller::DoctorsOrders orders_of(const DoctorFlags& flags) {
   return orders;
 }
 
-void show(const analysis::Summary& summary, bool json) {
-  std::cout << (json ? analysis::summary_to_json(summary) : analysis::summary_to_text(summary))
-            << std::flush;
-}
-
 // Load has been sent by now, so no failure is a refusal.
 ExitStatus conclude(const controller::Ending& ending, const controller::RunFolder& folder,
                     bool json) {
@@ -84,10 +79,12 @@ ExitStatus conclude(const controller::Ending& ending, const controller::RunFolde
     complain(ending.reason);
   }
   try {
-    const analysis::Summary summary = analysis::summarise_stored_run(folder.database());
-    show(summary, json);
-    folder.write_summary(analysis::summary_to_json(summary));
-    std::cerr << "Results are in " << printable(folder.path()) << '\n';
+    const analysis::StoredRun run(folder.database());
+    const analysis::Summary summary = run.summarise();
+    std::cout << (json ? analysis::summary_to_json(summary) : analysis::summary_to_text(summary))
+              << std::flush;
+    folder.write_results(run, summary);
+    tell_where(folder);
     return status_of(ending.state, summary.verdict);
   } catch (const std::exception& error) {
     complain(error.what());
@@ -123,15 +120,22 @@ ExitStatus run_agent(const AgentFlags& flags) {
 ExitStatus run_scenario(const RunFlags& flags) {
   const scenario::Input input = input_of(flags.scenario, flags.overrides, flags.reach);
   const Plan plan = scenario::resolve(input);
+  const std::vector<NamedText> attachments = read_attachments(flags.record);
   if (flags.dry_run) {
     std::cout << (flags.json ? analysis::plan_to_json(plan) + "\n"
                              : controller::plan_to_text(plan));
     return ExitStatus::success;
   }
   controller::RunFolder folder(flags.out, plan.name);
-  const controller::Ending ending = controller::run(
-      {.scenario = input.text, .overrides = join(flags.overrides, "\n"), .plan = plan},
-      load_key(flags.reach.key_file), folder);
+  const auto metrics = serve_metrics(flags.record);
+  const controller::Ending ending =
+      controller::run({.scenario = input.text,
+                       .overrides = join(flags.overrides, "\n"),
+                       .plan = plan,
+                       .command = scenario::command_for("run", input),
+                       .note = flags.record.note,
+                       .attachments = attachments},
+                      load_key(flags.reach.key_file), folder, {.metrics = metrics.get()});
   return conclude(ending, folder, flags.json);
 }
 
@@ -146,20 +150,6 @@ ExitStatus run_doctor(const DoctorFlags& flags) {
     complain(interruption.what());
     return ExitStatus::interrupted;
   }
-}
-
-ExitStatus report(const ReportFlags& flags) {
-  std::filesystem::path path(flags.run);
-  std::error_code error;
-  if (std::filesystem::is_directory(path, error)) {
-    path /= controller::kDatabaseName;
-  }
-  if (!std::filesystem::is_regular_file(path, error)) {
-    fail("there is no {}; name a folder that `crosstalk run` wrote", printable(path.string()));
-  }
-  const analysis::Summary summary = analysis::summarise_stored_run(path);
-  show(summary, flags.json);
-  return status_of(summary.run.state, summary.verdict);
 }
 
 ExitStatus make_key(const std::optional<std::string>& path) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -44,8 +45,16 @@ struct DoctorFlags {
   bool json = false;
 };
 
+// What is kept with a run, and how it may be watched.
+struct RecordFlags {
+  std::vector<std::string> attachments;
+  std::string note;
+  std::optional<std::string> metrics;
+};
+
 struct RunFlags {
   ReachFlags reach;
+  RecordFlags record;
   std::string scenario;
   std::optional<std::string> out;
   std::vector<std::string> overrides;
@@ -57,6 +66,7 @@ struct SweepFlags {
   ReachFlags reach;
   scenario::Given given;
   std::optional<std::string> beside;
+  std::optional<std::string> html;
   std::vector<std::string> overrides;
   bool dry_run = false;
   bool json = false;
@@ -81,6 +91,32 @@ struct BudgetFlags {
 struct ReportFlags {
   std::string run;
   bool json = false;
+  std::optional<std::string> html;
+  std::optional<std::string> csv;
+  std::optional<std::string> samples;
+  std::optional<std::string> junit;
+  std::optional<std::string> trace;
+};
+
+struct CompareFlags {
+  std::string before;
+  std::string after;
+  std::optional<std::string> margin;
+  std::optional<std::string> html;
+  bool json = false;
+};
+
+struct AcceptFlags {
+  ReachFlags reach;
+  RecordFlags record;
+  scenario::Given given;
+  std::vector<std::string> only;
+  std::optional<std::string> out;
+  std::optional<std::string> resume;  // Empty: the folder of --out.
+  bool quick = false;
+  bool show_profile = false;
+  bool dry_run = false;
+  bool json = false;
 };
 
 ExitStatus run_agent(const AgentFlags& flags);
@@ -89,10 +125,14 @@ ExitStatus run_doctor(const DoctorFlags& flags);
 ExitStatus run_sweep(const SweepFlags& flags);
 ExitStatus run_estimate(const EstimateFlags& flags);
 ExitStatus run_budget(const BudgetFlags& flags);
+std::span<const scenario::FlagInfo> accept_flags();
+ExitStatus run_acceptance(const AcceptFlags& flags);
 ExitStatus report(const ReportFlags& flags);
+ExitStatus compare(const CompareFlags& flags);
 // Each writes to standard output if there is no path.
 ExitStatus make_key(const std::optional<std::string>& path);
 ExitStatus write_starter(const std::optional<std::string>& path);
+ExitStatus write_schema(const std::optional<std::string>& path);
 
 // Each line of `text` on standard error, as an error.
 void complain(std::string_view text);

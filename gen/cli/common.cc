@@ -1,11 +1,11 @@
 #include "gen/cli/common.h"
 
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 
 #include "core/error.h"
 #include "core/text.h"
-#include "gen/controller/run_folder.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -49,6 +49,56 @@ scenario::Input input_of(const std::string& path, std::vector<std::string> overr
                          const ReachFlags& reach) {
   return {path, read_text_file(path, "scenario"), std::move(overrides), host_source(reach),
           listed_switches()};
+}
+
+std::vector<NamedText> read_attachments(const RecordFlags& flags) {
+  std::vector<NamedText> files;
+  for (const std::string& path : flags.attachments) {
+    const std::string name = std::filesystem::path(path).filename();
+    if (std::ranges::count(files, name, &NamedText::name) > 0) {
+      fail("--attach: two files are named {}, and `compare` pairs them by name; rename one",
+           quote(name));
+    }
+    files.push_back({name, read_text_file(path, "attachment")});
+  }
+  return files;
+}
+
+std::unique_ptr<controller::LiveMetrics> serve_metrics(const RecordFlags& flags) {
+  if (!flags.metrics) {
+    return nullptr;
+  }
+  const auto [host, port] = scenario::split_address(*flags.metrics);
+  const auto address = IpAddress::parse(host == "localhost" ? "127.0.0.1" : host);
+  if (!address || port.value_or(0) == 0) {
+    fail(
+        "--metrics: {} is no address and port; write one such as 127.0.0.1:9471, or 0.0.0.0:9471 "
+        "for every interface",
+        quote(*flags.metrics));
+  }
+  return std::make_unique<controller::LiveMetrics>(*address, port.value_or(0));
+}
+
+void require_new(const std::optional<std::string>& path) {
+  if (path && *path != "-") {
+    controller::write_new_file(*path, "", controller::kReadableByAll);
+    std::filesystem::remove(*path);
+  }
+}
+
+void write_file(const std::optional<std::string>& path,
+                const std::function<void(std::ostream&)>& write) {
+  if (path == "-") {
+    write(std::cout);
+  } else if (path) {
+    controller::write_new_file(*path, write);
+    std::cerr << fmt::format("Wrote {}\n", printable(*path));
+  }
+}
+
+void tell_where(const controller::RunFolder& folder) {
+  std::cerr << fmt::format("Results are in {}; its page is {}\n", printable(folder.path()),
+                           controller::kPageName);
 }
 
 ExitStatus status_of(RunState state, Verdict verdict) {

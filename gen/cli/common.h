@@ -1,9 +1,14 @@
 #pragma once
 
+#include <memory>
+#include <ostream>
+
 #include "analysis/checks.h"
 #include "analysis/run.h"
 #include "gen/cli/commands.h"
 #include "gen/control/key.h"
+#include "gen/controller/live_metrics.h"
+#include "gen/controller/run_folder.h"
 #include "gen/scenario/scenario.h"
 
 // What several commands do alike.
@@ -15,6 +20,18 @@ std::optional<scenario::HostSource> host_source(const ReachFlags& flags);
 std::string listed_switches();
 scenario::Input input_of(const std::string& path, std::vector<std::string> overrides,
                          const ReachFlags& reach);
+
+std::vector<NamedText> read_attachments(const RecordFlags& flags);
+// None unless they were asked for.
+std::unique_ptr<controller::LiveMetrics> serve_metrics(const RecordFlags& flags);
+
+// Throws if it exists, so that nothing is measured for a file that cannot be written.
+void require_new(const std::optional<std::string>& path);
+// If there is a path; "-" is standard output.
+void write_file(const std::optional<std::string>& path,
+                const std::function<void(std::ostream&)>& write);
+
+void tell_where(const controller::RunFolder& folder);
 
 ExitStatus status_of(analysis::RunState state, analysis::Verdict verdict);
 

@@ -111,6 +111,15 @@ CLI::Option* add_overrides(CLI::App& command, std::vector<std::string>& override
       ->type_name("KEY=VALUE");
 }
 
+void add_record(CLI::App& command, RecordFlags& flags) {
+  repeatable(command.add_option("--attach", flags.attachments,
+                                "Keep this text, such as a switch's configuration, for `compare`"))
+      ->type_name("FILE");
+  command.add_option("--note", flags.note, "Keep this remark")->type_name("TEXT");
+  command.add_option("--metrics", flags.metrics, "Serve live OpenMetrics there, at /metrics")
+      ->type_name("ADDR:PORT");
+}
+
 // As with nccl-tests, the last use of a flag wins.
 void add_given(CLI::App& command, std::span<const scenario::FlagInfo> flags,
                scenario::Given& given) {
@@ -152,6 +161,7 @@ void add_run(CLI::App& app, ExitStatus& status) {
       ->type_name("DIR");
   add_overrides(*command, flags->overrides);
   add_reach(*command, flags->reach);
+  add_record(*command, flags->record);
   command->add_flag("--dry-run", flags->dry_run, "Print the plan, and contact nothing");
   command->add_flag("--json", flags->json, "Print JSON in place of tables");
   command->callback([flags, &status] { status = run_scenario(*flags); });
@@ -167,6 +177,7 @@ void add_sweep(CLI::App& app, ExitStatus& status) {
           ->type_name("SCENARIO");
   add_overrides(*command, flags->overrides)->needs(beside);
   add_reach(*command, flags->reach);
+  command->add_option("--html", flags->html, "Also write a page with the curve")->type_name("FILE");
   CLI::Option* json = command->add_flag("--json", flags->json, "Print JSON in place of the table");
   command->add_flag("--dry-run", flags->dry_run, "Print the heading and sizes, and contact nothing")
       ->excludes(json);
@@ -209,7 +220,58 @@ void add_report(CLI::App& app, ExitStatus& status) {
       app.add_subcommand("report", "Print a stored run's results, and exit as that run did");
   command->add_option("RUN", flags->run, "The run's folder")->required()->type_name("");
   command->add_flag("--json", flags->json, "Print JSON in place of tables");
+  command->add_option("--html", flags->html, "Also write its page; - is standard output")
+      ->type_name("FILE");
+  command->add_option("--csv", flags->csv, "Its figures, for a spreadsheet")->type_name("FILE");
+  command->add_option("--samples", flags->samples, "Every stored sample, as CSV")
+      ->type_name("FILE");
+  command->add_option("--junit", flags->junit, "Its checks, as JUnit XML")->type_name("FILE");
+  command->add_option("--trace", flags->trace, "Its timeline, as a trace for Perfetto")
+      ->type_name("FILE");
   command->callback([flags, &status] { status = report(*flags); });
+}
+
+void add_compare(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<CompareFlags>();
+  CLI::App* command =
+      app.add_subcommand("compare", "Say whether a change made things better, worse or the same");
+  command->add_option("BEFORE", flags->before, "The folder of a run, or of an acceptance test")
+      ->required()
+      ->type_name("");
+  command->add_option("AFTER", flags->after, "Another of that kind")->required()->type_name("");
+  command->add_option("--margin", flags->margin, "A change within this is the same (5%)")
+      ->type_name("SHARE");
+  command->add_option("--html", flags->html, "Also write a page")->type_name("FILE");
+  command->add_flag("--json", flags->json, "Print JSON in place of tables");
+  command->callback([flags, &status] { status = compare(*flags); });
+}
+
+void add_accept(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<AcceptFlags>();
+  CLI::App* command = app.add_subcommand(
+      "accept", "Test every NIC and link of a fabric against a profile's limits");
+  add_reach(*command, flags->reach);
+  add_given(*command, accept_flags(), flags->given);
+  command->add_flag("--quick", flags->quick, "Short phases, and three partners for each NIC");
+  repeatable(command->add_option("--only", flags->only,
+                                 "Some of doctor,pairs,bisection,incast,sweep,interference,soak"))
+      ->type_name("STAGES");
+  command->add_option("--out", flags->out, "Its folder; a new one under runs/ if left out")
+      ->type_name("DIR");
+  CLI::Option* resume =
+      command->add_option("--resume", "Go on in that folder, with the same flags as before")
+          ->expected(0, 1)
+          ->type_name("DIR");
+  add_record(*command, flags->record);
+  command->add_flag("--show-profile", flags->show_profile,
+                    "Print the built-in limits, with their sources");
+  CLI::Option* json = command->add_flag("--json", flags->json, "Print JSON in place of tables");
+  command->add_flag("--dry-run", flags->dry_run, "Say how long it would take, and contact nothing")
+      ->excludes(json);
+  command->callback([flags, resume, &status] {
+    flags->resume = resume->count() > 0 ? std::optional(resume->results().front()) : std::nullopt;
+    status = run_acceptance(*flags);
+  });
 }
 
 void add_writer(CLI::App& app, ExitStatus& status, const char* name, const char* description,
@@ -226,19 +288,22 @@ ExitStatus dispatch(int count, char** arguments) {
                "crosstalk");
   app.set_version_flag("--version", "crosstalk " CROSSTALK_VERSION);
   app.footer(
-      "Exit status: 0 success, 1 a check failed, a sum was wrong or the doctor found a problem,\n2 "
+      "Exit status: 0 success, 1 a check failed, a problem was found or a change is worse,\n2 "
       "refused before any load, 3 the run broke, 4 inconclusive, 130 interrupted.");
   app.require_subcommand(0, 1);
   add_agent(app, status);
   add_doctor(app, status);
   add_run(app, status);
+  add_accept(app, status);
   add_report(app, status);
+  add_compare(app, status);
   add_sweep(app, status);
   add_estimate(app, status);
   add_budget(app, status);
   add_writer(app, status, "init", "Write a commented scenario", write_starter);
   add_writer(app, status, "keygen", "Make the key that a controller and its agents share",
              make_key);
+  add_writer(app, status, "schema", "Write the JSON Schema of summary.json", write_schema);
   app.add_subcommand(agent::kWorkerCommand)->group("")->callback([] {
     agent::start_logging();
     agent::run_worker();

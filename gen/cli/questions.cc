@@ -5,11 +5,13 @@
 #include <iostream>
 
 #include "analysis/answers_json.h"
+#include "analysis/report/pages.h"
 #include "core/text.h"
 #include "gen/cli/common.h"
 #include "gen/controller/agents.h"
 #include "gen/controller/budget.h"
 #include "gen/controller/sweep.h"
+#include "gen/scenario/command.h"
 #include "gen/scenario/pipeline.h"
 #include "gen/scenario/scaling.h"
 #include "gen/scenario/sweep.h"
@@ -49,6 +51,15 @@ scenario::SweepInput sweep_input(const SweepFlags& flags) {
   return input;
 }
 
+std::string command_for(const BudgetFlags& flags, const scenario::Input& input) {
+  std::string command = scenario::command_for("budget", input);
+  for (const auto& [flag, value] :
+       {std::pair{"--workload", flags.workload}, {"--resolution", flags.resolution}}) {
+    command += value ? " " + scenario::shell_command(std::array<std::string, 2>{flag, *value}) : "";
+  }
+  return command;
+}
+
 }  // namespace
 
 ExitStatus run_sweep(const SweepFlags& flags) {
@@ -60,6 +71,7 @@ ExitStatus run_sweep(const SweepFlags& flags) {
     }
     return ExitStatus::success;
   }
+  require_new(flags.html);
   std::ostream& table = flags.json ? std::cerr : std::cout;
   const analysis::SweepReport report =
       controller::run_sweep(sweep, load_key(flags.reach.key_file), table);
@@ -69,6 +81,13 @@ ExitStatus run_sweep(const SweepFlags& flags) {
   }
   if (report.state != analysis::RunState::complete) {
     complain(report.reason);
+  }
+  // Load has been sent by now, so no failure is a refusal.
+  try {
+    write_file(flags.html, [&](std::ostream& out) { out << analysis::page_of(report); });
+  } catch (const Error& error) {
+    complain(error.what());
+    return ExitStatus::broken;
   }
   return status_of(report.state,
                    report.wrong() > 0 ? analysis::Verdict::fail : analysis::Verdict::none);
@@ -114,12 +133,14 @@ ExitStatus run_budget(const BudgetFlags& flags) {
   }
   // Load has been sent by now, so no failure is a refusal.
   try {
-    folder.write_budget(json);
+    folder.write(controller::kBudgetName, json);
+    folder.write(controller::kPageName,
+                 analysis::page_of(budget, command_for(flags, orders.input)));
   } catch (const Error& error) {
     complain(error.what());
     return ExitStatus::broken;
   }
-  std::cerr << "Results are in " << printable(folder.path()) << '\n';
+  tell_where(folder);
   return status_of(budget.state, budget.verdict);
 }
 

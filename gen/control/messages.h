@@ -27,7 +27,7 @@
 
 namespace crosstalk::control {
 
-inline constexpr std::uint32_t kProtocolVersion = 4;
+inline constexpr std::uint32_t kProtocolVersion = 5;
 
 // For DPDK to start and links to come up.
 inline constexpr Nanos kPrepareLimit = 60s;

@@ -2,13 +2,12 @@
 
 #include <iostream>
 
-#include "analysis/store.h"
-#include "analysis/summary_json.h"
 #include "core/text.h"
 #include "gen/controller/conductor.h"
 #include "gen/controller/plan_text.h"
 #include "gen/controller/run.h"
 #include "gen/host/inventory.h"
+#include "gen/scenario/command.h"
 #include "gen/scenario/scaling.h"
 
 namespace crosstalk::controller {
@@ -85,10 +84,10 @@ class Searcher {
     RunFolder own = folder_.trial(number);
     const Ending ending = run({.scenario = input.text,
                                .overrides = join(input.overrides, "\n"),
-                               .plan = scenario::resolve(input)},
-                              key_, own, Telling::only_progress);
-    const analysis::Summary summary = analysis::summarise_stored_run(own.database());
-    own.write_summary(analysis::summary_to_json(summary));
+                               .plan = scenario::resolve(input),
+                               .command = scenario::command_for("run", input)},
+                              key_, own, {.all = false});
+    const analysis::Summary summary = own.write_results();
     if (ending.state != RunState::complete) {
       end(ending);
       return false;

@@ -192,7 +192,7 @@ analysis::PhaseRecord Conductor::run_phase(const Phase& phase, ProgressLine& pro
   record.traces = std::move(counters.traces);
   record.warnings = std::move(counters.warnings);
   analysis::align_clocks(plan_, record);
-  progress.end_phase();
+  progress.end_phase(record);
   return record;
 }
 

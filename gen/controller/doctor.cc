@@ -66,13 +66,18 @@ std::vector<WorkloadPlan> workloads_for(const DoctorsOrders& orders,
   return workloads;
 }
 
-analysis::Checkup visit(const DoctorsOrders& orders, const std::vector<Host>& hosts,
-                        const control::Key& key) {
-  Conductor conductor(hosts, key);
+analysis::Checkup examine(const DoctorsOrders& orders, const std::vector<Host>& hosts,
+                          Conductor& conductor) {
   analysis::Checkup checkup{.roce_dscp = orders.roce.sent};
   for (Examination& examination : conductor.examine(examinations_for(orders, hosts))) {
     checkup.hosts.push_back({hosts[checkup.hosts.size()].name, std::move(examination)});
   }
+  return checkup;
+}
+
+analysis::Checkup examine_and_try(const DoctorsOrders& orders, const std::vector<Host>& hosts,
+                                  Conductor& conductor) {
+  analysis::Checkup checkup = examine(orders, hosts, conductor);
   conductor.prepare({.name = "doctor",
                      .watching = {.abort_paused = std::nullopt},
                      .hosts = hosts,
@@ -91,15 +96,15 @@ analysis::Checkup visit(const DoctorsOrders& orders, const std::vector<Host>& ho
   return checkup;
 }
 
-}  // namespace
-
-analysis::Checkup check_up(const DoctorsOrders& orders, const control::Key& key) {
+analysis::Checkup visit_those_that_answer(const DoctorsOrders& orders, const control::Key& key,
+                                          decltype(examine)* visit) {
   host::allow_many_files();
   std::vector<Host> hosts = orders.hosts;
   std::vector<NamedText> lost;
   while (true) {
     try {
-      analysis::Checkup checkup = visit(orders, hosts, key);
+      Conductor conductor(hosts, key);
+      analysis::Checkup checkup = visit(orders, hosts, conductor);
       checkup.lost_agents = lost;
       return checkup;
     } catch (const AgentsFailed& failure) {
@@ -113,6 +118,16 @@ analysis::Checkup check_up(const DoctorsOrders& orders, const control::Key& key)
     }
     std::this_thread::sleep_for(kBetweenVisits);
   }
+}
+
+}  // namespace
+
+analysis::Checkup check_up(const DoctorsOrders& orders, const control::Key& key) {
+  return visit_those_that_answer(orders, key, examine_and_try);
+}
+
+analysis::Checkup look_over(const DoctorsOrders& orders, const control::Key& key) {
+  return visit_those_that_answer(orders, key, examine);
 }
 
 }  // namespace crosstalk::controller

@@ -22,5 +22,7 @@ struct DoctorsOrders {
 // Sends a few packets between all pairs, and no load. A host whose agent fails is set aside; it
 // throws only if all do.
 analysis::Checkup check_up(const DoctorsOrders& orders, const control::Key& key);
+// The same with no packet sent: it only asks each host about its ports.
+analysis::Checkup look_over(const DoctorsOrders& orders, const control::Key& key);
 
 }  // namespace crosstalk::controller

@@ -27,19 +27,26 @@ void print_warnings(std::span<const std::string> warnings) {
   }
 }
 
-ProgressLine::ProgressLine(const Plan& plan, bool lines)
+ProgressLine::ProgressLine(const Plan& plan, bool lines, LiveMetrics* metrics)
     : plan_(plan),
       terminal_(::isatty(STDERR_FILENO) == 1),
       lines_(lines),
+      metrics_(metrics),
       phases_(phases_of(plan).size()) {}
 
 void ProgressLine::begin_phase(const Phase& phase) {
+  if (metrics_ != nullptr) {
+    metrics_->begin_phase(plan_, phase);
+  }
   phase_ = phase;
   rates_.assign(plan_.hosts.size(), {});
   draw_bar(Nanos::zero(), "connecting");
 }
 
 void ProgressLine::update(std::size_t host, const std::vector<double>& bits_per_second) {
+  if (metrics_ != nullptr) {
+    metrics_->update(plan_, host, bits_per_second);
+  }
   // Smoothed, since bursts and slices arrive in lumps.
   std::vector<double>& smoothed = rates_[host];
   if (smoothed.size() != bits_per_second.size()) {
@@ -56,7 +63,10 @@ void ProgressLine::update(std::size_t host, const std::vector<double>& bits_per_
   }
 }
 
-void ProgressLine::end_phase() {
+void ProgressLine::end_phase(const analysis::PhaseRecord& record) {
+  if (metrics_ != nullptr) {
+    metrics_->end_phase(plan_, record);
+  }
   if (!terminal_ && lines_) {
     std::cerr << fmt::format("[{}/{}] {}\n", phases_done_ + 1, phases_, label());
   }

@@ -6,6 +6,7 @@
 
 #include "core/owned.h"
 #include "core/plan.h"
+#include "gen/controller/live_metrics.h"
 
 namespace crosstalk::controller {
 
@@ -15,13 +16,13 @@ void print_warnings(std::span<const std::string> warnings);
 class ProgressLine : Pinned {
  public:
   // Without `lines`, only the bar is ever shown.
-  explicit ProgressLine(const Plan& plan, bool lines = true);
+  explicit ProgressLine(const Plan& plan, bool lines = true, LiveMetrics* metrics = nullptr);
   ~ProgressLine() { draw(""); }
 
   void begin_phase(const Phase& phase);
   void begin_load(Time start) { load_began_ = start; }
   void update(std::size_t host, const std::vector<double>& bits_per_second);
-  void end_phase();
+  void end_phase(const analysis::PhaseRecord& record);
 
  private:
   std::string label() const;
@@ -32,6 +33,7 @@ class ProgressLine : Pinned {
   const Plan& plan_;
   bool terminal_;
   bool lines_;
+  LiveMetrics* metrics_;
   std::size_t phases_;
   std::size_t phases_done_ = 0;
   Phase phase_;

@@ -50,7 +50,7 @@ void keep_last_phase(Conductor& conductor, analysis::RunWriter& writer) {
 }
 
 Ending run_phases(Conductor& conductor, analysis::RunWriter& writer, Telling telling) {
-  ProgressLine progress(conductor.plan(), telling == Telling::all);
+  ProgressLine progress(conductor.plan(), telling.all, telling.metrics);
   try {
     for (const Phase& phase : phases_of(conductor.plan())) {
       writer.add(conductor.run_phase(phase, progress));
@@ -66,16 +66,19 @@ Ending run_phases(Conductor& conductor, analysis::RunWriter& writer, Telling tel
 
 }  // namespace
 
+std::string time_of_day_text() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
+
 Ending run(analysis::RunHeader header, const control::Key& key, RunFolder& folder,
            Telling telling) {
   host::allow_many_files();
   Conductor conductor(header.plan.hosts, key);
   rehearse(conductor, header);
   header.version = CROSSTALK_VERSION;
-  header.started_at = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
+  header.started_at = time_of_day_text();
+  header.inventories = conductor.inventories();
   folder.create();
-  analysis::RunWriter writer(folder.database(), header, conductor.inventories());
-  if (telling == Telling::all) {
+  analysis::RunWriter writer(folder.database(), header);
+  if (telling.all) {
     print_warnings(header.warnings);
     std::cerr << plan_to_text(header.plan);
   }

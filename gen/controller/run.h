@@ -2,6 +2,7 @@
 
 #include "analysis/run.h"
 #include "gen/control/key.h"
+#include "gen/controller/live_metrics.h"
 #include "gen/controller/run_folder.h"
 
 namespace crosstalk::controller {
@@ -11,11 +12,16 @@ struct Ending {
   std::string reason;
 };
 
-enum class Telling : std::uint8_t { all, only_progress };
+struct Telling {
+  bool all = true;  // Or else only a bar of progress.
+  LiveMetrics* metrics = nullptr;
+};
+
+// ISO 8601, in UTC.
+std::string time_of_day_text();
 
 // Runs `header.plan` and stores it in `folder`, phase by phase. It throws only before any load;
 // what goes wrong later is the ending.
-Ending run(analysis::RunHeader header, const control::Key& key, RunFolder& folder,
-           Telling telling = Telling::all);
+Ending run(analysis::RunHeader header, const control::Key& key, RunFolder& folder, Telling telling);
 
 }  // namespace crosstalk::controller

@@ -3,9 +3,13 @@
 #include <fcntl.h>
 #include <fmt/chrono.h>
 
+#include <algorithm>
 #include <cctype>
 #include <filesystem>
+#include <fstream>
 
+#include "analysis/report/pages.h"
+#include "analysis/summary_json.h"
 #include "core/error.h"
 #include "core/file_descriptor.h"
 #include "core/text.h"
@@ -16,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kSummaryName = "summary.json";
-constexpr std::string_view kBudgetName = "budget.json";
+constexpr std::string_view kSettingsName = "accept.settings";
 
 std::string default_path(std::string_view run_name) {
   std::string stem(run_name.substr(0, 64));
@@ -28,27 +32,40 @@ std::string default_path(std::string_view run_name) {
 
 std::string trial_name(std::size_t number) { return fmt::format("run-{:02}", number); }
 
-bool holds_run(const std::string& folder) {
-  std::error_code error;
-  return fs::exists(fs::path(folder) / kDatabaseName, error) ||
-         fs::exists(fs::path(folder) / kSummaryName, error) ||
-         fs::exists(fs::path(folder) / kBudgetName, error) ||
-         fs::exists(fs::path(folder) / trial_name(1), error);
-}
-
 }  // namespace
 
 RunFolder::RunFolder(std::optional<std::string> path, std::string_view run_name)
     : chosen_by_user_(path.has_value()), path_(std::move(path).value_or(default_path(run_name))) {
-  if (chosen_by_user_ && holds_run(path_)) {
+  if (chosen_by_user_ && holds_run()) {
     fail("{} already holds a run, and a run is never overwritten; give --out another folder",
          printable(path_));
   }
 }
 
+RunFolder RunFolder::to_resume(const std::string& path) {
+  RunFolder folder;
+  folder.path_ = path;
+  folder.resumed_ = true;
+  if (std::error_code error; !fs::exists(folder.file(kSettingsName), error)) {
+    fail("--resume: {} holds no acceptance test; name the folder that `crosstalk accept` printed",
+         printable(path));
+  }
+  return folder;
+}
+
+bool RunFolder::holds_run() const {
+  const std::string first_trial = trial_name(1);
+  return std::ranges::any_of(std::array{kDatabaseName, kSummaryName, kBudgetName, kSettingsName,
+                                        kPageName, std::string_view(first_trial)},
+                             [&](std::string_view name) {
+                               std::error_code error;
+                               return fs::exists(file(name), error);
+                             });
+}
+
 void RunFolder::create_empty() {
   const std::string first_choice = path_;
-  for (int number = 2; !chosen_by_user_ && holds_run(path_); ++number) {
+  for (int number = 2; !chosen_by_user_ && holds_run(); ++number) {
     path_ = fmt::format("{}-{}", first_choice, number);
   }
   std::error_code error;
@@ -63,18 +80,65 @@ void RunFolder::create() {
   write_new_file(database(), "", kReadableByAll);
 }
 
-RunFolder RunFolder::trial(std::size_t number) const {
-  return {fs::path(path_) / trial_name(number), ""};
+void RunFolder::create_for_acceptance(const std::string& settings) {
+  if (!resumed_) {
+    create_empty();
+    write_new_file(file(kSettingsName), settings, kReadableByAll);
+    return;
+  }
+  const std::string begun_with = read_text_file(file(kSettingsName), "test's settings");
+  const auto before = split(begun_with, '\n');
+  const auto now = split(settings, '\n');
+  if (const auto [was, is] = std::ranges::mismatch(before, now);
+      was != before.end() && is != now.end()) {
+    fail("--resume: {} began with {}, and now it is {}; give the same flags and profile as then",
+         printable(path_), quote(*was), quote(*is));
+  }
 }
 
-void RunFolder::write_budget(std::string_view json) const {
-  write_new_file(fs::path(path_) / kBudgetName, json, kReadableByAll);
+RunFolder RunFolder::trial(std::size_t number) const { return {file(trial_name(number)), ""}; }
+
+RunFolder RunFolder::part(std::string_view name) const {
+  RunFolder folder;
+  folder.path_ = file(name);
+  return folder;
 }
 
-std::string RunFolder::database() const { return fs::path(path_) / kDatabaseName; }
+std::string RunFolder::file(std::string_view name) const { return fs::path(path_) / name; }
 
-void RunFolder::write_summary(std::string_view json) const {
-  write_new_file(fs::path(path_) / kSummaryName, json, kReadableByAll);
+analysis::Summary RunFolder::write_results() const {
+  const analysis::StoredRun run(database());
+  analysis::Summary summary = run.summarise();
+  write_results(run, summary);
+  return summary;
+}
+
+void RunFolder::write_results(const analysis::StoredRun& run,
+                              const analysis::Summary& summary) const {
+  write(kSummaryName, analysis::summary_to_json(summary));
+  write(kPageName, analysis::page_of(run, summary));
+}
+
+void RunFolder::write(std::string_view name, std::string_view text) const {
+  if (resumed_) {
+    std::error_code error;
+    fs::remove(file(name), error);
+  }
+  write_new_file(file(name), text, kReadableByAll);
+}
+
+void write_new_file(const std::string& path, const std::function<void(std::ostream&)>& write) {
+  write_new_file(path, "", kReadableByAll);
+  try {
+    std::ofstream out(path, std::ios::binary);
+    write(out);
+    if (!out.flush()) {
+      fail("cannot write {}: {}; check the disk's free space", printable(path), errno_text());
+    }
+  } catch (const std::exception&) {
+    ::unlink(path.c_str());
+    throw;
+  }
 }
 
 void write_new_file(const std::string& path, std::string_view text, unsigned permissions) {

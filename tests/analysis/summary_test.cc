@@ -37,6 +37,16 @@ TEST(Measurement, AnIterationTakesAsLongAsItsSlowestRank) {
   EXPECT_EQ(measurement.mean, 40);
 }
 
+TEST(Measurement, ABroadcastTakesAsLongAsTheEndOfItsChain) {
+  const Measurement measurement =
+      measure(test::workload_of("chain", CollectiveSpec{.op = Op::broadcast, .root = 2}, 3),
+              std::array{result_of(0, 0, {5ns, 35ns}), result_of(0, 1, {20ns, 20ns}),
+                         result_of(0, 2, {39ns, 1ns})},
+              1s);
+  EXPECT_EQ(measurement.mean, 20);
+  EXPECT_EQ(measurement.max, 20);
+}
+
 TEST(Measurement, PastTheCapARareStallStillCountsOnce) {
   std::vector<Nanos> durations(10'000, 100us);
   durations[7777] += 1s;
@@ -207,14 +217,14 @@ TEST_F(SummaryOfRounds, TheStoreGivesBackAllThatASummaryNeeds) {
       Port{.name = "eth2", .emulated = true, .link_rate = BitRate{4e11}};
   records[0].results[0].completions = {{64us, 200}};
   const std::string path = testing::TempDir() + "crosstalk-store-" + std::to_string(::getpid());
-  RunWriter writer(path, {.plan = run.plan}, std::vector<Inventory>(2));
+  RunWriter writer(path, {.plan = run.plan});
   for (const PhaseRecord& record : records) {
     writer.add(record);
   }
-  EXPECT_FALSE(summarise_stored_run(path).complete());
+  EXPECT_FALSE(StoredRun(path).summarise().complete());
   writer.finish(RunState::complete, "");
 
-  const Summary stored = summarise_stored_run(path);
+  const Summary stored = StoredRun(path).summarise();
   std::filesystem::remove(path);
   EXPECT_EQ(summary_to_json(stored), summary_to_json(summarise()));
   EXPECT_EQ(plan_to_json(stored.run.plan), plan_to_json(run.plan));

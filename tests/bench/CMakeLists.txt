@@ -17,4 +17,5 @@ add_executable(gloo-all-reduce gloo_all_reduce.cc)
 target_compile_options(gloo-all-reduce PRIVATE -O3 -march=native)
 target_link_libraries(gloo-all-reduce PRIVATE ${gloo} Threads::Threads)
 
-add_custom_target(bench-programs DEPENDS ring-cost reduce-speed mpi-all-reduce gloo-all-reduce)
+add_custom_target(bench-programs DEPENDS ring-cost reduce-speed mpi-all-reduce gloo-all-reduce
+                                         simulated-run)

@@ -6,6 +6,7 @@ import sys
 from functools import partial
 
 import collective_rows
+import report_rows
 import shuffle_rows
 from comparison import Goal, Result, Row
 from sandbox import BenchError
@@ -29,6 +30,8 @@ ROWS = [
     Row("sampling-tcp", "us", Goal.at_most(1.02), collective_rows.sampling_over_tcp),
     Row("paced", "Gb/s", Goal.within(0.01), shuffle_rows.paced),
     Row("memory", "MiB", Goal.at_most(1.1), shuffle_rows.memory),
+    Row("report-time", "us", Goal.at_most(1), report_rows.time_for_each_sample),
+    Row("report-memory", "MiB", Goal.at_most(1.1), report_rows.memory),
 ]
 
 

@@ -1,7 +1,9 @@
-"""What estimate, sweep and budget say before any agent is reached."""
+"""What estimate, sweep, budget and accept say before any agent is reached."""
 
 import json
 import os
+import re
+from pathlib import Path
 
 import pytest
 from harness import CROSSTALK, EXAMPLES, refusal, run, summary_of
@@ -63,3 +65,32 @@ def test_a_sweep_says_what_it_follows_and_what_it_leaves():
     for text in ("Following NCCL_IB_HCA=mlx5 NCCL_IB_TC=106", "Ignoring NCCL_DEBUG", "26 (AF31)",
                  "--cudagraph"):
         assert text in done.stdout
+
+
+def test_accept_says_how_long_it_takes_and_that_grows_with_hosts_not_pairs():
+    def runs_for(hosts):
+        done = run(CROSSTALK, "accept", "--dry-run", "--only", "pairs", "--hosts", hosts)
+        assert "will take about" in done.stdout
+        return int(re.search(r"pairs +(\d+) runs", done.stdout)[1])
+
+    assert (runs_for("gpu[1-8]"), runs_for("gpu[1-256]")) == (2 * 7, 2 * 255)
+    assert runs_for("gpu[1-32]/mlx5_[0-7]") == 8 * 2 * 31
+
+
+@pytest.mark.parametrize("flag, text, remedy", [
+    ("--profile", '[limits]\nbandwith = "95%"\n', 'file:2: '),
+    ("--profile", '[limits]\nbandwidth = 95\n', "file:2: "),
+    ("--cabling", "gpu1,eth2,leaf1,swp1\n", "file:1: the first line must name the columns"),
+    ("--cabling", "host,switch,port\ngpu1,leaf1\n", "file:2: a cable needs"),
+    ("--cabling", "host,switch,port\ngpu1,a,1\ngpu1,a,2\n", "file:3: \"gpu1\" is listed twice"),
+    ("--only", "", "choose from doctor, pairs"),
+])
+def test_accept_refuses_bad_input_by_its_line(flag, text, remedy):
+    Path("file").write_text(text)
+    assert remedy in refusal("accept", "--dry-run", "--hosts", "gpu[1-4]", flag, "file")
+
+
+def test_the_profile_that_is_shown_can_be_given_back():
+    Path("mine.toml").write_text(run(CROSSTALK, "accept", "--show-profile").stdout, newline="\r\n")
+    done = run(CROSSTALK, "accept", "--dry-run", "--hosts", "a,b", "--profile", "mine.toml")
+    assert done.stdout == run(CROSSTALK, "accept", "--dry-run", "--hosts", "a,b").stdout != ""

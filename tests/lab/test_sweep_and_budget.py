@@ -10,9 +10,9 @@ BUDGET = [CROSSTALK, "budget", EXAMPLES / "budget.toml", "--json"]
 SWEEP = [CROSSTALK, "sweep", "--transport", "tcp"]
 
 
-def test_a_sweep_prints_the_table_of_nccl_tests(tmp_path):
+def test_a_sweep_prints_the_table_of_nccl_tests(tmp_path, browser):
     with Lab(tmp_path, "--light", "--link", "1G") as lab:
-        table = lab.check(*SWEEP, "-b", 8, "-e", "4M", "-f", 2)
+        table = lab.check(*SWEEP, "-b", 8, "-e", "4M", "-f", 2, "--html", "sweep.html")
     rows = sweep_rows(table)
     assert [row[:5] for row in rows] == [
         [str(8 << step), str(2 << step), "float", "sum", "-1"] for step in range(20)
@@ -23,6 +23,7 @@ def test_a_sweep_prints_the_table_of_nccl_tests(tmp_path):
     assert algbw == pytest.approx(4 * 2**20 / time / 1000, abs=0.01)
     assert busbw == pytest.approx(algbw * 4 / 3, abs=0.02)
     assert "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : " in table
+    assert browser.open("sweep.html") == ["lines"] and "ceiling" in browser.texts("svg text")
 
 
 def test_a_sweep_is_slower_beside_a_load(light):
@@ -35,7 +36,7 @@ def test_a_sweep_is_slower_beside_a_load(light):
     assert beside["time_us"] > 1.3 * alone["time_us"]
 
 
-def test_priority_queues_raise_the_budget(light):
+def test_priority_queues_raise_the_budget(light, browser):
     shared = json.loads(light.run(*BUDGET, "--resolution", "25%").stdout)
     assert shared["complete"] and shared["limit_Gbps"] < 0.8 * shared["ceiling_Gbps"]
 
@@ -46,6 +47,8 @@ def test_priority_queues_raise_the_budget(light):
     assert answer == json.loads(Path("kept/budget.json").read_text())
     last = answer["curve"][-1]
     assert last["confirms"] and last["verdict"] == "pass" and Path(last["run"]).is_dir()
+    assert browser.open("kept/report.html") == ["lines"]
+    assert f"{answer['budget_share']:.1%} of its ceiling" in browser.text(".verdict")
 
 
 def test_a_budget_that_fails_with_no_load_says_so(light):

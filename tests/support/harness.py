@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import jsonschema
 import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -16,6 +17,7 @@ BUILD = ROOT / "build"
 CROSSTALK = BUILD / "crosstalk"
 CROSSTALK_LAB = BUILD / "crosstalk-lab"
 EXAMPLES = ROOT / "examples"
+SUMMARY_SCHEMA = json.loads((ROOT / "docs/summary.schema.json").read_text())
 PIPES = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -140,7 +142,9 @@ class Lab:
         return [CROSSTALK, "run", path, "--json", *overrides(settings), *flags]
 
     def measure(self, path, *settings, flags=(), status=0):
-        return summary_of(self.run(*self.scenario(path, *settings, flags=flags)), status)
+        summary = summary_of(self.run(*self.scenario(path, *settings, flags=flags)), status)
+        jsonschema.validate(summary, SUMMARY_SCHEMA)
+        return summary
 
     def measure_blind(self, path, *settings, flags=()):
         """As on a fabric whose switches cannot be read."""
@@ -149,6 +153,15 @@ class Lab:
 
     def doctor(self, *flags, status):
         return summary_of(self.run(CROSSTALK, "doctor", "--json", *flags), status)
+
+    def accepting(self, *flags):
+        return [CROSSTALK, "accept", "--quick", "--roce-dscp", 26, "--tcp-dscp", "CS1", "--json",
+                *flags]
+
+    def accept(self, *flags, status=0):
+        done = self.run(*self.accepting(*flags))
+        assert done.returncode == status, done.stderr + done.stdout
+        return json.loads(done.stdout)
 
     def set_fabric(self, *qos, faults=("none",)):
         self.check(CROSSTALK_LAB, "fault", "none")

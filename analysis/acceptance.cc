@@ -1,0 +1,160 @@
+#include "analysis/acceptance.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/prose.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+std::string stages_with(const Acceptance& acceptance, Verdict verdict) {
+  std::vector<std::string> names;
+  for (const Stage& stage : acceptance.stages) {
+    if (stage.verdict == verdict) {
+      names.push_back(stage.name);
+    }
+  }
+  return join(names, ", ");
+}
+
+std::vector<std::string> outcome_row(std::vector<const Outcome*> outcomes) {
+  const Outcome& first = *outcomes.front();
+  const Unit unit = info_of(first.test).unit;
+  const auto count = [&](Verdict verdict) {
+    return std::ranges::count(outcomes, verdict, &Outcome::verdict);
+  };
+  const std::string passed =
+      first.limit ? fmt::format("{} of {}", count(Verdict::pass), outcomes.size()) : "-";
+  std::erase_if(outcomes, [](const Outcome* each) { return !each->value; });
+  if (outcomes.empty()) {
+    return {first.title(), "-", "-", "-", "-", cell({first.limit}, unit), passed};
+  }
+  std::ranges::stable_sort(outcomes, {}, [&](const Outcome* each) {
+    return each->value.value_or(0) * (unit == Unit::share ? 1 : -1);
+  });
+  const Outcome& worst = *outcomes.front();
+  const Outcome& median = *outcomes[outcomes.size() / 2];
+  const std::string where =
+      worst.nics.size() == 2
+          ? join(worst.nics, ", ")
+          : fmt::format("{} and {} more", worst.nics.front(), worst.nics.size() - 1);
+  return {first.title(),
+          where,
+          cell({worst.value}, unit),
+          cell({median.value}, unit),
+          cell({median.gigabits}, Unit::gigabits),
+          cell({first.limit}, unit),
+          passed};
+}
+
+}  // namespace
+
+std::string Outcome::title() const {
+  const std::string stem(info_of(test).title);
+  return test == Exam::all_reduce ? stem + " of " + format_size(size) : stem;
+}
+
+std::string Outcome::text() const {
+  const Unit unit = info_of(test).unit;
+  if (!value) {
+    return "not measured";
+  }
+  std::string words = quantity_text(*value, unit);
+  if (gigabits) {
+    words += fmt::format(" of the ceiling ({})", quantity_text(*gigabits, Unit::gigabits));
+  }
+  return words + (limit ? ", where the limit is " + quantity_text(*limit, unit) : "");
+}
+
+Verdict Acceptance::verdict() const {
+  Verdict worst = findings.empty() ? Verdict::none : Verdict::fail;
+  for (const Stage& stage : stages) {
+    worst = std::max(worst, stage.verdict);
+  }
+  const bool whole = state == RunState::complete && worst != Verdict::none;
+  return whole ? worst : std::max(worst, Verdict::inconclusive);
+}
+
+std::vector<std::vector<const Outcome*>> Acceptance::by_title() const {
+  std::vector<std::vector<const Outcome*>> groups;
+  std::map<std::string, std::size_t> places;
+  for (const Stage& stage : stages) {
+    for (const Outcome& outcome : stage.outcomes) {
+      const std::size_t place = places.try_emplace(outcome.title(), groups.size()).first->second;
+      groups.resize(places.size());
+      groups[place].push_back(&outcome);
+    }
+  }
+  return groups;
+}
+
+std::string extent_of(const Acceptance& acceptance) {
+  return fmt::format("{} over {}{}", count_of(acceptance.nics.size(), "NIC"),
+                     acceptance.transport == "rdma" ? "RDMA" : "kernel TCP",
+                     acceptance.quick ? ", in the quick version" : "");
+}
+
+Sentences reasons_of(const Acceptance& acceptance) {
+  Sentences reasons;
+  if (acceptance.state != RunState::complete) {
+    reasons.push_back(fmt::format("The test did not finish: {}.", acceptance.reason));
+  }
+  if (acceptance.verdict() == Verdict::pass) {
+    reasons.emplace_back("The fabric met every limit that was tested.");
+  }
+  std::vector<std::string> faults;
+  std::ranges::transform(acceptance.findings, std::back_inserter(faults), title_of);
+  if (!faults.empty()) {
+    reasons.push_back(fmt::format("The fabric failed, with {}.", list_briefly(faults)));
+  }
+  for (const auto& [verdict, words] : {std::pair{Verdict::inconclusive, "Undecided"},
+                                       {Verdict::pass, "Passed"},
+                                       {Verdict::none, "Not run"}}) {
+    if (const std::string names = stages_with(acceptance, verdict); !names.empty()) {
+      reasons.push_back(fmt::format("{}: {}.", words, names));
+    }
+  }
+  return reasons;
+}
+
+Grid stages_grid(const Acceptance& acceptance) {
+  Grid grid(3);
+  grid.add_row({"stage", "verdict", ""});
+  for (const Stage& stage : acceptance.stages) {
+    grid.add_row({stage.name,
+                  std::string(stage.verdict == Verdict::none ? "skipped" : name_of(stage.verdict)),
+                  stage.note});
+  }
+  return grid;
+}
+
+std::optional<Grid> outcomes_grid(const Acceptance& acceptance) {
+  Grid grid(2);
+  grid.add_row({"", "worst of", "worst", "median", "its rate", "limit", "passed"});
+  for (const std::vector<const Outcome*>& outcomes : acceptance.by_title()) {
+    grid.add_row(outcome_row(outcomes));
+  }
+  return grid.rows().size() > 1 ? std::optional(grid) : std::nullopt;
+}
+
+std::string acceptance_to_text(const Acceptance& acceptance) {
+  std::string text = fmt::format("Acceptance of {}\n{}\nStages\n", extent_of(acceptance),
+                                 emulated_line(acceptance.emulated));
+  const Grid stages = stages_grid(acceptance);
+  for (const std::vector<std::string>& row : std::span{stages.rows()}.subspan(1)) {
+    constexpr std::size_t kNoteColumn = 30;
+    text += fmt::format("  {:<14}{:<14}{}", printable(row[0]), row[1],
+                        paragraph(row[2], kNoteColumn).substr(kNoteColumn));
+  }
+  return text +
+         grid_text("Figures, with rates as shares of the ceiling", outcomes_grid(acceptance)) +
+         list_text("Classes", acceptance.classes) + findings_text(acceptance.findings) +
+         list_text("Warnings", acceptance.warnings) +
+         fmt::format("\nVerdict: {}\n", name_of(acceptance.verdict())) +
+         paragraphs(reasons_of(acceptance));
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "analysis/facts.h"
+#include "analysis/narration.h"
+#include "analysis/quantity.h"
+
+// What `crosstalk accept` found.
+
+namespace crosstalk::analysis {
+
+enum class Exam : std::uint8_t {
+  bandwidth,
+  latency,
+  bisection,
+  incast,
+  all_reduce,
+  tcp_outside,
+  tcp_inside,
+  soak
+};
+
+struct ExamInfo {
+  std::string_view code;
+  std::string_view title;
+  Unit unit;  // A share of the ceiling, which must reach its limit; or a time, which must not.
+};
+
+inline constexpr auto kExams = std::to_array<ExamInfo>({
+    {"bandwidth", "pair bandwidth", Unit::share},
+    {"latency", "pair round trip", Unit::micros},
+    {"bisection", "all pairs at once", Unit::share},
+    {"incast", "incast", Unit::share},
+    {"all_reduce", "All-Reduce", Unit::share},
+    {"tcp_outside", "ring beside TCP in its own class", Unit::share},
+    {"tcp_inside", "ring beside TCP in RoCE's class", Unit::share},
+    {"soak", "ring through the soak", Unit::share},
+});
+
+constexpr const ExamInfo& info_of(Exam test) { return kExams.at(static_cast<std::size_t>(test)); }
+
+// One test of one pair, incast or ring.
+struct Outcome {
+  Exam test = Exam::bandwidth;
+  std::vector<std::string> nics;  // In an incast, the receiver is first.
+  Bytes size = 0;
+  std::optional<double> value;
+  std::optional<double> limit;
+  std::optional<double> gigabits;
+  std::vector<double> rounds;  // The value in each.
+  Verdict verdict = Verdict::none;
+  bool retested = false;
+  std::string note;
+  std::string run;  // Its folder, within the acceptance test's.
+
+  // "All-Reduce of 1 GiB".
+  std::string title() const;
+  // "48% of the ceiling (192 Gb/s), where the limit is 90%".
+  std::string text() const;
+};
+
+struct Stage {
+  std::string name;
+  Verdict verdict = Verdict::none;  // None if it was skipped.
+  std::string note;
+  std::vector<Outcome> outcomes;
+};
+
+struct Acceptance {
+  std::string version;
+  std::string started_at;
+  std::string command;
+  std::string note;
+  std::string transport;
+  std::string profile;  // Its text.
+  bool quick = false;
+  bool emulated = false;
+  std::vector<std::string> nics;
+  std::vector<std::string> classes;  // How each was chosen, and what confirms it.
+  std::vector<Fact> facts;
+  std::vector<NamedText> attachments;
+  std::vector<Stage> stages;
+  std::vector<Finding> findings;  // Each fails the fabric.
+  std::vector<std::string> warnings;
+  RunState state = RunState::complete;
+  std::string reason;  // Why it is not complete.
+
+  Verdict verdict() const;
+  // The outcomes with one title, for each title in the order in which they ran.
+  std::vector<std::vector<const Outcome*>> by_title() const;
+};
+
+// "3 NICs over RDMA, quick".
+std::string extent_of(const Acceptance& acceptance);
+// For the verdict.
+Sentences reasons_of(const Acceptance& acceptance);
+Grid stages_grid(const Acceptance& acceptance);
+// A row for each title, with the median and the worst. None if nothing was measured.
+std::optional<Grid> outcomes_grid(const Acceptance& acceptance);
+std::string acceptance_to_text(const Acceptance& acceptance);
+
+std::string acceptance_to_json(const Acceptance& acceptance);
+// `path` is for errors.
+Acceptance acceptance_from_json(std::string_view text, const std::string& path);
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/summary.h"
+
+// What a run was made with, and what differs between two.
+
+namespace crosstalk::analysis {
+
+struct Fact {
+  std::string what;   // "MTU".
+  std::string where;  // A host or a port. Empty for the whole run.
+  std::string value;
+};
+
+struct Difference {
+  std::string what;
+  std::vector<std::string> where;
+  std::string before;  // This and the next: empty where that run has none.
+  std::string after;
+};
+
+// Each host's kernel and version, and each port's speed, firmware, MTU and QoS.
+std::vector<Fact> inventory_of(const RunHeader& run);
+// Those; the scenario's settings; and the priority that carried each workload.
+std::vector<Fact> facts_of(const Summary& summary);
+
+// Each once, with all the places that have it. A place that only one side has is left out.
+std::vector<Difference> differences_between(std::span<const Fact> before,
+                                            std::span<const Fact> after);
+
+// The lines that differ, each after - or +, with a few around them. Empty if none does.
+std::vector<std::string> changed_lines(std::string_view before, std::string_view after);
+
+}  // namespace crosstalk::analysis

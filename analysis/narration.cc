@@ -1,0 +1,273 @@
+#include "analysis/narration.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/quantity.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+std::string headline(const Plan& plan, const WorkloadPlan& workload, const Figure& slowdown) {
+  std::vector<std::string> others;
+  for (const WorkloadPlan& other : plan.workloads) {
+    if (&other != &workload) {
+      others.push_back(other.name);
+    }
+  }
+  if (!slowdown.value) {
+    return fmt::format("{} has no slowdown figure: {}.", workload.name, slowdown.reason);
+  }
+  return fmt::format(
+      "{} took {} as long beside {}{}.", workload.name, cell(slowdown, Unit::ratio),
+      list_briefly(others),
+      slowdown.interval ? fmt::format(" (95% interval {})", interval_cell(slowdown, " to ")) : "");
+}
+
+struct RateColumn {
+  std::string title;
+  std::string path;
+  std::string ceiling_path;
+  Unit unit;
+};
+
+// A probe has none.
+std::optional<RateColumn> rate_column(const WorkloadPlan& workload) {
+  if (workload.probe() != nullptr) {
+    return std::nullopt;
+  }
+  if (workload.collective() != nullptr) {
+    return RateColumn{"bus bandwidth", "busbw_GBps", "ceiling_GBps", Unit::gigabytes};
+  }
+  return RateColumn{"goodput", "goodput_Gbps", "ceiling_Gbps", Unit::gigabits};
+}
+
+std::vector<std::string> condition_row(const std::string& condition, const Figures& figures,
+                                       const std::optional<RateColumn>& rate) {
+  const auto at = [&](std::string_view path) -> const Figure& {
+    return figures.at(fmt::format("{}.{}", condition, path));
+  };
+  std::vector<std::string> row{condition, cell(at("count"), Unit::count)};
+  for (const char* statistic : {"mean", "p50", "p99", "max"}) {
+    row.push_back(cell(at(fmt::format("time_us.{}", statistic)), Unit::micros));
+  }
+  if (!rate) {
+    return row;
+  }
+  row.push_back(cell(at(rate->path), rate->unit));
+  const Figure& share = at("ceiling_share");
+  row.push_back(share.value ? fmt::format("{} of {}", cell(share, Unit::share),
+                                          cell(figures.at(rate->ceiling_path), rate->unit))
+                            : "-");
+  return row;
+}
+
+// Why cells are empty, each reason once, and whether the sums were right.
+void add_gaps_and_sums(const Figures& figures, const std::optional<RateColumn>& rate,
+                       Sentences& lines) {
+  const bool paired = figures.find("slowdown.p99") != nullptr;
+  const std::string stem = paired ? "slowdown." : "alone.time_us.";
+  for (const std::string& path : {stem + "mean", stem + "p99", rate ? rate->ceiling_path : ""}) {
+    const std::string reason = path.empty() ? "" : figures.at(path).reason;
+    if (!reason.empty() && std::ranges::find(lines, "- " + reason) == lines.end()) {
+      lines.push_back("- " + reason);
+    }
+  }
+  if (const Figure* wrong = figures.find("wrong")) {
+    lines.push_back(wrong->value
+                        ? fmt::format("Sums: {} wrong in {}.", cell(*wrong, Unit::count),
+                                      count_of(static_cast<std::size_t>(
+                                                   figures.at("verified").value.value_or(0)),
+                                               "checked iteration"))
+                        : fmt::format("Sums are unchecked: {}.", wrong->reason));
+  }
+}
+
+void add_headroom(const Figures& figures, std::span<const CoreUse> cores, Sentences& notes) {
+  for (const auto& [name, share] :
+       {std::pair{"alone", &CoreUse::alone}, {"together", &CoreUse::together}}) {
+    const CoreUse busiest = cores.empty() ? CoreUse{} : std::ranges::max(cores, {}, share);
+    const auto busy = busiest.*share;
+    if (!busy) {
+      continue;
+    }
+    std::string line = fmt::format("Headroom {}: the busiest core, on {}, was {} busy", name,
+                                   busiest.rank, quantity_text(*busy, Unit::share));
+    if (const Figure* late = figures.find(fmt::format("{}.late_us.mean", name));
+        late != nullptr && late->value) {
+      line +=
+          late->value == 0
+              ? "; no burst began late"
+              : fmt::format("; bursts began {} late, at most {}", cell(*late, Unit::micros),
+                            cell(figures.at(fmt::format("{}.late_us.max", name)), Unit::micros));
+    }
+    notes.push_back(line + ".");
+  }
+}
+
+// What the timeline and the ring's links add.
+void add_timing_notes(const Plan& plan, const WorkloadPlan& workload,
+                      const WorkloadSummary& summary, Sentences& notes) {
+  for (const auto& [name, link] : {std::pair{"alone", summary.slowest_link_alone},
+                                   {"together", summary.slowest_link_together}}) {
+    if (link) {
+      notes.push_back(fmt::format(
+          "Slowest link {}: {} to {}, whose messages took {}, {} as long as a quick link's.", name,
+          rank_name(plan, workload.ranks[link->from]), rank_name(plan, workload.ranks[link->to]),
+          quantity_text(link->message_ns / 1e3, Unit::micros),
+          quantity_text(link->ratio, Unit::ratio)));
+    }
+  }
+  const Figure* between = summary.figures.find("between_bursts.time_us.mean");
+  if (between != nullptr && between->value) {
+    const auto of = [&](std::string_view path, Unit unit) {
+      return cell(summary.figures.at(path), unit);
+    };
+    notes.push_back(
+        fmt::format("{} samples met a burst, and took {}; {} did not, and took {}. After "
+                    "a burst it was back to usual in {}, and at worst {}.",
+                    of("in_burst.count", Unit::count), of("in_burst.time_us.mean", Unit::micros),
+                    of("between_bursts.count", Unit::count), cell(*between, Unit::micros),
+                    of("recovery_us.mean", Unit::micros), of("recovery_us.max", Unit::micros)));
+  }
+}
+
+// "12% alone, and 30% together".
+std::string alone_and_together(const Figures& figures, std::string_view path, Unit unit) {
+  const std::string alone = cell(figures.at(fmt::format("alone.{}", path)), unit);
+  const Figure* together = figures.find(fmt::format("together.{}", path));
+  return together != nullptr
+             ? fmt::format("{} alone, and {} together", alone, cell(*together, unit))
+             : alone;
+}
+
+// What the times mean to the job that the workload stands for.
+void add_job_notes(const Figures& figures, Sentences& notes) {
+  const auto note = [&](std::string_view path, std::string_view subject, Unit unit) {
+    if (figures.find(fmt::format("alone.{}", path)) != nullptr) {
+      notes.push_back(fmt::format("{}: {}.", subject, alone_and_together(figures, path, unit)));
+    }
+  };
+  note("exposed_us", "Exposed communication", Unit::micros);
+  if (const Figure* ideal = figures.find("ideal_step_us"); ideal != nullptr && ideal->value) {
+    note("ideal_ratio", "Against the ideal step of " + cell(*ideal, Unit::micros), Unit::ratio);
+  }
+  if (const Figure* lost = figures.find("mfu_lost"); lost != nullptr && lost->value) {
+    const bool has_interval = lost->interval && lost->bound == Figure::Bound::exact;
+    notes.push_back(fmt::format("MFU lost: {} of what it was alone{}.", cell(*lost, Unit::share),
+                                has_interval
+                                    ? fmt::format(" (95% interval {} to {})",
+                                                  quantity_text(lost->interval->low, Unit::share),
+                                                  quantity_text(lost->interval->high, Unit::share))
+                                    : ""));
+  }
+  note("starved_share", "Time that trainers would starve", Unit::share);
+  note("spilled_share", "Bytes that overflowed the staging buffer", Unit::share);
+}
+
+}  // namespace
+
+std::string extent_of(const Plan& plan) {
+  return fmt::format("{}, {} of {} phases", count_of(plan.hosts.size(), "host"),
+                     count_of(plan.timing.rounds, "round"), format_duration(plan.timing.phase));
+}
+
+std::string shortfall_of(const Summary& summary) {
+  return fmt::format("with {} of {} phases: {}", summary.phases_finished,
+                     phases_of(summary.run.plan).size(), summary.run.reason);
+}
+
+Sentences headlines_of(const Summary& summary) {
+  const Plan& plan = summary.run.plan;
+  Sentences headlines;
+  for (const std::uint32_t index : all_workloads(plan)) {
+    if (const Figure* slowdown = summary.workloads[index].figures.find("slowdown.mean");
+        slowdown != nullptr && !plan.only_together) {
+      headlines.push_back(headline(plan, plan.workloads[index], *slowdown));
+    }
+  }
+  return headlines;
+}
+
+Grid workload_grid(const WorkloadPlan& workload, const Figures& figures) {
+  const auto rate = rate_column(workload);
+  Grid grid(1);
+  grid.add_row(
+      {"", "samples", "mean", "p50", "p99", "max", rate ? rate->title : "", rate ? "ceiling" : ""});
+  grid.add_row(condition_row("alone", figures, rate));
+  if (figures.find("slowdown.mean") != nullptr) {
+    grid.add_row(condition_row("together", figures, rate));
+    std::vector<std::string> ratios{"slowdown", ""};
+    std::vector<std::string> intervals{"95% interval", ""};
+    for (const Statistic& statistic : kStatistics) {
+      const Figure& slowdown = figures.at(fmt::format("slowdown.{}", statistic.name));
+      ratios.push_back(cell(slowdown, Unit::ratio));
+      intervals.push_back(interval_cell(slowdown, "-"));
+    }
+    grid.add_row(ratios);
+    grid.add_row(intervals);
+  }
+  return grid;
+}
+
+Sentences workload_notes(const Plan& plan, const WorkloadPlan& workload,
+                         const WorkloadSummary& summary) {
+  Sentences notes;
+  add_gaps_and_sums(summary.figures, rate_column(workload), notes);
+  add_job_notes(summary.figures, notes);
+  add_timing_notes(plan, workload, summary, notes);
+  add_headroom(summary.figures, summary.cores, notes);
+  return notes;
+}
+
+std::optional<Grid> drops_by_class(const Summary& summary) {
+  Grid grid(2);
+  grid.add_row({"", "class", "priority", "discards alone", "together", "sent again together"});
+  bool dropped = false;
+  for (std::size_t index = 0; index < summary.workloads.size(); ++index) {
+    const WorkloadPlan& workload = summary.run.plan.workloads[index];
+    const Figures& figures = summary.workloads[index].figures;
+    const Figure* discards = figures.find("together.counters.discards");
+    if (discards == nullptr) {
+      return {};
+    }
+    const Figure& again = figures.at(workload.uses_rdma() ? "together.counters.retries"
+                                                          : "together.counters.resent_share");
+    dropped |= discards->value > 0;
+    grid.add_row(
+        {workload.name, format_dscp(workload.dscp), cell(figures.at("priority"), Unit::count),
+         cell(figures.at("alone.counters.discards"), Unit::count), cell(*discards, Unit::count),
+         cell(again, workload.uses_rdma() ? Unit::count : Unit::share)});
+  }
+  return dropped ? std::optional(grid) : std::nullopt;
+}
+
+std::string clocks_note(const Summary& summary) {
+  if (summary.clocks.empty()) {
+    return {};
+  }
+  const Nanos error = std::ranges::max(summary.clocks, {}, &HostClock::worst_error).worst_error;
+  std::vector<std::string> used;
+  for (const WorkloadPlan& workload : summary.run.plan.workloads) {
+    if (clock_name(workload) != "host") {
+      used.push_back(workload.name);
+    }
+  }
+  return fmt::format(
+      "Clocks: every host is on one timeline to within {}. Completions "
+      "were timed by {}.",
+      format_time(error), used.empty() ? "the hosts" : "the NICs for " + list_briefly(used));
+}
+
+std::string measured_text(const Figure& figure) {
+  if (!figure.value) {
+    return "not measured";
+  }
+  const Unit unit = figure.kind == Figure::Kind::slowdown ? Unit::ratio : Unit::number;
+  return "measured " + cell(figure, unit) +
+         (figure.interval ? ", interval " + interval_cell(figure, " to ") : "");
+}
+
+}  // namespace crosstalk::analysis

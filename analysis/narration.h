@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/grid.h"
+#include "analysis/summary.h"
+
+// A run's sentences and tables. The terminal and the page both show these, so they cannot disagree.
+
+namespace crosstalk::analysis {
+
+using Sentences = std::vector<std::string>;
+
+// "3 hosts, 5 rounds of 10 s phases".
+std::string extent_of(const Plan& plan);
+// "with 4 of 15 phases: interrupted".
+std::string shortfall_of(const Summary& summary);
+// Each workload's slowdown.
+Sentences headlines_of(const Summary& summary);
+
+Grid workload_grid(const WorkloadPlan& workload, const Figures& figures);
+Sentences workload_notes(const Plan& plan, const WorkloadPlan& workload,
+                         const WorkloadSummary& summary);
+
+// Shows which class the fabric drops first. None if it dropped nothing.
+std::optional<Grid> drops_by_class(const Summary& summary);
+// Empty if no phase ran.
+std::string clocks_note(const Summary& summary);
+// "measured 2.12, interval 1.95 to 2.31".
+std::string measured_text(const Figure& figure);
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,71 @@
+#include <fmt/core.h>
+
+#include "analysis/prose.h"
+#include "analysis/report/page.h"
+#include "analysis/report/pages.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+ChangeChart changes_of(const Comparison& comparison) {
+  ChangeChart chart{
+      fmt::format("Each change with its 95% interval. The grey band is the margin of {}.",
+                  format_share(comparison.margin)),
+      comparison.margin};
+  for (const ComparedFigure& figure : comparison.figures) {
+    // A median tells little beside its mean, and the table has it.
+    if (figure.ratio && !figure.path.ends_with("p50")) {
+      const bool names_itself = figure.path.find('.') == std::string::npos;
+      chart.rows.push_back({figure.subject + (names_itself ? "" : ": " + figure.title),
+                            *figure.ratio, std::string(name_of(figure.change))});
+    }
+  }
+  return chart;
+}
+
+}  // namespace
+
+std::string page_of(const Comparison& comparison) {
+  const Comparison::Side& before = comparison.before;
+  const Comparison::Side& after = comparison.after;
+  Page page(before.name == after.name ? before.name + ", before and after"
+                                      : before.name + " → " + after.name,
+            fmt::format("A comparison of {} with {}.", before.started_at, after.started_at));
+  page.verdict(name_of(comparison.verdict), comparison.reasons);
+  if (comparison.emulated) {
+    page.notice(kEmulated);
+  }
+  for (const std::string& warning : comparison.warnings) {
+    page.notice(fmt::format("The two may not be comparable: {}.", warning));
+  }
+  page.section("What changed");
+  page.chart(changes_of(comparison));
+  page.table(figures_grid(comparison));
+  page.notes(figure_notes(comparison));
+  if (!comparison.charts.empty()) {
+    page.section("Times, before and after");
+  }
+  for (const LineChart& chart : comparison.charts) {
+    page.chart(chart);
+  }
+  page.section("What differed");
+  page.notes(Sentences{"Before: " + side_text(before), "After: " + side_text(after)});
+  if (const auto differences = differences_grid(comparison)) {
+    page.table(*differences);
+  } else {
+    page.paragraph("No setting of the scenario, the hosts or their ports.");
+  }
+  for (const auto& [name, lines] : comparison.attachments) {
+    page.subsection(name);
+    if (lines.empty()) {
+      page.paragraph("No line differs.");
+    } else {
+      page.diff(lines);
+    }
+  }
+  page.findings("Findings before", before.findings);
+  page.findings("Findings after", after.findings);
+  return page.html();
+}
+
+}  // namespace crosstalk::analysis

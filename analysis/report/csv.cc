@@ -1,0 +1,81 @@
+#include <fmt/core.h>
+
+#include "analysis/report/exports.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+// A spreadsheet would run what begins like a formula, even in quotes.
+std::string text_cell(std::string_view text) {
+  const std::string line = printable(trim(text));
+  std::string quoted = line.find_first_of("=+-@") == 0 ? "\"'" : "\"";
+  for (const char letter : line) {
+    quoted.append(letter == '"' ? 2 : 1, letter);
+  }
+  return line.empty() ? "" : quoted + '"';
+}
+
+template <typename Number>
+std::string number_cell(const std::optional<Number>& number) {
+  return number ? fmt::format("{}", *number) : "";
+}
+
+}  // namespace
+
+void write_csv(const Summary& summary, std::ostream& out) {
+  constexpr std::array kBounds{"", "at_least", "at_most"};
+  const Plan& plan = summary.run.plan;
+  out << "run,complete,emulated,workload,figure,value,low,high,bound,reason\r\n";
+  const std::string run =
+      fmt::format("{},{},{}", text_cell(plan.name), summary.complete(), is_emulated(plan));
+  for (const std::uint32_t index : all_workloads(plan)) {
+    for (const auto& [path, figure] : summary.workloads[index].figures.entries()) {
+      const auto& interval = figure.interval;
+      const bool exact = figure.bound == Figure::Bound::exact;
+      out << fmt::format(
+          "{},{},{},{},{},{},{},{}\r\n", run, text_cell(plan.workloads[index].name), path,
+          number_cell(figure.value), interval ? fmt::format("{}", interval->low) : "",
+          interval && exact ? fmt::format("{}", interval->high) : "",
+          kBounds.at(static_cast<std::size_t>(figure.bound)), text_cell(figure.reason));
+    }
+  }
+}
+
+void write_csv(const Acceptance& acceptance, std::ostream& out) {
+  out << "complete,emulated,stage,test,nics,size_bytes,value,limit,unit,rate_Gbps,verdict,note,"
+         "run\r\n";
+  for (const Stage& stage : acceptance.stages) {
+    for (const Outcome& outcome : stage.outcomes) {
+      out << fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n",
+                         acceptance.state == RunState::complete, acceptance.emulated,
+                         text_cell(stage.name), info_of(outcome.test).code,
+                         text_cell(join(outcome.nics, " ")), outcome.size,
+                         number_cell(outcome.value), number_cell(outcome.limit),
+                         name_of(info_of(outcome.test).unit), number_cell(outcome.gigabits),
+                         name_of(outcome.verdict), text_cell(outcome.note), text_cell(outcome.run));
+    }
+  }
+}
+
+void write_samples_csv(const StoredRun& run, std::ostream& out) {
+  const Plan& plan = run.header().plan;
+  const bool emulated = is_emulated(plan);
+  out << "emulated,round,phase,workload,rank,number,began_ns,duration_ns,finished\r\n";
+  run.for_each_phase([&](const PhaseRecord& record, const SampleReader& read) {
+    for (const RankResult& result : record.results) {
+      const WorkloadPlan& workload = plan.workloads[result.workload];
+      const std::string place =
+          fmt::format("{},{},{},{},{}", emulated, record.phase.round + 1,
+                      record.phase.together() ? "together" : "alone", text_cell(workload.name),
+                      text_cell(rank_name(plan, workload.ranks[result.rank])));
+      for (const Sample& sample : read(result)) {
+        out << fmt::format("{},{},{},{},{}\r\n", place, sample.index,
+                           (record.began + sample.began).count(), sample.duration.count(),
+                           sample.finished);
+      }
+    }
+  });
+}
+
+}  // namespace crosstalk::analysis

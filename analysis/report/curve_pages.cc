@@ -1,0 +1,127 @@
+// The pages of a budget and of a sweep.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/estimate.h"
+#include "analysis/prose.h"
+#include "analysis/report/page.h"
+#include "analysis/report/pages.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+LineChart slowdown_by_load(const Budget& budget) {
+  LineChart chart{"The mean slowdown at each load that was tried, with its 95% interval.",
+                  {fmt::format("{}, as a share of its ceiling", budget.workload), Unit::share},
+                  {"slowdown", Unit::ratio}};
+  // The last run at a load had the most rounds.
+  std::map<std::string, std::map<double, Figure>> curves;
+  for (const BudgetTrial& trial : budget.trials) {
+    for (const Slowed& slowed : trial.slowed) {
+      curves[slowed.workload][budget.share_of(trial.offered)] = slowed.mean;
+    }
+  }
+  for (const auto& [workload, curve] : curves) {
+    LineChart::Line& line = chart.lines.emplace_back(LineChart::Line{workload});
+    for (const auto& [share, slowdown] : curve) {
+      if (slowdown.value) {
+        line.points.push_back({share, *slowdown.value, slowdown.interval});
+      }
+    }
+  }
+  chart.rules = {{"as alone", 1},
+                 {"15% rule", kSafeBelow, true},
+                 {"35% rule", kRiskAbove, true},
+                 {"ceiling", 1, true}};
+  if (budget.rate) {
+    chart.rules.push_back({"budget", budget.share_of(*budget.rate), true});
+  }
+  return chart;
+}
+
+LineChart bandwidth_by_size(const SweepReport& report) {
+  LineChart chart{"Bus bandwidth at each size, beside what the links allow.",
+                  {"size", Unit::bytes, true},
+                  {"bus bandwidth", Unit::gigabytes},
+                  {{"out of place"}, {"in place"}}};
+  std::vector<SweepRow> rows = report.rows;
+  std::ranges::stable_sort(rows, {}, &SweepRow::size);
+  for (const SweepRow& row : rows) {
+    for (std::size_t half = 0; half < row.cells.size() && row.size > 0; ++half) {
+      chart.lines[half].points.push_back({real(row.size), row.cells.at(half).busbw});
+    }
+  }
+  if (const auto ceiling = report.sweep.workload().ceiling) {
+    chart.rules.push_back({"ceiling", ceiling->per_second / 8e9});
+  }
+  return chart;
+}
+
+Sentences outcome_of(const SweepReport& report) {
+  Sentences sentences;
+  if (report.state != RunState::complete) {
+    sentences.push_back(fmt::format("The sweep did not finish: {}.", report.reason));
+  }
+  if (report.wrong() > 0) {
+    sentences.push_back(fmt::format("{} came out wrong.", count_of(report.wrong(), "element")));
+  }
+  if (!report.rows.empty()) {
+    const SweepRow best =
+        std::ranges::max(report.rows, {}, [](const SweepRow& row) { return row.cells[0].busbw; });
+    const auto ceiling = report.sweep.workload().ceiling;
+    const double busbw = best.cells[0].busbw;
+    sentences.push_back(fmt::format(
+        "The best bus bandwidth was {}, at {}{}.", quantity_text(busbw, Unit::gigabytes),
+        format_size(best.size),
+        ceiling
+            ? fmt::format(": {} of the ceiling", format_share(busbw * 8e9 / ceiling->per_second))
+            : ""));
+  }
+  return sentences;
+}
+
+}  // namespace
+
+std::string page_of(const Budget& budget, const std::string& command) {
+  Page page(budget.name, fmt::format("A search for the budget of {}, in {}.", budget.workload,
+                                     count_of(budget.trials.size(), "run")));
+  page.verdict(budget.state == RunState::complete ? name_of(budget.verdict) : "partial",
+               answer_of(budget));
+  if (budget.emulated) {
+    page.notice(kEmulated);
+  }
+  if (!budget.trials.empty()) {
+    page.section("Slowdown against load");
+    page.chart(slowdown_by_load(budget));
+    page.table(curve_of(budget));
+  }
+  page.list("Notes", budget.notes);
+  page.section("To repeat this search");
+  page.listing(command);
+  return page.html();
+}
+
+std::string page_of(const SweepReport& report) {
+  const SweepPlan& sweep = report.sweep;
+  Page page(fmt::format("Sweep of {}", name_of(sweep.spec().op)),
+            fmt::format("On {}.", list_briefly(rank_names(sweep.plan, sweep.workload()))));
+  const std::string_view word = report.wrong() > 0 ? "fail" : "measured";
+  page.verdict(report.state == RunState::complete ? word : "partial", outcome_of(report));
+  if (is_emulated(sweep.plan)) {
+    page.notice(kEmulated);
+  }
+  page.chart(bandwidth_by_size(report));
+  std::string table = sweep_header(sweep);
+  for (const SweepRow& row : report.rows) {
+    table += sweep_row(sweep, row);
+  }
+  page.section("As nccl-tests prints it");
+  page.listing(table + sweep_footer(report));
+  page.table("Inventory", inventory_grid(inventory_of({.plan = sweep.plan})));
+  return page.html();
+}
+
+}  // namespace crosstalk::analysis

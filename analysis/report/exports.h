@@ -1,0 +1,21 @@
+#pragma once
+
+#include <ostream>
+
+#include "analysis/acceptance.h"
+#include "analysis/store.h"
+
+// For other programs. docs/reports.md describes each.
+
+namespace crosstalk::analysis {
+
+void write_junit(const Summary& summary, std::ostream& out);
+void write_junit(const Acceptance& acceptance, std::ostream& out);
+
+void write_csv(const Summary& summary, std::ostream& out);
+void write_csv(const Acceptance& acceptance, std::ostream& out);
+void write_samples_csv(const StoredRun& run, std::ostream& out);
+
+void write_trace(const StoredRun& run, std::ostream& out);
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/narration.h"
+#include "analysis/prose.h"
+#include "analysis/report/exports.h"
+#include "analysis/report/markup.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+// What could not be decided is an error, since a skipped test would pass for a good one.
+constexpr auto kElements = std::to_array<std::string_view>({"skipped", "", "error", "failure"});
+
+struct Case {
+  std::string name;
+  Verdict verdict = Verdict::none;
+  std::string message;
+};
+
+void write_suite(const std::string& name, bool emulated, std::span<const Case> cases,
+                 std::span<const Finding> findings, std::ostream& out) {
+  const auto count = [&](Verdict verdict) {
+    return std::ranges::count(cases, verdict, &Case::verdict);
+  };
+  out << fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<testsuites>
+  <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}">
+    <properties><property name="emulated" value="{}"/></properties>
+)",
+                     escaped(name), cases.size(), count(Verdict::fail),
+                     count(Verdict::inconclusive), count(Verdict::none), emulated);
+  for (const Case& each : cases) {
+    const std::string_view element = kElements.at(static_cast<std::size_t>(each.verdict));
+    out << fmt::format(R"(    <testcase classname="{}" name="{}">{}</testcase>)", escaped(name),
+                       escaped(each.name),
+                       element.empty()
+                           ? fmt::format("<system-out>{}</system-out>", escaped(each.message))
+                           : fmt::format(R"(<{} message="{}"/>)", element, escaped(each.message)))
+        << '\n';
+  }
+  out << "    <system-out>";
+  for (const Finding& finding : findings) {
+    out << escaped(title_of(finding) + ": " + finding.evidence) << '\n';
+  }
+  out << "</system-out>\n  </testsuite>\n</testsuites>\n";
+}
+
+Case finishing(RunState state, const std::string& reason) {
+  return {"it ran to its end", state == RunState::complete ? Verdict::pass : Verdict::inconclusive,
+          reason};
+}
+
+}  // namespace
+
+void write_junit(const Summary& summary, std::ostream& out) {
+  const Plan& plan = summary.run.plan;
+  std::vector<Case> cases{finishing(summary.run.state, summary.run.reason)};
+  for (const std::uint32_t index : all_workloads(plan)) {
+    if (const Figure* wrong = summary.workloads[index].figures.find("wrong")) {
+      cases.push_back({plan.workloads[index].name + ".wrong == 0",
+                       judge({.relation = Relation::equal}, *wrong).verdict,
+                       measured_text(*wrong)});
+    }
+  }
+  for (const auto& [check, figure, judgement] : summary.checks) {
+    cases.push_back(
+        {check, judgement.verdict,
+         measured_text(figure) + (judgement.reason.empty() ? "" : "; " + judgement.reason)});
+  }
+  write_suite(plan.name, is_emulated(plan), cases, summary.findings, out);
+}
+
+void write_junit(const Acceptance& acceptance, std::ostream& out) {
+  std::vector<Case> cases{finishing(acceptance.state, acceptance.reason)};
+  for (const Stage& stage : acceptance.stages) {
+    cases.push_back({stage.name, stage.verdict, stage.note});
+  }
+  for (const Finding& finding : acceptance.findings) {
+    cases.push_back({title_of(finding), Verdict::fail, finding.evidence});
+  }
+  write_suite("acceptance", acceptance.emulated, cases, {}, out);
+}
+
+}  // namespace crosstalk::analysis

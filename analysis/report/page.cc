@@ -1,0 +1,231 @@
+#include "analysis/report/page.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "analysis/json.h"
+#include "analysis/prose.h"
+#include "analysis/report/embedded.h"
+#include "analysis/report/markup.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+// Keeps a page small.
+double four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
+double whole_micros(double seconds) { return std::round(seconds * 1e6) / 1e6; }
+
+std::string compact(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json axis_json(const LineChart::Axis& axis) {
+  return {{"title", axis.title}, {"unit", name_of(axis.unit)}, {"log", axis.logarithmic}};
+}
+
+Json line_json(const LineChart::Line& line) {
+  Json points = Json::array();
+  for (const auto& [x, y, interval] : line.points) {
+    points.push_back(interval ? Json::array({x, y, interval->low, interval->high})
+                              : Json::array({x, four_digits(y)}));
+  }
+  return {{"name", line.name}, {"points", points}};
+}
+
+}  // namespace
+
+Page::Page(std::string title, std::string_view subtitle) : title_(std::move(title)) {
+  element("h1", title_);
+  element("p", subtitle, "subtitle");
+}
+
+void Page::element(std::string_view tag, std::string_view text, std::string_view style) {
+  body_ += fmt::format("<{0}{1}>{2}</{0}>\n", tag,
+                       style.empty() ? "" : fmt::format(R"( class="{}")", escaped(style)),
+                       escaped(text));
+}
+
+void Page::verdict(std::string_view word, std::span<const std::string> reasons) {
+  body_ += fmt::format(R"(<div class="verdict {}">)", escaped(word));
+  element("strong", word);
+  for (const std::string& reason : reasons) {
+    element("p", reason);
+  }
+  body_ += "</div>\n";
+}
+
+void Page::notice(std::string_view text) { element("p", text, "notice"); }
+void Page::section(std::string_view title) { element("h2", title); }
+void Page::subsection(std::string_view title) { element("h3", title); }
+void Page::paragraph(std::string_view text) { element("p", text); }
+
+void Page::notes(std::span<const std::string> items) {
+  body_ += "<ul>";
+  for (const std::string_view item : items) {
+    element("li", item.substr(item.starts_with("- ") ? 2 : 0));
+  }
+  body_ += "</ul>\n";
+}
+
+void Page::table(const Grid& grid) {
+  body_ += R"(<div class="table"><table>)";
+  for (const std::vector<std::string>& row : grid.rows()) {
+    const bool titles = &row == &grid.rows().front();
+    body_ += titles ? "<thead><tr>" : "<tr>";
+    for (std::size_t column = 0; column < grid.rows().front().size(); ++column) {
+      element(titles ? "th" : "td", column < row.size() ? row[column] : "",
+              column < grid.left_columns() ? "" : "number");
+    }
+    body_ += titles ? "</tr></thead>" : "</tr>";
+  }
+  body_ += "</table></div>\n";
+}
+
+void Page::listing(std::string_view text) {
+  body_ += "<pre>";
+  for (const std::string_view line : split(trim(text), '\n')) {
+    std::string spaced(line.substr(0, line.find_last_not_of('\r') + 1));
+    std::ranges::replace(spaced, '\t', ' ');
+    body_ += escaped(spaced) + '\n';
+  }
+  body_ += "</pre>\n";
+}
+
+void Page::diff(std::span<const std::string> lines) {
+  body_ += R"(<div class="diff">)";
+  for (const std::string& line : lines) {
+    const std::string_view kept_or_removed = line.starts_with('-') ? "removed" : "";
+    element("div", line, line.starts_with('+') ? "added" : kept_or_removed);
+  }
+  body_ += "</div>\n";
+}
+
+void Page::findings(std::string_view title, std::span<const Finding> found) {
+  if (!found.empty()) {
+    section(title);
+  }
+  for (const Finding& finding : found) {
+    body_ += R"(<div class="finding">)";
+    element("h3", title_of(finding));
+    element("p", finding.evidence);
+    element("p", "Advice: " + finding.advice);
+    body_ += "</div>\n";
+  }
+}
+
+void Page::list(std::string_view title, std::span<const std::string> items) {
+  if (!items.empty()) {
+    section(title);
+    notes(items);
+  }
+}
+
+void Page::table(std::string_view title, const std::optional<Grid>& grid) {
+  if (grid) {
+    section(title);
+    table(*grid);
+  }
+}
+
+void Page::figure(std::string_view kind, std::string_view caption, const std::string& json) {
+  body_ += fmt::format(R"(<figure data-chart="{}"><script type="application/json">)", kind);
+  for (const char letter : json) {
+    body_ += letter == '<' ? std::string("\\u003c") : std::string(1, letter);
+  }
+  body_ += "</script>";
+  element("figcaption", caption);
+  body_ += "</figure>\n";
+}
+
+void Page::chart(const LineChart& lines) {
+  Json json{{"x", axis_json(lines.x)},
+            {"y", axis_json(lines.y)},
+            {"steps", lines.steps},
+            {"lines", Json::array()},
+            {"rules", Json::array()}};
+  for (const LineChart::Line& line : lines.lines) {
+    if (!line.points.empty()) {
+      json["lines"].push_back(line_json(line));
+    }
+  }
+  for (const auto& [name, at, vertical] : lines.rules) {
+    json["rules"].push_back({{"name", name}, {"at", at}, {"vertical", vertical}});
+  }
+  if (!json["lines"].empty()) {
+    figure("lines", lines.caption, compact(json));
+  }
+}
+
+void Page::chart(const HeatMap& map) {
+  Json json{{"unit", name_of(map.unit)}, {"good", map.good},       {"bad", map.bad},
+            {"rows", map.rows},          {"columns", map.columns}, {"cells", Json::array()}};
+  for (const auto& [row, column, value, failed] : map.cells) {
+    json["cells"].push_back(Json::array({row, column, four_digits(value), failed ? 1 : 0}));
+  }
+  if (!map.cells.empty()) {
+    figure("heat", map.caption, compact(json));
+  }
+}
+
+void Page::chart(const TimelineChart& timeline) {
+  Json json{{"phases", Json::array()}, {"lanes", Json::array()}};
+  for (const auto& [name, begin, end] : timeline.phases) {
+    json["phases"].push_back(Json::array({whole_micros(begin), whole_micros(end), name}));
+  }
+  for (const TimelineChart::Lane& lane : timeline.lanes) {
+    Json marks = Json::array();
+    for (const auto& [begin, end, value] : lane.marks) {
+      marks.push_back(Json::array({whole_micros(begin), whole_micros(end), four_digits(value)}));
+    }
+    if (!marks.empty()) {
+      json["lanes"].push_back({{"name", lane.name},
+                               {"unit", name_of(lane.unit)},
+                               {"shades", lane.shades},
+                               {"marks", std::move(marks)}});
+    }
+  }
+  if (!json["lanes"].empty()) {
+    figure("timeline", timeline.caption, compact(json));
+  }
+}
+
+void Page::chart(const ChangeChart& changes) {
+  Json json{{"margin", changes.margin}, {"rows", Json::array()}};
+  for (const auto& [name, ratio, verdict] : changes.rows) {
+    const Interval interval = ratio.interval.value_or(Interval{ratio.value, ratio.value});
+    json["rows"].push_back({{"name", name},
+                            {"ratio", ratio.value},
+                            {"low", interval.low},
+                            {"high", interval.high},
+                            {"verdict", verdict}});
+  }
+  if (!changes.rows.empty()) {
+    figure("changes", changes.caption, compact(json));
+  }
+}
+
+std::string Page::html() const {
+  return fmt::format(R"(<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{}</title>
+<style>
+{}</style>
+<main>
+{}<footer>Made by crosstalk {}. Charts use D3, © Michael Bostock, under the BSD 3-Clause licence.</footer>
+</main>
+<script>{}</script>
+<script>
+{}</script>
+</html>
+)",
+                     escaped(title_), embedded::page_style(), body_, CROSSTALK_VERSION,
+                     embedded::d3(), embedded::charts_script());
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,111 @@
+#include "analysis/report/run_timeline.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace crosstalk::analysis {
+namespace {
+
+using Mark = TimelineChart::Mark;
+
+constexpr std::int64_t kSlicesInRun = 12'000;
+constexpr std::int64_t kMostPauseSlices = 200;  // In a phase. Counters are read no more finely.
+
+// Keeps the greatest value of each slice of one phase.
+class Slices {
+ public:
+  Slices(const PhaseRecord& record, Nanos width) : origin_(record.began), width_(width) {}
+
+  void add(Nanos begin, Nanos end, double value) {
+    const Mark own{to_seconds(origin_ + begin), to_seconds(origin_ + end), value};
+    Mark& mark = marks_.try_emplace(begin / width_, own).first->second;
+    mark = {std::min(mark.begin, own.begin), std::max(mark.end, own.end),
+            std::max(mark.value, value)};
+  }
+
+  void append_to(TimelineChart::Lane& lane) const {
+    for (const auto& [slice, mark] : marks_) {
+      lane.marks.push_back(mark);
+    }
+  }
+
+ private:
+  Nanos origin_;
+  Nanos width_;
+  std::map<std::int64_t, Mark> marks_;
+};
+
+TimelineChart::Lane lane_for(const WorkloadPlan& workload) {
+  if (workload.shuffle() != nullptr) {
+    return {workload.name + ": time of a burst", Unit::micros, true};
+  }
+  return {workload.name +
+          (workload.probe() != nullptr ? ": time of a ping" : ": time of an iteration")};
+}
+
+// The rise in each second, between one reading and the next.
+void add_rates(const Trace& trace, double scale, double most, Slices& slices) {
+  for (std::size_t index = 1; index < trace.points.size(); ++index) {
+    const TracePoint& from = trace.points[index - 1];
+    const TracePoint& to = trace.points[index];
+    if (to.at > from.at && to.value > from.value) {
+      const double rate = real(to.value - from.value) / to_seconds(to.at - from.at);
+      slices.add(from.at, to.at, std::min(scale * rate, most));
+    }
+  }
+}
+
+}  // namespace
+
+TimelineChart timeline_of(const StoredRun& run) {
+  const Plan& plan = run.header().plan;
+  const std::int64_t slices = std::max<std::int64_t>(kSlicesInRun / std::ssize(phases_of(plan)), 1);
+  const Nanos width = std::max<Nanos>(plan.timing.phase / slices, 1us);
+  const Nanos pause_width = std::max(width, plan.timing.phase / kMostPauseSlices);
+  TimelineChart chart{fmt::format(
+      "Each dash runs from a sample's start to its end, at the height of its time; of those that "
+      "began within {} it shows the slowest. Shading marks bursts. Between phases, nothing is "
+      "timed.",
+      format_time(width))};
+  const std::size_t drawn = std::min(plan.workloads.size(), kMostWorkloadsDrawn);
+  for (const WorkloadPlan& workload : std::span{plan.workloads}.first(drawn)) {
+    chart.lanes.push_back(lane_for(workload));
+  }
+  TimelineChart::Lane paused{"time paused, of the worst port", Unit::share};
+  TimelineChart::Lane frames{"pause frames a second, of the worst port", Unit::number};
+
+  run.for_each_phase([&](const PhaseRecord& record, const SampleReader& read) {
+    const Nanos lasted = std::max(record.cut_at.value_or(plan.timing.phase), 0ns);
+    chart.phases.push_back({phase_name(plan, record.phase) + (record.cut_at ? ", cut short" : ""),
+                            to_seconds(record.began), to_seconds(record.began + lasted)});
+    for (std::uint32_t index = 0; index < drawn; ++index) {
+      Slices times(record, width);
+      for (const RankResult& result :
+           std::ranges::equal_range(record.results, index, {}, &RankResult::workload)) {
+        const bool timed = is_timed(plan.workloads[index], result.rank);
+        for (const Sample& sample : timed ? read(result) : std::vector<Sample>{}) {
+          times.add(sample.began, sample.began + sample.duration,
+                    real(sample.duration.count()) / 1e3);
+        }
+      }
+      times.append_to(chart.lanes[index]);
+    }
+    Slices shares(record, pause_width);
+    Slices counts(record, pause_width);
+    for (const Trace& trace : record.traces) {
+      const Meaning meaning = trace.id.meaning;
+      if (is_pause_time(meaning)) {
+        add_rates(trace, 1e-9, 1, shares);
+      } else if (meaning == Meaning::pauses_received || meaning == Meaning::pauses_sent) {
+        add_rates(trace, 1, std::numeric_limits<double>::max(), counts);
+      }
+    }
+    shares.append_to(paused);
+    counts.append_to(frames);
+  });
+  chart.lanes.push_back(paused.marks.empty() ? frames : paused);
+  return chart;
+}
+
+}  // namespace crosstalk::analysis

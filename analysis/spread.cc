@@ -1,0 +1,108 @@
+#include "analysis/spread.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/traffic.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+std::vector<TailPoint> tail_of(std::vector<Weighted> times) {
+  constexpr double kWidestStep = 0.01;
+  constexpr double kWidestFactor = 0.93;
+  std::ranges::sort(times, {}, &Weighted::value);
+  double total = 0;
+  for (const Weighted& time : times) {
+    total += time.weight;
+  }
+  std::vector<TailPoint> tail;
+  double left = total;
+  double next_share = 1;
+  for (const Weighted& time : times) {
+    const double share = std::max(left, time.weight) / total;
+    if (share <= next_share || &time == &times.back()) {
+      tail.push_back({time.value / 1e3, share});
+      next_share = std::max(share - kWidestStep, share * kWidestFactor);
+    }
+    left -= time.weight;
+  }
+  return tail;
+}
+
+std::vector<double> rank_means_of(const WorkloadPlan& workload, const Series& series) {
+  const bool by_message = workload.collective() != nullptr && workload.uses_rdma();
+  std::vector<double> means(series.rounds().empty() ? 0 : workload.ranks.size());
+  for (const auto& [round, measurement] : series.rounds()) {
+    for (std::size_t rank = 0; rank < means.size(); ++rank) {
+      const Counters& counters = measurement.ranks[rank];
+      const double nanos =
+          by_message ? measurement.message_means[rank]
+                     : real(counters.total_ns) / real(std::max<std::int64_t>(counters.samples, 1));
+      means[rank] += nanos / 1e3 / real(series.rounds().size());
+    }
+  }
+  return means;
+}
+
+// Zero where a round has too few samples for it.
+double value_in(const Measurement& measurement, const Statistic& statistic) {
+  return measurement.count >= statistic.least_samples_per_phase ? statistic.of(measurement) : 0;
+}
+
+double slowest_mean(const Measurement& measurement) {
+  double slowest = 0;
+  for (const Counters& rank : measurement.ranks) {
+    slowest = std::max(slowest, rank.samples > 0 ? real(rank.total_ns) / real(rank.samples) : 0);
+  }
+  return slowest;
+}
+
+void add_rounds(const Plan& plan, const WorkloadPlan& workload, const Series& series,
+                std::string_view condition, Spread& spread) {
+  const auto add = [&](std::string_view path, double value) {
+    spread.rounds[fmt::format("{}.{}", condition, path)].push_back(value);
+  };
+  for (const auto& [round, measurement] : series.rounds()) {
+    for (const Statistic& statistic : kStatistics) {
+      add(fmt::format("time_us.{}", statistic.name), value_in(measurement, statistic) / 1e3);
+    }
+    Series one;
+    one.add(round, measurement);
+    if (const CollectiveSpec* spec = workload.collective()) {
+      const double bus_bytes = real(spec->size) * bus_factor(*spec, workload.rank_count());
+      add("rank_mean_us.max", slowest_mean(measurement) / 1e3);
+      add("busbw_GBps", one.count() > 0 ? bus_bytes / exchange_time(workload, one) : 0);
+    } else if (workload.shuffle() != nullptr) {
+      add("goodput_Gbps",
+          8 * real(one.total(&Counters::bytes_measured)) / real(plan.timing.phase.count()));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<double> Spread::rounds_of(const std::string& path) const {
+  const auto found = rounds.find(path);
+  return found == rounds.end() ? std::vector<double>{} : found->second;
+}
+
+Spread spread_of(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series) {
+  Spread spread{{tail_of(series.alone.times()), rank_means_of(workload, series.alone)},
+                {tail_of(series.together.times()), rank_means_of(workload, series.together)}};
+  add_rounds(plan, workload, series.alone, "alone", spread);
+  add_rounds(plan, workload, series.together, "together", spread);
+  for (const auto& [alone, together] : series.pairs()) {
+    for (const Statistic& statistic : kStatistics) {
+      const double base = value_in(*alone, statistic);
+      spread.rounds[fmt::format("slowdown.{}", statistic.name)].push_back(
+          base > 0 ? value_in(*together, statistic) / base : 0);
+    }
+  }
+  std::erase_if(spread.rounds,
+                [](const auto& entry) { return std::ranges::min(entry.second) <= 0; });
+  return spread;
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,156 @@
+#include "gen/accept/bench.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace crosstalk::accept {
+namespace {
+
+constexpr Dscp kUsualRoce = 26;
+
+// The DSCPs that every NIC maps to a priority with PFC; or to one without. None unless all agree.
+std::vector<Dscp> mapped(std::span<const Nic> nics, bool lossless) {
+  const Qos qos = nics.front().port.qos.value_or(Qos{});
+  std::vector<Dscp> found;
+  if (qos.lossless != 0 &&
+      std::ranges::all_of(nics, [&](const Nic& nic) { return nic.port.qos == qos; })) {
+    for (std::size_t dscp = 0; dscp < qos.priorities.size(); ++dscp) {
+      const int priority = qos.priorities[dscp] == '-' ? 0 : qos.priorities[dscp] - '0';
+      if (((qos.lossless >> priority & 1) != 0) == lossless) {
+        found.push_back(static_cast<Dscp>(dscp));
+      }
+    }
+  }
+  return found;
+}
+
+void choose_roce_class(Bench& bench) {
+  std::string source = "--roce-dscp";
+  const std::vector<Dscp> lossless = mapped(bench.nics, true);
+  const std::string map = bench.nics.front().port.qos.value_or(Qos{}).priorities;
+  const bool one_priority =
+      std::ranges::all_of(lossless, [&](Dscp each) { return map[each] == map[lossless.front()]; });
+  if (const auto given = bench.orders.roce_dscp) {
+    bench.roce = *given;
+  } else if (lossless.size() == 1 ||
+             (one_priority && std::ranges::count(lossless, kUsualRoce) > 0)) {
+    bench.roce = lossless.size() == 1 ? lossless.front() : kUsualRoce;
+    source = "the NICs' DCB maps, which put it in their one priority with PFC";
+  } else {
+    fail(
+        "RoCE's class is unknown, since the NICs' DCB maps {}; give --roce-dscp, which is "
+        "NCCL_IB_TC divided by 4{}",
+        lossless.empty() ? "are missing, differ, or have no lossless DSCP"
+                         : "have several lossless DSCPs",
+        bench.orders.tcp_dscp ? "" : ", and --tcp-dscp for other traffic");
+  }
+  bench.classes.push_back(fmt::format("RoCE uses {}, from {}", format_dscp(bench.roce), source));
+}
+
+void choose_tcp_class(Bench& bench) {
+  std::string source = "--tcp-dscp";
+  if (const auto given = bench.orders.tcp_dscp) {
+    bench.tcp = *given;
+  } else if (const std::vector<Dscp> lossy = mapped(bench.nics, false); !lossy.empty()) {
+    bench.tcp = lossy.front();
+    source = "the NICs' DCB maps, which put it in a priority without PFC";
+  } else if (bench.orders.parts.contains(Part::interference)) {
+    fail(
+        "TCP's class is unknown, and the NICs' DCB maps do not tell it; give --tcp-dscp, which is "
+        "0 "
+        "for unmarked traffic, or leave interference out with --only");
+  } else {
+    return;
+  }
+  if (bench.tcp == bench.roce && bench.orders.parts.contains(Part::interference)) {
+    fail("--tcp-dscp: {} is RoCE's own; name the class that other traffic is meant to use",
+         format_dscp(bench.tcp));
+  }
+  bench.classes.push_back(fmt::format("TCP uses {}, from {}", format_dscp(bench.tcp), source));
+}
+
+void find_switch_ports(Bench& bench) {
+  const auto short_name = [](std::string_view name) {
+    return lowercase(IpAddress::parse(name) ? name : name.substr(0, name.find('.')));
+  };
+  std::map<std::pair<std::string, std::string>, std::string> listed;
+  for (const ListedCable& cable : bench.orders.cables) {
+    listed[{short_name(cable.host), cable.nic}] = cable.switch_port;
+  }
+  for (Nic& nic : bench.nics) {
+    const bool only_one = nic.name == bench.host_of(nic);
+    for (const std::string& alias :
+         {std::string(), nic.port.name, nic.port.cable, nic.port.rdma_device}) {
+      if (const auto found = listed.find({short_name(bench.host_of(nic)), alias});
+          found != listed.end() && (only_one || !alias.empty())) {
+        nic.switch_port = found->second;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::vector<std::size_t>> Bench::rails() const {
+  std::vector<std::vector<std::size_t>> all;
+  for (std::size_t index = 0; index < nics.size(); ++index) {
+    all.resize(std::max(all.size(), nics[index].rail + 1));
+    if (!nics[index].set_aside) {
+      all[nics[index].rail].push_back(index);
+    }
+  }
+  return all;
+}
+
+bool Bench::is_called(const Nic& nic, std::string_view place) const {
+  const std::string& host = host_of(nic);
+  return place == nic.name || place == host || place == host + "/" + nic.pick;
+}
+
+Bench bench_of(Orders orders, std::span<const analysis::ExaminedHost> hosts) {
+  Bench bench{std::move(orders)};
+  const bool rdma = bench.orders.transport == Carrier::rdma;
+  const std::vector<Host>& listed = bench.orders.roster.hosts;
+  std::string lack = "list more hosts";
+  for (const analysis::CheckupRow& row : analysis::rows_of(hosts)) {
+    const std::optional<Port>& port = rdma ? row.port->rdma : row.port->tcp;
+    if (!port) {
+      lack = fmt::format("{}: {}", row.name, rdma ? row.port->why_no_rdma : row.port->why_no_tcp);
+      continue;
+    }
+    if (!port->link_rate) {
+      fail(
+          "{}: the limits are shares of the link, and this port does not tell its rate; give the "
+          "agent --link-rate",
+          row.name);
+    }
+    const auto host = std::ranges::find(listed, row.host->name, &Host::name) - listed.begin();
+    bench.nics.push_back(
+        {row.name, static_cast<std::uint32_t>(host), row.port->name, row.rail, *port});
+  }
+  if (bench.nics.size() < 2) {
+    fail("an acceptance test needs two NICs with {}\n  {}{}", rdma ? "RDMA" : "TCP", lack,
+         rdma ? "\n  To test over TCP, give --transport tcp" : "");
+  }
+  if (bench.orders.profile.engine == Carrier::dpdk && bench.rails().size() > 1) {
+    fail(R"(nothing tells which DPDK port is on which rail; set engine = "kernel" in the profile)");
+  }
+  std::ranges::stable_sort(bench.nics, {}, &Nic::rail);
+  choose_roce_class(bench);
+  choose_tcp_class(bench);
+  find_switch_ports(bench);
+  return bench;
+}
+
+Bench presumed_bench(Orders orders) {
+  Bench bench{std::move(orders)};
+  std::map<std::uint32_t, std::size_t> rails;
+  for (const Rank& rank : bench.orders.roster.ranks) {
+    bench.nics.push_back({"", rank.host, rank.nic, rails[rank.host]++});
+  }
+  return bench;
+}
+
+}  // namespace crosstalk::accept

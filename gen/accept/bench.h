@@ -1,0 +1,64 @@
+#pragma once
+
+#include <set>
+#include <span>
+
+#include "analysis/checkup.h"
+#include "gen/accept/cable_list.h"
+#include "gen/accept/profile.h"
+#include "gen/scenario/hosts.h"
+
+// What an acceptance test is asked to do, and what it has to do it with.
+
+namespace crosstalk::accept {
+
+enum class Part : std::uint8_t { doctor, pairs, bisection, incast, sweep, interference, soak };
+inline constexpr auto kPartNames = std::to_array<std::string_view>(
+    {"doctor", "pairs", "bisection", "incast", "sweep", "interference", "soak"});
+
+constexpr std::string_view name_of(Part part) {
+  return kPartNames.at(static_cast<std::size_t>(part));
+}
+
+struct Orders {
+  scenario::Roster roster;
+  std::set<Part> parts;
+  bool quick = false;
+  Carrier transport = Carrier::rdma;
+  std::optional<Dscp> roce_dscp;
+  std::optional<Dscp> tcp_dscp;
+  Nanos soak{};
+  Profile profile;
+  std::vector<ListedCable> cables;
+};
+
+struct Nic {
+  std::string name;  // As the doctor has it: "gpu01", or "gpu01/eth2".
+  std::uint32_t host = 0;
+  std::string pick;
+  std::size_t rail = 0;
+  Port port;
+  std::string switch_port;  // Empty if unknown.
+  bool set_aside = false;   // It has failed, and would make its partners fail too.
+};
+
+struct Bench {
+  Orders orders;
+  std::vector<Nic> nics;  // Rail by rail.
+  Dscp roce = 0;
+  Dscp tcp = 0;
+  std::vector<std::string> classes;  // Where each came from.
+
+  // For each rail, the NICs that are not set aside.
+  std::vector<std::vector<std::size_t>> rails() const;
+  const std::string& host_of(const Nic& nic) const { return orders.roster.hosts[nic.host].name; }
+  // Whether a finding's `where` means that NIC.
+  bool is_called(const Nic& nic, std::string_view place) const;
+};
+
+// Throws unless two NICs have the transport, all tell their rates, and the classes are known.
+Bench bench_of(Orders orders, std::span<const analysis::ExaminedHost> hosts);
+// For a dry run: the NICs that the host list names, or else one on each host.
+Bench presumed_bench(Orders orders);
+
+}  // namespace crosstalk::accept

@@ -1,0 +1,262 @@
+#include "gen/accept/judging.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "core/volumes.h"
+
+namespace crosstalk::accept {
+namespace {
+
+using namespace analysis;
+
+// By Exam: the finding's code where nothing tells more.
+constexpr auto kUsualCauses =
+    std::to_array<std::string_view>({"slow_link", "high_latency", "low_bisection", "slow_incast",
+                                     "slow_ring", "shared_queue", "slow_beside_tcp", "slow_ring"});
+
+class Judge {
+ public:
+  Judge(const Bench& bench, const Step& step, const Summary& summary, const Group& group,
+        std::size_t first)
+      : bench_(bench),
+        step_(step),
+        summary_(summary),
+        first_(first),
+        count_(step.test == Exam::incast ? workloads_in(step.test, group) : 1),
+        stem_(summary.run.plan.workloads.size() > 1 ? "together." : "alone."),
+        result_{{.test = step.test, .size = step.size},
+                group,
+                std::string(kUsualCauses.at(static_cast<std::size_t>(step.test)))} {
+    for (const std::size_t nic : group) {
+      result_.outcome.nics.push_back(bench.nics[nic].name);
+    }
+  }
+
+  Result judged(std::optional<double> latency_limit) {
+    Outcome& outcome = result_.outcome;
+    const bool is_time = step_.test == Exam::latency;
+    const Figure figure = is_time ? round_trip() : share_of_ceiling();
+    outcome.value = figure.value;
+    if (figure.value && !is_time) {
+      outcome.gigabits = *figure.value * ceiling() / 1e9;
+    }
+    if (const auto limit = is_time ? latency_limit : share_limit()) {
+      const Judgement judgement = judge(
+          {.relation = is_time ? Relation::at_most : Relation::at_least, .limit = *limit}, figure);
+      outcome.limit = limit;
+      outcome.verdict = judgement.verdict;
+      outcome.note = judgement.reason;
+    }
+    if (outcome.verdict == Verdict::fail && !find_cause()) {
+      excuse_generator(figure);
+    }
+    if (outcome.verdict == Verdict::pass) {
+      doubt_contest();
+    }
+    find_harm();
+    return result_;
+  }
+
+ private:
+  const Figures& figures(std::size_t offset = 0) const {
+    return summary_.workloads[first_ + offset].figures;
+  }
+  const WorkloadPlan& workload(std::size_t offset = 0) const {
+    return summary_.run.plan.workloads[first_ + offset];
+  }
+
+  // An incast's is its receiver's, which no slow sender lowers.
+  double ceiling() const {
+    BitRate most;
+    for (std::size_t offset = 0; offset < count_; ++offset) {
+      most = std::max(most, workload(offset).ceiling.value_or(BitRate{}));
+    }
+    return most.per_second;
+  }
+
+  Figure round_trip() {
+    const std::string path = stem_ + "time_us.p50";
+    result_.outcome.rounds = summary_.workloads[first_].spread.rounds_of(path);
+    return figures().at(path);
+  }
+
+  // By the slowest rank's own mean, which is what got through. An incast's flows add up.
+  Figure share_of_ceiling() {
+    const std::string path = stem_ + "rank_mean_us.max";
+    const double bus_bits =
+        8 * real(step_.size) * bus_factor(*workload().collective(), workload().rank_count());
+    const auto share_at = [&](double micros) { return bus_bits / (micros / 1e6) / ceiling(); };
+    Figure sum{0};
+    for (std::size_t offset = 0; offset < count_; ++offset) {
+      const Figure& time = figures(offset).at(path);
+      sum.value = sum.value.value_or(0) + (time.value ? share_at(*time.value) : 0);
+      sum.bound = time.bound == Figure::Bound::exact ? sum.bound : Figure::Bound::at_most;
+    }
+    std::vector<double>& rounds = result_.outcome.rounds;
+    if (count_ == 1) {
+      std::ranges::transform(summary_.workloads[first_].spread.rounds_of(path),
+                             std::back_inserter(rounds), share_at);
+    } else if (sum.value > 0) {
+      rounds.push_back(sum.value.value_or(0));
+    }
+    return sum;
+  }
+
+  std::optional<double> share_limit() const {
+    const Profile& limits = bench_.orders.profile;
+    const std::array by_exam{limits.bandwidth,  0.0,         limits.bisection,
+                             limits.incast,     limits.ring, limits.tcp_outside,
+                             limits.tcp_inside, limits.ring};
+    return step_.judged ? std::optional(by_exam.at(static_cast<std::size_t>(step_.test)))
+                        : std::nullopt;
+  }
+
+  Group named_by(const Finding& finding) const {
+    Group named;
+    std::ranges::copy_if(result_.group, std::back_inserter(named), [&](std::size_t nic) {
+      return std::ranges::any_of(finding.where, [&](const std::string& place) {
+        return bench_.is_called(bench_.nics[nic], place);
+      });
+    });
+    return named;
+  }
+
+  bool is_about(const Finding& finding, std::size_t offset) const {
+    const std::string& name = workload(offset).name;
+    return finding.evidence.starts_with(name + ":") || finding.evidence.starts_with(name + " ");
+  }
+
+  void fail_for(std::string cause, std::string note, Group suspects = {}) {
+    result_.outcome.verdict = Verdict::fail;
+    result_.outcome.note = std::move(note);
+    result_.cause = std::move(cause);
+    result_.suspects = std::move(suspects);
+  }
+
+  bool find_cause() {
+    const auto found = std::ranges::find_if(summary_.findings, [&](const Finding& finding) {
+      return (finding.code == "slow_link" || finding.code == "slow_receiver") &&
+             !named_by(finding).empty();
+    });
+    if (found != summary_.findings.end()) {
+      fail_for(found->code, found->evidence, named_by(*found));
+    }
+    return found != summary_.findings.end();
+  }
+
+  // A sample that never finished was stalled, which no slow generator explains.
+  void excuse_generator(const Figure& figure) {
+    for (const Finding& finding : summary_.findings) {
+      for (std::size_t offset = 0; offset < count_; ++offset) {
+        if (finding.code == "generator_limited" && figure.bound == Figure::Bound::exact &&
+            finding.evidence.starts_with(workload(offset).name + " " +
+                                         stem_.substr(0, stem_.size() - 1))) {
+          result_.outcome.verdict = Verdict::inconclusive;
+          result_.outcome.note = fmt::format("the hosts set the rate: {}", finding.evidence);
+        }
+      }
+    }
+  }
+
+  // TCP that is too weak alone proves nothing by leaving the ring its share.
+  void doubt_contest() {
+    if (step_.test != Exam::tcp_outside && step_.test != Exam::tcp_inside) {
+      return;
+    }
+    constexpr double kOfBackground = 0.8;
+    const Profile& profile = bench_.orders.profile;
+    const double needed = step_.test == Exam::tcp_outside ? 1 - profile.tcp_outside
+                                                          : kOfBackground * profile.background;
+    if (const double reached = figures(1).at("alone.ceiling_share").value.value_or(0);
+        reached < needed) {
+      result_.outcome.verdict = Verdict::inconclusive;
+      result_.outcome.note = fmt::format(
+          "TCP alone filled only {} of the links, and the test needs {}; give it more `threads` in "
+          "the profile",
+          format_share(reached), format_share(needed));
+    }
+  }
+
+  // What fails a test at any speed.
+  void find_harm() {
+    const auto priority = figures().at("priority").value;
+    if (step_.test == Exam::tcp_outside && priority &&
+        priority == figures(1).at("priority").value) {
+      fail_for("shared_queue",
+               fmt::format("{} and {} both travel in priority {}", format_dscp(bench_.roce),
+                           format_dscp(bench_.tcp), *priority));
+    }
+    // TCP finds its share of a crowded link by loss.
+    const bool uncontested = step_.test == Exam::bandwidth || step_.test == Exam::bisection;
+    if (const Figure* resent = figures().find(stem_ + "counters.resent_share");
+        uncontested && resent != nullptr && resent->value > bench_.orders.profile.resent) {
+      fail_for("loss", fmt::format("TCP sent {} of its bytes again", cell(*resent, Unit::share)));
+    }
+    for (std::size_t offset = 0; offset < count_; ++offset) {
+      for (const Finding& finding : summary_.findings) {
+        if (finding.code == "loss" && workload(offset).uses_rdma() && is_about(finding, offset)) {
+          fail_for("loss", finding.evidence, named_by(finding));
+        }
+      }
+      if (const Figure& wrong = figures(offset).at("wrong"); wrong.value > 0) {
+        fail_for("wrong_sum", fmt::format("{} elements came out wrong", cell(wrong, Unit::count)));
+        return;
+      }
+    }
+  }
+
+  const Bench& bench_;
+  const Step& step_;
+  const Summary& summary_;
+  std::size_t first_;  // Of its workloads.
+  std::size_t count_;  // Of those that are judged.
+  std::string stem_;
+  Result result_;
+};
+
+}  // namespace
+
+std::vector<Result> judge_step(const Bench& bench, const Step& step, const Summary& summary,
+                               std::optional<double> latency_limit) {
+  std::vector<Result> results;
+  for (std::size_t first = 0; const Group& group : step.groups) {
+    results.push_back(Judge(bench, step, summary, group, first).judged(latency_limit));
+    first += workloads_in(step.test, group);
+  }
+  return results;
+}
+
+Result after_retest(const Result& first, const Result& second) {
+  const Verdict again = second.outcome.verdict;
+  // Damaged data is never chance.
+  const bool first_stands = first.cause == "wrong_sum" || (again == Verdict::inconclusive &&
+                                                           first.outcome.verdict == Verdict::fail);
+  Result result = first_stands ? first : second;
+  result.outcome.retested = true;
+  if (result.outcome.verdict <= Verdict::pass) {
+    result.outcome.note =
+        fmt::format("it passed only when retested; at first {}{}", first.outcome.text(),
+                    first.outcome.note.empty() ? "" : ", and " + first.outcome.note);
+  }
+  return result;
+}
+
+std::string priorities_seen(const Summary& summary) {
+  const Figure& roce = summary.workloads.front().figures.at("priority");
+  const Figure& tcp = summary.workloads.back().figures.at("priority");
+  const bool counted = std::ranges::any_of(summary.ports, [](const PortRow& row) {
+    return row.priority != kWholePort && std::ranges::any_of(row.counters, [](const auto& entry) {
+             return is_bytes(entry.first);
+           });
+  });
+  if (!counted || !roce.value || !tcp.value) {
+    return {};
+  }
+  return fmt::format("Counters show RoCE's class in priority {}, and TCP's in priority {}",
+                     cell(roce, Unit::count), cell(tcp, Unit::count));
+}
+
+}  // namespace crosstalk::accept

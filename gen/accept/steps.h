@@ -1,0 +1,35 @@
+#pragma once
+
+#include "analysis/acceptance.h"
+#include "gen/accept/bench.h"
+
+// The runs of an acceptance test, as pure data.
+
+namespace crosstalk::accept {
+
+// NICs, by their places on the bench: a pair, a ring, or an incast with its receiver first.
+using Group = std::vector<std::size_t>;
+
+// One run. Its groups have no NIC in common, and all send at once.
+struct Step {
+  std::string name;  // Also its folder's.
+  analysis::Exam test = analysis::Exam::bandwidth;
+  std::vector<Group> groups;
+  Bytes size = 0;
+  bool judged = true;  // A sweep's small sizes are only measured.
+};
+
+// Rounds of disjoint pairs of 0 to `count` - 1, in which every two meet once.
+std::vector<std::vector<Group>> round_robin(std::size_t count);
+
+// None if too few NICs are left.
+std::vector<Step> steps_of(const Bench& bench, Part part);
+
+// Each group has this many workloads, in the groups' order.
+std::size_t workloads_in(analysis::Exam test, const Group& group);
+Plan plan_of(const Bench& bench, const Step& step, std::uint64_t seed);
+
+// Each stage's runs and time, and their total, if nothing needs a retest.
+std::string forecast(const Bench& bench);
+
+}  // namespace crosstalk::accept

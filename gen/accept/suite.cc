@@ -1,0 +1,341 @@
+#include "gen/accept/suite.h"
+
+#include <algorithm>
+#include <iostream>
+
+#include "analysis/checkup_columns.h"
+#include "analysis/store.h"
+#include "core/text.h"
+#include "gen/accept/faults.h"
+#include "gen/controller/agents.h"
+#include "gen/controller/doctor.h"
+
+namespace crosstalk::accept {
+namespace {
+
+using analysis::Exam;
+using analysis::Finding;
+using analysis::RunState;
+using analysis::Summary;
+using analysis::Verdict;
+
+controller::DoctorsOrders doctors_orders(const Orders& orders, Dscp roce, Dscp tcp) {
+  return {orders.roster.hosts, orders.roster.ranks, orders.profile.switches, {roce}, {tcp}};
+}
+
+bool has_same_ranks(const Plan& one, const Plan& other) {
+  const auto names_in = [](const Plan& plan) {
+    return [&plan](const WorkloadPlan& workload) { return rank_names(plan, workload); };
+  };
+  return std::ranges::equal(one.workloads, other.workloads, {}, names_in(one), names_in(other));
+}
+
+bool needs_retest(const Result& result) { return result.outcome.verdict > Verdict::pass; }
+
+std::optional<double> latency_limit(const Profile& profile, std::span<const Result> results) {
+  std::vector<analysis::Weighted> times;
+  for (const Result& result : results) {
+    if (const auto value = result.outcome.value; value && result.outcome.test == Exam::latency) {
+      times.push_back({*value});
+    }
+  }
+  if (const auto limit = profile.latency) {
+    return to_seconds(*limit) * 1e6;
+  }
+  return times.empty() ? std::nullopt
+                       : std::optional(profile.latency_ratio * analysis::quantile(times, 0.5));
+}
+
+std::string note_on(std::span<const Result> results) {
+  const auto count = [&](Verdict verdict) {
+    return std::ranges::count(results, verdict,
+                              [](const Result& each) { return each.outcome.verdict; });
+  };
+  std::string note = fmt::format("{} of {} passed", count(Verdict::pass),
+                                 count_of(results.size() - count(Verdict::none), "test"));
+  if (const auto lucky = std::ranges::count_if(results, [](const Result& each) {
+        return each.outcome.retested && !needs_retest(each);
+      })) {
+    note += fmt::format(", {} only when retested", lucky);
+  }
+  const auto open = std::ranges::find(results, Verdict::inconclusive,
+                                      [](const Result& each) { return each.outcome.verdict; });
+  return open == results.end() ? note
+                               : fmt::format("{}. {} is undecided: {}", note, open->outcome.title(),
+                                             open->outcome.note);
+}
+
+class Suite {
+ public:
+  Suite(Bench bench, const control::Key& key, const controller::RunFolder& folder,
+        controller::LiveMetrics* metrics, analysis::Acceptance& acceptance)
+      : bench_(std::move(bench)),
+        key_(key),
+        folder_(folder),
+        metrics_(metrics),
+        acceptance_(acceptance) {}
+
+  void run() {
+    for (const Part part : bench_.orders.parts) {
+      analysis::Stage stage{std::string(name_of(part))};
+      if (acceptance_.state == RunState::complete) {
+        run_stage(part, stage);
+      } else {
+        stage.note = "it was not reached";
+      }
+      acceptance_.stages.push_back(std::move(stage));
+    }
+    if (!confirmed_) {
+      acceptance_.classes.emplace_back("No counter by priority confirms them");
+    }
+    for (Finding& finding : acceptance_.findings) {
+      add_switch_ports(bench_, finding);
+    }
+  }
+
+ private:
+  void run_stage(Part part, analysis::Stage& stage) {
+    std::vector<Result> results;
+    try {
+      if (part == Part::doctor) {
+        run_doctor(stage);
+      } else {
+        run_tests(part, stage, results);
+      }
+    } catch (const std::exception& error) {
+      const bool interrupted = dynamic_cast<const controller::Interrupted*>(&error) != nullptr;
+      acceptance_.state = interrupted ? RunState::interrupted : RunState::broken;
+      acceptance_.reason = error.what();
+      stage.verdict = Verdict::inconclusive;
+      stage.note = "it did not finish";
+    }
+    for (Result& result : results) {
+      // A failure that was never retested may be chance.
+      if (needs_retest(result) && !result.outcome.retested &&
+          acceptance_.state != RunState::complete) {
+        result.outcome.verdict = Verdict::inconclusive;
+      }
+      stage.verdict = std::max(stage.verdict, result.outcome.verdict);
+      stage.outcomes.push_back(result.outcome);
+    }
+    report(link_errors_.take_findings(bench_), stage);
+    report(findings_from(results, bench_), stage);
+    std::cerr << fmt::format("{}: {}\n", stage.name,
+                             stage.verdict == Verdict::none ? "skipped" : name_of(stage.verdict));
+  }
+
+  // What is found again adds its evidence. So does the slowness of a link that loses packets.
+  void report(std::span<const Finding> findings, analysis::Stage& stage) {
+    for (const Finding& finding : findings) {
+      stage.verdict = Verdict::fail;
+      const auto same = std::ranges::find_if(acceptance_.findings, [&](const Finding& each) {
+        const bool explains = each.code == "loss" && finding.code == "slow_link";
+        return (each.code == finding.code || explains) && each.where == finding.where;
+      });
+      if (same == acceptance_.findings.end()) {
+        acceptance_.findings.push_back(finding);
+      } else if (same->evidence != finding.evidence) {
+        same->evidence += ". Also, " + finding.evidence;
+      }
+    }
+  }
+
+  void warn(std::span<const std::string> warnings) {
+    for (const std::string& warning : warnings) {
+      // They begin with hosts, which differ from run to run.
+      if (warned_
+              .insert(warning.substr(std::min(warning.find(": "), warning.size()), kAlikeLetters))
+              .second) {
+        acceptance_.warnings.push_back(warning);
+      }
+    }
+  }
+
+  void run_doctor(analysis::Stage& stage) {
+    const auto visit = [&] {
+      return analysis::assess(
+          controller::check_up(doctors_orders(bench_.orders, bench_.roce, bench_.tcp), key_));
+    };
+    analysis::CheckupReport found = visit();
+    if (!found.findings.empty()) {
+      const std::vector<Finding> first = std::exchange(found, visit()).findings;
+      // Errors that a link has counted are never chance.
+      std::ranges::copy_if(first, std::back_inserter(found.findings),
+                           [](const Finding& each) { return each.code == "loss"; });
+    }
+    stage.verdict = Verdict::pass;
+    stage.note =
+        found.findings.empty() ? "the ports are alike, and every path works" : "see the findings";
+    warn(found.warnings);
+    report(found.findings, stage);
+    set_aside_unfit(found.findings, bench_);
+  }
+
+  void run_tests(Part part, analysis::Stage& stage, std::vector<Result>& results) {
+    const std::vector<Step> steps = steps_of(bench_, part);
+    for (std::size_t number = 0; const Step& step : steps) {
+      std::cerr << fmt::format("{} [{}/{}] {}\n", stage.name, ++number, steps.size(), step.name);
+      std::ranges::move(measure(step, 1), std::back_inserter(results));
+    }
+    // A round trip's limit may follow from all the others.
+    latency_limit_ = latency_limit(bench_.orders.profile, results);
+    for (std::size_t first = 0; const Step& step : steps) {
+      const auto own = std::span{results}.subspan(std::exchange(first, first + step.groups.size()),
+                                                  step.groups.size());
+      if (step.test == Exam::latency) {
+        std::ranges::move(measure(step, 1), own.begin());
+      }
+      if (step.test != Exam::soak && std::ranges::any_of(own, needs_retest)) {
+        retest(step, own);
+      }
+    }
+    stage.note = steps.empty()
+                     ? fmt::format("it needs {} NICs on a rail", part == Part::incast ? 3 : 2)
+                     : note_on(results);
+    std::vector<std::string> left_out;
+    for (const Nic& nic : bench_.nics) {
+      if (nic.set_aside) {
+        left_out.push_back(nic.name);
+      }
+    }
+    stage.note += left_out.empty()
+                      ? ""
+                      : fmt::format("; without {}, which failed before", list_briefly(left_out));
+  }
+
+  // From another seed, and so over other paths. Bisection is a test of all at once.
+  void retest(Step step, std::span<Result> results) {
+    step.name += "-again";
+    std::erase_if(step.groups, [&](const Group& group) {
+      return step.test != Exam::bisection &&
+             !needs_retest(*std::ranges::find(results, group, &Result::group));
+    });
+    std::cerr << fmt::format("retest: {}\n", step.name);
+    for (const Result& second : measure(step, 2)) {
+      if (Result& first = *std::ranges::find(results, second.group, &Result::group);
+          needs_retest(first)) {
+        first = after_retest(first, second);
+      }
+    }
+  }
+
+  std::vector<Result> measure(const Step& step, std::uint64_t seed) {
+    const auto [run, summary] = finished_run(step.name, plan_of(bench_, step, seed));
+    if (const std::string seen = step.test == Exam::tcp_outside ? priorities_seen(summary) : "";
+        !seen.empty() && std::ranges::count(acceptance_.classes, seen) == 0) {
+      acceptance_.classes.push_back(seen);
+      confirmed_ = true;
+    }
+    std::vector<Result> results = judge_step(bench_, step, summary, latency_limit_);
+    for (Result& result : results) {
+      result.outcome.run = run;
+    }
+    return results;
+  }
+
+  // Gives its folder's name too. A run that breaks has one more try.
+  std::pair<std::string, Summary> finished_run(const std::string& stem, const Plan& plan) {
+    bool broke_before = false;
+    for (int attempt = 1;; ++attempt) {
+      const std::string name = attempt == 1 ? stem : fmt::format("{}-try{}", stem, attempt);
+      controller::RunFolder own = folder_.part(name);
+      const bool is_new = !own.holds_run();
+      const controller::Ending ending =
+          is_new ? controller::run({.plan = plan}, key_, own, {false, metrics_})
+                 : controller::Ending{};
+      const std::optional<Summary> summary = is_new ? own.write_results() : readable(own);
+      if (summary && read_.insert(name).second) {
+        link_errors_.add(*summary, bench_);
+        warn(summary->run.warnings);
+      }
+      if (summary && summary->complete() && has_same_ranks(summary->run.plan, plan)) {
+        return {name, *summary};
+      }
+      if (ending.state == RunState::interrupted) {
+        throw controller::Interrupted();
+      }
+      if (ending.state == RunState::broken && std::exchange(broke_before, true)) {
+        fail("{} broke twice: {}", stem, ending.reason);
+      }
+    }
+  }
+
+  // A controller that was killed may have left less than a run.
+  static std::optional<Summary> readable(const controller::RunFolder& run) {
+    try {
+      return analysis::StoredRun(run.database()).summarise();
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  static constexpr std::size_t kAlikeLetters = 30;
+
+  Bench bench_;
+  const control::Key& key_;
+  const controller::RunFolder& folder_;
+  controller::LiveMetrics* metrics_;
+  analysis::Acceptance& acceptance_;
+  LinkErrors link_errors_;
+  std::optional<double> latency_limit_;
+  std::set<std::string> read_;
+  std::set<std::string> warned_;
+  bool confirmed_ = false;
+};
+
+void describe_bench(const Bench& bench, analysis::Acceptance& acceptance) {
+  acceptance.classes = bench.classes;
+  std::vector<std::string> unlisted;
+  for (const Nic& nic : bench.nics) {
+    acceptance.nics.push_back(nic.name);
+    acceptance.emulated |= nic.port.emulated;
+    for (const auto& [what, value] : analysis::facts_of(nic.port, bench.orders.transport)) {
+      acceptance.facts.push_back({what, nic.name, value});
+    }
+    if (nic.switch_port.empty() && !bench.orders.cables.empty()) {
+      unlisted.push_back(nic.name);
+    }
+  }
+  if (!unlisted.empty()) {
+    acceptance.warnings.push_back(
+        fmt::format("the cabling has no line for {}", list_briefly(unlisted)));
+  }
+}
+
+// All that decides what is run, and how it is judged.
+std::string fingerprint_of(const Orders& orders) {
+  const Plan names{.hosts = orders.roster.hosts};
+  const auto class_text = [](std::optional<Dscp> dscp) {
+    return dscp ? format_dscp(*dscp) : "from DCB";
+  };
+  std::vector<std::string> parts;
+  std::ranges::transform(orders.parts, std::back_inserter(parts),
+                         [](Part part) { return std::string(name_of(part)); });
+  return fmt::format(
+      "hosts: {}\nstages: {}\nquick: {}\nsoak: {}\ntransport: {}\nRoCE: {}\nTCP: {}\n{}",
+      join(rank_names(names, {.ranks = orders.roster.ranks}), ","), join(parts, ","), orders.quick,
+      format_duration(orders.soak), orders.transport == Carrier::rdma ? "rdma" : "tcp",
+      class_text(orders.roce_dscp), class_text(orders.tcp_dscp), orders.profile.text);
+}
+
+}  // namespace
+
+void run_suite(const Orders& orders, const control::Key& key, controller::RunFolder& folder,
+               controller::LiveMetrics* metrics, analysis::Acceptance& acceptance) {
+  const analysis::Checkup first_look =
+      controller::look_over(doctors_orders(orders, orders.roce_dscp.value_or(0), 0), key);
+  Bench bench = bench_of(orders, first_look.hosts);
+  describe_bench(bench, acceptance);
+  // Whatever stages run, a NIC that cannot be tested is not accepted.
+  for (const Finding& finding : analysis::assess(first_look).findings) {
+    if (finding.code == "unreachable" || finding.code == "host_not_ready") {
+      acceptance.findings.push_back(finding);
+    }
+  }
+  folder.create_for_acceptance(fingerprint_of(orders));
+  std::cerr << forecast(bench) << join(bench.classes, "\n")
+            << fmt::format("\nLoad: up to line rate, on {}\n", list_briefly(acceptance.nics));
+  Suite(std::move(bench), key, folder, metrics, acceptance).run();
+}
+
+}  // namespace crosstalk::accept

@@ -1,0 +1,144 @@
+// The commands that read what is stored: report, compare and schema.
+
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+
+#include "analysis/report/embedded.h"
+#include "analysis/report/exports.h"
+#include "analysis/report/pages.h"
+#include "analysis/summary_json.h"
+#include "analysis/table.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "gen/cli/common.h"
+
+namespace crosstalk::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Stored {
+  std::string path;
+  bool is_acceptance = false;
+};
+
+// `given` is a folder, or the file within it.
+Stored find_stored(const std::string& given) {
+  std::error_code error;
+  const fs::path path(given);
+  if (fs::is_regular_file(path, error)) {
+    return {given, path.filename() == controller::kAcceptanceName};
+  }
+  for (const std::string_view name : {controller::kDatabaseName, controller::kAcceptanceName}) {
+    if (fs::is_regular_file(path / name, error)) {
+      return {path / name, name == controller::kAcceptanceName};
+    }
+  }
+  if (fs::exists(path / controller::kBudgetName, error)) {
+    fail("{} holds a budget; open its report.html, or name one of the runs within it",
+         printable(given));
+  }
+  fail("there is no {}; name a folder that `crosstalk run` or `crosstalk accept` wrote",
+       printable((path / controller::kDatabaseName).string()));
+}
+
+// It may be far larger than any file that people write.
+analysis::Acceptance read_acceptance(const std::string& path) {
+  const std::ifstream file(path);
+  if (!file) {
+    fail("cannot read {}: {}; check its permissions", printable(path), errno_text());
+  }
+  std::ostringstream text;
+  text << file.rdbuf();
+  return analysis::acceptance_from_json(text.view(), path);
+}
+
+// Whether standard output is left for the table or the JSON.
+bool check_outputs(bool json, std::initializer_list<std::optional<std::string>> paths) {
+  const auto on_standard_output = std::ranges::count(paths, "-");
+  if (on_standard_output + (json ? 1 : 0) > 1) {
+    fail("only one result can go to standard output; name a file for the others");
+  }
+  std::ranges::for_each(paths, require_new);
+  return on_standard_output == 0;
+}
+
+ExitStatus report_acceptance(const std::string& path, const ReportFlags& flags, bool prints) {
+  if (flags.trace || flags.samples) {
+    fail("an acceptance test keeps its samples in the runs within its folder; name one of those");
+  }
+  const analysis::Acceptance acceptance = read_acceptance(path);
+  write_file(flags.html, [&](std::ostream& out) { out << analysis::page_of(acceptance); });
+  write_file(flags.csv, [&](std::ostream& out) { analysis::write_csv(acceptance, out); });
+  write_file(flags.junit, [&](std::ostream& out) { analysis::write_junit(acceptance, out); });
+  if (prints) {
+    std::cout << (flags.json ? acceptance_to_json(acceptance) : acceptance_to_text(acceptance));
+  }
+  return status_of(acceptance.state, acceptance.verdict());
+}
+
+analysis::Comparison compare_stored(const CompareFlags& flags, double margin) {
+  const Stored before = find_stored(flags.before);
+  const Stored after = find_stored(flags.after);
+  if (before.is_acceptance != after.is_acceptance) {
+    fail("one is an acceptance test, and the other a single run; name two of a kind");
+  }
+  if (before.is_acceptance) {
+    return analysis::compare(read_acceptance(before.path), read_acceptance(after.path), margin);
+  }
+  return analysis::compare(analysis::StoredRun(before.path).summarise(),
+                           analysis::StoredRun(after.path).summarise(), margin);
+}
+
+}  // namespace
+
+ExitStatus report(const ReportFlags& flags) {
+  const Stored stored = find_stored(flags.run);
+  const bool prints =
+      check_outputs(flags.json, {flags.html, flags.csv, flags.samples, flags.junit, flags.trace});
+  if (stored.is_acceptance) {
+    return report_acceptance(stored.path, flags, prints);
+  }
+  const analysis::StoredRun run(stored.path);
+  const analysis::Summary summary = run.summarise();
+  write_file(flags.html, [&](std::ostream& out) { out << analysis::page_of(run, summary); });
+  write_file(flags.csv, [&](std::ostream& out) { analysis::write_csv(summary, out); });
+  write_file(flags.samples, [&](std::ostream& out) { analysis::write_samples_csv(run, out); });
+  write_file(flags.junit, [&](std::ostream& out) { analysis::write_junit(summary, out); });
+  write_file(flags.trace, [&](std::ostream& out) { analysis::write_trace(run, out); });
+  if (prints) {
+    std::cout << (flags.json ? summary_to_json(summary) : summary_to_text(summary));
+  }
+  return status_of(summary.run.state, summary.verdict);
+}
+
+ExitStatus compare(const CompareFlags& flags) {
+  double margin = analysis::kUsualMargin;
+  scenario::Problems problems;
+  if (const auto& text = flags.margin) {
+    problems.attempt({"--margin"}, "", [&] { margin = parse_share(text.value_or("")); });
+  }
+  problems.throw_if_any();
+  const bool prints = check_outputs(flags.json, {flags.html});
+  analysis::Comparison comparison = compare_stored(flags, margin);
+  comparison.before.path = flags.before;
+  comparison.after.path = flags.after;
+  if (prints) {
+    std::cout << (flags.json ? comparison_to_json(comparison) : comparison_to_text(comparison))
+              << std::flush;
+  }
+  write_file(flags.html, [&](std::ostream& out) { out << analysis::page_of(comparison); });
+  if (comparison.verdict == analysis::Change::inconclusive) {
+    return ExitStatus::inconclusive;
+  }
+  return comparison.verdict == analysis::Change::worse ? ExitStatus::failed : ExitStatus::success;
+}
+
+ExitStatus write_schema(const std::optional<std::string>& path) {
+  return write_out(path, embedded::summary_schema(), controller::kReadableByAll,
+                   "It describes summary.json.");
+}
+
+}  // namespace crosstalk::cli

@@ -1,0 +1,155 @@
+#include "gen/controller/live_metrics.h"
+
+#include <microhttpd.h>
+
+#include <algorithm>
+
+#include "analysis/measurement.h"
+#include "core/error.h"
+#include "core/text.h"
+
+namespace crosstalk::controller {
+namespace {
+
+struct Family {
+  std::string_view name;
+  bool counts;
+  std::string_view help;
+};
+
+constexpr Family kPhase{"crosstalk_phase", false, "1 for the phase that is running."};
+constexpr Family kPhases{"crosstalk_phases", true, "Phases that have finished."};
+constexpr Family kRate{"crosstalk_receive_bits_per_second", false,
+                       "Payload that a host receives now."};
+constexpr Family kTime{"crosstalk_sample_seconds", false,
+                       "Of iterations, bursts or pings, in the last such phase."};
+constexpr Family kSamples{"crosstalk_samples", true,
+                          "Iterations, bursts or pings that were timed."};
+constexpr Family kUnfinished{"crosstalk_unfinished", true, "Those that missed the deadline."};
+constexpr Family kWrong{"crosstalk_wrong", true, "Elements of sums that came out wrong."};
+constexpr Family kPorts{"crosstalk_port", true, "What a NIC or switch port counted during phases."};
+constexpr std::array kFamilies{kPhase,   kPhases,     kRate,  kTime,
+                               kSamples, kUnfinished, kWrong, kPorts};
+
+std::string labels(std::initializer_list<std::pair<std::string_view, std::string_view>> pairs) {
+  std::string text;
+  for (const auto& [name, value] : pairs) {
+    text += fmt::format("{}{}=\"", text.empty() ? '{' : ',', name);
+    for (const char letter : printable(value)) {
+      text += letter == '"' || letter == '\\' ? std::string{'\\', letter} : std::string{letter};
+    }
+    text += '"';
+  }
+  return text + '}';
+}
+
+MHD_Result answer(void* metrics, MHD_Connection* connection, const char* url,
+                  const char* /*method*/, const char* /*version*/, const char* /*upload*/,
+                  std::size_t* /*upload_size*/, void** /*state*/) {
+  const bool known = std::string_view(url) == "/metrics";
+  std::string text = known ? static_cast<const LiveMetrics*>(metrics)->text() : "Try /metrics\n";
+  const Owned<MHD_Response, MHD_destroy_response> response{
+      MHD_create_response_from_buffer(text.size(), text.data(), MHD_RESPMEM_MUST_COPY)};
+  MHD_add_response_header(
+      response.get(), MHD_HTTP_HEADER_CONTENT_TYPE,
+      known ? "application/openmetrics-text; version=1.0.0; charset=utf-8" : "text/plain");
+  return MHD_queue_response(connection, known ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND, response.get());
+}
+
+}  // namespace
+
+LiveMetrics::LiveMetrics(const IpAddress& address, std::uint16_t port) {
+  constexpr unsigned kPatienceSeconds = 10;
+  constexpr unsigned kMostConnections = 32;
+  families_[kPhases.name][""] = 0;
+  const SocketAddress socket(address, port);
+  const unsigned flags =
+      MHD_USE_AUTO_INTERNAL_THREAD | (address.is_ipv4() ? MHD_NO_FLAG : MHD_USE_IPv6);
+  server_ = MHD_start_daemon(flags, port, nullptr, nullptr, answer, this, MHD_OPTION_SOCK_ADDR,
+                             socket.get(), MHD_OPTION_CONNECTION_TIMEOUT, kPatienceSeconds,
+                             MHD_OPTION_CONNECTION_LIMIT, kMostConnections, MHD_OPTION_END);
+  if (server_ == nullptr) {
+    fail("--metrics: cannot listen on {}: {}; choose a free port on one of this host's addresses",
+         with_port(address.text(), port), errno_text());
+  }
+}
+
+LiveMetrics::~LiveMetrics() { MHD_stop_daemon(server_); }
+
+void LiveMetrics::begin_phase(const Plan& plan, const Phase& phase) {
+  const std::scoped_lock lock(mutex_);
+  families_[kPhase.name] = {{labels({{"run", plan.name},
+                                     {"phase", phase_name(plan, phase)},
+                                     {"emulated", is_emulated(plan) ? "true" : "false"}}),
+                             1}};
+}
+
+void LiveMetrics::update(const Plan& plan, std::size_t host,
+                         const std::vector<double>& bits_per_second) {
+  const std::scoped_lock lock(mutex_);
+  for (std::size_t index = 0; index < std::min(bits_per_second.size(), plan.workloads.size());
+       ++index) {
+    const WorkloadPlan& workload = plan.workloads[index];
+    if (std::ranges::count(workload.ranks, host, &Rank::host) > 0) {
+      families_[kRate.name]
+               [labels({{"workload", workload.name}, {"host", plan.hosts[host].name}})] =
+                   bits_per_second[index];
+    }
+  }
+}
+
+void LiveMetrics::end_phase(const Plan& plan, const analysis::PhaseRecord& record) {
+  const std::scoped_lock lock(mutex_);
+  ++families_[kPhases.name][""];
+  families_[kRate.name].clear();
+  families_[kPhase.name].clear();
+  const std::string_view condition = record.phase.together() ? "together" : "alone";
+  for (const std::uint32_t index : record.phase.workloads) {
+    const WorkloadPlan& workload = plan.workloads[index];
+    const auto results = std::ranges::equal_range(record.results, index, {}, &RankResult::workload);
+    const analysis::Measurement measured =
+        analysis::measure(workload, {results.begin(), results.end()}, plan.timing.phase);
+    for (const analysis::Statistic& statistic : analysis::kStatistics) {
+      const std::string key = labels(
+          {{"workload", workload.name}, {"phase", condition}, {"statistic", statistic.name}});
+      families_[kTime.name].erase(key);
+      if (measured.count >= statistic.least_samples) {
+        families_[kTime.name][key] = statistic.of(measured) / 1e9;
+      }
+    }
+    const std::string key = labels({{"workload", workload.name}});
+    families_[kSamples.name][key] += analysis::real(measured.count);
+    families_[kUnfinished.name][key] += analysis::real(measured.unfinished);
+    for (const Counters& rank : measured.ranks) {
+      families_[kWrong.name][key] += analysis::real(rank.wrong);
+    }
+  }
+  for (const Trace& trace : record.traces) {
+    const auto& [port, meaning, priority] = trace.id;
+    if (!is_gauge(meaning) && !trace.points.empty()) {
+      families_[kPorts.name][labels(
+          {{"device", port.device},
+           {"port", port.name},
+           {"counter", name_of(meaning)},
+           {"source", trace.name},
+           {"priority", priority == kWholePort ? "all" : std::to_string(priority)}})] +=
+          analysis::real(trace.points.back().value - trace.points.front().value);
+    }
+  }
+}
+
+std::string LiveMetrics::text() const {
+  const std::scoped_lock lock(mutex_);
+  std::string text;
+  for (const auto& [name, counts, help] : kFamilies) {
+    text +=
+        fmt::format("# TYPE {0} {1}\n# HELP {0} {2}\n", name, counts ? "counter" : "gauge", help);
+    const auto found = families_.find(name);
+    for (const auto& [key, value] : found != families_.end() ? found->second : Series{}) {
+      text += fmt::format("{}{}{} {}\n", name, counts ? "_total" : "", key, value);
+    }
+  }
+  return text + "# EOF\n";
+}
+
+}  // namespace crosstalk::controller

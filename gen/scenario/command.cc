@@ -1,0 +1,55 @@
+#include "gen/scenario/command.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "core/text.h"
+
+namespace crosstalk::scenario {
+namespace {
+
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("%+,-./:=@_").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) {
+    return word;
+  }
+  std::string quoted = "'";
+  for (const char letter : word) {
+    quoted += letter == '\'' ? std::string(R"('\'')") : std::string{letter};
+  }
+  return quoted + "'";
+}
+
+}  // namespace
+
+std::string shell_command(std::span<const std::string> words) {
+  std::vector<std::string> safe;
+  std::ranges::transform(words, std::back_inserter(safe), shell_word);
+  return join(safe, " ");
+}
+
+std::vector<std::string> host_flag(const std::optional<HostSource>& source) {
+  if (!source) {
+    return {};
+  }
+  return {source->is_file ? "--hostfile" : "--hosts", source->value};
+}
+
+std::string command_for(std::string_view subcommand, const Input& input) {
+  std::vector<std::string> words{"crosstalk", std::string(subcommand), input.path};
+  // That --set outranks the environment, and a flag would outrank it.
+  const bool sets_hosts = std::ranges::any_of(
+      input.overrides, [](const std::string& each) { return each.starts_with("hosts="); });
+  if (input.hosts && (!sets_hosts || input.hosts->origin.starts_with("--"))) {
+    std::ranges::move(host_flag(input.hosts), std::back_inserter(words));
+  }
+  for (const std::string& assignment : input.overrides) {
+    words.insert(words.end(), {"--set", assignment});
+  }
+  return shell_command(words);
+}
+
+}  // namespace crosstalk::scenario

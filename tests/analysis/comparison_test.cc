@@ -1,0 +1,200 @@
+#include "analysis/comparison.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <random>
+
+#include "support/plans.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::vector<double> powers_of_e(std::vector<double> exponents) {
+  std::ranges::transform(exponents, exponents.begin(), [](double each) { return std::exp(each); });
+  return exponents;
+}
+
+// The means are 2 and 5, and both variances 1: t is 3.674 with 4 degrees of freedom, for which the
+// tables have 2.776 at 95%.
+TEST(Contrast, IsWelchsTestOnLogarithms) {
+  const auto [ratio, p_value] = contrast(powers_of_e({1, 2, 3}), powers_of_e({4, 5, 6}));
+  EXPECT_NEAR(std::log(ratio.value), 3, 1e-9);
+  EXPECT_NEAR(std::log(ratio.interval.value_or(Interval{}).high), 3 + 2.776 * std::sqrt(2.0 / 3),
+              1e-3);
+  EXPECT_NEAR(p_value, 0.0213, 1e-4);
+  // With all the variance on one side, only its 2 degrees are left, for which they have 4.303.
+  const Estimate lopsided = contrast(powers_of_e({1, 2, 3}), powers_of_e({2, 2, 2, 2})).ratio;
+  EXPECT_NEAR(std::log(lopsided.interval.value_or(Interval{}).high), 4.303 / std::sqrt(3), 1e-3);
+}
+
+TEST(Contrast, HolmsCorrectionStepsDown) {
+  EXPECT_THAT(holm_adjusted(std::array{0.04, 0.01, 0.03, 0.5}),
+              testing::Pointwise(testing::DoubleNear(1e-12), std::array{0.09, 0.04, 0.09, 0.5}));
+}
+
+TEST(Condense, KeepsEveryQuantileWithinATenthOfAPercent) {
+  std::vector<Weighted> samples;
+  for (int value = 1; value <= 100'000; ++value) {
+    samples.push_back({1e6 + 7.0 * value});
+    condense(samples);
+  }
+  EXPECT_LE(samples.size(), 20'000);
+  EXPECT_NEAR(quantile(samples, 0.5), 1.35e6, 1350);
+  EXPECT_NEAR(quantile(samples, 0.99), 1.693e6, 1693);
+}
+
+// A ring beside a shuffle, with times that differ from phase to phase.
+struct Fabric {
+  double ring_alone = 1e6;  // These three: in nanoseconds.
+  double ring_together = 2e6;
+  double etl_together = 8e6;
+  double noise = 0.005;
+  std::uint32_t rounds = 5;
+  bool stalls = false;
+  RunHeader run{.plan = test::plan_of({test::workload_of("ring", CollectiveSpec{.size = kMiB}, 2),
+                                       test::workload_of("etl", ShuffleSpec{.burst = kMiB}, 2)}),
+                .state = RunState::complete};
+};
+
+class Comparing : public testing::Test {
+ protected:
+  Summary simulate(Fabric fabric) {
+    fabric.run.plan.timing.rounds = fabric.rounds;
+    Summariser summariser(fabric.run);
+    for (const Phase& phase : phases_of(fabric.run.plan)) {
+      PhaseRecord record{phase};
+      for (const std::uint32_t workload : phase.workloads) {
+        const std::array usual{fabric.ring_alone, 4e6, fabric.ring_together, fabric.etl_together};
+        const double nanos = usual.at(workload + (phase.together() ? 2 : 0)) *
+                             std::lognormal_distribution(0.0, fabric.noise)(random);
+        for (const std::uint32_t rank : {0, 1}) {
+          record.results.push_back(
+              result_of(workload, rank, nanos, fabric.stalls && phase.together()));
+        }
+      }
+      summariser.add(record);
+    }
+    return summariser.summary();
+  }
+
+  RankResult result_of(std::uint32_t workload, std::uint32_t rank, double nanos, bool stalls) {
+    SampleLog log(1, 8);
+    while (log.count() < 5) {
+      const double time = nanos * std::lognormal_distribution(0.0, 0.01)(random);
+      log.record({log.count(), 0ns, Nanos{std::llround(time)}, !stalls || log.count() > 0});
+    }
+    RankResult result = log.result();
+    result.workload = workload;
+    result.rank = rank;
+    result.counters.bytes_measured = std::llround(1e15 / nanos);
+    result.counters.verified = 1;
+    result.counters.drained = 1;
+    return result;
+  }
+
+  Comparison between(const Fabric& before, const Fabric& after, double margin = kUsualMargin) {
+    const Summary first = simulate(before);
+    return compare(first, simulate(after), margin);
+  }
+
+  static Change change_of(const Comparison& comparison, std::string_view subject,
+                          std::string_view path) {
+    return std::ranges::find_if(comparison.figures,
+                                [&](const ComparedFigure& each) {
+                                  return each.subject == subject && each.path == path;
+                                })
+        ->change;
+  }
+
+  std::mt19937_64 random{1};
+};
+
+TEST_F(Comparing, TheVerdictFollowsTheRingAndShowsWhatTheShufflePaid) {
+  const Fabric cured{.ring_together = 1.05e6, .etl_together = 40e6};
+  const Comparison comparison = between({}, cured);
+  EXPECT_EQ(comparison.verdict, Change::better);
+  EXPECT_EQ(change_of(comparison, "ring", "alone.time_us.mean"), Change::same);
+  EXPECT_EQ(change_of(comparison, "etl", "together.goodput_Gbps"), Change::worse);
+  EXPECT_THAT(comparison.reasons,
+              ElementsAre(HasSubstr("ring: the mean time together went from 2.0"),
+                          HasSubstr("which is worse")));
+  EXPECT_EQ(between(cured, {}).verdict, Change::worse);
+  EXPECT_EQ(between({}, {}).verdict, Change::same);
+}
+
+TEST_F(Comparing, AFasterBaselineIsNoHarmAndASlowerOneIsNoCure) {
+  EXPECT_EQ(between({}, {.ring_alone = 0.5e6}).verdict, Change::better);
+  EXPECT_EQ(between({}, {.ring_alone = 2e6}).verdict, Change::worse);
+}
+
+TEST_F(Comparing, WhatCannotBeToldIsInconclusive) {
+  EXPECT_EQ(between({.rounds = 2}, {.ring_together = 1e6}).verdict, Change::inconclusive);
+  EXPECT_EQ(between({.noise = 0.3}, {.noise = 0.3}).verdict, Change::inconclusive);
+  // A lower bound can show that a time rose, and never that it fell.
+  EXPECT_EQ(between({}, {.ring_together = 1e6, .stalls = true}).verdict, Change::inconclusive);
+  EXPECT_EQ(between({}, {.ring_together = 4e6, .stalls = true}).verdict, Change::worse);
+
+  Fabric smaller{.ring_alone = 0.5e6, .ring_together = 1e6};
+  std::get<CollectiveSpec>(smaller.run.plan.workloads[0].spec).size /= 2;
+  const Comparison comparison = between({}, smaller);
+  EXPECT_EQ(comparison.verdict, Change::inconclusive);
+  EXPECT_THAT(comparison.warnings, ElementsAre(HasSubstr("512 KiB")));
+}
+
+// With no margin, only the test itself stands between noise and a verdict.
+TEST_F(Comparing, IdenticalRunsAreSeldomCalledBetterOrWorse) {
+  constexpr int kPairs = 200;
+  int alarms = 0;
+  for (const std::uint32_t rounds : {3, 5}) {
+    const Fabric fabric{.noise = 0.1, .rounds = rounds};
+    for (int pair = 0; pair < kPairs; ++pair) {
+      const auto figures = between(fabric, fabric, 0).figures;
+      alarms +=
+          std::ranges::max(figures, {}, &ComparedFigure::change).change >= Change::better ? 1 : 0;
+    }
+  }
+  std::cout << fmt::format("{} of {} identical pairs had any figure better or worse\n", alarms,
+                           2 * kPairs);
+  EXPECT_LE(alarms, 0.05 * 2 * kPairs);
+}
+
+TEST_F(Comparing, ItListsWhatDiffered) {
+  Fabric before;
+  Fabric after;
+  for (std::size_t rank = 0; rank < 2; ++rank) {
+    before.run.plan.workloads[0].ranks[rank].port =
+        Port{.name = "eth2", .firmware = "28.39", .qos = Qos{}};
+    after.run.plan.workloads[0].ranks[rank].port =
+        Port{.name = "eth2", .firmware = rank == 0 ? "28.39" : "28.41", .qos = Qos{8}};
+  }
+  after.run.plan.workloads[1].dscp = 8;
+  before.run.attachments = {{"old.cfg", "a\r\nb\r\nc\r\nd\r\ne\r\n"}};
+  after.run.attachments = {{"new.cfg", "a\nb\nc\nd\nE\nf"}};
+  const Comparison comparison = between(before, after);
+  std::vector<std::string> lines;
+  for (const auto& [what, where, was, is] : comparison.differences) {
+    lines.push_back(fmt::format("{} on {}: {} > {}", what, where.size(), was, is));
+  }
+  EXPECT_THAT(lines, ElementsAre("RDMA PFC on 2: off > 3", "RDMA firmware on 1: 28.39 > 28.41",
+                                 "etl.dscp on 0: 0 > 8"));
+  EXPECT_THAT(comparison.attachments.at(0).lines,
+              ElementsAre("@@ line 3", " c", " d", "-e", "+E", "+f"));
+}
+
+TEST(ComparingAcceptances, ALinkThatWasMendedOrBrokeDecides) {
+  const Acceptance healthy{.nics = {"h1", "h2"}, .stages = {{"pairs", Verdict::pass}}};
+  Acceptance faulty = healthy;
+  faulty.findings = {{"loss", {"h2"}}};
+  EXPECT_EQ(compare(faulty, healthy, kUsualMargin).verdict, Change::better);
+  EXPECT_EQ(compare(healthy, faulty, kUsualMargin).verdict, Change::worse);
+  Acceptance without_it = healthy;
+  without_it.nics = {"h1", "h3"};
+  EXPECT_EQ(compare(faulty, without_it, kUsualMargin).verdict, Change::inconclusive);
+}
+
+}  // namespace
+}  // namespace crosstalk::analysis

@@ -1,0 +1,105 @@
+"""`crosstalk accept` against known faults: over TCP in namespaces, and over RDMA in guests."""
+
+import csv
+import json
+import signal
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from harness import CROSSTALK, Lab, causes_in, read_until, run, summary_of, wait_until
+
+TCP = ("--transport", "tcp", "--profile", Path(__file__).parent / "lenient.toml")
+STAGES = ["doctor", "pairs", "bisection", "incast", "sweep", "interference"]
+FAULTS = [("slow-link:h3:50%", "slow_link", "h3"), ("loss:h2:1%", "loss", "h2")]
+
+
+def verdicts_of(answer):
+    return {stage["name"]: stage["verdict"] for stage in answer["stages"]}
+
+
+def test_a_healthy_fabric_passes_even_if_interrupted_and_resumed(lossless, browser):
+    lossless.set_fabric("pfc-isolated", "--weights", "50:50")
+    process = lossless.start(*lossless.accepting(*TCP, "--out", "test"))
+    assert read_until(process.stderr, "\n").startswith("Testing 3 NICs on 3 hosts will take about")
+    read_until(process.stderr, "pairs [5/6]")
+    wait_until(Path("test/bandwidth-003/run.db").exists)
+    process.inner.send_signal(signal.SIGINT)
+    output, errors = process.communicate(timeout=30)
+    assert (process.returncode, json.loads(output)["verdict"]) == (130, "inconclusive")
+    assert "--resume test" in errors
+    browser.open("test/report.html")
+    assert browser.text(".verdict").startswith("PARTIAL")
+
+    assert "give the same flags" in lossless.run(
+        *lossless.accepting(*TCP, "--resume", "test", "--only", "pairs")).stderr
+    kept = Path("test/bandwidth-001/run.db").read_bytes()
+    answer = lossless.accept(*TCP, "--resume", "test")
+    assert verdicts_of(answer) == dict.fromkeys(STAGES, "pass") and answer["findings"] == []
+    assert Path("test/bandwidth-001/run.db").read_bytes() == kept
+    assert not Path("test/bandwidth-001-try2").exists()
+    assert "Counters show RoCE's class in priority 3, and TCP's in priority 0" in answer["classes"]
+    assert answer["stages"][-1]["results"][0]["value"] == pytest.approx(0.5, abs=0.1)
+    assert summary_of(run(CROSSTALK, "report", "test", "--json")) == answer
+    assert browser.open("test/report.html") == ["heat", "heat", "lines"]
+    assert browser.text(".verdict").startswith("PASS")
+
+
+@pytest.mark.parametrize("fault, code, host", FAULTS)
+def test_a_bad_link_fails_its_own_host_and_names_its_port(lossless, browser, fault, code, host):
+    lossless.set_fabric("pfc-isolated", faults=[fault])
+    Path("cables.csv").write_text("host,switch,port\nh1,a,1\nh2,<b>leaf,2\nh3,<b>leaf,3\n")
+    answer = lossless.accept(*TCP, "--only", "pairs,bisection", "--cabling", "cables.csv",
+                             "--out", "test", status=1)
+    assert causes_in(answer) == {code: [host]}
+    assert f"{host} is on <b>leaf port {host[1]}" in answer["findings"][0]["advice"]
+    assert verdicts_of(answer) == dict(pairs="fail", bisection="pass")
+
+    browser.open("test/report.html")
+    assert f"{code} on {host}" in browser.text(".verdict") and browser.all("b") == []
+    assert sum(text.startswith("✕") for text in browser.texts("svg text")) == 4
+    assert run(CROSSTALK, "report", "test", "--junit", "x", "--csv", "c").returncode == 1
+    assert ElementTree.parse("x").find("*/testcase/failure/..").get("name") == "pairs"
+    failed = [row["nics"] for row in csv.DictReader(Path("c").open()) if row["verdict"] == "fail"]
+    assert len(failed) == 2 and all(host in nics for nics in failed)
+
+
+def test_one_queue_for_both_classes_fails_and_mending_it_compares_as_better(lossless, browser):
+    flags = (*TCP, "--only", "interference")
+    assert "shared_queue" in causes_in(lossless.accept(*flags, "--out", "before", status=1))
+    lossless.set_fabric("pfc-isolated")
+    lossless.accept(*flags, "--out", "after")
+    answer = summary_of(run(CROSSTALK, "compare", "before", "after", "--json", "--html", "c.html"))
+    assert answer["verdict"] == "better" and "No longer found: shared_queue" in answer["reason"]
+    browser.open("c.html")
+    assert browser.text(".verdict").startswith("BETTER")
+
+
+@pytest.mark.parametrize("flags, remedy", [
+    ([], "--transport tcp"), (TCP, "give --roce-dscp"), ([*TCP, "--roce-dscp", 26], "--tcp-dscp"),
+])
+def test_it_guesses_neither_transport_nor_class(light, flags, remedy):
+    done = light.run(CROSSTALK, "accept", *flags)
+    assert done.returncode == 2 and remedy in done.stderr and not Path("runs").exists()
+
+
+@pytest.mark.long
+def test_each_of_two_rails_is_tested_and_soaked(tmp_path):
+    with Lab(tmp_path, "--light", "--link", "50M", "--rails", "2", "--qos", "pfc-isolated",
+             "--fault", "slow-link:h2/eth1:50%") as lab:
+        answer = lab.accept(*TCP, "--soak", "5s", status=1)
+    assert causes_in(answer) == {"slow_link": ["h2/eth1"]} and len(answer["nics"]) == 6
+    assert [len(ring["nics"]) for ring in answer["stages"][-1]["results"]] == [3, 2]
+    assert verdicts_of(answer)["soak"] == "pass"
+
+
+@pytest.mark.long
+def test_over_rdma_healthy_queues_pass_and_each_bad_link_is_named(tmp_path):
+    with Lab(tmp_path, "--accel", "tcg", "--qos", "pfc-isolated") as lab:
+        for weights in ([], ["--weights", "50:50"]):
+            lab.set_fabric("pfc-isolated", *weights)
+            assert verdicts_of(lab.accept()) == dict.fromkeys(STAGES, "pass")
+        for fault, code, host in FAULTS:
+            lab.set_fabric("pfc-isolated", faults=[fault])
+            answer = lab.accept(status=1)
+            assert causes_in(answer) == {code: [host]}
