@@ -20,6 +20,7 @@ add_layer(analysis
   findings.cc
   grid.cc
   headroom.cc
+  line_diff.cc
   measurement.cc
   narration.cc
   plan_json.cc
@@ -61,7 +62,6 @@ add_layer(analysis
 target_link_libraries(crosstalk_analysis
   PUBLIC crosstalk::core
   PRIVATE Boost::headers nlohmann_json::nlohmann_json SQLite::SQLite3)
-target_include_directories(crosstalk_analysis SYSTEM PRIVATE ${DTL_INCLUDE_DIR})
 
 embed_text(crosstalk_analysis d3 ${D3_SCRIPT})
 embed_text(crosstalk_analysis charts_script report/charts.js)

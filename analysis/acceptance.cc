@@ -106,9 +106,9 @@ Sentences reasons_of(const Acceptance& acceptance) {
     reasons.emplace_back("The fabric met every limit that was tested.");
   }
   std::vector<std::string> faults;
-  std::ranges::transform(acceptance.findings, std::back_inserter(faults), title_of);
+  std::ranges::transform(acceptance.findings, std::back_inserter(faults), in_plain_words);
   if (!faults.empty()) {
-    reasons.push_back(fmt::format("The fabric failed, with {}.", list_briefly(faults)));
+    reasons.push_back(fmt::format("The fabric failed: {}.", list_briefly(faults)));
   }
   for (const auto& [verdict, words] : {std::pair{Verdict::inconclusive, "Undecided"},
                                        {Verdict::pass, "Passed"},
@@ -133,7 +133,7 @@ Grid stages_grid(const Acceptance& acceptance) {
 
 std::optional<Grid> outcomes_grid(const Acceptance& acceptance) {
   Grid grid(2);
-  grid.add_row({"", "worst of", "worst", "median", "its rate", "limit", "passed"});
+  grid.add_row({"", "worst NICs", "worst", "median", "median rate", "limit", "passed"});
   for (const std::vector<const Outcome*>& outcomes : acceptance.by_title()) {
     grid.add_row(outcome_row(outcomes));
   }

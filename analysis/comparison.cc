@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/line_diff.h"
 #include "analysis/prose.h"
 #include "core/description.h"
 #include "core/text.h"

@@ -1,9 +1,9 @@
 #include "analysis/facts.h"
 
-#include <dtl/dtl.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "analysis/checkup_columns.h"
@@ -17,18 +17,6 @@ namespace {
 std::string_view carrier_title(Carrier carrier) {
   constexpr std::array kTitles{"RDMA", "kernel TCP", "DPDK"};
   return kTitles.at(static_cast<std::size_t>(carrier));
-}
-
-// How a line ends makes no difference.
-std::vector<std::string> lines_of(std::string_view text) {
-  std::vector<std::string> lines;
-  for (const std::string_view line : split(text, '\n')) {
-    lines.emplace_back(line.substr(0, line.find_last_not_of(" \t\r") + 1));
-  }
-  while (!lines.empty() && lines.back().empty()) {
-    lines.pop_back();
-  }
-  return lines;
 }
 
 }  // namespace
@@ -99,33 +87,6 @@ std::vector<Difference> differences_between(std::span<const Fact> before,
     differences.push_back({key.first, where, key.second[0], key.second[1]});
   }
   return differences;
-}
-
-std::vector<std::string> changed_lines(std::string_view before, std::string_view after) {
-  constexpr std::size_t kContext = 2;
-  dtl::Diff<std::string> diff(lines_of(before), lines_of(after), true);
-  diff.compose();
-  const auto edits = diff.getSes().getSequence();
-  const auto is_change = [](const auto& edit) { return edit.second.type != dtl::SES_COMMON; };
-  std::vector<std::string> lines;
-  bool skipped = true;
-  std::size_t old_line = 1;
-  for (std::size_t index = 0; index < edits.size(); ++index) {
-    const auto& [text, edit] = edits[index];
-    const bool shown =
-        std::any_of(edits.begin() + (index - std::min(index, kContext)),
-                    edits.begin() + std::min(index + kContext + 1, edits.size()), is_change);
-    if (shown && skipped) {
-      lines.push_back(fmt::format("@@ line {}", old_line));
-    }
-    if (shown) {
-      const char change = edit.type == dtl::SES_ADD ? '+' : '-';
-      lines.push_back((is_change(edits[index]) ? change : ' ') + text);
-    }
-    skipped = !shown;
-    old_line += edit.type == dtl::SES_ADD ? 0 : 1;
-  }
-  return lines;
 }
 
 }  // namespace crosstalk::analysis

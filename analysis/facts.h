@@ -32,7 +32,4 @@ std::vector<Fact> facts_of(const Summary& summary);
 std::vector<Difference> differences_between(std::span<const Fact> before,
                                             std::span<const Fact> after);
 
-// The lines that differ, each after - or +, with a few around them. Empty if none does.
-std::vector<std::string> changed_lines(std::string_view before, std::string_view after);
-
 }  // namespace crosstalk::analysis

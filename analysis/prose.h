@@ -19,6 +19,8 @@ std::string paragraph(std::string_view text, std::size_t indent = 2);
 std::string paragraphs(std::span<const std::string> texts);
 // "loss on gpu03".
 std::string title_of(const Finding& finding);
+// "packet loss at gpu03".
+std::string in_plain_words(const Finding& finding);
 
 // Each is empty if there is nothing to list.
 std::string emulated_line(bool emulated);

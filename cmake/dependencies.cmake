@@ -18,5 +18,4 @@ pkg_check_modules(mnl REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 pkg_check_modules(verbs REQUIRED IMPORTED_TARGET libibverbs)
 
-find_path(DTL_INCLUDE_DIR dtl/dtl.hpp REQUIRED)
 find_file(D3_SCRIPT d3.min.js PATHS /usr/share/javascript/d3 NO_DEFAULT_PATH REQUIRED)

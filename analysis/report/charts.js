@@ -63,7 +63,7 @@ function scaleFor(values, log, range) {
 /** @param {d3.Scale} scale @param {string} unit @returns {number[]} */
 function ticksOf(scale, unit) {
   const [least, most] = scale.domain();
-  if (!scale.base || (most / least < 5 && unit !== "bytes")) {
+  if (!scale.base || (most / least < 9 && unit !== "bytes")) {
     return d3.scale.linear().domain([least, most]).ticks(6);
   }
   const base = unit === "bytes" ? 2 : 10;
@@ -107,7 +107,7 @@ function addMarker(svg, index, x, y) {
 /** @param {d3.Selection} figure @param {Object} chart */
 function drawLines(figure, chart) {
   const legendRows = Math.ceil(chart.lines.length / 4);
-  const [left, right, top] = [90, WIDTH - 30, 14 + 18 * legendRows];
+  const [left, right, top] = [90, WIDTH - 62, 14 + 18 * legendRows];
   const bottom = top + 230;
   const svg = addCanvas(figure, bottom + 44);
   const points = chart.lines.flatMap((line) => line.points);
@@ -121,13 +121,13 @@ function drawLines(figure, chart) {
   addText(svg, chart.x.title, (left + right) / 2, bottom + 34, "middle");
   addText(svg, chart.y.title, -(top + bottom) / 2, 10, "middle").attr("transform", "rotate(-90)");
 
-  for (const { name, at, vertical } of chart.rules) {
+  for (const [index, { name, at, vertical }] of chart.rules.entries()) {
     if (vertical) {
       svg.append("line").attr({ class: "rule", x1: x(at), x2: x(at), y1: top, y2: bottom });
-      addText(svg, name, x(at) + 4, bottom - 10);
+      addText(svg, name, x(at) - 4, bottom - 10 - 14 * (index % 3), "end");
     } else if (at >= y.domain()[0]) {
       svg.append("line").attr({ class: "rule", x1: left, x2: right, y1: y(at), y2: y(at) });
-      addText(svg, name, left + 4, y(at) + 9);
+      addText(svg, name, right + 5, y(at));
     }
   }
   const path = d3.svg.line().x(([at]) => x(at)).y(([, value]) => y(value))
@@ -231,14 +231,16 @@ function drawLanes(plot, chart, x, topOf) {
   const bursts = chart.lanes.filter((lane) => lane.shades).flatMap((lane) => within(lane.marks));
   plot.append("path")
     .attr({ d: bursts.map((span) => band(span, topOf(0))).join(""), fill: "#fdeedd" });
-  for (const phase of within(chart.phases)) {
+  within(chart.phases).forEach((phase, index, shown) => {
+    const next = shown[index + 1];
     plot.append("rect").attr({ x: x(phase[0]), width: across(phase), height: 20, fill: "#dde2e8" })
       .append("title").text(phase[2]);
-    if (across(phase) > 34) {
-      const name = shortened(phase[2], Math.floor(across(phase) / 6.5));
-      addText(plot, name, x(phase[0]) + across(phase) / 2, 10, "middle").attr("class", "phase");
+    const room = Math.floor((x(next ? next[0] : to) - x(phase[0]) - 4) / 6.5);
+    if (room >= 5) {
+      const name = phase[2].length > room ? phase[2].replace(/ alone$/, "") : phase[2];
+      addText(plot, shortened(name, room), x(phase[0]) + 2, 10);
     }
-  }
+  });
   const seconds = d3.svg.axis().scale(x).ticks(8).tickSize(topOf(0) - bottom).tickPadding(6)
     .tickFormat((at) => `${x.tickFormat(8)(at)} s`);
   plot.append("g").attr({ class: "axis time", transform: `translate(0,${bottom})` }).call(seconds);

@@ -43,7 +43,8 @@ void add_verdict(const Summary& summary, Page& page) {
   }
   std::ranges::move(headlines_of(summary), std::back_inserter(reasons));
   if (!summary.findings.empty()) {
-    reasons.push_back(fmt::format("The chief finding is {}.", title_of(summary.findings.front())));
+    reasons.push_back(
+        fmt::format("The chief finding: {}.", in_plain_words(summary.findings.front())));
   }
   page.verdict(word, reasons);
 }
@@ -87,8 +88,8 @@ std::size_t place_of(const std::string& name, std::vector<std::string>& names) {
 HeatMap times_by_rank(const Summary& summary) {
   const Plan& plan = summary.run.plan;
   HeatMap map{
-      "Each host's mean time over that of the workload's median host in its first row. For "
-      "an RDMA collective it is the time of the messages that the host sends. Darker is slower.",
+      "Each host's mean time, where 1× is the median host's alone. For an RDMA collective, it is "
+      "the time of the messages that the host sends. Darker is slower.",
       Unit::ratio, 1, 2};
   for (std::size_t index = 0; index < std::min(plan.workloads.size(), kMostWorkloadsDrawn);
        ++index) {

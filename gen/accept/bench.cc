@@ -1,6 +1,7 @@
 #include "gen/accept/bench.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/error.h"
 #include "core/text.h"

@@ -76,7 +76,7 @@ std::vector<ListedCable> read_cable_list(const std::string& path, std::string_vi
     }
     if (!listed.emplace(lowercase(host), nic).second) {
       fail("{}:{}: {} is listed twice; give each line its own `nic`", printable(path), number,
-           quote(nic.empty() ? host : host + "/" + nic));
+           quote(nic.empty() ? host : fmt::format("{}/{}", host, nic)));
     }
     if (!has_titles) {
       cables.push_back({host, nic, fmt::format("{} port {}", device, port)});

@@ -102,6 +102,10 @@ class Judge {
     } else if (sum.value > 0) {
       rounds.push_back(sum.value.value_or(0));
     }
+    // A long soak would hide a bad minute in its mean.
+    if (step_.test == Exam::soak && !rounds.empty()) {
+      sum.value = std::ranges::min(rounds);
+    }
     return sum;
   }
 

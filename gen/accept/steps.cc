@@ -26,6 +26,7 @@ constexpr double kRatePerThread = 50e9;
 // The median, so that one slow link changes no size.
 BitRate link_rate(const Bench& bench) {
   std::vector<BitRate> rates;
+  rates.reserve(bench.nics.size());
   for (const Nic& nic : bench.nics) {
     rates.push_back(nic.port.link_rate.value_or(BitRate{400e9}));
   }

@@ -322,9 +322,10 @@ std::string fingerprint_of(const Orders& orders) {
 
 void run_suite(const Orders& orders, const control::Key& key, controller::RunFolder& folder,
                controller::LiveMetrics* metrics, analysis::Acceptance& acceptance) {
-  const analysis::Checkup first_look =
+  analysis::Checkup first_look =
       controller::look_over(doctors_orders(orders, orders.roce_dscp.value_or(0), 0), key);
   Bench bench = bench_of(orders, first_look.hosts);
+  first_look.roce_dscp = bench.roce;
   describe_bench(bench, acceptance);
   // Whatever stages run, a NIC that cannot be tested is not accepted.
   for (const Finding& finding : analysis::assess(first_look).findings) {

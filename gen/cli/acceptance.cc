@@ -1,5 +1,6 @@
 // `crosstalk accept`.
 
+#include <filesystem>
 #include <iostream>
 
 #include "analysis/report/pages.h"
@@ -99,7 +100,26 @@ controller::RunFolder folder_of(const AcceptFlags& flags) {
   if (path.empty() || flags.out.value_or(path) != path) {
     fail("--resume: name the one folder that the test began in");
   }
-  return controller::RunFolder::to_resume(path);
+  controller::RunFolder folder = controller::RunFolder::to_resume(path);
+  if (const std::string results = folder.file(controller::kAcceptanceName);
+      std::filesystem::exists(results) &&
+      read_acceptance(results).state == analysis::RunState::complete) {
+    fail("--resume: the test in {} has finished; see it with `crosstalk report`, or start anew",
+         printable(path));
+  }
+  return folder;
+}
+
+std::string flags_to_resume(const RecordFlags& record, const std::string& folder) {
+  std::vector<std::string> words;
+  for (const std::string& path : record.attachments) {
+    words.insert(words.end(), {"--attach", path});
+  }
+  if (!record.note.empty()) {
+    words.insert(words.end(), {"--note", record.note});
+  }
+  words.insert(words.end(), {"--resume", folder});
+  return scenario::shell_command(words);
 }
 
 }  // namespace
@@ -144,9 +164,8 @@ ExitStatus run_acceptance(const AcceptFlags& flags) {
   tell_where(folder);
   if (acceptance.state != analysis::RunState::complete) {
     complain(acceptance.reason);
-    std::cerr << fmt::format(
-        "To go on: {} {}\n", acceptance.command,
-        scenario::shell_command(std::array<std::string, 2>{"--resume", folder.path()}));
+    std::cerr << fmt::format("To go on: {} {}\n", acceptance.command,
+                             flags_to_resume(flags.record, folder.path()));
   }
   return status_of(acceptance.state, acceptance.verdict());
 }

@@ -2,7 +2,9 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
+#include <sstream>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -77,6 +79,17 @@ std::unique_ptr<controller::LiveMetrics> serve_metrics(const RecordFlags& flags)
         quote(*flags.metrics));
   }
   return std::make_unique<controller::LiveMetrics>(*address, port.value_or(0));
+}
+
+// It may be far larger than any file that people write.
+analysis::Acceptance read_acceptance(const std::string& path) {
+  const std::ifstream file(path);
+  if (!file) {
+    fail("cannot read {}: {}; check its permissions", printable(path), errno_text());
+  }
+  std::ostringstream text;
+  text << file.rdbuf();
+  return analysis::acceptance_from_json(text.view(), path);
 }
 
 void require_new(const std::optional<std::string>& path) {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <ostream>
 
-#include "analysis/checks.h"
+#include "analysis/acceptance.h"
 #include "analysis/run.h"
 #include "gen/cli/commands.h"
 #include "gen/control/key.h"
@@ -24,6 +24,8 @@ scenario::Input input_of(const std::string& path, std::vector<std::string> overr
 std::vector<NamedText> read_attachments(const RecordFlags& flags);
 // None unless they were asked for.
 std::unique_ptr<controller::LiveMetrics> serve_metrics(const RecordFlags& flags);
+
+analysis::Acceptance read_acceptance(const std::string& path);
 
 // Throws if it exists, so that nothing is measured for a file that cannot be written.
 void require_new(const std::optional<std::string>& path);

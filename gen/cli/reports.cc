@@ -1,9 +1,7 @@
 // The commands that read what is stored: report, compare and schema.
 
 #include <filesystem>
-#include <fstream>
 #include <iostream>
-#include <sstream>
 
 #include "analysis/report/embedded.h"
 #include "analysis/report/exports.h"
@@ -42,17 +40,6 @@ Stored find_stored(const std::string& given) {
   }
   fail("there is no {}; name a folder that `crosstalk run` or `crosstalk accept` wrote",
        printable((path / controller::kDatabaseName).string()));
-}
-
-// It may be far larger than any file that people write.
-analysis::Acceptance read_acceptance(const std::string& path) {
-  const std::ifstream file(path);
-  if (!file) {
-    fail("cannot read {}: {}; check its permissions", printable(path), errno_text());
-  }
-  std::ostringstream text;
-  text << file.rdbuf();
-  return analysis::acceptance_from_json(text.view(), path);
 }
 
 // Whether standard output is left for the table or the JSON.

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <random>
 
+#include "analysis/line_diff.h"
+#include "core/random.h"
 #include "support/plans.h"
 
 namespace crosstalk::analysis {
@@ -110,7 +112,7 @@ class Comparing : public testing::Test {
         ->change;
   }
 
-  std::mt19937_64 random{1};
+  std::mt19937_64 random{Plan{}.seed};
 };
 
 TEST_F(Comparing, TheVerdictFollowsTheRingAndShowsWhatTheShufflePaid) {
@@ -176,6 +178,7 @@ TEST_F(Comparing, ItListsWhatDiffered) {
   after.run.attachments = {{"new.cfg", "a\nb\nc\nd\nE\nf"}};
   const Comparison comparison = between(before, after);
   std::vector<std::string> lines;
+  lines.reserve(comparison.differences.size());
   for (const auto& [what, where, was, is] : comparison.differences) {
     lines.push_back(fmt::format("{} on {}: {} > {}", what, where.size(), was, is));
   }
@@ -183,6 +186,50 @@ TEST_F(Comparing, ItListsWhatDiffered) {
                                  "etl.dscp on 0: 0 > 8"));
   EXPECT_THAT(comparison.attachments.at(0).lines,
               ElementsAre("@@ line 3", " c", " d", "-e", "+E", "+f"));
+}
+
+// Of lines of one letter each.
+std::size_t longest_common_subsequence(const std::string& one, const std::string& other) {
+  std::vector lengths(one.size() + 1, std::vector<std::size_t>(other.size() + 1));
+  for (std::size_t row = 0; row < one.size(); ++row) {
+    for (std::size_t column = 0; column < other.size(); ++column) {
+      lengths[row + 1][column + 1] =
+          one[row] == other[column] ? lengths[row][column] + 1
+                                    : std::max(lengths[row][column + 1], lengths[row + 1][column]);
+    }
+  }
+  return lengths.back().back();
+}
+
+TEST(ChangedLines, AreTheFewestThatTurnOneTextIntoTheOther) {
+  Random random(1);
+  for (int trial = 0; trial < 2000; ++trial) {
+    std::array<std::string, 2> letters;
+    std::array<std::string, 2> texts;
+    for (std::size_t side = 0; side < 2; ++side) {
+      for (auto left = random.below(14); left > 0; --left) {
+        letters.at(side) += static_cast<char>('a' + random.below(3));
+        texts.at(side) += {letters.at(side).back(), '\n'};
+      }
+    }
+    std::string patched;
+    std::size_t used = 0;
+    std::size_t edits = 0;
+    for (const std::string& line : changed_lines(texts[0], texts[1])) {
+      if (line[0] == '@') {
+        const std::size_t first = std::stoul(line.substr(line.rfind(' '))) - 1;
+        patched += letters[0].substr(used, first - used);
+        used = first;
+      } else {
+        patched += line[0] == '-' ? "" : line.substr(1);
+        used += line[0] == '+' ? 0 : 1;
+        edits += line[0] == ' ' ? 0 : 1;
+      }
+    }
+    ASSERT_EQ(patched + letters[0].substr(used), letters[1]);
+    ASSERT_EQ(edits, letters[0].size() + letters[1].size() -
+                         2 * longest_common_subsequence(letters[0], letters[1]));
+  }
 }
 
 TEST(ComparingAcceptances, ALinkThatWasMendedOrBrokeDecides) {

@@ -40,6 +40,7 @@ def test_a_healthy_fabric_passes_even_if_interrupted_and_resumed(lossless, brows
     assert not Path("test/bandwidth-001-try2").exists()
     assert "Counters show RoCE's class in priority 3, and TCP's in priority 0" in answer["classes"]
     assert answer["stages"][-1]["results"][0]["value"] == pytest.approx(0.5, abs=0.1)
+    assert "has finished" in lossless.run(*lossless.accepting(*TCP, "--resume", "test")).stderr
     assert summary_of(run(CROSSTALK, "report", "test", "--json")) == answer
     assert browser.open("test/report.html") == ["heat", "heat", "lines"]
     assert browser.text(".verdict").startswith("PASS")
@@ -56,7 +57,7 @@ def test_a_bad_link_fails_its_own_host_and_names_its_port(lossless, browser, fau
     assert verdicts_of(answer) == dict(pairs="fail", bisection="pass")
 
     browser.open("test/report.html")
-    assert f"{code} on {host}" in browser.text(".verdict") and browser.all("b") == []
+    assert f" at {host}." in browser.text(".verdict") and browser.all("b") == []
     assert sum(text.startswith("✕") for text in browser.texts("svg text")) == 4
     assert run(CROSSTALK, "report", "test", "--junit", "x", "--csv", "c").returncode == 1
     assert ElementTree.parse("x").find("*/testcase/failure/..").get("name") == "pairs"

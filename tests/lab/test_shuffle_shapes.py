@@ -7,7 +7,9 @@ from harness import EXAMPLES
 
 SPARK = EXAMPLES / "spark.toml"
 GREETING_BYTES = 24
-ENGINES = pytest.mark.parametrize("engine", ["dpdk", pytest.param("kernel", marks=pytest.mark.long)])
+ENGINES = pytest.mark.parametrize(
+    "engine", ["dpdk", pytest.param("kernel", marks=pytest.mark.long)]
+)
 
 
 def payload_in(lab, path, *settings):

@@ -76,7 +76,7 @@ void write_run(const std::string& path, std::int64_t total) {
   const std::int64_t samples = total / (4 * kHosts * kNics * Timing{}.rounds) + 1;
   const Plan plan = plan_for(samples);
   analysis::RunWriter writer(path, {.started_at = "never: it is simulated", .plan = plan});
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(plan.seed);
   Nanos began{};
   for (const Phase& phase : phases_of(plan)) {
     analysis::PhaseRecord record{phase, began += plan.timing.warmup + plan.timing.phase};
