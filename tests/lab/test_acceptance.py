@@ -65,6 +65,7 @@ def test_a_bad_link_fails_its_own_host_and_names_its_port(lossless, browser, fau
     assert len(failed) == 2 and all(host in nics for nics in failed)
 
 
+@pytest.mark.long
 def test_one_queue_for_both_classes_fails_and_mending_it_compares_as_better(lossless, browser):
     flags = (*TCP, "--only", "interference")
     assert "shared_queue" in causes_in(lossless.accept(*flags, "--out", "before", status=1))

@@ -117,6 +117,7 @@ def test_remarking_that_is_expected_is_no_finding(lossless):
     assert "marks_rewritten" not in causes_in(lossless.measure(INCAST, "etl.expect_dscp=0"))
 
 
+@pytest.mark.long
 def test_a_share_is_judged_against_what_the_fabric_is_meant_to_give(lossless):
     def measure(*settings):
         return lossless.measure(BOTH, ONE_ROUND, "training.size=1MiB", *settings)

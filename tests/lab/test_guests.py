@@ -181,6 +181,7 @@ def test_too_low_a_memlock_limit_is_refused_with_its_remedy(guests):
     assert "limit is 1 MiB" in message and "ulimit -l unlimited" in message
 
 
+@pytest.mark.long
 def test_a_switch_port_with_a_small_mtu_is_refused(guests):
     guests.check("ip", "link", "set", "dev", "h3", "mtu", "1500")
     try:
@@ -190,6 +191,7 @@ def test_a_switch_port_with_a_small_mtu_is_refused(guests):
     assert "h3 did not acknowledge an RDMA write of 4096 bytes" in message
 
 
+@pytest.mark.long
 def test_a_killed_agent_ends_an_rdma_run_and_the_others_take_the_next(guests):
     entry, process_id = guests.add_agent("h3", 7502)
     others = "h1=198.19.0.1,h2=198.19.0.2"

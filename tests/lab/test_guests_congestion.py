@@ -45,7 +45,8 @@ def agent_behind(guests, router, host, port):
                             "--dpdk-address", f"198.18.1.{host[1:]}/32")[0]
 
 
-@pytest.mark.parametrize("seconds", [30, pytest.param(90, marks=pytest.mark.long)])
+@pytest.mark.parametrize("seconds", [30, 90])
+@pytest.mark.long
 def test_eight_of_our_cubic_flows_share_a_port_evenly_with_eight_of_linuxs(guests, seconds):
     guests.check(CROSSTALK_LAB, "qos", "none")
     guests.check(*"tc qdisc replace dev h3 parent 1:10 bfifo limit 600000".split())
@@ -85,6 +86,7 @@ def test_our_dctcp_keeps_a_marking_queue_short_and_loses_nothing(guests, marking
     assert etl["alone"]["goodput_Gbps"] > 0.85 * 0.01
 
 
+@pytest.mark.long
 def test_cubic_with_ecn_echoes_and_heeds_marks_both_ways_with_linux(guests, marking_router):
     hosts = ["--hosts", agent_behind(guests, marking_router, "h1", 7522) + ",h2=198.19.0.2"]
     settings = ["host.h2.engine=kernel", "etl.ecn=true", "etl.burst=512KiB", "plan.phase=3s"]

@@ -10,7 +10,7 @@ HERE = Path(__file__).parent
 RING = (HERE / "ring.toml", "training.transport=rdma", "training.hosts=h1,h2,h4",
         "training.size=512KiB", "training.dscp=26", "plan.phase=2s")
 ROUNDS = [1, pytest.param(3, marks=pytest.mark.long)]
-SEEDS = [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 11))]
+SEEDS = range(1, 11)
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +52,7 @@ def test_two_hosts_with_two_ports_congest_a_switch(fabric, qos):
     assert causes_in(summary).get("shared_queue") == (None if weights else ["h2"])
 
 
+@pytest.mark.long
 def test_a_slow_link_is_found_from_the_rings_own_times(fabric):
     fabric.set_fabric("pfc", faults=["slow-link:h2:50%"])
     summary = fabric.measure_blind(*RING)
@@ -93,6 +94,7 @@ def test_the_doctor_tries_rdma_on_every_rail(fabric):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.long
 def test_a_healthy_fabric_lightly_loaded_is_blamed_for_nothing(fabric, seed):
     fabric.set_fabric("pfc-isolated" if seed % 2 == 0 else "pfc")
     assert causes_in(fabric.measure(HERE / "quiet.toml", f"seed={seed}")) == {}

@@ -176,6 +176,7 @@ def test_phases_start_together_on_clocks_seconds_apart(light):
     assert len(first_seen) == 3 and max(first_seen.values()) - min(first_seen.values()) < 0.25
 
 
+@pytest.mark.long
 def test_a_rounds_phases_share_their_ports_and_rounds_do_not(light):
     with light.capture(snap_length=128) as fields:
         light.measure(BOTH, "plan.rounds=2", "plan.phase=100ms", "host.h1.engine=kernel",

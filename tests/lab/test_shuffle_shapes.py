@@ -71,6 +71,7 @@ def test_a_reducer_asks_for_no_more_than_its_bytes_in_flight(light, engine):
     assert 0.9 * limit <= most <= limit
 
 
+@pytest.mark.long
 def test_one_seed_gives_one_schedule(light):
     burst = 16 * 1024
 

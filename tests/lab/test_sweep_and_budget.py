@@ -26,6 +26,7 @@ def test_a_sweep_prints_the_table_of_nccl_tests(tmp_path, browser):
     assert browser.open("sweep.html") == ["lines"] and "ceiling" in browser.texts("svg text")
 
 
+@pytest.mark.long
 def test_a_sweep_is_slower_beside_a_load(light):
     def cell(*flags):
         answer = summary_of(light.run(*SWEEP, "-b", "1M", "-e", "1M", "-n", 5, "--json", *flags))
