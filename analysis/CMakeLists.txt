@@ -45,11 +45,11 @@ add_layer(analysis
   traffic.cc
   uplink_figures.cc
   uplinks.cc
-  validity.cc
   causes/blame.cc
   causes/collisions.cc
   causes/congestion_control.cc
   causes/contention.cc
+  causes/doubts.cc
   causes/loss.cc
   causes/missing_evidence.cc
   causes/paths.cc

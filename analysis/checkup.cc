@@ -24,10 +24,10 @@ class Problems {
     places_[{std::move(evidence), std::move(advice)}].push_back(place);
   }
   void add_error(const std::string& place, const std::string& error) {
-    const Finding told = finding_from_error("", {}, error);
+    const Finding told = finding_from_error({}, {}, error);
     add(place, told.evidence, told.advice);
   }
-  void report(const std::string& code, Diagnosis& diagnosis) const {
+  void report(FindingCode code, Diagnosis& diagnosis) const {
     for (const auto& [text, places] : places_) {
       diagnosis.add({code, places, text.first, text.second});
     }
@@ -107,7 +107,7 @@ void find_unready_hosts(const Checkup& checkup, std::span<const CheckupRow> rows
     }
   }
   inspect_hosts(rows, problems);
-  problems.report("host_not_ready", diagnosis);
+  problems.report(FindingCode::host_not_ready, diagnosis);
 }
 
 PathTotals check_paths(const Evidence& evidence, std::uint32_t index, Diagnosis& diagnosis) {
@@ -127,7 +127,7 @@ PathTotals check_paths(const Evidence& evidence, std::uint32_t index, Diagnosis&
   }
   if (auto where = blame(trials); !where.empty()) {
     diagnosis.add(
-        {"unreachable", std::move(where),
+        {FindingCode::unreachable, std::move(where),
          fmt::format("{}: nothing arrived from {}", workload.name, list_failures(trials)),
          "check that port's cable, address, VLAN and routes, and any firewall or ACL for UDP "
          "port 4791 and TCP ports 20000 to 20999"});
@@ -216,7 +216,7 @@ CheckupReport assess(const Checkup& checkup) {
   for (const auto& [host, error] : checkup.lost_agents) {
     lost.add_error(host, error);
   }
-  lost.report("unreachable", diagnosis);
+  lost.report(FindingCode::unreachable, diagnosis);
 
   const std::vector<CheckupRow> rows = rows_of(checkup.hosts);
   compare_ports(rows, report, diagnosis);

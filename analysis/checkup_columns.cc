@@ -102,18 +102,19 @@ std::string dscp_map_of(const CheckupRow& row) {
 struct Column {
   std::string_view title;
   std::string (*text_of)(const CheckupRow&);
-  std::string_view code;  // Empty: a difference is marked, and is no fault or is found elsewhere.
+  // Without one, a difference is marked, and is no fault or is found elsewhere.
+  std::optional<FindingCode> code;
   std::string_view advice;
 };
 
-constexpr std::string_view kMismatch = "host_mismatch";
+constexpr FindingCode kMismatch = FindingCode::host_mismatch;
 
 constexpr auto kColumns = std::to_array<Column>({
     {"speed", speed_of},
     {"PCIe", pcie_of, kMismatch,
      "see LnkSta in `lspci -vv`; reseat the card, or move it to a slot like the others'"},
     {"NUMA", numa_of},
-    {"MTU", mtu_of, "mtu_mismatch",
+    {"MTU", mtu_of, FindingCode::mtu_mismatch,
      "run `ip link set IFACE mtu BYTES` with the others' size; RoCE needs 4200 for 4096"},
     {"GID", gid_of, kMismatch,
      "one NCCL_IB_GID_INDEX cannot suit every host; leave it unset, or remove the interface's "
@@ -156,10 +157,9 @@ void mark_odd_ones(const RowsByText& groups, std::size_t column, CheckupReport& 
       where.insert(where.end(), names.begin(), names.end());
     }
   }
-  if (!kind.code.empty()) {
-    diagnosis.add({std::string(kind.code), where,
-                   fmt::format("{} is {}", kind.title, join(parts, "; ")), std::string(kind.advice),
-                   1});
+  if (kind.code) {
+    diagnosis.add({*kind.code, where, fmt::format("{} is {}", kind.title, join(parts, "; ")),
+                   std::string(kind.advice), 1});
   }
 }
 

@@ -315,15 +315,16 @@ Comparison compare(const Summary& before, const Summary& after, double margin) {
   warn_if(is_emulated(first) != is_emulated(second), kOneIsEmulated, comparison);
   warn_if(host_names(first) != host_names(second), "they ran on different hosts", comparison);
   for (const auto& [which, summary] : {std::pair{"first", &before}, {"second", &after}}) {
-    const auto has = [summary = summary](std::string_view code) {
+    const auto has = [summary = summary](FindingCode code) {
       return std::ranges::count(summary->findings, code, &Finding::code) > 0;
     };
     warn_if(!summary->complete(),
             fmt::format("the {} run is partial, {}", which, shortfall_of(*summary)), comparison);
-    warn_if(has("generator_limited"),
+    warn_if(has(FindingCode::generator_limited),
             fmt::format("in the {} run the hosts, not the fabric, set some rate", which),
             comparison);
-    warn_if(has("wrong_sum"), fmt::format("in the {} run, sums came out wrong", which), comparison);
+    warn_if(has(FindingCode::wrong_sum), fmt::format("in the {} run, sums came out wrong", which),
+            comparison);
   }
   add_workloads(before, after, comparison);
   judge_changes(comparison.figures, margin);

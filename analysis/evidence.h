@@ -1,9 +1,14 @@
 #pragma once
 
 #include "analysis/fabric_load.h"
+#include "analysis/findings.h"
 #include "analysis/uplinks.h"
 
 namespace crosstalk::analysis {
+
+constexpr Condition condition_of(PhaseKind phase) {
+  return phase == PhaseKind::alone ? &WorkloadSeries::alone : &WorkloadSeries::together;
+}
 
 // Like phases, with their counters.
 struct Situation {

@@ -66,14 +66,16 @@ Figure ideal_step(const WorkloadPlan& workload) {
 class ConditionWriter {
  public:
   ConditionWriter(Figures& figures, const Evidence& evidence, std::size_t index,
-                  const WorkloadSeries& series, Condition condition, std::string stem = "")
+                  const WorkloadSeries& series, Condition condition,
+                  std::optional<std::uint32_t> rail = {})
       : figures_(figures),
         evidence_(evidence),
         index_(index),
         condition_(condition),
         workload_(evidence.plan.workloads[index]),
         series_(series.*condition),
-        stem_(std::move(stem)) {}
+        rail_(rail),
+        stem_(rail ? fmt::format("rails.{}.", *rail) : "") {}
 
   void write_times() {
     add("count", counted(series_.count()));
@@ -143,7 +145,7 @@ class ConditionWriter {
     const Figure bus = scaled(algorithm, bus_factor(workload_));
     add("algbw_GBps", algorithm);
     add("busbw_GBps", bus);
-    add("ceiling_share", share_of_ceiling(scaled(bus, kBitsPerByte * kGiga)));
+    add("ceiling_share", ceiling_share(bus));
   }
 
   void write_collective(const CollectiveSpec& spec) {
@@ -186,10 +188,11 @@ class ConditionWriter {
   }
 
   void write_shuffle() {
-    const Figure goodput{static_cast<double>(series_.total(&Counters::bytes_measured)) *
-                         kBitsPerByte / measured_seconds()};
-    add("goodput_Gbps", scaled(goodput, 1 / kGiga));
-    add("ceiling_share", share_of_ceiling(goodput));
+    const Figure goodput{series_.rounds().empty()
+                             ? 0
+                             : goodput_of(evidence_.plan, workload_, series_).per_second / kGiga};
+    add("goodput_Gbps", goodput);
+    add("ceiling_share", ceiling_share(goodput));
     add("overloaded", {series_.overloaded() ? 1 : 0, Kind::flag});
     write_completions("block_us", true);
     const auto lateness = [&](std::int64_t nanos, std::int64_t bursts) {
@@ -213,9 +216,13 @@ class ConditionWriter {
     }
   }
 
-  Figure share_of_ceiling(const Figure& bits_per_second) const {
-    const Figure ceiling = ceiling_figure(workload_);
-    return ceiling.value ? scaled(bits_per_second, 1 / *ceiling.value) : ceiling;
+  // It has the same bound as `rate`, and is absent for the same reason.
+  Figure ceiling_share(Figure rate) const {
+    if (!workload_.ceiling) {
+      return ceiling_figure(workload_);
+    }
+    rate.value = share_of_ceiling(evidence_.plan, workload_, series_, rail_);
+    return rate;
   }
 
   void write_completions(std::string_view name, bool timed) {
@@ -280,6 +287,7 @@ class ConditionWriter {
   Condition condition_;
   const WorkloadPlan& workload_;
   const Series& series_;
+  std::optional<std::uint32_t> rail_;
   std::string stem_;
 };
 
@@ -407,16 +415,17 @@ void add_rail_figures(Figures& figures, const Evidence& evidence, std::size_t in
   for (std::uint32_t rail = 0; const WorkloadSeries& series : evidence.seen.rails[index]) {
     const std::string stem = fmt::format("rails.{}.", rail);
     const bool lost =
-        std::ranges::count(plan.workloads[index].lost_rails, rail++, &LostRail::rail) > 0;
+        std::ranges::count(plan.workloads[index].lost_rails, rail, &LostRail::rail) > 0;
     Figures own;
-    ConditionWriter(own, evidence, index, series, &WorkloadSeries::alone, stem).write_times();
+    ConditionWriter(own, evidence, index, series, &WorkloadSeries::alone, rail).write_times();
     if (plan.workloads.size() > 1) {
-      ConditionWriter(own, evidence, index, series, &WorkloadSeries::together, stem).write_times();
+      ConditionWriter(own, evidence, index, series, &WorkloadSeries::together, rail).write_times();
       add_slowdowns(own, stem, series, plan.timing.phase);
     }
     for (const auto& [path, figure] : own.entries()) {
       figures.add(path, lost ? absent("this rail is down", figure.kind) : figure);
     }
+    ++rail;
   }
 }
 

@@ -1,23 +1,39 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "analysis/finding_codes.h"
+#include "core/error.h"
 
 namespace crosstalk::analysis {
 
 class Evidence;
 
+enum class PhaseKind : std::uint8_t { alone, together };
+
+constexpr std::string_view name_of(PhaseKind phase) {
+  return phase == PhaseKind::alone ? "alone" : "together";
+}
+
+// A problem that the evidence shows. `evidence` and `advice` are for people: code decides only
+// from the other fields.
 struct Finding {
-  std::string code;
+  FindingCode code{};
   std::vector<std::string> where;  // The hosts or ports at fault, not those that suffer.
   std::string evidence;
   std::string advice;
-  double weight = 0;  // Ranks those of one code.
+  double weight = 0;                    // Ranks those of one code.
+  std::optional<std::size_t> workload;  // The one that it is about, by its place in the plan.
+  std::optional<PhaseKind> phase;       // The phases that showed it, if only one kind did.
+  std::string setting;                  // The KEY=VALUE that the advice suggests for --set, if any.
 };
 
 // An agent's error gives the cause, a semicolon, and the remedy.
-Finding finding_from_error(std::string code, std::vector<std::string> where,
+Finding finding_from_error(FindingCode code, std::vector<std::string> where,
                            const std::string& error);
+Finding finding_for(FindingCode code, std::vector<std::string> where, const Problem& problem);
 
 class Diagnosis {
  public:
@@ -25,8 +41,8 @@ class Diagnosis {
   void add(Finding finding);
   void lack(const std::string& evidence);
 
-  bool has(std::string_view code) const;
-  bool blames(std::string_view code, const std::string& place) const;
+  bool has(FindingCode code) const;
+  bool blames(FindingCode code, const std::string& place) const;
 
   // First what makes the figures doubtful; then faults; then their effects; then the generator.
   std::vector<Finding> ranked() const;

@@ -95,9 +95,10 @@ class Inspector {
   }
 
   void limit(const std::function<bool(std::size_t)>& applies, std::string evidence,
-             std::string advice) {
+             std::string advice, std::string setting = "") {
     if (auto where = names_of_ranks(plan_, workload_, applies); !where.empty()) {
-      limits_.push_back({std::move(where), std::move(evidence), std::move(advice)});
+      limits_.push_back(
+          {std::move(where), std::move(evidence), std::move(advice), std::move(setting)});
     }
   }
 
@@ -113,19 +114,23 @@ class Inspector {
     limit(any_thread(&ThreadLoad::kept_waiting, kNotableWaiting),
           "a data-plane thread spent over 25% of the time waiting for a core",
           "start the agent with --cores that nothing else uses, or run fewer threads");
+    const std::string threads = fmt::format(
+        "{}.threads={}", dpdk ? kind_name(workload_) : workload_.name, 2 * workload_.threads);
     limit(any_thread(&ThreadLoad::busy, kSaturated), "a data-plane core was over 90% busy",
           fmt::format("the rate is the core's, not the fabric's; give the agent more cores and run "
-                      "with `--set {}.threads={}`, or use a larger MTU",
-                      dpdk ? kind_name(workload_) : workload_.name, 2 * workload_.threads));
+                      "with `--set {}`, or use a larger MTU",
+                      threads),
+          threads);
   }
 
   void inspect_memory() {
+    const std::string verify = workload_.name + ".reduce=verify";
     limit(
         [&](std::size_t rank) {
           return total(&Counters::sum_ns, rank) > kNotableSumming * measured_;
         },
         "a core spent over 25% of the time summing through memory",
-        fmt::format("run with `--set {}.reduce=verify`, or with more threads", workload_.name));
+        fmt::format("run with `--set {}`, or with more threads", verify), verify);
     // Nothing shows a busy link between sockets, so it is blamed only if the port is not filled
     // alone.
     limit(

@@ -13,6 +13,7 @@ struct GeneratorLimit {
   std::vector<std::string> where;
   std::string evidence;
   std::string advice;
+  std::string setting;  // As in a Finding.
 };
 
 std::vector<GeneratorLimit> generator_limits(const Evidence& evidence, std::size_t workload,

@@ -122,6 +122,14 @@ void measure_senders(std::optional<Nanos> burst_period, std::span<const RankResu
 
 }  // namespace
 
+double BurstSplit::in_burst_mean() const {
+  double total = 0;
+  for (const Weighted& sample : in_burst) {
+    total += sample.value;
+  }
+  return in_burst.empty() ? 0 : total / real(in_burst.size());
+}
+
 double mean_of(const Counters& counters) {
   return counters.samples > 0 ? real(counters.total_ns) / real(counters.samples) : 0;
 }

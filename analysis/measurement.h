@@ -26,6 +26,9 @@ struct BurstSplit {
   std::vector<Weighted> in_burst;
   std::vector<Weighted> between_bursts;
   std::vector<Gap> gaps;
+
+  // Zero if no sample met a burst.
+  double in_burst_mean() const;
 };
 
 // One workload in one phase, over all its ranks. Times are in nanoseconds.

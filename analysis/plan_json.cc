@@ -26,6 +26,7 @@ void fields(Is<Host> auto& host, auto field) {
   field("address", host.address);
   field("port", host.port);
   fields(host.settings, field);
+  field("nics", host.nics);
 }
 
 void fields(Is<Qos> auto& qos, auto field) {
@@ -173,6 +174,8 @@ void fields(Is<ShuffleSpec> auto& spec, auto field) {
   field("rate_bps", spec.rate);
   field("congestion", spec.congestion);
   field("ecn", spec.ecn);
+  field("load", spec.load);
+  field("burst_follows_rate", spec.burst_follows_rate);
   field("preset", spec.preset);
   field("pull", spec.pull);
   field("block_bytes", spec.block);

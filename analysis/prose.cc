@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <map>
-
 #include "core/text.h"
 
 namespace crosstalk::analysis {
@@ -37,40 +35,12 @@ std::string paragraphs(std::span<const std::string> texts) {
 }
 
 std::string title_of(const Finding& finding) {
-  return finding.code + (finding.where.empty() ? "" : " on " + list_briefly(finding.where));
+  return std::string(name_of(finding.code)) +
+         (finding.where.empty() ? "" : " on " + list_briefly(finding.where));
 }
 
 std::string in_plain_words(const Finding& finding) {
-  static const std::map<std::string_view, std::string_view> by_code{
-      {"wrong_sum", "damaged data"},
-      {"unfinished", "transfers that never finished"},
-      {"overloaded", "more load than got through"},
-      {"rail_down", "a rail that is down"},
-      {"steering_failed", "flows that did not take their traced paths"},
-      {"wrong_rail", "a NIC on the wrong rail"},
-      {"ecmp_collision", "flows that collide on one link"},
-      {"slow_across_rails", "too little bandwidth between rails"},
-      {"unreachable", "no connection"},
-      {"mtu_mismatch", "a mismatch of MTUs"},
-      {"slow_link", "a slow link"},
-      {"slow_receiver", "a receiver that pauses its switch"},
-      {"loss", "packet loss"},
-      {"marks_rewritten", "a DSCP that is rewritten"},
-      {"pause_spreading", "PFC pauses that spread from congestion"},
-      {"pfc_pause", "PFC pauses"},
-      {"congestion_control_off", "congestion control that does not act"},
-      {"shared_queue", "a queue that the workloads share"},
-      {"no_fabric_congestion", "a contest that never left the senders"},
-      {"host_mismatch", "settings unlike the other hosts'"},
-      {"host_not_ready", "a host that is not ready"},
-      {"generator_limited", "a rate set by the hosts, not the fabric"},
-      {"high_latency", "slow round trips"},
-      {"low_bisection", "too little bandwidth with all NICs at once"},
-      {"slow_incast", "a slow incast"},
-      {"slow_ring", "a slow All-Reduce"},
-      {"slow_beside_tcp", "an All-Reduce that a little TCP slows too much"}};
-  const auto found = by_code.find(finding.code);
-  return std::string(found != by_code.end() ? found->second : finding.code) +
+  return std::string(info_of(finding.code).title) +
          (finding.where.empty() ? "" : " at " + list_briefly(finding.where));
 }
 

@@ -35,6 +35,7 @@ Round round_of(const Measurement& measurement) {
         round.slowest_exchange, rank.samples > 0 ? real(rank.exchange_ns) / real(rank.samples) : 0);
     round.bytes_measured += rank.bytes_measured;
   }
+  round.in_burst_mean = measurement.bursts.in_burst_mean();
   return round;
 }
 

@@ -17,6 +17,7 @@ struct Round {
   double slowest_rank = 0;      // Its own mean.
   double slowest_exchange = 0;  // Of a rank's mean time in a step's exchanges.
   std::int64_t bytes_measured = 0;
+  double in_burst_mean = 0;  // The mean of the samples that met a burst. Zero if none did.
 };
 
 // Samples of many phases, in bounded memory.

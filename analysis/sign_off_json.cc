@@ -89,9 +89,10 @@ Acceptance read_acceptance(const Json& json) {
     }
   }
   for (const Json& finding : json.at("findings")) {
-    acceptance.findings.push_back({text_in(finding, "code"),
-                                   finding.at("where").get<std::vector<std::string>>(),
-                                   text_in(finding, "evidence"), text_in(finding, "advice")});
+    acceptance.findings.push_back(
+        {kFindings.at(choice_in(finding, "code", kFindings, &FindingInfo::name)).code,
+         finding.at("where").get<std::vector<std::string>>(), text_in(finding, "evidence"),
+         text_in(finding, "advice")});
   }
   for (const Json& fact : json.at("inventory")) {
     acceptance.facts.push_back(

@@ -207,7 +207,7 @@ Json spine_links_json(const Topology& topology, const UplinkUse& use) {
 }
 
 Json finding_json(const Finding& finding) {
-  return {{"code", finding.code},
+  return {{"code", name_of(finding.code)},
           {"where", finding.where},
           {"evidence", finding.evidence},
           {"advice", finding.advice}};

@@ -48,10 +48,10 @@ SweepCell SweepReport::read_cell(const Summary& summary) {
         format_size(spec.size), format_duration(plan.timing.deadline));
   }
   for (Finding finding : summary.findings) {
-    if (finding.advice.find(fmt::format("--set {}.", workload.name)) != std::string::npos) {
+    if (finding.workload == 0 && !finding.setting.empty()) {
       finding.advice = "a sweep has one thread; for more, run that size as a scenario";
     }
-    if (finding.code == "generator_limited") {
+    if (finding.code == FindingCode::generator_limited) {
       note_doubt(doubts, finding, spec.size);
     }
   }

@@ -75,20 +75,29 @@ std::vector<Traffic> link_shares_of(const Plan& plan, const WorkloadPlan& worklo
   return ranks;
 }
 
+BitRate goodput_of(const Plan& plan, const WorkloadPlan& /*shuffle*/, const Series& series) {
+  return {kBitNanos * real(series.total(&Counters::bytes_measured)) /
+          real(series.measured(plan).count())};
+}
+
+std::optional<BitRate> ceiling_for(const WorkloadPlan& workload,
+                                   std::optional<std::uint32_t> /*rail*/) {
+  return workload.ceiling;
+}
+
 std::optional<double> share_of_ceiling(const Plan& plan, const WorkloadPlan& workload,
-                                       const Series& series) {
-  if (!workload.ceiling || series.count() == 0) {
+                                       const Series& series, std::optional<std::uint32_t> rail) {
+  const auto ceiling = ceiling_for(workload, rail);
+  if (!ceiling || series.rounds().empty()) {
     return std::nullopt;
   }
   if (const CollectiveSpec* collective = workload.collective()) {
-    return kBitNanos * real(collective->size) * bus_factor(workload) /
-           exchange_time(workload, series) / workload.ceiling->per_second;
+    return series.count() == 0
+               ? std::nullopt
+               : std::optional(kBitNanos * real(collective->size) * bus_factor(workload) /
+                               exchange_time(workload, series) / ceiling->per_second);
   }
-  double rate = 0;
-  for (const Traffic& rank : traffic_of(plan, workload, series)) {
-    rate += rank.received;
-  }
-  return rate / workload.ceiling->per_second;
+  return goodput_of(plan, workload, series).per_second / ceiling->per_second;
 }
 
 }  // namespace crosstalk::analysis

@@ -21,8 +21,14 @@ std::vector<Traffic> traffic_of(const Plan& plan, const WorkloadPlan& workload,
 // The same, as shares of what each link can carry. None where its rate is unknown.
 std::vector<Traffic> link_shares_of(const Plan& plan, const WorkloadPlan& workload,
                                     const Series& series);
-// As the figure `ceiling_share`.
+
+// A shuffle's delivered payload, summed over its receivers. It needs a round.
+BitRate goodput_of(const Plan& plan, const WorkloadPlan& shuffle, const Series& series);
+// The whole workload's ceiling, or that of one rail's ring.
+std::optional<BitRate> ceiling_for(const WorkloadPlan& workload, std::optional<std::uint32_t> rail);
+// Bus bandwidth or goodput over that ceiling. With a rail, `series` must be that rail's.
 std::optional<double> share_of_ceiling(const Plan& plan, const WorkloadPlan& workload,
-                                       const Series& series);
+                                       const Series& series,
+                                       std::optional<std::uint32_t> rail = {});
 
 }  // namespace crosstalk::analysis

@@ -9,6 +9,7 @@ add_layer(core
   plan.cc
   random.cc
   samples.cc
+  shuffle_size.cc
   step_timetable.cc
   text.cc
   topology.cc

@@ -10,10 +10,26 @@
 
 namespace crosstalk {
 
+// What went wrong, and what the user can do about it.
+struct Problem {
+  std::string cause;
+  std::string remedy;  // Empty if there is none, or if `cause` is a whole message.
+
+  std::string text() const { return remedy.empty() ? cause : cause + "; " + remedy; }
+  bool operator==(const Problem&) const = default;
+};
+
 // A failure whose text is meant for the user: it names the place, the cause and the remedy.
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Error(Problem problem)
+      : std::runtime_error(problem.text()), problem_(std::move(problem)) {}
+  explicit Error(const std::string& message) : Error(Problem{message}) {}
+
+  const Problem& problem() const { return problem_; }
+
+ private:
+  Problem problem_;
 };
 
 // The load may be harming the fabric, so every host must stop at once.

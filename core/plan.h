@@ -38,6 +38,7 @@ struct Host {
   std::string address;  // Of its agent.
   std::uint16_t port = kDefaultAgentPort;
   HostSettings settings;
+  std::uint32_t nics = 0;  // How many its agent could load. Zero until the agent has answered.
 };
 
 // What a NIC tells through DCB.

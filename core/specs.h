@@ -169,6 +169,10 @@ struct ShuffleSpec {
   std::optional<BitRate> rate;           // The most payload that each sender may send.
   std::optional<Congestion> congestion;  // Unset: CUBIC over DPDK, and the kernel's own default.
   bool ecn = false;
+  // Each sender's mean rate, as a share of its link. It sets `burst`, or without `every` it sets
+  // `rate`; see core/shuffle_size.h.
+  std::optional<double> load;
+  bool burst_follows_rate = false;  // The scenario gave a steady rate or load, and no size.
 
   std::string preset;
   bool pull = false;                     // Receivers ask for each block.

@@ -50,7 +50,7 @@ void find_traced_collision(const Evidence& evidence, std::size_t index, Diagnosi
   const Topology& topology = evidence.plan.topology;
   const auto& [link, crossing] = history.worst.busiest();
   diagnosis.add(
-      {"ecmp_collision",
+      {FindingCode::ecmp_collision,
        {link.from(topology) + " to " + link.to(topology)},
        fmt::format(
            "{}: flows collided in {} of {}, and alone it took up to {}× the ideal time. In "
@@ -61,7 +61,9 @@ void find_traced_collision(const Evidence& evidence, std::size_t index, Diagnosi
            list_briefly(nics_by_leaf(evidence.plan).at(link.leaf)),
            format_significant(history.worst.busiest_ratio())),
        collision_advice(workload),
-       slowest});
+       slowest,
+       index,
+       PhaseKind::alone});
 }
 
 // One uplink of a leaf is full, and its others are not.
@@ -88,14 +90,16 @@ void find_counted_collision(const Evidence& evidence, std::size_t index, Diagnos
     if (load.counted && own_share.value_or(1) < kSaturated && fullest >= kSaturated &&
         mean <= kOfFullest * fullest) {
       diagnosis.add(
-          {"ecmp_collision",
+          {FindingCode::ecmp_collision,
            {fmt::format("{} to {}", leaf, spine)},
            fmt::format("{} alone: in round {} this link was {} full, and the {} uplinks of "
                        "{} only {} on average",
                        workload.name, load.round + 1, format_share(fullest), shares.size(), leaf,
                        format_share(mean)),
            collision_advice(workload) + ". If a link is always idle, check its routes",
-           fullest / mean});
+           fullest / mean,
+           index,
+           PhaseKind::alone});
     }
   }
 }
@@ -109,11 +113,14 @@ void find_collisions(const Evidence& evidence, Diagnosis& diagnosis) {
     const Steering steering = history.steering.value_or(Steering{});
     if (!steering.held) {
       diagnosis.add(
-          {"steering_failed",
+          {FindingCode::steering_failed,
            {steering.leaf},
            fmt::format("{} alone: {}", workload.name, steering.evidence),
            "the NICs may not take their UDP source port from the flow label, or the switch "
-           "hashes or routes RoCE unlike the probes; compare a capture with run.db's flows"});
+           "hashes or routes RoCE unlike the probes; compare a capture with run.db's flows",
+           0,
+           index,
+           PhaseKind::alone});
     }
     if (steering.held && !history.traced.empty()) {
       find_traced_collision(evidence, index, diagnosis);

@@ -18,7 +18,7 @@ void inspect(const Evidence& evidence, const Situation& situation, std::uint32_t
   const auto priority = evidence.class_of(workload).priority;
   const auto add = [&](std::vector<std::string> where, const std::string& text,
                        std::string advice) {
-    diagnosis.add({"congestion_control_off", std::move(where),
+    diagnosis.add({FindingCode::congestion_control_off, std::move(where),
                    fmt::format("{}: {}", situation.name, text), std::move(advice)});
   };
   std::vector<std::string> paused_hosts;

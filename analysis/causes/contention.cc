@@ -54,19 +54,20 @@ class Contest {
         short_changed ? fmt::format(", not the {} expected", format_share(*expected)) : "";
     if (together == true) {
       diagnosis.add(
-          {"shared_queue", where,
+          {FindingCode::shared_queue, where,
            fmt::format("{}{}. The switch counted both in priority {}", got, wanted,
                        evidence_.class_of(index_).priority.value_or(0)),
            "map their DSCPs to different priorities on the switches and NICs, and serve RoCE's "
            "first or by weight",
-           slowdown_});
+           slowdown_, index_, PhaseKind::together});
     } else if (together == false && short_changed) {
       diagnosis.add(
-          {"shared_queue", where,
+          {FindingCode::shared_queue, where,
            fmt::format("{}{}. They are in different priorities, so it is the scheduler that "
                        "shares the link so",
                        got, wanted),
-           "correct the priorities' weights on the switches and NICs", slowdown_});
+           "correct the priorities' weights on the switches and NICs", slowdown_, index_,
+           PhaseKind::together});
     } else if (together == false && !expected) {
       diagnosis.lack(
           fmt::format("{}, though they are in different priorities. Its expect_share would say "
@@ -74,12 +75,12 @@ class Contest {
                       got));
     } else if (!together && (short_changed || !expected)) {
       diagnosis.add(
-          {"shared_queue", where,
+          {FindingCode::shared_queue, where,
            fmt::format("{}{}. On these links they share a queue, or their queues have like weights",
                        got, wanted),
            "map their DSCPs to different priorities on the switches and NICs, and serve RoCE's "
            "first; if the link is meant to be shared, set the workload's expect_share",
-           slowdown_});
+           slowdown_, index_, PhaseKind::together});
       diagnosis.lack(
           "Each switch port's bytes by priority, from a [[switch]], would tell one queue from two "
           "of like weight");
@@ -91,14 +92,16 @@ class Contest {
       return;
     }
     diagnosis.add(
-        {"no_fabric_congestion",
+        {FindingCode::no_fabric_congestion,
          {shared_senders_.begin(), shared_senders_.end()},
          fmt::format("{} took {}× as long beside {}, yet the fabric paused, marked and dropped "
                      "nothing: the contest never left the senders' NICs",
                      workload_.name, format_significant(slowdown_), list_briefly(rival_names())),
          "this tests the NICs' QoS, not the switches'. To congest a switch, send to one port "
          "from two, with the shuffle's `from` and `to`",
-         slowdown_});
+         slowdown_,
+         index_,
+         PhaseKind::together});
   }
 
  private:

@@ -60,7 +60,7 @@ void find_bad_link(const Evidence& evidence, const PortId& port, Diagnosis& diag
                                        {});
   if (!signs.empty()) {
     diagnosis.add(
-        {"loss",
+        {FindingCode::loss,
          {evidence.cabling.name_of(port)},
          fmt::format("{} counted {}", port.text(), signs),
          "the link itself is bad: clean or replace its cable and optics, and check that "
@@ -99,11 +99,12 @@ class LossFinder {
     }
     const std::vector<Trial> links = lossy_links();
     diagnosis_.add(
-        {"loss", blame(links),
+        {FindingCode::loss, blame(links),
          fmt::format("{}: its NICs counted {}{}", workload_.name, signs,
                      links.empty() ? "" : ", most of them from " + list_failures(links)),
          "packets are lost or reordered: look for CRC errors and discards on that path, and "
-         "check that RoCE's priority is lossless"});
+         "check that RoCE's priority is lossless",
+         0, index_});
   }
 
   void find_over_tcp() const {
@@ -150,12 +151,14 @@ class LossFinder {
       }
     }
     if (worst) {
-      diagnosis_.add({"loss",
+      diagnosis_.add({FindingCode::loss,
                       {where.begin(), where.end()},
                       fmt::format("{}: {}, and {} dropped {}{}", workload_.name, sign,
                                   worst->first.text(), counted(worst->second, "packet"),
                                   where.size() > 1 ? ", the most of any port" : ""),
-                      std::move(advice)});
+                      std::move(advice),
+                      0,
+                      index_});
     }
     return worst.has_value();
   }

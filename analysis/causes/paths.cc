@@ -26,16 +26,16 @@ void find_small_mtus(const Evidence& evidence, std::size_t workload, Diagnosis& 
   const auto trials =
       trials_of(evidence, workload, [&](const PathResult& path) -> std::optional<bool> {
         // Behind a stalled port, the larger packet is merely late.
-        const bool stalled =
-            diagnosis.blames("slow_receiver", evidence.cabling.cable_of(workload, path.to).name);
+        const bool stalled = diagnosis.blames(FindingCode::slow_receiver,
+                                              evidence.cabling.cable_of(workload, path.to).name);
         return path.reached && path.full_size && !stalled ? std::optional(!*path.full_size)
                                                           : std::nullopt;
       });
   if (auto where = blame(trials); !where.empty()) {
-    diagnosis.add({"mtu_mismatch", std::move(where),
+    diagnosis.add({FindingCode::mtu_mismatch, std::move(where),
                    fmt::format("{}: small packets arrived and full-size ones did not, from {}",
                                evidence.plan.workloads[workload].name, list_failures(trials)),
-                   std::string(kMtuAdvice), 1});
+                   std::string(kMtuAdvice), 1, workload});
   }
 }
 
@@ -44,7 +44,7 @@ void find_oversize_drops(const Evidence& evidence, std::size_t workload, Diagnos
     for (const Situation& situation : evidence.seen.situations) {
       if (const MaybeTally drops = situation.readings.at(port, Meaning::oversize);
           drops && drops->total > 0) {
-        diagnosis.add({"mtu_mismatch",
+        diagnosis.add({FindingCode::mtu_mismatch,
                        {evidence.cabling.name_of(port)},
                        fmt::format("{}: {} dropped {:.0f} frames as too large ({})", situation.name,
                                    port.text(), drops->total, drops->name),
@@ -67,14 +67,15 @@ void find_rewritten_marks(const Evidence& evidence, std::size_t index, Diagnosis
       });
   if (auto where = blame(trials, true); !where.empty()) {
     diagnosis.add(
-        {"marks_rewritten", std::move(where),
+        {FindingCode::marks_rewritten, std::move(where),
          fmt::format("{}: packets sent with {} arrived with {}{}, from {}", workload.name,
                      format_dscp(workload.dscp),
                      list_briefly(std::vector(found.begin(), found.end())),
                      workload.expect_dscp ? fmt::format(", not {}", format_dscp(expected)) : "",
                      list_failures(trials)),
          "make that host's switch port trust DSCP, and check its rewrite rules; if the "
-         "fabric is meant to remark, set the workload's expect_dscp"});
+         "fabric is meant to remark, set the workload's expect_dscp",
+         0, index});
   }
 }
 

@@ -58,7 +58,7 @@ class PauseTree {
   void report(Diagnosis& diagnosis) const {
     for (const Hold& host : slow_hosts_) {
       diagnosis.add(
-          {"slow_receiver",
+          {FindingCode::slow_receiver,
            {host.name},
            fmt::format("{}: {} paused its switch{}, {}", situation_.name, host.name, in_priority(),
                        host.pausing.text()),
@@ -202,7 +202,7 @@ class PauseTree {
     if (!slow_hosts_.empty()) {
       return "mend that slow receiver first";
     }
-    if (!root.where.empty() && diagnosis.blames("slow_link", root.where.front())) {
+    if (!root.where.empty() && diagnosis.blames(FindingCode::slow_link, root.where.front())) {
       return "mend that slow link first";
     }
     if (const auto tcp = tcp_workloads(); !tcp.empty()) {
@@ -218,7 +218,7 @@ class PauseTree {
   void report_pauses(const Root& root, Diagnosis& diagnosis) const {
     const std::vector<Hold>& holds = paused_hosts_.empty() ? paused_uplinks_ : paused_hosts_;
     const Hold& worst = worst_of(holds);
-    diagnosis.add({"pfc_pause", root.where,
+    diagnosis.add({FindingCode::pfc_pause, root.where,
                    fmt::format("{}: the fabric paused {}{}, {}{}. {}{}", situation_.name,
                                list_briefly(names_of(holds)), in_priority(),
                                holds.size() > 1 ? worst.name + " the most: " : "",
@@ -281,14 +281,14 @@ class PauseTree {
     }
     const Hold& worst = worst_of(on_its_way);
     diagnosis.add(
-        {"pause_spreading", root.where,
+        {FindingCode::pause_spreading, root.where,
          fmt::format(
              "together: {} took {}× as long as alone, though it {}. Between its hosts, {} was "
              "paused{}, {}. {}{}",
              victim.name, format_significant(*slowdown),
              at_hosts ? "does not use the congested port" : "sends almost nothing", worst.name,
              in_priority(), worst.pausing.text(), root.text, discards_text()),
-         advice(root, diagnosis), *slowdown});
+         advice(root, diagnosis), *slowdown, workload, PhaseKind::together});
   }
 
   const Evidence& evidence_;

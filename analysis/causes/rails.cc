@@ -42,13 +42,14 @@ bool is_cabled_in_rails(std::span<const RailNic> nics) {
 }  // namespace
 
 void find_lost_rails(const Evidence& evidence, Diagnosis& diagnosis) {
-  for (const WorkloadPlan& workload : evidence.plan.workloads) {
+  for (const std::uint32_t index : all_workloads(evidence.plan)) {
+    const WorkloadPlan& workload = evidence.plan.workloads[index];
     for (const auto& [rail, nics] : workload.lost_rails) {
-      diagnosis.add({"rail_down", nics,
+      diagnosis.add({FindingCode::rail_down, nics,
                      fmt::format("{}: the ring of rail {} did not run, since these ports are down "
                                  "or reach no other. Its figures are those of the other rails",
                                  workload.name, rail),
-                     "check their cables and their leaf; `crosstalk doctor` tries each"});
+                     "check their cables and their leaf; `crosstalk doctor` tries each", 0, index});
     }
   }
 }
@@ -75,7 +76,7 @@ void find_wrong_rails(const Evidence& evidence, Diagnosis& diagnosis) {
         where.insert(where.end(), theirs.begin(), theirs.end());
       }
       diagnosis.add(
-          {"wrong_rail", where,
+          {FindingCode::wrong_rail, where,
            fmt::format("one leaf has both {}, of rail {}, and {}, of rail {}", list_briefly(names),
                        rail, list_briefly(theirs), usual),
            "move the cable to its own rail's leaf; or, if the host only lists its NICs in "

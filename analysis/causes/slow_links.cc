@@ -50,7 +50,7 @@ void find_slow_speeds(const Evidence& evidence, std::size_t workload, Diagnosis&
     const double expected = std::max(usual, cable->rate.value_or(BitRate{}).per_second);
     if (speed > 0 && speed < kSlower * expected) {
       diagnosis.add(
-          {"slow_link",
+          {FindingCode::slow_link,
            {cable->name},
            fmt::format("the link of {} runs at {}, and {} {}", cable->text(), format_rate({speed}),
                        expected == usual ? "the others at" : "its host expects",
@@ -88,13 +88,14 @@ void find_lagging_link(const Evidence& evidence, std::size_t index, Diagnosis& d
                       std::ranges::count(links, rank, &RingLink::from) > 0});
   }
   diagnosis.add(
-      {"slow_link", blame(trials),
+      {FindingCode::slow_link, blame(trials),
        fmt::format("{} alone reached {} of its ceiling, and in every round messages from {} "
                    "took longer than on other links: up to {}×",
                    workload.name, format_share(*share), list_failures(trials),
                    format_significant(worst.ratio)),
        fmt::format("{}. If those are sound, look at the links between the two hosts' switches",
-                   kSpeedAdvice)});
+                   kSpeedAdvice),
+       0, index, PhaseKind::alone});
 }
 
 }  // namespace
@@ -106,8 +107,9 @@ void find_slow_links(const Evidence& evidence, Diagnosis& diagnosis) {
 }
 
 void find_lagging_links(const Evidence& evidence, Diagnosis& diagnosis) {
-  if (diagnosis.has("slow_link") || diagnosis.has("slow_receiver") || diagnosis.has("loss") ||
-      diagnosis.has("marks_rewritten") || diagnosis.has("ecmp_collision")) {
+  if (diagnosis.has(FindingCode::slow_link) || diagnosis.has(FindingCode::slow_receiver) ||
+      diagnosis.has(FindingCode::loss) || diagnosis.has(FindingCode::marks_rewritten) ||
+      diagnosis.has(FindingCode::ecmp_collision)) {
     return;
   }
   for (const std::uint32_t workload : all_workloads(evidence.plan)) {

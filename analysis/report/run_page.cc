@@ -14,7 +14,7 @@ namespace crosstalk::analysis {
 namespace {
 
 std::string reason_for_verdict(const Summary& summary) {
-  const auto wrong = std::ranges::find(summary.findings, "wrong_sum", &Finding::code);
+  const auto wrong = std::ranges::find(summary.findings, FindingCode::wrong_sum, &Finding::code);
   if (wrong != summary.findings.end()) {
     return fmt::format("Data was damaged on its way. {}.", wrong->evidence);
   }

@@ -13,34 +13,36 @@ namespace {
 using namespace analysis;
 using Results = std::vector<const Result*>;
 
-std::string advice_for(std::string_view code) {
-  static const std::map<std::string_view, std::string_view> by_code{
-      {"slow_link",
+std::string advice_for(FindingCode code) {
+  static const std::map<FindingCode, std::string_view> by_code{
+      {FindingCode::slow_link,
        "compare its speed, lanes and PCIe link with the others'; then reseat or replace the cable "
        "and its optics"},
-      {"loss",
+      {FindingCode::loss,
        "clean or replace the cable and its optics, and check that RoCE's priority is lossless all "
        "the way"},
-      {"wrong_sum",
+      {FindingCode::wrong_sum,
        "data is damaged where no checksum sees it; take these hosts out, and test their memory and "
        "NICs"},
-      {"slow_receiver",
+      {FindingCode::slow_receiver,
        "the host pauses its switch; check its PCIe link, NUMA placement and firmware"},
-      {"high_latency", "look for a longer route, a standing queue, or power saving on the host"},
-      {"slow_across_rails",
+      {FindingCode::high_latency,
+       "look for a longer route, a standing queue, or power saving on the host"},
+      {FindingCode::slow_across_rails,
        "these NICs are on different rails, so look at the links between their leaves and the "
        "spines"},
-      {"low_bisection",
+      {FindingCode::low_bisection,
        "look for a missing uplink, ECMP collisions, or NICs that share a PCIe switch; if the "
        "fabric is oversubscribed, lower `bisection` in the profile"},
-      {"slow_incast", "check PFC's headroom and the ECN thresholds on the receiver's switch port"},
-      {"slow_ring",
+      {FindingCode::slow_incast,
+       "check PFC's headroom and the ECN thresholds on the receiver's switch port"},
+      {FindingCode::slow_ring,
        "look for ECMP collisions between the ring's switches; that run's report.html shows each "
        "host's messages"},
-      {"shared_queue",
+      {FindingCode::shared_queue,
        "map the two DSCPs to different priorities on the switches and NICs, and give RoCE's half "
        "of the link or more"},
-      {"slow_beside_tcp",
+      {FindingCode::slow_beside_tcp,
        "a little TCP in RoCE's class costs it too much; check that class's ECN and PFC "
        "thresholds"}};
   return std::string(by_code.at(code));
@@ -53,10 +55,10 @@ std::string told(const Result& result) {
 }
 
 // `failed` are of one test, and not empty.
-Finding finding_for(const Results& failed, std::size_t tried, std::vector<std::string> where) {
+Finding finding_about(const Results& failed, std::size_t tried, std::vector<std::string> where) {
   const Result& worst = **std::ranges::min_element(failed, {}, [](const Result* each) {
     const Outcome& outcome = each->outcome;
-    return std::tuple{each->cause != "wrong_sum", each->cause != "loss",
+    return std::tuple{each->cause != FindingCode::wrong_sum, each->cause != FindingCode::loss,
                       outcome.value.value_or(0) * (outcome.test == Exam::latency ? -1 : 1)};
   });
   return {worst.cause, std::move(where),
@@ -88,7 +90,7 @@ void blame_pairs(const Results& results, Bench& bench, std::vector<Finding>& fin
   }
   Results unexplained = failures_in(results);
   if (by_nic.size() > 2 && 2 * unexplained.size() == trials.size()) {
-    findings.push_back(finding_for(unexplained, results.size(), {}));
+    findings.push_back(finding_about(unexplained, results.size(), {}));
     findings.back().advice =
         "no pair passed, so look at what all share: the switches' settings, PCIe, the MTU, or the "
         "profile's limit";
@@ -97,7 +99,7 @@ void blame_pairs(const Results& results, Bench& bench, std::vector<Finding>& fin
   for (const std::string& name : blame(trials)) {
     const Results& own = by_nic[name];
     if (const Results failed = failures_in(own); failed.size() == own.size()) {
-      findings.push_back(finding_for(failed, own.size(), {name}));
+      findings.push_back(finding_about(failed, own.size(), {name}));
       std::erase_if(unexplained,
                     [&](const Result* each) { return std::ranges::count(own, each) > 0; });
       std::ranges::find(bench.nics, name, &Nic::name)->set_aside |=
@@ -109,7 +111,7 @@ void blame_pairs(const Results& results, Bench& bench, std::vector<Finding>& fin
     for (const Result* result : unexplained) {
       ends.insert(result->outcome.nics.begin(), result->outcome.nics.end());
     }
-    findings.push_back(finding_for(unexplained, results.size(), {ends.begin(), ends.end()}));
+    findings.push_back(finding_about(unexplained, results.size(), {ends.begin(), ends.end()}));
     findings.back().advice =
         "each of these passes with other partners, so look at the links between their switches";
   }
@@ -178,7 +180,7 @@ std::vector<Finding> LinkErrors::take_findings(Bench& bench) {
     }
     if (!signs.empty()) {
       findings.push_back(
-          {"loss",
+          {FindingCode::loss,
            {link},
            "its link counted " + join(signs, " and "),
            "clean or replace the cable and its optics, and check that both ends use the same FEC"});
@@ -209,7 +211,7 @@ std::vector<Finding> findings_from(std::span<const Result> results, Bench& bench
     if (test <= Exam::latency) {
       blame_pairs(all, bench, findings);
     } else if (const Results failed = failures_in(all); !failed.empty()) {
-      findings.push_back(finding_for(failed, all.size(), suspects_of(failed, all.size(), bench)));
+      findings.push_back(finding_about(failed, all.size(), suspects_of(failed, all.size(), bench)));
     }
   }
   return findings;
@@ -217,8 +219,9 @@ std::vector<Finding> findings_from(std::span<const Result> results, Bench& bench
 
 void set_aside_unfit(std::span<const Finding> findings, Bench& bench) {
   for (const Finding& finding : findings) {
-    const bool unfit = finding.code == "unreachable" || finding.code == "mtu_mismatch" ||
-                       finding.code == "wrong_rail" || finding.code == "slow_receiver";
+    const bool unfit =
+        finding.code == FindingCode::unreachable || finding.code == FindingCode::mtu_mismatch ||
+        finding.code == FindingCode::wrong_rail || finding.code == FindingCode::slow_receiver;
     for (const std::string& place : finding.where) {
       for (Nic& nic : bench.nics) {
         nic.set_aside |= unfit && bench.is_called(nic, place);

@@ -13,9 +13,10 @@ namespace {
 using namespace analysis;
 
 // By Exam: the finding's code where nothing tells more.
-constexpr auto kUsualCauses = std::to_array<std::string_view>(
-    {"slow_link", "high_latency", "slow_across_rails", "low_bisection", "slow_incast", "slow_ring",
-     "shared_queue", "slow_beside_tcp", "slow_ring"});
+constexpr auto kUsualCauses = std::to_array<FindingCode>(
+    {FindingCode::slow_link, FindingCode::high_latency, FindingCode::slow_across_rails,
+     FindingCode::low_bisection, FindingCode::slow_incast, FindingCode::slow_ring,
+     FindingCode::shared_queue, FindingCode::slow_beside_tcp, FindingCode::slow_ring});
 
 class Judge {
  public:
@@ -29,7 +30,7 @@ class Judge {
         stem_(summary.run.plan.workloads.size() > 1 ? "together." : "alone."),
         result_{{.test = step.test, .size = step.size},
                 group,
-                std::string(kUsualCauses.at(static_cast<std::size_t>(step.test)))} {
+                kUsualCauses.at(static_cast<std::size_t>(step.test))} {
     for (const std::size_t nic : group) {
       result_.outcome.nics.push_back(bench.nics[nic].name);
     }
@@ -127,21 +128,17 @@ class Judge {
     return named;
   }
 
-  bool is_about(const Finding& finding, std::size_t offset) const {
-    const std::string& name = workload(offset).name;
-    return finding.evidence.starts_with(name + ":") || finding.evidence.starts_with(name + " ");
-  }
-
-  void fail_for(std::string cause, std::string note, Group suspects = {}) {
+  void fail_for(FindingCode cause, std::string note, Group suspects = {}) {
     result_.outcome.verdict = Verdict::fail;
     result_.outcome.note = std::move(note);
-    result_.cause = std::move(cause);
+    result_.cause = cause;
     result_.suspects = std::move(suspects);
   }
 
   bool find_cause() {
     const auto found = std::ranges::find_if(summary_.findings, [&](const Finding& finding) {
-      return (finding.code == "slow_link" || finding.code == "slow_receiver") &&
+      return (finding.code == FindingCode::slow_link ||
+              finding.code == FindingCode::slow_receiver) &&
              !named_by(finding).empty();
     });
     if (found != summary_.findings.end()) {
@@ -154,7 +151,8 @@ class Judge {
   void excuse_generator(const Figure& figure) {
     for (const Finding& finding : summary_.findings) {
       for (std::size_t offset = 0; offset < count_; ++offset) {
-        if (finding.code == "generator_limited" && figure.bound == Figure::Bound::exact &&
+        if (finding.code == FindingCode::generator_limited &&
+            figure.bound == Figure::Bound::exact &&
             finding.evidence.starts_with(workload(offset).name + " " +
                                          stem_.substr(0, stem_.size() - 1))) {
           result_.outcome.verdict = Verdict::inconclusive;
@@ -188,7 +186,7 @@ class Judge {
     const auto priority = figures().at("priority").value;
     if (step_.test == Exam::tcp_outside && priority &&
         priority == figures(1).at("priority").value) {
-      fail_for("shared_queue",
+      fail_for(FindingCode::shared_queue,
                fmt::format("{} and {} both travel in priority {}", format_dscp(bench_.roce),
                            format_dscp(bench_.tcp), *priority));
     }
@@ -196,17 +194,20 @@ class Judge {
     const bool uncontested = step_.test <= Exam::bisection && step_.test != Exam::latency;
     if (const Figure* resent = figures().find(stem_ + "counters.resent_share");
         uncontested && resent != nullptr && resent->value > bench_.orders.profile.resent) {
-      fail_for("loss", fmt::format("TCP sent {} of its bytes again", cell(*resent, Unit::share)));
+      fail_for(FindingCode::loss,
+               fmt::format("TCP sent {} of its bytes again", cell(*resent, Unit::share)));
     }
     for (std::size_t offset = 0; offset < count_; ++offset) {
       for (const Finding& finding : summary_.findings) {
-        if (finding.code == "loss" && workload(offset).uses_rdma() && is_about(finding, offset)) {
-          fail_for("loss", finding.evidence, named_by(finding));
+        if (finding.code == FindingCode::loss && workload(offset).uses_rdma() &&
+            finding.workload == first_ + offset) {
+          fail_for(FindingCode::loss, finding.evidence, named_by(finding));
         }
       }
       const Figure& wrong = figures(offset).at("wrong");
       if (wrong.value > 0) {
-        fail_for("wrong_sum", fmt::format("{} elements came out wrong", cell(wrong, Unit::count)));
+        fail_for(FindingCode::wrong_sum,
+                 fmt::format("{} elements came out wrong", cell(wrong, Unit::count)));
         return;
       }
       if (!wrong.value && result_.outcome.verdict == Verdict::pass) {
@@ -240,8 +241,9 @@ std::vector<Result> judge_step(const Bench& bench, const Step& step, const Summa
 Result after_retest(const Result& first, const Result& second) {
   const Verdict again = second.outcome.verdict;
   // Damaged data is never chance.
-  const bool first_stands = first.cause == "wrong_sum" || (again == Verdict::inconclusive &&
-                                                           first.outcome.verdict == Verdict::fail);
+  const bool first_stands =
+      first.cause == FindingCode::wrong_sum ||
+      (again == Verdict::inconclusive && first.outcome.verdict == Verdict::fail);
   Result result = first_stands ? first : second;
   result.outcome.retested = true;
   if (result.outcome.verdict <= Verdict::pass) {

@@ -9,8 +9,8 @@ namespace crosstalk::accept {
 struct Result {
   analysis::Outcome outcome;
   Group group;
-  std::string cause;  // The code of its finding, should it have failed.
-  Group suspects;     // Those that the run's own findings name.
+  analysis::FindingCode cause{};  // The code of its finding, should it have failed.
+  Group suspects;                 // Those that the run's own findings name.
 };
 
 // By group. A round trip is judged only if there is a `latency_limit`, in microseconds.

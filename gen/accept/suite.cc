@@ -15,6 +15,7 @@ namespace {
 
 using analysis::Exam;
 using analysis::Finding;
+using analysis::FindingCode;
 using analysis::RunState;
 using analysis::Summary;
 using analysis::Verdict;
@@ -144,7 +145,8 @@ class Suite {
     for (const Finding& finding : findings) {
       stage.verdict = Verdict::fail;
       const auto same = std::ranges::find_if(acceptance_.findings, [&](const Finding& each) {
-        const bool explains = each.code == "loss" && finding.code == "slow_link";
+        const bool explains =
+            each.code == FindingCode::loss && finding.code == FindingCode::slow_link;
         return (each.code == finding.code || explains) && each.where == finding.where;
       });
       if (same == acceptance_.findings.end()) {
@@ -176,7 +178,7 @@ class Suite {
       const std::vector<Finding> first = std::exchange(found, visit()).findings;
       // Errors that a link has counted are never chance.
       std::ranges::copy_if(first, std::back_inserter(found.findings),
-                           [](const Finding& each) { return each.code == "loss"; });
+                           [](const Finding& each) { return each.code == FindingCode::loss; });
     }
     stage.verdict = Verdict::pass;
     stage.note =
@@ -264,7 +266,8 @@ class Suite {
         lost_nics_.insert(nic);
       }
     }
-    acceptance_.findings.push_back(analysis::finding_from_error("unreachable", {host}, text));
+    acceptance_.findings.push_back(
+        analysis::finding_from_error(FindingCode::unreachable, {host}, text));
   }
 
   std::vector<Result> measure(const Step& step, std::uint64_t seed) {
@@ -389,7 +392,7 @@ void run_suite(const Orders& orders, const controller::Access& access,
   }
   // Whatever stages run, a NIC that cannot be tested is not accepted.
   for (const Finding& finding : analysis::assess(first_look).findings) {
-    if (finding.code == "unreachable" || finding.code == "host_not_ready") {
+    if (finding.code == FindingCode::unreachable || finding.code == FindingCode::host_not_ready) {
       acceptance.findings.push_back(finding);
     }
   }

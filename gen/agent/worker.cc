@@ -134,7 +134,9 @@ class Worker {
         host::share_of(host::usable_cores(), order.place_on_machine, order.agents_on_machine));
     cores_ = budget.cores;
     port_watch_ = std::make_unique<PortWatch>(plan_, order.host, *ports_, budget.spare_cpu);
-    Prepared reply{.warnings = budget.warnings};
+    Prepared reply{
+        .warnings = budget.warnings,
+        .nics = host::count_usable_ports(wish_of(given_, plan_.hosts.at(order.host).settings))};
     for (const Seat& seat : ports_->seats()) {
       reply.ports.push_back({seat.workload, seat.rank, seat.port});
     }
@@ -172,6 +174,11 @@ class Worker {
 
   void obey(const Rerank& order) {
     idle_ports().rerank(order);
+    order.apply_to(plan_);
+  }
+
+  void obey(const SizeShuffle& order) {
+    idle_ports();
     order.apply_to(plan_);
   }
 

@@ -22,7 +22,7 @@
 //                perhaps Listen → Listening, Sound → Sounded (several)
 //   each phase   Open → Opened, Learn → Learned, Connect → Connected, Ping → Pong (several),
 //                Start → Settled, Stop → Drained, Ping → Pong (several), Collect → Results
-//   between      TraceRoutes → RoutesTraced; Rerank and Revise, which have no reply
+//   between      TraceRoutes → RoutesTraced; Rerank, SizeShuffle and Revise, which have no reply
 //   any time     Watch, which samples counters without load; Halt → Halted, which ends the run
 //
 // An agent may send Progress or Failure at any time. Fields travel by position, so any change to
@@ -30,7 +30,7 @@
 
 namespace crosstalk::control {
 
-inline constexpr std::uint32_t kProtocolVersion = 6;
+inline constexpr std::uint32_t kProtocolVersion = 7;
 
 // For DPDK to start and links to come up.
 inline constexpr Nanos kPrepareLimit = 60s;
@@ -95,6 +95,15 @@ struct Prepare {
 struct Prepared {
   std::vector<OfRank<Port>> ports;
   std::vector<std::string> warnings;
+  std::uint32_t nics = 0;  // As in Host.
+};
+
+// Gives a shuffle the size that its `load` calls for, once the ports are known.
+struct SizeShuffle {
+  std::uint32_t workload = 0;
+  ShuffleSpec spec;
+
+  void apply_to(Plan& plan) const { plan.workloads.at(workload).spec = spec; }
 };
 
 struct Listen {
@@ -205,6 +214,6 @@ using Message =
     std::variant<Failure, Configure, Hello, Welcome, Prepare, Prepared, Open, Opened, Learn,
                  Learned, Connect, Connected, Ping, Pong, Start, Progress, Settled, Stop, Drained,
                  Collect, Results, Examine, Examined, Watch, Halt, Halted, Revise, Listen,
-                 Listening, Sound, Sounded, TraceRoutes, RoutesTraced, Rerank, Brief>;
+                 Listening, Sound, Sounded, TraceRoutes, RoutesTraced, Rerank, Brief, SizeShuffle>;
 
 }  // namespace crosstalk::control

@@ -5,6 +5,7 @@
 #include "analysis/timeline.h"
 #include "core/ceiling.h"
 #include "core/error.h"
+#include "core/shuffle_size.h"
 #include "core/text.h"
 #include "gen/controller/arrangement.h"
 #include "gen/controller/clocks.h"
@@ -95,6 +96,7 @@ std::vector<std::string> Conductor::prepare(Plan plan) {
   }
   if (plan_.loads) {
     arrange();
+    size_shuffles();
   }
   for (WorkloadPlan& workload : plan_.workloads) {
     check_ports_match(plan_, workload);
@@ -131,6 +133,26 @@ void Conductor::arrange() {
   }
 }
 
+void Conductor::size_shuffles() {
+  for (const std::uint32_t index : all_workloads(plan_)) {
+    const WorkloadPlan& workload = plan_.workloads[index];
+    if (workload.shuffle() == nullptr || !workload.shuffle()->load) {
+      continue;
+    }
+    const auto link = sender_link_rate(workload);
+    if (!link) {
+      fail(
+          "{0}: `load` is a share of the link, and a sender's port does not tell its rate; give "
+          "the agent --link-rate, set link_rate in [host.all], or give a size, as in --set "
+          "{0}.burst=1GiB",
+          workload.name);
+    }
+    const SizeShuffle order{index, sized_for_link(workload, *workload.shuffle(), *link)};
+    agents_.send_to_all(order);
+    order.apply_to(plan_);
+  }
+}
+
 const std::vector<analysis::TracedRoute>& Conductor::explore_spines() {
   if (!routes_) {
     routes_ = spines_.explore(sounding_.most_routers);
@@ -155,7 +177,7 @@ std::vector<std::string> Conductor::open_ports() {
     for (const std::string& warning : reply.warnings) {
       hosts_by_warning[warning].push_back(plan_.hosts[host].name);
     }
-    ++host;
+    plan_.hosts[host++].nics = reply.nics;
     for (const auto& [workload, rank, port] : reply.ports) {
       plan_.workloads.at(workload).ranks.at(rank).port = port;
     }

@@ -51,6 +51,7 @@ class Conductor {
   std::vector<std::string> seat_ranks();
   std::vector<std::string> open_ports();
   void arrange();
+  void size_shuffles();
   void open(const control::Open& order);
   void connect(const control::Open& order);
   void drain();

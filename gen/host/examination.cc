@@ -67,6 +67,12 @@ std::vector<ExaminedPort> examine_ports(const Survey& survey, Wish wish,
   return ports;
 }
 
+std::uint32_t count_usable_ports(const Wish& wish) {
+  return static_cast<std::uint32_t>(
+      std::ranges::count_if(examine_ports(survey_host(), wish, {}, 0),
+                            [](const ExaminedPort& port) { return port.rdma || port.tcp; }));
+}
+
 Examination examine_host(const Wish& wish, const std::vector<std::string>& picks, Dscp roce_dscp) {
   const Survey survey = survey_host();
   Examination examination{examine_ports(survey, wish, picks, roce_dscp), lockable_memory()};

@@ -12,5 +12,7 @@ std::vector<ExaminedPort> examine_ports(const Survey& survey, Wish wish,
 
 // With this host's limits.
 Examination examine_host(const Wish& wish, const std::vector<std::string>& picks, Dscp roce_dscp);
+// How many of this host's ports could carry load.
+std::uint32_t count_usable_ports(const Wish& wish);
 
 }  // namespace crosstalk::host

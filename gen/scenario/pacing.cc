@@ -98,6 +98,42 @@ void read_arrivals(Section& section, const Surroundings& surroundings, const Wor
            "a heartbeat is one stream, with no bursts to delay; remove this or `peak`");
 }
 
+// With `every`, `load` sets the size of a burst. Without it, `load` sets the rate.
+void read_link_share(Section& section, ShuffleSpec& spec) {
+  section.read("load", spec.load, parse_share);
+  const char* rival = section.has("every") ? "burst" : "rate";
+  if (!spec.load) {
+    return;
+  }
+  for (const char* key : {rival, "peak", "aim"}) {
+    if (is_replaced(section, "load", key)) {
+      spec.load.reset();
+      if (!section.has("rate")) {
+        section.require("burst", R"("1GiB")");
+      }
+      return;
+    }
+  }
+  if (!is_replaced(section, rival, "load")) {
+    allow_if(section, rival, false,
+             "`load` sets this from the link's speed; remove one of the two");
+  }
+  for (const char* key : {"peak", "aim"}) {
+    allow_if(section, key, false,
+             "this sets when bursts come, so `load` cannot set their mean rate; give `burst` in "
+             "place of `load`");
+  }
+}
+
+// The controller sizes the load again once it knows the ports.
+BitRate assumed_link_rate(const Surroundings& surroundings, const WorkloadPlan& workload) {
+  const auto sender = std::ranges::find(workload.ranks, true, &Rank::sends);
+  return sender == workload.ranks.end()
+             ? kAssumedLinkRate
+             : surroundings.roster.hosts[sender->host].settings.link_rate.value_or(
+                   kAssumedLinkRate);
+}
+
 // "8GiB at 10Gb/s".
 void parse_staging(const std::string& text, ShuffleSpec& spec) {
   constexpr std::string_view kAt = " at ";
@@ -116,10 +152,9 @@ void parse_staging(const std::string& text, ShuffleSpec& spec) {
 
 void read_pacing(Section& section, const Surroundings& surroundings, const WorkloadPlan& workload,
                  ShuffleSpec& spec) {
-  constexpr Nanos kSteadyBurst = 100ms;
   const Timing& timing = surroundings.timing;
   const Bytes least = least_burst(workload, spec);
-  if (!section.has("rate")) {
+  if (!section.has("rate") && !section.has("load")) {
     section.require("burst", R"("1GiB")");
   }
   section.read("burst", spec.burst,
@@ -128,13 +163,13 @@ void read_pacing(Section& section, const Surroundings& surroundings, const Workl
     return parse_period(text, timing, "; leave `every` out for bursts back to back");
   });
   section.read("rate", spec.rate, parse_rate);
+  read_link_share(section, spec);
   section.read("peak", [&](const std::string& text) {
     make_heartbeat(section, parse_peak(text, spec.rate), spec.every.value_or(timing.phase), least,
                    spec);
   });
-  if (spec.rate && !section.has("burst")) {
-    spec.burst = std::max(least, whole_bytes_in(kSteadyBurst, *spec.rate));
-  }
+  spec.burst_follows_rate = !section.has("burst") && !(spec.load && spec.every) && !spec.heartbeat;
+  spec = sized_for_link(workload, spec, assumed_link_rate(surroundings, workload));
   read_arrivals(section, surroundings, workload, spec);
   section.read("staging", [&](const std::string& text) { parse_staging(text, spec); });
   for (const char* key : {"arrivals", "stragglers", "staging"}) {

@@ -72,6 +72,10 @@ std::vector<std::string> overrides_for(const WorkloadPlan& workload, const Timin
   const auto burst = [&](double bytes) {
     return std::max(static_cast<Bytes>(bytes), least_burst(workload, spec));
   };
+  if (const auto link = spec.load ? sender_link_rate(workload) : std::nullopt) {
+    return {set("load",
+                fmt::format("{:.4g}%", 100 * std::min(each.per_second / link->per_second, 1.0)))};
+  }
   if (!spec.every) {
     const Bytes size = burst(bytes_in(timing.phase / kLeastBurstsInPhase, each));
     return {set("rate", rate_text(each.per_second)), set("burst", std::min(spec.burst, size))};

@@ -72,15 +72,17 @@ void read_spread(Section& section, const Surroundings& surroundings, const Workl
     }
   }
   section.read("skew", [&](const std::string& text) {
-    if (const double factor = parse_factor(text); factor > 1 && !receivers.empty()) {
+    if (const double factor = parse_factor(text); factor > 1 && peers_of(workload) > 1) {
       const std::uint64_t draw = derive_seed(surroundings.seed, surroundings.earlier.size());
       spec.skew = Skew{factor, receivers[draw % receivers.size()]};
     }
   });
   section.read("incast", spec.incast, parse_boolean);
-  allow_if(section, "skew", !spec.incast, "under incast one receiver gets all; remove this key");
-  allow_if(section, "skew", !spec.skew || workload.ranks.empty() || peers_of(workload) > 1,
-           "each sender has only one receiver here; list more hosts");
+  if (spec.incast && is_replaced(section, "skew", "incast")) {
+    spec.skew.reset();
+  } else {
+    allow_if(section, "skew", !spec.incast, "under incast one receiver gets all; remove this key");
+  }
 }
 
 // `size_key` is the one that set the burst.

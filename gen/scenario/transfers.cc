@@ -75,17 +75,4 @@ void read_transfers(Section& section, const WorkloadPlan& workload, ShuffleSpec&
   read_congestion(section, spec);
 }
 
-std::uint32_t peers_of(const WorkloadPlan& workload) {
-  const auto receivers = std::ranges::count(workload.ranks, true, &Rank::receives);
-  const bool all_senders_receive = std::ranges::all_of(
-      workload.ranks, [](const Rank& rank) { return !rank.sends || rank.receives; });
-  return static_cast<std::uint32_t>(
-      std::max<std::int64_t>(receivers - (all_senders_receive ? 1 : 0), 1));
-}
-
-Bytes least_burst(const WorkloadPlan& workload, const ShuffleSpec& spec) {
-  const auto hot_part = static_cast<Bytes>(std::ceil(spec.skew.value_or(Skew{}).factor));
-  return spec.connections * (hot_part + peers_of(workload) - 1);
-}
-
 }  // namespace crosstalk::scenario

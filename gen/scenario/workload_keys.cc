@@ -125,6 +125,11 @@ void read_nic(Section& section, std::vector<Rank>& ranks) {
   });
 }
 
+bool is_replaced(const Section& section, std::string_view key, std::string_view rival) {
+  return section.has(key) && section.place_of(key).line > 0 && section.has(rival) &&
+         section.place_of(rival).line == 0;
+}
+
 void allow_if(Section& section, std::string_view key, bool allowed, std::string_view otherwise) {
   if (!allowed && section.has(key)) {
     section.report(key, otherwise);

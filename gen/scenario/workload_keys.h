@@ -34,6 +34,9 @@ std::vector<Rank> read_ring(Section& section, std::string_view noun, const Roste
 // Gives `nic` to the ranks that have picked none.
 void read_nic(Section& section, std::vector<Rank>& ranks);
 
+// Whether the file has `key`, and --set gave `rival`, which cannot be used with it. The flag wins.
+bool is_replaced(const Section& section, std::string_view key, std::string_view rival);
+
 // Reports `key` if the table has it, and `allowed` is false.
 void allow_if(Section& section, std::string_view key, bool allowed, std::string_view otherwise);
 

@@ -68,7 +68,7 @@ class Causes : public testing::Test {
   std::vector<std::string> causes() const {
     std::vector<std::string> lines;
     for (const Finding& finding : summary().findings) {
-      lines.push_back(finding.code + ":" + join(finding.where, ","));
+      lines.push_back(std::string(name_of(finding.code)) + ":" + join(finding.where, ","));
     }
     return lines;
   }

@@ -46,7 +46,8 @@ class Doctor : public testing::Test {
     std::vector<std::string> lines;
     for (const Finding& finding : assess(checkup).findings) {
       EXPECT_FALSE(finding.advice.empty());
-      lines.push_back(finding.code + " " + join(finding.where, ",") + ": " + finding.evidence);
+      lines.push_back(std::string(name_of(finding.code)) + " " + join(finding.where, ",") + ": " +
+                      finding.evidence);
     }
     return lines;
   }

@@ -235,7 +235,7 @@ TEST(ChangedLines, AreTheFewestThatTurnOneTextIntoTheOther) {
 TEST(ComparingAcceptances, ALinkThatWasMendedOrBrokeDecides) {
   const Acceptance healthy{.nics = {"h1", "h2"}, .stages = {{"pairs", Verdict::pass}}};
   Acceptance faulty = healthy;
-  faulty.findings = {{"loss", {"h2"}}};
+  faulty.findings = {{FindingCode::loss, {"h2"}}};
   EXPECT_EQ(compare(faulty, healthy, kUsualMargin).verdict, Change::better);
   EXPECT_EQ(compare(healthy, faulty, kUsualMargin).verdict, Change::worse);
   Acceptance without_it = healthy;

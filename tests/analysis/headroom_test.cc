@@ -46,7 +46,7 @@ class Headroom : public testing::Test {
   void expect_limit(double gigabits, const std::string& host, const std::string& cause) {
     const Summary summary = summary_at(gigabits);
     ASSERT_EQ(summary.findings.size(), 1U);
-    EXPECT_EQ(summary.findings[0].code, "generator_limited");
+    EXPECT_EQ(summary.findings[0].code, FindingCode::generator_limited);
     EXPECT_THAT(summary.findings[0].where, ElementsAre(host));
     EXPECT_EQ(summary.verdict, Verdict::inconclusive);
     EXPECT_THAT(summary.checks[0].judgement.reason, HasSubstr(cause));

@@ -160,7 +160,7 @@ TEST_F(SummaryOfRounds, ACheckMayFailOnALowerBoundButNeverPass) {
   EXPECT_EQ(verdict("training.together.busbw_GBps >= 0.1"), Verdict::inconclusive);
   EXPECT_EQ(verdict("training.together.time_us.max >= 1"), Verdict::inconclusive);
   EXPECT_THAT(summary_to_text(summarise()), HasSubstr("≥2.00×"));
-  EXPECT_EQ(summarise().findings.at(0).code, "unfinished");
+  EXPECT_EQ(summarise().findings.at(0).code, FindingCode::unfinished);
 }
 
 TEST_F(SummaryOfRounds, OverloadIsNotASlowdown) {
@@ -170,7 +170,7 @@ TEST_F(SummaryOfRounds, OverloadIsNotASlowdown) {
   last_together(2).backlog_middle_ns = 1'000'000'000;
   EXPECT_EQ(figure("together.overloaded", 1).value, 1);
   EXPECT_FALSE(figure("slowdown.mean", 1).value);
-  EXPECT_EQ(summarise().findings.at(0).code, "overloaded");
+  EXPECT_EQ(summarise().findings.at(0).code, FindingCode::overloaded);
 }
 
 TEST_F(SummaryOfRounds, AWrongSumFailsWithoutAnyCheck) {
@@ -195,7 +195,7 @@ TEST_F(SummaryOfRounds, TheGeneratorsOwnLimitsAreNamed) {
   last_together(2).late_ns = 6'000'000;
   const auto findings = summarise().findings;
   ASSERT_EQ(findings.size(), 1U);
-  EXPECT_EQ(findings[0].code, "generator_limited");
+  EXPECT_EQ(findings[0].code, FindingCode::generator_limited);
   EXPECT_THAT(findings[0].where, testing::ElementsAre("h1"));
   EXPECT_THAT(findings[0].evidence, HasSubstr("together: late"));
 }

@@ -98,7 +98,7 @@ std::vector<Finding> findings_if(Bench& bench, const std::function<bool(const Gr
       results.push_back({{.nics = {bench.nics[pair[0]].name, bench.nics[pair[1]].name},
                           .verdict = fails(pair) ? Verdict::fail : Verdict::pass},
                          pair,
-                         "slow_link"});
+                         analysis::FindingCode::slow_link});
     }
   }
   return findings_from(results, bench);
@@ -155,13 +155,14 @@ TEST(AcceptanceBlame, OneFlapOrUncorrectableBlockFailsALink) {
 
 TEST(AcceptanceBlame, ARetestRulesOutChanceButNotDamage) {
   const Result passed{{.verdict = Verdict::pass}};
-  const auto failed_for = [](const char* cause) {
+  const auto failed_for = [](analysis::FindingCode cause) {
     return Result{{.verdict = Verdict::fail}, {}, cause};
   };
-  const Result lucky = after_retest(failed_for("slow_link"), passed);
+  const Result lucky = after_retest(failed_for(analysis::FindingCode::slow_link), passed);
   EXPECT_EQ(lucky.outcome.verdict, Verdict::pass);
   EXPECT_THAT(lucky.outcome.note, HasSubstr("only when retested"));
-  EXPECT_EQ(after_retest(failed_for("wrong_sum"), passed).outcome.verdict, Verdict::fail);
+  EXPECT_EQ(after_retest(failed_for(analysis::FindingCode::wrong_sum), passed).outcome.verdict,
+            Verdict::fail);
 }
 
 }  // namespace

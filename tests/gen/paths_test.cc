@@ -199,8 +199,9 @@ TEST_F(LeafSpine, ACollisionIsAFindingOnlyWhereItCostsTime) {
   map(ring(16));
   const auto codes = [&](Nanos time) {
     std::vector<std::string> found;
-    std::ranges::transform(summary_at(time).findings, std::back_inserter(found),
-                           &analysis::Finding::code);
+    std::ranges::transform(
+        summary_at(time).findings, std::back_inserter(found),
+        [](const analysis::Finding& each) { return std::string(name_of(each.code)); });
     return found;
   };
   // A leaf's four NICs need 5.1 ms on its three uplinks; three flows on one need 5.8 ms.
@@ -228,7 +229,7 @@ TEST_F(LeafSpine, CountersThatContradictTheProbesWithdrawTheirFigure) {
   };
   EXPECT_EQ(counted(0.52).workloads[0].figures.at("uplinks.steering_held").value, 1);
   const analysis::Summary astray = counted(1);
-  EXPECT_EQ(astray.findings.at(0).code, "steering_failed");
+  EXPECT_EQ(astray.findings.at(0).code, analysis::FindingCode::steering_failed);
   EXPECT_FALSE(astray.workloads[0].figures.at("uplinks.busiest_ratio.max").value);
 }
 
