@@ -23,9 +23,9 @@ class Problems {
   void add(const std::string& place, std::string evidence, std::string advice) {
     places_[{std::move(evidence), std::move(advice)}].push_back(place);
   }
-  void add_error(const std::string& place, const std::string& error) {
-    const Finding told = finding_from_error({}, {}, error);
-    add(place, told.evidence, told.advice);
+  void add_error(const std::string& place, const Problem& error) {
+    add(place, error.cause,
+        error.remedy.empty() ? "fix that on the host, and run the command again" : error.remedy);
   }
   void report(FindingCode code, Diagnosis& diagnosis) const {
     for (const auto& [text, places] : places_) {
@@ -71,7 +71,7 @@ void inspect_hosts(std::span<const CheckupRow> rows, Problems& problems) {
     most = std::max(most, count);
   }
   for (const auto& [host, count] : port_counts) {
-    for (const std::string& trouble : host->examination.dpdk_troubles) {
+    for (const Problem& trouble : host->examination.dpdk_troubles) {
       problems.add_error(host->name, trouble);
     }
     if (count < most) {

@@ -26,7 +26,7 @@ std::vector<CheckupRow> rows_of(std::span<const ExaminedHost> hosts);
 
 struct Checkup {
   std::vector<ExaminedHost> hosts;
-  std::vector<NamedText> lost_agents;  // With what went wrong.
+  std::vector<HostProblem> lost_agents;
   Dscp roce_dscp = 0;
   Plan plan;  // A workload for each rail and carrier.
   std::vector<PathResult> paths;

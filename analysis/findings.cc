@@ -16,13 +16,6 @@ bool covers(const Finding& one, const Finding& other) {
 
 }  // namespace
 
-Finding finding_from_error(FindingCode code, std::vector<std::string> where,
-                           const std::string& error) {
-  const std::size_t end = std::min(error.find("; "), error.size());
-  return {code, std::move(where), error.substr(0, end),
-          error.substr(std::min(end + 2, error.size()))};
-}
-
 Finding finding_for(FindingCode code, std::vector<std::string> where, const Problem& problem) {
   return {code, std::move(where), problem.cause, problem.remedy};
 }

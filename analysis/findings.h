@@ -30,9 +30,6 @@ struct Finding {
   std::string setting;                  // The KEY=VALUE that the advice suggests for --set, if any.
 };
 
-// An agent's error gives the cause, a semicolon, and the remedy.
-Finding finding_from_error(FindingCode code, std::vector<std::string> where,
-                           const std::string& error);
 Finding finding_for(FindingCode code, std::vector<std::string> where, const Problem& problem);
 
 class Diagnosis {

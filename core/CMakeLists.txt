@@ -10,6 +10,7 @@ add_layer(core
   random.cc
   samples.cc
   shuffle_size.cc
+  spelling.cc
   step_timetable.cc
   text.cc
   topology.cc

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -22,20 +23,30 @@ struct Problem {
 // A failure whose text is meant for the user: it names the place, the cause and the remedy.
 class Error : public std::runtime_error {
  public:
-  explicit Error(Problem problem)
-      : std::runtime_error(problem.text()), problem_(std::move(problem)) {}
+  // The kinds of error that the program handles differently. No code decides from the text.
+  enum class Code : std::uint8_t {
+    other,
+    brake,       // See Brake.
+    agent_lost,  // An agent is out of reach, and has not merely reported an error.
+  };
+
+  explicit Error(Problem problem, Code code = Code::other)
+      : std::runtime_error(problem.text()), problem_(std::move(problem)), code_(code) {}
   explicit Error(const std::string& message) : Error(Problem{message}) {}
 
   const Problem& problem() const { return problem_; }
+  Code code() const { return code_; }
 
  private:
   Problem problem_;
+  Code code_;
 };
 
 // The load may be harming the fabric, so every host must stop at once.
 class Brake : public Error {
  public:
-  using Error::Error;
+  explicit Brake(Problem problem) : Error(std::move(problem), Code::brake) {}
+  explicit Brake(const std::string& message) : Brake(Problem{message}) {}
 };
 
 template <typename... Args>
@@ -44,8 +55,8 @@ template <typename... Args>
 }
 
 [[noreturn]] inline void brake_for_link(std::string_view port) {
-  throw Brake(fmt::format(
-      "the link of {} went down, so all load was stopped; check its cable and switch port", port));
+  throw Brake(Problem{fmt::format("the link of {} went down, so all load was stopped", port),
+                      "check its cable and switch port"});
 }
 
 inline std::string errno_text(int code = errno) { return std::generic_category().message(code); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/error.h"
 #include "core/plan.h"
 
 // What an agent tells `crosstalk doctor`.
@@ -11,15 +12,21 @@ struct ExaminedPort {
   std::string name;  // Empty for the control interface.
   std::optional<Port> rdma;
   std::optional<Port> tcp;
-  std::string why_no_rdma;
-  std::string why_no_tcp;
+  Problem why_no_rdma;
+  Problem why_no_tcp;
 };
 
 struct Examination {
   std::vector<ExaminedPort> ports;
   std::optional<Bytes> memlock;  // Unset: unlimited.
   Bytes hugepages = 0;
-  std::vector<std::string> dpdk_troubles;  // Why a DPDK port would be refused.
+  std::vector<Problem> dpdk_troubles;  // Why a DPDK port would be refused.
+};
+
+// Why a host cannot take part.
+struct HostProblem {
+  std::string host;
+  Problem problem;
 };
 
 }  // namespace crosstalk

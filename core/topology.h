@@ -24,6 +24,7 @@ struct Leaf {
   std::vector<NicId> nics;
   std::uint32_t plane = 0;            // No path joins two planes.
   std::vector<std::uint32_t> spines;  // Those that it can use, in order.
+  bool unnamed = false;  // Its name begins with kUnnamedLeaf. Only discovery reads this.
 };
 
 struct Spine {

@@ -8,6 +8,7 @@ add_layer(gen
   accept/suite.cc
   agent/agent.cc
   agent/core_budget.cc
+  agent/kill_timer.cc
   agent/lane.cc
   agent/options.cc
   agent/port_watch.cc
@@ -19,7 +20,9 @@ add_layer(gen
   cli/common.cc
   cli/questions.cc
   cli/reports.cc
+  cli/standard_streams.cc
   control/codec.cc
+  control/interrupt.cc
   control/key.cc
   control/switchboard.cc
   control/tls.cc

@@ -75,7 +75,7 @@ void NicClock::compare_if_due(Time now) {
     const auto ticks = read_ticks(context_);
     const Nanos took = Clock::now() - before;
     if (!ticks) {
-      fail(R"(the NIC's clock cannot be read; set clock = "host" in [host.all])");
+      throw Error(Problem{"the NIC's clock cannot be read", R"(set clock = "host" in [host.all])"});
     }
     if (took < quickest) {
       quickest = took;
@@ -134,9 +134,10 @@ std::size_t Completions::take_stamped() {
 }
 
 void fail_on(const ibv_wc& completion, const Device& device, std::string_view peer) {
-  fail("RDMA between {} and {} failed: {} (vendor code {:#x}); {}", device.port().rdma_device, peer,
-       ibv_wc_status_str(completion.status), completion.vendor_err,
-       likely_cause(completion.status));
+  throw Error(Problem{fmt::format("RDMA between {} and {} failed: {} (vendor code {:#x})",
+                                  device.port().rdma_device, peer,
+                                  ibv_wc_status_str(completion.status), completion.vendor_err),
+                      std::string(likely_cause(completion.status))});
 }
 
 }  // namespace crosstalk::rdma

@@ -61,13 +61,17 @@ void Device::check_events() const {
       brake_for_link(port_.rdma_device);
     }
     if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_QP_FATAL) {
-      fail("{} reported \"{}\"; see the kernel's log", port_.rdma_device, ibv_event_type_str(type));
+      throw Error(
+          Problem{fmt::format(R"({} reported "{}")", port_.rdma_device, ibv_event_type_str(type)),
+                  "see the kernel's log"});
     }
   }
 }
 
 void Device::fail_to(std::string_view action, int cause) const {
-  fail("{}: cannot {}: {}; {}", port_.rdma_device, action, errno_text(cause), remedy_for(cause));
+  throw Error(
+      Problem{fmt::format("{}: cannot {}: {}", port_.rdma_device, action, errno_text(cause)),
+              remedy_for(cause)});
 }
 
 }  // namespace crosstalk::rdma

@@ -56,6 +56,8 @@ add_executable(unit-tests
   gen/paths_test.cc
   gen/placement_test.cc
   gen/scenario_test.cc
+  gen/wire_format_test.cc
+  gen/worker_test.cc
   gen/workload_keys_test.cc
   lab/switch_test.cc
   rdma/links_test.cc

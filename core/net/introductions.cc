@@ -63,8 +63,9 @@ std::uint16_t Introductions::use_free_port(PortRange range, const PortUser& use)
       return port;
     }
   }
-  fail("found no free TCP port from {} to {} on {}; stop what holds them, or use fewer connections",
-       range.first, range.last, own_.address.text());
+  throw Error(Problem{fmt::format("found no free TCP port from {} to {} on {}", range.first,
+                                  range.last, own_.address.text()),
+                      "stop what holds them, or use fewer connections"});
 }
 
 Endpoint Introductions::endpoint(std::uint16_t listening_port) const {
@@ -97,8 +98,9 @@ Greeting Introductions::hello(std::size_t stream) const {
 
 void Introductions::check_answer(std::size_t stream, const Greeting& answer) {
   if (answer != greeting(streams_[stream].key, contact_of(stream).answer_token)) {
-    fail("{} was answered by something that is not this run's agent; check for a duplicate address",
-         describe(stream));
+    throw Error(Problem{
+        fmt::format("{} was answered by something that is not this run's agent", describe(stream)),
+        "check for a duplicate address"});
   }
   mark_introduced(stream);
 }
@@ -153,9 +155,9 @@ std::string Introductions::describe(std::size_t stream) const {
 }
 
 void Introductions::fail_stream(std::size_t stream, std::string_view cause) const {
-  fail("{} failed: {}; {}", describe(stream), cause,
-       streams_[stream].introduced ? "check that host and the path to it"
-                                   : reachability_advice(stream));
+  throw Error(Problem{fmt::format("{} failed: {}", describe(stream), cause),
+                      streams_[stream].introduced ? "check that host and the path to it"
+                                                  : reachability_advice(stream)});
 }
 
 }  // namespace crosstalk

@@ -21,12 +21,12 @@ void set_congestion(int socket, const std::string& name) {
     return;
   }
   if (errno == EPERM) {
-    fail(
-        "the kernel keeps {0} for root; run `sysctl net.ipv4.tcp_allowed_congestion_control='reno "
-        "cubic {0}'`",
-        name);
+    throw Error(Problem{
+        fmt::format("the kernel keeps {} for root", name),
+        fmt::format("run `sysctl net.ipv4.tcp_allowed_congestion_control='reno cubic {}'`", name)});
   }
-  fail(R"(the kernel has no {0}; run `modprobe tcp_{0}`, or set engine = "dpdk")", name);
+  throw Error(Problem{fmt::format("the kernel has no {}", name),
+                      fmt::format(R"(run `modprobe tcp_{}`, or set engine = "dpdk")", name)});
 }
 
 void mark(int socket, const SocketOrigin& origin) {
@@ -42,8 +42,8 @@ FileDescriptor open_socket(const SocketOrigin& origin, int type) {
   FileDescriptor socket{::socket(origin.address.is_ipv4() ? AF_INET : AF_INET6,
                                  type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
   if (!socket) {
-    fail("cannot open a socket: {}; raise the agent's `ulimit -n`, or use fewer connections",
-         errno_text());
+    throw Error(Problem{fmt::format("cannot open a socket: {}", errno_text()),
+                        "raise the agent's `ulimit -n`, or use fewer connections"});
   }
   return socket;
 }
@@ -51,16 +51,18 @@ FileDescriptor open_socket(const SocketOrigin& origin, int type) {
 FileDescriptor tie(FileDescriptor socket, const SocketOrigin& origin, std::uint16_t port) {
   if (::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, origin.interface.data(),
                    static_cast<socklen_t>(origin.interface.size())) != 0) {
-    fail("cannot tie a socket to {}: {}; before Linux 5.7 the agent needs CAP_NET_RAW for this",
-         origin.interface, errno_text());
+    throw Error(
+        Problem{fmt::format("cannot tie a socket to {}: {}", origin.interface, errno_text()),
+                "before Linux 5.7 the agent needs CAP_NET_RAW for this"});
   }
   const SocketAddress local(origin.address, port);
   if (::bind(socket.get(), local.get(), local.size()) == 0) {
     return socket;
   }
   if (errno != EADDRINUSE) {
-    fail("cannot use {} on {}: {}; check that the port still has this address",
-         origin.address.text(), origin.interface, errno_text());
+    throw Error(Problem{fmt::format("cannot use {} on {}: {}", origin.address.text(),
+                                    origin.interface, errno_text()),
+                        "check that the port still has this address"});
   }
   return {};
 }

@@ -47,7 +47,9 @@ std::uint16_t Sounder::add(std::uint32_t station, const SocketOrigin& origin) {
       return port;
     }
   }
-  fail("UDP ports {} to {} are all in use on {}; free some", first, last, origin.address.text());
+  throw Error(Problem{
+      fmt::format("UDP ports {} to {} are all in use on {}", first, last, origin.address.text()),
+      "free some"});
 }
 
 // A failure shows at the other end, as nothing arriving.

@@ -46,8 +46,10 @@ class TcpPathCheck final : public PathCheck {
         return;
       }
     }
-    fail("TCP ports {} to {} are all in use on {}; free some", kUsualPorts.listening.first,
-         kUsualPorts.listening.last, assignment.port.address);
+    throw Error(
+        Problem{fmt::format("TCP ports {} to {} are all in use on {}", kUsualPorts.listening.first,
+                            kUsualPorts.listening.last, assignment.port.address),
+                "free some"});
   }
 
   Endpoint endpoint() const override {

@@ -115,7 +115,8 @@ Bench bench_of(Orders orders, std::span<const analysis::ExaminedHost> hosts) {
   for (const analysis::CheckupRow& row : analysis::rows_of(hosts)) {
     const std::optional<Port>& port = rdma ? row.port->rdma : row.port->tcp;
     if (!port) {
-      lack = fmt::format("{}: {}", row.name, rdma ? row.port->why_no_rdma : row.port->why_no_tcp);
+      lack = fmt::format("{}: {}", row.name,
+                         (rdma ? row.port->why_no_rdma : row.port->why_no_tcp).text());
       continue;
     }
     if (!port->link_rate) {

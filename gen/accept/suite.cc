@@ -250,16 +250,16 @@ class Suite {
         if (!failure.are_lost() || !bench_.orders.keep_going) {
           throw;
         }
-        for (const NamedText& trouble : failure.troubles()) {
+        for (const HostProblem& trouble : failure.troubles()) {
           set_aside(trouble);
         }
       }
     }
   }
 
-  void set_aside(const NamedText& trouble) {
-    const auto& [host, text] = trouble;
-    std::cerr << fmt::format("{} is set aside: {}\n", host, text);
+  void set_aside(const HostProblem& trouble) {
+    const auto& [host, problem] = trouble;
+    std::cerr << fmt::format("{} is set aside: {}\n", host, problem.text());
     for (std::size_t nic = 0; nic < bench_.nics.size(); ++nic) {
       if (bench_.host_of(bench_.nics[nic]) == host) {
         bench_.nics[nic].set_aside = true;
@@ -267,7 +267,7 @@ class Suite {
       }
     }
     acceptance_.findings.push_back(
-        analysis::finding_from_error(FindingCode::unreachable, {host}, text));
+        analysis::finding_for(FindingCode::unreachable, {host}, problem));
   }
 
   std::vector<Result> measure(const Step& step, std::uint64_t seed) {
@@ -290,7 +290,7 @@ class Suite {
     for (int attempt = 1;; ++attempt) {
       const std::string name = attempt == 1 ? stem : fmt::format("{}-try{}", stem, attempt);
       controller::RunFolder own = folder_.part(name);
-      interrupts_.check();
+      controller::throw_if_interrupted();
       const bool is_new = !own.holds_run();
       const controller::Ending ending =
           is_new ? controller::run({.plan = plan}, access_, own, {false, metrics_})
@@ -328,7 +328,6 @@ class Suite {
   const controller::RunFolder& folder_;
   controller::LiveMetrics* metrics_;
   analysis::Acceptance& acceptance_;
-  controller::InterruptWatch interrupts_;
   std::set<std::size_t> lost_nics_;
   LinkErrors link_errors_;
   std::optional<double> latency_limit_;

@@ -1,8 +1,10 @@
 #include "gen/agent/agent.h"
 
 #include <spdlog/cfg/env.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/ostream_sink.h>
 #include <spdlog/spdlog.h>
+
+#include <iostream>
 
 #include "core/error.h"
 #include "core/net/address.h"
@@ -21,7 +23,7 @@ class Agent {
  public:
   explicit Agent(const Options& options) : ports_(options.ports) {
     switchboard_.use_key(options.key);
-    switchboard_.catch_signals();
+    switchboard_.catch_signals(OnSignal::keep_connections);
     const std::uint16_t port = switchboard_.listen(options.listen_address, options.listen_port);
     spdlog::info("crosstalk {} agent listening on {}", CROSSTALK_VERSION,
                  with_port(options.listen_address.empty() ? "*" : options.listen_address, port));
@@ -47,7 +49,7 @@ class Agent {
           on_closed(*event);
           break;
         case Event::Kind::signal:
-          end_run("the agent was told to exit; start it again");
+          end_run({"the agent was told to exit", "start it again"});
           return;
       }
     }
@@ -62,7 +64,7 @@ class Agent {
     PeerId worker = 0;
   };
 
-  void turn_away(PeerId controller, const std::string& reason) {
+  void turn_away(PeerId controller, const Problem& reason) {
     switchboard_.send(controller, encode(Failure{reason}));
     switchboard_.hang_up(controller);
   }
@@ -71,15 +73,15 @@ class Agent {
     if (run_) {
       spdlog::warn("turned {} away: busy", event.remote_address);
       turn_away(event.peer,
-                fmt::format("the agent is busy with a run that {} began {:.0f} s ago; wait for it "
-                            "to end, or stop it",
-                            run_->controller_address, to_seconds(Clock::now() - run_->began)));
+                {fmt::format("the agent is busy with a run that {} began {:.0f} s ago",
+                             run_->controller_address, to_seconds(Clock::now() - run_->began)),
+                 "wait for it to end, or stop it"});
       return;
     }
     try {
       run_ = std::make_unique<Run>(event.peer, event.remote_address);
     } catch (const Error& error) {
-      turn_away(event.peer, error.what());
+      turn_away(event.peer, error.problem());
       return;
     }
     spdlog::info("run from {} begins", event.remote_address);
@@ -97,23 +99,23 @@ class Agent {
 
   void on_closed(const Event& event) {
     if (run_ && event.peer == run_->worker) {
-      end_run(fmt::format("the agent's worker {}; see the agent's log and the kernel's",
-                          run_->process.end()));
+      end_run(
+          {"the agent's worker " + run_->process.end(), "see the agent's log and the kernel's"});
     } else if (run_ && event.peer == run_->controller) {
-      end_run(event.closure == Closure::hung_up ? "the controller hung up"
-                                                : "the controller: " + event.detail);
+      end_run({event.closure == Closure::hung_up ? "the controller hung up"
+                                                 : "the controller: " + event.detail});
     } else if (event.closure != Closure::hung_up) {
       spdlog::warn("refused {}: {}", event.remote_address,
                    event.closure == Closure::wrong_key ? "it has another key" : event.detail);
     }
   }
 
-  void end_run(const std::string& reason) {
+  void end_run(const Problem& reason) {
     if (run_) {
       turn_away(run_->controller, reason);
       switchboard_.hang_up(run_->worker);
       run_.reset();
-      spdlog::info("run ends: {}", reason);
+      spdlog::info("run ends: {}", reason.text());
     }
   }
 
@@ -125,15 +127,17 @@ class Agent {
 }  // namespace
 
 void start_logging() {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("crosstalk"));
+  // Unlike C's stderr, std::cerr never blocks: see gen/cli/standard_streams.h.
+  spdlog::set_default_logger(std::make_shared<spdlog::logger>(
+      "crosstalk", std::make_shared<spdlog::sinks::ostream_sink_mt>(std::cerr)));
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
   spdlog::cfg::load_env_levels();
 }
 
 void serve(const Options& options) {
   // The host may be mended while the agent waits, so a run is refused and the agent is not.
-  for (const std::string& trouble : troubles_of(options.ports.dpdk_ports)) {
-    spdlog::warn("{}", trouble);
+  for (const Problem& trouble : troubles_of(options.ports.dpdk_ports)) {
+    spdlog::warn("{}", trouble.text());
   }
   Agent(options).serve();
 }

@@ -4,7 +4,7 @@
 
 namespace crosstalk::agent {
 
-// Serves one controller at a time, each with a new worker, until SIGINT or SIGTERM.
+// Serves one controller at a time, each with a new worker, until SIGINT, SIGTERM or SIGHUP.
 void serve(const Options& options);
 
 // Sends the log to standard error.

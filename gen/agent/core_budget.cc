@@ -49,7 +49,7 @@ CoreBudget budget_cores(const Plan& plan, std::span<const Seat> seats,
            !seat.port.emulated;
   });
   if (drives_nic || !listed.empty()) {
-    fail("{}; {}", shortage, remedy);
+    throw Error(Problem{shortage, remedy});
   }
   budget.warnings.push_back(fmt::format("{}, so it sleeps between polls; {}", shortage, remedy));
   return budget;

@@ -45,6 +45,7 @@ void Lane::run(const std::stop_token& stop) noexcept {
   try {
     ::pthread_setname_np(::pthread_self(), "crosstalk-lane");
     const host::OnCpu pinned(cpu_);
+    pinned.require();
     for (Member& member : members_) {
       current_ = &member;
       member.work->connect();
@@ -69,10 +70,19 @@ void Lane::run(const std::stop_token& stop) noexcept {
         kept_waiting_ = waits.read() - waited_before_;
       }
     }
+  } catch (const Error& error) {
+    record_failure(error.problem());
   } catch (const std::exception& error) {
-    failure_ = current_->role.name + ": " + error.what();
-    failed_ = true;
+    record_failure({error.what()});
   }
+}
+
+void Lane::record_failure(Problem problem) {
+  if (current_ != nullptr) {
+    problem.cause = current_->role.name + ": " + problem.cause;
+  }
+  failure_ = std::move(problem);
+  failed_ = true;
 }
 
 void Lane::obey(Time now) {

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/error.h"
 #include "core/workload.h"
 #include "gen/control/messages.h"
 
@@ -43,7 +44,10 @@ class Lane : Pinned {
   // Adds what each workload has received to its total.
   void count_received(std::span<Bytes> by_workload) const;
 
-  // These end the thread.
+  // Tells the thread to end, with no drain, and does not wait for it.
+  void request_end() { thread_.request_stop(); }
+  // These end the thread, and wait for it.
+  void join();
   std::string unconnected();
   std::vector<RankResult> results();
 
@@ -58,10 +62,10 @@ class Lane : Pinned {
   };
 
   void run(const std::stop_token& stop) noexcept;
+  void record_failure(Problem problem);
   void obey(Time now);
   bool poll(Time now);
   void sleep(Time now);
-  void join();
 
   std::optional<std::uint32_t> cpu_;
   bool remote_;
@@ -69,7 +73,7 @@ class Lane : Pinned {
 
   Window window_{kNever, kNever, kNever};  // Written before the order to start.
   std::atomic<Order> order_ = Order::wait;
-  std::string failure_;  // Written before `failed_`.
+  Problem failure_;  // Written before `failed_`.
   std::atomic<bool> failed_ = false;
 
   // The thread's own.

@@ -110,14 +110,14 @@ host::DpdkPlacement place_dpdk_port(const host::Survey& survey,
       option.attachment == Attachment::pci ? pci_device(option.name) : std::nullopt);
 }
 
-std::vector<std::string> troubles_of(std::span<const control::DpdkPortOption> ports) {
+std::vector<Problem> troubles_of(std::span<const control::DpdkPortOption> ports) {
   const host::Survey survey = host::survey_host();
-  std::vector<std::string> troubles;
+  std::vector<Problem> troubles;
   for (const control::DpdkPortOption& option : ports) {
     try {
       host::check_hugepages(survey, std::array{place_dpdk_port(survey, option)});
     } catch (const Error& error) {
-      troubles.emplace_back(error.what());
+      troubles.push_back(error.problem());
     }
   }
   return troubles;

@@ -36,6 +36,6 @@ host::DpdkPlacement place_dpdk_port(const host::Survey& survey,
                                     const control::DpdkPortOption& option);
 
 // The errors that would refuse a run on these ports now.
-std::vector<std::string> troubles_of(std::span<const control::DpdkPortOption> ports);
+std::vector<Problem> troubles_of(std::span<const control::DpdkPortOption> ports);
 
 }  // namespace crosstalk::agent

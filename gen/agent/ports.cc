@@ -21,9 +21,9 @@ namespace {
 const control::DpdkPortOption& choose_dpdk_port(const control::Configure& given,
                                                 const std::string& pick) {
   if (given.dpdk_ports.empty()) {
-    fail(
-        "the agent has no DPDK port; restart it with --dpdk-port and --dpdk-address, or set engine "
-        "= \"kernel\"");
+    throw Error(
+        Problem{"the agent has no DPDK port",
+                "restart it with --dpdk-port and --dpdk-address, or set engine = \"kernel\""});
   }
   std::vector<std::string> names;
   for (const control::DpdkPortOption& option : given.dpdk_ports) {
@@ -32,12 +32,14 @@ const control::DpdkPortOption& choose_dpdk_port(const control::Configure& given,
     }
     names.push_back(option.name);
   }
-  fail("{} is not one of the agent's DPDK ports; {}", quote(pick), suggest(pick, names));
+  throw Error(Problem{fmt::format("{} is not one of the agent's DPDK ports", quote(pick)),
+                      suggest(pick, names)});
 }
 
 void check_kernel_ecn(const ShuffleSpec& spec, const host::Survey& survey) {
   if (spec.ecn && spec.congestion != Congestion::dctcp && !survey.asks_for_ecn) {
-    fail("ecn = true, but this kernel does not ask for ECN; run `sysctl net.ipv4.tcp_ecn=1`");
+    throw Error(Problem{"ecn = true, but this kernel does not ask for ECN",
+                        "run `sysctl net.ipv4.tcp_ecn=1`"});
   }
 }
 
@@ -74,7 +76,8 @@ const Seat& Ports::seat_of(std::uint32_t workload, std::uint32_t rank) const {
   const auto found = std::ranges::find_if(
       seats_, [&](const Seat& seat) { return seat.workload == workload && seat.rank == rank; });
   if (found == seats_.end()) {
-    fail("an order named another host's rank; run the same crosstalk version on every host");
+    throw Error(Problem{"an order named another host's rank",
+                        "run the same crosstalk version on every host"});
   }
   return *found;
 }
@@ -242,6 +245,7 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const Seat& seat,
     const host::OnCpu pinned(cores.empty()
                                  ? std::nullopt
                                  : std::optional(cores[seat.first_lane + assignment.thread].cpu));
+    pinned.require();
     if (workload.collective() != nullptr) {
       collectives::Schedule schedule = collectives::schedule_of(assignment);
       auto transport = make_transport(seat, assignment, schedule);

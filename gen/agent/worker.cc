@@ -10,6 +10,7 @@
 #include "core/net/route_tracer.h"
 #include "core/net/sounder.h"
 #include "gen/agent/core_budget.h"
+#include "gen/agent/kill_timer.h"
 #include "gen/agent/lane.h"
 #include "gen/agent/options.h"
 #include "gen/agent/port_watch.h"
@@ -28,6 +29,8 @@ constexpr Nanos kLookEvery = 20ms;
 constexpr Nanos kProgressEvery = 500ms;
 // Beyond the controller's own deadline, after which the worker stops the load by itself.
 constexpr Nanos kOvertime = 5s;
+// If the worker has not done so this much later, it is blocked, and the kernel kills it.
+constexpr Nanos kKillDelay = 5s;
 constexpr Nanos kLongestWaitForStart = 30s;
 
 class Worker {
@@ -37,6 +40,7 @@ class Worker {
       const auto event =
           switchboard_.next(Clock::now() + (lanes_.empty() && !awaited_ ? 1s : kLookEvery));
       if (event && event->kind == Event::Kind::closed) {
+        drop_load();
         return;
       }
       try {
@@ -44,10 +48,10 @@ class Worker {
           obey_if_able(decode(event->frame));
         }
         watch();
-      } catch (const Brake& brake) {
-        give_up({brake.what(), true});
+      } catch (const Error& error) {
+        give_up({error.problem(), error.code()});
       } catch (const std::exception& error) {
-        give_up({error.what()});
+        give_up({{error.what()}});
       }
     }
   }
@@ -56,15 +60,29 @@ class Worker {
   void send(const Message& message) { switchboard_.send(agent_, encode(message)); }
 
   void give_up(const Failure& failure) {
-    spdlog::error("{}", failure.text);
+    // Sending only queues the message. It goes first, so that it arrives before the errors that
+    // the closed connections cause on other hosts.
     send(failure);
     drop_load();
+    spdlog::error("{}", failure.problem.text());
   }
 
   void drop_load() {
     failed_ = true;
     awaited_.reset();
+    end_lane_threads();
     lanes_.clear();
+  }
+
+  // All are told before any is awaited, so that a slow one keeps no other running.
+  void end_lane_threads() {
+    for (auto& [number, lane] : lanes_) {
+      lane.request_end();
+    }
+    for (auto& [number, lane] : lanes_) {
+      lane.join();
+    }
+    kill_timer_.cancel();
   }
 
   void obey_if_able(const Message& message) {
@@ -255,13 +273,14 @@ class Worker {
     }
     const Window window{start, start + plan_.timing.warmup,
                         start + plan_.timing.warmup + plan_.timing.phase};
+    await(Stage::settled, window.end + plan_.timing.deadline + kOvertime);
+    kill_timer_.kill_at(deadline_ + kKillDelay);
     port_watch_->start(window.begin);
     for (auto& [number, lane] : lanes_) {
       lane.start(window);
     }
     reported_.assign(plan_.workloads.size(), 0);
     reported_at_ = start;
-    await(Stage::settled, window.end + plan_.timing.deadline + kOvertime);
   }
 
   void obey(const Stop& /*order*/) {
@@ -270,11 +289,13 @@ class Worker {
       lane.stop();
     }
     await(Stage::drained, Clock::now() + plan_.timing.deadline);
+    kill_timer_.kill_at(deadline_ + kOvertime + kKillDelay);
   }
 
   void obey(const Collect& /*order*/) {
     follow<Collect, Stop>();
-    Results reply{.counters = port_watch_->finish()};
+    end_lane_threads();
+    Results reply;
     // A rank's lanes are in the order of its threads.
     std::map<std::pair<std::uint32_t, std::uint32_t>, RankResult> by_rank;
     for (auto& [number, lane] : lanes_) {
@@ -288,7 +309,9 @@ class Worker {
     for (auto& [key, result] : by_rank) {
       reply.ranks.push_back(std::move(result));
     }
+    // A phase that did not drain still has load queued, and the counters may take a while.
     lanes_.clear();
+    reply.counters = port_watch_->finish();
     send(reply);
   }
 
@@ -365,6 +388,7 @@ class Worker {
   std::size_t last_order_ = Message(Failure{}).index();  // None yet.
   bool failed_ = false;
 
+  KillTimer kill_timer_;
   Configure given_;
   Plan plan_;
   std::unique_ptr<Ports> ports_;
@@ -384,8 +408,9 @@ class Worker {
 void run_worker() {
   ::prctl(PR_SET_NAME, "crosstalk-work");
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // A terminal's interrupt reaches both processes; the agent ends this one in good order.
+  // A terminal's signals reach both processes; the agent ends this one in good order.
   (void)std::signal(SIGINT, SIG_IGN);
+  (void)std::signal(SIGHUP, SIG_IGN);
   Worker().run();
 }
 

@@ -32,7 +32,8 @@ bool reap(pid_t id, int& status, Nanos patience) {
 WorkerProcess::WorkerProcess() {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    fail("cannot make a socket for a worker: {}; raise the agent's `ulimit -n`", errno_text());
+    throw Error(Problem{fmt::format("cannot make a socket for a worker: {}", errno_text()),
+                        "raise the agent's `ulimit -n`"});
   }
   socket_ = FileDescriptor{ends[0]};
   const FileDescriptor workers_end{ends[1]};
@@ -48,8 +49,8 @@ WorkerProcess::WorkerProcess() {
       ::posix_spawn(&id_, "/proc/self/exe", &actions, nullptr, arguments.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
   if (cause != 0) {
-    fail("cannot start a worker: {}; check the host's memory and process limits",
-         errno_text(cause));
+    throw Error(Problem{fmt::format("cannot start a worker: {}", errno_text(cause)),
+                        "check the host's memory and process limits"});
   }
 }
 

@@ -69,11 +69,11 @@ accept::Orders orders_of(const AcceptFlags& flags) {
   const auto profile = flags.given.find("--profile");
   const std::string path = profile != flags.given.end() ? profile->second : "";
   orders.profile = accept::read_profile(
-      path, profile != flags.given.end() ? read_text_file(path, "profile") : "", flags.quick,
-      listed_switches());
+      path, profile != flags.given.end() ? control::read_input_file(path, "profile") : "",
+      flags.quick, listed_switches());
   if (const auto cabling = flags.given.find("--cabling"); cabling != flags.given.end()) {
-    orders.cables =
-        accept::read_cable_list(cabling->second, read_text_file(cabling->second, "cabling list"));
+    orders.cables = accept::read_cable_list(
+        cabling->second, control::read_input_file(cabling->second, "cabling list"));
   }
   return orders;
 }

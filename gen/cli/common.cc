@@ -29,7 +29,11 @@ control::Key load_key(const std::optional<std::string>& flag) {
         "no key; make one with `crosstalk keygen FILE`, copy it to every host, and give --key-file "
         "or CROSSTALK_KEY_FILE. A controller may instead start its own agents, with --launch ssh");
   }
-  return control::read_key_file(*path);
+  const control::KeyFile file = control::read_key_file(*path);
+  if (file.warning) {
+    std::cerr << fmt::format("warning: {}\n", *file.warning);
+  }
+  return file.key;
 }
 
 Reach::Reach(const ReachFlags& flags, std::span<const Host> hosts) {
@@ -73,8 +77,8 @@ std::string listed_switches() { return from_environment("CROSSTALK_SWITCHES").va
 
 scenario::Input input_of(const std::string& path, std::vector<std::string> overrides,
                          const ReachFlags& reach) {
-  return {path, read_text_file(path, "scenario"), std::move(overrides), host_source(reach),
-          listed_switches()};
+  return {path, control::read_input_file(path, "scenario"), std::move(overrides),
+          host_source(reach), listed_switches()};
 }
 
 std::vector<NamedText> read_attachments(const RecordFlags& flags) {
@@ -85,7 +89,7 @@ std::vector<NamedText> read_attachments(const RecordFlags& flags) {
       fail("--attach: two files are named {}, and `compare` pairs them by name; rename one",
            quote(name));
     }
-    files.push_back({name, read_text_file(path, "attachment")});
+    files.push_back({name, control::read_input_file(path, "attachment")});
   }
   return files;
 }
@@ -161,7 +165,7 @@ ExitStatus write_out(const std::optional<std::string>& path, std::string_view te
 
 void complain(std::string_view text) {
   for (const std::string_view line : split(text, '\n')) {
-    std::cerr << (line.starts_with(' ') ? "" : "error: ") << line << '\n';
+    std::cerr << fmt::format("{}{}\n", line.starts_with(' ') ? "" : "error: ", line);
   }
 }
 

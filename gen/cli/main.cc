@@ -7,6 +7,7 @@
 #include "gen/agent/agent.h"
 #include "gen/agent/worker.h"
 #include "gen/cli/commands.h"
+#include "gen/cli/standard_streams.h"
 #include "gen/controller/agents.h"
 #include "gen/host/inventory.h"
 #include "gen/scenario/pipeline.h"
@@ -330,7 +331,8 @@ ExitStatus dispatch(int count, char** arguments) {
   app.set_version_flag("--version", "crosstalk " CROSSTALK_VERSION);
   app.footer(
       "Exit status: 0 success, 1 a check failed, a problem was found or a change is worse,\n2 "
-      "refused before any load, 3 the run broke, 4 inconclusive, 130 interrupted.");
+      "refused before any load, 3 the run broke or output was lost, 4 inconclusive, 130 "
+      "interrupted.");
   app.require_subcommand(0, 1);
   add_agent(app, status);
   add_doctor(app, status);
@@ -366,18 +368,37 @@ ExitStatus dispatch(int count, char** arguments) {
   return status;
 }
 
+ExitStatus run_and_deliver_output(int count, char** arguments) {
+  StandardStreams streams;
+  ExitStatus status = ExitStatus::refused;
+  try {
+    status = dispatch(count, arguments);
+  } catch (const std::exception& error) {
+    complain(error.what());
+  }
+  const std::optional<std::string> failure = streams.finish_output();
+  if (!failure) {
+    return status;
+  }
+  complain(fmt::format(
+      "cannot write to standard output: {}; check the disk or the program that it goes to",
+      *failure));
+  return status == ExitStatus::refused || status == ExitStatus::interrupted ? status
+                                                                            : ExitStatus::broken;
+}
+
 }  // namespace
 }  // namespace crosstalk::cli
 
 int main(int count, char** arguments) {
-  using crosstalk::cli::ExitStatus;
-  // A reader that goes away must not end a run.
+  // A write to a closed pipe, or beyond `ulimit -f`, must fail with an error and not end a run.
   (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
   crosstalk::host::raise_limits();
   try {
-    return static_cast<int>(crosstalk::cli::dispatch(count, arguments));
+    return static_cast<int>(crosstalk::cli::run_and_deliver_output(count, arguments));
   } catch (const std::exception& error) {
     crosstalk::cli::complain(error.what());
-    return static_cast<int>(ExitStatus::refused);
+    return static_cast<int>(crosstalk::cli::ExitStatus::refused);
   }
 }

@@ -3,14 +3,19 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <cstdlib>
+#include <filesystem>
 
 #include "core/error.h"
 #include "core/random.h"
 #include "core/text.h"
 
 namespace crosstalk::control {
+namespace {
 
-Key parse_key(std::string_view text, const std::string& place) {
+namespace fs = std::filesystem;
+
+std::optional<Key> key_in(std::string_view text) {
   std::string digits;
   for (const std::string_view line : split(text, '\n')) {
     digits += trim(line.substr(0, line.find('#')));
@@ -18,10 +23,7 @@ Key parse_key(std::string_view text, const std::string& place) {
   Key key{};
   if (digits.size() != 2 * key.size() ||
       digits.find_first_not_of("0123456789abcdefABCDEF") != std::string_view::npos) {
-    fail(
-        "{}: a key file holds 64 hex digits and nothing else; make one with `crosstalk keygen "
-        "FILE`",
-        printable(place));
+    return std::nullopt;
   }
   for (std::size_t index = 0; index < key.size(); ++index) {
     const std::string_view pair = std::string_view(digits).substr(2 * index, 2);
@@ -32,8 +34,55 @@ Key parse_key(std::string_view text, const std::string& place) {
   return key;
 }
 
-Key read_key_file(const std::string& path) {
-  return parse_key(read_text_file(path, "key file"), path);
+// systemd shares a service's copy with that service alone, by an ACL that shows as group access.
+bool is_systemd_credential(const std::string& path) {
+  const char* folder = std::getenv("CREDENTIALS_DIRECTORY");
+  std::error_code error;
+  return folder != nullptr && fs::equivalent(fs::absolute(path).parent_path(), folder, error);
+}
+
+}  // namespace
+
+Key parse_key(std::string_view text, const std::string& place) {
+  const std::optional<Key> key = key_in(text);
+  if (!key) {
+    fail(
+        "{}: a key file holds 64 hex digits and nothing else; make one with `crosstalk keygen "
+        "FILE`",
+        printable(place));
+  }
+  return *key;
+}
+
+KeyFile read_key_file(const std::string& path) {
+  KeyFile file{parse_key(read_text_file(path, "key file"), path)};
+  const fs::file_status status = fs::status(path);
+  // The mode of a pipe or a terminal says nothing about where the key is kept.
+  const auto allows = [&](fs::perms access) {
+    return fs::is_regular_file(status) && (status.permissions() & access) != fs::perms::none;
+  };
+  if (allows(fs::perms::group_write | fs::perms::others_write)) {
+    fail(
+        "{0}: other users can write this key file, and so take control of the agents; run `chmod "
+        "600 {0}`, or make a new key if it may have been changed",
+        printable(path));
+  }
+  if (allows(fs::perms::group_read | fs::perms::others_read) && !is_systemd_credential(path)) {
+    file.warning = fmt::format(
+        "{0}: other users can read this key file, and whoever has the key can load the network; "
+        "run `chmod 600 {0}`",
+        printable(path));
+  }
+  return file;
+}
+
+std::string read_input_file(const std::string& path, std::string_view what) {
+  std::string text = read_text_file(path, what);
+  if (key_in(text)) {
+    fail("{}: this file holds a key, so it cannot be the {}; give a key only to --key-file",
+         printable(path), what);
+  }
+  return text;
 }
 
 std::string new_key_text() {

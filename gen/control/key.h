@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstddef>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace crosstalk::control {
 
@@ -12,7 +14,17 @@ using Key = std::array<std::byte, 32>;
 // A key is 64 hex digits, which may stand among blank lines and # comments. Errors name `place`,
 // and never show the text.
 Key parse_key(std::string_view text, const std::string& place);
-Key read_key_file(const std::string& path);
 std::string new_key_text();
+
+struct KeyFile {
+  Key key{};
+  std::optional<std::string> warning;  // Set if other users can read the file.
+};
+// Throws if other users can write the file.
+KeyFile read_key_file(const std::string& path);
+
+// read_text_file for any other file that the user names. It refuses a key given by mistake, which
+// would otherwise be quoted in an error, looked up as a host name, or stored with the results.
+std::string read_input_file(const std::string& path, std::string_view what);
 
 }  // namespace crosstalk::control

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/endpoint.h"
+#include "core/error.h"
 #include "core/examination.h"
 #include "core/flows.h"
 #include "core/inventory.h"
@@ -27,6 +28,7 @@
 //
 // An agent may send Progress or Failure at any time. Fields travel by position, so any change to
 // these structs, or to those within them, needs a new kProtocolVersion.
+// tests/gen/wire_format_test.cc fails if it is forgotten.
 
 namespace crosstalk::control {
 
@@ -206,8 +208,8 @@ struct Halted {
 };
 
 struct Failure {
-  std::string text;
-  bool brake = false;
+  Problem problem;
+  Error::Code code = Error::Code::other;
 };
 
 using Message =

@@ -4,7 +4,8 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
-#include <boost/asio/signal_set.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <fcntl.h>
 
 #include <atomic>
 #include <deque>
@@ -15,6 +16,7 @@
 #include "core/error.h"
 #include "core/net/address.h"
 #include "core/text.h"
+#include "gen/control/interrupt.h"
 #include "gen/control/session.h"
 #include "gen/control/tls.h"
 
@@ -117,12 +119,15 @@ class Switchboard::Exchange {
     return peer;
   }
 
-  void catch_signals() {
-    signals_.add(SIGINT);
-    signals_.add(SIGTERM);
-    signals_.async_wait([this](ErrorCode error, int) {
+  void catch_signals(OnSignal action) {
+    const int own_copy = ::fcntl(catch_interrupts(), F_DUPFD_CLOEXEC, 0);
+    if (own_copy < 0) {
+      fail("cannot watch for signals: {}; raise `ulimit -n`", errno_text());
+    }
+    interrupt_.assign(own_copy);
+    interrupt_.async_wait(asio::posix::descriptor_base::wait_read, [this, action](ErrorCode error) {
       if (!error) {
-        events_.push({.kind = Event::Kind::signal});
+        on_signal(action);
       }
     });
   }
@@ -191,6 +196,16 @@ class Switchboard::Exchange {
     }
     strangers_.push_back(caller);
     caller->start_clock();
+  }
+
+  // The event comes first, so that the reader does not take the closures for lost peers.
+  void on_signal(OnSignal action) {
+    events_.push({.kind = Event::Kind::signal});
+    if (action == OnSignal::close_connections) {
+      for (const auto& [peer, session] : std::map(sessions_)) {
+        session->close(Closure::hung_up, "closed");
+      }
+    }
   }
 
   void wind_down() {
@@ -292,7 +307,7 @@ class Switchboard::Exchange {
   asio::io_context io_;
   asio::executor_work_guard<asio::io_context::executor_type> keep_running_{io_.get_executor()};
   tcp::acceptor acceptor_{io_};
-  asio::signal_set signals_{io_};
+  asio::posix::stream_descriptor interrupt_{io_};
   asio::steady_timer last_wait_{io_};
   std::map<PeerId, std::shared_ptr<Session>> sessions_;
   std::deque<Dial> undialled_;
@@ -316,7 +331,7 @@ PeerId Switchboard::dial(const std::string& host, std::uint16_t port) {
   return exchange_->dial(host, port);
 }
 PeerId Switchboard::adopt(FileDescriptor socket) { return exchange_->adopt(std::move(socket)); }
-void Switchboard::catch_signals() { exchange_->catch_signals(); }
+void Switchboard::catch_signals(OnSignal action) { exchange_->catch_signals(action); }
 
 void Switchboard::send(PeerId peer, Frame frame) { send({&peer, 1}, std::move(frame)); }
 

@@ -38,6 +38,12 @@ struct Event {
   Time at = Clock::now();
 };
 
+// What a switchboard does at SIGINT, SIGTERM or SIGHUP, besides queueing a `signal` event.
+enum class OnSignal : std::uint8_t {
+  keep_connections,
+  close_connections,  // At once and on its own thread, whatever the reader of events is doing.
+};
+
 // Further dials wait their turn, which a silent peer holds for this long.
 inline constexpr std::size_t kMostDials = 256;
 inline constexpr Nanos kLongestDial = 7s;
@@ -58,8 +64,8 @@ class Switchboard {
   PeerId dial(const std::string& host, std::uint16_t port);
   // A Unix socket to another process of this host.
   PeerId adopt(FileDescriptor socket);
-  // SIGINT and SIGTERM become events.
-  void catch_signals();
+  // The process's first interrupt becomes an event, even if it came before this call.
+  void catch_signals(OnSignal action);
 
   // Frames may be sent at once: they wait for the connection. A closed peer's are dropped.
   void send(PeerId peer, Frame frame);

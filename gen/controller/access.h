@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "core/error.h"
 #include "gen/control/key.h"
 
 namespace crosstalk::controller {
@@ -13,7 +14,7 @@ struct Access {
   // These two are of agents that it launched, by host: where ssh or Slurm has each, and why one
   // did not start.
   std::map<std::string, std::string> addresses;
-  std::map<std::string, std::string> failures;
+  std::map<std::string, Problem> failures;
 };
 
 }  // namespace crosstalk::controller

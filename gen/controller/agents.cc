@@ -1,11 +1,15 @@
 #include "gen/controller/agents.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
+#include <filesystem>
 
 #include "core/error.h"
 #include "core/net/address.h"
 #include "core/text.h"
 #include "gen/control/codec.h"
+#include "gen/control/interrupt.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -17,34 +21,36 @@ using control::Event;
 constexpr Nanos kAftermath = 2s;
 constexpr std::size_t kMostHostsNamed = 64;
 
-std::string explain(const Event& closed, const Host& host) {
+Problem explain(const Event& closed, const Host& host) {
   const std::string address = with_port(host.address, host.port);
   switch (closed.closure) {
     case Closure::unreachable:
-      return fmt::format(
-          "cannot reach an agent at {}: {}; start `crosstalk agent` there, and check the address "
-          "and any firewall",
-          address, closed.detail);
+      return {fmt::format("cannot reach an agent at {}: {}", address, closed.detail),
+              "start `crosstalk agent` there, and check the address and any firewall"};
     case Closure::wrong_key:
-      return "the agent has another key; give it and this command the same key file";
+      return {"the agent has another key", "give it and this command the same key file"};
     case Closure::not_an_agent:
-      return fmt::format(
-          "{} does not answer as a crosstalk agent ({}); check the port, and restart the agent",
-          address, closed.detail);
+      return {fmt::format("{} does not answer as a crosstalk agent ({})", address, closed.detail),
+              "check the port, and restart the agent"};
     case Closure::other_version:
       return other_version(closed.detail);
     case Closure::silent:
     case Closure::hung_up:
       break;
   }
-  return fmt::format("the agent was lost ({}); check that it still runs, and the control network",
-                     closed.detail);
+  return {fmt::format("the agent was lost ({})", closed.detail),
+          "check that it still runs, and the control network"};
 }
 
-std::string list_troubles(std::span<const NamedText> troubles) {
+Problem printable_problem(const control::Failure& failure) {
+  return {printable(failure.problem.cause), printable(failure.problem.remedy)};
+}
+
+std::string list_troubles(std::span<const HostProblem> troubles) {
   std::vector<std::string> texts;
   std::map<std::string, std::vector<std::string>> hosts_by_text;
-  for (const auto& [host, text] : troubles) {
+  for (const auto& [host, problem] : troubles) {
+    const std::string text = problem.text();
     if (!hosts_by_text.contains(text)) {
       texts.push_back(text);
     }
@@ -56,18 +62,39 @@ std::string list_troubles(std::span<const NamedText> troubles) {
   return join(texts, "\n");
 }
 
-}  // namespace
-
-std::string other_version(std::string_view detail) {
-  return fmt::format("the agent is of another version: {}; install the same one on every host",
-                     detail);
+// Without this check, a name lookup or a connection would fail, and its host would be blamed.
+void require_descriptors(std::size_t agents) {
+  constexpr std::size_t kForOtherFiles = 12;
+  std::error_code unknown;
+  const std::filesystem::directory_iterator open_now("/proc/self/fd", unknown);
+  const std::size_t needed = std::distance(open_now, {}) + agents + kForOtherFiles;
+  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed) {
+    fail(
+        "this command may open only {} files, too few to reach {}; raise `ulimit -n` on this "
+        "machine to {} or more",
+        limit.rlim_cur, count_of(agents, "agent"), needed);
+  }
 }
 
-AgentsFailed::AgentsFailed(std::vector<NamedText> troubles, bool are_lost)
-    : Error(list_troubles(troubles)), troubles_(std::move(troubles)), are_lost_(are_lost) {}
+}  // namespace
+
+void throw_if_interrupted() {
+  if (control::was_interrupted()) {
+    throw Interrupted();
+  }
+}
+
+Problem other_version(std::string_view detail) {
+  return {fmt::format("the agent is of another version: {}", detail),
+          "install the same one on every host"};
+}
+
+AgentsFailed::AgentsFailed(std::vector<HostProblem> troubles, bool are_lost)
+    : Error(Problem{list_troubles(troubles)}, are_lost ? Code::agent_lost : Code::other),
+      troubles_(std::move(troubles)) {}
 
 Agents::Agents(std::vector<Host> hosts, const Access& access) : hosts_(std::move(hosts)) {
-  std::vector<NamedText> unlaunched;
+  std::vector<HostProblem> unlaunched;
   for (Host& host : hosts_) {
     if (const auto failure = access.failures.find(host.name); failure != access.failures.end()) {
       unlaunched.push_back({host.name, failure->second});
@@ -79,8 +106,10 @@ Agents::Agents(std::vector<Host> hosts, const Access& access) : hosts_(std::move
   if (!unlaunched.empty()) {
     throw AgentsFailed(unlaunched, true);
   }
+  throw_if_interrupted();
+  require_descriptors(hosts_.size());
   switchboard_.use_key(access.key);
-  switchboard_.catch_signals();
+  switchboard_.catch_signals(control::OnSignal::close_connections);
   for (const Host& host : hosts_) {
     const control::PeerId peer = switchboard_.dial(host.address, host.port);
     hosts_by_peer_[peer] = peers_.size();
@@ -122,10 +151,10 @@ Agents::Replies Agents::collect(const control::Message& kind, Time deadline,
       replied += replies[host] ? 0 : 1;
       replies[host] = Reply{std::move(message), event->at};
     } else if (const auto* failure = std::get_if<control::Failure>(&message)) {
-      if (failure->brake) {
-        fail_with({{host, {printable(failure->text)}}});
+      if (failure->code == Error::Code::brake) {
+        fail_with({{host, {printable_problem(*failure)}}});
       }
-      troubles.try_emplace(host, printable(failure->text));
+      troubles.try_emplace(host, printable_problem(*failure));
     } else if (const auto* progress = std::get_if<control::Progress>(&message);
                progress != nullptr && on_progress) {
       on_progress(host, *progress);
@@ -144,14 +173,14 @@ Agents::Replies Agents::collect(const control::Message& kind, Time deadline,
 std::vector<Agents::Reply> Agents::require(const control::Message& kind, Nanos limit,
                                            std::string_view task) {
   std::vector<Reply> replies;
-  std::vector<NamedText> late;
+  std::vector<HostProblem> late;
   for (std::optional<Reply>& reply : collect(kind, Clock::now() + limit)) {
     if (reply) {
       replies.push_back(std::move(*reply));
     } else {
       late.push_back({hosts_[replies.size() + late.size()].name,
-                      fmt::format("the agent did not {} within {}; see its log, and restart it",
-                                  task, format_duration(limit))});
+                      {fmt::format("the agent did not {} within {}", task, format_duration(limit)),
+                       "see its log, and restart it"}});
     }
   }
   if (!late.empty()) {
@@ -165,14 +194,20 @@ void Agents::fail_with(const std::map<std::size_t, Trouble>& troubles) const {
   const bool only_lost = welcomed_ && std::ranges::any_of(troubles, [](const auto& entry) {
                            return entry.second.lost;
                          });
-  std::vector<NamedText> blamed;
+  std::vector<HostProblem> blamed;
   for (const auto& [host, trouble] : troubles) {
     if (trouble.lost || !only_lost) {
-      blamed.push_back({hosts_[host].name, trouble.text});
+      blamed.push_back({hosts_[host].name, trouble.problem});
     }
   }
   const auto is_lost = [](const auto& entry) { return entry.second.lost; };
   throw AgentsFailed(std::move(blamed), only_lost || std::ranges::all_of(troubles, is_lost));
+}
+
+void Agents::hang_up() {
+  for (const control::PeerId peer : peers_) {
+    switchboard_.hang_up(peer);
+  }
 }
 
 std::vector<control::Halted> Agents::halt() {

@@ -19,41 +19,27 @@ class Interrupted : public std::exception {
   const char* what() const noexcept override { return "interrupted"; }
 };
 
+// For long work between runs. Signals are caught from the first connection to an agent onwards.
+void throw_if_interrupted();
+
 // Its text has a line for each trouble, with the hosts that have it.
 class AgentsFailed : public Error {
  public:
-  AgentsFailed(std::vector<NamedText> troubles, bool are_lost);
+  AgentsFailed(std::vector<HostProblem> troubles, bool are_lost);
 
-  const std::vector<NamedText>& troubles() const { return troubles_; }  // By host's name.
-  // Those agents are out of reach, and have not merely reported an error.
-  bool are_lost() const { return are_lost_; }
-
- private:
-  std::vector<NamedText> troubles_;
-  bool are_lost_;
-};
-
-std::string other_version(std::string_view detail);
-
-// Between runs no agent is awaited. While this lives, an interrupt there is kept for `check`.
-class InterruptWatch {
- public:
-  InterruptWatch() { switchboard_.catch_signals(); }
-
-  void check() {
-    if (switchboard_.next(Clock::now())) {
-      throw Interrupted();
-    }
-  }
+  const std::vector<HostProblem>& troubles() const { return troubles_; }
+  bool are_lost() const { return code() == Code::agent_lost; }
 
  private:
-  control::Switchboard switchboard_;
+  std::vector<HostProblem> troubles_;
 };
+
+Problem other_version(std::string_view detail);
 
 // The connections to a run's agents. Closing them stops all load.
 //
-// Every wait throws Interrupted after SIGINT or SIGTERM, and AgentsFailed if an agent fails or is
-// lost.
+// SIGINT, SIGTERM and SIGHUP close them at once, on another thread, and the next wait throws
+// Interrupted. A wait throws AgentsFailed if an agent fails or is lost.
 class Agents {
  public:
   struct Reply {
@@ -87,10 +73,12 @@ class Agents {
 
   // Halts those that are left, whatever has gone wrong, and gives what they answer in time.
   std::vector<control::Halted> halt();
+  // Closes every connection, without waiting.
+  void hang_up();
 
  private:
   struct Trouble {
-    std::string text;
+    Problem problem;
     bool lost = false;
   };
 

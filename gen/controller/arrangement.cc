@@ -105,6 +105,7 @@ void adopt_leaves(Plan& plan, const Sounding& sounding) {
   if (topology.leaves.empty()) {
     topology.leaves = sounding.leaves;
     for (std::size_t leaf = 0; const std::vector<std::string>& nics : nics_by_leaf(plan)) {
+      topology.leaves[leaf].unnamed = true;
       topology.leaves[leaf++].name = std::string(kUnnamedLeaf) + nics.front();
     }
     if (sounding.leaves.empty() && plan.hosts.size() > 1) {

@@ -72,6 +72,7 @@ class Searcher {
 
   // Whether the search should go on.
   bool try_load(const BudgetSearch::Attempt& attempt) {
+    throw_if_interrupted();
     const BitRate rate{attempt.share * budget_.ceiling.per_second};
     const auto load = scenario::overrides_for(workload_, orders_.plan.timing, rate);
     const scenario::Input input = input_for(attempt, load);

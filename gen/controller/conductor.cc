@@ -59,7 +59,7 @@ Conductor::Conductor(const std::vector<Host>& hosts, const Access& access)
       }) {
   agents_.send_to_all(Hello{});
   const Nanos limit = kLongestDial * static_cast<int>(1 + divide_up(hosts.size(), kMostDials));
-  std::vector<NamedText> unlike;
+  std::vector<HostProblem> unlike;
   for (Welcome& welcome : agents_.require<Welcome>(limit, "answer")) {
     if (welcome.inventory.version != CROSSTALK_VERSION) {
       unlike.push_back(
@@ -73,6 +73,8 @@ Conductor::Conductor(const std::vector<Host>& hosts, const Access& access)
     throw AgentsFailed(unlike, true);
   }
 }
+
+Conductor::~Conductor() { agents_.hang_up(); }
 
 std::vector<analysis::ExaminedHost> Conductor::examine(const std::vector<Examine>& orders) {
   for (std::size_t host = 0; host < agents_.size(); ++host) {

@@ -22,6 +22,8 @@ class Conductor {
   };
 
   Conductor(const std::vector<Host>& hosts, const Access& access);
+  // Stops any load first, since ending the switches' samplers can take a while.
+  ~Conductor();
 
   const std::vector<Inventory>& inventories() const { return inventories_; }
   // By host.

@@ -97,7 +97,7 @@ analysis::Checkup examine_and_try(const DoctorsOrders& orders, const std::vector
 analysis::Checkup visit_those_that_answer(const DoctorsOrders& orders, const Access& access,
                                           decltype(examine)* visit) {
   std::vector<Host> hosts = orders.hosts;
-  std::vector<NamedText> lost;
+  std::vector<HostProblem> lost;
   while (true) {
     try {
       Conductor conductor(hosts, access);
@@ -107,7 +107,7 @@ analysis::Checkup visit_those_that_answer(const DoctorsOrders& orders, const Acc
     } catch (const AgentsFailed& failure) {
       std::ranges::copy(failure.troubles(), std::back_inserter(lost));
       std::erase_if(hosts, [&](const Host& host) {
-        return std::ranges::count(lost, host.name, &NamedText::name) > 0;
+        return std::ranges::count(lost, host.name, &HostProblem::host) > 0;
       });
       if (hosts.empty()) {
         throw AgentsFailed(lost, failure.are_lost());

@@ -135,7 +135,8 @@ void write_new_file(const std::string& path, const std::function<void(std::ostre
   try {
     std::ofstream out(path, std::ios::binary);
     write(out);
-    if (!out.flush()) {
+    out.close();
+    if (!out) {
       fail("cannot write {}: {}; check the disk's free space", printable(path), errno_text());
     }
   } catch (const std::exception&) {
@@ -145,21 +146,21 @@ void write_new_file(const std::string& path, const std::function<void(std::ostre
 }
 
 void write_new_file(const std::string& path, std::string_view text, unsigned permissions) {
-  const FileDescriptor file{
-      ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions)};
+  FileDescriptor file{::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions)};
   if (!file) {
     fail("cannot create {}: {}; {}", printable(path), errno_text(),
          errno == EEXIST ? "choose another name, or remove it first"
                          : "check the folder and its permissions");
   }
-  while (!text.empty()) {
-    const ssize_t written = ::write(file.get(), text.data(), text.size());
-    if (written < 0) {
-      const int cause = errno;
-      ::unlink(path.c_str());
-      fail("cannot write {}: {}; check the disk's free space", printable(path), errno_text(cause));
-    }
+  ssize_t written = 0;
+  while (!text.empty() && (written = ::write(file.get(), text.data(), text.size())) >= 0) {
     text.remove_prefix(written);
+  }
+  // A network file system may report a full disk or quota only when the file is closed.
+  if (written < 0 || ::close(file.release()) != 0) {
+    const int cause = errno;
+    ::unlink(path.c_str());
+    fail("cannot write {}: {}; check the disk's free space", printable(path), errno_text(cause));
   }
 }
 

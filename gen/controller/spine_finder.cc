@@ -130,10 +130,11 @@ void SpineFinder::name_leaves(std::span<const Search> searches) {
   }
   const std::vector<std::string> routers = tracer_(probes);
   for (std::size_t index = 0; index < routers.size(); ++index) {
-    std::string& name = plan_.topology.leaves[searches[index].leaf].name;
+    Leaf& leaf = plan_.topology.leaves[searches[index].leaf];
     if (!routers[index].empty() && std::ranges::count(routers, routers[index]) == 1 &&
-        name.starts_with(kUnnamedLeaf)) {
-      name = routers[index];
+        leaf.unnamed) {
+      leaf.name = routers[index];
+      leaf.unnamed = false;
     }
   }
 }

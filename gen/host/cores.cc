@@ -57,7 +57,8 @@ std::vector<Core> listed_cores(const std::string& list) {
     for (std::int64_t cpu = *first; cpu <= *last; ++cpu) {
       const auto core = std::ranges::find(allowed, cpu, &Core::cpu);
       if (core == allowed.end()) {
-        fail("--cores {}: the agent may not use CPU {}; see `lscpu -e`, and its cpuset", list, cpu);
+        throw Error(Problem{fmt::format("--cores {}: the agent may not use CPU {}", list, cpu),
+                            "see `lscpu -e`, and its cpuset"});
       }
       if (std::ranges::count(cores, cpu, &Core::cpu) == 0) {
         cores.push_back(*core);
@@ -108,12 +109,20 @@ Nanos WaitGauge::read() const {
   return Nanos{readable && waiting != text.end() ? std::strtoll(waiting, nullptr, 10) : 0};
 }
 
-OnCpu::OnCpu(std::optional<std::uint32_t> cpu) {
+OnCpu::OnCpu(std::optional<std::uint32_t> cpu) : cpu_(cpu) {
   ::sched_getaffinity(0, sizeof before_, &before_);
   if (cpu) {
     cpu_set_t only{};
     CPU_SET(*cpu, &only);
-    ::sched_setaffinity(0, sizeof only, &only);
+    error_ = ::sched_setaffinity(0, sizeof only, &only) == 0 ? 0 : errno;
+  }
+}
+
+void OnCpu::require() const {
+  if (error_ != 0) {
+    throw Error(Problem{
+        fmt::format("cannot pin a thread to CPU {}: {}", cpu_.value_or(0), errno_text(error_)),
+        "check that it is online and in the agent's cpuset, or give the agent other --cores"});
   }
 }
 

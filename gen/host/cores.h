@@ -50,7 +50,12 @@ class OnCpu : Pinned {
   explicit OnCpu(std::optional<std::uint32_t> cpu);
   ~OnCpu();
 
+  // Throws if the kernel refused. A thread whose CPU is reported in the results must call it.
+  void require() const;
+
  private:
+  std::optional<std::uint32_t> cpu_;
+  int error_ = 0;
   cpu_set_t before_{};
 };
 

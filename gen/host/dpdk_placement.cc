@@ -62,10 +62,9 @@ std::string use_of(const Survey& survey, const std::string& pci_address) {
           : fmt::format(
                 "a virtual function of it (`echo 1 > /sys/bus/pci/devices/{}/sriov_numvfs`)",
                 device.pci_address);
-  fail(
-      "{} is the kernel's, and must stay so: {}. Give --dpdk-port {}, or run with `--set "
-      "shuffle.engine=kernel`",
-      device.pci_address, use, function);
+  throw Error(Problem{
+      fmt::format("{} is the kernel's, and must stay so: {}", device.pci_address, use),
+      fmt::format("give --dpdk-port {}, or run with `--set shuffle.engine=kernel`", function)});
 }
 
 void check_driver(const Survey& survey, const Hardware& device) {
@@ -76,11 +75,11 @@ void check_driver(const Survey& survey, const Hardware& device) {
   if (const std::string use = use_of(survey, device.pci_address); !use.empty()) {
     refuse_port_in_use(device, use);
   }
-  fail(
-      "{0} is bound to {1}, and DPDK needs {2}; run `modprobe {2} && dpdk-devbind.py --bind={2} "
-      "{0}`",
-      device.pci_address, device.driver.empty() ? "no driver" : device.driver,
-      mellanox ? "mlx5_core" : "vfio-pci");
+  throw Error(Problem{fmt::format("{} is bound to {}, and DPDK needs {}", device.pci_address,
+                                  device.driver.empty() ? "no driver" : device.driver,
+                                  mellanox ? "mlx5_core" : "vfio-pci"),
+                      fmt::format("run `modprobe {0} && dpdk-devbind.py --bind={0} {1}`",
+                                  mellanox ? "mlx5_core" : "vfio-pci", device.pci_address)});
 }
 
 void check_borrowed_ports(const Survey& survey) {
@@ -94,10 +93,11 @@ void check_borrowed_ports(const Survey& survey) {
     for (const PortRange& range : survey.reserved_ports) {
       kept += fmt::format("{}-{},", range.first, range.last);
     }
-    fail(
-        "the kernel hands out TCP ports {0} to {1}, which a shared DPDK port takes; run `sysctl "
-        "net.ipv4.ip_local_reserved_ports={2}{0}-{1}`",
-        borrowed.first, borrowed.last, kept);
+    throw Error(Problem{
+        fmt::format("the kernel hands out TCP ports {} to {}, which a shared DPDK port takes",
+                    borrowed.first, borrowed.last),
+        fmt::format("run `sysctl net.ipv4.ip_local_reserved_ports={}{}-{}`", kept, borrowed.first,
+                    borrowed.last)});
   }
 }
 
@@ -116,10 +116,10 @@ void borrow_address(const Survey& survey, const DpdkPortOption& option, const Ha
       }
     }
   }
-  fail(
-      "{} is in use ({}), so DPDK must borrow one of its IPv4 addresses; leave out --dpdk-address "
-      "and --dpdk-vlan, or give --dpdk-port a virtual function",
-      device.pci_address, use_of(survey, device.pci_address));
+  throw Error(
+      Problem{fmt::format("{} is in use ({}), so DPDK must borrow one of its IPv4 addresses",
+                          device.pci_address, use_of(survey, device.pci_address)),
+              "leave out --dpdk-address and --dpdk-vlan, or give --dpdk-port a virtual function"});
 }
 
 // The kernel keeps its interface, whose MTU and link are also DPDK's.
@@ -131,17 +131,15 @@ void place_beside_kernel(const Survey& survey, const DpdkPortOption& option, con
   }
   const auto own = std::ranges::find(interfaces, 0, &Interface::vlan);
   if (own == interfaces.end() || (*own)->infiniband) {
-    fail(
-        "{} has no Ethernet interface here; give --dpdk-port another, or run with `--set "
-        "shuffle.engine=kernel`",
-        device.pci_address);
+    throw Error(Problem{fmt::format("{} has no Ethernet interface here", device.pci_address),
+                        "give --dpdk-port another, or run with `--set shuffle.engine=kernel`"});
   }
   const Interface& interface = **own;
   if (option.mtu.value_or(0) > interface.mtu) {
-    fail(
-        "{0} shares its MTU of {1} with the kernel; leave out --dpdk-mtu, or run `ip link set {0} "
-        "mtu {2}`",
-        interface.name, interface.mtu, option.mtu.value_or(0));
+    throw Error(Problem{
+        fmt::format("{} shares its MTU of {} with the kernel", interface.name, interface.mtu),
+        fmt::format("leave out --dpdk-mtu, or run `ip link set {} mtu {}`", interface.name,
+                    option.mtu.value_or(0))});
   }
   etl::tcp::Identity& identity = placement.spec.identity;
   placement.port.cable = interface.cable;
@@ -168,7 +166,8 @@ void place_packet_socket(const Survey& survey, const DpdkPortOption& option,
                          DpdkPlacement& placement) {
   const Interface* interface = survey.interface(option.name);
   if (interface == nullptr || !interface->up) {
-    fail("the DPDK port {0} is down; run `ip link set {0} up`, and check its cable", option.name);
+    throw Error(Problem{fmt::format("the DPDK port {} is down", option.name),
+                        fmt::format("run `ip link set {} up`, and check its cable", option.name)});
   }
   placement.port = port_of(*interface);
   placement.spec.identity.mtu = std::min(interface->mtu, option.mtu.value_or(kLargestMtu));
@@ -180,12 +179,13 @@ void place_packet_socket(const Survey& survey, const DpdkPortOption& option,
   for (const HugePages& pool : survey.hugepages) {
     pages += pool.page_bytes == kHugePage && node.value_or(pool.node) == pool.node ? pool.total : 0;
   }
-  fail(
-      "{} needs {} of free hugepages{}, and there {}; run `echo {} > "
-      "{}/hugepages/hugepages-2048kB/nr_hugepages`",
-      port, format_size(needed), node ? fmt::format(" on NUMA node {}", *node) : "",
-      free == 0 ? "are none" : "is " + format_size(free), pages,
-      node ? fmt::format("/sys/devices/system/node/node{}", *node) : "/sys/kernel/mm");
+  throw Error(
+      Problem{fmt::format("{} needs {} of free hugepages{}, and there {}", port,
+                          format_size(needed), node ? fmt::format(" on NUMA node {}", *node) : "",
+                          free == 0 ? "are none" : "is " + format_size(free)),
+              fmt::format("run `echo {} > {}/hugepages/hugepages-2048kB/nr_hugepages`", pages,
+                          node ? fmt::format("/sys/devices/system/node/node{}", *node)
+                               : "/sys/kernel/mm")});
 }
 
 }  // namespace
@@ -206,13 +206,15 @@ DpdkPlacement place_dpdk(const Survey& survey, const DpdkPortOption& option,
     place_packet_socket(survey, option, placement);
   } else if (option.attachment == Attachment::pci) {
     if (!device) {
-      fail("the PCI device {} has gone; see `lspci` and the kernel's log", option.name);
+      throw Error(Problem{fmt::format("the PCI device {} has gone", option.name),
+                          "see `lspci` and the kernel's log"});
     }
     place_pci(survey, option, *device, placement);
   }
   const etl::tcp::Identity& identity = placement.spec.identity;
   if (identity.address == 0) {
-    fail("{} has no address to borrow; restart the agent with --dpdk-address", option.name);
+    throw Error(Problem{fmt::format("{} has no address to borrow", option.name),
+                        "restart the agent with --dpdk-address"});
   }
   Port& port = placement.port;
   port.name = option.name;

@@ -48,12 +48,12 @@ std::vector<ExaminedPort> examine_ports(const Survey& survey, Wish wish,
     try {
       port.rdma = place_rdma(survey, wish, roce_dscp);
     } catch (const Error& error) {
-      port.why_no_rdma = error.what();
+      port.why_no_rdma = error.problem();
     }
     try {
       port.tcp = place_kernel(survey, wish);
     } catch (const Error& error) {
-      port.why_no_tcp = error.what();
+      port.why_no_tcp = error.problem();
     }
     for (std::optional<Port>* side : {&port.rdma, &port.tcp}) {
       if (*side && wish.settings.link_rate) {
@@ -61,7 +61,8 @@ std::vector<ExaminedPort> examine_ports(const Survey& survey, Wish wish,
       }
     }
     if (!port.rdma && !port.tcp && survey.link_is_down(pick)) {
-      port.why_no_rdma = port.why_no_tcp = "its link is down; bring it up, and check its cable";
+      port.why_no_rdma = port.why_no_tcp =
+          Problem{"its link is down", "bring it up, and check its cable"};
     }
   }
   return ports;

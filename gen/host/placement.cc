@@ -79,16 +79,18 @@ Port choose(std::vector<Port> candidates, const Wish& wish, std::string_view wha
     }
   }
   if (candidates.empty()) {
-    fail("no {} among the agent's ports ({}); restart it with --nic for a port that has one", what,
-         list_briefly(wish.allowed_nics));
+    throw Error(Problem{
+        fmt::format("no {} among the agent's ports ({})", what, list_briefly(wish.allowed_nics)),
+        "restart it with --nic for a port that has one"});
   }
   // A workload's own pick outranks the host's.
   const std::string& pick = wish.nic.empty() ? wish.settings.rdma_device : wish.nic;
   std::erase_if(candidates,
                 [&](const Port& port) { return !pick.empty() && !is_named(port, pick); });
   if (candidates.empty()) {
-    fail("{} is not one of the ports that this agent may load; {}", quote(pick),
-         suggest(pick, offered));
+    throw Error(
+        Problem{fmt::format("{} is not one of the ports that this agent may load", quote(pick)),
+                suggest(pick, offered)});
   }
   return *std::ranges::min_element(candidates, {}, [](const Port& port) {
     return std::tuple(-port.link_rate.value_or(BitRate{}).per_second, port.rdma_device);
@@ -108,10 +110,9 @@ Port choose_in_vrf(const Survey& survey, std::span<const Port> ports, const Wish
       return host::port_of(interface);
     }
   }
-  fail(
-      "none of the agent's ports, nor a VLAN on one, is in the VRF {}; see `ip vrf show`, or give "
-      "the agent its interface with --nic",
-      quote(wish.vrf));
+  throw Error(Problem{fmt::format("none of the agent's ports, nor a VLAN on one, is in the VRF {}",
+                                  quote(wish.vrf)),
+                      "see `ip vrf show`, or give the agent its interface with --nic"});
 }
 
 // NCCL_IB_HCA is a list of NAME[:PORT]. A name is a prefix, unless the list begins with =. A ^
@@ -130,10 +131,11 @@ bool passes_filter(const Port& port, std::string_view filter) {
          });
 }
 
-std::string why_no_rdma(const Survey& survey, const HostSettings& settings) {
+Problem why_no_rdma(const Survey& survey, const HostSettings& settings) {
   if (survey.rdma_ports.empty()) {
-    return "no RDMA device; load the NIC's RDMA driver and install ibverbs-providers, until "
-           R"(`ibv_devinfo` lists it, or set transport = "tcp")";
+    return {"no RDMA device",
+            "load the NIC's RDMA driver and install ibverbs-providers, until "
+            R"(`ibv_devinfo` lists it, or set transport = "tcp")"};
   }
   std::vector<std::string> active;
   for (const RdmaPort& port : survey.rdma_ports) {
@@ -142,16 +144,16 @@ std::string why_no_rdma(const Survey& survey, const HostSettings& settings) {
     }
   }
   if (active.empty()) {
-    return "no RDMA port is active; bring its interface up, and check its cable";
+    return {"no RDMA port is active", "bring its interface up, and check its cable"};
   }
   if (settings.gid_index) {
-    return fmt::format(
-        "GID {} of {} is empty or RoCEv1; remove gid_index, so that the agent finds a RoCEv2 one",
-        *settings.gid_index, list_briefly(active));
+    return {
+        fmt::format("GID {} of {} is empty or RoCEv1", *settings.gid_index, list_briefly(active)),
+        "remove gid_index, so that the agent finds a RoCEv2 one"};
   }
-  return fmt::format("{} has no RoCEv2 GID that can be routed; give its interface an {} address",
-                     list_briefly(active),
-                     settings.address_family == AddressFamily::ipv6 ? "IPv6" : "IP");
+  return {fmt::format("{} has no RoCEv2 GID that can be routed", list_briefly(active)),
+          fmt::format("give its interface an {} address",
+                      settings.address_family == AddressFamily::ipv6 ? "IPv6" : "IP")};
 }
 
 // Where the agent was given neither --nic nor RDMA ports.
@@ -167,7 +169,8 @@ Port control_port(const Survey& survey, const Wish& wish) {
       return port;
     }
   }
-  fail("no interface has the address {}; start the agent with --nic", wish.control_address);
+  throw Error(Problem{fmt::format("no interface has the address {}", wish.control_address),
+                      "start the agent with --nic"});
 }
 
 std::optional<IpAddress> address_for(const Interface& interface, const Port& port,
@@ -220,8 +223,9 @@ Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp) {
     const std::string example = candidates.front().rdma_device;
     std::erase_if(candidates, [&](const Port& port) { return !passes_filter(port, filter); });
     if (candidates.empty()) {
-      fail("NCCL_IB_HCA={} leaves no active RDMA port; unset it, or name one such as {}",
-           printable(filter), example);
+      throw Error(
+          Problem{fmt::format("NCCL_IB_HCA={} leaves no active RDMA port", printable(filter)),
+                  fmt::format("unset it, or name one such as {}", example)});
     }
   }
   Port port = choose(candidates, wish, "active RDMA device with a RoCEv2 GID");
@@ -229,10 +233,11 @@ Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp) {
   for (const auto& [facts, hardware] : survey.rdma_ports) {
     const int forced_dscp = facts.forced_traffic_class.value_or(tos_byte(dscp)) >> 2;
     if (facts.device == port.rdma_device && facts.number == port.rdma_port && forced_dscp != dscp) {
-      fail(
-          "{0} marks all RoCE traffic with DSCP {2}, not {3}; set dscp = {2}, or write -1 to "
-          "/sys/class/infiniband/{0}/tc/{1}/traffic_class",
-          facts.device, facts.number, forced_dscp, dscp);
+      throw Error(Problem{
+          fmt::format("{} marks all RoCE traffic with DSCP {}, not {}", facts.device, forced_dscp,
+                      dscp),
+          fmt::format("set dscp = {}, or write -1 to /sys/class/infiniband/{}/tc/{}/traffic_class",
+                      forced_dscp, facts.device, facts.number)});
     }
   }
   return port;
@@ -243,8 +248,9 @@ Port place_kernel(const Survey& survey, const Wish& wish) {
   if (wish.allowed_nics.empty() && candidates.empty()) {
     // RDMA ports that cannot be used are no reason to flood the management network.
     if (!survey.rdma_ports.empty()) {
-      fail("{}. To send TCP from another port, start the agent with --nic",
-           why_no_rdma(survey, wish.settings));
+      Problem problem = why_no_rdma(survey, wish.settings);
+      problem.remedy += ". To send TCP from another port, start the agent with --nic";
+      throw Error(problem);
     }
     candidates.push_back(control_port(survey, wish));
   }
@@ -261,10 +267,9 @@ Port place_kernel(const Survey& survey, const Wish& wish) {
                            ? address_for(*interface, chosen, wish.settings.address_family)
                            : std::nullopt;
   if (!address || !interface->up) {
-    fail(
-        "{} cannot carry TCP: it is down or has no such IP address; mend that, or give the agent "
-        "another --nic",
-        chosen.name.empty() ? chosen.rdma_device : chosen.name);
+    throw Error(Problem{fmt::format("{} cannot carry TCP: it is down or has no such IP address",
+                                    chosen.name.empty() ? chosen.rdma_device : chosen.name),
+                        "fix that, or give the agent another --nic"});
   }
   Port port = port_of(*interface);
   port.address = address->text();

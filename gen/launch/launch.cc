@@ -16,10 +16,15 @@ constexpr std::size_t kMostAtOnce = 32;
 constexpr Nanos kStartLimit = 60s;
 constexpr std::size_t kLastLinesKept = 2;
 
-// On a host. Its arguments: the program, another to fall back on, and the flags.
+// The agent exits with this after it has refused its flags and printed why.
+constexpr std::int64_t kAgentRefused = 2;
+
+// On a host. Its arguments: the program, another to fall back on, and the flags. srun does not say
+// which of its tasks has ended, so the last line does.
 constexpr const char* kOnHost =
     R"(exec 2>&1; [ -z "$SLURMD_NODENAME" ] || echo "node $SLURMD_NODENAME"; )"
-    R"(program=$1; [ -x "$1" ] || program=$2; shift 2; exec "$program" agent "$@")";
+    R"(program=$1; [ -x "$1" ] || program=$2; shift 2; "$program" agent "$@"; )"
+    R"(status=$?; echo "AgentExit=$status"; exit $status)";
 
 // Its arguments: the command for the host, then options and the host. `ssh -G` tells the address
 // that the user's configuration gives it.
@@ -150,6 +155,10 @@ class Muster {
   }
 
   void hear(std::size_t host, std::string_view text) {
+    if (const auto status = parse_integer(field_of(text, "AgentExit"))) {
+      give_up(host, status);
+      return;
+    }
     agents_[host].deadline = text == kReadyLine ? kNever : agents_[host].deadline;
     keep(text, agents_[host].last_lines);
   }
@@ -169,26 +178,22 @@ class Muster {
       keep(text, launchers_lines_);
     } else if (const auto known = tasks_.find(*task); known != tasks_.end()) {
       hear(known->second, said);
-      if (said.starts_with("error: ") || said.ends_with("not found")) {
-        give_up(known->second);
-      }
     } else if (const auto named = numbers_.find(std::string(split(said, ' ').back()));
                named != numbers_.end()) {
       tasks_[*task] = named->second;
     }
   }
 
-  void give_up(std::size_t host) {
+  void give_up(std::size_t host, std::optional<std::int64_t> exit_status = std::nullopt) {
     Starting& agent = agents_[host];
     if (std::exchange(agent.deadline, kNever) == kNever) {
       return;
     }
     const std::string said =
         join(agent.last_lines.empty() ? launchers_lines_ : agent.last_lines, " ");
-    // The agent's own errors have their remedies.
-    access_.failures[hosts_[host].name] =
-        fmt::format("no agent could be launched: {}{}", said.empty() ? "it said nothing" : said,
-                    said.find("; ") == std::string::npos ? "; " + advice_ : "");
+    access_.failures[hosts_[host].name] = {
+        "no agent could be launched: " + (said.empty() ? "it said nothing" : said),
+        exit_status == kAgentRefused ? "fix that on the host, or change --agent-flags" : advice_};
   }
 
   std::span<const Host> hosts_;

@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/net/address.h"
 #include "core/text.h"
+#include "gen/control/key.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -92,6 +93,10 @@ std::string checked_word(std::string_view word, std::string_view item) {
   if (word.empty() || !plain) {
     fail("{} is not a host; write name, name:port, name=address:port or name/interface",
          quote(item));
+  }
+  if (word.starts_with('-')) {
+    fail("{} begins with a hyphen, so ssh or Slurm would take it for an option; correct the name",
+         quote(word));
   }
   return std::string(word);
 }
@@ -237,7 +242,7 @@ std::vector<HostEntry> parse_host_file(std::string_view text, const std::string&
 }
 
 std::vector<HostEntry> read_host_file(const std::string& path) {
-  return parse_host_file(read_text_file(path, "host file"), path);
+  return parse_host_file(control::read_input_file(path, "host file"), path);
 }
 
 Roster make_roster(const std::vector<HostEntry>& entries) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/spelling.h"
 #include "core/text.h"
 #include "core/units.h"
 
@@ -109,9 +110,11 @@ void Section::reject_unknown_keys() {
         of_the_top ? "move it above the first table" : suggest(child.key, known_keys_);
     problems_.add(child.place,
                   fmt::format("unknown key {} in {}; {}", quote(child.key), title_, advice));
-    // One slip is one error.
-    std::erase_if(missing_,
-                  [&](const auto& entry) { return advice.ends_with(quote(entry.first) + "?"); });
+    // A misspelt key is not also reported as missing.
+    if (const std::string* meant = nearest_choice(child.key, known_keys_);
+        meant != nullptr && !of_the_top) {
+      std::erase_if(missing_, [&](const auto& entry) { return entry.first == *meant; });
+    }
   }
   for (const auto& [key, example] : missing_) {
     problems_.add(table_.place, fmt::format("{} needs a {}; add a line such as {} = {}", title_,

@@ -31,7 +31,8 @@ Port sound_port() {
 class Doctor : public testing::Test {
  protected:
   Doctor() {
-    const ExaminedPort spare{.name = "mlx5_1", .why_no_rdma = "its link is down; check its cable"};
+    const ExaminedPort spare{.name = "mlx5_1",
+                             .why_no_rdma = {"its link is down", "check its cable"}};
     for (const char* name : {"a", "b", "c"}) {
       checkup.hosts.push_back({name,
                                {{{"mlx5_0", sound_port(), Port{.mtu = 9000}},
@@ -54,6 +55,14 @@ class Doctor : public testing::Test {
 
   Checkup checkup{.roce_dscp = 26};
 };
+
+TEST_F(Doctor, AnErrorsCauseAndRemedyAreKeptApartWhateverTheirPunctuation) {
+  checkup.lost_agents = {{"d", {"ssh said: denied; try again", "add your key; then retry"}}};
+  const std::vector<Finding> findings = assess(checkup).findings;
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(findings[0].evidence, "ssh said: denied; try again");
+  EXPECT_EQ(findings[0].advice, "add your key; then retry");
+}
 
 TEST_F(Doctor, AlikeHostsPassAndASparePortIsLeftOut) {
   EXPECT_THAT(problems(), IsEmpty());

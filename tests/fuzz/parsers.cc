@@ -84,8 +84,9 @@ Seeds message_seeds() {
   using namespace control;
   Seeds seeds;
   for (const Message& message : std::vector<Message>{
-           Brief{small_plan()}, Learn{{{{Endpoint{1, 2}}}}}, Failure{"why"}, Rerank{0, {1, 0}},
-           Results{{{.samples = {{1, 2ms, 3ms}}}}}, TraceRoutes{{{.address = "::1"}}}}) {
+           Brief{small_plan()}, Learn{{{{Endpoint{1, 2}}}}}, Failure{{"why", "how"}},
+           Rerank{0, {1, 0}}, Results{{{.samples = {{1, 2ms, 3ms}}}}},
+           TraceRoutes{{{.address = "::1"}}}}) {
     const std::vector<std::uint8_t> bytes = encode(message);
     seeds.emplace_back(bytes.begin(), bytes.end());
   }

@@ -22,6 +22,14 @@ TEST(Codec, APlanArrivesWhole) {
   EXPECT_EQ(analysis::plan_to_json(arrived.plan), analysis::plan_to_json(starter_order().plan));
 }
 
+TEST(Codec, AFailureKeepsItsCauseRemedyAndCodeApart) {
+  const Problem problem{"one; two", "three; four"};
+  const Brake brake(problem);
+  const auto arrived = std::get<Failure>(decode(encode(Failure{brake.problem(), brake.code()})));
+  EXPECT_EQ(arrived.problem, problem);
+  EXPECT_EQ(arrived.code, Error::Code::brake);
+}
+
 RC_GTEST_PROP(Codec, AMessageCutShortIsAnError, ()) {
   Frame frame = encode(starter_order());
   frame.resize(*rc::gen::inRange<std::size_t>(0, frame.size()));

@@ -75,8 +75,16 @@ def test_the_key_is_on_no_command_line_and_agents_go_with_a_killed_controller(cl
 def test_an_agents_own_refusal_is_told_and_its_flags_stay_text(cluster, how):
     done = cluster.run(*launching(how, "run", RING, agent_flags="--nic $(touch${IFS}ran)"))
     assert done.returncode == 2 and "h1, h2, h3: no agent could be launched" in done.stderr
+    assert "change --agent-flags" in done.stderr
     assert "$(touch${IFS}ran)" in done.stderr and not (cluster.folder / "ran").exists()
     assert launched(cluster) == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("how", ["ssh", "slurm"])
+def test_a_missing_program_is_told_with_the_launchers_remedy(cluster, how):
+    done = cluster.run(*launching(how, "run", RING, "--agent-program", "/nonesuch"), timeout=40)
+    assert done.returncode == 2 and "/nonesuch: not found; check that" in done.stderr
 
 
 def test_a_host_without_sshd_refuses_a_run_and_is_set_aside_by_the_doctor(cluster):

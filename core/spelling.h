@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+// Finds what the user probably meant by a misspelt word.
+
+namespace crosstalk {
+
+// The choice that is the fewest typing errors from `given`, or null if none is close.
+const std::string* nearest_choice(std::string_view given, std::span<const std::string> choices);
+
+}  // namespace crosstalk
