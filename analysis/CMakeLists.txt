@@ -19,11 +19,13 @@ add_layer(analysis
   facts.cc
   figures.cc
   findings.cc
+  forecast.cc
   grid.cc
   headroom.cc
   line_diff.cc
   measurement.cc
   narration.cc
+  overlap.cc
   path_map.cc
   plan_json.cc
   port_rows.cc
@@ -31,8 +33,10 @@ add_layer(analysis
   quantity.cc
   readings.cc
   ring_links.cc
+  scope.cc
   series.cc
   sign_off_json.cc
+  slowdown.cc
   spread.cc
   statistics.cc
   store.cc
@@ -45,6 +49,8 @@ add_layer(analysis
   traffic.cc
   uplink_figures.cc
   uplinks.cc
+  validity.cc
+  causes/above_ceiling.cc
   causes/blame.cc
   causes/collisions.cc
   causes/congestion_control.cc

@@ -69,12 +69,17 @@ std::string Outcome::text() const {
   return words + (limit ? ", where the limit is " + quantity_text(*limit, unit) : "");
 }
 
+bool Acceptance::any_stage_ran() const {
+  return std::ranges::any_of(stages,
+                             [](const Stage& stage) { return stage.verdict != Verdict::none; });
+}
+
 Verdict Acceptance::verdict() const {
   Verdict worst = findings.empty() ? Verdict::none : Verdict::fail;
   for (const Stage& stage : stages) {
     worst = std::max(worst, stage.verdict);
   }
-  const bool whole = state == RunState::complete && worst != Verdict::none;
+  const bool whole = state == RunState::complete && any_stage_ran();
   return whole ? worst : std::max(worst, Verdict::inconclusive);
 }
 
@@ -117,7 +122,19 @@ Sentences reasons_of(const Acceptance& acceptance) {
       reasons.push_back(fmt::format("{}: {}.", words, names));
     }
   }
+  std::ranges::move(acceptance.scope.sentences(), std::back_inserter(reasons));
   return reasons;
+}
+
+Sentences warnings_shown(const Acceptance& acceptance) {
+  constexpr std::size_t kMostShown = 12;
+  Sentences shown = acceptance.warnings;
+  if (shown.size() > kMostShown + 1) {
+    shown.resize(kMostShown);
+    shown.push_back(
+        fmt::format("and {} more, in accept.json", acceptance.warnings.size() - kMostShown));
+  }
+  return shown;
 }
 
 Grid stages_grid(const Acceptance& acceptance) {
@@ -152,7 +169,7 @@ std::string acceptance_to_text(const Acceptance& acceptance) {
   return text +
          grid_text("Figures, with rates as shares of the ceiling", outcomes_grid(acceptance)) +
          list_text("Classes", acceptance.classes) + findings_text(acceptance.findings) +
-         list_text("Warnings", acceptance.warnings) +
+         list_text("Warnings", warnings_shown(acceptance)) +
          fmt::format("\nVerdict: {}\n", name_of(acceptance.verdict())) +
          paragraphs(reasons_of(acceptance));
 }

@@ -44,6 +44,14 @@ inline constexpr auto kExams = std::to_array<ExamInfo>({
 
 constexpr const ExamInfo& info_of(Exam test) { return kExams.at(static_cast<std::size_t>(test)); }
 
+// One of the two runs of a test that was repeated.
+struct Try {
+  std::optional<double> value;
+  Verdict verdict = Verdict::none;
+  std::string note;
+  std::string run;
+};
+
 // One test of one pair, incast or ring.
 struct Outcome {
   Exam test = Exam::bandwidth;
@@ -56,7 +64,8 @@ struct Outcome {
   Verdict verdict = Verdict::none;
   bool retested = false;
   std::string note;
-  std::string run;  // Its folder, within the acceptance test's.
+  std::string run;         // Its folder, within the acceptance test's.
+  std::vector<Try> tries;  // Both of them, if it was retested.
 
   // "All-Reduce of 1 GiB".
   std::string title() const;
@@ -89,7 +98,9 @@ struct Acceptance {
   std::vector<std::string> warnings;
   RunState state = RunState::complete;
   std::string reason;  // Why it is not complete.
+  Scope scope;
 
+  bool any_stage_ran() const;
   Verdict verdict() const;
   // The outcomes with one title, for each title in the order in which they ran.
   std::vector<std::vector<const Outcome*>> by_title() const;
@@ -99,6 +110,8 @@ struct Acceptance {
 std::string extent_of(const Acceptance& acceptance);
 // For the verdict.
 Sentences reasons_of(const Acceptance& acceptance);
+// The first few. Each of many runs may have its own.
+Sentences warnings_shown(const Acceptance& acceptance);
 Grid stages_grid(const Acceptance& acceptance);
 // A row for each title, with the median and the worst. None if nothing was measured.
 std::optional<Grid> outcomes_grid(const Acceptance& acceptance);

@@ -21,6 +21,7 @@ Json trial_json(const Budget& budget, const BudgetTrial& trial) {
             {"confirms", trial.attempt.confirms},
             {"verdict", name_of(trial.verdict)},
             {"slowdown", Json::object()},
+            {"reason", text_or_null(trial.reason)},
             {"checks", checks_json(trial.checks)},
             {"set", trial.overrides},
             {"run", trial.folder}};
@@ -94,9 +95,11 @@ std::string estimate_to_json(const LoadEstimate& estimate) {
   Json reasons = Json::object();
   for (const auto& [key, value] : json.items()) {
     if (value.is_null()) {
-      const bool lacks_stage = key.starts_with("stage") && !estimate.pipeline.stage_data;
-      reasons[key] = lacks_stage ? "it needs --stage-data" : "it needs --link";
+      reasons[key] = "it needs --link";
     }
+  }
+  if (!estimate.pipeline.stage_data) {
+    reasons["stage_seconds"] = reasons["stage_seconds_at_line_rate"] = "it needs --stage-data";
   }
   json["reasons"] = reasons;
   return dump(json);
@@ -124,6 +127,8 @@ std::string sweep_to_json(const SweepReport& report) {
             {"wrong", report.wrong()},
             {"avg_busbw_GBps", or_null(report.mean_busbw())},
             {"findings", Json::array()}};
+  json["verdict"] = name_of(report.verdict);
+  add_scope(report.scope, json);
   for (const WorkloadPlan& load : std::span{plan.workloads}.subspan(1)) {
     json["beside"].push_back(load.name);
   }
@@ -158,6 +163,7 @@ std::string budget_to_json(const Budget& budget) {
             {"set", share ? Json(budget.trials.back().overrides) : Json()},
             {"notes", budget.notes},
             {"curve", Json::array()}};
+  add_scope(budget.scope(), json);
   for (const BudgetTrial& trial : budget.trials) {
     json["curve"].push_back(trial_json(budget, trial));
   }

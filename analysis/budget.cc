@@ -17,30 +17,28 @@ BitRate rate_at(const Figures& figures, std::string_view path) {
 }
 
 // What a figure is when nothing runs beside its workload, if that can be told.
-std::optional<Figure> unloaded(const Figures& figures, const std::string& path) {
-  constexpr std::string_view kTogether = "together.";
-  if (path.starts_with("slowdown.")) {
-    return Figure{1};
+std::optional<Figure> unloaded(const Figures& figures, const FigureInfo& info) {
+  if (info.value_alone) {
+    return Figure{info.value_alone};
   }
-  if (path == "mfu_lost") {
-    return Figure{0};
-  }
-  if (path.starts_with(kTogether)) {
-    return figures.at("alone." + path.substr(kTogether.size()));
-  }
-  return path.starts_with("alone.") ? std::optional(figures.at(path)) : std::nullopt;
+  return info.path_alone.empty() ? std::nullopt : std::optional(figures.at(info.path_alone));
 }
 
-// "`training.slowdown.mean <= 1.1` failed".
-std::string what_went_wrong(const BudgetTrial& trial) {
-  const auto worst = std::ranges::max_element(
-      trial.checks, {}, [](const CheckResult& check) { return check.judgement.verdict; });
-  if (worst == trial.checks.end() || worst->judgement.verdict == Verdict::pass) {
-    return "the sums were not checked in time";
+// "`training.slowdown.mean <= 1.1` failed". Empty if the run passed.
+std::string what_went_wrong(const Summary& summary) {
+  for (const auto& [text, figure, judgement] : summary.checks) {
+    if (judgement.verdict == summary.verdict && judgement.verdict != Verdict::pass) {
+      return judgement.verdict == Verdict::fail
+                 ? fmt::format("`{}` failed", text)
+                 : fmt::format("`{}` was inconclusive: {}", text, judgement.reason);
+    }
   }
-  return worst->judgement.verdict == Verdict::fail
-             ? fmt::format("`{}` failed", worst->text)
-             : fmt::format("`{}` was inconclusive: {}", worst->text, worst->judgement.reason);
+  for (const auto& [name, judgement] : summary.validity.requirements()) {
+    if (judgement.verdict > Verdict::pass) {
+      return "the run was not valid. " + judgement.reason;
+    }
+  }
+  return {};
 }
 
 void accept(const BudgetTrial& trial, Budget& budget) {
@@ -66,9 +64,8 @@ BudgetSearch::Outcome BudgetTrial::outcome() const {
   if (verdict == Verdict::pass) {
     return BudgetSearch::Outcome::holds;
   }
-  const bool straddles = std::ranges::any_of(checks, [](const CheckResult& check) {
-    return check.judgement.verdict == Verdict::inconclusive && check.figure.interval;
-  });
+  const bool straddles = std::ranges::any_of(
+      checks, [](const CheckResult& check) { return check.judgement.straddles; });
   return verdict == Verdict::inconclusive && straddles ? BudgetSearch::Outcome::straddles
                                                        : BudgetSearch::Outcome::does_not_hold;
 }
@@ -79,7 +76,15 @@ BudgetTrial read_trial(const Summary& summary, std::size_t varied) {
                     .delivered_alone = rate_at(own, "alone.goodput_Gbps"),
                     .delivered = rate_at(own, "together.goodput_Gbps"),
                     .checks = summary.checks,
-                    .verdict = summary.verdict};
+                    .verdict = summary.verdict,
+                    .reason = what_went_wrong(summary),
+                    .scope = summary.scope};
+  // A check on the varied load's own figures can pass though that load was never delivered.
+  if (const std::string& weakness = summary.validity.weakness_of(varied);
+      trial.verdict == Verdict::pass && !weakness.empty()) {
+    trial.verdict = Verdict::inconclusive;
+    trial.reason = weakness;
+  }
   for (std::size_t index = 0; index < summary.workloads.size(); ++index) {
     const Figures& figures = summary.workloads[index].figures;
     if (index != varied) {
@@ -100,7 +105,7 @@ std::optional<std::string> why_hopeless(const Summary& summary, std::size_t vari
   }
   for (const CheckResult& result : summary.checks) {
     const Check check = parse_check(result.text, plan);
-    const auto figure = unloaded(summary.workloads[check.workload].figures, check.path);
+    const auto figure = unloaded(summary.workloads[check.workload].figures, check.info);
     if (check.workload != varied && result.judgement.verdict == Verdict::fail && figure &&
         judge(check, *figure).verdict == Verdict::fail) {
       return fmt::format(
@@ -122,13 +127,13 @@ void conclude(const BudgetSearch& search, Budget& budget) {
   } else if (last.attempt.confirms) {
     budget.reason = fmt::format(
         "no load held a second time; at {}, {}. Raise plan.rounds or plan.phase, for steadier runs",
-        format_rate(last.offered), what_went_wrong(last));
+        format_rate(last.offered), last.reason);
   } else {
     budget.verdict = last.verdict;
     budget.reason = fmt::format(
         "even at {}, the least load that was tried, {}. A finer "
         "--resolution would try less",
-        format_rate(last.offered), what_went_wrong(last));
+        format_rate(last.offered), last.reason);
   }
 }
 

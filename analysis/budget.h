@@ -27,6 +27,8 @@ struct BudgetTrial {
   std::vector<Slowed> slowed;
   std::vector<CheckResult> checks;
   Verdict verdict = Verdict::none;
+  std::string reason;  // Why it did not pass.
+  Scope scope;
 
   BudgetSearch::Outcome outcome() const;
 };
@@ -45,6 +47,8 @@ struct Budget {
   std::string reason;  // Why there is no rate.
   std::vector<std::string> notes;
 
+  // That of the run that confirmed the budget. Empty without one.
+  Scope scope() const { return rate ? trials.back().scope : Scope{}; }
   double share_of(BitRate load) const { return load.per_second / ceiling.per_second; }
 };
 

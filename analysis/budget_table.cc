@@ -28,6 +28,20 @@ std::string beside_rules(const Budget& budget, double share) {
                      rule(kSafeBelow), rule(kRiskAbove), standing);
 }
 
+// What happened at the next higher load. A run that was inconclusive shows no limit of the fabric.
+std::string above_budget(const Budget& budget) {
+  const auto last =
+      std::ranges::find(budget.trials.rbegin(), budget.trials.rend(), budget.limit,
+                        [](const BudgetTrial& each) { return std::optional(each.offered); });
+  if (last == budget.trials.rend()) {
+    return ", and no more could be offered.";
+  }
+  return last->verdict == Verdict::fail
+             ? fmt::format(", and did not at {}.", format_rate(last->offered))
+             : fmt::format(". The fabric may carry more: at {}, {}.", format_rate(last->offered),
+                           last->reason);
+}
+
 }  // namespace
 
 Grid curve_of(const Budget& budget) {
@@ -59,13 +73,13 @@ Sentences answer_of(const Budget& budget) {
     return {fmt::format("No budget for {}: {}.", budget.workload, budget.reason)};
   }
   const double share = budget.share_of(*budget.rate);
-  return {fmt::format("Budget for {}: {}, which is {} of its ceiling of {}.", budget.workload,
-                      format_rate(*budget.rate), percent(share), format_rate(budget.ceiling)),
-          budget.limit ? fmt::format("The checks held there twice, and did not at {}.",
-                                     format_rate(*budget.limit))
-                       : "The checks held there twice, and no more could be offered.",
-          beside_rules(budget, share),
-          "To run at that load: --set " + join(budget.trials.back().overrides, " --set ")};
+  Sentences answer{
+      fmt::format("Budget for {}: {}, which is {} of its ceiling of {}.", budget.workload,
+                  format_rate(*budget.rate), percent(share), format_rate(budget.ceiling)),
+      "The checks held there twice" + above_budget(budget), beside_rules(budget, share),
+      "To run at that load: --set " + join(budget.trials.back().overrides, " --set ")};
+  std::ranges::move(budget.scope().sentences(), std::back_inserter(answer));
+  return answer;
 }
 
 std::string budget_to_text(const Budget& budget) {

@@ -47,15 +47,15 @@ std::size_t find_workload(std::string_view name, const Plan& plan) {
   fail("there is no workload {}; {}", quote(name), suggest(name, names));
 }
 
-void require_figure(const std::string& path, std::size_t index, const Plan& plan) {
+FigureInfo require_figure(const std::string& path, std::size_t index, const Plan& plan) {
   const WorkloadPlan& workload = plan.workloads[index];
   const Observations nothing(plan);
   const Figures figures = figures_of(Evidence(plan, nothing), index);
   // Until the agents have told their NICs, any rail may exist.
   const bool of_any_rail = workload.every_nic && path.starts_with("rails.");
   const std::size_t after_rail = std::min(path.find('.', path.find('.') + 1), path.size());
-  if (figures.find(of_any_rail ? "rails.0" + path.substr(after_rail) : path) != nullptr) {
-    return;
+  if (const auto* entry = figures.entry(of_any_rail ? "rails.0" + path.substr(after_rail) : path)) {
+    return entry->info;
   }
   if (plan.workloads.size() == 1 &&
       (path.starts_with("slowdown") || path == "mfu_lost" || path.starts_with("together"))) {
@@ -121,7 +121,7 @@ Check parse_check(std::string_view text, const Plan& plan) {
   Check check{.workload = find_workload(subject.substr(0, dot), plan),
               .path = std::string(path),
               .relation = found->relation};
-  require_figure(check.path, check.workload, plan);
+  check.info = require_figure(check.path, check.workload, plan);
   check.limit = parse_limit(trim(text.substr(at + found->text.size())));
   return check;
 }
@@ -150,23 +150,9 @@ Judgement judge(const Check& check, const Figure& figure) {
   }
   if (!std::ranges::all_of(candidates, satisfies)) {
     return {Verdict::inconclusive,
-            "the 95% interval straddles the limit; more rounds would narrow it"};
+            "the 95% interval straddles the limit; more rounds would narrow it", true};
   }
   return {Verdict::pass};
-}
-
-bool missed_for_speed(const Check& check, const Figure& figure) {
-  const auto parts = split(check.path, '.');
-  const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
-    return parts.size() > 1 && std::ranges::count(names, parts[1]) > 0;
-  };
-  const double value = figure.value.value_or(0);
-  if (is_one_of({"algbw_GBps", "busbw_GBps", "goodput_Gbps", "ceiling_share"})) {
-    return value <= check.limit && check.relation >= Relation::equal;
-  }
-  return is_one_of({"time_us", "message_us", "block_us", "overloaded", "rank_mean_us", "exposed_us",
-                    "ideal_ratio", "starved_share"}) &&
-         value >= check.limit && check.relation <= Relation::equal;
 }
 
 }  // namespace crosstalk::analysis

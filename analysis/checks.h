@@ -24,11 +24,13 @@ struct Check {
   std::string path;
   Relation relation = Relation::at_most;
   double limit = 0;
+  FigureInfo info;  // What the path names.
 };
 
 struct Judgement {
   Verdict verdict = Verdict::none;
-  std::string reason;  // Why it is inconclusive.
+  std::string reason;      // Why it is inconclusive.
+  bool straddles = false;  // The limit lies within the interval, so more rounds might decide it.
 };
 
 // Throws unless `text` names a figure that a run of `plan` will have.
@@ -37,8 +39,5 @@ Check parse_check(std::string_view text, const Plan& plan);
 // Passes only if every value that the figure allows satisfies the check, and fails only if none
 // does.
 Judgement judge(const Check& check, const Figure& figure);
-
-// Whether a faster generator could have met a check that failed.
-bool missed_for_speed(const Check& check, const Figure& figure);
 
 }  // namespace crosstalk::analysis

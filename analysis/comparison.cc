@@ -146,6 +146,7 @@ void add_workload(const ComparedFigure& common, const WorkloadSummary& before,
     }
     figure.subject = common.subject;
     figure.decides = common.decides;
+    figure.info = before.figures.entry(figure.path)->info;
     figure.before = *first;
     figure.after = *second;
     figure.rounds_before = before.spread.rounds_of(figure.path);
@@ -195,7 +196,7 @@ void add_workloads(const Summary& before, const Summary& after, Comparison& comp
 void discount_moved_baselines(std::span<ComparedFigure> figures) {
   std::set<std::string> moved;
   for (const ComparedFigure& figure : figures) {
-    if (figure.path.starts_with("alone.") && figure.change >= Change::better) {
+    if (figure.info.phase == PhaseKind::alone && figure.change >= Change::better) {
       moved.insert(figure.subject);
     }
   }
@@ -288,9 +289,13 @@ void judge_changes(std::span<ComparedFigure> figures, double margin) {
   for (ComparedFigure& figure : figures) {
     const std::size_t rounds = std::min(figure.rounds_before.size(), figure.rounds_after.size());
     if (figure.reason.empty() && rounds < kLeastRoundsForInterval) {
-      figure.reason = fmt::format(
-          "it needs a value in each of {} rounds or more, on both sides{}", kLeastRoundsForInterval,
-          figure.path.ends_with("p99") ? ", and so 1000 samples in a phase" : "");
+      figure.reason = fmt::format("it needs a value in each of {} rounds or more, on both sides",
+                                  kLeastRoundsForInterval);
+      if (const Statistic* statistic = figure.info.statistic;
+          statistic != nullptr && statistic->least_samples_per_phase > 1) {
+        figure.reason +=
+            fmt::format(", and so {} samples in a phase", statistic->least_samples_per_phase);
+      }
     }
     if (figure.reason.empty()) {
       const Contrast found = contrast(figure.rounds_before, figure.rounds_after);
@@ -359,6 +364,7 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
     ComparedFigure figure{first.title(), std::string(info_of(first.test).code),
                           unit == Unit::share ? "share of the ceiling" : "time", unit,
                           first.test >= Exam::all_reduce};
+    figure.names_itself = true;
     std::tie(figure.before, figure.rounds_before) = pool(outcomes);
     std::tie(figure.after, figure.rounds_after) = pool(*second);
     comparison.figures.push_back(std::move(figure));

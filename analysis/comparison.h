@@ -30,6 +30,8 @@ struct ComparedFigure {
   Figure after;
   std::vector<double> rounds_before;
   std::vector<double> rounds_after;
+  FigureInfo info;            // Of a run's figure.
+  bool names_itself = false;  // Its subject says what it is, as an acceptance test's does.
 
   std::optional<Estimate> ratio;  // After over before.
   std::optional<double> p_value;  // With Holm's correction.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "analysis/slowdown.h"
+
 namespace crosstalk::analysis {
 namespace {
 
@@ -12,6 +14,16 @@ constexpr double kNotablePause = 0.01;
 constexpr double kNotableFramesPerSecond = 100;
 constexpr double kClearSlowdown = 1.2;
 constexpr double kClearInEachRound = 1.1;
+// A few slow samples may meet a burst by chance.
+constexpr std::int64_t kLeastSamplesInBursts = 5;
+
+std::optional<double> mean_if_clear(std::span<const double> ratios) {
+  if (ratios.empty() || std::ranges::min(ratios) < kClearInEachRound) {
+    return std::nullopt;
+  }
+  const double slowdown = geometric_mean(ratios).value;
+  return slowdown >= kClearSlowdown ? std::optional(slowdown) : std::nullopt;
+}
 
 std::map<PortId, std::string> peers_of(const Observations& observations) {
   std::map<PortId, std::string> peers;
@@ -125,16 +137,24 @@ const Situation& Evidence::situation(std::size_t workload, Condition condition) 
   return condition == &WorkloadSeries::alone ? seen.situations[workload] : together();
 }
 
-std::optional<double> Evidence::clear_slowdown(std::size_t workload) const {
+std::string ClearSlowdown::text() const {
+  return fmt::format("took {}× as long{}", format_significant(ratio),
+                     only_in_bursts ? " during bursts" : "");
+}
+
+std::optional<ClearSlowdown> Evidence::clear_slowdown(std::size_t workload) const {
+  const WorkloadSeries& series = seen.series[workload];
   std::vector<double> ratios;
-  for (const auto& [alone, beside] : seen.series[workload].pairs()) {
+  for (const auto& [alone, beside] : series.pairs()) {
     ratios.push_back(alone->count > 0 ? beside->mean / alone->mean : 0);
   }
-  if (ratios.empty() || std::ranges::min(ratios) < kClearInEachRound) {
-    return std::nullopt;
+  if (const auto ratio = mean_if_clear(ratios)) {
+    return ClearSlowdown{*ratio};
   }
-  const double slowdown = geometric_mean(ratios).value;
-  return slowdown >= kClearSlowdown ? std::optional(slowdown) : std::nullopt;
+  const auto ratio = series.together.in_burst().count >= kLeastSamplesInBursts
+                         ? mean_if_clear(in_burst_ratios(series))
+                         : std::nullopt;
+  return ratio ? std::optional(ClearSlowdown{*ratio, true}) : std::nullopt;
 }
 
 MaybeTally at_cable(const Readings& readings, const Cable& cable, Meaning meaning,

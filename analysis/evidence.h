@@ -64,6 +64,15 @@ struct Pausing {
   std::string text() const;
 };
 
+// A slowdown that is large enough to need a cause, and that every round showed.
+struct ClearSlowdown {
+  double ratio = 0;
+  bool only_in_bursts = false;  // The mean of all samples hides it.
+
+  // "took 2.10× as long", or "took 10.0× as long during bursts".
+  std::string text() const;
+};
+
 // The observations, with what follows from them for every finding and figure.
 class Evidence {
  public:
@@ -73,8 +82,8 @@ class Evidence {
   const Situation& situation(std::size_t workload, Condition condition) const;
   const Situation& together() const { return seen.situations[plan.workloads.size()]; }
   const Class& class_of(std::size_t workload) const { return classes_[workload]; }
-  // Its slowdown at the mean, if that is clear in every round.
-  std::optional<double> clear_slowdown(std::size_t workload) const;
+  // Its slowdown at the mean, if that is clear; or else its slowdown during bursts, if that is.
+  std::optional<ClearSlowdown> clear_slowdown(std::size_t workload) const;
 
   const Plan& plan;
   const Observations& seen;
@@ -98,6 +107,9 @@ MaybeTally sum_over(const Readings& readings, std::span<const PortId> ports,
 // The host is held back by its switch; and holds its switch back.
 Pausing paused(const Readings& readings, const Cable& cable, std::optional<int> priority);
 Pausing pausing(const Readings& readings, const Cable& cable, std::optional<int> priority);
+
+// A link between switches that sends at this share of its speed is full.
+inline constexpr double kFullUplink = 0.8;
 
 // The share of its speed at which a switch's port sent.
 std::optional<double> utilisation(const Readings& readings, const Cabling& cabling,

@@ -7,6 +7,7 @@
 
 #include "analysis/counter_figures.h"
 #include "analysis/headroom.h"
+#include "analysis/slowdown.h"
 #include "analysis/traffic.h"
 #include "analysis/uplink_figures.h"
 #include "core/error.h"
@@ -18,14 +19,12 @@ namespace {
 
 using Bound = Figure::Bound;
 using Kind = Figure::Kind;
+using Role = FigureInfo::Role;
 
 constexpr double kNanosPerMicro = 1e3;
 constexpr double kBitsPerByte = 8;
 constexpr double kGiga = 1e9;
 
-Figure absent(const std::string& reason, Kind kind = Kind::real) {
-  return {.kind = kind, .reason = reason};
-}
 Figure counted(std::integral auto count) { return {static_cast<double>(count), Kind::count}; }
 
 Figure scaled(Figure figure, double factor) {
@@ -33,15 +32,6 @@ Figure scaled(Figure figure, double factor) {
     *figure.value *= factor;
   }
   return figure;
-}
-
-Figure too_few(const Statistic& statistic, std::int64_t count, Kind kind = Kind::real) {
-  if (count == 0) {
-    return absent("no sample was taken", kind);
-  }
-  return absent(fmt::format("{} needs {} samples, and has {}", statistic.name,
-                            statistic.least_samples, count),
-                kind);
 }
 
 Figure ceiling_figure(const WorkloadPlan& workload) {
@@ -66,14 +56,14 @@ Figure ideal_step(const WorkloadPlan& workload) {
 class ConditionWriter {
  public:
   ConditionWriter(Figures& figures, const Evidence& evidence, std::size_t index,
-                  const WorkloadSeries& series, Condition condition,
+                  const WorkloadSeries& series, PhaseKind phase,
                   std::optional<std::uint32_t> rail = {})
       : figures_(figures),
         evidence_(evidence),
         index_(index),
-        condition_(condition),
+        phase_(phase),
         workload_(evidence.plan.workloads[index]),
-        series_(series.*condition),
+        series_(series.*condition_of(phase)),
         rail_(rail),
         stem_(rail ? fmt::format("rails.{}.", *rail) : "") {}
 
@@ -81,11 +71,11 @@ class ConditionWriter {
     add("count", counted(series_.count()));
     add("unfinished", counted(series_.unfinished()));
     for (const Statistic& statistic : kStatistics) {
-      add(fmt::format("time_us.{}", statistic.name), time(statistic));
+      add(fmt::format("time_us.{}", statistic.name), time(statistic), Role::time, &statistic);
     }
     Figure longest = time(kStatistics[0]);
     longest.value = longest.value ? std::optional(series_.max() / kNanosPerMicro) : std::nullopt;
-    add("time_us.max", longest);
+    add("time_us.max", longest, Role::time);
     if (const auto* collective = workload_.collective()) {
       write_bandwidths(*collective);
     }
@@ -101,26 +91,30 @@ class ConditionWriter {
     add("bytes_sent", counted(series_.total(&Counters::bytes_sent)));
     add("bytes_received", counted(series_.total(&Counters::bytes_received)));
     add("cpu_busy", busiest_core());
-    for (const auto& [path, figure] : counter_figures(evidence_, index_, condition_)) {
-      add("counters." + path, figure);
+    for (const Figures::Entry& entry : counter_figures(evidence_, index_, condition_of(phase_))) {
+      add("counters." + entry.path, entry.figure, Role::counter);
     }
-    const auto is_shuffle = [](const WorkloadPlan& each) { return each.shuffle() != nullptr; };
-    if (condition_ == &WorkloadSeries::together && !is_shuffle(workload_) &&
-        std::ranges::any_of(evidence_.plan.workloads, is_shuffle)) {
-      write_split("in_burst", series_.in_burst());
-      write_split("between_bursts", series_.between_bursts());
+    if (phase_ == PhaseKind::together && meets_bursts(evidence_.plan, workload_)) {
+      write_split("in_burst", series_.in_burst(), false);
+      write_split("between_bursts", series_.between_bursts(), true);
       write_recovery();
     }
   }
 
  private:
-  void add(std::string_view path, Figure figure) {
+  void add(std::string_view path, Figure figure, Role role = Role::fact,
+           const Statistic* statistic = nullptr) {
     if (series_.rounds().empty()) {
       figure = absent("no such phase finished", figure.kind);
     }
-    figures_.add(fmt::format("{}{}.{}", stem_,
-                             condition_ == &WorkloadSeries::alone ? "alone" : "together", path),
-                 std::move(figure));
+    const auto path_in = [&](PhaseKind phase) {
+      return fmt::format("{}{}.{}", stem_, name_of(phase), path);
+    };
+    figures_.add(path_in(phase_), std::move(figure),
+                 {.role = role,
+                  .phase = phase_,
+                  .statistic = statistic,
+                  .path_alone = path_in(PhaseKind::alone)});
   }
 
   double measured_seconds() const { return to_seconds(series_.measured(evidence_.plan)); }
@@ -143,9 +137,9 @@ class ConditionWriter {
       algorithm.bound = algorithm.bound == Bound::exact ? Bound::exact : Bound::at_most;
     }
     const Figure bus = scaled(algorithm, bus_factor(workload_));
-    add("algbw_GBps", algorithm);
-    add("busbw_GBps", bus);
-    add("ceiling_share", ceiling_share(bus));
+    add("algbw_GBps", algorithm, Role::rate);
+    add("busbw_GBps", bus, Role::rate);
+    add("ceiling_share", ceiling_share(bus), Role::rate);
   }
 
   void write_collective(const CollectiveSpec& spec) {
@@ -168,7 +162,7 @@ class ConditionWriter {
     const auto write = [&](std::string_view name, const auto& pick) {
       Figure figure = time(kStatistics[0]);
       figure.value = means.empty() ? std::nullopt : std::optional(pick() / kNanosPerMicro);
-      add(fmt::format("rank_mean_us.{}", name), figure);
+      add(fmt::format("rank_mean_us.{}", name), figure, Role::time);
     };
     write("first", [&] { return means.front(); });
     write("mean", [&] { return std::reduce(means.begin(), means.end()) / real(means.size()); });
@@ -182,18 +176,18 @@ class ConditionWriter {
     if (exposed.value) {
       *exposed.value -= real(step.compute.count()) / kNanosPerMicro;
     }
-    add("exposed_us", exposed);
+    add("exposed_us", exposed, Role::time);
     const Figure ideal = ideal_step(workload_);
-    add("ideal_ratio", ideal.value ? scaled(mean, 1 / *ideal.value) : ideal);
+    add("ideal_ratio", ideal.value ? scaled(mean, 1 / *ideal.value) : ideal, Role::time);
   }
 
   void write_shuffle() {
     const Figure goodput{series_.rounds().empty()
                              ? 0
                              : goodput_of(evidence_.plan, workload_, series_).per_second / kGiga};
-    add("goodput_Gbps", goodput);
-    add("ceiling_share", ceiling_share(goodput));
-    add("overloaded", {series_.overloaded() ? 1 : 0, Kind::flag});
+    add("goodput_Gbps", goodput, Role::rate);
+    add("ceiling_share", ceiling_share(goodput), Role::rate);
+    add("overloaded", {series_.overloaded() ? 1 : 0, Kind::flag}, Role::time);
     write_completions("block_us", true);
     const auto lateness = [&](std::int64_t nanos, std::int64_t bursts) {
       return series_.count() == 0 ? too_few(kStatistics[0], 0)
@@ -207,12 +201,14 @@ class ConditionWriter {
       for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
         worst = std::max(worst, series_.total(&Counters::starved_ns, rank));
       }
-      add("starved_share", {to_seconds(Nanos{worst}) / measured_seconds()});
+      add("starved_share", {to_seconds(Nanos{worst}) / measured_seconds()}, Role::time);
     }
     if (workload_.shuffle()->staging) {
       const double sent = real(series_.total(&Counters::bytes_sent));
-      add("spilled_share", sent > 0 ? Figure{real(series_.total(&Counters::bytes_spilled)) / sent}
-                                    : absent("nothing was sent"));
+      add("spilled_share",
+          sent > 0 ? Figure{real(series_.total(&Counters::bytes_spilled)) / sent}
+                   : absent("nothing was sent"),
+          Role::time);
     }
   }
 
@@ -235,12 +231,12 @@ class ConditionWriter {
                            kNanosPerMicro,
                   .bound = series_.unfinished() > 0 ? Bound::at_least : Bound::exact};
       }
-      add(fmt::format("{}.{}", name, statistic.name), figure);
+      add(fmt::format("{}.{}", name, statistic.name), figure, Role::time);
     }
   }
 
   // This and the next stand beside `together`, which keeps the shape of `alone`.
-  void write_split(std::string_view name, const Pool& pool) {
+  void write_split(std::string_view name, const Pool& pool, bool needs_gaps) {
     const bool divided = series_.in_burst().count + series_.between_bursts().count > 0;
     const std::string undivided =
         "the bursts were too many to keep, or shorter than the clocks' error";
@@ -254,7 +250,13 @@ class ConditionWriter {
                            kNanosPerMicro,
                   .bound = series_.unfinished() > 0 ? Bound::at_least : Bound::exact};
       }
-      figures_.add(fmt::format("{}.time_us.{}", name, statistic.name), figure);
+      figures_.add(fmt::format("{}.time_us.{}", name, statistic.name), figure,
+                   {.role = Role::time,
+                    .phase = phase_,
+                    .statistic = &statistic,
+                    .needs_burst_times = true,
+                    .needs_gaps = needs_gaps,
+                    .path_alone = fmt::format("alone.time_us.{}", statistic.name)});
     }
   }
 
@@ -268,15 +270,17 @@ class ConditionWriter {
         figure.bound = Bound::at_least;
         figure.reason = "some bursts came before it had recovered from the last";
       }
-      figures_.add(fmt::format("recovery_us.{}", name), figure);
+      figures_.add(
+          fmt::format("recovery_us.{}", name), figure,
+          {.role = Role::time, .phase = phase_, .needs_burst_times = true, .needs_gaps = true});
     }
   }
 
   Figure busiest_core() const {
     double busiest = 0;
     for (const CoreUse& core : cores_of(evidence_.plan, workload_, evidence_.seen.series[index_])) {
-      busiest = std::max(
-          busiest, (condition_ == &WorkloadSeries::alone ? core.alone : core.together).value_or(0));
+      busiest =
+          std::max(busiest, (phase_ == PhaseKind::alone ? core.alone : core.together).value_or(0));
     }
     return {busiest};
   }
@@ -284,110 +288,24 @@ class ConditionWriter {
   Figures& figures_;
   const Evidence& evidence_;
   std::size_t index_;
-  Condition condition_;
+  PhaseKind phase_;
   const WorkloadPlan& workload_;
   const Series& series_;
   std::optional<std::uint32_t> rail_;
   std::string stem_;
 };
 
-// Both series, cut down to the rounds that have both.
-struct Pairs {
-  std::vector<std::pair<const Round*, const Round*>> rounds;  // Alone, together.
-  std::int64_t fewest_samples = std::numeric_limits<std::int64_t>::max();
-
-  explicit Pairs(const WorkloadSeries& series) : rounds(series.pairs()) {
-    for (const auto& [alone, together] : rounds) {
-      fewest_samples = std::min({fewest_samples, alone->count, together->count});
-    }
-  }
-};
-
-std::optional<std::string> why_no_slowdown(const WorkloadSeries& series, const Pairs& pairs) {
-  if (pairs.rounds.empty()) {
-    return "no round has both phases";
-  }
-  if (series.alone.overloaded() || series.together.overloaded()) {
-    return "overloaded: the backlog kept growing, so a ratio would only tell the phase's length";
-  }
-  if (series.alone.unfinished() > 0) {
-    return "samples did not finish even alone";
-  }
-  if (pairs.fewest_samples == 0) {
-    return "a phase has no sample";
-  }
-  return std::nullopt;
-}
-
-Figure slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos phase) {
-  const Pairs pairs(series);
-  if (const auto reason = why_no_slowdown(series, pairs)) {
-    return absent(*reason, Kind::slowdown);
-  }
-  Figure figure{.kind = Kind::slowdown,
-                .bound = series.together.unfinished() > 0 ? Bound::at_least : Bound::exact};
-  if (pairs.fewest_samples < statistic.least_samples_per_phase) {
-    const double needed_seconds = to_seconds(phase) *
-                                  static_cast<double>(statistic.least_samples_per_phase) /
-                                  static_cast<double>(pairs.fewest_samples);
-    const std::string remedy =
-        fmt::format("an interval needs {} in each phase, which phase = \"{:.0f}s\" would give",
-                    statistic.least_samples_per_phase, std::ceil(1.1 * needed_seconds));
-    const std::int64_t pooled = std::min(series.alone.count(), series.together.count());
-    if (pooled < statistic.least_samples) {
-      figure.reason = fmt::format("{}; {}", too_few(statistic, pooled).reason, remedy);
-    } else {
-      figure.value = statistic.of(series.together) / statistic.of(series.alone);
-      figure.reason = fmt::format("{} is from pooled samples; {}", statistic.name, remedy);
-    }
-    return figure;
-  }
-
-  std::vector<double> ratios;
-  ratios.reserve(pairs.rounds.size());
-  for (const auto& [alone, together] : pairs.rounds) {
-    ratios.push_back(statistic.of(*together) / statistic.of(*alone));
-  }
-  const Estimate estimate = geometric_mean(ratios);
-  figure.value = estimate.value;
-  figure.interval = estimate.interval;
-  if (!estimate.interval) {
-    figure.reason = fmt::format("an interval needs {} rounds", kLeastRoundsForInterval);
-  }
-  return figure;
-}
-
-// The same work in a longer step leaves the GPUs idle for the difference.
-Figure mfu_lost(Figure slowdown) {
-  const auto lost = [](double ratio) { return 1 - 1 / ratio; };
-  if (slowdown.value) {
-    slowdown.value = lost(*slowdown.value);
-  }
-  if (slowdown.interval) {
-    slowdown.interval = Interval{lost(slowdown.interval->low), lost(slowdown.interval->high)};
-  }
-  return slowdown;
-}
-
 void add_collective_figures(Figures& figures, const WorkloadPlan& workload,
                             const WorkloadSeries& series) {
-  std::int64_t verified = std::numeric_limits<std::int64_t>::max();
-  for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
-    verified = std::min(verified, series.alone.total(&Counters::verified, rank) +
-                                      series.together.total(&Counters::verified, rank));
-  }
-  const std::int64_t wrong =
-      series.alone.total(&Counters::wrong) + series.together.total(&Counters::wrong);
   figures.add("size_bytes", counted(std::get<CollectiveSpec>(workload.spec).size));
   figures.add("ceiling_GBps", scaled(ceiling_figure(workload), 1 / kBitsPerByte / kGiga));
   if (const TrainingStep* step = workload.step()) {
     figures.add("compute_us", {real(step->compute.count()) / kNanosPerMicro});
     figures.add("ideal_step_us", ideal_step(workload));
   }
-  figures.add("verified", counted(verified));
-  figures.add("wrong", verified > 0 || wrong > 0
-                           ? counted(wrong)
-                           : absent("no verifying iteration finished", Kind::count));
+  const auto [verified, wrong] = checked_sums(workload, series);
+  figures.add("verified", verified);
+  figures.add("wrong", wrong);
 }
 
 void add_shuffle_figures(Figures& figures, const WorkloadPlan& workload) {
@@ -402,14 +320,6 @@ void add_shuffle_figures(Figures& figures, const WorkloadPlan& workload) {
   figures.add("offered_Gbps", figure);
 }
 
-void add_slowdowns(Figures& figures, const std::string& stem, const WorkloadSeries& series,
-                   Nanos phase) {
-  for (const Statistic& statistic : kStatistics) {
-    figures.add(fmt::format("{}slowdown.{}", stem, statistic.name),
-                slowdown(statistic, series, phase));
-  }
-}
-
 void add_rail_figures(Figures& figures, const Evidence& evidence, std::size_t index) {
   const Plan& plan = evidence.plan;
   for (std::uint32_t rail = 0; const WorkloadSeries& series : evidence.seen.rails[index]) {
@@ -417,13 +327,13 @@ void add_rail_figures(Figures& figures, const Evidence& evidence, std::size_t in
     const bool lost =
         std::ranges::count(plan.workloads[index].lost_rails, rail, &LostRail::rail) > 0;
     Figures own;
-    ConditionWriter(own, evidence, index, series, &WorkloadSeries::alone, rail).write_times();
+    ConditionWriter(own, evidence, index, series, PhaseKind::alone, rail).write_times();
     if (plan.workloads.size() > 1) {
-      ConditionWriter(own, evidence, index, series, &WorkloadSeries::together, rail).write_times();
-      add_slowdowns(own, stem, series, plan.timing.phase);
+      ConditionWriter(own, evidence, index, series, PhaseKind::together, rail).write_times();
+      add_slowdowns(plan, plan.workloads[index], series, stem, own);
     }
-    for (const auto& [path, figure] : own.entries()) {
-      figures.add(path, lost ? absent("this rail is down", figure.kind) : figure);
+    for (const auto& [path, figure, info] : own.entries()) {
+      figures.add(path, lost ? absent("this rail is down", figure.kind) : figure, info);
     }
     ++rail;
   }
@@ -431,9 +341,35 @@ void add_rail_figures(Figures& figures, const Evidence& evidence, std::size_t in
 
 }  // namespace
 
-const Figure* Figures::find(std::string_view path) const {
+Figure too_few(const Statistic& statistic, std::int64_t count) {
+  if (count == 0) {
+    return absent("no sample was taken");
+  }
+  return absent(fmt::format("{} needs {} samples, and has {}", statistic.name,
+                            statistic.least_samples, count));
+}
+
+CheckedSums checked_sums(const WorkloadPlan& collective, const WorkloadSeries& series) {
+  std::int64_t verified = std::numeric_limits<std::int64_t>::max();
+  for (std::size_t rank = 0; rank < collective.ranks.size(); ++rank) {
+    verified = std::min(verified, series.alone.total(&Counters::verified, rank) +
+                                      series.together.total(&Counters::verified, rank));
+  }
+  const std::int64_t wrong =
+      series.alone.total(&Counters::wrong) + series.together.total(&Counters::wrong);
+  return {counted(verified), verified > 0 || wrong > 0
+                                 ? counted(wrong)
+                                 : absent("no verifying iteration finished", Kind::count)};
+}
+
+const Figures::Entry* Figures::entry(std::string_view path) const {
   const auto found = std::ranges::find(entries_, path, &Entry::path);
-  return found == entries_.end() ? nullptr : &found->figure;
+  return found == entries_.end() ? nullptr : &*found;
+}
+
+const Figure* Figures::find(std::string_view path) const {
+  const Entry* found = entry(path);
+  return found == nullptr ? nullptr : &found->figure;
 }
 
 const Figure& Figures::at(std::string_view path) const {
@@ -466,12 +402,12 @@ Figures figures_of(const Evidence& evidence, std::size_t index) {
     add_uplink_figures(evidence, index, figures);
   }
   add_rail_figures(figures, evidence, index);
-  ConditionWriter(figures, evidence, index, series, &WorkloadSeries::alone).write();
+  ConditionWriter(figures, evidence, index, series, PhaseKind::alone).write();
   if (plan.workloads.size() > 1) {
-    ConditionWriter(figures, evidence, index, series, &WorkloadSeries::together).write();
-    add_slowdowns(figures, "", series, plan.timing.phase);
+    ConditionWriter(figures, evidence, index, series, PhaseKind::together).write();
+    add_slowdowns(plan, workload, series, "", figures);
     if (workload.step() != nullptr) {
-      figures.add("mfu_lost", mfu_lost(figures.at("slowdown.mean")));
+      add_mfu_lost(figures);
     }
   }
   return figures;

@@ -23,6 +23,32 @@ struct Figure {
       reason;  // Why the value, or a slowdown's interval, is missing; or a counter is a bound.
 };
 
+// What a figure measures. Code that treats figures differently reads this, never their paths.
+struct FigureInfo {
+  enum class Role : std::uint8_t {
+    fact,      // A setting or a count, which says nothing about how well the fabric did.
+    rate,      // Higher is better, and a faster host could raise it.
+    time,      // Lower is better, and a faster host could lower it.
+    slowdown,  // It compares the phases together with those alone.
+    counter,   // What the ports counted.
+  };
+
+  Role role = Role::fact;
+  std::optional<PhaseKind> phase;        // Unset if it is not from one kind of phase.
+  const Statistic* statistic = nullptr;  // Set if it is a statistic of the workload's samples.
+  bool needs_burst_times = false;        // It divides the samples by the shuffles' bursts.
+  bool needs_gaps = false;               // It is about the time between two bursts.
+  std::string path_alone;                // The same figure with no other load, if there is one.
+  std::optional<double> value_alone;     // Or its value with no other load, if that is a constant.
+  bool stands_alone = false;  // Other workloads ran at the same time, but not as its load.
+
+  // Whether it is only as good as the load that the other workloads applied.
+  bool depends_on_others() const {
+    return role == Role::slowdown ||
+           (role != Role::fact && phase == PhaseKind::together && !stands_alone);
+  }
+};
+
 // A workload's figures by path, such as "together.time_us.p99". The JSON, the table and the checks
 // all read these, so they cannot disagree.
 class Figures {
@@ -30,18 +56,32 @@ class Figures {
   struct Entry {
     std::string path;
     Figure figure;
+    FigureInfo info;
   };
 
-  void add(std::string path, Figure figure) {
-    entries_.push_back({std::move(path), std::move(figure)});
+  void add(std::string path, Figure figure, FigureInfo info = {}) {
+    entries_.push_back({std::move(path), std::move(figure), std::move(info)});
   }
   const std::vector<Entry>& entries() const { return entries_; }
+  const Entry* entry(std::string_view path) const;
   const Figure* find(std::string_view path) const;
   const Figure& at(std::string_view path) const;
 
  private:
   std::vector<Entry> entries_;
 };
+
+inline Figure absent(const std::string& reason, Figure::Kind kind = Figure::Kind::real) {
+  return {.kind = kind, .reason = reason};
+}
+// An absent figure, for a statistic that has only `count` samples.
+Figure too_few(const Statistic& statistic, std::int64_t count);
+
+struct CheckedSums {
+  Figure verified;  // Iterations that every rank checked.
+  Figure wrong;     // Elements. Absent if none was checked.
+};
+CheckedSums checked_sums(const WorkloadPlan& collective, const WorkloadSeries& series);
 
 // The paths depend on the plan alone, so empty evidence gives those that a check may name.
 Figures figures_of(const Evidence& evidence, std::size_t index);

@@ -60,9 +60,10 @@ Diagnosis diagnose(const Evidence& evidence) {
   for (const std::uint32_t workload : all_workloads(evidence.plan)) {
     find_doubts_about(evidence, workload, diagnosis);
   }
-  for (const auto find : {find_lost_rails, find_slow_links, find_pauses, find_faulty_paths,
-                          find_loss, find_congestion_control_off, find_collisions,
-                          find_lagging_links, find_contention, find_missing_evidence}) {
+  for (const auto find :
+       {find_rates_above_ceiling, find_lost_rails, find_slow_links, find_pauses, find_faulty_paths,
+        find_loss, find_congestion_control_off, find_collisions, find_lagging_links,
+        find_contention, find_missing_evidence}) {
     find(evidence, diagnosis);
   }
   return diagnosis;

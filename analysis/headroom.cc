@@ -14,6 +14,8 @@ namespace {
 constexpr double kSaturated = 0.9;
 // Of the link's ceiling, or of the rate asked for: then it was that which set the rate.
 constexpr double kFull = 0.95;
+// A burst that moves at this share of the ceiling, with its start and its confirmation, filled it.
+constexpr double kFullBurst = 0.8;
 // Of a link that several workloads share, whose acknowledgements take their part.
 constexpr double kFullTogether = 0.9;
 // Of a sample's mean time: a delay of the generator's own that is too large to ignore.
@@ -95,28 +97,53 @@ class Inspector {
   }
 
   void limit(const std::function<bool(std::size_t)>& applies, std::string evidence,
-             std::string advice, std::string setting = "") {
+             std::string advice, std::string setting = "",
+             GeneratorLimit::Kind kind = GeneratorLimit::Kind::resource) {
     if (auto where = names_of_ranks(plan_, workload_, applies); !where.empty()) {
       limits_.push_back(
-          {std::move(where), std::move(evidence), std::move(advice), std::move(setting)});
+          {kind, std::move(where), std::move(evidence), std::move(advice), std::move(setting)});
     }
   }
 
+  // The time in which the workload wanted the link. A core that is busy through every burst sets
+  // the bursts' rate, however long it rests between them.
+  double active_time() const {
+    const ShuffleSpec* spec = workload_.shuffle();
+    const bool in_step = spec != nullptr && spec->every && !spec->random_arrivals &&
+                         !spec->stragglers && !spec->heartbeat && !spec->ingest && !spec->rate;
+    if (!in_step || !workload_.ceiling) {
+      return measured_;
+    }
+    const double at_ceiling =
+        1e9 * seconds_for(spec->burst * sender_count(workload_), *workload_.ceiling);
+    if (at_ceiling >= kFullBurst * series_.mean()) {
+      return measured_;
+    }
+    double longest = 0;
+    for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
+      longest = std::max(longest, total(&Counters::total_ns, rank));
+    }
+    return std::min(longest, measured_);
+  }
+
   void inspect_cores() {
-    const bool dpdk = carrier_name(workload_) == "dpdk" || carrier_name(workload_) == "mixed";
-    const auto any_thread = [this](Nanos ThreadLoad::* time, double share) {
-      return [this, time, share](std::size_t rank) {
+    const bool dpdk = std::ranges::count(workload_.ranks, Carrier::dpdk, &Rank::carrier) > 0;
+    const auto any_thread = [this](Nanos ThreadLoad::* time, double least) {
+      return [this, time, least](std::size_t rank) {
         return std::ranges::any_of(series_.threads(rank), [&](const ThreadLoad& thread) {
-          return real((thread.*time).count()) > share * measured_;
+          return real((thread.*time).count()) > least;
         });
       };
     };
-    limit(any_thread(&ThreadLoad::kept_waiting, kNotableWaiting),
+    limit(any_thread(&ThreadLoad::kept_waiting, kNotableWaiting * measured_),
           "a data-plane thread spent over 25% of the time waiting for a core",
           "start the agent with --cores that nothing else uses, or run fewer threads");
+    const double active = active_time();
     const std::string threads = fmt::format(
         "{}.threads={}", dpdk ? kind_name(workload_) : workload_.name, 2 * workload_.threads);
-    limit(any_thread(&ThreadLoad::busy, kSaturated), "a data-plane core was over 90% busy",
+    limit(any_thread(&ThreadLoad::busy, kSaturated * active),
+          active < measured_ ? "a data-plane core was over 90% busy during the bursts"
+                             : "a data-plane core was over 90% busy",
           fmt::format("the rate is the core's, not the fabric's; give the agent more cores and run "
                       "with `--set {}`, or use a larger MTU",
                       threads),
@@ -174,13 +201,15 @@ class Inspector {
                  kNotableDelay * series_.mean();
         },
         "samples are too short for threads that sleep between polls",
-        "give the agent a core for each thread and one more, or use larger sizes");
+        "give the agent a core for each thread and one more, or use larger sizes", "",
+        GeneratorLimit::Kind::sleep);
     limit(
         [&](std::size_t rank) {
           return total(&Counters::late_ns, rank) > kNotableDelay * total(&Counters::total_ns, rank);
         },
         "late starts make up over 10% of the bursts' time",
-        "give the agent a core of its own, or use larger bursts");
+        "give the agent a core of its own, or use larger bursts", "",
+        GeneratorLimit::Kind::late_start);
   }
 
   const Plan& plan_;
@@ -200,6 +229,12 @@ class Inspector {
 std::vector<GeneratorLimit> generator_limits(const Evidence& evidence, std::size_t workload,
                                              Condition condition) {
   return Inspector(evidence, workload, condition).limits();
+}
+
+const GeneratorLimit* find_limit(std::span<const GeneratorLimit> limits,
+                                 GeneratorLimit::Kind kind) {
+  const auto found = std::ranges::find(limits, kind, &GeneratorLimit::kind);
+  return found == limits.end() ? nullptr : &*found;
 }
 
 std::vector<CoreUse> cores_of(const Plan& plan, const WorkloadPlan& workload,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,13 @@
 namespace crosstalk::analysis {
 
 struct GeneratorLimit {
+  enum class Kind : std::uint8_t {
+    resource,  // A core, memory, PCIe or a receive ring ran out. Other workloads compete for these.
+    late_start,
+    sleep,  // The threads sleep between polls. That lengthens samples, and lessens no load.
+  };
+
+  Kind kind = Kind::resource;
   std::vector<std::string> where;
   std::string evidence;
   std::string advice;
@@ -18,6 +26,9 @@ struct GeneratorLimit {
 
 std::vector<GeneratorLimit> generator_limits(const Evidence& evidence, std::size_t workload,
                                              Condition condition);
+
+// The first of them that is of that kind, or null.
+const GeneratorLimit* find_limit(std::span<const GeneratorLimit> limits, GeneratorLimit::Kind kind);
 
 // One data-plane thread, and the share of the measured time in which it had work.
 struct CoreUse {

@@ -29,6 +29,8 @@ Json topology_json(const Plan& plan);
 Json spine_links_json(const Topology& topology, const UplinkUse& use);
 Json finding_json(const Finding& finding);
 Json findings_json(std::span<const Finding> findings);
+// Adds "load_applied" and "not_tested" to an object.
+void add_scope(const Scope& scope, Json& json);
 Json checks_json(std::span<const CheckResult> checks);
 
 }  // namespace crosstalk::analysis

@@ -10,20 +10,31 @@
 namespace crosstalk::analysis {
 namespace {
 
-std::string headline(const Plan& plan, const WorkloadPlan& workload, const Figure& slowdown) {
+std::string interval_text_of(const Figure& slowdown) {
+  return slowdown.interval ? fmt::format(" (95% interval {})", interval_cell(slowdown, " to "))
+                           : "";
+}
+
+std::string headline(const Plan& plan, const WorkloadPlan& workload, const Figures& figures) {
   std::vector<std::string> others;
   for (const WorkloadPlan& other : plan.workloads) {
     if (&other != &workload) {
       others.push_back(other.name);
     }
   }
-  if (!slowdown.value) {
-    return fmt::format("{} has no slowdown figure: {}.", workload.name, slowdown.reason);
+  const Figure& mean = figures.at("slowdown.mean");
+  if (!mean.value) {
+    return fmt::format("{} has no slowdown figure: {}.", workload.name, mean.reason);
   }
-  return fmt::format(
-      "{} took {} as long beside {}{}.", workload.name, cell(slowdown, Unit::ratio),
-      list_briefly(others),
-      slowdown.interval ? fmt::format(" (95% interval {})", interval_cell(slowdown, " to ")) : "");
+  std::string text =
+      fmt::format("{} took {} as long beside {}{}", workload.name, cell(mean, Unit::ratio),
+                  list_briefly(others), interval_text_of(mean));
+  if (const Figure* in_burst = figures.find("slowdown.in_burst");
+      in_burst != nullptr && in_burst->value) {
+    text += fmt::format(", and {} as long during bursts{}", cell(*in_burst, Unit::ratio),
+                        interval_text_of(*in_burst));
+  }
+  return text + ".";
 }
 
 struct RateColumn {
@@ -211,13 +222,37 @@ std::string shortfall_of(const Summary& summary) {
                      phases_of(summary.run.plan).size(), summary.run.reason);
 }
 
+Sentences reasons_of(const Summary& summary) {
+  Sentences reasons;
+  for (const Verdict verdict : {Verdict::fail, Verdict::inconclusive}) {
+    for (const auto& [name, judgement] : summary.validity.requirements()) {
+      if (judgement.verdict == verdict) {
+        reasons.push_back(judgement.reason + ".");
+      }
+    }
+    for (const auto& [check, figure, judgement] : summary.checks) {
+      if (judgement.verdict == verdict) {
+        reasons.push_back(
+            verdict == Verdict::fail
+                ? fmt::format("The check “{}” failed: {}.", check, measured_text(figure))
+                : fmt::format("The check “{}” is undecided: {}.", check, judgement.reason));
+      }
+    }
+  }
+  if (reasons.empty()) {
+    reasons.emplace_back(summary.checks.empty()
+                             ? "The scenario has no checks, so nothing is judged."
+                             : "Every check held.");
+  }
+  return reasons;
+}
+
 Sentences headlines_of(const Summary& summary) {
   const Plan& plan = summary.run.plan;
   Sentences headlines;
   for (const std::uint32_t index : all_workloads(plan)) {
-    if (const Figure* slowdown = summary.workloads[index].figures.find("slowdown.mean");
-        slowdown != nullptr && !plan.only_together) {
-      headlines.push_back(headline(plan, plan.workloads[index], *slowdown));
+    if (plan.workloads.size() > 1 && !plan.only_together) {
+      headlines.push_back(headline(plan, plan.workloads[index], summary.workloads[index].figures));
     }
   }
   return headlines;

@@ -16,6 +16,8 @@ using Sentences = std::vector<std::string>;
 std::string extent_of(const Plan& plan);
 // "with 4 of 15 phases: interrupted".
 std::string shortfall_of(const Summary& summary);
+// Why the verdict is what it is: each requirement and check that did not pass, the gravest first.
+Sentences reasons_of(const Summary& summary);
 // Each workload's slowdown.
 Sentences headlines_of(const Summary& summary);
 

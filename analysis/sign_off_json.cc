@@ -12,6 +12,13 @@ namespace {
 constexpr std::array kVerdicts{Verdict::none, Verdict::pass, Verdict::inconclusive, Verdict::fail};
 
 Json outcome_json(const Outcome& outcome) {
+  Json tries = Json::array();
+  for (const auto& [value, verdict, note, run] : outcome.tries) {
+    tries.push_back({{"value", or_null(value)},
+                     {"verdict", name_of(verdict)},
+                     {"note", text_or_null(note)},
+                     {"run", run}});
+  }
   return {{"test", info_of(outcome.test).code},
           {"nics", outcome.nics},
           {"size_bytes", outcome.size},
@@ -23,7 +30,8 @@ Json outcome_json(const Outcome& outcome) {
           {"verdict", name_of(outcome.verdict)},
           {"retested", outcome.retested},
           {"note", text_or_null(outcome.note)},
-          {"run", outcome.run}};
+          {"run", outcome.run},
+          {"tries", std::move(tries)}};
 }
 
 std::string text_in(const Json& json, const char* key) {
@@ -61,6 +69,10 @@ Outcome read_outcome(const Json& json) {
                   json.at("retested").get<bool>(),
                   text_in(json, "note"),
                   text_in(json, "run")};
+  for (const Json& each : json.value("tries", Json::array())) {
+    outcome.tries.push_back(
+        {number_in(each, "value"), verdict_in(each), text_in(each, "note"), text_in(each, "run")});
+  }
   if (outcome.nics.size() < 2) {
     throw std::out_of_range("a result without its NICs");
   }
@@ -81,6 +93,12 @@ Acceptance read_acceptance(const Json& json) {
   json.at("nics").get_to(acceptance.nics);
   json.at("classes").get_to(acceptance.classes);
   json.at("warnings").get_to(acceptance.warnings);
+  json.value("load_applied", Json::array()).get_to(acceptance.scope.load);
+  for (const Json& gap : json.value("not_tested", Json::array())) {
+    acceptance.scope.not_tested.push_back(
+        {static_cast<NotTested::Code>(choice_in(gap, "code", kNotTestedNames)),
+         text_in(gap, "text")});
+  }
   for (const Json& stage : json.at("stages")) {
     acceptance.stages.push_back(
         {text_in(stage, "name"), verdict_in(stage), text_in(stage, "note")});
@@ -132,26 +150,26 @@ Json compared_json(const ComparedFigure& figure) {
 }  // namespace
 
 std::string acceptance_to_json(const Acceptance& acceptance) {
-  Json json{{"schema", kSchema},
-            {"verdict", name_of(acceptance.verdict())},
-            {"complete", acceptance.state == RunState::complete},
-            {"state", kStateNames.at(static_cast<std::size_t>(acceptance.state))},
-            {"reason", text_or_null(acceptance.reason)},
-            {"emulated", acceptance.emulated},
-            {"quick", acceptance.quick},
-            {"transport", acceptance.transport},
-            {"version", acceptance.version},
-            {"started_at", acceptance.started_at},
-            {"command", acceptance.command},
-            {"note", text_or_null(acceptance.note)},
-            {"nics", acceptance.nics},
-            {"classes", acceptance.classes},
-            {"findings", findings_json(acceptance.findings)},
-            {"warnings", acceptance.warnings},
-            {"stages", Json::array()},
-            {"inventory", Json::array()},
-            {"profile", acceptance.profile},
-            {"attachments", Json::array()}};
+  Json json{{"schema", kSchema}, {"verdict", name_of(acceptance.verdict())}};
+  add_scope(acceptance.scope, json);
+  json.update({{"complete", acceptance.state == RunState::complete},
+               {"state", kStateNames.at(static_cast<std::size_t>(acceptance.state))},
+               {"reason", text_or_null(acceptance.reason)},
+               {"emulated", acceptance.emulated},
+               {"quick", acceptance.quick},
+               {"transport", acceptance.transport},
+               {"version", acceptance.version},
+               {"started_at", acceptance.started_at},
+               {"command", acceptance.command},
+               {"note", text_or_null(acceptance.note)},
+               {"nics", acceptance.nics},
+               {"classes", acceptance.classes},
+               {"findings", findings_json(acceptance.findings)},
+               {"warnings", acceptance.warnings},
+               {"stages", Json::array()},
+               {"inventory", Json::array()},
+               {"profile", acceptance.profile},
+               {"attachments", Json::array()}});
   for (const Stage& stage : acceptance.stages) {
     Json results = Json::array();
     std::ranges::transform(stage.outcomes, std::back_inserter(results), outcome_json);

@@ -7,26 +7,6 @@
 namespace crosstalk::analysis {
 namespace {
 
-Verdict verdict_of(const Summary& summary) {
-  Verdict verdict = Verdict::none;
-  for (const CheckResult& check : summary.checks) {
-    verdict = std::max(verdict, check.judgement.verdict);
-  }
-  for (const WorkloadSummary& workload : summary.workloads) {
-    const Figure* wrong = workload.figures.find("wrong");
-    if (wrong != nullptr && wrong->value > 0) {
-      return Verdict::fail;
-    }
-    if (wrong != nullptr && !wrong->value && verdict == Verdict::pass) {
-      verdict = Verdict::inconclusive;
-    }
-  }
-  for (const WorkloadPlan& workload : summary.run.plan.workloads) {
-    verdict = workload.lost_rails.empty() ? verdict : std::max(verdict, Verdict::inconclusive);
-  }
-  return verdict;
-}
-
 std::optional<RingLink> slowest_link(const WorkloadPlan& workload, const Series& series) {
   const auto links =
       has_like_links(workload) ? lagging_links(workload, series) : std::vector<RingLink>{};
@@ -73,23 +53,28 @@ Series Summariser::add_workload(std::uint32_t index, const PhaseRecord& record,
     fail("a phase has results for {} of the {} ranks of {}", results.size(), workload.ranks.size(),
          workload.name);
   }
-  const std::size_t ring = workload.ring_size();
-  for (std::size_t first = 0; workload.has_ring_per_rail() && first < results.size();
-       first += ring) {
-    seen_.rails[index]
-        .at(workload.ranks[first].rail)
-        .add(record.phase.round, record.phase.together(),
-             measure(workload, results.subspan(first, ring), plan.timing.phase, read));
-  }
   Measurement measurement = measure(workload, results, plan.timing.phase, read);
   Series own;
   own.add(record.phase.round, measurement);
-  if (workload.shuffle() == nullptr) {
-    if (!bursts) {
-      bursts.emplace(plan, record, read);
+  if (workload.shuffle() == nullptr && !bursts) {
+    bursts.emplace(plan, record, read);
+  }
+  const std::size_t size = workload.ring_size();
+  for (std::size_t first = 0; bursts && workload.shuffle() == nullptr && first < results.size();
+       first += size) {
+    const auto ring = results.subspan(first, size);
+    BurstSplit split = bursts->split(ring, workload);
+    if (workload.has_ring_per_rail()) {
+      Measurement of_rail = measure(workload, ring, plan.timing.phase, read);
+      of_rail.bursts = split;
+      seen_.rails[index]
+          .at(workload.ranks[first].rail)
+          .add(record.phase.round, record.phase.together(), of_rail);
     }
-    measurement.bursts =
-        bursts->split(results.subspan(measurement.slowest_ring * ring, ring), workload);
+    // A job waits for the rail that a burst hits, even if another is slower on average.
+    if (split.in_burst_mean() >= measurement.bursts.in_burst_mean()) {
+      measurement.bursts = std::move(split);
+    }
   }
   seen_.series[index].add(record.phase.round, record.phase.together(), measurement);
   return own;
@@ -111,29 +96,6 @@ void Summariser::add_paths(const PhaseRecord& record, std::span<const Series> me
     situation.slowest_mean = mean;
     situation.load = fabric_load(plan, record, measured);
   }
-}
-
-Judgement Summariser::judge_in_context(const Evidence& evidence, const Check& check,
-                                       const Figure& figure) const {
-  Judgement judgement = judge(check, figure);
-  if (judgement.verdict == Verdict::pass && run_.state != RunState::complete) {
-    return {Verdict::inconclusive, "the run did not finish"};
-  }
-  const Condition condition =
-      check.path.find("alone.") != std::string::npos || check.path.starts_with("uplinks.")
-          ? &WorkloadSeries::alone
-          : &WorkloadSeries::together;
-  // A sample that never finished was stalled, which no slow generator explains.
-  const Series& series = seen_.series[check.workload].*condition;
-  const bool stalled = series.unfinished() > 0 && !series.overloaded();
-  if (judgement.verdict == Verdict::fail && !stalled && missed_for_speed(check, figure)) {
-    if (const auto limits = generator_limits(evidence, check.workload, condition);
-        !limits.empty()) {
-      return {Verdict::inconclusive,
-              "the generator, not the fabric, set the rate: " + limits.front().evidence};
-    }
-  }
-  return judgement;
 }
 
 Summary Summariser::summary() const {
@@ -162,12 +124,16 @@ Summary Summariser::summary() const {
   const Diagnosis diagnosis = diagnose(evidence);
   summary.findings = diagnosis.ranked();
   summary.missing_evidence = diagnosis.missing_evidence();
+  summary.validity = Validity(run_, evidence, summary.findings);
+  summary.scope = scope_of(evidence, summary.validity, summary.findings);
+  Verdict worst = Verdict::none;
   for (const std::string& text : plan.checks) {
     const Check check = parse_check(text, plan);
     const Figure& figure = summary.workloads[check.workload].figures.at(check.path);
-    summary.checks.push_back({text, figure, judge_in_context(evidence, check, figure)});
+    summary.checks.push_back({text, figure, summary.validity.judge(check, figure)});
+    worst = std::max(worst, summary.checks.back().judgement.verdict);
   }
-  summary.verdict = verdict_of(summary);
+  summary.verdict = summary.validity.verdict(worst);
   return summary;
 }
 

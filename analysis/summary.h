@@ -9,6 +9,7 @@
 #include "analysis/headroom.h"
 #include "analysis/port_rows.h"
 #include "analysis/ring_links.h"
+#include "analysis/scope.h"
 #include "analysis/spread.h"
 #include "analysis/timeline.h"
 
@@ -40,6 +41,8 @@ struct Summary {
   std::vector<CheckResult> checks;
   std::vector<Finding> findings;
   std::vector<std::string> missing_evidence;
+  Validity validity;
+  Scope scope;
   Verdict verdict = Verdict::none;
 
   bool complete() const { return run.state == RunState::complete; }
@@ -58,8 +61,6 @@ class Summariser {
   Series add_workload(std::uint32_t index, const PhaseRecord& record, const SampleReader& read,
                       std::optional<BurstTimeline>& bursts);
   void add_paths(const PhaseRecord& record, std::span<const Series> measured, Situation& situation);
-  Judgement judge_in_context(const Evidence& evidence, const Check& check,
-                             const Figure& figure) const;
 
   RunHeader run_;
   std::size_t phases_ = 0;

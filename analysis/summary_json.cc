@@ -141,7 +141,7 @@ Json workload_json(const Plan& plan, const WorkloadPlan& workload, const Workloa
   }
   Json reasons = Json::object();
   Json bounds = Json::object();
-  for (const auto& [path, figure] : summary.figures.entries()) {
+  for (const auto& [path, figure, info] : summary.figures.entries()) {
     Json* place = &json;
     for (const std::string_view name : split(path, '.')) {
       place = &(*place)[std::string(name)];
@@ -221,6 +221,14 @@ Json findings_json(std::span<const Finding> findings) {
   return json;
 }
 
+void add_scope(const Scope& scope, Json& json) {
+  json["load_applied"] = scope.load;
+  json["not_tested"] = Json::array();
+  for (const auto& [code, text] : scope.not_tested) {
+    json["not_tested"].push_back({{"code", name_of(code)}, {"text", text}});
+  }
+}
+
 Json checks_json(std::span<const CheckResult> checks) {
   Json json = Json::array();
   for (const CheckResult& check : checks) {
@@ -242,29 +250,35 @@ std::string summary_to_json(const Summary& summary) {
             {"name", plan.name},
             {"complete", summary.complete()},
             {"emulated", is_emulated(plan)},
-            {"verdict", name_of(summary.verdict)},
-            {"reason", text_or_null(summary.run.reason)},
-            {"version", summary.run.version},
-            {"started_at", summary.run.started_at},
-            {"command", text_or_null(summary.run.command)},
-            {"note", text_or_null(summary.run.note)},
-            {"seed", plan.seed},
-            {"rounds", plan.timing.rounds},
-            {"phase_seconds", to_seconds(plan.timing.phase)},
-            {"phases_planned", phases_of(plan).size()},
-            {"phases_finished", summary.phases_finished},
-            {"workloads", Json::object()},
-            {"checks", checks_json(summary.checks)},
-            {"findings", findings_json(summary.findings)},
-            {"missing_evidence", summary.missing_evidence},
-            {"warnings", summary.run.warnings},
-            {"start_spread_us",
-             summary.start_spread ? Json(real(summary.start_spread->count()) / 1e3) : Json()},
-            {"clocks", Json::array()},
-            {"ports", Json::array()}};
+            {"verdict", name_of(summary.verdict)}};
+  add_scope(summary.scope, json);
+  json.update({{"reason", text_or_null(summary.run.reason)},
+               {"version", summary.run.version},
+               {"started_at", summary.run.started_at},
+               {"command", text_or_null(summary.run.command)},
+               {"note", text_or_null(summary.run.note)},
+               {"seed", plan.seed},
+               {"rounds", plan.timing.rounds},
+               {"phase_seconds", to_seconds(plan.timing.phase)},
+               {"phases_planned", phases_of(plan).size()},
+               {"phases_finished", summary.phases_finished},
+               {"workloads", Json::object()},
+               {"checks", checks_json(summary.checks)},
+               {"findings", findings_json(summary.findings)},
+               {"missing_evidence", summary.missing_evidence},
+               {"warnings", summary.run.warnings},
+               {"start_spread_us",
+                summary.start_spread ? Json(real(summary.start_spread->count()) / 1e3) : Json()},
+               {"clocks", Json::array()},
+               {"ports", Json::array()}});
   for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
     const WorkloadPlan& workload = plan.workloads[index];
     json["workloads"][workload.name] = workload_json(plan, workload, summary.workloads[index]);
+  }
+  for (std::size_t place = 0; const Finding& finding : summary.findings) {
+    json["findings"][place++].update(
+        {{"workload", finding.workload ? Json(plan.workloads.at(*finding.workload).name) : Json()},
+         {"phase", finding.phase ? Json(name_of(*finding.phase)) : Json()}});
   }
   for (std::size_t host = 0; const HostClock& clock : summary.clocks) {
     json["clocks"].push_back(clock_json(plan.hosts.at(host++).name, clock));

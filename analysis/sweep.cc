@@ -19,8 +19,11 @@ std::optional<BitRate> load_in(const Summary& summary) {
 }
 
 void note_doubt(std::vector<SweepDoubt>& doubts, const Finding& finding, Bytes size) {
-  auto known = std::ranges::find(doubts, finding.evidence,
-                                 [](const SweepDoubt& doubt) { return doubt.finding.evidence; });
+  // A rate above the ceiling has one cause, though its evidence differs from size to size.
+  auto known = std::ranges::find_if(doubts, [&](const SweepDoubt& doubt) {
+    return doubt.finding.code == finding.code && (finding.code == FindingCode::above_ceiling ||
+                                                  doubt.finding.evidence == finding.evidence);
+  });
   if (known == doubts.end()) {
     known = doubts.insert(known, {finding});
   }
@@ -51,9 +54,14 @@ SweepCell SweepReport::read_cell(const Summary& summary) {
     if (finding.workload == 0 && !finding.setting.empty()) {
       finding.advice = "a sweep has one thread; for more, run that size as a scenario";
     }
-    if (finding.code == FindingCode::generator_limited) {
+    if (finding.code == FindingCode::generator_limited ||
+        finding.code == FindingCode::above_ceiling) {
       note_doubt(doubts, finding, spec.size);
     }
+  }
+  verdict = std::max(verdict, summary.verdict);
+  if (std::ranges::none_of(rows, [&](const SweepRow& row) { return row.size > spec.size; })) {
+    scope = summary.scope;
   }
   const double algbw = real(spec.size) / *time.value / 1e3;
   return {*time.value,

@@ -58,6 +58,8 @@ struct SweepReport {
   std::vector<SweepDoubt> doubts;
   RunState state = RunState::complete;
   std::string reason;
+  Verdict verdict = Verdict::none;  // The worst of its measurements. It has no check to pass.
+  Scope scope;                      // That of the largest size, which loads the links most.
 
   // From the summary of one phase. Throws if its iterations did not all finish.
   SweepCell read_cell(const Summary& summary);

@@ -109,9 +109,15 @@ std::string sweep_footer(const SweepReport& report) {
   std::string text;
   for (const auto& [finding, sizes] : report.doubts) {
     const auto [least, most] = std::ranges::minmax(sizes);
-    text += remark(fmt::format("generator_limited at {} from {} to {}: {}; {}",
+    text += remark(fmt::format("{} at {} from {} to {}: {}; {}", name_of(finding.code),
                                count_of(sizes.size(), "size"), format_size(least),
                                format_size(most), finding.evidence, finding.advice));
+  }
+  for (const NotTested& gap : report.scope.not_tested) {
+    text += remark("Not tested: " + gap.text);
+  }
+  if (report.verdict == Verdict::inconclusive) {
+    text += remark("INCONCLUSIVE: do not rely on these rates, for the reason above.");
   }
   // A parser takes the footer for success.
   if (report.state != RunState::complete) {

@@ -29,7 +29,6 @@ std::string checks_text(const Summary& summary) {
   for (const auto& [check, figure, judgement] : summary.checks) {
     text += fmt::format("  {:<12}  {}  ({})\n", name_of(judgement.verdict), printable(check),
                         measured_text(figure));
-    text += judgement.reason.empty() ? "" : paragraph(judgement.reason, 16);
   }
   return text;
 }
@@ -56,9 +55,8 @@ std::string summary_to_text(const Summary& summary) {
   text += findings_text(summary.findings) + list_text("Topology", fabric_notes(plan)) +
           list_text("Missing evidence", summary.missing_evidence) +
           list_text("Warnings", summary.run.warnings) + checks_text(summary);
-  return text +
-         fmt::format("\nVerdict: {}{}\n", name_of(summary.verdict),
-                     summary.verdict == Verdict::none ? " (the scenario has no checks)" : "");
+  return text + fmt::format("\nVerdict: {}\n", name_of(summary.verdict)) +
+         paragraphs(reasons_of(summary)) + paragraphs(summary.scope.sentences());
 }
 
 }  // namespace crosstalk::analysis

@@ -117,7 +117,7 @@ BurstTimeline::BurstTimeline(const Plan& plan, const PhaseRecord& record, Sample
     if (samples.empty()) {
       continue;
     }
-    whole_ &= std::ssize(samples) == result.counters.samples;
+    whole_ &= !shuffle->every || std::ssize(samples) == result.counters.samples;
     std::vector<Span> spans;
     std::ranges::transform(samples, std::back_inserter(spans), span_of);
     const Span first = spans.front();

@@ -124,7 +124,8 @@ void add_uplink_figures(const Evidence& evidence, std::size_t workload, Figures&
     ratio = {.value = exchange_time(evidence.plan.workloads[workload], alone) / *ideal,
              .bound = alone.unfinished() > 0 ? Figure::Bound::at_least : Figure::Bound::exact};
   }
-  figures.add("uplinks.ideal_ratio", ratio);
+  figures.add("uplinks.ideal_ratio", ratio,
+              {.role = FigureInfo::Role::time, .phase = PhaseKind::alone});
 }
 
 }  // namespace crosstalk::analysis

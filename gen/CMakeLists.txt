@@ -1,6 +1,7 @@
 add_layer(gen
   accept/bench.cc
   accept/cable_list.cc
+  accept/coverage.cc
   accept/faults.cc
   accept/judging.cc
   accept/profile.cc

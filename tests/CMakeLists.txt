@@ -34,6 +34,7 @@ add_executable(unit-tests
   analysis/headroom_test.cc
   analysis/summary_test.cc
   analysis/timeline_test.cc
+  analysis/validity_test.cc
   collectives/balance_test.cc
   collectives/collective_test.cc
   collectives/reduce_test.cc
@@ -62,7 +63,8 @@ add_executable(unit-tests
   lab/switch_test.cc
   rdma/links_test.cc
   rdma/path_test.cc
-  rdma/timing_test.cc)
+  rdma/timing_test.cc
+  support/modelled_run.cc)
 target_link_libraries(unit-tests PRIVATE crosstalk::gen crosstalk::lab instant-verbs GTest::gmock
                                          rapidcheck PkgConfig::highway)
 target_precompile_headers(unit-tests PRIVATE ${common_headers} <gmock/gmock.h> <rapidcheck/gtest.h>)

@@ -11,6 +11,7 @@ namespace crosstalk::analysis {
 // What a reader must know before trusting a workload's figures: wrong_sum, unfinished, overloaded
 // and generator_limited.
 void find_doubts_about(const Evidence& evidence, std::size_t workload, Diagnosis& diagnosis);
+void find_rates_above_ceiling(const Evidence& evidence, Diagnosis& diagnosis);
 // slow_link, from the ports' speeds.
 void find_slow_links(const Evidence& evidence, Diagnosis& diagnosis);
 // slow_receiver, pfc_pause and pause_spreading.

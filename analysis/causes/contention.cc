@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <limits>
+
 #include "analysis/causes/causes.h"
 #include "analysis/headroom.h"
 #include "analysis/traffic.h"
@@ -12,7 +14,6 @@ using enum Meaning;
 
 // Of a link: less from the others cannot explain a clear slowdown.
 constexpr double kNotableRival = 0.1;
-constexpr double kFullUplink = 0.8;
 // Of `expect_share`.
 constexpr double kAsExpected = 0.9;
 // Of the time that a sample gained: a switch's queue that held it for less is no contest.
@@ -21,7 +22,7 @@ constexpr double kNotableQueue = 0.1;
 // One workload that others slowed.
 class Contest {
  public:
-  Contest(const Evidence& evidence, std::uint32_t index, double slowdown)
+  Contest(const Evidence& evidence, std::uint32_t index, ClearSlowdown slowdown)
       : evidence_(evidence),
         index_(index),
         workload_(evidence.plan.workloads[index]),
@@ -37,7 +38,7 @@ class Contest {
   }
 
   void report_shared_queue(Diagnosis& diagnosis) const {
-    const auto share = share_of_ceiling(evidence_.plan, workload_, series_.together);
+    const auto share = share_when_slowed();
     const auto expected = workload_.expect_share;
     const bool short_changed =
         expected && share && *share < kAsExpected * *expected &&
@@ -47,9 +48,9 @@ class Contest {
     if (where.empty() || !share || (workload_.collective() == nullptr && !short_changed)) {
       return;
     }
-    const std::string got = fmt::format("{} took {}× as long beside {}, and got {} of its ceiling",
-                                        workload_.name, format_significant(slowdown_),
-                                        list_briefly(rival_names()), format_share(*share));
+    const std::string got =
+        fmt::format("{} {} beside {}, and got {} of its ceiling", workload_.name, slowdown_.text(),
+                    list_briefly(rival_names()), format_share(*share));
     const std::string wanted =
         short_changed ? fmt::format(", not the {} expected", format_share(*expected)) : "";
     if (together == true) {
@@ -59,14 +60,14 @@ class Contest {
                        evidence_.class_of(index_).priority.value_or(0)),
            "map their DSCPs to different priorities on the switches and NICs, and serve RoCE's "
            "first or by weight",
-           slowdown_, index_, PhaseKind::together});
+           slowdown_.ratio, index_, PhaseKind::together});
     } else if (together == false && short_changed) {
       diagnosis.add(
           {FindingCode::shared_queue, where,
            fmt::format("{}{}. They are in different priorities, so it is the scheduler that "
                        "shares the link so",
                        got, wanted),
-           "correct the priorities' weights on the switches and NICs", slowdown_, index_,
+           "correct the priorities' weights on the switches and NICs", slowdown_.ratio, index_,
            PhaseKind::together});
     } else if (together == false && !expected) {
       diagnosis.lack(
@@ -80,7 +81,7 @@ class Contest {
                        got, wanted),
            "map their DSCPs to different priorities on the switches and NICs, and serve RoCE's "
            "first; if the link is meant to be shared, set the workload's expect_share",
-           slowdown_, index_, PhaseKind::together});
+           slowdown_.ratio, index_, PhaseKind::together});
       diagnosis.lack(
           "Each switch port's bytes by priority, from a [[switch]], would tell one queue from two "
           "of like weight");
@@ -94,31 +95,44 @@ class Contest {
     diagnosis.add(
         {FindingCode::no_fabric_congestion,
          {shared_senders_.begin(), shared_senders_.end()},
-         fmt::format("{} took {}× as long beside {}, yet the fabric paused, marked and dropped "
-                     "nothing: the contest never left the senders' NICs",
-                     workload_.name, format_significant(slowdown_), list_briefly(rival_names())),
+         fmt::format("{} {} beside {}, yet the fabric paused, marked and dropped "
+                     "nothing: the workloads met only in the senders' NICs",
+                     workload_.name, slowdown_.text(), list_briefly(rival_names())),
          "this tests the NICs' QoS, not the switches'. To congest a switch, send to one port "
          "from two, with the shuffle's `from` and `to`",
-         slowdown_,
+         slowdown_.ratio,
          index_,
          PhaseKind::together});
   }
 
  private:
+  std::optional<double> share_when_slowed() const {
+    const auto share = share_of_ceiling(evidence_.plan, workload_, series_.together);
+    const Pool& in_burst = series_.together.in_burst();
+    return share && slowdown_.only_in_bursts ? std::optional(*share * series_.together.mean() *
+                                                             real(in_burst.count) / in_burst.total)
+                                             : share;
+  }
+
   void meet(std::uint32_t other) {
+    // A short burst fills a link while it lasts, however small its mean rate.
+    const double notable =
+        slowdown_.only_in_bursts && evidence_.plan.workloads[other].shuffle() != nullptr
+            ? std::numeric_limits<double>::min()
+            : kNotableRival;
     const auto shares = link_shares_of(evidence_.plan, evidence_.plan.workloads[other],
                                        evidence_.seen.series[other].together);
     std::map<const Cable*, Traffic> theirs;
     for (std::size_t rank = 0; rank < shares.size(); ++rank) {
       theirs[&evidence_.cabling.cable_of(other, rank)] = shares[rank];
-      if (shares[rank].most() >= kNotableRival) {
+      if (shares[rank].most() >= notable) {
         loads_.insert(other);
       }
     }
     for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
       const Cable& cable = evidence_.cabling.cable_of(index_, rank);
-      const bool sending = workload_.ranks[rank].sends && theirs[&cable].sent >= kNotableRival;
-      if (sending || (workload_.ranks[rank].receives && theirs[&cable].received >= kNotableRival)) {
+      const bool sending = workload_.ranks[rank].sends && theirs[&cable].sent >= notable;
+      if (sending || (workload_.ranks[rank].receives && theirs[&cable].received >= notable)) {
         rivals_.insert(other);
         shared_.insert(cable.name);
       }
@@ -191,7 +205,7 @@ class Contest {
   const WorkloadSeries& series_;
   const Readings& readings_;
   std::vector<const Cable*> cables_;
-  double slowdown_;
+  ClearSlowdown slowdown_;
 
   std::set<std::uint32_t> loads_;   // The others that load any link.
   std::set<std::uint32_t> rivals_;  // Those that load one of its own.
@@ -205,7 +219,8 @@ void find_contention(const Evidence& evidence, Diagnosis& diagnosis) {
   for (const std::uint32_t workload : all_workloads(evidence.plan)) {
     const auto slowdown = evidence.clear_slowdown(workload);
     if (slowdown && evidence.plan.workloads[workload].probe() == nullptr &&
-        generator_limits(evidence, workload, &WorkloadSeries::together).empty()) {
+        find_limit(generator_limits(evidence, workload, &WorkloadSeries::together),
+                   GeneratorLimit::Kind::resource) == nullptr) {
       const Contest contest(evidence, workload, *slowdown);
       contest.report_shared_queue(diagnosis);
       contest.report_idle_fabric(diagnosis);

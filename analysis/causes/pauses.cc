@@ -282,13 +282,12 @@ class PauseTree {
     const Hold& worst = worst_of(on_its_way);
     diagnosis.add(
         {FindingCode::pause_spreading, root.where,
-         fmt::format(
-             "together: {} took {}× as long as alone, though it {}. Between its hosts, {} was "
-             "paused{}, {}. {}{}",
-             victim.name, format_significant(*slowdown),
-             at_hosts ? "does not use the congested port" : "sends almost nothing", worst.name,
-             in_priority(), worst.pausing.text(), root.text, discards_text()),
-         advice(root, diagnosis), *slowdown, workload, PhaseKind::together});
+         fmt::format("together: {} {}, though it {}. Between its hosts, {} was "
+                     "paused{}, {}. {}{}",
+                     victim.name, slowdown->text(),
+                     at_hosts ? "does not use the congested port" : "sends almost nothing",
+                     worst.name, in_priority(), worst.pausing.text(), root.text, discards_text()),
+         advice(root, diagnosis), slowdown->ratio, workload, PhaseKind::together});
   }
 
   const Evidence& evidence_;

@@ -118,7 +118,7 @@ std::string page_of(const Acceptance& acceptance) {
   }
   page.table("Results that did not pass at once", troubles_grid(groups));
   page.list("Classes", acceptance.classes);
-  page.list("Warnings", acceptance.warnings);
+  page.list("Warnings", warnings_shown(acceptance));
   page.table("Inventory", inventory_grid(acceptance.facts));
   page.section("To repeat this test");
   page.listing(acceptance.command);

@@ -14,9 +14,9 @@ ChangeChart changes_of(const Comparison& comparison) {
       comparison.margin};
   for (const ComparedFigure& figure : comparison.figures) {
     // A median tells little beside its mean, and the table has it.
-    if (figure.ratio && !figure.path.ends_with("p50")) {
-      const bool names_itself = figure.path.find('.') == std::string::npos;
-      chart.rows.push_back({figure.subject + (names_itself ? "" : ": " + figure.title),
+    const Statistic* statistic = figure.info.statistic;
+    if (figure.ratio && (statistic == nullptr || statistic->in_round != &Round::p50)) {
+      chart.rows.push_back({figure.subject + (figure.names_itself ? "" : ": " + figure.title),
                             *figure.ratio, std::string(name_of(figure.change))});
     }
   }

@@ -30,7 +30,7 @@ void write_csv(const Summary& summary, std::ostream& out) {
   const std::string run =
       fmt::format("{},{},{}", text_cell(plan.name), summary.complete(), is_emulated(plan));
   for (const std::uint32_t index : all_workloads(plan)) {
-    for (const auto& [path, figure] : summary.workloads[index].figures.entries()) {
+    for (const auto& [path, figure, info] : summary.workloads[index].figures.entries()) {
       const auto& interval = figure.interval;
       const bool exact = figure.bound == Figure::Bound::exact;
       out << fmt::format(

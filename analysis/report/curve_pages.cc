@@ -68,6 +68,11 @@ Sentences outcome_of(const SweepReport& report) {
   if (report.wrong() > 0) {
     sentences.push_back(fmt::format("{} came out wrong.", count_of(report.wrong(), "element")));
   }
+  for (const SweepDoubt& doubt : report.doubts) {
+    if (doubt.finding.code == FindingCode::above_ceiling) {
+      sentences.push_back(doubt.finding.evidence + ".");
+    }
+  }
   if (!report.rows.empty()) {
     const SweepRow best =
         std::ranges::max(report.rows, {}, [](const SweepRow& row) { return row.cells[0].busbw; });
@@ -80,6 +85,7 @@ Sentences outcome_of(const SweepReport& report) {
             ? fmt::format(": {} of the ceiling", format_share(busbw * 8e9 / ceiling->per_second))
             : ""));
   }
+  std::ranges::move(report.scope.sentences(), std::back_inserter(sentences));
   return sentences;
 }
 
@@ -108,7 +114,8 @@ std::string page_of(const SweepReport& report) {
   const SweepPlan& sweep = report.sweep;
   Page page(fmt::format("Sweep of {}", name_of(sweep.spec().op)),
             fmt::format("On {}.", list_briefly(rank_names(sweep.plan, sweep.workload()))));
-  const std::string_view word = report.wrong() > 0 ? "fail" : "measured";
+  const std::string_view word =
+      report.verdict == Verdict::none ? "measured" : name_of(report.verdict);
   page.verdict(report.state == RunState::complete ? word : "partial", outcome_of(report));
   if (is_emulated(sweep.plan)) {
     page.notice(kEmulated);

@@ -20,7 +20,7 @@ struct Case {
 };
 
 void write_suite(const std::string& name, bool emulated, std::span<const Case> cases,
-                 std::span<const Finding> findings, std::ostream& out) {
+                 const Scope& scope, std::span<const Finding> findings, std::ostream& out) {
   const auto count = [&](Verdict verdict) {
     return std::ranges::count(cases, verdict, &Case::verdict);
   };
@@ -41,6 +41,9 @@ void write_suite(const std::string& name, bool emulated, std::span<const Case> c
         << '\n';
   }
   out << "    <system-out>";
+  for (const std::string& sentence : scope.sentences()) {
+    out << escaped(sentence) << '\n';
+  }
   for (const Finding& finding : findings) {
     out << escaped(title_of(finding) + ": " + finding.evidence) << '\n';
   }
@@ -57,19 +60,15 @@ Case finishing(RunState state, const std::string& reason) {
 void write_junit(const Summary& summary, std::ostream& out) {
   const Plan& plan = summary.run.plan;
   std::vector<Case> cases{finishing(summary.run.state, summary.run.reason)};
-  for (const std::uint32_t index : all_workloads(plan)) {
-    if (const Figure* wrong = summary.workloads[index].figures.find("wrong")) {
-      cases.push_back({plan.workloads[index].name + ".wrong == 0",
-                       judge({.relation = Relation::equal}, *wrong).verdict,
-                       measured_text(*wrong)});
-    }
+  for (const auto& [name, judgement] : summary.validity.requirements()) {
+    cases.push_back({name, judgement.verdict, judgement.reason});
   }
   for (const auto& [check, figure, judgement] : summary.checks) {
     cases.push_back(
         {check, judgement.verdict,
          measured_text(figure) + (judgement.reason.empty() ? "" : "; " + judgement.reason)});
   }
-  write_suite(plan.name, is_emulated(plan), cases, summary.findings, out);
+  write_suite(plan.name, is_emulated(plan), cases, summary.scope, summary.findings, out);
 }
 
 void write_junit(const Acceptance& acceptance, std::ostream& out) {
@@ -80,7 +79,10 @@ void write_junit(const Acceptance& acceptance, std::ostream& out) {
   for (const Finding& finding : acceptance.findings) {
     cases.push_back({title_of(finding), Verdict::fail, finding.evidence});
   }
-  write_suite("acceptance", acceptance.emulated, cases, {}, out);
+  if (!acceptance.any_stage_ran()) {
+    cases.push_back({"a stage ran", Verdict::inconclusive, "every stage was skipped"});
+  }
+  write_suite("acceptance", acceptance.emulated, cases, acceptance.scope, {}, out);
 }
 
 }  // namespace crosstalk::analysis

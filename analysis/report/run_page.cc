@@ -13,28 +13,8 @@
 namespace crosstalk::analysis {
 namespace {
 
-std::string reason_for_verdict(const Summary& summary) {
-  const auto wrong = std::ranges::find(summary.findings, FindingCode::wrong_sum, &Finding::code);
-  if (wrong != summary.findings.end()) {
-    return fmt::format("Data was damaged on its way. {}.", wrong->evidence);
-  }
-  if (summary.checks.empty()) {
-    return "The scenario has no checks, so nothing is judged.";
-  }
-  const auto& [check, figure, judgement] = *std::ranges::max_element(
-      summary.checks, {}, [](const CheckResult& each) { return each.judgement.verdict; });
-  if (judgement.verdict == Verdict::fail) {
-    return fmt::format("The check “{}” failed: {}.", check, measured_text(figure));
-  }
-  if (judgement.verdict == Verdict::inconclusive) {
-    return fmt::format("The check “{}” is undecided: {}.", check, judgement.reason);
-  }
-  return summary.verdict == Verdict::pass ? "Every check held."
-                                          : "The checks held, but the sums were not verified.";
-}
-
 void add_verdict(const Summary& summary, Page& page) {
-  Sentences reasons{reason_for_verdict(summary)};
+  Sentences reasons = reasons_of(summary);
   std::string_view word = summary.verdict == Verdict::none ? "measured" : name_of(summary.verdict);
   if (!summary.complete()) {
     word = "partial";
@@ -46,6 +26,7 @@ void add_verdict(const Summary& summary, Page& page) {
     reasons.push_back(
         fmt::format("The chief finding: {}.", in_plain_words(summary.findings.front())));
   }
+  std::ranges::move(summary.scope.sentences(), std::back_inserter(reasons));
   page.verdict(word, reasons);
 }
 

@@ -64,7 +64,8 @@ Finding finding_about(const Results& failed, std::size_t tried, std::vector<std:
   return {worst.cause, std::move(where),
           fmt::format("{} failed in {} of {}{}. The worst was {}", worst.outcome.title(),
                       failed.size(), count_of(tried, "test"),
-                      worst.outcome.retested ? ", and did not pass a retest" : "", told(worst)),
+                      worst.outcome.retested ? ", and did not pass a retest on the same path" : "",
+                      told(worst)),
           advice_for(worst.cause)};
 }
 

@@ -27,7 +27,8 @@ class Judge {
         summary_(summary),
         first_(first),
         count_(step.test == Exam::incast ? workloads_in(step.test, group) : 1),
-        stem_(summary.run.plan.workloads.size() > 1 ? "together." : "alone."),
+        phase_(summary.run.plan.workloads.size() > 1 ? PhaseKind::together : PhaseKind::alone),
+        stem_(fmt::format("{}.", name_of(phase_))),
         result_{{.test = step.test, .size = step.size},
                 group,
                 kUsualCauses.at(static_cast<std::size_t>(step.test))} {
@@ -45,14 +46,13 @@ class Judge {
       outcome.gigabits = *figure.value * ceiling() / 1e9;
     }
     if (const auto limit = is_time ? latency_limit : share_limit()) {
-      const Judgement judgement = judge(
-          {.relation = is_time ? Relation::at_most : Relation::at_least, .limit = *limit}, figure);
       outcome.limit = limit;
-      outcome.verdict = judgement.verdict;
-      outcome.note = judgement.reason;
-    }
-    if (outcome.verdict == Verdict::fail && !find_cause()) {
-      excuse_generator(figure);
+      apply_limit({.relation = is_time ? Relation::at_most : Relation::at_least,
+                   .limit = *limit,
+                   .info = {.role = is_time ? FigureInfo::Role::time : FigureInfo::Role::rate,
+                            .phase = phase_,
+                            .stands_alone = !is_contest(step_.test)}},
+                  figure);
     }
     if (outcome.verdict == Verdict::pass) {
       doubt_contest();
@@ -92,7 +92,10 @@ class Judge {
     Figure sum{0};
     for (std::size_t offset = 0; offset < count_; ++offset) {
       const Figure& time = figures(offset).at(path);
-      sum.value = sum.value.value_or(0) + (time.value ? share_at(*time.value) : 0);
+      if (!time.value) {
+        return absent(time.reason);
+      }
+      sum.value = sum.value.value_or(0) + share_at(*time.value);
       sum.bound = time.bound == Figure::Bound::exact ? sum.bound : Figure::Bound::at_most;
     }
     std::vector<double>& rounds = result_.outcome.rounds;
@@ -147,30 +150,27 @@ class Judge {
     return found != summary_.findings.end();
   }
 
-  // A sample that never finished was stalled, which no slow generator explains.
-  void excuse_generator(const Figure& figure) {
-    for (const Finding& finding : summary_.findings) {
-      for (std::size_t offset = 0; offset < count_; ++offset) {
-        if (finding.code == FindingCode::generator_limited &&
-            figure.bound == Figure::Bound::exact &&
-            finding.evidence.starts_with(workload(offset).name + " " +
-                                         stem_.substr(0, stem_.size() - 1))) {
-          result_.outcome.verdict = Verdict::inconclusive;
-          result_.outcome.note = fmt::format("the hosts set the rate: {}", finding.evidence);
-        }
-      }
+  // A fault that the run has named stands, however busy the hosts were.
+  void apply_limit(Check check, const Figure& figure) {
+    Outcome& outcome = result_.outcome;
+    if (judge(check, figure).verdict == Verdict::fail && find_cause()) {
+      return;
+    }
+    for (std::size_t offset = 0; offset < count_ && outcome.verdict != Verdict::inconclusive;
+         ++offset) {
+      check.workload = first_ + offset;
+      const Judgement judgement = summary_.validity.judge(check, figure);
+      outcome.verdict = judgement.verdict;
+      outcome.note = judgement.reason;
     }
   }
 
   // TCP that is too weak alone proves nothing by leaving the ring its share.
   void doubt_contest() {
-    if (step_.test != Exam::tcp_outside && step_.test != Exam::tcp_inside) {
+    if (step_.test != Exam::tcp_outside) {
       return;
     }
-    constexpr double kOfBackground = 0.8;
-    const Profile& profile = bench_.orders.profile;
-    const double needed = step_.test == Exam::tcp_outside ? 1 - profile.tcp_outside
-                                                          : kOfBackground * profile.background;
+    const double needed = 1 - bench_.orders.profile.tcp_outside;
     if (const double reached = figures(1).at("alone.ceiling_share").value.value_or(0);
         reached < needed) {
       result_.outcome.verdict = Verdict::inconclusive;
@@ -222,6 +222,7 @@ class Judge {
   const Summary& summary_;
   std::size_t first_;  // Of its workloads.
   std::size_t count_;  // Of those that are judged.
+  PhaseKind phase_;
   std::string stem_;
   Result result_;
 };
@@ -239,18 +240,29 @@ std::vector<Result> judge_step(const Bench& bench, const Step& step, const Summa
 }
 
 Result after_retest(const Result& first, const Result& second) {
-  const Verdict again = second.outcome.verdict;
-  // Damaged data is never chance.
-  const bool first_stands =
-      first.cause == FindingCode::wrong_sum ||
-      (again == Verdict::inconclusive && first.outcome.verdict == Verdict::fail);
-  Result result = first_stands ? first : second;
-  result.outcome.retested = true;
-  if (result.outcome.verdict <= Verdict::pass) {
-    result.outcome.note =
-        fmt::format("it passed only when retested; at first {}{}", first.outcome.text(),
-                    first.outcome.note.empty() ? "" : ", and " + first.outcome.note);
+  const Outcome& one = first.outcome;
+  const Outcome& other = second.outcome;
+  // A miss is the result to show. A first try that decided nothing gives way to the second.
+  const bool shows_first = one.verdict == Verdict::fail && (other.verdict != Verdict::fail ||
+                                                            first.cause == FindingCode::wrong_sum);
+  Result result = shows_first ? first : second;
+  Outcome& outcome = result.outcome;
+  outcome.retested = true;
+  outcome.tries = {{one.value, one.verdict, one.note, one.run},
+                   {other.value, other.verdict, other.note, other.run}};
+  // Damaged data is never chance. Any other miss that does not repeat is neither proved nor
+  // cleared.
+  if (shows_first && other.verdict == Verdict::pass && first.cause != FindingCode::wrong_sum) {
+    outcome.verdict = Verdict::inconclusive;
   }
+  const Outcome& hidden = shows_first ? other : one;
+  outcome.note += fmt::format("{}the {} try, {}, gave {} and {}{}",
+                              outcome.note.empty() ? "" : "; ", shows_first ? "second" : "first",
+                              hidden.run, cell({hidden.value}, info_of(hidden.test).unit),
+                              hidden.verdict == Verdict::inconclusive
+                                  ? "was inconclusive: "
+                                  : (hidden.verdict == Verdict::pass ? "passed" : "failed"),
+                              hidden.verdict == Verdict::inconclusive ? hidden.note : "");
   return result;
 }
 

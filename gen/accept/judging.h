@@ -18,7 +18,7 @@ std::vector<Result> judge_step(const Bench& bench, const Step& step,
                                const analysis::Summary& summary,
                                std::optional<double> latency_limit);
 
-// It has failed only if it passed neither time.
+// Keeps both tries. A miss followed by a pass is inconclusive.
 Result after_retest(const Result& first, const Result& second);
 
 // What per-priority counters say of the classes, in a run with TCP in its own. Empty if nothing.

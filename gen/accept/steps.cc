@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "analysis/grid.h"
+#include "core/shuffle_size.h"
 #include "core/text.h"
 
 namespace crosstalk::accept {
@@ -15,8 +16,6 @@ namespace {
 
 using analysis::Exam;
 
-// Each NIC then has two partners or more, which tells its fault from theirs.
-constexpr std::size_t kQuickRounds = 3;
 constexpr std::size_t kLargestIncast = 8;  // Seven to one.
 constexpr Bytes kPingBytes = 8;
 constexpr Bytes kLeastSize = 64 * kKiB;
@@ -28,7 +27,7 @@ BitRate link_rate(const Bench& bench) {
   std::vector<BitRate> rates;
   rates.reserve(bench.nics.size());
   for (const Nic& nic : bench.nics) {
-    rates.push_back(nic.port.link_rate.value_or(BitRate{400e9}));
+    rates.push_back(nic.port.link_rate.value_or(kAssumedLinkRate));
   }
   std::ranges::sort(rates);
   return rates[rates.size() / 2];
@@ -160,15 +159,12 @@ Timing timing_of(const Bench& bench, Exam test) {
   return timing;
 }
 
-bool is_contest(Exam test) { return test == Exam::tcp_outside || test == Exam::tcp_inside; }
-
 class Planner {
  public:
-  Planner(const Bench& bench, const Step& step, std::uint64_t seed)
+  Planner(const Bench& bench, const Step& step)
       : bench_(bench),
         step_(step),
         plan_{.name = step.name,
-              .seed = seed,
               .timing = timing_of(bench, step.test),
               .switches = bench.orders.profile.switches,
               .only_together = !is_contest(step.test)} {
@@ -333,9 +329,7 @@ std::size_t workloads_in(Exam test, const Group& group) {
   return is_contest(test) ? 2 : 1;
 }
 
-Plan plan_of(const Bench& bench, const Step& step, std::uint64_t seed) {
-  return Planner(bench, step, seed).plan();
-}
+Plan plan_of(const Bench& bench, const Step& step) { return Planner(bench, step).plan(); }
 
 std::string forecast(const Bench& bench) {
   constexpr Nanos kForDoctor = 5s;

@@ -19,6 +19,14 @@ struct Step {
   bool judged = true;  // A sweep's small sizes are only measured.
 };
 
+// Each NIC then has two partners or more, which tells its fault from theirs.
+inline constexpr std::size_t kQuickRounds = 3;
+
+// Whether the test runs a ring beside TCP.
+constexpr bool is_contest(analysis::Exam test) {
+  return test == analysis::Exam::tcp_outside || test == analysis::Exam::tcp_inside;
+}
+
 // Rounds of disjoint pairs of 0 to `count` - 1, in which every two meet once.
 std::vector<std::vector<Group>> round_robin(std::size_t count);
 
@@ -30,7 +38,7 @@ Step step_without(Step step, const std::set<std::size_t>& nics);
 
 // Each group has this many workloads, in the groups' order.
 std::size_t workloads_in(analysis::Exam test, const Group& group);
-Plan plan_of(const Bench& bench, const Step& step, std::uint64_t seed);
+Plan plan_of(const Bench& bench, const Step& step);
 
 // Each stage's runs and time, and their total, if nothing needs a retest.
 std::string forecast(const Bench& bench);

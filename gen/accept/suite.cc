@@ -4,8 +4,10 @@
 #include <iostream>
 
 #include "analysis/checkup_columns.h"
+#include "analysis/prose.h"
 #include "analysis/store.h"
 #include "core/text.h"
+#include "gen/accept/coverage.h"
 #include "gen/accept/faults.h"
 #include "gen/controller/agents.h"
 #include "gen/controller/doctor.h"
@@ -76,9 +78,11 @@ std::string why_skipped(Part part) {
 
 class Suite {
  public:
-  Suite(Bench bench, const controller::Access& access, const controller::RunFolder& folder,
-        controller::LiveMetrics* metrics, analysis::Acceptance& acceptance)
+  Suite(Bench bench, std::size_t leaves, const controller::Access& access,
+        const controller::RunFolder& folder, controller::LiveMetrics* metrics,
+        analysis::Acceptance& acceptance)
       : bench_(std::move(bench)),
+        coverage_(leaves),
         access_(access),
         folder_(folder),
         metrics_(metrics),
@@ -97,6 +101,7 @@ class Suite {
       }
       acceptance_.stages.push_back(std::move(stage));
     }
+    acceptance_.scope = coverage_.scope(bench_, acceptance_.stages);
     if (!confirmed_) {
       acceptance_.classes.emplace_back("No counter by priority confirms them");
     }
@@ -134,6 +139,10 @@ class Suite {
       stage.verdict = std::max(stage.verdict, result.outcome.verdict);
       stage.outcomes.push_back(result.outcome);
     }
+    if (std::exchange(broke_in_stage_, false)) {
+      stage.verdict = std::max(stage.verdict, Verdict::inconclusive);
+      stage.note += "; a run broke at its first try, as the warnings say";
+    }
     report(link_errors_.take_findings(bench_), stage);
     report(findings_from(results, bench_), stage);
     std::cerr << fmt::format("{}: {}\n", stage.name,
@@ -159,10 +168,7 @@ class Suite {
 
   void warn(std::span<const std::string> warnings) {
     for (const std::string& warning : warnings) {
-      // They begin with hosts, which differ from run to run.
-      if (warned_
-              .insert(warning.substr(std::min(warning.find(": "), warning.size()), kAlikeLetters))
-              .second) {
+      if (warned_.insert(warning).second) {
         acceptance_.warnings.push_back(warning);
       }
     }
@@ -174,15 +180,26 @@ class Suite {
           controller::check_up(doctors_orders(bench_.orders, bench_.roce, bench_.tcp), access_));
     };
     analysis::CheckupReport found = visit();
-    if (!found.findings.empty()) {
-      const std::vector<Finding> first = std::exchange(found, visit()).findings;
+    std::vector<std::string> unrepeated;
+    const std::vector<Finding> first =
+        found.findings.empty() ? std::vector<Finding>{} : std::exchange(found, visit()).findings;
+    for (const Finding& finding : first) {
       // Errors that a link has counted are never chance.
-      std::ranges::copy_if(first, std::back_inserter(found.findings),
-                           [](const Finding& each) { return each.code == FindingCode::loss; });
+      if (finding.code == FindingCode::loss) {
+        found.findings.push_back(finding);
+      } else if (std::ranges::none_of(found.findings, [&](const Finding& again) {
+                   return again.code == finding.code && again.where == finding.where;
+                 })) {
+        unrepeated.push_back(in_plain_words(finding));
+      }
     }
-    stage.verdict = Verdict::pass;
+    stage.verdict = unrepeated.empty() ? Verdict::pass : Verdict::inconclusive;
     stage.note =
         found.findings.empty() ? "the ports are alike, and every path works" : "see the findings";
+    if (!unrepeated.empty()) {
+      stage.note =
+          fmt::format("the first try found {}, and the second did not", list_briefly(unrepeated));
+    }
     warn(found.warnings);
     report(found.findings, stage);
     set_aside_unfit(found.findings, bench_);
@@ -192,7 +209,7 @@ class Suite {
     std::vector<Step> steps = steps_of(bench_, part);
     for (std::size_t number = 0; Step & step : steps) {
       std::cerr << fmt::format("{} [{}/{}] {}\n", stage.name, ++number, steps.size(), step.name);
-      std::ranges::move(measure_those_left(step, 1), std::back_inserter(results));
+      std::ranges::move(measure_those_left(step), std::back_inserter(results));
     }
     // A round trip's limit may follow from all the others.
     latency_limit_ = latency_limit(bench_.orders.profile, results);
@@ -200,7 +217,7 @@ class Suite {
       const auto own = std::span{results}.subspan(std::exchange(first, first + step.groups.size()),
                                                   step.groups.size());
       if (step.test == Exam::latency && !own.empty()) {
-        std::ranges::move(measure(step, 1), own.begin());
+        std::ranges::move(measure(step), own.begin());
       }
       if (step.test != Exam::soak && std::ranges::any_of(own, needs_retest)) {
         retest(step, own);
@@ -218,15 +235,12 @@ class Suite {
                       : fmt::format("; without {}, which failed before", list_briefly(left_out));
   }
 
-  // From another seed, and so over other paths. Bisection is a test of all at once.
+  // The whole step runs again from the same seed, so that each flow takes the same path beside the
+  // same others. Another path could avoid the fault.
   void retest(Step step, std::span<Result> results) {
     step.name += "-again";
-    std::erase_if(step.groups, [&](const Group& group) {
-      return step.test != Exam::bisection &&
-             !needs_retest(*std::ranges::find(results, group, &Result::group));
-    });
     std::cerr << fmt::format("retest: {}\n", step.name);
-    for (const Result& second : measure_those_left(step, 2)) {
+    for (const Result& second : measure_those_left(step)) {
       if (const auto first = std::ranges::find(results, second.group, &Result::group);
           first != results.end() && needs_retest(*first)) {
         *first = after_retest(*first, second);
@@ -241,11 +255,11 @@ class Suite {
   }
 
   // Takes the hosts that are lost, before or during its run, out of `step`.
-  std::vector<Result> measure_those_left(Step& step, std::uint64_t seed) {
+  std::vector<Result> measure_those_left(Step& step) {
     while (true) {
       step = step_without(std::move(step), lost_nics_);
       try {
-        return step.groups.empty() ? std::vector<Result>{} : measure(step, seed);
+        return step.groups.empty() ? std::vector<Result>{} : measure(step);
       } catch (const controller::AgentsFailed& failure) {
         if (!failure.are_lost() || !bench_.orders.keep_going) {
           throw;
@@ -270,8 +284,9 @@ class Suite {
         analysis::finding_for(FindingCode::unreachable, {host}, problem));
   }
 
-  std::vector<Result> measure(const Step& step, std::uint64_t seed) {
-    const auto [run, summary] = finished_run(step.name, plan_of(bench_, step, seed));
+  std::vector<Result> measure(const Step& step) {
+    const auto [run, summary] = finished_run(step.name, plan_of(bench_, step));
+    coverage_.add(step, summary);
     if (const std::string seen = step.test == Exam::tcp_outside ? priorities_seen(summary) : "";
         !seen.empty() && std::ranges::count(acceptance_.classes, seen) == 0) {
       acceptance_.classes.push_back(seen);
@@ -301,7 +316,11 @@ class Suite {
         warn(summary->run.warnings);
       }
       if (summary && summary->complete() && has_same_ranks(summary->run.plan, plan)) {
+        broke_in_stage_ |= broke_before;
         return {name, *summary};
+      }
+      if (summary && summary->run.state == RunState::broken) {
+        warn(std::array{fmt::format("The run {} broke: {}", name, summary->run.reason)});
       }
       if (ending.state == RunState::interrupted) {
         throw controller::Interrupted();
@@ -321,9 +340,8 @@ class Suite {
     }
   }
 
-  static constexpr std::size_t kAlikeLetters = 30;
-
   Bench bench_;
+  Coverage coverage_;
   const controller::Access& access_;
   const controller::RunFolder& folder_;
   controller::LiveMetrics* metrics_;
@@ -334,6 +352,7 @@ class Suite {
   std::set<std::string> read_;
   std::set<std::string> warned_;
   bool confirmed_ = false;
+  bool broke_in_stage_ = false;  // A run of this stage finished only at its second try.
 };
 
 void describe_bench(const Bench& bench, analysis::Acceptance& acceptance) {
@@ -398,7 +417,9 @@ void run_suite(const Orders& orders, const controller::Access& access,
   folder.create_for_acceptance(fingerprint_of(orders));
   std::cerr << forecast(bench) << join(bench.classes, "\n")
             << fmt::format("\nLoad: up to line rate, on {}\n", list_briefly(acceptance.nics));
-  Suite(std::move(bench), access, folder, metrics, acceptance).run();
+  Suite(std::move(bench), first_look.plan.topology.leaves.size(), access, folder, metrics,
+        acceptance)
+      .run();
 }
 
 }  // namespace crosstalk::accept

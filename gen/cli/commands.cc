@@ -129,6 +129,7 @@ ExitStatus run_scenario(const RunFlags& flags) {
   if (flags.dry_run) {
     std::cout << (flags.json ? analysis::plan_to_json(plan) + "\n"
                              : controller::plan_to_text(plan));
+    std::cerr << (flags.json ? controller::warnings_text(plan) : "");
     return ExitStatus::success;
   }
   controller::RunFolder folder(flags.out, plan.name);

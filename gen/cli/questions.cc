@@ -89,8 +89,7 @@ ExitStatus run_sweep(const SweepFlags& flags) {
     complain(error.what());
     return ExitStatus::broken;
   }
-  return status_of(report.state,
-                   report.wrong() > 0 ? analysis::Verdict::fail : analysis::Verdict::none);
+  return status_of(report.state, report.verdict);
 }
 
 ExitStatus run_estimate(const EstimateFlags& flags) {

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "analysis/forecast.h"
 #include "analysis/grid.h"
+#include "analysis/prose.h"
 #include "core/description.h"
-#include "core/net/address.h"
+#include "core/shuffle_size.h"
 #include "core/text.h"
 
 namespace crosstalk::controller {
@@ -35,6 +37,12 @@ std::vector<std::string> transfer_details(const ShuffleSpec& spec) {
 
 std::string details(const Plan& plan, const WorkloadPlan& workload, const ShuffleSpec& spec) {
   std::vector<std::string> parts = transfer_details(spec);
+  if (spec.load) {
+    parts.insert(
+        parts.begin(),
+        fmt::format("{} of each sender's link{}", format_share(*spec.load),
+                    sender_link_rate(workload) ? "" : " (the run sizes it from the real speed)"));
+  }
   if (spec.skew) {
     parts.push_back(fmt::format("{:g}× as much to {}", spec.skew->factor,
                                 rank_name(plan, workload.ranks.at(spec.skew->hot_rank))));
@@ -79,29 +87,21 @@ std::string details(const Plan& /*plan*/, const WorkloadPlan& /*workload*/,
   return "each rank pings the next";
 }
 
-std::vector<std::string> rank_row(const Plan& plan, const WorkloadPlan& workload,
-                                  const Rank& rank) {
+std::vector<std::string> rank_row(const Plan& plan, const Rank& rank) {
   std::vector<std::string> row{rank_name(plan, rank)};
-  if (const auto& port = rank.port) {
-    row.push_back(printable(port->name));
-    row.push_back(printable(port->address));
-    row.push_back(port->link_rate ? format_rate(*port->link_rate) : "rate unknown");
-    row.push_back(fmt::format("MTU {}", port->mtu));
-    row.push_back(printable(port->driver));
-    row.push_back(printable(
-        rank.carrier == Carrier::rdma
-            ? fmt::format("{} port {}, GID {}", port->rdma_device, port->rdma_port, port->gid_index)
-            : port->congestion_control));
-    if (!port->offloads.empty() || port->shared) {
-      row.push_back(printable(join(port->offloads, ", ")) +
-                    (port->shared ? "; shared with the kernel" : ""));
-    }
-  } else {
-    const Host& host = plan.hosts[rank.host];
-    row.push_back("agent at " + with_port(host.address, host.port));
-    if (carrier_name(workload) == "mixed") {
-      row.emplace_back(rank.carrier == Carrier::dpdk ? "dpdk" : "kernel");
-    }
+  const Port port = rank.port.value_or(Port{});
+  row.push_back(printable(port.name));
+  row.push_back(printable(port.address));
+  row.push_back(port.link_rate ? format_rate(*port.link_rate) : "rate unknown");
+  row.push_back(fmt::format("MTU {}", port.mtu));
+  row.push_back(printable(port.driver));
+  row.push_back(printable(
+      rank.carrier == Carrier::rdma
+          ? fmt::format("{} port {}, GID {}", port.rdma_device, port.rdma_port, port.gid_index)
+          : port.congestion_control));
+  if (!port.offloads.empty() || port.shared) {
+    row.push_back(printable(join(port.offloads, ", ")) +
+                  (port.shared ? "; shared with the kernel" : ""));
   }
   if (rank.leaf && plan.topology.leaves.size() > 1) {
     row.push_back("on " + plan.topology.leaves.at(*rank.leaf).name);
@@ -112,7 +112,44 @@ std::vector<std::string> rank_row(const Plan& plan, const WorkloadPlan& workload
   return row;
 }
 
+std::string ports_text(const Plan& plan, const WorkloadPlan& workload) {
+  analysis::Grid grid(std::numeric_limits<std::size_t>::max());
+  for (const Rank& rank :
+       std::span{workload.ranks}.first(std::min(workload.ranks.size(), kMostRanksShown))) {
+    grid.add_row(rank_row(plan, rank));
+  }
+  return grid.text() +
+         (workload.ranks.size() > kMostRanksShown
+              ? fmt::format("  and {} more\n", workload.ranks.size() - kMostRanksShown)
+              : "");
+}
+
+// For a dry run, which knows no port.
+std::string hosts_text(const Plan& plan, const WorkloadPlan& workload) {
+  const auto names = [&](bool Rank::* role) {
+    return list_briefly(names_of_ranks(
+        plan, workload, [&](std::size_t rank) { return workload.ranks[rank].*role; }));
+  };
+  const bool all_do_both = std::ranges::all_of(
+      workload.ranks, [](const Rank& rank) { return rank.sends && rank.receives; });
+  const bool agent_chooses =
+      !workload.every_nic &&
+      std::ranges::all_of(workload.ranks, [](const Rank& rank) { return rank.nic.empty(); });
+  return analysis::paragraph(
+      (all_do_both ? "on " + names(&Rank::sends)
+                   : fmt::format("from {} to {}", names(&Rank::sends), names(&Rank::receives))) +
+      (agent_chooses ? "; only one NIC of each host, which its agent chooses" : ""));
+}
+
 }  // namespace
+
+std::string warnings_text(const Plan& plan) {
+  std::string text;
+  for (const std::string& warning : analysis::warnings_about(plan)) {
+    text += analysis::paragraph("Warning: " + warning, 0);
+  }
+  return text;
+}
 
 std::string plan_to_text(const Plan& plan) {
   const Timing& timing = plan.timing;
@@ -121,18 +158,12 @@ std::string plan_to_text(const Plan& plan) {
       fmt::format("{}: {}, seed {}{}\n", plan.name, count_of(plan.hosts.size(), "host"), plan.seed,
                   is_emulated(plan) ? ", emulated" : "");
   for (const WorkloadPlan& workload : plan.workloads) {
-    analysis::Grid grid(std::numeric_limits<std::size_t>::max());
-    for (const Rank& rank :
-         std::span{workload.ranks}.first(std::min(workload.ranks.size(), kMostRanksShown))) {
-      grid.add_row(rank_row(plan, workload, rank));
-    }
     text += fmt::format(
         "{}: {}\n  {}; {} a rank\n{}", workload.name, describe(workload),
         std::visit([&](const auto& spec) { return details(plan, workload, spec); }, workload.spec),
-        count_of(workload.threads, "thread"), grid.text());
-    if (workload.ranks.size() > kMostRanksShown) {
-      text += fmt::format("  and {} more\n", workload.ranks.size() - kMostRanksShown);
-    }
+        count_of(workload.threads, "thread"),
+        !workload.ranks.empty() && workload.ranks.front().port ? ports_text(plan, workload)
+                                                               : hosts_text(plan, workload));
   }
   for (const SwitchPlan& each : plan.switches) {
     text += fmt::format("Switch counters: {}, every {}\n", each.url, format_duration(each.every));
@@ -140,7 +171,7 @@ std::string plan_to_text(const Plan& plan) {
   for (const std::string& check : plan.checks) {
     text += fmt::format("Check: {}\n", printable(check));
   }
-  return text +
+  return text + warnings_text(plan) +
          fmt::format(
              "Load: {} in {}, each {} of warm-up and {} measured: {}, and the time that the last "
              "samples take\n",

@@ -9,7 +9,9 @@ std::string_view starter_scenario() {
 name = "etl-beside-training"
 hosts = "gpu[01-08]"        # each runs `crosstalk agent`; --hosts and CROSSTALK_HOSTS override this
 seed = 1                    # draws the order of phases, and each round's ports and flow labels
-checks = ["training.slowdown.p99 <= 1.15"]   # any figure under "workloads" in summary.json
+# The iterations that meet a burst, against those alone. A check can name any figure under
+# "workloads" in summary.json.
+checks = ["training.slowdown.in_burst <= 1.25"]
 
 [plan]
 rounds = 5                  # each runs every workload alone, and all together
@@ -28,12 +30,13 @@ dscp = 26                   # your fabric's RoCE class: NCCL_IB_TC divided by 4
 [[shuffle]]
 name = "etl"
 engine = "dpdk"             # needs `crosstalk agent --dpdk-port`; "kernel" needs nothing
-burst = "1GiB"              # each host sends this, divided among all the others
-every = "500ms"             # left out: back to back, two bursts in flight
+load = "35%"                # each host's mean rate, as a share of its link; or burst = "1GiB"
+every = "500ms"             # a burst comes this often, and is divided among all the other hosts
+skew = 2                    # one host gets twice the others' part, so its switch port must queue
 dscp = "CS1"
 # preset = "spark"          # or "ray", "dask": their connections, blocks and bytes in flight
 # connections = 4           # to each peer
-# threads = 1               # cores on each host; the run says when it needs more
+# threads = 1               # cores on each host: about 3 for each 100 Gb/s of its link
 # congestion = "cubic"      # or "dctcp", where the switches mark ECN
 # rate = "50G"              # the most that each host sends
 

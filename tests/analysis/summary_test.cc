@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <sstream>
 
 #include "analysis/plan_json.h"
+#include "analysis/report/exports.h"
 #include "analysis/store.h"
 #include "analysis/summary_json.h"
 #include "analysis/table.h"
@@ -74,6 +76,9 @@ class SummaryOfRounds : public testing::Test {
       std::ranges::move(ranks(1, 5ms), std::back_inserter(together));
       records.push_back({.phase = {round, {0}}, .results = ranks(0, 1ms)});
       records.push_back({.phase = {round, {1}}, .results = ranks(1, 5ms)});
+      for (RankResult& rank : records.back().results) {
+        rank.counters.bytes_measured = 100'000;  // All that the shuffle offers in a phase.
+      }
       records.push_back({.phase = {round, {0, 1}}, .results = together});
     }
   }
@@ -198,6 +203,40 @@ TEST_F(SummaryOfRounds, TheGeneratorsOwnLimitsAreNamed) {
   EXPECT_EQ(findings[0].code, FindingCode::generator_limited);
   EXPECT_THAT(findings[0].where, testing::ElementsAre("h1"));
   EXPECT_THAT(findings[0].evidence, HasSubstr("together: late"));
+}
+
+TEST_F(SummaryOfRounds, JUnitAgreesWithTheVerdictWhateverDecidedIt) {
+  const auto junit = [&] {
+    std::ostringstream out;
+    write_junit(summarise(), out);
+    return out.str();
+  };
+  constexpr const char* kGreen = R"(failures="0" errors="0")";
+  add_rounds({2ms});
+  EXPECT_THAT(junit(), HasSubstr(kGreen));
+  run.plan.workloads[0].lost_rails = {{1, {"h2/eth1"}}};
+  EXPECT_EQ(summarise().verdict, Verdict::inconclusive);
+  EXPECT_THAT(junit(), HasSubstr(R"(failures="0" errors="1")"));
+  EXPECT_THAT(reasons_of(summarise()), testing::ElementsAre(HasSubstr("rail 1 did not run")));
+
+  run.plan.workloads[0].lost_rails.clear();
+  last_together(1).verified = records.front().results[1].counters.verified = 0;
+  EXPECT_EQ(summarise().verdict, Verdict::none);
+  EXPECT_THAT(junit(), HasSubstr(kGreen));
+  EXPECT_EQ(verdict("training.alone.count > 0"), Verdict::inconclusive);
+  EXPECT_THAT(junit(), HasSubstr(R"(errors="1")"));
+}
+
+TEST_F(SummaryOfRounds, ASlowHostExcusesARailsMissAsItDoesTheRings) {
+  std::get<CollectiveSpec>(run.plan.workloads[0].spec).placement = Placement::rail;
+  add_rounds({2ms});
+  for (const bool busy : {false, true}) {
+    records.front().results[0].threads = {{.busy = busy ? 10s : 1s}};
+    for (const char* check :
+         {"training.alone.busbw_GBps >= 1.2", "training.rails.0.alone.busbw_GBps >= 1.2"}) {
+      EXPECT_EQ(verdict(check), busy ? Verdict::inconclusive : Verdict::fail) << check;
+    }
+  }
 }
 
 TEST_F(SummaryOfRounds, ABrokenRunPassesNothing) {

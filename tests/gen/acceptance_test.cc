@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gen/accept/coverage.h"
 #include "gen/accept/faults.h"
 #include "support/plans.h"
 
@@ -58,7 +59,7 @@ TEST(AcceptanceSteps, EachNicIsTestedAloneOnItsHostAndThenAllTogether) {
   for (const std::size_t hosts : {3, 4, 9, 17}) {
     const Bench bench = bench_with(hosts, 2);
     for (const Step& step : steps_of(bench, Part::pairs)) {
-      EXPECT_EQ(plan_of(bench, step, 1).hosts.size(), 2 * step.groups.size());
+      EXPECT_EQ(plan_of(bench, step).hosts.size(), 2 * step.groups.size());
     }
     std::set<std::size_t> crossed;
     for (const Step& step : steps_of(bench, Part::bisection)) {
@@ -141,7 +142,7 @@ TEST(AcceptanceBlame, OneFlapOrUncorrectableBlockFailsALink) {
   for (const Meaning meaning :
        {Meaning::link_flaps, Meaning::fec_uncorrectable, Meaning::fec_corrected}) {
     Bench bench = bench_with(2);
-    analysis::Summary summary{{.plan = plan_of(bench, steps_of(bench, Part::pairs).front(), 1)}};
+    analysis::Summary summary{{.plan = plan_of(bench, steps_of(bench, Part::pairs).front())}};
     summary.ports = {{"", {true, "leaf1", "swp2"}, "h2", kWholePort, {{meaning, {1}}}},
                      {"", {true, "leaf1", "swp9"}, "storage4", kWholePort, {{meaning, {1}}}}};
     LinkErrors errors;
@@ -153,16 +154,81 @@ TEST(AcceptanceBlame, OneFlapOrUncorrectableBlockFailsALink) {
   }
 }
 
-TEST(AcceptanceBlame, ARetestRulesOutChanceButNotDamage) {
-  const Result passed{{.verdict = Verdict::pass}};
-  const auto failed_for = [](analysis::FindingCode cause) {
-    return Result{{.verdict = Verdict::fail}, {}, cause};
+TEST(AcceptanceRetest, NeverErasesTheFirstTry) {
+  using analysis::FindingCode;
+  const Result passed{{.value = 0.98, .verdict = Verdict::pass, .run = "again"}};
+  const auto missed = [](Verdict verdict, FindingCode cause) {
+    return Result{{.value = 0.21, .verdict = verdict, .run = "first"}, {}, cause};
   };
-  const Result lucky = after_retest(failed_for(analysis::FindingCode::slow_link), passed);
-  EXPECT_EQ(lucky.outcome.verdict, Verdict::pass);
-  EXPECT_THAT(lucky.outcome.note, HasSubstr("only when retested"));
-  EXPECT_EQ(after_retest(failed_for(analysis::FindingCode::wrong_sum), passed).outcome.verdict,
+  const analysis::Outcome mixed =
+      after_retest(missed(Verdict::fail, FindingCode::slow_link), passed).outcome;
+  EXPECT_EQ(std::pair(mixed.verdict, mixed.value),
+            std::pair(Verdict::inconclusive, std::optional(0.21)));
+  EXPECT_THAT(mixed.note, HasSubstr("the second try, again, gave 98% and passed"));
+  EXPECT_THAT(mixed.tries,
+              ElementsAre(Field(&analysis::Try::value, 0.21), Field(&analysis::Try::value, 0.98)));
+  EXPECT_EQ(after_retest(missed(Verdict::fail, FindingCode::wrong_sum), passed).outcome.verdict,
             Verdict::fail);
+  const analysis::Outcome decided = after_retest(missed(Verdict::inconclusive, {}), passed).outcome;
+  EXPECT_EQ(decided.verdict, Verdict::pass);
+  EXPECT_THAT(decided.note, HasSubstr("the first try, first, gave 21%"));
+}
+
+// The run of a step in which every rank took `samples` at that share of its ceiling.
+analysis::Summary summary_of(const Bench& bench, const Step& step, double share,
+                             std::int64_t samples = 1) {
+  Plan plan = plan_of(bench, step);
+  analysis::PhaseRecord record{{.workloads = all_workloads(plan)}};
+  for (const std::uint32_t index : all_workloads(plan)) {
+    WorkloadPlan& workload = plan.workloads[index];
+    workload.ceiling = BitRate{400e9};
+    const Nanos time = from_seconds(seconds_for(step.size, {share * 400e9}));
+    for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
+      record.results.push_back({index,
+                                rank,
+                                {.samples = samples,
+                                 .total_ns = samples * time.count(),
+                                 .bytes_received = samples * static_cast<std::int64_t>(step.size),
+                                 .verified = 1,
+                                 .drained = 1},
+                                std::vector<Sample>(samples, {.duration = time})});
+    }
+  }
+  for (Host& host : plan.hosts) {
+    host.nics = 8;
+  }
+  analysis::Summariser summariser({.plan = plan, .state = analysis::RunState::complete});
+  summariser.add(record);
+  return summariser.summary();
+}
+
+TEST(AcceptanceVerdict, NeedsARateThatWasMeasuredAndIsPossible) {
+  const Bench bench = bench_with(2);
+  const Step step = steps_of(bench, Part::pairs).front();
+  const auto verdict = [&](double share, std::int64_t samples = 1) {
+    return judge_step(bench, step, summary_of(bench, step, share, samples), {})
+        .at(0)
+        .outcome.verdict;
+  };
+  EXPECT_EQ(verdict(0.95), Verdict::pass);
+  EXPECT_EQ(verdict(0.5), Verdict::fail);
+  EXPECT_EQ(verdict(2), Verdict::inconclusive);
+  EXPECT_EQ(verdict(0.95, 0), Verdict::inconclusive);
+}
+
+TEST(AcceptanceVerdict, StatesItsScope) {
+  const Bench bench = bench_with(2);
+  const Step step = steps_of(bench, Part::pairs).front();
+  Coverage coverage(4);
+  coverage.add(step, summary_of(bench, step, 0.95));
+  const analysis::Acceptance acceptance{
+      .stages = {{"pairs", Verdict::pass}},
+      .scope = coverage.scope(bench, std::array{analysis::Stage{"pairs", Verdict::pass}})};
+  EXPECT_THAT(analysis::acceptance_from_json(acceptance_to_json(acceptance), "").scope.sentences(),
+              ElementsAre(HasSubstr("2 of 2 NICs carried load"),
+                          HasSubstr("did not run: doctor, bisection, incast, sweep, interference"),
+                          HasSubstr("1 of 8 NICs was used on h1, h2"), HasSubstr("4 leaves"),
+                          HasSubstr("CRC and FEC errors on the links of h1, h2")));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "analysis/plan_json.h"
 #include "core/description.h"
+#include "core/shuffle_size.h"
 #include "core/volumes.h"
 #include "gen/scenario/scaling.h"
 #include "gen/scenario/scenario.h"
@@ -121,6 +122,49 @@ TEST(JobKeys, AllSurviveBeingStored) {
       EXPECT_EQ(describe(stored.workloads[index]), describe(plan.workloads[index]));
     }
   }
+}
+
+// Gives every rank a port of that speed, and sizes the load as the controller then does.
+WorkloadPlan on_links(WorkloadPlan workload, double speed) {
+  for (Rank& rank : workload.ranks) {
+    rank.port = Port{.mtu = 1500, .link_rate = BitRate{rank.host == 0 ? speed / 10 : speed}};
+  }
+  workload.spec =
+      sized_for_link(workload, *workload.shuffle(), sender_link_rate(workload).value_or(BitRate{}));
+  return workload;
+}
+
+TEST(LoadKey, IsAShareOfTheLinkAtAnySpeedWhateverOneSlowLinkDoes) {
+  constexpr double kPayloadShare = 1448.0 / 1538;
+  for (const std::string keys :
+       {"load = '35%'\nevery = '500ms'", "load = 0.35", "load = '35%'\nburst = '64K'"}) {
+    for (const double speed : {20e6, 800e9}) {
+      const WorkloadPlan workload = on_links(plan_with("[[shuffle]]\n" + keys).workloads[0], speed);
+      const ShuffleSpec& spec = *workload.shuffle();
+      EXPECT_NEAR(offered_rate(spec).value_or(BitRate{}).per_second / speed, 0.35 * kPayloadShare,
+                  1e-5)
+          << keys;
+      EXPECT_LE(seconds_for(spec.burst, {0.35 * speed}), 0.5) << keys;
+
+      const auto half = overrides_for(workload, {}, {4 * 0.5 * kPayloadShare * speed});
+      EXPECT_THAT(half, testing::ElementsAre("shuffle.load=50%"));
+    }
+  }
+}
+
+TEST(LoadKey, YieldsToASizeFromAFlagAndRefusesOneInTheFile) {
+  const std::string load = "[[shuffle]]\nload = '35%'\nevery = '1s'\nskew = 2\n";
+  const ShuffleSpec sized =
+      *plan_with(load, {"shuffle.burst=1MiB", "shuffle.incast=true"}).workloads[0].shuffle();
+  EXPECT_EQ(std::tuple(sized.burst, sized.load, sized.skew.has_value()),
+            std::tuple(kMiB, std::nullopt, false));
+  const std::string burst = "[[shuffle]]\nburst = '1M'\nevery = '1s'\n";
+  EXPECT_EQ(
+      plan_with(burst, {"shuffle.load=10%", "host.all.link_rate=8G"}).workloads[0].shuffle()->burst,
+      100'000'000U);
+  EXPECT_THAT(test::error_of([&] { plan_with(load + "burst = '1M'"); }),
+              HasSubstr("remove one of the two"));
+  EXPECT_FALSE(plan_with(load, {"hosts=h1,h2"}).workloads[0].shuffle()->skew);
 }
 
 TEST(Scaling, EveryKindOfLoadOffersWhatABudgetAsks) {

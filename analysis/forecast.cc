@@ -1,0 +1,201 @@
+#include "analysis/forecast.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "analysis/overlap.h"
+#include "analysis/scope.h"
+#include "analysis/slowdown.h"
+#include "core/ceiling.h"
+#include "core/shuffle_size.h"
+#include "core/text.h"
+#include "core/volumes.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+// What one core carries of a shuffle in one direction, as projected in docs/performance.md.
+constexpr BitRate kRatePerCore{70e9};
+
+class Forecaster {
+ public:
+  explicit Forecaster(Plan plan) : plan_(std::move(plan)) {
+    for (WorkloadPlan& workload : plan_.workloads) {
+      for (Rank& rank : workload.ranks) {
+        assume_port(rank);
+      }
+      workload.ceiling = workload.ceiling ? workload.ceiling : ceiling_of(workload);
+    }
+  }
+
+  std::vector<std::string> warnings() const {
+    std::vector<std::string> all;
+    for (const std::string& text : plan_.checks) {
+      if (const std::string why = why_undecidable(parse_check(text, plan_)); !why.empty()) {
+        all.push_back(fmt::format("The check “{}” can never be decided: {}.", text, why));
+      }
+    }
+    for (const WorkloadPlan& workload : plan_.workloads) {
+      if (workload.shuffle() != nullptr && workload.ceiling) {
+        warn_about_load(workload, *workload.ceiling, all);
+      }
+    }
+    warn_about_overlap(all);
+    return all;
+  }
+
+ private:
+  // One NIC may have two names, so all of a host's ranks are taken to share a link.
+  void assume_port(Rank& rank) {
+    constexpr std::uint32_t kAssumedMtu = 4096;
+    if (!rank.port) {
+      const auto given = plan_.hosts[rank.host].settings.link_rate;
+      speed_is_assumed_ |= !given;
+      rank.port = Port{.mtu = kAssumedMtu, .link_rate = given.value_or(kAssumedLinkRate)};
+    }
+  }
+
+  std::string on_assumed_links() const {
+    return speed_is_assumed_ ? fmt::format(" on links of {}", format_rate(kAssumedLinkRate)) : "";
+  }
+
+  double most_samples_in_phase(const WorkloadPlan& workload) const {
+    const double phase = to_seconds(plan_.timing.phase);
+    if (const ProbeSpec* probe = workload.probe()) {
+      return workload.rank_count() * phase / to_seconds(probe->every);
+    }
+    const ShuffleSpec* shuffle = workload.shuffle();
+    if (const auto offered = shuffle != nullptr ? offered_rate(*shuffle) : std::nullopt) {
+      return sender_count(workload) * phase / seconds_for(shuffle->burst, *offered);
+    }
+    const BitRate ceiling = workload.ceiling.value_or(BitRate{std::numeric_limits<double>::max()});
+    if (shuffle != nullptr) {
+      return phase / seconds_for(shuffle->burst, ceiling);
+    }
+    const double exchange =
+        seconds_for(workload.collective()->size, ceiling) * bus_factor(workload);
+    const TrainingStep step = workload.collective()->step.value_or(TrainingStep{});
+    const double compute = to_seconds(step.compute);
+    return phase / (step.overlap ? std::max(compute, exchange) : compute + exchange);
+  }
+
+  std::string why_too_few_samples(const Check& check) const {
+    const Statistic& statistic = *check.info.statistic;
+    const bool in_each_phase = check.info.role == FigureInfo::Role::slowdown;
+    const double needed =
+        real(in_each_phase ? statistic.least_samples_per_phase : statistic.least_samples);
+    const double most = most_samples_in_phase(plan_.workloads[check.workload]) *
+                        (in_each_phase ? 1 : plan_.timing.rounds);
+    if (needed <= 1 || std::ceil(most) >= needed) {
+      return {};
+    }
+    return fmt::format(
+        "{} needs {:.0f} samples {}, and there can be at most {:.0f}{}. Check the mean, or set "
+        "plan.phase to {:.0f}s or more",
+        statistic.name, needed, in_each_phase ? "in each phase" : "in all", std::ceil(most),
+        on_assumed_links(), std::ceil(1.1 * to_seconds(plan_.timing.phase) * needed / most));
+  }
+
+  std::string why_no_burst_times(const FigureInfo& info) const {
+    for (const WorkloadPlan& workload : plan_.workloads) {
+      const ShuffleSpec* spec = workload.shuffle();
+      if (spec != nullptr && !spec->every && info.needs_gaps) {
+        return fmt::format("{} has no time between its bursts. Give it an `every`", workload.name);
+      }
+      if (spec != nullptr && spec->every &&
+          most_samples_in_phase(workload) >
+              real(SampleLog::kDefaultCapacity * sender_count(workload))) {
+        return fmt::format(
+            "{} has over {} bursts in a phase, too many to keep. Shorten plan.phase, or check the "
+            "mean",
+            workload.name, SampleLog::kDefaultCapacity);
+      }
+    }
+    return {};
+  }
+
+  std::string why_undecidable(const Check& check) const {
+    const FigureInfo& info = check.info;
+    if (info.role == FigureInfo::Role::slowdown && plan_.timing.rounds < kLeastRoundsForInterval) {
+      return fmt::format("a slowdown is judged by its interval. Set plan.rounds to {} or more",
+                         kLeastRoundsForInterval);
+    }
+    if (info.role == FigureInfo::Role::slowdown && check.relation == Relation::equal) {
+      return "a slowdown is judged by its interval, which never equals one number. Write <= in "
+             "place of ==";
+    }
+    if (info.role == FigureInfo::Role::counter && plan_.workloads[check.workload].uses_rdma() &&
+        plan_.watching.sample_every == 0ns && plan_.switches.empty()) {
+      return "no counter is read. Add a [[switch]], or remove plan.sample_every";
+    }
+    std::string why = info.statistic != nullptr ? why_too_few_samples(check) : "";
+    return why.empty() && info.needs_burst_times ? why_no_burst_times(info) : why;
+  }
+
+  void warn_about_load(const WorkloadPlan& workload, BitRate ceiling,
+                       std::vector<std::string>& all) const {
+    const auto link = sender_link_rate(workload);
+    const auto offered = offered_rate(*workload.shuffle());
+    if (!link || plan_.workloads.size() < 2) {
+      return;
+    }
+    const double total = offered.value_or(BitRate{}).per_second * sender_count(workload);
+    if (kLeastDelivered * total > ceiling.per_second) {
+      all.push_back(fmt::format(
+          "{} asks for {}, and its ceiling is {}{}, so no slowdown beside it can pass. Ask for "
+          "less.",
+          workload.name, format_rate({total}), format_rate(ceiling), on_assumed_links()));
+    } else if (offered && total < kLightLoad * ceiling.per_second) {
+      all.push_back(fmt::format(
+          "{} is a light load: {} of its ceiling{}. For a harder test, set its `load` to \"35%\".",
+          workload.name, format_share(total / ceiling.per_second), on_assumed_links()));
+    }
+    // A burst is meant to fill the link while it lasts, unless a rate holds it back.
+    const BitRate peak = std::min(workload.shuffle()->rate.value_or(*link), *link);
+    const bool both_ways = std::ranges::any_of(
+        workload.ranks, [](const Rank& rank) { return rank.sends && rank.receives; });
+    if (const double threads =
+            std::ceil((both_ways ? 2 : 1) * peak.per_second / kRatePerCore.per_second);
+        threads > workload.threads) {
+      all.push_back(fmt::format(
+          "{0} needs about {1:.0f} threads{2}, and has {3}. If its hosts limit it, no slowdown "
+          "beside it can pass. Run with --set {0}.threads={1:.0f}.",
+          workload.name, threads, on_assumed_links(), workload.threads));
+    }
+  }
+
+  void warn_about_overlap(std::vector<std::string>& all) const {
+    const Cabling cabling(plan_, {});
+    for (const std::uint32_t victim : victims_in(plan_)) {
+      const WorkloadPlan& workload = plan_.workloads[victim];
+      // A probe is often meant to share no host.
+      if (!meets_bursts(plan_, workload) || workload.probe() != nullptr) {
+        continue;
+      }
+      const Overlap overlap = overlap_of(plan_, cabling, victim);
+      if (!overlap.shares_host_link) {
+        all.push_back(fmt::format(
+            "{} shares no host's link with another workload, so they can meet only between "
+            "switches.",
+            workload.name));
+      } else if (overlap.oversubscribed.empty() && !overlap.may_share_uplinks) {
+        all.push_back(fmt::format(
+            "{} may meet the other workloads only in the sending NICs, which does not test the "
+            "switches' QoS. Give a shuffle `skew = 2`, or send to one host from several.",
+            workload.name));
+      }
+    }
+  }
+
+  Plan plan_;
+  bool speed_is_assumed_ = false;
+};
+
+}  // namespace
+
+std::vector<std::string> warnings_about(const Plan& plan) { return Forecaster(plan).warnings(); }
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,285 @@
+#include "analysis/scope.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/overlap.h"
+#include "analysis/traffic.h"
+#include "core/text.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+using GapCode = NotTested::Code;
+using SharesByCable = std::map<const Cable*, Traffic>;
+
+constexpr std::size_t kMostLoadsListed = 6;
+// A load has reached a switch port if it took this share of the link there, or else this share of
+// what it took alone. Under strict priority it may never leave its NIC.
+constexpr double kReachedLink = 0.02;
+constexpr double kReachedOwn = 0.25;
+
+double busiest_share(const SharesByCable& shares) {
+  double most = 0;
+  for (const auto& [cable, traffic] : shares) {
+    most = std::max(most, traffic.most());
+  }
+  return most;
+}
+
+class ScopeFinder {
+ public:
+  explicit ScopeFinder(const Evidence& evidence) : evidence_(evidence), plan_(evidence.plan) {
+    for (const std::uint32_t index : all_workloads(plan_)) {
+      const WorkloadSeries& series = evidence.seen.series[index];
+      if (plan_.workloads[index].probe() == nullptr &&
+          series.alone.count() + series.together.count() > 0) {
+        loads_.push_back(index);
+      }
+    }
+  }
+
+  void describe_load() {
+    for (const std::uint32_t index :
+         std::span{loads_}.first(std::min(loads_.size(), kMostLoadsListed))) {
+      scope_.load.push_back(load_text(index));
+    }
+    if (loads_.size() > kMostLoadsListed) {
+      scope_.load.push_back(
+          fmt::format("{} more workloads ran too.", loads_.size() - kMostLoadsListed));
+    }
+  }
+
+  void find_weak_loads(const Validity& validity) {
+    const auto weak = std::ranges::find_if(
+        loads_, [&](std::uint32_t index) { return !validity.weakness_of(index).empty(); });
+    if (weak != loads_.end()) {
+      add(GapCode::weak_load, "The full load, because {}.", validity.weakness_of(*weak));
+    }
+  }
+
+  // The shuffles are the load, if there are any.
+  void find_light_load() {
+    std::vector<std::uint32_t> loads = loads_;
+    std::erase_if(loads,
+                  [&](std::uint32_t index) { return plan_.workloads[index].shuffle() == nullptr; });
+    loads = loads.empty() ? loads_ : loads;
+    if (!std::ranges::all_of(loads, [&](std::uint32_t index) { return has_rates(index); })) {
+      add(GapCode::link_rate,
+          "Whether the load filled the links, because a port does not tell its speed. Give the "
+          "agent --link-rate.");
+    } else if (const double share = busiest_share(shares_of(loads, PhaseKind::alone));
+               !loads.empty() && share < kLightLoad) {
+      add(GapCode::light_load, "A heavy load, because {} filled only {} of the busiest link.",
+          names_of(loads), format_share(share));
+    }
+  }
+
+  void find_untested_contention(std::span<const Finding> findings) {
+    if (loads_.empty() || plan_.workloads.size() < 2) {
+      return;
+    }
+    std::vector<std::uint32_t> apart;
+    bool any_met = false;
+    bool contested = false;
+    for (const std::uint32_t victim : victims_in(plan_)) {
+      if (others_than(victim).empty()) {
+        continue;
+      }
+      const Overlap overlap = overlap_of(plan_, evidence_.cabling, victim);
+      if (!overlap.shares_host_link && !overlap.may_share_uplinks) {
+        apart.push_back(victim);
+        continue;
+      }
+      any_met = true;
+      const bool known_calm = std::ranges::any_of(findings, [&](const Finding& finding) {
+        return finding.code == FindingCode::no_fabric_congestion && finding.workload == victim;
+      });
+      contested |= !known_calm && met_in_switch(victim, overlap);
+    }
+    if (!apart.empty()) {
+      add(GapCode::no_shared_link,
+          "Contention for a link, because {} shared no known link with another load.",
+          names_of(apart));
+    }
+    if (!contested) {
+      add(GapCode::switch_queues,
+          "The switches' QoS, because the workloads are not known to have competed in any switch "
+          "queue.{}",
+          any_met ? " They may have met only in the sending NICs." : "");
+    }
+  }
+
+  void find_unused_nics() {
+    std::vector<std::set<std::string>> cables(plan_.hosts.size());
+    for (const WorkloadPlan& workload : plan_.workloads) {
+      for (const Rank& rank : workload.ranks) {
+        // A port that DPDK has to itself is not among the NICs that the agent counts.
+        if (rank.port && (rank.carrier != Carrier::dpdk || rank.port->shared ||
+                          rank.port->cable != rank.port->name)) {
+          cables.at(rank.host).insert(rank.port->cable);
+        }
+      }
+    }
+    std::vector<std::uint32_t> used;
+    std::ranges::transform(cables, std::back_inserter(used),
+                           [](const auto& own) { return static_cast<std::uint32_t>(own.size()); });
+    if (auto gap = unused_nics(plan_.hosts, used)) {
+      scope_.not_tested.push_back(std::move(*gap));
+    }
+  }
+
+  void find_unused_uplinks() {
+    if (plan_.topology.leaves.size() > 1 && std::ranges::none_of(loads_, [&](std::uint32_t index) {
+          return crosses_switches(plan_, evidence_.cabling, index);
+        })) {
+      add(GapCode::uplinks, "The links between switches, because no load left its leaf.");
+    }
+  }
+
+  const Scope& scope() const { return scope_; }
+
+ private:
+  template <typename... Args>
+  void add(GapCode code, fmt::format_string<Args...> format, Args&&... args) {
+    scope_.not_tested.push_back({code, fmt::format(format, std::forward<Args>(args)...)});
+  }
+
+  bool has_rates(std::size_t index) const { return plan_.workloads[index].ceiling.has_value(); }
+
+  std::string names_of(std::span<const std::uint32_t> indices) const {
+    std::vector<std::string> names;
+    for (const std::uint32_t index : indices) {
+      names.push_back(plan_.workloads[index].name);
+    }
+    return list_briefly(names);
+  }
+
+  std::vector<std::uint32_t> others_than(std::uint32_t victim) const {
+    std::vector<std::uint32_t> others = loads_;
+    std::erase(others, victim);
+    return others;
+  }
+
+  // A run without phases alone, such as a sweep's, answers with those together.
+  const Series& series_in(std::size_t index, PhaseKind phase) const {
+    const WorkloadSeries& series = evidence_.seen.series[index];
+    return series.alone.rounds().empty() ? series.together : series.*condition_of(phase);
+  }
+
+  SharesByCable shares_of(std::span<const std::uint32_t> indices, PhaseKind phase) const {
+    SharesByCable shares;
+    for (const std::uint32_t index : indices) {
+      for (std::size_t rank = 0; const Traffic& own : link_shares_of(plan_, plan_.workloads[index],
+                                                                     series_in(index, phase))) {
+        shares[&evidence_.cabling.cable_of(index, rank++)] += own;
+      }
+    }
+    return shares;
+  }
+
+  std::string load_text(std::uint32_t index) const {
+    const WorkloadPlan& workload = plan_.workloads[index];
+    std::vector<std::string> parts;
+    for (const PhaseKind phase : {PhaseKind::alone, PhaseKind::together}) {
+      const Series& series = evidence_.seen.series[index].*condition_of(phase);
+      if (series.count() == 0) {
+        continue;
+      }
+      const double rate =
+          std::ranges::max(traffic_of(plan_, workload, series), {}, &Traffic::most).most();
+      parts.push_back(fmt::format(
+          "{} {}",
+          has_rates(index) ? format_share(busiest_share(shares_of(std::array{index}, phase)))
+                           : format_rate({rate}),
+          name_of(phase)));
+    }
+    return fmt::format("{} loaded its busiest link to {}.", workload.name, join(parts, ", and "));
+  }
+
+  bool met_in_switch(std::uint32_t victim, const Overlap& overlap) const {
+    using enum Meaning;
+    const Readings& readings = evidence_.together().readings;
+    const auto congested = [&](std::span<const PortId> ports) {
+      return total_of(sum_over(readings, ports, {ecn_marked, ecn_received, discards_out})) > 0;
+    };
+    SharesByCable alone = shares_of(others_than(victim), PhaseKind::alone);
+    SharesByCable together = shares_of(others_than(victim), PhaseKind::together);
+    const auto reached = [&](const Cable* cable) {
+      return !cable->rate || (together[cable].received > 0 &&
+                              together[cable].received >=
+                                  std::min(kReachedLink, kReachedOwn * alone[cable].received));
+    };
+    const bool was_paused = std::ranges::any_of(
+        evidence_.cabling.cables_of(victim),
+        [&](const Cable* cable) { return paused(readings, *cable, {}).is_notable(); });
+    const auto counted_a_queue = [&](const Cable* cable) {
+      return reached(cable) &&
+             (was_paused ||
+              congested(std::array{cable->nic, cable->switch_port.value_or(PortId{})}));
+    };
+    const auto is_full = [&](const PortId& uplink) {
+      return congested(std::array{uplink}) || total_of(readings.at(uplink, pauses_received)) > 0 ||
+             utilisation(readings, evidence_.cabling, uplink) >= kFullUplink;
+    };
+    return std::ranges::any_of(overlap.oversubscribed, reached) ||
+           std::ranges::any_of(overlap.shared_receivers, counted_a_queue) ||
+           (overlap.may_share_uplinks && std::ranges::any_of(evidence_.cabling.uplinks(), is_full));
+  }
+
+  const Evidence& evidence_;
+  const Plan& plan_;
+  std::vector<std::uint32_t> loads_;  // The workloads that ran, but for probes.
+  Scope scope_;
+};
+
+}  // namespace
+
+std::vector<std::string> Scope::sentences() const {
+  std::vector<std::string> all;
+  if (!load.empty()) {
+    all.push_back("Load: " + join(load, " "));
+  }
+  for (const NotTested& gap : not_tested) {
+    all.push_back("Not tested: " + gap.text);
+  }
+  return all;
+}
+
+Scope scope_of(const Evidence& evidence, const Validity& validity,
+               std::span<const Finding> findings) {
+  ScopeFinder finder(evidence);
+  finder.describe_load();
+  finder.find_weak_loads(validity);
+  finder.find_light_load();
+  finder.find_untested_contention(findings);
+  finder.find_unused_nics();
+  finder.find_unused_uplinks();
+  return finder.scope();
+}
+
+std::optional<NotTested> unused_nics(std::span<const Host> hosts,
+                                     std::span<const std::uint32_t> used) {
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<std::string>> names_by_counts;
+  for (std::size_t host = 0; host < hosts.size(); ++host) {
+    if (used[host] < hosts[host].nics) {
+      names_by_counts[{used[host], hosts[host].nics}].push_back(hosts[host].name);
+    }
+  }
+  std::vector<std::string> parts;
+  parts.reserve(names_by_counts.size());
+  for (const auto& [counts, names] : names_by_counts) {
+    parts.push_back(fmt::format("{} of {} {} used on {}", counts.first,
+                                count_of(counts.second, "NIC"), counts.first == 1 ? "was" : "were",
+                                list_briefly(names)));
+  }
+  if (parts.empty()) {
+    return std::nullopt;
+  }
+  return NotTested{GapCode::unused_nics,
+                   fmt::format("The other NICs, because only {}.", join(parts, "; "))};
+}
+
+}  // namespace crosstalk::analysis

@@ -1,0 +1,210 @@
+#include "analysis/validity.h"
+
+#include <gmock/gmock.h>
+
+#include <sstream>
+
+#include "analysis/budget.h"
+#include "analysis/forecast.h"
+#include "analysis/report/exports.h"
+#include "analysis/summary_json.h"
+#include "analysis/sweep.h"
+#include "analysis/table.h"
+#include "support/modelled_run.h"
+
+namespace crosstalk::analysis {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+// By default the fabric gives the ring priority, and the shuffle is a fair test of that.
+class ModelledVerdict : public testing::Test {
+ protected:
+  Summary with_check(const std::string& check = "training.slowdown.in_burst <= 1.25") {
+    run.checks = {check};
+    return run.summarise();
+  }
+
+  static std::vector<std::string_view> gaps_of(const Summary& summary) {
+    std::vector<std::string_view> codes;
+    for (const NotTested& gap : summary.scope.not_tested) {
+      codes.push_back(name_of(gap.code));
+    }
+    return codes;
+  }
+
+  static bool has_finding(const Summary& summary, FindingCode code) {
+    return std::ranges::count(summary.findings, code, &Finding::code) > 0;
+  }
+
+  static std::string junit_of(const Summary& summary) {
+    std::ostringstream out;
+    write_junit(summary, out);
+    return out.str();
+  }
+
+  test::ModelledRun run{.iterations_in_phase = 50};
+};
+
+TEST_F(ModelledVerdict, AFairTestPassesPriorityQueuesAndFailsASharedOne) {
+  const Summary good = with_check();
+  EXPECT_EQ(good.verdict, Verdict::pass);
+  EXPECT_THAT(gaps_of(good), IsEmpty());
+  // The hot receiver gets four thirds of 35%.
+  EXPECT_THAT(good.scope.load, Contains(HasSubstr("etl loaded its busiest link to 47% alone")));
+  run.ring_share_in_burst = 0.5;
+  EXPECT_EQ(with_check().verdict, Verdict::fail);
+}
+
+TEST_F(ModelledVerdict, ShortBurstsThatHideFromTheMeanAndThePercentilesAreFound) {
+  run.iterations_in_phase = 1000;
+  run.load = 0.04;
+  run.bursts_in_phase = 1;
+  run.ring_share_in_burst = 0.1;
+  const Summary summary = with_check();
+  const Figures& figures = summary.workloads[0].figures;
+  EXPECT_NEAR(figures.at("slowdown.mean").value.value_or(0), 1.056, 0.02);
+  EXPECT_NEAR(figures.at("slowdown.p99").value.value_or(0), 1, 0.03);
+  const Figure& in_burst = figures.at("slowdown.in_burst");
+  EXPECT_NEAR(in_burst.value.value_or(0), 10, 1.5);
+  EXPECT_GT(in_burst.interval.value_or(Interval{}).low, 5);
+  EXPECT_EQ(summary.verdict, Verdict::fail);
+  ASSERT_TRUE(has_finding(summary, FindingCode::shared_queue));
+  EXPECT_THAT(summary.findings[0].evidence, HasSubstr("as long during bursts beside etl"));
+  EXPECT_THAT(summary_to_text(summary).substr(0, 200), HasSubstr("during"));
+}
+
+TEST_F(ModelledVerdict, ALoadThatWasNotDeliveredPassesNothingThatDependsOnIt) {
+  run.ring_share_in_burst = 0.5;
+  run.shuffle_speed = 0.1;
+  run.shuffle_cores_show_it = false;
+  for (const char* check : {"training.slowdown.in_burst <= 1.25", "training.slowdown.mean <= 1.25",
+                            "training.together.ceiling_share >= 0.8"}) {
+    const Summary summary = with_check(check);
+    EXPECT_EQ(summary.verdict, Verdict::inconclusive) << check;
+    EXPECT_THAT(summary.checks[0].judgement.reason, HasSubstr("etl alone delivered only 29%"));
+    EXPECT_THAT(gaps_of(summary), Contains("weak_load"));
+  }
+  EXPECT_EQ(with_check("training.alone.ceiling_share >= 0.8").verdict, Verdict::pass);
+  EXPECT_EQ(with_check("training.slowdown.mean <= 1.02").verdict, Verdict::fail);
+}
+
+TEST_F(ModelledVerdict, EightyPercentOfTheLoadIsEnough) {
+  run.shuffle_cores_show_it = false;
+  run.shuffle_speed = 0.81 * run.load;
+  EXPECT_EQ(with_check().verdict, Verdict::pass);
+  run.shuffle_speed = 0.79 * run.load;
+  EXPECT_EQ(with_check().verdict, Verdict::inconclusive);
+}
+
+TEST_F(ModelledVerdict, ACoreThatIsFullOnlyDuringBurstsStillWeakensThem) {
+  run.ring_share_in_burst = 0.5;
+  run.load = 0.04;
+  run.shuffle_speed = 0.12;  // All is delivered, and the core is busy for a third of the time.
+  const Summary summary = with_check();
+  EXPECT_EQ(summary.verdict, Verdict::inconclusive);
+  EXPECT_THAT(summary.checks[0].judgement.reason, HasSubstr("busy during the bursts"));
+}
+
+TEST_F(ModelledVerdict, ARingThatItsHostsHoldBackCannotShowASlowdown) {
+  run.ring_share_in_burst = 0.5;
+  run.ring_speed = 0.4;
+  const Summary summary = with_check();
+  EXPECT_NEAR(summary.checks[0].figure.value.value_or(0), 1, 0.03);
+  EXPECT_EQ(summary.verdict, Verdict::inconclusive);
+  EXPECT_THAT(summary.checks[0].judgement.reason,
+              HasSubstr("training alone was limited by its hosts"));
+}
+
+TEST_F(ModelledVerdict, SleepBetweenPollsSpoilsAPassOnlyIfItCouldBeMostOfASample) {
+  run.nap = 50ms;  // An iteration takes 200 ms.
+  EXPECT_EQ(with_check().verdict, Verdict::pass);
+  run.nap = 150ms;
+  EXPECT_EQ(with_check().verdict, Verdict::inconclusive);
+  run.ring_share_in_burst = 0.5;
+  EXPECT_EQ(with_check().verdict, Verdict::fail);
+}
+
+TEST_F(ModelledVerdict, ARateWellAboveTheCeilingIsInconclusiveInEveryOutput) {
+  run.link_speed = run.ring_speed = 2;
+  for (const Summary& summary :
+       {run.summarise(), with_check("training.alone.ceiling_share > 0.9")}) {
+    EXPECT_EQ(summary.verdict, Verdict::inconclusive);
+    EXPECT_THAT(summary_to_text(summary), HasSubstr("reports too low a speed"));
+    EXPECT_THAT(junit_of(summary), Not(HasSubstr(R"(errors="0")")));
+  }
+  SweepReport sweep{{.plan = run.plan()}};
+  sweep.read_cell(run.summarise());
+  EXPECT_EQ(sweep.verdict, Verdict::inconclusive);
+}
+
+TEST_F(ModelledVerdict, APassSaysThatTheLoadWasLight) {
+  run.load = 0.04;
+  run.skew = 1;
+  run.ring_share_in_burst = 0.5;
+  const Summary summary = with_check("training.slowdown.mean <= 1.15");
+  EXPECT_EQ(summary.verdict, Verdict::pass);
+  EXPECT_THAT(gaps_of(summary), ElementsAre("light_load", "switch_queues"));
+  for (const std::string& output :
+       {summary_to_text(summary), summary_to_json(summary), junit_of(summary)}) {
+    EXPECT_THAT(output, HasSubstr("etl filled only 4"));
+  }
+}
+
+TEST_F(ModelledVerdict, APassSaysThatTheWorkloadsNeverMetAndThatNicsWereIdle) {
+  run.shuffle_nic = "eth1";
+  run.nics = 8;
+  const Summary summary = with_check();
+  EXPECT_EQ(summary.verdict, Verdict::pass);
+  EXPECT_THAT(gaps_of(summary), ElementsAre("no_shared_link", "switch_queues", "unused_nics"));
+  EXPECT_THAT(summary.scope.not_tested.back().text,
+              HasSubstr("2 of 8 NICs were used on h1, h2, h3"));
+}
+
+TEST_F(ModelledVerdict, AShuffleThatNeverLeavesItsNicsContestsNoSwitchQueue) {
+  run.ring_share_in_burst = 0.9999;
+  EXPECT_THAT(gaps_of(with_check()), ElementsAre("switch_queues"));
+}
+
+TEST_F(ModelledVerdict, ABudgetNeverRestsOnALoadThatWasNotDelivered) {
+  run.shuffle_speed = 0.1;
+  run.shuffle_cores_show_it = false;
+  for (const char* check : {"training.slowdown.mean <= 1.25", "training.wrong == 0"}) {
+    const BudgetTrial trial = read_trial(with_check(check), 1);
+    EXPECT_EQ(trial.outcome(), BudgetSearch::Outcome::does_not_hold) << check;
+    EXPECT_THAT(trial.reason, HasSubstr("delivered only"));
+  }
+}
+
+TEST_F(ModelledVerdict, TheForecastNamesEachCheckThatCanNeverBeDecided) {
+  const auto warnings = [&](const std::string& check) {
+    run.checks = {check};
+    return warnings_about(run.plan());
+  };
+  run.link = {20e6};
+  EXPECT_THAT(warnings("training.slowdown.in_burst <= 1.25"), IsEmpty());
+  EXPECT_THAT(warnings("training.alone.time_us.p99 <= 1e9"), IsEmpty());
+  EXPECT_THAT(warnings("training.slowdown.p99 <= 1.25"),
+              ElementsAre(AllOf(HasSubstr("never be decided"), HasSubstr("needs 1000 samples"))));
+  EXPECT_THAT(warnings("training.slowdown.mean == 1"), ElementsAre(HasSubstr("never equals")));
+  run.timing.rounds = 1;
+  EXPECT_THAT(warnings("training.slowdown.mean <= 2"), ElementsAre(HasSubstr("plan.rounds to 3")));
+  EXPECT_THAT(warnings("training.alone.time_us.p99 <= 1e9"),
+              ElementsAre(HasSubstr("needs 100 samples")));
+}
+
+TEST_F(ModelledVerdict, TheForecastSaysWhyAPassWouldProveLittle) {
+  run.load = 0.04;
+  run.skew = 1;
+  EXPECT_THAT(warnings_about(run.plan()),
+              ElementsAre(HasSubstr("light load: 4"), HasSubstr("--set etl.threads=12"),
+                          HasSubstr("only in the sending NICs")));
+}
+
+}  // namespace
+}  // namespace crosstalk::analysis
