@@ -9,14 +9,19 @@
 namespace crosstalk::analysis {
 
 std::string device_key(std::string_view name) {
-  return lowercase(IpAddress::parse(name) ? name : name.substr(0, name.find('.')));
+  // An address has no domain, with or without a port after it.
+  const bool is_address =
+      IpAddress::parse(name) || IpAddress::parse(name.substr(0, name.find(':')));
+  return lowercase(is_address ? name : name.substr(0, name.find('.')));
 }
 
 std::map<PortId, std::string> peers_in(std::span<const Trace> traces) {
   std::map<PortId, std::string> peers;
   for (const Trace& trace : traces) {
-    std::string& peer = peers[trace.id.port];
-    peer = peer.empty() ? trace.peer : peer;
+    if (!trace.points.empty()) {
+      std::string& peer = peers[trace.id.port];
+      peer = peer.empty() ? trace.peer : peer;
+    }
   }
   return peers;
 }

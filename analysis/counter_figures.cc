@@ -11,6 +11,9 @@ namespace {
 using enum Meaning;
 using Kind = Figure::Kind;
 
+// Less than this in a phase is only the switches' own protocols.
+constexpr double kIdleLinkBytes = 100'000;
+
 class CounterWriter {
  public:
   CounterWriter(const Evidence& evidence, std::size_t workload, Condition condition)
@@ -31,6 +34,7 @@ class CounterWriter {
         {"ecn_marks", marks()},
         {"discards", in_its_class(of_links({discards_in, discards_out}, priority_))},
         {"link_errors", of_links({crc_errors, fec_uncorrectable}, {})},
+        {"host_drops", host_drops_figure()},
         {"link_flaps", count_over_cables([&](const Cable& cable) { return flaps(cable); })}};
     if (workload_.uses_rdma()) {
       all.push_back({"cnps", of_hosts(cnps_handled, {})});
@@ -74,6 +78,19 @@ class CounterWriter {
                : "neither its NICs nor their switch ports gave such a counter";
   }
 
+  std::string why_bounded() const {
+    for (const auto& [port, gap] : readings_.gaps()) {
+      if (evidence_.cabling.uplinks().contains(port) ||
+          std::ranges::count(cables_, evidence_.cabling.cable_at(port)) > 0) {
+        return fmt::format("the counters of {} {}", port.text(), text_of(gap));
+      }
+    }
+    return readings_.silent_switches().empty()
+               ? "a counter was missing on some port or in some phase"
+               : fmt::format("the switch {} gave no counters",
+                             *readings_.silent_switches().begin());
+  }
+
   Figure figure_of(const MaybeTally& tally, Kind kind) const {
     if (!tally) {
       return {.kind = kind, .reason = why_absent()};
@@ -81,7 +98,7 @@ class CounterWriter {
     Figure figure{kind == Kind::count ? std::round(tally->total) : tally->share(), kind};
     if (tally->lower_bound) {
       figure.bound = Figure::Bound::at_least;
-      figure.reason = "a counter was reset, or missing on some port or in some phase";
+      figure.reason = why_bounded();
     }
     return figure;
   }
@@ -115,12 +132,76 @@ class CounterWriter {
         [&](const Cable& cable) { return at_cable(readings_, cable, meaning, priority); });
   }
 
+  // A switch that carries no load has counters that never change, so they are left out. Its
+  // neighbours show that it was idle.
+  bool is_idle(const std::string& device) const {
+    const std::string key = device_key(device);
+    bool was_seen = false;
+    for (const PortId& port : uplinks_) {
+      if (evidence_.cabling.far_end_of(port) == key) {
+        const MaybeTally sent = readings_.at(port, bytes_sent);
+        was_seen |= sent.has_value();
+        if (total_of(sent) > kIdleLinkBytes) {
+          return false;
+        }
+      }
+    }
+    return was_seen;
+  }
+
+  // Whether a port on the workload's way should have counted these, and did not.
+  bool lacks_a_port(std::initializer_list<Meaning> meanings, std::optional<int> priority) const {
+    const auto lacks = [&](const PortId& port) {
+      return (port.on_switch && !readings_.ports().contains(port)) ||
+             std::ranges::any_of(meanings, [&](Meaning meaning) {
+               return readings_.is_left_out(port, meaning, priority);
+             });
+    };
+    const auto cable_lacks = [&](const Cable* cable) {
+      return lacks(cable->nic) ||
+             (cable->switch_port ? lacks(*cable->switch_port) : !evidence_.plan.switches.empty());
+    };
+    std::set<std::string> lacking;
+    for (const PortId& port : uplinks_) {
+      if (lacks(port)) {
+        lacking.insert(port.device);
+      }
+    }
+    return !readings_.silent_switches().empty() || std::ranges::any_of(cables_, cable_lacks) ||
+           !std::ranges::all_of(lacking, [&](const std::string& name) { return is_idle(name); });
+  }
+
+  // Adds what the links between switches counted to what the workload's own cables did.
+  MaybeTally with_uplinks(const MaybeTally& of_cables, std::initializer_list<Meaning> meanings,
+                          std::optional<int> priority) const {
+    MaybeTally all =
+        of_cables ? sum(of_cables, sum_over(readings_, uplinks_, meanings, priority)) : of_cables;
+    if (all) {
+      all->lower_bound |= lacks_a_port(meanings, priority);
+    }
+    return all;
+  }
+
   MaybeTally on_links(std::initializer_list<Meaning> meanings, std::optional<int> priority) const {
     const MaybeTally of_cables = over_cables(
         [&](const Cable& cable) { return at_both_ends(readings_, cable, meanings, priority); },
         sum);
-    return of_cables ? sum(of_cables, sum_over(readings_, uplinks_, meanings, priority))
-                     : std::nullopt;
+    return with_uplinks(of_cables, meanings, priority);
+  }
+
+  // The DPDK engine counts its own rings' drops.
+  Figure host_drops_figure() const {
+    MaybeTally dropped = over_cables(
+        [&](const Cable& cable) {
+          return drops_in_host(readings_, cable.nic, workload_.uses_rdma(), priority_);
+        },
+        sum);
+    if (const double own = real(series_.total(&Counters::ring_drops)); own > total_of(dropped)) {
+      dropped = Tally{.total = own};
+    }
+    return dropped || !readings_.doubts().empty()
+               ? figure_of(dropped, Kind::count)
+               : Figure{.kind = Kind::count, .reason = "its NICs have no such counter"};
   }
 
   Figure of_links(std::initializer_list<Meaning> meanings, std::optional<int> priority) const {
@@ -142,8 +223,7 @@ class CounterWriter {
     if (received || !made) {
       return figure_of(received, Kind::count);
     }
-    return in_its_class(
-        figure_of(sum(made, sum_over(readings_, uplinks_, {ecn_marked}, priority_)), Kind::count));
+    return in_its_class(figure_of(with_uplinks(made, {ecn_marked}, priority_), Kind::count));
   }
 
   MaybeTally flaps(const Cable& cable) const {

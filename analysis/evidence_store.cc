@@ -39,6 +39,13 @@ void write_warnings(const Database& database, const std::vector<std::string>& wa
   }
 }
 
+// The column `was_reset` holds it. Any value but zero makes a lower bound.
+Gap stored_gap(std::int64_t number) {
+  return number >= 0 && number <= static_cast<std::int64_t>(Gap::early_end)
+             ? static_cast<Gap>(number)
+             : Gap::reset;
+}
+
 void read_traces(const Database& database, std::int64_t phase, std::vector<Trace>& traces) {
   Statement row(database,
                 "SELECT trace, on_switch, device, port, peer, meaning, priority, name, refresh_ns, "
@@ -57,7 +64,7 @@ void read_traces(const Database& database, std::int64_t phase, std::vector<Trace
                                   .name = row.text(7),
                                   .peer = row.text(4),
                                   .refresh = row.maybe<Nanos>(8),
-                                  .was_reset = row.integer(9) != 0});
+                                  .gap = stored_gap(row.integer(9))});
     for (point.with(phase, row.integer(0)); point.step();) {
       trace.points.push_back({Nanos{point.integer(0)}, point.integer(1)});
     }
@@ -132,7 +139,7 @@ void write_evidence(const Database& database, std::int64_t phase, const PhaseRec
     traces
         .with(phase, index, port.on_switch, port.device, port.name, trace.peer, name_of(meaning),
               priority == kWholePort ? std::nullopt : std::optional(priority), trace.name,
-              trace.refresh, trace.was_reset)
+              trace.refresh, static_cast<int>(trace.gap))
         .step();
     for (std::size_t number = 0; const TracePoint& point : trace.points) {
       points.with(phase, index, number++, point.at, point.value).step();

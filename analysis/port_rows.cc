@@ -37,6 +37,7 @@ const auto& columns() {
       {"pausing", {pauses_sent}, pausing_ns},
       {"gaps", {gaps}},
       {"retries", {naks, timeouts}},
+      {"host drops", {host_drops}},
       {"discards", {discards_in, discards_out}},
       {"too large", {oversize}},
       {"errors", {crc_errors, fec_uncorrectable}},

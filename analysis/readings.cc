@@ -10,6 +10,9 @@
 namespace crosstalk::analysis {
 namespace {
 
+// Steps longer than this are not simply divided by time where they cross the end of a phase.
+constexpr Nanos kSlowRefresh = 250ms;
+
 // Between two readings a counter is taken to have risen evenly. `at` lies within the points.
 double value_at(std::span<const TracePoint> points, Nanos at) {
   const auto after = std::ranges::lower_bound(points, at, {}, &TracePoint::at);
@@ -34,21 +37,85 @@ double mean_between(std::span<const TracePoint> points, Nanos from, Nanos to) {
   return area / to_seconds(to - from);
 }
 
+double rate_between(const TracePoint& from, const TracePoint& to) {
+  return to.at > from.at ? static_cast<double>(to.value - from.value) / to_seconds(to.at - from.at)
+                         : 0;
+}
+
+// How much of one step's rise lies in the measured time, of which the step has `inside`. Outside
+// that time the load may have stopped, so the counter rose there at no more than `rate`, which is
+// that of the neighbouring step.
+double part_inside(const TracePoint& from, const TracePoint& to, Nanos inside, double rate) {
+  const auto rise = static_cast<double>(to.value - from.value);
+  return std::max(std::min(rise, rate * to_seconds(inside)),
+                  rise - rate * to_seconds(to.at - from.at - inside));
+}
+
+// `begin` and `end` lie within the points.
+double rise_between(const Trace& trace, Nanos begin, Nanos end) {
+  const std::vector<TracePoint>& points = trace.points;
+  const auto first = std::ranges::lower_bound(points, begin, {}, &TracePoint::at);
+  const auto last = std::prev(std::ranges::upper_bound(points, end, {}, &TracePoint::at));
+  if (trace.refresh <= kSlowRefresh || first > last) {
+    return value_at(points, end) - value_at(points, begin);
+  }
+  auto rise = static_cast<double>(last->value - first->value);
+  if (first->at > begin) {
+    rise += part_inside(first[-1], *first, first->at - begin,
+                        first + 1 < points.end() ? rate_between(*first, first[1]) : 0);
+  }
+  if (last->at < end) {
+    rise += part_inside(*last, last[1], end - last->at,
+                        last > points.begin() ? rate_between(last[-1], *last) : 0);
+  }
+  return rise;
+}
+
 std::optional<std::string> doubt_about(const Trace& trace, Nanos covered, Nanos measured) {
   if (!trace.refresh) {
-    return "they changed too seldom to show that they were being renewed";
+    return "they changed too seldom to show that they were being updated";
   }
   if (*trace.refresh > measured / 2) {
-    return fmt::format("they are renewed only every {}; make plan.phase twice that",
+    return fmt::format("they are updated only every {}; set plan.phase to twice that or more",
                        format_time(*trace.refresh));
   }
-  if (covered < measured / 2 || covered <= 0ns) {
+  // Errors that were counted stand as a lower bound, however short the time.
+  const bool counted_events = !is_gauge(trace.id.meaning) && !is_bytes(trace.id.meaning) &&
+                              trace.points.back().value > trace.points.front().value;
+  if (covered <= 0ns || (covered < measured / 2 && !counted_events)) {
     return "they were read for under half of a phase";
   }
   return std::nullopt;
 }
 
+// A counter's total survives missing readings in the middle of a phase, but not at either end.
+Gap gap_in(const Trace& trace, Nanos from, Nanos to) {
+  if (trace.gap != Gap::none || is_gauge(trace.id.meaning)) {
+    return trace.gap;
+  }
+  if (trace.points.front().at > from) {
+    return Gap::late_start;
+  }
+  return trace.points.back().at < to ? Gap::early_end : Gap::none;
+}
+
 }  // namespace
+
+std::string_view text_of(Gap gap) {
+  switch (gap) {
+    case Gap::reset:
+      return "were reset during a phase";
+    case Gap::impossible_reading:
+      return "gave readings that cannot be true";
+    case Gap::late_start:
+      return "do not cover the start of a phase";
+    case Gap::early_end:
+      return "do not cover the end of a phase";
+    case Gap::none:
+      break;
+  }
+  return "are complete";
+}
 
 double Tally::share() const { return std::min(rate / 1e9, 1.0); }
 
@@ -70,33 +137,50 @@ MaybeTally sum(const MaybeTally& one, const MaybeTally& other) {
   return both;
 }
 
+MaybeTally Readings::tally_of(const Trace& trace, Nanos from, Nanos to) {
+  const std::vector<TracePoint>& points = trace.points;
+  const Meaning meaning = trace.id.meaning;
+  Tally tally{.name = trace.name};
+  if (meaning == Meaning::speed_bps) {
+    tally.rate = static_cast<double>(points.back().value);  // A setting, however old.
+    return tally;
+  }
+  const Nanos begin = std::max(from, points.front().at);
+  const Nanos end = std::min(to, points.back().at);
+  if (const auto doubt = doubt_about(trace, end - begin, to - from)) {
+    // An interface that another driver's traffic passes by has nothing to miss.
+    if (trace.id.port.on_switch || !is_bytes(meaning)) {
+      doubts_[trace.id.port] = *doubt;
+      left_out_.insert(trace.id);
+    }
+    return std::nullopt;
+  }
+  if (const Gap gap = gap_in(trace, from, to); gap != Gap::none) {
+    tally.lower_bound = true;
+    gaps_.emplace(trace.id.port, gap);
+  }
+  if (is_gauge(meaning)) {
+    tally.rate = mean_between(points, begin, end);
+  } else {
+    tally.total = static_cast<double>(points.back().value - points.front().value);
+    // A share of time is a lower bound only if the time that was not seen counts as no pause.
+    tally.rate = rise_between(trace, begin, end) /
+                 to_seconds(is_pause_time(meaning) ? to - from : end - begin);
+  }
+  return tally;
+}
+
 void Readings::add(std::span<const Trace> traces, Nanos from, Nanos to) {
   ++phases_;
   ports_.merge(peers_in(traces));
   std::map<CounterId, MaybeTally> tallies;
   for (const Trace& trace : traces) {
-    const std::vector<TracePoint>& points = trace.points;
-    if (points.empty()) {
-      continue;
+    if (trace.points.empty()) {
+      silent_switches_.insert(trace.id.port.device);
+    } else if (const MaybeTally tally = tally_of(trace, from, to)) {
+      MaybeTally& best = tallies[trace.id];
+      best = greater(best, tally);
     }
-    const Nanos begin = std::max(from, points.front().at);
-    const Nanos end = std::min(to, points.back().at);
-    Tally tally{.lower_bound = trace.was_reset, .name = trace.name};
-    if (trace.id.meaning == Meaning::speed_bps) {
-      tally.rate = static_cast<double>(points.back().value);  // A setting, however old.
-    } else if (const auto doubt = doubt_about(trace, end - begin, to - from)) {
-      // An interface that another driver's traffic passes by has nothing to miss.
-      if (trace.id.port.on_switch || !is_bytes(trace.id.meaning)) {
-        doubts_[trace.id.port] = *doubt;
-      }
-      continue;
-    } else if (is_gauge(trace.id.meaning)) {
-      tally.rate = mean_between(points, begin, end);
-    } else {
-      tally.total = static_cast<double>(points.back().value - points.front().value);
-      tally.rate = (value_at(points, end) - value_at(points, begin)) / to_seconds(end - begin);
-    }
-    tallies[trace.id] = greater(tallies[trace.id], tally);
   }
   for (const auto& [id, tally] : tallies) {
     Sum& so_far = sums_[id];
@@ -126,8 +210,26 @@ MaybeTally Readings::at(const PortId& port, Meaning meaning, std::optional<int> 
     }
   }
   const bool is_pause = meaning >= Meaning::pauses_received && meaning <= Meaning::pausing_ns;
-  return priority && by_priority && !is_pause ? by_priority
-                                              : greater(by_priority, find({port, meaning}));
+  MaybeTally all = by_priority;
+  if (!priority || !by_priority || is_pause) {
+    all = greater(by_priority, find({port, meaning}));
+  }
+  if (all) {
+    all->lower_bound |= is_left_out(port, meaning, priority);
+  }
+  return all;
+}
+
+bool Readings::is_left_out(const PortId& port, Meaning meaning, std::optional<int> priority) const {
+  for (auto id = left_out_.lower_bound({port, meaning, kWholePort});
+       id != left_out_.end() && id->port == port && id->meaning == meaning; ++id) {
+    const bool matters =
+        id->priority == kWholePort || priority.value_or(id->priority) == id->priority;
+    if (matters && !sums_.contains(*id)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool Readings::counts_by_priority() const {
@@ -142,6 +244,18 @@ std::vector<CounterId> Readings::ids() const {
     ids.push_back(id);
   }
   return ids;
+}
+
+MaybeTally drops_in_host(const Readings& readings, const PortId& nic, bool over_rdma,
+                         std::optional<int> priority) {
+  // The whole port's count is of the receive rings, which RoCE's packets never enter.
+  MaybeTally all = over_rdma ? std::nullopt : readings.find({nic, Meaning::host_drops});
+  for (int each = 0; each < kPriorityCount; ++each) {
+    if (priority.value_or(each) == each) {
+      all = sum(all, readings.find({nic, Meaning::host_drops, each}));
+    }
+  }
+  return all;
 }
 
 }  // namespace crosstalk::analysis

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "core/traces.h"
@@ -29,6 +30,9 @@ inline bool is_zero(const MaybeTally& tally) {
   return tally && tally->total == 0 && !tally->lower_bound;
 }
 
+// Follows "the counters of a port", as in "were reset".
+std::string_view text_of(Gap gap);
+
 // The counters of like phases: a workload's alone, or those together.
 class Readings {
  public:
@@ -47,6 +51,12 @@ class Readings {
   const std::map<PortId, std::string>& ports() const { return ports_; }
   // Why a port's counters were read and yet left out of a phase.
   const std::map<PortId, std::string>& doubts() const { return doubts_; }
+  // Why a port's counters give only a lower bound.
+  const std::map<PortId, Gap>& gaps() const { return gaps_; }
+  // Whether the port has such a counter, in that priority or as a whole, that no phase could use.
+  bool is_left_out(const PortId& port, Meaning meaning, std::optional<int> priority = {}) const;
+  // The switches that gave no counters in some phase.
+  const std::set<std::string>& silent_switches() const { return silent_switches_; }
 
  private:
   struct Sum {
@@ -54,10 +64,19 @@ class Readings {
     std::size_t phases = 0;
   };
 
+  MaybeTally tally_of(const Trace& trace, Nanos from, Nanos to);
+
   std::map<CounterId, Sum> sums_;
+  std::set<CounterId> left_out_;
   std::map<PortId, std::string> ports_;
   std::map<PortId, std::string> doubts_;
+  std::map<PortId, Gap> gaps_;
+  std::set<std::string> silent_switches_;
   std::size_t phases_ = 0;
 };
+
+// The packets of a workload that reached a NIC, and that the NIC or its host then dropped.
+MaybeTally drops_in_host(const Readings& readings, const PortId& nic, bool over_rdma,
+                         std::optional<int> priority);
 
 }  // namespace crosstalk::analysis

@@ -9,6 +9,7 @@ add_layer(core
   plan.cc
   random.cc
   samples.cc
+  secret.cc
   shuffle_size.cc
   spelling.cc
   step_timetable.cc

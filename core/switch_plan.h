@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/secret.h"
 #include "core/traces.h"
 
 namespace crosstalk {
@@ -36,8 +37,9 @@ struct PlaceLabels {
 
 // A Prometheus or OpenMetrics endpoint with the counters of one switch or several.
 struct SwitchPlan {
-  std::string name;  // Of the switch, unless its samples have a label for that.
-  std::string url;
+  std::string name;    // Of the switch, unless its samples have a label for that.
+  std::string url;     // For people: its query is hidden.
+  Secret request_url;  // The whole URL. Only the controller that read the scenario has it.
   Nanos every = 250ms;
   Nanos timeout = 2s;
   std::optional<Nanos> refresh;

@@ -34,6 +34,7 @@ enum class Meaning : std::uint8_t {
   timeouts,
   retries,
   tcp_retransmits,
+  host_drops,
   crc_errors,
   fec_corrected,
   fec_uncorrectable,
@@ -43,11 +44,12 @@ enum class Meaning : std::uint8_t {
 };
 
 inline constexpr auto kMeaningNames = std::to_array<std::string_view>(
-    {"bytes_sent",    "bytes_received",    "pauses_received", "pauses_sent",     "paused_ns",
-     "pausing_ns",    "ecn_marked",        "ecn_received",    "cnps_sent",       "cnps_handled",
-     "cnps_ignored",  "discards_in",       "discards_out",    "oversize",        "gaps",
-     "naks",          "timeouts",          "retries",         "tcp_retransmits", "crc_errors",
-     "fec_corrected", "fec_uncorrectable", "link_flaps",      "queue_bytes",     "speed_bps"});
+    {"bytes_sent",   "bytes_received", "pauses_received",   "pauses_sent",     "paused_ns",
+     "pausing_ns",   "ecn_marked",     "ecn_received",      "cnps_sent",       "cnps_handled",
+     "cnps_ignored", "discards_in",    "discards_out",      "oversize",        "gaps",
+     "naks",         "timeouts",       "retries",           "tcp_retransmits", "host_drops",
+     "crc_errors",   "fec_corrected",  "fec_uncorrectable", "link_flaps",      "queue_bytes",
+     "speed_bps"});
 static_assert(kMeaningNames.size() == static_cast<std::size_t>(Meaning::speed_bps) + 1);
 
 constexpr std::string_view name_of(Meaning meaning) {
@@ -93,12 +95,22 @@ struct TracePoint {
   bool operator==(const TracePoint&) const = default;
 };
 
+// Why a counter may have risen by more than its trace shows. run.db stores the numbers.
+enum class Gap : std::uint8_t {
+  none = 0,
+  reset = 1,
+  impossible_reading = 2,
+  late_start = 3,
+  early_end = 4,
+};
+
+// A trace with no points stands for a switch that gave no counters in the phase.
 struct Trace {
   CounterId id;
-  std::string name;                // The vendor's.
-  std::string peer;                // What a switch's port is cabled to, if that is known.
-  std::optional<Nanos> refresh;    // How often its source renews it, if that is known.
-  bool was_reset = false;          // Then it may have risen by more.
+  std::string name;              // The vendor's.
+  std::string peer;              // What a switch's port is cabled to, if that is known.
+  std::optional<Nanos> refresh;  // How often its source renews it, if that is known.
+  Gap gap = Gap::none;
   std::vector<TracePoint> points;  // Of a run of equal values, only the first and last.
 };
 

@@ -50,7 +50,9 @@ add_layer(gen
   counters/names.cc
   counters/recorder.cc
   counters/sampler.cc
+  counters/screening.cc
   counters/switch_source.cc
+  counters/update_timing.cc
   host/cores.cc
   host/dcb.cc
   host/dpdk_placement.cc

@@ -18,6 +18,8 @@ constexpr double kAsLossy = 0.25;
 constexpr double kLeastToPlace = 4;
 // One packet that overtakes another makes a gap and a NAK, with nothing lost.
 constexpr double kLeastGapsAndNaks = 10;
+// Some drivers also count stray frames of unknown protocols as dropped.
+constexpr double kLeastHostDrops = 10;
 
 // Over the situations in which `workload` ran; without one, over all.
 MaybeTally through_run(const Evidence& evidence, std::span<const PortId> ports,
@@ -82,7 +84,7 @@ class LossFinder {
   void find_over_rdma() const {
     const std::string signs = list_signs(
         evidence_, ports_, {{gaps, "gap"}, {naks, "NAK"}, {timeouts, "timeout"}}, index_);
-    if (signs.empty() ||
+    if (signs.empty() || report_host_drops("its NICs counted " + signs) ||
         report_discards("its NICs counted " + signs,
                         "RoCE needs a lossless priority: turn PFC on for it along the whole path, "
                         "with headroom for each cable's length") ||
@@ -119,7 +121,8 @@ class LossFinder {
       return;
     }
     const std::string sign = fmt::format("TCP sent {} of its bytes again", format_share(share));
-    if (report_discards(
+    if (report_host_drops(sign) ||
+        report_discards(
             sign,
             "that is how a lossy class slows TCP; if it costs too much, give the queue more "
             "buffer, or use ECN with congestion = \"dctcp\"") ||
@@ -135,6 +138,39 @@ class LossFinder {
   bool has_bad_link() const {
     return total_of(through_run(evidence_, ports_, {crc_errors, fec_uncorrectable, link_flaps},
                                 index_)) > 0;
+  }
+
+  // Packets that a host dropped had crossed the fabric. True if they explain the loss, which they
+  // do unless the fabric's ports discarded more.
+  bool report_host_drops(std::string_view sign) const {
+    const std::optional<int> priority = evidence_.class_of(index_).priority;
+    std::vector<std::string> where;
+    MaybeTally all;
+    for (const Cable* cable : evidence_.cabling.cables_of(index_)) {
+      MaybeTally own;
+      for (const Situation& situation : evidence_.seen.situations) {
+        if (std::ranges::count(situation.workloads, index_) > 0) {
+          own = sum(own,
+                    drops_in_host(situation.readings, cable->nic, workload_.uses_rdma(), priority));
+        }
+      }
+      if (total_of(own) > 0) {
+        where.push_back(cable->name);
+        all = sum(all, own);
+      }
+    }
+    const double in_fabric =
+        total_of(through_run(evidence_, ports_, {discards_in, discards_out}, index_, priority));
+    if (total_of(all) < kLeastHostDrops || total_of(all) < in_fabric) {
+      return false;
+    }
+    diagnosis_.add({FindingCode::generator_limited, std::move(where),
+                    fmt::format("{}: {}, and its hosts dropped {} that had reached them",
+                                workload_.name, sign, counted(all, "packet")),
+                    "the hosts, not the fabric, lost these packets; enlarge the receive rings with "
+                    "`ethtool -G`, spread the interrupts over more cores, and check the PCIe links",
+                    0, index_});
+    return true;
   }
 
   bool report_discards(std::string_view sign, std::string advice) const {

@@ -8,6 +8,7 @@ namespace {
 
 void note_doubts(const Evidence& evidence, Diagnosis& diagnosis) {
   std::map<std::string, std::set<std::string>> devices_by_doubt;
+  std::map<Gap, std::set<std::string>> devices_by_gap;
   for (const Situation& situation : evidence.seen.situations) {
     // What carried none of the phase's load is rightly still.
     std::set<const Cable*> loaded;
@@ -19,10 +20,20 @@ void note_doubts(const Evidence& evidence, Diagnosis& diagnosis) {
         devices_by_doubt[doubt].insert(port.device);
       }
     }
+    for (const auto& [port, gap] : situation.readings.gaps()) {
+      if (loaded.contains(evidence.cabling.cable_at(port))) {
+        devices_by_gap[gap].insert(port.device);
+      }
+    }
   }
   for (const auto& [doubt, devices] : devices_by_doubt) {
     diagnosis.lack(fmt::format("Counters of {} were left out of a phase: {}",
                                list_briefly(std::vector(devices.begin(), devices.end())), doubt));
+  }
+  for (const auto& [gap, devices] : devices_by_gap) {
+    diagnosis.lack(fmt::format("Counters of {} {}, so their figures are lower bounds",
+                               list_briefly(std::vector(devices.begin(), devices.end())),
+                               text_of(gap)));
   }
 }
 

@@ -18,6 +18,8 @@ Json write(const T& value) {
     return value;
   } else if constexpr (Is<T, Nanos>) {
     return value.count();
+  } else if constexpr (Is<T, Secret>) {
+    return Json();
   } else if constexpr (Is<T, Endpoint>) {
     return Json::binary(value);
   } else if constexpr (InstanceOf<T, std::optional>) {
@@ -43,6 +45,8 @@ void read(const Json& json, T& value) {
     json.get_to(value);
   } else if constexpr (Is<T, Nanos>) {
     value = Nanos{json.get<std::int64_t>()};
+  } else if constexpr (Is<T, Secret>) {
+    value = {};
   } else if constexpr (Is<T, Endpoint>) {
     value = json.get_binary();
   } else if constexpr (InstanceOf<T, std::optional>) {

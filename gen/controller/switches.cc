@@ -4,6 +4,38 @@
 #include "gen/counters/switch_source.h"
 
 namespace crosstalk::controller {
+namespace {
+
+// An endpoint may serve thousands of ports. One that does not lead to the run's hosts or to another
+// switch, and that counted nothing, cannot explain anything, and is not stored.
+void drop_idle_foreign_ports(const analysis::Cabling& cabling,
+                             const std::map<PortId, std::string>& peers,
+                             std::vector<Trace>& traces) {
+  if (std::ranges::none_of(cabling.cables(), [](const analysis::Cable& cable) {
+        return cable.switch_port.has_value();
+      })) {
+    return;  // Any port may be the run's.
+  }
+  std::set<PortId> idle;
+  std::set<std::string> devices;
+  for (const auto& [port, peer] : peers) {
+    // Each switch keeps a port, so that links to it are still known as links between switches.
+    const bool is_first = devices.insert(port.device).second;
+    if (!is_first && (peer.empty() || cabling.strangers().contains(port))) {
+      idle.insert(port);
+    }
+  }
+  for (const Trace& trace : traces) {
+    if (trace.id.meaning != Meaning::speed_bps &&
+        std::ranges::any_of(trace.points,
+                            [](const TracePoint& point) { return point.value > 0; })) {
+      idle.erase(trace.id.port);
+    }
+  }
+  std::erase_if(traces, [&](const Trace& trace) { return idle.contains(trace.id.port); });
+}
+
+}  // namespace
 
 Switches::Switches(const Plan& plan) : plan_(plan) {
   for (const SwitchPlan& each : plan.switches) {
@@ -24,19 +56,38 @@ void Switches::check() const {
   }
 }
 
+void Switches::end_load() { std::ranges::for_each(samplers_, &counters::Sampler::end_load); }
+
+void Switches::abandon() { std::ranges::for_each(samplers_, &counters::Sampler::abandon); }
+
+bool Switches::have_ended() const {
+  return std::ranges::all_of(samplers_, &counters::Sampler::has_ended);
+}
+
 counters::Sampled Switches::finish() {
-  for (counters::Sampler& sampler : samplers_) {
-    sampler.wind_up();
-  }
+  std::ranges::for_each(samplers_, &counters::Sampler::wind_up);
   counters::Sampled all;
-  for (counters::Sampler& sampler : samplers_) {
-    all.add(sampler.finish());
+  for (std::size_t index = 0; index < samplers_.size(); ++index) {
+    counters::Sampled own = samplers_[index].finish();
+    if (own.traces.empty() && !own.warnings.empty()) {
+      own.traces.push_back({.id = {{true, plan_.switches[index].name}}});
+    }
+    all.add(std::move(own));
   }
-  // Someone else's stuck port is no reason to stop this run.
-  const analysis::Cabling cabling(plan_, analysis::peers_in(all.traces));
+  const std::map<PortId, std::string> peers = analysis::peers_in(all.traces);
+  const analysis::Cabling cabling(plan_, peers);
+  std::map<PortId, BitRate> link_rates;
+  for (const analysis::Cable& cable : cabling.cables()) {
+    if (cable.switch_port && cable.rate) {
+      link_rates[*cable.switch_port] = *cable.rate;
+    }
+  }
   for (counters::Sampler& sampler : samplers_) {
+    // Someone else's stuck port is no reason to stop this run.
     sampler.ignore(cabling.strangers());
+    sampler.set_link_rates(link_rates);
   }
+  drop_idle_foreign_ports(cabling, peers, all.traces);
   return all;
 }
 

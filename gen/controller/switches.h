@@ -15,6 +15,12 @@ class Switches {
 
   void start(Time origin);
   void check() const;
+  // The load has drained. Slow switches are read on until their next update.
+  void end_load();
+  // Ends all sampling at once, even while a request hangs. finish() then gives what was read.
+  void abandon();
+  // After end_load() or abandon(): whether finish() would return without waiting.
+  bool have_ended() const;
   counters::Sampled finish();
 
  private:

@@ -24,7 +24,7 @@ std::vector<Key> all_keys() {
     const std::string name(name_of(meaning));
     const std::string stem = name.substr(0, name.rfind('_'));
     const bool of_hosts = (meaning >= Meaning::ecn_received && meaning <= Meaning::cnps_ignored) ||
-                          (meaning >= Meaning::gaps && meaning <= Meaning::tcp_retransmits);
+                          (meaning >= Meaning::gaps && meaning <= Meaning::host_drops);
     if (!of_hosts) {
       keys.push_back({name, meaning});
     }

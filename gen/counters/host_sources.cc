@@ -95,12 +95,16 @@ std::optional<std::int64_t> read_tcp_statistic(std::string_view wanted) {
 
 Source interface_source(const PortId& port) {
   return {port.text(), std::nullopt,
-          [counters = std::make_shared<InterfaceCounters>(port)] { return counters->read(); }};
+          [counters = std::make_shared<InterfaceCounters>(port)](const std::stop_token&) {
+            return counters->read();
+          }};
 }
 
 Source carrier_source(const PortId& port) {
   constexpr const char* kName = "carrier_down_count";
-  return {port.text(), 0ns, [port, file = std::array{NumberFile(kName, folder_of(port) / kName)}] {
+  return {port.text(), 0ns,
+          [port,
+           file = std::array{NumberFile(kName, folder_of(port) / kName)}](const std::stop_token&) {
             std::vector<Reading> readings;
             for (const auto& [name, value] : read_all(file)) {
               readings.push_back({.id = {port, Meaning::link_flaps}, .name = name, .value = value});
@@ -122,12 +126,13 @@ Source rdma_source(const PortId& port, const std::string& folder) {
   // The kernel answers from a cache for this long.
   const auto lifespan =
       parse_integer(read_first_line(folder + "/hw_counters/lifespan").value_or(""));
-  return {port.text(), lifespan.value_or(0) * 1ms,
-          [port, files] { return translate(Family::rdma, port, read_all(files)); }};
+  return {port.text(), lifespan.value_or(0) * 1ms, [port, files](const std::stop_token&) {
+            return translate(Family::rdma, port, read_all(files));
+          }};
 }
 
 Source kernel_tcp_source(const std::string& host) {
-  return {host + "'s TCP", 0ns, [host] {
+  return {host + "'s TCP", 0ns, [host](const std::stop_token&) {
             constexpr const char* kName = "RetransSegs";
             std::vector<Reading> readings;
             if (const auto count = read_tcp_statistic(kName)) {
@@ -140,7 +145,8 @@ Source kernel_tcp_source(const std::string& host) {
 }
 
 Source dpdk_source(const PortId& port, std::function<std::vector<NamedCount>()> statistics) {
-  return {port.text(), std::nullopt, [port, statistics = std::move(statistics)] {
+  return {port.text(), std::nullopt,
+          [port, statistics = std::move(statistics)](const std::stop_token&) {
             return translate(Family::port, port, statistics());
           }};
 }

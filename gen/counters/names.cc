@@ -16,6 +16,7 @@ struct Entry {
   Meaning meaning;
   std::int64_t scale = 1;
   int bits = 64;
+  bool is_part = false;  // Then it is added to the other parts of its meaning.
 };
 
 constexpr auto kPortNames = std::to_array<Entry>({
@@ -34,16 +35,19 @@ constexpr auto kPortNames = std::to_array<Entry>({
     {"tx_global_pause_duration", pausing_ns, kMicros},
     {"rx_prio#_marked", ecn_marked},
     {"rx_prio#_discards", discards_in},
-    {"rx_prio#_buf_discard", discards_in},
     {"rx_discards_phy", discards_in},
     {"tx_discards_phy", discards_out},
     {"rx_oversize_pkts_phy", oversize},
     {"rx_crc_errors_phy", crc_errors},
     {"link_down_events_phy", link_flaps},
+    {.pattern = "rx_prio#_buf_discard", .meaning = host_drops, .is_part = true},
+    {.pattern = "rx_prio#_cong_discard", .meaning = host_drops, .is_part = true},
+    {"rx_out_of_buffer", host_drops, 1, 32},
     // mlx5 under DPDK
     {"tx_phy_bytes", bytes_sent},
     {"rx_phy_bytes", bytes_received},
-    {"rx_prio#_buf_discard_packets", discards_in},
+    {.pattern = "rx_prio#_buf_discard_packets", .meaning = host_drops, .is_part = true},
+    {.pattern = "rx_prio#_cong_discard_packets", .meaning = host_drops, .is_part = true},
     {"rx_phy_discard_packets", discards_in},
     {"tx_phy_discard_packets", discards_out},
     {"rx_phy_crc_errors", crc_errors},
@@ -63,6 +67,8 @@ constexpr auto kPortNames = std::to_array<Entry>({
     {"rx_fec_corrected_blocks", fec_corrected},
     {"rx_fec_uncorrectable_blocks", fec_uncorrectable},
     {"link_down_events", link_flaps},
+    {"rx_total_ring_discards", host_drops},
+    {"rx_total_discard_pkts", host_drops},  // Its name in older kernels.
     // ice
     {"tx_bytes.nic", bytes_sent},
     {"rx_bytes.nic", bytes_received},
@@ -73,6 +79,7 @@ constexpr auto kPortNames = std::to_array<Entry>({
     {"rx_dropped.nic", discards_in},
     {"rx_oversize.nic", oversize},
     {"rx_crc_errors.nic", crc_errors},
+    {"rx_dropped", host_drops},
     // ice under DPDK
     {"rx_priority#_xoff_packets", pauses_received},
     {"tx_priority#_xoff_packets", pauses_sent},
@@ -91,6 +98,7 @@ constexpr auto kPortNames = std::to_array<Entry>({
     {"statistics/rx_bytes", bytes_received},
     {"tx_good_bytes", bytes_sent},
     {"rx_good_bytes", bytes_received},
+    {"rx_missed_errors", host_drops},
 });
 
 constexpr auto kRdmaNames = std::to_array<Entry>({
@@ -168,23 +176,28 @@ bool is_known(Family family, std::string_view name) { return dictionary_of(famil
 std::vector<Reading> translate(Family family, const PortId& port,
                                std::span<const NamedCount> counts) {
   const Dictionary& dictionary = dictionary_of(family);
-  std::map<std::pair<Meaning, int>, std::pair<const Entry*, const NamedCount*>> best;
+  // By meaning and priority, and then in the order of the table.
+  std::map<std::tuple<Meaning, int, const Entry*>, const NamedCount*> found;
   for (const NamedCount& count : counts) {
     if (const auto known = dictionary.find(count.name); known != dictionary.end()) {
       const auto [entry, priority] = known->second;
-      auto& chosen = best.try_emplace({entry->meaning, priority}, entry, &count).first->second;
-      chosen = std::min(chosen, {entry, &count});
+      found.try_emplace({entry->meaning, priority, entry}, &count);
     }
   }
   std::vector<Reading> readings;
-  readings.reserve(best.size());
-  for (const auto& [key, chosen] : best) {
-    const auto [entry, count] = chosen;
-    readings.push_back({.id = {port, key.first, key.second},
-                        .name = count->name,
-                        .value = count->value,
-                        .scale = entry->scale,
-                        .bits = entry->bits});
+  for (const auto& [key, count] : found) {
+    const auto [meaning, priority, entry] = key;
+    if (readings.empty() || readings.back().id.meaning != meaning ||
+        readings.back().id.priority != priority) {
+      readings.push_back({.id = {port, meaning, priority},
+                          .name = count->name,
+                          .value = count->value,
+                          .scale = entry->scale,
+                          .bits = entry->bits});
+    } else if (entry->is_part) {
+      readings.back().name += " + " + count->name;
+      readings.back().value += count->value;
+    }
   }
   return readings;
 }

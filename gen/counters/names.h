@@ -15,7 +15,7 @@ enum class Family : std::uint8_t {
 bool is_known(Family family, std::string_view name);
 
 // Those of `counts` that any vendor's driver is known to give. Of several with one meaning, it
-// takes the best.
+// takes the best, or the sum if each counts a part.
 std::vector<Reading> translate(Family family, const PortId& port,
                                std::span<const NamedCount> counts);
 

@@ -10,183 +10,292 @@
 namespace crosstalk::counters {
 namespace {
 
-std::uint64_t largest_of(const Reading& reading) {
-  return ~std::uint64_t{0} >> (64 - reading.bits);
-}
+// How old a value from a cache may be, beyond the source's own refresh and two periods.
+constexpr Nanos kCacheAge = 1s;
+constexpr Nanos kLongestWaitForUpdate = 30s;
 
-// A fall from anywhere else is a reset.
-bool may_have_wrapped(std::uint64_t before, const Reading& reading) {
-  const std::uint64_t largest = largest_of(reading);
-  return before <= largest && before > largest - largest / 4 && reading.value < largest / 4;
-}
-
-void append(std::vector<TracePoint>& points, TracePoint point) {
-  if (points.size() >= 2 && points.back().value == point.value &&
-      points[points.size() - 2].value == point.value) {
-    points.pop_back();
-  }
-  points.push_back(point);
-}
-
-// A reading of a slow source tells of the time at which it was renewed, not of its own.
-std::vector<TracePoint> at_renewals(const std::vector<TracePoint>& points,
-                                    std::span<const Nanos> renewals) {
-  std::vector<TracePoint> kept;
-  for (const Nanos at : renewals) {
-    if (at >= points.front().at && at <= points.back().at) {
-      append(kept,
-             {at, std::prev(std::ranges::upper_bound(points, at, {}, &TracePoint::at))->value});
+std::vector<TracePoint> points_at_answers(std::span<const ValueRun> runs,
+                                          std::span<const Nanos> times) {
+  std::vector<TracePoint> points;
+  for (const ValueRun& run : runs) {
+    const auto value = static_cast<std::int64_t>(run.value);
+    points.push_back({times[run.first], value});
+    if (!run.is_single()) {
+      points.push_back({times[run.last], value});
     }
   }
-  return kept;
+  return points;
 }
 
-// Measured between two changes, so that a slow source's steps do not inflate it.
-double latest_share(const std::vector<TracePoint>& points, Nanos span) {
-  const TracePoint* latest = nullptr;
-  for (std::size_t index = points.size(); index-- > 1;) {
-    const TracePoint& point = points[index];
-    if (point.value == points[index - 1].value) {
-      continue;
+// A slow source's answer shows the moment of its last update, so each rise is spread over the
+// interval that ended there. The counter's own changes give those moments, since devices behind one
+// endpoint update out of step. `valid_until` is the time that the last value is known to include.
+std::vector<TracePoint> points_at_updates(std::span<const ValueRun> runs,
+                                          std::span<const Nanos> times,
+                                          const UpdateInterval& interval, Nanos valid_until) {
+  const auto updated = [&](std::size_t index) {
+    return (times[runs[index - 1].last] + times[runs[index].first]) / 2;
+  };
+  const Nanos one_interval = interval.upper_bound * 3 / 2;
+  std::vector<TracePoint> points{{times[runs[0].first], static_cast<std::int64_t>(runs[0].value)}};
+  for (std::size_t index = 1; index < runs.size(); ++index) {
+    const Nanos at = updated(index);
+    const Nanos to_next = index + 1 < runs.size() ? updated(index + 1) - at : Nanos::max();
+    const Nanos began = std::min(at - (to_next <= one_interval ? to_next : interval.shortest_seen),
+                                 times[runs[index - 1].last]);
+    if (index == 1 && began <= points.back().at) {
+      // The first answer was that old. One that came late is still not taken to cover the start.
+      points.back().at = points.back().at <= 0ns ? began : points.back().at;
+    } else if (began > points.back().at && (index == 1 || at - points.back().at > one_interval)) {
+      points.push_back({began, points.back().value});
     }
-    latest = latest == nullptr ? &point : latest;
-    if (latest->at - point.at >= span) {
-      return to_seconds(Nanos{latest->value - point.value}) / to_seconds(latest->at - point.at);
+    points.push_back({at, static_cast<std::int64_t>(runs[index].value)});
+  }
+  if (valid_until > points.back().at) {
+    points.push_back({valid_until, points.back().value});
+  }
+  return points;
+}
+
+// The time up to which the counter's last value includes every event.
+Nanos valid_until(std::span<const ValueRun> runs, std::span<const Nanos> times,
+                  const UpdateInterval& interval) {
+  const Nanos by_interval = times[runs.back().last] - interval.upper_bound;
+  return runs.size() < 2 ? by_interval : std::max(by_interval, times[runs[runs.size() - 2].last]);
+}
+
+// The share of the latest `span` for which a counter of time rose. It is measured between two
+// changes, so that a slow source's steps do not inflate it. No step counts for more than its own
+// length and `slack`.
+double latest_share(std::span<const ValueRun> runs, std::span<const Nanos> times, Nanos span,
+                    Nanos slack) {
+  // A value counts only once a later answer has confirmed it.
+  runs = runs.first(runs.size() - (!runs.empty() && runs.back().is_single() ? 1 : 0));
+  double seconds = 0;
+  for (std::size_t index = runs.size(); index-- > 2;) {
+    const ValueRun& from = runs[index - 1];
+    const ValueRun& to = runs[index];
+    const double rise = (static_cast<double>(to.value) - static_cast<double>(from.value)) / 1e9;
+    seconds += std::clamp(rise, 0.0, to_seconds(times[to.first] - times[from.first] + slack));
+    if (const Nanos length = times[runs.back().first] - times[from.first]; length >= span) {
+      return seconds / to_seconds(length);
     }
   }
   return 0;
 }
 
+std::string brake_reason(const CounterId& id, const std::string& peer, double share, Nanos span) {
+  return fmt::format(
+      "{} {} {} for {:.0f}% of {}{}, which could trip a PFC watchdog, so all load was stopped; fix "
+      "the cause, or raise plan.abort_paused",
+      printable(id.port.text()), id.meaning == Meaning::paused_ns ? "was paused by" : "paused",
+      peer.empty() ? "its peer" : printable(peer), 100 * std::min(share, 1.0),
+      format_duration(span),
+      id.priority == kWholePort ? "" : fmt::format(" in priority {}", id.priority));
+}
+
 }  // namespace
 
 void Recorder::begin_phase() {
-  tracks_.clear();
-  renewals_.clear();
+  const Assessment& last = assessment();
+  for (const auto& [id, screened] : last.counters) {
+    ports_.at(id.port).counters.at({id.meaning, id.priority}).raw.earlier = screened.last_raw;
+  }
+  for (auto& [port, history] : ports_) {
+    for (auto& [key, counter] : history.counters) {
+      counter.raw.runs.clear();
+    }
+  }
+  devices_ = last.devices;
+  for (auto& [name, timing] : devices_) {
+    timing.begin_phase();
+  }
+  times_.clear();
+  load_end_.reset();
+  assessment_.reset();
 }
 
 void Recorder::add(Nanos at, std::span<const Reading> readings) {
-  // One counter that has plainly been reset gives away the others.
-  const bool any_reset = std::ranges::any_of(readings, [&](const Reading& reading) {
-    const auto track = tracks_.find(reading.id);
-    return track != tracks_.end() && !is_gauge(reading.id.meaning) &&
-           reading.value < track->second.raw && !may_have_wrapped(track->second.raw, reading);
-  });
+  assessment_.reset();
+  const std::size_t answer = times_.size();
+  times_.push_back(at);
+  auto port = ports_.end();
   for (const Reading& reading : readings) {
-    const auto [place, first] = tracks_.try_emplace(reading.id);
-    Track& track = place->second;
-    if (first) {
-      track = {{reading.id, reading.name, reading.peer}, reading.value};
-    } else if (reading.name != track.trace.name) {
-      continue;  // A lesser counter, standing in for one that could not be read this time.
+    if (port == ports_.end() || port->first != reading.id.port) {
+      port = ports_.try_emplace(reading.id.port).first;
     }
-    const std::uint64_t before = std::exchange(track.raw, reading.value);
-    if (reading.value != before) {
-      note_change(track, at);
+    if (port->second.peer.empty()) {
+      port->second.peer = reading.peer;
     }
-    if (is_gauge(reading.id.meaning)) {
-      append(track.trace.points, {at, static_cast<std::int64_t>(reading.value) * reading.scale});
+    const auto [place, is_new] =
+        port->second.counters.try_emplace({reading.id.meaning, reading.id.priority});
+    Counter& counter = place->second;
+    std::vector<ValueRun>& runs = counter.raw.runs;
+    if (is_new || (runs.empty() && counter.name != reading.name)) {
+      counter.raw = {reading.id.meaning, reading.scale, reading.bits};
+      counter.name = reading.name;
+    } else if (counter.name != reading.name) {
+      continue;  // Another counter, standing in for one that could not be read this time.
+    }
+    if (!runs.empty() && runs.back().value == reading.value) {
+      runs.back().last = answer;
+    } else {
+      runs.push_back({answer, answer, reading.value});
+    }
+  }
+}
+
+void Recorder::end_load(Nanos at) { load_end_ = at; }
+
+std::vector<Recorder::Screened> Recorder::screen(const PortId& port,
+                                                 const PortHistory& history) const {
+  std::vector<const RawCounter*> raw;
+  raw.reserve(history.counters.size());
+  for (const auto& [key, counter] : history.counters) {
+    raw.push_back(&counter.raw);
+  }
+  const auto link = link_rates_.find(port);
+  std::vector<ScreenedCounter> results =
+      screen_port(raw, {times_, kCacheAge + 2 * period_ + stated_.value_or(0ns),
+                        link != link_rates_.end() ? std::optional(link->second) : std::nullopt});
+  std::vector<Screened> screened;
+  for (auto result = results.begin(); const auto& [key, counter] : history.counters) {
+    if (!result->runs.empty()) {
+      screened.push_back({{port, key.first, key.second}, std::move(*result)});
+    }
+    ++result;
+  }
+  return screened;
+}
+
+const Recorder::Assessment& Recorder::assessment() const {
+  if (!assessment_) {
+    Assessment made{.devices = devices_};
+    for (const auto& [port, history] : ports_) {
+      UpdateTiming& timing = made.devices[port.device];
+      for (Screened& screened : screen(port, history)) {
+        timing.add(screened.id, screened.counter.runs, times_);
+        made.counters.push_back(std::move(screened));
+      }
+    }
+    assessment_ = std::move(made);
+  }
+  return *assessment_;
+}
+
+// Unset if nothing shows that the counter was being updated.
+std::optional<UpdateInterval> Recorder::interval_for(const Screened& screened) const {
+  const UpdateTiming& device = assessment().devices.at(screened.id.port.device);
+  const std::vector<ValueRun>& runs = screened.counter.runs;
+  // An exporter that has lost its device goes on giving its last values.
+  const Nanos end = std::min(times_[runs.back().last], load_end_.value_or(Nanos::max()));
+  if (device.has_bytes() && (!stated_ || screened.id.port.on_switch) &&
+      device.last_change().value_or(Nanos::min()) < (times_.front() + end) / 2) {
+    return std::nullopt;
+  }
+  if (stated_) {
+    return UpdateInterval{*stated_, *stated_};
+  }
+  // Where its device is in doubt, a counter that keeps changing shows its own interval.
+  const auto of_device = device.interval();
+  return of_device ? of_device : interval_of(runs, times_);
+}
+
+std::optional<Nanos> Recorder::wants_more() const {
+  if (!load_end_ || times_.empty()) {
+    return std::nullopt;
+  }
+  const Nanos end = *load_end_;
+  std::optional<Nanos> due;
+  for (const Screened& screened : assessment().counters) {
+    const auto interval = interval_for(screened);
+    if (!interval || interval->shortest_seen > std::min(end / 2, kLongestWaitForUpdate) ||
+        valid_until(screened.counter.runs, times_, *interval) >= end) {
       continue;
     }
-    const bool reset = reading.value < before && any_reset;
-    track.trace.was_reset |= reset;
-    const std::uint64_t rise = reading.value >= before
-                                   ? reading.value - before
-                                   : (reading.value - (reset ? 0 : before)) & largest_of(reading);
-    const std::uint64_t so_far = first ? 0 : track.trace.points.back().value;
-    append(track.trace.points, {at, static_cast<std::int64_t>(so_far + rise * reading.scale)});
-  }
-}
-
-void Recorder::note_change(Track& track, Nanos at) {
-  if (renewals_.empty() || renewals_.back() != at) {
-    renewals_.push_back(at);
-  }
-  const auto before = std::exchange(track.changed_at, at);
-  const auto shorten = [&](std::optional<Nanos>& least) {
-    if (before) {
-      least = std::min(least.value_or(Nanos::max()), at - *before);
+    // An answer that is bad or missing is asked for again, for two periods.
+    const Nanos enough = end + std::min(interval->upper_bound, kLongestWaitForUpdate);
+    if (times_.back() < enough + 2 * period_) {
+      const Nanos next = times_.back() + period_;
+      due = std::max(due.value_or(Nanos::min()),
+                     times_.back() < enough ? std::min(enough, next) : next);
     }
-  };
-  shorten(track.least_gap);
-  shorten(least_gap_of_any_);
-  if (const CounterId& id = track.trace.id; is_bytes(id.meaning)) {
-    shorten(least_gap_of_bytes_[{id.meaning, id.priority == kWholePort}]);
   }
+  return due;
 }
 
-// Under load, bytes change at every renewal. Errors may never, and say nothing of it.
-std::optional<Nanos> Recorder::refresh() const {
-  if (stated_) {
-    return stated_;
+Trace Recorder::trace_of(const Screened& screened) const {
+  const auto& [id, counter] = screened;
+  const PortHistory& history = ports_.at(id.port);
+  Trace trace{.id = id,
+              .name = history.counters.at({id.meaning, id.priority}).name,
+              .peer = history.peer,
+              .gap = counter.gap,
+              .points = points_at_answers(counter.runs, times_)};
+  const auto interval = interval_for(screened);
+  if (!interval) {
+    return trace;
   }
-  std::optional<Nanos> slowest = least_gap_of_any_;
-  for (const auto& [group, gap] : least_gap_of_bytes_) {
-    if (!gap) {
-      return std::nullopt;
-    }
-    slowest = std::max(slowest, gap);
+  trace.refresh = interval->shortest_seen;
+  const Nanos valid = valid_until(counter.runs, times_, *interval);
+  if (interval->shortest_seen > period_ * 3 / 2) {
+    trace.points = points_at_updates(counter.runs, times_, *interval, valid);
   }
-  return slowest;
-}
-
-// An exporter that has lost its device goes on giving its last values, which would pass for calm.
-bool Recorder::may_be_stale() const {
-  const auto bytes = std::ranges::find_if(
-      tracks_, [](const auto& entry) { return is_bytes(entry.first.meaning); });
-  if (bytes == tracks_.end() || (stated_ && !bytes->first.port.on_switch)) {
-    return false;
+  if (trace.gap == Gap::none && !is_gauge(id.meaning) && load_end_ && valid < *load_end_) {
+    trace.gap = Gap::early_end;
   }
-  const std::vector<TracePoint>& points = bytes->second.trace.points;
-  return renewals_.empty() || renewals_.back() < (points.front().at + points.back().at) / 2;
+  // After an unusual silence the exporter may have lost its device, so the trace ends there.
+  const UpdateTiming& device = assessment().devices.at(id.port.device);
+  if (const auto changed = device.last_change();
+      changed && id.port.on_switch && device.has_bytes()) {
+    const Nanos trusted =
+        *changed + std::max(device.longest_normal_silence(), interval->upper_bound);
+    trace.points.back().at =
+        std::max(trace.points.front().at, std::min(trace.points.back().at, trusted));
+  }
+  return trace;
 }
 
 std::vector<Trace> Recorder::traces() const {
-  const bool stale = may_be_stale();
-  const auto of_source = refresh();
   std::vector<Trace> traces;
-  for (const auto& [id, track] : tracks_) {
-    Trace& trace = traces.emplace_back(track.trace);
-    // Where its source is in doubt, a counter that keeps changing vouches for itself.
-    if (!stale) {
-      trace.refresh = of_source ? of_source : track.least_gap;
-    }
-    if (trace.refresh > period_ * 3 / 2 && renewals_.size() >= 2) {
-      trace.points = at_renewals(trace.points, renewals_);
-    }
+  traces.reserve(assessment().counters.size());
+  for (const Screened& screened : assessment().counters) {
+    traces.push_back(trace_of(screened));
   }
   return traces;
 }
 
 std::optional<std::string> Recorder::sustained_pause(const PauseLimit& limit,
                                                      const std::set<PortId>& ignored) const {
-  const Trace* worst = nullptr;
-  double worst_share = 0;
-  for (const auto& [id, track] : tracks_) {
-    const double share = is_pause_time(id.meaning) && !ignored.contains(id.port)
-                             ? latest_share(track.trace.points, limit.span)
-                             : 0;
-    // A switch's port that is paused is nearer to the cause than one that passes the pause on.
-    const auto rank = [](const Trace& trace, double of) {
-      return std::pair{trace.id.meaning == Meaning::paused_ns, of};
-    };
-    if (share >= limit.share &&
-        (worst == nullptr || rank(track.trace, share) > rank(*worst, worst_share))) {
-      worst = &track.trace;
-      worst_share = share;
+  // Screening only lowers a rise, so it is needed only where the raw values rose enough.
+  const auto may_exceed = [&](const auto& entry) {
+    const RawCounter& raw = entry.second.raw;
+    if (!is_pause_time(raw.meaning) || raw.runs.size() < 3) {
+      return false;
+    }
+    const auto [least, most] = std::ranges::minmax(raw.runs, {}, &ValueRun::value);
+    return static_cast<double>(most.value - least.value) * static_cast<double>(raw.scale) >=
+           limit.share * static_cast<double>(limit.span.count());
+  };
+  std::optional<std::string> reason;
+  std::pair<bool, double> worst;
+  for (const auto& [port, history] : ports_) {
+    if (ignored.contains(port) || std::ranges::none_of(history.counters, may_exceed)) {
+      continue;
+    }
+    for (const auto& [id, counter] : screen(port, history)) {
+      const double share = is_pause_time(id.meaning)
+                               ? latest_share(counter.runs, times_, limit.span, 2 * period_)
+                               : 0;
+      // A switch's port that is paused is nearer to the cause than one that passes the pause on.
+      const std::pair rank{id.meaning == Meaning::paused_ns, share};
+      if (share >= limit.share && (!reason || rank > worst)) {
+        worst = rank;
+        reason = brake_reason(id, history.peer, share, limit.span);
+      }
     }
   }
-  if (worst == nullptr) {
-    return std::nullopt;
-  }
-  const std::string peer = worst->peer.empty() ? "its peer" : printable(worst->peer);
-  return fmt::format(
-      "{} {} {} for {:.0f}% of {}{}, which could trip a PFC watchdog, so all load was stopped; "
-      "mend "
-      "the cause, or raise plan.abort_paused",
-      printable(worst->id.port.text()),
-      worst->id.meaning == Meaning::paused_ns ? "was paused by" : "paused", peer,
-      100 * std::min(worst_share, 1.0), format_duration(limit.span),
-      worst->id.priority == kWholePort ? "" : fmt::format(" in priority {}", worst->id.priority));
+  return reason;
 }
 
 }  // namespace crosstalk::counters

@@ -2,13 +2,20 @@
 
 #include <pthread.h>
 
-#include <condition_variable>
-
 #include "core/error.h"
 #include "core/random.h"
 #include "gen/host/cores.h"
 
 namespace crosstalk::counters {
+namespace {
+
+// Once in each phase, this many readings follow at a tenth of the period. A source that changes in
+// both is updated quickly, so there is little to wait for after the load.
+constexpr int kQuickReadings = 2;
+// A source that has failed more often than this is not waited for after the load.
+constexpr std::size_t kMostFailuresInARow = 1;
+
+}  // namespace
 
 Sampler::Sampler(std::vector<Source> sources, Nanos period, std::optional<PauseLimit> limit,
                  std::optional<std::uint32_t> cpu)
@@ -19,49 +26,96 @@ Sampler::Sampler(std::vector<Source> sources, Nanos period, std::optional<PauseL
   }
 }
 
+void Sampler::set_link_rates(const std::map<PortId, BitRate>& rates) {
+  for (Watched& watched : watched_) {
+    watched.recorder.set_link_rates(rates);
+  }
+}
+
 void Sampler::start(Time origin) {
-  finish();
+  thread_ = {};  // Abandons any earlier phase.
   alarm_.reset();
+  ending_.reset();
+  ended_ = false;
   for (Watched& watched : watched_) {
     watched.recorder.begin_phase();
     watched.failure.clear();
   }
-  thread_ = std::jthread([this, origin](const std::stop_token& stop) { run(stop, origin); });
+  thread_ = std::jthread([this, origin](const std::stop_token& stop) {
+    ::pthread_setname_np(::pthread_self(), "crosstalk-count");
+    const host::OnCpu pinned(cpu_);
+    if (const auto ending = read_until_ending(stop, origin)) {
+      read_after_load(stop, origin, *ending);
+    }
+    ended_ = true;
+  });
 }
 
-void Sampler::run(const std::stop_token& stop, Time origin) {
-  ::pthread_setname_np(::pthread_self(), "crosstalk-count");
-  const host::OnCpu pinned(cpu_);
-  std::condition_variable_any woken;
+// Gives nothing if the sampler was abandoned.
+std::optional<Sampler::Ending> Sampler::read_until_ending(const std::stop_token& stop,
+                                                          Time origin) {
   Random jitter(unguessable_number());
-  while (!stop.stop_requested()) {
+  for (int quick_left = kQuickReadings; !stop.stop_requested();) {
     const Time began = Clock::now();
     for (Watched& watched : watched_) {
-      read(watched, origin);
+      read(watched, stop, origin);
     }
     // At a fixed period it would keep meeting the same moment of each burst, and on every host at
     // once.
-    const Nanos wait = period_ * 3 / 4 + Nanos{jitter.below(period_.count() / 2)};
+    Nanos wait = period_ * 3 / 4 + Nanos{jitter.below(period_.count() / 2)};
+    if (began > origin + period_ && quick_left > 0) {
+      --quick_left;
+      wait = period_ / 10;
+    }
     std::unique_lock lock(mutex_);
-    woken.wait_until(lock, stop, began + wait, [] { return false; });
+    if (woken_.wait_until(lock, stop, began + wait, [this] { return ending_.has_value(); })) {
+      return ending_;
+    }
   }
+  return std::nullopt;
+}
+
+void Sampler::read_after_load(const std::stop_token& stop, Time origin, const Ending& ending) {
+  std::vector<Watched*> open;
   for (Watched& watched : watched_) {
-    if (watched.answering) {
-      read(watched, origin);
+    open.push_back(&watched);
+    if (ending.awaits_updates) {
+      watched.recorder.end_load(ending.at - origin);
+    }
+  }
+  const std::size_t most_failures = ending.awaits_updates ? kMostFailuresInARow : 0;
+  while (!open.empty() && !stop.stop_requested()) {
+    std::optional<Nanos> next;
+    std::erase_if(open, [&](Watched* watched) {
+      if (watched->failures_in_a_row > most_failures) {
+        return true;
+      }
+      read(*watched, stop, origin);
+      const auto due = watched->recorder.wants_more();
+      next = due ? std::min(*due, next.value_or(Nanos::max())) : next;
+      return !due;
+    });
+    if (next) {
+      std::unique_lock lock(mutex_);
+      woken_.wait_until(lock, stop, origin + *next, [] { return false; });
     }
   }
 }
 
-void Sampler::read(Watched& watched, Time origin) {
+void Sampler::read(Watched& watched, const std::stop_token& stop, Time origin) {
+  const Time before = Clock::now();
+  std::vector<Reading> readings;
   try {
-    const Time before = Clock::now();
-    const std::vector<Reading> readings = watched.source.read();
-    watched.recorder.add(before + (Clock::now() - before) / 2 - origin, readings);
-    watched.answering = true;
+    readings = watched.source.read(stop);
+    watched.failures_in_a_row = 0;
   } catch (const std::exception& error) {
-    watched.answering = false;
+    if (stop.stop_requested()) {
+      return;
+    }
+    ++watched.failures_in_a_row;
     watched.failure = watched.failure.empty() ? error.what() : watched.failure;
   }
+  watched.recorder.add(before + (Clock::now() - before) / 2 - origin, readings);
   if (auto alarm = limit_ ? watched.recorder.sustained_pause(*limit_, ignored_) : std::nullopt) {
     const std::scoped_lock lock(mutex_);
     alarm_ = std::move(alarm);
@@ -74,6 +128,16 @@ void Sampler::check() const {
     throw Brake(*alarm_);
   }
 }
+
+void Sampler::end(Ending ending) {
+  const std::scoped_lock lock(mutex_);
+  ending_ = ending_.value_or(ending);
+  woken_.notify_all();
+}
+
+void Sampler::end_load() { end({Clock::now(), true}); }
+
+void Sampler::wind_up() { end({Clock::now(), false}); }
 
 Sampled Sampler::finish() {
   Sampled sampled;

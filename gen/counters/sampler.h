@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <condition_variable>
 #include <mutex>
 #include <thread>
 
@@ -8,7 +10,8 @@
 
 namespace crosstalk::counters {
 
-// Reads sources on a thread of its own. One that fails costs its counters and a warning.
+// Reads sources on a thread of its own. One that fails costs its counters and a warning. Destroying
+// a sampler abandons it.
 class Sampler : Pinned {
  public:
   // The thread keeps to `cpu`, if that is given.
@@ -17,13 +20,24 @@ class Sampler : Pinned {
 
   // While it is not running: these ports never pull the brake.
   void ignore(const std::set<PortId>& ports) { ignored_.insert(ports.begin(), ports.end()); }
+  // While it is not running: see Recorder.
+  void set_link_rates(const std::map<PortId, BitRate>& rates);
   // Reads at once, and then about once in each period. Times are counted from `origin`.
   void start(Time origin);
   // Throws a Brake if a port has been paused beyond the limit.
   void check() const;
-  // Ends with one more reading, without waiting for it.
-  void wind_up() { thread_.request_stop(); }
-  // Waits for that. Empty if it was not started.
+
+  // These three end the sampling, and return at once.
+  // The load has drained. It reads on until each source has been updated once more.
+  void end_load();
+  // It ends with one more reading, unless end_load() came first.
+  void wind_up();
+  // It ends at once, even in the middle of a request.
+  void abandon() { thread_.request_stop(); }
+
+  // Whether finish() would return without waiting.
+  bool has_ended() const { return ended_; }
+  // Winds up, and waits for the end. Empty if it was not started.
   Sampled finish();
 
  private:
@@ -31,11 +45,17 @@ class Sampler : Pinned {
     Source source;
     Recorder recorder;
     std::string failure;  // The first in this phase.
-    bool answering = true;
+    std::size_t failures_in_a_row = 0;
+  };
+  struct Ending {
+    Time at;
+    bool awaits_updates = false;
   };
 
-  void run(const std::stop_token& stop, Time origin);
-  void read(Watched& watched, Time origin);
+  void end(Ending ending);
+  std::optional<Ending> read_until_ending(const std::stop_token& stop, Time origin);
+  void read_after_load(const std::stop_token& stop, Time origin, const Ending& ending);
+  void read(Watched& watched, const std::stop_token& stop, Time origin);
 
   std::vector<Watched> watched_;
   Nanos period_;
@@ -44,7 +64,10 @@ class Sampler : Pinned {
   std::optional<std::uint32_t> cpu_;
 
   mutable std::mutex mutex_;
+  std::condition_variable_any woken_;
   std::optional<std::string> alarm_;
+  std::optional<Ending> ending_;
+  std::atomic<bool> ended_ = true;
   std::jthread thread_;  // Last, so that it ends first.
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -22,9 +23,10 @@ struct Reading {
 
 // Counters that are read, and renewed, together.
 struct Source {
-  std::string name;                            // For warnings.
-  std::optional<Nanos> refresh;                // Unset: it must be learnt by watching.
-  std::function<std::vector<Reading>()> read;  // Throws an Error if it cannot.
+  std::string name;              // For warnings.
+  std::optional<Nanos> refresh;  // Unset: it must be learnt by watching.
+  // Throws an Error if it cannot. One that may wait gives up as soon as it is told to stop.
+  std::function<std::vector<Reading>(const std::stop_token&)> read;
 };
 
 // What sources gave through one phase.

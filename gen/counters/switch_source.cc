@@ -27,22 +27,24 @@ class Client : Pinned {
  public:
   explicit Client(const SwitchPlan& plan)
       : url_(plan.url),
+        multi_(curl_multi_init()),
         handle_(curl_easy_init()),
         headers_(curl_slist_append(nullptr, "Accept: text/plain, application/openmetrics-text")) {
-    set(CURLOPT_URL, url_.c_str());
+    set(CURLOPT_URL, plan.request_url.reveal().c_str());
     set(CURLOPT_HTTPHEADER, headers_.get());
     set(CURLOPT_PROXY, "");  // A proxy's delay and cache would blur the times.
     set(CURLOPT_NETRC, long{CURL_NETRC_OPTIONAL});
     set(CURLOPT_ACCEPT_ENCODING, "");
     set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_QUICK_EXIT, 1L);  // Never wait for a name server when giving up.
     set(CURLOPT_TIMEOUT_MS, long{plan.timeout / 1ms});
     set(CURLOPT_WRITEFUNCTION, keep);
   }
 
-  std::string fetch() const {
+  std::string fetch(const std::stop_token& stop) const {
     std::string body;
     set(CURLOPT_WRITEDATA, &body);
-    if (const CURLcode code = curl_easy_perform(handle_.get()); code != CURLE_OK) {
+    if (const CURLcode code = perform(stop); code != CURLE_OK) {
       fail("{}: {}; try it with curl from this host", url_,
            code == CURLE_WRITE_ERROR ? "its answer is larger than " + format_size(kLargestAnswer)
                                      : curl_easy_strerror(code));
@@ -59,7 +61,25 @@ class Client : Pinned {
  private:
   void set(CURLoption option, auto value) const { curl_easy_setopt(handle_.get(), option, value); }
 
+  // As curl_easy_perform, but a stop ends it at once.
+  CURLcode perform(const std::stop_token& stop) const {
+    constexpr int kPollMillis = 1000;
+    CURLM* const multi = multi_.get();
+    const std::stop_callback wake(stop, [multi] { curl_multi_wakeup(multi); });
+    curl_multi_add_handle(multi, handle_.get());
+    for (int running = 0; !stop.stop_requested() &&
+                          curl_multi_perform(multi, &running) == CURLM_OK && running > 0;) {
+      curl_multi_poll(multi, nullptr, 0, kPollMillis, nullptr);
+    }
+    int queued = 0;
+    const CURLMsg* done = curl_multi_info_read(multi, &queued);
+    const CURLcode code = done != nullptr ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
+    curl_multi_remove_handle(multi, handle_.get());
+    return code;
+  }
+
   std::string url_;
+  Owned<CURLM, curl_multi_cleanup> multi_;
   Owned<CURL, curl_easy_cleanup> handle_;
   Owned<curl_slist, curl_slist_free_all> headers_;
 };
@@ -67,8 +87,9 @@ class Client : Pinned {
 }  // namespace
 
 Source switch_source(const SwitchPlan& plan) {
-  return {"the switch " + plan.name, plan.refresh, [plan, client = std::make_shared<Client>(plan)] {
-            return read_exposition(client->fetch(), plan);
+  return {"the switch " + plan.name, plan.refresh,
+          [plan, client = std::make_shared<Client>(plan)](const std::stop_token& stop) {
+            return read_exposition(client->fetch(stop), plan);
           }};
 }
 

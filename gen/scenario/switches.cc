@@ -14,17 +14,34 @@ std::string_view authority_of(std::string_view url) {
   return url.substr(0, url.find_first_of("/?#"));
 }
 
-std::string parse_url(const std::string& text) {
-  std::string url(trim(text));
-  const bool of_http = url.starts_with("http://") || url.starts_with("https://");
-  if (of_http && authority_of(url).find('@') != std::string_view::npos) {
-    fail("a login in the URL would be stored with the run; put it in ~/.netrc");
+// No error repeats the text, since any part of an invalid URL may be a secret.
+void set_url(SwitchPlan& plan, std::string_view text) {
+  const std::string url(trim(text));
+  if (!(url.starts_with("http://") || url.starts_with("https://")) || authority_of(url).empty() ||
+      url.find(' ') != std::string::npos || printable(url) != url) {
+    fail(R"(this is not an HTTP URL; write one such as "http://leaf01:9100/metrics")");
   }
-  if (!of_http || authority_of(url).empty() || url.find(' ') != std::string::npos ||
-      printable(url) != url) {
-    fail(R"({} is not an HTTP URL; write one such as "http://leaf01:9100/metrics")", quote(text));
+  const std::string shown = hide_url_secrets(url);
+  if (authority_of(shown) != authority_of(url) || shown.find('@') != std::string::npos) {
+    fail(
+        "a login in the URL would be stored with the run; put it in ~/.netrc, and write any other "
+        "@ as %40");
   }
-  return url;
+  if (url.ends_with(kHidden) && url == shown) {
+    fail("the URL's query was hidden when a run stored it; write the query in place of {}",
+         kHidden);
+  }
+  plan.url = shown;
+  plan.request_url = Secret(url);
+}
+
+// One exporter may serve several switches by URLs that differ only in their path or query.
+std::string unused_name(std::string_view wanted, std::span<const SwitchPlan> switches) {
+  std::string name(wanted);
+  for (int number = 2; std::ranges::count(switches, name, &SwitchPlan::name) > 0; ++number) {
+    name = fmt::format("{}-{}", wanted, number);
+  }
+  return name;
 }
 
 SwitchPlan default_switch(const Timing& timing) {
@@ -69,7 +86,7 @@ std::vector<NamedText> read_peers(const Node& table, Problems& problems) {
 SwitchPlan read_switch(Section& section, const Timing& timing, Problems& problems) {
   SwitchPlan plan = default_switch(timing);
   section.require("url", R"("http://leaf01:9100/metrics")");
-  if (section.read("url", plan.url, parse_url)) {
+  if (section.read("url", [&](const std::string& text) { set_url(plan, text); })) {
     plan.name = authority_of(plan.url);
   }
   section.read("name", plan.name, parse_name);
@@ -97,13 +114,14 @@ void add_listed_switches(std::string_view list, const Timing& timing,
     const std::size_t equals = item.substr(0, item.find("://")).find('=');
     const bool named = equals != std::string_view::npos;
     SwitchPlan listed = default_switch(timing);
-    listed.url = parse_url(std::string(item.substr(named ? equals + 1 : 0)));
-    listed.name =
-        parse_name(std::string(named ? item.substr(0, equals) : authority_of(listed.url)));
+    set_url(listed, item.substr(named ? equals + 1 : 0));
+    listed.name = named ? parse_name(std::string(item.substr(0, equals)))
+                        : unused_name(parse_name(std::string(authority_of(listed.url))), switches);
     if (const auto same = std::ranges::find(switches, listed.name, &SwitchPlan::name);
-        named && same != switches.end()) {
+        same != switches.end()) {
       same->url = listed.url;
-    } else if (std::ranges::count(switches, listed.url, &SwitchPlan::url) == 0) {
+      same->request_url = listed.request_url;
+    } else if (std::ranges::count(switches, listed.request_url, &SwitchPlan::request_url) == 0) {
       switches.push_back(std::move(listed));
     }
   }

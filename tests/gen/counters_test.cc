@@ -53,9 +53,10 @@ std::vector<Vendor> vendors() {
         {"tx_bytes_phy", bytes_sent},
         {"rx_prio3_marked", ecn_marked, 3},
         {"rx_crc_errors_phy", crc_errors},
-        {"link_down_events_phy", link_flaps}},
-       {"tx_bytes", "rx_prio3_pause_transition", "rx_prio0_buf_discard", "rx0_bytes",
-        "rx_out_of_buffer"},
+        {"link_down_events_phy", link_flaps},
+        {"rx_prio0_buf_discard", host_drops, 0},
+        {"rx_prio3_cong_discard", host_drops, 3}},
+       {"tx_bytes", "rx_prio3_pause_transition", "rx0_bytes"},
        ecn_received},
       {"mlx5_ib",
        Family::rdma,
@@ -73,9 +74,10 @@ std::vector<Vendor> vendors() {
       {"mlx5_dpdk",
        Family::port,
        {{"rx_phy_crc_errors", crc_errors},
-        {"rx_prio3_buf_discard_packets", discards_in, 3},
+        {"rx_prio3_buf_discard_packets", host_drops, 3},
+        {"rx_missed_errors", host_drops},
         {"tx_phy_bytes", bytes_sent}},
-       {"tx_good_bytes", "rx_missed_errors"},
+       {"tx_good_bytes"},
        pauses_received},
       {"bnxt_en",
        Family::port,
@@ -89,6 +91,7 @@ std::vector<Vendor> vendors() {
         {"rx_fec_uncorrectable_blocks", fec_uncorrectable},
         {"rx_fec_corrected_blocks", fec_corrected},
         {"link_down_events", link_flaps},
+        {"rx_total_discard_pkts", host_drops},
         {"tx_bytes", bytes_sent}},
        {"[0]: rx_discards", "rx_discard_packets_cos3", "rx_pfc_frames", "rx_ovrsz_frames"},
        ecn_marked},
@@ -113,9 +116,10 @@ std::vector<Vendor> vendors() {
         {"tx_priority_3_xoff.nic", pauses_sent, 3},
         {"link_xoff_rx.nic", pauses_received},
         {"rx_dropped.nic", discards_in},
+        {"rx_dropped", host_drops},
         {"rx_crc_errors.nic", crc_errors},
         {"rx_bytes.nic", bytes_received}},
-       {"rx_bytes", "rx_priority_3_xon.nic", "rx_dropped", "dcb:indications3"},
+       {"rx_bytes", "rx_priority_3_xon.nic", "dcb:indications3"},
        paused_ns},
       {"irdma",
        Family::rdma,
@@ -204,7 +208,7 @@ TEST_P(EveryVendor, AWrapLosesNothing) {
   EXPECT_EQ(tally_of(readings_of(recorder, 1s), gaps).total, 30);
   EXPECT_FALSE(tally_of(readings_of(recorder, 1s), gaps).lower_bound);
   // Beside one that was plainly reset, the same fall is a reset too.
-  expect_each(watch({0xfffffff6, 20}), 20, true);
+  expect_each(watch({0xfffffff6, 0xfffffff6, 20, 20}), 20, true);
 }
 
 INSTANTIATE_TEST_SUITE_P(Counters, EveryVendor, testing::ValuesIn(vendors()));
@@ -213,7 +217,7 @@ INSTANTIATE_TEST_SUITE_P(Counters, EveryVendor, testing::ValuesIn(vendors()));
 // nothing.
 Recorder watch_renewed(Nanos refresh, Nanos first_renewal, Nanos phase, double share = 0.25) {
   Recorder recorder(100ms, std::nullopt);
-  for (Nanos at = -1s; at <= phase + 500ms; at += 100ms) {
+  for (Nanos at = -1s; at <= phase + refresh + 200ms && at <= phase + 3s; at += 100ms) {
     const Nanos renewed = at + 1h - (at + 1h - first_renewal) % refresh;
     const auto nanos = static_cast<std::uint64_t>(renewed.count());
     const auto micros = static_cast<std::uint64_t>(share * static_cast<double>(nanos) / 1000);
@@ -269,7 +273,7 @@ TEST(Recorder, ASourceThatFreezesDoesNotPassForCalm) {
 TEST(Recorder, ACounterThatVanishesIsAbsentAndNotZero) {
   Recorder recorder(100ms, 0ns);
   for (std::uint64_t step = 0; step <= 10; ++step) {
-    const std::vector<NamedCount> counts{{"rx_prio3_pause", step}};
+    const std::vector<NamedCount> counts{{"rx_prio3_pause", 40}};
     recorder.add(100ms * step,
                  translate(Family::port, own_port(), std::span{counts}.first(step < 3 ? 1 : 0)));
   }
@@ -287,10 +291,10 @@ TEST(HostSources, AnRdmaPortsFilesAreReadAgainEachTime) {
   write("cnpHandled", "N/A (no PMA)\n");
   const Source source = rdma_source(own_port(), folder);
   EXPECT_EQ(source.refresh, 12ms);
-  ASSERT_EQ(source.read().size(), 1U);
-  EXPECT_EQ(source.read()[0].value, ~0ULL);
+  ASSERT_EQ(source.read({}).size(), 1U);
+  EXPECT_EQ(source.read({})[0].value, ~0ULL);
   write("np_cnp_sent", "4\n");
-  EXPECT_EQ(source.read().at(0).value, 4U);
+  EXPECT_EQ(source.read({}).at(0).value, 4U);
   std::filesystem::remove_all(folder);
 }
 

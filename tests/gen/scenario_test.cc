@@ -72,7 +72,7 @@ TEST(Scenario, ProbesSwitchesAndTheBrakeSurviveBeingStored) {
   EXPECT_FALSE(stored.watching.abort_paused);
   EXPECT_EQ(std::get<ProbeSpec>(stored.workloads.at(0).spec).every, 5ms);
   ASSERT_EQ(stored.switches.size(), 2U);
-  EXPECT_EQ(stored.switches[0].url, "http://moved/m?a=b");
+  EXPECT_EQ(stored.switches[0].url, "http://moved/m?***");
   EXPECT_EQ(stored.switches[0].metrics.size(), 1U);
   EXPECT_EQ(stored.switches[1].name, "other:1");
 }
@@ -88,7 +88,8 @@ TEST(Scenario, ASwitchsMistakesAreNamedAndItsPasswordIsNot) {
                  url = "leaf02:9100"
                  counters.paused_us = "pfc{way=rx}")"),
       ElementsAre(
-          "s.toml:4: url: a login in the URL would be stored with the run; put it in ~/.netrc",
+          "s.toml:4: url: a login in the URL would be stored with the run; put it in ~/.netrc, "
+          "and write any other @ as %40",
           HasSubstr(R"(did you mean "pauses_sent"?)"), HasSubstr("is not an HTTP URL"),
           HasSubstr("is not a metric")));
 }

@@ -1,0 +1,292 @@
+#include "gen/counters/screening.h"
+
+#include <algorithm>
+#include <set>
+
+namespace crosstalk::counters {
+namespace {
+
+constexpr double kFastestLinkBps = 3.2e12;
+// The smallest Ethernet frame, with its preamble and gap. No event is counted more often.
+constexpr double kBitsPerEvent = 84 * 8;
+constexpr double kClockTolerance = 1.1;
+// A link's speed may be stated too low, so a rise must also be this far above the usual one.
+constexpr std::uint64_t kUnusualRise = 10;
+
+using Runs = std::vector<ValueRun>;
+
+std::uint64_t largest_of(const RawCounter& counter) {
+  return ~std::uint64_t{0} >> (64 - counter.bits);
+}
+
+bool may_have_wrapped(const RawCounter& counter, std::uint64_t before, std::uint64_t after) {
+  const std::uint64_t largest = largest_of(counter);
+  return before <= largest && before > largest - largest / 4 && after < largest / 4;
+}
+
+// A smaller fall is an old value, not a count that began again at zero.
+bool may_be_reset(std::uint64_t before, std::uint64_t after) { return after <= before / 2; }
+
+// The first run after `index` with at least that value, or the number of runs.
+std::size_t recovery_of(const Runs& runs, std::size_t index, std::uint64_t value) {
+  while (++index < runs.size() && runs[index].value < value) {
+  }
+  return index;
+}
+
+// The median rise from one run to the next. Zero if there are too few to tell.
+std::uint64_t usual_rise(const Runs& runs) {
+  std::vector<std::uint64_t> rises;
+  for (std::size_t index = 1; index < runs.size(); ++index) {
+    if (runs[index].value > runs[index - 1].value) {
+      rises.push_back(runs[index].value - runs[index - 1].value);
+    }
+  }
+  std::ranges::sort(rises);
+  return rises.size() < 3 ? 0 : rises[(rises.size() - 1) / 2];
+}
+
+class PortScreen {
+ public:
+  PortScreen(std::span<const RawCounter* const> counters, const ScreeningLimits& limits)
+      : counters_(counters), limits_(limits), link_bps_(link_bps()) {}
+
+  std::vector<ScreenedCounter> screen() {
+    for (const RawCounter* counter : counters_) {
+      if (!is_gauge(counter->meaning)) {
+        find_breaks(*counter, drop_bad_runs(*counter));
+      }
+    }
+    std::vector<ScreenedCounter> screened;
+    screened.reserve(counters_.size());
+    for (const RawCounter* counter : counters_) {
+      screened.push_back(accumulate(*counter, accepted_runs(*counter)));
+    }
+    return screened;
+  }
+
+ private:
+  double link_bps() const {
+    double most = 0;
+    for (const RawCounter* counter : counters_) {
+      if (counter->meaning == Meaning::speed_bps) {
+        for (const ValueRun& run : counter->runs) {
+          most = std::max(most, static_cast<double>(run.value * counter->scale));
+        }
+      }
+    }
+    return most > 0 ? most : limits_.link.value_or(BitRate{kFastestLinkBps}).per_second;
+  }
+
+  // For how long before that answer the counter had shown one value. The first value's age is
+  // unknown, and is taken to be at least as long as the second lasted.
+  Nanos age_before(const RawCounter& counter, std::size_t answer) const {
+    const Runs& runs = counter.runs;
+    const auto next = std::ranges::lower_bound(runs, answer, {}, &ValueRun::first);
+    if (next == runs.begin()) {
+      return 0ns;
+    }
+    const Nanos age = limits_.times[answer] - limits_.times[std::prev(next)->first];
+    return std::prev(next) == runs.begin() && next != runs.end()
+               ? std::max(age, limits_.times[next->last] - limits_.times[next->first])
+               : age;
+  }
+
+  // The time that a rise may cover. Byte counters that kept changing show that it was short.
+  Nanos time_covered(const RawCounter& counter, const ValueRun& from, const ValueRun& to) const {
+    std::optional<Nanos> of_bytes;
+    for (const RawCounter* other : counters_) {
+      if (is_bytes(other->meaning) && other->runs.size() > 1) {
+        of_bytes = std::max(of_bytes.value_or(0ns), age_before(*other, to.first));
+      }
+    }
+    return std::max(limits_.times[to.first] - limits_.times[from.last],
+                    std::min(age_before(counter, to.first), of_bytes.value_or(Nanos::max())));
+  }
+
+  bool can_rise(const RawCounter& counter, std::uint64_t rise, const ValueRun& from,
+                const ValueRun& to) const {
+    const bool is_time = is_pause_time(counter.meaning);
+    const double per_second =
+        is_time ? 1e9 : link_bps_ / (is_bytes(counter.meaning) ? 8 : kBitsPerEvent);
+    const Nanos slack = limits_.slack;
+    const double seconds_needed = static_cast<double>(rise) * static_cast<double>(counter.scale) /
+                                  per_second / kClockTolerance;
+    return seconds_needed <= to_seconds(slack) ||
+           seconds_needed <= to_seconds(slack + time_covered(counter, from, to)) ||
+           (!is_time && rise / kUnusualRise < usual_rise(counter.runs));
+  }
+
+  bool can_follow(const RawCounter& counter, const ValueRun& from, const ValueRun& to) const {
+    // A wrap to exactly zero is far less likely than an answer of zeros.
+    return to.value >= from.value ? can_rise(counter, to.value - from.value, from, to)
+                                  : to.value > 0 && may_have_wrapped(counter, from.value, to.value);
+  }
+
+  // Whether the counter went up to this run and then back to where it had been.
+  static bool is_spike(const RawCounter& counter, std::size_t index,
+                       std::optional<std::uint64_t> before, bool is_possible) {
+    const Runs& runs = counter.runs;
+    const ValueRun& run = runs[index];
+    if (index + 1 == runs.size()) {
+      return false;
+    }
+    const ValueRun& next = runs[index + 1];
+    const bool has_more = index + 2 < runs.size();
+    const bool next_is_wrong = has_more && runs[index + 2].value >= run.value;
+    if (next.value >= run.value || next.value < before.value_or(0) || next_is_wrong ||
+        may_have_wrapped(counter, run.value, next.value)) {
+      return false;
+    }
+    // A counter that held a value and then returned to zero was reset.
+    return !is_possible ||
+           ((has_more || !next.is_single()) && (run.is_single() || before.value_or(0) > 0));
+  }
+
+  // How many runs, from `index` on, are wrong readings. `kept` are the sound ones before it.
+  std::size_t count_bad_runs(const RawCounter& counter, std::size_t index, const Runs& kept) {
+    const Runs& runs = counter.runs;
+    const ValueRun& run = runs[index];
+    const std::optional<std::uint64_t> before = kept.empty() ? counter.earlier : kept.back().value;
+    const bool is_possible = kept.empty() || can_follow(counter, kept.back(), run);
+    if (before && run.value < *before) {
+      const std::size_t recovery = recovery_of(runs, index, *before);
+      if (recovery < runs.size() &&
+          (recovery == index + 1 || (!kept.empty() && !may_be_reset(*before, run.value)))) {
+        return recovery - index;
+      }
+    }
+    if (is_spike(counter, index, before, is_possible)) {
+      if (is_possible && !run.is_single()) {
+        gap_ = Gap::impossible_reading;  // It may be the later readings that are old.
+      }
+      return 1;
+    }
+    // No later reading confirms the last one.
+    return !is_possible && index + 1 == runs.size() && run.is_single() ? 1 : 0;
+  }
+
+  Runs drop_bad_runs(const RawCounter& counter) {
+    Runs kept;
+    for (std::size_t index = 0; index < counter.runs.size();) {
+      if (const std::size_t bad = count_bad_runs(counter, index, kept); bad == 0) {
+        kept.push_back(counter.runs[index++]);
+      } else {
+        const std::size_t last = counter.runs[index + bad - 1].last;
+        for (std::size_t answer = counter.runs[index].first; answer <= last; ++answer) {
+          dropped_.insert(answer);
+        }
+        index += bad;
+      }
+    }
+    return kept;
+  }
+
+  // What remains wrong is a lasting change of level: a reset, or an impossible rise.
+  void find_breaks(const RawCounter& counter, const Runs& runs) {
+    for (std::size_t index = 1; index < runs.size(); ++index) {
+      const ValueRun& from = runs[index - 1];
+      const ValueRun& to = runs[index];
+      if (to.value < from.value && !may_have_wrapped(counter, from.value, to.value)) {
+        resets_.insert(to.first);
+      } else if (to.value > from.value && !can_follow(counter, from, to)) {
+        jumps_.insert(to.first);
+        gap_ = Gap::impossible_reading;
+      }
+    }
+  }
+
+  // Without the answers in which any of the port's counters was wrong.
+  Runs accepted_runs(const RawCounter& counter) const {
+    Runs runs;
+    for (ValueRun run : counter.runs) {
+      while (run.first <= run.last && dropped_.contains(run.first)) {
+        ++run.first;
+      }
+      while (run.first < run.last && dropped_.contains(run.last)) {
+        --run.last;
+      }
+      if (run.first <= run.last) {
+        runs.push_back(run);
+      }
+    }
+    return runs;
+  }
+
+  // The least by which the counter can have risen.
+  std::uint64_t rise_between(const RawCounter& counter, const ValueRun& from,
+                             const ValueRun& to) const {
+    const auto has_one_of = [&](const std::set<std::size_t>& answers) {
+      const auto found = answers.upper_bound(from.last);
+      return found != answers.end() && *found <= to.first;
+    };
+    if (to.value >= from.value) {
+      return has_one_of(jumps_) ? 0 : to.value - from.value;
+    }
+    // One counter that was plainly reset shows that the others did not wrap.
+    if (!has_one_of(resets_) && may_have_wrapped(counter, from.value, to.value)) {
+      return (to.value - from.value) & largest_of(counter);
+    }
+    return may_be_reset(from.value, to.value) && can_rise(counter, to.value, from, to) ? to.value
+                                                                                       : 0;
+  }
+
+  ScreenedCounter accumulate(const RawCounter& counter, const Runs& runs) const {
+    ScreenedCounter screened;
+    std::uint64_t total = 0;
+    for (std::size_t index = 0; index < runs.size();) {
+      const ValueRun& run = runs[index];
+      total = is_gauge(counter.meaning) ? run.value : total;
+      if (!screened.runs.empty() && screened.runs.back().value == total * counter.scale) {
+        screened.runs.back().last = run.last;
+      } else {
+        screened.runs.push_back({run.first, run.last, total * counter.scale});
+      }
+      screened.last_raw = run.value;
+      if (is_gauge(counter.meaning) || index + 1 == runs.size()) {
+        ++index;
+        continue;
+      }
+      // A counter that fell and later passed its old value may never have been reset.
+      const std::size_t recovery = recovery_of(runs, index, run.value);
+      index = recovery < runs.size() ? recovery : index + 1;
+      total += rise_between(counter, run, runs[index]);
+    }
+    if (!is_gauge(counter.meaning) && !runs.empty()) {
+      note_gap(counter, runs.front(), screened);
+    }
+    return screened;
+  }
+
+  void note_gap(const RawCounter& counter, const ValueRun& first, ScreenedCounter& screened) const {
+    // If it has not changed since the phase before, the missing answers had this value too.
+    if (first.value == counter.earlier) {
+      screened.runs.front().first = 0;
+    }
+    if (!resets_.empty()) {
+      screened.gap = Gap::reset;
+    } else if (gap_ != Gap::none) {
+      screened.gap = gap_;
+    } else if (screened.runs.front().first > 0) {
+      screened.gap = Gap::late_start;
+    }
+  }
+
+  std::span<const RawCounter* const> counters_;
+  const ScreeningLimits& limits_;
+  double link_bps_;
+  // Each is a set of answers, by number.
+  std::set<std::size_t> dropped_;
+  std::set<std::size_t> resets_;
+  std::set<std::size_t> jumps_;
+  Gap gap_ = Gap::none;
+};
+
+}  // namespace
+
+std::vector<ScreenedCounter> screen_port(std::span<const RawCounter* const> counters,
+                                         const ScreeningLimits& limits) {
+  return PortScreen(counters, limits).screen();
+}
+
+}  // namespace crosstalk::counters
