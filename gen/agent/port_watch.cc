@@ -55,12 +55,25 @@ PortWatch::PortWatch(const Plan& plan, std::uint32_t host, const Ports& ports,
   if (const Watching& watching = plan.watching; watching.sample_every > 0ns) {
     sampler_.emplace(sources_of(plan, plan.hosts.at(host).name, ports), watching.sample_every,
                      watching.abort_paused, cpu);
+    std::map<PortId, BitRate> link_rates;
+    for (const Seat& seat : ports.seats()) {
+      if (const auto rate = seat.port.link_rate) {
+        link_rates[{false, plan.hosts.at(host).name, seat.port.cable}] = *rate;
+      }
+    }
+    sampler_->set_link_rates(link_rates);
   }
 }
 
 void PortWatch::start(Time origin) {
   if (sampler_) {
     sampler_->start(origin);
+  }
+}
+
+void PortWatch::end_load() {
+  if (sampler_) {
+    sampler_->end_load();
   }
 }
 

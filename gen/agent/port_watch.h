@@ -17,6 +17,8 @@ class PortWatch {
   void start(Time origin);
   // Throws a Brake if a link has gone down since the run began, or is paused beyond the limit.
   void check() const;
+  // The load has drained. finish() then waits for the next update of slow counters.
+  void end_load();
   counters::Sampled finish() { return sampler_ ? sampler_->finish() : counters::Sampled{}; }
 
  private:

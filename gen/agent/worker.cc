@@ -294,6 +294,7 @@ class Worker {
 
   void obey(const Collect& /*order*/) {
     follow<Collect, Stop>();
+    port_watch_->end_load();
     end_lane_threads();
     Results reply;
     // A rank's lanes are in the order of its threads.

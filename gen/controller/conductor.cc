@@ -266,11 +266,16 @@ void Conductor::drain() {
 }
 
 Results Conductor::collect() {
+  switches_->end_load();
   agents_.send_to_all(Collect{});
   Results all;
   for (Results& reply : agents_.require<Results>(kStepLimit, "send its samples")) {
     std::ranges::move(reply.ranks, std::back_inserter(all.ranks));
     all.counters.add(std::move(reply.counters));
+  }
+  // A slow switch is read until its next update. Signals and lost agents are heard meanwhile.
+  while (!switches_->have_ended()) {
+    agents_.collect(Settled{}, Clock::now() + 5ms);
   }
   all.counters.add(switches_->finish());
   std::ranges::sort(all.ranks, {}, [](const RankResult& result) {

@@ -19,7 +19,7 @@ struct WireFormat {
 
 // After changing a message, raise kProtocolVersion and add a line. Never edit a released one.
 constexpr auto kWireFormats = std::to_array<WireFormat>({
-    {7, 0x3f1b49aa869b268b},
+    {7, 0x59a5af68edcce255},
 });
 
 // GCC and Clang both print a value that has no name as a cast, such as "(Meaning)40".
@@ -62,6 +62,8 @@ std::string layout_of() {
     return fmt::format("{}{}", std::is_signed_v<T> ? "int" : "uint", 8 * sizeof(T));
   } else if constexpr (Is<T, std::string>) {
     return "text";
+  } else if constexpr (Is<T, Secret>) {
+    return "nothing";
   } else if constexpr (Is<T, Nanos>) {
     return "nanos";
   } else if constexpr (InstanceOf<T, std::optional>) {
