@@ -40,6 +40,7 @@ add_layer(analysis
   spread.cc
   statistics.cc
   store.cc
+  store_checks.cc
   summary.cc
   summary_json.cc
   sweep.cc
@@ -51,6 +52,7 @@ add_layer(analysis
   uplinks.cc
   validity.cc
   causes/above_ceiling.cc
+  utf8.cc
   causes/blame.cc
   causes/collisions.cc
   causes/congestion_control.cc

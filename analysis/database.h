@@ -18,7 +18,17 @@ class Database : Pinned {
  public:
   enum class Mode : std::uint8_t { create, read };
 
+  // A reader sees the file as it was when it was opened, for as long as it lives.
   Database(std::string path, Mode mode);
+
+  // From here on, commits go to a write-ahead log beside the file, so that no reader can block
+  // them.
+  void begin_log() const;
+  // Copies the log into the file, as far as readers allow. It neither waits nor fails.
+  void flush_log() const;
+  // Makes the file whole without its log, whatever readers there are, and closes it. If a reader
+  // is in the way, a copy is written to `spare_path` and takes the file's place.
+  void end_log(const std::string& spare_path);
 
   void execute(const char* sql) const;
   // Throws unless `status` is a success.
@@ -26,6 +36,11 @@ class Database : Pinned {
   sqlite3* handle() const { return connection_.get(); }
 
  private:
+  int open(const std::string& name, int flags);
+  void open_snapshot();
+  void require_whole_pages() const;
+  bool log_is_empty() const;
+
   std::string path_;
   Mode mode_;
   Owned<sqlite3, sqlite3_close> connection_;

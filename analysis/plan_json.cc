@@ -2,7 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include <span>
+#include <utility>
+
+#include "analysis/store_checks.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "core/traits.h"
 
 namespace crosstalk::analysis {
@@ -321,36 +326,75 @@ Json write(const T& value) {
   }
 }
 
+// A value of the stored plan, for an error.
+std::string stored_value(const Json& json) {
+  if (json.is_string()) {
+    return quote(json.get<std::string>());
+  }
+  return json.is_structured() ? fmt::format("an {}", json.type_name()) : json.dump();
+}
+
+void require_field(bool holds, std::string_view key, const Json& json, std::string_view expected) {
+  if (!holds) {
+    fail_damaged(
+        fmt::format("its plan has {} = {}, which is not {}", key, stored_value(json), expected));
+  }
+}
+
+std::size_t index_of_name(std::string_view key, const Json& json,
+                          std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, json.is_string() ? json.get<std::string>() : "");
+  if (found == names.end()) {
+    throw Error(
+        Problem{fmt::format("the run's plan has {} = {}, which this crosstalk does not know", key,
+                            stored_value(json)),
+                "upgrade crosstalk if a newer one stored the run; otherwise it is damaged"});
+  }
+  return found - names.begin();
+}
+
+// The library would wrap a number that is out of range, and cut off a fraction.
+template <std::integral Number>
+Number whole_number(std::string_view key, const Json& json) {
+  const bool fits = json.is_number_unsigned() ? std::in_range<Number>(json.get<std::uint64_t>())
+                                              : json.is_number_integer() &&
+                                                    std::in_range<Number>(json.get<std::int64_t>());
+  require_field(fits, key, json, "a whole number in its range");
+  return json.get<Number>();
+}
+
+// `key` names the value in errors.
 template <typename T>
-void read(const Json& json, T& value) {
-  if constexpr (Plain<T>) {
+void read(std::string_view key, const Json& json, T& value) {
+  if constexpr (std::integral<T> && !Is<T, bool>) {
+    value = whole_number<T>(key, json);
+  } else if constexpr (Plain<T>) {
     json.get_to(value);
   } else if constexpr (Is<T, Nanos>) {
-    value = Nanos{json.get<std::int64_t>()};
+    value = Nanos{whole_number<std::int64_t>(key, json)};
   } else if constexpr (Is<T, BitRate>) {
     json.get_to(value.per_second);
   } else if constexpr (Is<T, Spec>) {
     const std::array<Spec, kWorkloadKinds.size()> kinds{CollectiveSpec{}, ShuffleSpec{},
                                                         ProbeSpec{}, ShuffleSpec{}};
-    for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
-      value = json == kWorkloadKinds.at(kind) ? kinds.at(kind) : value;
-    }
+    value = kinds.at(index_of_name(key, json, kWorkloadKinds));
   } else if constexpr (std::is_enum_v<T>) {
-    value =
-        static_cast<T>(std::ranges::find(kNames<T>, json.get<std::string>()) - kNames<T>.begin());
+    value = static_cast<T>(index_of_name(key, json, kNames<T>));
   } else if constexpr (InstanceOf<T, std::optional>) {
     value.reset();
     if (!json.is_null()) {
-      read(json, value.emplace(typename T::value_type{}));
+      read(key, json, value.emplace(typename T::value_type{}));
     }
   } else if constexpr (InstanceOf<T, std::vector>) {
+    require_field(json.is_array(), key, json, "a list");
     for (const Json& item : json) {
-      read(item, value.emplace_back());
+      read(key, item, value.emplace_back());
     }
   } else {
+    require_field(json.is_object(), key, json, "an object");
     fields(value, [&](const char* name, auto& member) {
       if (json.contains(name)) {
-        read(json.at(name), member);
+        read(name, json.at(name), member);
       }
     });
   }
@@ -407,10 +451,10 @@ std::string plan_to_json(const Plan& plan) {
 Plan plan_from_json(std::string_view text) {
   try {
     Plan plan;
-    read(Json::parse(text), plan);
+    read("plan", Json::parse(text), plan);
     return plan;
   } catch (const Json::exception& error) {
-    fail("the run is damaged: its plan cannot be read ({}); use another copy", error.what());
+    fail_damaged(fmt::format("its plan cannot be read ({})", printable(error.what())));
   }
 }
 

@@ -6,6 +6,7 @@
 #include "analysis/database.h"
 #include "analysis/evidence_store.h"
 #include "analysis/plan_json.h"
+#include "analysis/store_checks.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -42,16 +43,16 @@ constexpr std::int64_t kNoCpu = -1;
 
 std::string_view name_of(RunState state) { return kStateNames.at(static_cast<std::size_t>(state)); }
 
-std::int64_t read_pragma(const Database& database, const char* sql) {
-  Statement pragma(database, sql);
-  return pragma.step() ? pragma.integer(0) : 0;
+std::int64_t read_number(const Database& database, const char* sql) {
+  Statement row(database, sql);
+  return row.step() ? row.integer(0) : 0;
 }
 
 RunHeader read_header(const Database& database, const std::string& path) {
-  if (read_pragma(database, "PRAGMA application_id") != kApplicationId) {
+  if (read_number(database, "PRAGMA application_id") != kApplicationId) {
     fail("{} is not a crosstalk run; name a folder that `crosstalk run` wrote", printable(path));
   }
-  if (const auto format = read_pragma(database, "PRAGMA user_version"); format > kFormat) {
+  if (const auto format = read_number(database, "PRAGMA user_version"); format > kFormat) {
     fail("{} has format {}, and this crosstalk reads up to {}; upgrade it", printable(path), format,
          kFormat);
   }
@@ -83,14 +84,17 @@ RunHeader read_header(const Database& database, const std::string& path) {
     header.attachments.push_back({file.text(0), file.text(1)});
   }
   read_evidence(database, header);
-  for (const PathResult& each : header.paths) {
-    const std::vector<WorkloadPlan>& workloads = header.plan.workloads;
-    if (each.workload >= workloads.size() ||
-        std::max(each.from, each.to) >= workloads[each.workload].ranks.size()) {
-      fail("the run is damaged: a path has no such rank; use another copy");
-    }
-  }
+  require_valid(header);
   return header;
+}
+
+void require_all_phases(const Database& database, const RunHeader& header) {
+  const std::int64_t stored = read_number(database, "SELECT count(*) FROM phases");
+  const std::int64_t planned = std::ssize(phases_of(header.plan));
+  if (stored > planned || (header.state == RunState::complete && stored < planned)) {
+    fail_damaged(fmt::format("it has {} of the {} that its plan calls for", stored,
+                             count_of(planned, "phase")));
+  }
 }
 
 void read_rank(const Database& database, std::int64_t phase, RankResult& result) {
@@ -129,9 +133,7 @@ std::vector<Sample> read_samples(const Database& database, std::int64_t phase,
     samples.push_back(
         {row.integer(0), Nanos{row.integer(1)}, Nanos{row.integer(2)}, row.integer(3) != 0});
   }
-  if (samples.empty() && result.counters.samples > 0) {
-    fail("the run is damaged: phase {} has lost its samples; use another copy", phase);
-  }
+  require_valid(samples, result, phase);
   return samples;
 }
 
@@ -151,12 +153,9 @@ PhaseRecord read_phase(const Database& database, const Statement& row, const Pla
     RankResult& result = record.results.emplace_back();
     result.workload = static_cast<std::uint32_t>(ranks.integer(0));
     result.rank = static_cast<std::uint32_t>(ranks.integer(1));
-    if (result.workload >= plan.workloads.size() ||
-        result.rank >= plan.workloads[result.workload].ranks.size()) {
-      fail("the run is damaged: phase {} has a rank that its plan lacks; use another copy", phase);
-    }
     read_rank(database, phase, result);
   }
+  require_valid(record, plan, phase);
   return record;
 }
 
@@ -192,24 +191,26 @@ void write_header(const std::string& path, const RunHeader& header) {
   }
   begin_evidence(database, header);
   transaction.commit();
+  database.begin_log();
 }
 
 }  // namespace
 
-RunWriter::RunWriter(const std::string& path, const RunHeader& header) {
-  const std::string unfinished = path + std::string(kUnfinishedSuffix);
+RunWriter::RunWriter(const std::string& path, const RunHeader& header)
+    : spare_path_(path + std::string(kUnfinishedSuffix)) {
   try {
-    write_header(unfinished, header);
+    write_header(spare_path_, header);
     if (std::filesystem::exists(path)) {
       fail("{} exists, and a run is never overwritten; give --out another folder", printable(path));
     }
-    std::filesystem::rename(unfinished, path);
+    std::filesystem::rename(spare_path_, path);
   } catch (const std::exception&) {
     std::error_code ignored;
-    std::filesystem::remove(unfinished, ignored);
+    std::filesystem::remove(spare_path_, ignored);
     throw;
   }
   database_ = std::make_unique<Database>(path, Database::Mode::create);
+  database_->begin_log();
 }
 
 RunWriter::~RunWriter() = default;
@@ -251,17 +252,19 @@ void RunWriter::add(const PhaseRecord& record) {
     }
   }
   transaction.commit();
+  database_->flush_log();
   ++phases_;
 }
 
 void RunWriter::finish(RunState state, std::string_view reason) {
   Statement(*database_, "UPDATE run SET state = ?, reason = ?").with(name_of(state), reason).step();
+  database_->end_log(spare_path_);
 }
 
 StoredRun::StoredRun(const std::string& path)
     : path_(path), database_(std::make_unique<Database>(path, Database::Mode::read)) {
-  database_->execute("BEGIN");
   header_ = read_header(*database_, path);
+  require_all_phases(*database_, header_);
 }
 
 StoredRun::~StoredRun() = default;

@@ -21,11 +21,13 @@ class RunWriter {
   RunWriter(const std::string& path, const RunHeader& header);
   ~RunWriter();
 
-  // Each is on disk, whole, when it returns.
+  // Each is on disk, whole, when it returns, and no reader can delay it.
   void add(const PhaseRecord& record);
+  // Leaves one self-contained file. Nothing can be added afterwards.
   void finish(RunState state, std::string_view reason);
 
  private:
+  std::string spare_path_;
   std::unique_ptr<Database> database_;
   std::int64_t phases_ = 0;
 };

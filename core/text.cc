@@ -77,7 +77,12 @@ std::string printable(std::string_view text) {
 
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 80;
-  return fmt::format("\"{}{}\"", printable(text.substr(0, kLongest)),
+  // A UTF-8 character is never cut in two.
+  std::size_t end = std::min(text.size(), kLongest);
+  while (end > 0 && end < text.size() && (static_cast<unsigned char>(text[end]) & 0xc0) == 0x80) {
+    --end;
+  }
+  return fmt::format("\"{}{}\"", printable(text.substr(0, end)),
                      text.size() > kLongest ? "..." : "");
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "analysis/report/exports.h"
+#include "analysis/utf8.h"
 #include "core/text.h"
 
 namespace crosstalk::analysis {
@@ -8,7 +9,7 @@ namespace {
 
 // A spreadsheet would run what begins like a formula, even in quotes.
 std::string text_cell(std::string_view text) {
-  const std::string line = printable(trim(text));
+  const std::string line = valid_utf8(printable(trim(text)));
   std::string quoted = line.find_first_of("=+-@") == 0 ? "\"'" : "\"";
   for (const char letter : line) {
     quoted.append(letter == '"' ? 2 : 1, letter);

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "analysis/utf8.h"
 #include "core/text.h"
 
 namespace crosstalk::analysis {
@@ -10,11 +11,17 @@ namespace crosstalk::analysis {
 // One line, as text in HTML or XML: between tags, or in an attribute's double quotes.
 inline std::string escaped(std::string_view text) {
   std::string safe;
-  for (const char letter : printable(text)) {
+  for (const char letter : valid_utf8(printable(text))) {
     if (std::string_view("<>&\"").find(letter) == std::string_view::npos) {
       safe += letter;
     } else {
       safe += "&#" + std::to_string(int{letter}) + ";";
+    }
+  }
+  // These two are valid UTF-8, but XML forbids them even as references.
+  for (const std::string_view forbidden : {"\uFFFE", "\uFFFF"}) {
+    for (auto at = safe.find(forbidden); at != std::string::npos; at = safe.find(forbidden, at)) {
+      safe.replace(at, forbidden.size(), "\uFFFD");
     }
   }
   return safe;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/series.h"
+#include "analysis/utf8.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -35,7 +36,7 @@ std::string labels(std::initializer_list<std::pair<std::string_view, std::string
   std::string text;
   for (const auto& [name, value] : pairs) {
     text += fmt::format("{}{}=\"", text.empty() ? '{' : ',', name);
-    for (const char letter : printable(value)) {
+    for (const char letter : analysis::valid_utf8(printable(value))) {
       text += letter == '"' || letter == '\\' ? std::string{'\\', letter} : std::string{letter};
     }
     text += '"';

@@ -250,6 +250,7 @@ TEST_F(SummaryOfRounds, ABrokenRunPassesNothing) {
 
 TEST_F(SummaryOfRounds, TheStoreGivesBackAllThatASummaryNeeds) {
   add_rounds({1ms, 2ms, 4ms}, 120);
+  run.plan.timing.rounds = 3;
   run.plan.name = "'); DROP TABLE run; --";
   run.plan.checks = {"training.slowdown.p50 <= 9"};
   run.plan.workloads[0].ranks[1].port =
