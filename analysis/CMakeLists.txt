@@ -50,9 +50,9 @@ add_layer(analysis
   traffic.cc
   uplink_figures.cc
   uplinks.cc
+  utf8.cc
   validity.cc
   causes/above_ceiling.cc
-  utf8.cc
   causes/blame.cc
   causes/collisions.cc
   causes/congestion_control.cc

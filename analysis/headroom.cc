@@ -191,6 +191,10 @@ class Inspector {
   }
 
   void inspect_delays() {
+    // An overloaded shuffle's times grow with its backlog, and would hide any delay.
+    const double in_flight = time_in_flight(plan_, workload_, series_);
+    const double notable =
+        series_.overloaded() ? kNotableDelay * in_flight / series_.mean() : kNotableDelay;
     limit([&](std::size_t rank) { return total(&Counters::ring_drops, rank) > 0; },
           "the port's receive ring overflowed",
           "the host, not the fabric, lost packets; give the shuffle more threads, each with a core "
@@ -198,14 +202,14 @@ class Inspector {
     limit(
         [&](std::size_t rank) {
           return total(&Counters::nap_ns, rank) / real(std::ssize(series_.rounds())) >
-                 kNotableDelay * series_.mean();
+                 kNotableDelay * in_flight;
         },
         "samples are too short for threads that sleep between polls",
         "give the agent a core for each thread and one more, or use larger sizes", "",
         GeneratorLimit::Kind::sleep);
     limit(
         [&](std::size_t rank) {
-          return total(&Counters::late_ns, rank) > kNotableDelay * total(&Counters::total_ns, rank);
+          return total(&Counters::late_ns, rank) > notable * total(&Counters::total_ns, rank);
         },
         "late starts make up over 10% of the bursts' time",
         "give the agent a core of its own, or use larger bursts", "",

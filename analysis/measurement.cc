@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/volumes.h"
+
 namespace crosstalk::analysis {
 namespace {
 
@@ -22,7 +24,6 @@ void measure_collective(std::span<const RankResult> results, const SampleReader&
   std::map<std::int64_t, Nanos> slowest;
   for (const RankResult& result : results) {
     measurement.count = std::max(measurement.count, result.counters.samples);
-    measurement.unfinished = std::max(measurement.unfinished, result.counters.unfinished);
     for (const Sample& sample : read(result)) {
       slowest[sample.index] = std::max(slowest[sample.index], sample.duration);
     }
@@ -55,14 +56,16 @@ void measure_collective(std::span<const RankResult> results, const SampleReader&
 // A job waits for the slowest of its rails.
 void measure_rings(const WorkloadPlan& workload, std::span<const RankResult> results,
                    const SampleReader& read, Measurement& measurement) {
-  const auto timed = [&](const RankResult& each) { return is_timed(workload, each.rank); };
   const std::size_t size = workload.ring_size();
   for (std::uint32_t ring = 0; ring < results.size() / size; ++ring) {
     const auto own = results.subspan(ring * size, size);
-    const auto first = std::ranges::find_if(own, timed);
     Measurement of_ring;
-    measure_collective({first, std::find_if_not(first, own.end(), timed)}, read, of_ring);
-    measurement.unfinished = std::max(measurement.unfinished, of_ring.unfinished);
+    measure_collective(timed_ranks(workload, own), read, of_ring);
+    for (const RankResult& result : own) {
+      if (is_timed(workload, result.rank)) {
+        measurement.unfinished = std::max(measurement.unfinished, result.counters.unfinished);
+      }
+    }
     if (of_ring.mean >= measurement.mean) {
       measurement.count = of_ring.count;
       measurement.mean = of_ring.mean;
@@ -93,23 +96,47 @@ bool backlog_keeps_growing(const Counters& counters, Nanos every, Nanos phase) {
          growth > std::max(every / 2, phase / 100);
 }
 
-// The mean. A heartbeat's `every` is a whole stage.
-std::optional<Nanos> burst_period(const ShuffleSpec& spec) {
-  return spec.heartbeat ? from_seconds(seconds_for(spec.burst, spec.heartbeat->steady))
-                        : spec.every;
+// The mean time for which the sender was busy with each burst, leaving out the wait for earlier
+// ones. The first sample only marks the start, since it may have waited for the warm-up's bursts.
+double service_time(std::span<const Sample> bursts) {
+  Nanos busy{};
+  std::int64_t finished = 0;
+  for (std::size_t index = 1; index < bursts.size(); ++index) {
+    const Sample& before = bursts[index - 1];
+    const Sample& burst = bursts[index];
+    busy += burst.began + burst.duration - std::max(burst.began, before.began + before.duration);
+    finished += burst.finished ? burst.index - before.index : 0;
+  }
+  return real(busy.count()) / real(std::max<std::int64_t>(finished, 1));
+}
+
+// Bursts that come unevenly build up a backlog at any load, when several fall close together. That
+// is overload only if the sender also needs longer for a burst than the mean gap between them.
+bool is_overloaded(const ShuffleSpec& spec, const Counters& counters,
+                   std::span<const Sample> bursts, Nanos phase) {
+  if (!spec.every) {
+    return false;
+  }
+  // A heartbeat's `every` is a whole stage.
+  const Nanos gap = spec.heartbeat
+                        ? from_seconds(seconds_for(spec.burst, demanded_rate(spec, *spec.every)))
+                        : *spec.every;
+  const bool uneven = !spec.aim && (spec.random_arrivals || spec.stragglers || spec.heartbeat);
+  return backlog_keeps_growing(counters, gap, phase) &&
+         (!uneven || service_time(bursts) > real(gap.count()));
 }
 
 // Each sender's burst or ping is a sample.
-void measure_senders(std::optional<Nanos> burst_period, std::span<const RankResult> results,
+void measure_senders(const ShuffleSpec* shuffle, std::span<const RankResult> results,
                      const SampleReader& read, Nanos phase, Measurement& measurement) {
   double total = 0;
   for (const RankResult& result : results) {
+    const std::vector<Sample> kept = read(result);
     measurement.count += result.counters.samples;
     measurement.unfinished += result.counters.unfinished;
     measurement.overloaded |=
-        burst_period && backlog_keeps_growing(result.counters, *burst_period, phase);
+        shuffle != nullptr && is_overloaded(*shuffle, result.counters, kept, phase);
     total += real(result.counters.total_ns);
-    const std::vector<Sample> kept = read(result);
     for (const Sample& sample : kept) {
       measurement.times.push_back(
           {real(sample.duration.count()), real(result.counters.samples) / real(std::ssize(kept))});
@@ -118,6 +145,15 @@ void measure_senders(std::optional<Nanos> burst_period, std::span<const RankResu
   }
   measurement.times.shrink_to_fit();
   measurement.mean = measurement.count > 0 ? total / real(measurement.count) : 0;
+}
+
+// Runs stored before goodput had counters of its own counted it over the whole phase.
+Counters with_goodput(Counters counters, Nanos phase) {
+  if (counters.goodput_ns == 0) {
+    counters.goodput_bytes = counters.bytes_measured;
+    counters.goodput_ns = phase.count();
+  }
+  return counters;
 }
 
 }  // namespace
@@ -140,6 +176,26 @@ bool is_timed(const WorkloadPlan& workload, std::uint32_t rank) {
          (rank + 1) % workload.ring_size() == spec->root;
 }
 
+std::span<const RankResult> timed_ranks(const WorkloadPlan& workload,
+                                        std::span<const RankResult> ring) {
+  const CollectiveSpec* spec = workload.collective();
+  if (spec == nullptr || (spec->op == Op::all_reduce && spec->algorithm == Algorithm::ring)) {
+    return ring;
+  }
+  // Ranks that are out of step meet one delay in different iterations, and the longest time of each
+  // iteration would count it more than once. The slowest rank's own times add up to what passed.
+  const auto slowest = std::ranges::max_element(ring, {}, [&](const RankResult& each) {
+    return is_timed(workload, each.rank) ? mean_of(each.counters) : -1;
+  });
+  return {slowest, 1};
+}
+
+BitRate goodput_in(const Counters& counters) {
+  return counters.goodput_ns > 0
+             ? rate_for(static_cast<Bytes>(counters.goodput_bytes), Nanos{counters.goodput_ns})
+             : BitRate{};
+}
+
 Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> results, Nanos phase,
                     const SampleReader& read) {
   Measurement measurement;
@@ -148,7 +204,7 @@ Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> re
       measurement.max = std::max(measurement.max, real(result.counters.max_ns));
     }
     measurement.completions.merge(result.completions);
-    measurement.ranks.push_back(result.counters);
+    measurement.ranks.push_back(with_goodput(result.counters, phase));
     measurement.threads.push_back(result.threads);
     measurement.message_means.push_back(mean_time(result.completions));
   }
@@ -156,9 +212,7 @@ Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> re
     measure_rings(workload, results, read, measurement);
     measurement.message_lags = lags_of(measurement.message_means, workload.ring_size());
   } else {
-    const ShuffleSpec* shuffle = workload.shuffle();
-    measure_senders(shuffle != nullptr ? burst_period(*shuffle) : std::nullopt, results, read,
-                    phase, measurement);
+    measure_senders(workload.shuffle(), results, read, phase, measurement);
   }
   return measurement;
 }

@@ -51,9 +51,14 @@ struct Measurement {
 // A broadcast's root and relays run ahead of the data and then wait, so that the longest of their
 // times would add up to more than has passed. Only the end of its chain is timed.
 bool is_timed(const WorkloadPlan& workload, std::uint32_t rank);
+// The ranks, of one ring's, whose samples give the workload's times.
+std::span<const RankResult> timed_ranks(const WorkloadPlan& workload,
+                                        std::span<const RankResult> ring);
 
 // Of one rank's samples. Zero without any.
 double mean_of(const Counters& counters);
+// What one rank of a shuffle received, from its counters in a Measurement.
+BitRate goodput_in(const Counters& counters);
 
 // `results` has one entry for each rank, in order; or for each of one ring.
 Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> results, Nanos phase,

@@ -33,7 +33,7 @@ Round round_of(const Measurement& measurement) {
     round.slowest_rank = std::max(round.slowest_rank, mean_of(rank));
     round.slowest_exchange = std::max(
         round.slowest_exchange, rank.samples > 0 ? real(rank.exchange_ns) / real(rank.samples) : 0);
-    round.bytes_measured += rank.bytes_measured;
+    round.goodput.per_second += goodput_in(rank).per_second;
   }
   round.in_burst_mean = measurement.bursts.in_burst_mean();
   return round;
@@ -106,6 +106,10 @@ std::int64_t Series::total(std::int64_t Counters::* counter, std::size_t rank) c
 double Series::per_sample(std::int64_t Counters::* counter, std::size_t rank) const {
   const std::int64_t samples = total(&Counters::samples, rank);
   return samples > 0 ? real(total(counter, rank)) / real(samples) : 0;
+}
+
+BitRate Series::goodput(std::size_t rank) const {
+  return ranks_.empty() ? BitRate{} : goodput_in(ranks_.at(rank).counters);
 }
 
 std::vector<ThreadLoad> Series::threads(std::size_t rank) const {

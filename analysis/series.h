@@ -16,7 +16,7 @@ struct Round {
   double p99 = 0;
   double slowest_rank = 0;      // Its own mean.
   double slowest_exchange = 0;  // Of a rank's mean time in a step's exchanges.
-  std::int64_t bytes_measured = 0;
+  BitRate goodput;
   double in_burst_mean = 0;  // The mean of the samples that met a burst. Zero if none did.
 };
 
@@ -61,6 +61,8 @@ class Series {
   std::int64_t total(std::int64_t Counters::* counter, std::size_t rank) const;
   // For each of a rank's samples. Zero without any.
   double per_sample(std::int64_t Counters::* counter, std::size_t rank) const;
+  // What one rank of a shuffle received.
+  BitRate goodput(std::size_t rank) const;
   // In any rank and phase.
   std::int64_t greatest(std::int64_t Counters::* counter) const { return greatest_.*counter; }
   // With their times summed over rounds.

@@ -47,8 +47,8 @@ double value_in(const Round& round, const Statistic& statistic) {
   return round.count >= statistic.least_samples_per_phase ? statistic.of(round) : 0;
 }
 
-void add_rounds(const Plan& plan, const WorkloadPlan& workload, const Series& series,
-                std::string_view condition, Spread& spread) {
+void add_rounds(const WorkloadPlan& workload, const Series& series, std::string_view condition,
+                Spread& spread) {
   const auto add = [&](std::string_view path, double value) {
     spread.rounds[fmt::format("{}.{}", condition, path)].push_back(value);
   };
@@ -61,7 +61,7 @@ void add_rounds(const Plan& plan, const WorkloadPlan& workload, const Series& se
       add("rank_mean_us.max", round.slowest_rank / 1e3);
       add("busbw_GBps", round.count > 0 ? bus_bytes / exchange_time(workload, round) : 0);
     } else if (workload.shuffle() != nullptr) {
-      add("goodput_Gbps", 8 * real(round.bytes_measured) / real(plan.timing.phase.count()));
+      add("goodput_Gbps", round.goodput.per_second / 1e9);
     }
   }
 }
@@ -73,11 +73,11 @@ std::vector<double> Spread::rounds_of(const std::string& path) const {
   return found == rounds.end() ? std::vector<double>{} : found->second;
 }
 
-Spread spread_of(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series) {
+Spread spread_of(const Plan& /*plan*/, const WorkloadPlan& workload, const WorkloadSeries& series) {
   Spread spread{{tail_of(series.alone.times()), rank_means_of(workload, series.alone)},
                 {tail_of(series.together.times()), rank_means_of(workload, series.together)}};
-  add_rounds(plan, workload, series.alone, "alone", spread);
-  add_rounds(plan, workload, series.together, "together", spread);
+  add_rounds(workload, series.alone, "alone", spread);
+  add_rounds(workload, series.together, "together", spread);
   for (const auto& [alone, together] : series.pairs()) {
     for (const Statistic& statistic : kStatistics) {
       const double base = value_in(*alone, statistic);

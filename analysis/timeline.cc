@@ -28,10 +28,7 @@ struct Timed {
 std::vector<Timed> timed_of(std::span<const RankResult> results, const WorkloadPlan& workload,
                             const SampleReader& read) {
   std::map<std::pair<std::int64_t, std::uint32_t>, Timed> by_sample;
-  for (const RankResult& result : results) {
-    if (!is_timed(workload, result.rank)) {
-      continue;
-    }
+  for (const RankResult& result : timed_ranks(workload, results)) {
     for (const Sample& sample : read(result)) {
       const Span own = span_of(sample);
       const std::uint32_t part = workload.collective() != nullptr ? 0 : result.rank;

@@ -9,10 +9,24 @@ namespace {
 
 constexpr double kBitNanos = 8e9;  // From bytes each nanosecond.
 
+// Under skew, the parts of open bursts that avoid the hot receiver arrive first. A phase with few
+// bursts can thus deliver more than the shuffle could sustain, and is held to the ceiling for the
+// mix that it did deliver.
+BitRate ceiling_for_mix(const WorkloadPlan& workload, const Series& series, BitRate goodput,
+                        BitRate sustained) {
+  const ShuffleSpec* spec = workload.shuffle();
+  if (spec == nullptr || !spec->skew || goodput <= sustained) {
+    return sustained;
+  }
+  const double hot_share = series.goodput(spec->skew->hot_rank).per_second / goodput.per_second;
+  return std::max(sustained, skewed_ceiling(workload, hot_share).value_or(sustained));
+}
+
 }  // namespace
 
 double exchange_time(const WorkloadPlan& workload, const Round& round) {
-  if (workload.step() == nullptr) {
+  // A broadcast's root waits for nobody, so its data travels while the others still compute.
+  if (workload.step() == nullptr || workload.collective()->op == Op::broadcast) {
     return round.mean;
   }
   // A rank that comes late to an exchange finds its data there, so the slowest is the one to ask.
@@ -51,12 +65,10 @@ std::vector<Traffic> traffic_of(const Plan& plan, const WorkloadPlan& workload,
     return ranks;
   }
   // Every sender sends the same bursts, so its part of the bursts is its part of the goodput.
-  const double per_byte = kBitNanos / real(series.measured(plan).count());
-  const double per_burst =
-      per_byte * real(series.total(&Counters::bytes_measured)) / real(series.count());
+  const double per_burst = goodput_of(plan, workload, series).per_second / real(series.count());
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     ranks[rank] = {per_burst * real(series.total(&Counters::samples, rank)),
-                   per_byte * real(series.total(&Counters::bytes_measured, rank))};
+                   series.goodput(rank).per_second};
   }
   return ranks;
 }
@@ -75,14 +87,29 @@ std::vector<Traffic> link_shares_of(const Plan& plan, const WorkloadPlan& worklo
   return ranks;
 }
 
-BitRate goodput_of(const Plan& plan, const WorkloadPlan& /*shuffle*/, const Series& series) {
-  return {kBitNanos * real(series.total(&Counters::bytes_measured)) /
-          real(series.measured(plan).count())};
+BitRate goodput_of(const Plan& /*plan*/, const WorkloadPlan& shuffle, const Series& series) {
+  BitRate sum;
+  for (std::size_t rank = 0; rank < shuffle.ranks.size(); ++rank) {
+    sum.per_second += series.goodput(rank).per_second;
+  }
+  return sum;
+}
+
+double time_in_flight(const Plan& plan, const WorkloadPlan& workload, const Series& series) {
+  if (!series.overloaded()) {
+    return series.mean();
+  }
+  // By Little's law, since an overloaded sender always has `in_flight` bursts open.
+  const ShuffleSpec& spec = *workload.shuffle();
+  const double open_bytes = real(spec.burst) * spec.in_flight * sender_count(workload);
+  const double goodput = goodput_of(plan, workload, series).per_second;
+  return goodput > 0 ? std::min(series.mean(), kBitNanos * open_bytes / goodput) : series.mean();
 }
 
 std::optional<BitRate> ceiling_for(const WorkloadPlan& workload,
-                                   std::optional<std::uint32_t> /*rail*/) {
-  return workload.ceiling;
+                                   std::optional<std::uint32_t> rail) {
+  const auto of_rail = rail ? ceiling_of_rail(workload, *rail) : std::nullopt;
+  return of_rail ? of_rail : workload.ceiling;
 }
 
 std::optional<double> share_of_ceiling(const Plan& plan, const WorkloadPlan& workload,
@@ -97,7 +124,8 @@ std::optional<double> share_of_ceiling(const Plan& plan, const WorkloadPlan& wor
                : std::optional(kBitNanos * real(collective->size) * bus_factor(workload) /
                                exchange_time(workload, series) / ceiling->per_second);
   }
-  return goodput_of(plan, workload, series).per_second / ceiling->per_second;
+  const BitRate goodput = goodput_of(plan, workload, series);
+  return goodput.per_second / ceiling_for_mix(workload, series, goodput, *ceiling).per_second;
 }
 
 }  // namespace crosstalk::analysis

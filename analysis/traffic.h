@@ -22,8 +22,11 @@ std::vector<Traffic> traffic_of(const Plan& plan, const WorkloadPlan& workload,
 std::vector<Traffic> link_shares_of(const Plan& plan, const WorkloadPlan& workload,
                                     const Series& series);
 
-// A shuffle's delivered payload, summed over its receivers. It needs a round.
+// A shuffle's delivered payload, summed over its receivers, in the whole periods of each phase.
 BitRate goodput_of(const Plan& plan, const WorkloadPlan& shuffle, const Series& series);
+// The mean time of a sample in nanoseconds, without an overloaded shuffle's wait in its backlog. It
+// needs a count above zero.
+double time_in_flight(const Plan& plan, const WorkloadPlan& workload, const Series& series);
 // The whole workload's ceiling, or that of one rail's ring.
 std::optional<BitRate> ceiling_for(const WorkloadPlan& workload, std::optional<std::uint32_t> rail);
 // Bus bandwidth or goodput over that ceiling. With a rail, `series` must be that rail's.

@@ -1,8 +1,12 @@
 #include "core/ceiling.h"
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
+#include <numeric>
+#include <span>
 
+#include "core/shuffle_size.h"
 #include "core/wiring.h"
 
 namespace crosstalk {
@@ -37,6 +41,73 @@ std::uint32_t largest_usable_mtu(const WorkloadPlan& workload) {
   return second;
 }
 
+// Each rank's payload rate, in bits per second. Unknown unless every port has a link rate.
+std::optional<std::vector<double>> port_rates_of(const WorkloadPlan& workload) {
+  const std::uint32_t usable_mtu = largest_usable_mtu(workload);
+  std::vector<double> rates;
+  for (const Rank& rank : workload.ranks) {
+    const auto rate =
+        rank.port ? payload_rate(*rank.port, rank.carrier, std::min(rank.port->mtu, usable_mtu))
+                  : std::nullopt;
+    if (!rate) {
+      return std::nullopt;
+    }
+    rates.push_back(rate->per_second);
+  }
+  return rates;
+}
+
+double collective_ceiling(const WorkloadPlan& collective, std::span<const double> rates) {
+  double slowest = std::numeric_limits<double>::infinity();
+  for (std::size_t rank = 0; const Traffic& factor : Wiring(collective).port_factors()) {
+    if (factor.most() > 0) {
+      slowest = std::min(slowest, rates[rank] * bus_factor(collective) / factor.most());
+    }
+    ++rank;
+  }
+  return slowest;
+}
+
+// The sum over a shuffle's senders or over its receivers, whichever is less.
+double all_ports_ceiling(const WorkloadPlan& shuffle, std::span<const double> rates) {
+  Traffic sum;
+  for (std::size_t index = 0; const Rank& rank : shuffle.ranks) {
+    sum += {rank.sends ? rates[index] : 0, rank.receives ? rates[index] : 0};
+    ++index;
+  }
+  return std::min(sum.sent, sum.received);
+}
+
+// For each sender but the hot rank itself: the share of its bursts that goes to the hot rank.
+std::vector<double> hot_shares_of(const WorkloadPlan& shuffle, const Skew& skew) {
+  const auto receivers = std::ranges::count(shuffle.ranks, true, &Rank::receives);
+  std::vector<double> shares;
+  for (std::uint32_t index = 0; const Rank& rank : shuffle.ranks) {
+    if (index++ != skew.hot_rank && rank.sends) {
+      const auto cold_receivers = static_cast<double>(receivers - (rank.receives ? 2 : 1));
+      shares.push_back(skew.factor / (skew.factor + cold_receivers));
+    }
+  }
+  return shares;
+}
+
+// Under skew the hot receiver's port limits every sender but the hot rank, which sends nothing to
+// itself and may fill its own link.
+double shuffle_ceiling(const WorkloadPlan& shuffle, std::span<const double> rates) {
+  const double all_ports = all_ports_ceiling(shuffle, rates);
+  const std::optional<Skew>& skew = shuffle.shuffle()->skew;
+  if (!skew) {
+    return all_ports;
+  }
+  const std::vector<double> shares = hot_shares_of(shuffle, *skew);
+  if (shares.empty()) {
+    return all_ports;
+  }
+  const double hot_port = rates[skew->hot_rank];
+  const double own = shuffle.ranks[skew->hot_rank].sends ? hot_port : 0;
+  return std::min(all_ports, own + hot_port / std::ranges::min(shares));
+}
+
 }  // namespace
 
 std::optional<BitRate> link_payload_rate(const Port& port, Carrier carrier, std::uint32_t mtu) {
@@ -59,31 +130,44 @@ std::optional<BitRate> payload_rate_at(const WorkloadPlan& workload, std::option
 }
 
 std::optional<BitRate> ceiling_of(const WorkloadPlan& workload) {
-  if (workload.probe() != nullptr) {
+  const auto rates = port_rates_of(workload);
+  if (!rates || workload.probe() != nullptr) {
     return std::nullopt;
   }
-  const std::uint32_t usable_mtu = largest_usable_mtu(workload);
-  double slowest = std::numeric_limits<double>::infinity();
-  double sending = 0;
-  double receiving = 0;
-  const CollectiveSpec* collective = workload.collective();
-  const auto factors =
-      collective != nullptr ? Wiring(workload).port_factors() : std::vector<Traffic>{};
-  for (std::uint32_t index = 0; index < workload.rank_count(); ++index) {
-    const Rank& rank = workload.ranks[index];
-    const auto rate =
-        rank.port ? payload_rate(*rank.port, rank.carrier, std::min(rank.port->mtu, usable_mtu))
-                  : std::nullopt;
-    if (!rate) {
-      return std::nullopt;
-    }
-    if (collective != nullptr && factors[index].most() > 0) {
-      slowest = std::min(slowest, rate->per_second * bus_factor(workload) / factors[index].most());
-    }
-    sending += rank.sends ? rate->per_second : 0;
-    receiving += rank.receives ? rate->per_second : 0;
+  return BitRate{workload.collective() != nullptr ? collective_ceiling(workload, *rates)
+                                                  : shuffle_ceiling(workload, *rates)};
+}
+
+std::optional<BitRate> ceiling_of_rail(const WorkloadPlan& collective, std::uint32_t rail) {
+  WorkloadPlan ring{.spec = collective.spec};
+  std::ranges::copy_if(collective.ranks, std::back_inserter(ring.ranks),
+                       [&](const Rank& rank) { return rank.rail == rail; });
+  return ring.ranks.empty() ? std::nullopt : ceiling_of(ring);
+}
+
+std::optional<BitRate> skewed_ceiling(const WorkloadPlan& shuffle, double hot_share) {
+  const auto rates = port_rates_of(shuffle);
+  const std::optional<Skew>& skew = shuffle.shuffle()->skew;
+  if (!rates || !skew) {
+    return std::nullopt;
   }
-  return BitRate{collective != nullptr ? slowest : std::min(sending, receiving)};
+  const double all_ports = all_ports_ceiling(shuffle, *rates);
+  return BitRate{hot_share > 0 ? std::min(all_ports, rates->at(skew->hot_rank) / hot_share)
+                               : all_ports};
+}
+
+double planned_hot_share(const WorkloadPlan& shuffle) {
+  const std::optional<Skew>& skew = shuffle.shuffle()->skew;
+  const std::vector<double> shares = skew ? hot_shares_of(shuffle, *skew) : std::vector<double>{};
+  return std::reduce(shares.begin(), shares.end()) / sender_count(shuffle);
+}
+
+bool ceiling_is_attainable(const WorkloadPlan& workload) {
+  if (const CollectiveSpec* collective = workload.collective()) {
+    return !collective->step || collective->op != Op::broadcast;
+  }
+  const ShuffleSpec* spec = workload.shuffle();
+  return spec == nullptr || !spec->incast || sender_count(workload) < 2 || peers_of(workload) < 2;
 }
 
 }  // namespace crosstalk

@@ -10,10 +10,11 @@ void add_thread(RankResult& rank, const RankResult& thread) {
   for (const auto counter :
        {&Counters::bytes_sent, &Counters::bytes_received, &Counters::bytes_measured,
         &Counters::bytes_resent, &Counters::bytes_spilled, &Counters::wrong, &Counters::ring_drops,
-        &Counters::handed_over}) {
+        &Counters::handed_over, &Counters::goodput_bytes}) {
     rank.counters.*counter += thread.counters.*counter;
   }
-  for (const auto counter : {&Counters::sum_ns, &Counters::nap_ns, &Counters::start_late_ns}) {
+  for (const auto counter :
+       {&Counters::sum_ns, &Counters::nap_ns, &Counters::start_late_ns, &Counters::goodput_ns}) {
     rank.counters.*counter = std::max(rank.counters.*counter, thread.counters.*counter);
   }
   rank.counters.drained = std::min(rank.counters.drained, thread.counters.drained);

@@ -48,6 +48,8 @@ struct Counters {
   std::int64_t starved_ns = 0;
   std::int64_t bytes_spilled = 0;
   std::int64_t start_late_ns = 0;
+  std::int64_t goodput_bytes = 0;
+  std::int64_t goodput_ns = 0;
 };
 
 struct NamedCounter {
@@ -81,6 +83,8 @@ inline constexpr auto kCounters = std::to_array<NamedCounter>({
     {"starved_ns", &Counters::starved_ns},
     {"bytes_spilled", &Counters::bytes_spilled},
     {"start_late_ns", &Counters::start_late_ns},
+    {"goodput_bytes", &Counters::goodput_bytes},
+    {"goodput_ns", &Counters::goodput_ns},
 });
 static_assert(kCounters.size() * sizeof(std::int64_t) == sizeof(Counters), "name every counter");
 

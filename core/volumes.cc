@@ -29,15 +29,19 @@ bool sends_only_to_next(const WorkloadPlan& workload) {
                          : workload.probe() != nullptr;
 }
 
+BitRate demanded_rate(const ShuffleSpec& spec, Nanos every) {
+  if (const auto& beat = spec.heartbeat) {
+    const double at_peak = to_seconds(beat->peak_lasts) / to_seconds(every);
+    return {beat->peak.per_second * at_peak + beat->steady.per_second * (1 - at_peak)};
+  }
+  return rate_for(spec.burst, every);
+}
+
 std::optional<BitRate> offered_rate(const ShuffleSpec& spec) {
   if (!spec.every) {
     return spec.rate;
   }
-  BitRate rate = rate_for(spec.burst, *spec.every);
-  if (const auto& beat = spec.heartbeat) {
-    const double at_peak = to_seconds(beat->peak_lasts) / to_seconds(*spec.every);
-    rate = {beat->peak.per_second * at_peak + beat->steady.per_second * (1 - at_peak)};
-  }
+  const BitRate rate = demanded_rate(spec, *spec.every);
   return spec.rate && !spec.staging ? std::min(rate, *spec.rate) : rate;
 }
 

@@ -41,6 +41,8 @@ double bus_factor(const WorkloadPlan& collective);
 // Whether each rank's RDMA payload all goes to the next rank.
 bool sends_only_to_next(const WorkloadPlan& workload);
 
+// The mean rate at which one sender's bursts fall due, whether or not its `rate` lets them go.
+BitRate demanded_rate(const ShuffleSpec& spec, Nanos every);
 // The mean that one sender means to send. None for bursts back to back with no `rate`.
 std::optional<BitRate> offered_rate(const ShuffleSpec& spec);
 std::uint32_t sender_count(const WorkloadPlan& workload);

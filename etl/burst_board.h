@@ -8,6 +8,7 @@
 
 #include "core/clock.h"
 #include "core/owned.h"
+#include "etl/shared_rate.h"
 
 namespace crosstalk::etl {
 
@@ -42,6 +43,7 @@ class BurstBoard : Pinned {
   }
 
   // Any thread's.
+  SharedRate& rate() { return rate_; }
   std::int64_t announced() const { return announced_.load(std::memory_order_acquire); }
   bool closed() const { return closed_.load(std::memory_order_acquire); }
   std::optional<Time> counted_from(std::int64_t burst) const {
@@ -60,6 +62,7 @@ class BurstBoard : Pinned {
     std::array<Time, kMostInFlight> confirmed_at{};
   };
 
+  SharedRate rate_;
   std::vector<Thread> threads_;
   std::atomic<std::int64_t> announced_ = 0;
   std::atomic<bool> closed_ = false;

@@ -17,11 +17,7 @@ Outbox::Outbox(const Assignment& assignment, const Pattern& pattern, Engine& eng
     streams_.push_back({blocks, blocks});
   }
   if (spec.rate && !streams_.empty()) {
-    throttle_.emplace(BitRate{spec.rate->per_second * pattern.share()}, streams_.size());
-    if (spec.staging) {
-      throttle_->limit_buffer(
-          static_cast<Bytes>(static_cast<double>(*spec.staging) * pattern.share()));
-    }
+    throttle_.emplace(*spec.rate, spec.staging, board.rate(), streams_.size());
   }
 }
 

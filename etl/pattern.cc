@@ -36,7 +36,6 @@ Pattern::Pattern(const Assignment& assignment) {
   };
   const std::uint32_t own = assignment.rank;
   std::vector<Stream> arriving;
-  Bytes sent = 0;
   for (std::uint32_t connection = 0; connection < spec.connections; ++connection) {
     // Each sender begins with its neighbour, so that a burst does not open with an incast.
     for (std::uint32_t distance = 1; distance < ranks; ++distance) {
@@ -44,7 +43,6 @@ Pattern::Pattern(const Assignment& assignment) {
       if (is_ours(own, peer, connection)) {
         outgoing_.push_back({peer, connection});
         streams_.push_back(stream_of(own, peer, connection));
-        sent += part_of(divided(spec, own, peer), spec.connections, connection);
       }
       if (is_ours(peer, own, connection)) {
         incoming_.push_back({peer, connection});
@@ -53,7 +51,6 @@ Pattern::Pattern(const Assignment& assignment) {
     }
   }
   streams_.insert(streams_.end(), arriving.begin(), arriving.end());
-  share_ = static_cast<double>(sent) / static_cast<double>(spec.burst);
 }
 
 bool Pattern::receives(std::uint32_t rank) const {

@@ -22,8 +22,6 @@ class Pattern {
 
   // Under incast, zero in most bursts.
   Bytes part(std::size_t stream, std::int64_t burst) const;
-  // This thread's share of what the rank sends, in the long run.
-  double share() const { return share_; }
 
  private:
   struct Stream {
@@ -40,7 +38,6 @@ class Pattern {
   std::vector<StreamKey> outgoing_;
   std::vector<StreamKey> incoming_;
   std::vector<Stream> streams_;
-  double share_ = 0;
 };
 
 // Walks the blocks of one stream, burst after burst. Both ends do, so no size is ever sent.

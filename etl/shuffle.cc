@@ -5,6 +5,21 @@
 #include "core/error.h"
 
 namespace crosstalk::etl {
+namespace {
+
+// Goodput is measured over a whole number of periods. A part of a period may hold all of a burst
+// or none of it, and would give a rate that the shuffle never sustained.
+Window whole_periods_of(Window window, const Assignment& assignment) {
+  const auto& spec = std::get<ShuffleSpec>(assignment.workload.spec);
+  const Nanos length = window.end - window.begin;
+  const bool follows_steps = spec.aim && assignment.cues;
+  if (spec.every && *spec.every <= length && !spec.random_arrivals && !follows_steps) {
+    window.end -= length % *spec.every;
+  }
+  return window;
+}
+
+}  // namespace
 
 Shuffle::Shuffle(Assignment assignment, Pattern pattern, std::unique_ptr<Engine> engine,
                  std::shared_ptr<BurstBoard> board, ClockReader clock)
@@ -22,6 +37,7 @@ Shuffle::Shuffle(Assignment assignment, Pattern pattern, std::unique_ptr<Engine>
 
 void Shuffle::start(const Window& window) {
   window_ = window;
+  goodput_window_ = whole_periods_of(window, assignment_);
   if (bursts_) {
     bursts_->start(window);
   }
@@ -73,6 +89,7 @@ void Shuffle::take(const Arrival& arrival, Time now) {
     const Bytes payload = inbox_.take(arrival.stream, arrival.bytes);
     bytes_received_ += payload;
     bytes_measured_ += window_.contains(now) ? payload : 0;
+    goodput_bytes_ += goodput_window_.contains(now) ? payload : 0;
   } else if (!outbox_.take_replies(arrival.stream, arrival.bytes, now)) {
     fail_peer(arrival.stream, "confirmed a block that was never sent; the path damages data");
   }
@@ -119,6 +136,8 @@ RankResult Shuffle::result() const {
   outbox_.count(result);
   result.counters.bytes_received = static_cast<std::int64_t>(bytes_received_);
   result.counters.bytes_measured = static_cast<std::int64_t>(bytes_measured_);
+  result.counters.goodput_bytes = static_cast<std::int64_t>(goodput_bytes_);
+  result.counters.goodput_ns = (goodput_window_.end - goodput_window_.begin).count();
   engine_->count(result);
   return result;
 }

@@ -51,11 +51,13 @@ class Shuffle final : public Workload {
   Inbox inbox_;
 
   Window window_{kNever, kNever, kNever};
+  Window goodput_window_ = window_;
   bool window_passed_ = false;
   bool stopped_ = false;
   std::size_t closed_by_peers_ = 0;
   Bytes bytes_received_ = 0;
   Bytes bytes_measured_ = 0;
+  Bytes goodput_bytes_ = 0;
 };
 
 }  // namespace crosstalk::etl

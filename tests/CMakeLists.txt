@@ -32,6 +32,8 @@ add_executable(unit-tests
   analysis/comparison_test.cc
   analysis/coverage_test.cc
   analysis/headroom_test.cc
+  analysis/rates_test.cc
+  analysis/store_test.cc
   analysis/summary_test.cc
   analysis/timeline_test.cc
   analysis/validity_test.cc

@@ -5,10 +5,14 @@
 
 #include "analysis/causes/causes.h"
 #include "analysis/headroom.h"
+#include "analysis/traffic.h"
 #include "core/text.h"
 
 namespace crosstalk::analysis {
 namespace {
+
+// A rate of at least this share of a limit was set by that limit.
+constexpr double kNearLimit = 0.85;
 
 // Looks at one workload alone, or together with the others.
 class DoubtFinder {
@@ -60,9 +64,10 @@ class DoubtFinder {
   void overloaded() const {
     if (series_.overloaded()) {
       add(FindingCode::overloaded, {},
-          "bursts fell due faster than they finished, and the backlog kept growing",
-          "the goodput is what the fabric can carry; offer less, by `every`, `burst` or `rate`, to "
-          "get a slowdown");
+          fmt::format("bursts fell due faster than they finished, and the backlog kept growing; {} "
+                      "was delivered",
+                      format_rate(goodput_of(plan_, workload_, series_))),
+          overload_advice(*workload_.shuffle()));
     }
   }
 
@@ -74,6 +79,41 @@ class DoubtFinder {
 
  private:
   double phases() const { return real(series_.rounds().size()); }
+
+  // Whether this workload fills one of its links, or did well until the others joined it.
+  bool fabric_is_full() const {
+    const Series& alone = evidence_.seen.series[index_].alone;
+    if (phase_ == PhaseKind::together && alone.count() > 0 && !alone.overloaded()) {
+      return true;
+    }
+    return std::ranges::any_of(link_shares_of(plan_, workload_, series_),
+                               [](const Traffic& link) { return link.most() >= kNearLimit; });
+  }
+
+  std::string overload_advice(const ShuffleSpec& spec) const {
+    const double each = goodput_of(plan_, workload_, series_).per_second / sender_count(workload_);
+    if (spec.rate && !spec.staging && each >= kNearLimit * spec.rate->per_second) {
+      return fmt::format(
+          "the shuffle's own `rate` of {} is the limit, not the fabric; raise it, or offer less "
+          "by `every` or `burst`",
+          format_rate(*spec.rate));
+    }
+    const auto limits = generator_limits(evidence_, index_, condition_of(phase_));
+    if (!limits.empty()) {
+      return fmt::format("the generator may be the limit, not the fabric, since {}; {}",
+                         limits.front().evidence, limits.front().advice);
+    }
+    if (fabric_is_full()) {
+      return "the goodput is what the fabric can carry; offer less, by `every`, `burst` or `load`, "
+             "to get a slowdown";
+    }
+    return fmt::format(
+        "no NIC's link is known to be full, and a sender keeps only {} of {} open at a time; raise "
+        "`in_flight`{}, or send larger bursts less often. If the goodput stays the same, the limit "
+        "is inside the fabric",
+        count_of(spec.in_flight, "burst"), format_size(spec.burst),
+        spec.bytes_in_flight ? " and `bytes_in_flight`" : "");
+  }
 
   std::vector<std::string> ranks_where(std::int64_t Counters::* counter,
                                        const std::function<bool(double)>& test) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ceiling.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "core/volumes.h"
@@ -56,7 +57,9 @@ std::size_t workload_to_scale(const Plan& plan, const std::optional<std::string>
 
 BitRate greatest_load(const WorkloadPlan& workload) {
   const auto& spec = std::get<ShuffleSpec>(workload.spec);
-  const BitRate ceiling = workload.ceiling.value_or(BitRate{});
+  // Scaling offers the same load from every sender, so the hot receiver's port fills first.
+  const BitRate ceiling = skewed_ceiling(workload, planned_hot_share(workload))
+                              .value_or(workload.ceiling.value_or(BitRate{}));
   return spec.every && spec.rate && !spec.staging
              ? std::min(ceiling, {spec.rate->per_second * sender_count(workload)})
              : ceiling;

@@ -1,0 +1,438 @@
+// Runs the real executor and the real shuffle over simulated links into the real Summariser, and
+// holds every rate to what the links themselves counted, and to arithmetic.
+
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "analysis/summary.h"
+#include "collectives/collective.h"
+#include "collectives/schedules.h"
+#include "core/ceiling.h"
+#include "core/volumes.h"
+#include "etl/shuffle.h"
+#include "gen/scenario/scaling.h"
+#include "support/collective_kinds.h"
+#include "support/draws.h"
+#include "support/fluid_network.h"
+#include "support/plans.h"
+#include "support/ranks.h"
+
+namespace crosstalk::analysis::rates {
+namespace {
+
+using test::any_between;
+using testing::HasSubstr;
+
+// The payload of a 100 Mb/s link, in TCP with an MTU of 1500.
+constexpr double kTcpShare = 1448.0 / 1538;
+constexpr double kLink = 100e6 * kTcpShare;
+
+Bytes bytes_at(double bits_per_second, Nanos time) {
+  return static_cast<Bytes>(bytes_in(time, {bits_per_second}));
+}
+
+// One workload alone. Change its plan, call run(), and read its figures.
+class Simulation {
+ public:
+  Simulation(const decltype(WorkloadPlan::spec)& spec, std::uint32_t ranks)
+      : plan(test::plan_of({test::workload_of("load", spec, ranks)})) {
+    plan.timing = {.rounds = 1, .warmup = 60ms, .phase = 120ms};
+    for (Rank& rank : workload().ranks) {
+      rank.carrier = Carrier::kernel;
+      rank.port = Port{.mtu = 1500, .link_rate = BitRate{100e6}};
+    }
+  }
+
+  WorkloadPlan& workload() { return plan.workloads[0]; }
+
+  void set_link(std::uint32_t rank, double bits_per_second) {
+    workload().ranks[rank].port = Port{.mtu = 1500, .link_rate = BitRate{bits_per_second}};
+  }
+
+  void run() {
+    workload().ceiling = ceiling_of(workload());
+    Summariser summariser({.plan = plan, .state = RunState::complete});
+    for (const Phase& phase : phases_of(plan)) {
+      results = run_phase(phase.round);
+      summariser.add({.phase = phase, .results = results});
+    }
+    summary = summariser.summary();
+  }
+
+  double figure(std::string_view path) const {
+    return summary.workloads.at(0).figures.at(path).value.value_or(std::nan(""));
+  }
+  double goodput() const { return 1e9 * figure("alone.goodput_Gbps"); }
+  bool overloaded() const { return figure("alone.overloaded") == 1; }
+
+  std::string advice_for(FindingCode code) const {
+    const auto found = std::ranges::find(summary.findings, code, &Finding::code);
+    return found != summary.findings.end() ? found->advice : "";
+  }
+
+  // In bits per second, as the links counted in the last phase, from its measured time's start.
+  double carried_rate(Nanos from, Nanos to) const {
+    return rate_for(network_->carried_between(begin_ + from, begin_ + to), to - from).per_second;
+  }
+
+  Plan plan;
+  Nanos tick = 1ms;
+  Nanos stall{};
+  Nanos nap{};                      // What the threads report as their sleep between polls.
+  std::vector<RankResult> results;  // Of the last phase.
+  Summary summary;
+
+ private:
+  void add_rank(Assignment part, test::Ranks& ranks) {
+    const auto clock = [this] { return network_->now(); };
+    const auto crew = std::make_shared<collectives::Crew>(workload().threads);
+    const auto board = std::make_shared<etl::BurstBoard>(workload().threads);
+    for (; part.thread < workload().threads; ++part.thread) {
+      if (workload().collective() != nullptr) {
+        const collectives::Schedule schedule = collectives::schedule_of(part);
+        ranks.all.push_back(collectives::make_collective(
+            part, schedule, std::make_unique<test::FluidTransport>(*network_, part.rank, schedule),
+            crew, clock));
+      } else {
+        const etl::Pattern pattern(part);
+        ranks.all.push_back(std::make_unique<etl::Shuffle>(
+            part, pattern, std::make_unique<test::FluidEngine>(*network_, part.rank, pattern),
+            board, clock));
+      }
+    }
+  }
+
+  void run_until(Stage stage, const test::Ranks& ranks) {
+    const Time deadline = network_->now() + 30s;
+    while (!ranks.reached(stage)) {
+      if (network_->now() > deadline) {
+        fail("the simulated ranks are stuck");
+      }
+      while (ranks.poll(network_->now())) {
+      }
+      network_->advance();
+    }
+  }
+
+  std::vector<RankResult> run_phase(std::uint32_t round) {
+    std::vector<BitRate> ports;
+    for (const Rank& rank : workload().ranks) {
+      ports.push_back(
+          {rank.port.value_or(Port{}).link_rate.value_or(BitRate{}).per_second * kTcpShare});
+    }
+    network_ = std::make_unique<test::FluidNetwork>(ports, tick);
+    if (stall > 0ns) {
+      network_->stall_at_random(2 * stall, stall, plan.seed);
+    }
+    test::Ranks ranks{.threads = workload().threads};
+    for (std::uint32_t rank = 0; rank < workload().rank_count(); ++rank) {
+      add_rank({workload(), rank, {}, rank_names(plan, workload()), round_seed(plan, round, 0)},
+               ranks);
+    }
+    begin_ = network_->now() + plan.timing.warmup;
+    ranks.start({network_->now(), begin_, begin_ + plan.timing.phase});
+    run_until(Stage::settled, ranks);
+    ranks.stop(network_->now());
+    run_until(Stage::drained, ranks);
+    std::vector<RankResult> all = ranks.results();
+    for (std::uint32_t rank = 0; RankResult & result : all) {
+      result.rank = rank++;
+      result.counters.drained = 1;
+      result.counters.nap_ns = nap.count();
+    }
+    return all;
+  }
+
+  std::unique_ptr<test::FluidNetwork> network_;
+  Time begin_;
+};
+
+bool is_near(double value, double truth, double tolerance) {
+  return std::abs(value / truth - 1) <= tolerance;
+}
+
+// The algorithm bandwidth in GB/s that the links' own count shows, while any rank was measuring.
+double algbw_on_the_links(const Simulation& run, Bytes size) {
+  Nanos first = Nanos::max();
+  Nanos last = Nanos::min();
+  double bytes_per_iteration = 0;
+  for (const RankResult& rank : run.results) {
+    first = std::min(first, rank.samples.front().began);
+    last = std::max(last, rank.samples.back().began + rank.samples.back().duration);
+    bytes_per_iteration += real(rank.counters.bytes_sent) / real(rank.counters.started);
+  }
+  return run.carried_rate(first, last) / 8e9 * real(size) / bytes_per_iteration;
+}
+
+RC_GTEST_PROP(Rates, OfEveryCollectiveAgreeWithItsBytesAndStayUnderItsCeiling, ()) {
+  const std::uint32_t ranks = any_between(2, 4);
+  CollectiveSpec spec = test::kCollectives.at(any_between(0, test::kCollectives.size() - 1));
+  spec.transport = Carrier::kernel;
+  spec.size = size_unit(spec, ranks) * (any_between(64, 80) * kKiB / size_unit(spec, ranks));
+  spec.root = any_between(0, ranks - 1);
+  Simulation run(spec, ranks);
+  run.plan.seed = any_between(1, 1000);
+  run.plan.timing = {.rounds = 1, .warmup = 100ms, .phase = 600ms};
+  run.tick = 2ms;
+  run.set_link(any_between(0, ranks - 1), any_between(0, 1) == 0 ? 100e6 : 70e6);
+  run.stall = any_between(0, 1) == 0 ? 0ms : 10ms;
+  run.run();
+
+  const double truth = algbw_on_the_links(run, spec.size);
+  const double algbw = run.figure("alone.algbw_GBps");
+  // A ring All-Reduce takes the slowest rank of each iteration, which may count a stall twice.
+  const bool by_slowest = spec.op == Op::all_reduce && spec.algorithm == Algorithm::ring;
+  const double lowest = by_slowest && run.stall > 0ns ? 0.7 : 0.92;
+  RC_ASSERT(algbw / truth >= lowest);
+  RC_ASSERT(algbw / truth <= 1.08);
+  RC_ASSERT(is_near(algbw * 1e3 * run.figure("alone.time_us.mean"), real(spec.size), 1e-9));
+  RC_ASSERT(run.figure("alone.bytes_sent") == run.figure("alone.bytes_received"));
+  RC_ASSERT(run.figure("alone.ceiling_share") <= 1.02);
+  RC_ASSERT(is_near(run.figure("alone.ceiling_share") * run.figure("ceiling_GBps"),
+                    run.figure("alone.busbw_GBps"), 1e-9));
+}
+
+TEST(Rates, ASendrecvsIterationsAddUpToTheTimeThatPassed) {
+  Simulation run(
+      CollectiveSpec{.size = 128 * kKiB, .transport = Carrier::kernel, .op = Op::sendrecv}, 4);
+  run.plan.timing.phase = 1s;
+  run.stall = 30ms;
+  run.run();
+  EXPECT_NEAR(run.figure("alone.count") * run.figure("alone.time_us.mean"), 1e6, 0.05e6);
+  EXPECT_DOUBLE_EQ(run.figure("alone.time_us.mean"), run.figure("alone.rank_mean_us.max"));
+  EXPECT_NEAR(run.figure("alone.ceiling_share") * kLink * 4 / run.carried_rate(0s, 1s), 1, 0.03);
+}
+
+TEST(Rates, NoTrainingStepExchangesFasterThanItsCeiling) {
+  for (CollectiveSpec spec : test::kCollectives) {
+    spec.transport = Carrier::kernel;
+    spec.size = 96 * kKiB;
+    spec.step = TrainingStep{.compute = 20ms};
+    Simulation run(spec, 3);
+    run.run();
+    EXPECT_LE(run.figure("alone.ceiling_share"), 1.0) << test::label_of(spec);
+    EXPECT_EQ(run.figure("alone.ceiling_share") > 0.5, ceiling_is_attainable(run.workload()))
+        << test::label_of(spec);
+  }
+}
+
+TEST(Rates, EachRailHasItsOwnCeiling) {
+  Simulation run(
+      CollectiveSpec{
+          .size = 512 * kKiB, .transport = Carrier::kernel, .placement = Placement::rail},
+      4);
+  run.workload().rails = 2;
+  for (std::uint32_t rank = 0; rank < 4; ++rank) {
+    run.workload().ranks[rank].host = rank % 2;
+    run.workload().ranks[rank].rail = rank / 2;
+  }
+  run.set_link(3, 25e6);
+  run.run();
+  EXPECT_DOUBLE_EQ(run.figure("ceiling_GBps"), kLink / 4 / 8e9);
+  EXPECT_NEAR(run.figure("rails.0.alone.busbw_GBps"), kLink / 8e9, 0.05 * kLink / 8e9);
+  EXPECT_NEAR(run.figure("rails.0.alone.ceiling_share"), 0.975, 0.025);
+  EXPECT_NEAR(run.figure("rails.1.alone.ceiling_share"), 0.975, 0.025);
+}
+
+enum class Pacing : std::uint8_t {
+  back_to_back,
+  capped,
+  periodic,
+  staged,
+  ingest,
+  heartbeat,
+  stragglers,
+  random,
+  too_often,
+};
+
+// A sender offers `light`, unless it runs back to back or too often.
+ShuffleSpec spec_for(Pacing pacing, double light, Nanos every) {
+  ShuffleSpec spec{.burst = bytes_at(light, every), .every = every};
+  switch (pacing) {
+    case Pacing::back_to_back:
+      return {.burst = Bytes{any_between(40, 600)} * kKiB};
+    case Pacing::capped:
+      return {.burst = bytes_at(light, every), .rate = BitRate{light}};
+    case Pacing::periodic:
+      break;
+    case Pacing::staged:
+      spec.rate = BitRate{1.5 * light};
+      spec.staging = spec.burst / 2;
+      break;
+    case Pacing::ingest:
+      spec.ingest = Ingest{};
+      break;
+    case Pacing::heartbeat:
+      spec.heartbeat = Heartbeat{{light / 2}, {2.5 * light}, every / 4};
+      spec.burst /= 4;
+      spec.in_flight = 64;
+      break;
+    case Pacing::stragglers:
+      spec.stragglers = Stragglers{0.5, every / 2};
+      break;
+    case Pacing::random:
+      spec.random_arrivals = true;
+      break;
+    case Pacing::too_often:
+      return {.burst = bytes_at(2 * kLink, 18ms), .every = 18ms};
+  }
+  return spec;
+}
+
+RC_GTEST_PROP(Rates, OfEveryShuffleAgreeWithItsBytesAndStayUnderItsCeiling, ()) {
+  const std::uint32_t ranks = any_between(3, 4);
+  const auto pacing = static_cast<Pacing>(any_between(0, static_cast<int>(Pacing::too_often)));
+  // Even if all send to one, a burst takes under half of its period.
+  ShuffleSpec spec = spec_for(pacing, kLink / 8, 2ms * any_between(30, 80));
+  const std::uint32_t spread = any_between(0, 2);
+  spec.incast = spread == 1;
+  if (spread == 2) {
+    spec.skew = Skew{real(any_between(2, 20)), any_between(0, ranks - 1)};
+  }
+  spec.connections = any_between(1, 2);
+  spec.pull = any_between(0, 1) == 1;
+  Simulation run(spec, ranks);
+  run.plan.seed = any_between(1, 1000);
+  run.plan.timing = {.rounds = 1, .warmup = spec.every.value_or(40ms), .phase = 160ms};
+  run.tick = 2ms;
+  run.workload().threads = any_between(1, 2);
+  run.workload().ranks[0].sends = any_between(0, 3) > 0;
+  run.run();
+
+  Nanos span = run.plan.timing.phase;
+  span -= spec.every && !spec.random_arrivals ? span % *spec.every : 0ns;
+  // A receiver that pulls also gets a byte that offers each part.
+  RC_ASSERT(std::abs(run.goodput() - run.carried_rate(0ns, span)) <= 1e-3 * kLink);
+  RC_ASSERT(run.figure("alone.bytes_sent") == run.figure("alone.bytes_received"));
+  RC_ASSERT(run.figure("alone.ceiling_share") <= 1.0);
+  RC_ASSERT(run.overloaded() == (pacing == Pacing::too_often));
+  if (pacing >= Pacing::capped && pacing <= Pacing::stragglers) {
+    // A capped sender idles while a part is offered and asked for, and never makes that time up.
+    const double delivered = run.goodput() / 1e9 / run.figure("offered_Gbps");
+    RC_ASSERT(delivered >= (pacing == Pacing::capped && spec.pull ? 0.8 : 0.95));
+    RC_ASSERT(delivered <= 1.05);
+    RC_ASSERT(is_near(run.figure("alone.ceiling_share") * run.figure("ceiling_Gbps") * 1e9,
+                      run.goodput(), 1e-9));
+  }
+}
+
+TEST(Rates, GoodputIsTheOfferWhenThePeriodDoesNotDivideThePhase) {
+  Simulation run(ShuffleSpec{.burst = 600'000, .every = 300ms, .connections = 1}, 3);
+  run.plan.timing = {.rounds = 2, .warmup = 100ms, .phase = 500ms};
+  run.tick = 5ms;
+  run.run();
+  EXPECT_EQ(run.figure("alone.count"), 2 * 2 * 3);
+  EXPECT_DOUBLE_EQ(run.goodput(), 3 * 16e6);
+  EXPECT_THAT(run.summary.workloads[0].spread.rounds_of("alone.goodput_Gbps"),
+              testing::ElementsAre(testing::DoubleEq(0.048), testing::DoubleEq(0.048)));
+}
+
+TEST(Rates, ASendersRateHoldsWhicheverOfItsThreadsHasTheBurst) {
+  Simulation run(
+      ShuffleSpec{.burst = 125'000, .connections = 1, .rate = BitRate{10e6}, .incast = true}, 4);
+  run.workload().threads = 3;
+  run.plan.timing.phase = 1s;
+  run.tick = 2ms;
+  run.run();
+  EXPECT_NEAR(run.goodput(), 40e6, 0.4e6);
+}
+
+TEST(Rates, ASendersStagingHoldsABurstWhicheverOfItsThreadsHasIt) {
+  Simulation run(ShuffleSpec{.burst = 100'000,
+                             .every = 100ms,
+                             .connections = 1,
+                             .rate = BitRate{10e6},
+                             .staging = 100'000,
+                             .incast = true},
+                 4);
+  run.workload().threads = 3;
+  run.run();
+  EXPECT_EQ(run.figure("alone.spilled_share"), 0);
+  EXPECT_NEAR(run.figure("alone.time_us.mean"), 80e3, 2e3);
+}
+
+TEST(Rates, UnderSkewTheHotReceiverSetsTheCeiling) {
+  Simulation run(ShuffleSpec{.burst = 256 * kKiB, .connections = 1, .skew = Skew{100, 2}}, 4);
+  run.plan.timing.phase = 600ms;
+  run.run();
+  // Three senders fill its port with 100 parts in 102. Its own bursts go to the others.
+  EXPECT_DOUBLE_EQ(run.figure("ceiling_Gbps"), (1.02 + 1) * kLink / 1e9);
+  EXPECT_NEAR(run.figure("alone.ceiling_share"), 0.98, 0.02);
+  // A budget offers the same from all four.
+  EXPECT_DOUBLE_EQ(scenario::greatest_load(run.workload()).per_second, 4 * 1.02 / 3 * kLink);
+}
+
+TEST(Rates, OneLongSkewedBurstIsHeldToTheCeilingOfWhatItDelivered) {
+  Simulation run(ShuffleSpec{.burst = 2 * kMiB, .connections = 1, .skew = Skew{4, 2}}, 4);
+  run.plan.timing = {.rounds = 1, .warmup = 0ms, .phase = 60ms};
+  run.tick = 5ms;
+  run.run();
+  EXPECT_GT(run.goodput(), 3.5 * kLink) << "the other receivers' parts arrive first";
+  EXPECT_LE(run.figure("alone.ceiling_share"), 1);
+}
+
+TEST(Rates, AnIncastThatMovesOutrunsOneLinkAndCannotFillAll) {
+  Simulation run(ShuffleSpec{.burst = 128 * kKiB, .connections = 1, .incast = true}, 4);
+  run.plan.timing.phase = 600ms;
+  run.run();
+  EXPECT_GT(run.goodput(), 2 * kLink);
+  EXPECT_LT(run.figure("alone.ceiling_share"), 0.8);
+  EXPECT_FALSE(ceiling_is_attainable(run.workload()));
+}
+
+TEST(Rates, AnIncastOnOneReceiverHasItsLinkForACeiling) {
+  Simulation run(ShuffleSpec{.burst = 128 * kKiB, .connections = 1, .incast = true}, 4);
+  for (Rank& rank : run.workload().ranks) {
+    rank.receives = rank.host == 0;
+    rank.sends = !rank.receives;
+  }
+  run.run();
+  EXPECT_DOUBLE_EQ(run.figure("ceiling_Gbps"), kLink / 1e9);
+  EXPECT_NEAR(run.figure("alone.ceiling_share"), 0.99, 0.01);
+  EXPECT_TRUE(ceiling_is_attainable(run.workload()));
+}
+
+// Five rounds of 20 bursts from each of four senders.
+Simulation random_arrivals_at(double load) {
+  Simulation run(ShuffleSpec{.burst = bytes_at(load * kLink, 100ms),
+                             .every = 100ms,
+                             .connections = 1,
+                             .random_arrivals = true},
+                 4);
+  run.plan.timing = {.rounds = 5, .warmup = 500ms, .phase = 2s};
+  run.tick = 10ms;
+  run.run();
+  return run;
+}
+
+TEST(Overload, RandomArrivalsAreOverloadOnlyAboveWhatTheLinksCarry) {
+  EXPECT_FALSE(random_arrivals_at(0.82).overloaded());
+  const Simulation too_much = random_arrivals_at(1.3);
+  EXPECT_TRUE(too_much.overloaded());
+  EXPECT_THAT(too_much.advice_for(FindingCode::overloaded), HasSubstr("what the fabric can carry"));
+}
+
+TEST(Overload, TheShufflesOwnRateIsNamed) {
+  Simulation run(ShuffleSpec{.burst = 50'000, .every = 10ms, .rate = BitRate{20e6}}, 2);
+  run.run();
+  EXPECT_THAT(run.advice_for(FindingCode::overloaded), HasSubstr("own `rate` of 20.0 Mb/s"));
+}
+
+TEST(Overload, TooFewBytesInFlightAreNotBlamedOnTheFabric) {
+  Simulation run(ShuffleSpec{.burst = 1000, .every = 500us, .connections = 1}, 2);
+  run.run();
+  EXPECT_LT(run.figure("alone.ceiling_share"), 0.1);
+  EXPECT_THAT(run.advice_for(FindingCode::overloaded), HasSubstr("raise `in_flight`"));
+}
+
+TEST(Overload, ABacklogDoesNotHideThreadsThatSleep) {
+  Simulation run(ShuffleSpec{.burst = 1000, .every = 500us, .connections = 1}, 2);
+  run.nap = 1ms;
+  run.run();
+  EXPECT_THAT(run.advice_for(FindingCode::overloaded), HasSubstr("threads that sleep"));
+  EXPECT_THAT(run.advice_for(FindingCode::generator_limited), HasSubstr("a core for each thread"));
+}
+
+}  // namespace
+}  // namespace crosstalk::analysis::rates
