@@ -73,3 +73,7 @@ target_precompile_headers(unit-tests PRIVATE ${common_headers} <gmock/gmock.h> <
 # Tests need no speed of their own, and compile in half the time so.
 target_compile_options(unit-tests PRIVATE -O0)
 set_target_properties(unit-tests PROPERTIES UNITY_BUILD ${CROSSTALK_UNITY} UNITY_BUILD_BATCH_SIZE 6)
+
+# Apart from the unit tests, because its thousands of runs need an optimised build.
+add_executable(verdict-campaign campaign/verdicts_test.cc support/modelled_run.cc)
+target_link_libraries(verdict-campaign PRIVATE crosstalk::gen GTest::gtest_main)

@@ -1,0 +1,317 @@
+// Feeds the real recorder and analysis thousands of modelled runs whose truth is known, and counts
+// the verdicts. docs/verdicts.md has the counts.
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cstdlib>
+#include <iostream>
+#include <map>
+
+#include "analysis/grid.h"
+#include "core/random.h"
+#include "core/text.h"
+#include "gen/counters/recorder.h"
+#include "support/modelled_run.h"
+
+namespace crosstalk::test {
+namespace {
+
+using analysis::Verdict;
+
+constexpr Nanos kScrapePeriod = 250ms;
+constexpr Nanos kDrain = 200ms;
+
+enum class Fabric : std::uint8_t {
+  healthy,
+  shared_queue,
+  starved_ring,
+  slow_links,
+  crc_errors,
+  discards
+};
+enum class Hosts : std::uint8_t {
+  sound,
+  slow_shuffle_cores,
+  short_delivery,
+  slow_ring_cores,
+  wrong_speed
+};
+enum class Switch : std::uint8_t {
+  sound,
+  slow,
+  zero_scrape,
+  cached_scrape,
+  too_slow,
+  stale,
+  reset,
+  silent,
+  missing
+};
+
+constexpr std::array kFabricNames{"healthy",    "shared queue", "starved ring",
+                                  "slow links", "CRC errors",   "discards"};
+constexpr std::array kHostsNames{"sound", "slow shuffle cores", "short delivery", "slow ring cores",
+                                 "wrong link speed"};
+constexpr std::array kSwitchNames{"sound",           "slow",     "a scrape of zeros",
+                                  "a cached scrape", "too slow", "stale",
+                                  "reset",           "silent",   "missing"};
+
+struct Case {
+  Fabric fabric = Fabric::healthy;
+  Hosts hosts = Hosts::sound;
+  Switch counters = Switch::sound;
+
+  // One bad scrape, or an update every second or two, leaves all that a verdict needs.
+  bool has_sound_evidence() const {
+    return hosts == Hosts::sound && counters <= Switch::cached_scrape;
+  }
+  std::string text() const {
+    return fmt::format("fabric: {}; hosts: {}; counters: {}",
+                       kFabricNames.at(static_cast<std::size_t>(fabric)),
+                       kHostsNames.at(static_cast<std::size_t>(hosts)),
+                       kSwitchNames.at(static_cast<std::size_t>(counters)));
+  }
+};
+
+double uniform(Random& random, double least, double most) {
+  return least + (most - least) * random.fraction();
+}
+
+// The first value, which is the good one, comes half the time.
+template <typename Enum>
+Enum draw(Random& random, std::size_t count) {
+  return static_cast<Enum>(random.below(2) == 0 ? 0 : 1 + random.below(count - 1));
+}
+
+// One switch with a port for each host. Its counters have a long history before the run. The
+// fabric's errors and the exporter's trouble both come in one of the phases together.
+class ModelledSwitch {
+ public:
+  ModelledSwitch(const Case& truth, const ModelledRun& run, Random& random)
+      : truth_(truth),
+        run_(run),
+        bad_round_(static_cast<std::uint32_t>(random.below(run.timing.rounds))),
+        bad_host_(static_cast<std::uint32_t>(random.below(run.hosts))),
+        error_at_(from_seconds(uniform(random, 0, to_seconds(run.timing.phase)))),
+        trouble_at_(from_seconds(uniform(random, 0.05, 0.9) * to_seconds(run.timing.phase))),
+        errors_(1 + random.below(50)) {
+    if (truth.counters == Switch::slow || truth.counters == Switch::too_slow) {
+      update_ = from_seconds(truth.counters == Switch::slow ? uniform(random, 0.5, 2)
+                                                            : uniform(random, 15, 60));
+    }
+    now_ = from_seconds(uniform(random, 3600, 3700));
+  }
+
+  std::vector<Trace> watch(const Phase& phase) {
+    const Nanos begin = now_ + run_.timing.warmup;
+    const Nanos end = run_.timing.phase + kDrain;
+    troubled_ = phase.together() && phase.round == bad_round_;
+    if (troubled_) {
+      errors_since_ = begin + error_at_;
+      trouble_since_ = begin + trouble_at_;
+    }
+    loads_.push_back({now_, begin + end});
+    recorder_.begin_phase();
+    Nanos at = -run_.timing.warmup - 100ms;
+    for (; at < end; at += kScrapePeriod) {
+      recorder_.add(at, answer_at(begin + at));
+    }
+    recorder_.end_load(end);
+    recorder_.add(at = end, answer_at(begin + end));
+    while (const auto next = recorder_.wants_more()) {
+      at = std::max(at + 1ms, *next);
+      recorder_.add(at, answer_at(begin + at));
+    }
+    now_ = begin + at + 500ms;
+    return recorder_.traces();
+  }
+
+ private:
+  std::uint64_t true_value(Meaning meaning, std::uint32_t host, Nanos time) const {
+    constexpr std::uint64_t kOldErrors = 500;
+    if (is_bytes(meaning)) {
+      Nanos loaded = 1h;
+      for (const auto& [begin, end] : loads_) {
+        loaded += std::clamp(time, begin, end) - begin;
+      }
+      return static_cast<std::uint64_t>(0.4 * bytes_in(loaded, run_.link));
+    }
+    const bool has_fault =
+        truth_.fabric == (meaning == Meaning::crc_errors ? Fabric::crc_errors : Fabric::discards);
+    return kOldErrors + (has_fault && host == bad_host_ && time >= errors_since_ ? errors_ : 0);
+  }
+
+  std::uint64_t shown_value(Meaning meaning, std::uint32_t host, Nanos time) const {
+    const bool in_trouble = troubled_ && time >= trouble_since_;
+    const bool is_first_answer = in_trouble && time < trouble_since_ + kScrapePeriod;
+    if (truth_.counters == Switch::zero_scrape && is_first_answer) {
+      return 0;
+    }
+    if (truth_.counters == Switch::cached_scrape && is_first_answer) {
+      time -= 600ms;
+    } else if (truth_.counters == Switch::stale && in_trouble) {
+      time = trouble_since_;
+    }
+    const std::uint64_t value = true_value(meaning, host, time - time % update_);
+    return truth_.counters == Switch::reset && time >= trouble_since_
+               ? value - true_value(meaning, host, std::min(trouble_since_, time - time % update_))
+               : value;
+  }
+
+  std::vector<counters::Reading> answer_at(Nanos time) const {
+    std::vector<counters::Reading> readings;
+    if (truth_.counters == Switch::silent && troubled_ && time >= trouble_since_) {
+      return readings;
+    }
+    for (std::uint32_t host = 0; host < run_.hosts; ++host) {
+      for (const Meaning meaning :
+           {Meaning::bytes_sent, Meaning::crc_errors, Meaning::discards_out}) {
+        readings.push_back({.id = {{true, "leaf", fmt::format("p{}", host + 1)}, meaning},
+                            .name = std::string(name_of(meaning)),
+                            .peer = fmt::format("h{}", host + 1),
+                            .value = shown_value(meaning, host, time)});
+      }
+    }
+    return readings;
+  }
+
+  Case truth_;
+  const ModelledRun& run_;
+  std::uint32_t bad_round_;
+  std::uint32_t bad_host_;
+  Nanos error_at_;
+  Nanos trouble_at_;
+  std::uint64_t errors_;
+  Nanos update_ = 1ns;
+
+  counters::Recorder recorder_{kScrapePeriod, std::nullopt};
+  Nanos now_{};  // Since the switch started.
+  std::vector<analysis::Span> loads_;
+  bool troubled_ = false;
+  Nanos errors_since_ = Nanos::max();
+  Nanos trouble_since_ = Nanos::max();
+};
+
+void apply_fabric(Fabric fabric, Random& random, ModelledRun& run) {
+  run.ring_share_in_burst = uniform(random, 0.9, 0.97);
+  if (fabric == Fabric::shared_queue) {
+    run.ring_share_in_burst = uniform(random, 0.4, 0.7);
+  } else if (fabric == Fabric::starved_ring) {
+    run.ring_share_in_burst = uniform(random, 0.05, 0.3);
+  } else if (fabric == Fabric::slow_links) {
+    run.link_speed = uniform(random, 0.25, 0.75);
+  }
+}
+
+void apply_hosts(Hosts hosts, Random& random, ModelledRun& run) {
+  if (hosts == Hosts::slow_shuffle_cores) {
+    run.shuffle_speed = uniform(random, 0.03, 0.3) * run.link_speed;
+  } else if (hosts == Hosts::short_delivery) {
+    run.shuffle_speed = uniform(random, 0.1, 0.75) * run.load;
+    run.shuffle_cores_show_it = false;
+  } else if (hosts == Hosts::slow_ring_cores) {
+    run.ring_speed = uniform(random, 0.2, 0.7) * run.link_speed;
+  } else if (hosts == Hosts::wrong_speed) {
+    run.link_speed = run.ring_speed = run.shuffle_speed = uniform(random, 1.5, 4);
+  }
+}
+
+analysis::Summary run_case(const Case& truth, std::uint64_t seed, Random& random) {
+  constexpr std::array kLinks{20e6, 100e6, 25e9, 100e9, 400e9, 800e9};
+  ModelledRun run{
+      .seed = seed,
+      .hosts = static_cast<std::uint32_t>(3 + random.below(4)),
+      .link = {kLinks.at(random.below(kLinks.size()))},
+      .timing = {.rounds = static_cast<std::uint32_t>(3 + random.below(3))},
+      .load = uniform(random, 0.04, 0.4),
+      .checks = {"training.slowdown.in_burst <= 1.25", "training.alone.ceiling_share >= 0.85",
+                 "training.together.counters.link_errors == 0",
+                 "training.together.counters.discards == 0"},
+      .noise = uniform(random, 0.002, 0.03)};
+  apply_fabric(truth.fabric, random, run);
+  apply_hosts(truth.hosts, random, run);
+  ModelledSwitch device(truth, run, random);
+  if (truth.counters != Switch::missing) {
+    run.counters = [&](const Phase& phase) { return device.watch(phase); };
+  }
+  return run.summarise();
+}
+
+// Whether the bare values meet the four limits, as someone might read them off the tables.
+bool looks_fine(const analysis::Summary& summary) {
+  const auto value = [&](std::size_t check) {
+    return summary.checks[check].figure.value.value_or(0);
+  };
+  return value(0) <= 1.25 && value(1) >= 0.85 && value(2) == 0 && value(3) == 0;
+}
+
+struct VerdictCounts {
+  std::map<Verdict, int> by_verdict;
+  int runs = 0;
+  int looked_fine = 0;
+
+  void add(const analysis::Summary& summary) {
+    ++by_verdict[summary.verdict];
+    ++runs;
+    looked_fine += looks_fine(summary) ? 1 : 0;
+  }
+  std::vector<std::string> row(const std::string& title) {
+    return {title,
+            std::to_string(runs),
+            std::to_string(looked_fine),
+            std::to_string(by_verdict[Verdict::pass]),
+            std::to_string(by_verdict[Verdict::inconclusive]),
+            std::to_string(by_verdict[Verdict::fail])};
+  }
+};
+
+std::int64_t run_count() {
+  constexpr std::int64_t kUsual = 2400;
+  const char* given = std::getenv("CAMPAIGN_RUNS");
+  return given != nullptr ? parse_integer(given).value_or(kUsual) : kUsual;
+}
+
+TEST(Campaign, NothingFaultyOrUntestedPassesAndHealthyFabricsDo) {
+  // By whether the fabric is healthy, and then by whether the evidence is sound.
+  std::map<std::pair<bool, bool>, VerdictCounts> counts;
+  std::map<std::string, VerdictCounts> surprises;
+  for (std::int64_t seed = 1; seed <= run_count(); ++seed) {
+    Random random(derive_seed(seed, 1));
+    const Case truth{draw<Fabric>(random, kFabricNames.size()),
+                     draw<Hosts>(random, kHostsNames.size()),
+                     draw<Switch>(random, kSwitchNames.size())};
+    const analysis::Summary summary = run_case(truth, seed, random);
+    const bool healthy = truth.fabric == Fabric::healthy;
+    const bool sound = truth.has_sound_evidence();
+    counts[{healthy, sound}].add(summary);
+    EXPECT_TRUE(summary.verdict != Verdict::pass || (healthy && sound))
+        << "seed " << seed << ": " << truth.text();
+    const Verdict right = healthy ? Verdict::pass : Verdict::fail;
+    if (sound ? summary.verdict != right : healthy && summary.verdict == Verdict::fail) {
+      surprises[truth.text()].add(summary);
+    }
+  }
+  VerdictCounts& healthy = counts[{true, true}];
+  VerdictCounts& untested = counts[{true, false}];
+  VerdictCounts& faulty = counts[{false, true}];
+  VerdictCounts& hidden = counts[{false, false}];
+  analysis::Grid grid(1);
+  grid.add_row({"", "runs", "looked fine", "pass", "inconclusive", "fail"});
+  grid.add_row(healthy.row("healthy, sound evidence"));
+  grid.add_row(untested.row("healthy, unsound evidence"));
+  grid.add_row(faulty.row("faulty, sound evidence"));
+  grid.add_row(hidden.row("faulty, unsound evidence"));
+  for (auto& [text, own] : surprises) {
+    grid.add_row(own.row("of those, " + text));
+  }
+  std::cout << grid.text();
+  EXPECT_LE(healthy.by_verdict[Verdict::fail] + untested.by_verdict[Verdict::fail],
+            0.01 * (healthy.runs + untested.runs));
+  EXPECT_GE(healthy.by_verdict[Verdict::pass], 0.9 * healthy.runs);
+  EXPECT_GE(faulty.by_verdict[Verdict::fail], 0.9 * faulty.runs);
+  EXPECT_GE(hidden.looked_fine, 0.1 * hidden.runs) << "weak evidence must really hide faults";
+}
+
+}  // namespace
+}  // namespace crosstalk::test
