@@ -83,7 +83,7 @@ def test_an_agents_own_refusal_is_told_and_its_flags_stay_text(cluster, how):
 @pytest.mark.long
 @pytest.mark.parametrize("how", ["ssh", "slurm"])
 def test_a_missing_program_is_told_with_the_launchers_remedy(cluster, how):
-    done = cluster.run(*launching(how, "run", RING, "--agent-program", "/nonesuch"), timeout=40)
+    done = cluster.run(*launching(how, "run", RING, "--agent-program", "/nonesuch"))
     assert done.returncode == 2 and "/nonesuch: not found; check that" in done.stderr
 
 
