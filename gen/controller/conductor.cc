@@ -1,12 +1,14 @@
 #include "gen/controller/conductor.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "analysis/timeline.h"
 #include "core/ceiling.h"
 #include "core/error.h"
 #include "core/shuffle_size.h"
 #include "core/text.h"
+#include "gen/control/interrupt.h"
 #include "gen/controller/arrangement.h"
 #include "gen/controller/clocks.h"
 #include "gen/controller/probing.h"
@@ -74,7 +76,12 @@ Conductor::Conductor(const std::vector<Host>& hosts, const Access& access)
   }
 }
 
-Conductor::~Conductor() { agents_.hang_up(); }
+Conductor::~Conductor() {
+  agents_.hang_up();
+  if (switches_) {
+    switches_->abandon();
+  }
+}
 
 std::vector<analysis::ExaminedHost> Conductor::examine(const std::vector<Examine>& orders) {
   for (std::size_t host = 0; host < agents_.size(); ++host) {
@@ -325,6 +332,14 @@ std::optional<analysis::PhaseRecord> Conductor::halt() {
   counters::Sampled counters;
   for (Halted& answer : agents_.halt()) {
     counters.add(std::move(answer.counters));
+  }
+  // The load is off. The last readings may show why the run broke, but a signal ends the wait.
+  switches_->wind_up();
+  while (!switches_->have_ended()) {
+    if (was_interrupted()) {
+      switches_->abandon();
+    }
+    std::this_thread::sleep_for(5ms);
   }
   counters.add(switches_->finish());
   if (running_) {

@@ -22,7 +22,7 @@ class Conductor {
   };
 
   Conductor(const std::vector<Host>& hosts, const Access& access);
-  // Stops any load first, since ending the switches' samplers can take a while.
+  // Stops any load first, and then gives up on the switches.
   ~Conductor();
 
   const std::vector<Inventory>& inventories() const { return inventories_; }

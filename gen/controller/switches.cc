@@ -58,6 +58,8 @@ void Switches::check() const {
 
 void Switches::end_load() { std::ranges::for_each(samplers_, &counters::Sampler::end_load); }
 
+void Switches::wind_up() { std::ranges::for_each(samplers_, &counters::Sampler::wind_up); }
+
 void Switches::abandon() { std::ranges::for_each(samplers_, &counters::Sampler::abandon); }
 
 bool Switches::have_ended() const {
@@ -65,7 +67,7 @@ bool Switches::have_ended() const {
 }
 
 counters::Sampled Switches::finish() {
-  std::ranges::for_each(samplers_, &counters::Sampler::wind_up);
+  wind_up();
   counters::Sampled all;
   for (std::size_t index = 0; index < samplers_.size(); ++index) {
     counters::Sampled own = samplers_[index].finish();

@@ -17,9 +17,11 @@ class Switches {
   void check() const;
   // The load has drained. Slow switches are read on until their next update.
   void end_load();
+  // The run has broken. Each switch is read once more.
+  void wind_up();
   // Ends all sampling at once, even while a request hangs. finish() then gives what was read.
   void abandon();
-  // After end_load() or abandon(): whether finish() would return without waiting.
+  // After one of those three: whether finish() would return without waiting.
   bool have_ended() const;
   counters::Sampled finish();
 

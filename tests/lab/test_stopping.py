@@ -182,25 +182,38 @@ def test_a_run_ends_on_time_on_a_paused_terminal_and_loses_no_text(light):
     assert terminal.process.wait(timeout=15) == 0
 
 
-@pytest.mark.parametrize("ending, within, status", [
-    (signal.SIGINT, 1, 130),
-    pytest.param(signal.SIGKILL, 10, -signal.SIGKILL, marks=pytest.mark.long),
-], ids=["interrupted", "killed"])
-def test_a_hanging_switch_keeps_no_load_on(light, ending, within, status):
-    switch = light.start(sys.executable, "-c", SWITCH)
+def start_run_whose_switch_hangs(lab):
+    switch = lab.start(sys.executable, "-c", SWITCH)
     read_until(switch.stdout, "serving")
-    process = light.start(*steady(LONG_PHASE, extra="""
+    process = lab.start(*steady(LONG_PHASE, extra="""
         [[switch]]
         name = "leaf"
         url = "http://127.0.0.1:9200/metrics"
         timeout = "30s"
     """))
-    wait_for_load(light)
+    wait_for_load(lab)
     Path("hang").touch()
     read_until(switch.stdout, "hanging")
+    return process
+
+
+@pytest.mark.parametrize("ending, within, status", [
+    (signal.SIGINT, 1, 130),
+    pytest.param(signal.SIGKILL, 10, -signal.SIGKILL, marks=pytest.mark.long),
+], ids=["interrupted", "killed"])
+def test_a_hanging_switch_keeps_no_load_on(light, ending, within, status):
+    process = start_run_whose_switch_hangs(light)
     assert_load_ends(light, within, lambda: process.inner.send_signal(ending))
-    switch.inner.kill()
     assert process.wait(timeout=10) == status
+
+
+@pytest.mark.long
+def test_a_broken_run_stops_its_load_before_it_waits_for_a_hanging_switch(light):
+    process = start_run_whose_switch_hangs(light)
+    assert_load_ends(light, 4, light.agent_of("h2").kill)
+    time.sleep(3)  # By now the other agents have been halted.
+    process.inner.send_signal(signal.SIGINT)
+    assert process.wait(timeout=10) == 3 and not stored_state()["complete"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGHUP,
