@@ -133,7 +133,14 @@ std::vector<ComparedFigure> figures_to_compare() {
                    .title = fmt::format("{} slowdown", each.name),
                    .unit = Unit::ratio});
   }
+  all.push_back(
+      {.path = "slowdown.in_burst", .title = "slowdown during bursts", .unit = Unit::ratio});
   return all;
+}
+
+// Where every sample met a burst, the slowdown during bursts only repeats the mean.
+bool has_time_between_bursts(const WorkloadSummary& workload) {
+  return workload.figures.at("between_bursts.count").value > 0;
 }
 
 void add_workload(const ComparedFigure& common, const WorkloadSummary& before,
@@ -144,9 +151,13 @@ void add_workload(const ComparedFigure& common, const WorkloadSummary& before,
     if (first == nullptr || second == nullptr || (!first->value && !second->value)) {
       continue;
     }
+    figure.info = before.figures.entry(figure.path)->info;
+    if (figure.info.needs_burst_times && !has_time_between_bursts(before) &&
+        !has_time_between_bursts(after)) {
+      continue;
+    }
     figure.subject = common.subject;
     figure.decides = common.decides;
-    figure.info = before.figures.entry(figure.path)->info;
     figure.before = *first;
     figure.after = *second;
     figure.rounds_before = before.spread.rounds_of(figure.path);

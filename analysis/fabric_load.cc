@@ -92,7 +92,7 @@ class SwitchView {
 void add_nic_links(const Plan& plan, std::uint32_t index, const Series& series,
                    const Cabling& cabling, std::map<std::string, LinkLoad>& links) {
   const WorkloadPlan& workload = plan.workloads[index];
-  const std::vector<Traffic> traffic = traffic_of(plan, workload, series);
+  const std::vector<Traffic> traffic = traffic_of(workload, series);
   for (std::size_t number = 0; const Rank& rank : workload.ranks) {
     const std::string& name = cabling.cable_of(index, number).name;
     const Traffic& own = traffic[number++];

@@ -10,6 +10,7 @@
 #include "analysis/slowdown.h"
 #include "analysis/traffic.h"
 #include "analysis/uplink_figures.h"
+#include "core/ceiling.h"
 #include "core/error.h"
 #include "core/step_timetable.h"
 #include "core/text.h"
@@ -71,11 +72,12 @@ class ConditionWriter {
     add("count", counted(series_.count()));
     add("unfinished", counted(series_.unfinished()));
     for (const Statistic& statistic : kStatistics) {
-      add(fmt::format("time_us.{}", statistic.name), time(statistic), Role::time, &statistic);
+      add(fmt::format("time_us.{}", statistic.name), time(statistic),
+          {.role = Role::time, .statistic = &statistic});
     }
     Figure longest = time(kStatistics[0]);
     longest.value = longest.value ? std::optional(series_.max() / kNanosPerMicro) : std::nullopt;
-    add("time_us.max", longest, Role::time);
+    add("time_us.max", longest, {Role::time});
     if (const auto* collective = workload_.collective()) {
       write_bandwidths(*collective);
     }
@@ -92,7 +94,7 @@ class ConditionWriter {
     add("bytes_received", counted(series_.total(&Counters::bytes_received)));
     add("cpu_busy", busiest_core());
     for (const Figures::Entry& entry : counter_figures(evidence_, index_, condition_of(phase_))) {
-      add("counters." + entry.path, entry.figure, Role::counter);
+      add("counters." + entry.path, entry.figure, {Role::counter});
     }
     if (phase_ == PhaseKind::together && meets_bursts(evidence_.plan, workload_)) {
       write_split("in_burst", series_.in_burst(), false);
@@ -102,19 +104,16 @@ class ConditionWriter {
   }
 
  private:
-  void add(std::string_view path, Figure figure, Role role = Role::fact,
-           const Statistic* statistic = nullptr) {
+  void add(std::string_view path, Figure figure, FigureInfo info = {}) {
     if (series_.rounds().empty()) {
       figure = absent("no such phase finished", figure.kind);
     }
     const auto path_in = [&](PhaseKind phase) {
       return fmt::format("{}{}.{}", stem_, name_of(phase), path);
     };
-    figures_.add(path_in(phase_), std::move(figure),
-                 {.role = role,
-                  .phase = phase_,
-                  .statistic = statistic,
-                  .path_alone = path_in(PhaseKind::alone)});
+    info.phase = phase_;
+    info.path_alone = path_in(PhaseKind::alone);
+    figures_.add(path_in(phase_), std::move(figure), std::move(info));
   }
 
   double measured_seconds() const { return to_seconds(series_.measured(evidence_.plan)); }
@@ -137,9 +136,9 @@ class ConditionWriter {
       algorithm.bound = algorithm.bound == Bound::exact ? Bound::exact : Bound::at_most;
     }
     const Figure bus = scaled(algorithm, bus_factor(workload_));
-    add("algbw_GBps", algorithm, Role::rate);
-    add("busbw_GBps", bus, Role::rate);
-    add("ceiling_share", ceiling_share(bus), Role::rate);
+    add("algbw_GBps", algorithm, {Role::rate});
+    add("busbw_GBps", bus, {Role::rate});
+    write_ceiling_share(bus);
   }
 
   void write_collective(const CollectiveSpec& spec) {
@@ -162,7 +161,7 @@ class ConditionWriter {
     const auto write = [&](std::string_view name, const auto& pick) {
       Figure figure = time(kStatistics[0]);
       figure.value = means.empty() ? std::nullopt : std::optional(pick() / kNanosPerMicro);
-      add(fmt::format("rank_mean_us.{}", name), figure, Role::time);
+      add(fmt::format("rank_mean_us.{}", name), figure, {Role::time});
     };
     write("first", [&] { return means.front(); });
     write("mean", [&] { return std::reduce(means.begin(), means.end()) / real(means.size()); });
@@ -176,18 +175,17 @@ class ConditionWriter {
     if (exposed.value) {
       *exposed.value -= real(step.compute.count()) / kNanosPerMicro;
     }
-    add("exposed_us", exposed, Role::time);
+    add("exposed_us", exposed, {Role::time});
     const Figure ideal = ideal_step(workload_);
-    add("ideal_ratio", ideal.value ? scaled(mean, 1 / *ideal.value) : ideal, Role::time);
+    add("ideal_ratio", ideal.value ? scaled(mean, 1 / *ideal.value) : ideal, {Role::time});
   }
 
   void write_shuffle() {
-    const Figure goodput{series_.rounds().empty()
-                             ? 0
-                             : goodput_of(evidence_.plan, workload_, series_).per_second / kGiga};
-    add("goodput_Gbps", goodput, Role::rate);
-    add("ceiling_share", ceiling_share(goodput), Role::rate);
-    add("overloaded", {series_.overloaded() ? 1 : 0, Kind::flag}, Role::time);
+    const Figure goodput{
+        series_.rounds().empty() ? 0 : goodput_of(workload_, series_).per_second / kGiga};
+    add("goodput_Gbps", goodput, {Role::rate});
+    write_ceiling_share(goodput);
+    add("overloaded", {series_.overloaded() ? 1 : 0, Kind::flag}, {Role::time});
     write_completions("block_us", true);
     const auto lateness = [&](std::int64_t nanos, std::int64_t bursts) {
       return series_.count() == 0 ? too_few(kStatistics[0], 0)
@@ -201,24 +199,22 @@ class ConditionWriter {
       for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
         worst = std::max(worst, series_.total(&Counters::starved_ns, rank));
       }
-      add("starved_share", {to_seconds(Nanos{worst}) / measured_seconds()}, Role::time);
+      add("starved_share", {to_seconds(Nanos{worst}) / measured_seconds()}, {Role::time});
     }
     if (workload_.shuffle()->staging) {
       const double sent = real(series_.total(&Counters::bytes_sent));
       add("spilled_share",
           sent > 0 ? Figure{real(series_.total(&Counters::bytes_spilled)) / sent}
                    : absent("nothing was sent"),
-          Role::time);
+          {Role::time});
     }
   }
 
   // It has the same bound as `rate`, and is absent for the same reason.
-  Figure ceiling_share(Figure rate) const {
-    if (!workload_.ceiling) {
-      return ceiling_figure(workload_);
-    }
-    rate.value = share_of_ceiling(evidence_.plan, workload_, series_, rail_);
-    return rate;
+  void write_ceiling_share(Figure rate) {
+    rate.value = share_of_ceiling(workload_, series_, rail_);
+    add("ceiling_share", workload_.ceiling ? rate : ceiling_figure(workload_),
+        {.role = Role::rate, .has_unattainable_ceiling = !ceiling_is_attainable(workload_)});
   }
 
   void write_completions(std::string_view name, bool timed) {
@@ -231,7 +227,7 @@ class ConditionWriter {
                            kNanosPerMicro,
                   .bound = series_.unfinished() > 0 ? Bound::at_least : Bound::exact};
       }
-      add(fmt::format("{}.{}", name, statistic.name), figure, Role::time);
+      add(fmt::format("{}.{}", name, statistic.name), figure, {Role::time});
     }
   }
 

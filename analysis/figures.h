@@ -34,12 +34,13 @@ struct FigureInfo {
   };
 
   Role role = Role::fact;
-  std::optional<PhaseKind> phase;        // Unset if it is not from one kind of phase.
-  const Statistic* statistic = nullptr;  // Set if it is a statistic of the workload's samples.
-  bool needs_burst_times = false;        // It divides the samples by the shuffles' bursts.
-  bool needs_gaps = false;               // It is about the time between two bursts.
-  std::string path_alone;                // The same figure with no other load, if there is one.
-  std::optional<double> value_alone;     // Or its value with no other load, if that is a constant.
+  std::optional<PhaseKind> phase;         // Unset if it is not from one kind of phase.
+  const Statistic* statistic = nullptr;   // Set if it is a statistic of the workload's samples.
+  bool needs_burst_times = false;         // It divides the samples by the shuffles' bursts.
+  bool needs_gaps = false;                // It is about the time between two bursts.
+  std::string path_alone;                 // The same figure with no other load, if there is one.
+  std::optional<double> value_alone;      // Or its value with no other load, if that is a constant.
+  bool has_unattainable_ceiling = false;  // It is a share that no fabric could raise to 1.
   bool stands_alone = false;  // Other workloads ran at the same time, but not as its load.
 
   // Whether it is only as good as the load that the other workloads applied.

@@ -43,15 +43,15 @@ class Inspector {
         alone_(evidence.seen.series[index].alone),
         series_(evidence.seen.series[index].*condition),
         measured_(real(series_.measured(plan_).count())),
-        traffic_(traffic_of(plan_, workload_, series_)),
+        traffic_(traffic_of(workload_, series_)),
         full_alone_(is_full(alone_)) {
     // Workloads that run together may share a link or a PCIe slot.
     std::map<const Cable*, Traffic> links;
     for (const std::uint32_t each : evidence.situation(index, condition).workloads) {
       const WorkloadPlan& workload = plan_.workloads[each];
       const Series& series = evidence.seen.series[each].*condition;
-      const auto traffic = traffic_of(plan_, workload, series);
-      const auto shares = link_shares_of(plan_, workload, series);
+      const auto traffic = traffic_of(workload, series);
+      const auto shares = link_shares_of(workload, series);
       for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
         slots_[slot_of(workload.ranks[rank])] += traffic[rank];
         links[&evidence.cabling.cable_of(each, rank)] += shares[rank];
@@ -86,14 +86,13 @@ class Inspector {
     double rate = 0;
     double asked = 0;
     const ShuffleSpec* shuffle = workload_.shuffle();
-    for (std::size_t rank = 0; const Traffic& traffic : traffic_of(plan_, workload_, series)) {
+    for (std::size_t rank = 0; const Traffic& traffic : traffic_of(workload_, series)) {
       rate += traffic.received;
       asked += workload_.ranks[rank++].sends && shuffle != nullptr && shuffle->rate
                    ? shuffle->rate->per_second
                    : 0;
     }
-    return share_of_ceiling(plan_, workload_, series) >= kFull ||
-           (asked > 0 && rate >= kFull * asked);
+    return share_of_ceiling(workload_, series) >= kFull || (asked > 0 && rate >= kFull * asked);
   }
 
   void limit(const std::function<bool(std::size_t)>& applies, std::string evidence,
@@ -192,7 +191,7 @@ class Inspector {
 
   void inspect_delays() {
     // An overloaded shuffle's times grow with its backlog, and would hide any delay.
-    const double in_flight = time_in_flight(plan_, workload_, series_);
+    const double in_flight = time_in_flight(workload_, series_);
     const double notable =
         series_.overloaded() ? kNotableDelay * in_flight / series_.mean() : kNotableDelay;
     limit([&](std::size_t rank) { return total(&Counters::ring_drops, rank) > 0; },

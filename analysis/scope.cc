@@ -172,8 +172,8 @@ class ScopeFinder {
   SharesByCable shares_of(std::span<const std::uint32_t> indices, PhaseKind phase) const {
     SharesByCable shares;
     for (const std::uint32_t index : indices) {
-      for (std::size_t rank = 0; const Traffic& own : link_shares_of(plan_, plan_.workloads[index],
-                                                                     series_in(index, phase))) {
+      for (std::size_t rank = 0;
+           const Traffic& own : link_shares_of(plan_.workloads[index], series_in(index, phase))) {
         shares[&evidence_.cabling.cable_of(index, rank++)] += own;
       }
     }
@@ -188,8 +188,7 @@ class ScopeFinder {
       if (series.count() == 0) {
         continue;
       }
-      const double rate =
-          std::ranges::max(traffic_of(plan_, workload, series), {}, &Traffic::most).most();
+      const double rate = std::ranges::max(traffic_of(workload, series), {}, &Traffic::most).most();
       parts.push_back(fmt::format(
           "{} {}",
           has_rates(index) ? format_share(busiest_share(shares_of(std::array{index}, phase)))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/slowdown.h"
 #include "analysis/traffic.h"
 
 namespace crosstalk::analysis {
@@ -73,7 +74,7 @@ std::vector<double> Spread::rounds_of(const std::string& path) const {
   return found == rounds.end() ? std::vector<double>{} : found->second;
 }
 
-Spread spread_of(const Plan& /*plan*/, const WorkloadPlan& workload, const WorkloadSeries& series) {
+Spread spread_of(const WorkloadPlan& workload, const WorkloadSeries& series) {
   Spread spread{{tail_of(series.alone.times()), rank_means_of(workload, series.alone)},
                 {tail_of(series.together.times()), rank_means_of(workload, series.together)}};
   add_rounds(workload, series.alone, "alone", spread);
@@ -84,6 +85,9 @@ Spread spread_of(const Plan& /*plan*/, const WorkloadPlan& workload, const Workl
       spread.rounds[fmt::format("slowdown.{}", statistic.name)].push_back(
           base > 0 ? value_in(*together, statistic) / base : 0);
     }
+  }
+  if (std::vector<double> ratios = in_burst_ratios(series); !ratios.empty()) {
+    spread.rounds["slowdown.in_burst"] = std::move(ratios);
   }
   std::erase_if(spread.rounds,
                 [](const auto& entry) { return std::ranges::min(entry.second) <= 0; });

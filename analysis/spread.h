@@ -30,6 +30,6 @@ struct Spread {
   std::vector<double> rounds_of(const std::string& path) const;
 };
 
-Spread spread_of(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series);
+Spread spread_of(const WorkloadPlan& workload, const WorkloadSeries& series);
 
 }  // namespace crosstalk::analysis

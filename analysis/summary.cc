@@ -111,7 +111,7 @@ Summary Summariser::summary() const {
     summary.workloads.push_back({figures_of(evidence, index), cores_of(plan, workload, series),
                                  slowest_link(workload, series.alone),
                                  slowest_link(workload, series.together),
-                                 spread_of(plan, workload, series), seen_.uplinks[index]});
+                                 spread_of(workload, series), seen_.uplinks[index]});
   }
   for (const Situation& situation : seen_.situations) {
     if (situation.load && !situation.load->links.empty()) {

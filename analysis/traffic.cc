@@ -50,8 +50,7 @@ double pace_of(const WorkloadPlan& collective, const Series& series, std::uint32
   return mean > 0 ? 1 / mean : 0;
 }
 
-std::vector<Traffic> traffic_of(const Plan& plan, const WorkloadPlan& workload,
-                                const Series& series) {
+std::vector<Traffic> traffic_of(const WorkloadPlan& workload, const Series& series) {
   std::vector<Traffic> ranks(workload.ranks.size());
   if (series.count() == 0 || workload.probe() != nullptr) {
     return ranks;
@@ -65,7 +64,7 @@ std::vector<Traffic> traffic_of(const Plan& plan, const WorkloadPlan& workload,
     return ranks;
   }
   // Every sender sends the same bursts, so its part of the bursts is its part of the goodput.
-  const double per_burst = goodput_of(plan, workload, series).per_second / real(series.count());
+  const double per_burst = goodput_of(workload, series).per_second / real(series.count());
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     ranks[rank] = {per_burst * real(series.total(&Counters::samples, rank)),
                    series.goodput(rank).per_second};
@@ -73,9 +72,8 @@ std::vector<Traffic> traffic_of(const Plan& plan, const WorkloadPlan& workload,
   return ranks;
 }
 
-std::vector<Traffic> link_shares_of(const Plan& plan, const WorkloadPlan& workload,
-                                    const Series& series) {
-  std::vector<Traffic> ranks = traffic_of(plan, workload, series);
+std::vector<Traffic> link_shares_of(const WorkloadPlan& workload, const Series& series) {
+  std::vector<Traffic> ranks = traffic_of(workload, series);
   for (std::size_t index = 0; index < ranks.size(); ++index) {
     const Rank& rank = workload.ranks[index];
     const auto link =
@@ -87,7 +85,7 @@ std::vector<Traffic> link_shares_of(const Plan& plan, const WorkloadPlan& worklo
   return ranks;
 }
 
-BitRate goodput_of(const Plan& /*plan*/, const WorkloadPlan& shuffle, const Series& series) {
+BitRate goodput_of(const WorkloadPlan& shuffle, const Series& series) {
   BitRate sum;
   for (std::size_t rank = 0; rank < shuffle.ranks.size(); ++rank) {
     sum.per_second += series.goodput(rank).per_second;
@@ -95,14 +93,14 @@ BitRate goodput_of(const Plan& /*plan*/, const WorkloadPlan& shuffle, const Seri
   return sum;
 }
 
-double time_in_flight(const Plan& plan, const WorkloadPlan& workload, const Series& series) {
+double time_in_flight(const WorkloadPlan& workload, const Series& series) {
   if (!series.overloaded()) {
     return series.mean();
   }
   // By Little's law, since an overloaded sender always has `in_flight` bursts open.
   const ShuffleSpec& spec = *workload.shuffle();
   const double open_bytes = real(spec.burst) * spec.in_flight * sender_count(workload);
-  const double goodput = goodput_of(plan, workload, series).per_second;
+  const double goodput = goodput_of(workload, series).per_second;
   return goodput > 0 ? std::min(series.mean(), kBitNanos * open_bytes / goodput) : series.mean();
 }
 
@@ -112,8 +110,8 @@ std::optional<BitRate> ceiling_for(const WorkloadPlan& workload,
   return of_rail ? of_rail : workload.ceiling;
 }
 
-std::optional<double> share_of_ceiling(const Plan& plan, const WorkloadPlan& workload,
-                                       const Series& series, std::optional<std::uint32_t> rail) {
+std::optional<double> share_of_ceiling(const WorkloadPlan& workload, const Series& series,
+                                       std::optional<std::uint32_t> rail) {
   const auto ceiling = ceiling_for(workload, rail);
   if (!ceiling || series.rounds().empty()) {
     return std::nullopt;
@@ -124,7 +122,7 @@ std::optional<double> share_of_ceiling(const Plan& plan, const WorkloadPlan& wor
                : std::optional(kBitNanos * real(collective->size) * bus_factor(workload) /
                                exchange_time(workload, series) / ceiling->per_second);
   }
-  const BitRate goodput = goodput_of(plan, workload, series);
+  const BitRate goodput = goodput_of(workload, series);
   return goodput.per_second / ceiling_for_mix(workload, series, goodput, *ceiling).per_second;
 }
 

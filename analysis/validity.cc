@@ -22,22 +22,24 @@ std::string host_limit_text(std::string_view workload, PhaseKind phase,
 }
 
 // Beside the others a load may rightly give way, so only what it delivered alone counts.
-std::string shortfall_alone(const Plan& plan, const WorkloadPlan& workload, const Series& alone) {
+std::string shortfall_alone(const WorkloadPlan& workload, const Series& alone) {
   if (alone.rounds().empty()) {
     return {};
   }
   const ShuffleSpec* shuffle = workload.shuffle();
   if (const auto each = shuffle != nullptr ? offered_rate(*shuffle) : std::nullopt) {
     const BitRate offered{each->per_second * sender_count(workload)};
-    const BitRate delivered = goodput_of(plan, workload, alone);
+    const BitRate delivered = goodput_of(workload, alone);
     if (delivered.per_second < kLeastDelivered * offered.per_second) {
-      const bool too_much = workload.ceiling && *workload.ceiling < offered;
+      std::string remedy;
+      if (workload.ceiling && *workload.ceiling < offered) {
+        remedy = "; ask for less, since its links carry " + format_rate(*workload.ceiling);
+      } else if (shuffle->random_arrivals && !alone.overloaded()) {
+        remedy = "; too few random bursts came, so lengthen plan.phase";
+      }
       return fmt::format("{} alone delivered only {} of the {} that it was asked for{}",
                          workload.name, format_share(delivered.per_second / offered.per_second),
-                         format_rate(offered),
-                         too_much ? fmt::format("; ask for less, since its links carry {}",
-                                                format_rate(*workload.ceiling))
-                                  : "");
+                         format_rate(offered), remedy);
     }
   }
   return alone.unfinished() > 0 && !alone.overloaded()
@@ -91,12 +93,12 @@ void Validity::add_workload(const Evidence& evidence, std::size_t index) {
         generator_limits(evidence, index, condition_of(phase)),
         series.unfinished() > 0 && !series.overloaded()};
   }
-  workload.mostly_asleep =
-      alone.count() > 0 && 2 * real(alone.greatest(&Counters::nap_ns)) > alone.mean();
+  workload.mostly_asleep = alone.count() > 0 && 2 * real(alone.greatest(&Counters::nap_ns)) >
+                                                    time_in_flight(plan, alone);
   if (plan.probe() != nullptr) {
     return;  // It is no load.
   }
-  workload.weakness = shortfall_alone(evidence.plan, plan, alone);
+  workload.weakness = shortfall_alone(plan, alone);
   for (const PhaseKind phase : kBothPhases) {
     for (const GeneratorLimit& limit : workload.in(phase).limits) {
       if (limit.kind != LimitKind::sleep) {
@@ -162,7 +164,14 @@ std::string Validity::doubt_about_failure(const Check& check, const Figure& figu
   const Workload& own = workloads_.at(check.workload);
   const PhaseKind phase = check.info.phase.value_or(PhaseKind::together);
   const auto& [limits, stalled] = own.in(phase);
-  if (stalled || limits.empty() || !missed_for_speed(check, figure)) {
+  if (stalled || !missed_for_speed(check, figure)) {
+    return {};
+  }
+  if (check.info.has_unattainable_ceiling) {
+    return "even a perfect fabric would not reach this workload's ceiling; check its rate or its "
+           "time instead";
+  }
+  if (limits.empty()) {
     return {};
   }
   // A fixed delay is there alone too, so only a resource that the others take explains a slowdown.

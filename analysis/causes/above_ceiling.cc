@@ -43,7 +43,7 @@ void find_rates_above_ceiling(const Evidence& evidence, Diagnosis& diagnosis) {
     const WorkloadPlan& workload = plan.workloads[index];
     for (const PhaseKind phase : {PhaseKind::alone, PhaseKind::together}) {
       const Series& series = evidence.seen.series[index].*condition_of(phase);
-      const double share = share_of_ceiling(plan, workload, series).value_or(0);
+      const double share = share_of_ceiling(workload, series).value_or(0);
       // With an unfinished sample, a collective's rate is only an upper bound.
       if (share < kWellAbove || series.unfinished() > 0 ||
           real(series.greatest(&Counters::bytes_received)) * (1 - 1 / share) < kLeastExcessBytes) {

@@ -79,8 +79,7 @@ void find_counted_collision(const Evidence& evidence, std::size_t index, Diagnos
       uplinks[link.lower].emplace_back(*share, link.upper);
     }
   }
-  const auto own_share =
-      share_of_ceiling(evidence.plan, workload, evidence.seen.series[index].alone);
+  const auto own_share = share_of_ceiling(workload, evidence.seen.series[index].alone);
   for (const auto& [leaf, shares] : uplinks) {
     const auto& [fullest, spine] = *std::ranges::max_element(shares);
     double mean = 0;

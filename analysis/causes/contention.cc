@@ -42,7 +42,7 @@ class Contest {
     const auto expected = workload_.expect_share;
     const bool short_changed =
         expected && share && *share < kAsExpected * *expected &&
-        share_of_ceiling(evidence_.plan, workload_, series_.alone) >= kAsExpected * *expected;
+        share_of_ceiling(workload_, series_.alone) >= kAsExpected * *expected;
     const std::vector<std::string> where = places();
     const auto together = in_one_queue();
     if (where.empty() || !share || (workload_.collective() == nullptr && !short_changed)) {
@@ -107,7 +107,7 @@ class Contest {
 
  private:
   std::optional<double> share_when_slowed() const {
-    const auto share = share_of_ceiling(evidence_.plan, workload_, series_.together);
+    const auto share = share_of_ceiling(workload_, series_.together);
     const Pool& in_burst = series_.together.in_burst();
     return share && slowdown_.only_in_bursts ? std::optional(*share * series_.together.mean() *
                                                              real(in_burst.count) / in_burst.total)
@@ -120,8 +120,8 @@ class Contest {
         slowdown_.only_in_bursts && evidence_.plan.workloads[other].shuffle() != nullptr
             ? std::numeric_limits<double>::min()
             : kNotableRival;
-    const auto shares = link_shares_of(evidence_.plan, evidence_.plan.workloads[other],
-                                       evidence_.seen.series[other].together);
+    const auto shares =
+        link_shares_of(evidence_.plan.workloads[other], evidence_.seen.series[other].together);
     std::map<const Cable*, Traffic> theirs;
     for (std::size_t rank = 0; rank < shares.size(); ++rank) {
       theirs[&evidence_.cabling.cable_of(other, rank)] = shares[rank];

@@ -66,7 +66,7 @@ class DoubtFinder {
       add(FindingCode::overloaded, {},
           fmt::format("bursts fell due faster than they finished, and the backlog kept growing; {} "
                       "was delivered",
-                      format_rate(goodput_of(plan_, workload_, series_))),
+                      format_rate(goodput_of(workload_, series_))),
           overload_advice(*workload_.shuffle()));
     }
   }
@@ -86,12 +86,12 @@ class DoubtFinder {
     if (phase_ == PhaseKind::together && alone.count() > 0 && !alone.overloaded()) {
       return true;
     }
-    return std::ranges::any_of(link_shares_of(plan_, workload_, series_),
+    return std::ranges::any_of(link_shares_of(workload_, series_),
                                [](const Traffic& link) { return link.most() >= kNearLimit; });
   }
 
   std::string overload_advice(const ShuffleSpec& spec) const {
-    const double each = goodput_of(plan_, workload_, series_).per_second / sender_count(workload_);
+    const double each = goodput_of(workload_, series_).per_second / sender_count(workload_);
     if (spec.rate && !spec.staging && each >= kNearLimit * spec.rate->per_second) {
       return fmt::format(
           "the shuffle's own `rate` of {} is the limit, not the fabric; raise it, or offer less "

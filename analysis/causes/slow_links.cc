@@ -64,7 +64,7 @@ void find_slow_speeds(const Evidence& evidence, std::size_t workload, Diagnosis&
 void find_lagging_link(const Evidence& evidence, std::size_t index, Diagnosis& diagnosis) {
   const WorkloadPlan& workload = evidence.plan.workloads[index];
   const Series& alone = evidence.seen.series[index].alone;
-  const auto share = share_of_ceiling(evidence.plan, workload, alone);
+  const auto share = share_of_ceiling(workload, alone);
   const std::vector<RingLink> links = lagging_links(workload, alone);
   if (!has_like_links(workload) || !share || *share > kHeldUp || links.empty() ||
       !generator_limits(evidence, index, &WorkloadSeries::alone).empty()) {

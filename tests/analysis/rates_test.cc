@@ -378,7 +378,14 @@ TEST(Rates, AnIncastThatMovesOutrunsOneLinkAndCannotFillAll) {
   run.run();
   EXPECT_GT(run.goodput(), 2 * kLink);
   EXPECT_LT(run.figure("alone.ceiling_share"), 0.8);
-  EXPECT_FALSE(ceiling_is_attainable(run.workload()));
+  const auto verdict = [&](double limit) {
+    const Figures::Entry& share = *run.summary.workloads[0].figures.entry("alone.ceiling_share");
+    return run.summary.validity
+        .judge({.relation = Relation::at_least, .limit = limit, .info = share.info}, share.figure)
+        .verdict;
+  };
+  EXPECT_EQ(verdict(0.8), Verdict::inconclusive);
+  EXPECT_EQ(verdict(0.3), Verdict::pass);
 }
 
 TEST(Rates, AnIncastOnOneReceiverHasItsLinkForACeiling) {

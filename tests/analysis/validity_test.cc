@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "analysis/budget.h"
+#include "analysis/comparison.h"
 #include "analysis/forecast.h"
 #include "analysis/report/exports.h"
 #include "analysis/summary_json.h"
@@ -77,6 +78,18 @@ TEST_F(ModelledVerdict, ShortBurstsThatHideFromTheMeanAndThePercentilesAreFound)
   ASSERT_TRUE(has_finding(summary, FindingCode::shared_queue));
   EXPECT_THAT(summary.findings[0].evidence, HasSubstr("as long during bursts beside etl"));
   EXPECT_THAT(summary_to_text(summary).substr(0, 200), HasSubstr("during"));
+}
+
+TEST_F(ModelledVerdict, AComparisonSeesHarmThatShowsOnlyDuringBursts) {
+  run.iterations_in_phase = 1000;
+  run.load = 0.004;
+  run.bursts_in_phase = 1;
+  run.noise = 0.002;
+  const Summary before = run.summarise();
+  run.ring_share_in_burst = 0.3;
+  const Comparison comparison = compare(before, run.summarise(), kUsualMargin);
+  EXPECT_EQ(comparison.verdict, Change::worse);
+  EXPECT_THAT(comparison.reasons.at(0), HasSubstr("slowdown during bursts"));
 }
 
 TEST_F(ModelledVerdict, ALoadThatWasNotDeliveredPassesNothingThatDependsOnIt) {

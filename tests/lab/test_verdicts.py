@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import CROSSTALK, CROSSTALK_LAB, Lab, causes_in, run
+from harness import CROSSTALK, CROSSTALK_LAB, Lab, causes_in, read_until, run
 
 SHORT = ("plan.rounds=3", "plan.phase=1s", "plan.warmup=200ms", "plan.deadline=1s")
 RING = Path(__file__).parent / "ring.toml"
@@ -72,9 +72,10 @@ def test_a_rate_above_its_ceiling_is_inconclusive_in_every_output(jumbo):
 
 
 def test_a_load_is_refused_on_ports_that_do_not_tell_their_speed(light, starter):
-    hosts = [light.add_agent(host, 7500, "--nic", "lo")[0] for host in ("h1", "h2")]
+    for port in (7501, 7502):
+        read_until(light.start(CROSSTALK, "agent", "--listen", f":{port}").stderr, "listening")
     done = light.run(*light.scenario(starter, "training.transport=tcp", "etl.engine=kernel",
-                                     flags=["--hosts", ",".join(hosts)]))
+                                     flags=["--hosts", "127.0.0.1:7501,127.0.0.1:7502"]))
     assert done.returncode == 2 and "`load` is a share of the link" in done.stderr
 
 
