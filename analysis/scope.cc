@@ -112,6 +112,17 @@ class ScopeFinder {
     }
   }
 
+  void find_unread_switches(std::span<const Check> checks) {
+    if (plan_.switches.empty() && evidence_.cabling.switch_ports().empty() &&
+        std::ranges::any_of(checks, [](const Check& check) {
+          return check.info.role == FigureInfo::Role::counter;
+        })) {
+      add(GapCode::switch_counters,
+          "Drops and errors in the switches, because only the hosts' counters were read. Add a "
+          "[[switch]].");
+    }
+  }
+
   void find_unused_nics() {
     std::vector<std::set<std::string>> cables(plan_.hosts.size());
     for (const WorkloadPlan& workload : plan_.workloads) {
@@ -248,12 +259,13 @@ std::vector<std::string> Scope::sentences() const {
 }
 
 Scope scope_of(const Evidence& evidence, const Validity& validity,
-               std::span<const Finding> findings) {
+               std::span<const Finding> findings, std::span<const Check> checks) {
   ScopeFinder finder(evidence);
   finder.describe_load();
   finder.find_weak_loads(validity);
   finder.find_light_load();
   finder.find_untested_contention(findings);
+  finder.find_unread_switches(checks);
   finder.find_unused_nics();
   finder.find_unused_uplinks();
   return finder.scope();

@@ -19,6 +19,7 @@ struct NotTested {
     link_rate,
     no_shared_link,
     switch_queues,
+    switch_counters,
     unused_nics,
     uplinks,
     stages,
@@ -32,8 +33,8 @@ struct NotTested {
 };
 
 inline constexpr auto kNotTestedNames = std::to_array<std::string_view>(
-    {"weak_load", "light_load", "link_rate", "no_shared_link", "switch_queues", "unused_nics",
-     "uplinks", "stages", "pairs", "rdma", "link_errors"});
+    {"weak_load", "light_load", "link_rate", "no_shared_link", "switch_queues", "switch_counters",
+     "unused_nics", "uplinks", "stages", "pairs", "rdma", "link_errors"});
 static_assert(kNotTestedNames.size() == static_cast<std::size_t>(NotTested::Code::link_errors) + 1);
 
 constexpr std::string_view name_of(NotTested::Code code) {
@@ -52,7 +53,7 @@ struct Scope {
 inline constexpr double kLightLoad = 0.15;
 
 Scope scope_of(const Evidence& evidence, const Validity& validity,
-               std::span<const Finding> findings);
+               std::span<const Finding> findings, std::span<const Check> checks);
 
 // `used` has, for each of the plan's hosts, how many of its NICs carried load.
 std::optional<NotTested> unused_nics(std::span<const Host> hosts,

@@ -125,14 +125,15 @@ Summary Summariser::summary() const {
   summary.findings = diagnosis.ranked();
   summary.missing_evidence = diagnosis.missing_evidence();
   summary.validity = Validity(run_, evidence, summary.findings);
-  summary.scope = scope_of(evidence, summary.validity, summary.findings);
+  std::vector<Check> checks;
   Verdict worst = Verdict::none;
   for (const std::string& text : plan.checks) {
-    const Check check = parse_check(text, plan);
+    const Check& check = checks.emplace_back(parse_check(text, plan));
     const Figure& figure = summary.workloads[check.workload].figures.at(check.path);
     summary.checks.push_back({text, figure, summary.validity.judge(check, figure)});
     worst = std::max(worst, summary.checks.back().judgement.verdict);
   }
+  summary.scope = scope_of(evidence, summary.validity, summary.findings, checks);
   summary.verdict = summary.validity.verdict(worst);
   return summary;
 }

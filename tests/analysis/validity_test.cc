@@ -179,6 +179,11 @@ TEST_F(ModelledVerdict, APassSaysThatTheWorkloadsNeverMetAndThatNicsWereIdle) {
               HasSubstr("2 of 8 NICs were used on h1, h2, h3"));
 }
 
+TEST_F(ModelledVerdict, ACheckOnCountersSaysThatNoSwitchWasRead) {
+  EXPECT_THAT(gaps_of(with_check("etl.together.counters.resent_share == 0")),
+              ElementsAre("switch_counters"));
+}
+
 TEST_F(ModelledVerdict, AShuffleThatNeverLeavesItsNicsContestsNoSwitchQueue) {
   run.ring_share_in_burst = 0.9999;
   EXPECT_THAT(gaps_of(with_check()), ElementsAre("switch_queues"));

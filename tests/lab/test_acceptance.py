@@ -56,6 +56,15 @@ def test_a_bad_link_fails_its_own_host_and_names_its_port(lossless, browser, fau
     assert causes_in(answer) == {code: [host]}
     assert f"{host} is on <b>leaf port {host[1]}" in answer["findings"][0]["advice"]
     assert verdicts_of(answer) == dict(pairs="fail", bisection="pass")
+    assert {"stages", "rdma"} <= {gap["code"] for gap in answer["not_tested"]}
+    runs = {path.parent.name: json.loads(path.read_text())
+            for path in Path("test").glob("*/summary.json")}
+    assert {text for each in runs.values() for text in each["warnings"]} <= set(answer["warnings"])
+    for result in answer["stages"][0]["results"]:
+        if result["verdict"] == "fail":
+            first, second = (runs[each["run"]] for each in result["tries"])
+            assert (first["seed"], list(first["workloads"])) == (
+                second["seed"], list(second["workloads"]))
 
     browser.open("test/report.html")
     assert f" at {host}." in browser.text(".verdict") and browser.all("b") == []
@@ -71,7 +80,9 @@ def test_one_queue_for_both_classes_fails_and_mending_it_compares_as_better(loss
     flags = (*TCP, "--only", "interference")
     assert "shared_queue" in causes_in(lossless.accept(*flags, "--out", "before", status=1))
     lossless.set_fabric("pfc-isolated")
-    lossless.accept(*flags, "--out", "after")
+    # Under strict priority the TCP never leaves its NICs.
+    gaps = lossless.accept(*flags, "--out", "after")["not_tested"]
+    assert "switch_queues" in [gap["code"] for gap in gaps]
     answer = summary_of(run(CROSSTALK, "compare", "before", "after", "--json", "--html", "c.html"))
     assert answer["verdict"] == "better" and "No longer found: shared_queue" in answer["reason"]
     browser.open("c.html")
