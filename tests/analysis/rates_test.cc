@@ -55,6 +55,11 @@ class Simulation {
     for (const Phase& phase : phases_of(plan)) {
       results = run_phase(phase.round);
       summariser.add({.phase = phase, .results = results});
+      growing_backlogs += std::ranges::count_if(results, [](const RankResult& rank) {
+        return rank.counters.backlog_early_ns < rank.counters.backlog_middle_ns &&
+               rank.counters.backlog_middle_ns + Nanos{50ms}.count() <
+                   rank.counters.backlog_late_ns;
+      });
     }
     summary = summariser.summary();
   }
@@ -78,8 +83,9 @@ class Simulation {
   Plan plan;
   Nanos tick = 1ms;
   Nanos stall{};
-  Nanos nap{};                      // What the threads report as their sleep between polls.
-  std::vector<RankResult> results;  // Of the last phase.
+  Nanos nap{};                        // What the threads report as their sleep between polls.
+  std::vector<RankResult> results;    // Of the last phase.
+  std::int64_t growing_backlogs = 0;  // Summed over senders and phases.
   Summary summary;
 
  private:
@@ -414,7 +420,9 @@ Simulation random_arrivals_at(double load) {
 }
 
 TEST(Overload, RandomArrivalsAreOverloadOnlyAboveWhatTheLinksCarry) {
-  EXPECT_FALSE(random_arrivals_at(0.82).overloaded());
+  const Simulation enough = random_arrivals_at(0.82);
+  EXPECT_FALSE(enough.overloaded());
+  EXPECT_GT(enough.growing_backlogs, 0) << "the draw must have a clump that looks like overload";
   const Simulation too_much = random_arrivals_at(1.3);
   EXPECT_TRUE(too_much.overloaded());
   EXPECT_THAT(too_much.advice_for(FindingCode::overloaded), HasSubstr("what the fabric can carry"));

@@ -1,5 +1,6 @@
 """Reading a run in progress does not disturb it, and what it leaves opens anywhere."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -44,3 +45,13 @@ def test_a_killed_run_opens_whole_from_a_read_only_folder(light):
         process.inner.kill()
         process.communicate(timeout=10)
     assert read_only_report(light, "cut", 3)["phases_finished"] >= 4
+
+
+def test_a_killed_runs_file_opens_without_its_log(light):
+    process = light.start(*light.scenario(RING, *SHORT, "plan.rounds=99", flags=["--out", "cut"]))
+    read_until(process.stderr, "[3/99]")
+    process.inner.kill()
+    process.communicate(timeout=10)
+    Path("copy ?#%").mkdir()
+    shutil.copy("cut/run.db", "copy ?#%")
+    assert read_only_report(light, "copy ?#%", 3)["phases_finished"] >= 2
