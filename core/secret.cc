@@ -43,6 +43,8 @@ std::string hide_url_secrets(std::string_view url) {
                !is_plain_authority(rest.substr(0, path))) {
       return shown + std::string(kHidden);
     }
+  } else if (start > 0 && !is_plain_authority(rest.substr(0, path))) {
+    return shown + std::string(kHidden);
   }
   const std::size_t end = rest.find_first_of("?#;");
   return end == kNowhere ? shown + std::string(rest)
@@ -52,9 +54,9 @@ std::string hide_url_secrets(std::string_view url) {
 std::string hide_secrets_in(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
-    const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n"));
-    // The quotes and brackets that close around a URL stay.
-    const std::string_view url = word.substr(0, word.find_last_not_of("\"')]}>,") + 1);
+    const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n\"<>"));
+    // The punctuation after a URL stays.
+    const std::string_view url = word.substr(0, word.find_last_not_of("')]},;") + 1);
     shown += looks_like_url(url) ? hide_url_secrets(url) : std::string(url);
     const std::size_t next = std::min(word.size() + 1, text.size());
     shown += text.substr(url.size(), next - url.size());

@@ -10,6 +10,7 @@
 
 #include "core/error.h"
 #include "core/file_descriptor.h"
+#include "core/secret.h"
 #include "core/spelling.h"
 #include "core/units.h"
 
@@ -77,6 +78,9 @@ std::string printable(std::string_view text) {
 
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 80;
+  // A URL may be given where something else belongs.
+  const std::string shown = hide_secrets_in(text);
+  text = shown;
   // A UTF-8 character is never cut in two.
   std::size_t end = std::min(text.size(), kLongest);
   while (end > 0 && end < text.size() && (static_cast<unsigned char>(text[end]) & 0xc0) == 0x80) {

@@ -75,6 +75,7 @@ add_layer(gen
   scenario/pacing.cc
   scenario/pipeline.cc
   scenario/probes.cc
+  scenario/redaction.cc
   scenario/ring_order.cc
   scenario/scaling.cc
   scenario/scenario.cc

@@ -58,6 +58,8 @@ add_executable(unit-tests
   gen/exposition_test.cc
   gen/paths_test.cc
   gen/placement_test.cc
+  gen/recorder_test.cc
+  gen/redaction_test.cc
   gen/scenario_test.cc
   gen/wire_format_test.cc
   gen/worker_test.cc

@@ -19,6 +19,7 @@
 #include "gen/launch/tether.h"
 #include "gen/scenario/command.h"
 #include "gen/scenario/hosts.h"
+#include "gen/scenario/redaction.h"
 #include "gen/scenario/scenario.h"
 #include "gen/scenario/starter.h"
 #include "gen/scenario/switches.h"
@@ -135,8 +136,8 @@ ExitStatus run_scenario(const RunFlags& flags) {
   controller::RunFolder folder(flags.out, plan.name);
   const auto metrics = serve_metrics(flags.record);
   const controller::Ending ending =
-      controller::run({.scenario = input.text,
-                       .overrides = join(flags.overrides, "\n"),
+      controller::run({.scenario = scenario::redact_document(input.text),
+                       .overrides = scenario::redact_overrides(flags.overrides),
                        .plan = plan,
                        .command = scenario::command_for("run", input),
                        .note = flags.record.note,

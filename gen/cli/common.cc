@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/error.h"
+#include "core/secret.h"
 #include "core/text.h"
 
 namespace crosstalk::cli {
@@ -89,7 +90,7 @@ std::vector<NamedText> read_attachments(const RecordFlags& flags) {
       fail("--attach: two files are named {}, and `compare` pairs them by name; rename one",
            quote(name));
     }
-    files.push_back({name, control::read_input_file(path, "attachment")});
+    files.push_back({name, hide_secrets_in(control::read_input_file(path, "attachment"))});
   }
   return files;
 }

@@ -7,6 +7,7 @@
 #include "gen/controller/plan_text.h"
 #include "gen/controller/run.h"
 #include "gen/scenario/command.h"
+#include "gen/scenario/redaction.h"
 #include "gen/scenario/scaling.h"
 
 namespace crosstalk::controller {
@@ -81,8 +82,8 @@ class Searcher {
                              format_rate(rate), count_of(attempt.rounds, "round"),
                              attempt.confirms ? ", to confirm it" : "");
     RunFolder own = folder_.trial(number);
-    const Ending ending = run({.scenario = input.text,
-                               .overrides = join(input.overrides, "\n"),
+    const Ending ending = run({.scenario = scenario::redact_document(input.text),
+                               .overrides = scenario::redact_overrides(input.overrides),
                                .plan = scenario::resolve(input),
                                .command = scenario::command_for("run", input)},
                               access_, own, {.all = false});

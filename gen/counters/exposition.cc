@@ -156,34 +156,161 @@ std::optional<Sample> parse_sample(std::string_view line) {
   return sample;
 }
 
-std::optional<Reading> reading_of(const Sample& sample, const Metric& metric,
-                                  const SwitchPlan& plan) {
+// A sample that the plan maps to a counter.
+struct Match {
+  const Metric* metric = nullptr;
+  int priority = kWholePort;
+  std::uint64_t value = 0;
+};
+
+struct MappedSample {
+  Sample sample;
+  std::vector<Match> matches;
+};
+
+std::string_view label_of(const Sample& sample, std::string_view name) {
+  const std::string* text = text_of(sample.labels, name);
+  return text != nullptr ? *text : std::string_view{};
+}
+
+std::optional<Match> match_of(const Sample& sample, const Metric& metric, const SwitchPlan& plan) {
   std::optional<int> priority;
   const auto has = [&](const NamedText& label) {
-    const std::string* text = text_of(sample.labels, label.name);
-    return matches(label.text, text != nullptr ? *text : "", priority);
+    return matches(label.text, label_of(sample, label.name), priority);
   };
   if (!matches(metric.name, sample.name, priority) || !std::ranges::all_of(metric.labels, has)) {
     return std::nullopt;
   }
   if (!priority) {
-    const std::string* text = text_of(sample.labels, plan.labels.priority);
-    priority = text != nullptr ? parse_priority(*text) : kWholePort;
+    const std::string_view text = label_of(sample, plan.labels.priority);
+    priority = text.empty() ? kWholePort : parse_priority(text);
   }
-  const std::string* port = text_of(sample.labels, plan.labels.port);
   const long double value = std::round(sample.value * metric.scale);
-  if (port == nullptr || !priority || std::isnan(value) || value < 0 || value >= 0x1p64L) {
+  if (label_of(sample, plan.labels.port).empty() || !priority || std::isnan(value) || value < 0 ||
+      value >= 0x1p64L) {
     return std::nullopt;
   }
-  const std::string* label = text_of(sample.labels, plan.labels.device);
-  const PortId place{true, label != nullptr ? *label : plan.name, *port};
-  const std::string* peer = text_of(plan.peers, place.text());
-  peer = peer != nullptr ? peer : text_of(plan.peers, *port);
-  peer = peer != nullptr ? peer : text_of(sample.labels, plan.labels.peer);
-  return Reading{.id = {place, metric.meaning, *priority},
-                 .name = std::string(sample.name),
-                 .peer = peer != nullptr ? *peer : "",
-                 .value = static_cast<std::uint64_t>(value)};
+  return Match{&metric, *priority, static_cast<std::uint64_t>(value)};
+}
+
+std::vector<Match> matches_of(const Sample& sample, std::span<const Metric* const> metrics,
+                              const SwitchPlan& plan) {
+  std::vector<Match> found;
+  for (const Metric* metric : metrics) {
+    // A sample that two selectors of one list both pick counts once.
+    if (const auto match = match_of(sample, *metric, plan);
+        match && std::ranges::none_of(found, [&](const Match& each) {
+          return each.metric->meaning == metric->meaning;
+        })) {
+      found.push_back(*match);
+    }
+  }
+  return found;
+}
+
+std::vector<MappedSample> mapped_samples(std::string_view text, const SwitchPlan& plan) {
+  std::map<std::string_view, std::vector<const Metric*>> metrics_by_name;
+  std::vector<MappedSample> mapped;
+  for (std::size_t number = 0; const std::string_view line : split(text, '\n')) {
+    ++number;
+    if (trim(line).empty() || trim(line).starts_with('#')) {
+      continue;
+    }
+    auto sample = parse_sample(line);
+    if (!sample) {
+      fail("line {} of its answer is no metric; check that the URL serves Prometheus' text format",
+           number);
+    }
+    const auto [named, is_new] = metrics_by_name.try_emplace(sample->name);
+    for (const Metric& metric : is_new ? std::span{plan.metrics} : std::span<const Metric>{}) {
+      if (std::optional<int> priority; matches(metric.name, sample->name, priority)) {
+        named->second.push_back(&metric);
+      }
+    }
+    if (std::vector<Match> found = matches_of(*sample, named->second, plan); !found.empty()) {
+      mapped.push_back({std::move(*sample), std::move(found)});
+    }
+  }
+  return mapped;
+}
+
+// The labels in which collectors name the switch: gnmic's, junos_exporter's and Prometheus' own.
+constexpr auto kSwitchLabels = std::to_array<std::string_view>({"source", "target", "instance"});
+// These may also describe a port. They name switches only if they tell ports of one name apart.
+constexpr auto kPossibleSwitchLabels = std::to_array<std::string_view>(
+    {"hostname", "host", "device", "node", "agent_host", "sysName", "system_name", "switch_name",
+     "device_name", "host_name", "router"});
+// gnmic repeats a path that two subscriptions share, with another value of this label.
+constexpr std::string_view kSubscriptionLabel = "subscription_name";
+
+// Whether the label has two values among samples that agree in the label `within`, if any.
+bool has_two_values(std::span<const MappedSample> samples, std::string_view label,
+                    std::string_view within) {
+  std::map<std::string_view, std::string_view> first_values;
+  return std::ranges::any_of(samples, [&](const MappedSample& each) {
+    const std::string_view value = label_of(each.sample, label);
+    return !value.empty() &&
+           first_values.try_emplace(label_of(each.sample, within), value).first->second != value;
+  });
+}
+
+// Empty if the answer seems to be of one switch.
+std::string_view find_switch_label(std::span<const MappedSample> samples,
+                                   const PlaceLabels& labels) {
+  const auto is_free = [&](std::string_view label) {
+    return label != labels.port && label != labels.priority && label != labels.peer;
+  };
+  for (const std::string_view label : kSwitchLabels) {
+    if (is_free(label) && has_two_values(samples, label, "")) {
+      return label;
+    }
+  }
+  for (const std::string_view label : kPossibleSwitchLabels) {
+    if (is_free(label) && has_two_values(samples, label, labels.port)) {
+      return label;
+    }
+  }
+  return {};
+}
+
+// The samples of one counter.
+struct CounterSum {
+  const Metric* first = nullptr;
+  std::map<std::string_view, std::string_view> subscriptions;  // By the metric's name.
+  std::string_view peer;                                       // From a label.
+  std::uint64_t value = 0;
+
+  // False if the sample cannot be of the same port as those before.
+  bool add(const Sample& sample, const Match& match, std::string_view its_peer) {
+    first = first == nullptr ? match.metric : first;
+    // A meaning's keys in different units are alternatives. A list under one key is summed.
+    if (match.metric->scale != first->scale) {
+      return true;
+    }
+    const std::string_view subscription = label_of(sample, kSubscriptionLabel);
+    const auto [known, is_new] = subscriptions.try_emplace(sample.name, subscription);
+    if (known->second != subscription) {
+      return true;
+    }
+    const bool has_other_peer = !peer.empty() && !its_peer.empty() && peer != its_peer;
+    peer = peer.empty() ? its_peer : peer;
+    value += match.value;
+    return !has_other_peer && (is_new || first->meaning != Meaning::speed_bps);
+  }
+
+  std::string name() const {
+    std::string names;
+    for (const auto& [metric, subscription] : subscriptions) {
+      names.append(names.empty() ? "" : " + ").append(metric);
+    }
+    return names;
+  }
+};
+
+std::string peer_of(const PortId& port, std::string_view labelled, const SwitchPlan& plan) {
+  const std::string* listed = plan.peers.empty() ? nullptr : text_of(plan.peers, port.text());
+  listed = listed != nullptr ? listed : text_of(plan.peers, port.name);
+  return listed != nullptr ? *listed : std::string(labelled);
 }
 
 }  // namespace
@@ -216,39 +343,62 @@ std::vector<Metric> default_metrics() {
   return metrics;
 }
 
-std::vector<Reading> read_exposition(std::string_view text, const SwitchPlan& plan) {
+// "leaf1:57400" is the switch leaf1, unless another switch has that host too.
+const std::string& ExpositionReader::name_for(std::string_view value) {
+  if (const auto known = names_.find(value); known != names_.end()) {
+    return known->second;
+  }
+  const std::size_t colon = value.rfind(':');
+  const std::string_view host = value.substr(0, colon);
+  const bool is_enough =
+      colon != std::string_view::npos && host.find(':') == std::string_view::npos &&
+      parse_integer(value.substr(colon + 1)) &&
+      std::ranges::none_of(names_, [&](const auto& entry) { return entry.second == host; });
+  return names_.emplace(value, is_enough ? host : value).first->second;
+}
+
+std::vector<Reading> ExpositionReader::read(std::string_view text) {
   // Otherwise the last number may be only the start of one.
   if (!text.ends_with('\n') && !text.ends_with("# EOF") && !text.empty()) {
     fail(
         "its answer ends in the middle of a line; check that the URL serves Prometheus' text "
         "format");
   }
-  std::map<CounterId, Reading> sums;
-  for (std::size_t number = 0; const std::string_view line : split(text, '\n')) {
-    ++number;
-    if (trim(line).empty() || trim(line).starts_with('#')) {
-      continue;
+  const std::vector<MappedSample> samples = mapped_samples(text, plan_);
+  if (samples.empty()) {
+    fail("its answer has no metric of [switch.counters] with the label {}; compare the names",
+         quote(plan_.labels.port));
+  }
+  if (switch_label_.empty()) {
+    switch_label_ = find_switch_label(samples, plan_.labels);
+  }
+  using Place = std::pair<std::string_view, std::string_view>;  // A switch, and its port.
+  std::map<Place, std::map<std::pair<Meaning, int>, CounterSum>> sums;
+  for (const auto& [sample, found] : samples) {
+    std::string_view device = label_of(sample, plan_.labels.device);
+    if (const std::string_view other = label_of(sample, switch_label_); device.empty()) {
+      device = other.empty() ? plan_.name : name_for(other);
     }
-    const auto sample = parse_sample(line);
-    if (!sample) {
-      fail("line {} of its answer is no metric; check that the URL serves Prometheus' text format",
-           number);
-    }
-    for (const Metric& metric : plan.metrics) {
-      if (const auto reading = reading_of(*sample, metric, plan)) {
-        const auto [sum, first] = sums.try_emplace(reading->id, *reading);
-        sum->second.value += !first && sum->second.name == reading->name ? reading->value : 0;
+    const std::string_view port = label_of(sample, plan_.labels.port);
+    for (const Match& match : found) {
+      if (!sums[{device, port}][{match.metric->meaning, match.priority}].add(
+              sample, match, label_of(sample, plan_.labels.peer))) {
+        fail(
+            "its answer has several ports named {}, as from several switches; set labels.switch to "
+            "the label that names each switch",
+            quote(port));
       }
     }
   }
-  if (sums.empty()) {
-    fail("its answer has no metric of [switch.counters] with the label {}; compare the names",
-         quote(plan.labels.port));
-  }
   std::vector<Reading> readings;
-  readings.reserve(sums.size());
-  for (auto& [id, reading] : sums) {
-    readings.push_back(std::move(reading));
+  for (const auto& [place, counters] : sums) {
+    const PortId port{true, std::string(place.first), std::string(place.second)};
+    for (const auto& [key, sum] : counters) {
+      readings.push_back({.id = {port, key.first, key.second},
+                          .name = sum.name(),
+                          .peer = peer_of(port, sum.peer, plan_),
+                          .value = sum.value});
+    }
   }
   return readings;
 }

@@ -88,9 +88,8 @@ class Client : Pinned {
 
 Source switch_source(const SwitchPlan& plan) {
   return {"the switch " + plan.name, plan.refresh,
-          [plan, client = std::make_shared<Client>(plan)](const std::stop_token& stop) {
-            return read_exposition(client->fetch(stop), plan);
-          }};
+          [reader = ExpositionReader(plan), client = std::make_shared<Client>(plan)](
+              const std::stop_token& stop) mutable { return reader.read(client->fetch(stop)); }};
 }
 
 }  // namespace crosstalk::counters

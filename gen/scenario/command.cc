@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "core/text.h"
+#include "gen/scenario/redaction.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -47,7 +48,7 @@ std::string command_for(std::string_view subcommand, const Input& input) {
     std::ranges::move(host_flag(input.hosts), std::back_inserter(words));
   }
   for (const std::string& assignment : input.overrides) {
-    words.insert(words.end(), {"--set", assignment});
+    words.insert(words.end(), {"--set", redact_override(assignment)});
   }
   return shell_command(words);
 }

@@ -10,7 +10,7 @@ namespace crosstalk::scenario {
 std::string shell_command(std::span<const std::string> words);
 // The flag that gives those hosts, and its value. Nothing without them.
 std::vector<std::string> host_flag(const std::optional<HostSource>& source);
-// "crosstalk run scenario.toml --hosts h1,h2 --set seed=2".
+// "crosstalk run scenario.toml --hosts h1,h2 --set seed=2". Secrets in URLs are hidden.
 std::string command_for(std::string_view subcommand, const Input& input);
 
 }  // namespace crosstalk::scenario

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "gen/scenario/redaction.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -72,7 +73,7 @@ Node parse_document(std::string_view text, const std::string& source) {
     const bool unquoted =
         line.find('=') != std::string_view::npos && line.find('"') == std::string_view::npos;
     fail("{}: not valid TOML: {}\n    {}{}", place.text(), printable(error.description()),
-         printable(line.substr(0, 100)),
+         printable(redact_line(line).substr(0, 100)),
          unquoted ? "\n    Names, sizes and times go in straight quotes: size = \"32MiB\"" : "");
   }
 }

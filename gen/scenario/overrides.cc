@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "gen/scenario/redaction.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -60,7 +61,7 @@ void apply_override(Node& root, std::string_view assignment) {
   if (equals == std::string_view::npos) {
     fail("write KEY=VALUE, such as plan.rounds=3");
   }
-  const Place place{fmt::format("--set {}", assignment)};
+  const Place place{fmt::format("--set {}", redact_override(assignment))};
   const std::string_view path = trim(assignment.substr(0, equals));
   const std::size_t dot = path.rfind('.');
   const bool nested = dot != std::string_view::npos;

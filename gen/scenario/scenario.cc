@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "gen/scenario/overrides.h"
+#include "gen/scenario/redaction.h"
 #include "gen/scenario/ring_order.h"
 #include "gen/scenario/switches.h"
 #include "gen/scenario/timing.h"
@@ -26,7 +27,8 @@ class Resolver {
   Plan resolve() {
     Node root = parse_document(input_.text, input_.path);
     for (const std::string& assignment : input_.overrides) {
-      problems_.attempt({"--set " + assignment}, "", [&] { apply_override(root, assignment); });
+      problems_.attempt({"--set " + redact_override(assignment)}, "",
+                        [&] { apply_override(root, assignment); });
     }
     Section top(root, "the scenario", problems_);
     plan_.name = printable(std::filesystem::path(input_.path).stem().string());

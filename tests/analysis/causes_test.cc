@@ -112,6 +112,62 @@ TEST_F(Causes, ACounterThatSomeHostLacksCanFailACheckButNeverPassIt) {
   EXPECT_EQ(summary().verdict, Verdict::fail);
 }
 
+TEST_F(Causes, ANicsCountsDoNotStandInForASwitchThatWasNotRead) {
+  on_every_nic(crc_errors, 0);
+  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::exact);
+  plan.switches = {{.name = "leaf"}};
+  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::at_least);
+  for (int host = 1; host <= 4; ++host) {
+    on_switch(host, crc_errors, 0);
+  }
+  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::exact);
+  traces.back().refresh = 10s;
+  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::at_least);
+  traces.back().refresh = 0s;
+  traces.push_back({.id = {{true, "spine"}}});
+  EXPECT_THAT(figure("link_errors").reason, HasSubstr("spine gave no counters"));
+}
+
+TEST_F(Causes, ASpineWhoseCountersNeverChangeMattersOnlyIfItCarriedLoad) {
+  for (int host = 1; host <= 4; ++host) {
+    on_switch(host, crc_errors, 0);
+  }
+  count({true, "spine", "p1"}, "leaf", crc_errors, 0, kWholePort);
+  traces.back().refresh.reset();
+  count({true, "leaf", "up"}, "spine", bytes_sent, 0, kWholePort);
+  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::exact);
+  traces.back().points.back().value = 1'000'000'000;
+  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::at_least);
+}
+
+TEST_F(Causes, DropsInsideAHostAreCountedAndExcuseTheFabric) {
+  plan = test::plan_of({test::workload_of(
+      "ring", CollectiveSpec{.size = 1'000'000'000, .transport = Carrier::kernel}, 4)});
+  plan.timing = {.rounds = 1, .phase = 1s};
+  for (Rank& rank : plan.workloads[0].ranks) {
+    rank.carrier = Carrier::kernel;
+    rank.port = Port{.cable = "eth0"};
+    results[rank.host].counters.bytes_resent = 1'000'000'000;
+  }
+  on_every_nic(discards_in, 0);
+  on_switch(3, discards_out, 40);
+  on_every_nic(host_drops, 0);
+  EXPECT_THAT(causes(), ElementsAre("loss:h3"));
+  on_nic(2, host_drops, 900'000);
+  on_nic(2, host_drops, 100'000, 0);
+  EXPECT_THAT(causes(), ElementsAre("generator_limited:h2"));
+  EXPECT_EQ(figure("host_drops").value, 1'000'000);
+  EXPECT_EQ(figure("discards").value, 40);
+}
+
+TEST_F(Causes, AFullReceiveRingDoesNotExcuseLostRocePackets) {
+  on_nic(2, gaps, 100);
+  on_nic(2, host_drops, 1000);
+  EXPECT_THAT(causes(), ElementsAre("loss:"));
+  on_nic(2, host_drops, 100, 3);
+  EXPECT_THAT(causes(), ElementsAre("generator_limited:h2"));
+}
+
 TEST_F(Causes, PausedHostsAreNotBlamedAndTheMissingCounterIsNamed) {
   on_nic(1, paused_ns, 0.3e9, 3);
   EXPECT_THAT(causes(), ElementsAre("pfc_pause:"));

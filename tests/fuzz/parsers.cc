@@ -126,7 +126,7 @@ void parse_metrics(std::string_view input) {
   unless_refused([&] {
     mapped.metrics.push_back(counters::parse_metric("paused_us", split(input, '\n').front()));
   });
-  counters::read_exposition(input, mapped);
+  counters::ExpositionReader(mapped).read(input);
 }
 
 struct Parser {

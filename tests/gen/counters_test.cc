@@ -1,15 +1,19 @@
 #include <gmock/gmock.h>
 #include <linux/dcbnl.h>
 #include <linux/ethtool_netlink.h>
+#include <netinet/in.h>
 #include <rapidcheck/gtest.h>
 
 #include <filesystem>
 #include <fstream>
 
 #include "analysis/readings.h"
+#include "core/file_descriptor.h"
 #include "gen/counters/host_sources.h"
 #include "gen/counters/names.h"
 #include "gen/counters/recorder.h"
+#include "gen/counters/sampler.h"
+#include "gen/counters/switch_source.h"
 #include "gen/host/dcb.h"
 #include "gen/host/ethtool.h"
 #include "gen/host/netlink.h"
@@ -278,6 +282,46 @@ TEST(Recorder, ACounterThatVanishesIsAbsentAndNotZero) {
                  translate(Family::port, own_port(), std::span{counts}.first(step < 3 ? 1 : 0)));
   }
   EXPECT_FALSE(readings_of(recorder, 1s).at(own_port(), pauses_received));
+}
+
+TEST(Names, AHostsDifferentDropsAreAddedAndItsRingsCounterWrapsAt32Bits) {
+  const auto readings = translate(Family::port, own_port(),
+                                  {{{"rx_prio3_cong_discard", 7},
+                                    {"rx_prio3_buf_discard", 5},
+                                    {"rx_prio3_discards", 100},
+                                    {"rx_out_of_buffer", 40}}});
+  ASSERT_EQ(readings.size(), 3U);
+  EXPECT_EQ(std::pair(readings[0].id, readings[0].value),
+            std::pair(CounterId{own_port(), discards_in, 3}, 100UL));
+  EXPECT_EQ(std::tuple(readings[1].id, readings[1].value, readings[1].bits),
+            std::tuple(CounterId{own_port(), host_drops}, 40UL, 32));
+  EXPECT_EQ(std::pair(readings[2].id, readings[2].value),
+            std::pair(CounterId{own_port(), host_drops, 3}, 12UL));
+}
+
+TEST(Sampler, NeitherAbandoningNorDestroyingItWaitsForASwitchThatHangs) {
+  // It accepts connections into its backlog, and never answers.
+  const FileDescriptor listener{::socket(AF_INET, SOCK_STREAM, 0)};
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  ASSERT_EQ(::bind(listener.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
+  ASSERT_EQ(::listen(listener.get(), 8), 0);
+  ASSERT_EQ(::getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size), 0);
+  const SwitchPlan plan{
+      .request_url = Secret(fmt::format("http://127.0.0.1:{}/", ntohs(address.sin_port))),
+      .timeout = 60s};
+  const Time began = Clock::now();
+  for (const bool abandons : {true, false}) {
+    Sampler sampler({switch_source(plan)}, 100ms, std::nullopt, std::nullopt);
+    sampler.start(began);
+    std::this_thread::sleep_for(50ms);
+    EXPECT_FALSE(sampler.has_ended());
+    if (abandons) {
+      sampler.abandon();
+      EXPECT_THAT(sampler.finish().warnings, testing::IsEmpty());
+    }
+  }
+  EXPECT_LT(Clock::now() - began, 10s);
 }
 
 TEST(HostSources, AnRdmaPortsFilesAreReadAgainEachTime) {

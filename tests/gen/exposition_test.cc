@@ -15,7 +15,7 @@ std::vector<std::string> read(std::string_view text,
                               std::vector<Metric> metrics = default_metrics()) {
   std::vector<std::string> lines;
   for (const Reading& each :
-       read_exposition(text, {.name = "leaf", .metrics = std::move(metrics)})) {
+       ExpositionReader({.name = "leaf", .metrics = std::move(metrics)}).read(text)) {
     lines.push_back(fmt::format("{} {} {} [{}] {}", each.id.port.text(), name_of(each.id.meaning),
                                 each.id.priority, each.peer, each.value));
   }
@@ -55,6 +55,54 @@ TEST(Exposition, ASelectorPicksByLabelAndPriorityAndSumsTheRest) {
            {parse_metric("discards_out", R"(q{queue="UC{priority}"})"),
             parse_metric("paused_us", "PFC_{priority}_RX")}),
       ElementsAre("leaf/a paused_ns 4 [] 2000", "leaf/a discards_out 3 [] 11"));
+}
+
+TEST(Exposition, AListOfMetricsIsSummedInAnyOrderAndNoSampleCountsTwice) {
+  const std::vector<Metric> list{parse_metric("discards_out", "tail"),
+                                 parse_metric("discards_out", "wred"),
+                                 parse_metric("discards_out", R"(wred{port="a"})")};
+  for (const char* text :
+       {"tail{port=\"a\"} 5\nwred{port=\"a\"} 7\n", "wred{port=\"a\"} 7\ntail{port=\"a\"} 5\n"}) {
+    EXPECT_THAT(read(text, list), ElementsAre("leaf/a discards_out -1 [] 12"));
+  }
+}
+
+TEST(Exposition, OneTimeInTwoUnitsOrFromTwoSubscriptionsCountsOnce) {
+  EXPECT_THAT(read("switch_paused_us_total{port=\"a\"} 2000000\n"
+                   "switch_paused_seconds_total{port=\"a\"} 2\n"
+                   "switch_crc_errors_total{port=\"a\",subscription_name=\"x\"} 3\n"
+                   "switch_crc_errors_total{port=\"a\",subscription_name=\"y\"} 3\n"),
+              ElementsAre("leaf/a paused_ns -1 [] 2000000000", "leaf/a crc_errors -1 [] 3"));
+}
+
+std::string errors_at(std::string_view labels, int count) {
+  return fmt::format("switch_crc_errors_total{{{}}} {}\n", labels, count);
+}
+
+TEST(Exposition, PortsOfDifferentSwitchesAreKeptApartByDefault) {
+  for (const char* label : {"source", "target", "instance", "hostname", "device"}) {
+    EXPECT_THAT(read(errors_at(fmt::format(R"(port="e1",{}="s1:57400")", label), 5) +
+                     errors_at(fmt::format(R"(port="e1",{}="s2:57400")", label), 7)),
+                ElementsAre("s1/e1 crc_errors -1 [] 5", "s2/e1 crc_errors -1 [] 7"));
+  }
+  EXPECT_THAT(
+      read(errors_at(R"(port="e1",source="s:1")", 5) + errors_at(R"(port="e1",source="s:2")", 7)),
+      ElementsAre("s/e1 crc_errors -1 [] 5", "s:2/e1 crc_errors -1 [] 7"));
+  // One switch keeps the scenario's name, and a label that describes a port names no switch.
+  EXPECT_THAT(read(errors_at(R"(port="e1",source="s1",host="h1")", 5) +
+                   errors_at(R"(port="e2",source="s1",host="h2")", 7)),
+              ElementsAre("leaf/e1 crc_errors -1 [] 5", "leaf/e2 crc_errors -1 [] 7"));
+  EXPECT_THAT(test::error_of([] {
+                read(errors_at(R"(port="e1",box="s1",peer="h1")", 5) +
+                     errors_at(R"(port="e1",box="s2",peer="h2")", 7));
+              }),
+              HasSubstr("set labels.switch"));
+}
+
+TEST(Exposition, ASwitchKeepsItsNameWhileAnotherIsMissing) {
+  ExpositionReader reader({.name = "leaf", .metrics = default_metrics()});
+  reader.read(errors_at(R"(port="e1",source="s1")", 5) + errors_at(R"(port="e1",source="s2")", 7));
+  EXPECT_EQ(reader.read(errors_at(R"(port="e1",source="s2")", 7)).at(0).id.port.text(), "s2/e1");
 }
 
 TEST(Exposition, WhatIsNoneOrIsCutShortIsAnError) {
