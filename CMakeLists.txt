@@ -26,6 +26,8 @@ include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
 include(cmake/layer.cmake)
 
+enable_testing()
+
 add_subdirectory(core)
 add_subdirectory(collectives)
 add_subdirectory(rdma)

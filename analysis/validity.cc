@@ -59,7 +59,7 @@ bool missed_for_speed(const Check& check, const Figure& figure) {
 
 Judgement judge_sums(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series) {
   const Figure wrong = checked_sums(workload, series).wrong;
-  if (wrong.value > 0) {
+  if (wrong.value && *wrong.value > 0) {
     return {Verdict::fail, fmt::format("Data was damaged on its way: {} of {} came out wrong",
                                        count_of(static_cast<std::size_t>(*wrong.value), "element"),
                                        workload.name)};

@@ -75,6 +75,11 @@ target_precompile_headers(unit-tests PRIVATE ${common_headers} <gmock/gmock.h> <
 # Tests need no speed of their own, and compile in half the time so.
 target_compile_options(unit-tests PRIVATE -O0)
 set_target_properties(unit-tests PROPERTIES UNITY_BUILD ${CROSSTALK_UNITY} UNITY_BUILD_BATCH_SIZE 6)
+foreach(shard RANGE 7)
+  add_test(NAME unit-${shard} COMMAND unit-tests --gtest_brief=1)
+  set_tests_properties(unit-${shard} PROPERTIES
+                       ENVIRONMENT "GTEST_TOTAL_SHARDS=8;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 
 # Apart from the unit tests, because its thousands of runs need an optimised build.
 add_executable(verdict-campaign campaign/verdicts_test.cc support/modelled_run.cc)

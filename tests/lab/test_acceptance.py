@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 import pytest
 from harness import CROSSTALK, Lab, causes_in, read_until, run, summary_of, wait_until
 
+pytestmark = pytest.mark.alone
+
 TCP = ("--transport", "tcp", "--profile", Path(__file__).parent / "lenient.toml")
 STAGES = ["doctor", "pairs", "bisection", "incast", "sweep", "interference"]
 FAULTS = [("slow-link:h3:50%", "slow_link", "h3"), ("loss:h2:1%", "loss", "h2")]

@@ -29,6 +29,7 @@ def memif_agents(light, *flags):
     return ["--hosts", ",".join(entries)]
 
 
+@pytest.mark.alone
 def test_two_queues_fill_the_link_though_a_packet_socket_cannot_be_steered(light):
     etl = light.measure(SHUFFLE, "etl.threads=2", "host.h2.engine=kernel", "etl.congestion=cubic",
                         flags=["--out", "kept"])["workloads"]["etl"]

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from harness import CROSSTALK_LAB, EXAMPLES, ROOT, causes_in, read_until, wait_until
 
+pytestmark = pytest.mark.guests
+
 RING = Path(__file__).parent / "ring.toml"
 BESIDE = EXAMPLES / "lab.toml"
 RDMA = "training.transport=rdma"

@@ -10,6 +10,8 @@ from statistics import mean
 import pytest
 from harness import CROSSTALK_LAB, read_until, wait_until
 
+pytestmark = pytest.mark.guests
+
 SHUFFLE = Path(__file__).parent / "shuffle.toml"
 # No flow ever waits for the others to finish a burst.
 ENDLESS = ["etl.burst=1GiB", "plan.deadline=100ms"]

@@ -10,6 +10,8 @@ from statistics import mean
 import pytest
 from harness import EXAMPLES, Lab, causes_in
 
+pytestmark = pytest.mark.guests
+
 BALANCE = EXAMPLES / "fabric/balance.toml"
 BRIEFLY = ("plan.rounds=1", "plan.warmup=0s", "plan.phase=1s")
 NARROW = ("--leaves", 4, "--spines", 3, "--uplink", "2.5M")

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from harness import EXAMPLES, Lab, causes_in
 
+pytestmark = pytest.mark.guests
+
 HERE = Path(__file__).parent
 RING = (HERE / "ring.toml", "training.transport=rdma", "training.hosts=h1,h2,h4",
         "training.size=512KiB", "training.dscp=26", "plan.phase=2s")

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from harness import summary_of
 
+pytestmark = pytest.mark.guests
+
 SHUFFLE = Path(__file__).parent / "shuffle.toml"
 
 

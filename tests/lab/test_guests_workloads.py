@@ -3,6 +3,8 @@
 import pytest
 from harness import CROSSTALK, EXAMPLES, Lab, sweep_rows
 
+pytestmark = pytest.mark.guests
+
 # nccl-tests' factors, for three ranks.
 BUS_FACTORS = dict(ring=4 / 3, tree=4 / 3, gather=2 / 3, scatter=2 / 3, experts=2 / 3, weights=1,
                    stages=1)

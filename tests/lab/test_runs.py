@@ -44,6 +44,7 @@ def test_a_run_leaves_a_folder_that_report_reads_back(light):
     assert again.returncode == 2 and "never overwritten" in again.stderr
 
 
+@pytest.mark.alone
 def test_the_tcp_example_passes(tmp_path):
     with Lab(tmp_path, "--light", "--link", "1G") as lab:
         summary = lab.measure(EXAMPLES / "tcp-only.toml")
@@ -57,6 +58,7 @@ def test_the_tcp_example_passes(tmp_path):
     ("training.alone.ceiling_share>2", 1, "fail"),
     ("training.alone.time_us.p99<1e9", 4, "inconclusive"),
 ])
+@pytest.mark.alone
 def test_the_exit_status_follows_the_checks(jumbo, check, status, verdict):
     summary = jumbo.measure(RING, f"checks={check}", status=status)
     assert summary["verdict"] == summary["checks"][0]["verdict"] == verdict
@@ -75,6 +77,7 @@ def test_agents_given_no_port_use_the_control_interface_and_claim_no_ceiling(lig
     assert etl["alone"]["bytes_sent"] == etl["alone"]["bytes_received"] > 0
 
 
+@pytest.mark.alone
 def test_threads_with_a_core_of_their_own_are_pinned_and_never_nap(light):
     # Agents on one machine divide its cores. These two believe that each has its own.
     for host in ("h1", "h2"):

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from harness import CROSSTALK, CROSSTALK_LAB, EXAMPLES, Lab, summary_of, sweep_rows
 
+pytestmark = pytest.mark.alone
+
 BUDGET = [CROSSTALK, "budget", EXAMPLES / "budget.toml", "--json"]
 SWEEP = [CROSSTALK, "sweep", "--transport", "tcp"]
 

@@ -37,6 +37,7 @@ def assert_fails_until_it_has_priority(lab, starter, link, *settings):
 @pytest.mark.parametrize("link, size", [
     (100, "256KiB"), pytest.param(20, "64KiB", marks=pytest.mark.long),
 ])
+@pytest.mark.alone
 def test_the_starter_fails_in_one_queue_and_passes_with_priority(tmp_path, starter, link, size):
     with Lab(tmp_path, "--light", "--link", f"{link}M") as lab:
         assert_fails_until_it_has_priority(
@@ -44,13 +45,14 @@ def test_the_starter_fails_in_one_queue_and_passes_with_priority(tmp_path, start
 
 
 @pytest.mark.long
-def test_so_it_does_over_rdma(guests, starter):
-    assert_fails_until_it_has_priority(
-        guests, starter, 0.02, "plan.phase=3s", "plan.deadline=3s", "training.size=256KiB",
-        "etl.every=1s")
-    guests.check(CROSSTALK_LAB, "qos", "none")
+def test_the_starter_fails_and_passes_likewise_over_rdma(tmp_path, starter):
+    with Lab(tmp_path, "--accel", "tcg") as lab:
+        assert_fails_until_it_has_priority(
+            lab, starter, 0.02, "plan.phase=3s", "plan.deadline=3s", "training.size=256KiB",
+            "etl.every=1s")
 
 
+@pytest.mark.alone
 def test_a_pass_on_another_link_says_that_the_workloads_never_met(tmp_path, starter):
     with Lab(tmp_path, "--light", "--link", "100M", "--rails", "3") as lab:
         summary = lab.measure(
