@@ -29,9 +29,11 @@ bool may_be_reset(std::uint64_t before, std::uint64_t after) { return after <= b
 
 // The first run after `index` with at least that value, or the number of runs.
 std::size_t recovery_of(const Runs& runs, std::size_t index, std::uint64_t value) {
-  while (++index < runs.size() && runs[index].value < value) {
+  std::size_t next = index + 1;
+  while (next < runs.size() && runs[next].value < value) {
+    ++next;
   }
-  return index;
+  return next;
 }
 
 // The median rise from one run to the next. Zero if there are too few to tell.

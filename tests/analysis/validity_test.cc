@@ -33,6 +33,7 @@ class ModelledVerdict : public testing::Test {
 
   static std::vector<std::string_view> gaps_of(const Summary& summary) {
     std::vector<std::string_view> codes;
+    codes.reserve(summary.scope.not_tested.size());
     for (const NotTested& gap : summary.scope.not_tested) {
       codes.push_back(name_of(gap.code));
     }

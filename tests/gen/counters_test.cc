@@ -302,6 +302,9 @@ TEST(Names, AHostsDifferentDropsAreAddedAndItsRingsCounterWrapsAt32Bits) {
 TEST(Sampler, NeitherAbandoningNorDestroyingItWaitsForASwitchThatHangs) {
   // It accepts connections into its backlog, and never answers.
   const FileDescriptor listener{::socket(AF_INET, SOCK_STREAM, 0)};
+  if (listener.get() < 0) {
+    FAIL() << "no socket";
+  }
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof address;
   ASSERT_EQ(::bind(listener.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
