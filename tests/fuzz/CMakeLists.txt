@@ -17,6 +17,7 @@ set(parsers
   core/units.cc
   etl/tcp/wire.cc
   gen/control/codec.cc
+  gen/control/key.cc
   gen/counters/exposition.cc
   gen/scenario/hosts.cc)
 list(TRANSFORM parsers PREPEND ${root}/)
