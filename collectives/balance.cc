@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "collectives/schedules.h"
+#include "core/algorithms/algorithms.h"
 
 namespace crosstalk::collectives {
 
@@ -13,11 +13,12 @@ std::vector<RoceFlow> links_from(const WorkloadPlan& collective, const Wiring& w
   const bool parted = is_parted(spec.op) || spec.is_fsdp();
   const double exchanges = spec.step ? spec.step->buckets : 1;
   const std::vector<Channel> channels = channels_of(shape, {});
+  const std::uint32_t groups = algorithm_of(spec).channel_groups;
   std::vector<RoceFlow> links;
   for (const auto& transfer : wiring.transfers_from(rank)) {
     for (const Channel& channel : channels) {
       if (wiring.exit_for(rank, transfer.to) &&
-          (!transfer.tree || transfer.tree == channel.number % 2)) {
+          (!transfer.channel_group || transfer.channel_group == channel.number % groups)) {
         const Bytes share = parted ? channel.part.size * shape.ranks : channel.whole.size;
         links.push_back({.from = rank,
                          .to = transfer.to,

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/flows.h"
-#include "core/wiring.h"
+#include "core/model/flows.h"
+#include "core/model/wiring.h"
 
 // A collective's flows, and how Ethereal (arXiv 2407.00550) spreads them over the uplinks.
 

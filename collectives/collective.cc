@@ -1,8 +1,8 @@
 #include "collectives/collective.h"
 
 #include "collectives/executor.h"
-#include "collectives/herald.h"
-#include "core/step_timetable.h"
+#include "collectives/iteration_sync.h"
+#include "core/model/step_timetable.h"
 
 namespace crosstalk::collectives {
 namespace {
@@ -19,12 +19,12 @@ std::uint32_t place_in_ring(const Assignment& assignment) {
 class Member : public Workload {
  public:
   Member(const Assignment& assignment, Schedule schedule, std::unique_ptr<Transport> transport,
-         std::shared_ptr<Crew> crew, ClockReader clock)
+         std::shared_ptr<ThreadBarrier> barrier, ClockReader clock)
       : transport_(std::move(transport)),
         executor_(std::move(schedule), *transport_,
                   Payload(spec_of(assignment).datatype, place_in_ring(assignment),
                           assignment.workload.ring_size(), assignment.seed)),
-        crew_(std::move(crew)),
+        barrier_(std::move(barrier)),
         clock_(std::move(clock)),
         always_reduce_(spec_of(assignment).always_reduce) {}
 
@@ -40,12 +40,12 @@ class Member : public Workload {
   }
 
   // Another thread's news wakes no descriptor.
-  Wakeup wakeup() const override { return {crew_->has_helpers() ? -1 : transport_->descriptor()}; }
+  Wakeup wakeup() const override { return {barrier_->has_helpers() ? -1 : transport_->descriptor()}; }
 
  protected:
   Transport& transport() const { return *transport_; }
   Executor& executor() { return executor_; }
-  Crew& crew() const { return *crew_; }
+  ThreadBarrier& barrier() const { return *barrier_; }
   const Window& window() const { return window_; }
   Time read_clock() const { return clock_(); }
   bool always_reduces() const { return always_reduce_; }
@@ -69,7 +69,7 @@ class Member : public Workload {
 
   std::unique_ptr<Transport> transport_;
   Executor executor_;
-  std::shared_ptr<Crew> crew_;
+  std::shared_ptr<ThreadBarrier> barrier_;
   ClockReader clock_;
   bool always_reduce_;
   Window window_{kNever, kNever, kNever};
@@ -80,12 +80,12 @@ class Member : public Workload {
 class Leader final : public Member {
  public:
   Leader(const Assignment& assignment, Schedule schedule, std::unique_ptr<Transport> transport,
-         std::shared_ptr<Crew> crew, ClockReader clock)
-      : Member(assignment, std::move(schedule), std::move(transport), std::move(crew),
+         std::shared_ptr<ThreadBarrier> barrier, ClockReader clock)
+      : Member(assignment, std::move(schedule), std::move(transport), std::move(barrier),
                std::move(clock)),
         samples_(assignment.seed),
-        herald_(executor().hearsay(), place_in_ring(assignment), spec_of(assignment)),
-        cues_(assignment.cues) {
+        iteration_sync_(executor().sync_policy(), place_in_ring(assignment), spec_of(assignment)),
+        step_events_(assignment.step_events) {
     if (const TrainingStep* step = assignment.workload.step()) {
       step_.emplace(*step);
     }
@@ -115,7 +115,7 @@ class Leader final : public Member {
       resume(now);
     }
     bool stepped = activity_ == Activity::exchanging && advance();
-    if (executor().finished() && activity_ == Activity::exchanging && crew().helpers_finished()) {
+    if (executor().finished() && activity_ == Activity::exchanging && barrier().helpers_finished()) {
       now = read_clock();
       end_exchange(now);
       advance();  // The next exchange's first messages share this one's last doorbell.
@@ -131,14 +131,14 @@ class Leader final : public Member {
     return {Member::wakeup().descriptor, activity_ == Activity::waiting ? resume_at_ : kNever};
   }
 
-  Stage stage() const override {
+  WorkloadState state() const override {
     if (activity_ == Activity::over && transport().all_sent()) {
-      return Stage::drained;
+      return WorkloadState::drained;
     }
     if (part_ == Part::trailing) {
-      return Stage::settled;
+      return WorkloadState::settled;
     }
-    return transport().connected() ? Stage::connected : Stage::connecting;
+    return transport().connected() ? WorkloadState::connected : WorkloadState::connecting;
   }
 
   RankResult result() const override {
@@ -166,7 +166,7 @@ class Leader final : public Member {
   }
 
   void begin_iteration(Time now) {
-    opening_ = herald_.opening(++iteration_, now, window(), stopped_);
+    opening_ = iteration_sync_.opening(++iteration_, now, window(), stopped_);
     heard_ = opening_;
     iteration_began_ = now;
     if (step_) {
@@ -177,19 +177,19 @@ class Leader final : public Member {
   }
 
   void begin_exchange(bool summing, std::uint8_t routine) {
-    const Order order{exchanges_begun_++, summing, opening_, routine};
+    const ExchangeCommand command{exchanges_begun_++, summing, opening_, routine};
     activity_ = Activity::exchanging;
-    crew().begin(order);
-    executor().begin(order);
+    barrier().begin(command);
+    executor().begin(command);
   }
 
   void begin_step(StepTimetable& step, Time now) {
     step.begin(now);
     exchanging_ = {};
     routines_run_ = {};
-    if (cues_) {
-      cues_->compute.give(now);
-      cues_->exchange.give(step.ready_at());
+    if (step_events_) {
+      step_events_->compute.give(now);
+      step_events_->exchange.give(step.ready_at());
     }
     continue_step(step, now);
   }
@@ -213,7 +213,7 @@ class Leader final : public Member {
       exchanging_ += now - exchange_began_;
       step.finish_exchange(now);
       if (!step.finished()) {
-        heard_ |= executor().notices();
+        heard_ |= executor().flags();
         continue_step(step, now);
         return;
       }
@@ -221,21 +221,21 @@ class Leader final : public Member {
     end_iteration(now);
   }
 
-  Notices heed() {
-    const Notices notices = herald_.about(iteration_, heard_ | executor().notices());
-    if ((notices & kFirstMeasured) != 0) {
+  ControlFlags heed() {
+    const ControlFlags flags = iteration_sync_.about(iteration_, heard_ | executor().flags());
+    if ((flags & kFirstMeasured) != 0) {
       part_ = Part::measured;
     }
-    if ((notices & kFirstUnmeasured) != 0) {
+    if ((flags & kFirstUnmeasured) != 0) {
       part_ = Part::closing;
     }
-    return notices;
+    return flags;
   }
 
   void end_iteration(Time now) {
     verified_ += sums() ? 1 : 0;
-    const Notices notices = heed();
-    const bool last = (notices & kLastIteration) != 0;
+    const ControlFlags flags = heed();
+    const bool last = (flags & kLastIteration) != 0;
     if (part_ == Part::measured && !stopped_ && !last) {
       record(now, true);
     } else if (part_ == Part::closing) {
@@ -252,7 +252,7 @@ class Leader final : public Member {
 
   void finish() {
     activity_ = Activity::over;
-    crew().dismiss();
+    barrier().dismiss();
   }
 
   void record(Time now, bool finished) {
@@ -264,7 +264,7 @@ class Leader final : public Member {
   }
 
   SampleLog samples_;
-  Herald herald_;
+  IterationSync iteration_sync_;
   Activity activity_ = Activity::waiting;
   Time resume_at_ = kNever;
   Part part_ = Part::warmup;
@@ -272,12 +272,12 @@ class Leader final : public Member {
   std::int64_t iteration_ = -1;
   std::int64_t exchanges_begun_ = 0;
   Time iteration_began_;
-  Notices opening_ = 0;
-  Notices heard_ = 0;  // Before the present exchange.
+  ControlFlags opening_ = 0;
+  ControlFlags heard_ = 0;  // Before the present exchange.
   std::int64_t verified_ = 0;
 
   std::optional<StepTimetable> step_;  // This and the rest: of training steps.
-  std::shared_ptr<StepCues> cues_;
+  std::shared_ptr<StepEvents> step_events_;
   std::array<bool, 2> routines_run_{};
   Time exchange_began_;
   Nanos exchanging_{};
@@ -293,9 +293,9 @@ class Helper final : public Member {
 
   bool poll(Time now) override {
     const bool moved = transport().poll();
-    if (const auto order =
-            executor().finished() ? crew().order_for(exchanges_begun_) : std::nullopt) {
-      executor().begin(*order);
+    if (const auto command =
+            executor().finished() ? barrier().command_for(exchanges_begun_) : std::nullopt) {
+      executor().begin(*command);
       ++exchanges_begun_;
     }
     if (!advance()) {
@@ -303,16 +303,16 @@ class Helper final : public Member {
     }
     transport().flush(now);
     if (executor().finished()) {
-      crew().finish_part();
+      barrier().finish_part();
     }
     return true;
   }
 
-  Stage stage() const override {
+  WorkloadState state() const override {
     if (!transport().connected()) {
-      return Stage::connecting;
+      return WorkloadState::connecting;
     }
-    return crew().dismissed() && transport().all_sent() ? Stage::drained : Stage::settled;
+    return barrier().dismissed() && transport().all_sent() ? WorkloadState::drained : WorkloadState::settled;
   }
 
   RankResult result() const override { return with_counts({}); }
@@ -325,13 +325,13 @@ class Helper final : public Member {
 
 std::unique_ptr<Workload> make_collective(const Assignment& assignment, Schedule schedule,
                                           std::unique_ptr<Transport> transport,
-                                          std::shared_ptr<Crew> crew, ClockReader clock) {
+                                          std::shared_ptr<ThreadBarrier> barrier, ClockReader clock) {
   if (assignment.thread == 0) {
     return std::make_unique<Leader>(assignment, std::move(schedule), std::move(transport),
-                                    std::move(crew), std::move(clock));
+                                    std::move(barrier), std::move(clock));
   }
   return std::make_unique<Helper>(assignment, std::move(schedule), std::move(transport),
-                                  std::move(crew), std::move(clock));
+                                  std::move(barrier), std::move(clock));
 }
 
 }  // namespace crosstalk::collectives

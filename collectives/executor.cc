@@ -4,7 +4,7 @@
 #include <cstring>
 #include <set>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk::collectives {
 namespace {
@@ -43,10 +43,10 @@ Executor::Executor(Schedule schedule, Transport& transport, Payload payload)
   }
 }
 
-void Executor::begin(const Order& order) {
-  order_ = order;
-  notices_ = order.notices;
-  running_ = routines_[order.routine];
+void Executor::begin(const ExchangeCommand& command) {
+  command_ = command;
+  flags_ = command.flags;
+  running_ = routines_[command.routine];
   for (Cursor& cursor : running_) {
     cursor.next = cursor.first;
   }
@@ -69,22 +69,22 @@ bool Executor::is_ready(const Step& step) const {
 
 void Executor::take(const Step& step) {
   for (const auto link : step.from) {
-    const Label label = inbound_[link]->release();
-    if (label.size() != step.size) {
-      fail_on_size(step, link, label);
+    const ImmData imm_data = inbound_[link]->release();
+    if (imm_data.size() != step.size) {
+      fail_on_size(step, link, imm_data);
     }
-    notices_ |= label.notices();
+    flags_ |= imm_data.flags();
     bytes_received_ += step.size;
   }
   for (const auto link : step.to) {
-    outbound_[link]->send({step.size, schedule_.hearsay.passed_late ? order_.notices : notices_});
+    outbound_[link]->send({step.size, schedule_.sync_policy.passed_late ? command_.flags : flags_});
     bytes_sent_ += step.size;
   }
 }
 
-void Executor::fail_on_size(const Step& step, std::size_t link, Label label) const {
+void Executor::fail_on_size(const Step& step, std::size_t link, ImmData imm_data) const {
   fail("rank {} sent {} bytes where {} were due; the path damages data",
-       schedule_.inbound[link].peer, label.size(), step.size);
+       schedule_.inbound[link].peer, imm_data.size(), step.size);
 }
 
 // What a timed iteration of a ring does for every message: take(), without its lists of links.
@@ -93,7 +93,7 @@ const Step* Executor::relay(const Cursor& cursor) {
   SendLink& outbound = *cursor.only_outbound;
   const Step* const end = cursor.end;
   const Step* step = cursor.next;
-  Notices notices = notices_;
+  ControlFlags flags = flags_;
   for (; step != end; ++step) {
     const bool sends = !step->to.empty();
     if (sends && !outbound.may_send()) {
@@ -103,26 +103,26 @@ const Step* Executor::relay(const Cursor& cursor) {
       if (!inbound.has_message()) {
         break;
       }
-      const Label label = inbound.release();
-      if (label.size() != step->size) {
-        fail_on_size(*step, step->from[0], label);
+      const ImmData imm_data = inbound.release();
+      if (imm_data.size() != step->size) {
+        fail_on_size(*step, step->from[0], imm_data);
       }
-      notices |= label.notices();
+      flags |= imm_data.flags();
       bytes_received_ += step->size;
     }
     if (sends) {
-      outbound.send({step->size, notices});
+      outbound.send({step->size, flags});
       bytes_sent_ += step->size;
     }
   }
-  notices_ = notices;
+  flags_ = flags;
   return step;
 }
 
 const Step* Executor::work(const Cursor& cursor) {
   const Step* step = cursor.next;
   for (bool goes_on = true; goes_on && step != cursor.end && is_ready(*step); ++step) {
-    if (order_.sums) {
+    if (command_.sums) {
       combine(*step);
       goes_on = step->size < kLongSum;
     }
@@ -135,7 +135,7 @@ bool Executor::advance() {
   bool moved = false;
   for (Cursor& cursor : running_) {
     const bool relays =
-        !order_.sums && cursor.only_inbound != nullptr && cursor.only_outbound != nullptr;
+        !command_.sums && cursor.only_inbound != nullptr && cursor.only_outbound != nullptr;
     const Step* step = relays ? relay(cursor) : work(cursor);
     if (step != cursor.next) {
       moved = true;
@@ -158,9 +158,9 @@ void Executor::combine_piece(const Step& step, Bytes first, Bytes size) {
       step.to.empty() ? scratch_.data() : outbound_[step.to[0]]->next_slice() + first, size};
   const bool adds = step.adds_input || step.from.size() > 1;
 
-  Elements outcome = step.adds_input ? payload_.input(order_.number, offset, size) : Elements{};
+  Elements outcome = step.adds_input ? payload_.input(command_.number, offset, size) : Elements{};
   if (step.originates) {
-    outcome = payload_.result(order_.number, offset, size);
+    outcome = payload_.result(command_.number, offset, size);
   }
   for (const auto link : step.from) {
     const Elements arrival{inbound_[link]->oldest_slice() + first, size};
@@ -174,7 +174,7 @@ void Executor::combine_piece(const Step& step, Bytes first, Bytes size) {
     }
   }
   if (step.is_result) {
-    wrong_ += payload_.count_wrong(order_.number, offset, outcome);
+    wrong_ += payload_.count_wrong(command_.number, offset, outcome);
   }
   for (const auto link : step.to) {
     if (std::byte* slice = outbound_[link]->next_slice() + first; slice != outcome.data()) {

@@ -4,32 +4,32 @@
 
 #include "collectives/link.h"
 #include "collectives/payload.h"
-#include "collectives/schedule.h"
+#include "core/algorithms/schedule.h"
 
 namespace crosstalk::collectives {
 
 // One exchange. All ranks give the same, but for the notices.
-struct Order {
+struct ExchangeCommand {
   std::int64_t number = 0;
   // If not, it keeps every dependency, but touches no payload.
   bool sums = false;
-  Notices notices = 0;
+  ControlFlags flags = 0;
   std::uint8_t routine = 0;
 };
 
 // Runs any schedule over any transport's links, one exchange at a time.
-class Executor : Pinned {
+class Executor : NonMovable {
  public:
   Executor(Schedule schedule, Transport& transport, Payload payload);
 
-  void begin(const Order& order);
+  void begin(const ExchangeCommand& command);
   // Takes steps that can be taken, and says whether there was one.
   bool advance();
 
   bool finished() const { return unfinished_programs_ == 0; }
-  const Hearsay& hearsay() const { return schedule_.hearsay; }
+  const SyncPolicy& sync_policy() const { return schedule_.sync_policy; }
   // Those of its order, and all that it has heard since.
-  Notices notices() const { return notices_; }
+  ControlFlags flags() const { return flags_; }
   Bytes bytes_received() const { return bytes_received_; }
   // Fills in the bytes and the wrong elements.
   void count(Counters& counters) const;
@@ -50,7 +50,7 @@ class Executor : Pinned {
 
   bool is_ready(const Step& step) const;
   void take(const Step& step);
-  [[noreturn]] void fail_on_size(const Step& step, std::size_t link, Label label) const;
+  [[noreturn]] void fail_on_size(const Step& step, std::size_t link, ImmData imm_data) const;
   void combine(const Step& step);
   void combine_piece(const Step& step, Bytes first, Bytes size);
 
@@ -64,8 +64,8 @@ class Executor : Pinned {
   std::span<Cursor> running_;
   std::size_t unfinished_programs_ = 0;
 
-  Order order_;
-  Notices notices_ = 0;
+  ExchangeCommand command_;
+  ControlFlags flags_ = 0;
 
   std::int64_t wrong_ = 0;
   Bytes bytes_sent_ = 0;

@@ -3,13 +3,13 @@
 #include <atomic>
 #include <deque>
 
-#include "core/pages.h"
+#include "core/util/pages.h"
 
 namespace crosstalk::collectives {
 
 struct HostBus::Pipe {
   Pages staging{kSlots * kSliceBytes};
-  std::array<Label, kSlots> labels{};
+  std::array<ImmData, kSlots> labels{};
   alignas(kCacheLine) std::atomic<std::uint64_t> sent = 0;
   alignas(kCacheLine) std::atomic<std::uint64_t> freed = 0;
 };
@@ -30,7 +30,7 @@ class PipeSender final : public SendLink {
 
   void flush() {
     for (; published_ < queued(); ++published_) {
-      pipe_->labels[published_ % kSlots] = label(published_);
+      pipe_->labels[published_ % kSlots] = imm_data(published_);
     }
     pipe_->sent.store(published_, std::memory_order_release);
   }

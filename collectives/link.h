@@ -6,31 +6,31 @@
 #include <string>
 #include <vector>
 
-#include "collectives/schedule.h"
-#include "core/histogram.h"
-#include "core/owned.h"
-#include "core/workload.h"
+#include "core/algorithms/schedule.h"
+#include "core/results/histogram.h"
+#include "core/util/owned.h"
+#include "core/runtime/workload.h"
 
 namespace crosstalk::collectives {
 
 // What one rank tells the others about an iteration. Every rank repeats what it has heard.
-using Notices = std::uint8_t;
-inline constexpr Notices kFirstMeasured = 1;
-inline constexpr Notices kFirstUnmeasured = 2;  // The one after it verifies.
-inline constexpr Notices kLastIteration = 4;
+using ControlFlags = std::uint8_t;
+inline constexpr ControlFlags kFirstMeasured = 1;
+inline constexpr ControlFlags kFirstUnmeasured = 2;  // The one after it verifies.
+inline constexpr ControlFlags kLastIteration = 4;
 
 // The 32 bits that travel with a message. As in NCCL they hold its size, which leaves the top byte
 // free for notices.
-class Label {
+class ImmData {
  public:
-  Label() = default;
-  explicit Label(std::uint32_t word) : word_(word) {}
-  Label(Bytes size, Notices notices)
-      : word_(static_cast<std::uint32_t>(size) | std::uint32_t{notices} << kSizeBits) {}
+  ImmData() = default;
+  explicit ImmData(std::uint32_t word) : word_(word) {}
+  ImmData(Bytes size, ControlFlags flags)
+      : word_(static_cast<std::uint32_t>(size) | std::uint32_t{flags} << kSizeBits) {}
 
   std::uint32_t word() const { return word_; }
   Bytes size() const { return word_ & ((1U << kSizeBits) - 1); }
-  Notices notices() const { return static_cast<Notices>(word_ >> kSizeBits); }
+  ControlFlags flags() const { return static_cast<ControlFlags>(word_ >> kSizeBits); }
 
  private:
   static constexpr int kSizeBits = 24;
@@ -39,25 +39,25 @@ class Label {
 
 // A link's end is plain counts over a ring of slots, with no I/O. The executor moves one count and
 // the transport the other, so neither calls the other for each message.
-class Slots : Pinned {
+class Slots : NonMovable {
  protected:
   explicit Slots(std::byte* staging) : staging_(staging) {}
 
   std::byte* slice(std::uint64_t message) const {
     return staging_ + message % kSlots * kSliceBytes;
   }
-  Label& label(std::uint64_t message) { return labels_[message % kSlots]; }
+  ImmData& imm_data(std::uint64_t message) { return imm_data_by_slot_[message % kSlots]; }
 
  private:
   std::byte* staging_;
-  std::array<Label, kSlots> labels_{};
+  std::array<ImmData, kSlots> imm_data_by_slot_{};
 };
 
 class SendLink : protected Slots {
  public:
   bool may_send() const { return queued_ != allowed_; }
   std::byte* next_slice() const { return slice(queued_); }
-  void send(Label message) { label(queued_++) = message; }
+  void send(ImmData message) { imm_data(queued_++) = message; }
 
  protected:
   explicit SendLink(std::byte* staging) : Slots(staging) {}
@@ -77,14 +77,14 @@ class ReceiveLink : protected Slots {
   bool has_message() const { return released_ != arrived_; }
   const std::byte* oldest_slice() const { return slice(released_); }
   // Frees the oldest message's slot, and gives its label.
-  Label release() { return label(released_++); }
+  ImmData release() { return imm_data(released_++); }
 
  protected:
   explicit ReceiveLink(std::byte* staging) : Slots(staging) {}
 
   std::uint64_t arrived() const { return arrived_; }
   std::uint64_t released() const { return released_; }
-  void deliver(Label message) { label(arrived_++) = message; }
+  void deliver(ImmData message) { imm_data(arrived_++) = message; }
 
  private:
   std::uint64_t arrived_ = 0;
@@ -92,7 +92,7 @@ class ReceiveLink : protected Slots {
 };
 
 // A thread's links, numbered as in its schedule. The calls mirror Workload's.
-class Transport : Pinned {
+class Transport : NonMovable {
  public:
   virtual ~Transport() = default;
 

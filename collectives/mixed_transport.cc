@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/wiring.h"
+#include "core/model/wiring.h"
 
 namespace crosstalk::collectives {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/random.h"
+#include "core/util/random.h"
 
 namespace crosstalk::collectives {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 constexpr std::uint64_t kPeriod = 4093;
 constexpr std::uint64_t kShiftPerIteration = 1237;
 constexpr std::uint32_t kLargestInput = 509;
-constexpr std::uint32_t kLeastInputRange = 8;
+constexpr std::uint32_t kMinInputRange = 8;
 
 std::vector<std::byte> table_of(Datatype type, std::vector<std::int32_t> numbers) {
   for (std::size_t index = 0; index < Payload::kPieceBytes / element_bytes(type); ++index) {
@@ -28,7 +28,7 @@ Payload::Payload(Datatype type, std::uint32_t rank, std::uint32_t ranks, std::ui
     : type_(type) {
   // A short type cannot hold a sum over many ranks, so they take turns at each element.
   const auto largest_sum = static_cast<std::uint32_t>(largest_exact(type));
-  const std::uint32_t turns = divide_up(ranks, largest_sum / kLeastInputRange);
+  const std::uint32_t turns = divide_up(ranks, largest_sum / kMinInputRange);
   const std::uint32_t largest = std::min(kLargestInput, largest_sum / divide_up(ranks, turns));
   std::vector<std::int32_t> input(kPeriod);
   std::vector<std::int32_t> expected(kPeriod);

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 // Arithmetic on elements of any datatype, with the widest vectors that this CPU has. Spans hold
 // whole elements.

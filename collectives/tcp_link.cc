@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "core/net/socket.h"
 
 namespace crosstalk::collectives {
@@ -22,8 +22,8 @@ Bytes TcpEnd::account(ssize_t moved, Bytes wanted) {
   return moved;
 }
 
-TcpSendLink::TcpSendLink(const Introductions& introductions, std::size_t stream)
-    : TcpEnd(introductions, stream), SendLink(staging()) {
+TcpSendLink::TcpSendLink(const Handshake& handshake, std::size_t stream)
+    : TcpEnd(handshake, stream), SendLink(staging()) {
   allow(kSlots);
 }
 
@@ -43,16 +43,16 @@ bool TcpSendLink::write() {
   };
   for (std::uint64_t message = written_; message < queued(); ++message) {
     TcpHeader& header = headers_[message % kSlots];
-    header.label = label(message);
+    header.imm_data = imm_data(message);
     gather(&header, sizeof header);
-    gather(slice(message), label(message).size());
+    gather(slice(message), imm_data(message).size());
   }
   const msghdr all{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
   const Bytes moved = account(::sendmsg(socket(), &all, MSG_NOSIGNAL), wanted);
 
   partial_bytes_ += moved;
-  while (!all_sent() && partial_bytes_ >= sizeof(TcpHeader) + label(written_).size()) {
-    partial_bytes_ -= sizeof(TcpHeader) + label(written_++).size();
+  while (!all_sent() && partial_bytes_ >= sizeof(TcpHeader) + imm_data(written_).size()) {
+    partial_bytes_ -= sizeof(TcpHeader) + imm_data(written_++).size();
   }
   allow(written_ + kSlots);
   return moved > 0;
@@ -62,17 +62,17 @@ std::span<std::byte> TcpReceiveLink::missing_part() {
   if (partial_bytes_ < sizeof header_) {
     return std::as_writable_bytes(std::span{&header_, 1}).subspan(partial_bytes_);
   }
-  return std::span{slice(arrived()), header_.label.size()}.subspan(partial_bytes_ - sizeof header_);
+  return std::span{slice(arrived()), header_.imm_data.size()}.subspan(partial_bytes_ - sizeof header_);
 }
 
 void TcpReceiveLink::advance(Bytes bytes) {
   partial_bytes_ += bytes;
-  if (partial_bytes_ >= sizeof header_ && header_.label.size() > kSliceBytes) {
+  if (partial_bytes_ >= sizeof header_ && header_.imm_data.size() > kSliceBytes) {
     fail_link("a message's label is wrong, so the path damages data");
   }
-  if (partial_bytes_ == sizeof header_ + header_.label.size()) {
+  if (partial_bytes_ == sizeof header_ + header_.imm_data.size()) {
     partial_bytes_ = 0;
-    deliver(header_.label);
+    deliver(header_.imm_data);
   }
 }
 

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "collectives/link.h"
-#include "core/net/introductions.h"
-#include "core/pages.h"
+#include "core/net/handshake.h"
+#include "core/util/pages.h"
 
 // On the wire a message is a header with its label, then its payload. TCP's window stands in for
 // credits.
@@ -13,15 +13,15 @@ namespace crosstalk::collectives {
 
 // Padded, since some CPUs copy many times more slowly between buffers a few bytes out of step.
 struct TcpHeader {
-  Label label;
-  std::array<std::byte, kCacheLine - sizeof(Label)> unused{};
+  ImmData imm_data;
+  std::array<std::byte, kCacheLine - sizeof(ImmData)> unused{};
 };
 
 // What both directions have: staging, and a socket once the connection is open.
 class TcpEnd {
  public:
-  TcpEnd(const Introductions& introductions, std::size_t stream)
-      : introductions_(introductions), stream_(stream) {}
+  TcpEnd(const Handshake& handshake, std::size_t stream)
+      : handshake_(handshake), stream_(stream) {}
 
   void open(int socket) { socket_ = socket; }
   // Edge-triggered polling: the socket is tried until it falls short, then left until this call.
@@ -34,11 +34,11 @@ class TcpEnd {
   // Gives the bytes that a call moved, of those `wanted`. Throws if the connection has failed.
   Bytes account(ssize_t moved, Bytes wanted);
   [[noreturn]] void fail_link(std::string_view cause) const {
-    introductions_.fail_stream(stream_, cause);
+    handshake_.fail_stream(stream_, cause);
   }
 
  private:
-  const Introductions& introductions_;
+  const Handshake& handshake_;
   std::size_t stream_;
   int socket_ = -1;
   bool ready_ = true;
@@ -47,7 +47,7 @@ class TcpEnd {
 
 class TcpSendLink final : public TcpEnd, public SendLink {
  public:
-  TcpSendLink(const Introductions& introductions, std::size_t stream);
+  TcpSendLink(const Handshake& handshake, std::size_t stream);
 
   // Writes all that is queued in one call, and says whether any of it went.
   bool write();
@@ -61,8 +61,8 @@ class TcpSendLink final : public TcpEnd, public SendLink {
 
 class TcpReceiveLink final : public TcpEnd, public ReceiveLink {
  public:
-  TcpReceiveLink(const Introductions& introductions, std::size_t stream)
-      : TcpEnd(introductions, stream), ReceiveLink(staging()) {}
+  TcpReceiveLink(const Handshake& handshake, std::size_t stream)
+      : TcpEnd(handshake, stream), ReceiveLink(staging()) {}
 
   bool read();
 

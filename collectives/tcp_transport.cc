@@ -13,12 +13,12 @@ class TcpTransport final : public Transport {
  public:
   TcpTransport(const Assignment& assignment, const Schedule& schedule)
       : rendezvous_(assignment, schedule.outbound, schedule.inbound) {
-    const Introductions& introductions = rendezvous_.introductions();
-    for (std::size_t stream = 0; stream < introductions.stream_count(); ++stream) {
-      if (stream < introductions.outgoing_count()) {
-        outbound_.emplace_back(introductions, stream);
+    const Handshake& handshake = rendezvous_.handshake();
+    for (std::size_t stream = 0; stream < handshake.stream_count(); ++stream) {
+      if (stream < handshake.outgoing_count()) {
+        outbound_.emplace_back(handshake, stream);
       } else {
-        inbound_.emplace_back(introductions, stream);
+        inbound_.emplace_back(handshake, stream);
       }
     }
   }
@@ -27,7 +27,7 @@ class TcpTransport final : public Transport {
   void learn(std::span<const Endpoint> ranks) override { rendezvous_.learn(ranks); }
   void connect() override { rendezvous_.connect(); }
   bool connected() const override { return rendezvous_.complete(); }
-  std::string unconnected() const override { return rendezvous_.introductions().unconnected(); }
+  std::string unconnected() const override { return rendezvous_.handshake().unconnected(); }
 
   SendLink& outbound(std::size_t link) override { return outbound_[link]; }
   ReceiveLink& inbound(std::size_t link) override { return inbound_[link]; }

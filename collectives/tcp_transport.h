@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "collectives/link.h"
-#include "collectives/schedule.h"
+#include "core/algorithms/schedule.h"
 
 namespace crosstalk::collectives {
 

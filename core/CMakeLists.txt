@@ -1,34 +1,9 @@
-add_layer(core
-  ceiling.cc
-  description.cc
-  dscp.cc
-  flows.cc
-  histogram.cc
-  pages.cc
-  path_check.cc
-  plan.cc
-  random.cc
-  samples.cc
-  secret.cc
-  shuffle_size.cc
-  spelling.cc
-  step_timetable.cc
-  text.cc
-  topology.cc
-  tree.cc
-  units.cc
-  volumes.cc
-  wiring.cc
-  net/address.cc
-  net/flow_hash.cc
-  net/introductions.cc
-  net/poller.cc
-  net/rendezvous.cc
-  net/route_tracer.cc
-  net/socket.cc
-  net/sounder.cc
-  net/tcp_path_check.cc)
-target_link_libraries(crosstalk_core PUBLIC fmt::fmt Threads::Threads)
-target_compile_definitions(crosstalk_core PUBLIC CROSSTALK_VERSION="${PROJECT_VERSION}")
-# It needs the kernel's tcp.h, which clashes with the C library's.
-set_source_files_properties(net/rendezvous.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_layer(core/util)
+target_compile_definitions(crosstalk_core_util PUBLIC CROSSTALK_VERSION="${PROJECT_VERSION}")
+add_layer(core/plan USES core/util)
+add_layer(core/algorithms USES core/plan)
+add_layer(core/model USES core/algorithms)
+add_layer(core/results USES core/plan)
+add_layer(core/runtime USES core/model core/results)
+# rendezvous.cc needs the kernel's tcp.h, which clashes with the C library's.
+add_layer(core/net USES core/runtime LIBRARIES PkgConfig::mnl ALONE rendezvous.cc)

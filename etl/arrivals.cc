@@ -11,10 +11,10 @@ Arrivals::Arrivals(const Assignment& assignment, const Window& window)
       random_(derive_seed(assignment.seed, assignment.rank, 1)),
       start_(window.start),
       origin_(window.start + (window.begin - window.start) % every_) {
-  if (const std::optional<Aim> aim = spec_->aim; aim && assignment.cues) {
-    cue_ = aim->at_compute ? &assignment.cues->compute : &assignment.cues->exchange;
+  if (const std::optional<Aim> aim = spec_->aim; aim && assignment.step_events) {
+    step_event_ = aim->at_compute ? &assignment.step_events->compute : &assignment.step_events->exchange;
   }
-  if (spec_->heartbeat) {
+  if (spec_->peak_profile) {
     // The warm-up has the end of the stage before.
     origin_ -= every_;
     while (on_time() < start_) {
@@ -36,26 +36,26 @@ void Arrivals::advance() {
 }
 
 Time Arrivals::on_time() const {
-  if (cue_ != nullptr) {
-    return cue_->time_of(number_);
+  if (step_event_ != nullptr) {
+    return step_event_->time_of(number_);
   }
-  if (spec_->heartbeat) {
-    return origin_ + heartbeat_offset(*spec_->heartbeat);
+  if (spec_->peak_profile) {
+    return origin_ + peak_profile_offset(*spec_->peak_profile);
   }
   return spec_->random_arrivals ? start_ + drawn_offset_ : origin_ + number_ * every_;
 }
 
 // When the rates will have called for all the bursts before this one.
-Nanos Arrivals::heartbeat_offset(const Heartbeat& beat) const {
-  const double in_peak = bytes_in(beat.peak_lasts, beat.peak);
-  const double in_stage = in_peak + bytes_in(every_ - beat.peak_lasts, beat.steady);
+Nanos Arrivals::peak_profile_offset(const PeakProfile& profile) const {
+  const double in_peak = bytes_in(profile.peak_duration, profile.peak);
+  const double in_stage = in_peak + bytes_in(every_ - profile.peak_duration, profile.steady);
   const double before = static_cast<double>(number_) * static_cast<double>(spec_->burst);
   const auto stage = static_cast<std::int64_t>(before / in_stage);
   const double rest = before - static_cast<double>(stage) * in_stage;
   const double bits_at_peak = 8 * std::min(rest, in_peak);
   const double bits_after = 8 * std::max(rest - in_peak, 0.0);
   return stage * every_ +
-         from_seconds(bits_at_peak / beat.peak.per_second + bits_after / beat.steady.per_second);
+         from_seconds(bits_at_peak / profile.peak.per_second + bits_after / profile.steady.per_second);
 }
 
 void Arrivals::draw() {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/random.h"
-#include "core/workload.h"
+#include "core/util/random.h"
+#include "core/runtime/workload.h"
 
 namespace crosstalk::etl {
 
@@ -14,16 +14,16 @@ class Arrivals {
   // kNever while a cue is awaited. It never goes back.
   Time due() const;
   void advance();
-  bool awaits_cues() const { return cue_ != nullptr; }
+  bool awaits_step_events() const { return step_event_ != nullptr; }
 
  private:
   Time on_time() const;
-  Nanos heartbeat_offset(const Heartbeat& beat) const;
+  Nanos peak_profile_offset(const PeakProfile& profile) const;
   void draw();
 
   const ShuffleSpec* spec_;
   Nanos every_;
-  const Cue* cue_ = nullptr;
+  const StepEvent* step_event_ = nullptr;
   Random random_;
   Time start_;
   Time origin_;  // A period begins here, and so as the window opens.

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "core/workload.h"
+#include "core/runtime/workload.h"
 
 namespace crosstalk::etl {
 
 // Trainers that use one batch in each period, and wait if it has not come. The first has a period
 // to come in.
-class Appetite {
+class BatchConsumer {
  public:
-  Appetite(Nanos period, const Window& window)
+  BatchConsumer(Nanos period, const Window& window)
       : period_(period), window_(window), needed_at_(window.start + period) {}
 
   // Gives when the batch is taken up, which frees its place for the next read.

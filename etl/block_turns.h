@@ -5,7 +5,7 @@
 #include <limits>
 #include <optional>
 
-#include "core/workload.h"
+#include "core/runtime/workload.h"
 
 namespace crosstalk::etl {
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/owned.h"
+#include "core/util/clock.h"
+#include "core/util/owned.h"
 #include "etl/shared_rate.h"
 
 namespace crosstalk::etl {
@@ -15,18 +15,18 @@ namespace crosstalk::etl {
 // All that the threads of one rank of a shuffle share. The first announces bursts, and each
 // confirms its own blocks of them, in order. A burst's slot is reused only once all have confirmed
 // it.
-class BurstBoard : Pinned {
+class BurstTracker : NonMovable {
  public:
-  static constexpr std::uint32_t kMostInFlight = 1024;
+  static constexpr std::uint32_t kMaxInFlight = 1024;
 
-  explicit BurstBoard(std::uint32_t threads) : threads_(threads) {}
+  explicit BurstTracker(std::uint32_t threads) : threads_(threads) {}
 
   std::size_t threads() const { return threads_.size(); }
 
   // The first thread's.
   void announce(std::optional<Time> counted_from) {
     const std::int64_t burst = announced();
-    counted_from_[burst % kMostInFlight] = counted_from;
+    counted_from_[burst % kMaxInFlight] = counted_from;
     announced_.store(burst + 1, std::memory_order_release);
   }
   void close() { closed_.store(true, std::memory_order_release); }
@@ -37,7 +37,7 @@ class BurstBoard : Pinned {
       if (thread.confirmed.load(std::memory_order_acquire) <= burst) {
         return std::nullopt;
       }
-      last = std::max(last, thread.confirmed_at[burst % kMostInFlight]);
+      last = std::max(last, thread.confirmed_at[burst % kMaxInFlight]);
     }
     return last;
   }
@@ -47,26 +47,26 @@ class BurstBoard : Pinned {
   std::int64_t announced() const { return announced_.load(std::memory_order_acquire); }
   bool closed() const { return closed_.load(std::memory_order_acquire); }
   std::optional<Time> counted_from(std::int64_t burst) const {
-    return counted_from_[burst % kMostInFlight];
+    return counted_from_[burst % kMaxInFlight];
   }
   void confirm(std::uint32_t number, Time at) {
     Thread& thread = threads_[number];
     const std::int64_t burst = thread.confirmed.load(std::memory_order_relaxed);
-    thread.confirmed_at[burst % kMostInFlight] = at;
+    thread.confirmed_at[burst % kMaxInFlight] = at;
     thread.confirmed.store(burst + 1, std::memory_order_release);
   }
 
  private:
   struct alignas(kCacheLine) Thread {
     std::atomic<std::int64_t> confirmed = 0;
-    std::array<Time, kMostInFlight> confirmed_at{};
+    std::array<Time, kMaxInFlight> confirmed_at{};
   };
 
   SharedRate rate_;
   std::vector<Thread> threads_;
   std::atomic<std::int64_t> announced_ = 0;
   std::atomic<bool> closed_ = false;
-  std::array<std::optional<Time>, kMostInFlight> counted_from_{};
+  std::array<std::optional<Time>, kMaxInFlight> counted_from_{};
 };
 
 }  // namespace crosstalk::etl

@@ -14,7 +14,7 @@ void Bursts::start(const Window& window) {
   std::ranges::fill(slots_, Slot{.due = window.start, .free_since = window.start});
   const auto& spec = std::get<ShuffleSpec>(assignment_.workload.spec);
   if (spec.every && spec.ingest) {
-    appetite_.emplace(*spec.every, window);
+    consumer_.emplace(*spec.every, window);
   } else if (spec.every) {
     arrivals_.emplace(assignment_, window);
   }
@@ -67,7 +67,7 @@ void Bursts::finish_oldest(Time now) {
   if (slot.counts && !stopped_) {
     record(finished_, slot.due, now, true);
   }
-  slot.free_since = appetite_ ? appetite_->feed(now) : now;
+  slot.free_since = consumer_ ? consumer_->feed(now) : now;
   ++finished_;
 }
 
@@ -87,7 +87,7 @@ void Bursts::stop(Time now) {
     }
     arrivals_->advance();
   }
-  starved_ = appetite_ ? appetite_->starved_until(now) : 0ns;
+  starved_ = consumer_ ? consumer_->starved_until(now) : 0ns;
 }
 
 bool Bursts::settled() const {
@@ -97,9 +97,9 @@ bool Bursts::settled() const {
 void Bursts::watch_backlog(Time now) {
   if (arrivals_ && window_.contains(now)) {
     const auto third =
-        (now - window_.begin) * std::ssize(least_backlog_) / (window_.end - window_.begin);
+        (now - window_.begin) * std::ssize(min_backlog_) / (window_.end - window_.begin);
     const Nanos age = std::max(now - due(finished_), Nanos::zero());
-    least_backlog_[third] = std::min(least_backlog_[third], age);
+    min_backlog_[third] = std::min(min_backlog_[third], age);
   }
 }
 
@@ -109,7 +109,7 @@ void Bursts::record(std::int64_t burst, Time due_at, Time now, bool finished) {
 
 RankResult Bursts::result() const {
   const auto observed = [this](std::size_t third) {
-    return least_backlog_[third] == Nanos::max() ? 0 : least_backlog_[third].count();
+    return min_backlog_[third] == Nanos::max() ? 0 : min_backlog_[third].count();
   };
   RankResult result = samples_.result();
   result.counters.started = begun_;

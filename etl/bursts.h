@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "etl/appetite.h"
+#include "etl/batch_consumer.h"
 #include "etl/arrivals.h"
 
 namespace crosstalk::etl {
@@ -29,7 +29,7 @@ class Bursts {
   bool idle() const { return finished_ == begun_; }
   // When try_begin will next succeed, unless a burst finishes first.
   Time next_begin() const;
-  bool awaits_cues() const { return arrivals_ && arrivals_->awaits_cues(); }
+  bool awaits_step_events() const { return arrivals_ && arrivals_->awaits_step_events(); }
   // Whether every burst that counts has finished.
   bool settled() const;
 
@@ -53,7 +53,7 @@ class Bursts {
 
   const Assignment& assignment_;
   std::optional<Arrivals> arrivals_;  // Unset: a burst is due when its slot is free.
-  std::optional<Appetite> appetite_;
+  std::optional<BatchConsumer> consumer_;
   std::vector<Slot> slots_;
   SampleLog samples_;
 
@@ -66,7 +66,7 @@ class Bursts {
   Nanos late_{};
   Nanos latest_{};
   // The least age of the oldest unfinished burst, in each third of the window.
-  std::array<Nanos, 3> least_backlog_{Nanos::max(), Nanos::max(), Nanos::max()};
+  std::array<Nanos, 3> min_backlog_{Nanos::max(), Nanos::max(), Nanos::max()};
 };
 
 }  // namespace crosstalk::etl

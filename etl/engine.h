@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "core/owned.h"
-#include "core/workload.h"
+#include "core/util/owned.h"
+#include "core/runtime/workload.h"
 
 namespace crosstalk::etl {
 
@@ -21,7 +21,7 @@ struct Activity {
 
 // A thread's TCP connections, numbered as in its Pattern. After the greetings only the count of
 // bytes has a meaning, so an engine neither keeps nor reads a payload. The calls mirror Workload's.
-class Engine : Pinned {
+class Engine : NonMovable {
  public:
   virtual ~Engine() = default;
 

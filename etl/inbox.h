@@ -7,7 +7,7 @@
 namespace crosstalk::etl {
 
 // The receiving half of one thread. All that it is given must outlive it.
-class Inbox : Pinned {
+class Inbox : NonMovable {
  public:
   Inbox(const WorkloadPlan& workload, const Pattern& pattern, Engine& engine);
 

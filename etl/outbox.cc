@@ -3,10 +3,10 @@
 namespace crosstalk::etl {
 
 Outbox::Outbox(const Assignment& assignment, const Pattern& pattern, Engine& engine,
-               BurstBoard& board)
+               BurstTracker& tracker)
     : pattern_(pattern),
       engine_(engine),
-      board_(board),
+      tracker_(tracker),
       thread_(assignment.thread),
       pulled_(std::get<ShuffleSpec>(assignment.workload.spec).pull),
       turns_(assignment.workload, pattern.outgoing().size()) {
@@ -17,19 +17,19 @@ Outbox::Outbox(const Assignment& assignment, const Pattern& pattern, Engine& eng
     streams_.push_back({blocks, blocks});
   }
   if (spec.rate && !streams_.empty()) {
-    throttle_.emplace(*spec.rate, spec.staging, board.rate(), streams_.size());
+    throttle_.emplace(*spec.rate, spec.staging, tracker.rate(), streams_.size());
   }
 }
 
 bool Outbox::poll(Time now) {
   bool worked = false;
-  while (begun_ < board_.announced()) {
+  while (begun_ < tracker_.announced()) {
     begin_burst();
     confirm_bursts(Time::min());  // This thread may have no part in it.
     worked = true;
   }
   worked |= push_blocks(now);
-  if (!closing_ && board_.closed()) {
+  if (!closing_ && tracker_.closed()) {
     closing_ = true;
     for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
       engine_.close(stream);
@@ -126,7 +126,7 @@ bool Outbox::take_pulled_reply(std::size_t stream, Time now) {
 }
 
 void Outbox::confirm_part(std::int64_t burst, Time now) {
-  if (const auto due = board_.counted_from(burst)) {
+  if (const auto due = tracker_.counted_from(burst)) {
     part_times_.record(now - *due);
   }
   --open_parts(burst);
@@ -135,7 +135,7 @@ void Outbox::confirm_part(std::int64_t burst, Time now) {
 
 void Outbox::confirm_bursts(Time now) {
   for (; confirmed_ < begun_ && open_parts(confirmed_) == 0; ++confirmed_) {
-    board_.confirm(thread_, now);
+    tracker_.confirm(thread_, now);
   }
 }
 

@@ -1,17 +1,17 @@
 #pragma once
 
 #include "etl/block_turns.h"
-#include "etl/burst_board.h"
+#include "etl/burst_tracker.h"
 #include "etl/pattern.h"
 #include "etl/throttle.h"
 
 namespace crosstalk::etl {
 
-// The sending half of one thread. It sends the bursts that `board` announces, and confirms them
+// The sending half of one thread. It sends the bursts that `tracker` announces, and confirms them
 // there. All that it is given must outlive it.
-class Outbox : Pinned {
+class Outbox : NonMovable {
  public:
-  Outbox(const Assignment& assignment, const Pattern& pattern, Engine& engine, BurstBoard& board);
+  Outbox(const Assignment& assignment, const Pattern& pattern, Engine& engine, BurstTracker& tracker);
 
   // Whether every reply was one that was due.
   bool take_replies(std::size_t stream, Bytes replies, Time now);
@@ -41,7 +41,7 @@ class Outbox : Pinned {
 
   const Pattern& pattern_;
   Engine& engine_;
-  BurstBoard& board_;
+  BurstTracker& tracker_;
   std::uint32_t thread_;
   bool pulled_;
   std::vector<Stream> streams_;

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/net/introductions.h"
-#include "core/workload.h"
+#include "core/net/handshake.h"
+#include "core/runtime/workload.h"
 
 namespace crosstalk::etl {
 

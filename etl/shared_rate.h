@@ -7,13 +7,13 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/clock.h"
-#include "core/owned.h"
-#include "core/units.h"
+#include "core/util/clock.h"
+#include "core/util/owned.h"
+#include "core/util/units.h"
 
 namespace crosstalk::etl {
 
-class alignas(kCacheLine) SharedRate : Pinned {
+class alignas(kCacheLine) SharedRate : NonMovable {
  public:
   // A thread is active while it holds data back. Time in which none is active earns no credit.
   void activate(Time now) {

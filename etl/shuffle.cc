@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk::etl {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 Window whole_periods_of(Window window, const Assignment& assignment) {
   const auto& spec = std::get<ShuffleSpec>(assignment.workload.spec);
   const Nanos length = window.end - window.begin;
-  const bool follows_steps = spec.aim && assignment.cues;
+  const bool follows_steps = spec.aim && assignment.step_events;
   if (spec.every && *spec.every <= length && !spec.random_arrivals && !follows_steps) {
     window.end -= length % *spec.every;
   }
@@ -22,13 +22,13 @@ Window whole_periods_of(Window window, const Assignment& assignment) {
 }  // namespace
 
 Shuffle::Shuffle(Assignment assignment, Pattern pattern, std::unique_ptr<Engine> engine,
-                 std::shared_ptr<BurstBoard> board, ClockReader clock)
+                 std::shared_ptr<BurstTracker> tracker, ClockReader clock)
     : assignment_(std::move(assignment)),
       pattern_(std::move(pattern)),
       engine_(std::move(engine)),
       clock_(std::move(clock)),
-      board_(std::move(board)),
-      outbox_(assignment_, pattern_, *engine_, *board_),
+      tracker_(std::move(tracker)),
+      outbox_(assignment_, pattern_, *engine_, *tracker_),
       inbox_(assignment_.workload, pattern_, *engine_) {
   if (assignment_.thread == 0 && assignment_.workload.ranks[assignment_.rank].sends) {
     bursts_.emplace(assignment_);
@@ -48,7 +48,7 @@ void Shuffle::stop(Time now) {
   if (bursts_) {
     bursts_->stop(now);
   } else if (assignment_.thread == 0) {
-    board_->close();
+    tracker_->close();
   }
 }
 
@@ -69,16 +69,16 @@ bool Shuffle::poll(Time now) {
 
 bool Shuffle::lead(Bursts& bursts, Time now) {
   bool worked = false;
-  while (const auto confirmed = board_->confirmed_at(bursts.finished())) {
+  while (const auto confirmed = tracker_->confirmed_at(bursts.finished())) {
     bursts.finish_oldest(*confirmed);
     worked = true;
   }
   while (bursts.try_begin(now)) {
-    board_->announce(bursts.counted_from(bursts.begun() - 1));
+    tracker_->announce(bursts.counted_from(bursts.begun() - 1));
   }
   bursts.watch_backlog(now);
   if (stopped_ && bursts.idle()) {
-    board_->close();
+    tracker_->close();
   }
   return worked;
 }
@@ -115,20 +115,20 @@ void Shuffle::fail_peer(std::size_t stream, std::string_view deed) const {
 Wakeup Shuffle::wakeup() const {
   const Wakeup engine = engine_->wakeup();
   // Another thread's news wakes no descriptor.
-  const bool follows_thread = board_->threads() > 1 || (bursts_ && bursts_->awaits_cues());
+  const bool follows_thread = tracker_->threads() > 1 || (bursts_ && bursts_->awaits_step_events());
   return {follows_thread ? -1 : engine.descriptor,
           std::min({engine.at, bursts_ ? bursts_->next_begin() : kNever, outbox_.wake_at(),
                     window_passed_ ? kNever : window_.end})};
 }
 
-Stage Shuffle::stage() const {
+WorkloadState Shuffle::state() const {
   if (outbox_.closing() && closed_by_peers_ == pattern_.stream_count()) {
-    return Stage::drained;
+    return WorkloadState::drained;
   }
   if (window_passed_ && (!bursts_ || bursts_->settled())) {
-    return Stage::settled;
+    return WorkloadState::settled;
   }
-  return engine_->connected() ? Stage::connected : Stage::connecting;
+  return engine_->connected() ? WorkloadState::connected : WorkloadState::connecting;
 }
 
 RankResult Shuffle::result() const {

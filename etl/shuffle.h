@@ -15,12 +15,12 @@ namespace crosstalk::etl {
 //   push   the sender writes blocks, and the receiver confirms each
 //   pull   the sender offers its part; the receiver asks for each block, then confirms the part
 //
-// A rank's first thread decides when bursts begin, and times them; the others follow `board`.
+// A rank's first thread decides when bursts begin, and times them; the others follow `tracker`.
 class Shuffle final : public Workload {
  public:
   // The assignment's workload must outlive this.
   Shuffle(Assignment assignment, Pattern pattern, std::unique_ptr<Engine> engine,
-          std::shared_ptr<BurstBoard> board, ClockReader clock = Clock::now);
+          std::shared_ptr<BurstTracker> tracker, ClockReader clock = Clock::now);
 
   Endpoint endpoint() const override { return engine_->endpoint(); }
   void learn(std::span<const Endpoint> ranks) override { engine_->learn(ranks); }
@@ -32,7 +32,7 @@ class Shuffle final : public Workload {
   bool poll(Time now) override;
   Wakeup wakeup() const override;
 
-  Stage stage() const override;
+  WorkloadState state() const override;
   Bytes bytes_received() const override { return bytes_received_; }
   RankResult result() const override;
 
@@ -45,7 +45,7 @@ class Shuffle final : public Workload {
   Pattern pattern_;
   std::unique_ptr<Engine> engine_;
   ClockReader clock_;
-  std::shared_ptr<BurstBoard> board_;
+  std::shared_ptr<BurstTracker> tracker_;
   std::optional<Bursts> bursts_;  // On a sender's first thread.
   Outbox outbox_;
   Inbox inbox_;

@@ -9,7 +9,7 @@ namespace {
 
 // A portion is what the rate allows in this time, within these bounds.
 constexpr double kNanosPerPortion = 250e3;
-constexpr double kLeastPortion = 4 * kKiB;
+constexpr double kMinPortion = 4 * kKiB;
 constexpr double kLargestPortion = 256 * kKiB;
 // A thread that was kept from its core catches up, by this much at most.
 constexpr Nanos kLongestCatchUp = 20ms;
@@ -23,7 +23,7 @@ Throttle::Throttle(BitRate rate, std::optional<Bytes> staging, SharedRate& share
     : shared_(shared),
       nanos_per_byte_(8e9 / rate.per_second),
       portion_(static_cast<Bytes>(
-          std::clamp(kNanosPerPortion / nanos_per_byte_, kLeastPortion, kLargestPortion))),
+          std::clamp(kNanosPerPortion / nanos_per_byte_, kMinPortion, kLargestPortion))),
       capacity_(staging.value_or(std::numeric_limits<Bytes>::max())),
       held_(streams),
       waiting_(streams) {}

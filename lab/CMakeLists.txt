@@ -1,13 +1,7 @@
-add_layer(lab
-  switch/fabric.cc
-  switch/frame.cc
-  switch/layout.cc
-  switch/metrics.cc
-  switch/queues.cc)
-target_link_libraries(crosstalk_lab PUBLIC crosstalk::core)
+add_layer(lab/switch USES core/net)
 
 add_executable(crosstalk-switch switch/main.cc)
-target_link_libraries(crosstalk-switch PRIVATE crosstalk::lab)
+target_link_libraries(crosstalk-switch PRIVATE crosstalk::lab_switch)
 
 # One executable archive, run by the system's Python.
 file(GLOB sources CONFIGURE_DEPENDS crosstalk_lab/*.py crosstalk_lab/*.sh)

@@ -1,6 +1,6 @@
 #include "rdma/completions.h"
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk::rdma {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 constexpr Nanos kCompareEvery = 1ms;
 // A reading of the NIC's clock that takes longer was interrupted.
 constexpr Nanos kSlowReading = 5us;
-constexpr int kMostReadings = 3;
+constexpr int kMaxReadings = 3;
 
 // The field is named for nanoseconds, and holds ticks.
 std::optional<std::uint64_t> read_ticks(ibv_context& context) {
@@ -70,7 +70,7 @@ void NicClock::compare_if_due(Time now) {
     return;
   }
   Nanos quickest = Nanos::max();
-  for (int reading = 0; reading < kMostReadings && quickest > kSlowReading; ++reading) {
+  for (int reading = 0; reading < kMaxReadings && quickest > kSlowReading; ++reading) {
     const Time before = Clock::now();
     const auto ticks = read_ticks(context_);
     const Nanos took = Clock::now() - before;

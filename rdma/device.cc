@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk::rdma {
 namespace {
@@ -58,7 +58,7 @@ void Device::check_events() const {
     const bool link_lost = type == IBV_EVENT_PORT_ERR && event.element.port_num == port_.rdma_port;
     ibv_ack_async_event(&event);
     if (link_lost) {
-      brake_for_link(port_.rdma_device);
+      abort_for_link_down(port_.rdma_device);
     }
     if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_QP_FATAL) {
       throw Error(

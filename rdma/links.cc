@@ -12,7 +12,7 @@ constexpr Bytes kMailboxBytes = kGreetingOffset + mtu_bytes(IBV_MTU_4096);
 constexpr Bytes kSplitAlignment = 128;
 constexpr Bytes kAdaptiveRoutingThreshold = 8192;
 
-Bytes least_to_cut(std::size_t parts, bool adaptive_routing) {
+Bytes min_to_cut(std::size_t parts, bool adaptive_routing) {
   if (parts > 1) {
     return 0;
   }
@@ -55,38 +55,38 @@ VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uin
     : LinkEnd(device, completions, number, settings, true),
       SendLink(staging().data()),
       adaptive_routing_(settings.adaptive_routing.value_or(device.port().infiniband)),
-      least_to_cut_(least_to_cut(parts(), adaptive_routing_)),
-      carriers_(settings.queue_pairs) {
+      min_to_cut_(min_to_cut(parts(), adaptive_routing_)),
+      qp_senders_(settings.queue_pairs) {
   for (std::size_t index = 0; index < kSlots; ++index) {
     slots_[index] = {{Purpose::data, number}, index};
   }
-  for (std::size_t place = 0; place < carriers_.size(); ++place) {
-    Carrier& carrier = carriers_[place];
-    carrier.queue_pair = queue_pairs()[place].get();
-    carrier.part = place % parts();
-    carrier.next_message = place % turns();
+  for (std::size_t place = 0; place < qp_senders_.size(); ++place) {
+    QpSender& qp_sender = qp_senders_[place];
+    qp_sender.queue_pair = queue_pairs()[place].get();
+    qp_sender.part = place % parts();
+    qp_sender.next_message = place % turns();
     for (std::size_t index = 0; index < kSlots; ++index) {
       const ibv_sge source = staging().piece(index * kSliceBytes, 0);
-      carrier.with_immediate[index].prepare(slots_[index], IBV_WR_RDMA_WRITE_WITH_IMM,
+      qp_sender.with_immediate[index].prepare(slots_[index], IBV_WR_RDMA_WRITE_WITH_IMM,
                                             IBV_SEND_SIGNALED, source);
-      carrier.plain[index].prepare(slots_[index], IBV_WR_RDMA_WRITE, 0, source);
+      qp_sender.plain[index].prepare(slots_[index], IBV_WR_RDMA_WRITE, 0, source);
     }
   }
 }
 
-bool VerbsSendLink::cut(Carrier& carrier, std::size_t index, Bytes size,
+bool VerbsSendLink::cut(QpSender& qp_sender, std::size_t index, Bytes size,
                         const RemoteMemory& target) {
   const Bytes share = round_up(divide_up<Bytes>(size, parts()), kSplitAlignment);
-  const Bytes offset = std::min(carrier.part * share, size);
+  const Bytes offset = std::min(qp_sender.part * share, size);
   const Bytes length = std::min(share, size - offset);
   // Only a plain write may be routed packet by packet, so the immediate then follows by itself.
   const bool plain = adaptive_routing_ && size > kAdaptiveRoutingThreshold;
-  for (Write* write : {&carrier.plain[index], &carrier.with_immediate[index]}) {
+  for (Write* write : {&qp_sender.plain[index], &qp_sender.with_immediate[index]}) {
     write->from.addr = staging().address(index * kSliceBytes + offset);
     write->aim(target.address + offset, target.key);
   }
-  carrier.plain[index].resize(length);
-  carrier.with_immediate[index].resize(plain ? 0 : length);
+  qp_sender.plain[index].resize(length);
+  qp_sender.with_immediate[index].resize(plain ? 0 : length);
   return plain;
 }
 
@@ -135,11 +135,11 @@ void VerbsReceiveLink::begin_granting() {
   grant_credits();
 }
 
-void VerbsReceiveLink::gather(std::uint64_t message, collectives::Label label) {
+void VerbsReceiveLink::gather(std::uint64_t message, collectives::ImmData imm_data) {
   Slot& slot = slots_[message % kSlots];
-  slot = {slot.arrived_parts + 1, label};
+  slot = {slot.arrived_parts + 1, imm_data};
   while (slots_[arrived() % kSlots].arrived_parts == parts()) {
-    deliver(std::exchange(slots_[arrived() % kSlots], {}).label);
+    deliver(std::exchange(slots_[arrived() % kSlots], {}).imm_data);
   }
 }
 

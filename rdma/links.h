@@ -104,9 +104,9 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
   }
 
   void flush(Time now) {
-    for (Carrier& carrier : carriers_) {
-      if (carrier.next_message < queued()) {
-        post(carrier, now);
+    for (QpSender& qp_sender : qp_senders_) {
+      if (qp_sender.next_message < queued()) {
+        post(qp_sender, now);
       }
     }
   }
@@ -114,7 +114,7 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
   bool all_sent() const;
 
  private:
-  struct Carrier {
+  struct QpSender {
     QueuePair* queue_pair = nullptr;
     std::size_t part = 0;
     std::uint64_t next_message = 0;
@@ -122,39 +122,39 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
     std::array<Write, kSlots> plain;
   };
 
-  void post(Carrier& carrier, Time now) {
+  void post(QpSender& qp_sender, Time now) {
     const Credit* const granted = credits();
     const std::uint64_t end = queued();
     const std::size_t stride = turns();
     QueuePair::Batch batch;
-    std::uint64_t message = carrier.next_message;
+    std::uint64_t message = qp_sender.next_message;
     for (; message < end; message += stride) {
       const std::size_t index = message % kSlots;
-      const collectives::Label sent = label(index);
+      const collectives::ImmData sent = imm_data(index);
       const RemoteMemory& target = granted[message % kCreditSlots].slice;
       slots_[index].sent_at = now;
       slots_[index].undelivered_parts = parts();
-      Write& write = carrier.with_immediate[index];
+      Write& write = qp_sender.with_immediate[index];
       write.request.imm_data = htonl(sent.word());
-      if (sent.size() < least_to_cut_) {
+      if (sent.size() < min_to_cut_) {
         write.aim(target.address, target.key);
         write.resize(sent.size());
-      } else if (cut(carrier, index, sent.size(), target)) {
-        batch.add(carrier.plain[index]);
+      } else if (cut(qp_sender, index, sent.size(), target)) {
+        batch.add(qp_sender.plain[index]);
       }
       batch.add(write);
     }
-    carrier.next_message = message;
-    batch.post(*carrier.queue_pair);
+    qp_sender.next_message = message;
+    batch.post(*qp_sender.queue_pair);
   }
 
   // Fills in a slot's writes for the carrier's part, and says whether the plain one is needed.
-  bool cut(Carrier& carrier, std::size_t index, Bytes size, const RemoteMemory& target);
+  bool cut(QpSender& qp_sender, std::size_t index, Bytes size, const RemoteMemory& target);
 
   bool adaptive_routing_;
-  Bytes least_to_cut_;
+  Bytes min_to_cut_;
   std::array<Slot, kSlots> slots_;
-  std::vector<Carrier> carriers_;
+  std::vector<QpSender> qp_senders_;
 };
 
 class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
@@ -167,12 +167,12 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
     QueuePair* queue_pair = nullptr;
     std::uint64_t next_message = 0;
 
-    void on_arrival(collectives::Label label) {
+    void on_arrival(collectives::ImmData imm_data) {
       queue_pair->on_received();
       if (owner->in_order_) {
-        owner->deliver(label);
+        owner->deliver(imm_data);
       } else {
-        owner->gather(std::exchange(next_message, next_message + owner->turns()), label);
+        owner->gather(std::exchange(next_message, next_message + owner->turns()), imm_data);
       }
     }
   };
@@ -211,7 +211,7 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
  private:
   struct Slot {
     std::size_t arrived_parts = 0;
-    collectives::Label label;
+    collectives::ImmData imm_data;
   };
 
   void post(Grants& grants, std::uint64_t end) {
@@ -235,7 +235,7 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
   }
 
   // Nothing orders what comes by different queue pairs.
-  void gather(std::uint64_t message, collectives::Label label);
+  void gather(std::uint64_t message, collectives::ImmData imm_data);
 
   bool in_order_;
   std::vector<Arrivals> arrivals_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/pages.h"
+#include "core/util/pages.h"
 #include "rdma/device.h"
 
 namespace crosstalk::rdma {

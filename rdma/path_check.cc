@@ -1,6 +1,6 @@
 #include "rdma/path_check.h"
 
-#include "core/path_check.h"
+#include "core/runtime/path_check.h"
 #include "rdma/completions.h"
 #include "rdma/memory.h"
 #include "rdma/queue_pair.h"
@@ -15,7 +15,7 @@ constexpr std::size_t kReceives = 64;
 constexpr Bytes kHeaderRoom = 40;
 constexpr Bytes kSlotBytes = kHeaderRoom + mtu_bytes(IBV_MTU_4096);
 
-struct CheckCard {
+struct CheckQpInfo {
   QueuePairAddress address;
   std::uint32_t unused = 0;
   std::uint64_t token = 0;
@@ -38,17 +38,17 @@ class DatagramCheck final : public PathCheck {
   }
 
   Endpoint endpoint() const override {
-    return pack_endpoint<CheckCard>(
-        std::array{CheckCard{.address = own_address(), .token = token()}});
+    return pack_endpoint<CheckQpInfo>(
+        std::array{CheckQpInfo{.address = own_address(), .token = token()}});
   }
 
   void learn(std::span<const Endpoint> ranks) override {
     for (const std::uint32_t target : targets()) {
-      const CheckCard card = unpack_endpoint<CheckCard>(ranks[target]).front();
-      ibv_qp_attr path = path_to(own_address(), card.address, route_);
+      const CheckQpInfo qp_info = unpack_endpoint<CheckQpInfo>(ranks[target]).front();
+      ibv_qp_attr path = path_to(own_address(), qp_info.address, route_);
       // This fails if the peer does not answer ARP, and the peer then reports that nothing came.
       if (ibv_ah* handle = ibv_create_ah(&device_.protection_domain(), &path.ah_attr)) {
-        peers_.push_back({card, mtu_bytes(path.path_mtu), Owned<ibv_ah, ibv_destroy_ah>{handle}});
+        peers_.push_back({qp_info, mtu_bytes(path.path_mtu), Owned<ibv_ah, ibv_destroy_ah>{handle}});
       }
     }
     next_datagram_ = 2 * peers_.size();
@@ -56,7 +56,7 @@ class DatagramCheck final : public PathCheck {
 
  private:
   struct Peer {
-    CheckCard card;
+    CheckQpInfo qp_info;
     Bytes mtu = 0;
     Owned<ibv_ah, ibv_destroy_ah> handle;
   };
@@ -98,11 +98,11 @@ class DatagramCheck final : public PathCheck {
 
   void send(const Peer& peer, Bytes size) {
     const std::size_t slot = kReceives + sent_++ % kSends;
-    const Stamp stamp = stamp_for(peer.card.token);
+    const Stamp stamp = stamp_for(peer.qp_info.token);
     std::memcpy(slots_.data() + slot * kSlotBytes, &stamp, sizeof stamp);
     ibv_sge source = slots_.piece(slot * kSlotBytes, size);
     ibv_send_wr request{.wr_id = slot, .sg_list = &source, .num_sge = 1, .opcode = IBV_WR_SEND};
-    request.wr.ud = {peer.handle.get(), peer.card.address.number, kQueueKey};
+    request.wr.ud = {peer.handle.get(), peer.qp_info.address.number, kQueueKey};
     ibv_send_wr* refused = nullptr;
     if (const int cause = ibv_post_send(queue_pair_.get(), &request, &refused)) {
       device_.fail_to("send a datagram", cause);

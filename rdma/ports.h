@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/net/address.h"
-#include "core/plan.h"
+#include "core/util/ip_address.h"
+#include "core/plan/plan.h"
 
 namespace crosstalk::rdma {
 

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "core/random.h"
+#include "core/util/random.h"
 #include "rdma/completions.h"
 #include "rdma/memory.h"
 #include "rdma/queue_pair.h"
@@ -12,11 +12,11 @@ namespace {
 
 constexpr Bytes kPingBytes = 64;
 // As many as the other end is sure to have receives for.
-constexpr std::int64_t kMostInFlight = QueuePair::kReceiveBatch;
+constexpr std::int64_t kMaxInFlight = QueuePair::kReceiveBatch;
 
 enum Side : std::uint8_t { kAsking, kAnswering };
 
-struct ProbeCard {
+struct ProbeQpInfo {
   QueuePairAddress address;
   std::uint32_t unused = 0;
   RemoteMemory mailbox;
@@ -76,20 +76,20 @@ class Probe final : public Workload {
         samples_(seed_) {}
 
   Endpoint endpoint() const override {
-    std::array<ProbeCard, 2> cards{};
+    std::array<ProbeQpInfo, 2> qp_infos{};
     for (const Side side : {kAsking, kAnswering}) {
-      cards[side] = {.address = ends_[side].queue_pair.address(),
+      qp_infos[side] = {.address = ends_[side].queue_pair.address(),
                      .mailbox = {mailbox_.address(kPingBytes), mailbox_.remote_key()}};
     }
-    return pack_endpoint<ProbeCard>(cards);
+    return pack_endpoint<ProbeQpInfo>(qp_infos);
   }
 
   void learn(std::span<const Endpoint> ranks) override {
     for (const Side side : {kAsking, kAnswering}) {
       End& end = ends_[side];
-      const ProbeCard card = unpack_endpoint<ProbeCard>(ranks[end.peer]).at(1 - side);
-      end.mailbox = card.mailbox;
-      end.queue_pair.connect(card.address,
+      const ProbeQpInfo qp_info = unpack_endpoint<ProbeQpInfo>(ranks[end.peer]).at(1 - side);
+      end.mailbox = qp_info.mailbox;
+      end.queue_pair.connect(qp_info.address,
                              route_from(device_.port(), dscp_, settings_.service_level,
                                         draw_labels(seed_, side, end.peer, 1).front()),
                              settings_, rank_names_.at(end.peer));
@@ -115,7 +115,7 @@ class Probe final : public Workload {
   void stop(Time now) override {
     const End& end = ends_[kAsking];
     for (auto ping = end.arrived; due(ping) < std::min(now, window_.end); ++ping) {
-      record(ping, ping < end.sent ? began_[ping % kMostInFlight] : due(ping), now, false);
+      record(ping, ping < end.sent ? began_[ping % kMaxInFlight] : due(ping), now, false);
     }
     stopped_ = true;
   }
@@ -129,7 +129,7 @@ class Probe final : public Workload {
     }
     for (End& end = ends_[kAsking]; next_ping() <= now; moved = true) {
       // A ping that the fabric held up counts its wait; one that this thread did, does not.
-      began_[end.sent % kMostInFlight] = due(end.sent) < held_until_ ? due(end.sent) : Clock::now();
+      began_[end.sent % kMaxInFlight] = due(end.sent) < held_until_ ? due(end.sent) : Clock::now();
       send(end);
     }
     return moved;
@@ -145,15 +145,15 @@ class Probe final : public Workload {
     return {channel_->fd, polled_since_arming_ ? next_ping() : Time::min()};
   }
 
-  Stage stage() const override {
+  WorkloadState state() const override {
     const End& end = ends_[kAsking];
     if (stopped_ && end.arrived == end.sent) {
-      return Stage::drained;
+      return WorkloadState::drained;
     }
     if (window_.end != kNever && due(end.arrived) >= window_.end) {
-      return Stage::settled;
+      return WorkloadState::settled;
     }
-    return end.greeted && ends_[kAnswering].greeted ? Stage::connected : Stage::connecting;
+    return end.greeted && ends_[kAnswering].greeted ? WorkloadState::connected : WorkloadState::connecting;
   }
 
   Bytes bytes_received() const override {
@@ -181,7 +181,7 @@ class Probe final : public Workload {
 
   bool is_held() const {
     const End& end = ends_[kAsking];
-    return end.sent - end.arrived == kMostInFlight || !end.has_room();
+    return end.sent - end.arrived == kMaxInFlight || !end.has_room();
   }
 
   Time next_ping() const { return stopped_ || is_held() ? kNever : due(ends_[kAsking].sent); }
@@ -223,7 +223,7 @@ class Probe final : public Workload {
     } else {
       end.queue_pair.on_received();
       if (request.link == kAsking && !stopped_) {
-        record(end.arrived, began_[end.arrived % kMostInFlight], at, true);
+        record(end.arrived, began_[end.arrived % kMaxInFlight], at, true);
       }
       ++end.arrived;
     }
@@ -249,7 +249,7 @@ class Probe final : public Workload {
 
   Window window_{kNever, kNever, kNever};
   SampleLog samples_;
-  std::array<Time, kMostInFlight> began_{};
+  std::array<Time, kMaxInFlight> began_{};
   Time held_until_ = Time::min();
   bool stopped_ = false;
   mutable bool armed_ = false;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/workload.h"
+#include "core/runtime/workload.h"
 #include "rdma/device.h"
 
 namespace crosstalk::rdma {

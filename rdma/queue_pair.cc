@@ -1,7 +1,7 @@
 #include "rdma/queue_pair.h"
 
-#include "core/error.h"
-#include "core/random.h"
+#include "core/util/error.h"
+#include "core/util/random.h"
 
 namespace crosstalk::rdma {
 namespace {

@@ -29,7 +29,7 @@ struct RemoteMemory {
 };
 
 // A write that is built once, and changed only where it must be.
-struct Write : Pinned {
+struct Write : NonMovable {
   Write() { request.sg_list = &from; }
 
   void prepare(const Request& purpose, ibv_wr_opcode opcode, unsigned flags, const ibv_sge& source);
@@ -48,7 +48,7 @@ struct Write : Pinned {
 QueuePairAddress address_of(const Device& device, const ibv_qp& queue_pair);
 
 // A reliable connection that only ever writes.
-class QueuePair : Pinned {
+class QueuePair : NonMovable {
  public:
   static constexpr std::uint32_t kSendDepth = 64;
   static constexpr std::uint32_t kReceiveBatch = 16;
@@ -64,7 +64,7 @@ class QueuePair : Pinned {
                         const VerbsSettings& settings, std::string_view peer);
 
   // Writes that go to the NIC with one doorbell. They must stay as they are until then.
-  class Batch : Pinned {
+  class Batch : NonMovable {
    public:
     void add(Write& write) { *std::exchange(last_, &write.request.next) = &write.request; }
 

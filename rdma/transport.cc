@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/random.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/random.h"
+#include "core/util/text.h"
 #include "rdma/completions.h"
 #include "rdma/links.h"
 
@@ -16,7 +16,7 @@ namespace {
 enum class Role : std::uint8_t { sender, receiver };
 
 // An endpoint has one of these for each queue pair.
-struct Card {
+struct QpInfo {
   StreamKey link;  // Its peer and channel.
   Role role = Role::sender;
   std::uint8_t unused = 0;
@@ -104,26 +104,26 @@ class VerbsTransport final : public collectives::Transport {
   }
 
   Endpoint endpoint() const override {
-    std::vector<Card> cards;
+    std::vector<QpInfo> qp_infos;
     for (const End& end : ends_) {
       for (std::size_t index = 0; index < end.labels.size(); ++index) {
-        cards.push_back({.link = end.key,
+        qp_infos.push_back({.link = end.key,
                          .role = end.role,
                          .queue_pair = static_cast<std::uint16_t>(index),
                          .address = end.link->queue_pairs()[index]->address(),
                          .mailbox = end.link->mailbox()});
       }
     }
-    return pack_endpoint<Card>(cards);
+    return pack_endpoint<QpInfo>(qp_infos);
   }
 
   void learn(std::span<const Endpoint> ranks) override {
     for (End& end : ends_) {
-      for (const Card& card : unpack_endpoint<Card>(ranks[end.key.peer])) {
-        if (card.link == StreamKey{rank_, end.key.index} && card.role != end.role) {
-          end.peer_mailbox = card.mailbox;
-          const std::size_t index = card.queue_pair % end.labels.size();
-          end.mtu = end.link->queue_pairs()[index]->connect(card.address, route(end, index),
+      for (const QpInfo& qp_info : unpack_endpoint<QpInfo>(ranks[end.key.peer])) {
+        if (qp_info.link == StreamKey{rank_, end.key.index} && qp_info.role != end.role) {
+          end.peer_mailbox = qp_info.mailbox;
+          const std::size_t index = qp_info.queue_pair % end.labels.size();
+          end.mtu = end.link->queue_pairs()[index]->connect(qp_info.address, route(end, index),
                                                             settings_, peer_name(end));
         }
       }
@@ -203,7 +203,7 @@ class VerbsTransport final : public collectives::Transport {
     Request& request = Request::with_id(completion.wr_id);
     if (request.purpose == Purpose::arrival) {
       static_cast<VerbsReceiveLink::Arrivals&>(request).on_arrival(
-          collectives::Label(ntohl(completion.imm_data)));
+          collectives::ImmData(ntohl(completion.imm_data)));
     } else if (request.purpose == Purpose::data) {
       auto& slot = static_cast<VerbsSendLink::Slot&>(request);
       if (slot.on_delivered() && window_.contains(slot.sent_at)) {

@@ -1,10 +1,10 @@
-#include "analysis/cabling.h"
+#include "analysis/fabric/cabling.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 
@@ -15,9 +15,9 @@ std::string device_key(std::string_view name) {
   return lowercase(is_address ? name : name.substr(0, name.find('.')));
 }
 
-std::map<PortId, std::string> peers_in(std::span<const Trace> traces) {
+std::map<PortId, std::string> peers_in(std::span<const CounterTrace> traces) {
   std::map<PortId, std::string> peers;
-  for (const Trace& trace : traces) {
+  for (const CounterTrace& trace : traces) {
     if (!trace.points.empty()) {
       std::string& peer = peers[trace.id.port];
       peer = peer.empty() ? trace.peer : peer;
@@ -88,7 +88,7 @@ void Cabling::add_switch_ports(const CablesByPeer& known_as, std::span<const Spi
         claims[*found->second.begin()].push_back(port);
       }
     } else if (!peer.first.empty()) {
-      (switches.contains(peer.first) ? uplinks_ : strangers_).insert(port);
+      (switches.contains(peer.first) ? uplinks_ : unrelated_ports_).insert(port);
     }
   }
   for (const auto& [index, ports] : claims) {
@@ -99,7 +99,7 @@ void Cabling::add_switch_ports(const CablesByPeer& known_as, std::span<const Spi
     }
   }
   if (claims.empty()) {
-    strangers_.clear();
+    unrelated_ports_.clear();
   }
 }
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <span>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 namespace crosstalk::analysis {
 
@@ -22,7 +22,7 @@ struct Cable {
 // Case and a name's domain make no difference to it.
 std::string device_key(std::string_view name);
 
-std::map<PortId, std::string> peers_in(std::span<const Trace> traces);
+std::map<PortId, std::string> peers_in(std::span<const CounterTrace> traces);
 
 // Which ranks share a link, and which switch port that link ends in.
 class Cabling {
@@ -46,7 +46,7 @@ class Cabling {
   // Whether that switch is at either end of an uplink.
   bool joins(const PortId& uplink, const std::string& switch_name) const;
   // Those known to lead to something else. None, unless some port is known to lead to the run.
-  const std::set<PortId>& strangers() const { return strangers_; }
+  const std::set<PortId>& unrelated_ports() const { return unrelated_ports_; }
   // As a finding names it: by its cable, if it has one.
   std::string name_of(const PortId& port) const;
   // "gpu01 (leaf1/swp3)", or "leaf1/swp49 (to spine1)".
@@ -67,7 +67,7 @@ class Cabling {
   std::map<PortId, std::size_t> by_port_;
   std::vector<PortId> switch_ports_;
   std::set<PortId> uplinks_;
-  std::set<PortId> strangers_;
+  std::set<PortId> unrelated_ports_;
   std::map<PortId, std::string> peers_;
 };
 

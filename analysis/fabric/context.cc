@@ -1,10 +1,9 @@
-#include "analysis/evidence.h"
+#include "analysis/fabric/context.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "analysis/slowdown.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -15,7 +14,7 @@ constexpr double kNotableFramesPerSecond = 100;
 constexpr double kClearSlowdown = 1.2;
 constexpr double kClearInEachRound = 1.1;
 // A few slow samples may meet a burst by chance.
-constexpr std::int64_t kLeastSamplesInBursts = 5;
+constexpr std::int64_t kMinSamplesInBursts = 5;
 
 std::optional<double> mean_if_clear(std::span<const double> ratios) {
   if (ratios.empty() || std::ranges::min(ratios) < kClearInEachRound) {
@@ -27,37 +26,37 @@ std::optional<double> mean_if_clear(std::span<const double> ratios) {
 
 std::map<PortId, std::string> peers_of(const Observations& observations) {
   std::map<PortId, std::string> peers;
-  for (const Situation& situation : observations.situations) {
-    peers.insert(situation.readings.ports().begin(), situation.readings.ports().end());
+  for (const PhaseGroup& phase_group : observations.phase_groups) {
+    peers.insert(phase_group.counter_totals.ports().begin(), phase_group.counter_totals.ports().end());
   }
   return peers;
 }
 
-std::optional<Meaning> mirror_of(Meaning meaning) {
-  using enum Meaning;
+std::optional<CounterKind> mirror_of(CounterKind counter_kind) {
+  using enum CounterKind;
   for (const auto& [one, other] : {std::pair{bytes_sent, bytes_received},
                                    {pauses_received, pauses_sent},
                                    {paused_ns, pausing_ns}}) {
-    if (meaning == one || meaning == other) {
-      return meaning == one ? other : one;
+    if (counter_kind == one || counter_kind == other) {
+      return counter_kind == one ? other : one;
     }
   }
   return std::nullopt;
 }
 
 // The one priority that carried enough to account for the workload alone.
-std::optional<int> priority_carrying(const Evidence& evidence, std::size_t workload,
+std::optional<int> priority_carrying(const AnalysisContext& context, std::size_t workload,
                                      bool by_switch) {
-  const Readings& readings = evidence.seen.situations[workload].readings;
-  const double payload = real(evidence.seen.series[workload].alone.total(&Counters::bytes_sent));
+  const CounterTotals& counter_totals = context.seen.phase_groups[workload].counter_totals;
+  const double payload = real(context.seen.series[workload].alone.total(&Counters::bytes_sent));
   std::vector<int> candidates;
   for (int priority = 0; priority < kPriorityCount; ++priority) {
     double sent = 0;
     double received = 0;
-    for (const Cable* cable : evidence.cabling.cables_of(workload)) {
+    for (const Cable* cable : context.cabling.cables_of(workload)) {
       const PortId port = by_switch ? cable->switch_port.value_or(PortId{}) : cable->nic;
-      sent += total_of(readings.find({port, Meaning::bytes_sent, priority}));
-      received += total_of(readings.find({port, Meaning::bytes_received, priority}));
+      sent += total_of(counter_totals.find({port, CounterKind::bytes_sent, priority}));
+      received += total_of(counter_totals.find({port, CounterKind::bytes_received, priority}));
     }
     if (std::max(sent, received) > payload / 2) {
       candidates.push_back(priority);
@@ -100,9 +99,9 @@ Observations::Observations(const Plan& plan)
   for (const std::uint32_t workload : all_workloads(plan)) {
     const WorkloadPlan& own = plan.workloads[workload];
     rails.emplace_back(own.has_ring_per_rail() ? own.rails : 0);
-    situations.push_back({phase_name(plan, {.workloads = {workload}}), {workload}});
+    phase_groups.push_back({phase_name(plan, {.workloads = {workload}}), {workload}});
   }
-  situations.push_back({"together", all_workloads(plan)});
+  phase_groups.push_back({"together", all_workloads(plan)});
 }
 
 bool Pausing::is_notable() const {
@@ -117,10 +116,10 @@ std::string Pausing::text() const {
   if (time) {
     return fmt::format("{} of the time ({})", format_share(time->share()), time->name);
   }
-  return fmt::format("{:.0f} times a second ({})", rate_of(frames), frames.value_or(Tally{}).name);
+  return fmt::format("{:.0f} times a second ({})", rate_of(frames), frames.value_or(CounterDelta{}).name);
 }
 
-Evidence::Evidence(const Plan& run_plan, const Observations& observations)
+AnalysisContext::AnalysisContext(const Plan& run_plan, const Observations& observations)
     : plan(run_plan), seen(observations), cabling(run_plan, peers_of(observations)) {
   for (const std::uint32_t workload : all_workloads(plan)) {
     if (const auto by_switch = priority_carrying(*this, workload, true)) {
@@ -133,8 +132,8 @@ Evidence::Evidence(const Plan& run_plan, const Observations& observations)
   }
 }
 
-const Situation& Evidence::situation(std::size_t workload, Condition condition) const {
-  return condition == &WorkloadSeries::alone ? seen.situations[workload] : together();
+const PhaseGroup& AnalysisContext::phase_group(std::size_t workload, Condition condition) const {
+  return condition == &WorkloadSeries::alone ? seen.phase_groups[workload] : together();
 }
 
 std::string ClearSlowdown::text() const {
@@ -142,7 +141,7 @@ std::string ClearSlowdown::text() const {
                      only_in_bursts ? " during bursts" : "");
 }
 
-std::optional<ClearSlowdown> Evidence::clear_slowdown(std::size_t workload) const {
+std::optional<ClearSlowdown> AnalysisContext::clear_slowdown(std::size_t workload) const {
   const WorkloadSeries& series = seen.series[workload];
   std::vector<double> ratios;
   for (const auto& [alone, beside] : series.pairs()) {
@@ -151,29 +150,29 @@ std::optional<ClearSlowdown> Evidence::clear_slowdown(std::size_t workload) cons
   if (const auto ratio = mean_if_clear(ratios)) {
     return ClearSlowdown{*ratio};
   }
-  const auto ratio = series.together.in_burst().count >= kLeastSamplesInBursts
+  const auto ratio = series.together.in_burst().count >= kMinSamplesInBursts
                          ? mean_if_clear(in_burst_ratios(series))
                          : std::nullopt;
   return ratio ? std::optional(ClearSlowdown{*ratio, true}) : std::nullopt;
 }
 
-MaybeTally at_cable(const Readings& readings, const Cable& cable, Meaning meaning,
+MaybeDelta at_cable(const CounterTotals& counter_totals, const Cable& cable, CounterKind counter_kind,
                     std::optional<int> priority) {
-  const auto mirror = mirror_of(meaning);
-  return greater(readings.at(cable.nic, meaning, priority),
-                 cable.switch_port && mirror ? readings.at(*cable.switch_port, *mirror, priority)
+  const auto mirror = mirror_of(counter_kind);
+  return greater(counter_totals.at(cable.nic, counter_kind, priority),
+                 cable.switch_port && mirror ? counter_totals.at(*cable.switch_port, *mirror, priority)
                                              : std::nullopt);
 }
 
-MaybeTally at_both_ends(const Readings& readings, const Cable& cable,
-                        std::initializer_list<Meaning> meanings, std::optional<int> priority) {
-  return sum_over(readings, std::array{cable.nic, cable.switch_port.value_or(PortId{})}, meanings,
+MaybeDelta at_both_ends(const CounterTotals& counter_totals, const Cable& cable,
+                        std::initializer_list<CounterKind> counter_kinds, std::optional<int> priority) {
+  return sum_over(counter_totals, std::array{cable.nic, cable.switch_port.value_or(PortId{})}, counter_kinds,
                   priority);
 }
 
-std::vector<PortId> ports_near(const Evidence& evidence, std::size_t workload) {
-  std::vector<PortId> ports(evidence.cabling.uplinks().begin(), evidence.cabling.uplinks().end());
-  for (const Cable* cable : evidence.cabling.cables_of(workload)) {
+std::vector<PortId> ports_near(const AnalysisContext& context, std::size_t workload) {
+  std::vector<PortId> ports(context.cabling.uplinks().begin(), context.cabling.uplinks().end());
+  for (const Cable* cable : context.cabling.cables_of(workload)) {
     ports.push_back(cable->nic);
     if (cable->switch_port) {
       ports.push_back(*cable->switch_port);
@@ -182,35 +181,35 @@ std::vector<PortId> ports_near(const Evidence& evidence, std::size_t workload) {
   return ports;
 }
 
-MaybeTally sum_over(const Readings& readings, std::span<const PortId> ports,
-                    std::initializer_list<Meaning> meanings, std::optional<int> priority) {
-  MaybeTally all;
+MaybeDelta sum_over(const CounterTotals& counter_totals, std::span<const PortId> ports,
+                    std::initializer_list<CounterKind> counter_kinds, std::optional<int> priority) {
+  MaybeDelta all;
   for (const PortId& port : ports) {
-    for (const Meaning meaning : meanings) {
-      all = sum(all, readings.at(port, meaning, priority));
+    for (const CounterKind counter_kind : counter_kinds) {
+      all = sum(all, counter_totals.at(port, counter_kind, priority));
     }
   }
   return all;
 }
 
-Pausing paused(const Readings& readings, const Cable& cable, std::optional<int> priority) {
-  return {at_cable(readings, cable, Meaning::paused_ns, priority),
-          at_cable(readings, cable, Meaning::pauses_received, priority)};
+Pausing paused(const CounterTotals& counter_totals, const Cable& cable, std::optional<int> priority) {
+  return {at_cable(counter_totals, cable, CounterKind::paused_ns, priority),
+          at_cable(counter_totals, cable, CounterKind::pauses_received, priority)};
 }
 
-Pausing pausing(const Readings& readings, const Cable& cable, std::optional<int> priority) {
-  return {at_cable(readings, cable, Meaning::pausing_ns, priority),
-          at_cable(readings, cable, Meaning::pauses_sent, priority)};
+Pausing pausing(const CounterTotals& counter_totals, const Cable& cable, std::optional<int> priority) {
+  return {at_cable(counter_totals, cable, CounterKind::pausing_ns, priority),
+          at_cable(counter_totals, cable, CounterKind::pauses_sent, priority)};
 }
 
-std::optional<double> utilisation(const Readings& readings, const Cabling& cabling,
+std::optional<double> utilization(const CounterTotals& counter_totals, const Cabling& cabling,
                                   const PortId& port) {
   const Cable* cable = cabling.cable_at(port);
-  double speed = rate_of(readings.at(port, Meaning::speed_bps));
+  double speed = rate_of(counter_totals.at(port, CounterKind::speed_bps));
   if (speed == 0 && cable != nullptr && cable->rate) {
     speed = cable->rate->per_second;
   }
-  const MaybeTally sent = readings.at(port, Meaning::bytes_sent);
+  const MaybeDelta sent = counter_totals.at(port, CounterKind::bytes_sent);
   return sent && speed > 0 ? std::optional(8 * sent->rate / speed) : std::nullopt;
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "analysis/fabric_load.h"
-#include "analysis/findings.h"
-#include "analysis/uplinks.h"
+#include "analysis/fabric/fabric_load.h"
+#include "analysis/fabric/uplinks.h"
 
 namespace crosstalk::analysis {
 
@@ -11,10 +10,10 @@ constexpr Condition condition_of(PhaseKind phase) {
 }
 
 // Like phases, with their counters.
-struct Situation {
+struct PhaseGroup {
   std::string name;  // "training alone", "together".
   std::vector<std::uint32_t> workloads;
-  Readings readings;
+  CounterTotals counter_totals;
   std::optional<FabricLoad> load;  // In the round in which its first workload was slowest.
   double slowest_mean = 0;
 };
@@ -42,20 +41,20 @@ struct Observations {
   std::vector<std::vector<WorkloadSeries>> rails;  // By workload, where each has a ring.
   std::vector<UplinkHistory> uplinks;
   // Each workload alone; then together; then any that has counters and no samples.
-  std::vector<Situation> situations;
+  std::vector<PhaseGroup> phase_groups;
   std::vector<PathResult> paths;
 };
 
 // A workload's priority, and whether a switch's counters showed it or only a host told it.
-struct Class {
+struct TrafficClass {
   std::optional<int> priority;
   bool seen_by_switch = false;
 };
 
 // How long, or else how often, a link was stopped in one direction.
 struct Pausing {
-  MaybeTally time;
-  MaybeTally frames;
+  MaybeDelta time;
+  MaybeDelta frames;
 
   bool is_known() const { return time || frames; }
   bool is_notable() const;
@@ -74,14 +73,14 @@ struct ClearSlowdown {
 };
 
 // The observations, with what follows from them for every finding and figure.
-class Evidence {
+class AnalysisContext {
  public:
   // Both must outlive this.
-  Evidence(const Plan& run_plan, const Observations& observations);
+  AnalysisContext(const Plan& run_plan, const Observations& observations);
 
-  const Situation& situation(std::size_t workload, Condition condition) const;
-  const Situation& together() const { return seen.situations[plan.workloads.size()]; }
-  const Class& class_of(std::size_t workload) const { return classes_[workload]; }
+  const PhaseGroup& phase_group(std::size_t workload, Condition condition) const;
+  const PhaseGroup& together() const { return seen.phase_groups[plan.workloads.size()]; }
+  const TrafficClass& class_of(std::size_t workload) const { return classes_[workload]; }
   // Its slowdown at the mean, if that is clear; or else its slowdown during bursts, if that is.
   std::optional<ClearSlowdown> clear_slowdown(std::size_t workload) const;
 
@@ -90,29 +89,29 @@ class Evidence {
   const Cabling cabling;
 
  private:
-  std::vector<Class> classes_;
+  std::vector<TrafficClass> classes_;
 };
 
 // What a cable's NIC counted; or, of bytes and pauses, what its switch port counted of the same.
-MaybeTally at_cable(const Readings& readings, const Cable& cable, Meaning meaning,
+MaybeDelta at_cable(const CounterTotals& counter_totals, const Cable& cable, CounterKind counter_kind,
                     std::optional<int> priority = {});
 // The sum of these at a cable's two ends.
-MaybeTally at_both_ends(const Readings& readings, const Cable& cable,
-                        std::initializer_list<Meaning> meanings, std::optional<int> priority = {});
+MaybeDelta at_both_ends(const CounterTotals& counter_totals, const Cable& cable,
+                        std::initializer_list<CounterKind> counter_kinds, std::optional<int> priority = {});
 // Both ends of the workload's cables, and the links between switches.
-std::vector<PortId> ports_near(const Evidence& evidence, std::size_t workload);
-MaybeTally sum_over(const Readings& readings, std::span<const PortId> ports,
-                    std::initializer_list<Meaning> meanings, std::optional<int> priority = {});
+std::vector<PortId> ports_near(const AnalysisContext& context, std::size_t workload);
+MaybeDelta sum_over(const CounterTotals& counter_totals, std::span<const PortId> ports,
+                    std::initializer_list<CounterKind> counter_kinds, std::optional<int> priority = {});
 
 // The host is held back by its switch; and holds its switch back.
-Pausing paused(const Readings& readings, const Cable& cable, std::optional<int> priority);
-Pausing pausing(const Readings& readings, const Cable& cable, std::optional<int> priority);
+Pausing paused(const CounterTotals& counter_totals, const Cable& cable, std::optional<int> priority);
+Pausing pausing(const CounterTotals& counter_totals, const Cable& cable, std::optional<int> priority);
 
 // A link between switches that sends at this share of its speed is full.
 inline constexpr double kFullUplink = 0.8;
 
 // The share of its speed at which a switch's port sent.
-std::optional<double> utilisation(const Readings& readings, const Cabling& cabling,
+std::optional<double> utilization(const CounterTotals& counter_totals, const Cabling& cabling,
                                   const PortId& port);
 
 }  // namespace crosstalk::analysis

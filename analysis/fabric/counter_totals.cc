@@ -1,11 +1,11 @@
-#include "analysis/readings.h"
+#include "analysis/fabric/counter_totals.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "analysis/cabling.h"
-#include "core/units.h"
+#include "analysis/fabric/cabling.h"
+#include "core/util/units.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -52,7 +52,7 @@ double part_inside(const TracePoint& from, const TracePoint& to, Nanos inside, d
 }
 
 // `begin` and `end` lie within the points.
-double rise_between(const Trace& trace, Nanos begin, Nanos end) {
+double rise_between(const CounterTrace& trace, Nanos begin, Nanos end) {
   const std::vector<TracePoint>& points = trace.points;
   const auto first = std::ranges::lower_bound(points, begin, {}, &TracePoint::at);
   const auto last = std::prev(std::ranges::upper_bound(points, end, {}, &TracePoint::at));
@@ -71,7 +71,7 @@ double rise_between(const Trace& trace, Nanos begin, Nanos end) {
   return rise;
 }
 
-std::optional<std::string> doubt_about(const Trace& trace, Nanos covered, Nanos measured) {
+std::optional<std::string> doubt_about(const CounterTrace& trace, Nanos covered, Nanos measured) {
   if (!trace.refresh) {
     return "they changed too seldom to show that they were being updated";
   }
@@ -80,7 +80,7 @@ std::optional<std::string> doubt_about(const Trace& trace, Nanos covered, Nanos 
                        format_time(*trace.refresh));
   }
   // Errors that were counted stand as a lower bound, however short the time.
-  const bool counted_events = !is_gauge(trace.id.meaning) && !is_bytes(trace.id.meaning) &&
+  const bool counted_events = !is_gauge(trace.id.counter_kind) && !is_bytes(trace.id.counter_kind) &&
                               trace.points.back().value > trace.points.front().value;
   if (covered <= 0ns || (covered < measured / 2 && !counted_events)) {
     return "they were read for under half of a phase";
@@ -89,8 +89,8 @@ std::optional<std::string> doubt_about(const Trace& trace, Nanos covered, Nanos 
 }
 
 // A counter's total survives missing readings in the middle of a phase, but not at either end.
-Gap gap_in(const Trace& trace, Nanos from, Nanos to) {
-  if (trace.gap != Gap::none || is_gauge(trace.id.meaning)) {
+Gap gap_in(const CounterTrace& trace, Nanos from, Nanos to) {
+  if (trace.gap != Gap::none || is_gauge(trace.id.counter_kind)) {
     return trace.gap;
   }
   if (trace.points.front().at > from) {
@@ -117,19 +117,19 @@ std::string_view text_of(Gap gap) {
   return "are complete";
 }
 
-double Tally::share() const { return std::min(rate / 1e9, 1.0); }
+double CounterDelta::share() const { return std::min(rate / 1e9, 1.0); }
 
-MaybeTally greater(const MaybeTally& one, const MaybeTally& other) {
+MaybeDelta greater(const MaybeDelta& one, const MaybeDelta& other) {
   if (!one || !other) {
     return one ? one : other;
   }
   const bool other_leads = std::tie(other->rate, other->total) > std::tie(one->rate, one->total);
-  return Tally{std::max(one->total, other->total), std::max(one->rate, other->rate),
+  return CounterDelta{std::max(one->total, other->total), std::max(one->rate, other->rate),
                one->lower_bound || other->lower_bound, other_leads ? other->name : one->name};
 }
 
-MaybeTally sum(const MaybeTally& one, const MaybeTally& other) {
-  MaybeTally both = greater(one, other);
+MaybeDelta sum(const MaybeDelta& one, const MaybeDelta& other) {
+  MaybeDelta both = greater(one, other);
   if (both) {
     both->total = total_of(one) + total_of(other);
     both->rate = rate_of(one) + rate_of(other);
@@ -137,92 +137,92 @@ MaybeTally sum(const MaybeTally& one, const MaybeTally& other) {
   return both;
 }
 
-MaybeTally Readings::tally_of(const Trace& trace, Nanos from, Nanos to) {
+MaybeDelta CounterTotals::delta_of(const CounterTrace& trace, Nanos from, Nanos to) {
   const std::vector<TracePoint>& points = trace.points;
-  const Meaning meaning = trace.id.meaning;
-  Tally tally{.name = trace.name};
-  if (meaning == Meaning::speed_bps) {
-    tally.rate = static_cast<double>(points.back().value);  // A setting, however old.
-    return tally;
+  const CounterKind counter_kind = trace.id.counter_kind;
+  CounterDelta delta{.name = trace.name};
+  if (counter_kind == CounterKind::speed_bps) {
+    delta.rate = static_cast<double>(points.back().value);  // A setting, however old.
+    return delta;
   }
   const Nanos begin = std::max(from, points.front().at);
   const Nanos end = std::min(to, points.back().at);
   if (const auto doubt = doubt_about(trace, end - begin, to - from)) {
     // An interface that another driver's traffic passes by has nothing to miss.
-    if (trace.id.port.on_switch || !is_bytes(meaning)) {
+    if (trace.id.port.on_switch || !is_bytes(counter_kind)) {
       doubts_[trace.id.port] = *doubt;
       left_out_.insert(trace.id);
     }
     return std::nullopt;
   }
   if (const Gap gap = gap_in(trace, from, to); gap != Gap::none) {
-    tally.lower_bound = true;
+    delta.lower_bound = true;
     gaps_.emplace(trace.id.port, gap);
   }
-  if (is_gauge(meaning)) {
-    tally.rate = mean_between(points, begin, end);
+  if (is_gauge(counter_kind)) {
+    delta.rate = mean_between(points, begin, end);
   } else {
-    tally.total = static_cast<double>(points.back().value - points.front().value);
+    delta.total = static_cast<double>(points.back().value - points.front().value);
     // A share of time is a lower bound only if the time that was not seen counts as no pause.
-    tally.rate = rise_between(trace, begin, end) /
-                 to_seconds(is_pause_time(meaning) ? to - from : end - begin);
+    delta.rate = rise_between(trace, begin, end) /
+                 to_seconds(is_pause_time(counter_kind) ? to - from : end - begin);
   }
-  return tally;
+  return delta;
 }
 
-void Readings::add(std::span<const Trace> traces, Nanos from, Nanos to) {
+void CounterTotals::add(std::span<const CounterTrace> traces, Nanos from, Nanos to) {
   ++phases_;
   ports_.merge(peers_in(traces));
-  std::map<CounterId, MaybeTally> tallies;
-  for (const Trace& trace : traces) {
+  std::map<CounterId, MaybeDelta> tallies;
+  for (const CounterTrace& trace : traces) {
     if (trace.points.empty()) {
       silent_switches_.insert(trace.id.port.device);
-    } else if (const MaybeTally tally = tally_of(trace, from, to)) {
-      MaybeTally& best = tallies[trace.id];
-      best = greater(best, tally);
+    } else if (const MaybeDelta delta = delta_of(trace, from, to)) {
+      MaybeDelta& best = tallies[trace.id];
+      best = greater(best, delta);
     }
   }
-  for (const auto& [id, tally] : tallies) {
+  for (const auto& [id, delta] : tallies) {
     Sum& so_far = sums_[id];
-    so_far.tally = sum(tally, so_far.tally).value_or(Tally{});
+    so_far.delta = sum(delta, so_far.delta).value_or(CounterDelta{});
     ++so_far.phases;
   }
 }
 
-MaybeTally Readings::find(const CounterId& id) const {
+MaybeDelta CounterTotals::find(const CounterId& id) const {
   const auto found = sums_.find(id);
   if (found == sums_.end()) {
     return std::nullopt;
   }
-  auto [tally, phases] = found->second;
-  tally.rate /= static_cast<double>(is_gauge(id.meaning) ? phases : phases_);
-  tally.lower_bound |= phases < phases_;
-  return tally;
+  auto [delta, phases] = found->second;
+  delta.rate /= static_cast<double>(is_gauge(id.counter_kind) ? phases : phases_);
+  delta.lower_bound |= phases < phases_;
+  return delta;
 }
 
-MaybeTally Readings::at(const PortId& port, Meaning meaning, std::optional<int> priority) const {
-  MaybeTally by_priority;
+MaybeDelta CounterTotals::at(const PortId& port, CounterKind counter_kind, std::optional<int> priority) const {
+  MaybeDelta by_priority;
   for (int each = 0; each < kPriorityCount; ++each) {
     if (priority.value_or(each) == each) {
       // Priorities may be paused at the same time.
       by_priority =
-          (is_pause_time(meaning) ? greater : sum)(by_priority, find({port, meaning, each}));
+          (is_pause_time(counter_kind) ? greater : sum)(by_priority, find({port, counter_kind, each}));
     }
   }
-  const bool is_pause = meaning >= Meaning::pauses_received && meaning <= Meaning::pausing_ns;
-  MaybeTally all = by_priority;
+  const bool is_pause = counter_kind >= CounterKind::pauses_received && counter_kind <= CounterKind::pausing_ns;
+  MaybeDelta all = by_priority;
   if (!priority || !by_priority || is_pause) {
-    all = greater(by_priority, find({port, meaning}));
+    all = greater(by_priority, find({port, counter_kind}));
   }
   if (all) {
-    all->lower_bound |= is_left_out(port, meaning, priority);
+    all->lower_bound |= is_left_out(port, counter_kind, priority);
   }
   return all;
 }
 
-bool Readings::is_left_out(const PortId& port, Meaning meaning, std::optional<int> priority) const {
-  for (auto id = left_out_.lower_bound({port, meaning, kWholePort});
-       id != left_out_.end() && id->port == port && id->meaning == meaning; ++id) {
+bool CounterTotals::is_left_out(const PortId& port, CounterKind counter_kind, std::optional<int> priority) const {
+  for (auto id = left_out_.lower_bound({port, counter_kind, kWholePort});
+       id != left_out_.end() && id->port == port && id->counter_kind == counter_kind; ++id) {
     const bool matters =
         id->priority == kWholePort || priority.value_or(id->priority) == id->priority;
     if (matters && !sums_.contains(*id)) {
@@ -232,12 +232,12 @@ bool Readings::is_left_out(const PortId& port, Meaning meaning, std::optional<in
   return false;
 }
 
-bool Readings::counts_by_priority() const {
+bool CounterTotals::counts_by_priority() const {
   return std::ranges::any_of(sums_,
                              [](const auto& entry) { return entry.first.priority != kWholePort; });
 }
 
-std::vector<CounterId> Readings::ids() const {
+std::vector<CounterId> CounterTotals::ids() const {
   std::vector<CounterId> ids;
   ids.reserve(sums_.size());
   for (const auto& [id, so_far] : sums_) {
@@ -246,13 +246,13 @@ std::vector<CounterId> Readings::ids() const {
   return ids;
 }
 
-MaybeTally drops_in_host(const Readings& readings, const PortId& nic, bool over_rdma,
+MaybeDelta drops_in_host(const CounterTotals& counter_totals, const PortId& nic, bool over_rdma,
                          std::optional<int> priority) {
   // The whole port's count is of the receive rings, which RoCE's packets never enter.
-  MaybeTally all = over_rdma ? std::nullopt : readings.find({nic, Meaning::host_drops});
+  MaybeDelta all = over_rdma ? std::nullopt : counter_totals.find({nic, CounterKind::host_drops});
   for (int each = 0; each < kPriorityCount; ++each) {
     if (priority.value_or(each) == each) {
-      all = sum(all, readings.find({nic, Meaning::host_drops, each}));
+      all = sum(all, counter_totals.find({nic, CounterKind::host_drops, each}));
     }
   }
   return all;

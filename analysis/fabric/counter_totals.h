@@ -4,12 +4,12 @@
 #include <set>
 #include <span>
 
-#include "core/traces.h"
+#include "core/results/traces.h"
 
 namespace crosstalk::analysis {
 
 // What one counter saw in like phases.
-struct Tally {
+struct CounterDelta {
   double total = 0;  // Through all their load, with warm-up and drain.
   double rate = 0;   // Each second of their measured time; or a gauge's mean.
   bool lower_bound = false;
@@ -18,32 +18,32 @@ struct Tally {
   // Of the measured time, if it counts nanoseconds.
   double share() const;
 };
-using MaybeTally = std::optional<Tally>;
+using MaybeDelta = std::optional<CounterDelta>;
 
 // Of two witnesses to one thing, and of two things. Absent only if both are.
-MaybeTally greater(const MaybeTally& one, const MaybeTally& other);
-MaybeTally sum(const MaybeTally& one, const MaybeTally& other);
+MaybeDelta greater(const MaybeDelta& one, const MaybeDelta& other);
+MaybeDelta sum(const MaybeDelta& one, const MaybeDelta& other);
 
-inline double total_of(const MaybeTally& tally) { return tally ? tally->total : 0; }
-inline double rate_of(const MaybeTally& tally) { return tally ? tally->rate : 0; }
-inline bool is_zero(const MaybeTally& tally) {
-  return tally && tally->total == 0 && !tally->lower_bound;
+inline double total_of(const MaybeDelta& delta) { return delta ? delta->total : 0; }
+inline double rate_of(const MaybeDelta& delta) { return delta ? delta->rate : 0; }
+inline bool is_zero(const MaybeDelta& delta) {
+  return delta && delta->total == 0 && !delta->lower_bound;
 }
 
 // Follows "the counters of a port", as in "were reset".
 std::string_view text_of(Gap gap);
 
 // The counters of like phases: a workload's alone, or those together.
-class Readings {
+class CounterTotals {
  public:
   // One phase's, which count between `from` and `to`.
-  void add(std::span<const Trace> traces, Nanos from, Nanos to);
+  void add(std::span<const CounterTrace> traces, Nanos from, Nanos to);
 
   // Just that counter.
-  MaybeTally find(const CounterId& id) const;
+  MaybeDelta find(const CounterId& id) const;
   // What bears on one priority; without one, on any. A port that does not count by priority answers
   // for all its traffic.
-  MaybeTally at(const PortId& port, Meaning meaning, std::optional<int> priority = {}) const;
+  MaybeDelta at(const PortId& port, CounterKind counter_kind, std::optional<int> priority = {}) const;
 
   std::vector<CounterId> ids() const;
   bool counts_by_priority() const;
@@ -54,17 +54,17 @@ class Readings {
   // Why a port's counters give only a lower bound.
   const std::map<PortId, Gap>& gaps() const { return gaps_; }
   // Whether the port has such a counter, in that priority or as a whole, that no phase could use.
-  bool is_left_out(const PortId& port, Meaning meaning, std::optional<int> priority = {}) const;
+  bool is_left_out(const PortId& port, CounterKind counter_kind, std::optional<int> priority = {}) const;
   // The switches that gave no counters in some phase.
   const std::set<std::string>& silent_switches() const { return silent_switches_; }
 
  private:
   struct Sum {
-    Tally tally;
+    CounterDelta delta;
     std::size_t phases = 0;
   };
 
-  MaybeTally tally_of(const Trace& trace, Nanos from, Nanos to);
+  MaybeDelta delta_of(const CounterTrace& trace, Nanos from, Nanos to);
 
   std::map<CounterId, Sum> sums_;
   std::set<CounterId> left_out_;
@@ -76,7 +76,7 @@ class Readings {
 };
 
 // The packets of a workload that reached a NIC, and that the NIC or its host then dropped.
-MaybeTally drops_in_host(const Readings& readings, const PortId& nic, bool over_rdma,
+MaybeDelta drops_in_host(const CounterTotals& counter_totals, const PortId& nic, bool over_rdma,
                          std::optional<int> priority);
 
 }  // namespace crosstalk::analysis

@@ -1,4 +1,4 @@
-#include "analysis/fabric_load.h"
+#include "analysis/fabric/fabric_load.h"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "analysis/traffic.h"
-#include "analysis/uplinks.h"
-#include "core/ceiling.h"
-#include "core/text.h"
+#include "analysis/fabric/traffic.h"
+#include "analysis/fabric/uplinks.h"
+#include "core/model/ceiling.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -19,12 +19,12 @@ class SwitchView {
  public:
   SwitchView(const Plan& plan, const PhaseRecord& record)
       : cabling_(plan, peers_in(record.traces)) {
-    std::vector<Trace> traces;
-    std::ranges::copy_if(record.traces, std::back_inserter(traces), [](const Trace& trace) {
+    std::vector<CounterTrace> traces;
+    std::ranges::copy_if(record.traces, std::back_inserter(traces), [](const CounterTrace& trace) {
       return trace.id.port.on_switch &&
-             (is_bytes(trace.id.meaning) || trace.id.meaning == Meaning::speed_bps);
+             (is_bytes(trace.id.counter_kind) || trace.id.counter_kind == CounterKind::speed_bps);
     });
-    readings_.add(traces, 0ns, plan.timing.phase);
+    counter_totals_.add(traces, 0ns, plan.timing.phase);
   }
 
   const Cabling& cabling() const { return cabling_; }
@@ -35,22 +35,22 @@ class SwitchView {
     std::set<std::string> leaves;
     for (const Cable& cable : cabling_.cables()) {
       const auto& port = cable.switch_port;
-      if (!port || !readings_.at(*port, Meaning::bytes_sent)) {
+      if (!port || !counter_totals_.at(*port, CounterKind::bytes_sent)) {
         return {};
       }
       leaves.insert(device_key(port->device));
       found.push_back({cable.name, device_key(port->device), true,
-                       bits(*port, Meaning::bytes_received), bits(*port, Meaning::bytes_sent),
+                       bits(*port, CounterKind::bytes_received), bits(*port, CounterKind::bytes_sent),
                        speed_of(*port, cable.rate)});
     }
     for (const PortId& port : cabling_.uplinks()) {
       const std::string near = device_key(port.device);
       const std::string far = cabling_.far_end_of(port);
-      const MaybeTally speed = readings_.at(port, Meaning::speed_bps);
+      const MaybeDelta speed = counter_totals_.at(port, CounterKind::speed_bps);
       if (leaves.contains(near) && (!leaves.contains(far) || near < far) &&
-          readings_.at(port, Meaning::bytes_sent) && (!speed || speed->rate > 0)) {
-        found.push_back({near, far, false, bits(port, Meaning::bytes_sent),
-                         bits(port, Meaning::bytes_received),
+          counter_totals_.at(port, CounterKind::bytes_sent) && (!speed || speed->rate > 0)) {
+        found.push_back({near, far, false, bits(port, CounterKind::bytes_sent),
+                         bits(port, CounterKind::bytes_received),
                          speed_of(port, topology.uplink_rate)});
       }
     }
@@ -62,7 +62,7 @@ class SwitchView {
     std::map<std::string, double> by_spine;
     for (const PortId& port : cabling_.uplinks()) {
       if (port.device == leaf) {
-        const MaybeTally sent = readings_.at(port, Meaning::bytes_sent);
+        const MaybeDelta sent = counter_totals_.at(port, CounterKind::bytes_sent);
         if (!sent || sent->lower_bound) {
           return {};
         }
@@ -76,17 +76,17 @@ class SwitchView {
   }
 
  private:
-  double bits(const PortId& port, Meaning meaning) const {
-    return 8 * rate_of(readings_.at(port, meaning));
+  double bits(const PortId& port, CounterKind counter_kind) const {
+    return 8 * rate_of(counter_totals_.at(port, counter_kind));
   }
 
   std::optional<BitRate> speed_of(const PortId& port, std::optional<BitRate> otherwise) const {
-    const double speed = rate_of(readings_.at(port, Meaning::speed_bps));
+    const double speed = rate_of(counter_totals_.at(port, CounterKind::speed_bps));
     return speed > 0 ? BitRate{speed} : otherwise;
   }
 
   Cabling cabling_;
-  Readings readings_;
+  CounterTotals counter_totals_;
 };
 
 void add_nic_links(const Plan& plan, std::uint32_t index, const Series& series,
@@ -100,7 +100,7 @@ void add_nic_links(const Plan& plan, std::uint32_t index, const Series& series,
       const LinkLoad idle{.lower = name,
                           .upper = plan.topology.leaves.at(*rank.leaf).name,
                           .of_nic = true,
-                          .capacity = link_payload_rate(*rank.port, rank.carrier, rank.port->mtu)};
+                          .capacity = link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu)};
       LinkLoad& link = links.try_emplace(name, idle).first->second;
       link.up += own.sent;
       link.down += own.received;

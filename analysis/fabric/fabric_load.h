@@ -1,8 +1,8 @@
 #pragma once
 
-#include "analysis/cabling.h"
-#include "analysis/readings.h"
-#include "analysis/series.h"
+#include "analysis/fabric/cabling.h"
+#include "analysis/fabric/counter_totals.h"
+#include "analysis/stats/series.h"
 
 namespace crosstalk::analysis {
 

@@ -1,10 +1,10 @@
-#include "analysis/overlap.h"
+#include "analysis/fabric/overlap.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "core/shuffle_size.h"
+#include "core/model/shuffle_size.h"
 
 namespace crosstalk::analysis {
 namespace {

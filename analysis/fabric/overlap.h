@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analysis/cabling.h"
+#include "analysis/fabric/cabling.h"
 
 // Where one workload's traffic meets that of the others, worked out from the plan and the cabling.
 

@@ -1,22 +1,22 @@
-#include "analysis/port_rows.h"
+#include "analysis/fabric/port_rows.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-using enum Meaning;
+using enum CounterKind;
 
-constexpr std::size_t kMostRowsShown = 12;
+constexpr std::size_t kMaxRowsShown = 12;
 
-MaybeTally sum_of(const PortRow& row, std::span<const Meaning> meanings) {
-  MaybeTally all;
-  for (const Meaning meaning : meanings) {
-    if (const auto found = row.counters.find(meaning); found != row.counters.end()) {
+MaybeDelta sum_of(const PortRow& row, std::span<const CounterKind> counter_kinds) {
+  MaybeDelta all;
+  for (const CounterKind counter_kind : counter_kinds) {
+    if (const auto found = row.counters.find(counter_kind); found != row.counters.end()) {
       all = sum(all, found->second);
     }
   }
@@ -26,8 +26,8 @@ MaybeTally sum_of(const PortRow& row, std::span<const Meaning> meanings) {
 // The table's columns, the gravest last.
 struct Column {
   std::string_view title;
-  std::vector<Meaning> meanings;
-  std::optional<Meaning> time;  // Shown in their place, where it is counted.
+  std::vector<CounterKind> counter_kinds;
+  std::optional<CounterKind> time;  // Shown in their place, where it is counted.
 };
 
 const auto& columns() {
@@ -52,17 +52,17 @@ struct Cell {
 };
 
 Cell cell_of(const PortRow& row, const Column& column) {
-  const MaybeTally time = column.time ? sum_of(row, std::array{*column.time}) : std::nullopt;
-  const MaybeTally tally = time ? time : sum_of(row, column.meanings);
-  if (!tally) {
+  const MaybeDelta time = column.time ? sum_of(row, std::array{*column.time}) : std::nullopt;
+  const MaybeDelta delta = time ? time : sum_of(row, column.counter_kinds);
+  if (!delta) {
     return {};
   }
-  const std::string bound = tally->lower_bound ? "≥" : "";
+  const std::string bound = delta->lower_bound ? "≥" : "";
   if (time) {
-    return {bound + format_share(tally->share()), tally->share()};
+    return {bound + format_share(delta->share()), delta->share()};
   }
-  return {fmt::format("{}{:.0f}{}", bound, tally->total, column.time ? " frames" : ""),
-          tally->total};
+  return {fmt::format("{}{:.0f}{}", bound, delta->total, column.time ? " frames" : ""),
+          delta->total};
 }
 
 struct Line {
@@ -89,12 +89,12 @@ std::vector<Line> troubled_lines(std::span<const PortRow> rows) {
 
 }  // namespace
 
-std::vector<PortRow> port_rows(const Evidence& evidence) {
+std::vector<PortRow> port_rows(const AnalysisContext& context) {
   std::vector<PortRow> rows;
-  for (const Situation& situation : evidence.seen.situations) {
-    std::map<std::pair<PortId, int>, std::map<Meaning, Tally>> by_place;
-    for (const CounterId& id : situation.readings.ids()) {
-      by_place[{id.port, id.priority}][id.meaning] = situation.readings.find(id).value_or(Tally{});
+  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
+    std::map<std::pair<PortId, int>, std::map<CounterKind, CounterDelta>> by_place;
+    for (const CounterId& id : phase_group.counter_totals.ids()) {
+      by_place[{id.port, id.priority}][id.counter_kind] = phase_group.counter_totals.find(id).value_or(CounterDelta{});
     }
     for (auto& [place, counters] : by_place) {
       const auto& [port, priority] = place;
@@ -102,7 +102,7 @@ std::vector<PortRow> port_rows(const Evidence& evidence) {
         return entry.second.total > 0 || entry.second.rate > 0;
       });
       if (priority == kWholePort || saw_something) {
-        rows.push_back({situation.name, port, situation.readings.ports().at(port), priority,
+        rows.push_back({phase_group.name, port, phase_group.counter_totals.ports().at(port), priority,
                         std::move(counters)});
       }
     }
@@ -110,9 +110,9 @@ std::vector<PortRow> port_rows(const Evidence& evidence) {
   return rows;
 }
 
-std::optional<Grid> troubled_ports(std::span<const PortRow> rows) {
+std::optional<Table> troubled_ports(std::span<const PortRow> rows) {
   const std::vector<Line> lines = troubled_lines(rows);
-  const auto shown = std::span{lines}.first(std::min(lines.size(), kMostRowsShown));
+  const auto shown = std::span{lines}.first(std::min(lines.size(), kMaxRowsShown));
   std::vector<std::vector<std::string>> table{{"port", "to", "phase", "priority"}};
   for (const auto& [row, cells, gravity] : shown) {
     table.push_back({printable(row->port.text()), printable(row->peer), row->phase,
@@ -127,14 +127,14 @@ std::optional<Grid> troubled_ports(std::span<const PortRow> rows) {
       }
     }
   }
-  Grid grid(3);
+  Table table(3);
   for (std::vector<std::string>& cells : table) {
-    grid.add_row(std::move(cells));
+    table.add_row(std::move(cells));
   }
   if (lines.size() > shown.size()) {
-    grid.add_row({fmt::format("and {} more,", lines.size() - shown.size()), "in", "summary.json"});
+    table.add_row({fmt::format("and {} more,", lines.size() - shown.size()), "in", "summary.json"});
   }
-  return lines.empty() ? std::nullopt : std::optional(grid);
+  return lines.empty() ? std::nullopt : std::optional(table);
 }
 
 }  // namespace crosstalk::analysis

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/evidence.h"
-#include "analysis/grid.h"
+#include "analysis/fabric/context.h"
+#include "analysis/format/table.h"
 
 namespace crosstalk::analysis {
 
@@ -11,14 +11,14 @@ struct PortRow {
   PortId port;
   std::string peer;
   int priority = kWholePort;
-  std::map<Meaning, Tally> counters;
+  std::map<CounterKind, CounterDelta> counters;
 };
 
 // A priority in which a port saw nothing has no row.
-std::vector<PortRow> port_rows(const Evidence& evidence);
+std::vector<PortRow> port_rows(const AnalysisContext& context);
 
 // The rows with pauses, marks, discards or errors, the gravest first.
 inline constexpr std::string_view kTroubledPortsTitle = "Ports that paused, marked or lost packets";
-std::optional<Grid> troubled_ports(std::span<const PortRow> rows);
+std::optional<Table> troubled_ports(std::span<const PortRow> rows);
 
 }  // namespace crosstalk::analysis

@@ -1,8 +1,8 @@
-#include "analysis/ring_links.h"
+#include "analysis/fabric/ring_links.h"
 
 #include <algorithm>
 
-#include "core/volumes.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -20,7 +20,7 @@ bool has_like_links(const WorkloadPlan& workload) {
 std::vector<RingLink> lagging_links(const WorkloadPlan& workload, const Series& series) {
   std::vector<RingLink> links;
   for (std::uint32_t rank = 0; rank < series.rank_count(); ++rank) {
-    if (const MessageTimes& times = series.messages(rank); times.least_lag >= kLagging) {
+    if (const MessageTimes& times = series.messages(rank); times.min_lag >= kLagging) {
       links.push_back({rank, workload.next_rank(rank), times.mean, times.mean_lag});
     }
   }

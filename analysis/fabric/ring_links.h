@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/series.h"
+#include "analysis/stats/series.h"
 
 namespace crosstalk::analysis {
 

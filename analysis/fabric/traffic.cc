@@ -1,7 +1,7 @@
-#include "analysis/traffic.h"
+#include "analysis/fabric/traffic.h"
 
-#include "core/ceiling.h"
-#include "core/wiring.h"
+#include "core/model/ceiling.h"
+#include "core/model/wiring.h"
 
 namespace crosstalk::analysis {
 
@@ -77,7 +77,7 @@ std::vector<Traffic> link_shares_of(const WorkloadPlan& workload, const Series& 
   for (std::size_t index = 0; index < ranks.size(); ++index) {
     const Rank& rank = workload.ranks[index];
     const auto link =
-        rank.port ? link_payload_rate(*rank.port, rank.carrier, rank.port->mtu) : std::nullopt;
+        rank.port ? link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu) : std::nullopt;
     ranks[index] = link ? Traffic{ranks[index].sent / link->per_second,
                                   ranks[index].received / link->per_second}
                         : Traffic{};

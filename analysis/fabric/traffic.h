@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "analysis/series.h"
-#include "core/volumes.h"
+#include "analysis/stats/series.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk::analysis {
 

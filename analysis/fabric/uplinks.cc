@@ -1,4 +1,4 @@
-#include "analysis/uplinks.h"
+#include "analysis/fabric/uplinks.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/wiring.h"
+#include "core/model/wiring.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -85,21 +85,21 @@ bool counts_before(const std::string& one, const std::string& other) {
   return ::strverscmp(one.c_str(), other.c_str()) < 0;
 }
 
-std::optional<Grid> uplink_grid(const Topology& topology, const UplinkUse& use) {
-  constexpr std::size_t kMostColumns = 6;
-  constexpr std::size_t kMostLeaves = 8;
-  if (use.links.empty() || topology.spines.size() > kMostColumns ||
-      topology.leaves.size() > kMostLeaves) {
+std::optional<Table> uplink_table(const Topology& topology, const UplinkUse& use) {
+  constexpr std::size_t kMaxColumns = 6;
+  constexpr std::size_t kMaxLeaves = 8;
+  if (use.links.empty() || topology.spines.size() > kMaxColumns ||
+      topology.leaves.size() > kMaxLeaves) {
     return std::nullopt;
   }
   std::vector<std::uint32_t> spines(topology.spines.size());
   std::iota(spines.begin(), spines.end(), 0);
   const auto name_of_spine = [&](std::uint32_t spine) { return topology.spines[spine].name; };
   std::ranges::sort(spines, counts_before, name_of_spine);
-  Grid grid(1);
+  Table table(1);
   std::vector<std::string> titles{"bytes (flows) through"};
   std::ranges::transform(spines, std::back_inserter(titles), name_of_spine);
-  grid.add_row(titles);
+  table.add_row(titles);
   for (std::uint32_t leaf = 0; leaf < topology.leaves.size(); ++leaf) {
     for (const bool down : {false, true}) {
       std::vector<std::string> row{(down ? "down to " : "up from ") + topology.leaves[leaf].name};
@@ -111,11 +111,11 @@ std::optional<Grid> uplink_grid(const Topology& topology, const UplinkUse& use) 
                                         found->second.flows));
       }
       if (std::ranges::count(row, "0") < std::ssize(spines)) {
-        grid.add_row(row);
+        table.add_row(row);
       }
     }
   }
-  return grid;
+  return table;
 }
 
 }  // namespace crosstalk::analysis

@@ -3,9 +3,9 @@
 #include <map>
 #include <span>
 
-#include "analysis/grid.h"
-#include "core/flows.h"
-#include "core/plan.h"
+#include "analysis/format/table.h"
+#include "core/model/flows.h"
+#include "core/plan/plan.h"
 
 // What a collective's flows put on the links between leaves and spines.
 
@@ -47,6 +47,6 @@ UplinkUse uplink_use(const Plan& plan, std::uint32_t workload, std::span<const R
 // In the order in which people count: 192.0.2.9 before 192.0.2.10.
 bool counts_before(const std::string& one, const std::string& other);
 // Two rows for each leaf, and a column for each spine. None if that is too large to read.
-std::optional<Grid> uplink_grid(const Topology& topology, const UplinkUse& use);
+std::optional<Table> uplink_table(const Topology& topology, const UplinkUse& use);
 
 }  // namespace crosstalk::analysis

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/causes/causes.h"
-#include "analysis/traffic.h"
+#include "analysis/findings/causes.h"
+#include "analysis/fabric/traffic.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 constexpr double kWellAbove = 1.2;
 // A shaper lets a burst pass faster than its rate, so an excess this small on a link proves
 // nothing.
-constexpr double kLeastExcessBytes = 128 * kKiB;
+constexpr double kMinExcessBytes = 128 * kKiB;
 
 Problem likely_cause(const Plan& plan, const WorkloadPlan& workload) {
   std::set<std::string> addresses;
@@ -37,16 +37,16 @@ Problem likely_cause(const Plan& plan, const WorkloadPlan& workload) {
 
 }  // namespace
 
-void find_rates_above_ceiling(const Evidence& evidence, Diagnosis& diagnosis) {
-  const Plan& plan = evidence.plan;
+void find_rates_above_ceiling(const AnalysisContext& context, Diagnosis& diagnosis) {
+  const Plan& plan = context.plan;
   for (const std::uint32_t index : all_workloads(plan)) {
     const WorkloadPlan& workload = plan.workloads[index];
     for (const PhaseKind phase : {PhaseKind::alone, PhaseKind::together}) {
-      const Series& series = evidence.seen.series[index].*condition_of(phase);
+      const Series& series = context.seen.series[index].*condition_of(phase);
       const double share = share_of_ceiling(workload, series).value_or(0);
       // With an unfinished sample, a collective's rate is only an upper bound.
       if (share < kWellAbove || series.unfinished() > 0 ||
-          real(series.greatest(&Counters::bytes_received)) * (1 - 1 / share) < kLeastExcessBytes) {
+          real(series.maximum(&Counters::bytes_received)) * (1 - 1 / share) < kMinExcessBytes) {
         continue;
       }
       const Problem cause = likely_cause(plan, workload);

@@ -1,10 +1,10 @@
-#include "analysis/causes/blame.h"
+#include "analysis/findings/blame.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "analysis/causes/causes.h"
-#include "analysis/traffic.h"
-#include "analysis/uplink_figures.h"
-#include "core/text.h"
+#include "analysis/findings/causes.h"
+#include "analysis/fabric/traffic.h"
+#include "analysis/metrics/uplink_metrics.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -23,19 +23,19 @@ std::string collision_advice(const WorkloadPlan& workload) {
 
 // A collision on a link with room to spare costs nothing. Where the uplinks' speed is unknown, it
 // is taken to be the NICs'.
-void find_traced_collision(const Evidence& evidence, std::size_t index, Diagnosis& diagnosis) {
-  const WorkloadPlan& workload = evidence.plan.workloads[index];
-  const UplinkHistory& history = evidence.seen.uplinks[index];
+void find_traced_collision(const AnalysisContext& context, std::size_t index, Diagnosis& diagnosis) {
+  const WorkloadPlan& workload = context.plan.workloads[index];
+  const UplinkHistory& history = context.seen.uplinks[index];
   if (!workload.ceiling) {
     return;
   }
-  const double rate = uplink_payload_rate(evidence, index).value_or(*workload.ceiling).per_second;
+  const double rate = uplink_payload_rate(context, index).value_or(*workload.ceiling).per_second;
   const double ideal = std::max(
       8e9 * history.worst.ideal_bytes / rate,
       1e9 * seconds_for(workload.collective()->size, *workload.ceiling) * bus_factor(workload));
   std::size_t rounds_hit = 0;
   double slowest = 0;
-  for (const auto& [round, one] : evidence.seen.series[index].alone.rounds()) {
+  for (const auto& [round, one] : context.seen.series[index].alone.rounds()) {
     const auto traced = history.traced.find(round);
     if (traced != history.traced.end() && traced->second.busiest.flows > 1 && one.count > 0 &&
         std::min(8e9 * traced->second.busiest.bytes / rate, exchange_time(workload, one)) >=
@@ -47,7 +47,7 @@ void find_traced_collision(const Evidence& evidence, std::size_t index, Diagnosi
   if (rounds_hit == 0) {
     return;
   }
-  const Topology& topology = evidence.plan.topology;
+  const Topology& topology = context.plan.topology;
   const auto& [link, crossing] = history.worst.busiest();
   diagnosis.add(
       {FindingCode::ecmp_collision,
@@ -58,7 +58,7 @@ void find_traced_collision(const Evidence& evidence, std::size_t index, Diagnosi
            "what the busiest would under ideal spraying",
            workload.name, rounds_hit, count_of(history.traced.size(), "round"),
            format_significant(slowest), history.worst_round + 1, crossing.flows,
-           list_briefly(nics_by_leaf(evidence.plan).at(link.leaf)),
+           list_briefly(nics_by_leaf(context.plan).at(link.leaf)),
            format_significant(history.worst.busiest_ratio())),
        collision_advice(workload),
        slowest,
@@ -67,9 +67,9 @@ void find_traced_collision(const Evidence& evidence, std::size_t index, Diagnosi
 }
 
 // One uplink of a leaf is full, and its others are not.
-void find_counted_collision(const Evidence& evidence, std::size_t index, Diagnosis& diagnosis) {
-  const WorkloadPlan& workload = evidence.plan.workloads[index];
-  const FabricLoad load = evidence.seen.situations[index].load.value_or(FabricLoad{});
+void find_counted_collision(const AnalysisContext& context, std::size_t index, Diagnosis& diagnosis) {
+  const WorkloadPlan& workload = context.plan.workloads[index];
+  const FabricLoad load = context.seen.phase_groups[index].load.value_or(FabricLoad{});
   std::set<std::string> leaves;
   std::map<std::string, std::vector<std::pair<double, std::string>>> uplinks;
   for (const LinkLoad& link : load.links) {
@@ -79,7 +79,7 @@ void find_counted_collision(const Evidence& evidence, std::size_t index, Diagnos
       uplinks[link.lower].emplace_back(*share, link.upper);
     }
   }
-  const auto own_share = share_of_ceiling(workload, evidence.seen.series[index].alone);
+  const auto own_share = share_of_ceiling(workload, context.seen.series[index].alone);
   for (const auto& [leaf, shares] : uplinks) {
     const auto& [fullest, spine] = *std::ranges::max_element(shares);
     double mean = 0;
@@ -105,10 +105,10 @@ void find_counted_collision(const Evidence& evidence, std::size_t index, Diagnos
 
 }  // namespace
 
-void find_collisions(const Evidence& evidence, Diagnosis& diagnosis) {
-  for (const std::uint32_t index : all_workloads(evidence.plan)) {
-    const WorkloadPlan& workload = evidence.plan.workloads[index];
-    const UplinkHistory& history = evidence.seen.uplinks[index];
+void find_collisions(const AnalysisContext& context, Diagnosis& diagnosis) {
+  for (const std::uint32_t index : all_workloads(context.plan)) {
+    const WorkloadPlan& workload = context.plan.workloads[index];
+    const UplinkHistory& history = context.seen.uplinks[index];
     const Steering steering = history.steering.value_or(Steering{});
     if (!steering.held) {
       diagnosis.add(
@@ -122,9 +122,9 @@ void find_collisions(const Evidence& evidence, Diagnosis& diagnosis) {
            PhaseKind::alone});
     }
     if (steering.held && !history.traced.empty()) {
-      find_traced_collision(evidence, index, diagnosis);
+      find_traced_collision(context, index, diagnosis);
     } else if (workload.collective() != nullptr) {
-      find_counted_collision(evidence, index, diagnosis);
+      find_counted_collision(context, index, diagnosis);
     }
   }
 }

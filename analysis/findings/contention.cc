@@ -2,15 +2,15 @@
 
 #include <limits>
 
-#include "analysis/causes/causes.h"
-#include "analysis/headroom.h"
-#include "analysis/traffic.h"
-#include "core/text.h"
+#include "analysis/findings/causes.h"
+#include "analysis/metrics/headroom.h"
+#include "analysis/fabric/traffic.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-using enum Meaning;
+using enum CounterKind;
 
 // Of a link: less from the others cannot explain a clear slowdown.
 constexpr double kNotableRival = 0.1;
@@ -22,15 +22,15 @@ constexpr double kNotableQueue = 0.1;
 // One workload that others slowed.
 class Contest {
  public:
-  Contest(const Evidence& evidence, std::uint32_t index, ClearSlowdown slowdown)
-      : evidence_(evidence),
+  Contest(const AnalysisContext& context, std::uint32_t index, ClearSlowdown slowdown)
+      : context_(context),
         index_(index),
-        workload_(evidence.plan.workloads[index]),
-        series_(evidence.seen.series[index]),
-        readings_(evidence.together().readings),
-        cables_(evidence.cabling.cables_of(index)),
+        workload_(context.plan.workloads[index]),
+        series_(context.seen.series[index]),
+        counter_totals_(context.together().counter_totals),
+        cables_(context.cabling.cables_of(index)),
         slowdown_(slowdown) {
-    for (const std::uint32_t other : all_workloads(evidence.plan)) {
+    for (const std::uint32_t other : all_workloads(context.plan)) {
       if (other != index) {
         meet(other);
       }
@@ -57,7 +57,7 @@ class Contest {
       diagnosis.add(
           {FindingCode::shared_queue, where,
            fmt::format("{}{}. The switch counted both in priority {}", got, wanted,
-                       evidence_.class_of(index_).priority.value_or(0)),
+                       context_.class_of(index_).priority.value_or(0)),
            "map their DSCPs to different priorities on the switches and NICs, and serve RoCE's "
            "first or by weight",
            slowdown_.ratio, index_, PhaseKind::together});
@@ -117,20 +117,20 @@ class Contest {
   void meet(std::uint32_t other) {
     // A short burst fills a link while it lasts, however small its mean rate.
     const double notable =
-        slowdown_.only_in_bursts && evidence_.plan.workloads[other].shuffle() != nullptr
+        slowdown_.only_in_bursts && context_.plan.workloads[other].shuffle() != nullptr
             ? std::numeric_limits<double>::min()
             : kNotableRival;
     const auto shares =
-        link_shares_of(evidence_.plan.workloads[other], evidence_.seen.series[other].together);
+        link_shares_of(context_.plan.workloads[other], context_.seen.series[other].together);
     std::map<const Cable*, Traffic> theirs;
     for (std::size_t rank = 0; rank < shares.size(); ++rank) {
-      theirs[&evidence_.cabling.cable_of(other, rank)] = shares[rank];
-      if (shares[rank].most() >= notable) {
+      theirs[&context_.cabling.cable_of(other, rank)] = shares[rank];
+      if (shares[rank].maximum() >= notable) {
         loads_.insert(other);
       }
     }
     for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
-      const Cable& cable = evidence_.cabling.cable_of(index_, rank);
+      const Cable& cable = context_.cabling.cable_of(index_, rank);
       const bool sending = workload_.ranks[rank].sends && theirs[&cable].sent >= notable;
       if (sending || (workload_.ranks[rank].receives && theirs[&cable].received >= notable)) {
         rivals_.insert(other);
@@ -147,7 +147,7 @@ class Contest {
   std::vector<std::string> rival_names() const {
     std::vector<std::string> names;
     for (const std::uint32_t rival : rivals()) {
-      names.push_back(evidence_.plan.workloads[rival].name);
+      names.push_back(context_.plan.workloads[rival].name);
     }
     return names;
   }
@@ -155,9 +155,9 @@ class Contest {
   // The hosts' links that it shares; or else the full links between switches.
   std::vector<std::string> places() const {
     std::vector<std::string> names(shared_.begin(), shared_.end());
-    for (const PortId& port : evidence_.cabling.uplinks()) {
+    for (const PortId& port : context_.cabling.uplinks()) {
       if (shared_.empty() && !loads_.empty() &&
-          utilisation(readings_, evidence_.cabling, port) >= kFullUplink) {
+          utilization(counter_totals_, context_.cabling, port) >= kFullUplink) {
         names.push_back(port.text());
       }
     }
@@ -166,10 +166,10 @@ class Contest {
 
   // Only a switch's own counters can tell.
   std::optional<bool> in_one_queue() const {
-    const Class& own = evidence_.class_of(index_);
+    const TrafficClass& own = context_.class_of(index_);
     std::optional<bool> together = false;
     for (const std::uint32_t rival : rivals()) {
-      const Class& theirs = evidence_.class_of(rival);
+      const TrafficClass& theirs = context_.class_of(rival);
       if (!own.seen_by_switch || !theirs.seen_by_switch) {
         together.reset();
       } else if (own.priority == theirs.priority) {
@@ -180,30 +180,30 @@ class Contest {
   }
 
   bool fabric_was_calm() const {
-    const std::vector<PortId> ports = ports_near(evidence_, index_);
+    const std::vector<PortId> ports = ports_near(context_, index_);
     const double gained_seconds = (series_.together.mean() - series_.alone.mean()) / 1e9;
     const bool undisturbed = std::ranges::all_of(cables_, [&](const Cable* cable) {
       const PortId far_end = cable->switch_port.value_or(PortId{});
-      const Pausing held = paused(readings_, *cable, {});
-      const double queued_bits = 8 * rate_of(readings_.at(far_end, queue_bytes));
+      const Pausing held = paused(counter_totals_, *cable, {});
+      const double queued_bits = 8 * rate_of(counter_totals_.at(far_end, queue_bytes));
       return is_zero(held.frames ? held.frames : held.time) &&
-             (is_zero(readings_.at(far_end, ecn_marked)) ||
-              is_zero(readings_.at(cable->nic, ecn_received))) &&
-             (is_zero(readings_.at(far_end, discards_out)) ||
-              is_zero(readings_.at(cable->nic, gaps))) &&
+             (is_zero(counter_totals_.at(far_end, ecn_marked)) ||
+              is_zero(counter_totals_.at(cable->nic, ecn_received))) &&
+             (is_zero(counter_totals_.at(far_end, discards_out)) ||
+              is_zero(counter_totals_.at(cable->nic, gaps))) &&
              queued_bits <=
                  kNotableQueue * gained_seconds * cable->rate.value_or(BitRate{}).per_second;
     });
-    return undisturbed && total_of(sum_over(readings_, ports,
+    return undisturbed && total_of(sum_over(counter_totals_, ports,
                                             {pauses_sent, ecn_marked, ecn_received, discards_in,
                                              discards_out, gaps})) == 0;
   }
 
-  const Evidence& evidence_;
+  const AnalysisContext& context_;
   std::uint32_t index_;
   const WorkloadPlan& workload_;
   const WorkloadSeries& series_;
-  const Readings& readings_;
+  const CounterTotals& counter_totals_;
   std::vector<const Cable*> cables_;
   ClearSlowdown slowdown_;
 
@@ -215,13 +215,13 @@ class Contest {
 
 }  // namespace
 
-void find_contention(const Evidence& evidence, Diagnosis& diagnosis) {
-  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
-    const auto slowdown = evidence.clear_slowdown(workload);
-    if (slowdown && evidence.plan.workloads[workload].probe() == nullptr &&
-        find_limit(generator_limits(evidence, workload, &WorkloadSeries::together),
+void find_contention(const AnalysisContext& context, Diagnosis& diagnosis) {
+  for (const std::uint32_t workload : all_workloads(context.plan)) {
+    const auto slowdown = context.clear_slowdown(workload);
+    if (slowdown && context.plan.workloads[workload].probe() == nullptr &&
+        find_limit(generator_limits(context, workload, &WorkloadSeries::together),
                    GeneratorLimit::Kind::resource) == nullptr) {
-      const Contest contest(evidence, workload, *slowdown);
+      const Contest contest(context, workload, *slowdown);
       contest.report_shared_queue(diagnosis);
       contest.report_idle_fabric(diagnosis);
     }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <functional>
 
-#include "analysis/causes/causes.h"
-#include "analysis/headroom.h"
-#include "analysis/traffic.h"
-#include "core/text.h"
+#include "analysis/findings/causes.h"
+#include "analysis/metrics/headroom.h"
+#include "analysis/fabric/traffic.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -17,13 +17,13 @@ constexpr double kNearLimit = 0.85;
 // Looks at one workload alone, or together with the others.
 class DoubtFinder {
  public:
-  DoubtFinder(const Evidence& evidence, std::size_t index, PhaseKind phase, Diagnosis& diagnosis)
-      : evidence_(evidence),
-        plan_(evidence.plan),
+  DoubtFinder(const AnalysisContext& context, std::size_t index, PhaseKind phase, Diagnosis& diagnosis)
+      : context_(context),
+        plan_(context.plan),
         index_(index),
         phase_(phase),
         workload_(plan_.workloads[index]),
-        series_(evidence.seen.series[index].*condition_of(phase)),
+        series_(context.seen.series[index].*condition_of(phase)),
         diagnosis_(diagnosis) {}
 
   void wrong_sums() const {
@@ -72,7 +72,7 @@ class DoubtFinder {
   }
 
   void generator_limited() const {
-    for (const GeneratorLimit& limit : generator_limits(evidence_, index_, condition_of(phase_))) {
+    for (const GeneratorLimit& limit : generator_limits(context_, index_, condition_of(phase_))) {
       add(FindingCode::generator_limited, limit.where, limit.evidence, limit.advice, limit.setting);
     }
   }
@@ -82,12 +82,12 @@ class DoubtFinder {
 
   // Whether this workload fills one of its links, or did well until the others joined it.
   bool fabric_is_full() const {
-    const Series& alone = evidence_.seen.series[index_].alone;
+    const Series& alone = context_.seen.series[index_].alone;
     if (phase_ == PhaseKind::together && alone.count() > 0 && !alone.overloaded()) {
       return true;
     }
     return std::ranges::any_of(link_shares_of(workload_, series_),
-                               [](const Traffic& link) { return link.most() >= kNearLimit; });
+                               [](const Traffic& link) { return link.maximum() >= kNearLimit; });
   }
 
   std::string overload_advice(const ShuffleSpec& spec) const {
@@ -98,7 +98,7 @@ class DoubtFinder {
           "by `every` or `burst`",
           format_rate(*spec.rate));
     }
-    const auto limits = generator_limits(evidence_, index_, condition_of(phase_));
+    const auto limits = generator_limits(context_, index_, condition_of(phase_));
     if (!limits.empty()) {
       return fmt::format("the generator may be the limit, not the fabric, since {}; {}",
                          limits.front().evidence, limits.front().advice);
@@ -122,18 +122,18 @@ class DoubtFinder {
     });
   }
 
-  void add(FindingCode code, std::vector<std::string> where, std::string_view evidence,
+  void add(FindingCode code, std::vector<std::string> where, std::string_view context,
            std::string_view advice, std::string setting = "") const {
     diagnosis_.add({.code = code,
                     .where = std::move(where),
-                    .evidence = fmt::format("{} {}: {}", workload_.name, name_of(phase_), evidence),
+                    .evidence = fmt::format("{} {}: {}", workload_.name, name_of(phase_), context),
                     .advice = std::string(advice),
                     .workload = index_,
                     .phase = phase_,
                     .setting = std::move(setting)});
   }
 
-  const Evidence& evidence_;
+  const AnalysisContext& context_;
   const Plan& plan_;
   std::size_t index_;
   PhaseKind phase_;
@@ -144,9 +144,9 @@ class DoubtFinder {
 
 }  // namespace
 
-void find_doubts_about(const Evidence& evidence, std::size_t workload, Diagnosis& diagnosis) {
+void find_doubts_about(const AnalysisContext& context, std::size_t workload, Diagnosis& diagnosis) {
   for (const PhaseKind phase : {PhaseKind::alone, PhaseKind::together}) {
-    const DoubtFinder finder(evidence, workload, phase, diagnosis);
+    const DoubtFinder finder(context, workload, phase, diagnosis);
     finder.wrong_sums();
     finder.unfinished();
     finder.overloaded();

@@ -1,8 +1,8 @@
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 
 #include <algorithm>
 
-#include "analysis/causes/causes.h"
+#include "analysis/findings/causes.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -31,9 +31,9 @@ void Diagnosis::add(Finding finding) {
   }
 }
 
-void Diagnosis::lack(const std::string& evidence) {
-  if (std::ranges::count(missing_, evidence) == 0) {
-    missing_.push_back(evidence);
+void Diagnosis::lack(const std::string& context) {
+  if (std::ranges::count(missing_, context) == 0) {
+    missing_.push_back(context);
   }
 }
 
@@ -55,16 +55,16 @@ std::vector<Finding> Diagnosis::ranked() const {
   return findings;
 }
 
-Diagnosis diagnose(const Evidence& evidence) {
+Diagnosis diagnose(const AnalysisContext& context) {
   Diagnosis diagnosis;
-  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
-    find_doubts_about(evidence, workload, diagnosis);
+  for (const std::uint32_t workload : all_workloads(context.plan)) {
+    find_doubts_about(context, workload, diagnosis);
   }
   for (const auto find :
        {find_rates_above_ceiling, find_lost_rails, find_slow_links, find_pauses, find_faulty_paths,
         find_loss, find_congestion_control_off, find_collisions, find_lagging_links,
         find_contention, find_missing_evidence}) {
-    find(evidence, diagnosis);
+    find(context, diagnosis);
   }
   return diagnosis;
 }

@@ -4,18 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "analysis/finding_codes.h"
-#include "core/error.h"
+#include "analysis/findings/finding_codes.h"
+#include "core/util/error.h"
+#include "analysis/stats/series.h"
 
 namespace crosstalk::analysis {
 
-class Evidence;
+class AnalysisContext;
 
-enum class PhaseKind : std::uint8_t { alone, together };
-
-constexpr std::string_view name_of(PhaseKind phase) {
-  return phase == PhaseKind::alone ? "alone" : "together";
-}
 
 // A problem that the evidence shows. `evidence` and `advice` are for people: code decides only
 // from the other fields.
@@ -51,6 +47,6 @@ class Diagnosis {
   std::vector<std::string> missing_;
 };
 
-Diagnosis diagnose(const Evidence& evidence);
+Diagnosis diagnose(const AnalysisContext& evidence);
 
 }  // namespace crosstalk::analysis

@@ -1,61 +1,61 @@
 #include <fmt/core.h>
 
-#include "analysis/causes/blame.h"
-#include "analysis/causes/causes.h"
-#include "core/text.h"
-#include "core/volumes.h"
+#include "analysis/findings/blame.h"
+#include "analysis/findings/causes.h"
+#include "core/util/text.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-using enum Meaning;
+using enum CounterKind;
 
 // TCP repeats a little even without loss: tail probes, and timers that a long queue outlasts.
 constexpr double kNotableResent = 0.005;
-constexpr double kLeastResentBytes = 100'000;
+constexpr double kMinResentBytes = 100'000;
 // Credits cross a ring's links backwards, and are lost too, though far more seldom than data.
 constexpr double kAsLossy = 0.25;
-constexpr double kLeastToPlace = 4;
+constexpr double kMinToPlace = 4;
 // One packet that overtakes another makes a gap and a NAK, with nothing lost.
-constexpr double kLeastGapsAndNaks = 10;
+constexpr double kMinGapsAndNaks = 10;
 // Some drivers also count stray frames of unknown protocols as dropped.
-constexpr double kLeastHostDrops = 10;
+constexpr double kMinHostDrops = 10;
 
 // Over the situations in which `workload` ran; without one, over all.
-MaybeTally through_run(const Evidence& evidence, std::span<const PortId> ports,
-                       std::initializer_list<Meaning> meanings,
+MaybeDelta through_run(const AnalysisContext& context, std::span<const PortId> ports,
+                       std::initializer_list<CounterKind> counter_kinds,
                        std::optional<std::uint32_t> workload, std::optional<int> priority = {}) {
-  MaybeTally all;
-  for (const Situation& situation : evidence.seen.situations) {
-    if (!workload || std::ranges::count(situation.workloads, *workload) > 0) {
-      all = sum(all, sum_over(situation.readings, ports, meanings, priority));
+  MaybeDelta all;
+  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
+    if (!workload || std::ranges::count(phase_group.workloads, *workload) > 0) {
+      all = sum(all, sum_over(phase_group.counter_totals, ports, counter_kinds, priority));
     }
   }
   return all;
 }
 
-std::string counted(const MaybeTally& tally, std::string_view noun) {
-  return fmt::format("{} ({})", count_of(static_cast<std::size_t>(total_of(tally)), noun),
-                     tally.value_or(Tally{}).name);
+std::string counted(const MaybeDelta& delta, std::string_view noun) {
+  return fmt::format("{} ({})", count_of(static_cast<std::size_t>(total_of(delta)), noun),
+                     delta.value_or(CounterDelta{}).name);
 }
 
-using Sign = std::pair<Meaning, std::string_view>;
+using Sign = std::pair<CounterKind, std::string_view>;
 
 // "3 gaps (out_of_sequence) and 2 NAKs (packet_seq_err)". Empty if there were none.
-std::string list_signs(const Evidence& evidence, std::span<const PortId> ports,
+std::string list_signs(const AnalysisContext& context, std::span<const PortId> ports,
                        std::initializer_list<Sign> signs, std::optional<std::uint32_t> workload) {
   std::vector<std::string> parts;
-  for (const auto& [meaning, noun] : signs) {
-    if (const MaybeTally tally = through_run(evidence, ports, {meaning}, workload);
-        total_of(tally) > 0) {
-      parts.push_back(counted(tally, noun));
+  for (const auto& [counter_kind, noun] : signs) {
+    if (const MaybeDelta delta = through_run(context, ports, {counter_kind}, workload);
+        total_of(delta) > 0) {
+      parts.push_back(counted(delta, noun));
     }
   }
   return join(parts, " and ");
 }
 
-void find_bad_link(const Evidence& evidence, const PortId& port, Diagnosis& diagnosis) {
-  const std::string signs = list_signs(evidence, std::array{port},
+void find_bad_link(const AnalysisContext& context, const PortId& port, Diagnosis& diagnosis) {
+  const std::string signs = list_signs(context, std::array{port},
                                        {{crc_errors, "damaged frame"},
                                         {fec_uncorrectable, "uncorrectable FEC block"},
                                         {link_flaps, "link flap"}},
@@ -63,27 +63,27 @@ void find_bad_link(const Evidence& evidence, const PortId& port, Diagnosis& diag
   if (!signs.empty()) {
     diagnosis.add(
         {FindingCode::loss,
-         {evidence.cabling.name_of(port)},
+         {context.cabling.name_of(port)},
          fmt::format("{} counted {}", port.text(), signs),
          "the link itself is bad: clean or replace its cable and optics, and check that "
          "both ends use the same FEC",
-         total_of(through_run(evidence, std::array{port}, {crc_errors, fec_uncorrectable}, {}))});
+         total_of(through_run(context, std::array{port}, {crc_errors, fec_uncorrectable}, {}))});
   }
 }
 
 // What the fabric did to one workload's packets.
 class LossFinder {
  public:
-  LossFinder(const Evidence& evidence, std::uint32_t index, Diagnosis& diagnosis)
-      : evidence_(evidence),
+  LossFinder(const AnalysisContext& context, std::uint32_t index, Diagnosis& diagnosis)
+      : context_(context),
         index_(index),
-        workload_(evidence.plan.workloads[index]),
-        ports_(ports_near(evidence, index)),
+        workload_(context.plan.workloads[index]),
+        ports_(ports_near(context, index)),
         diagnosis_(diagnosis) {}
 
   void find_over_rdma() const {
     const std::string signs = list_signs(
-        evidence_, ports_, {{gaps, "gap"}, {naks, "NAK"}, {timeouts, "timeout"}}, index_);
+        context_, ports_, {{gaps, "gap"}, {naks, "NAK"}, {timeouts, "timeout"}}, index_);
     if (signs.empty() || report_host_drops("its NICs counted " + signs) ||
         report_discards("its NICs counted " + signs,
                         "RoCE needs a lossless priority: turn PFC on for it along the whole path, "
@@ -92,8 +92,8 @@ class LossFinder {
       return;
     }
     lack_counters();
-    if (total_of(through_run(evidence_, ports_, {gaps, naks}, index_)) < kLeastGapsAndNaks &&
-        total_of(through_run(evidence_, ports_, {timeouts}, index_)) == 0) {
+    if (total_of(through_run(context_, ports_, {gaps, naks}, index_)) < kMinGapsAndNaks &&
+        total_of(through_run(context_, ports_, {timeouts}, index_)) == 0) {
       diagnosis_.lack(
           fmt::format("{}: its NICs counted {}, too few to tell loss from a stray reordering",
                       workload_.name, signs));
@@ -110,13 +110,13 @@ class LossFinder {
   }
 
   void find_over_tcp() const {
-    const WorkloadSeries& series = evidence_.seen.series[index_];
+    const WorkloadSeries& series = context_.seen.series[index_];
     const auto total = [&](std::int64_t Counters::* counter) {
       return real(series.alone.total(counter) + series.together.total(counter));
     };
     const double share = total(&Counters::bytes_resent) / total(&Counters::bytes_sent);
     // What a host's own ring dropped is the generator's fault.
-    if (total(&Counters::bytes_resent) < kLeastResentBytes || share < kNotableResent ||
+    if (total(&Counters::bytes_resent) < kMinResentBytes || share < kNotableResent ||
         total(&Counters::ring_drops) > 0) {
       return;
     }
@@ -136,22 +136,22 @@ class LossFinder {
 
  private:
   bool has_bad_link() const {
-    return total_of(through_run(evidence_, ports_, {crc_errors, fec_uncorrectable, link_flaps},
+    return total_of(through_run(context_, ports_, {crc_errors, fec_uncorrectable, link_flaps},
                                 index_)) > 0;
   }
 
   // Packets that a host dropped had crossed the fabric. True if they explain the loss, which they
   // do unless the fabric's ports discarded more.
   bool report_host_drops(std::string_view sign) const {
-    const std::optional<int> priority = evidence_.class_of(index_).priority;
+    const std::optional<int> priority = context_.class_of(index_).priority;
     std::vector<std::string> where;
-    MaybeTally all;
-    for (const Cable* cable : evidence_.cabling.cables_of(index_)) {
-      MaybeTally own;
-      for (const Situation& situation : evidence_.seen.situations) {
-        if (std::ranges::count(situation.workloads, index_) > 0) {
+    MaybeDelta all;
+    for (const Cable* cable : context_.cabling.cables_of(index_)) {
+      MaybeDelta own;
+      for (const PhaseGroup& phase_group : context_.seen.phase_groups) {
+        if (std::ranges::count(phase_group.workloads, index_) > 0) {
           own = sum(own,
-                    drops_in_host(situation.readings, cable->nic, workload_.uses_rdma(), priority));
+                    drops_in_host(phase_group.counter_totals, cable->nic, workload_.uses_rdma(), priority));
         }
       }
       if (total_of(own) > 0) {
@@ -160,8 +160,8 @@ class LossFinder {
       }
     }
     const double in_fabric =
-        total_of(through_run(evidence_, ports_, {discards_in, discards_out}, index_, priority));
-    if (total_of(all) < kLeastHostDrops || total_of(all) < in_fabric) {
+        total_of(through_run(context_, ports_, {discards_in, discards_out}, index_, priority));
+    if (total_of(all) < kMinHostDrops || total_of(all) < in_fabric) {
       return false;
     }
     diagnosis_.add({FindingCode::generator_limited, std::move(where),
@@ -175,13 +175,13 @@ class LossFinder {
 
   bool report_discards(std::string_view sign, std::string advice) const {
     std::set<std::string> where;
-    std::optional<std::pair<PortId, MaybeTally>> worst;
+    std::optional<std::pair<PortId, MaybeDelta>> worst;
     for (const PortId& port : ports_) {
-      const MaybeTally dropped =
-          through_run(evidence_, std::array{port}, {discards_in, discards_out}, index_,
-                      evidence_.class_of(index_).priority);
+      const MaybeDelta dropped =
+          through_run(context_, std::array{port}, {discards_in, discards_out}, index_,
+                      context_.class_of(index_).priority);
       if (total_of(dropped) > 0) {
-        where.insert(evidence_.cabling.name_of(port));
+        where.insert(context_.cabling.name_of(port));
         worst = !worst || total_of(dropped) > total_of(worst->second) ? std::pair{port, dropped}
                                                                       : worst;
       }
@@ -207,29 +207,29 @@ class LossFinder {
     std::vector<Trial> links;
     std::vector<double> events;
     for (std::uint32_t rank = 0; rank < workload_.ranks.size(); ++rank) {
-      const Cable& from = evidence_.cabling.cable_of(index_, rank);
-      const Cable& to = evidence_.cabling.cable_of(index_, workload_.next_rank(rank));
+      const Cable& from = context_.cabling.cable_of(index_, rank);
+      const Cable& to = context_.cabling.cable_of(index_, workload_.next_rank(rank));
       links.push_back({from.name, to.name});
       events.push_back(
-          std::min(total_of(through_run(evidence_, std::array{from.nic}, {naks}, index_)),
-                   total_of(through_run(evidence_, std::array{to.nic}, {gaps}, index_))));
+          std::min(total_of(through_run(context_, std::array{from.nic}, {naks}, index_)),
+                   total_of(through_run(context_, std::array{to.nic}, {gaps}, index_))));
     }
-    const double most = std::ranges::max(events);
+    const double maximum = std::ranges::max(events);
     for (std::size_t rank = 0; rank < links.size(); ++rank) {
-      links[rank].failed = events[rank] > kAsLossy * most;
+      links[rank].failed = events[rank] > kAsLossy * maximum;
     }
-    return most >= kLeastToPlace ? links : std::vector<Trial>{};
+    return maximum >= kMinToPlace ? links : std::vector<Trial>{};
   }
 
   void lack_counters() const {
-    if (evidence_.cabling.switch_ports().empty()) {
+    if (context_.cabling.switch_ports().empty()) {
       diagnosis_.lack(
           "Each switch port's crc_errors and discards_out, from a [[switch]], would show where "
           "packets are lost");
     }
   }
 
-  const Evidence& evidence_;
+  const AnalysisContext& context_;
   std::uint32_t index_;
   const WorkloadPlan& workload_;
   std::vector<PortId> ports_;
@@ -238,22 +238,22 @@ class LossFinder {
 
 }  // namespace
 
-void find_loss(const Evidence& evidence, Diagnosis& diagnosis) {
+void find_loss(const AnalysisContext& context, Diagnosis& diagnosis) {
   std::set<PortId> ports;
-  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
-    std::ranges::copy(ports_near(evidence, workload), std::inserter(ports, ports.end()));
+  for (const std::uint32_t workload : all_workloads(context.plan)) {
+    std::ranges::copy(ports_near(context, workload), std::inserter(ports, ports.end()));
   }
   // Until a switch's ports are matched to hosts, any of them may be on the way.
-  if (std::ranges::none_of(evidence.cabling.cables(),
+  if (std::ranges::none_of(context.cabling.cables(),
                            [](const Cable& cable) { return cable.switch_port.has_value(); })) {
-    ports.insert(evidence.cabling.switch_ports().begin(), evidence.cabling.switch_ports().end());
+    ports.insert(context.cabling.switch_ports().begin(), context.cabling.switch_ports().end());
   }
   for (const PortId& port : ports) {
-    find_bad_link(evidence, port, diagnosis);
+    find_bad_link(context, port, diagnosis);
   }
-  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
-    const LossFinder finder(evidence, workload, diagnosis);
-    if (evidence.plan.workloads[workload].uses_rdma()) {
+  for (const std::uint32_t workload : all_workloads(context.plan)) {
+    const LossFinder finder(context, workload, diagnosis);
+    if (context.plan.workloads[workload].uses_rdma()) {
       finder.find_over_rdma();
     } else {
       finder.find_over_tcp();

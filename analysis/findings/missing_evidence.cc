@@ -1,27 +1,27 @@
 #include <fmt/core.h>
 
-#include "analysis/causes/causes.h"
-#include "core/text.h"
+#include "analysis/findings/causes.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-void note_doubts(const Evidence& evidence, Diagnosis& diagnosis) {
+void note_doubts(const AnalysisContext& context, Diagnosis& diagnosis) {
   std::map<std::string, std::set<std::string>> devices_by_doubt;
   std::map<Gap, std::set<std::string>> devices_by_gap;
-  for (const Situation& situation : evidence.seen.situations) {
+  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
     // What carried none of the phase's load is rightly still.
     std::set<const Cable*> loaded;
-    for (const std::uint32_t workload : situation.workloads) {
-      std::ranges::copy(evidence.cabling.cables_of(workload), std::inserter(loaded, loaded.end()));
+    for (const std::uint32_t workload : phase_group.workloads) {
+      std::ranges::copy(context.cabling.cables_of(workload), std::inserter(loaded, loaded.end()));
     }
-    for (const auto& [port, doubt] : situation.readings.doubts()) {
-      if (loaded.contains(evidence.cabling.cable_at(port))) {
+    for (const auto& [port, doubt] : phase_group.counter_totals.doubts()) {
+      if (loaded.contains(context.cabling.cable_at(port))) {
         devices_by_doubt[doubt].insert(port.device);
       }
     }
-    for (const auto& [port, gap] : situation.readings.gaps()) {
-      if (loaded.contains(evidence.cabling.cable_at(port))) {
+    for (const auto& [port, gap] : phase_group.counter_totals.gaps()) {
+      if (loaded.contains(context.cabling.cable_at(port))) {
         devices_by_gap[gap].insert(port.device);
       }
     }
@@ -37,26 +37,26 @@ void note_doubts(const Evidence& evidence, Diagnosis& diagnosis) {
   }
 }
 
-void note_unmatched_hosts(const Evidence& evidence, Diagnosis& diagnosis) {
+void note_unmatched_hosts(const AnalysisContext& context, Diagnosis& diagnosis) {
   std::vector<std::string> unmatched;
-  for (const Cable& cable : evidence.cabling.cables()) {
+  for (const Cable& cable : context.cabling.cables()) {
     if (!cable.switch_port) {
       unmatched.push_back(cable.name);
     }
   }
-  if (!unmatched.empty() && !evidence.cabling.switch_ports().empty()) {
+  if (!unmatched.empty() && !context.cabling.switch_ports().empty()) {
     diagnosis.lack(
         fmt::format("No one switch port is known to lead to {}; name it in [switch.peers]",
                     list_briefly(unmatched)));
   }
 }
 
-void note_unseen_pauses(const Evidence& evidence, Diagnosis& diagnosis) {
+void note_unseen_pauses(const AnalysisContext& context, Diagnosis& diagnosis) {
   std::set<std::string> blind;
-  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
-    for (const Cable* cable : evidence.cabling.cables_of(workload)) {
-      if (evidence.clear_slowdown(workload) &&
-          !paused(evidence.together().readings, *cable, {}).is_known()) {
+  for (const std::uint32_t workload : all_workloads(context.plan)) {
+    for (const Cable* cable : context.cabling.cables_of(workload)) {
+      if (context.clear_slowdown(workload) &&
+          !paused(context.together().counter_totals, *cable, {}).is_known()) {
         blind.insert(cable->name);
       }
     }
@@ -72,10 +72,10 @@ void note_unseen_pauses(const Evidence& evidence, Diagnosis& diagnosis) {
 
 }  // namespace
 
-void find_missing_evidence(const Evidence& evidence, Diagnosis& diagnosis) {
-  note_unseen_pauses(evidence, diagnosis);
-  note_unmatched_hosts(evidence, diagnosis);
-  note_doubts(evidence, diagnosis);
+void find_missing_evidence(const AnalysisContext& context, Diagnosis& diagnosis) {
+  note_unseen_pauses(context, diagnosis);
+  note_unmatched_hosts(context, diagnosis);
+  note_doubts(context, diagnosis);
 }
 
 }  // namespace crosstalk::analysis

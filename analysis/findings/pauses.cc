@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
-#include "analysis/causes/causes.h"
-#include "core/text.h"
+#include "analysis/findings/causes.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-using enum Meaning;
+using enum CounterKind;
 
 // Of the deepest queue, and of the fullest port: others that come this near are named too.
 constexpr double kAsDeep = 0.5;
@@ -38,19 +38,19 @@ struct Root {
 // The pauses of one priority in one situation.
 class PauseTree {
  public:
-  PauseTree(const Evidence& evidence, const Situation& situation, int priority)
-      : evidence_(evidence), situation_(situation), priority_(priority) {
-    for (const Cable& cable : evidence.cabling.cables()) {
+  PauseTree(const AnalysisContext& context, const PhaseGroup& phase_group, int priority)
+      : context_(context), phase_group_(phase_group), priority_(priority) {
+    for (const Cable& cable : context.cabling.cables()) {
       const PortId far_end = cable.switch_port.value_or(PortId{});
       note(paused_hosts_, cable.name, stronger(paused_at(cable.nic), pausing_at(far_end)));
       note(slow_hosts_, cable.name, stronger(pausing_at(cable.nic), paused_at(far_end)));
     }
-    for (const PortId& port : evidence.cabling.switch_ports()) {
+    for (const PortId& port : context.cabling.switch_ports()) {
       if (pausing_at(port).is_notable()) {
         pausing_switches_.insert(port.device);
       }
-      if (evidence.cabling.uplinks().contains(port)) {
-        note(paused_uplinks_, evidence.cabling.text_of(port), paused_at(port));
+      if (context.cabling.uplinks().contains(port)) {
+        note(paused_uplinks_, context.cabling.text_of(port), paused_at(port));
       }
     }
   }
@@ -60,7 +60,7 @@ class PauseTree {
       diagnosis.add(
           {FindingCode::slow_receiver,
            {host.name},
-           fmt::format("{}: {} paused its switch{}, {}", situation_.name, host.name, in_priority(),
+           fmt::format("{}: {} paused its switch{}, {}", phase_group_.name, host.name, in_priority(),
                        host.pausing.text()),
            "its NIC cannot hand on what it receives: check its PCIe link, NUMA node, IOMMU "
            "and firmware, and turn on the switch's PFC watchdog",
@@ -71,17 +71,17 @@ class PauseTree {
     }
     const Root root = find_root();
     report_pauses(root, diagnosis);
-    for (const std::uint32_t workload : situation_.workloads) {
-      if (&situation_ == &evidence_.together()) {
+    for (const std::uint32_t workload : phase_group_.workloads) {
+      if (&phase_group_ == &context_.together()) {
         report_spreading(root, workload, diagnosis);
       }
     }
   }
 
  private:
-  Pausing at(const PortId& port, Meaning time, Meaning frames) const {
-    return {situation_.readings.find({port, time, priority_}),
-            situation_.readings.find({port, frames, priority_})};
+  Pausing at(const PortId& port, CounterKind time, CounterKind frames) const {
+    return {phase_group_.counter_totals.find({port, time, priority_}),
+            phase_group_.counter_totals.find({port, frames, priority_})};
   }
   Pausing paused_at(const PortId& port) const { return at(port, paused_ns, pauses_received); }
   Pausing pausing_at(const PortId& port) const { return at(port, pausing_ns, pauses_sent); }
@@ -106,7 +106,7 @@ class PauseTree {
 
   bool may_carry(std::size_t workload) const {
     return priority_ == kWholePort ||
-           evidence_.class_of(workload).priority.value_or(priority_) == priority_;
+           context_.class_of(workload).priority.value_or(priority_) == priority_;
   }
 
   Root find_root() const {
@@ -117,11 +117,11 @@ class PauseTree {
     // A port that is paused by another switch only passes the pressure on.
     std::map<PortId, double> queues;
     std::map<PortId, double> loads;
-    for (const PortId& port : evidence_.cabling.switch_ports()) {
+    for (const PortId& port : context_.cabling.switch_ports()) {
       if (pausing_switches_.contains(port.device) &&
-          !(evidence_.cabling.uplinks().contains(port) && paused_at(port).is_notable())) {
-        queues[port] = rate_of(situation_.readings.at(port, queue_bytes, known_priority()));
-        loads[port] = utilisation(situation_.readings, evidence_.cabling, port).value_or(0);
+          !(context_.cabling.uplinks().contains(port) && paused_at(port).is_notable())) {
+        queues[port] = rate_of(phase_group_.counter_totals.at(port, queue_bytes, known_priority()));
+        loads[port] = utilization(phase_group_.counter_totals, context_.cabling, port).value_or(0);
       }
     }
     std::vector<PortId> ports = near_the_top(queues, kAsDeep);
@@ -131,10 +131,10 @@ class PauseTree {
     }
     Root root;
     for (const PortId& port : ports) {
-      root.where.push_back(evidence_.cabling.name_of(port));
+      root.where.push_back(context_.cabling.name_of(port));
     }
     const PortId& worst = ports.front();
-    root.text = fmt::format("The congested port is that of {}", evidence_.cabling.text_of(worst));
+    root.text = fmt::format("The congested port is that of {}", context_.cabling.text_of(worst));
     root.text +=
         loads[worst] > 0 ? fmt::format(", {} full", format_share(std::min(loads[worst], 1.0))) : "";
     root.text += queues[worst] > 0
@@ -168,8 +168,8 @@ class PauseTree {
   // Without a switch's counters, only a host whose link is full shows where traffic piles up.
   Root root_by_hosts() const {
     Root root;
-    for (const Cable& cable : evidence_.cabling.cables()) {
-      const double received = 8 * rate_of(at_cable(situation_.readings, cable, bytes_received));
+    for (const Cable& cable : context_.cabling.cables()) {
+      const double received = 8 * rate_of(at_cable(phase_group_.counter_totals, cable, bytes_received));
       if (cable.rate && received >= kAsFull * cable.rate->per_second) {
         root.where.push_back(cable.name);
       }
@@ -182,15 +182,15 @@ class PauseTree {
   }
 
   std::string discards_text() const {
-    const MaybeTally dropped = sum_over(situation_.readings, evidence_.cabling.switch_ports(),
+    const MaybeDelta dropped = sum_over(phase_group_.counter_totals, context_.cabling.switch_ports(),
                                         {discards_in, discards_out}, known_priority());
     return is_zero(dropped) ? "; nothing was dropped" : "";
   }
 
   std::vector<std::string> tcp_workloads() const {
     std::vector<std::string> names;
-    for (const std::uint32_t index : situation_.workloads) {
-      const WorkloadPlan& workload = evidence_.plan.workloads[index];
+    for (const std::uint32_t index : phase_group_.workloads) {
+      const WorkloadPlan& workload = context_.plan.workloads[index];
       if (workload.shuffle() != nullptr && may_carry(index)) {
         names.push_back(workload.name);
       }
@@ -219,7 +219,7 @@ class PauseTree {
     const std::vector<Hold>& holds = paused_hosts_.empty() ? paused_uplinks_ : paused_hosts_;
     const Hold& worst = worst_of(holds);
     diagnosis.add({FindingCode::pfc_pause, root.where,
-                   fmt::format("{}: the fabric paused {}{}, {}{}. {}{}", situation_.name,
+                   fmt::format("{}: the fabric paused {}{}, {}{}. {}{}", phase_group_.name,
                                list_briefly(names_of(holds)), in_priority(),
                                holds.size() > 1 ? worst.name + " the most: " : "",
                                worst.pausing.text(), root.text, discards_text()),
@@ -235,43 +235,43 @@ class PauseTree {
   std::vector<Hold> holds_on_the_way_of(std::uint32_t workload) const {
     std::vector<Hold> holds;
     std::set<std::string> switches;
-    for (const Cable* cable : evidence_.cabling.cables_of(workload)) {
+    for (const Cable* cable : context_.cabling.cables_of(workload)) {
       std::ranges::copy_if(paused_hosts_, std::back_inserter(holds),
                            [&](const Hold& hold) { return hold.name == cable->name; });
       if (cable->switch_port) {
         switches.insert(cable->switch_port->device);
       }
     }
-    for (const PortId& port : evidence_.cabling.uplinks()) {
+    for (const PortId& port : context_.cabling.uplinks()) {
       const auto joins = [&](const std::string& name) {
-        return evidence_.cabling.joins(port, name);
+        return context_.cabling.joins(port, name);
       };
       if (switches.size() > 1 && std::ranges::any_of(switches, joins)) {
-        note(holds, evidence_.cabling.text_of(port), paused_at(port));
+        note(holds, context_.cabling.text_of(port), paused_at(port));
       }
     }
     return holds;
   }
 
   void report_spreading(const Root& root, std::uint32_t workload, Diagnosis& diagnosis) const {
-    const auto slowdown = evidence_.clear_slowdown(workload);
-    for (const Cable* cable : evidence_.cabling.cables_of(workload)) {
+    const auto slowdown = context_.clear_slowdown(workload);
+    for (const Cable* cable : context_.cabling.cables_of(workload)) {
       if (std::ranges::count(root.where, cable->name) > 0) {
         return;  // It uses the congested port itself.
       }
     }
     const std::vector<Hold> on_its_way = holds_on_the_way_of(workload);
-    const WorkloadPlan& victim = evidence_.plan.workloads[workload];
+    const WorkloadPlan& victim = context_.plan.workloads[workload];
     // Where the root is unknown, or on the workload's own way, only a probe is surely a bystander.
     const bool at_hosts =
         !root.where.empty() && std::ranges::all_of(root.where, [&](const std::string& name) {
-          return std::ranges::count(evidence_.cabling.cables(), name, &Cable::name) > 0;
+          return std::ranges::count(context_.cabling.cables(), name, &Cable::name) > 0;
         });
     if (!slowdown || !may_carry(workload) || (!at_hosts && victim.probe() == nullptr)) {
       return;
     }
     if (on_its_way.empty()) {
-      if (evidence_.cabling.uplinks().empty()) {
+      if (context_.cabling.uplinks().empty()) {
         diagnosis.lack(
             fmt::format("The pauses of the links between switches, from a [[switch]], would show "
                         "whether they spread to {}",
@@ -290,8 +290,8 @@ class PauseTree {
          advice(root, diagnosis), slowdown->ratio, workload, PhaseKind::together});
   }
 
-  const Evidence& evidence_;
-  const Situation& situation_;
+  const AnalysisContext& context_;
+  const PhaseGroup& phase_group_;
   int priority_;
   std::vector<Hold> paused_hosts_;
   std::vector<Hold> slow_hosts_;
@@ -301,10 +301,10 @@ class PauseTree {
 
 }  // namespace
 
-void find_pauses(const Evidence& evidence, Diagnosis& diagnosis) {
-  for (const Situation& situation : evidence.seen.situations) {
+void find_pauses(const AnalysisContext& context, Diagnosis& diagnosis) {
+  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
     for (int priority = kWholePort; priority < kPriorityCount; ++priority) {
-      PauseTree(evidence, situation, priority).report(diagnosis);
+      PauseTree(context, phase_group, priority).report(diagnosis);
     }
   }
 }

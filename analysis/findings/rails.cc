@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "analysis/causes/causes.h"
-#include "core/text.h"
+#include "analysis/findings/causes.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -13,13 +13,13 @@ struct RailNic {
   std::uint32_t leaf = 0;
 };
 
-std::vector<RailNic> rail_nics_of(const Evidence& evidence) {
+std::vector<RailNic> rail_nics_of(const AnalysisContext& context) {
   std::set<std::pair<std::uint32_t, std::uint32_t>> seen;
   std::vector<RailNic> nics;
-  for (const WorkloadPlan& workload : evidence.plan.workloads) {
+  for (const WorkloadPlan& workload : context.plan.workloads) {
     for (const Rank& rank : workload.ranks) {
       if (rank.leaf && seen.emplace(rank.host, rank.rail).second) {
-        nics.push_back({rank_name(evidence.plan, rank), rank.host, rank.rail, *rank.leaf});
+        nics.push_back({rank_name(context.plan, rank), rank.host, rank.rail, *rank.leaf});
       }
     }
   }
@@ -41,9 +41,9 @@ bool is_cabled_in_rails(std::span<const RailNic> nics) {
 
 }  // namespace
 
-void find_lost_rails(const Evidence& evidence, Diagnosis& diagnosis) {
-  for (const std::uint32_t index : all_workloads(evidence.plan)) {
-    const WorkloadPlan& workload = evidence.plan.workloads[index];
+void find_lost_rails(const AnalysisContext& context, Diagnosis& diagnosis) {
+  for (const std::uint32_t index : all_workloads(context.plan)) {
+    const WorkloadPlan& workload = context.plan.workloads[index];
     for (const auto& [rail, nics] : workload.lost_rails) {
       diagnosis.add({FindingCode::rail_down, nics,
                      fmt::format("{}: the ring of rail {} did not run, since these ports are down "
@@ -54,8 +54,8 @@ void find_lost_rails(const Evidence& evidence, Diagnosis& diagnosis) {
   }
 }
 
-void find_wrong_rails(const Evidence& evidence, Diagnosis& diagnosis) {
-  const std::vector<RailNic> nics = rail_nics_of(evidence);
+void find_wrong_rails(const AnalysisContext& context, Diagnosis& diagnosis) {
+  const std::vector<RailNic> nics = rail_nics_of(context);
   if (!is_cabled_in_rails(nics)) {
     return;
   }

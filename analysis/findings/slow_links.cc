@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
-#include "analysis/causes/blame.h"
-#include "analysis/causes/causes.h"
-#include "analysis/headroom.h"
-#include "analysis/ring_links.h"
-#include "analysis/traffic.h"
-#include "analysis/uplink_figures.h"
+#include "analysis/findings/blame.h"
+#include "analysis/findings/causes.h"
+#include "analysis/metrics/headroom.h"
+#include "analysis/fabric/ring_links.h"
+#include "analysis/fabric/traffic.h"
+#include "analysis/metrics/uplink_metrics.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -15,17 +15,17 @@ constexpr double kSlower = 0.9;
 constexpr double kHeldUp = 0.8;
 constexpr double kClearlyLagging = 1.5;
 // Of a lagging link's time for a message: less may be a longer path, and not a slower one.
-constexpr Nanos kLeastLag = 50us;
+constexpr Nanos kMinLag = 50us;
 
 constexpr std::string_view kSpeedAdvice =
     "compare `ethtool` on the host with the switch port's speed, lanes and any shaper; then reseat "
     "or replace the cable and its optics";
 
 // The switch's word, or else the host's. Zero if neither tells.
-double speed_of(const Evidence& evidence, const Cable& cable) {
-  for (const Situation& situation : evidence.seen.situations) {
+double speed_of(const AnalysisContext& context, const Cable& cable) {
+  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
     if (const double speed = rate_of(
-            situation.readings.at(cable.switch_port.value_or(PortId{}), Meaning::speed_bps));
+            phase_group.counter_totals.at(cable.switch_port.value_or(PortId{}), CounterKind::speed_bps));
         speed > 0) {
       return speed;
     }
@@ -33,20 +33,20 @@ double speed_of(const Evidence& evidence, const Cable& cable) {
   return cable.rate.value_or(BitRate{}).per_second;
 }
 
-void find_slow_speeds(const Evidence& evidence, std::size_t workload, Diagnosis& diagnosis) {
-  const std::vector<const Cable*> cables = evidence.cabling.cables_of(workload);
+void find_slow_speeds(const AnalysisContext& context, std::size_t workload, Diagnosis& diagnosis) {
+  const std::vector<const Cable*> cables = context.cabling.cables_of(workload);
   std::vector<double> speeds;
   speeds.reserve(cables.size());
   for (const Cable* cable : cables) {
-    speeds.push_back(speed_of(evidence, *cable));
+    speeds.push_back(speed_of(context, *cable));
   }
   std::ranges::sort(speeds);
   // A shuffle may well join unlike hosts.
-  const double usual = evidence.plan.workloads[workload].collective() != nullptr && !speeds.empty()
+  const double usual = context.plan.workloads[workload].collective() != nullptr && !speeds.empty()
                            ? speeds[speeds.size() / 2]
                            : 0;
   for (const Cable* cable : cables) {
-    const double speed = speed_of(evidence, *cable);
+    const double speed = speed_of(context, *cable);
     const double expected = std::max(usual, cable->rate.value_or(BitRate{}).per_second);
     if (speed > 0 && speed < kSlower * expected) {
       diagnosis.add(
@@ -61,30 +61,30 @@ void find_slow_speeds(const Evidence& evidence, std::size_t workload, Diagnosis&
   }
 }
 
-void find_lagging_link(const Evidence& evidence, std::size_t index, Diagnosis& diagnosis) {
-  const WorkloadPlan& workload = evidence.plan.workloads[index];
-  const Series& alone = evidence.seen.series[index].alone;
+void find_lagging_link(const AnalysisContext& context, std::size_t index, Diagnosis& diagnosis) {
+  const WorkloadPlan& workload = context.plan.workloads[index];
+  const Series& alone = context.seen.series[index].alone;
   const auto share = share_of_ceiling(workload, alone);
   const std::vector<RingLink> links = lagging_links(workload, alone);
   if (!has_like_links(workload) || !share || *share > kHeldUp || links.empty() ||
-      !generator_limits(evidence, index, &WorkloadSeries::alone).empty()) {
+      !generator_limits(context, index, &WorkloadSeries::alone).empty()) {
     return;
   }
   // Links that cross full uplinks lag with no fault of their own.
-  if (const auto ideal = ideal_time(evidence, index);
+  if (const auto ideal = ideal_time(context, index);
       ideal && exchange_time(workload, alone) * kHeldUp < *ideal) {
     return;
   }
   const RingLink& worst = links.front();
   if (worst.ratio < kClearlyLagging ||
-      worst.message_ns * (1 - 1 / worst.ratio) < real(kLeastLag.count())) {
+      worst.message_ns * (1 - 1 / worst.ratio) < real(kMinLag.count())) {
     return;
   }
   std::vector<Trial> trials;
   trials.reserve(workload.ranks.size());
   for (std::uint32_t rank = 0; rank < workload.ranks.size(); ++rank) {
-    trials.push_back({evidence.cabling.cable_of(index, rank).name,
-                      evidence.cabling.cable_of(index, workload.next_rank(rank)).name,
+    trials.push_back({context.cabling.cable_of(index, rank).name,
+                      context.cabling.cable_of(index, workload.next_rank(rank)).name,
                       std::ranges::count(links, rank, &RingLink::from) > 0});
   }
   diagnosis.add(
@@ -100,20 +100,20 @@ void find_lagging_link(const Evidence& evidence, std::size_t index, Diagnosis& d
 
 }  // namespace
 
-void find_slow_links(const Evidence& evidence, Diagnosis& diagnosis) {
-  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
-    find_slow_speeds(evidence, workload, diagnosis);
+void find_slow_links(const AnalysisContext& context, Diagnosis& diagnosis) {
+  for (const std::uint32_t workload : all_workloads(context.plan)) {
+    find_slow_speeds(context, workload, diagnosis);
   }
 }
 
-void find_lagging_links(const Evidence& evidence, Diagnosis& diagnosis) {
+void find_lagging_links(const AnalysisContext& context, Diagnosis& diagnosis) {
   if (diagnosis.has(FindingCode::slow_link) || diagnosis.has(FindingCode::slow_receiver) ||
       diagnosis.has(FindingCode::loss) || diagnosis.has(FindingCode::marks_rewritten) ||
       diagnosis.has(FindingCode::ecmp_collision)) {
     return;
   }
-  for (const std::uint32_t workload : all_workloads(evidence.plan)) {
-    find_lagging_link(evidence, workload, diagnosis);
+  for (const std::uint32_t workload : all_workloads(context.plan)) {
+    find_lagging_link(context, workload, diagnosis);
   }
 }
 

@@ -1,12 +1,12 @@
 // Myers' difference algorithm. Debian's one small library for it, dtl, does not compile with Clang.
 
-#include "analysis/line_diff.h"
+#include "analysis/format/line_diff.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -15,7 +15,7 @@ using Lines = std::vector<std::string>;
 using Index = std::ptrdiff_t;
 
 // Memory grows with its square. Past it, the two texts are shown as wholly different.
-constexpr Index kMostEdits = 3000;
+constexpr Index kMaxEdits = 3000;
 
 // How a line ends makes no difference.
 Lines lines_of(std::string_view text) {
@@ -33,7 +33,7 @@ Lines lines_of(std::string_view text) {
 class Reach {
  public:
   Reach(const Lines& before, const Lines& after) {
-    for (Index edits = 0; edits <= kMostEdits && !added_; ++edits) {
+    for (Index edits = 0; edits <= kMaxEdits && !added_; ++edits) {
       furthest_.emplace_back(edits + 1);
       for (Index added = 0; added <= edits && !added_; ++added) {
         Index old_line = start_of(edits, added);

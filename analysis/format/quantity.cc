@@ -1,6 +1,7 @@
-#include "analysis/quantity.h"
+#include "analysis/format/quantity.h"
 
 #include <fmt/core.h>
+#include "core/util/units.h"
 
 namespace crosstalk::analysis {
 
@@ -26,28 +27,7 @@ std::string quantity_text(double value, Unit unit) {
   return fmt::format("{:.6g}", value);
 }
 
-std::string cell(const Figure& figure, Unit unit) {
-  if (!figure.value) {
-    return "-";
-  }
-  constexpr std::array kMarks{"", "≥", "≤"};
-  return kMarks.at(static_cast<std::size_t>(figure.bound)) + quantity_text(*figure.value, unit);
-}
 
-std::string interval_cell(const Figure& figure, std::string_view between) {
-  if (!figure.interval) {
-    return "-";
-  }
-  const std::string low = format_significant(figure.interval->low);
-  if (figure.bound != Figure::Bound::exact) {
-    return "≥" + low;
-  }
-  return fmt::format("{}{}{}", low, between, format_significant(figure.interval->high));
-}
 
-std::string slowdown_text(const Figure& slowdown) {
-  return cell(slowdown, Unit::ratio) +
-         (slowdown.interval ? fmt::format(" ({})", interval_cell(slowdown, "-")) : "");
-}
 
 }  // namespace crosstalk::analysis

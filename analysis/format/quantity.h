@@ -3,7 +3,10 @@
 #include <array>
 #include <string>
 
-#include "analysis/figures.h"
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
 
 // Figures as people read them.
 
@@ -19,11 +22,4 @@ constexpr std::string_view name_of(Unit unit) {
 
 // Rates are shown in bits, whatever their unit.
 std::string quantity_text(double value, Unit unit);
-// "≥1.20 s"; or "-".
-std::string cell(const Figure& figure, Unit unit);
-// "1.95 to 2.31", where `between` is " to ".
-std::string interval_cell(const Figure& figure, std::string_view between);
-// "2.12× (1.95-2.31)".
-std::string slowdown_text(const Figure& slowdown);
-
 }  // namespace crosstalk::analysis

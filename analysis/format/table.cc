@@ -1,4 +1,4 @@
-#include "analysis/grid.h"
+#include "analysis/format/table.h"
 
 #include <algorithm>
 
@@ -12,7 +12,7 @@ std::size_t width_of(const std::string& cell) {
 
 }  // namespace
 
-std::string Grid::text() const {
+std::string Table::text() const {
   std::vector<std::size_t> widths;
   for (const auto& row : rows_) {
     widths.resize(std::max(widths.size(), row.size()));

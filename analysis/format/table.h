@@ -6,10 +6,10 @@
 namespace crosstalk::analysis {
 
 // Rows of text in aligned columns, indented by two spaces.
-class Grid {
+class Table {
  public:
   // The first `left_columns` are aligned left, and the rest right.
-  explicit Grid(std::size_t left_columns) : left_columns_(left_columns) {}
+  explicit Table(std::size_t left_columns) : left_columns_(left_columns) {}
 
   void add_row(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
   std::string text() const;

@@ -1,8 +1,8 @@
-#include "analysis/prose.h"
+#include "analysis/format/text_format.h"
 
 #include <fmt/core.h>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -34,20 +34,12 @@ std::string paragraphs(std::span<const std::string> texts) {
   return lines;
 }
 
-std::string title_of(const Finding& finding) {
-  return std::string(name_of(finding.code)) +
-         (finding.where.empty() ? "" : " on " + list_briefly(finding.where));
-}
 
-std::string in_plain_words(const Finding& finding) {
-  return std::string(info_of(finding.code).title) +
-         (finding.where.empty() ? "" : " at " + list_briefly(finding.where));
-}
 
 std::string emulated_line(bool emulated) { return emulated ? paragraph(kEmulated, 0) : ""; }
 
-std::string grid_text(std::string_view title, const std::optional<Grid>& grid) {
-  return grid ? fmt::format("\n{}\n{}", title, grid->text()) : "";
+std::string table_text(std::string_view title, const std::optional<Table>& table) {
+  return table ? fmt::format("\n{}\n{}", title, table->text()) : "";
 }
 
 std::string list_text(std::string_view title, std::span<const std::string> items) {
@@ -58,13 +50,5 @@ std::string list_text(std::string_view title, std::span<const std::string> items
   return text;
 }
 
-std::string findings_text(std::span<const Finding> findings) {
-  std::string text = findings.empty() ? "" : "\nFindings\n";
-  for (const Finding& finding : findings) {
-    text += paragraph(title_of(finding) + ": " + finding.evidence);
-    text += paragraph("Advice: " + finding.advice, 4);
-  }
-  return text;
-}
 
 }  // namespace crosstalk::analysis

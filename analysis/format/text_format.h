@@ -4,8 +4,7 @@
 #include <span>
 #include <string>
 
-#include "analysis/findings.h"
-#include "analysis/grid.h"
+#include "analysis/format/table.h"
 
 // Running text for a terminal.
 
@@ -17,15 +16,11 @@ inline constexpr std::string_view kEmulated =
 // Breaks `text` at spaces. Lines after the first are indented two more.
 std::string paragraph(std::string_view text, std::size_t indent = 2);
 std::string paragraphs(std::span<const std::string> texts);
-// "loss on gpu03".
-std::string title_of(const Finding& finding);
-// "packet loss at gpu03".
-std::string in_plain_words(const Finding& finding);
-
 // Each is empty if there is nothing to list.
 std::string emulated_line(bool emulated);
-std::string grid_text(std::string_view title, const std::optional<Grid>& grid);
+std::string table_text(std::string_view title, const std::optional<Table>& table);
 std::string list_text(std::string_view title, std::span<const std::string> items);
-std::string findings_text(std::span<const Finding> findings);
+
+using Sentences = std::vector<std::string>;
 
 }  // namespace crosstalk::analysis

@@ -1,4 +1,4 @@
-#include "analysis/utf8.h"
+#include "analysis/format/utf8.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-#include "analysis/report/charts.h"
+#include "analysis/metrics/charts.h"
 
 namespace crosstalk::analysis {
 
@@ -13,7 +13,7 @@ LineChart tail_chart(const std::string& workload, std::vector<LineChart::Line> l
           .steps = true};
 }
 
-LineChart::Line tail_line(std::string name, const ConditionSpread& spread) {
+LineChart::Line tail_line(std::string name, const PhaseDistribution& spread) {
   LineChart::Line line{std::move(name)};
   for (const auto& [micros, share] : spread.tail) {
     line.points.push_back({micros, share});

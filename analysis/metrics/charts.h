@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/quantity.h"
-#include "analysis/spread.h"
+#include "analysis/format/quantity.h"
+#include "analysis/metrics/distribution.h"
 
 // What the charts of a page show. charts.js draws them.
 
@@ -64,7 +64,7 @@ struct TimelineChart {
     double end = 0;
     double value = 0;
   };
-  struct Lane {
+  struct Track {
     std::string name;
     Unit unit = Unit::micros;
     bool shades = false;  // Its marks' times, in every lane.
@@ -78,7 +78,7 @@ struct TimelineChart {
 
   std::string caption;
   std::vector<Period> phases;
-  std::vector<Lane> lanes;
+  std::vector<Track> tracks;
 };
 
 struct ChangeChart {
@@ -95,6 +95,6 @@ struct ChangeChart {
 
 // For lines made by tail_line.
 LineChart tail_chart(const std::string& workload, std::vector<LineChart::Line> lines);
-LineChart::Line tail_line(std::string name, const ConditionSpread& spread);
+LineChart::Line tail_line(std::string name, const PhaseDistribution& spread);
 
 }  // namespace crosstalk::analysis

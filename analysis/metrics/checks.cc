@@ -1,12 +1,12 @@
-#include "analysis/checks.h"
+#include "analysis/metrics/checks.h"
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -47,14 +47,14 @@ std::size_t find_workload(std::string_view name, const Plan& plan) {
   fail("there is no workload {}; {}", quote(name), suggest(name, names));
 }
 
-FigureInfo require_figure(const std::string& path, std::size_t index, const Plan& plan) {
+MetricInfo require_metric(const std::string& path, std::size_t index, const Plan& plan) {
   const WorkloadPlan& workload = plan.workloads[index];
   const Observations nothing(plan);
-  const Figures figures = figures_of(Evidence(plan, nothing), index);
+  const Metrics metrics = metrics_of(AnalysisContext(plan, nothing), index);
   // Until the agents have told their NICs, any rail may exist.
   const bool of_any_rail = workload.every_nic && path.starts_with("rails.");
   const std::size_t after_rail = std::min(path.find('.', path.find('.') + 1), path.size());
-  if (const auto* entry = figures.entry(of_any_rail ? "rails.0" + path.substr(after_rail) : path)) {
+  if (const auto* entry = metrics.entry(of_any_rail ? "rails.0" + path.substr(after_rail) : path)) {
     return entry->info;
   }
   if (plan.workloads.size() == 1 &&
@@ -68,7 +68,7 @@ FigureInfo require_figure(const std::string& path, std::size_t index, const Plan
   std::vector<std::string> paths;
   for (auto stem = path.size(); paths.empty(); stem = stem > 0 ? stem - 1 : 0) {
     const bool whole_name = stem == 0 || stem == path.size() || path[stem] == '.';
-    for (const Figures::Entry& entry : figures.entries()) {
+    for (const Metrics::Entry& entry : metrics.entries()) {
       if (whole_name && entry.path.starts_with(path.substr(0, stem))) {
         paths.push_back(entry.path);
       }
@@ -121,19 +121,19 @@ Check parse_check(std::string_view text, const Plan& plan) {
   Check check{.workload = find_workload(subject.substr(0, dot), plan),
               .path = std::string(path),
               .relation = found->relation};
-  check.info = require_figure(check.path, check.workload, plan);
+  check.info = require_metric(check.path, check.workload, plan);
   check.limit = parse_limit(trim(text.substr(at + found->text.size())));
   return check;
 }
 
-Judgement judge(const Check& check, const Figure& figure) {
-  if (!figure.value || (figure.kind == Figure::Kind::slowdown && !figure.interval)) {
-    return {Verdict::inconclusive, figure.reason};
+Judgement judge(const Check& check, const Metric& metric) {
+  if (!metric.value || (metric.kind == Metric::Kind::slowdown && !metric.interval)) {
+    return {Verdict::inconclusive, metric.reason};
   }
-  Interval possible = figure.interval.value_or(Interval{*figure.value, *figure.value});
-  if (figure.bound == Figure::Bound::at_least) {
+  Interval possible = metric.interval.value_or(Interval{*metric.value, *metric.value});
+  if (metric.bound == Metric::Bound::at_least) {
     possible.high = kInfinity;
-  } else if (figure.bound == Figure::Bound::at_most) {
+  } else if (metric.bound == Metric::Bound::at_most) {
     possible.low = -kInfinity;
   }
   const double nearest = std::clamp(check.limit, possible.low, possible.high);
@@ -142,11 +142,11 @@ Judgement judge(const Check& check, const Figure& figure) {
   if (std::ranges::none_of(candidates, satisfies)) {
     return {Verdict::fail};
   }
-  if (figure.bound != Figure::Bound::exact) {
-    const bool explained = !figure.reason.empty();
+  if (metric.bound != Metric::Bound::exact) {
+    const bool explained = !metric.reason.empty();
     return {Verdict::inconclusive,
             fmt::format("{}, so the figure is only a bound",
-                        explained ? figure.reason : "samples did not finish, or fell behind")};
+                        explained ? metric.reason : "samples did not finish, or fell behind")};
   }
   if (!std::ranges::all_of(candidates, satisfies)) {
     return {Verdict::inconclusive,

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "analysis/figures.h"
+#include "analysis/metrics/metrics.h"
 
 namespace crosstalk::analysis {
 
@@ -24,7 +24,7 @@ struct Check {
   std::string path;
   Relation relation = Relation::at_most;
   double limit = 0;
-  FigureInfo info;  // What the path names.
+  MetricInfo info;  // What the path names.
 };
 
 struct Judgement {
@@ -38,6 +38,6 @@ Check parse_check(std::string_view text, const Plan& plan);
 
 // Passes only if every value that the figure allows satisfies the check, and fails only if none
 // does.
-Judgement judge(const Check& check, const Figure& figure);
+Judgement judge(const Check& check, const Metric& metric);
 
 }  // namespace crosstalk::analysis

@@ -1,11 +1,11 @@
-#include "analysis/spread.h"
+#include "analysis/metrics/distribution.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "analysis/slowdown.h"
-#include "analysis/traffic.h"
+#include "analysis/metrics/slowdown.h"
+#include "analysis/fabric/traffic.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -45,13 +45,13 @@ std::vector<double> rank_means_of(const WorkloadPlan& workload, const Series& se
 
 // Zero where a round has too few samples for it.
 double value_in(const Round& round, const Statistic& statistic) {
-  return round.count >= statistic.least_samples_per_phase ? statistic.of(round) : 0;
+  return round.count >= statistic.min_samples_per_phase ? statistic.of(round) : 0;
 }
 
 void add_rounds(const WorkloadPlan& workload, const Series& series, std::string_view condition,
-                Spread& spread) {
+                Distribution& distribution) {
   const auto add = [&](std::string_view path, double value) {
-    spread.rounds[fmt::format("{}.{}", condition, path)].push_back(value);
+    distribution.rounds[fmt::format("{}.{}", condition, path)].push_back(value);
   };
   for (const auto& [number, round] : series.rounds()) {
     for (const Statistic& statistic : kStatistics) {
@@ -69,29 +69,29 @@ void add_rounds(const WorkloadPlan& workload, const Series& series, std::string_
 
 }  // namespace
 
-std::vector<double> Spread::rounds_of(const std::string& path) const {
+std::vector<double> Distribution::rounds_of(const std::string& path) const {
   const auto found = rounds.find(path);
   return found == rounds.end() ? std::vector<double>{} : found->second;
 }
 
-Spread spread_of(const WorkloadPlan& workload, const WorkloadSeries& series) {
-  Spread spread{{tail_of(series.alone.times()), rank_means_of(workload, series.alone)},
+Distribution distribution_of(const WorkloadPlan& workload, const WorkloadSeries& series) {
+  Distribution distribution{{tail_of(series.alone.times()), rank_means_of(workload, series.alone)},
                 {tail_of(series.together.times()), rank_means_of(workload, series.together)}};
-  add_rounds(workload, series.alone, "alone", spread);
-  add_rounds(workload, series.together, "together", spread);
+  add_rounds(workload, series.alone, "alone", distribution);
+  add_rounds(workload, series.together, "together", distribution);
   for (const auto& [alone, together] : series.pairs()) {
     for (const Statistic& statistic : kStatistics) {
       const double base = value_in(*alone, statistic);
-      spread.rounds[fmt::format("slowdown.{}", statistic.name)].push_back(
+      distribution.rounds[fmt::format("slowdown.{}", statistic.name)].push_back(
           base > 0 ? value_in(*together, statistic) / base : 0);
     }
   }
   if (std::vector<double> ratios = in_burst_ratios(series); !ratios.empty()) {
-    spread.rounds["slowdown.in_burst"] = std::move(ratios);
+    distribution.rounds["slowdown.in_burst"] = std::move(ratios);
   }
-  std::erase_if(spread.rounds,
+  std::erase_if(distribution.rounds,
                 [](const auto& entry) { return std::ranges::min(entry.second) <= 0; });
-  return spread;
+  return distribution;
 }
 
 }  // namespace crosstalk::analysis

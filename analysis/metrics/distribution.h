@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/series.h"
+#include "analysis/stats/series.h"
 
 // How a workload's times vary: between samples, ranks and rounds.
 
@@ -15,21 +15,21 @@ struct TailPoint {
   double share = 0;  // Of the samples that took at least so long.
 };
 
-struct ConditionSpread {
+struct PhaseDistribution {
   std::vector<TailPoint> tail;  // A few hundred points, closer together towards the slowest.
   // Each rank's mean, in microseconds: of its RDMA messages in a collective, or else its samples.
   std::vector<double> rank_means;
 };
 
-struct Spread {
-  ConditionSpread alone;
-  ConditionSpread together;
+struct Distribution {
+  PhaseDistribution alone;
+  PhaseDistribution together;
   // By a figure's path: its value in each round. Missing unless every round has one above zero.
   std::map<std::string, std::vector<double>> rounds;
 
   std::vector<double> rounds_of(const std::string& path) const;
 };
 
-Spread spread_of(const WorkloadPlan& workload, const WorkloadSeries& series);
+Distribution distribution_of(const WorkloadPlan& workload, const WorkloadSeries& series);
 
 }  // namespace crosstalk::analysis

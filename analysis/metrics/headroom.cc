@@ -1,12 +1,12 @@
-#include "analysis/headroom.h"
+#include "analysis/metrics/headroom.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <functional>
 
-#include "analysis/traffic.h"
-#include "core/ceiling.h"
+#include "analysis/fabric/traffic.h"
+#include "core/model/ceiling.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -37,30 +37,30 @@ Slot slot_of(const Rank& rank) {
 
 class Inspector {
  public:
-  Inspector(const Evidence& evidence, std::size_t index, Condition condition)
-      : plan_(evidence.plan),
+  Inspector(const AnalysisContext& context, std::size_t index, Condition condition)
+      : plan_(context.plan),
         workload_(plan_.workloads[index]),
-        alone_(evidence.seen.series[index].alone),
-        series_(evidence.seen.series[index].*condition),
+        alone_(context.seen.series[index].alone),
+        series_(context.seen.series[index].*condition),
         measured_(real(series_.measured(plan_).count())),
         traffic_(traffic_of(workload_, series_)),
         full_alone_(is_full(alone_)) {
     // Workloads that run together may share a link or a PCIe slot.
     std::map<const Cable*, Traffic> links;
-    for (const std::uint32_t each : evidence.situation(index, condition).workloads) {
+    for (const std::uint32_t each : context.phase_group(index, condition).workloads) {
       const WorkloadPlan& workload = plan_.workloads[each];
-      const Series& series = evidence.seen.series[each].*condition;
+      const Series& series = context.seen.series[each].*condition;
       const auto traffic = traffic_of(workload, series);
       const auto shares = link_shares_of(workload, series);
       for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
         slots_[slot_of(workload.ranks[rank])] += traffic[rank];
-        links[&evidence.cabling.cable_of(each, rank)] += shares[rank];
+        links[&context.cabling.cable_of(each, rank)] += shares[rank];
       }
     }
     shares_full_link_ =
         &series_ != &alone_ &&
-        std::ranges::any_of(evidence.cabling.cables_of(index), [&](const Cable* cable) {
-          return links[cable].most() >= kFullTogether;
+        std::ranges::any_of(context.cabling.cables_of(index), [&](const Cable* cable) {
+          return links[cable].maximum() >= kFullTogether;
         });
   }
 
@@ -95,12 +95,12 @@ class Inspector {
     return share_of_ceiling(workload_, series) >= kFull || (asked > 0 && rate >= kFull * asked);
   }
 
-  void limit(const std::function<bool(std::size_t)>& applies, std::string evidence,
+  void limit(const std::function<bool(std::size_t)>& applies, std::string context,
              std::string advice, std::string setting = "",
              GeneratorLimit::Kind kind = GeneratorLimit::Kind::resource) {
     if (auto where = names_of_ranks(plan_, workload_, applies); !where.empty()) {
       limits_.push_back(
-          {kind, std::move(where), std::move(evidence), std::move(advice), std::move(setting)});
+          {kind, std::move(where), std::move(context), std::move(advice), std::move(setting)});
     }
   }
 
@@ -109,7 +109,7 @@ class Inspector {
   double active_time() const {
     const ShuffleSpec* spec = workload_.shuffle();
     const bool in_step = spec != nullptr && spec->every && !spec->random_arrivals &&
-                         !spec->stragglers && !spec->heartbeat && !spec->ingest && !spec->rate;
+                         !spec->stragglers && !spec->peak_profile && !spec->ingest && !spec->rate;
     if (!in_step || !workload_.ceiling) {
       return measured_;
     }
@@ -126,11 +126,11 @@ class Inspector {
   }
 
   void inspect_cores() {
-    const bool dpdk = std::ranges::count(workload_.ranks, Carrier::dpdk, &Rank::carrier) > 0;
-    const auto any_thread = [this](Nanos ThreadLoad::* time, double least) {
-      return [this, time, least](std::size_t rank) {
+    const bool dpdk = std::ranges::count(workload_.ranks, TransportKind::dpdk, &Rank::transport_kind) > 0;
+    const auto any_thread = [this](Nanos ThreadLoad::* time, double minimum) {
+      return [this, time, minimum](std::size_t rank) {
         return std::ranges::any_of(series_.threads(rank), [&](const ThreadLoad& thread) {
-          return real((thread.*time).count()) > least;
+          return real((thread.*time).count()) > minimum;
         });
       };
     };
@@ -174,12 +174,12 @@ class Inspector {
       return false;
     }
     const BitRate slot = *rank.port->pcie_rate;
-    const auto link = link_payload_rate(*rank.port, rank.carrier, rank.port->mtu);
-    const double rate = slots_.at(slot_of(rank)).most();
+    const auto link = link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu);
+    const double rate = slots_.at(slot_of(rank)).maximum();
     // More than one link's worth can only be a card's two ports, which may outrun an ample slot.
     const bool slot_is_narrower =
         !link || kBestOfSlot * slot.per_second < link->per_second || rate > link->per_second;
-    const bool link_is_full = link && traffic_[index].most() >= kFull * link->per_second;
+    const bool link_is_full = link && traffic_[index].maximum() >= kFull * link->per_second;
     return slot_is_narrower && !link_is_full && rate >= kFullSlot * slot.per_second;
   }
 
@@ -229,9 +229,9 @@ class Inspector {
 
 }  // namespace
 
-std::vector<GeneratorLimit> generator_limits(const Evidence& evidence, std::size_t workload,
+std::vector<GeneratorLimit> generator_limits(const AnalysisContext& context, std::size_t workload,
                                              Condition condition) {
-  return Inspector(evidence, workload, condition).limits();
+  return Inspector(context, workload, condition).limits();
 }
 
 const GeneratorLimit* find_limit(std::span<const GeneratorLimit> limits,

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/evidence.h"
+#include "analysis/fabric/context.h"
 
 // Whether the hosts, and not the fabric, set a workload's rate.
 
@@ -19,12 +19,12 @@ struct GeneratorLimit {
 
   Kind kind = Kind::resource;
   std::vector<std::string> where;
-  std::string evidence;
+  std::string context;
   std::string advice;
   std::string setting;  // As in a Finding.
 };
 
-std::vector<GeneratorLimit> generator_limits(const Evidence& evidence, std::size_t workload,
+std::vector<GeneratorLimit> generator_limits(const AnalysisContext& context, std::size_t workload,
                                              Condition condition);
 
 // The first of them that is of that kind, or null.

@@ -5,12 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/evidence.h"
+#include "analysis/fabric/context.h"
 
 namespace crosstalk::analysis {
 
 // One number of a summary, or the reason why there is none.
-struct Figure {
+struct Metric {
   enum class Kind : std::uint8_t { real, count, flag, slowdown };
   // How the truth lies to the value, where samples did not finish or a counter has a gap.
   enum class Bound : std::uint8_t { exact, at_least, at_most };
@@ -24,7 +24,7 @@ struct Figure {
 };
 
 // What a figure measures. Code that treats figures differently reads this, never their paths.
-struct FigureInfo {
+struct MetricInfo {
   enum class Role : std::uint8_t {
     fact,      // A setting or a count, which says nothing about how well the fabric did.
     rate,      // Higher is better, and a faster host could raise it.
@@ -52,39 +52,39 @@ struct FigureInfo {
 
 // A workload's figures by path, such as "together.time_us.p99". The JSON, the table and the checks
 // all read these, so they cannot disagree.
-class Figures {
+class Metrics {
  public:
   struct Entry {
     std::string path;
-    Figure figure;
-    FigureInfo info;
+    Metric metric;
+    MetricInfo info;
   };
 
-  void add(std::string path, Figure figure, FigureInfo info = {}) {
-    entries_.push_back({std::move(path), std::move(figure), std::move(info)});
+  void add(std::string path, Metric metric, MetricInfo info = {}) {
+    entries_.push_back({std::move(path), std::move(metric), std::move(info)});
   }
   const std::vector<Entry>& entries() const { return entries_; }
   const Entry* entry(std::string_view path) const;
-  const Figure* find(std::string_view path) const;
-  const Figure& at(std::string_view path) const;
+  const Metric* find(std::string_view path) const;
+  const Metric& at(std::string_view path) const;
 
  private:
   std::vector<Entry> entries_;
 };
 
-inline Figure absent(const std::string& reason, Figure::Kind kind = Figure::Kind::real) {
+inline Metric absent(const std::string& reason, Metric::Kind kind = Metric::Kind::real) {
   return {.kind = kind, .reason = reason};
 }
 // An absent figure, for a statistic that has only `count` samples.
-Figure too_few(const Statistic& statistic, std::int64_t count);
+Metric too_few(const Statistic& statistic, std::int64_t count);
 
 struct CheckedSums {
-  Figure verified;  // Iterations that every rank checked.
-  Figure wrong;     // Elements. Absent if none was checked.
+  Metric verified;  // Iterations that every rank checked.
+  Metric wrong;     // Elements. Absent if none was checked.
 };
 CheckedSums checked_sums(const WorkloadPlan& collective, const WorkloadSeries& series);
 
 // The paths depend on the plan alone, so empty evidence gives those that a check may name.
-Figures figures_of(const Evidence& evidence, std::size_t index);
+Metrics metrics_of(const AnalysisContext& context, std::size_t index);
 
 }  // namespace crosstalk::analysis

@@ -1,4 +1,4 @@
-#include "analysis/slowdown.h"
+#include "analysis/metrics/slowdown.h"
 
 #include <fmt/core.h>
 
@@ -9,8 +9,8 @@
 namespace crosstalk::analysis {
 namespace {
 
-using Bound = Figure::Bound;
-using Kind = Figure::Kind;
+using Bound = Metric::Bound;
+using Kind = Metric::Kind;
 
 // Both series, cut down to the rounds that have both.
 struct Pairs {
@@ -40,43 +40,43 @@ std::optional<std::string> why_no_slowdown(const WorkloadSeries& series, const P
   return std::nullopt;
 }
 
-Figure with_estimate(Figure figure, std::span<const double> ratios) {
+Metric with_estimate(Metric metric, std::span<const double> ratios) {
   const Estimate estimate = geometric_mean(ratios);
-  figure.value = estimate.value;
-  figure.interval = estimate.interval;
+  metric.value = estimate.value;
+  metric.interval = estimate.interval;
   if (!estimate.interval) {
-    figure.reason = fmt::format("an interval needs {} rounds", kLeastRoundsForInterval);
+    metric.reason = fmt::format("an interval needs {} rounds", kMinRoundsForInterval);
   }
-  return figure;
+  return metric;
 }
 
 // It has no value yet.
-Figure empty_slowdown(const WorkloadSeries& series) {
+Metric empty_slowdown(const WorkloadSeries& series) {
   return {.kind = Kind::slowdown,
           .bound = series.together.unfinished() > 0 ? Bound::at_least : Bound::exact};
 }
 
-Figure slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos phase) {
+Metric slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos phase) {
   const Pairs pairs(series);
   if (const auto reason = why_no_slowdown(series, pairs)) {
     return absent(*reason, Kind::slowdown);
   }
-  Figure figure = empty_slowdown(series);
-  if (pairs.fewest_samples < statistic.least_samples_per_phase) {
+  Metric metric = empty_slowdown(series);
+  if (pairs.fewest_samples < statistic.min_samples_per_phase) {
     const double needed_seconds = to_seconds(phase) *
-                                  static_cast<double>(statistic.least_samples_per_phase) /
+                                  static_cast<double>(statistic.min_samples_per_phase) /
                                   static_cast<double>(pairs.fewest_samples);
     const std::string remedy =
         fmt::format("an interval needs {} in each phase, which phase = \"{:.0f}s\" would give",
-                    statistic.least_samples_per_phase, std::ceil(1.1 * needed_seconds));
+                    statistic.min_samples_per_phase, std::ceil(1.1 * needed_seconds));
     const std::int64_t pooled = std::min(series.alone.count(), series.together.count());
-    if (pooled < statistic.least_samples) {
-      figure.reason = fmt::format("{}; {}", too_few(statistic, pooled).reason, remedy);
+    if (pooled < statistic.min_samples) {
+      metric.reason = fmt::format("{}; {}", too_few(statistic, pooled).reason, remedy);
     } else {
-      figure.value = statistic.of(series.together) / statistic.of(series.alone);
-      figure.reason = fmt::format("{} is from pooled samples; {}", statistic.name, remedy);
+      metric.value = statistic.of(series.together) / statistic.of(series.alone);
+      metric.reason = fmt::format("{} is from pooled samples; {}", statistic.name, remedy);
     }
-    return figure;
+    return metric;
   }
 
   std::vector<double> ratios;
@@ -84,10 +84,10 @@ Figure slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos 
   for (const auto& [alone, together] : pairs.rounds) {
     ratios.push_back(statistic.of(*together) / statistic.of(*alone));
   }
-  return with_estimate(figure, ratios);
+  return with_estimate(metric, ratios);
 }
 
-Figure slowdown_in_bursts(const WorkloadSeries& series) {
+Metric slowdown_in_bursts(const WorkloadSeries& series) {
   if (const auto reason = why_no_slowdown(series, Pairs(series))) {
     return absent(*reason, Kind::slowdown);
   }
@@ -98,11 +98,11 @@ Figure slowdown_in_bursts(const WorkloadSeries& series) {
         "than the clocks' error",
         Kind::slowdown);
   }
-  Figure figure = with_estimate(empty_slowdown(series), ratios);
-  if (!figure.interval && ratios.size() < series.pairs().size()) {
-    figure.reason += " in which a sample met a burst";
+  Metric metric = with_estimate(empty_slowdown(series), ratios);
+  if (!metric.interval && ratios.size() < series.pairs().size()) {
+    metric.reason += " in which a sample met a burst";
   }
-  return figure;
+  return metric;
 }
 
 }  // namespace
@@ -112,40 +112,31 @@ bool meets_bursts(const Plan& plan, const WorkloadPlan& workload) {
   return !is_shuffle(workload) && std::ranges::any_of(plan.workloads, is_shuffle);
 }
 
-std::vector<double> in_burst_ratios(const WorkloadSeries& series) {
-  std::vector<double> ratios;
-  for (const auto& [alone, together] : series.pairs()) {
-    if (alone->mean > 0 && together->in_burst_mean > 0) {
-      ratios.push_back(together->in_burst_mean / alone->mean);
-    }
-  }
-  return ratios;
-}
 
 void add_slowdowns(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series,
-                   const std::string& stem, Figures& figures) {
+                   const std::string& stem, Metrics& metrics) {
   for (const Statistic& statistic : kStatistics) {
-    figures.add(fmt::format("{}slowdown.{}", stem, statistic.name),
+    metrics.add(fmt::format("{}slowdown.{}", stem, statistic.name),
                 slowdown(statistic, series, plan.timing.phase),
-                {.role = FigureInfo::Role::slowdown, .statistic = &statistic, .value_alone = 1});
+                {.role = MetricInfo::Role::slowdown, .statistic = &statistic, .value_alone = 1});
   }
   if (meets_bursts(plan, workload)) {
-    figures.add(stem + "slowdown.in_burst", slowdown_in_bursts(series),
-                {.role = FigureInfo::Role::slowdown, .needs_burst_times = true, .value_alone = 1});
+    metrics.add(stem + "slowdown.in_burst", slowdown_in_bursts(series),
+                {.role = MetricInfo::Role::slowdown, .needs_burst_times = true, .value_alone = 1});
   }
 }
 
 // The same work in a longer step leaves the GPUs idle for the difference.
-void add_mfu_lost(Figures& figures) {
+void add_mfu_lost(Metrics& metrics) {
   const auto lost = [](double ratio) { return 1 - 1 / ratio; };
-  Figure figure = figures.at("slowdown.mean");
-  if (figure.value) {
-    figure.value = lost(*figure.value);
+  Metric metric = metrics.at("slowdown.mean");
+  if (metric.value) {
+    metric.value = lost(*metric.value);
   }
-  if (figure.interval) {
-    figure.interval = Interval{lost(figure.interval->low), lost(figure.interval->high)};
+  if (metric.interval) {
+    metric.interval = Interval{lost(metric.interval->low), lost(metric.interval->high)};
   }
-  figures.add("mfu_lost", figure, {.role = FigureInfo::Role::slowdown, .value_alone = 0});
+  metrics.add("mfu_lost", metric, {.role = MetricInfo::Role::slowdown, .value_alone = 0});
 }
 
 }  // namespace crosstalk::analysis

@@ -1,10 +1,10 @@
-#include "analysis/uplink_figures.h"
+#include "analysis/metrics/uplink_metrics.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/traffic.h"
-#include "core/ceiling.h"
+#include "analysis/fabric/traffic.h"
+#include "core/model/ceiling.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -12,8 +12,8 @@ namespace {
 std::optional<BitRate> counted_uplink_speed(const Observations& seen) {
   std::map<std::pair<std::string, std::string>, double> speeds;
   const auto counted = std::ranges::find_if(
-      seen.situations, [](const Situation& each) { return each.load && each.load->counted; });
-  if (counted == seen.situations.end()) {
+      seen.phase_groups, [](const PhaseGroup& each) { return each.load && each.load->counted; });
+  if (counted == seen.phase_groups.end()) {
     return std::nullopt;
   }
   for (const LinkLoad& link : counted->load.value_or(FabricLoad{}).links) {
@@ -50,22 +50,22 @@ std::string why_untraced(const Topology& topology, const UplinkHistory& history)
                                 : "";
 }
 
-Figure figure_or(std::optional<double> value, const std::string& reason,
-                 Figure::Kind kind = Figure::Kind::real) {
+Metric metric_or(std::optional<double> value, const std::string& reason,
+                 Metric::Kind kind = Metric::Kind::real) {
   return {.value = value, .kind = kind, .reason = value ? "" : reason};
 }
 
 }  // namespace
 
-std::optional<BitRate> uplink_payload_rate(const Evidence& evidence, std::size_t workload) {
-  const auto given = evidence.plan.topology.uplink_rate;
-  const auto speed = given ? given : counted_uplink_speed(evidence.seen);
-  return speed ? payload_rate_at(evidence.plan.workloads[workload], speed) : std::nullopt;
+std::optional<BitRate> uplink_payload_rate(const AnalysisContext& context, std::size_t workload) {
+  const auto given = context.plan.topology.uplink_rate;
+  const auto speed = given ? given : counted_uplink_speed(context.seen);
+  return speed ? payload_rate_at(context.plan.workloads[workload], speed) : std::nullopt;
 }
 
-std::optional<double> ideal_time(const Evidence& evidence, std::size_t workload) {
-  const WorkloadPlan& collective = evidence.plan.workloads[workload];
-  const UplinkUse& use = evidence.seen.uplinks[workload].worst;
+std::optional<double> ideal_time(const AnalysisContext& context, std::size_t workload) {
+  const WorkloadPlan& collective = context.plan.workloads[workload];
+  const UplinkUse& use = context.seen.uplinks[workload].worst;
   if (!collective.ceiling || !use.bytes) {
     return std::nullopt;
   }
@@ -74,58 +74,58 @@ std::optional<double> ideal_time(const Evidence& evidence, std::size_t workload)
   if (use.bytes == 0) {
     return on_nics;
   }
-  const auto rate = uplink_payload_rate(evidence, workload);
+  const auto rate = uplink_payload_rate(context, workload);
   if (!rate || use.ideal_bytes == 0) {
     return std::nullopt;
   }
   return std::max(on_nics, 8e9 * use.ideal_bytes / rate->per_second);
 }
 
-void add_uplink_figures(const Evidence& evidence, std::size_t workload, Figures& figures) {
-  using enum Figure::Kind;
-  const UplinkHistory& history = evidence.seen.uplinks[workload];
+void add_uplink_metrics(const AnalysisContext& context, std::size_t workload, Metrics& metrics) {
+  using enum Metric::Kind;
+  const UplinkHistory& history = context.seen.uplinks[workload];
   const UplinkUse& use = history.worst;
-  const std::string untraced = why_untraced(evidence.plan.topology, history);
+  const std::string untraced = why_untraced(context.plan.topology, history);
   const auto known_if = [](bool known, double value) {
     return known ? std::optional(value) : std::nullopt;
   };
-  figures.add("queue_pairs",
-              figure_or(known_if(use.queue_pairs > 0, static_cast<double>(use.queue_pairs)),
+  metrics.add("queue_pairs",
+              metric_or(known_if(use.queue_pairs > 0, static_cast<double>(use.queue_pairs)),
                         untraced, count));
-  figures.add("uplinks.bytes",
-              figure_or(known_if(use.bytes.has_value(), std::round(use.bytes.value_or(0))),
+  metrics.add("uplinks.bytes",
+              metric_or(known_if(use.bytes.has_value(), std::round(use.bytes.value_or(0))),
                         untraced, count));
 
   double total = 0;
-  double most = 0;
+  double maximum = 0;
   for (const auto& [round, each] : history.traced) {
     total += each.ratio / static_cast<double>(history.traced.size());
-    most = std::max(most, each.ratio);
+    maximum = std::max(maximum, each.ratio);
   }
-  figures.add("uplinks.busiest_ratio.mean", figure_or(known_if(untraced.empty(), total), untraced));
-  figures.add("uplinks.busiest_ratio.max", figure_or(known_if(untraced.empty(), most), untraced));
-  figures.add(
+  metrics.add("uplinks.busiest_ratio.mean", metric_or(known_if(untraced.empty(), total), untraced));
+  metrics.add("uplinks.busiest_ratio.max", metric_or(known_if(untraced.empty(), maximum), untraced));
+  metrics.add(
       "uplinks.steering_held",
-      figure_or(known_if(history.steering.has_value(),
+      metric_or(known_if(history.steering.has_value(),
                          history.steering.value_or(Steering{}).held ? 1 : 0),
                 untraced.empty() ? "no leaf's uplinks were counted, or other traffic was on them"
                                  : untraced,
                 flag));
 
-  const auto ideal = ideal_time(evidence, workload);
+  const auto ideal = ideal_time(context, workload);
   const std::string no_ideal =
       "it needs the leaves, the spines and the speeds; give `uplink` in [topology], or a "
       "[[switch]]";
-  figures.add("uplinks.ideal_us",
-              figure_or(known_if(ideal.has_value(), ideal.value_or(0) / 1e3), no_ideal));
-  const Series& alone = evidence.seen.series[workload].alone;
-  Figure ratio = figure_or({}, ideal ? "no sample was taken alone" : no_ideal);
+  metrics.add("uplinks.ideal_us",
+              metric_or(known_if(ideal.has_value(), ideal.value_or(0) / 1e3), no_ideal));
+  const Series& alone = context.seen.series[workload].alone;
+  Metric ratio = metric_or({}, ideal ? "no sample was taken alone" : no_ideal);
   if (ideal && alone.count() > 0) {
-    ratio = {.value = exchange_time(evidence.plan.workloads[workload], alone) / *ideal,
-             .bound = alone.unfinished() > 0 ? Figure::Bound::at_least : Figure::Bound::exact};
+    ratio = {.value = exchange_time(context.plan.workloads[workload], alone) / *ideal,
+             .bound = alone.unfinished() > 0 ? Metric::Bound::at_least : Metric::Bound::exact};
   }
-  figures.add("uplinks.ideal_ratio", ratio,
-              {.role = FigureInfo::Role::time, .phase = PhaseKind::alone});
+  metrics.add("uplinks.ideal_ratio", ratio,
+              {.role = MetricInfo::Role::time, .phase = PhaseKind::alone});
 }
 
 }  // namespace crosstalk::analysis

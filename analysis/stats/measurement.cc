@@ -1,9 +1,10 @@
-#include "analysis/measurement.h"
+#include "analysis/stats/measurement.h"
 
 #include <algorithm>
 #include <map>
 
-#include "core/volumes.h"
+#include "core/model/volumes.h"
+#include "core/algorithms/algorithms.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -118,10 +119,10 @@ bool is_overloaded(const ShuffleSpec& spec, const Counters& counters,
     return false;
   }
   // A heartbeat's `every` is a whole stage.
-  const Nanos gap = spec.heartbeat
+  const Nanos gap = spec.peak_profile
                         ? from_seconds(seconds_for(spec.burst, demanded_rate(spec, *spec.every)))
                         : *spec.every;
-  const bool uneven = !spec.aim && (spec.random_arrivals || spec.stragglers || spec.heartbeat);
+  const bool uneven = !spec.aim && (spec.random_arrivals || spec.stragglers || spec.peak_profile);
   return backlog_keeps_growing(counters, gap, phase) &&
          (!uneven || service_time(bursts) > real(gap.count()));
 }
@@ -179,7 +180,7 @@ bool is_timed(const WorkloadPlan& workload, std::uint32_t rank) {
 std::span<const RankResult> timed_ranks(const WorkloadPlan& workload,
                                         std::span<const RankResult> ring) {
   const CollectiveSpec* spec = workload.collective();
-  if (spec == nullptr || (spec->op == Op::all_reduce && spec->algorithm == Algorithm::ring)) {
+  if (spec == nullptr || (spec->op == Op::all_reduce && collectives::algorithm_of(*spec).is_ring)) {
     return ring;
   }
   // Ranks that are out of step meet one delay in different iterations, and the longest time of each

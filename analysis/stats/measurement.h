@@ -3,11 +3,11 @@
 #include <span>
 #include <vector>
 
-#include "analysis/run.h"
-#include "analysis/statistics.h"
-#include "core/histogram.h"
-#include "core/plan.h"
-#include "core/samples.h"
+#include "analysis/store/run.h"
+#include "analysis/stats/statistics.h"
+#include "core/results/histogram.h"
+#include "core/plan/plan.h"
+#include "core/results/samples.h"
 
 namespace crosstalk::analysis {
 

@@ -1,4 +1,4 @@
-#include "analysis/series.h"
+#include "analysis/stats/series.h"
 
 #include <algorithm>
 
@@ -71,7 +71,7 @@ void Series::add_rank(const Measurement& measurement, std::size_t rank) {
   auto& [counters, threads, messages] = ranks_[rank];
   for (const auto& [name, counter] : kCounters) {
     counters.*counter += measurement.ranks[rank].*counter;
-    greatest_.*counter = std::max(greatest_.*counter, measurement.ranks[rank].*counter);
+    maximum_.*counter = std::max(maximum_.*counter, measurement.ranks[rank].*counter);
   }
   threads.resize(measurement.threads[rank].size());
   for (std::size_t index = 0; const ThreadLoad& thread : measurement.threads[rank]) {
@@ -82,7 +82,7 @@ void Series::add_rank(const Measurement& measurement, std::size_t rank) {
   const double lag = measurement.message_lags.empty() ? 0 : measurement.message_lags[rank];
   messages.mean += (measurement.message_means[rank] - messages.mean) / real(rounds_.size());
   messages.mean_lag += (lag - messages.mean_lag) / real(rounds_.size());
-  messages.least_lag = rounds_.size() == 1 ? lag : std::min(messages.least_lag, lag);
+  messages.min_lag = rounds_.size() == 1 ? lag : std::min(messages.min_lag, lag);
 }
 
 Histogram Series::completions() const {
@@ -138,6 +138,16 @@ std::vector<std::pair<const Round*, const Round*>> WorkloadSeries::pairs() const
     }
   }
   return rounds;
+}
+
+std::vector<double> in_burst_ratios(const WorkloadSeries& series) {
+  std::vector<double> ratios;
+  for (const auto& [alone, together] : series.pairs()) {
+    if (alone->mean > 0 && together->in_burst_mean > 0) {
+      ratios.push_back(together->in_burst_mean / alone->mean);
+    }
+  }
+  return ratios;
 }
 
 }  // namespace crosstalk::analysis

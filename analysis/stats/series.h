@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 
-#include "analysis/measurement.h"
+#include "analysis/stats/measurement.h"
 
 namespace crosstalk::analysis {
 
@@ -33,7 +33,7 @@ struct Pool {
 struct MessageTimes {
   double mean = 0;
   double mean_lag = 0;
-  double least_lag = 0;
+  double min_lag = 0;
 };
 
 // A workload's measurements alone, or together with the others. It folds each into its totals, so
@@ -64,7 +64,7 @@ class Series {
   // What one rank of a shuffle received.
   BitRate goodput(std::size_t rank) const;
   // In any rank and phase.
-  std::int64_t greatest(std::int64_t Counters::* counter) const { return greatest_.*counter; }
+  std::int64_t maximum(std::int64_t Counters::* counter) const { return maximum_.*counter; }
   // With their times summed over rounds.
   std::vector<ThreadLoad> threads(std::size_t rank) const;
   const MessageTimes& messages(std::size_t rank) const { return ranks_.at(rank).messages; }
@@ -89,7 +89,7 @@ class Series {
   Pool between_bursts_;
   std::vector<Histogram::Bucket> completions_;
   std::vector<RankTotals> ranks_;
-  Counters greatest_;
+  Counters maximum_;
 };
 
 // From the end of each burst until a sample began that took no longer than usual in its round.
@@ -111,14 +111,20 @@ struct WorkloadSeries {
   std::vector<std::pair<const Round*, const Round*>> pairs() const;
 };
 
+enum class PhaseKind : std::uint8_t { alone, together };
+
+constexpr std::string_view name_of(PhaseKind phase) {
+  return phase == PhaseKind::alone ? "alone" : "together";
+}
+
 using Condition = Series WorkloadSeries::*;
 
 struct Statistic {
   std::string_view name;
   double share;  // Of a quantile; zero for the mean.
   double Round::* in_round;
-  std::int64_t least_samples;
-  std::int64_t least_samples_per_phase;  // For a value in each round, and so for an interval.
+  std::int64_t min_samples;
+  std::int64_t min_samples_per_phase;  // For a value in each round, and so for an interval.
 
   double of(const Series& series) const {
     return share > 0 ? series.quantile(share) : series.mean();
@@ -131,5 +137,8 @@ inline constexpr std::array kStatistics{Statistic{"mean", 0, &Round::mean, 1, 1}
                                         kQuantiles[1]};
 
 Round round_of(const Measurement& measurement);
+
+// For each round in which a sample met a burst: the mean of those samples over the mean alone.
+std::vector<double> in_burst_ratios(const WorkloadSeries& series);
 
 }  // namespace crosstalk::analysis

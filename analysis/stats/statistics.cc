@@ -1,4 +1,4 @@
-#include "analysis/statistics.h"
+#include "analysis/stats/statistics.h"
 
 #include <boost/math/distributions/students_t.hpp>
 
@@ -40,17 +40,17 @@ Estimate estimate_of(double logarithm, double variance, double freedom) {
 
 Estimate geometric_mean(std::span<const double> ratios) {
   const auto [count, mean, variance] = moments_of(ratios);
-  return ratios.size() < kLeastRoundsForInterval ? Estimate{std::exp(mean)}
+  return ratios.size() < kMinRoundsForInterval ? Estimate{std::exp(mean)}
                                                  : estimate_of(mean, variance, count - 1);
 }
 
 Contrast contrast(std::span<const double> before, std::span<const double> after) {
   // Stands in for none, as when a paced load gives the same figure in every round.
-  constexpr double kLeastVariance = 1e-18;
+  constexpr double kMinVariance = 1e-18;
   const Moments first = moments_of(before);
   const Moments second = moments_of(after);
-  const double one = std::max(first.variance_of_mean, kLeastVariance);
-  const double other = std::max(second.variance_of_mean, kLeastVariance);
+  const double one = std::max(first.variance_of_mean, kMinVariance);
+  const double other = std::max(second.variance_of_mean, kMinVariance);
   const double freedom = std::pow(one + other, 2) /
                          (one * one / (first.count - 1) + other * other / (second.count - 1));
   const double change = second.mean - first.mean;
@@ -64,18 +64,18 @@ std::vector<double> holm_adjusted(std::span<const double> p_values) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t index) { return p_values[index]; });
   std::vector<double> adjusted(p_values.size());
-  double greatest = 0;
+  double maximum = 0;
   for (std::size_t left = order.size(); const std::size_t index : order) {
-    greatest = std::max(greatest, p_values[index] * static_cast<double>(left--));
-    adjusted[index] = std::min(greatest, 1.0);
+    maximum = std::max(maximum, p_values[index] * static_cast<double>(left--));
+    adjusted[index] = std::min(maximum, 1.0);
   }
   return adjusted;
 }
 
 void condense(std::vector<Weighted>& samples) {
-  constexpr std::size_t kMostExact = 20'000;
+  constexpr std::size_t kMaxExact = 20'000;
   constexpr double kSteps = 2048;  // Of a mantissa, which lies between a half and one.
-  if (samples.size() <= kMostExact) {
+  if (samples.size() <= kMaxExact) {
     return;
   }
   std::map<double, double> weights;

@@ -16,7 +16,7 @@ struct Estimate {
   std::optional<Interval> interval;
 };
 
-inline constexpr std::size_t kLeastRoundsForInterval = 3;
+inline constexpr std::size_t kMinRoundsForInterval = 3;
 
 // The geometric mean of independent ratios, with a 95% interval from Student's t on their
 // logarithms. Needs at least one, and all above zero.

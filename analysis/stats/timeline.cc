@@ -1,4 +1,4 @@
-#include "analysis/timeline.h"
+#include "analysis/stats/timeline.h"
 
 #include <algorithm>
 #include <map>
@@ -15,7 +15,7 @@ double drift_between(const ClockOffset& before, const ClockOffset& after) {
 // No burst that is missing from the samples was due before this.
 Nanos known_until(const ShuffleSpec& spec, const Sample& last, const Timing& timing) {
   const bool irregular =
-      spec.random_arrivals || spec.heartbeat || spec.stragglers || spec.aim || spec.ingest;
+      spec.random_arrivals || spec.peak_profile || spec.stragglers || spec.aim || spec.ingest;
   return irregular ? timing.phase : last.began + spec.every.value_or(0ns);
 }
 
@@ -62,7 +62,7 @@ void align_clocks(const Plan& plan, PhaseRecord& record) {
   for (std::size_t number = 0; const Host& host : plan.hosts) {
     hosts[host.name] = number++;
   }
-  for (Trace& trace : record.traces) {
+  for (CounterTrace& trace : record.traces) {
     if (const auto host = hosts.find(trace.id.port.device);
         !trace.id.port.on_switch && host != hosts.end()) {
       for (TracePoint& point : trace.points) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/measurement.h"
-#include "analysis/run.h"
+#include "analysis/stats/measurement.h"
+#include "analysis/store/run.h"
 
 // Relates what different hosts timed, each on a clock of its own.
 

@@ -1,11 +1,11 @@
-#include "analysis/database.h"
+#include "analysis/store/database.h"
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {

@@ -8,13 +8,13 @@
 #include <string>
 #include <string_view>
 
-#include "core/clock.h"
-#include "core/owned.h"
+#include "core/util/clock.h"
+#include "core/util/owned.h"
 
 namespace crosstalk::analysis {
 
 // A thin owner of a SQLite connection. Values are always bound, never pasted into SQL.
-class Database : Pinned {
+class Database : NonMovable {
  public:
   enum class Mode : std::uint8_t { create, read };
 
@@ -93,7 +93,7 @@ class Statement {
 };
 
 // Rolls back unless it is committed.
-class Transaction : Pinned {
+class Transaction : NonMovable {
  public:
   explicit Transaction(Database& database) : database_(database) { database.execute("BEGIN"); }
   ~Transaction() { sqlite3_exec(database_.handle(), "ROLLBACK", nullptr, nullptr, nullptr); }

@@ -1,4 +1,4 @@
-#include "analysis/evidence_store.h"
+#include "analysis/store/evidence_store.h"
 
 #include <algorithm>
 #include <cmath>
@@ -46,20 +46,20 @@ Gap stored_gap(std::int64_t number) {
              : Gap::reset;
 }
 
-void read_traces(const Database& database, std::int64_t phase, std::vector<Trace>& traces) {
+void read_traces(const Database& database, std::int64_t phase, std::vector<CounterTrace>& traces) {
   Statement row(database,
                 "SELECT trace, on_switch, device, port, peer, meaning, priority, name, refresh_ns, "
                 "was_reset FROM traces WHERE phase = ? ORDER BY trace");
   Statement point(database,
                   "SELECT at_ns, value FROM points WHERE phase = ? AND trace = ? ORDER BY at_ns");
   for (row.with(phase); row.step();) {
-    const auto* meaning = std::ranges::find(kMeaningNames, row.text(5));
-    if (meaning == kMeaningNames.end()) {
+    const auto* counter_kind = std::ranges::find(kEnumNames<CounterKind>, row.text(5));
+    if (counter_kind == kEnumNames<CounterKind>.end()) {
       continue;
     }
-    Trace& trace =
-        traces.emplace_back(Trace{.id = {{row.integer(1) != 0, row.text(2), row.text(3)},
-                                         static_cast<Meaning>(meaning - kMeaningNames.begin()),
+    CounterTrace& trace =
+        traces.emplace_back(CounterTrace{.id = {{row.integer(1) != 0, row.text(2), row.text(3)},
+                                         static_cast<CounterKind>(counter_kind - kEnumNames<CounterKind>.begin()),
                                          row.maybe<int>(6).value_or(kWholePort)},
                                   .name = row.text(7),
                                   .peer = row.text(4),
@@ -134,10 +134,10 @@ void write_evidence(const Database& database, std::int64_t phase, const PhaseRec
   Statement traces(database, "INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   Statement points(database, "INSERT INTO points VALUES (?, ?, ?, ?, ?)");
   for (std::size_t index = 0; index < record.traces.size(); ++index) {
-    const Trace& trace = record.traces[index];
-    const auto& [port, meaning, priority] = trace.id;
+    const CounterTrace& trace = record.traces[index];
+    const auto& [port, counter_kind, priority] = trace.id;
     traces
-        .with(phase, index, port.on_switch, port.device, port.name, trace.peer, name_of(meaning),
+        .with(phase, index, port.on_switch, port.device, port.name, trace.peer, name_of(counter_kind),
               priority == kWholePort ? std::nullopt : std::optional(priority), trace.name,
               trace.refresh, static_cast<int>(trace.gap))
         .step();

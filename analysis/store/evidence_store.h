@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/database.h"
-#include "analysis/run.h"
+#include "analysis/store/database.h"
+#include "analysis/store/run.h"
 
 // The tables of run.db that tell why: clocks, counters, paths and warnings.
 

@@ -1,14 +1,14 @@
-#include "analysis/plan_json.h"
+#include "analysis/store/plan_json.h"
 
 #include <nlohmann/json.hpp>
 
 #include <span>
 #include <utility>
 
-#include "analysis/store_checks.h"
-#include "core/error.h"
-#include "core/text.h"
-#include "core/traits.h"
+#include "analysis/store/store_checks.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
+#include "core/util/traits.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -52,8 +52,8 @@ void fields(Is<Port> auto& port, auto field) {
   field("emulated", port.emulated);
   field("link_rate_bps", port.link_rate);
   field("pcie_rate_bps", port.pcie_rate);
-  field("pcie_lanes", port.pcie_lanes);
-  field("pcie_most_lanes", port.pcie_most_lanes);
+  field("pcie_lanes", port.pcie_tracks);
+  field("pcie_most_lanes", port.pcie_max_tracks);
   field("numa_node", port.numa_node);
   field("pci_address", port.pci_address);
   field("congestion_control", port.congestion_control);
@@ -69,7 +69,7 @@ void fields(Is<Port> auto& port, auto field) {
 void fields(Is<Rank> auto& rank, auto field) {
   field("host", rank.host);
   field("nic", rank.nic);
-  field("carrier", rank.carrier);
+  field("carrier", rank.transport_kind);
   field("sends", rank.sends);
   field("receives", rank.receives);
   field("port", rank.port);
@@ -124,8 +124,8 @@ void fields(Is<CollectiveSpec> auto& spec, auto field) {
   field("algorithm", spec.algorithm);
   field("root", spec.root);
   field("step", spec.step);
-  field("least_warmups", spec.least_warmups);
-  field("least_iterations", spec.least_iterations);
+  field("least_warmups", spec.min_warmups);
+  field("least_iterations", spec.min_iterations);
   field("placement", spec.placement);
   field("balance", spec.balance);
   field("cross_rail", spec.cross_rail);
@@ -144,10 +144,10 @@ void fields(Is<CollectiveSpec> auto& spec, auto field) {
   field("qp_retries", spec.verbs.retries);
 }
 
-void fields(Is<Heartbeat> auto& beat, auto field) {
-  field("steady_bps", beat.steady);
-  field("peak_bps", beat.peak);
-  field("peak_ns", beat.peak_lasts);
+void fields(Is<PeakProfile> auto& profile, auto field) {
+  field("steady_bps", profile.steady);
+  field("peak_bps", profile.peak);
+  field("peak_ns", profile.peak_duration);
 }
 
 void fields(Is<Stragglers> auto& stragglers, auto field) {
@@ -189,7 +189,7 @@ void fields(Is<ShuffleSpec> auto& spec, auto field) {
   field("skew", spec.skew);
   field("incast", spec.incast);
   field("random_arrivals", spec.random_arrivals);
-  field("heartbeat", spec.heartbeat);
+  field("heartbeat", spec.peak_profile);
   field("stragglers", spec.stragglers);
   field("aim", spec.aim);
   field("ingest", spec.ingest);
@@ -210,8 +210,8 @@ void fields(Is<NamedText> auto& pair, auto field) {
   field("text", pair.text);
 }
 
-void fields(Is<Metric> auto& metric, auto field) {
-  field("meaning", metric.meaning);
+void fields(Is<SwitchMetric> auto& metric, auto field) {
+  field("meaning", metric.counter_kind);
   field("name", metric.name);
   field("labels", metric.labels);
   field("scale", metric.scale);
@@ -256,9 +256,9 @@ void fields(Is<Plan> auto& plan, auto field) {
   field("warmup_ns", plan.timing.warmup);
   field("phase_ns", plan.timing.phase);
   field("deadline_ns", plan.timing.deadline);
-  field("sample_every_ns", plan.watching.sample_every);
-  field("abort_paused", plan.watching.abort_paused);
-  field("check_paths", plan.watching.check_paths);
+  field("sample_every_ns", plan.monitoring.sample_every);
+  field("abort_paused", plan.monitoring.abort_paused);
+  field("check_paths", plan.monitoring.check_paths);
   field("only_together", plan.only_together);
   field("hosts", plan.hosts);
   field("switches", plan.switches);
@@ -268,31 +268,6 @@ void fields(Is<Plan> auto& plan, auto field) {
 }
 
 using Spec = decltype(WorkloadPlan::spec);
-
-template <typename T>
-constexpr std::array<std::string_view, 3> kNames{};
-template <>
-constexpr std::array<std::string_view, 3> kNames<Carrier>{"rdma", "kernel", "dpdk"};
-template <>
-constexpr std::array<std::string_view, 3> kNames<AddressFamily>{"any", "ipv4", "ipv6"};
-template <>
-constexpr auto kNames<Datatype> = kDatatypeNames;
-template <>
-constexpr auto kNames<Op> = kOpNames;
-template <>
-constexpr auto kNames<Algorithm> = kAlgorithmNames;
-template <>
-constexpr auto kNames<Placement> = kPlacementNames;
-template <>
-constexpr auto kNames<Balance> = kBalanceNames;
-template <>
-constexpr auto kNames<CrossRail> = kCrossRailNames;
-template <>
-constexpr auto kNames<Sharding> = kShardingNames;
-template <>
-constexpr auto kNames<Congestion> = kCongestionNames;
-template <>
-constexpr auto kNames<Meaning> = kMeaningNames;
 
 template <typename T>
 concept Plain = std::is_arithmetic_v<T> || Is<T, std::string>;
@@ -310,7 +285,7 @@ Json write(const T& value) {
     return shuffle != nullptr && shuffle->ingest ? kWorkloadKinds.back()
                                                  : kWorkloadKinds.at(value.index());
   } else if constexpr (std::is_enum_v<T>) {
-    return kNames<T>.at(static_cast<std::size_t>(value));
+    return kEnumNames<T>.at(static_cast<std::size_t>(value));
   } else if constexpr (InstanceOf<T, std::optional>) {
     return value ? write(*value) : Json();
   } else if constexpr (InstanceOf<T, std::vector>) {
@@ -379,7 +354,7 @@ void read(std::string_view key, const Json& json, T& value) {
                                                         ProbeSpec{}, ShuffleSpec{}};
     value = kinds.at(index_of_name(key, json, kWorkloadKinds));
   } else if constexpr (std::is_enum_v<T>) {
-    value = static_cast<T>(index_of_name(key, json, kNames<T>));
+    value = static_cast<T>(index_of_name(key, json, kEnumNames<T>));
   } else if constexpr (InstanceOf<T, std::optional>) {
     value.reset();
     if (!json.is_null()) {
@@ -434,7 +409,7 @@ std::vector<NamedText> settings_of(const Plan& plan) {
   add_settings("", write(plan), settings);
   for (const WorkloadPlan& workload : plan.workloads) {
     add_settings(workload.name + ".", write(workload), settings);
-    settings.push_back({workload.name + ".carrier", carrier_name(workload)});
+    settings.push_back({workload.name + ".carrier", transport_kind_name(workload)});
   }
   return settings;
 }

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 namespace crosstalk::analysis {
 

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/flows.h"
-#include "core/inventory.h"
-#include "core/plan.h"
-#include "core/samples.h"
+#include "core/model/flows.h"
+#include "core/results/inventory.h"
+#include "core/plan/plan.h"
+#include "core/results/samples.h"
 
 // What a run stores.
 
@@ -53,7 +53,7 @@ struct PhaseRecord {
   std::vector<ClockOffset> clocks;  // By host, before the load.
   std::vector<RankResult> results;  // By workload, then rank.
   std::vector<ClockOffset> clocks_after;
-  std::vector<Trace> traces;
+  std::vector<CounterTrace> traces;
   std::vector<std::string> warnings;
   // When the run broke off, counted from `began`. Such a phase has counters and no results.
   std::optional<Nanos> cut_at;

@@ -1,14 +1,14 @@
-#include "analysis/store.h"
+#include "analysis/store/store.h"
 
 #include <algorithm>
 #include <filesystem>
 
-#include "analysis/database.h"
-#include "analysis/evidence_store.h"
-#include "analysis/plan_json.h"
-#include "analysis/store_checks.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "analysis/store/database.h"
+#include "analysis/store/evidence_store.h"
+#include "analysis/store/plan_json.h"
+#include "analysis/store/store_checks.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -280,15 +280,5 @@ void StoredRun::for_each_phase(const PhaseVisitor& visit) const {
   }
 }
 
-Summary StoredRun::summarise() const {
-  try {
-    Summariser summariser(header_);
-    for_each_phase(
-        [&](const PhaseRecord& record, const SampleReader& read) { summariser.add(record, read); });
-    return summariser.summary();
-  } catch (const std::out_of_range&) {
-    fail("{} is damaged: its tables do not fit its plan; use another copy", printable(path_));
-  }
-}
 
 }  // namespace crosstalk::analysis

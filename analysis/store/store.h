@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "analysis/run.h"
-#include "analysis/summary.h"
+#include "analysis/store/run.h"
+#include "analysis/store/run.h"
 
 // run.db. docs/results.md describes its tables.
 
@@ -44,7 +44,7 @@ class StoredRun {
 
   const RunHeader& header() const { return header_; }
   void for_each_phase(const PhaseVisitor& visit) const;
-  Summary summarise() const;
+  const std::string& path() const { return path_; }
 
  private:
   std::string path_;

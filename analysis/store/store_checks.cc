@@ -1,12 +1,12 @@
-#include "analysis/store_checks.h"
+#include "analysis/store/store_checks.h"
 
 #include <algorithm>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "core/net/flow_hash.h"
-#include "core/shuffle_size.h"
-#include "core/text.h"
-#include "core/volumes.h"
+#include "core/model/shuffle_size.h"
+#include "core/util/text.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -76,9 +76,9 @@ void validate_spec(const Validator& check, const ShuffleSpec& spec, const Worklo
   check.range("connections", spec.connections, 1, kMaxStoredCount);
   check.time("every_ns", spec.every.value_or(1ns), 1ns);
   check.rate("rate_bps", spec.rate);
-  if (spec.heartbeat) {
-    check.rate("steady_bps", spec.heartbeat->steady);
-    check.rate("peak_bps", spec.heartbeat->peak);
+  if (spec.peak_profile) {
+    check.rate("steady_bps", spec.peak_profile->steady);
+    check.rate("peak_bps", spec.peak_profile->peak);
   }
   if (spec.skew) {
     check.index("hot_rank", spec.skew->hot_rank, workload.ranks.size());
@@ -172,7 +172,7 @@ void validate_evidence(const Validator& check, const PhaseRecord& record, const 
     check.require(clocks->empty() || clocks->size() == plan.hosts.size(),
                   "does not have one clock for each host");
   }
-  for (const Trace& trace : record.traces) {
+  for (const CounterTrace& trace : record.traces) {
     if (trace.id.priority != kWholePort) {
       check.range("priority", trace.id.priority, 0, kPriorityCount - 1);
     }

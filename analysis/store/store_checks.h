@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "analysis/run.h"
+#include "analysis/store/run.h"
 
 namespace crosstalk::analysis {
 

@@ -1,4 +1,4 @@
-#include "analysis/forecast.h"
+#include "analysis/verdict/forecast.h"
 
 #include <fmt/core.h>
 
@@ -6,13 +6,13 @@
 #include <cmath>
 #include <limits>
 
-#include "analysis/overlap.h"
-#include "analysis/scope.h"
-#include "analysis/slowdown.h"
-#include "core/ceiling.h"
-#include "core/shuffle_size.h"
-#include "core/text.h"
-#include "core/volumes.h"
+#include "analysis/fabric/overlap.h"
+#include "analysis/verdict/scope.h"
+#include "analysis/metrics/slowdown.h"
+#include "core/model/ceiling.h"
+#include "core/model/shuffle_size.h"
+#include "core/util/text.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -62,7 +62,7 @@ class Forecaster {
     return speed_is_assumed_ ? fmt::format(" on links of {}", format_rate(kAssumedLinkRate)) : "";
   }
 
-  double most_samples_in_phase(const WorkloadPlan& workload) const {
+  double max_samples_in_phase(const WorkloadPlan& workload) const {
     const double phase = to_seconds(plan_.timing.phase);
     if (const ProbeSpec* probe = workload.probe()) {
       return workload.rank_count() * phase / to_seconds(probe->every);
@@ -84,29 +84,29 @@ class Forecaster {
 
   std::string why_too_few_samples(const Check& check) const {
     const Statistic& statistic = *check.info.statistic;
-    const bool in_each_phase = check.info.role == FigureInfo::Role::slowdown;
+    const bool in_each_phase = check.info.role == MetricInfo::Role::slowdown;
     const double needed =
-        real(in_each_phase ? statistic.least_samples_per_phase : statistic.least_samples);
-    const double most = most_samples_in_phase(plan_.workloads[check.workload]) *
+        real(in_each_phase ? statistic.min_samples_per_phase : statistic.min_samples);
+    const double maximum = max_samples_in_phase(plan_.workloads[check.workload]) *
                         (in_each_phase ? 1 : plan_.timing.rounds);
-    if (needed <= 1 || std::ceil(most) >= needed) {
+    if (needed <= 1 || std::ceil(maximum) >= needed) {
       return {};
     }
     return fmt::format(
         "{} needs {:.0f} samples {}, and there can be at most {:.0f}{}. Check the mean, or set "
         "plan.phase to {:.0f}s or more",
-        statistic.name, needed, in_each_phase ? "in each phase" : "in all", std::ceil(most),
-        on_assumed_links(), std::ceil(1.1 * to_seconds(plan_.timing.phase) * needed / most));
+        statistic.name, needed, in_each_phase ? "in each phase" : "in all", std::ceil(maximum),
+        on_assumed_links(), std::ceil(1.1 * to_seconds(plan_.timing.phase) * needed / maximum));
   }
 
-  std::string why_no_burst_times(const FigureInfo& info) const {
+  std::string why_no_burst_times(const MetricInfo& info) const {
     for (const WorkloadPlan& workload : plan_.workloads) {
       const ShuffleSpec* spec = workload.shuffle();
       if (spec != nullptr && !spec->every && info.needs_gaps) {
         return fmt::format("{} has no time between its bursts. Give it an `every`", workload.name);
       }
       if (spec != nullptr && spec->every &&
-          most_samples_in_phase(workload) >
+          max_samples_in_phase(workload) >
               real(SampleLog::kDefaultCapacity * sender_count(workload))) {
         return fmt::format(
             "{} has over {} bursts in a phase, too many to keep. Shorten plan.phase, or check the "
@@ -118,17 +118,17 @@ class Forecaster {
   }
 
   std::string why_undecidable(const Check& check) const {
-    const FigureInfo& info = check.info;
-    if (info.role == FigureInfo::Role::slowdown && plan_.timing.rounds < kLeastRoundsForInterval) {
+    const MetricInfo& info = check.info;
+    if (info.role == MetricInfo::Role::slowdown && plan_.timing.rounds < kMinRoundsForInterval) {
       return fmt::format("a slowdown is judged by its interval. Set plan.rounds to {} or more",
-                         kLeastRoundsForInterval);
+                         kMinRoundsForInterval);
     }
-    if (info.role == FigureInfo::Role::slowdown && check.relation == Relation::equal) {
+    if (info.role == MetricInfo::Role::slowdown && check.relation == Relation::equal) {
       return "a slowdown is judged by its interval, which never equals one number. Write <= in "
              "place of ==";
     }
-    if (info.role == FigureInfo::Role::counter && plan_.workloads[check.workload].uses_rdma() &&
-        plan_.watching.sample_every == 0ns && plan_.switches.empty()) {
+    if (info.role == MetricInfo::Role::counter && plan_.workloads[check.workload].uses_rdma() &&
+        plan_.monitoring.sample_every == 0ns && plan_.switches.empty()) {
       return "no counter is read. Add a [[switch]], or remove plan.sample_every";
     }
     std::string why = info.statistic != nullptr ? why_too_few_samples(check) : "";
@@ -143,7 +143,7 @@ class Forecaster {
       return;
     }
     const double total = offered.value_or(BitRate{}).per_second * sender_count(workload);
-    if (kLeastDelivered * total > ceiling.per_second) {
+    if (kMinDelivered * total > ceiling.per_second) {
       all.push_back(fmt::format(
           "{} asks for {}, and its ceiling is {}{}, so no slowdown beside it can pass. Ask for "
           "less.",

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 // What can be told of a run before any load: checks that can never be decided, and reasons why a
 // pass would prove little. Where the agents have not answered, it assumes each link's speed.

@@ -1,13 +1,13 @@
-#include "analysis/scope.h"
+#include "analysis/verdict/scope.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
-#include "analysis/overlap.h"
-#include "analysis/traffic.h"
-#include "core/text.h"
+#include "analysis/fabric/overlap.h"
+#include "analysis/fabric/traffic.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -15,25 +15,25 @@ namespace {
 using GapCode = NotTested::Code;
 using SharesByCable = std::map<const Cable*, Traffic>;
 
-constexpr std::size_t kMostLoadsListed = 6;
+constexpr std::size_t kMaxLoadsListed = 6;
 // A load has reached a switch port if it took this share of the link there, or else this share of
 // what it took alone. Under strict priority it may never leave its NIC.
 constexpr double kReachedLink = 0.02;
 constexpr double kReachedOwn = 0.25;
 
 double busiest_share(const SharesByCable& shares) {
-  double most = 0;
+  double maximum = 0;
   for (const auto& [cable, traffic] : shares) {
-    most = std::max(most, traffic.most());
+    maximum = std::max(maximum, traffic.maximum());
   }
-  return most;
+  return maximum;
 }
 
 class ScopeFinder {
  public:
-  explicit ScopeFinder(const Evidence& evidence) : evidence_(evidence), plan_(evidence.plan) {
+  explicit ScopeFinder(const AnalysisContext& context) : context_(context), plan_(context.plan) {
     for (const std::uint32_t index : all_workloads(plan_)) {
-      const WorkloadSeries& series = evidence.seen.series[index];
+      const WorkloadSeries& series = context.seen.series[index];
       if (plan_.workloads[index].probe() == nullptr &&
           series.alone.count() + series.together.count() > 0) {
         loads_.push_back(index);
@@ -43,12 +43,12 @@ class ScopeFinder {
 
   void describe_load() {
     for (const std::uint32_t index :
-         std::span{loads_}.first(std::min(loads_.size(), kMostLoadsListed))) {
+         std::span{loads_}.first(std::min(loads_.size(), kMaxLoadsListed))) {
       scope_.load.push_back(load_text(index));
     }
-    if (loads_.size() > kMostLoadsListed) {
+    if (loads_.size() > kMaxLoadsListed) {
       scope_.load.push_back(
-          fmt::format("{} more workloads ran too.", loads_.size() - kMostLoadsListed));
+          fmt::format("{} more workloads ran too.", loads_.size() - kMaxLoadsListed));
     }
   }
 
@@ -88,7 +88,7 @@ class ScopeFinder {
       if (others_than(victim).empty()) {
         continue;
       }
-      const Overlap overlap = overlap_of(plan_, evidence_.cabling, victim);
+      const Overlap overlap = overlap_of(plan_, context_.cabling, victim);
       if (!overlap.shares_host_link && !overlap.may_share_uplinks) {
         apart.push_back(victim);
         continue;
@@ -113,9 +113,9 @@ class ScopeFinder {
   }
 
   void find_unread_switches(std::span<const Check> checks) {
-    if (plan_.switches.empty() && evidence_.cabling.switch_ports().empty() &&
+    if (plan_.switches.empty() && context_.cabling.switch_ports().empty() &&
         std::ranges::any_of(checks, [](const Check& check) {
-          return check.info.role == FigureInfo::Role::counter;
+          return check.info.role == MetricInfo::Role::counter;
         })) {
       add(GapCode::switch_counters,
           "Drops and errors in the switches, because only the hosts' counters were read. Add a "
@@ -128,7 +128,7 @@ class ScopeFinder {
     for (const WorkloadPlan& workload : plan_.workloads) {
       for (const Rank& rank : workload.ranks) {
         // A port that DPDK has to itself is not among the NICs that the agent counts.
-        if (rank.port && (rank.carrier != Carrier::dpdk || rank.port->shared ||
+        if (rank.port && (rank.transport_kind != TransportKind::dpdk || rank.port->shared ||
                           rank.port->cable != rank.port->name)) {
           cables.at(rank.host).insert(rank.port->cable);
         }
@@ -144,7 +144,7 @@ class ScopeFinder {
 
   void find_unused_uplinks() {
     if (plan_.topology.leaves.size() > 1 && std::ranges::none_of(loads_, [&](std::uint32_t index) {
-          return crosses_switches(plan_, evidence_.cabling, index);
+          return crosses_switches(plan_, context_.cabling, index);
         })) {
       add(GapCode::uplinks, "The links between switches, because no load left its leaf.");
     }
@@ -176,7 +176,7 @@ class ScopeFinder {
 
   // A run without phases alone, such as a sweep's, answers with those together.
   const Series& series_in(std::size_t index, PhaseKind phase) const {
-    const WorkloadSeries& series = evidence_.seen.series[index];
+    const WorkloadSeries& series = context_.seen.series[index];
     return series.alone.rounds().empty() ? series.together : series.*condition_of(phase);
   }
 
@@ -185,7 +185,7 @@ class ScopeFinder {
     for (const std::uint32_t index : indices) {
       for (std::size_t rank = 0;
            const Traffic& own : link_shares_of(plan_.workloads[index], series_in(index, phase))) {
-        shares[&evidence_.cabling.cable_of(index, rank++)] += own;
+        shares[&context_.cabling.cable_of(index, rank++)] += own;
       }
     }
     return shares;
@@ -195,11 +195,11 @@ class ScopeFinder {
     const WorkloadPlan& workload = plan_.workloads[index];
     std::vector<std::string> parts;
     for (const PhaseKind phase : {PhaseKind::alone, PhaseKind::together}) {
-      const Series& series = evidence_.seen.series[index].*condition_of(phase);
+      const Series& series = context_.seen.series[index].*condition_of(phase);
       if (series.count() == 0) {
         continue;
       }
-      const double rate = std::ranges::max(traffic_of(workload, series), {}, &Traffic::most).most();
+      const double rate = std::ranges::max(traffic_of(workload, series), {}, &Traffic::maximum).maximum();
       parts.push_back(fmt::format(
           "{} {}",
           has_rates(index) ? format_share(busiest_share(shares_of(std::array{index}, phase)))
@@ -210,10 +210,10 @@ class ScopeFinder {
   }
 
   bool met_in_switch(std::uint32_t victim, const Overlap& overlap) const {
-    using enum Meaning;
-    const Readings& readings = evidence_.together().readings;
+    using enum CounterKind;
+    const CounterTotals& counter_totals = context_.together().counter_totals;
     const auto congested = [&](std::span<const PortId> ports) {
-      return total_of(sum_over(readings, ports, {ecn_marked, ecn_received, discards_out})) > 0;
+      return total_of(sum_over(counter_totals, ports, {ecn_marked, ecn_received, discards_out})) > 0;
     };
     SharesByCable alone = shares_of(others_than(victim), PhaseKind::alone);
     SharesByCable together = shares_of(others_than(victim), PhaseKind::together);
@@ -223,23 +223,23 @@ class ScopeFinder {
                                   std::min(kReachedLink, kReachedOwn * alone[cable].received));
     };
     const bool was_paused = std::ranges::any_of(
-        evidence_.cabling.cables_of(victim),
-        [&](const Cable* cable) { return paused(readings, *cable, {}).is_notable(); });
+        context_.cabling.cables_of(victim),
+        [&](const Cable* cable) { return paused(counter_totals, *cable, {}).is_notable(); });
     const auto counted_a_queue = [&](const Cable* cable) {
       return reached(cable) &&
              (was_paused ||
               congested(std::array{cable->nic, cable->switch_port.value_or(PortId{})}));
     };
     const auto is_full = [&](const PortId& uplink) {
-      return congested(std::array{uplink}) || total_of(readings.at(uplink, pauses_received)) > 0 ||
-             utilisation(readings, evidence_.cabling, uplink) >= kFullUplink;
+      return congested(std::array{uplink}) || total_of(counter_totals.at(uplink, pauses_received)) > 0 ||
+             utilization(counter_totals, context_.cabling, uplink) >= kFullUplink;
     };
     return std::ranges::any_of(overlap.oversubscribed, reached) ||
            std::ranges::any_of(overlap.shared_receivers, counted_a_queue) ||
-           (overlap.may_share_uplinks && std::ranges::any_of(evidence_.cabling.uplinks(), is_full));
+           (overlap.may_share_uplinks && std::ranges::any_of(context_.cabling.uplinks(), is_full));
   }
 
-  const Evidence& evidence_;
+  const AnalysisContext& context_;
   const Plan& plan_;
   std::vector<std::uint32_t> loads_;  // The workloads that ran, but for probes.
   Scope scope_;
@@ -258,9 +258,9 @@ std::vector<std::string> Scope::sentences() const {
   return all;
 }
 
-Scope scope_of(const Evidence& evidence, const Validity& validity,
+Scope scope_of(const AnalysisContext& context, const Validity& validity,
                std::span<const Finding> findings, std::span<const Check> checks) {
-  ScopeFinder finder(evidence);
+  ScopeFinder finder(context);
   finder.describe_load();
   finder.find_weak_loads(validity);
   finder.find_light_load();

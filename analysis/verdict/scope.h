@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/validity.h"
+#include "analysis/verdict/validity.h"
 
 // What a verdict covers: the load that was applied, and what was not tested. Every output shows it
 // next to the verdict.
@@ -52,7 +52,7 @@ struct Scope {
 // A load under this share of its busiest link is light.
 inline constexpr double kLightLoad = 0.15;
 
-Scope scope_of(const Evidence& evidence, const Validity& validity,
+Scope scope_of(const AnalysisContext& context, const Validity& validity,
                std::span<const Finding> findings, std::span<const Check> checks);
 
 // `used` has, for each of the plan's hosts, how many of its NICs carried load.

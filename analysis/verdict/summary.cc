@@ -1,8 +1,9 @@
-#include "analysis/summary.h"
+#include "analysis/verdict/summary.h"
 
 #include <algorithm>
 
-#include "core/error.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -15,35 +16,35 @@ std::optional<RingLink> slowest_link(const WorkloadPlan& workload, const Series&
 
 }  // namespace
 
-Summariser::Summariser(RunHeader run) : run_(std::move(run)), seen_(run_.plan) {
+Summarizer::Summarizer(RunHeader run) : run_(std::move(run)), seen_(run_.plan) {
   seen_.paths = run_.paths;
 }
 
-void Summariser::add(const PhaseRecord& record, const SampleReader& read) {
+void Summarizer::add(const PhaseRecord& record, const SampleReader& read) {
   const Plan& plan = run_.plan;
   clocks_.add(record);
   if (record.cut_at) {
-    seen_.situations.push_back(
+    seen_.phase_groups.push_back(
         {phase_name(plan, record.phase) + ", cut short", record.phase.workloads});
     if (*record.cut_at > -plan.timing.warmup) {
-      seen_.situations.back().readings.add(record.traces, -plan.timing.warmup, *record.cut_at);
+      seen_.phase_groups.back().counter_totals.add(record.traces, -plan.timing.warmup, *record.cut_at);
     }
     return;
   }
-  Situation& situation = seen_.situations.at(
+  PhaseGroup& phase_group = seen_.phase_groups.at(
       record.phase.together() ? plan.workloads.size() : record.phase.workloads.at(0));
-  situation.readings.add(record.traces, 0ns, plan.timing.phase);
+  phase_group.counter_totals.add(record.traces, 0ns, plan.timing.phase);
   std::optional<BurstTimeline> bursts;
   std::vector<Series> measured;
   measured.reserve(record.phase.workloads.size());
   for (const std::uint32_t index : record.phase.workloads) {
     measured.push_back(add_workload(index, record, read, bursts));
   }
-  add_paths(record, measured, situation);
+  add_paths(record, measured, phase_group);
   ++phases_;
 }
 
-Series Summariser::add_workload(std::uint32_t index, const PhaseRecord& record,
+Series Summarizer::add_workload(std::uint32_t index, const PhaseRecord& record,
                                 const SampleReader& read, std::optional<BurstTimeline>& bursts) {
   const Plan& plan = run_.plan;
   const WorkloadPlan& workload = plan.workloads.at(index);
@@ -80,8 +81,8 @@ Series Summariser::add_workload(std::uint32_t index, const PhaseRecord& record,
   return own;
 }
 
-void Summariser::add_paths(const PhaseRecord& record, std::span<const Series> measured,
-                           Situation& situation) {
+void Summarizer::add_paths(const PhaseRecord& record, std::span<const Series> measured,
+                           PhaseGroup& phase_group) {
   const Plan& plan = run_.plan;
   for (const std::uint32_t index : record.phase.workloads) {
     UplinkHistory& history = seen_.uplinks[index];
@@ -92,50 +93,61 @@ void Summariser::add_paths(const PhaseRecord& record, std::span<const Series> me
     }
   }
   if (const double mean = measured.front().count() > 0 ? measured.front().mean() : 0;
-      mean > situation.slowest_mean) {
-    situation.slowest_mean = mean;
-    situation.load = fabric_load(plan, record, measured);
+      mean > phase_group.slowest_mean) {
+    phase_group.slowest_mean = mean;
+    phase_group.load = fabric_load(plan, record, measured);
   }
 }
 
-Summary Summariser::summary() const {
+Summary Summarizer::summary() const {
   const Plan& plan = run_.plan;
   Summary summary{.run = run_, .phases_finished = phases_};
   if (run_.state == RunState::running) {
     summary.run.reason = "the run is still going, or its controller was killed";
   }
-  const Evidence evidence(plan, seen_);
+  const AnalysisContext context(plan, seen_);
   for (const std::uint32_t index : all_workloads(plan)) {
     const WorkloadPlan& workload = plan.workloads[index];
     const WorkloadSeries& series = seen_.series[index];
-    summary.workloads.push_back({figures_of(evidence, index), cores_of(plan, workload, series),
+    summary.workloads.push_back({metrics_of(context, index), cores_of(plan, workload, series),
                                  slowest_link(workload, series.alone),
                                  slowest_link(workload, series.together),
-                                 spread_of(workload, series), seen_.uplinks[index]});
+                                 distribution_of(workload, series), seen_.uplinks[index]});
   }
-  for (const Situation& situation : seen_.situations) {
-    if (situation.load && !situation.load->links.empty()) {
-      summary.loads.push_back(*situation.load);
+  for (const PhaseGroup& phase_group : seen_.phase_groups) {
+    if (phase_group.load && !phase_group.load->links.empty()) {
+      summary.loads.push_back(*phase_group.load);
     }
   }
-  summary.ports = port_rows(evidence);
+  summary.ports = port_rows(context);
   summary.clocks = clocks_.clocks();
   summary.start_spread = clocks_.start_spread();
-  const Diagnosis diagnosis = diagnose(evidence);
+  const Diagnosis diagnosis = diagnose(context);
   summary.findings = diagnosis.ranked();
   summary.missing_evidence = diagnosis.missing_evidence();
-  summary.validity = Validity(run_, evidence, summary.findings);
+  summary.validity = Validity(run_, context, summary.findings);
   std::vector<Check> checks;
   Verdict worst = Verdict::none;
   for (const std::string& text : plan.checks) {
     const Check& check = checks.emplace_back(parse_check(text, plan));
-    const Figure& figure = summary.workloads[check.workload].figures.at(check.path);
-    summary.checks.push_back({text, figure, summary.validity.judge(check, figure)});
+    const Metric& metric = summary.workloads[check.workload].metrics.at(check.path);
+    summary.checks.push_back({text, metric, summary.validity.judge(check, metric)});
     worst = std::max(worst, summary.checks.back().judgement.verdict);
   }
-  summary.scope = scope_of(evidence, summary.validity, summary.findings, checks);
+  summary.scope = scope_of(context, summary.validity, summary.findings, checks);
   summary.verdict = summary.validity.verdict(worst);
   return summary;
+}
+
+Summary summarize(const StoredRun& run) {
+  try {
+    Summarizer summarizer(run.header());
+    run.for_each_phase(
+        [&](const PhaseRecord& record, const SampleReader& read) { summarizer.add(record, read); });
+    return summarizer.summary();
+  } catch (const std::out_of_range&) {
+    fail("{} is damaged: its tables do not fit its plan; use another copy", printable(run.path()));
+  }
 }
 
 }  // namespace crosstalk::analysis

@@ -3,30 +3,31 @@
 #include <string>
 #include <vector>
 
-#include "analysis/checks.h"
-#include "analysis/figures.h"
-#include "analysis/findings.h"
-#include "analysis/headroom.h"
-#include "analysis/port_rows.h"
-#include "analysis/ring_links.h"
-#include "analysis/scope.h"
-#include "analysis/spread.h"
-#include "analysis/timeline.h"
+#include "analysis/metrics/checks.h"
+#include "analysis/metrics/metrics.h"
+#include "analysis/findings/findings.h"
+#include "analysis/metrics/headroom.h"
+#include "analysis/fabric/port_rows.h"
+#include "analysis/fabric/ring_links.h"
+#include "analysis/verdict/scope.h"
+#include "analysis/metrics/distribution.h"
+#include "analysis/stats/timeline.h"
+#include "analysis/store/store.h"
 
 namespace crosstalk::analysis {
 
 struct CheckResult {
   std::string text;
-  Figure figure;
+  Metric metric;
   Judgement judgement;
 };
 
 struct WorkloadSummary {
-  Figures figures;
+  Metrics metrics;
   std::vector<CoreUse> cores;
   std::optional<RingLink> slowest_link_alone;
   std::optional<RingLink> slowest_link_together;
-  Spread spread;
+  Distribution distribution;
   UplinkHistory uplinks;
 };
 
@@ -49,9 +50,9 @@ struct Summary {
 };
 
 // Takes a run's phases one at a time, and keeps only a digest of their samples.
-class Summariser {
+class Summarizer {
  public:
-  explicit Summariser(RunHeader run);
+  explicit Summarizer(RunHeader run);
 
   void add(const PhaseRecord& record, const SampleReader& read = samples_within);
   Summary summary() const;
@@ -60,12 +61,15 @@ class Summariser {
   // Gives the phase's measurement of it, as a series of one.
   Series add_workload(std::uint32_t index, const PhaseRecord& record, const SampleReader& read,
                       std::optional<BurstTimeline>& bursts);
-  void add_paths(const PhaseRecord& record, std::span<const Series> measured, Situation& situation);
+  void add_paths(const PhaseRecord& record, std::span<const Series> measured, PhaseGroup& phase_group);
 
   RunHeader run_;
   std::size_t phases_ = 0;
   Observations seen_;
   ClockHistory clocks_;
 };
+
+// Reads a stored run phase by phase. Throws if it is damaged.
+Summary summarize(const StoredRun& run);
 
 }  // namespace crosstalk::analysis

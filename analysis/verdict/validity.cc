@@ -1,17 +1,17 @@
-#include "analysis/validity.h"
+#include "analysis/verdict/validity.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "analysis/traffic.h"
-#include "core/text.h"
+#include "analysis/fabric/traffic.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
 using LimitKind = GeneratorLimit::Kind;
-using Role = FigureInfo::Role;
+using Role = MetricInfo::Role;
 
 constexpr std::array kBothPhases{PhaseKind::alone, PhaseKind::together};
 
@@ -30,7 +30,7 @@ std::string shortfall_alone(const WorkloadPlan& workload, const Series& alone) {
   if (const auto each = shuffle != nullptr ? offered_rate(*shuffle) : std::nullopt) {
     const BitRate offered{each->per_second * sender_count(workload)};
     const BitRate delivered = goodput_of(workload, alone);
-    if (delivered.per_second < kLeastDelivered * offered.per_second) {
+    if (delivered.per_second < kMinDelivered * offered.per_second) {
       std::string remedy;
       if (workload.ceiling && *workload.ceiling < offered) {
         remedy = "; ask for less, since its links carry " + format_rate(*workload.ceiling);
@@ -48,8 +48,8 @@ std::string shortfall_alone(const WorkloadPlan& workload, const Series& alone) {
 }
 
 // Whether a faster generator could have met a check that failed.
-bool missed_for_speed(const Check& check, const Figure& figure) {
-  const double value = figure.value.value_or(0);
+bool missed_for_speed(const Check& check, const Metric& metric) {
+  const double value = metric.value.value_or(0);
   if (check.info.role == Role::rate) {
     return value <= check.limit && check.relation >= Relation::equal;
   }
@@ -58,7 +58,7 @@ bool missed_for_speed(const Check& check, const Figure& figure) {
 }
 
 Judgement judge_sums(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series) {
-  const Figure wrong = checked_sums(workload, series).wrong;
+  const Metric wrong = checked_sums(workload, series).wrong;
   if (wrong.value && *wrong.value > 0) {
     return {Verdict::fail, fmt::format("Data was damaged on its way: {} of {} came out wrong",
                                        count_of(static_cast<std::size_t>(*wrong.value), "element"),
@@ -74,26 +74,26 @@ Judgement judge_sums(const Plan& plan, const WorkloadPlan& workload, const Workl
 
 }  // namespace
 
-Validity::Validity(const RunHeader& run, const Evidence& evidence,
+Validity::Validity(const RunHeader& run, const AnalysisContext& context,
                    std::span<const Finding> findings)
     : complete_(run.state == RunState::complete) {
-  for (const std::uint32_t index : all_workloads(evidence.plan)) {
-    add_workload(evidence, index);
+  for (const std::uint32_t index : all_workloads(context.plan)) {
+    add_workload(context, index);
   }
-  add_requirements(evidence, findings);
+  add_requirements(context, findings);
 }
 
-void Validity::add_workload(const Evidence& evidence, std::size_t index) {
-  const WorkloadPlan& plan = evidence.plan.workloads[index];
-  const Series& alone = evidence.seen.series[index].alone;
+void Validity::add_workload(const AnalysisContext& context, std::size_t index) {
+  const WorkloadPlan& plan = context.plan.workloads[index];
+  const Series& alone = context.seen.series[index].alone;
   Workload& workload = workloads_.emplace_back(Workload{plan.name});
   for (const PhaseKind phase : kBothPhases) {
-    const Series& series = evidence.seen.series[index].*condition_of(phase);
+    const Series& series = context.seen.series[index].*condition_of(phase);
     workload.phases.at(static_cast<std::size_t>(phase)) = {
-        generator_limits(evidence, index, condition_of(phase)),
+        generator_limits(context, index, condition_of(phase)),
         series.unfinished() > 0 && !series.overloaded()};
   }
-  workload.mostly_asleep = alone.count() > 0 && 2 * real(alone.greatest(&Counters::nap_ns)) >
+  workload.mostly_asleep = alone.count() > 0 && 2 * real(alone.maximum(&Counters::nap_ns)) >
                                                     time_in_flight(plan, alone);
   if (plan.probe() != nullptr) {
     return;  // It is no load.
@@ -110,12 +110,12 @@ void Validity::add_workload(const Evidence& evidence, std::size_t index) {
   }
 }
 
-void Validity::add_requirements(const Evidence& evidence, std::span<const Finding> findings) {
-  const Plan& plan = evidence.plan;
+void Validity::add_requirements(const AnalysisContext& context, std::span<const Finding> findings) {
+  const Plan& plan = context.plan;
   for (const std::uint32_t index : all_workloads(plan)) {
     if (const WorkloadPlan& workload = plan.workloads[index]; workload.collective() != nullptr) {
       requirements_.push_back(
-          {workload.name + ".wrong == 0", judge_sums(plan, workload, evidence.seen.series[index])});
+          {workload.name + ".wrong == 0", judge_sums(plan, workload, context.seen.series[index])});
     }
   }
   for (const Finding& finding : findings) {
@@ -160,11 +160,11 @@ std::string Validity::doubt_about_pass(const Check& check) const {
 }
 
 // A weak load that still does too much harm is a true failure.
-std::string Validity::doubt_about_failure(const Check& check, const Figure& figure) const {
+std::string Validity::doubt_about_failure(const Check& check, const Metric& metric) const {
   const Workload& own = workloads_.at(check.workload);
   const PhaseKind phase = check.info.phase.value_or(PhaseKind::together);
   const auto& [limits, stalled] = own.in(phase);
-  if (stalled || !missed_for_speed(check, figure)) {
+  if (stalled || !missed_for_speed(check, metric)) {
     return {};
   }
   if (check.info.has_unattainable_ceiling) {
@@ -180,11 +180,11 @@ std::string Validity::doubt_about_failure(const Check& check, const Figure& figu
   return limit != nullptr ? host_limit_text(own.name, phase, *limit) : "";
 }
 
-Judgement Validity::judge(const Check& check, const Figure& figure) const {
-  Judgement judgement = analysis::judge(check, figure);
+Judgement Validity::judge(const Check& check, const Metric& metric) const {
+  Judgement judgement = analysis::judge(check, metric);
   std::string doubt;
   if (judgement.verdict == Verdict::fail) {
-    doubt = doubt_about_failure(check, figure);
+    doubt = doubt_about_failure(check, metric);
   } else if (judgement.verdict == Verdict::pass || judgement.straddles) {
     doubt = doubt_about_pass(check);
   }

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/checks.h"
-#include "analysis/headroom.h"
+#include "analysis/metrics/checks.h"
+#include "analysis/metrics/headroom.h"
 
 // The one step that decides whether a run's evidence supports a verdict. `run`, `budget`, `sweep`
 // and `accept` all judge through it.
@@ -26,10 +26,10 @@ struct Requirement {
 class Validity {
  public:
   Validity() = default;
-  Validity(const RunHeader& run, const Evidence& evidence, std::span<const Finding> findings);
+  Validity(const RunHeader& run, const AnalysisContext& context, std::span<const Finding> findings);
 
   // Compares the figure with the check's limit, and then asks whether the evidence supports that.
-  Judgement judge(const Check& check, const Figure& figure) const;
+  Judgement judge(const Check& check, const Metric& metric) const;
 
   // Why a workload was not the load that was asked for. Empty if it was.
   const std::string& weakness_of(std::size_t workload) const {
@@ -53,11 +53,11 @@ class Validity {
     const Phases& in(PhaseKind phase) const { return phases.at(static_cast<std::size_t>(phase)); }
   };
 
-  void add_workload(const Evidence& evidence, std::size_t index);
-  void add_requirements(const Evidence& evidence, std::span<const Finding> findings);
+  void add_workload(const AnalysisContext& context, std::size_t index);
+  void add_requirements(const AnalysisContext& context, std::span<const Finding> findings);
   // Each is empty if the verdict stands.
   std::string doubt_about_pass(const Check& check) const;
-  std::string doubt_about_failure(const Check& check, const Figure& figure) const;
+  std::string doubt_about_failure(const Check& check, const Metric& metric) const;
 
   bool complete_ = false;
   std::string impossible_rate_;
@@ -66,6 +66,6 @@ class Validity {
 };
 
 // A shuffle must deliver this share of what it offers, when alone, to count as that load.
-inline constexpr double kLeastDelivered = 0.8;
+inline constexpr double kMinDelivered = 0.8;
 
 }  // namespace crosstalk::analysis

@@ -1,4 +1,4 @@
-#include "core/tree.h"
+#include "core/algorithms/double_tree.h"
 
 #include <bit>
 

@@ -1,4 +1,4 @@
-#include "collectives/pairwise.h"
+#include "core/algorithms/pairwise.h"
 
 #include <bit>
 
@@ -19,26 +19,26 @@ void add_receiving(Schedule& schedule, StreamKey key, Bytes base, Extent extent)
 std::uint32_t depth_of(std::uint32_t rank) { return std::bit_width(rank + 1) - 1; }
 
 // Rank 1 needs no such link, since it hears rank 0's data.
-void add_notice_links(Schedule& schedule, const Shape& shape, std::uint32_t rank) {
+void add_flag_links(Schedule& schedule, const Shape& shape, std::uint32_t rank) {
   for (const std::uint32_t child : {2 * rank + 1, 2 * rank + 2}) {
     if (child > 1 && child < shape.ranks) {
-      add_sending(schedule, {child, shape.most_channels}, 0, {});
+      add_sending(schedule, {child, shape.max_channels}, 0, {});
     }
   }
   if (rank > 1) {
-    add_receiving(schedule, {(rank - 1) / 2, shape.most_channels}, 0, {});
+    add_receiving(schedule, {(rank - 1) / 2, shape.max_channels}, 0, {});
   }
 }
 
 }  // namespace
 
-Schedule all_to_all(const Shape& shape, const Place& place) {
-  const std::uint32_t rank = place.rank;
+Schedule all_to_all(const Shape& shape, const ThreadPosition& position) {
+  const std::uint32_t rank = position.rank;
   const auto base = [&](std::uint32_t from, std::uint32_t to) {
     return from * shape.size + to * (shape.size / shape.ranks);
   };
   Schedule schedule;
-  for (const Channel& channel : channels_of(shape, place)) {
+  for (const Channel& channel : channels_of(shape, position)) {
     for (std::uint32_t distance = 1; distance < shape.ranks; ++distance) {
       const std::uint32_t to = (rank + distance) % shape.ranks;
       const std::uint32_t from = (rank + shape.ranks - distance) % shape.ranks;
@@ -49,18 +49,18 @@ Schedule all_to_all(const Shape& shape, const Place& place) {
   return schedule;
 }
 
-Schedule send_receive(const Shape& shape, const Place& place) {
-  const std::uint32_t rank = place.rank;
+Schedule send_receive(const Shape& shape, const ThreadPosition& position) {
+  const std::uint32_t rank = position.rank;
   const std::uint32_t next = (rank + 1) % shape.ranks;
   const std::uint32_t previous = (rank + shape.ranks - 1) % shape.ranks;
-  Schedule schedule{.hearsay = {.passed_late = true,
+  Schedule schedule{.sync_policy = {.passed_late = true,
                                 .wait = depth_of(shape.ranks - 1) - std::max(depth_of(rank), 1U)}};
-  for (const Channel& channel : channels_of(shape, place)) {
+  for (const Channel& channel : channels_of(shape, position)) {
     add_sending(schedule, {next, channel.number}, rank * shape.size, channel.whole);
     add_receiving(schedule, {previous, channel.number}, previous * shape.size, channel.whole);
   }
-  if (place.thread == 0) {
-    add_notice_links(schedule, shape, rank);
+  if (position.thread == 0) {
+    add_flag_links(schedule, shape, rank);
   }
   return schedule;
 }

@@ -1,12 +1,15 @@
-#include "collectives/ring.h"
+#include "core/algorithms/ring.h"
 
 #include <algorithm>
+#include "core/algorithms/algorithms.h"
+#include "core/algorithms/operations.h"
+#include "core/algorithms/pairwise.h"
 
 namespace crosstalk::collectives {
 namespace {
 
 constexpr Bytes kChunkBytes = 2 * kSliceBytes;
-constexpr Bytes kLeastFirstSlice = 32 * kKiB;
+constexpr Bytes kMinFirstSlice = 32 * kKiB;
 constexpr Bytes kSliceAlignmentElements = 16;
 
 // One rank's program for one channel.
@@ -65,7 +68,7 @@ class Laps {
     const Bytes slice_size =
         std::max(round_up(divide_up(chunk.size, Bytes{2}),
                           kSliceAlignmentElements * element_bytes(shape_.datatype)),
-                 kLeastFirstSlice);
+                 kMinFirstSlice);
     for (const Bytes half : {0, 1}) {
       const Extent slice = chunk.piece(half, slice_size);
       step.offset = slice.offset;
@@ -81,11 +84,11 @@ class Laps {
   Program& program_;
 };
 
-Schedule ring_of(const Shape& shape, const Place& place, Extent Channel::* share, Bytes loop_size,
+Schedule ring_of(const Shape& shape, const ThreadPosition& position, Extent Channel::* share, Bytes loop_size,
                  void (Laps::*go_round)(Extent)) {
   Schedule schedule;
-  for (const Channel& channel : channels_of(shape, place)) {
-    Laps laps(schedule, shape, place.rank, channel.number);
+  for (const Channel& channel : channels_of(shape, position)) {
+    Laps laps(schedule, shape, position.rank, channel.number);
     for (const Extent& loop : (channel.*share).pieces(loop_size)) {
       (laps.*go_round)(loop);
     }
@@ -95,24 +98,24 @@ Schedule ring_of(const Shape& shape, const Place& place, Extent Channel::* share
 
 }  // namespace
 
-Schedule ring_all_reduce(const Shape& shape, const Place& place) {
-  return ring_of(shape, place, &Channel::whole, shape.ranks * kChunkBytes, &Laps::all_reduce);
+Schedule ring_all_reduce(const Shape& shape, const ThreadPosition& position) {
+  return ring_of(shape, position, &Channel::whole, shape.ranks * kChunkBytes, &Laps::all_reduce);
 }
 
-Schedule ring_reduce_scatter(const Shape& shape, const Place& place) {
-  return ring_of(shape, place, &Channel::part, kChunkBytes, &Laps::reduce_scatter);
+Schedule ring_reduce_scatter(const Shape& shape, const ThreadPosition& position) {
+  return ring_of(shape, position, &Channel::part, kChunkBytes, &Laps::reduce_scatter);
 }
 
-Schedule ring_all_gather(const Shape& shape, const Place& place) {
-  return ring_of(shape, place, &Channel::part, kChunkBytes, &Laps::all_gather);
+Schedule ring_all_gather(const Shape& shape, const ThreadPosition& position) {
+  return ring_of(shape, position, &Channel::part, kChunkBytes, &Laps::all_gather);
 }
 
-Schedule ring_broadcast(const Shape& shape, const Place& place) {
-  const std::uint32_t next = (place.rank + 1) % shape.ranks;
-  const std::uint32_t previous = (place.rank + shape.ranks - 1) % shape.ranks;
-  const bool is_root = place.rank == shape.root;
-  Schedule schedule{.hearsay = {.announcer = shape.root}};
-  for (const Channel& channel : channels_of(shape, place)) {
+Schedule ring_broadcast(const Shape& shape, const ThreadPosition& position) {
+  const std::uint32_t next = (position.rank + 1) % shape.ranks;
+  const std::uint32_t previous = (position.rank + shape.ranks - 1) % shape.ranks;
+  const bool is_root = position.rank == shape.root;
+  Schedule schedule{.sync_policy = {.leader = shape.root}};
+  for (const Channel& channel : channels_of(shape, position)) {
     Step step{.is_result = !is_root, .originates = is_root};
     if (!is_root) {
       step.from.push_back(schedule.add_inbound({previous, channel.number}));
@@ -123,6 +126,54 @@ Schedule ring_broadcast(const Shape& shape, const Place& place) {
     add_pieces(schedule.programs.emplace_back(), step, 0, channel.whole, kStepBytes);
   }
   return schedule;
+}
+
+namespace {
+
+Schedule ring_schedule(const CollectiveSpec& spec, const Shape& shape, const ThreadPosition& position) {
+  if (spec.is_fsdp()) {
+    Schedule schedule = ring_reduce_scatter(shape, position);
+    std::ranges::move(ring_all_gather(shape, position).programs,
+                      std::back_inserter(schedule.programs));
+    schedule.routines = 2;
+    return schedule;
+  }
+  switch (spec.op) {
+    case Op::all_gather:
+      return ring_all_gather(shape, position);
+    case Op::reduce_scatter:
+      return ring_reduce_scatter(shape, position);
+    case Op::alltoall:
+      return all_to_all(shape, position);
+    case Op::broadcast:
+      return ring_broadcast(shape, position);
+    case Op::sendrecv:
+      return send_receive(shape, position);
+    case Op::all_reduce:
+      break;
+  }
+  return ring_all_reduce(shape, position);
+}
+
+std::vector<Transfer> ring_transfers(const CollectiveSpec& spec, std::uint32_t ranks, std::uint32_t rank) {
+  const std::uint32_t next = (rank + 1) % ranks;
+  std::vector<Transfer> transfers;
+  if (spec.op == Op::alltoall) {
+    for (std::uint32_t distance = 1; distance < ranks; ++distance) {
+      transfers.push_back({(rank + distance) % ranks, 1.0 / ranks});
+    }
+  } else if (spec.op != Op::broadcast || next != spec.root) {
+    transfers.push_back({next, bus_factor(spec, ranks)});
+  }
+  return transfers;
+}
+
+}  // namespace
+
+Algorithm ring_algorithm() {
+  return {.name = "ring", .title = "Simple protocol",
+          .ops = {Op::all_reduce, Op::all_gather, Op::reduce_scatter, Op::alltoall, Op::broadcast, Op::sendrecv},
+          .is_ring = true, .schedule = ring_schedule, .transfers = ring_transfers};
 }
 
 }  // namespace crosstalk::collectives

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/net/introductions.h"
-#include "core/units.h"
+#include "core/plan/stream_key.h"
+#include "core/util/units.h"
 
 namespace crosstalk::collectives {
 
@@ -33,8 +33,8 @@ struct Step {
 using Program = std::vector<Step>;
 
 // How a rank learns which iterations count.
-struct Hearsay {
-  std::uint32_t announcer = 0;
+struct SyncPolicy {
+  std::uint32_t leader = 0;
   // A rank passes a notice on in the next iteration, in place of at once.
   bool passed_late = false;
   // A notice is about the iteration so many after the one in which it was heard.
@@ -48,7 +48,7 @@ struct Schedule {
   std::vector<Program> programs;
   // The programs make this many groups of equal size, over the same links. An exchange runs one.
   std::size_t routines = 1;
-  Hearsay hearsay;
+  SyncPolicy sync_policy;
 
   // Each gives the new link's index.
   std::uint16_t add_outbound(StreamKey key) { return add_link(outbound, key); }

@@ -1,13 +1,13 @@
-#include "collectives/shape.h"
+#include "core/algorithms/shape.h"
 
 namespace crosstalk::collectives {
 namespace {
 
 constexpr Bytes kCellBytes = 16 * kKiB;
-constexpr Bytes kLeastPerChannel = 32 * kKiB;
+constexpr Bytes kMinPerChannel = 32 * kKiB;
 
 Bytes share_size_of(const Shape& shape) {
-  const Bytes channels = std::clamp<Bytes>(shape.size / kLeastPerChannel, 1, shape.most_channels);
+  const Bytes channels = std::clamp<Bytes>(shape.size / kMinPerChannel, 1, shape.max_channels);
   return std::max<Bytes>(divide_up(divide_up(shape.size, kCellBytes), channels), 1) * kCellBytes;
 }
 
@@ -25,12 +25,12 @@ std::uint32_t channel_count(const Shape& shape) {
   return std::max(static_cast<std::uint32_t>(divide_up(shape.size, share_size_of(shape))), 1U);
 }
 
-std::vector<Channel> channels_of(const Shape& shape, const Place& place) {
+std::vector<Channel> channels_of(const Shape& shape, const ThreadPosition& position) {
   const std::uint32_t count = channel_count(shape);
   const Extent part{0, shape.size / shape.ranks};
   const Bytes of_part = round_up(divide_up<Bytes>(part.size, count), kChunkAlignment);
   std::vector<Channel> channels;
-  for (std::uint32_t number = place.thread; number < count; number += place.threads) {
+  for (std::uint32_t number = position.thread; number < count; number += position.threads) {
     channels.push_back({number, Extent{0, shape.size}.piece(number, share_size_of(shape)),
                         part.piece(number, of_part)});
   }

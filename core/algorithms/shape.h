@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "collectives/schedule.h"
-#include "core/specs.h"
+#include "core/algorithms/schedule.h"
+#include "core/plan/specs.h"
 
 // How a buffer is shared out among channels, and these among a rank's threads.
 
@@ -13,13 +13,13 @@ namespace crosstalk::collectives {
 struct Shape {
   std::uint32_t ranks = 2;
   Bytes size = 0;  // A multiple of size_unit().
-  std::uint32_t most_channels = 1;
+  std::uint32_t max_channels = 1;
   Datatype datatype = Datatype::float32;
   std::uint32_t root = 0;
 };
 
 // Whose schedule it is.
-struct Place {
+struct ThreadPosition {
   std::uint32_t rank = 0;
   std::uint32_t thread = 0;
   std::uint32_t threads = 1;
@@ -50,7 +50,7 @@ inline constexpr Bytes kStepBytes = kSliceBytes / 2;
 
 // A small size uses fewer channels than it may.
 std::uint32_t channel_count(const Shape& shape);
-std::vector<Channel> channels_of(const Shape& shape, const Place& place);
+std::vector<Channel> channels_of(const Shape& shape, const ThreadPosition& position);
 
 // One message for each piece of `extent`, which begins `base` into the buffer.
 void add_pieces(Program& program, Step step, Bytes base, Extent extent, Bytes piece_size);

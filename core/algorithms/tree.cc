@@ -1,29 +1,29 @@
-#include "collectives/tree.h"
+// All-Reduce over NCCL's double binary tree. Even channels use one tree, and odd channels the other.
+// Partial sums go up to the root piece by piece, while the results of earlier pieces come down.
 
 #include <bit>
 
-#include "core/tree.h"
+#include "core/algorithms/double_tree.h"
+#include "core/algorithms/algorithms.h"
 
 namespace crosstalk::collectives {
 namespace {
 
 // A piece waits for the whole of itself at every level, so there must be many more than levels.
 Bytes piece_size_for(Bytes share, std::uint32_t ranks) {
-  constexpr Bytes kLeastPiece = 32 * kKiB;
+  constexpr Bytes kMinPiece = 32 * kKiB;
   constexpr Bytes kPiecesPerLevel = 8;
   Bytes size = kStepBytes;
-  while (size > kLeastPiece && share / size < kPiecesPerLevel * std::bit_width(ranks)) {
+  while (size > kMinPiece && share / size < kPiecesPerLevel * std::bit_width(ranks)) {
     size /= 2;
   }
   return size;
 }
 
-}  // namespace
-
-Schedule tree_all_reduce(const Shape& shape, const Place& place) {
+Schedule tree_schedule(const CollectiveSpec& /*spec*/, const Shape& shape, const ThreadPosition& position) {
   Schedule schedule;
-  for (const Channel& channel : channels_of(shape, place)) {
-    const TreeNode node = double_tree_node(shape.ranks, place.rank, channel.number % 2);
+  for (const Channel& channel : channels_of(shape, position)) {
+    const TreeNode node = double_tree_node(shape.ranks, position.rank, channel.number % 2);
     const auto add_program = [&](const Step& step) {
       add_pieces(schedule.programs.emplace_back(), step, 0, channel.whole,
                  piece_size_for(channel.whole.size, shape.ranks));
@@ -44,6 +44,27 @@ Schedule tree_all_reduce(const Shape& shape, const Place& place) {
     }
   }
   return schedule;
+}
+
+std::vector<Transfer> tree_transfers(const CollectiveSpec& /*spec*/, std::uint32_t ranks, std::uint32_t rank) {
+  std::vector<Transfer> transfers;
+  for (const std::uint32_t tree : {0, 1}) {
+    const TreeNode node = double_tree_node(ranks, rank, tree);
+    for (const std::uint32_t child : node.children) {
+      transfers.push_back({child, 1, tree});
+    }
+    if (node.parent) {
+      transfers.push_back({*node.parent, 1, tree});
+    }
+  }
+  return transfers;
+}
+
+}  // namespace
+
+Algorithm tree_algorithm() {
+  return {.name = "tree", .title = "Double binary tree", .ops = {Op::all_reduce}, .channel_groups = 2,
+          .schedule = tree_schedule, .transfers = tree_transfers};
 }
 
 }  // namespace crosstalk::collectives

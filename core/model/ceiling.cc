@@ -1,4 +1,4 @@
-#include "core/ceiling.h"
+#include "core/model/ceiling.h"
 
 #include <algorithm>
 #include <iterator>
@@ -6,8 +6,8 @@
 #include <numeric>
 #include <span>
 
-#include "core/shuffle_size.h"
-#include "core/wiring.h"
+#include "core/model/shuffle_size.h"
+#include "core/model/wiring.h"
 
 namespace crosstalk {
 namespace {
@@ -20,10 +20,10 @@ constexpr double kTcpWithTimestamps = 32;
 constexpr double kRoce = 24;        // UDP, BTH and ICRC.
 constexpr double kInfiniBand = 26;  // LRH, BTH, ICRC and VCRC.
 
-double efficiency(const Port& port, Carrier carrier, double mtu) {
+double efficiency(const Port& port, TransportKind transport_kind, double mtu) {
   const double ip = port.ipv6 ? kIpv6 : kIpv4;
   const double framing = port.infiniband ? kInfiniBand : kEthernet + (port.vlan ? kVlanTag : 0);
-  if (carrier != Carrier::rdma) {
+  if (transport_kind != TransportKind::rdma) {
     return (mtu - ip - kTcpWithTimestamps) / (mtu + framing);
   }
   return mtu / (mtu + framing + (port.infiniband ? 0 : ip + kRoce));
@@ -47,7 +47,7 @@ std::optional<std::vector<double>> port_rates_of(const WorkloadPlan& workload) {
   std::vector<double> rates;
   for (const Rank& rank : workload.ranks) {
     const auto rate =
-        rank.port ? payload_rate(*rank.port, rank.carrier, std::min(rank.port->mtu, usable_mtu))
+        rank.port ? payload_rate(*rank.port, rank.transport_kind, std::min(rank.port->mtu, usable_mtu))
                   : std::nullopt;
     if (!rate) {
       return std::nullopt;
@@ -60,8 +60,8 @@ std::optional<std::vector<double>> port_rates_of(const WorkloadPlan& workload) {
 double collective_ceiling(const WorkloadPlan& collective, std::span<const double> rates) {
   double slowest = std::numeric_limits<double>::infinity();
   for (std::size_t rank = 0; const Traffic& factor : Wiring(collective).port_factors()) {
-    if (factor.most() > 0) {
-      slowest = std::min(slowest, rates[rank] * bus_factor(collective) / factor.most());
+    if (factor.maximum() > 0) {
+      slowest = std::min(slowest, rates[rank] * bus_factor(collective) / factor.maximum());
     }
     ++rank;
   }
@@ -110,15 +110,15 @@ double shuffle_ceiling(const WorkloadPlan& shuffle, std::span<const double> rate
 
 }  // namespace
 
-std::optional<BitRate> link_payload_rate(const Port& port, Carrier carrier, std::uint32_t mtu) {
+std::optional<BitRate> link_payload_rate(const Port& port, TransportKind transport_kind, std::uint32_t mtu) {
   if (!port.link_rate) {
     return std::nullopt;
   }
-  return BitRate{port.link_rate->per_second * efficiency(port, carrier, mtu)};
+  return BitRate{port.link_rate->per_second * efficiency(port, transport_kind, mtu)};
 }
 
-std::optional<BitRate> payload_rate(const Port& port, Carrier carrier, std::uint32_t mtu) {
-  const auto on_link = link_payload_rate(port, carrier, mtu);
+std::optional<BitRate> payload_rate(const Port& port, TransportKind transport_kind, std::uint32_t mtu) {
+  const auto on_link = link_payload_rate(port, transport_kind, mtu);
   return port.pcie_rate ? std::min(on_link, port.pcie_rate) : on_link;
 }
 
@@ -126,7 +126,7 @@ std::optional<BitRate> payload_rate_at(const WorkloadPlan& workload, std::option
   const Rank& rank = workload.ranks.at(0);
   Port port = rank.port.value_or(Port{});
   port.link_rate = speed;
-  return link_payload_rate(port, rank.carrier, largest_usable_mtu(workload));
+  return link_payload_rate(port, rank.transport_kind, largest_usable_mtu(workload));
 }
 
 std::optional<BitRate> ceiling_of(const WorkloadPlan& workload) {

@@ -1,8 +1,9 @@
-#include "core/description.h"
+#include "core/model/description.h"
 
 #include <fmt/core.h>
 
-#include "core/text.h"
+#include "core/util/text.h"
+#include "core/algorithms/algorithms.h"
 
 namespace crosstalk {
 namespace {
@@ -11,7 +12,7 @@ std::string load_of(const CollectiveSpec& spec) {
   constexpr auto kTitles = std::to_array<std::string_view>(
       {"All-Reduce", "All-Gather", "Reduce-Scatter", "All-to-All", "Broadcast", "Send-Receive"});
   const std::string exchange =
-      fmt::format("{}{} of {}", spec.algorithm == Algorithm::tree ? "tree " : "",
+      fmt::format("{}{} of {}", collectives::algorithm_of(spec).is_ring ? "" : spec.algorithm + " ",
                   spec.is_fsdp() ? "FSDP" : kTitles.at(static_cast<std::size_t>(spec.op)),
                   format_size(spec.size));
   return spec.step ? fmt::format("steps of {} compute {} {}", format_duration(spec.step->compute),
@@ -23,9 +24,9 @@ std::string pace_of(const ShuffleSpec& spec) {
   if (!spec.every) {
     return format_size(spec.burst) + " back to back";
   }
-  if (const auto& beat = spec.heartbeat) {
-    return fmt::format("{}, and {} for {} in every {},", format_rate(beat->steady),
-                       format_rate(beat->peak), format_duration(beat->peak_lasts),
+  if (const auto& profile = spec.peak_profile) {
+    return fmt::format("{}, and {} for {} in every {},", format_rate(profile->steady),
+                       format_rate(profile->peak), format_duration(profile->peak_duration),
                        format_duration(*spec.every));
   }
   return fmt::format("{} every {}{}", format_size(spec.burst), format_duration(*spec.every),
@@ -71,15 +72,15 @@ std::string ranks_of(const WorkloadPlan& workload) {
                                         : fmt::format("{}, {} paths", text, name_of(spec->balance));
 }
 
-std::string_view carrier_of(const WorkloadPlan& workload) {
-  const std::string carrier = carrier_name(workload);
-  if (carrier == "rdma") {
+std::string_view transport_kind_of(const WorkloadPlan& workload) {
+  const std::string transport_kind = transport_kind_name(workload);
+  if (transport_kind == "rdma") {
     return "RDMA";
   }
-  if (carrier == "mixed") {
+  if (transport_kind == "mixed") {
     return "DPDK and kernel TCP";
   }
-  return carrier == "dpdk" ? "DPDK TCP" : "kernel TCP";
+  return transport_kind == "dpdk" ? "DPDK TCP" : "kernel TCP";
 }
 
 }  // namespace
@@ -87,7 +88,7 @@ std::string_view carrier_of(const WorkloadPlan& workload) {
 std::string describe(const WorkloadPlan& workload) {
   return fmt::format("{} over {}, {}, {}{}",
                      std::visit([](const auto& spec) { return load_of(spec); }, workload.spec),
-                     carrier_of(workload), ranks_of(workload), format_dscp(workload.dscp),
+                     transport_kind_of(workload), ranks_of(workload), format_dscp(workload.dscp),
                      workload.vrf.empty() ? "" : ", VRF " + workload.vrf);
 }
 

@@ -1,9 +1,9 @@
-#include "core/flows.h"
+#include "core/model/flows.h"
 
 #include <bitset>
 
-#include "core/error.h"
-#include "core/random.h"
+#include "core/util/error.h"
+#include "core/util/random.h"
 
 namespace crosstalk {
 

@@ -1,13 +1,13 @@
-#include "gen/scenario/ring_order.h"
+#include "core/model/ring_order.h"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 
-#include "core/error.h"
-#include "core/random.h"
-#include "core/text.h"
-#include "core/volumes.h"
+#include "core/util/error.h"
+#include "core/util/random.h"
+#include "core/util/text.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -37,7 +37,7 @@ bool is_on(const Rank& rank, const std::string& nic) {
 
 }  // namespace
 
-void seat_on_nics(std::span<const Host> hosts, WorkloadPlan& collective,
+void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
                   std::span<const std::vector<std::string>> nics_by_host, std::uint64_t seed) {
   std::vector<Rank> ranks;
   for (const Rank& listed : collective.ranks) {

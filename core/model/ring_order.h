@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 // Which NICs a collective's ranks have, and in what order they stand.
 
@@ -10,7 +10,7 @@ namespace crosstalk::scenario {
 
 // Gives each rank that names no NIC a rank on each of its host's, then numbers the rails and makes
 // any random order. Throws if the collective keeps to rails, and hosts have unlike numbers of them.
-void seat_on_nics(std::span<const Host> hosts, WorkloadPlan& collective,
+void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
                   std::span<const std::vector<std::string>> nics_by_host, std::uint64_t seed);
 
 // Sets the leaf of every rank whose NIC is on one of the topology's.

@@ -1,9 +1,9 @@
-#include "core/shuffle_size.h"
+#include "core/model/shuffle_size.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "core/ceiling.h"
+#include "core/model/ceiling.h"
 
 namespace crosstalk {
 
@@ -15,7 +15,7 @@ std::uint32_t peers_of(const WorkloadPlan& workload) {
       std::max<std::int64_t>(receivers - (all_senders_receive ? 1 : 0), 1));
 }
 
-Bytes least_burst(const WorkloadPlan& workload, const ShuffleSpec& spec) {
+Bytes min_burst(const WorkloadPlan& workload, const ShuffleSpec& spec) {
   const auto hot_part = static_cast<Bytes>(std::ceil(spec.skew.value_or(Skew{}).factor));
   return spec.connections * (hot_part + peers_of(workload) - 1);
 }
@@ -23,7 +23,7 @@ Bytes least_burst(const WorkloadPlan& workload, const ShuffleSpec& spec) {
 ShuffleSpec sized_for_link(const WorkloadPlan& workload, ShuffleSpec spec, BitRate link) {
   const auto burst_for = [&](Nanos time, BitRate rate) {
     const double bytes = std::min(bytes_in(time, rate), static_cast<double>(kLargestBurst));
-    return std::max(static_cast<Bytes>(bytes), least_burst(workload, spec));
+    return std::max(static_cast<Bytes>(bytes), min_burst(workload, spec));
   };
   if (spec.load && spec.every) {
     spec.burst = burst_for(*spec.every, {*spec.load * link.per_second});
@@ -44,7 +44,7 @@ std::optional<BitRate> sender_link_rate(const WorkloadPlan& shuffle) {
       continue;
     }
     const auto rate =
-        rank.port ? link_payload_rate(*rank.port, rank.carrier, rank.port->mtu) : std::nullopt;
+        rank.port ? link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu) : std::nullopt;
     if (!rate) {
       return std::nullopt;
     }

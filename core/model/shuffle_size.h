@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 // The size of a shuffle's bursts: their limits, and how `load` sets it from the links' speed.
 
@@ -14,7 +14,7 @@ inline constexpr BitRate kAssumedLinkRate{400e9};
 // The most receivers that a sender has; at least 1.
 std::uint32_t peers_of(const WorkloadPlan& workload);
 // The smallest burst that gives every connection a byte.
-Bytes least_burst(const WorkloadPlan& workload, const ShuffleSpec& spec);
+Bytes min_burst(const WorkloadPlan& workload, const ShuffleSpec& spec);
 
 // `spec` with the burst or rate that its `load` calls for, on links that carry `link` of payload.
 ShuffleSpec sized_for_link(const WorkloadPlan& workload, ShuffleSpec spec, BitRate link);

@@ -1,4 +1,4 @@
-#include "core/step_timetable.h"
+#include "core/model/step_timetable.h"
 
 #include <algorithm>
 

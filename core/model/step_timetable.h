@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/specs.h"
+#include "core/plan/specs.h"
 
 namespace crosstalk {
 

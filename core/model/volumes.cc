@@ -1,4 +1,5 @@
-#include "core/volumes.h"
+#include "core/model/volumes.h"
+#include "core/algorithms/algorithms.h"
 
 namespace crosstalk {
 
@@ -8,16 +9,6 @@ Bytes size_unit(const CollectiveSpec& spec, std::uint32_t ranks) {
                                               : element_bytes(spec.datatype);
 }
 
-double bus_factor(const CollectiveSpec& spec, std::uint32_t ranks) {
-  const double lap = (ranks - 1.0) / ranks;
-  if (spec.is_fsdp()) {
-    return 3 * lap;
-  }
-  if (spec.op == Op::all_reduce) {
-    return 2 * lap;
-  }
-  return is_parted(spec.op) ? lap : 1;
-}
 
 double bus_factor(const WorkloadPlan& collective) {
   return bus_factor(std::get<CollectiveSpec>(collective.spec), collective.ring_size());
@@ -25,14 +16,14 @@ double bus_factor(const WorkloadPlan& collective) {
 
 bool sends_only_to_next(const WorkloadPlan& workload) {
   const CollectiveSpec* spec = workload.collective();
-  return spec != nullptr ? spec->algorithm == Algorithm::ring && spec->op != Op::alltoall
+  return spec != nullptr ? collectives::algorithm_of(*spec).is_ring && spec->op != Op::alltoall
                          : workload.probe() != nullptr;
 }
 
 BitRate demanded_rate(const ShuffleSpec& spec, Nanos every) {
-  if (const auto& beat = spec.heartbeat) {
-    const double at_peak = to_seconds(beat->peak_lasts) / to_seconds(every);
-    return {beat->peak.per_second * at_peak + beat->steady.per_second * (1 - at_peak)};
+  if (const auto& profile = spec.peak_profile) {
+    const double at_peak = to_seconds(profile->peak_duration) / to_seconds(every);
+    return {profile->peak.per_second * at_peak + profile->steady.per_second * (1 - at_peak)};
   }
   return rate_for(spec.burst, every);
 }

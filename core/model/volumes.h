@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
+#include "core/algorithms/operations.h"
 
 // How much a workload moves, and through which ports.
 
@@ -14,28 +15,22 @@ struct Traffic {
   double sent = 0;
   double received = 0;
 
-  double most() const { return std::max(sent, received); }
+  double maximum() const { return std::max(sent, received); }
   void operator+=(const Traffic& other) {
     sent += other.sent;
     received += other.received;
   }
 };
 
-// Whether the buffer has a part for each rank.
-constexpr bool is_parted(Op op) {
-  return op == Op::all_gather || op == Op::reduce_scatter || op == Op::alltoall;
-}
 
 inline constexpr Bytes kLargestCollective = 256 * kGiB;
 
 // All-to-all needs staging for every peer on each.
-constexpr std::uint32_t usual_channels(Op op) { return op == Op::alltoall ? 1 : 2; }
+constexpr std::uint32_t default_channels(Op op) { return op == Op::alltoall ? 1 : 2; }
 
 // A size is a multiple of this, as in nccl-tests: an element, or 16 bytes for each rank.
 Bytes size_unit(const CollectiveSpec& spec, std::uint32_t ranks);
 
-// nccl-tests' factor from algorithm bandwidth to bus bandwidth. FSDP's is that of its three ops.
-double bus_factor(const CollectiveSpec& spec, std::uint32_t ranks);
 double bus_factor(const WorkloadPlan& collective);
 
 // Whether each rank's RDMA payload all goes to the next rank.

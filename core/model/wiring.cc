@@ -1,37 +1,19 @@
-#include "core/wiring.h"
-
-#include "core/tree.h"
+#include "core/model/wiring.h"
 
 namespace crosstalk {
 
 Wiring::Wiring(const WorkloadPlan& collective)
-    : workload_(collective), spec_(std::get<CollectiveSpec>(collective.spec)) {
+    : workload_(collective), spec_(std::get<CollectiveSpec>(collective.spec)), algorithm_(collectives::algorithm_of(spec_)) {
   for (std::uint32_t rank = 0; rank < collective.rank_count(); ++rank) {
     ranks_by_host_[collective.ranks[rank].host].push_back(rank);
   }
 }
 
-std::vector<Transfer> Wiring::transfers_from(std::uint32_t rank) const {
+std::vector<collectives::Transfer> Wiring::transfers_from(std::uint32_t rank) const {
   const std::uint32_t size = workload_.ring_size();
-  const std::uint32_t first = rank - rank % size;
-  const std::uint32_t next = workload_.next_rank(rank);
-  std::vector<Transfer> transfers;
-  if (spec_.op == Op::alltoall) {
-    for (std::uint32_t distance = 1; distance < size; ++distance) {
-      transfers.push_back({(rank + distance) % size, 1.0 / size});
-    }
-  } else if (spec_.algorithm == Algorithm::tree) {
-    for (const std::uint32_t tree : {0, 1}) {
-      const TreeNode node = double_tree_node(size, rank - first, tree);
-      for (const std::uint32_t child : node.children) {
-        transfers.push_back({first + child, 1, tree});
-      }
-      if (node.parent) {
-        transfers.push_back({first + *node.parent, 1, tree});
-      }
-    }
-  } else if (spec_.op != Op::broadcast || next != first + spec_.root) {
-    transfers.push_back({next, bus_factor(workload_)});
+  auto transfers = algorithm_.transfers(spec_, size, rank % size);
+  for (collectives::Transfer& transfer : transfers) {
+    transfer.to += rank - rank % size;
   }
   return transfers;
 }
@@ -60,9 +42,9 @@ std::vector<Traffic> Wiring::port_factors() const {
     return factors;
   }
   for (std::uint32_t rank = 0; rank < factors.size(); ++rank) {
-    for (const auto& [to, factor, tree] : transfers_from(rank)) {
+    for (const auto& [to, factor, channel_group] : transfers_from(rank)) {
       if (const auto exit = exit_for(rank, to)) {
-        const double carried = tree ? factor / 2 : factor;
+        const double carried = channel_group ? factor / algorithm_.channel_groups : factor;
         factors[*exit].sent += carried;
         factors[to].received += carried;
       }

@@ -4,16 +4,11 @@
 #include <optional>
 #include <vector>
 
-#include "core/volumes.h"
+#include "core/model/volumes.h"
+#include "core/algorithms/algorithms.h"
 
 namespace crosstalk {
 
-// What one rank sends to another in an iteration.
-struct Transfer {
-  std::uint32_t to = 0;
-  double factor = 0;                  // Of the size, as if every channel took part.
-  std::optional<std::uint32_t> tree;  // Only the channels of this one do: the even, or the odd.
-};
 
 // Who sends to whom in a collective, and through which NIC.
 class Wiring {
@@ -21,7 +16,7 @@ class Wiring {
   // `collective` must outlive this.
   explicit Wiring(const WorkloadPlan& collective);
 
-  std::vector<Transfer> transfers_from(std::uint32_t rank) const;
+  std::vector<collectives::Transfer> transfers_from(std::uint32_t rank) const;
   // The rank whose NIC sends. None within a host, whose GPUs have a bus of their own; unless the
   // collective has just one host, and so can only be meant for the fabric.
   std::optional<std::uint32_t> exit_for(std::uint32_t from, std::uint32_t to) const;
@@ -31,6 +26,7 @@ class Wiring {
  private:
   const WorkloadPlan& workload_;
   const CollectiveSpec& spec_;
+  const collectives::Algorithm& algorithm_;
   std::map<std::uint32_t, std::vector<std::uint32_t>> ranks_by_host_;
 };
 

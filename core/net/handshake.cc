@@ -1,11 +1,11 @@
-#include "core/net/introductions.h"
+#include "core/net/handshake.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "core/net/flow_hash.h"
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk {
 namespace {
@@ -22,13 +22,13 @@ Greeting greeting(StreamKey from, std::uint64_t token) {
 
 }  // namespace
 
-Introductions::Introductions(const Assignment& assignment, std::span<const StreamKey> outgoing,
+Handshake::Handshake(const Assignment& assignment, std::span<const StreamKey> outgoing,
                              std::span<const StreamKey> incoming)
     : rank_(assignment.rank),
       rank_names_(assignment.rank_names),
       thread_(assignment.thread),
       threads_(assignment.workload.threads),
-      ranges_(assignment.port.shared ? kBorrowedPorts : kUsualPorts),
+      ranges_(assignment.port.shared ? kBorrowedPorts : kDefaultPorts),
       ports_(derive_seed(assignment.seed, assignment.rank, assignment.thread)),
       own_{.address = IpAddress::parse(assignment.port.address).value_or(IpAddress{}),
            .hello_token = unguessable_number(),
@@ -43,18 +43,18 @@ Introductions::Introductions(const Assignment& assignment, std::span<const Strea
   }
 }
 
-std::uint16_t Introductions::use_listening_port(const PortUser& use) {
+std::uint16_t Handshake::use_listening_port(const PortUser& use) {
   return use_free_port(ranges_.listening, use);
 }
 
-std::uint16_t Introductions::use_dialling_port(std::size_t stream, const PortUser& use) {
+std::uint16_t Handshake::use_dialling_port(std::size_t stream, const PortUser& use) {
   return use_free_port(ranges_.dialling, [&](std::uint16_t port) {
     const Flow flow{own_.address.ipv4(), peer_address(stream).ipv4(), port, peer_port(stream)};
     return queue_for_hash(flow_hash(flow), threads_) == thread_ && use(port);
   });
 }
 
-std::uint16_t Introductions::use_free_port(PortRange range, const PortUser& use) {
+std::uint16_t Handshake::use_free_port(PortRange range, const PortUser& use) {
   constexpr std::uint32_t kAttemptsPerThread = 400;
   for (std::uint32_t attempt = 0; attempt < kAttemptsPerThread * threads_; ++attempt) {
     const auto port =
@@ -68,79 +68,79 @@ std::uint16_t Introductions::use_free_port(PortRange range, const PortUser& use)
                       "stop what holds them, or use fewer connections"});
 }
 
-Endpoint Introductions::endpoint(std::uint16_t listening_port) const {
-  Contact contact = own_;
+Endpoint Handshake::endpoint(std::uint16_t listening_port) const {
+  ListenerInfo contact = own_;
   contact.port = listening_port;
-  return pack_endpoint<Contact>({&contact, 1});
+  return pack_endpoint<ListenerInfo>({&contact, 1});
 }
 
-void Introductions::learn(std::span<const Endpoint> ranks) {
+void Handshake::learn(std::span<const Endpoint> ranks) {
   for (const Endpoint& endpoint : ranks) {
-    contacts_.push_back(unpack_endpoint<Contact>(endpoint).front());
+    contacts_.push_back(unpack_endpoint<ListenerInfo>(endpoint).front());
   }
 }
 
-const Contact& Introductions::contact_of(std::size_t stream) const {
+const ListenerInfo& Handshake::contact_of(std::size_t stream) const {
   return contacts_.at(streams_[stream].key.peer);
 }
 
-const IpAddress& Introductions::peer_address(std::size_t stream) const {
+const IpAddress& Handshake::peer_address(std::size_t stream) const {
   return contact_of(stream).address;
 }
 
-std::uint16_t Introductions::peer_port(std::size_t stream) const {
+std::uint16_t Handshake::peer_port(std::size_t stream) const {
   return static_cast<std::uint16_t>(contact_of(stream).port);
 }
 
-Greeting Introductions::hello(std::size_t stream) const {
+Greeting Handshake::hello(std::size_t stream) const {
   return greeting({rank_, streams_[stream].key.index}, contact_of(stream).hello_token);
 }
 
-void Introductions::check_answer(std::size_t stream, const Greeting& answer) {
+void Handshake::check_answer(std::size_t stream, const Greeting& answer) {
   if (answer != greeting(streams_[stream].key, contact_of(stream).answer_token)) {
     throw Error(Problem{
         fmt::format("{} was answered by something that is not this run's agent", describe(stream)),
         "check for a duplicate address"});
   }
-  mark_introduced(stream);
+  mark_authenticated(stream);
 }
 
-std::optional<std::size_t> Introductions::admit(const Greeting& hello) {
+std::optional<std::size_t> Handshake::admit(const Greeting& hello) {
   const StreamKey from = std::bit_cast<GreetingFields>(hello).from;
   const auto found = expected_.find(from);
   if (found == expected_.end() || hello != greeting(from, own_.hello_token) ||
-      streams_[found->second].introduced) {
+      streams_[found->second].authenticated) {
     return std::nullopt;
   }
-  mark_introduced(found->second);
+  mark_authenticated(found->second);
   return found->second;
 }
 
-Greeting Introductions::answer(std::size_t stream) const {
+Greeting Handshake::answer(std::size_t stream) const {
   return greeting({rank_, streams_[stream].key.index}, own_.answer_token);
 }
 
-void Introductions::mark_introduced(std::size_t stream) {
-  streams_[stream].introduced = true;
-  ++introduced_count_;
+void Handshake::mark_authenticated(std::size_t stream) {
+  streams_[stream].authenticated = true;
+  ++authenticated_count_;
 }
 
-std::string Introductions::reachability_advice(std::size_t stream) const {
+std::string Handshake::reachability_advice(std::size_t stream) const {
   const bool borrowed = stream < outgoing_count_
                             ? peer_port(stream) >= kBorrowedPorts.listening.first
                             : ranges_.listening.first == kBorrowedPorts.listening.first;
-  const PortRange range = (borrowed ? kBorrowedPorts : kUsualPorts).listening;
+  const PortRange range = (borrowed ? kBorrowedPorts : kDefaultPorts).listening;
   return fmt::format("check the route between the two ports, and that TCP ports {} to {} are open",
                      range.first, range.last);
 }
 
-std::string Introductions::unconnected() const {
+std::string Handshake::unconnected() const {
   std::vector<std::string> peers;
   std::string advice;
   for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
     const std::string peer = fmt::format("{} ({})", rank_names_.at(streams_[stream].key.peer),
                                          peer_address(stream).text());
-    if (!streams_[stream].introduced && std::ranges::find(peers, peer) == peers.end()) {
+    if (!streams_[stream].authenticated && std::ranges::find(peers, peer) == peers.end()) {
       peers.push_back(peer);
       advice = reachability_advice(stream);
     }
@@ -149,14 +149,14 @@ std::string Introductions::unconnected() const {
                      list_briefly(peers), advice);
 }
 
-std::string Introductions::describe(std::size_t stream) const {
+std::string Handshake::describe(std::size_t stream) const {
   return fmt::format("the connection {} {} ({})", stream < outgoing_count_ ? "to" : "from",
                      rank_names_.at(streams_[stream].key.peer), peer_address(stream).text());
 }
 
-void Introductions::fail_stream(std::size_t stream, std::string_view cause) const {
+void Handshake::fail_stream(std::size_t stream, std::string_view cause) const {
   throw Error(Problem{fmt::format("{} failed: {}", describe(stream), cause),
-                      streams_[stream].introduced ? "check that host and the path to it"
+                      streams_[stream].authenticated ? "check that host and the path to it"
                                                   : reachability_advice(stream)});
 }
 

@@ -9,9 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "core/net/address.h"
-#include "core/random.h"
-#include "core/workload.h"
+#include "core/util/ip_address.h"
+#include "core/util/random.h"
+#include "core/runtime/workload.h"
+#include "core/plan/stream_key.h"
 
 namespace crosstalk {
 
@@ -25,19 +26,13 @@ struct DataPorts {
   PortRange dialling;
 };
 // Below Linux's ephemeral range.
-inline constexpr DataPorts kUsualPorts{{20000, 20999}, {21000, 32767}};
+inline constexpr DataPorts kDefaultPorts{{20000, 20999}, {21000, 32767}};
 // Above it: those that DPDK takes from an address that it shares with the kernel.
 inline constexpr DataPorts kBorrowedPorts{{61440, 61567}, {61568, 65535}};
 
-// One of a rank's connections to or from a peer.
-struct StreamKey {
-  std::uint32_t peer = 0;
-  std::uint32_t index = 0;
-  auto operator<=>(const StreamKey&) const = default;
-};
 
 // Where a rank listens. The tokens reach its peers only through the encrypted control plane.
-struct Contact {
+struct ListenerInfo {
   IpAddress address;
   std::uint64_t port = 0;
   std::uint64_t hello_token = 0;
@@ -48,9 +43,9 @@ using Greeting = std::array<std::byte, 24>;
 
 // Who a rank dials and expects, and the greetings by which both ends of a connection prove that
 // they belong to the run before any load flows. Streams are numbered outgoing first.
-class Introductions {
+class Handshake {
  public:
-  Introductions(const Assignment& assignment, std::span<const StreamKey> outgoing,
+  Handshake(const Assignment& assignment, std::span<const StreamKey> outgoing,
                 std::span<const StreamKey> incoming);
 
   std::size_t stream_count() const { return streams_.size(); }
@@ -76,7 +71,7 @@ class Introductions {
   std::optional<std::size_t> admit(const Greeting& hello);
   Greeting answer(std::size_t stream) const;
 
-  bool complete() const { return introduced_count_ == streams_.size(); }
+  bool complete() const { return authenticated_count_ == streams_.size(); }
   std::string unconnected() const;
   // "the connection to gpu02 (198.51.100.2)".
   std::string describe(std::size_t stream) const;
@@ -85,13 +80,13 @@ class Introductions {
  private:
   struct Stream {
     StreamKey key;
-    bool introduced = false;
+    bool authenticated = false;
   };
 
   std::uint16_t use_free_port(PortRange range, const PortUser& use);
   std::string reachability_advice(std::size_t stream) const;
-  const Contact& contact_of(std::size_t stream) const;
-  void mark_introduced(std::size_t stream);
+  const ListenerInfo& contact_of(std::size_t stream) const;
+  void mark_authenticated(std::size_t stream);
 
   std::uint32_t rank_;
   std::vector<std::string> rank_names_;
@@ -99,12 +94,12 @@ class Introductions {
   std::uint32_t threads_;
   DataPorts ranges_;
   Random ports_;
-  Contact own_;
-  std::vector<Contact> contacts_;
+  ListenerInfo own_;
+  std::vector<ListenerInfo> contacts_;
   std::vector<Stream> streams_;
   std::map<StreamKey, std::size_t> expected_;
   std::size_t outgoing_count_;
-  std::size_t introduced_count_ = 0;
+  std::size_t authenticated_count_ = 0;
 };
 
 }  // namespace crosstalk

@@ -1,4 +1,4 @@
-#include "core/net/sounder.h"
+#include "core/net/hop_counter.h"
 
 #include <netinet/in.h>
 #include <poll.h>
@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/error.h"
-#include "core/net/introductions.h"
+#include "core/util/error.h"
+#include "core/net/handshake.h"
 
 namespace crosstalk {
 namespace {
@@ -16,7 +16,7 @@ constexpr int kFirstTtl = 64;
 
 struct Call {
   std::uint64_t token = 0;
-  std::uint64_t station = 0;
+  std::uint64_t probe_source = 0;
 };
 
 // False once nothing is left. Without a TTL, `ttl` is left alone.
@@ -39,11 +39,11 @@ bool receive(int socket, Call& call, int& ttl) {
 
 }  // namespace
 
-std::uint16_t Sounder::add(std::uint32_t station, const SocketOrigin& origin) {
-  const auto [first, last] = kUsualPorts.listening;
+std::uint16_t HopCounter::add(std::uint32_t probe_source, const SocketOrigin& origin) {
+  const auto [first, last] = kDefaultPorts.listening;
   for (std::uint16_t port = first; port <= last; ++port) {
     if (FileDescriptor socket = bound_datagram_socket(origin, port, kFirstTtl)) {
-      posts_.push_back({station, origin.address.is_ipv4(), std::move(socket)});
+      posts_.push_back({probe_source, origin.address.is_ipv4(), std::move(socket)});
       return port;
     }
   }
@@ -53,20 +53,20 @@ std::uint16_t Sounder::add(std::uint32_t station, const SocketOrigin& origin) {
 }
 
 // A failure shows at the other end, as nothing arriving.
-void Sounder::send_to(const Beacon& beacon) const {
-  const auto address = IpAddress::parse(beacon.address);
-  if (!address || std::ranges::count(posts_, beacon.station, &Post::station) > 0) {
+void HopCounter::send_to(const ProbeTarget& probe_target) const {
+  const auto address = IpAddress::parse(probe_target.address);
+  if (!address || std::ranges::count(posts_, probe_target.probe_source, &Post::probe_source) > 0) {
     return;
   }
-  const SocketAddress remote(*address, beacon.port);
+  const SocketAddress remote(*address, probe_target.port);
   for (const Post& post : posts_) {
-    if (const Call call{token_, post.station}; post.ipv4 == address->is_ipv4()) {
+    if (const Call call{token_, post.probe_source}; post.ipv4 == address->is_ipv4()) {
       ::sendto(post.socket.get(), &call, sizeof call, 0, remote.get(), remote.size());
     }
   }
 }
 
-void Sounder::listen_until(Time end, std::vector<Hearing>& heard) const {
+void HopCounter::listen_until(Time end, std::vector<ProbeResult>& heard) const {
   std::vector<pollfd> sockets;
   sockets.reserve(posts_.size());
   for (const Post& post : posts_) {
@@ -79,7 +79,7 @@ void Sounder::listen_until(Time end, std::vector<Hearing>& heard) const {
       Call call;
       for (int ttl = kFirstTtl; receive(post.socket.get(), call, ttl);) {
         if (call.token == token_) {
-          heard.push_back({static_cast<std::uint32_t>(call.station), post.station,
+          heard.push_back({static_cast<std::uint32_t>(call.probe_source), post.probe_source,
                            static_cast<std::uint32_t>(std::max(kFirstTtl - ttl, 0))});
         }
       }
@@ -87,14 +87,14 @@ void Sounder::listen_until(Time end, std::vector<Hearing>& heard) const {
   } while (Clock::now() < end);
 }
 
-std::vector<Hearing> Sounder::sound(std::span<const Beacon> beacons, Nanos span) {
+std::vector<ProbeResult> HopCounter::probe_hops(std::span<const ProbeTarget> probe_targets, Nanos span) {
   const Time began = Clock::now();
-  std::vector<Hearing> heard;
+  std::vector<ProbeResult> heard;
   // Each host begins with another beacon, so that none is sent to by all at once.
-  const std::size_t first = posts_.empty() ? 0 : posts_.front().station;
-  for (std::int64_t turn = 0; turn < std::ssize(beacons); ++turn) {
-    send_to(beacons[(first + turn) % beacons.size()]);
-    listen_until(began + span / 2 * turn / std::ssize(beacons), heard);
+  const std::size_t first = posts_.empty() ? 0 : posts_.front().probe_source;
+  for (std::int64_t turn = 0; turn < std::ssize(probe_targets); ++turn) {
+    send_to(probe_targets[(first + turn) % probe_targets.size()]);
+    listen_until(began + span / 2 * turn / std::ssize(probe_targets), heard);
   }
   listen_until(began + span, heard);
   return heard;

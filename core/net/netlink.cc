@@ -1,8 +1,8 @@
-#include "gen/host/netlink.h"
+#include "core/net/netlink.h"
 
-#include "core/owned.h"
+#include "core/util/owned.h"
 
-namespace crosstalk::host {
+namespace crosstalk {
 
 std::vector<std::byte> NetlinkRequest::ask(int bus, std::size_t header_bytes) const {
   const Owned<mnl_socket, mnl_socket_close> socket{
@@ -22,8 +22,8 @@ std::vector<std::byte> NetlinkRequest::ask(int bus, std::size_t header_bytes) co
   return {buffer.begin() + headers, buffer.begin() + answer->nlmsg_len};
 }
 
-std::vector<Payload> attributes_in(Payload attributes, std::uint16_t type) {
-  std::vector<Payload> found;
+std::vector<NetlinkPayload> attributes_in(NetlinkPayload attributes, std::uint16_t type) {
+  std::vector<NetlinkPayload> found;
   const std::byte* const end = attributes.data() + attributes.size();
   for (const auto* attribute = reinterpret_cast<const nlattr*>(attributes.data()); mnl_attr_ok(
            attribute, static_cast<int>(end - reinterpret_cast<const std::byte*>(attribute)));
@@ -36,9 +36,9 @@ std::vector<Payload> attributes_in(Payload attributes, std::uint16_t type) {
   return found;
 }
 
-Payload attribute_in(Payload attributes, std::uint16_t type) {
-  const std::vector<Payload> found = attributes_in(attributes, type);
-  return found.empty() ? Payload{} : found.front();
+NetlinkPayload attribute_in(NetlinkPayload attributes, std::uint16_t type) {
+  const std::vector<NetlinkPayload> found = attributes_in(attributes, type);
+  return found.empty() ? NetlinkPayload{} : found.front();
 }
 
-}  // namespace crosstalk::host
+}  // namespace crosstalk

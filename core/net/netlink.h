@@ -9,9 +9,9 @@
 #include <span>
 #include <vector>
 
-namespace crosstalk::host {
+namespace crosstalk {
 
-using Payload = std::span<const std::byte>;
+using NetlinkPayload = std::span<const std::byte>;
 
 // One question to the kernel.
 class NetlinkRequest {
@@ -35,11 +35,11 @@ class NetlinkRequest {
 };
 
 // The contents of every attribute of that type; and of the first, or nothing.
-std::vector<Payload> attributes_in(Payload attributes, std::uint16_t type);
-Payload attribute_in(Payload attributes, std::uint16_t type);
+std::vector<NetlinkPayload> attributes_in(NetlinkPayload attributes, std::uint16_t type);
+NetlinkPayload attribute_in(NetlinkPayload attributes, std::uint16_t type);
 
 template <typename Value>
-std::optional<Value> value_in(Payload payload) {
+std::optional<Value> value_in(NetlinkPayload payload) {
   if (payload.size() < sizeof(Value)) {
     return std::nullopt;
   }
@@ -48,4 +48,4 @@ std::optional<Value> value_in(Payload payload) {
   return value;
 }
 
-}  // namespace crosstalk::host
+}  // namespace crosstalk

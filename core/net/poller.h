@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/file_descriptor.h"
+#include "core/util/file_descriptor.h"
 
 namespace crosstalk {
 

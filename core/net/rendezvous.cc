@@ -3,7 +3,7 @@
 #include <linux/tcp.h>
 #include <netinet/in.h>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk {
 namespace {
@@ -18,11 +18,11 @@ std::string congestion_of(const WorkloadPlan& workload) {
 
 Rendezvous::Rendezvous(const Assignment& assignment, std::span<const StreamKey> outgoing,
                        std::span<const StreamKey> incoming)
-    : introductions_(assignment, outgoing, incoming),
-      origin_{introductions_.own_address(), assignment.port.name, assignment.workload.dscp,
+    : handshake_(assignment, outgoing, incoming),
+      origin_{handshake_.own_address(), assignment.port.name, assignment.workload.dscp,
               congestion_of(assignment.workload)},
-      sockets_(introductions_.stream_count()) {
-  listening_port_ = introductions_.use_listening_port([this](std::uint16_t port) {
+      sockets_(handshake_.stream_count()) {
+  listening_port_ = handshake_.use_listening_port([this](std::uint16_t port) {
     listener_ = bound_socket(origin_, port);
     return listener_ && ::listen(listener_.get(), SOMAXCONN) == 0;
   });
@@ -30,10 +30,10 @@ Rendezvous::Rendezvous(const Assignment& assignment, std::span<const StreamKey> 
 }
 
 void Rendezvous::connect() {
-  for (std::size_t stream = 0; stream < introductions_.outgoing_count(); ++stream) {
-    const SocketAddress peer(introductions_.peer_address(stream), introductions_.peer_port(stream));
+  for (std::size_t stream = 0; stream < handshake_.outgoing_count(); ++stream) {
+    const SocketAddress peer(handshake_.peer_address(stream), handshake_.peer_port(stream));
     FileDescriptor dialled;
-    introductions_.use_dialling_port(stream, [&](std::uint16_t port) {
+    handshake_.use_dialling_port(stream, [&](std::uint16_t port) {
       dialled = bound_socket(origin_, port);
       if (!dialled) {
         return false;
@@ -42,13 +42,13 @@ void Rendezvous::connect() {
         return true;
       }
       if (errno != EADDRNOTAVAIL) {
-        introductions_.fail_stream(stream, errno_text());
+        handshake_.fail_stream(stream, errno_text());
       }
       return false;
     });
     const int number = dialled.get();
     poller_.watch(number, EPOLLOUT, number);
-    handshakes_[number] = {
+    pending_connections_[number] = {
         .socket = std::move(dialled), .dialled_stream = stream, .hello_due = true};
   }
 }
@@ -59,13 +59,13 @@ bool Rendezvous::poll() {
     const auto number = static_cast<int>(event.data.u64);
     if (number == listener_.get()) {
       accept_callers();
-    } else if (advance(handshakes_.at(number))) {
-      handshakes_.erase(number);
+    } else if (advance(pending_connections_.at(number))) {
+      pending_connections_.erase(number);
     }
   }
   if (complete()) {
     listener_ = {};
-    handshakes_.clear();
+    pending_connections_.clear();
   }
   return !events.empty();
 }
@@ -83,53 +83,53 @@ void Rendezvous::accept_callers() {
     const int number = caller.get();
     configure_socket(number, origin_);
     poller_.watch(number, EPOLLIN, number);
-    handshakes_[number] = {.socket = std::move(caller)};
+    pending_connections_[number] = {.socket = std::move(caller)};
   }
 }
 
-bool Rendezvous::advance(Handshake& handshake) {
-  const int socket = handshake.socket.get();
-  const auto stream = handshake.dialled_stream;
-  if (stream && handshake.hello_due) {
-    handshake.hello_due = false;
-    send_greeting(socket, *stream, introductions_.hello(*stream));
+bool Rendezvous::advance(PendingConnection& pending) {
+  const int socket = pending.socket.get();
+  const auto stream = pending.dialled_stream;
+  if (stream && pending.hello_due) {
+    pending.hello_due = false;
+    send_greeting(socket, *stream, handshake_.hello(*stream));
     poller_.change(socket, EPOLLIN, socket);
     return false;
   }
-  const auto rest = std::span{handshake.heard}.subspan(handshake.heard_bytes);
+  const auto rest = std::span{pending.heard}.subspan(pending.heard_bytes);
   const ssize_t got = ::recv(socket, rest.data(), rest.size(), 0);
   if (got < 0 && would_block()) {
     return false;
   }
   if (got <= 0) {
     if (stream) {
-      introductions_.fail_stream(*stream, got == 0 ? "closed without an answer" : errno_text());
+      handshake_.fail_stream(*stream, got == 0 ? "closed without an answer" : errno_text());
     }
     return true;
   }
-  handshake.heard_bytes += got;
-  if (handshake.heard_bytes < handshake.heard.size()) {
+  pending.heard_bytes += got;
+  if (pending.heard_bytes < pending.heard.size()) {
     return false;
   }
-  conclude(handshake);
+  conclude(pending);
   return true;
 }
 
-void Rendezvous::conclude(Handshake& handshake) {
-  poller_.forget(handshake.socket.get());
-  if (const auto dialled = handshake.dialled_stream) {
-    introductions_.check_answer(*dialled, handshake.heard);
-    sockets_[*dialled] = std::move(handshake.socket);
-  } else if (const auto admitted = introductions_.admit(handshake.heard)) {
-    send_greeting(handshake.socket.get(), *admitted, introductions_.answer(*admitted));
-    sockets_[*admitted] = std::move(handshake.socket);
+void Rendezvous::conclude(PendingConnection& pending) {
+  poller_.forget(pending.socket.get());
+  if (const auto dialled = pending.dialled_stream) {
+    handshake_.check_answer(*dialled, pending.heard);
+    sockets_[*dialled] = std::move(pending.socket);
+  } else if (const auto admitted = handshake_.admit(pending.heard)) {
+    send_greeting(pending.socket.get(), *admitted, handshake_.answer(*admitted));
+    sockets_[*admitted] = std::move(pending.socket);
   }
 }
 
 void Rendezvous::send_greeting(int socket, std::size_t stream, const Greeting& greeting) const {
   // An empty send buffer takes all of it. A failed connect shows here too.
   if (::send(socket, greeting.data(), greeting.size(), MSG_NOSIGNAL) != std::ssize(greeting)) {
-    introductions_.fail_stream(stream, errno_text());
+    handshake_.fail_stream(stream, errno_text());
   }
 }
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/net/introductions.h"
+#include "core/net/handshake.h"
 #include "core/net/poller.h"
 #include "core/net/socket.h"
 
@@ -17,21 +17,21 @@ class Rendezvous {
   Rendezvous(const Assignment& assignment, std::span<const StreamKey> outgoing,
              std::span<const StreamKey> incoming);
 
-  Endpoint endpoint() const { return introductions_.endpoint(listening_port_); }
-  void learn(std::span<const Endpoint> ranks) { introductions_.learn(ranks); }
+  Endpoint endpoint() const { return handshake_.endpoint(listening_port_); }
+  void learn(std::span<const Endpoint> ranks) { handshake_.learn(ranks); }
   void connect();
   bool poll();
 
-  bool complete() const { return introductions_.complete(); }
+  bool complete() const { return handshake_.complete(); }
   int descriptor() const { return poller_.descriptor(); }
-  const Introductions& introductions() const { return introductions_; }
+  const Handshake& handshake() const { return handshake_; }
   // Once complete. The socket stays this object's.
   int socket(std::size_t stream) const { return sockets_[stream].get(); }
   // By the kernel, on all of them.
   std::int64_t bytes_resent() const;
 
  private:
-  struct Handshake {
+  struct PendingConnection {
     FileDescriptor socket;
     std::optional<std::size_t> dialled_stream;
     bool hello_due = false;
@@ -41,16 +41,16 @@ class Rendezvous {
 
   void accept_callers();
   // Whether the handshake is over, either way.
-  bool advance(Handshake& handshake);
-  void conclude(Handshake& handshake);
+  bool advance(PendingConnection& pending);
+  void conclude(PendingConnection& pending);
   void send_greeting(int socket, std::size_t stream, const Greeting& greeting) const;
 
-  Introductions introductions_;
+  Handshake handshake_;
   SocketOrigin origin_;
   Poller poller_;
   std::uint16_t listening_port_ = 0;
   FileDescriptor listener_;
-  std::map<int, Handshake> handshakes_;
+  std::map<int, PendingConnection> pending_connections_;
   std::vector<FileDescriptor> sockets_;
 };
 

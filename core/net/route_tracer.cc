@@ -10,8 +10,8 @@
 #include <cstring>
 #include <deque>
 
-#include "core/flows.h"
-#include "core/random.h"
+#include "core/model/flows.h"
+#include "core/util/random.h"
 
 namespace crosstalk {
 namespace {
@@ -31,7 +31,7 @@ std::array<std::uint8_t, 20> roce_payload() {
 }
 
 // Empty if it could not be sent, as when its source port is in use.
-FileDescriptor send_doomed(const DoomedPacket& packet) {
+FileDescriptor send_doomed(const TtlProbe& packet) {
   FileDescriptor socket =
       bound_datagram_socket(packet.origin, udp_port_of(packet.flow_label), packet.ttl);
   const SocketAddress remote(packet.destination, kRoceUdpPort);
@@ -99,7 +99,7 @@ void await_answers(std::deque<Awaited>& awaited, Time end, std::vector<std::stri
 
 }  // namespace
 
-std::vector<std::string> trace_routes(std::span<const DoomedPacket> packets, Nanos gap) {
+std::vector<std::string> trace_routes(std::span<const TtlProbe> packets, Nanos gap) {
   std::vector<std::string> answers(packets.size());
   std::deque<Awaited> awaited;
   Time due = Clock::now();

@@ -3,7 +3,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk {
 namespace {

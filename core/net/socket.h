@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <string>
 
-#include "core/dscp.h"
-#include "core/file_descriptor.h"
-#include "core/net/address.h"
+#include "core/plan/dscp.h"
+#include "core/util/file_descriptor.h"
+#include "core/util/ip_address.h"
 
 namespace crosstalk {
 

@@ -5,10 +5,10 @@
 
 #include <map>
 
-#include "core/net/introductions.h"
+#include "core/net/handshake.h"
 #include "core/net/poller.h"
 #include "core/net/socket.h"
-#include "core/path_check.h"
+#include "core/runtime/path_check.h"
 
 namespace crosstalk {
 namespace {
@@ -38,7 +38,7 @@ class TcpPathCheck final : public PathCheck {
         origin_{IpAddress::parse(assignment.port.address).value_or(IpAddress{}),
                 assignment.port.name, assignment.workload.dscp} {
     const int on = 1;
-    for (port_ = kUsualPorts.listening.first; port_ <= kUsualPorts.listening.last; ++port_) {
+    for (port_ = kDefaultPorts.listening.first; port_ <= kDefaultPorts.listening.last; ++port_) {
       listener_ = bound_socket(origin_, port_);
       if (listener_ && ::listen(listener_.get(), SOMAXCONN) == 0) {
         ::setsockopt(listener_.get(), IPPROTO_TCP, TCP_SAVE_SYN, &on, sizeof on);
@@ -47,8 +47,8 @@ class TcpPathCheck final : public PathCheck {
       }
     }
     throw Error(
-        Problem{fmt::format("TCP ports {} to {} are all in use on {}", kUsualPorts.listening.first,
-                            kUsualPorts.listening.last, assignment.port.address),
+        Problem{fmt::format("TCP ports {} to {} are all in use on {}", kDefaultPorts.listening.first,
+                            kDefaultPorts.listening.last, assignment.port.address),
                 "free some"});
   }
 

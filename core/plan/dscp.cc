@@ -1,7 +1,7 @@
-#include "core/dscp.h"
+#include "core/plan/dscp.h"
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk {
 namespace {

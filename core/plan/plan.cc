@@ -1,11 +1,11 @@
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <utility>
 
-#include "core/random.h"
+#include "core/util/random.h"
 
 namespace crosstalk {
 
@@ -132,11 +132,11 @@ std::string phase_name(const Plan& plan, const Phase& phase) {
   return phase.together() ? "together" : plan.workloads.at(phase.workloads.at(0)).name + " alone";
 }
 
-std::string carrier_name(const WorkloadPlan& workload) {
+std::string transport_kind_name(const WorkloadPlan& workload) {
   if (workload.shuffle() == nullptr) {
     return workload.uses_rdma() ? "rdma" : "tcp";
   }
-  const auto on_dpdk = std::ranges::count(workload.ranks, Carrier::dpdk, &Rank::carrier);
+  const auto on_dpdk = std::ranges::count(workload.ranks, TransportKind::dpdk, &Rank::transport_kind);
   if (on_dpdk == 0) {
     return "kernel";
   }

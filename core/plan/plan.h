@@ -9,13 +9,14 @@
 #include <variant>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/dscp.h"
-#include "core/net/address.h"
-#include "core/specs.h"
-#include "core/switch_plan.h"
-#include "core/topology.h"
-#include "core/units.h"
+#include "core/util/clock.h"
+#include "core/plan/dscp.h"
+#include "core/util/ip_address.h"
+#include "core/plan/specs.h"
+#include "core/plan/switch_plan.h"
+#include "core/plan/topology.h"
+#include "core/util/units.h"
+#include "core/util/traits.h"
 
 // A scenario with every default filled in. It grows with hosts, never with pairs of them.
 
@@ -69,7 +70,7 @@ struct Port {
   std::optional<BitRate> link_rate;
   std::optional<BitRate> pcie_rate;
   std::uint32_t pcie_lanes = 0;       // This and the next: zero if unknown.
-  std::uint32_t pcie_most_lanes = 0;  // That the card could use.
+  std::uint32_t pcie_max_lanes = 0;  // That the card could use.
   std::optional<std::uint32_t> numa_node;
   std::string pci_address;
   std::string congestion_control;     // TCP only.
@@ -86,7 +87,7 @@ struct Port {
 struct Rank {
   std::uint32_t host = 0;
   std::string nic;  // Empty: the agent chooses.
-  Carrier carrier = Carrier::rdma;
+  TransportKind transport_kind = TransportKind::rdma;
   bool sends = true;
   bool receives = true;
   std::optional<Port> port;  // Known once the agent has answered.
@@ -118,6 +119,14 @@ struct WorkloadPlan {
   std::uint32_t rails = 1;      // The most ranks on one host.
   std::vector<LostRail> lost_rails;
 
+  // Calls the handler that takes this workload's kind of spec. Code that must treat every kind uses
+  // this, with one handler for each, so that it fails to compile when a kind is added.
+  template <typename... Handlers>
+  decltype(auto) visit(Handlers... handlers) const {
+    return std::visit(Overloaded{std::move(handlers)...}, spec);
+  }
+
+  // Each returns null for any other kind. They are for features that only one kind has.
   const CollectiveSpec* collective() const { return std::get_if<CollectiveSpec>(&spec); }
   const ShuffleSpec* shuffle() const { return std::get_if<ShuffleSpec>(&spec); }
   const ProbeSpec* probe() const { return std::get_if<ProbeSpec>(&spec); }
@@ -132,7 +141,7 @@ struct WorkloadPlan {
   bool keeps_to_rails() const;
   // Keeps the ranks with these numbers, in this order.
   void reorder(const std::vector<std::uint32_t>& order);
-  bool uses_rdma() const { return !ranks.empty() && ranks.front().carrier == Carrier::rdma; }
+  bool uses_rdma() const { return !ranks.empty() && ranks.front().transport_kind == TransportKind::rdma; }
   std::uint8_t service_level() const;
 };
 
@@ -148,7 +157,7 @@ struct PauseLimit {
 };
 
 // What is watched beside the workloads' own times.
-struct Watching {
+struct Monitoring {
   Nanos sample_every = 100ms;  // Zero: the hosts' counters are not read.
   std::optional<PauseLimit> abort_paused = PauseLimit{};
   bool check_paths = true;
@@ -165,7 +174,7 @@ struct Plan {
   std::string name;
   std::uint64_t seed = 1;
   Timing timing;
-  Watching watching;
+  Monitoring monitoring;
   std::vector<Host> hosts;
   std::vector<SwitchPlan> switches;
   std::vector<WorkloadPlan> workloads;
@@ -199,7 +208,7 @@ std::vector<std::vector<std::string>> nics_by_leaf(const Plan& plan);
 // "training alone", "together".
 std::string phase_name(const Plan& plan, const Phase& phase);
 // "rdma" or "tcp" for a collective or probe; "dpdk", "kernel" or "mixed" for a shuffle.
-std::string carrier_name(const WorkloadPlan& workload);
+std::string transport_kind_name(const WorkloadPlan& workload);
 // What times its completions: "host", "nic" or "mixed".
 std::string_view clock_name(const WorkloadPlan& workload);
 std::string_view kind_name(const WorkloadPlan& workload);

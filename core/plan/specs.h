@@ -6,85 +6,45 @@
 #include <string>
 #include <string_view>
 
-#include "core/clock.h"
-#include "core/dscp.h"
-#include "core/units.h"
+#include "core/util/clock.h"
+#include "core/plan/dscp.h"
+#include "core/util/units.h"
+#include "core/util/enum_names.h"
 
 // What each kind of workload sends, and when.
 
 namespace crosstalk {
 
 // What carries a rank's load.
-enum class Carrier : std::uint8_t { rdma, kernel, dpdk };
+CROSSTALK_NAMED_ENUM(TransportKind, rdma, kernel, dpdk)
 
-enum class Datatype : std::uint8_t { float32, float16, bfloat16, int32 };
-inline constexpr auto kDatatypeNames =
-    std::to_array<std::string_view>({"float32", "float16", "bfloat16", "int32"});
+CROSSTALK_NAMED_ENUM(Datatype, float32, float16, bfloat16, int32)
 
-constexpr std::string_view name_of(Datatype type) {
-  return kDatatypeNames.at(static_cast<std::size_t>(type));
-}
 constexpr Bytes element_bytes(Datatype type) {
   return type == Datatype::float16 || type == Datatype::bfloat16 ? 2 : 4;
 }
 
-enum class Op : std::uint8_t {
-  all_reduce,
-  all_gather,
-  reduce_scatter,
-  alltoall,
-  broadcast,
-  sendrecv,
-};
-// Also nccl-tests' names.
-inline constexpr auto kOpNames = std::to_array<std::string_view>(
-    {"all_reduce", "all_gather", "reduce_scatter", "alltoall", "broadcast", "sendrecv"});
+// The names are those of nccl-tests.
+CROSSTALK_NAMED_ENUM(Op, all_reduce, all_gather, reduce_scatter, alltoall, broadcast, sendrecv)
 
-constexpr std::string_view name_of(Op op) { return kOpNames.at(static_cast<std::size_t>(op)); }
 
-enum class Algorithm : std::uint8_t { ring, tree };
-inline constexpr auto kAlgorithmNames = std::to_array<std::string_view>({"ring", "tree"});
-
-constexpr std::string_view name_of(Algorithm algorithm) {
-  return kAlgorithmNames.at(static_cast<std::size_t>(algorithm));
-}
-
-enum class Sharding : std::uint8_t { data_parallel, fsdp };
-inline constexpr auto kShardingNames = std::to_array<std::string_view>({"data_parallel", "fsdp"});
+CROSSTALK_NAMED_ENUM(Sharding, data_parallel, fsdp)
 
 // The order of a collective's ranks. On rails, each has a ring of its own.
-enum class Placement : std::uint8_t { listed, leaf, rail, random };
-inline constexpr auto kPlacementNames =
-    std::to_array<std::string_view>({"listed", "leaf", "rail", "random"});
+CROSSTALK_NAMED_ENUM(Placement, listed, leaf, rail, random)
 
-constexpr std::string_view name_of(Placement placement) {
-  return kPlacementNames.at(static_cast<std::size_t>(placement));
-}
 
 // How a collective's flows are spread over the spines.
-enum class Balance : std::uint8_t { ecmp, spray, ethereal };
-inline constexpr auto kBalanceNames =
-    std::to_array<std::string_view>({"ecmp", "spray", "ethereal"});
+CROSSTALK_NAMED_ENUM(Balance, ecmp, spray, ethereal)
 
-constexpr std::string_view name_of(Balance balance) {
-  return kBalanceNames.at(static_cast<std::size_t>(balance));
-}
 
 // The way to a rank on another rail.
-enum class CrossRail : std::uint8_t { spine, host };
-inline constexpr auto kCrossRailNames = std::to_array<std::string_view>({"spine", "host"});
+CROSSTALK_NAMED_ENUM(CrossRail, spine, host)
 
-constexpr std::string_view name_of(CrossRail way) {
-  return kCrossRailNames.at(static_cast<std::size_t>(way));
-}
 
-enum class Congestion : std::uint8_t { cubic, dctcp };
-// Also Linux's names.
-inline constexpr auto kCongestionNames = std::to_array<std::string_view>({"cubic", "dctcp"});
+// The names are those of Linux.
+CROSSTALK_NAMED_ENUM(Congestion, cubic, dctcp)
 
-constexpr std::string_view name_of(Congestion congestion) {
-  return kCongestionNames.at(static_cast<std::size_t>(congestion));
-}
 
 // The defaults are NCCL's.
 struct VerbsSettings {
@@ -109,17 +69,17 @@ struct TrainingStep {
 struct CollectiveSpec {
   Bytes size = 0;  // As nccl-tests prints it.
   Datatype datatype = Datatype::float32;
-  Carrier transport = Carrier::rdma;
+  TransportKind transport = TransportKind::rdma;
   std::uint32_t channels = 2;
   bool always_reduce = false;
   VerbsSettings verbs;
   Op op = Op::all_reduce;
-  Algorithm algorithm = Algorithm::ring;
+  std::string algorithm = "ring";  // A name from core/algorithms/algorithms.cc.
   std::uint32_t root = 0;  // Of a broadcast.
   std::optional<TrainingStep> step;
   // The warm-up and the measured time last until each has had this many iterations.
-  std::uint32_t least_warmups = 0;
-  std::uint32_t least_iterations = 1;
+  std::uint32_t min_warmups = 0;
+  std::uint32_t min_iterations = 1;
   Placement placement = Placement::listed;
   Balance balance = Balance::ecmp;
   CrossRail cross_rail = CrossRail::spine;
@@ -130,10 +90,10 @@ struct CollectiveSpec {
 };
 
 // A steady rate, and a higher one at the start of each stage. Bursts come as often as that needs.
-struct Heartbeat {
+struct PeakProfile {
   BitRate steady;  // This and the next: of each sender.
   BitRate peak;
-  Nanos peak_lasts{};
+  Nanos peak_duration{};
 };
 
 // Bursts that come later than they would have.
@@ -170,7 +130,7 @@ struct ShuffleSpec {
   std::optional<Congestion> congestion;  // Unset: CUBIC over DPDK, and the kernel's own default.
   bool ecn = false;
   // Each sender's mean rate, as a share of its link. It sets `burst`, or without `every` it sets
-  // `rate`; see core/shuffle_size.h.
+  // `rate`; see core/model/shuffle_size.h.
   std::optional<double> load;
   bool burst_follows_rate = false;  // The scenario gave a steady rate or load, and no size.
 
@@ -184,7 +144,7 @@ struct ShuffleSpec {
   bool incast = false;  // Each burst goes whole to one receiver, the same for all senders.
 
   bool random_arrivals = false;        // `every` is the mean gap.
-  std::optional<Heartbeat> heartbeat;  // `every` is a stage.
+  std::optional<PeakProfile> peak_profile;  // `every` is a stage.
   std::optional<Stragglers> stragglers;
   std::optional<Aim> aim;
   std::optional<Ingest> ingest;

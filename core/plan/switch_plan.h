@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/secret.h"
-#include "core/traces.h"
+#include "core/util/secret.h"
+#include "core/plan/counter_kind.h"
+#include "core/util/clock.h"
 
 namespace crosstalk {
 
@@ -20,15 +21,15 @@ struct NamedText {
 inline constexpr std::string_view kPriorityMark = "{priority}";
 
 // The samples of an exposition that have one meaning.
-struct Metric {
-  Meaning meaning = Meaning::bytes_sent;
+struct SwitchMetric {
+  CounterKind counter_kind = CounterKind::bytes_sent;
   std::string name;
   std::vector<NamedText> labels;  // That a sample must have.
   double scale = 1;               // To the meaning's own unit.
 };
 
 // The labels that place a sample.
-struct PlaceLabels {
+struct PortLabels {
   std::string device = "switch";
   std::string port = "port";
   std::string priority = "priority";
@@ -43,8 +44,8 @@ struct SwitchPlan {
   Nanos every = 250ms;
   Nanos timeout = 2s;
   std::optional<Nanos> refresh;
-  PlaceLabels labels;
-  std::vector<Metric> metrics;
+  PortLabels labels;
+  std::vector<SwitchMetric> metrics;
   std::vector<NamedText> peers;  // By port.
 };
 

@@ -1,4 +1,4 @@
-#include "core/topology.h"
+#include "core/plan/topology.h"
 
 #include <algorithm>
 #include <iterator>

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/units.h"
+#include "core/util/units.h"
 
 // A leaf-spine fabric, as the scenario gives it and probes complete it.
 

@@ -1,4 +1,4 @@
-#include "core/histogram.h"
+#include "core/results/histogram.h"
 
 #include <numeric>
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/clock.h"
+#include "core/util/clock.h"
 
 namespace crosstalk {
 

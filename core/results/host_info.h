@@ -1,14 +1,14 @@
 #pragma once
 
-#include "core/error.h"
-#include "core/plan.h"
+#include "core/util/error.h"
+#include "core/plan/plan.h"
 
 // What an agent tells `crosstalk doctor`.
 
 namespace crosstalk {
 
 // One NIC's port, as each kind of workload would use it, or why it could not.
-struct ExaminedPort {
+struct PortInfo {
   std::string name;  // Empty for the control interface.
   std::optional<Port> rdma;
   std::optional<Port> tcp;
@@ -16,11 +16,11 @@ struct ExaminedPort {
   Problem why_no_tcp;
 };
 
-struct Examination {
-  std::vector<ExaminedPort> ports;
+struct HostInfo {
+  std::vector<PortInfo> ports;
   std::optional<Bytes> memlock;  // Unset: unlimited.
   Bytes hugepages = 0;
-  std::vector<Problem> dpdk_troubles;  // Why a DPDK port would be refused.
+  std::vector<Problem> dpdk_problems;  // Why a DPDK port would be refused.
 };
 
 // Why a host cannot take part.

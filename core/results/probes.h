@@ -8,20 +8,20 @@
 namespace crosstalk {
 
 // A NIC that takes part in a sounding.
-struct Station {
+struct ProbeSource {
   std::uint32_t number = 0;
   std::uint32_t workload = 0;
   std::uint32_t rank = 0;
 };
 
 // A station to which all others send.
-struct Beacon {
-  std::uint32_t station = 0;
+struct ProbeTarget {
+  std::uint32_t probe_source = 0;
   std::string address;
   std::uint16_t port = 0;
 };
 
-struct Hearing {
+struct ProbeResult {
   std::uint32_t from = 0;
   std::uint32_t to = 0;
   std::uint32_t routers = 0;  // By how far the TTL fell.

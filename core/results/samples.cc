@@ -1,8 +1,8 @@
-#include "core/samples.h"
+#include "core/results/samples.h"
 
 #include <algorithm>
 
-#include "core/random.h"
+#include "core/util/random.h"
 
 namespace crosstalk {
 

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk {
 

@@ -1,8 +1,8 @@
-#include "core/path_check.h"
+#include "core/runtime/path_check.h"
 
 #include <algorithm>
 
-#include "core/random.h"
+#include "core/util/random.h"
 
 namespace crosstalk {
 namespace {
@@ -14,7 +14,7 @@ constexpr Nanos kPatience = 3500ms;
 bool may_check(const WorkloadPlan& workload, std::uint32_t sender, std::uint32_t receiver) {
   const Rank& from = workload.ranks[sender];
   const Rank& to = workload.ranks[receiver];
-  return from.sends && to.receives && from.host != to.host && from.carrier == to.carrier &&
+  return from.sends && to.receives && from.host != to.host && from.transport_kind == to.transport_kind &&
          (from.rail == to.rail || !workload.keeps_to_rails());
 }
 
@@ -54,11 +54,11 @@ bool PathCheck::poll(Time now) {
   return exchange();
 }
 
-Stage PathCheck::stage() const {
+WorkloadState PathCheck::state() const {
   if (stopped_) {
-    return Stage::drained;
+    return WorkloadState::drained;
   }
-  return whole_ == arrivals_.size() || out_of_patience_ ? Stage::connected : Stage::connecting;
+  return whole_ == arrivals_.size() || out_of_patience_ ? WorkloadState::connected : WorkloadState::connecting;
 }
 
 void PathCheck::note(const Stamp& stamp, bool full_size, std::optional<Dscp> dscp) {

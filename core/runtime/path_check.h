@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/workload.h"
+#include "core/runtime/workload.h"
 
 namespace crosstalk {
 
@@ -22,7 +22,7 @@ class PathCheck : public Workload {
   void stop(Time /*now*/) override { stopped_ = true; }
   bool poll(Time now) override;
   Wakeup wakeup() const override { return {}; }
-  Stage stage() const override;
+  WorkloadState state() const override;
   Bytes bytes_received() const override { return 0; }
   RankResult result() const override { return {.paths = arrivals_}; }
 

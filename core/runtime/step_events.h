@@ -4,12 +4,12 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/clock.h"
+#include "core/util/clock.h"
 
 namespace crosstalk {
 
 // The times at which something happened, from one thread to others on its host.
-class Cue {
+class StepEvent {
  public:
   void give(Time at) {
     const std::int64_t number = count_.load(std::memory_order_relaxed);
@@ -32,9 +32,9 @@ class Cue {
 };
 
 // One of each in every training step.
-struct StepCues {
-  Cue compute;
-  Cue exchange;
+struct StepEvents {
+  StepEvent compute;
+  StepEvent exchange;
 };
 
 }  // namespace crosstalk

@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/cues.h"
-#include "core/endpoint.h"
-#include "core/flows.h"
-#include "core/owned.h"
-#include "core/plan.h"
-#include "core/samples.h"
+#include "core/util/clock.h"
+#include "core/runtime/step_events.h"
+#include "core/runtime/endpoint.h"
+#include "core/model/flows.h"
+#include "core/util/owned.h"
+#include "core/plan/plan.h"
+#include "core/results/samples.h"
 
 namespace crosstalk {
 
@@ -25,7 +25,7 @@ struct Assignment {
   std::uint64_t seed = 0;  // The same on all ranks.
   std::uint32_t thread = 0;
   // A training step gives them, and a shuffle that is aimed at it takes them. Else null.
-  std::shared_ptr<StepCues> cues;
+  std::shared_ptr<StepEvents> step_events;
   std::vector<RoceFlow> steered;  // From and to this rank, where the seed does not decide them.
 };
 
@@ -38,7 +38,7 @@ struct Window {
   bool contains(Time time) const { return begin <= time && time < end; }
 };
 
-enum class Stage : std::uint8_t {
+enum class WorkloadState : std::uint8_t {
   connecting,
   connected,  // Every peer has proved that it is part of this run.
   settled,    // Every sample that counts has finished. The load goes on for the others' sake.
@@ -53,7 +53,7 @@ struct Wakeup {
 
 // One assignment in a collective, shuffle or probe. One thread at a time may use it, and no
 // call blocks. Failures are thrown as Error.
-class Workload : Pinned {
+class Workload : NonMovable {
  public:
   virtual ~Workload() = default;
 
@@ -73,7 +73,7 @@ class Workload : Pinned {
   virtual bool poll(Time now) = 0;
   virtual Wakeup wakeup() const = 0;
 
-  virtual Stage stage() const = 0;
+  virtual WorkloadState state() const = 0;
   virtual Bytes bytes_received() const = 0;
   virtual RankResult result() const = 0;
 };

@@ -26,7 +26,7 @@ class Error : public std::runtime_error {
   // The kinds of error that the program handles differently. No code decides from the text.
   enum class Code : std::uint8_t {
     other,
-    brake,       // See Brake.
+    safety_abort,       // See SafetyAbort.
     agent_lost,  // An agent is out of reach, and has not merely reported an error.
   };
 
@@ -43,10 +43,10 @@ class Error : public std::runtime_error {
 };
 
 // The load may be harming the fabric, so every host must stop at once.
-class Brake : public Error {
+class SafetyAbort : public Error {
  public:
-  explicit Brake(Problem problem) : Error(std::move(problem), Code::brake) {}
-  explicit Brake(const std::string& message) : Brake(Problem{message}) {}
+  explicit SafetyAbort(Problem problem) : Error(std::move(problem), Code::safety_abort) {}
+  explicit SafetyAbort(const std::string& message) : SafetyAbort(Problem{message}) {}
 };
 
 template <typename... Args>
@@ -54,8 +54,8 @@ template <typename... Args>
   throw Error(fmt::format(format, std::forward<Args>(args)...));
 }
 
-[[noreturn]] inline void brake_for_link(std::string_view port) {
-  throw Brake(Problem{fmt::format("the link of {} went down, so all load was stopped", port),
+[[noreturn]] inline void abort_for_link_down(std::string_view port) {
+  throw SafetyAbort(Problem{fmt::format("the link of {} went down, so all load was stopped", port),
                       "check its cable and switch port"});
 }
 

@@ -1,4 +1,4 @@
-#include "core/net/address.h"
+#include "core/util/ip_address.h"
 
 #include <arpa/inet.h>
 #include <fmt/core.h>

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include "core/util/enum_names.h"
 
 namespace crosstalk {
 
@@ -27,7 +28,7 @@ struct IpAddress {
   bool operator==(const IpAddress&) const = default;
 };
 
-enum class AddressFamily : std::uint8_t { any, ipv4, ipv6 };
+CROSSTALK_NAMED_ENUM(AddressFamily, any, ipv4, ipv6)
 
 inline bool is_of_family(const IpAddress& address, AddressFamily family) {
   return family == AddressFamily::any || address.is_ipv4() == (family == AddressFamily::ipv4);

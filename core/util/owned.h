@@ -21,14 +21,14 @@ using Owned = std::unique_ptr<T, Releaser<Release>>;
 inline constexpr std::size_t kCacheLine = 64;
 
 // A base for objects that others point to, and that therefore stay where they are.
-class Pinned {
+class NonMovable {
  public:
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
+  NonMovable(const NonMovable&) = delete;
+  NonMovable& operator=(const NonMovable&) = delete;
 
  protected:
-  Pinned() = default;
-  ~Pinned() = default;
+  NonMovable() = default;
+  ~NonMovable() = default;
 };
 
 }  // namespace crosstalk

@@ -1,4 +1,4 @@
-#include "core/pages.h"
+#include "core/util/pages.h"
 
 #include <linux/mman.h>
 #include <sys/mman.h>
@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk {
 namespace {
@@ -25,9 +25,9 @@ void* map(Bytes size, int flags) {
 
 }  // namespace
 
-Pages::Pages(Bytes least_size)
-    : size_(round_up(least_size, page_for(least_size))), mapping_(MAP_FAILED), mapped_(size_) {
-  const Bytes page = page_for(least_size);
+Pages::Pages(Bytes min_size)
+    : size_(round_up(min_size, page_for(min_size))), mapping_(MAP_FAILED), mapped_(size_) {
+  const Bytes page = page_for(min_size);
   if (page == kHugePage) {
     mapping_ = map(mapped_, MAP_HUGETLB | MAP_HUGE_2MB);
     // A cgroup may grant the mapping and then refuse its pages, which a write would die of.

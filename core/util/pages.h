@@ -2,17 +2,17 @@
 
 #include <cstddef>
 
-#include "core/file_descriptor.h"
-#include "core/owned.h"
-#include "core/units.h"
+#include "core/util/file_descriptor.h"
+#include "core/util/owned.h"
+#include "core/util/units.h"
 
 namespace crosstalk {
 
 // Zeroed memory on the calling thread's NUMA node. A large block lies in hugepages if the host has
 // some to spare, or else asks for transparent ones.
-class Pages : Pinned {
+class Pages : NonMovable {
  public:
-  explicit Pages(Bytes least_size);
+  explicit Pages(Bytes min_size);
   ~Pages();
 
   std::byte* data() const { return data_; }

@@ -1,8 +1,8 @@
-#include "core/random.h"
+#include "core/util/random.h"
 
 #include <unistd.h>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk {
 

@@ -1,4 +1,4 @@
-#include "core/secret.h"
+#include "core/util/secret.h"
 
 #include <algorithm>
 #include <cctype>

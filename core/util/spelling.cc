@@ -1,10 +1,10 @@
-#include "core/spelling.h"
+#include "core/util/spelling.h"
 
 #include <algorithm>
 #include <numeric>
 #include <vector>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk {
 namespace {
@@ -35,10 +35,10 @@ std::size_t typing_distance(std::string_view from, std::string_view to) {
 const std::string* nearest_choice(std::string_view given, std::span<const std::string> choices) {
   const std::string typed = lowercase(given.substr(0, 200));
   const std::string* nearest = nullptr;
-  std::size_t least = std::clamp<std::size_t>(typed.size() / 3, 1, 4) + 1;
+  std::size_t minimum = std::clamp<std::size_t>(typed.size() / 3, 1, 4) + 1;
   for (const std::string& choice : choices) {
-    if (const auto distance = typing_distance(typed, lowercase(choice)); distance < least) {
-      least = distance;
+    if (const auto distance = typing_distance(typed, lowercase(choice)); distance < minimum) {
+      minimum = distance;
       nearest = &choice;
     }
   }

@@ -1,4 +1,4 @@
-#include "core/text.h"
+#include "core/util/text.h"
 
 #include <fcntl.h>
 
@@ -8,11 +8,11 @@
 #include <charconv>
 #include <fstream>
 
-#include "core/error.h"
-#include "core/file_descriptor.h"
-#include "core/secret.h"
-#include "core/spelling.h"
-#include "core/units.h"
+#include "core/util/error.h"
+#include "core/util/file_descriptor.h"
+#include "core/util/secret.h"
+#include "core/util/spelling.h"
+#include "core/util/units.h"
 
 namespace crosstalk {
 
@@ -94,11 +94,11 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string list_at_most(std::span<const std::string> names, std::size_t most) {
-  if (names.size() <= most) {
+std::string list_at_most(std::span<const std::string> names, std::size_t maximum) {
+  if (names.size() <= maximum) {
     return join(names, ", ");
   }
-  return fmt::format("{} and {} more", join(names.first(most), ", "), names.size() - most);
+  return fmt::format("{} and {} more", join(names.first(maximum), ", "), names.size() - maximum);
 }
 
 std::string list_briefly(std::span<const std::string> names) { return list_at_most(names, 6); }

@@ -23,7 +23,7 @@ std::string quote(std::string_view text);
 // "1 host", "3 hosts".
 std::string count_of(std::size_t count, std::string_view noun);
 // "a, b, c and 5 more".
-std::string list_at_most(std::span<const std::string> names, std::size_t most);
+std::string list_at_most(std::span<const std::string> names, std::size_t maximum);
 std::string list_briefly(std::span<const std::string> names);
 
 // `did you mean "size"?` if a choice is near `given`, or else the choices.

@@ -17,4 +17,12 @@ inline constexpr bool kIsInstance<Template<Arguments...>, Template> = true;
 template <typename T, template <typename...> class Template>
 concept InstanceOf = kIsInstance<T, Template>;
 
+// Combines lambdas into one visitor for std::visit.
+template <typename... Lambdas>
+struct Overloaded : Lambdas... {
+  using Lambdas::operator()...;
+};
+template <typename... Lambdas>
+Overloaded(Lambdas...) -> Overloaded<Lambdas...>;
+
 }  // namespace crosstalk

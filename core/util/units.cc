@@ -1,4 +1,4 @@
-#include "core/units.h"
+#include "core/util/units.h"
 
 #include <array>
 #include <charconv>
@@ -6,8 +6,8 @@
 #include <optional>
 #include <span>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk {
 namespace {
@@ -229,8 +229,8 @@ double parse_number(std::string_view text) {
 }
 
 std::string format_share(double share) {
-  constexpr double kLeastShown = 0.0005;
-  if (share > 0 && share < kLeastShown) {
+  constexpr double kMinShown = 0.0005;
+  if (share > 0 && share < kMinShown) {
     return "<0.1%";
   }
   return fmt::format("{:.{}f}%", 100 * share, share > 0 && share < 0.01 ? 1 : 0);

@@ -10,7 +10,7 @@
 #include <numeric>
 #include <thread>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "etl/dpdk/ethernet_port.h"
 
 namespace crosstalk::etl::dpdk {

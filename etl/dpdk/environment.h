@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/traces.h"
+#include "core/results/traces.h"
 #include "etl/dpdk/port_setup.h"
 
 namespace crosstalk::etl::dpdk {
@@ -15,7 +15,7 @@ namespace crosstalk::etl::dpdk {
 inline constexpr Bytes kEnvironmentBytes = 16 * kMiB;
 
 // A port that has been started.
-class StartedPort : Pinned {
+class StartedPort : NonMovable {
  public:
   virtual ~StartedPort() = default;
 

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/error.h"
-#include "core/net/introductions.h"
+#include "core/util/error.h"
+#include "core/net/handshake.h"
 #include "etl/dpdk/queue.h"
 
 namespace crosstalk::etl::dpdk {
@@ -18,7 +18,7 @@ Capabilities capabilities_of(const rte_eth_dev_info& info) {
   const auto receives = [&](std::uint64_t flag) { return (info.rx_offload_capa & flag) != 0; };
   const auto sends = [&](std::uint64_t flag) { return (info.tx_offload_capa & flag) != 0; };
   return {.driver = info.driver_name,
-          .most_queues = std::min(info.max_rx_queues, info.max_tx_queues),
+          .max_queues = std::min(info.max_rx_queues, info.max_tx_queues),
           .largest_mtu = std::min<std::uint32_t>(
               info.max_mtu, info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN),
           .checks_tcp = receives(RTE_ETH_RX_OFFLOAD_TCP_CKSUM),

@@ -10,9 +10,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/error.h"
-#include "core/file_descriptor.h"
-#include "core/net/address.h"
+#include "core/util/error.h"
+#include "core/util/file_descriptor.h"
+#include "core/util/ip_address.h"
 
 namespace crosstalk::etl::dpdk {
 namespace {

@@ -2,21 +2,21 @@
 
 #include <algorithm>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "core/net/flow_hash.h"
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::etl::dpdk {
 namespace {
 
-constexpr std::uint32_t kLeastBuffer = 2048;  // Drivers round down, and must fit a plain frame.
+constexpr std::uint32_t kMinBuffer = 2048;  // Drivers round down, and must fit a plain frame.
 constexpr std::uint32_t kMergedBuffer = 16 * kKiB;
-constexpr std::uint32_t kUsualKeyBytes = 40;
+constexpr std::uint32_t kDefaultKeyBytes = 40;
 // Buffers in batches and in threads' caches. A pool is best one short of a power of two.
 constexpr std::uint32_t kSpareBuffers = 1023;
 
 constexpr Setup::Direction ring_of(std::uint16_t entries, std::uint32_t buffer_bytes) {
-  return {entries, entries + kSpareBuffers, std::max(buffer_bytes, kLeastBuffer)};
+  return {entries, entries + kSpareBuffers, std::max(buffer_bytes, kMinBuffer)};
 }
 
 constexpr Setup::Direction kMergingInPlace = ring_of(1024, kMergedBuffer);
@@ -25,7 +25,7 @@ constexpr Setup::Direction kMergingInPlace = ring_of(1024, kMergedBuffer);
 // the NIC has not checked must still fit one buffer.
 constexpr Setup::Direction merging_in_chains(std::uint32_t mtu) {
   constexpr std::uint16_t kRing = 512;
-  return {kRing, 6 * kRing + kSpareBuffers, std::max(frame_bytes(mtu), kLeastBuffer)};
+  return {kRing, 6 * kRing + kSpareBuffers, std::max(frame_bytes(mtu), kMinBuffer)};
 }
 
 constexpr Setup::Direction plain_incoming(std::uint32_t mtu) {
@@ -47,9 +47,9 @@ bool ignores_mtu(const std::string& driver) {
 }
 
 void check_limits(const PortSpec& spec, const Capabilities& port) {
-  if (spec.queues > port.most_queues) {
+  if (spec.queues > port.max_queues) {
     fail("{} has {}, and the shuffle wants {}; run with `--set shuffle.threads={}`", spec.name,
-         count_of(port.most_queues, "queue"), count_of(spec.queues, "thread"), port.most_queues);
+         count_of(port.max_queues, "queue"), count_of(spec.queues, "thread"), port.max_queues);
   }
   if (spec.identity.mtu > port.largest_mtu && !ignores_mtu(port.driver)) {
     fail("{0} takes an MTU of {1} at most; start the agent with --dpdk-mtu {1}", spec.name,
@@ -61,7 +61,7 @@ void plan_steering(const PortSpec& spec, const Capabilities& port, Setup& setup)
   if (spec.queues == 1 || !port.hashes_tcp) {
     return;
   }
-  setup.hash_key.resize(port.key_bytes > 0 ? port.key_bytes : kUsualKeyBytes);
+  setup.hash_key.resize(port.key_bytes > 0 ? port.key_bytes : kDefaultKeyBytes);
   for (std::size_t index = 0; index < setup.hash_key.size(); ++index) {
     setup.hash_key[index] = kFlowKeyPattern[index % kFlowKeyPattern.size()];
   }

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/units.h"
-#include "etl/dpdk/attachment.h"
+#include "core/util/units.h"
+#include "etl/dpdk/port_option.h"
 #include "etl/tcp/device.h"
 
 // How a port is set up, as a pure function of what it can do. It needs no DPDK to be tested.
@@ -27,7 +27,7 @@ struct PortSpec {
 
 struct Capabilities {
   std::string driver;
-  std::uint32_t most_queues = 1;
+  std::uint32_t max_queues = 1;
   std::uint32_t largest_mtu = 1500;
   bool checks_tcp = false;  // On the way in.
   bool checks_ip = false;

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "etl/dpdk/kernel_routes.h"
 
 namespace crosstalk::etl::dpdk {
@@ -20,7 +20,7 @@ constexpr unsigned kPoolCache = 128;
 constexpr std::uint16_t kLargestBuffer = 0xffff;
 
 // A thread has caches of buffers only while DPDK knows it.
-class Registration : Pinned {
+class Registration : NonMovable {
  public:
   explicit Registration(std::array<rte_mempool*, 2> pools)
       : pools_(pools), registered_(rte_lcore_id() == LCORE_ID_ANY && rte_thread_register() == 0) {}

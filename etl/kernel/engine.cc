@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "core/net/rendezvous.h"
-#include "core/pages.h"
+#include "core/util/pages.h"
 
 namespace crosstalk::etl::kernel {
 namespace {
@@ -36,7 +36,7 @@ class KernelEngine final : public Engine {
   void learn(std::span<const Endpoint> ranks) override { rendezvous_.learn(ranks); }
   void connect() override { rendezvous_.connect(); }
   bool connected() const override { return rendezvous_.complete(); }
-  std::string unconnected() const override { return rendezvous_.introductions().unconnected(); }
+  std::string unconnected() const override { return rendezvous_.handshake().unconnected(); }
 
   void count(RankResult& result) const override {
     result.counters.bytes_resent = rendezvous_.bytes_resent();
@@ -145,7 +145,7 @@ class KernelEngine final : public Engine {
 
   void fail_unless_blocked(std::size_t stream) const {
     if (!would_block()) {
-      rendezvous_.introductions().fail_stream(stream, errno_text());
+      rendezvous_.handshake().fail_stream(stream, errno_text());
     }
   }
 

@@ -7,11 +7,11 @@ namespace crosstalk::etl::tcp {
 namespace {
 
 // Linux's.
-constexpr double kLeastWatchedWindow = 16;
+constexpr double kMinWatchedWindow = 16;
 constexpr Nanos kTrainGap = 2ms;
 constexpr Nanos kTrainSlack = 1ms;
-constexpr int kLeastSamples = 8;
-constexpr Nanos kLeastRise = 4ms;
+constexpr int kMinSamples = 8;
+constexpr Nanos kMinRise = 4ms;
 constexpr Nanos kLargestRise = 16ms;
 constexpr double kMarkedShareGain = 1.0 / 16;
 
@@ -20,21 +20,21 @@ constexpr double kMarkedShareGain = 1.0 / 16;
 void SlowStartWatch::begin_round(Time now) {
   round_began_ = now;
   train_end_ = now;
-  least_in_round_ = Nanos::max();
+  min_in_round_ = Nanos::max();
   samples_ = 0;
 }
 
-bool SlowStartWatch::path_is_full(Nanos round_trip, Nanos least_round_trip, Time now) {
+bool SlowStartWatch::path_is_full(Nanos round_trip, Nanos min_round_trip, Time now) {
   if (now - train_end_ <= kTrainGap) {
     train_end_ = now;
   }
-  least_in_round_ = std::min(least_in_round_, round_trip);
-  const Nanos rise = std::clamp(least_round_trip / 8, kLeastRise, kLargestRise);
-  return train_end_ - round_began_ > least_round_trip + kTrainSlack ||
-         (++samples_ > kLeastSamples && least_in_round_ > least_round_trip + rise);
+  min_in_round_ = std::min(min_in_round_, round_trip);
+  const Nanos rise = std::clamp(min_round_trip / 8, kMinRise, kLargestRise);
+  return train_end_ - round_began_ > min_round_trip + kTrainSlack ||
+         (++samples_ > kMinSamples && min_in_round_ > min_round_trip + rise);
 }
 
-void CongestionWindow::observe(const Feedback& feedback, Nanos least_round_trip, Time now) {
+void CongestionWindow::observe(const Feedback& feedback, Nanos min_round_trip, Time now) {
   delivered_in_round_ += feedback.delivered;
   marked_in_round_ += feedback.marked ? feedback.delivered : 0;
   if (feedback.acknowledged > round_end_ && delivered_in_round_ > 0) {
@@ -46,18 +46,18 @@ void CongestionWindow::observe(const Feedback& feedback, Nanos least_round_trip,
     round_end_ = feedback.next;
     slow_start_.begin_round(now);
   }
-  if (algorithm_ == Congestion::cubic && in_slow_start() && window_ >= kLeastWatchedWindow &&
+  if (algorithm_ == Congestion::cubic && in_slow_start() && window_ >= kMinWatchedWindow &&
       feedback.round_trip &&
-      slow_start_.path_is_full(*feedback.round_trip, least_round_trip, now)) {
+      slow_start_.path_is_full(*feedback.round_trip, min_round_trip, now)) {
     threshold_ = window_;
   }
 }
 
-void CongestionWindow::grow(double delivered, Nanos least_round_trip, Time now) {
+void CongestionWindow::grow(double delivered, Nanos min_round_trip, Time now) {
   if (in_slow_start()) {
     window_ = std::min(window_ + delivered, threshold_);
   } else if (algorithm_ == Congestion::cubic) {
-    window_ = cubic_.grow(window_, delivered, least_round_trip, now);
+    window_ = cubic_.grow(window_, delivered, min_round_trip, now);
   } else {
     window_ += delivered / window_;
   }

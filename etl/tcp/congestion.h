@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 #include "etl/tcp/cubic.h"
 #include "etl/tcp/segment.h"
 
@@ -21,12 +21,12 @@ struct Feedback {
 class SlowStartWatch {
  public:
   void begin_round(Time now);
-  bool path_is_full(Nanos round_trip, Nanos least_round_trip, Time now);
+  bool path_is_full(Nanos round_trip, Nanos min_round_trip, Time now);
 
  private:
   Time round_began_;
   Time train_end_;  // The last of the round's closely spaced acknowledgements.
-  Nanos least_in_round_ = Nanos::max();
+  Nanos min_in_round_ = Nanos::max();
   int samples_ = 0;
 };
 
@@ -40,8 +40,8 @@ class CongestionWindow {
   bool in_slow_start() const { return window_ < threshold_; }
 
   // For every acknowledgement; `grow` only for those that find the window in use.
-  void observe(const Feedback& feedback, Nanos least_round_trip, Time now);
-  void grow(double delivered, Nanos least_round_trip, Time now);
+  void observe(const Feedback& feedback, Nanos min_round_trip, Time now);
+  void grow(double delivered, Nanos min_round_trip, Time now);
 
   // One of these at most for each window of data.
   void on_loss();

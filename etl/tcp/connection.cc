@@ -12,11 +12,11 @@ constexpr Position kUnscaledWindow = 65535;
 constexpr std::uint8_t kLargestScale = 14;
 
 constexpr std::uint16_t kDefaultMss = 536;
-constexpr std::uint16_t kLeastMss = 88;  // Leaves room for data beside every option.
+constexpr std::uint16_t kMinMss = 88;  // Leaves room for data beside every option.
 
 // Linux's.
-constexpr int kMostSyns = 7;
-constexpr int kMostTimeouts = 15;
+constexpr int kMaxSyns = 7;
+constexpr int kMaxTimeouts = 15;
 
 }  // namespace
 
@@ -40,7 +40,7 @@ Connection Connection::answer(const Settings& settings, const Segment& syn) {
 
 void Connection::negotiate(const Segment& syn) {
   peers_ = SequenceSpace(syn.sequence);
-  peer_mss_ = std::max(syn.mss.value_or(kDefaultMss), kLeastMss);
+  peer_mss_ = std::max(syn.mss.value_or(kDefaultMss), kMinMss);
   scaling_ = syn.window_scale.has_value();
   peer_scale_ = std::min(syn.window_scale.value_or(0), kLargestScale);
   selective_ = syn.sack_permitted;
@@ -197,10 +197,10 @@ Time Connection::next_timer() const {
 void Connection::on_timer(Time now) {
   if (shaking_hands() && now >= next_timer()) {
     syn_due_ = true;
-    state_ = syns_sent_ < kMostSyns ? state_ : State::timed_out;
+    state_ = syns_sent_ < kMaxSyns ? state_ : State::timed_out;
   } else if (state_ == State::open) {
     sender_.on_timer(now);
-    state_ = sender_.timeouts_in_a_row() <= kMostTimeouts ? state_ : State::timed_out;
+    state_ = sender_.timeouts_in_a_row() <= kMaxTimeouts ? state_ : State::timed_out;
   }
 }
 
@@ -214,7 +214,7 @@ Time Connection::next_sending() const {
   return receiver_.acknowledge_at() == Time::min() ? Time::min() : sender_.next_sending();
 }
 
-std::optional<Segment> Connection::next_segment(std::size_t most_frames, Time now) {
+std::optional<Segment> Connection::next_segment(std::size_t max_frames, Time now) {
   if (const auto sequence = std::exchange(reset_due_, std::nullopt)) {
     return Segment{.sequence = *sequence, .flags = kRst};
   }
@@ -237,7 +237,7 @@ std::optional<Segment> Connection::next_segment(std::size_t most_frames, Time no
       sender_.acknowledged() <= std::ssize(greeting_) || (ecn_ && sender_.has_reduced());
   const Position unsent = sender_.next();
   if (const auto range =
-          sender_.take(segment.piece_size, singly ? 1 : static_cast<Position>(most_frames), now)) {
+          sender_.take(segment.piece_size, singly ? 1 : static_cast<Position>(max_frames), now)) {
     carry(segment, *range, range->begin >= unsent);
   } else if (sender_.take_window_probe()) {
     segment.sequence = own_.wrap(sender_.acknowledged() - 1);  // Old, so that it draws an answer.

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/units.h"
+#include "core/util/units.h"
 #include "etl/tcp/mark_echo.h"
 #include "etl/tcp/receiver.h"
 #include "etl/tcp/sender.h"
@@ -46,7 +46,7 @@ class Connection {
   Time next_timer() const;
   // After any of the above, call it whenever next_sending() has come. The payload points into this
   // object, and may be that of several frames.
-  std::optional<Segment> next_segment(std::size_t most_frames, Time now);
+  std::optional<Segment> next_segment(std::size_t max_frames, Time now);
   Time next_sending() const;
   // Whether an acknowledgement must be taken before the next segment is given.
   bool must_answer() const { return echo_.has_earlier(); }

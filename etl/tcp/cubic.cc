@@ -12,7 +12,7 @@ constexpr double kRenoAlpha = 3 * (1 - kBeta) / (1 + kBeta);
 
 }  // namespace
 
-double Cubic::grow(double window, double delivered, Nanos least_round_trip, Time now) {
+double Cubic::grow(double window, double delivered, Nanos min_round_trip, Time now) {
   if (epoch_ == kNever) {
     begin_epoch(window, now);
   }
@@ -20,7 +20,7 @@ double Cubic::grow(double window, double delivered, Nanos least_round_trip, Time
   reno_estimate_ += kRenoAlpha * delivered / window;
   // Sections 4.4 and 4.5.
   const double wanted =
-      std::max(curve(to_seconds(now - epoch_ + least_round_trip)), reno_estimate_);
+      std::max(curve(to_seconds(now - epoch_ + min_round_trip)), reno_estimate_);
   const double target = std::clamp(wanted, window, 1.5 * window);
   return window + (target - window) * std::min(delivered / window, 1.0);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/clock.h"
+#include "core/util/clock.h"
 
 namespace crosstalk::etl::tcp {
 
@@ -8,7 +8,7 @@ namespace crosstalk::etl::tcp {
 class Cubic {
  public:
   // Each gives the new window.
-  double grow(double window, double delivered, Nanos least_round_trip, Time now);
+  double grow(double window, double delivered, Nanos min_round_trip, Time now);
   double reduce(double window);
 
   // Section 5.8: the curve stands still while the sender does.

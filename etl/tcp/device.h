@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
-#include "core/clock.h"
-#include "core/owned.h"
+#include "core/util/clock.h"
+#include "core/util/owned.h"
 #include "etl/tcp/wire.h"
 
 namespace crosstalk::etl::tcp {
@@ -21,7 +21,7 @@ struct Identity {
 };
 
 // The routes and neighbours of the kernel that a port is shared with.
-class HostRoutes : Pinned {
+class HostRoutes : NonMovable {
  public:
   virtual ~HostRoutes() = default;
 
@@ -32,7 +32,7 @@ class HostRoutes : Pinned {
 };
 
 // One receive queue and one transmit queue.
-class Device : Pinned {
+class Device : NonMovable {
  public:
   static constexpr std::size_t kBatch = 64;
 

@@ -1,6 +1,6 @@
 #include "etl/tcp/engine.h"
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "etl/tcp/stack.h"
 
 namespace crosstalk::etl::tcp {
@@ -24,41 +24,41 @@ class StackEngine final : public Engine, private SocketOwner {
  public:
   StackEngine(std::shared_ptr<Stack> stack, const Assignment& assignment, const Pattern& pattern)
       : stack_(std::move(stack)),
-        introductions_(assignment, pattern.outgoing(), pattern.incoming()),
+        handshake_(assignment, pattern.outgoing(), pattern.incoming()),
         manner_(manner_of(assignment.workload)),
-        streams_(introductions_.stream_count()),
+        streams_(handshake_.stream_count()),
         drops_before_(stack_->ring_drops()) {
     changed_.reserve(streams_.size());
     arrivals_.reserve(streams_.size());
-    listening_port_ = introductions_.use_listening_port(
+    listening_port_ = handshake_.use_listening_port(
         [this](std::uint16_t port) { return stack_->listen(port, manner_, *this); });
   }
 
   ~StackEngine() override { stack_->release(*this, last_polled_); }
 
-  Endpoint endpoint() const override { return introductions_.endpoint(listening_port_); }
-  void learn(std::span<const Endpoint> ranks) override { introductions_.learn(ranks); }
+  Endpoint endpoint() const override { return handshake_.endpoint(listening_port_); }
+  void learn(std::span<const Endpoint> ranks) override { handshake_.learn(ranks); }
 
   void connect() override {
     stack_->device().adopt_thread();
-    for (std::size_t stream = 0; stream < introductions_.outgoing_count(); ++stream) {
+    for (std::size_t stream = 0; stream < handshake_.outgoing_count(); ++stream) {
       Socket*& socket = streams_[stream].socket;
-      introductions_.use_dialling_port(stream, [&](std::uint16_t port) {
-        socket = stack_->dial(port, introductions_.peer_address(stream).ipv4(),
-                              introductions_.peer_port(stream), manner_, *this);
+      handshake_.use_dialling_port(stream, [&](std::uint16_t port) {
+        socket = stack_->dial(port, handshake_.peer_address(stream).ipv4(),
+                              handshake_.peer_port(stream), manner_, *this);
         return socket != nullptr;
       });
       socket->tag = stream;
-      socket->connection.write(introductions_.hello(stream));
+      socket->connection.write(handshake_.hello(stream));
     }
   }
 
-  bool connected() const override { return introductions_.complete(); }
+  bool connected() const override { return handshake_.complete(); }
 
   std::string unconnected() const override {
     const std::string trouble = stack_->trouble();
-    return trouble.empty() ? introductions_.unconnected()
-                           : trouble + ": " + introductions_.unconnected();
+    return trouble.empty() ? handshake_.unconnected()
+                           : trouble + ": " + handshake_.unconnected();
   }
 
   void send(std::size_t stream, Bytes bytes) override {
@@ -97,7 +97,7 @@ class StackEngine final : public Engine, private SocketOwner {
         continue;
       }
       result.counters.bytes_resent += socket->connection.bytes_resent();
-      const std::uint32_t peer = introductions_.peer_of(stream);
+      const std::uint32_t peer = handshake_.peer_of(stream);
       if (socket->arrived_dscp && (result.paths.empty() || result.paths.back().from != peer)) {
         result.paths.push_back({.from = peer, .reached = true, .dscp = socket->arrived_dscp});
       }
@@ -123,13 +123,13 @@ class StackEngine final : public Engine, private SocketOwner {
   }
 
   void admit(Socket& socket) {
-    const auto stream = introductions_.admit(socket.connection.peer_greeting());
+    const auto stream = handshake_.admit(socket.connection.peer_greeting());
     if (!stream) {
       socket.connection.abort();
       return;
     }
     socket.tag = stream;
-    socket.connection.write(introductions_.answer(*stream));
+    socket.connection.write(handshake_.answer(*stream));
     streams_[*stream] = {.socket = &socket, .reported = kGreetingBytes};
   }
 
@@ -138,14 +138,14 @@ class StackEngine final : public Engine, private SocketOwner {
     const Connection& connection = stream.socket->connection;
     stream.changed = false;
     if (connection.failed()) {
-      introductions_.fail_stream(index, cause_of(connection.state()));
+      handshake_.fail_stream(index, cause_of(connection.state()));
     }
     const Bytes received = connection.bytes_received();
     if (received < kGreetingBytes) {
       return;
     }
     if (stream.reported == 0) {
-      introductions_.check_answer(index, connection.peer_greeting());
+      handshake_.check_answer(index, connection.peer_greeting());
       stream.reported = kGreetingBytes;
     }
     const bool closed = connection.peer_closed() && !std::exchange(stream.close_reported, true);
@@ -156,7 +156,7 @@ class StackEngine final : public Engine, private SocketOwner {
   }
 
   std::shared_ptr<Stack> stack_;
-  Introductions introductions_;
+  Handshake handshake_;
   Manner manner_;
   std::uint16_t listening_port_ = 0;
   std::vector<Stream> streams_;
@@ -173,8 +173,8 @@ std::vector<std::shared_ptr<Stack>> make_stacks(std::span<Device* const> queues)
   std::vector<std::shared_ptr<Stack>> stacks;
   for (Device* device : queues) {
     // What came while nobody was reading belongs to connections that are gone.
-    constexpr int kMostStaleBatches = 1024;
-    for (int batches = 0; batches < kMostStaleBatches && !device->receive().empty();) {
+    constexpr int kMaxStaleBatches = 1024;
+    for (int batches = 0; batches < kMaxStaleBatches && !device->receive().empty();) {
       ++batches;
     }
     stacks.push_back(std::make_shared<Stack>(*device, handover, stacks.size()));

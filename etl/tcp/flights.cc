@@ -62,7 +62,7 @@ void Flights::on_delivered(Range range, Time now, const RoundTrip& round_trip, D
       delivery.round_trip = took;
     }
     // Section 6.2, step 2: an answer this quick is to the first sending, not the repeat.
-    const bool ambiguous = flight.repeated && took < round_trip.least();
+    const bool ambiguous = flight.repeated && took < round_trip.minimum();
     const std::pair delivered{flight.order, taken.end};
     if (!ambiguous && delivered > newest_delivered_) {
       newest_delivered_ = delivered;
@@ -72,7 +72,7 @@ void Flights::on_delivered(Range range, Time now, const RoundTrip& round_trip, D
 }
 
 Time Flights::detect_loss(Time now, const RoundTrip& round_trip) {
-  const Nanos reordering_window = round_trip.least() / 4;
+  const Nanos reordering_window = round_trip.minimum() / 4;
   while (!flights_.empty()) {
     const Flight& oldest = flights_.front();
     if (std::pair{oldest.order, oldest.range.begin} >= newest_delivered_) {

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/clock.h"
+#include "core/util/clock.h"
 #include "etl/tcp/range_set.h"
 #include "etl/tcp/round_trip.h"
 

@@ -5,14 +5,14 @@
 #include <cstring>
 #include <deque>
 
-#include "core/owned.h"
+#include "core/util/owned.h"
 #include "etl/tcp/wire.h"
 
 namespace crosstalk::etl::tcp {
 
 // Carries packets that arrived on the wrong queue of a port to the thread that owns them: ARP's
 // answers, and flows on a port that cannot be steered. Only the head of a frame matters.
-class Handover : Pinned {
+class Handover : NonMovable {
  public:
   struct Parcel {
     std::array<std::byte, kWrittenBytes> head;

@@ -3,7 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 #include "etl/tcp/segment.h"
 
 namespace crosstalk::etl::tcp {

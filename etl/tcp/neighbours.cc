@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "core/error.h"
-#include "core/net/address.h"
+#include "core/util/error.h"
+#include "core/util/ip_address.h"
 
 namespace crosstalk::etl::tcp {
 

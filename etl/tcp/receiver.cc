@@ -7,7 +7,7 @@ namespace {
 
 constexpr Nanos kAcknowledgementDelay = 40ms;  // Linux's least.
 // More than a window of alternate full segments makes; only a hostile peer gets here.
-constexpr std::size_t kMostHoles = 8192;
+constexpr std::size_t kMaxHoles = 8192;
 
 }  // namespace
 
@@ -46,7 +46,7 @@ void Receiver::keep_head(Position begin, std::span<const std::byte> payload) {
 }
 
 void Receiver::hold_out_of_order(Range range) {
-  if (range.empty() || out_of_order_.ranges().size() >= kMostHoles) {
+  if (range.empty() || out_of_order_.ranges().size() >= kMaxHoles) {
     return;
   }
   out_of_order_.add(range);

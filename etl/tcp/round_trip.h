@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "core/clock.h"
+#include "core/util/clock.h"
 
 namespace crosstalk::etl::tcp {
 
 // RFC 6298, with Linux's bounds.
 class RoundTrip {
  public:
-  static constexpr Nanos kLeastTimeout = 200ms;
+  static constexpr Nanos kMinTimeout = 200ms;
 
   void sample(Nanos measured) {
     if (known()) {
@@ -19,22 +19,22 @@ class RoundTrip {
       smoothed_ = measured;
       variation_ = measured / 2;
     }
-    least_ = std::min(least_, measured);
+    minimum_ = std::min(minimum_, measured);
   }
 
-  bool known() const { return least_ != Nanos::max(); }
+  bool known() const { return minimum_ != Nanos::max(); }
   Nanos smoothed() const { return smoothed_; }
-  Nanos least() const { return known() ? least_ : Nanos::zero(); }
+  Nanos minimum() const { return known() ? minimum_ : Nanos::zero(); }
 
   Nanos timeout(int backoffs) const {
-    const Nanos base = known() ? smoothed_ + std::max(4 * variation_, kLeastTimeout) : 1s;
+    const Nanos base = known() ? smoothed_ + std::max(4 * variation_, kMinTimeout) : 1s;
     return std::min<Nanos>(base * (1 << std::min(backoffs, 10)), 120s);
   }
 
  private:
   Nanos smoothed_{};
   Nanos variation_{};
-  Nanos least_ = Nanos::max();
+  Nanos minimum_ = Nanos::max();
 };
 
 }  // namespace crosstalk::etl::tcp

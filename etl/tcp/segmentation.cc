@@ -1,6 +1,6 @@
 #include "etl/tcp/segmentation.h"
 
-#include "core/units.h"
+#include "core/util/units.h"
 
 namespace crosstalk::etl::tcp {
 

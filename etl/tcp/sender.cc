@@ -11,7 +11,7 @@ constexpr int kDuplicateThreshold = 3;
 constexpr double kSlowStartGain = 2;
 constexpr double kSteadyGain = 1.2;
 constexpr Position kUnpacedSegments = 10;
-constexpr Position kLeastBatchSegments = 2;
+constexpr Position kMinBatchSegments = 2;
 constexpr Position kLargestBatch = 65535 - 20 - 60;  // An IP packet, less the longest headers.
 constexpr double kNanosPerBatch = 1e6;
 constexpr Nanos kRoundTripPerHalving = 512us;
@@ -50,12 +50,12 @@ double Sender::pacing_rate() const {
 
 // A millisecond's worth; and more for a peer that is near, where a burst does little harm.
 Position Sender::largest_batch() const {
-  const auto halvings = std::min<std::int64_t>(round_trip_.least() / kRoundTripPerHalving, 32);
+  const auto halvings = std::min<std::int64_t>(round_trip_.minimum() / kRoundTripPerHalving, 32);
   if (halvings == 0) {
     return kLargestBatch;
   }
   const auto paced = static_cast<Position>(pacing_rate() * kNanosPerBatch);
-  return std::clamp(paced + (kLargestBatch >> halvings), kLeastBatchSegments * segment_size_,
+  return std::clamp(paced + (kLargestBatch >> halvings), kMinBatchSegments * segment_size_,
                     kLargestBatch);
 }
 
@@ -76,7 +76,7 @@ Time Sender::next_sending() const {
   return (repeats || next_ < end_) && usable_window() > 0 ? paced_until_ : kNever;
 }
 
-std::optional<Range> Sender::take(Position piece, Position most_pieces, Time now) {
+std::optional<Range> Sender::take(Position piece, Position max_pieces, Time now) {
   if (std::exchange(tail_probe_due_, false) && acknowledged_ < next_) {
     // RFC 8985, section 7.3: new data if there is any, or else the last segment again.
     const auto fresh = take_new(piece, piece, now);
@@ -97,7 +97,7 @@ std::optional<Range> Sender::take(Position piece, Position most_pieces, Time now
   if (!forced && (usable <= 0 || now < paced_until_)) {
     return std::nullopt;
   }
-  const Position batch = std::min({most_pieces * piece, largest_batch(), usable + piece - 1});
+  const Position batch = std::min({max_pieces * piece, largest_batch(), usable + piece - 1});
   const Position size = std::max(piece, batch - batch % piece);
   if (!repeats) {
     return take_new(piece, size, now);
@@ -136,9 +136,9 @@ Range Sender::note_sent(Range range, Time now) {
   last_sent_at_ = now;
   sent_ += range.size();
   sent_in_recovery_ += range.size();
-  if (flights_.in_flight() >= most_in_flight_ || acknowledged_ >= most_in_flight_until_) {
-    most_in_flight_ = flights_.in_flight();
-    most_in_flight_until_ = next_;
+  if (flights_.in_flight() >= max_in_flight_ || acknowledged_ >= max_in_flight_until_) {
+    max_in_flight_ = flights_.in_flight();
+    max_in_flight_until_ = next_;
   }
   return range;
 }
@@ -172,7 +172,7 @@ void Sender::on_acknowledgement(const Acknowledgement& acknowledgement, Time now
                    .delivered = delivery.bytes,
                    .marked = acknowledgement.echoes_mark,
                    .round_trip = delivery.round_trip},
-                  round_trip_.least(), now);
+                  round_trip_.minimum(), now);
   if (acknowledgement.echoes_mark && mode_ == Mode::open && acknowledged_ > recovery_end_) {
     window_.on_mark();
     before_recovery_.reset();
@@ -253,10 +253,10 @@ void Sender::begin_recovery(Mode mode) {
 void Sender::adjust_window(Position delivered, Time now) {
   const double size = segment_size_;
   if (!reducing()) {
-    const double used = static_cast<double>(most_in_flight_) / size;
+    const double used = static_cast<double>(max_in_flight_) / size;
     const bool limited = window_.segments() < (window_.in_slow_start() ? 2 * used : used + 1);
     if (delivered > 0 && limited) {
-      window_.grow(static_cast<double>(delivered) / size, round_trip_.least(), now);
+      window_.grow(static_cast<double>(delivered) / size, round_trip_.minimum(), now);
     }
     return;
   }
@@ -313,7 +313,7 @@ void Sender::restart_timers(Time now) {
   if (!recovering() && selective_ && round_trip_.known()) {
     // RFC 8985, section 7.2. The acknowledgement of a lone segment may be delayed.
     const bool lone = next_ - acknowledged_ <= segment_size_;
-    const Nanos slack = lone ? RoundTrip::kLeastTimeout : 2ms;
+    const Nanos slack = lone ? RoundTrip::kMinTimeout : 2ms;
     tail_probe_at_ = std::min(now + 2 * round_trip_.smoothed() + slack, timeout_at_);
   }
 }

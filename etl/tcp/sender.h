@@ -36,7 +36,7 @@ class Sender {
   bool is_fin(Position position) const { return closed_ && position == end_ - 1; }
 
   // The next range to send: as many segments of `piece` positions as may go at once.
-  std::optional<Range> take(Position piece, Position most_pieces, Time now);
+  std::optional<Range> take(Position piece, Position max_pieces, Time now);
   // Until then `take` gives nothing, unless something is written, acknowledged or times out.
   Time next_sending() const;
   // True once for each probe of a closed window.
@@ -94,8 +94,8 @@ class Sender {
   Flights flights_;
   RoundTrip round_trip_;
   CongestionWindow window_;
-  Position most_in_flight_ = 0;  // Lately: a window that is not used does not grow.
-  Position most_in_flight_until_ = 0;
+  Position max_in_flight_ = 0;  // Lately: a window that is not used does not grow.
+  Position max_in_flight_until_ = 0;
   Time last_sent_at_ = kNever;
   Time paced_until_ = Time::min();
 

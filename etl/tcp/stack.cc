@@ -1,7 +1,7 @@
 #include "etl/tcp/stack.h"
 
-#include "core/error.h"
-#include "core/net/address.h"
+#include "core/util/error.h"
+#include "core/util/ip_address.h"
 #include "core/net/flow_hash.h"
 #include "etl/tcp/segmentation.h"
 
@@ -14,9 +14,9 @@ constexpr Nanos kTimerTick = 1ms;
 constexpr std::size_t kFramesPerPoll = 128;
 // A poll that leaves nothing undone is followed by a rest, as under interrupt moderation. Batches
 // then spread a poll's fixed cost, and the time spent working tells what is left of the core.
-constexpr Nanos kLeastBetweenPolls = 5us;
+constexpr Nanos kMinBetweenPolls = 5us;
 // Sockets are never freed, so strangers must not be able to make them without end.
-constexpr std::size_t kMostSockets = 1 << 18;
+constexpr std::size_t kMaxSockets = 1 << 18;
 
 std::uint64_t key_of(std::uint16_t own_port, Ipv4 peer, std::uint16_t peer_port) {
   return std::uint64_t{peer} << 32 | std::uint64_t{peer_port} << 16 | own_port;
@@ -118,7 +118,7 @@ bool Stack::poll(Time now) {
   const std::size_t sent = transmit(now);
   const bool worked = device_.flush(now) || received > 0 || sent > 0;
   resting_ = worked && received < Device::kBatch && sent < kFramesPerPoll;
-  rest_until_ = now + kLeastBetweenPolls;
+  rest_until_ = now + kMinBetweenPolls;
   return worked;
 }
 
@@ -201,7 +201,7 @@ void Stack::on_stray(const TcpPacket& packet, const Frame& frame) {
                in.to_port,    in.from_port, in.dscp, identity_.vlan};
   const auto listener = listeners_.find(in.to_port);
   if (listener != listeners_.end() && (packet.segment.flags & (kSyn | kAck | kRst)) == kSyn &&
-      sockets_.size() < kMostSockets) {
+      sockets_.size() < kMaxSockets) {
     const auto& [manner, owner] = listener->second;
     out.dscp = manner.dscp;
     Socket& socket = add(Connection::answer(new_settings(manner), packet.segment), out, *owner);

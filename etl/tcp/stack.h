@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 
-#include "core/random.h"
+#include "core/util/random.h"
 #include "etl/tcp/connection.h"
 #include "etl/tcp/device.h"
 #include "etl/tcp/handover.h"
@@ -45,7 +45,7 @@ struct Socket {
 
 // The connections of one device queue: hands frames to them, runs their timers, and lets them send
 // in turn.
-class Stack : Pinned {
+class Stack : NonMovable {
  public:
   Stack(Device& device, std::shared_ptr<Handover> handover, std::uint32_t queue);
 

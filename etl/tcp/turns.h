@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/clock.h"
+#include "core/util/clock.h"
 
 namespace crosstalk::etl::tcp {
 

@@ -23,7 +23,7 @@ constexpr std::uint16_t kDontFragment = 0x4000;
 constexpr std::uint16_t kFragmentBits = 0x3fff;
 constexpr std::uint16_t kArpRequest = 1;
 constexpr std::uint16_t kArpReply = 2;
-constexpr std::size_t kLeastFrameBytes = 60;
+constexpr std::size_t kMinFrameBytes = 60;
 
 enum OptionKind : std::uint8_t {
   kEndOfOptions = 0,
@@ -410,7 +410,7 @@ Layout write_frame(std::span<std::byte> frame, const Envelope& envelope, const S
         checksum_of(add_words(summed, pseudo_header_sum(ip, tcp_size))));
   const std::size_t tcp_offset = frame.size() - tcp_bytes.size();
   return {tcp_offset - sizeof ip, tcp_offset, tcp_offset + header_size,
-          std::max(tcp_offset + tcp_size, kLeastFrameBytes)};
+          std::max(tcp_offset + tcp_size, kMinFrameBytes)};
 }
 
 FrameStamp::FrameStamp(const Envelope& envelope, Segment segment) {
@@ -438,7 +438,7 @@ std::size_t write_frame(std::span<std::byte> frame, const ArpPacket& arp, Vlan v
                 .from = arp.from,
                 .to_mac = arp.to_mac,
                 .to = arp.to});
-  return kLeastFrameBytes;
+  return kMinFrameBytes;
 }
 
 }  // namespace crosstalk::etl::tcp

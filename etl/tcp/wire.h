@@ -5,7 +5,7 @@
 #include <span>
 #include <variant>
 
-#include "core/dscp.h"
+#include "core/plan/dscp.h"
 #include "etl/tcp/segment.h"
 
 // Ethernet frames that carry ARP, or TCP over IPv4. Addresses and ports are in host order.

@@ -6,35 +6,35 @@
 
 #include <iostream>
 
-#include "core/error.h"
-#include "core/net/address.h"
+#include "core/util/error.h"
+#include "core/util/ip_address.h"
 #include "gen/agent/worker_process.h"
-#include "gen/control/codec.h"
-#include "gen/control/switchboard.h"
-#include "gen/launch/tether.h"
+#include "gen/protocol/codec.h"
+#include "gen/protocol/control_transport.h"
+#include "gen/launch/parent_watchdog.h"
 
 namespace crosstalk::agent {
 namespace {
 
-using namespace control;
+using namespace protocol;
 
 // Passes frames between a controller and its worker, unread, and ends the worker with the run.
 class Agent {
  public:
   explicit Agent(const Options& options) : ports_(options.ports) {
-    switchboard_.use_key(options.key);
-    switchboard_.catch_signals(OnSignal::keep_connections);
-    const std::uint16_t port = switchboard_.listen(options.listen_address, options.listen_port);
+    transport_.use_key(options.key);
+    transport_.catch_signals(OnSignal::keep_connections);
+    const std::uint16_t port = transport_.listen(options.listen_address, options.listen_port);
     spdlog::info("crosstalk {} agent listening on {}", CROSSTALK_VERSION,
                  with_port(options.listen_address.empty() ? "*" : options.listen_address, port));
-    if (options.tethered) {
-      launch::hold_tether();
+    if (options.watch_parent) {
+      launch::start_parent_watchdog();
     }
   }
 
   void serve() {
     while (true) {
-      auto event = switchboard_.next(Clock::now() + 1h);
+      auto event = transport_.next(Clock::now() + 1h);
       if (!event) {
         continue;
       }
@@ -65,8 +65,8 @@ class Agent {
   };
 
   void turn_away(PeerId controller, const Problem& reason) {
-    switchboard_.send(controller, encode(Failure{reason}));
-    switchboard_.hang_up(controller);
+    transport_.send(controller, encode(Failure{reason}));
+    transport_.hang_up(controller);
   }
 
   void on_controller(const Event& event) {
@@ -85,14 +85,14 @@ class Agent {
       return;
     }
     spdlog::info("run from {} begins", event.remote_address);
-    run_->worker = switchboard_.adopt(run_->process.take_socket());
+    run_->worker = transport_.adopt(run_->process.take_socket());
     ports_.control_address = event.local_address;
-    switchboard_.send(run_->worker, encode(ports_));
+    transport_.send(run_->worker, encode(ports_));
   }
 
   void pass_on(PeerId from, Frame frame) {
     if (run_ && (from == run_->controller || from == run_->worker)) {
-      switchboard_.send(from == run_->controller ? run_->worker : run_->controller,
+      transport_.send(from == run_->controller ? run_->worker : run_->controller,
                         std::move(frame));
     }
   }
@@ -113,14 +113,14 @@ class Agent {
   void end_run(const Problem& reason) {
     if (run_) {
       turn_away(run_->controller, reason);
-      switchboard_.hang_up(run_->worker);
+      transport_.hang_up(run_->worker);
       run_.reset();
       spdlog::info("run ends: {}", reason.text());
     }
   }
 
   Configure ports_;
-  Switchboard switchboard_;
+  ControlTransport transport_;
   std::unique_ptr<Run> run_;
 };
 
@@ -136,7 +136,7 @@ void start_logging() {
 
 void serve(const Options& options) {
   // The host may be mended while the agent waits, so a run is refused and the agent is not.
-  for (const Problem& trouble : troubles_of(options.ports.dpdk_ports)) {
+  for (const Problem& trouble : problems_of(options.ports.dpdk_ports)) {
     spdlog::warn("{}", trouble.text());
   }
   Agent(options).serve();

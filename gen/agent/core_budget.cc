@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::agent {
 namespace {
 
-std::string remedy_for(const Plan& plan, std::span<const Seat> seats, std::size_t lanes) {
+std::string remedy_for(const Plan& plan, std::span<const LocalRank> local_ranks, std::size_t poll_threads) {
   std::string remedy =
       fmt::format("give it {} and start it as `crosstalk agent --cores {}`",
-                  count_of(lanes + 1, "core"), lanes > 1 ? fmt::format("1-{}", lanes) : "1");
-  const auto threads_of = [&](const Seat& seat) { return plan.workloads[seat.workload].threads; };
-  if (const Seat& widest = *std::ranges::max_element(seats, {}, threads_of);
+                  count_of(poll_threads + 1, "core"), poll_threads > 1 ? fmt::format("1-{}", poll_threads) : "1");
+  const auto threads_of = [&](const LocalRank& local_rank) { return plan.workloads[local_rank.workload].threads; };
+  if (const LocalRank& widest = *std::ranges::max_element(local_ranks, {}, threads_of);
       threads_of(widest) > 1) {
     const WorkloadPlan& workload = plan.workloads[widest.workload];
     remedy += fmt::format(", or run with `--set {}.threads=1`",
@@ -24,7 +24,7 @@ std::string remedy_for(const Plan& plan, std::span<const Seat> seats, std::size_
 
 }  // namespace
 
-CoreBudget budget_cores(const Plan& plan, std::span<const Seat> seats,
+CoreBudget budget_cores(const Plan& plan, std::span<const LocalRank> local_ranks,
                         std::span<const std::optional<std::uint32_t>> numa_nodes,
                         std::span<const host::Core> listed, std::span<const host::Core> usable) {
   if (!plan.loads) {
@@ -42,11 +42,11 @@ CoreBudget budget_cores(const Plan& plan, std::span<const Seat> seats,
   const std::string shortage =
       fmt::format("the agent has too few cores: {} to spare for {}", offered.size(),
                   count_of(numa_nodes.size(), "data-plane thread"));
-  const std::string remedy = remedy_for(plan, seats, numa_nodes.size());
+  const std::string remedy = remedy_for(plan, local_ranks, numa_nodes.size());
   // A real NIC's ring overflows many times within one nap.
-  const bool drives_nic = std::ranges::any_of(seats, [&](const Seat& seat) {
-    return plan.workloads[seat.workload].ranks[seat.rank].carrier == Carrier::dpdk &&
-           !seat.port.emulated;
+  const bool drives_nic = std::ranges::any_of(local_ranks, [&](const LocalRank& local_rank) {
+    return plan.workloads[local_rank.workload].ranks[local_rank.rank].transport_kind == TransportKind::dpdk &&
+           !local_rank.port.emulated;
   });
   if (drives_nic || !listed.empty()) {
     throw Error(Problem{shortage, remedy});

@@ -15,7 +15,7 @@ struct CoreBudget {
 
 // Deals the cores of --cores to a host's lanes, or else all of `usable` but the first. Throws where
 // lanes that slept would give wrong figures, or where --cores has promised that they will not.
-CoreBudget budget_cores(const Plan& plan, std::span<const Seat> seats,
+CoreBudget budget_cores(const Plan& plan, std::span<const LocalRank> local_ranks,
                         std::span<const std::optional<std::uint32_t>> numa_nodes,
                         std::span<const host::Core> listed, std::span<const host::Core> usable);
 

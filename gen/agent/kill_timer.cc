@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk::agent {
 

@@ -2,8 +2,8 @@
 
 #include <ctime>
 
-#include "core/clock.h"
-#include "core/owned.h"
+#include "core/util/clock.h"
+#include "core/util/owned.h"
 
 // The last limit on a worker's load. The kernel kills the process at the given time, so the limit
 // holds even if the thread that should stop the load is blocked, for example in a driver. The
@@ -11,7 +11,7 @@
 
 namespace crosstalk::agent {
 
-class KillTimer : Pinned {
+class KillTimer : NonMovable {
  public:
   KillTimer();
   ~KillTimer();

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::agent {
 namespace {
 
 using etl::dpdk::Attachment;
 
-std::vector<std::string> interface_names(const host::Survey& survey) {
+std::vector<std::string> interface_names(const host::HostDevices& devices) {
   std::vector<std::string> names;
-  std::ranges::transform(survey.interfaces, std::back_inserter(names), &host::Interface::name);
+  std::ranges::transform(devices.interfaces, std::back_inserter(names), &host::Interface::name);
   return names;
 }
 
@@ -26,7 +26,7 @@ std::optional<host::Hardware> pci_device(const std::string& address) {
 }
 
 // memif corrupts frames that span its buffers.
-void check_memif_buffers(const control::DpdkPortOption& option) {
+void check_memif_buffers(const etl::dpdk::DpdkPortOption& option) {
   std::int64_t buffer = 2048;
   for (const std::string_view argument : split(option.arguments, ',')) {
     buffer = argument.starts_with("bsize=") ? parse_integer(split(argument, '=').back()).value_or(0)
@@ -40,10 +40,10 @@ void check_memif_buffers(const control::DpdkPortOption& option) {
   }
 }
 
-void name_port(const DpdkFlags& flags, const host::Survey& survey,
-               control::DpdkPortOption& option) {
+void name_port(const DpdkFlags& flags, const host::HostDevices& devices,
+               etl::dpdk::DpdkPortOption& option) {
   const std::string& given = flags.port;
-  const host::Interface* interface = survey.interface(given);
+  const host::Interface* interface = devices.interface(given);
   if (interface != nullptr && given.find_first_of(",=") == std::string::npos) {
     option.name = given;
     if (flags.address.empty() && interface->hardware && host::can_share(*interface->hardware)) {
@@ -63,13 +63,13 @@ void name_port(const DpdkFlags& flags, const host::Survey& survey,
     option.name = lowercase(std::ranges::count(given, ':') == 1 ? "0000:" + given : given);
     if (std::ranges::count(option.name, ':') != 2 || !pci_device(option.name)) {
       fail("--dpdk-port {}: there is no such PCI device or interface; {}", printable(given),
-           suggest(given, interface_names(survey)));
+           suggest(given, interface_names(devices)));
     }
   }
 }
 
-void read_address(const DpdkFlags& flags, const host::Survey& survey,
-                  control::DpdkPortOption& option) {
+void read_address(const DpdkFlags& flags, const host::HostDevices& devices,
+                  etl::dpdk::DpdkPortOption& option) {
   const bool may_borrow = option.attachment == Attachment::pci &&
                           host::can_share(pci_device(option.name).value_or(host::Hardware{}));
   if (may_borrow && flags.address.empty()) {
@@ -80,7 +80,7 @@ void read_address(const DpdkFlags& flags, const host::Survey& survey,
   const auto prefix_length = parts.size() == 2 ? parse_integer(parts.back()) : std::nullopt;
   if (!address || !prefix_length || *prefix_length < 1 || *prefix_length > 32) {
     if (option.attachment == Attachment::pci) {
-      place_dpdk_port(survey, option);  // A port that cannot be used at all is the graver fault.
+      place_dpdk_port(devices, option);  // A port that cannot be used at all is the graver fault.
     }
     fail(
         "--dpdk-port {} needs an IPv4 address of its own; follow it with --dpdk-address, such as "
@@ -89,7 +89,7 @@ void read_address(const DpdkFlags& flags, const host::Survey& survey,
   }
   option.address = address;
   option.prefix_length = static_cast<int>(*prefix_length);
-  for (const host::Interface& interface : survey.interfaces) {
+  for (const host::Interface& interface : devices.interfaces) {
     const bool borrowed =
         may_borrow && interface.hardware && interface.hardware->pci_address == option.name;
     if (!borrowed && std::ranges::count(interface.addresses, IpAddress::from_ipv4(*address)) > 0) {
@@ -103,30 +103,30 @@ void read_address(const DpdkFlags& flags, const host::Survey& survey,
 
 }  // namespace
 
-host::DpdkPlacement place_dpdk_port(const host::Survey& survey,
-                                    const control::DpdkPortOption& option) {
+host::DpdkPlacement place_dpdk_port(const host::HostDevices& devices,
+                                    const etl::dpdk::DpdkPortOption& option) {
   return host::place_dpdk(
-      survey, option,
+      devices, option,
       option.attachment == Attachment::pci ? pci_device(option.name) : std::nullopt);
 }
 
-std::vector<Problem> troubles_of(std::span<const control::DpdkPortOption> ports) {
-  const host::Survey survey = host::survey_host();
-  std::vector<Problem> troubles;
-  for (const control::DpdkPortOption& option : ports) {
+std::vector<Problem> problems_of(std::span<const etl::dpdk::DpdkPortOption> ports) {
+  const host::HostDevices devices = host::list_host_devices();
+  std::vector<Problem> problems;
+  for (const etl::dpdk::DpdkPortOption& option : ports) {
     try {
-      host::check_hugepages(survey, std::array{place_dpdk_port(survey, option)});
+      host::check_hugepages(devices, std::array{place_dpdk_port(devices, option)});
     } catch (const Error& error) {
-      troubles.push_back(error.problem());
+      problems.push_back(error.problem());
     }
   }
-  return troubles;
+  return problems;
 }
 
 void check_nic(const std::string& name) {
-  const host::Survey survey = host::survey_host();
-  std::vector<std::string> names = interface_names(survey);
-  for (const host::RdmaPort& port : survey.rdma_ports) {
+  const host::HostDevices devices = host::list_host_devices();
+  std::vector<std::string> names = interface_names(devices);
+  for (const host::RdmaPort& port : devices.rdma_ports) {
     names.push_back(port.facts.device);
   }
   if (std::ranges::count(names, name) == 0) {
@@ -135,15 +135,15 @@ void check_nic(const std::string& name) {
   }
 }
 
-control::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags) {
-  const host::Survey survey = host::survey_host();
-  control::DpdkPortOption option{.mtu = flags.mtu, .vlan = flags.vlan, .cable = flags.cable};
-  if (!flags.cable.empty() && survey.interface(flags.cable) == nullptr) {
+etl::dpdk::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags) {
+  const host::HostDevices devices = host::list_host_devices();
+  etl::dpdk::DpdkPortOption option{.mtu = flags.mtu, .vlan = flags.vlan, .cable = flags.cable};
+  if (!flags.cable.empty() && devices.interface(flags.cable) == nullptr) {
     fail("--dpdk-cable {}: there is no such interface; {}", printable(flags.cable),
-         suggest(flags.cable, interface_names(survey)));
+         suggest(flags.cable, interface_names(devices)));
   }
-  name_port(flags, survey, option);
-  read_address(flags, survey, option);
+  name_port(flags, devices, option);
+  read_address(flags, devices, option);
   if (!flags.gateway.empty()) {
     option.gateway = parse_ipv4(flags.gateway);
     if (!option.gateway) {

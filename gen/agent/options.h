@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "gen/control/key.h"
-#include "gen/control/messages.h"
+#include "gen/protocol/key.h"
+#include "gen/protocol/messages.h"
 #include "gen/host/dpdk_placement.h"
 
 namespace crosstalk::agent {
@@ -12,9 +12,9 @@ namespace crosstalk::agent {
 struct Options {
   std::string listen_address;  // Empty: all.
   std::uint16_t listen_port = kDefaultAgentPort;
-  control::Key key{};
-  bool tethered = false;
-  control::Configure ports;
+  protocol::Key key{};
+  bool watch_parent = false;
+  protocol::Configure ports;
 };
 
 // The command line's text for one DPDK port.
@@ -28,14 +28,14 @@ struct DpdkFlags {
 };
 
 // Each throws, naming the flag, unless the port exists on this host and its settings make sense.
-control::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags);
+etl::dpdk::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags);
 void check_nic(const std::string& name);
 
 // How DPDK would use the port as this host now is. Throws with the remedy if it could not.
-host::DpdkPlacement place_dpdk_port(const host::Survey& survey,
-                                    const control::DpdkPortOption& option);
+host::DpdkPlacement place_dpdk_port(const host::HostDevices& devices,
+                                    const etl::dpdk::DpdkPortOption& option);
 
 // The errors that would refuse a run on these ports now.
-std::vector<Problem> troubles_of(std::span<const control::DpdkPortOption> ports);
+std::vector<Problem> problems_of(std::span<const etl::dpdk::DpdkPortOption> ports);
 
 }  // namespace crosstalk::agent

@@ -1,11 +1,11 @@
-#include "gen/agent/lane.h"
+#include "gen/agent/poll_thread.h"
 
 #include <poll.h>
 #include <pthread.h>
 
 #include <algorithm>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "gen/host/cores.h"
 
 namespace crosstalk::agent {
@@ -18,30 +18,30 @@ constexpr Nanos kLongestSleep = 20ms;
 
 }  // namespace
 
-void Lane::add(Role role, std::unique_ptr<Workload> work) {
+void PollThread::add(Role role, std::unique_ptr<Workload> work) {
   members_.emplace_back(std::move(role), std::move(work));
 }
 
-void Lane::learn(std::span<const std::vector<control::Endpoints>> endpoints) {
+void PollThread::learn(std::span<const std::vector<protocol::Endpoints>> endpoints) {
   for (Member& member : members_) {
     std::vector<Endpoint> counterparts;
-    for (const control::Endpoints& rank : endpoints[member.role.workload]) {
+    for (const protocol::Endpoints& rank : endpoints[member.role.workload]) {
       counterparts.push_back(rank.at(member.role.thread));
     }
     member.work->learn(counterparts);
   }
 }
 
-void Lane::connect() {
+void PollThread::connect() {
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
-void Lane::start(const Window& window) {
+void PollThread::start(const Window& window) {
   window_ = window;
-  order_ = Order::start;
+  order_ = Command::start;
 }
 
-void Lane::run(const std::stop_token& stop) noexcept {
+void PollThread::run(const std::stop_token& stop) noexcept {
   try {
     ::pthread_setname_np(::pthread_self(), "crosstalk-lane");
     const host::OnCpu pinned(cpu_);
@@ -77,7 +77,7 @@ void Lane::run(const std::stop_token& stop) noexcept {
   }
 }
 
-void Lane::record_failure(Problem problem) {
+void PollThread::record_failure(Problem problem) {
   if (current_ != nullptr) {
     problem.cause = current_->role.name + ": " + problem.cause;
   }
@@ -85,18 +85,18 @@ void Lane::record_failure(Problem problem) {
   failed_ = true;
 }
 
-void Lane::obey(Time now) {
-  const Order order = order_;
+void PollThread::obey(Time now) {
+  const Command order = order_;
   if (order == obeyed_) {
     return;
   }
   // A stop may overtake the start. Ranks elsewhere have started, so this one must too.
-  const bool must_start = obeyed_ == Order::wait && window_.start != kNever;
+  const bool must_start = obeyed_ == Command::wait && window_.start != kNever;
   for (Member& member : members_) {
     if (must_start) {
       member.work->start(window_);
     }
-    if (order == Order::stop) {
+    if (order == Command::stop) {
       member.work->stop(now);
     }
   }
@@ -104,18 +104,18 @@ void Lane::obey(Time now) {
   obeyed_ = order;
 }
 
-bool Lane::poll(Time now) {
+bool PollThread::poll(Time now) {
   bool worked = false;
   for (Member& member : members_) {
     current_ = &member;
     worked |= member.work->poll(now);
-    member.stage.store(member.work->stage(), std::memory_order_relaxed);
+    member.state.store(member.work->state(), std::memory_order_relaxed);
     member.received.store(member.work->bytes_received(), std::memory_order_relaxed);
   }
   return worked;
 }
 
-void Lane::sleep(Time now) {
+void PollThread::sleep(Time now) {
   // Only workloads on a DPDK port share a lane, and they have no descriptor.
   pollfd readable{.fd = members_.front().work->wakeup().descriptor, .events = POLLIN};
   Time until = now + (readable.fd < 0 ? kNap : kLongestSleep);
@@ -127,43 +127,43 @@ void Lane::sleep(Time now) {
   ::ppoll(&readable, 1, &span, nullptr);
 }
 
-Stage Lane::stage() const {
+WorkloadState PollThread::state() const {
   if (failed_) {
     throw Error(failure_);
   }
-  Stage least = Stage::drained;
+  WorkloadState minimum = WorkloadState::drained;
   for (const Member& member : members_) {
-    const Stage stage = member.stage;
-    least = std::min(least,
-                     member.role.background && stage == Stage::connected ? Stage::settled : stage);
+    const WorkloadState state = member.state;
+    minimum = std::min(minimum,
+                     member.role.background && state == WorkloadState::connected ? WorkloadState::settled : state);
   }
-  return least;
+  return minimum;
 }
 
-void Lane::count_received(std::span<Bytes> by_workload) const {
+void PollThread::count_received(std::span<Bytes> by_workload) const {
   for (const Member& member : members_) {
     by_workload[member.role.workload] += member.received;
   }
 }
 
-void Lane::join() {
+void PollThread::join() {
   if (thread_.joinable()) {
     thread_.request_stop();
     thread_.join();
   }
 }
 
-std::string Lane::unconnected() {
+std::string PollThread::unconnected() {
   join();
   for (const Member& member : members_) {
-    if (member.stage == Stage::connecting) {
+    if (member.state == WorkloadState::connecting) {
       return member.role.name + ": " + member.work->unconnected();
     }
   }
   return {};
 }
 
-std::vector<RankResult> Lane::results() {
+std::vector<RankResult> PollThread::results() {
   join();
   std::vector<RankResult> results;
   for (const Member& member : members_) {
@@ -177,7 +177,7 @@ std::vector<RankResult> Lane::results() {
     result.threads = {{cpu_, remote_, busy_, kept_waiting_}};
     result.counters.nap_ns = !cpu_ && member.work->wakeup().descriptor < 0 ? kNap.count() : 0;
     result.counters.start_late_ns = started_late_.value_or(0ns).count();
-    result.counters.drained = member.stage == Stage::drained ? 1 : 0;
+    result.counters.drained = member.state == WorkloadState::drained ? 1 : 0;
   }
   return results;
 }

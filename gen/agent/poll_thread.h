@@ -9,15 +9,15 @@
 #include <thread>
 #include <vector>
 
-#include "core/error.h"
-#include "core/workload.h"
-#include "gen/control/messages.h"
+#include "core/util/error.h"
+#include "core/runtime/workload.h"
+#include "gen/protocol/messages.h"
 
 namespace crosstalk::agent {
 
 // A data-plane thread and the workloads that it polls through one phase. With a CPU of its own it
 // spins; without, it sleeps when idle. The two threads speak only through atomics.
-class Lane : Pinned {
+class PollThread : NonMovable {
  public:
   // A workload, and the thread of one of its ranks.
   struct Role {
@@ -29,18 +29,18 @@ class Lane : Pinned {
   };
 
   // `remote`: the CPU is on another NUMA node than the NIC.
-  Lane(std::optional<std::uint32_t> cpu, bool remote) : cpu_(cpu), remote_(remote) {}
+  PollThread(std::optional<std::uint32_t> cpu, bool remote) : cpu_(cpu), remote_(remote) {}
 
   // Before the thread runs.
   void add(Role role, std::unique_ptr<Workload> work);
-  void learn(std::span<const std::vector<control::Endpoints>> endpoints);
+  void learn(std::span<const std::vector<protocol::Endpoints>> endpoints);
 
   void connect();  // Starts the thread.
   void start(const Window& window);
-  void stop() { order_ = Order::stop; }
+  void stop() { order_ = Command::stop; }
 
   // That of the workload that is furthest behind. Throws if one has failed.
-  Stage stage() const;
+  WorkloadState state() const;
   // Adds what each workload has received to its total.
   void count_received(std::span<Bytes> by_workload) const;
 
@@ -52,12 +52,12 @@ class Lane : Pinned {
   std::vector<RankResult> results();
 
  private:
-  enum class Order : std::uint8_t { wait, start, stop };
+  enum class Command : std::uint8_t { wait, start, stop };
 
   struct Member {
     Role role;
     std::unique_ptr<Workload> work;
-    std::atomic<Stage> stage = Stage::connecting;
+    std::atomic<WorkloadState> state = WorkloadState::connecting;
     std::atomic<Bytes> received = 0;
   };
 
@@ -72,12 +72,12 @@ class Lane : Pinned {
   std::deque<Member> members_;
 
   Window window_{kNever, kNever, kNever};  // Written before the order to start.
-  std::atomic<Order> order_ = Order::wait;
+  std::atomic<Command> order_ = Command::wait;
   Problem failure_;  // Written before `failed_`.
   std::atomic<bool> failed_ = false;
 
   // The thread's own.
-  Order obeyed_ = Order::wait;
+  Command obeyed_ = Command::wait;
   Window measured_{kNever, kNever, kNever};
   const Member* current_ = nullptr;
   std::optional<Nanos> started_late_;

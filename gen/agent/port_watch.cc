@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 #include "gen/counters/host_sources.h"
 
 namespace crosstalk::agent {
@@ -21,23 +21,23 @@ std::vector<counters::Source> sources_of(const Plan& plan, const std::string& ho
   std::vector<counters::Source> sources;
   std::set<std::string> seen;
   const auto is_new = [&](const std::string& key) { return seen.insert(key).second; };
-  for (const Seat& seat : ports.seats()) {
-    const Port& port = seat.port;
+  for (const LocalRank& local_rank : ports.local_ranks()) {
+    const Port& port = local_rank.port;
     const PortId place{false, host, port.cable};
-    const Carrier carrier = plan.workloads[seat.workload].ranks[seat.rank].carrier;
+    const TransportKind transport_kind = plan.workloads[local_rank.workload].ranks[local_rank.rank].transport_kind;
     if (is_new("cable " + port.cable) && !link_state(port.cable).empty()) {
       sources.push_back(counters::interface_source(place));
-      sources.push_back(counters::carrier_source(place));
+      sources.push_back(counters::link_flap_source(place));
     }
     if (const std::string folder =
             fmt::format("/sys/class/infiniband/{}/ports/{}", port.rdma_device, port.rdma_port);
-        carrier == Carrier::rdma && is_new(folder)) {
+        transport_kind == TransportKind::rdma && is_new(folder)) {
       sources.push_back(counters::rdma_source(place, folder));
-    } else if (carrier == Carrier::kernel && is_new("tcp")) {
+    } else if (transport_kind == TransportKind::kernel && is_new("tcp")) {
       sources.push_back(counters::kernel_tcp_source(host));
-    } else if (carrier == Carrier::dpdk && is_new("dpdk " + port.name)) {
+    } else if (transport_kind == TransportKind::dpdk && is_new("dpdk " + port.name)) {
       sources.push_back(counters::dpdk_source(
-          place, [&device = ports.dpdk_device(seat)] { return device.extended_statistics(); }));
+          place, [&device = ports.dpdk_device(local_rank)] { return device.extended_statistics(); }));
     }
   }
   return sources;
@@ -47,18 +47,18 @@ std::vector<counters::Source> sources_of(const Plan& plan, const std::string& ho
 
 PortWatch::PortWatch(const Plan& plan, std::uint32_t host, const Ports& ports,
                      std::optional<std::uint32_t> cpu) {
-  for (const Seat& seat : ports.seats()) {
-    for (const std::string& interface : {seat.port.name, seat.port.cable}) {
+  for (const LocalRank& local_rank : ports.local_ranks()) {
+    for (const std::string& interface : {local_rank.port.name, local_rank.port.cable}) {
       links_[interface] = link_state(interface);
     }
   }
-  if (const Watching& watching = plan.watching; watching.sample_every > 0ns) {
-    sampler_.emplace(sources_of(plan, plan.hosts.at(host).name, ports), watching.sample_every,
-                     watching.abort_paused, cpu);
+  if (const Monitoring& monitoring = plan.monitoring; monitoring.sample_every > 0ns) {
+    sampler_.emplace(sources_of(plan, plan.hosts.at(host).name, ports), monitoring.sample_every,
+                     monitoring.abort_paused, cpu);
     std::map<PortId, BitRate> link_rates;
-    for (const Seat& seat : ports.seats()) {
-      if (const auto rate = seat.port.link_rate) {
-        link_rates[{false, plan.hosts.at(host).name, seat.port.cable}] = *rate;
+    for (const LocalRank& local_rank : ports.local_ranks()) {
+      if (const auto rate = local_rank.port.link_rate) {
+        link_rates[{false, plan.hosts.at(host).name, local_rank.port.cable}] = *rate;
       }
     }
     sampler_->set_link_rates(link_rates);
@@ -80,7 +80,7 @@ void PortWatch::end_load() {
 void PortWatch::check() const {
   for (const auto& [interface, at_first] : links_) {
     if (link_state(interface) != at_first) {
-      brake_for_link(interface);
+      abort_for_link_down(interface);
     }
   }
   if (sampler_) {

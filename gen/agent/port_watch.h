@@ -15,11 +15,11 @@ class PortWatch {
             std::optional<std::uint32_t> cpu);
 
   void start(Time origin);
-  // Throws a Brake if a link has gone down since the run began, or is paused beyond the limit.
+  // Throws a SafetyAbort if a link has gone down since the run began, or is paused beyond the limit.
   void check() const;
   // The load has drained. finish() then waits for the next update of slow counters.
   void end_load();
-  counters::Sampled finish() { return sampler_ ? sampler_->finish() : counters::Sampled{}; }
+  Sampled finish() { return sampler_ ? sampler_->finish() : Sampled{}; }
 
  private:
   std::optional<counters::Sampler> sampler_;

@@ -5,9 +5,9 @@
 #include "collectives/collective.h"
 #include "collectives/mixed_transport.h"
 #include "collectives/tcp_transport.h"
-#include "core/error.h"
+#include "core/util/error.h"
 #include "core/net/tcp_path_check.h"
-#include "core/text.h"
+#include "core/util/text.h"
 #include "etl/kernel/engine.h"
 #include "etl/shuffle.h"
 #include "gen/agent/options.h"
@@ -18,7 +18,7 @@
 namespace crosstalk::agent {
 namespace {
 
-const control::DpdkPortOption& choose_dpdk_port(const control::Configure& given,
+const etl::dpdk::DpdkPortOption& choose_dpdk_port(const protocol::Configure& given,
                                                 const std::string& pick) {
   if (given.dpdk_ports.empty()) {
     throw Error(
@@ -26,7 +26,7 @@ const control::DpdkPortOption& choose_dpdk_port(const control::Configure& given,
                 "restart it with --dpdk-port and --dpdk-address, or set engine = \"kernel\""});
   }
   std::vector<std::string> names;
-  for (const control::DpdkPortOption& option : given.dpdk_ports) {
+  for (const etl::dpdk::DpdkPortOption& option : given.dpdk_ports) {
     if (pick.empty() || pick == option.name) {
       return option;
     }
@@ -36,8 +36,8 @@ const control::DpdkPortOption& choose_dpdk_port(const control::Configure& given,
                       suggest(pick, names)});
 }
 
-void check_kernel_ecn(const ShuffleSpec& spec, const host::Survey& survey) {
-  if (spec.ecn && spec.congestion != Congestion::dctcp && !survey.asks_for_ecn) {
+void check_kernel_ecn(const ShuffleSpec& spec, const host::HostDevices& devices) {
+  if (spec.ecn && spec.congestion != Congestion::dctcp && !devices.asks_for_ecn) {
     throw Error(Problem{"ecn = true, but this kernel does not ask for ECN",
                         "run `sysctl net.ipv4.tcp_ecn=1`"});
   }
@@ -45,37 +45,37 @@ void check_kernel_ecn(const ShuffleSpec& spec, const host::Survey& survey) {
 
 }  // namespace
 
-host::Wish wish_of(const control::Configure& given, HostSettings settings, std::string nic) {
+host::PortRequest port_request_of(const protocol::Configure& given, HostSettings settings, std::string nic) {
   settings.link_rate = settings.link_rate ? settings.link_rate : given.link_rate;
   return {given.nics, given.control_address, std::move(nic), std::move(settings)};
 }
 
-Ports::Ports(const Plan& plan, std::uint32_t host, const control::Configure& given)
+Ports::Ports(const Plan& plan, std::uint32_t host, const protocol::Configure& given)
     : plan_(plan), settings_(plan.hosts.at(host).settings), given_(given) {
   for (const std::uint32_t workload : all_workloads(plan)) {
     for (std::uint32_t rank = 0; rank < plan.workloads[workload].ranks.size(); ++rank) {
       if (plan.workloads[workload].ranks[rank].host == host) {
-        seats_.push_back({workload, rank});
+        local_ranks_.push_back({workload, rank});
       }
     }
   }
   // The other rails' rings can go on without it. The controller finds that it has no port.
-  std::erase_if(seats_, [&](const Seat& seat) {
-    return workload_of(seat).has_ring_per_rail() &&
-           host::survey_host().link_is_down(rank_of(seat).nic);
+  std::erase_if(local_ranks_, [&](const LocalRank& local_rank) {
+    return workload_of(local_rank).has_ring_per_rail() &&
+           host::list_host_devices().link_is_down(rank_of(local_rank).nic);
   });
   // Starting DPDK on an interface can move its GIDs, so they are looked up afterwards.
   start_dpdk();
-  const host::Survey survey = host::survey_host();
-  for (Seat& seat : seats_) {
-    place(seat, survey);
+  const host::HostDevices devices = host::list_host_devices();
+  for (LocalRank& local_rank : local_ranks_) {
+    place(local_rank, devices);
   }
 }
 
-const Seat& Ports::seat_of(std::uint32_t workload, std::uint32_t rank) const {
+const LocalRank& Ports::local_rank_of(std::uint32_t workload, std::uint32_t rank) const {
   const auto found = std::ranges::find_if(
-      seats_, [&](const Seat& seat) { return seat.workload == workload && seat.rank == rank; });
-  if (found == seats_.end()) {
+      local_ranks_, [&](const LocalRank& local_rank) { return local_rank.workload == workload && local_rank.rank == rank; });
+  if (found == local_ranks_.end()) {
     throw Error(Problem{"an order named another host's rank",
                         "run the same crosstalk version on every host"});
   }
@@ -83,76 +83,76 @@ const Seat& Ports::seat_of(std::uint32_t workload, std::uint32_t rank) const {
 }
 
 SocketOrigin Ports::origin_of(std::uint32_t workload, std::uint32_t rank) const {
-  const Seat& seat = seat_of(workload, rank);
-  return {IpAddress::parse(seat.port.address).value_or(IpAddress{}), seat.port.name,
-          workload_of(seat).dscp};
+  const LocalRank& local_rank = local_rank_of(workload, rank);
+  return {IpAddress::parse(local_rank.port.address).value_or(IpAddress{}), local_rank.port.name,
+          workload_of(local_rank).dscp};
 }
 
-void Ports::rerank(const control::Rerank& order) {
-  for (Seat& seat : seats_) {
-    if (seat.workload == order.workload) {
-      seat.rank = static_cast<std::uint32_t>(std::ranges::find(order.order, seat.rank) -
+void Ports::reorder_ranks(const protocol::ReorderRanks& order) {
+  for (LocalRank& local_rank : local_ranks_) {
+    if (local_rank.workload == order.workload) {
+      local_rank.rank = static_cast<std::uint32_t>(std::ranges::find(order.order, local_rank.rank) -
                                              order.order.begin());
     }
   }
-  std::erase_if(seats_, [&](const Seat& seat) {
-    return seat.workload == order.workload && seat.rank == order.order.size();
+  std::erase_if(local_ranks_, [&](const LocalRank& local_rank) {
+    return local_rank.workload == order.workload && local_rank.rank == order.order.size();
   });
 }
 
-host::Wish Ports::wish_for(const Seat& seat) const {
-  host::Wish wish = wish_of(given_, settings_, rank_of(seat).nic);
-  wish.vrf = workload_of(seat).vrf;
-  return wish;
+host::PortRequest Ports::port_request_for(const LocalRank& local_rank) const {
+  host::PortRequest request = port_request_of(given_, settings_, rank_of(local_rank).nic);
+  request.vrf = workload_of(local_rank).vrf;
+  return request;
 }
 
-Assignment Ports::assignment_for(const Seat& seat, std::uint32_t round) const {
-  return {workload_of(seat), seat.rank, seat.port, rank_names(plan_, workload_of(seat)),
-          round_seed(plan_, round, seat.workload)};
+Assignment Ports::assignment_for(const LocalRank& local_rank, std::uint32_t round) const {
+  return {workload_of(local_rank), local_rank.rank, local_rank.port, rank_names(plan_, workload_of(local_rank)),
+          round_seed(plan_, round, local_rank.workload)};
 }
 
 // A training job's first rank on this host gives them. Its seat comes before any shuffle's.
-std::shared_ptr<StepCues> Ports::cues_for(const Seat& seat, const Phase& phase) {
-  const WorkloadPlan& workload = workload_of(seat);
-  if (workload.step() != nullptr && cues_[seat.workload].expired()) {
-    auto cues = std::make_shared<StepCues>();
-    cues_[seat.workload] = cues;
-    return cues;
+std::shared_ptr<StepEvents> Ports::step_events_for(const LocalRank& local_rank, const Phase& phase) {
+  const WorkloadPlan& workload = workload_of(local_rank);
+  if (workload.step() != nullptr && step_events_[local_rank.workload].expired()) {
+    auto step_events = std::make_shared<StepEvents>();
+    step_events_[local_rank.workload] = step_events;
+    return step_events;
   }
   const ShuffleSpec* shuffle = workload.shuffle();
   return shuffle != nullptr && shuffle->aim && phase.together()
-             ? cues_[shuffle->aim->workload].lock()
+             ? step_events_[shuffle->aim->workload].lock()
              : nullptr;
 }
 
 void Ports::start_dpdk() {
-  const host::Survey survey = host::survey_host();
+  const host::HostDevices devices = host::list_host_devices();
   std::vector<host::DpdkPlacement> placements;
-  std::vector<std::size_t> first_lanes;
-  for (Seat& seat : seats_) {
-    if (rank_of(seat).carrier == Carrier::rdma) {
+  std::vector<std::size_t> first_poll_threads;
+  for (LocalRank& local_rank : local_ranks_) {
+    if (rank_of(local_rank).transport_kind == TransportKind::rdma) {
       // DPDK is slow to start, so a missing device is reported first.
-      host::place_rdma(survey, wish_for(seat), workload_of(seat).dscp);
+      host::place_rdma(devices, port_request_for(local_rank), workload_of(local_rank).dscp);
     }
-    if (rank_of(seat).carrier != Carrier::dpdk) {
+    if (rank_of(local_rank).transport_kind != TransportKind::dpdk) {
       continue;
     }
-    const control::DpdkPortOption& option = choose_dpdk_port(given_, rank_of(seat).nic);
+    const etl::dpdk::DpdkPortOption& option = choose_dpdk_port(given_, rank_of(local_rank).nic);
     const std::size_t index = std::ranges::find(placements, option.name,
                                                 [](const auto& each) { return each.spec.name; }) -
                               placements.begin();
     if (index == placements.size()) {
-      placements.push_back(place_dpdk_port(survey, option));
-      placements.back().spec.queues = workload_of(seat).threads;
-      first_lanes.push_back(std::exchange(lanes_, lanes_ + workload_of(seat).threads));
+      placements.push_back(place_dpdk_port(devices, option));
+      placements.back().spec.queues = workload_of(local_rank).threads;
+      first_poll_threads.push_back(std::exchange(poll_threads_, poll_threads_ + workload_of(local_rank).threads));
     }
-    placements[index].spec.uses_ecn |= std::get<ShuffleSpec>(workload_of(seat).spec).ecn;
-    seat.first_lane = first_lanes[index];
+    placements[index].spec.uses_ecn |= std::get<ShuffleSpec>(workload_of(local_rank).spec).ecn;
+    local_rank.first_poll_thread = first_poll_threads[index];
   }
   if (placements.empty()) {
     return;
   }
-  host::check_hugepages(survey, placements);
+  host::check_hugepages(devices, placements);
   std::vector<etl::dpdk::PortSpec> specs;
   std::ranges::transform(placements, std::back_inserter(specs), &host::DpdkPlacement::spec);
   for (std::size_t index = 0; auto& device : etl::dpdk::start(specs)) {
@@ -162,38 +162,38 @@ void Ports::start_dpdk() {
     port.emulated |= port.driver == "net_virtio";
     port.link_rate = device->link_rate() ? device->link_rate() : port.link_rate;
     port.congestion_control = name_of(Congestion::cubic);
-    dpdk_ports_[first_lanes[index++]] = {std::move(port), std::move(device)};
+    dpdk_ports_[first_poll_threads[index++]] = {std::move(port), std::move(device)};
   }
 }
 
-void Ports::place(Seat& seat, const host::Survey& survey) {
-  const WorkloadPlan& workload = workload_of(seat);
-  const Carrier carrier = rank_of(seat).carrier;
-  if (carrier == Carrier::dpdk) {
-    seat.port = dpdk_ports_.at(seat.first_lane).port;
+void Ports::place(LocalRank& local_rank, const host::HostDevices& devices) {
+  const WorkloadPlan& workload = workload_of(local_rank);
+  const TransportKind transport_kind = rank_of(local_rank).transport_kind;
+  if (transport_kind == TransportKind::dpdk) {
+    local_rank.port = dpdk_ports_.at(local_rank.first_poll_thread).port;
   } else {
-    seat.first_lane = std::exchange(lanes_, lanes_ + workload.threads);
-    seat.port = carrier == Carrier::rdma ? host::place_rdma(survey, wish_for(seat), workload.dscp)
-                                         : host::place_kernel(survey, wish_for(seat));
+    local_rank.first_poll_thread = std::exchange(poll_threads_, poll_threads_ + workload.threads);
+    local_rank.port = transport_kind == TransportKind::rdma ? host::place_rdma(devices, port_request_for(local_rank), workload.dscp)
+                                         : host::place_kernel(devices, port_request_for(local_rank));
   }
   if (const ShuffleSpec* shuffle = workload.shuffle()) {
-    if (carrier == Carrier::kernel) {
-      check_kernel_ecn(*shuffle, survey);
+    if (transport_kind == TransportKind::kernel) {
+      check_kernel_ecn(*shuffle, devices);
     }
     if (shuffle->congestion) {
-      seat.port.congestion_control = name_of(*shuffle->congestion);
+      local_rank.port.congestion_control = name_of(*shuffle->congestion);
     }
   }
-  if (const auto stated = wish_for(seat).settings.link_rate) {
-    seat.port.link_rate = stated;
+  if (const auto stated = port_request_for(local_rank).settings.link_rate) {
+    local_rank.port.link_rate = stated;
   }
 }
 
 std::vector<std::optional<std::uint32_t>> Ports::numa_nodes() const {
-  std::vector<std::optional<std::uint32_t>> nodes(lanes_);
-  for (const Seat& seat : seats_) {
-    std::ranges::fill(std::span{nodes}.subspan(seat.first_lane, workload_of(seat).threads),
-                      seat.port.numa_node);
+  std::vector<std::optional<std::uint32_t>> nodes(poll_threads_);
+  for (const LocalRank& local_rank : local_ranks_) {
+    std::ranges::fill(std::span{nodes}.subspan(local_rank.first_poll_thread, workload_of(local_rank).threads),
+                      local_rank.port.numa_node);
   }
   return nodes;
 }
@@ -203,8 +203,8 @@ const rdma::Device& Ports::rdma_device(const Port& port) {
   return rdma_devices_.try_emplace(key, port).first->second;
 }
 
-std::vector<std::shared_ptr<etl::tcp::Stack>> Ports::stacks_for(const Seat& seat) {
-  DpdkPort& port = dpdk_ports_.at(seat.first_lane);
+std::vector<std::shared_ptr<etl::tcp::Stack>> Ports::stacks_for(const LocalRank& local_rank) {
+  DpdkPort& port = dpdk_ports_.at(local_rank.first_poll_thread);
   if (!port.stacks.empty() && !port.stacks.front().expired()) {
     return {port.stacks.begin(), port.stacks.end()};
   }
@@ -214,69 +214,69 @@ std::vector<std::shared_ptr<etl::tcp::Stack>> Ports::stacks_for(const Seat& seat
 }
 
 std::unique_ptr<collectives::Transport> Ports::make_transport(
-    const Seat& seat, const Assignment& assignment, const collectives::Schedule& schedule) {
+    const LocalRank& local_rank, const Assignment& assignment, const collectives::Schedule& schedule) {
   const auto on_nic = [&](std::uint32_t nic_rank, const collectives::Schedule& links) {
     Assignment through = assignment;
-    through.port = seat_of(seat.workload, nic_rank).port;
-    return rank_of(seat).carrier == Carrier::rdma
+    through.port = local_rank_of(local_rank.workload, nic_rank).port;
+    return rank_of(local_rank).transport_kind == TransportKind::rdma
                ? rdma::make_transport(rdma_device(through.port), through, links)
                : collectives::make_tcp_transport(through, links);
   };
-  return collectives::make_mixed_transport(assignment, schedule, buses_[seat.workload], on_nic);
+  return collectives::make_mixed_transport(assignment, schedule, buses_[local_rank.workload], on_nic);
 }
 
-std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const Seat& seat,
-                                                             const control::Open& order,
+std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const LocalRank& local_rank,
+                                                             const protocol::Open& order,
                                                              std::span<const host::Core> cores) {
-  const WorkloadPlan& workload = workload_of(seat);
-  const Carrier carrier = rank_of(seat).carrier;
-  const auto crew = std::make_shared<collectives::Crew>(workload.threads);
-  const auto board = std::make_shared<etl::BurstBoard>(workload.threads);
-  const auto stacks = carrier == Carrier::dpdk ? stacks_for(seat) : decltype(stacks_for(seat)){};
-  Assignment assignment = assignment_for(seat, order.phase.round);
-  assignment.cues = cues_for(seat, order.phase);
+  const WorkloadPlan& workload = workload_of(local_rank);
+  const TransportKind transport_kind = rank_of(local_rank).transport_kind;
+  const auto barrier = std::make_shared<collectives::ThreadBarrier>(workload.threads);
+  const auto tracker = std::make_shared<etl::BurstTracker>(workload.threads);
+  const auto stacks = transport_kind == TransportKind::dpdk ? stacks_for(local_rank) : decltype(stacks_for(local_rank)){};
+  Assignment assignment = assignment_for(local_rank, order.phase.round);
+  assignment.step_events = step_events_for(local_rank, order.phase);
   std::ranges::copy_if(
       order.steered, std::back_inserter(assignment.steered), [&](const RoceFlow& flow) {
-        return flow.workload == seat.workload && (flow.from == seat.rank || flow.to == seat.rank);
+        return flow.workload == local_rank.workload && (flow.from == local_rank.rank || flow.to == local_rank.rank);
       });
   std::vector<std::unique_ptr<Workload>> threads;
   for (; assignment.thread < workload.threads; ++assignment.thread) {
     // Memory lies on the NUMA node that first touches it.
     const host::OnCpu pinned(cores.empty()
                                  ? std::nullopt
-                                 : std::optional(cores[seat.first_lane + assignment.thread].cpu));
+                                 : std::optional(cores[local_rank.first_poll_thread + assignment.thread].cpu));
     pinned.require();
     if (workload.collective() != nullptr) {
-      collectives::Schedule schedule = collectives::schedule_of(assignment);
-      auto transport = make_transport(seat, assignment, schedule);
+      collectives::Schedule schedule = collectives::schedule_of(assignment.workload, assignment.rank, assignment.thread);
+      auto transport = make_transport(local_rank, assignment, schedule);
       threads.push_back(collectives::make_collective(assignment, std::move(schedule),
-                                                     std::move(transport), crew));
+                                                     std::move(transport), barrier));
     } else if (workload.probe() != nullptr) {
-      threads.push_back(rdma::make_probe(rdma_device(seat.port), assignment));
+      threads.push_back(rdma::make_probe(rdma_device(local_rank.port), assignment));
     } else {
       const etl::Pattern pattern(assignment);
-      auto engine = carrier == Carrier::dpdk
+      auto engine = transport_kind == TransportKind::dpdk
                         ? etl::tcp::make_engine(stacks[assignment.thread], assignment, pattern)
                         : etl::kernel::make_engine(assignment, pattern);
       threads.push_back(
-          std::make_unique<etl::Shuffle>(assignment, pattern, std::move(engine), board));
+          std::make_unique<etl::Shuffle>(assignment, pattern, std::move(engine), tracker));
     }
   }
   return threads;
 }
 
-std::unique_ptr<Workload> Ports::make_path_check(const Seat& seat, std::uint32_t reach) {
-  const Carrier carrier = rank_of(seat).carrier;
-  if (carrier == Carrier::rdma) {
-    return rdma::make_path_check(rdma_device(seat.port), assignment_for(seat, 0), reach);
+std::unique_ptr<Workload> Ports::make_path_check(const LocalRank& local_rank, std::uint32_t reach) {
+  const TransportKind transport_kind = rank_of(local_rank).transport_kind;
+  if (transport_kind == TransportKind::rdma) {
+    return rdma::make_path_check(rdma_device(local_rank.port), assignment_for(local_rank, 0), reach);
   }
-  return carrier == Carrier::kernel ? make_tcp_path_check(assignment_for(seat, 0), reach) : nullptr;
+  return transport_kind == TransportKind::kernel ? make_tcp_path_check(assignment_for(local_rank, 0), reach) : nullptr;
 }
 
 void Ports::check() const {
-  for (const auto& [lane, port] : dpdk_ports_) {
+  for (const auto& [poll_thread, port] : dpdk_ports_) {
     if (!port.device->link_is_up()) {
-      brake_for_link(port.port.name);
+      abort_for_link_down(port.port.name);
     }
   }
   for (const auto& [key, device] : rdma_devices_) {

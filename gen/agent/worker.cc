@@ -6,24 +6,24 @@
 #include <csignal>
 #include <map>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "core/net/route_tracer.h"
-#include "core/net/sounder.h"
+#include "core/net/hop_counter.h"
 #include "gen/agent/core_budget.h"
 #include "gen/agent/kill_timer.h"
-#include "gen/agent/lane.h"
+#include "gen/agent/poll_thread.h"
 #include "gen/agent/options.h"
 #include "gen/agent/port_watch.h"
-#include "gen/control/codec.h"
-#include "gen/control/switchboard.h"
+#include "gen/protocol/codec.h"
+#include "gen/protocol/control_transport.h"
 #include "gen/host/cores.h"
-#include "gen/host/examination.h"
+#include "gen/host/host_info.h"
 #include "gen/host/inventory.h"
 
 namespace crosstalk::agent {
 namespace {
 
-using namespace control;
+using namespace protocol;
 
 constexpr Nanos kLookEvery = 20ms;
 constexpr Nanos kProgressEvery = 500ms;
@@ -38,7 +38,7 @@ class Worker {
   void run() {
     while (true) {
       const auto event =
-          switchboard_.next(Clock::now() + (lanes_.empty() && !awaited_ ? 1s : kLookEvery));
+          transport_.next(Clock::now() + (poll_threads_.empty() && !awaited_ ? 1s : kLookEvery));
       if (event && event->kind == Event::Kind::closed) {
         drop_load();
         return;
@@ -57,7 +57,7 @@ class Worker {
   }
 
  private:
-  void send(const Message& message) { switchboard_.send(agent_, encode(message)); }
+  void send(const Message& message) { transport_.send(agent_, encode(message)); }
 
   void give_up(const Failure& failure) {
     // Sending only queues the message. It goes first, so that it arrives before the errors that
@@ -70,17 +70,17 @@ class Worker {
   void drop_load() {
     failed_ = true;
     awaited_.reset();
-    end_lane_threads();
-    lanes_.clear();
+    end_poll_thread_threads();
+    poll_threads_.clear();
   }
 
   // All are told before any is awaited, so that a slow one keeps no other running.
-  void end_lane_threads() {
-    for (auto& [number, lane] : lanes_) {
-      lane.request_end();
+  void end_poll_thread_threads() {
+    for (auto& [number, poll_thread] : poll_threads_) {
+      poll_thread.request_end();
     }
-    for (auto& [number, lane] : lanes_) {
-      lane.join();
+    for (auto& [number, poll_thread] : poll_threads_) {
+      poll_thread.join();
     }
     kill_timer_.cancel();
   }
@@ -120,11 +120,11 @@ class Worker {
         Pong{Clock::now().time_since_epoch(), std::chrono::system_clock::now().time_since_epoch()});
   }
 
-  void obey(const Examine& order) {
-    Examination found =
-        host::examine_host(wish_of(given_, order.settings), order.nics, order.roce_dscp);
-    found.dpdk_troubles = troubles_of(given_.dpdk_ports);
-    send(Examined{std::move(found)});
+  void obey(const QueryHost& order) {
+    HostInfo found =
+        host::collect_host_info(port_request_of(given_, order.settings), order.nics, order.roce_dscp);
+    found.dpdk_problems = problems_of(given_.dpdk_ports);
+    send(HostInfoReply{std::move(found)});
   }
 
   void obey(const Watch& /*order*/) {
@@ -135,52 +135,52 @@ class Worker {
 
   void obey(const Halt& /*order*/) {
     drop_load();
-    send(Halted{port_watch_ ? port_watch_->finish() : counters::Sampled{}});
+    send(Halted{port_watch_ ? port_watch_->finish() : Sampled{}});
   }
 
-  void obey(const Brief& order) {
-    follow<Brief, Hello>();
+  void obey(const SetPlan& order) {
+    follow<SetPlan, Hello>();
     plan_ = order.plan;
   }
 
   void obey(const Prepare& order) {
-    follow<Prepare, Brief>();
+    follow<Prepare, SetPlan>();
     ports_ = std::make_unique<Ports>(plan_, order.host, given_);
     const CoreBudget budget = budget_cores(
-        plan_, ports_->seats(), ports_->numa_nodes(),
+        plan_, ports_->local_ranks(), ports_->numa_nodes(),
         given_.cores.empty() ? std::vector<host::Core>{} : host::listed_cores(given_.cores),
         host::share_of(host::usable_cores(), order.place_on_machine, order.agents_on_machine));
     cores_ = budget.cores;
     port_watch_ = std::make_unique<PortWatch>(plan_, order.host, *ports_, budget.spare_cpu);
     Prepared reply{
         .warnings = budget.warnings,
-        .nics = host::count_usable_ports(wish_of(given_, plan_.hosts.at(order.host).settings))};
-    for (const Seat& seat : ports_->seats()) {
-      reply.ports.push_back({seat.workload, seat.rank, seat.port});
+        .nics = host::count_usable_ports(port_request_of(given_, plan_.hosts.at(order.host).settings))};
+    for (const LocalRank& local_rank : ports_->local_ranks()) {
+      reply.ports.push_back({local_rank.workload, local_rank.rank, local_rank.port});
     }
     send(reply);
   }
 
   Ports& idle_ports() {
-    if (!ports_ || !lanes_.empty()) {
+    if (!ports_ || !poll_threads_.empty()) {
       fail("an order came out of turn; run the same crosstalk version on every host");
     }
     return *ports_;
   }
 
   void obey(const Listen& order) {
-    sounder_ = Sounder(order.token);
+    hop_counter_ = HopCounter(order.token);
     Listening reply;
-    for (const auto& [number, workload, rank] : order.stations) {
-      reply.ports.push_back(sounder_.add(number, idle_ports().origin_of(workload, rank)));
+    for (const auto& [number, workload, rank] : order.probe_sources) {
+      reply.ports.push_back(hop_counter_.add(number, idle_ports().origin_of(workload, rank)));
     }
     send(reply);
   }
 
-  void obey(const Sound& order) { send(Sounded{sounder_.sound(order.beacons, order.span)}); }
+  void obey(const SendHopProbes& order) { send(HopProbesReceived{hop_counter_.probe_hops(order.probe_targets, order.span)}); }
 
   void obey(const TraceRoutes& order) {
-    std::vector<DoomedPacket> packets;
+    std::vector<TtlProbe> packets;
     packets.reserve(order.probes.size());
     for (const RouteProbe& probe : order.probes) {
       packets.push_back({idle_ports().origin_of(probe.workload, probe.rank),
@@ -190,8 +190,8 @@ class Worker {
     send(RoutesTraced{trace_routes(packets, order.gap)});
   }
 
-  void obey(const Rerank& order) {
-    idle_ports().rerank(order);
+  void obey(const ReorderRanks& order) {
+    idle_ports().reorder_ranks(order);
     order.apply_to(plan_);
   }
 
@@ -200,69 +200,69 @@ class Worker {
     order.apply_to(plan_);
   }
 
-  void obey(const Revise& order) {
-    follow<Revise, Prepare, Collect>();
+  void obey(const ResizeCollective& order) {
+    follow<ResizeCollective, Prepare, Collect>();
     order.apply_to(plan_);
   }
 
-  std::vector<std::unique_ptr<Workload>> work_for(const Seat& seat, const Open& order) {
+  std::vector<std::unique_ptr<Workload>> work_for(const LocalRank& local_rank, const Open& order) {
     if (order.path_reach == 0) {
-      return ports_->make_workloads(seat, order, cores_);
+      return ports_->make_workloads(local_rank, order, cores_);
     }
     std::vector<std::unique_ptr<Workload>> work;
-    if (auto check = ports_->make_path_check(seat, order.path_reach)) {
+    if (auto check = ports_->make_path_check(local_rank, order.path_reach)) {
       work.push_back(std::move(check));
     }
     return work;
   }
 
-  Lane& lane_for(const Seat& seat, std::uint32_t thread) {
-    const std::size_t number = seat.first_lane + thread;
+  PollThread& poll_thread_for(const LocalRank& local_rank, std::uint32_t thread) {
+    const std::size_t number = local_rank.first_poll_thread + thread;
     if (cores_.empty()) {
-      return lanes_.try_emplace(number, std::nullopt, false).first->second;
+      return poll_threads_.try_emplace(number, std::nullopt, false).first->second;
     }
     const host::Core& core = cores_[number];
     const bool remote =
-        seat.port.numa_node && core.numa_node && core.numa_node != seat.port.numa_node;
-    return lanes_.try_emplace(number, core.cpu, remote).first->second;
+        local_rank.port.numa_node && core.numa_node && core.numa_node != local_rank.port.numa_node;
+    return poll_threads_.try_emplace(number, core.cpu, remote).first->second;
   }
 
   void obey(const Open& order) {
-    follow<Open, Prepare, Revise, Collect>();
+    follow<Open, Prepare, ResizeCollective, Collect>();
     Opened reply;
-    for (const Seat& seat : ports_->seats()) {
-      if (std::ranges::count(order.phase.workloads, seat.workload) == 0) {
+    for (const LocalRank& local_rank : ports_->local_ranks()) {
+      if (std::ranges::count(order.phase.workloads, local_rank.workload) == 0) {
         continue;
       }
-      const WorkloadPlan& workload = plan_.workloads[seat.workload];
+      const WorkloadPlan& workload = plan_.workloads[local_rank.workload];
       Endpoints endpoints;
-      for (std::uint32_t thread = 0; auto& work : work_for(seat, order)) {
+      for (std::uint32_t thread = 0; auto& work : work_for(local_rank, order)) {
         endpoints.push_back(work->endpoint());
-        lane_for(seat, thread)
-            .add({seat.workload, seat.rank, thread, workload.name, workload.background},
+        poll_thread_for(local_rank, thread)
+            .add({local_rank.workload, local_rank.rank, thread, workload.name, workload.background},
                  std::move(work));
         ++thread;
       }
       endpoints.resize(std::max<std::size_t>(endpoints.size(), 1));  // Even with nothing to reach.
-      reply.endpoints.push_back({seat.workload, seat.rank, std::move(endpoints)});
+      reply.endpoints.push_back({local_rank.workload, local_rank.rank, std::move(endpoints)});
     }
     send(reply);
   }
 
   void obey(const Learn& order) {
     follow<Learn, Open>();
-    for (auto& [number, lane] : lanes_) {
-      lane.learn(order.endpoints);
+    for (auto& [number, poll_thread] : poll_threads_) {
+      poll_thread.learn(order.endpoints);
     }
     send(Learned{});
   }
 
   void obey(const Connect& /*order*/) {
     follow<Connect, Learn>();
-    for (auto& [number, lane] : lanes_) {
-      lane.connect();
+    for (auto& [number, poll_thread] : poll_threads_) {
+      poll_thread.connect();
     }
-    await(Stage::connected, Clock::now() + kConnectLimit);
+    await(WorkloadState::connected, Clock::now() + kConnectLimit);
   }
 
   void obey(const Start& order) {
@@ -273,11 +273,11 @@ class Worker {
     }
     const Window window{start, start + plan_.timing.warmup,
                         start + plan_.timing.warmup + plan_.timing.phase};
-    await(Stage::settled, window.end + plan_.timing.deadline + kOvertime);
+    await(WorkloadState::settled, window.end + plan_.timing.deadline + kOvertime);
     kill_timer_.kill_at(deadline_ + kKillDelay);
     port_watch_->start(window.begin);
-    for (auto& [number, lane] : lanes_) {
-      lane.start(window);
+    for (auto& [number, poll_thread] : poll_threads_) {
+      poll_thread.start(window);
     }
     reported_.assign(plan_.workloads.size(), 0);
     reported_at_ = start;
@@ -285,22 +285,22 @@ class Worker {
 
   void obey(const Stop& /*order*/) {
     follow<Stop, Connect, Start>();
-    for (auto& [number, lane] : lanes_) {
-      lane.stop();
+    for (auto& [number, poll_thread] : poll_threads_) {
+      poll_thread.stop();
     }
-    await(Stage::drained, Clock::now() + plan_.timing.deadline);
+    await(WorkloadState::drained, Clock::now() + plan_.timing.deadline);
     kill_timer_.kill_at(deadline_ + kOvertime + kKillDelay);
   }
 
   void obey(const Collect& /*order*/) {
     follow<Collect, Stop>();
     port_watch_->end_load();
-    end_lane_threads();
+    end_poll_thread_threads();
     Results reply;
     // A rank's lanes are in the order of its threads.
     std::map<std::pair<std::uint32_t, std::uint32_t>, RankResult> by_rank;
-    for (auto& [number, lane] : lanes_) {
-      for (const RankResult& thread : lane.results()) {
+    for (auto& [number, poll_thread] : poll_threads_) {
+      for (const RankResult& thread : poll_thread.results()) {
         if (const auto [rank, first] = by_rank.try_emplace({thread.workload, thread.rank}, thread);
             !first) {
           add_thread(rank->second, thread);
@@ -311,13 +311,13 @@ class Worker {
       reply.ranks.push_back(std::move(result));
     }
     // A phase that did not drain still has load queued, and the counters may take a while.
-    lanes_.clear();
+    poll_threads_.clear();
     reply.counters = port_watch_->finish();
     send(reply);
   }
 
-  void await(Stage stage, Time deadline) {
-    awaited_ = stage;
+  void await(WorkloadState state, Time deadline) {
+    awaited_ = state;
     deadline_ = deadline;
   }
 
@@ -332,14 +332,14 @@ class Worker {
       }
       return;
     }
-    Stage least = Stage::drained;
-    for (const auto& [number, lane] : lanes_) {
-      least = std::min(least, lane.stage());
+    WorkloadState minimum = WorkloadState::drained;
+    for (const auto& [number, poll_thread] : poll_threads_) {
+      minimum = std::min(minimum, poll_thread.state());
     }
     if (last_order_was(Start{}) && !failed_) {
       watch_load(now);
     }
-    if (awaited_ && (least >= *awaited_ || now >= deadline_)) {
+    if (awaited_ && (minimum >= *awaited_ || now >= deadline_)) {
       conclude(*awaited_);
     }
   }
@@ -354,8 +354,8 @@ class Worker {
     ports_->check();
     port_watch_->check();
     std::vector<Bytes> received(reported_.size());
-    for (const auto& [number, lane] : lanes_) {
-      lane.count_received(received);
+    for (const auto& [number, poll_thread] : poll_threads_) {
+      poll_thread.count_received(received);
     }
     Progress progress;
     for (std::size_t workload = 0; workload < received.size(); ++workload) {
@@ -368,24 +368,24 @@ class Worker {
     send(progress);
   }
 
-  void conclude(Stage stage) {
+  void conclude(WorkloadState state) {
     awaited_.reset();
-    if (stage == Stage::connected) {
-      for (auto& [number, lane] : lanes_) {
-        if (lane.stage() == Stage::connecting) {
-          throw Error(lane.unconnected());
+    if (state == WorkloadState::connected) {
+      for (auto& [number, poll_thread] : poll_threads_) {
+        if (poll_thread.state() == WorkloadState::connecting) {
+          throw Error(poll_thread.unconnected());
         }
       }
       send(Connected{});
-    } else if (stage == Stage::settled) {
+    } else if (state == WorkloadState::settled) {
       send(Settled{});
     } else {
       send(Drained{});
     }
   }
 
-  Switchboard switchboard_;
-  PeerId agent_ = switchboard_.adopt(FileDescriptor{kWorkerSocket});
+  ControlTransport transport_;
+  PeerId agent_ = transport_.adopt(FileDescriptor{kWorkerSocket});
   std::size_t last_order_ = Message(Failure{}).index();  // None yet.
   bool failed_ = false;
 
@@ -394,11 +394,11 @@ class Worker {
   Plan plan_;
   std::unique_ptr<Ports> ports_;
   std::unique_ptr<PortWatch> port_watch_;
-  Sounder sounder_{0};
+  HopCounter hop_counter_{0};
   std::vector<host::Core> cores_;  // By lane; empty if the lanes must share.
-  std::map<std::size_t, Lane> lanes_;
+  std::map<std::size_t, PollThread> poll_threads_;
 
-  std::optional<Stage> awaited_;
+  std::optional<WorkloadState> awaited_;
   Time deadline_;
   std::vector<Bytes> reported_;
   Time reported_at_;

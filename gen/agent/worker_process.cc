@@ -9,8 +9,8 @@
 #include <cstring>
 #include <thread>
 
-#include "core/clock.h"
-#include "core/error.h"
+#include "core/util/clock.h"
+#include "core/util/error.h"
 #include "gen/agent/worker.h"
 
 namespace crosstalk::agent {

@@ -4,13 +4,13 @@
 
 #include <string>
 
-#include "core/file_descriptor.h"
-#include "core/owned.h"
+#include "core/util/file_descriptor.h"
+#include "core/util/owned.h"
 
 namespace crosstalk::agent {
 
 // This program, started again as a worker.
-class WorkerProcess : Pinned {
+class WorkerProcess : NonMovable {
  public:
   WorkerProcess();
   ~WorkerProcess() { end(); }

@@ -2,27 +2,28 @@
 
 #include <iostream>
 
-#include "analysis/answers_json.h"
-#include "analysis/plan_json.h"
-#include "analysis/store.h"
-#include "analysis/summary_json.h"
-#include "analysis/table.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "analysis/report/export/study_json.h"
+#include "analysis/store/plan_json.h"
+#include "analysis/store/store.h"
+#include "analysis/report/export/summary_json.h"
+#include "analysis/report/text/run_report.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 #include "gen/agent/agent.h"
 #include "gen/cli/common.h"
 #include "gen/controller/agents.h"
-#include "gen/controller/doctor.h"
-#include "gen/controller/plan_text.h"
-#include "gen/controller/run.h"
+#include "gen/commands/doctor.h"
+#include "gen/commands/plan_text.h"
+#include "gen/commands/run.h"
 #include "gen/host/cores.h"
-#include "gen/launch/tether.h"
+#include "gen/launch/parent_watchdog.h"
 #include "gen/scenario/command.h"
 #include "gen/scenario/hosts.h"
-#include "gen/scenario/redaction.h"
+#include "gen/scenario/toml/redaction.h"
 #include "gen/scenario/scenario.h"
-#include "gen/scenario/starter.h"
+#include "gen/commands/starter.h"
 #include "gen/scenario/switches.h"
+#include "analysis/verdict/summary.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -30,36 +31,36 @@ namespace {
 using analysis::RunState;
 
 // The scenario's hosts, ports and switches, and the classes of its first RDMA and TCP workloads.
-void follow_scenario(const Plan& plan, controller::DoctorsOrders& orders) {
-  orders.hosts = plan.hosts;
-  orders.switches = plan.switches;
+void follow_scenario(const Plan& plan, controller::DoctorOptions& options) {
+  options.hosts = plan.hosts;
+  options.switches = plan.switches;
   for (const WorkloadPlan& workload : plan.workloads) {
-    std::ranges::copy_if(workload.ranks, std::back_inserter(orders.picks),
-                         [](const Rank& rank) { return rank.carrier != Carrier::dpdk; });
+    std::ranges::copy_if(workload.ranks, std::back_inserter(options.picks),
+                         [](const Rank& rank) { return rank.transport_kind != TransportKind::dpdk; });
   }
   for (const bool rdma : {true, false}) {
     if (const auto first = std::ranges::find(plan.workloads, rdma, &WorkloadPlan::uses_rdma);
         first != plan.workloads.end()) {
-      controller::Marks& marks = rdma ? orders.roce : orders.tcp;
+      controller::Marks& marks = rdma ? options.roce : options.tcp;
       marks.sent = first->dscp;
       marks.expected = first->expect_dscp;
     }
   }
 }
 
-controller::DoctorsOrders orders_of(const DoctorFlags& flags) {
-  controller::DoctorsOrders orders{.roce = {parse_dscp("AF31")}, .tcp = {parse_dscp("CS1")}};
+controller::DoctorOptions options_of(const DoctorFlags& flags) {
+  controller::DoctorOptions options{.roce = {parse_dscp("AF31")}, .tcp = {parse_dscp("CS1")}};
   scenario::Problems problems;
   if (flags.scenario) {
-    follow_scenario(scenario::resolve(input_of(*flags.scenario, {}, flags.reach)), orders);
-  } else if (const auto source = host_source(flags.reach)) {
+    follow_scenario(scenario::resolve(input_of(*flags.scenario, {}, flags.agent_access)), options);
+  } else if (const auto source = host_source(flags.agent_access)) {
     problems.attempt({source->origin}, "", [&] {
-      scenario::Roster roster = source->roster();
-      orders.hosts = std::move(roster.hosts);
-      orders.picks = std::move(roster.ranks);
+      scenario::HostList host_list = source->host_list();
+      options.hosts = std::move(host_list.hosts);
+      options.picks = std::move(host_list.ranks);
     });
     problems.attempt({"CROSSTALK_SWITCHES"}, "", [&] {
-      scenario::add_listed_switches(listed_switches(), {}, orders.switches);
+      scenario::add_listed_switches(listed_switches(), {}, options.switches);
     });
   } else {
     fail("no hosts; give --hosts, --hostfile, CROSSTALK_HOSTS or a scenario");
@@ -70,29 +71,29 @@ controller::DoctorsOrders orders_of(const DoctorFlags& flags) {
       problems.attempt({name}, "", [&] { marks = {parse_dscp(*text)}; });
     }
   };
-  read_flag("--roce-dscp", flags.roce_dscp, orders.roce);
-  read_flag("--tcp-dscp", flags.tcp_dscp, orders.tcp);
+  read_flag("--roce-dscp", flags.roce_dscp, options.roce);
+  read_flag("--tcp-dscp", flags.tcp_dscp, options.tcp);
   problems.throw_if_any();
-  return orders;
+  return options;
 }
 
 // Load has been sent by now, so no failure is a refusal.
-ExitStatus conclude(const controller::Ending& ending, const controller::RunFolder& folder,
+ExitStatus conclude(const controller::RunOutcome& outcome, const controller::RunFolder& folder,
                     bool json) {
   std::cerr << '\n';
-  if (ending.state != RunState::complete) {
-    complain(ending.reason);
+  if (outcome.state != RunState::complete) {
+    print_error(outcome.reason);
   }
   try {
     const analysis::StoredRun run(folder.database());
-    const analysis::Summary summary = run.summarise();
+    const analysis::Summary summary = analysis::summarize(run);
     std::cout << (json ? analysis::summary_to_json(summary) : analysis::summary_to_text(summary))
               << std::flush;
     folder.write_results(run, summary);
     tell_where(folder);
-    return status_of(ending.state, summary.verdict);
+    return status_of(outcome.state, summary.verdict);
   } catch (const std::exception& error) {
-    complain(error.what());
+    print_error(error.what());
     return ExitStatus::broken;
   }
 }
@@ -102,8 +103,8 @@ ExitStatus conclude(const controller::Ending& ending, const controller::RunFolde
 ExitStatus run_agent(const AgentFlags& flags) {
   const scenario::AddressAndPort listen = scenario::split_address(flags.listen);
   agent::Options options{listen.address, listen.port.value_or(kDefaultAgentPort),
-                         flags.tethered ? launch::read_key_from_input() : load_key(flags.key_file),
-                         flags.tethered};
+                         flags.watch_parent ? launch::read_key_from_input() : load_key(flags.key_file),
+                         flags.watch_parent};
   for (const std::string& nic : flags.nics) {
     agent::check_nic(nic);
     options.ports.nics.push_back(nic);
@@ -124,7 +125,7 @@ ExitStatus run_agent(const AgentFlags& flags) {
 }
 
 ExitStatus run_scenario(const RunFlags& flags) {
-  const scenario::Input input = input_of(flags.scenario, flags.overrides, flags.reach);
+  const scenario::Input input = input_of(flags.scenario, flags.overrides, flags.agent_access);
   const Plan plan = scenario::resolve(input);
   const std::vector<NamedText> attachments = read_attachments(flags.record);
   if (flags.dry_run) {
@@ -135,45 +136,45 @@ ExitStatus run_scenario(const RunFlags& flags) {
   }
   controller::RunFolder folder(flags.out, plan.name);
   const auto metrics = serve_metrics(flags.record);
-  const controller::Ending ending =
+  const controller::RunOutcome outcome =
       controller::run({.scenario = scenario::redact_document(input.text),
                        .overrides = scenario::redact_overrides(flags.overrides),
                        .plan = plan,
                        .command = scenario::command_for("run", input),
                        .note = flags.record.note,
                        .attachments = attachments},
-                      Reach(flags.reach, plan.hosts).access(), folder, {.metrics = metrics.get()});
-  return conclude(ending, folder, flags.json);
+                      AgentAccess(flags.agent_access, plan.hosts).access(), folder, {.metrics = metrics.get()});
+  return conclude(outcome, folder, flags.json);
 }
 
 ExitStatus run_doctor(const DoctorFlags& flags) {
-  const controller::DoctorsOrders orders = orders_of(flags);
+  const controller::DoctorOptions options = options_of(flags);
   try {
-    const analysis::CheckupReport found =
-        analysis::assess(controller::check_up(orders, Reach(flags.reach, orders.hosts).access()));
-    std::cout << (flags.json ? analysis::checkup_to_json(found) : analysis::checkup_to_text(found));
+    const analysis::PreflightReport found =
+        analysis::assess(controller::run_doctor_checks(options, AgentAccess(flags.agent_access, options.hosts).access()));
+    std::cout << (flags.json ? analysis::preflight_to_json(found) : analysis::preflight_to_text(found));
     return found.findings.empty() ? ExitStatus::success : ExitStatus::failed;
   } catch (const controller::Interrupted& interruption) {
-    complain(interruption.what());
+    print_error(interruption.what());
     return ExitStatus::interrupted;
   }
 }
 
 ExitStatus run_paths(const PathsFlags& flags) {
   const auto map_with = [&](const auto& subject) {
-    return controller::map_paths(subject, Reach(flags.reach, subject.hosts).access());
+    return controller::map_paths(subject, AgentAccess(flags.agent_access, subject.hosts).access());
   };
   const analysis::PathMap map =
       flags.scenario
-          ? map_with(scenario::resolve(input_of(*flags.scenario, flags.overrides, flags.reach)))
-          : map_with(orders_of(DoctorFlags{.reach = flags.reach}));
+          ? map_with(scenario::resolve(input_of(*flags.scenario, flags.overrides, flags.agent_access)))
+          : map_with(options_of(DoctorFlags{.agent_access = flags.agent_access}));
   std::cout << (flags.json ? analysis::path_map_to_json(map) : analysis::path_map_to_text(map));
   return map.is_complete() ? ExitStatus::success : ExitStatus::inconclusive;
 }
 
 ExitStatus make_key(const std::optional<std::string>& path) {
   constexpr unsigned kOwnerOnly = 0600;
-  return write_out(path, control::new_key_text(), kOwnerOnly,
+  return write_out(path, protocol::new_key_text(), kOwnerOnly,
                    "Copy it to every host; whoever holds it can load the network.");
 }
 

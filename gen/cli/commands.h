@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "gen/agent/options.h"
-#include "gen/scenario/flags.h"
+#include "gen/commands/flags.h"
 
 // What each command does, once its flags are parsed. An Error that escapes one is a refusal.
 
@@ -28,11 +28,11 @@ struct AgentFlags {
   std::vector<agent::DpdkFlags> dpdk_ports;
   std::optional<std::string> link_rate;
   std::optional<std::string> cores;
-  bool tethered = false;
+  bool watch_parent = false;
 };
 
 // How a command reaches its agents.
-struct ReachFlags {
+struct AgentAccessFlags {
   std::optional<std::string> hosts;
   std::optional<std::string> host_file;
   std::optional<std::string> key_file;
@@ -42,7 +42,7 @@ struct ReachFlags {
 };
 
 struct DoctorFlags {
-  ReachFlags reach;
+  AgentAccessFlags agent_access;
   std::optional<std::string> scenario;
   std::optional<std::string> roce_dscp;
   std::optional<std::string> tcp_dscp;
@@ -50,7 +50,7 @@ struct DoctorFlags {
 };
 
 struct PathsFlags {
-  ReachFlags reach;
+  AgentAccessFlags agent_access;
   std::optional<std::string> scenario;
   std::vector<std::string> overrides;
   bool json = false;
@@ -64,7 +64,7 @@ struct RecordFlags {
 };
 
 struct RunFlags {
-  ReachFlags reach;
+  AgentAccessFlags agent_access;
   RecordFlags record;
   std::string scenario;
   std::optional<std::string> out;
@@ -74,8 +74,8 @@ struct RunFlags {
 };
 
 struct SweepFlags {
-  ReachFlags reach;
-  scenario::Given given;
+  AgentAccessFlags agent_access;
+  scenario::FlagValues given;
   std::optional<std::string> beside;
   std::optional<std::string> html;
   std::vector<std::string> overrides;
@@ -84,13 +84,13 @@ struct SweepFlags {
 };
 
 struct EstimateFlags {
-  scenario::Given given;
+  scenario::FlagValues given;
   std::optional<std::string> scenario;
   bool json = false;
 };
 
 struct BudgetFlags {
-  ReachFlags reach;
+  AgentAccessFlags agent_access;
   std::string scenario;
   std::optional<std::string> out;
   std::vector<std::string> overrides;
@@ -118,9 +118,9 @@ struct CompareFlags {
 };
 
 struct AcceptFlags {
-  ReachFlags reach;
+  AgentAccessFlags agent_access;
   RecordFlags record;
-  scenario::Given given;
+  scenario::FlagValues given;
   std::vector<std::string> only;
   std::optional<std::string> out;
   std::optional<std::string> resume;  // Empty: the folder of --out.
@@ -148,6 +148,6 @@ ExitStatus write_starter(const std::optional<std::string>& path);
 ExitStatus write_schema(const std::optional<std::string>& path);
 
 // Each line of `text` on standard error, as an error.
-void complain(std::string_view text);
+void print_error(std::string_view text);
 
 }  // namespace crosstalk::cli

@@ -6,9 +6,10 @@
 #include <iostream>
 #include <sstream>
 
-#include "core/error.h"
-#include "core/secret.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/secret.h"
+#include "core/util/text.h"
+#include "analysis/report/export/acceptance_json.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -23,37 +24,37 @@ std::optional<std::string> from_environment(const char* name) {
 
 }  // namespace
 
-control::Key load_key(const std::optional<std::string>& flag) {
+protocol::Key load_key(const std::optional<std::string>& flag) {
   const auto path = flag ? flag : from_environment("CROSSTALK_KEY_FILE");
   if (!path) {
     fail(
         "no key; make one with `crosstalk keygen FILE`, copy it to every host, and give --key-file "
         "or CROSSTALK_KEY_FILE. A controller may instead start its own agents, with --launch ssh");
   }
-  const control::KeyFile file = control::read_key_file(*path);
+  const protocol::KeyFile file = protocol::read_key_file(*path);
   if (file.warning) {
     std::cerr << fmt::format("warning: {}\n", *file.warning);
   }
   return file.key;
 }
 
-Reach::Reach(const ReachFlags& flags, std::span<const Host> hosts) {
+AgentAccess::AgentAccess(const AgentAccessFlags& flags, std::span<const Host> hosts) {
   if (!flags.launch) {
     standing_.key = load_key(flags.key_file);
     return;
   }
-  launch::Orders orders{flags.launch == "ssh" ? launch::Launcher::ssh : launch::Launcher::slurm,
+  launch::LaunchOptions options{flags.launch == "ssh" ? launch::Launcher::ssh : launch::Launcher::slurm,
                         flags.agent_program};
   std::istringstream words(flags.agent_flags);
   for (std::string word; words >> word;) {
-    orders.flags.push_back(word);
+    options.flags.push_back(word);
   }
   std::cerr << fmt::format("Launching {} through {}\n", count_of(hosts.size(), "agent"),
                            *flags.launch);
-  launched_ = std::make_unique<launch::LaunchedAgents>(orders, hosts);
+  launched_ = std::make_unique<launch::LaunchedAgents>(options, hosts);
 }
 
-std::optional<scenario::HostSource> host_source(const ReachFlags& flags) {
+std::optional<scenario::HostSource> host_source(const AgentAccessFlags& flags) {
   const auto allocation = from_environment("SLURM_JOB_NODELIST");
   if (flags.launch == "slurm" && !allocation) {
     fail(
@@ -77,9 +78,9 @@ std::optional<scenario::HostSource> host_source(const ReachFlags& flags) {
 std::string listed_switches() { return from_environment("CROSSTALK_SWITCHES").value_or(""); }
 
 scenario::Input input_of(const std::string& path, std::vector<std::string> overrides,
-                         const ReachFlags& reach) {
-  return {path, control::read_input_file(path, "scenario"), std::move(overrides),
-          host_source(reach), listed_switches()};
+                         const AgentAccessFlags& agent_access) {
+  return {path, protocol::read_input_file(path, "scenario"), std::move(overrides),
+          host_source(agent_access), listed_switches()};
 }
 
 std::vector<NamedText> read_attachments(const RecordFlags& flags) {
@@ -90,7 +91,7 @@ std::vector<NamedText> read_attachments(const RecordFlags& flags) {
       fail("--attach: two files are named {}, and `compare` pairs them by name; rename one",
            quote(name));
     }
-    files.push_back({name, hide_secrets_in(control::read_input_file(path, "attachment"))});
+    files.push_back({name, hide_secrets_in(protocol::read_input_file(path, "attachment"))});
   }
   return files;
 }
@@ -164,7 +165,7 @@ ExitStatus write_out(const std::optional<std::string>& path, std::string_view te
   return ExitStatus::success;
 }
 
-void complain(std::string_view text) {
+void print_error(std::string_view text) {
   for (const std::string_view line : split(text, '\n')) {
     std::cerr << fmt::format("{}{}\n", line.starts_with(' ') ? "" : "error: ", line);
   }

@@ -3,12 +3,12 @@
 #include <memory>
 #include <ostream>
 
-#include "analysis/acceptance.h"
-#include "analysis/run.h"
+#include "analysis/studies/accept/acceptance.h"
+#include "analysis/store/run.h"
 #include "gen/cli/commands.h"
-#include "gen/control/key.h"
+#include "gen/protocol/key.h"
 #include "gen/controller/live_metrics.h"
-#include "gen/controller/run_folder.h"
+#include "gen/commands/run_folder.h"
 #include "gen/launch/launch.h"
 #include "gen/scenario/scenario.h"
 
@@ -16,24 +16,24 @@
 
 namespace crosstalk::cli {
 
-control::Key load_key(const std::optional<std::string>& flag);
+protocol::Key load_key(const std::optional<std::string>& flag);
 
 // Standing agents and their key; or agents that are launched, and last as long as this.
-class Reach {
+class AgentAccess {
  public:
-  Reach(const ReachFlags& flags, std::span<const Host> hosts);
+  AgentAccess(const AgentAccessFlags& flags, std::span<const Host> hosts);
 
-  const controller::Access& access() const { return launched_ ? launched_->access() : standing_; }
+  const protocol::Access& access() const { return launched_ ? launched_->access() : standing_; }
 
  private:
-  controller::Access standing_;
+  protocol::Access standing_;
   std::unique_ptr<launch::LaunchedAgents> launched_;
 };
 
-std::optional<scenario::HostSource> host_source(const ReachFlags& flags);
+std::optional<scenario::HostSource> host_source(const AgentAccessFlags& flags);
 std::string listed_switches();
 scenario::Input input_of(const std::string& path, std::vector<std::string> overrides,
-                         const ReachFlags& reach);
+                         const AgentAccessFlags& agent_access);
 
 std::vector<NamedText> read_attachments(const RecordFlags& flags);
 // None unless they were asked for.

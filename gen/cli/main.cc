@@ -3,15 +3,15 @@
 #include <csignal>
 #include <iostream>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "gen/agent/agent.h"
 #include "gen/agent/worker.h"
 #include "gen/cli/commands.h"
 #include "gen/cli/standard_streams.h"
 #include "gen/controller/agents.h"
 #include "gen/host/inventory.h"
-#include "gen/scenario/pipeline.h"
-#include "gen/scenario/sweep.h"
+#include "gen/commands/estimate_flags.h"
+#include "gen/commands/sweep_flags.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -64,7 +64,7 @@ void add_agent(CLI::App& app, ExitStatus& status) {
       command->add_option("--key-file", flags->key_file, kKeyHelp)->type_name("FILE");
   command
       ->add_flag(
-          "--tethered", flags->tethered,
+          "--tethered", flags->watch_parent,
           "Take the key from standard input, and exit when that closes or is silent for 30 s")
       ->excludes(key);
   repeatable(
@@ -102,7 +102,7 @@ void add_agent(CLI::App& app, ExitStatus& status) {
   });
 }
 
-void add_reach(CLI::App& command, ReachFlags& flags) {
+void add_reach(CLI::App& command, AgentAccessFlags& flags) {
   CLI::Option* hosts =
       command
           .add_option("--hosts", flags.hosts, "In place of the scenario's; or set CROSSTALK_HOSTS")
@@ -146,7 +146,7 @@ void add_record(CLI::App& command, RecordFlags& flags) {
 
 // As with nccl-tests, the last use of a flag wins.
 void add_given(CLI::App& command, std::span<const scenario::FlagInfo> flags,
-               scenario::Given& given) {
+               scenario::FlagValues& given) {
   for (const auto& [name, letter, value, help] : flags) {
     const std::string key(name);
     CLI::Option* option = command.add_option_function<std::string>(
@@ -165,7 +165,7 @@ void add_doctor(CLI::App& app, ExitStatus& status) {
       "doctor", "Compare the hosts' ports, and try every path between them, without load");
   command->add_option("SCENARIO", flags->scenario, "Takes the hosts, classes and switches from it")
       ->type_name("");
-  add_reach(*command, flags->reach);
+  add_reach(*command, flags->agent_access);
   command->add_option("--roce-dscp", flags->roce_dscp, "Of the RDMA packets; the scenario's, or 26")
       ->type_name("DSCP");
   command->add_option("--tcp-dscp", flags->tcp_dscp, "Of the TCP packets; the scenario's, or CS1")
@@ -184,7 +184,7 @@ void add_paths(CLI::App& app, ExitStatus& status) {
           ->add_option("SCENARIO", flags->scenario, "Also show the collisions that it would meet")
           ->type_name("");
   add_overrides(*command, flags->overrides)->needs(scenario);
-  add_reach(*command, flags->reach);
+  add_reach(*command, flags->agent_access);
   command->add_flag("--json", flags->json, "Print JSON in place of tables");
   command->callback([flags, &status] { status = run_paths(*flags); });
 }
@@ -199,7 +199,7 @@ void add_run(CLI::App& app, ExitStatus& status) {
   command->add_option("--out", flags->out, "The run's folder; a new one under runs/ if left out")
       ->type_name("DIR");
   add_overrides(*command, flags->overrides);
-  add_reach(*command, flags->reach);
+  add_reach(*command, flags->agent_access);
   add_record(*command, flags->record);
   command->add_flag("--dry-run", flags->dry_run, "Print the plan, and contact nothing");
   command->add_flag("--json", flags->json, "Print JSON in place of tables");
@@ -215,7 +215,7 @@ void add_sweep(CLI::App& app, ExitStatus& status) {
       command->add_option("--beside", flags->beside, "Sweep under this scenario's load")
           ->type_name("SCENARIO");
   add_overrides(*command, flags->overrides)->needs(beside);
-  add_reach(*command, flags->reach);
+  add_reach(*command, flags->agent_access);
   command->add_option("--html", flags->html, "Also write a page with the curve")->type_name("FILE");
   CLI::Option* json = command->add_flag("--json", flags->json, "Print JSON in place of the table");
   command->add_flag("--dry-run", flags->dry_run, "Print the heading and sizes, and contact nothing")
@@ -248,7 +248,7 @@ void add_budget(CLI::App& app, ExitStatus& status) {
   command->add_option("--out", flags->out, "The runs' folder; a new one under runs/ if left out")
       ->type_name("DIR");
   add_overrides(*command, flags->overrides);
-  add_reach(*command, flags->reach);
+  add_reach(*command, flags->agent_access);
   command->add_flag("--json", flags->json, "Print JSON in place of the table");
   command->callback([flags, &status] { status = run_budget(*flags); });
 }
@@ -289,7 +289,7 @@ void add_accept(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<AcceptFlags>();
   CLI::App* command = app.add_subcommand(
       "accept", "Test every NIC and link of a fabric against a profile's limits");
-  add_reach(*command, flags->reach);
+  add_reach(*command, flags->agent_access);
   add_given(*command, accept_flags(), flags->given);
   command->add_flag("--quick", flags->quick, "Short phases, and three partners for each NIC");
   command->add_flag("--keep-going", flags->keep_going,
@@ -358,7 +358,7 @@ ExitStatus dispatch(int count, char** arguments) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? ExitStatus::success : ExitStatus::refused;
   } catch (const controller::Interrupted&) {
-    complain("interrupted before any load was sent");
+    print_error("interrupted before any load was sent");
     return ExitStatus::interrupted;
   }
   if (app.get_subcommands().empty()) {
@@ -374,13 +374,13 @@ ExitStatus run_and_deliver_output(int count, char** arguments) {
   try {
     status = dispatch(count, arguments);
   } catch (const std::exception& error) {
-    complain(error.what());
+    print_error(error.what());
   }
   const std::optional<std::string> failure = streams.finish_output();
   if (!failure) {
     return status;
   }
-  complain(fmt::format(
+  print_error(fmt::format(
       "cannot write to standard output: {}; check the disk or the program that it goes to",
       *failure));
   return status == ExitStatus::refused || status == ExitStatus::interrupted ? status
@@ -398,7 +398,7 @@ int main(int count, char** arguments) {
   try {
     return static_cast<int>(crosstalk::cli::run_and_deliver_output(count, arguments));
   } catch (const std::exception& error) {
-    crosstalk::cli::complain(error.what());
+    crosstalk::cli::print_error(error.what());
     return static_cast<int>(crosstalk::cli::ExitStatus::refused);
   }
 }

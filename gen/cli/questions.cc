@@ -4,23 +4,23 @@
 
 #include <iostream>
 
-#include "analysis/answers_json.h"
-#include "analysis/report/pages.h"
-#include "core/text.h"
+#include "analysis/report/export/study_json.h"
+#include "analysis/report/html/pages.h"
+#include "core/util/text.h"
 #include "gen/cli/common.h"
 #include "gen/controller/agents.h"
-#include "gen/controller/budget.h"
-#include "gen/controller/sweep.h"
+#include "gen/commands/budget.h"
+#include "gen/commands/sweep.h"
 #include "gen/scenario/command.h"
-#include "gen/scenario/pipeline.h"
-#include "gen/scenario/scaling.h"
-#include "gen/scenario/sweep.h"
+#include "gen/commands/estimate_flags.h"
+#include "gen/commands/load_scaling.h"
+#include "gen/commands/sweep_flags.h"
 
 namespace crosstalk::cli {
 namespace {
 
-scenario::Given nccl_environment() {
-  scenario::Given variables;
+scenario::FlagValues nccl_environment() {
+  scenario::FlagValues variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text(*entry);
     const std::size_t equals = text.find('=');
@@ -33,11 +33,11 @@ scenario::Given nccl_environment() {
 
 scenario::SweepInput sweep_input(const SweepFlags& flags) {
   scenario::SweepInput input{flags.given, nccl_environment()};
-  const auto source = host_source(flags.reach);
+  const auto source = host_source(flags.agent_access);
   if (flags.beside) {
-    input.beside = scenario::resolve(input_of(*flags.beside, flags.overrides, flags.reach));
+    input.beside = scenario::resolve(input_of(*flags.beside, flags.overrides, flags.agent_access));
     for (std::uint32_t host = 0; host < input.beside->hosts.size(); ++host) {
-      input.roster.ranks.push_back({.host = host});
+      input.host_list.ranks.push_back({.host = host});
     }
   } else if (!source) {
     fail("no hosts; give --hosts, --hostfile or CROSSTALK_HOSTS");
@@ -45,7 +45,7 @@ scenario::SweepInput sweep_input(const SweepFlags& flags) {
   // Where the list has picked NICs, those are the ranks.
   if (source) {
     scenario::Problems problems;
-    problems.attempt({source->origin}, "", [&] { input.roster = source->roster(); });
+    problems.attempt({source->origin}, "", [&] { input.host_list = source->host_list(); });
     problems.throw_if_any();
   }
   return input;
@@ -74,19 +74,19 @@ ExitStatus run_sweep(const SweepFlags& flags) {
   require_new(flags.html);
   std::ostream& table = flags.json ? std::cerr : std::cout;
   const analysis::SweepReport report =
-      controller::run_sweep(sweep, Reach(flags.reach, sweep.plan.hosts).access(), table);
+      controller::run_sweep(sweep, AgentAccess(flags.agent_access, sweep.plan.hosts).access(), table);
   table << analysis::sweep_footer(report);
   if (flags.json) {
     std::cout << analysis::sweep_to_json(report);
   }
   if (report.state != analysis::RunState::complete) {
-    complain(report.reason);
+    print_error(report.reason);
   }
   // Load has been sent by now, so no failure is a refusal.
   try {
     write_file(flags.html, [&](std::ostream& out) { out << analysis::page_of(report); });
   } catch (const Error& error) {
-    complain(error.what());
+    print_error(error.what());
     return ExitStatus::broken;
   }
   return status_of(report.state, report.verdict);
@@ -110,33 +110,33 @@ ExitStatus run_estimate(const EstimateFlags& flags) {
 }
 
 ExitStatus run_budget(const BudgetFlags& flags) {
-  controller::BudgetOrders orders{input_of(flags.scenario, flags.overrides, flags.reach)};
-  orders.plan = scenario::resolve(orders.input);
-  orders.varied = scenario::workload_to_scale(orders.plan, flags.workload);
+  controller::BudgetOptions options{input_of(flags.scenario, flags.overrides, flags.agent_access)};
+  options.plan = scenario::resolve(options.input);
+  options.varied = scenario::workload_to_scale(options.plan, flags.workload);
   if (flags.resolution) {
     scenario::Problems problems;
     problems.attempt({"--resolution"}, "", [&] {
       constexpr double kFinest = 0.001;
-      orders.resolution = std::max(parse_share(*flags.resolution), kFinest);
+      options.resolution = std::max(parse_share(*flags.resolution), kFinest);
     });
     problems.throw_if_any();
   }
-  controller::RunFolder folder(flags.out, orders.plan.name + "-budget");
+  controller::RunFolder folder(flags.out, options.plan.name + "-budget");
   const analysis::Budget budget =
-      controller::find_budget(orders, Reach(flags.reach, orders.plan.hosts).access(), folder);
+      controller::find_budget(options, AgentAccess(flags.agent_access, options.plan.hosts).access(), folder);
   const std::string json = analysis::budget_to_json(budget);
   std::cerr << '\n';
   std::cout << (flags.json ? json : analysis::budget_to_text(budget)) << std::flush;
   if (!budget.rate && flags.json) {
-    complain("no budget: " + budget.reason);
+    print_error("no budget: " + budget.reason);
   }
   // Load has been sent by now, so no failure is a refusal.
   try {
     folder.write(controller::kBudgetName, json);
     folder.write(controller::kPageName,
-                 analysis::page_of(budget, command_for(flags, orders.input)));
+                 analysis::page_of(budget, command_for(flags, options.input)));
   } catch (const Error& error) {
-    complain(error.what());
+    print_error(error.what());
     return ExitStatus::broken;
   }
   tell_where(folder);

@@ -3,14 +3,16 @@
 #include <filesystem>
 #include <iostream>
 
-#include "analysis/report/embedded.h"
-#include "analysis/report/exports.h"
-#include "analysis/report/pages.h"
-#include "analysis/summary_json.h"
-#include "analysis/table.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "analysis/report/html/embedded.h"
+#include "analysis/report/export/exports.h"
+#include "analysis/report/html/pages.h"
+#include "analysis/report/export/summary_json.h"
+#include "analysis/report/text/run_report.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 #include "gen/cli/common.h"
+#include "analysis/verdict/summary.h"
+#include "analysis/report/export/acceptance_json.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -75,8 +77,8 @@ analysis::Comparison compare_stored(const CompareFlags& flags, double margin) {
   if (before.is_acceptance) {
     return analysis::compare(read_acceptance(before.path), read_acceptance(after.path), margin);
   }
-  return analysis::compare(analysis::StoredRun(before.path).summarise(),
-                           analysis::StoredRun(after.path).summarise(), margin);
+  return analysis::compare(analysis::summarize(analysis::StoredRun(before.path)),
+                           analysis::summarize(analysis::StoredRun(after.path)), margin);
 }
 
 }  // namespace
@@ -89,7 +91,7 @@ ExitStatus report(const ReportFlags& flags) {
     return report_acceptance(stored.path, flags, prints);
   }
   const analysis::StoredRun run(stored.path);
-  const analysis::Summary summary = run.summarise();
+  const analysis::Summary summary = analysis::summarize(run);
   write_file(flags.html, [&](std::ostream& out) { out << analysis::page_of(run, summary); });
   write_file(flags.csv, [&](std::ostream& out) { analysis::write_csv(summary, out); });
   write_file(flags.samples, [&](std::ostream& out) { analysis::write_samples_csv(run, out); });
@@ -102,7 +104,7 @@ ExitStatus report(const ReportFlags& flags) {
 }
 
 ExitStatus compare(const CompareFlags& flags) {
-  double margin = analysis::kUsualMargin;
+  double margin = analysis::kDefaultMargin;
   scenario::Problems problems;
   if (const auto& text = flags.margin) {
     problems.attempt({"--margin"}, "", [&] { margin = parse_share(text.value_or("")); });

@@ -13,10 +13,10 @@
 #include <mutex>
 #include <thread>
 
-#include "core/clock.h"
-#include "core/error.h"
-#include "core/units.h"
-#include "gen/control/interrupt.h"
+#include "core/util/clock.h"
+#include "core/util/error.h"
+#include "core/util/units.h"
+#include "gen/protocol/interrupt.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -122,7 +122,7 @@ class WriteQueue {
     while (!done()) {
       const std::uint64_t before = chunks_written_;
       if (!changed_.wait_for(lock, kStallLimit, [&] { return chunks_written_ != before; }) &&
-          control::was_interrupted()) {
+          protocol::was_interrupted()) {
         if (bytes_queued_[STDOUT_FILENO] > 0 || writing_ == STDOUT_FILENO) {
           output_failure_ = output_failure_.value_or("its reader has stalled");
         }

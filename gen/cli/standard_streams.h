@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/owned.h"
+#include "core/util/owned.h"
 
 // Makes std::cout and std::cerr safe to use while load is running.
 //
@@ -18,7 +18,7 @@
 namespace crosstalk::cli {
 
 // main() holds one, for as long as a command runs.
-class StandardStreams : Pinned {
+class StandardStreams : NonMovable {
  public:
   StandardStreams();
   // Waits for standard error to be written.

@@ -1,14 +1,14 @@
-#include "gen/controller/budget.h"
+#include "gen/commands/budget.h"
 
 #include <iostream>
 
-#include "core/text.h"
-#include "gen/controller/conductor.h"
-#include "gen/controller/plan_text.h"
-#include "gen/controller/run.h"
+#include "core/util/text.h"
+#include "gen/controller/run_coordinator.h"
+#include "gen/commands/plan_text.h"
+#include "gen/commands/run.h"
 #include "gen/scenario/command.h"
-#include "gen/scenario/redaction.h"
-#include "gen/scenario/scaling.h"
+#include "gen/scenario/toml/redaction.h"
+#include "gen/commands/load_scaling.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -17,25 +17,25 @@ using analysis::BudgetSearch;
 using analysis::RunState;
 
 // With its ports and ceilings. Whatever cannot connect is refused here.
-Plan rehearsed(const Plan& plan, const Access& access) {
-  Conductor conductor(plan.hosts, access);
-  print_warnings(conductor.prepare(plan));
-  conductor.try_connections();
-  return conductor.plan();
+Plan rehearsed(const Plan& plan, const protocol::Access& access) {
+  RunCoordinator coordinator(plan.hosts, access);
+  print_warnings(coordinator.prepare(plan));
+  coordinator.try_connections();
+  return coordinator.plan();
 }
 
 class Searcher {
  public:
-  Searcher(const BudgetOrders& orders, const Plan& plan, const Access& access,
+  Searcher(const BudgetOptions& options, const Plan& plan, const protocol::Access& access,
            const RunFolder& folder)
-      : orders_(orders),
-        workload_(plan.workloads[orders.varied]),
+      : options_(options),
+        workload_(plan.workloads[options.varied]),
         access_(access),
         folder_(folder),
         budget_{plan.name, workload_.name, is_emulated(plan),
                 workload_.ceiling.value_or(BitRate{})},
-        search_(budget_.share_of(scenario::greatest_load(workload_)), orders.resolution,
-                std::max<std::uint32_t>(plan.timing.rounds, analysis::kLeastRoundsForInterval)) {}
+        search_(budget_.share_of(scenario::max_load(workload_)), options.resolution,
+                std::max<std::uint32_t>(plan.timing.rounds, analysis::kMinRoundsForInterval)) {}
 
   analysis::Budget search() {
     try {
@@ -54,19 +54,19 @@ class Searcher {
   }
 
  private:
-  void end(const Ending& ending) {
-    budget_.state = ending.state;
-    budget_.reason = ending.reason;
+  void end(const RunOutcome& outcome) {
+    budget_.state = outcome.state;
+    budget_.reason = outcome.reason;
   }
 
   scenario::Input input_for(const BudgetSearch::Attempt& attempt,
                             std::span<const std::string> load) const {
-    scenario::Input input = orders_.input;
+    scenario::Input input = options_.input;
     input.overrides.insert(input.overrides.end(), load.begin(), load.end());
     input.overrides.push_back(fmt::format("plan.rounds={}", attempt.rounds));
     if (attempt.confirms) {
       // New paths, and a new order of phases.
-      input.overrides.push_back(fmt::format("seed={}", orders_.plan.seed ^ budget_.trials.size()));
+      input.overrides.push_back(fmt::format("seed={}", options_.plan.seed ^ budget_.trials.size()));
     }
     return input;
   }
@@ -75,30 +75,30 @@ class Searcher {
   bool try_load(const BudgetSearch::Attempt& attempt) {
     throw_if_interrupted();
     const BitRate rate{attempt.share * budget_.ceiling.per_second};
-    const auto load = scenario::overrides_for(workload_, orders_.plan.timing, rate);
+    const auto load = scenario::overrides_for(workload_, options_.plan.timing, rate);
     const scenario::Input input = input_for(attempt, load);
     const std::size_t number = budget_.trials.size() + 1;
     std::cerr << fmt::format("Run {}: {} at {}, for {}{}\n", number, workload_.name,
                              format_rate(rate), count_of(attempt.rounds, "round"),
                              attempt.confirms ? ", to confirm it" : "");
     RunFolder own = folder_.trial(number);
-    const Ending ending = run({.scenario = scenario::redact_document(input.text),
+    const RunOutcome outcome = run({.scenario = scenario::redact_document(input.text),
                                .overrides = scenario::redact_overrides(input.overrides),
                                .plan = scenario::resolve(input),
                                .command = scenario::command_for("run", input)},
                               access_, own, {.all = false});
     const analysis::Summary summary = own.write_results();
-    if (ending.state != RunState::complete) {
-      end(ending);
+    if (outcome.state != RunState::complete) {
+      end(outcome);
       return false;
     }
     analysis::BudgetTrial& trial =
-        budget_.trials.emplace_back(analysis::read_trial(summary, orders_.varied));
+        budget_.trials.emplace_back(analysis::read_trial(summary, options_.varied));
     trial.attempt = attempt;
     trial.folder = own.path();
     trial.overrides = load;
     std::cerr << fmt::format("Run {}: {}\n", number, name_of(trial.verdict));
-    if (const auto reason = analysis::why_hopeless(summary, orders_.varied)) {
+    if (const auto reason = analysis::why_hopeless(summary, options_.varied)) {
       budget_.verdict = analysis::Verdict::fail;
       budget_.reason = *reason;
       return false;
@@ -107,9 +107,9 @@ class Searcher {
     return true;
   }
 
-  const BudgetOrders& orders_;
+  const BudgetOptions& options_;
   const WorkloadPlan& workload_;
-  const Access& access_;
+  const protocol::Access& access_;
   const RunFolder& folder_;
   analysis::Budget budget_;
   BudgetSearch search_;
@@ -117,9 +117,9 @@ class Searcher {
 
 }  // namespace
 
-analysis::Budget find_budget(const BudgetOrders& orders, const Access& access, RunFolder& folder) {
-  const Plan plan = rehearsed(orders.plan, access);
-  const WorkloadPlan& workload = plan.workloads[orders.varied];
+analysis::Budget find_budget(const BudgetOptions& options, const protocol::Access& access, RunFolder& folder) {
+  const Plan plan = rehearsed(options.plan, access);
+  const WorkloadPlan& workload = plan.workloads[options.varied];
   if (!workload.ceiling) {
     fail(
         "{}: a budget is a share of the links, and a port does not tell its rate; give the agent "
@@ -131,8 +131,8 @@ analysis::Budget find_budget(const BudgetOrders& orders, const Access& access, R
             << fmt::format(
                    "The search takes about 7 such runs, some with twice the rounds, with "
                    "{} at up to {}\n",
-                   workload.name, format_rate(scenario::greatest_load(workload)));
-  return Searcher(orders, plan, access, folder).search();
+                   workload.name, format_rate(scenario::max_load(workload)));
+  return Searcher(options, plan, access, folder).search();
 }
 
 }  // namespace crosstalk::controller

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "analysis/budget.h"
-#include "gen/controller/access.h"
-#include "gen/controller/run_folder.h"
+#include "analysis/studies/budget/budget.h"
+#include "gen/protocol/access.h"
+#include "gen/commands/run_folder.h"
 #include "gen/scenario/scenario.h"
 
 namespace crosstalk::controller {
 
-struct BudgetOrders {
+struct BudgetOptions {
   scenario::Input input;
   Plan plan;  // As `input` gives it.
   std::size_t varied = 0;
@@ -16,6 +16,6 @@ struct BudgetOrders {
 
 // Each trial is a run of its own within `folder`. It throws only before any load; what goes wrong
 // later is in the budget.
-analysis::Budget find_budget(const BudgetOrders& orders, const Access& access, RunFolder& folder);
+analysis::Budget find_budget(const BudgetOptions& options, const protocol::Access& access, RunFolder& folder);
 
 }  // namespace crosstalk::controller

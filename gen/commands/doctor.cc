@@ -1,19 +1,19 @@
-#include "gen/controller/doctor.h"
+#include "gen/commands/doctor.h"
 
 #include <algorithm>
 #include <thread>
 
-#include "gen/controller/conductor.h"
-#include "gen/controller/other_traffic.h"
+#include "gen/controller/run_coordinator.h"
+#include "gen/commands/other_traffic.h"
 
 namespace crosstalk::controller {
 namespace {
 
 // For agents to end one visit's workers before the next.
 constexpr Nanos kBetweenVisits = 1s;
-constexpr std::uint32_t kMostRoundsMapped = 20;
+constexpr std::uint32_t kMaxRoundsMapped = 20;
 
-std::vector<control::Examine> examinations_for(const DoctorsOrders& orders,
+std::vector<protocol::QueryHost> host_queries_for(const DoctorOptions& orders,
                                                std::span<const Host> hosts) {
   std::map<std::string, std::vector<std::string>> picks;
   for (const Rank& rank : orders.picks) {
@@ -22,7 +22,7 @@ std::vector<control::Examine> examinations_for(const DoctorsOrders& orders,
       nics.push_back(rank.nic);
     }
   }
-  std::vector<control::Examine> all;
+  std::vector<protocol::QueryHost> all;
   for (const Host& host : hosts) {
     all.push_back({picks[host.name], host.settings, orders.roce.sent});
   }
@@ -37,12 +37,12 @@ std::string network_name(const Port& port, bool rdma) {
 }
 
 // Stand-ins, of which only the ranks and the marks are used. Ports of unlike networks cannot meet.
-std::vector<WorkloadPlan> workloads_for(const DoctorsOrders& orders,
-                                        std::span<const analysis::ExaminedHost> hosts) {
-  const std::vector<analysis::CheckupRow> rows = analysis::rows_of(hosts);
+std::vector<WorkloadPlan> workloads_for(const DoctorOptions& orders,
+                                        std::span<const analysis::NamedHostInfo> hosts) {
+  const std::vector<analysis::PreflightRow> rows = analysis::rows_of(hosts);
   const bool has_rails = std::ranges::any_of(rows, [](const auto& row) { return row.rail > 0; });
   std::map<std::string, WorkloadPlan> by_name;
-  for (const analysis::CheckupRow& row : rows) {
+  for (const analysis::PreflightRow& row : rows) {
     for (const bool rdma : {true, false}) {
       const std::optional<Port>& port = rdma ? row.port->rdma : row.port->tcp;
       if (!port) {
@@ -54,7 +54,7 @@ std::vector<WorkloadPlan> workloads_for(const DoctorsOrders& orders,
       const WorkloadPlan empty{.name = name, .dscp = marks.sent, .expect_dscp = marks.expected};
       by_name.try_emplace(name, empty)
           .first->second.ranks.push_back({static_cast<std::uint32_t>(row.host - hosts.data()),
-                                          row.port->name, rdma ? Carrier::rdma : Carrier::kernel});
+                                          row.port->name, rdma ? TransportKind::rdma : TransportKind::kernel});
       by_name.at(name).ranks.back().rail = static_cast<std::uint32_t>(row.rail);
     }
   }
@@ -67,45 +67,45 @@ std::vector<WorkloadPlan> workloads_for(const DoctorsOrders& orders,
   return workloads;
 }
 
-analysis::Checkup examine(const DoctorsOrders& orders, const std::vector<Host>& hosts,
-                          Conductor& conductor) {
-  analysis::Checkup checkup{.hosts = conductor.examine(examinations_for(orders, hosts)),
+analysis::PreflightData query_hosts(const DoctorOptions& orders, const std::vector<Host>& hosts,
+                          RunCoordinator& coordinator) {
+  analysis::PreflightData preflight{.hosts = coordinator.query_hosts(host_queries_for(orders, hosts)),
                             .roce_dscp = orders.roce.sent};
-  conductor.prepare({.name = "doctor",
-                     .watching = {.abort_paused = std::nullopt},
+  coordinator.prepare({.name = "doctor",
+                     .monitoring = {.abort_paused = std::nullopt},
                      .hosts = hosts,
                      .switches = orders.switches,
-                     .workloads = workloads_for(orders, checkup.hosts),
+                     .workloads = workloads_for(orders, preflight.hosts),
                      .loads = false});
-  checkup.plan = conductor.plan();
-  return checkup;
+  preflight.plan = coordinator.plan();
+  return preflight;
 }
 
-analysis::Checkup examine_and_try(const DoctorsOrders& orders, const std::vector<Host>& hosts,
-                                  Conductor& conductor) {
-  analysis::Checkup checkup = examine(orders, hosts, conductor);
-  conductor.listen(kLongestQuiet);
-  auto [paths, counters] = conductor.check_paths(static_cast<std::uint32_t>(hosts.size()));
-  checkup.paths = std::move(paths);
-  checkup.watched = kLongestQuiet;
-  checkup.warnings = warn_of_other_traffic(checkup.plan, counters.traces, kLongestQuiet);
-  std::ranges::move(counters.warnings, std::back_inserter(checkup.warnings));
-  checkup.traces = std::move(counters.traces);
-  return checkup;
+analysis::PreflightData examine_and_try(const DoctorOptions& orders, const std::vector<Host>& hosts,
+                                  RunCoordinator& coordinator) {
+  analysis::PreflightData preflight = query_hosts(orders, hosts, coordinator);
+  coordinator.listen(kLongestQuiet);
+  auto [paths, counters] = coordinator.check_paths(static_cast<std::uint32_t>(hosts.size()));
+  preflight.paths = std::move(paths);
+  preflight.watched = kLongestQuiet;
+  preflight.warnings = warn_of_other_traffic(preflight.plan, counters.traces, kLongestQuiet);
+  std::ranges::move(counters.warnings, std::back_inserter(preflight.warnings));
+  preflight.traces = std::move(counters.traces);
+  return preflight;
 }
 
-analysis::Checkup visit_those_that_answer(const DoctorsOrders& orders, const Access& access,
-                                          decltype(examine)* visit) {
+analysis::PreflightData visit_those_that_answer(const DoctorOptions& orders, const protocol::Access& access,
+                                          decltype(query_hosts)* visit) {
   std::vector<Host> hosts = orders.hosts;
   std::vector<HostProblem> lost;
   while (true) {
     try {
-      Conductor conductor(hosts, access);
-      analysis::Checkup checkup = visit(orders, hosts, conductor);
-      checkup.lost_agents = lost;
-      return checkup;
+      RunCoordinator coordinator(hosts, access);
+      analysis::PreflightData preflight = visit(orders, hosts, coordinator);
+      preflight.lost_agents = lost;
+      return preflight;
     } catch (const AgentsFailed& failure) {
-      std::ranges::copy(failure.troubles(), std::back_inserter(lost));
+      std::ranges::copy(failure.problems(), std::back_inserter(lost));
       std::erase_if(hosts, [&](const Host& host) {
         return std::ranges::count(lost, host.name, &HostProblem::host) > 0;
       });
@@ -119,29 +119,29 @@ analysis::Checkup visit_those_that_answer(const DoctorsOrders& orders, const Acc
 
 }  // namespace
 
-analysis::Checkup check_up(const DoctorsOrders& orders, const Access& access) {
+analysis::PreflightData run_doctor_checks(const DoctorOptions& orders, const protocol::Access& access) {
   return visit_those_that_answer(orders, access, examine_and_try);
 }
 
-analysis::Checkup look_over(const DoctorsOrders& orders, const Access& access) {
-  return visit_those_that_answer(orders, access, examine);
+analysis::PreflightData inspect_hosts(const DoctorOptions& orders, const protocol::Access& access) {
+  return visit_those_that_answer(orders, access, query_hosts);
 }
 
-analysis::PathMap map_paths(const DoctorsOrders& orders, const Access& access) {
-  Conductor conductor(orders.hosts, access);
-  examine(orders, orders.hosts, conductor);
-  const std::vector<analysis::TracedRoute> routes = conductor.explore_spines();
-  return {conductor.plan(), routes};
+analysis::PathMap map_paths(const DoctorOptions& orders, const protocol::Access& access) {
+  RunCoordinator coordinator(orders.hosts, access);
+  query_hosts(orders, orders.hosts, coordinator);
+  const std::vector<analysis::TracedRoute> routes = coordinator.explore_spines();
+  return {coordinator.plan(), routes};
 }
 
-analysis::PathMap map_paths(const Plan& plan, const Access& access) {
-  Conductor conductor(plan.hosts, access);
-  conductor.prepare(plan);
-  analysis::PathMap map{.routes = conductor.explore_spines()};
-  for (std::uint32_t round = 0; round < std::min(plan.timing.rounds, kMostRoundsMapped); ++round) {
-    map.flows.push_back(conductor.flows_in(round));
+analysis::PathMap map_paths(const Plan& plan, const protocol::Access& access) {
+  RunCoordinator coordinator(plan.hosts, access);
+  coordinator.prepare(plan);
+  analysis::PathMap map{.routes = coordinator.explore_spines()};
+  for (std::uint32_t round = 0; round < std::min(plan.timing.rounds, kMaxRoundsMapped); ++round) {
+    map.flows.push_back(coordinator.flows_in(round));
   }
-  map.plan = conductor.plan();
+  map.plan = coordinator.plan();
   return map;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "analysis/checkup.h"
-#include "analysis/path_map.h"
-#include "gen/controller/access.h"
+#include "analysis/studies/doctor/preflight.h"
+#include "analysis/studies/doctor/path_map.h"
+#include "gen/protocol/access.h"
 
 namespace crosstalk::controller {
 
@@ -12,7 +12,7 @@ struct Marks {
   std::optional<Dscp> expected;
 };
 
-struct DoctorsOrders {
+struct DoctorOptions {
   std::vector<Host> hosts;
   std::vector<Rank> picks;  // Those with a NIC limit their hosts to such NICs.
   std::vector<SwitchPlan> switches;
@@ -22,13 +22,13 @@ struct DoctorsOrders {
 
 // Sends a few packets between all pairs, and no load. A host whose agent fails is set aside; it
 // throws only if all do.
-analysis::Checkup check_up(const DoctorsOrders& orders, const Access& access);
+analysis::PreflightData run_doctor_checks(const DoctorOptions& orders, const protocol::Access& access);
 // The same, as far as the hosts' ports and their leaves.
-analysis::Checkup look_over(const DoctorsOrders& orders, const Access& access);
+analysis::PreflightData inspect_hosts(const DoctorOptions& orders, const protocol::Access& access);
 
 // The leaves and spines between all of the hosts' ports, found without load.
-analysis::PathMap map_paths(const DoctorsOrders& orders, const Access& access);
+analysis::PathMap map_paths(const DoctorOptions& orders, const protocol::Access& access);
 // Those between a plan's ranks, with the flows of its first rounds.
-analysis::PathMap map_paths(const Plan& plan, const Access& access);
+analysis::PathMap map_paths(const Plan& plan, const protocol::Access& access);
 
 }  // namespace crosstalk::controller

@@ -1,16 +1,16 @@
-#include "gen/scenario/pipeline.h"
+#include "gen/commands/estimate_flags.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "gen/scenario/hosts.h"
 #include "gen/scenario/workload_keys.h"
 
 namespace crosstalk::scenario {
 namespace {
 
-constexpr std::uint32_t kMostMembers = 1'000'000;
+constexpr std::uint32_t kMaxMembers = 1'000'000;
 constexpr std::uint32_t kGpusPerHost = 8;
 // Of its link, so that storage is not what starves the trainers.
 constexpr double kStorageLoad = 0.7;
@@ -55,8 +55,8 @@ dscp = 26
 
 std::string shuffle_scenario(const analysis::LoadEstimate& estimate) {
   const analysis::Pipeline& pipeline = estimate.pipeline;
-  if (pipeline.members < 2 || pipeline.members > kMostHosts) {
-    fail("--scenario: each worker is a host in it; give --workers from 2 to {}", kMostHosts);
+  if (pipeline.members < 2 || pipeline.members > kMaxHosts) {
+    fail("--scenario: each worker is a host in it; give --workers from 2 to {}", kMaxHosts);
   }
   // A stage is the heartbeat's period, and a phase holds a whole number of them.
   const double stage = std::clamp(estimate.stage_seconds.value_or(10), 0.1, kLongestStageSeconds);
@@ -79,8 +79,8 @@ dscp = "CS1"
 
 std::string ingest_scenario(const analysis::LoadEstimate& estimate) {
   const analysis::Pipeline& pipeline = estimate.pipeline;
-  const auto hosts = [](double count, double least) {
-    return static_cast<std::uint32_t>(std::clamp(std::ceil(count), least, kMostHosts / 2.0));
+  const auto hosts = [](double count, double minimum) {
+    return static_cast<std::uint32_t>(std::clamp(std::ceil(count), minimum, kMaxHosts / 2.0));
   };
   const std::string storage =
       host_range("storage", hosts(estimate.utilization.value_or(0) / kStorageLoad, 1));
@@ -109,7 +109,7 @@ batch = {6:.0f}
 
 std::span<const FlagInfo> estimate_flags() { return kEstimateFlags; }
 
-analysis::Pipeline read_pipeline(const Given& given) {
+analysis::Pipeline read_pipeline(const FlagValues& given) {
   Problems problems;
   const FlagReader flags(given, problems);
   const bool ingests = flags.has("--gpus") || flags.has("--samples") || flags.has("--sample-size");
@@ -123,7 +123,7 @@ analysis::Pipeline read_pipeline(const Given& given) {
                  "--samples 500 --sample-size 1MB`");
   }
   analysis::Pipeline pipeline{.ingests = ingests, .burst_ratio = ingests ? 1.0 : 4.0};
-  flags.read(ingests ? "--gpus" : "--workers", pipeline.members, between(1U, kMostMembers));
+  flags.read(ingests ? "--gpus" : "--workers", pipeline.members, between(1U, kMaxMembers));
   flags.read("--per-worker", pipeline.per_member, parse_rate);
   flags.read("--samples", pipeline.samples_per_second, parse_number);
   flags.read("--sample-size", pipeline.sample_size, parse_data);

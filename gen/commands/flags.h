@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "gen/scenario/section.h"
+#include "gen/scenario/toml/section.h"
 
 namespace crosstalk::scenario {
 
@@ -16,12 +16,12 @@ struct FlagInfo {
 };
 
 // Flags by long name, or variables of the environment.
-using Given = std::map<std::string, std::string, std::less<>>;
+using FlagValues = std::map<std::string, std::string, std::less<>>;
 
 // Parses them, and collects their errors.
 class FlagReader {
  public:
-  FlagReader(const Given& given, Problems& problems) : given_(given), problems_(problems) {}
+  FlagReader(const FlagValues& given, Problems& problems) : given_(given), problems_(problems) {}
 
   bool has(std::string_view name) const { return given_.contains(name); }
   void report(std::string_view name, std::string problem) const {
@@ -40,7 +40,7 @@ class FlagReader {
   }
 
  private:
-  const Given& given_;
+  const FlagValues& given_;
   Problems& problems_;
 };
 

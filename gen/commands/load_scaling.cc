@@ -1,18 +1,18 @@
-#include "gen/scenario/scaling.h"
+#include "gen/commands/load_scaling.h"
 
 #include <algorithm>
 
-#include "core/ceiling.h"
-#include "core/error.h"
-#include "core/text.h"
-#include "core/volumes.h"
+#include "core/model/ceiling.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
+#include "core/model/volumes.h"
 #include "gen/scenario/transfers.h"
 
 namespace crosstalk::scenario {
 namespace {
 
 // Under a rate, bursts back to back are one stream. Short ones let a phase end in time.
-constexpr int kLeastBurstsInPhase = 10;
+constexpr int kMinBurstsInPhase = 10;
 
 std::string rate_text(double bits_per_second) {
   std::string text = format_rate({std::max(bits_per_second, 1e3)});
@@ -55,7 +55,7 @@ std::size_t workload_to_scale(const Plan& plan, const std::optional<std::string>
        suggest(name.value_or(""), choices));
 }
 
-BitRate greatest_load(const WorkloadPlan& workload) {
+BitRate max_load(const WorkloadPlan& workload) {
   const auto& spec = std::get<ShuffleSpec>(workload.spec);
   // Scaling offers the same load from every sender, so the hot receiver's port fills first.
   const BitRate ceiling = skewed_ceiling(workload, planned_hot_share(workload))
@@ -73,21 +73,21 @@ std::vector<std::string> overrides_for(const WorkloadPlan& workload, const Timin
     return fmt::format("{}.{}={}", workload.name, key, value);
   };
   const auto burst = [&](double bytes) {
-    return std::max(static_cast<Bytes>(bytes), least_burst(workload, spec));
+    return std::max(static_cast<Bytes>(bytes), min_burst(workload, spec));
   };
   if (const auto link = spec.load ? sender_link_rate(workload) : std::nullopt) {
     return {set("load",
                 fmt::format("{:.4g}%", 100 * std::min(each.per_second / link->per_second, 1.0)))};
   }
   if (!spec.every) {
-    const Bytes size = burst(bytes_in(timing.phase / kLeastBurstsInPhase, each));
+    const Bytes size = burst(bytes_in(timing.phase / kMinBurstsInPhase, each));
     return {set("rate", rate_text(each.per_second)), set("burst", std::min(spec.burst, size))};
   }
-  if (const auto& beat = spec.heartbeat) {
+  if (const auto& profile = spec.peak_profile) {
     const double scale = each.per_second / offered_rate(spec).value_or(each).per_second;
-    return {set("rate", rate_text(scale * beat->steady.per_second)),
-            set("peak", beat->peak.per_second / beat->steady.per_second),
-            set("burst", burst(scale * bytes_in(beat->peak_lasts, beat->peak)))};
+    return {set("rate", rate_text(scale * profile->steady.per_second)),
+            set("peak", profile->peak.per_second / profile->steady.per_second),
+            set("burst", burst(scale * bytes_in(profile->peak_duration, profile->peak)))};
   }
   const Bytes size = burst(bytes_in(*spec.every, each));
   if (const auto& ingest = spec.ingest) {

@@ -1,17 +1,17 @@
-#include "gen/scenario/nccl_environment.h"
+#include "gen/commands/nccl_environment.h"
 
 #include <fmt/core.h>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::scenario {
 
-void follow_nccl_environment(const Given& environment, Problems& problems,
+void follow_nccl_environment(const FlagValues& environment, Problems& problems,
                              analysis::SweepPlan& sweep) {
   WorkloadPlan& workload = sweep.plan.workloads.front();
   VerbsSettings& verbs = std::get<CollectiveSpec>(workload.spec).verbs;
   const FlagReader variables(environment, problems);
-  Given unused = environment;
+  FlagValues unused = environment;
   std::vector<std::string> followed;
   const auto follow = [&](const char* name, const std::function<void(const std::string&)>& use) {
     if (workload.uses_rdma() && variables.read(name, use)) {
@@ -19,10 +19,10 @@ void follow_nccl_environment(const Given& environment, Problems& problems,
       unused.erase(name);
     }
   };
-  const auto follow_number = [&]<typename Number>(const char* name, Number& target, int least,
-                                                  int most) {
+  const auto follow_number = [&]<typename Number>(const char* name, Number& target, int minimum,
+                                                  int maximum) {
     follow(name, [&](const std::string& text) {
-      target = static_cast<Number>(parse_between(text, least, most));
+      target = static_cast<Number>(parse_between(text, minimum, maximum));
     });
   };
 

@@ -1,11 +1,11 @@
-#include "gen/controller/other_traffic.h"
+#include "gen/commands/other_traffic.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
-#include "analysis/cabling.h"
+#include "analysis/fabric/cabling.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -13,9 +13,9 @@ namespace {
 constexpr double kNotableShare = 0.01;  // Of the link.
 constexpr BitRate kNotableOnAnyLink{1e9};
 // Hosts say a little by themselves: ARP, LLDP, heartbeats.
-constexpr std::int64_t kLeastBytes = 10'000;
+constexpr std::int64_t kMinBytes = 10'000;
 
-BitRate rate_until(const Trace& trace, Nanos end) {
+BitRate rate_until(const CounterTrace& trace, Nanos end) {
   const auto past = std::ranges::upper_bound(trace.points, end, {}, &TracePoint::at);
   if (past - trace.points.begin() < 2) {
     return {};
@@ -23,20 +23,20 @@ BitRate rate_until(const Trace& trace, Nanos end) {
   const TracePoint& first = trace.points.front();
   const TracePoint& last = *std::prev(past);
   const std::int64_t bytes = last.value - first.value;
-  return {bytes < kLeastBytes ? 0
+  return {bytes < kMinBytes ? 0
                               : 8 * static_cast<double>(bytes) / to_seconds(last.at - first.at)};
 }
 
 }  // namespace
 
-std::vector<std::string> warn_of_other_traffic(const Plan& plan, std::span<const Trace> traces,
+std::vector<std::string> warn_of_other_traffic(const Plan& plan, std::span<const CounterTrace> traces,
                                                Nanos quiet) {
   const analysis::Cabling cabling(plan, analysis::peers_in(traces));
   std::map<const analysis::Cable*, BitRate> rates;
-  for (const Trace& trace : traces) {
-    if (is_bytes(trace.id.meaning)) {
-      BitRate& most = rates[cabling.cable_at(trace.id.port)];
-      most = std::max(most, rate_until(trace, quiet));
+  for (const CounterTrace& trace : traces) {
+    if (is_bytes(trace.id.counter_kind)) {
+      BitRate& maximum = rates[cabling.cable_at(trace.id.port)];
+      maximum = std::max(maximum, rate_until(trace, quiet));
     }
   }
   std::vector<std::string> warnings;

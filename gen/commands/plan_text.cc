@@ -1,24 +1,24 @@
-#include "gen/controller/plan_text.h"
+#include "gen/commands/plan_text.h"
 
 #include <fmt/core.h>
 
-#include "analysis/forecast.h"
-#include "analysis/grid.h"
-#include "analysis/prose.h"
-#include "core/description.h"
-#include "core/shuffle_size.h"
-#include "core/text.h"
+#include "analysis/verdict/forecast.h"
+#include "analysis/format/table.h"
+#include "analysis/format/text_format.h"
+#include "core/model/description.h"
+#include "core/model/shuffle_size.h"
+#include "core/util/text.h"
 
 namespace crosstalk::controller {
 namespace {
 
-constexpr std::size_t kMostRanksShown = 32;
+constexpr std::size_t kMaxRanksShown = 32;
 
 std::vector<std::string> transfer_details(const ShuffleSpec& spec) {
   std::vector<std::string> parts{
       count_of(spec.connections, "connection") + " to each peer",
       fmt::format("{}{} in flight", count_of(spec.in_flight, spec.ingest ? "read" : "burst"),
-                  spec.heartbeat || spec.ingest ? " of " + format_size(spec.burst) : "")};
+                  spec.peak_profile || spec.ingest ? " of " + format_size(spec.burst) : "")};
   if (spec.pull || spec.block) {
     parts.push_back((spec.pull ? "pulled" : "pushed") +
                     (spec.block ? " in blocks of " + format_size(*spec.block) : ""));
@@ -65,7 +65,7 @@ std::string details(const Plan& plan, const WorkloadPlan& workload, const Shuffl
 std::string details(const Plan& plan, const WorkloadPlan& workload, const CollectiveSpec& spec) {
   std::string text =
       fmt::format("{}, up to {}", name_of(spec.datatype), count_of(spec.channels, "channel"));
-  if (spec.transport == Carrier::rdma) {
+  if (spec.transport == TransportKind::rdma) {
     text += fmt::format(" of {}, credits on {}",
                         spec.balance == Balance::ethereal
                             ? "as few queue pairs as load the uplinks equally"
@@ -96,7 +96,7 @@ std::vector<std::string> rank_row(const Plan& plan, const Rank& rank) {
   row.push_back(fmt::format("MTU {}", port.mtu));
   row.push_back(printable(port.driver));
   row.push_back(printable(
-      rank.carrier == Carrier::rdma
+      rank.transport_kind == TransportKind::rdma
           ? fmt::format("{} port {}, GID {}", port.rdma_device, port.rdma_port, port.gid_index)
           : port.congestion_control));
   if (!port.offloads.empty() || port.shared) {
@@ -113,14 +113,14 @@ std::vector<std::string> rank_row(const Plan& plan, const Rank& rank) {
 }
 
 std::string ports_text(const Plan& plan, const WorkloadPlan& workload) {
-  analysis::Grid grid(std::numeric_limits<std::size_t>::max());
+  analysis::Table table(std::numeric_limits<std::size_t>::max());
   for (const Rank& rank :
-       std::span{workload.ranks}.first(std::min(workload.ranks.size(), kMostRanksShown))) {
-    grid.add_row(rank_row(plan, rank));
+       std::span{workload.ranks}.first(std::min(workload.ranks.size(), kMaxRanksShown))) {
+    table.add_row(rank_row(plan, rank));
   }
-  return grid.text() +
-         (workload.ranks.size() > kMostRanksShown
-              ? fmt::format("  and {} more\n", workload.ranks.size() - kMostRanksShown)
+  return table.text() +
+         (workload.ranks.size() > kMaxRanksShown
+              ? fmt::format("  and {} more\n", workload.ranks.size() - kMaxRanksShown)
               : "");
 }
 

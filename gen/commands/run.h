@@ -1,18 +1,18 @@
 #pragma once
 
-#include "analysis/run.h"
-#include "gen/controller/access.h"
+#include "analysis/store/run.h"
+#include "gen/protocol/access.h"
 #include "gen/controller/live_metrics.h"
-#include "gen/controller/run_folder.h"
+#include "gen/commands/run_folder.h"
 
 namespace crosstalk::controller {
 
-struct Ending {
+struct RunOutcome {
   analysis::RunState state = analysis::RunState::complete;
   std::string reason;
 };
 
-struct Telling {
+struct ProgressOptions {
   bool all = true;  // Or else only a bar of progress.
   LiveMetrics* metrics = nullptr;
 };
@@ -22,6 +22,6 @@ std::string time_of_day_text();
 
 // Runs `header.plan` and stores it in `folder`, phase by phase. It throws only before any load;
 // what goes wrong later is the ending.
-Ending run(analysis::RunHeader header, const Access& access, RunFolder& folder, Telling telling);
+RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder, ProgressOptions progress_options);
 
 }  // namespace crosstalk::controller

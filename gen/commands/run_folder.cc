@@ -1,4 +1,4 @@
-#include "gen/controller/run_folder.h"
+#include "gen/commands/run_folder.h"
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
@@ -8,11 +8,12 @@
 #include <filesystem>
 #include <fstream>
 
-#include "analysis/report/pages.h"
-#include "analysis/summary_json.h"
-#include "core/error.h"
-#include "core/file_descriptor.h"
-#include "core/text.h"
+#include "analysis/report/html/pages.h"
+#include "analysis/report/export/summary_json.h"
+#include "core/util/error.h"
+#include "core/util/file_descriptor.h"
+#include "core/util/text.h"
+#include "analysis/verdict/summary.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -111,7 +112,7 @@ std::string RunFolder::file(std::string_view name) const { return fs::path(path_
 
 analysis::Summary RunFolder::write_results() const {
   const analysis::StoredRun run(database());
-  analysis::Summary summary = run.summarise();
+  analysis::Summary summary = analysis::summarize(run);
   write_results(run, summary);
   return summary;
 }

@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "analysis/store.h"
+#include "analysis/store/store.h"
+#include "analysis/verdict/summary.h"
 
 namespace crosstalk::controller {
 

@@ -1,4 +1,4 @@
-#include "gen/scenario/starter.h"
+#include "gen/commands/starter.h"
 
 namespace crosstalk::scenario {
 

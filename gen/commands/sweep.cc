@@ -1,9 +1,9 @@
-#include "gen/controller/sweep.h"
+#include "gen/commands/sweep.h"
 
 #include <ostream>
 
-#include "core/volumes.h"
-#include "gen/controller/conductor.h"
+#include "core/model/volumes.h"
+#include "gen/controller/run_coordinator.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -21,37 +21,37 @@ Nanos deadline_for(const analysis::SweepPlan& sweep, Bytes size) {
   const double each = kSlowdownAllowed * bus_factor(workload) *
                           seconds_for(size, workload.ceiling.value_or(kUnknownLink)) +
                       kSecondsPerHop * 2 * workload.rank_count();
-  const double seconds = each * (kUntimedIterations + spec.least_warmups + spec.least_iterations);
+  const double seconds = each * (kUntimedIterations + spec.min_warmups + spec.min_iterations);
   return sweep.timeout.value_or(Timing{}.deadline +
                                 from_seconds(std::min(seconds, to_seconds(24h))));
 }
 
-analysis::Summary measure(Conductor& conductor) {
-  const Plan& plan = conductor.plan();
+analysis::Summary measure(RunCoordinator& coordinator) {
+  const Plan& plan = coordinator.plan();
   ProgressLine progress(plan, false);
-  analysis::Summariser summariser({.plan = plan, .state = RunState::complete});
-  summariser.add(conductor.run_phase({.workloads = all_workloads(plan)}, progress));
-  return summariser.summary();
+  analysis::Summarizer summarizer({.plan = plan, .state = RunState::complete});
+  summarizer.add(coordinator.run_phase({.workloads = all_workloads(plan)}, progress));
+  return summarizer.summary();
 }
 
 }  // namespace
 
-analysis::SweepReport run_sweep(const analysis::SweepPlan& sweep, const Access& access,
+analysis::SweepReport run_sweep(const analysis::SweepPlan& sweep, const protocol::Access& access,
                                 std::ostream& table) {
-  Conductor conductor(sweep.plan.hosts, access);
-  const std::vector<std::string> warnings = conductor.prepare(sweep.plan);
-  conductor.try_connections();
+  RunCoordinator coordinator(sweep.plan.hosts, access);
+  const std::vector<std::string> warnings = coordinator.prepare(sweep.plan);
+  coordinator.try_connections();
   print_warnings(warnings);
   analysis::SweepReport report{sweep};
-  report.sweep.plan = conductor.plan();
+  report.sweep.plan = coordinator.plan();
   table << analysis::sweep_header(report.sweep) << std::flush;
   try {
     for (const Bytes size : sweep.sizes) {
       Timing timing = sweep.plan.timing;
       timing.deadline = deadline_for(report.sweep, size);
-      conductor.revise({0, size, timing});
+      coordinator.resize_collective({0, size, timing});
       report.add_row(size,
-                     {report.read_cell(measure(conductor)), report.read_cell(measure(conductor))});
+                     {report.read_cell(measure(coordinator)), report.read_cell(measure(coordinator))});
       table << analysis::sweep_row(report.sweep, report.rows.back()) << std::flush;
     }
   } catch (const Interrupted& interruption) {

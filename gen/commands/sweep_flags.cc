@@ -1,11 +1,11 @@
-#include "gen/scenario/sweep.h"
+#include "gen/commands/sweep_flags.h"
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/text.h"
-#include "core/volumes.h"
-#include "gen/scenario/nccl_environment.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
+#include "core/model/volumes.h"
+#include "gen/commands/nccl_environment.h"
 #include "gen/scenario/workload_keys.h"
 
 namespace crosstalk::scenario {
@@ -13,11 +13,11 @@ namespace {
 
 using analysis::SweepPlan;
 
-constexpr std::size_t kMostRows = 100'000;
-constexpr std::uint32_t kMostIterations = 1'000'000;
+constexpr std::size_t kMaxRows = 100'000;
+constexpr std::uint32_t kMaxIterations = 1'000'000;
 // Long enough to tell whether a core was the limit.
-constexpr Nanos kLeastMeasured = 10ms;
-constexpr Nanos kLeastMeasuredBeside = 500ms;
+constexpr Nanos kMinMeasured = 10ms;
+constexpr Nanos kMinMeasuredBeside = 500ms;
 
 constexpr auto kSweepFlags = std::to_array<FlagInfo>({
     {"--minbytes", "-b", "SIZE", "The first size (32M)"},
@@ -76,7 +76,7 @@ Plan plan_beside(Plan plan, std::vector<std::string>& notes) {
     plan.workloads.erase(plan.workloads.begin());
   }
   plan.timing.rounds = 1;
-  plan.timing.phase = kLeastMeasuredBeside;
+  plan.timing.phase = kMinMeasuredBeside;
   for (WorkloadPlan& load : plan.workloads) {
     load.background = true;
     if (auto* shuffle = std::get_if<ShuffleSpec>(&load.spec)) {
@@ -93,41 +93,42 @@ Plan plan_beside(Plan plan, std::vector<std::string>& notes) {
   return plan;
 }
 
-Plan plan_alone(const Roster& roster) {
+Plan plan_alone(const HostList& host_list) {
   return {.name = "sweep",
-          .timing = {.rounds = 1, .warmup = 0ns, .phase = kLeastMeasured},
-          .hosts = roster.hosts,
+          .timing = {.rounds = 1, .warmup = 0ns, .phase = kMinMeasured},
+          .hosts = host_list.hosts,
           .workloads = {{.name = "sweep", .spec = CollectiveSpec{}}}};
 }
 
 // It also takes the name of nccl-tests' program.
 Op parse_collective(const std::string& text) {
   constexpr std::string_view kProgram = "_perf";
-  return named<Op>(kOpNames)(
+  return named<Op>()(
       text.ends_with(kProgram) ? text.substr(0, text.size() - kProgram.size()) : text);
 }
 
 void read_collective_flags(const FlagReader& flags, WorkloadPlan& workload) {
   auto& spec = std::get<CollectiveSpec>(workload.spec);
   flags.read("--collective", spec.op, parse_collective);
-  flags.read("--algorithm", spec.algorithm, named<Algorithm>(kAlgorithmNames));
-  spec.channels = usual_channels(spec.op);
+  spec.channels = default_channels(spec.op);
   flags.read("--channels", spec.channels, between(1U, 64U));
-  if (spec.algorithm == Algorithm::tree && (spec.op != Op::all_reduce || spec.channels % 2 != 0)) {
-    flags.report("--algorithm", "a tree needs --collective all_reduce, and even --channels");
-  }
+  flags.read("--algorithm", [&](const std::string& text) {
+    spec.algorithm = parse_algorithm(text);
+    require_algorithm_runs_op(spec);
+    require_channels_fit_algorithm(spec);
+  });
   flags.read("--datatype", spec.datatype, named<Datatype>(analysis::kNcclTypeNames));
   flags.read("--root", spec.root, between(0U, std::max(workload.rank_count(), 1U) - 1));
   spec.root = spec.op == Op::broadcast ? spec.root : 0;
   if (flags.read("--dscp", workload.dscp, parse_dscp)) {
     spec.verbs.credit_dscp = workload.dscp;
   }
-  spec.least_warmups = 1;
-  spec.least_iterations = 20;
-  flags.read("--warmup_iters", spec.least_warmups, between(0U, kMostIterations));
-  flags.read("--iters", spec.least_iterations, between(1U, kMostIterations));
+  spec.min_warmups = 1;
+  spec.min_iterations = 20;
+  flags.read("--warmup_iters", spec.min_warmups, between(0U, kMaxIterations));
+  flags.read("--iters", spec.min_iterations, between(1U, kMaxIterations));
   flags.read("--agg_iters", [&](const std::string& text) {
-    spec.least_iterations *= between(1U, kMostIterations / spec.least_iterations)(text);
+    spec.min_iterations *= between(1U, kMaxIterations / spec.min_iterations)(text);
   });
 }
 
@@ -168,26 +169,26 @@ void read_sizes(const FlagReader& flags, SweepPlan& sweep) {
     return parse_size(text) == 0 ? 0 : size(text);
   };
   std::uint32_t cycles = 1;
-  flags.read("--minbytes", sweep.least_size, size_or_zero);
-  flags.read("--maxbytes", sweep.most_size, size_or_zero);
+  flags.read("--minbytes", sweep.min_size, size_or_zero);
+  flags.read("--maxbytes", sweep.max_size, size_or_zero);
   flags.read("--stepbytes", sweep.step_bytes, size);
   flags.read("--stepfactor", sweep.step_factor, between(1U, 1024U));
   flags.read("--run_cycles", cycles, between(1U, 10'000U));
-  if (sweep.least_size > sweep.most_size) {
+  if (sweep.min_size > sweep.max_size) {
     flags.report("--minbytes",
                  fmt::format("{} is more than --maxbytes, which is {}; give both",
-                             format_size(sweep.least_size), format_size(sweep.most_size)));
+                             format_size(sweep.min_size), format_size(sweep.max_size)));
   }
   const Bytes unit = size_unit(sweep.spec(), std::max(sweep.workload().rank_count(), 1U));
   for (; cycles > 0; --cycles) {
-    for (Bytes next = sweep.least_size; next <= sweep.most_size && sweep.sizes.size() <= kMostRows;
+    for (Bytes next = sweep.min_size; next <= sweep.max_size && sweep.sizes.size() <= kMaxRows;
          next = sweep.step_factor > 1 ? std::max<Bytes>(next * sweep.step_factor, 1)
                                       : next + sweep.step_bytes) {
       sweep.sizes.push_back(next - next % unit);
     }
   }
-  if (sweep.sizes.size() > kMostRows) {
-    flags.report("--stepbytes", fmt::format("that makes over {} rows; give -f 2", kMostRows));
+  if (sweep.sizes.size() > kMaxRows) {
+    flags.report("--stepbytes", fmt::format("that makes over {} rows; give -f 2", kMaxRows));
   }
 }
 
@@ -197,17 +198,17 @@ std::span<const FlagInfo> sweep_flags() { return kSweepFlags; }
 
 SweepPlan resolve_sweep(const SweepInput& input) {
   SweepPlan sweep;
-  sweep.plan = input.beside ? plan_beside(*input.beside, sweep.notes) : plan_alone(input.roster);
+  sweep.plan = input.beside ? plan_beside(*input.beside, sweep.notes) : plan_alone(input.host_list);
   WorkloadPlan& workload = sweep.plan.workloads.front();
   auto& spec = std::get<CollectiveSpec>(workload.spec);
   Problems problems;
   const FlagReader flags(input.flags, problems);
   flags.read("--transport", spec.transport, parse_transport);
   if (workload.ranks.empty()) {
-    workload.ranks = input.roster.ranks;
+    workload.ranks = input.host_list.ranks;
   }
   for (Rank& rank : workload.ranks) {
-    rank.carrier = spec.transport;
+    rank.transport_kind = spec.transport;
   }
   if (workload.ranks.size() < 2) {
     flags.report("--hosts", "a collective needs at least 2 ranks; list more hosts");
@@ -218,7 +219,7 @@ SweepPlan resolve_sweep(const SweepInput& input) {
   read_sizes(flags, sweep);
   flags.read("--average", sweep.average, between(0U, 3U));
   flags.read("--check", [&](const std::string& text) {
-    sweep.shows_wrong = parse_between(text, 0, kMostIterations) > 0;
+    sweep.shows_wrong = parse_between(text, 0, kMaxIterations) > 0;
   });
   flags.read("--timeout", [&](const std::string& text) {
     const std::chrono::seconds limit{parse_between(text, 0, 7 * 24 * 3600)};

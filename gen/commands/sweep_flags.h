@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "analysis/sweep.h"
-#include "gen/scenario/flags.h"
+#include "analysis/studies/sweep/sweep.h"
+#include "gen/commands/flags.h"
 #include "gen/scenario/hosts.h"
 
 namespace crosstalk::scenario {
@@ -12,10 +12,10 @@ namespace crosstalk::scenario {
 std::span<const FlagInfo> sweep_flags();
 
 struct SweepInput {
-  Given flags;
-  Given environment;           // What begins with NCCL_.
+  FlagValues flags;
+  FlagValues environment;           // What begins with NCCL_.
   std::optional<Plan> beside;  // Its hosts are then the sweep's.
-  Roster roster;
+  HostList host_list;
 };
 
 // Contacts nothing. Throws one Error with every problem.

@@ -5,21 +5,21 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/error.h"
-#include "core/net/address.h"
-#include "core/text.h"
-#include "gen/control/codec.h"
-#include "gen/control/interrupt.h"
+#include "core/util/error.h"
+#include "core/util/ip_address.h"
+#include "core/util/text.h"
+#include "gen/protocol/codec.h"
+#include "gen/protocol/interrupt.h"
 
 namespace crosstalk::controller {
 namespace {
 
-using control::Closure;
-using control::Event;
+using protocol::Closure;
+using protocol::Event;
 
 // One fault sets off others, whose news may come first. This is how long the rest are awaited.
 constexpr Nanos kAftermath = 2s;
-constexpr std::size_t kMostHostsNamed = 64;
+constexpr std::size_t kMaxHostsNamed = 64;
 
 Problem explain(const Event& closed, const Host& host) {
   const std::string address = with_port(host.address, host.port);
@@ -42,14 +42,14 @@ Problem explain(const Event& closed, const Host& host) {
           "check that it still runs, and the control network"};
 }
 
-Problem printable_problem(const control::Failure& failure) {
+Problem printable_problem(const protocol::Failure& failure) {
   return {printable(failure.problem.cause), printable(failure.problem.remedy)};
 }
 
-std::string list_troubles(std::span<const HostProblem> troubles) {
+std::string list_problems(std::span<const HostProblem> problems) {
   std::vector<std::string> texts;
   std::map<std::string, std::vector<std::string>> hosts_by_text;
-  for (const auto& [host, problem] : troubles) {
+  for (const auto& [host, problem] : problems) {
     const std::string text = problem.text();
     if (!hosts_by_text.contains(text)) {
       texts.push_back(text);
@@ -57,7 +57,7 @@ std::string list_troubles(std::span<const HostProblem> troubles) {
     hosts_by_text[text].push_back(host);
   }
   for (std::string& text : texts) {
-    text = fmt::format("{}: {}", list_at_most(hosts_by_text[text], kMostHostsNamed), text);
+    text = fmt::format("{}: {}", list_at_most(hosts_by_text[text], kMaxHostsNamed), text);
   }
   return join(texts, "\n");
 }
@@ -79,7 +79,7 @@ void require_descriptors(std::size_t agents) {
 }  // namespace
 
 void throw_if_interrupted() {
-  if (control::was_interrupted()) {
+  if (protocol::was_interrupted()) {
     throw Interrupted();
   }
 }
@@ -89,11 +89,11 @@ Problem other_version(std::string_view detail) {
           "install the same one on every host"};
 }
 
-AgentsFailed::AgentsFailed(std::vector<HostProblem> troubles, bool are_lost)
-    : Error(Problem{list_troubles(troubles)}, are_lost ? Code::agent_lost : Code::other),
-      troubles_(std::move(troubles)) {}
+AgentsFailed::AgentsFailed(std::vector<HostProblem> problems, bool are_lost)
+    : Error(Problem{list_problems(problems)}, are_lost ? Code::agent_lost : Code::other),
+      problems_(std::move(problems)) {}
 
-Agents::Agents(std::vector<Host> hosts, const Access& access) : hosts_(std::move(hosts)) {
+Agents::Agents(std::vector<Host> hosts, const protocol::Access& access) : hosts_(std::move(hosts)) {
   std::vector<HostProblem> unlaunched;
   for (Host& host : hosts_) {
     if (const auto failure = access.failures.find(host.name); failure != access.failures.end()) {
@@ -108,34 +108,34 @@ Agents::Agents(std::vector<Host> hosts, const Access& access) : hosts_(std::move
   }
   throw_if_interrupted();
   require_descriptors(hosts_.size());
-  switchboard_.use_key(access.key);
-  switchboard_.catch_signals(control::OnSignal::close_connections);
+  transport_.use_key(access.key);
+  transport_.catch_signals(protocol::OnSignal::close_connections);
   for (const Host& host : hosts_) {
-    const control::PeerId peer = switchboard_.dial(host.address, host.port);
+    const protocol::PeerId peer = transport_.dial(host.address, host.port);
     hosts_by_peer_[peer] = peers_.size();
     peers_.push_back(peer);
   }
 }
 
-void Agents::send(std::size_t host, const control::Message& order) {
-  switchboard_.send(peers_[host], control::encode(order));
+void Agents::send(std::size_t host, const protocol::Message& order) {
+  transport_.send(peers_[host], protocol::encode(order));
 }
 
-void Agents::send_to_all(const control::Message& order) {
-  switchboard_.send(peers_, control::encode(order));
+void Agents::send_to_all(const protocol::Message& order) {
+  transport_.send(peers_, protocol::encode(order));
 }
 
-Agents::Replies Agents::collect(const control::Message& kind, Time deadline,
+Agents::Replies Agents::collect(const protocol::Message& kind, Time deadline,
                                 const ProgressHandler& on_progress) {
   Replies replies(size());
   std::size_t replied = 0;
-  std::map<std::size_t, Trouble> troubles;
+  std::map<std::size_t, AgentProblem> problems;
   // Before the welcome each agent has a fate of its own. After it, trouble runs to the deadline.
   const auto everyone_heard = [&] {
-    return welcomed_ ? replied == size() && troubles.empty() : replied + troubles.size() >= size();
+    return welcomed_ ? replied == size() && problems.empty() : replied + problems.size() >= size();
   };
   while (!everyone_heard()) {
-    const auto event = switchboard_.next(deadline);
+    const auto event = transport_.next(deadline);
     if (!event) {
       break;
     }
@@ -144,33 +144,33 @@ Agents::Replies Agents::collect(const control::Message& kind, Time deadline,
     }
     const std::size_t host = hosts_by_peer_.at(event->peer);
     if (event->kind == Event::Kind::closed) {
-      troubles.try_emplace(host, explain(*event, hosts_[host])).first->second.lost = true;
+      problems.try_emplace(host, explain(*event, hosts_[host])).first->second.lost = true;
       lost_.insert(host);
-    } else if (control::Message message = control::decode(event->frame);
+    } else if (protocol::Message message = protocol::decode(event->frame);
                message.index() == kind.index()) {
       replied += replies[host] ? 0 : 1;
       replies[host] = Reply{std::move(message), event->at};
-    } else if (const auto* failure = std::get_if<control::Failure>(&message)) {
-      if (failure->code == Error::Code::brake) {
+    } else if (const auto* failure = std::get_if<protocol::Failure>(&message)) {
+      if (failure->code == Error::Code::safety_abort) {
         fail_with({{host, {printable_problem(*failure)}}});
       }
-      troubles.try_emplace(host, printable_problem(*failure));
-    } else if (const auto* progress = std::get_if<control::Progress>(&message);
+      problems.try_emplace(host, printable_problem(*failure));
+    } else if (const auto* progress = std::get_if<protocol::Progress>(&message);
                progress != nullptr && on_progress) {
       on_progress(host, *progress);
     }
-    if (!troubles.empty() && welcomed_) {
+    if (!problems.empty() && welcomed_) {
       deadline = std::min(deadline, event->at + kAftermath);
     }
   }
-  if (!troubles.empty()) {
-    fail_with(troubles);
+  if (!problems.empty()) {
+    fail_with(problems);
   }
   welcomed_ = true;
   return replies;
 }
 
-std::vector<Agents::Reply> Agents::require(const control::Message& kind, Nanos limit,
+std::vector<Agents::Reply> Agents::require(const protocol::Message& kind, Nanos limit,
                                            std::string_view task) {
   std::vector<Reply> replies;
   std::vector<HostProblem> late;
@@ -189,39 +189,39 @@ std::vector<Agents::Reply> Agents::require(const control::Message& kind, Nanos l
   return replies;
 }
 
-void Agents::fail_with(const std::map<std::size_t, Trouble>& troubles) const {
+void Agents::fail_with(const std::map<std::size_t, AgentProblem>& problems) const {
   // A lost agent breaks its peers' connections too, and they are not to blame.
-  const bool only_lost = welcomed_ && std::ranges::any_of(troubles, [](const auto& entry) {
+  const bool only_lost = welcomed_ && std::ranges::any_of(problems, [](const auto& entry) {
                            return entry.second.lost;
                          });
   std::vector<HostProblem> blamed;
-  for (const auto& [host, trouble] : troubles) {
+  for (const auto& [host, trouble] : problems) {
     if (trouble.lost || !only_lost) {
       blamed.push_back({hosts_[host].name, trouble.problem});
     }
   }
   const auto is_lost = [](const auto& entry) { return entry.second.lost; };
-  throw AgentsFailed(std::move(blamed), only_lost || std::ranges::all_of(troubles, is_lost));
+  throw AgentsFailed(std::move(blamed), only_lost || std::ranges::all_of(problems, is_lost));
 }
 
 void Agents::hang_up() {
-  for (const control::PeerId peer : peers_) {
-    switchboard_.hang_up(peer);
+  for (const protocol::PeerId peer : peers_) {
+    transport_.hang_up(peer);
   }
 }
 
-std::vector<control::Halted> Agents::halt() {
-  send_to_all(control::Halt{});
-  std::vector<control::Halted> answers;
+std::vector<protocol::Halted> Agents::halt() {
+  send_to_all(protocol::Halt{});
+  std::vector<protocol::Halted> answers;
   for (const Time deadline = Clock::now() + kAftermath; answers.size() + lost_.size() < size();) {
-    const auto event = switchboard_.next(deadline);
+    const auto event = transport_.next(deadline);
     if (!event || event->kind == Event::Kind::signal) {
       break;
     }
     if (event->kind == Event::Kind::closed) {
       lost_.insert(hosts_by_peer_.at(event->peer));
-    } else if (control::Message message = control::decode(event->frame);
-               auto* halted = std::get_if<control::Halted>(&message)) {
+    } else if (protocol::Message message = protocol::decode(event->frame);
+               auto* halted = std::get_if<protocol::Halted>(&message)) {
       answers.push_back(std::move(*halted));
     }
   }

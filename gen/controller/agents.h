@@ -7,10 +7,10 @@
 #include <set>
 #include <vector>
 
-#include "core/error.h"
-#include "gen/control/messages.h"
-#include "gen/control/switchboard.h"
-#include "gen/controller/access.h"
+#include "core/util/error.h"
+#include "gen/protocol/messages.h"
+#include "gen/protocol/control_transport.h"
+#include "gen/protocol/access.h"
 
 namespace crosstalk::controller {
 
@@ -25,13 +25,13 @@ void throw_if_interrupted();
 // Its text has a line for each trouble, with the hosts that have it.
 class AgentsFailed : public Error {
  public:
-  AgentsFailed(std::vector<HostProblem> troubles, bool are_lost);
+  AgentsFailed(std::vector<HostProblem> problems, bool are_lost);
 
-  const std::vector<HostProblem>& troubles() const { return troubles_; }
+  const std::vector<HostProblem>& problems() const { return problems_; }
   bool are_lost() const { return code() == Code::agent_lost; }
 
  private:
-  std::vector<HostProblem> troubles_;
+  std::vector<HostProblem> problems_;
 };
 
 Problem other_version(std::string_view detail);
@@ -43,24 +43,24 @@ Problem other_version(std::string_view detail);
 class Agents {
  public:
   struct Reply {
-    control::Message message;
+    protocol::Message message;
     Time at;
   };
   using Replies = std::vector<std::optional<Reply>>;  // By host.
-  using ProgressHandler = std::function<void(std::size_t host, const control::Progress&)>;
+  using ProgressHandler = std::function<void(std::size_t host, const protocol::Progress&)>;
 
-  Agents(std::vector<Host> hosts, const Access& access);
+  Agents(std::vector<Host> hosts, const protocol::Access& access);
 
   std::size_t size() const { return hosts_.size(); }
   const Host& host(std::size_t number) const { return hosts_[number]; }
-  void send(std::size_t host, const control::Message& order);
-  void send_to_all(const control::Message& order);
+  void send(std::size_t host, const protocol::Message& order);
+  void send_to_all(const protocol::Message& order);
 
   // Waits for a message like `kind` from every agent. Those that miss the deadline are empty.
-  Replies collect(const control::Message& kind, Time deadline,
+  Replies collect(const protocol::Message& kind, Time deadline,
                   const ProgressHandler& on_progress = {});
   // The same, but a missed deadline is an error. `task` is as in "did not open its ports".
-  std::vector<Reply> require(const control::Message& kind, Nanos limit, std::string_view task);
+  std::vector<Reply> require(const protocol::Message& kind, Nanos limit, std::string_view task);
 
   template <typename Kind>
   std::vector<Kind> require(Nanos limit, std::string_view task) {
@@ -72,22 +72,22 @@ class Agents {
   }
 
   // Halts those that are left, whatever has gone wrong, and gives what they answer in time.
-  std::vector<control::Halted> halt();
+  std::vector<protocol::Halted> halt();
   // Closes every connection, without waiting.
   void hang_up();
 
  private:
-  struct Trouble {
+  struct AgentProblem {
     Problem problem;
     bool lost = false;
   };
 
-  [[noreturn]] void fail_with(const std::map<std::size_t, Trouble>& troubles) const;
+  [[noreturn]] void fail_with(const std::map<std::size_t, AgentProblem>& problems) const;
 
   std::vector<Host> hosts_;
-  control::Switchboard switchboard_;
-  std::vector<control::PeerId> peers_;
-  std::map<control::PeerId, std::size_t> hosts_by_peer_;
+  protocol::ControlTransport transport_;
+  std::vector<protocol::PeerId> peers_;
+  std::map<protocol::PeerId, std::size_t> hosts_by_peer_;
   std::set<std::size_t> lost_;
   bool welcomed_ = false;
 };

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analysis/run.h"
+#include "analysis/store/run.h"
 #include "gen/controller/agents.h"
 
 namespace crosstalk::controller {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "analysis/series.h"
-#include "analysis/utf8.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "analysis/stats/series.h"
+#include "analysis/format/utf8.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -61,14 +61,14 @@ MHD_Result answer(void* metrics, MHD_Connection* connection, const char* url,
 
 LiveMetrics::LiveMetrics(const IpAddress& address, std::uint16_t port) {
   constexpr unsigned kPatienceSeconds = 10;
-  constexpr unsigned kMostConnections = 32;
+  constexpr unsigned kMaxConnections = 32;
   families_[kPhases.name][""] = 0;
   const SocketAddress socket(address, port);
   const unsigned flags =
       MHD_USE_AUTO_INTERNAL_THREAD | (address.is_ipv4() ? MHD_NO_FLAG : MHD_USE_IPv6);
   server_ = MHD_start_daemon(flags, port, nullptr, nullptr, answer, this, MHD_OPTION_SOCK_ADDR,
                              socket.get(), MHD_OPTION_CONNECTION_TIMEOUT, kPatienceSeconds,
-                             MHD_OPTION_CONNECTION_LIMIT, kMostConnections, MHD_OPTION_END);
+                             MHD_OPTION_CONNECTION_LIMIT, kMaxConnections, MHD_OPTION_END);
   if (server_ == nullptr) {
     fail("--metrics: cannot listen on {}: {}; choose a free port on one of this host's addresses",
          with_port(address.text(), port), errno_text());
@@ -115,7 +115,7 @@ void LiveMetrics::end_phase(const Plan& plan, const analysis::PhaseRecord& recor
       const std::string key = labels(
           {{"workload", workload.name}, {"phase", condition}, {"statistic", statistic.name}});
       families_[kTime.name].erase(key);
-      if (measured.count >= statistic.least_samples) {
+      if (measured.count >= statistic.min_samples) {
         families_[kTime.name][key] = statistic.of(round) / 1e9;
       }
     }
@@ -126,13 +126,13 @@ void LiveMetrics::end_phase(const Plan& plan, const analysis::PhaseRecord& recor
       families_[kWrong.name][key] += analysis::real(rank.wrong);
     }
   }
-  for (const Trace& trace : record.traces) {
-    const auto& [port, meaning, priority] = trace.id;
-    if (!is_gauge(meaning) && !trace.points.empty()) {
+  for (const CounterTrace& trace : record.traces) {
+    const auto& [port, counter_kind, priority] = trace.id;
+    if (!is_gauge(counter_kind) && !trace.points.empty()) {
       families_[kPorts.name][labels(
           {{"device", port.device},
            {"port", port.name},
-           {"counter", name_of(meaning)},
+           {"counter", name_of(counter_kind)},
            {"source", trace.name},
            {"priority", priority == kWholePort ? "all" : std::to_string(priority)}})] +=
           analysis::real(trace.points.back().value - trace.points.front().value);

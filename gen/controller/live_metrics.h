@@ -4,15 +4,15 @@
 #include <mutex>
 #include <string>
 
-#include "analysis/run.h"
-#include "core/owned.h"
+#include "analysis/store/run.h"
+#include "core/util/owned.h"
 
 struct MHD_Daemon;
 
 namespace crosstalk::controller {
 
 // Serves a run's progress as OpenMetrics, from a thread of its own. docs/reports.md lists them.
-class LiveMetrics : Pinned {
+class LiveMetrics : NonMovable {
  public:
   // Throws if it cannot listen there.
   LiveMetrics(const IpAddress& address, std::uint16_t port);

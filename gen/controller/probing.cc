@@ -1,6 +1,6 @@
 #include "gen/controller/probing.h"
 
-#include "core/random.h"
+#include "core/util/random.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -10,7 +10,7 @@ constexpr Nanos kProbingLimit = 30s;
 // At most a second's worth.
 void send_batch(Agents& agents, const Plan& plan, std::span<const RouteProbe> probes,
                 std::span<std::string> routers) {
-  std::vector<control::TraceRoutes> orders(agents.size());
+  std::vector<protocol::TraceRoutes> orders(agents.size());
   std::vector<std::vector<std::size_t>> places(agents.size());
   for (std::size_t index = 0; const RouteProbe& probe : probes) {
     const std::uint32_t host = plan.workloads[probe.workload].ranks[probe.rank].host;
@@ -18,11 +18,11 @@ void send_batch(Agents& agents, const Plan& plan, std::span<const RouteProbe> pr
     places[host].push_back(index++);
   }
   const Nanos span = Nanos{1s} * std::ssize(probes) / plan.topology.probe_rate;
-  for (std::size_t host = 0; control::TraceRoutes & order : orders) {
+  for (std::size_t host = 0; protocol::TraceRoutes & order : orders) {
     order.gap = span / std::max<std::int64_t>(std::ssize(order.probes), 1);
     agents.send(host++, order);
   }
-  const auto replies = agents.require<control::RoutesTraced>(kProbingLimit, "trace its routes");
+  const auto replies = agents.require<protocol::RoutesTraced>(kProbingLimit, "trace its routes");
   for (std::size_t host = 0; host < replies.size(); ++host) {
     for (std::size_t index = 0; const std::size_t place : places[host]) {
       routers[place] = replies[host].routers.at(index++);
@@ -32,34 +32,34 @@ void send_batch(Agents& agents, const Plan& plan, std::span<const RouteProbe> pr
 
 }  // namespace
 
-Sounding sound_fabric(Agents& agents, const Plan& plan) {
-  const std::vector<Station> stations = stations_of(plan);
-  const auto rank_at = [&](const Station& station) -> const Rank& {
-    return plan.workloads[station.workload].ranks[station.rank];
+LeafDiscovery discover_leaves(Agents& agents, const Plan& plan) {
+  const std::vector<ProbeSource> probe_sources = probe_sources_of(plan);
+  const auto rank_at = [&](const ProbeSource& probe_source) -> const Rank& {
+    return plan.workloads[probe_source.workload].ranks[probe_source.rank];
   };
-  std::vector<control::Listen> orders(agents.size(), {unguessable_number()});
-  for (const Station& station : stations) {
-    orders[rank_at(station).host].stations.push_back(station);
+  std::vector<protocol::Listen> orders(agents.size(), {unguessable_number()});
+  for (const ProbeSource& probe_source : probe_sources) {
+    orders[rank_at(probe_source).host].probe_sources.push_back(probe_source);
   }
   for (std::size_t host = 0; host < orders.size(); ++host) {
     agents.send(host, orders[host]);
   }
-  std::vector<Beacon> all(stations.size());
-  const auto replies = agents.require<control::Listening>(kProbingLimit, "listen for probes");
+  std::vector<ProbeTarget> all(probe_sources.size());
+  const auto replies = agents.require<protocol::Listening>(kProbingLimit, "listen for probes");
   for (std::size_t host = 0; host < orders.size(); ++host) {
-    for (std::size_t index = 0; const Station& station : orders[host].stations) {
-      all[station.number] = {station.number, rank_at(station).port.value_or(Port{}).address,
+    for (std::size_t index = 0; const ProbeSource& probe_source : orders[host].probe_sources) {
+      all[probe_source.number] = {probe_source.number, rank_at(probe_source).port.value_or(Port{}).address,
                              replies[host].ports.at(index++)};
     }
   }
-  return take_soundings(plan, stations, [&](std::span<const std::uint32_t> beacons, Nanos span) {
-    control::Sound order{.span = span};
-    for (const std::uint32_t station : beacons) {
-      order.beacons.push_back(all[station]);
+  return group_into_leaves(plan, probe_sources, [&](std::span<const std::uint32_t> probe_targets, Nanos span) {
+    protocol::SendHopProbes order{.span = span};
+    for (const std::uint32_t probe_source : probe_targets) {
+      order.probe_targets.push_back(all[probe_source]);
     }
     agents.send_to_all(order);
-    std::vector<Hearing> heard;
-    for (const auto& reply : agents.require<control::Sounded>(kProbingLimit, "send its probes")) {
+    std::vector<ProbeResult> heard;
+    for (const auto& reply : agents.require<protocol::HopProbesReceived>(kProbingLimit, "send its probes")) {
       heard.insert(heard.end(), reply.heard.begin(), reply.heard.end());
     }
     return heard;

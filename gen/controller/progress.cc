@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::controller {
 namespace {

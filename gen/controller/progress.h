@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/owned.h"
-#include "core/plan.h"
+#include "core/util/owned.h"
+#include "core/plan/plan.h"
 #include "gen/controller/live_metrics.h"
 
 namespace crosstalk::controller {
@@ -13,7 +13,7 @@ namespace crosstalk::controller {
 void print_warnings(std::span<const std::string> warnings);
 
 // On standard error: a bar with live rates on a terminal, and a line for each phase elsewhere.
-class ProgressLine : Pinned {
+class ProgressLine : NonMovable {
  public:
   // Without `lines`, only the bar is ever shown.
   explicit ProgressLine(const Plan& plan, bool lines = true, LiveMetrics* metrics = nullptr);

@@ -1,22 +1,22 @@
-#include "gen/controller/conductor.h"
+#include "gen/controller/run_coordinator.h"
 
 #include <algorithm>
 #include <thread>
 
-#include "analysis/timeline.h"
-#include "core/ceiling.h"
-#include "core/error.h"
-#include "core/shuffle_size.h"
-#include "core/text.h"
-#include "gen/control/interrupt.h"
-#include "gen/controller/arrangement.h"
+#include "analysis/stats/timeline.h"
+#include "core/model/ceiling.h"
+#include "core/util/error.h"
+#include "core/model/shuffle_size.h"
+#include "core/util/text.h"
+#include "gen/protocol/interrupt.h"
+#include "gen/discovery/arrangement.h"
 #include "gen/controller/clocks.h"
 #include "gen/controller/probing.h"
 
 namespace crosstalk::controller {
 namespace {
 
-using namespace control;
+using namespace protocol;
 
 // For a step that is only work on the agent.
 constexpr Nanos kStepLimit = 60s;
@@ -25,8 +25,8 @@ constexpr Nanos kSlack = 4s;
 // For the order to start to arrive, on top of the control network's delay.
 constexpr Nanos kLead = 150ms;
 
-std::string_view network_of(const Port& port, Carrier carrier) {
-  if (port.infiniband && carrier == Carrier::rdma) {
+std::string_view network_of(const Port& port, TransportKind transport_kind) {
+  if (port.infiniband && transport_kind == TransportKind::rdma) {
     return "InfiniBand";
   }
   return port.ipv6 ? "IPv6" : "IPv4";
@@ -34,9 +34,9 @@ std::string_view network_of(const Port& port, Carrier carrier) {
 
 void check_ports_match(const Plan& plan, const WorkloadPlan& workload) {
   const Rank& first = workload.ranks.front();
-  const std::string_view expected = network_of(first.port.value_or(Port{}), first.carrier);
+  const std::string_view expected = network_of(first.port.value_or(Port{}), first.transport_kind);
   for (const Rank& rank : workload.ranks) {
-    if (const auto network = network_of(rank.port.value_or(Port{}), rank.carrier);
+    if (const auto network = network_of(rank.port.value_or(Port{}), rank.transport_kind);
         network != expected) {
       fail(
           "{}: {} is on {} and {} on {}; choose alike ports with rdma_device or address_family in "
@@ -55,12 +55,12 @@ bool needs_leaves(const WorkloadPlan& workload) {
 
 }  // namespace
 
-Conductor::Conductor(const std::vector<Host>& hosts, const Access& access)
+RunCoordinator::RunCoordinator(const std::vector<Host>& hosts, const protocol::Access& access)
     : agents_(hosts, access), spines_(plan_, [this](std::span<const RouteProbe> probes) {
         return send_probes(agents_, plan_, probes);
       }) {
   agents_.send_to_all(Hello{});
-  const Nanos limit = kLongestDial * static_cast<int>(1 + divide_up(hosts.size(), kMostDials));
+  const Nanos limit = kLongestDial * static_cast<int>(1 + divide_up(hosts.size(), kMaxDials));
   std::vector<HostProblem> unlike;
   for (Welcome& welcome : agents_.require<Welcome>(limit, "answer")) {
     if (welcome.inventory.version != CROSSTALK_VERSION) {
@@ -76,32 +76,32 @@ Conductor::Conductor(const std::vector<Host>& hosts, const Access& access)
   }
 }
 
-Conductor::~Conductor() {
+RunCoordinator::~RunCoordinator() {
   agents_.hang_up();
   if (switches_) {
     switches_->abandon();
   }
 }
 
-std::vector<analysis::ExaminedHost> Conductor::examine(const std::vector<Examine>& orders) {
+std::vector<analysis::NamedHostInfo> RunCoordinator::query_hosts(const std::vector<QueryHost>& orders) {
   for (std::size_t host = 0; host < agents_.size(); ++host) {
     agents_.send(host, orders.at(host));
   }
-  std::vector<analysis::ExaminedHost> hosts;
-  for (Examined& reply : agents_.require<Examined>(kStepLimit, "examine its host")) {
-    hosts.push_back({agents_.host(hosts.size()).name, std::move(reply.examination)});
+  std::vector<analysis::NamedHostInfo> hosts;
+  for (HostInfoReply& reply : agents_.require<HostInfoReply>(kStepLimit, "examine its host")) {
+    hosts.push_back({agents_.host(hosts.size()).name, std::move(reply.host_info)});
   }
   return hosts;
 }
 
-std::vector<std::string> Conductor::prepare(Plan plan) {
+std::vector<std::string> RunCoordinator::prepare(Plan plan) {
   plan_ = std::move(plan);
   switches_ = std::make_unique<Switches>(plan_);
-  std::vector<std::string> warnings = seat_ranks();
+  std::vector<std::string> warnings = assign_ranks();
   std::ranges::move(open_ports(), std::back_inserter(warnings));
-  if (plan_.watching.check_paths || std::ranges::any_of(plan_.workloads, needs_leaves)) {
-    sounding_ = sound_fabric(agents_, plan_);
-    adopt_leaves(plan_, sounding_);
+  if (plan_.monitoring.check_paths || std::ranges::any_of(plan_.workloads, needs_leaves)) {
+    leaf_discovery_ = discover_leaves(agents_, plan_);
+    adopt_leaves(plan_, leaf_discovery_);
   }
   if (plan_.loads) {
     arrange();
@@ -118,31 +118,31 @@ std::vector<std::string> Conductor::prepare(Plan plan) {
   return warnings;
 }
 
-std::vector<std::string> Conductor::seat_ranks() {
+std::vector<std::string> RunCoordinator::assign_ranks() {
   const auto first = std::ranges::find(plan_.workloads, true, &WorkloadPlan::every_nic);
   if (first == plan_.workloads.end()) {
     return {};
   }
-  std::vector<Examine> orders;
+  std::vector<QueryHost> orders;
   orders.reserve(plan_.hosts.size());
   for (const Host& host : plan_.hosts) {
     orders.push_back({{}, host.settings, first->dscp});
   }
-  return seat_on_every_nic(plan_, examine(orders));
+  return assign_every_nic(plan_, query_hosts(orders));
 }
 
-void Conductor::arrange() {
+void RunCoordinator::arrange() {
   for (const std::uint32_t workload : all_workloads(plan_)) {
     if (needs_leaves(plan_.workloads[workload])) {
-      const Rerank order = rerank_for(plan_, workload, sounding_);
+      const ReorderRanks order = rank_order_for(plan_, workload, leaf_discovery_);
       agents_.send_to_all(order);
       order.apply_to(plan_);
     }
-    require_paths(plan_, plan_.workloads[workload], sounding_);
+    require_paths(plan_, plan_.workloads[workload], leaf_discovery_);
   }
 }
 
-void Conductor::size_shuffles() {
+void RunCoordinator::size_shuffles() {
   for (const std::uint32_t index : all_workloads(plan_)) {
     const WorkloadPlan& workload = plan_.workloads[index];
     if (workload.shuffle() == nullptr || !workload.shuffle()->load) {
@@ -162,21 +162,21 @@ void Conductor::size_shuffles() {
   }
 }
 
-const std::vector<analysis::TracedRoute>& Conductor::explore_spines() {
+const std::vector<analysis::TracedRoute>& RunCoordinator::explore_spines() {
   if (!routes_) {
-    routes_ = spines_.explore(sounding_.most_routers);
+    routes_ = spines_.explore(leaf_discovery_.max_routers);
   }
   return *routes_;
 }
 
-std::vector<std::string> Conductor::open_ports() {
+std::vector<std::string> RunCoordinator::open_ports() {
   std::map<std::string, std::vector<std::string>> hosts_by_warning;
   std::map<std::string, std::uint32_t> agents_on;
   for (const Inventory& inventory : inventories_) {
     ++agents_on[inventory.boot_id];
   }
   std::map<std::string, std::uint32_t> places_taken;
-  agents_.send_to_all(Brief{plan_});
+  agents_.send_to_all(SetPlan{plan_});
   for (std::uint32_t host = 0; host < agents_.size(); ++host) {
     const std::string& machine = inventories_[host].boot_id;
     agents_.send(host, Prepare{host, places_taken[machine]++, agents_on[machine]});
@@ -199,39 +199,39 @@ std::vector<std::string> Conductor::open_ports() {
   return warnings;
 }
 
-void Conductor::revise(const Revise& order) {
+void RunCoordinator::resize_collective(const ResizeCollective& order) {
   agents_.send_to_all(order);
   order.apply_to(plan_);
   flows_.forget();
 }
 
-void Conductor::listen(Nanos quiet) {
+void RunCoordinator::listen(Nanos quiet) {
   agents_.send_to_all(Watch{});
   switches_->start(Clock::now());
   agents_.collect(Settled{}, Clock::now() + quiet + kLead);  // None will come.
 }
 
-Conductor::Rehearsal Conductor::try_connections() {
-  return rehearse({{.workloads = all_workloads(plan_)}});
+RunCoordinator::PreflightResult RunCoordinator::try_connections() {
+  return run_preflight({{.workloads = all_workloads(plan_)}});
 }
 
-Conductor::Rehearsal Conductor::check_paths(std::uint32_t reach) {
-  return rehearse({{.workloads = all_workloads(plan_)}, reach});
+RunCoordinator::PreflightResult RunCoordinator::check_paths(std::uint32_t reach) {
+  return run_preflight({{.workloads = all_workloads(plan_)}, reach});
 }
 
-Conductor::Rehearsal Conductor::rehearse(const Open& order) {
+RunCoordinator::PreflightResult RunCoordinator::run_preflight(const Open& order) {
   connect(order);
   drain();
   Results results = collect();
-  Rehearsal rehearsal{.counters = std::move(results.counters)};
+  PreflightResult preflight{.counters = std::move(results.counters)};
   for (const RankResult& rank : results.ranks) {
-    rehearsal.paths.insert(rehearsal.paths.end(), rank.paths.begin(), rank.paths.end());
+    preflight.paths.insert(preflight.paths.end(), rank.paths.begin(), rank.paths.end());
   }
-  return rehearsal;
+  return preflight;
 }
 
 // Each host is told only of the steered flows that it has an end of.
-void Conductor::open(const Open& order) {
+void RunCoordinator::open(const Open& order) {
   std::vector<Open> orders(agents_.size(), order);
   if (order.path_reach == 0) {
     for (const RoceFlow& flow : flows_.flows_in(order.phase.round)) {
@@ -249,7 +249,7 @@ void Conductor::open(const Open& order) {
   }
 }
 
-void Conductor::connect(const Open& order) {
+void RunCoordinator::connect(const Open& order) {
   Learn learn;
   learn.endpoints.resize(plan_.workloads.size());
   for (const std::uint32_t workload : order.phase.workloads) {
@@ -267,12 +267,12 @@ void Conductor::connect(const Open& order) {
   agents_.require<Connected>(kConnectLimit + kSlack, "connect to its peers");
 }
 
-void Conductor::drain() {
+void RunCoordinator::drain() {
   agents_.send_to_all(Stop{});
   agents_.require<Drained>(plan_.timing.deadline + kSlack, "stop its load");
 }
 
-Results Conductor::collect() {
+Results RunCoordinator::collect() {
   switches_->end_load();
   agents_.send_to_all(Collect{});
   Results all;
@@ -291,7 +291,7 @@ Results Conductor::collect() {
   return all;
 }
 
-analysis::PhaseRecord Conductor::run_phase(const Phase& phase, ProgressLine& progress) {
+analysis::PhaseRecord RunCoordinator::run_phase(const Phase& phase, ProgressLine& progress) {
   progress.begin_phase(phase);
   connect({phase});
   analysis::PhaseRecord record{.phase = phase, .clocks = measure_clocks(agents_, origin_)};
@@ -327,9 +327,9 @@ analysis::PhaseRecord Conductor::run_phase(const Phase& phase, ProgressLine& pro
   return record;
 }
 
-std::optional<analysis::PhaseRecord> Conductor::halt() {
+std::optional<analysis::PhaseRecord> RunCoordinator::halt() {
   const Time halted_at = Clock::now();
-  counters::Sampled counters;
+  Sampled counters;
   for (Halted& answer : agents_.halt()) {
     counters.add(std::move(answer.counters));
   }

@@ -2,32 +2,32 @@
 
 #include <vector>
 
-#include "analysis/checkup.h"
-#include "analysis/run.h"
+#include "analysis/studies/doctor/preflight.h"
+#include "analysis/store/run.h"
 #include "gen/controller/agents.h"
-#include "gen/controller/flow_planner.h"
+#include "gen/discovery/flow_planner.h"
 #include "gen/controller/progress.h"
-#include "gen/controller/sounding.h"
+#include "gen/discovery/leaf_discovery.h"
 #include "gen/controller/switches.h"
 
 namespace crosstalk::controller {
 
 // Takes agents through the protocol. It throws as Agents does. Only run_phase sends load.
-class Conductor {
+class RunCoordinator {
  public:
   // What a step without load showed.
-  struct Rehearsal {
+  struct PreflightResult {
     std::vector<PathResult> paths;
-    counters::Sampled counters;
+    Sampled counters;
   };
 
-  Conductor(const std::vector<Host>& hosts, const Access& access);
+  RunCoordinator(const std::vector<Host>& hosts, const protocol::Access& access);
   // Stops any load first, and then gives up on the switches.
-  ~Conductor();
+  ~RunCoordinator();
 
   const std::vector<Inventory>& inventories() const { return inventories_; }
   // By host.
-  std::vector<analysis::ExaminedHost> examine(const std::vector<control::Examine>& orders);
+  std::vector<analysis::NamedHostInfo> query_hosts(const std::vector<protocol::QueryHost>& orders);
 
   // Once. `plan` has the same hosts. Gives the agents' warnings.
   std::vector<std::string> prepare(Plan plan);
@@ -36,35 +36,35 @@ class Conductor {
   // Traces the spines between all leaves, unless the plan's own flows have needed that.
   const std::vector<analysis::TracedRoute>& explore_spines();
   const std::vector<RoceFlow>& flows_in(std::uint32_t round) { return flows_.flows_in(round); }
-  void revise(const control::Revise& order);
+  void resize_collective(const protocol::ResizeCollective& order);
 
   // Samples every counter until the next rehearsal ends, and first lets `quiet` pass.
   void listen(Nanos quiet);
   // Connects every workload once, so that whatever cannot connect is refused before any load.
-  Rehearsal try_connections();
+  PreflightResult try_connections();
   // From each rank to `reach` others.
-  Rehearsal check_paths(std::uint32_t reach);
+  PreflightResult check_paths(std::uint32_t reach);
 
   analysis::PhaseRecord run_phase(const Phase& phase, ProgressLine& progress);
   // After a failure: stops all load at once. Gives the counters of the phase that was running.
   std::optional<analysis::PhaseRecord> halt();
 
  private:
-  std::vector<std::string> seat_ranks();
+  std::vector<std::string> assign_ranks();
   std::vector<std::string> open_ports();
   void arrange();
   void size_shuffles();
-  void open(const control::Open& order);
-  void connect(const control::Open& order);
+  void open(const protocol::Open& order);
+  void connect(const protocol::Open& order);
   void drain();
-  control::Results collect();
-  Rehearsal rehearse(const control::Open& order);
+  protocol::Results collect();
+  PreflightResult run_preflight(const protocol::Open& order);
 
   Plan plan_;
   Agents agents_;
   std::vector<Inventory> inventories_;
   std::unique_ptr<Switches> switches_;
-  Sounding sounding_;
+  LeafDiscovery leaf_discovery_;
   SpineFinder spines_;
   std::optional<std::vector<analysis::TracedRoute>> routes_;
   FlowPlanner flows_{plan_, spines_};

@@ -1,6 +1,6 @@
 #include "gen/controller/switches.h"
 
-#include "analysis/cabling.h"
+#include "analysis/fabric/cabling.h"
 #include "gen/counters/switch_source.h"
 
 namespace crosstalk::controller {
@@ -10,7 +10,7 @@ namespace {
 // switch, and that counted nothing, cannot explain anything, and is not stored.
 void drop_idle_foreign_ports(const analysis::Cabling& cabling,
                              const std::map<PortId, std::string>& peers,
-                             std::vector<Trace>& traces) {
+                             std::vector<CounterTrace>& traces) {
   if (std::ranges::none_of(cabling.cables(), [](const analysis::Cable& cable) {
         return cable.switch_port.has_value();
       })) {
@@ -25,14 +25,14 @@ void drop_idle_foreign_ports(const analysis::Cabling& cabling,
       idle.insert(port);
     }
   }
-  for (const Trace& trace : traces) {
-    if (trace.id.meaning != Meaning::speed_bps &&
+  for (const CounterTrace& trace : traces) {
+    if (trace.id.counter_kind != CounterKind::speed_bps &&
         std::ranges::any_of(trace.points,
                             [](const TracePoint& point) { return point.value > 0; })) {
       idle.erase(trace.id.port);
     }
   }
-  std::erase_if(traces, [&](const Trace& trace) { return idle.contains(trace.id.port); });
+  std::erase_if(traces, [&](const CounterTrace& trace) { return idle.contains(trace.id.port); });
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ void drop_idle_foreign_ports(const analysis::Cabling& cabling,
 Switches::Switches(const Plan& plan) : plan_(plan) {
   for (const SwitchPlan& each : plan.switches) {
     samplers_.emplace_back(std::vector{counters::switch_source(each)}, each.every,
-                           plan.watching.abort_paused, std::nullopt);
+                           plan.monitoring.abort_paused, std::nullopt);
   }
 }
 
@@ -66,11 +66,11 @@ bool Switches::have_ended() const {
   return std::ranges::all_of(samplers_, &counters::Sampler::has_ended);
 }
 
-counters::Sampled Switches::finish() {
+Sampled Switches::finish() {
   wind_up();
-  counters::Sampled all;
+  Sampled all;
   for (std::size_t index = 0; index < samplers_.size(); ++index) {
-    counters::Sampled own = samplers_[index].finish();
+    Sampled own = samplers_[index].finish();
     if (own.traces.empty() && !own.warnings.empty()) {
       own.traces.push_back({.id = {{true, plan_.switches[index].name}}});
     }

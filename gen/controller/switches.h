@@ -23,7 +23,7 @@ class Switches {
   void abandon();
   // After one of those three: whether finish() would return without waiting.
   bool have_ended() const;
-  counters::Sampled finish();
+  Sampled finish();
 
  private:
   const Plan& plan_;

@@ -5,34 +5,34 @@
 #include <cmath>
 #include <map>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::counters {
 namespace {
 
 struct Key {
   std::string name;
-  Meaning meaning;
+  CounterKind counter_kind;
   double scale = 1;
 };
 
 std::vector<Key> all_keys() {
   std::vector<Key> keys;
-  for (std::size_t index = 0; index < kMeaningNames.size(); ++index) {
-    const auto meaning = static_cast<Meaning>(index);
-    const std::string name(name_of(meaning));
+  for (std::size_t index = 0; index < kEnumNames<CounterKind>.size(); ++index) {
+    const auto counter_kind = static_cast<CounterKind>(index);
+    const std::string name(name_of(counter_kind));
     const std::string stem = name.substr(0, name.rfind('_'));
-    const bool of_hosts = (meaning >= Meaning::ecn_received && meaning <= Meaning::cnps_ignored) ||
-                          (meaning >= Meaning::gaps && meaning <= Meaning::host_drops);
+    const bool of_hosts = (counter_kind >= CounterKind::ecn_received && counter_kind <= CounterKind::cnps_ignored) ||
+                          (counter_kind >= CounterKind::gaps && counter_kind <= CounterKind::host_drops);
     if (!of_hosts) {
-      keys.push_back({name, meaning});
+      keys.push_back({name, counter_kind});
     }
-    if (is_pause_time(meaning)) {
-      keys.push_back({stem + "_us", meaning, 1e3});
-      keys.push_back({stem + "_seconds", meaning, 1e9});
-    } else if (meaning == Meaning::speed_bps) {
-      keys.push_back({stem + "_mbps", meaning, 1e6});
+    if (is_pause_time(counter_kind)) {
+      keys.push_back({stem + "_us", counter_kind, 1e3});
+      keys.push_back({stem + "_seconds", counter_kind, 1e9});
+    } else if (counter_kind == CounterKind::speed_bps) {
+      keys.push_back({stem + "_mbps", counter_kind, 1e6});
     }
   }
   return keys;
@@ -158,7 +158,7 @@ std::optional<Sample> parse_sample(std::string_view line) {
 
 // A sample that the plan maps to a counter.
 struct Match {
-  const Metric* metric = nullptr;
+  const SwitchMetric* metric = nullptr;
   int priority = kWholePort;
   std::uint64_t value = 0;
 };
@@ -173,7 +173,7 @@ std::string_view label_of(const Sample& sample, std::string_view name) {
   return text != nullptr ? *text : std::string_view{};
 }
 
-std::optional<Match> match_of(const Sample& sample, const Metric& metric, const SwitchPlan& plan) {
+std::optional<Match> match_of(const Sample& sample, const SwitchMetric& metric, const SwitchPlan& plan) {
   std::optional<int> priority;
   const auto has = [&](const NamedText& label) {
     return matches(label.text, label_of(sample, label.name), priority);
@@ -193,14 +193,14 @@ std::optional<Match> match_of(const Sample& sample, const Metric& metric, const 
   return Match{&metric, *priority, static_cast<std::uint64_t>(value)};
 }
 
-std::vector<Match> matches_of(const Sample& sample, std::span<const Metric* const> metrics,
+std::vector<Match> matches_of(const Sample& sample, std::span<const SwitchMetric* const> metrics,
                               const SwitchPlan& plan) {
   std::vector<Match> found;
-  for (const Metric* metric : metrics) {
+  for (const SwitchMetric* metric : metrics) {
     // A sample that two selectors of one list both pick counts once.
     if (const auto match = match_of(sample, *metric, plan);
         match && std::ranges::none_of(found, [&](const Match& each) {
-          return each.metric->meaning == metric->meaning;
+          return each.metric->counter_kind == metric->counter_kind;
         })) {
       found.push_back(*match);
     }
@@ -209,7 +209,7 @@ std::vector<Match> matches_of(const Sample& sample, std::span<const Metric* cons
 }
 
 std::vector<MappedSample> mapped_samples(std::string_view text, const SwitchPlan& plan) {
-  std::map<std::string_view, std::vector<const Metric*>> metrics_by_name;
+  std::map<std::string_view, std::vector<const SwitchMetric*>> metrics_by_name;
   std::vector<MappedSample> mapped;
   for (std::size_t number = 0; const std::string_view line : split(text, '\n')) {
     ++number;
@@ -222,7 +222,7 @@ std::vector<MappedSample> mapped_samples(std::string_view text, const SwitchPlan
            number);
     }
     const auto [named, is_new] = metrics_by_name.try_emplace(sample->name);
-    for (const Metric& metric : is_new ? std::span{plan.metrics} : std::span<const Metric>{}) {
+    for (const SwitchMetric& metric : is_new ? std::span{plan.metrics} : std::span<const SwitchMetric>{}) {
       if (std::optional<int> priority; matches(metric.name, sample->name, priority)) {
         named->second.push_back(&metric);
       }
@@ -256,7 +256,7 @@ bool has_two_values(std::span<const MappedSample> samples, std::string_view labe
 
 // Empty if the answer seems to be of one switch.
 std::string_view find_switch_label(std::span<const MappedSample> samples,
-                                   const PlaceLabels& labels) {
+                                   const PortLabels& labels) {
   const auto is_free = [&](std::string_view label) {
     return label != labels.port && label != labels.priority && label != labels.peer;
   };
@@ -275,7 +275,7 @@ std::string_view find_switch_label(std::span<const MappedSample> samples,
 
 // The samples of one counter.
 struct CounterSum {
-  const Metric* first = nullptr;
+  const SwitchMetric* first = nullptr;
   std::map<std::string_view, std::string_view> subscriptions;  // By the metric's name.
   std::string_view peer;                                       // From a label.
   std::uint64_t value = 0;
@@ -295,7 +295,7 @@ struct CounterSum {
     const bool has_other_peer = !peer.empty() && !its_peer.empty() && peer != its_peer;
     peer = peer.empty() ? its_peer : peer;
     value += match.value;
-    return !has_other_peer && (is_new || first->meaning != Meaning::speed_bps);
+    return !has_other_peer && (is_new || first->counter_kind != CounterKind::speed_bps);
   }
 
   std::string name() const {
@@ -315,13 +315,13 @@ std::string peer_of(const PortId& port, std::string_view labelled, const SwitchP
 
 }  // namespace
 
-std::vector<std::string> metric_keys() {
+std::vector<std::string> switch_metric_keys() {
   std::vector<std::string> names;
   std::ranges::transform(all_keys(), std::back_inserter(names), &Key::name);
   return names;
 }
 
-Metric parse_metric(std::string_view key, std::string_view selector) {
+SwitchMetric parse_switch_metric(std::string_view key, std::string_view selector) {
   const std::vector<Key> keys = all_keys();
   const auto known = std::ranges::find(keys, key, &Key::name);
   SeriesReader reader(selector);
@@ -331,14 +331,14 @@ Metric parse_metric(std::string_view key, std::string_view selector) {
     fail(R"({} is not a metric; write its name, as in 'pfc_frames_total{{direction="rx"}}')",
          quote(selector));
   }
-  return {known->meaning, std::string(name), std::move(*labels), known->scale};
+  return {known->counter_kind, std::string(name), std::move(*labels), known->scale};
 }
 
-std::vector<Metric> default_metrics() {
-  std::vector<Metric> metrics;
-  for (const auto& [name, meaning, scale] : all_keys()) {
+std::vector<SwitchMetric> default_switch_metrics() {
+  std::vector<SwitchMetric> metrics;
+  for (const auto& [name, counter_kind, scale] : all_keys()) {
     metrics.push_back(
-        {meaning, fmt::format("switch_{}{}", name, is_gauge(meaning) ? "" : "_total"), {}, scale});
+        {counter_kind, fmt::format("switch_{}{}", name, is_gauge(counter_kind) ? "" : "_total"), {}, scale});
   }
   return metrics;
 }
@@ -373,7 +373,7 @@ std::vector<Reading> ExpositionReader::read(std::string_view text) {
     switch_label_ = find_switch_label(samples, plan_.labels);
   }
   using Place = std::pair<std::string_view, std::string_view>;  // A switch, and its port.
-  std::map<Place, std::map<std::pair<Meaning, int>, CounterSum>> sums;
+  std::map<Place, std::map<std::pair<CounterKind, int>, CounterSum>> sums;
   for (const auto& [sample, found] : samples) {
     std::string_view device = label_of(sample, plan_.labels.device);
     if (const std::string_view other = label_of(sample, switch_label_); device.empty()) {
@@ -381,7 +381,7 @@ std::vector<Reading> ExpositionReader::read(std::string_view text) {
     }
     const std::string_view port = label_of(sample, plan_.labels.port);
     for (const Match& match : found) {
-      if (!sums[{device, port}][{match.metric->meaning, match.priority}].add(
+      if (!sums[{device, port}][{match.metric->counter_kind, match.priority}].add(
               sample, match, label_of(sample, plan_.labels.peer))) {
         fail(
             "its answer has several ports named {}, as from several switches; set labels.switch to "

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/switch_plan.h"
+#include "core/plan/switch_plan.h"
 #include "gen/counters/source.h"
 
 // The text format of Prometheus and OpenMetrics.
@@ -10,13 +10,13 @@
 namespace crosstalk::counters {
 
 // What a scenario may name in [switch.counters]: the meanings, with a choice of units.
-std::vector<std::string> metric_keys();
+std::vector<std::string> switch_metric_keys();
 
 // `selector` is a metric's name, with any labels that it must have in braces. Throws if it is not.
-Metric parse_metric(std::string_view key, std::string_view selector);
+SwitchMetric parse_switch_metric(std::string_view key, std::string_view selector);
 
 // For each key, `switch_KEY_total`; or `switch_KEY` for a gauge.
-std::vector<Metric> default_metrics();
+std::vector<SwitchMetric> default_switch_metrics();
 
 // Reads one endpoint's answers. It remembers which label tells its switches apart, so that each
 // keeps its name when another is missing from an answer.

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/text.h"
+#include "core/util/text.h"
 #include "gen/counters/names.h"
 #include "gen/host/dcb.h"
 #include "gen/host/ethtool.h"
@@ -100,14 +100,14 @@ Source interface_source(const PortId& port) {
           }};
 }
 
-Source carrier_source(const PortId& port) {
+Source link_flap_source(const PortId& port) {
   constexpr const char* kName = "carrier_down_count";
   return {port.text(), 0ns,
           [port,
            file = std::array{NumberFile(kName, folder_of(port) / kName)}](const std::stop_token&) {
             std::vector<Reading> readings;
             for (const auto& [name, value] : read_all(file)) {
-              readings.push_back({.id = {port, Meaning::link_flaps}, .name = name, .value = value});
+              readings.push_back({.id = {port, CounterKind::link_flaps}, .name = name, .value = value});
             }
             return readings;
           }};
@@ -136,7 +136,7 @@ Source kernel_tcp_source(const std::string& host) {
             constexpr const char* kName = "RetransSegs";
             std::vector<Reading> readings;
             if (const auto count = read_tcp_statistic(kName)) {
-              readings.push_back({.id = {{false, host, "tcp"}, Meaning::tcp_retransmits},
+              readings.push_back({.id = {{false, host, "tcp"}, CounterKind::tcp_retransmits},
                                   .name = kName,
                                   .value = static_cast<std::uint64_t>(*count)});
             }

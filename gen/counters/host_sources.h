@@ -9,7 +9,7 @@ namespace crosstalk::counters {
 // ethtool's statistics, DCB's and FEC's, of the interface that `port` names.
 Source interface_source(const PortId& port);
 // How often that interface has lost its link.
-Source carrier_source(const PortId& port);
+Source link_flap_source(const PortId& port);
 // `folder` is an RDMA port's in sysfs.
 Source rdma_source(const PortId& port, const std::string& folder);
 // The retransmissions of all the kernel's TCP, on any port.

@@ -5,7 +5,7 @@
 namespace crosstalk::counters {
 namespace {
 
-using enum Meaning;
+using enum CounterKind;
 
 constexpr std::int64_t kMicros = 1000;
 constexpr std::int64_t kWords = 4;
@@ -13,7 +13,7 @@ constexpr std::int64_t kWords = 4;
 // A # stands for a priority. Of names with one meaning, the earlier is the better.
 struct Entry {
   std::string_view pattern;
-  Meaning meaning;
+  CounterKind counter_kind;
   std::int64_t scale = 1;
   int bits = 64;
   bool is_part = false;  // Then it is added to the other parts of its meaning.
@@ -40,14 +40,14 @@ constexpr auto kPortNames = std::to_array<Entry>({
     {"rx_oversize_pkts_phy", oversize},
     {"rx_crc_errors_phy", crc_errors},
     {"link_down_events_phy", link_flaps},
-    {.pattern = "rx_prio#_buf_discard", .meaning = host_drops, .is_part = true},
-    {.pattern = "rx_prio#_cong_discard", .meaning = host_drops, .is_part = true},
+    {.pattern = "rx_prio#_buf_discard", .counter_kind = host_drops, .is_part = true},
+    {.pattern = "rx_prio#_cong_discard", .counter_kind = host_drops, .is_part = true},
     {"rx_out_of_buffer", host_drops, 1, 32},
     // mlx5 under DPDK
     {"tx_phy_bytes", bytes_sent},
     {"rx_phy_bytes", bytes_received},
-    {.pattern = "rx_prio#_buf_discard_packets", .meaning = host_drops, .is_part = true},
-    {.pattern = "rx_prio#_cong_discard_packets", .meaning = host_drops, .is_part = true},
+    {.pattern = "rx_prio#_buf_discard_packets", .counter_kind = host_drops, .is_part = true},
+    {.pattern = "rx_prio#_cong_discard_packets", .counter_kind = host_drops, .is_part = true},
     {"rx_phy_discard_packets", discards_in},
     {"tx_phy_discard_packets", discards_out},
     {"rx_phy_crc_errors", crc_errors},
@@ -177,19 +177,19 @@ std::vector<Reading> translate(Family family, const PortId& port,
                                std::span<const NamedCount> counts) {
   const Dictionary& dictionary = dictionary_of(family);
   // By meaning and priority, and then in the order of the table.
-  std::map<std::tuple<Meaning, int, const Entry*>, const NamedCount*> found;
+  std::map<std::tuple<CounterKind, int, const Entry*>, const NamedCount*> found;
   for (const NamedCount& count : counts) {
     if (const auto known = dictionary.find(count.name); known != dictionary.end()) {
       const auto [entry, priority] = known->second;
-      found.try_emplace({entry->meaning, priority, entry}, &count);
+      found.try_emplace({entry->counter_kind, priority, entry}, &count);
     }
   }
   std::vector<Reading> readings;
   for (const auto& [key, count] : found) {
-    const auto [meaning, priority, entry] = key;
-    if (readings.empty() || readings.back().id.meaning != meaning ||
+    const auto [counter_kind, priority, entry] = key;
+    if (readings.empty() || readings.back().id.counter_kind != counter_kind ||
         readings.back().id.priority != priority) {
-      readings.push_back({.id = {port, meaning, priority},
+      readings.push_back({.id = {port, counter_kind, priority},
                           .name = count->name,
                           .value = count->value,
                           .scale = entry->scale,

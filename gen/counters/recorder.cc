@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::counters {
 namespace {
@@ -84,11 +84,11 @@ double latest_share(std::span<const ValueRun> runs, std::span<const Nanos> times
   return 0;
 }
 
-std::string brake_reason(const CounterId& id, const std::string& peer, double share, Nanos span) {
+std::string abort_reason(const CounterId& id, const std::string& peer, double share, Nanos span) {
   return fmt::format(
       "{} {} {} for {:.0f}% of {}{}, which could trip a PFC watchdog, so all load was stopped; fix "
       "the cause, or raise plan.abort_paused",
-      printable(id.port.text()), id.meaning == Meaning::paused_ns ? "was paused by" : "paused",
+      printable(id.port.text()), id.counter_kind == CounterKind::paused_ns ? "was paused by" : "paused",
       peer.empty() ? "its peer" : printable(peer), 100 * std::min(share, 1.0),
       format_duration(span),
       id.priority == kWholePort ? "" : fmt::format(" in priority {}", id.priority));
@@ -99,7 +99,7 @@ std::string brake_reason(const CounterId& id, const std::string& peer, double sh
 void Recorder::begin_phase() {
   const Assessment& last = assessment();
   for (const auto& [id, screened] : last.counters) {
-    ports_.at(id.port).counters.at({id.meaning, id.priority}).raw.earlier = screened.last_raw;
+    ports_.at(id.port).counters.at({id.counter_kind, id.priority}).raw.earlier = screened.last_raw;
   }
   for (auto& [port, history] : ports_) {
     for (auto& [key, counter] : history.counters) {
@@ -128,11 +128,11 @@ void Recorder::add(Nanos at, std::span<const Reading> readings) {
       port->second.peer = reading.peer;
     }
     const auto [place, is_new] =
-        port->second.counters.try_emplace({reading.id.meaning, reading.id.priority});
+        port->second.counters.try_emplace({reading.id.counter_kind, reading.id.priority});
     Counter& counter = place->second;
     std::vector<ValueRun>& runs = counter.raw.runs;
     if (is_new || (runs.empty() && counter.name != reading.name)) {
-      counter.raw = {reading.id.meaning, reading.scale, reading.bits};
+      counter.raw = {reading.id.counter_kind, reading.scale, reading.bits};
       counter.name = reading.name;
     } else if (counter.name != reading.name) {
       continue;  // Another counter, standing in for one that could not be read this time.
@@ -224,11 +224,11 @@ std::optional<Nanos> Recorder::wants_more() const {
   return due;
 }
 
-Trace Recorder::trace_of(const Screened& screened) const {
+CounterTrace Recorder::trace_of(const Screened& screened) const {
   const auto& [id, counter] = screened;
   const PortHistory& history = ports_.at(id.port);
-  Trace trace{.id = id,
-              .name = history.counters.at({id.meaning, id.priority}).name,
+  CounterTrace trace{.id = id,
+              .name = history.counters.at({id.counter_kind, id.priority}).name,
               .peer = history.peer,
               .gap = counter.gap,
               .points = points_at_answers(counter.runs, times_)};
@@ -241,7 +241,7 @@ Trace Recorder::trace_of(const Screened& screened) const {
   if (interval->shortest_seen > period_ * 3 / 2) {
     trace.points = points_at_updates(counter.runs, times_, *interval, valid);
   }
-  if (trace.gap == Gap::none && !is_gauge(id.meaning) && load_end_ && valid < *load_end_) {
+  if (trace.gap == Gap::none && !is_gauge(id.counter_kind) && load_end_ && valid < *load_end_) {
     trace.gap = Gap::early_end;
   }
   // After an unusual silence the exporter may have lost its device, so the trace ends there.
@@ -256,8 +256,8 @@ Trace Recorder::trace_of(const Screened& screened) const {
   return trace;
 }
 
-std::vector<Trace> Recorder::traces() const {
-  std::vector<Trace> traces;
+std::vector<CounterTrace> Recorder::traces() const {
+  std::vector<CounterTrace> traces;
   traces.reserve(assessment().counters.size());
   for (const Screened& screened : assessment().counters) {
     traces.push_back(trace_of(screened));
@@ -270,11 +270,11 @@ std::optional<std::string> Recorder::sustained_pause(const PauseLimit& limit,
   // Screening only lowers a rise, so it is needed only where the raw values rose enough.
   const auto may_exceed = [&](const auto& entry) {
     const RawCounter& raw = entry.second.raw;
-    if (!is_pause_time(raw.meaning) || raw.runs.size() < 3) {
+    if (!is_pause_time(raw.counter_kind) || raw.runs.size() < 3) {
       return false;
     }
-    const auto [least, most] = std::ranges::minmax(raw.runs, {}, &ValueRun::value);
-    return static_cast<double>(most.value - least.value) * static_cast<double>(raw.scale) >=
+    const auto [minimum, maximum] = std::ranges::minmax(raw.runs, {}, &ValueRun::value);
+    return static_cast<double>(maximum.value - minimum.value) * static_cast<double>(raw.scale) >=
            limit.share * static_cast<double>(limit.span.count());
   };
   std::optional<std::string> reason;
@@ -284,14 +284,14 @@ std::optional<std::string> Recorder::sustained_pause(const PauseLimit& limit,
       continue;
     }
     for (const auto& [id, counter] : screen(port, history)) {
-      const double share = is_pause_time(id.meaning)
+      const double share = is_pause_time(id.counter_kind)
                                ? latest_share(counter.runs, times_, limit.span, 2 * period_)
                                : 0;
       // A switch's port that is paused is nearer to the cause than one that passes the pause on.
-      const std::pair rank{id.meaning == Meaning::paused_ns, share};
+      const std::pair rank{id.counter_kind == CounterKind::paused_ns, share};
       if (share >= limit.share && (!reason || rank > worst)) {
         worst = rank;
-        reason = brake_reason(id, history.peer, share, limit.span);
+        reason = abort_reason(id, history.peer, share, limit.span);
       }
     }
   }

@@ -4,7 +4,7 @@
 #include <set>
 #include <span>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 #include "gen/counters/update_timing.h"
 
 // Turns one source's answers into traces, phase after phase. It has no I/O and no clock. For each
@@ -35,7 +35,7 @@ class Recorder {
   // When to ask again, if that would still bring the end of the load into a counter. It waits for
   // one update, and never for a device that is too slow to count in this phase.
   std::optional<Nanos> wants_more() const;
-  std::vector<Trace> traces() const;
+  std::vector<CounterTrace> traces() const;
 
   // Says which port has lately been paused beyond the limit, if any has.
   std::optional<std::string> sustained_pause(const PauseLimit& limit,
@@ -48,7 +48,7 @@ class Recorder {
   };
   struct PortHistory {
     std::string peer;
-    std::map<std::pair<Meaning, int>, Counter> counters;  // By meaning and priority.
+    std::map<std::pair<CounterKind, int>, Counter> counters;  // By meaning and priority.
   };
   struct Screened {
     CounterId id;
@@ -63,7 +63,7 @@ class Recorder {
   std::vector<Screened> screen(const PortId& port, const PortHistory& history) const;
   const Assessment& assessment() const;
   std::optional<UpdateInterval> interval_for(const Screened& screened) const;
-  Trace trace_of(const Screened& screened) const;
+  CounterTrace trace_of(const Screened& screened) const;
 
   Nanos period_;
   std::optional<Nanos> stated_;

@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 
-#include "core/error.h"
-#include "core/random.h"
+#include "core/util/error.h"
+#include "core/util/random.h"
 #include "gen/host/cores.h"
 
 namespace crosstalk::counters {
@@ -13,7 +13,7 @@ namespace {
 // both is updated quickly, so there is little to wait for after the load.
 constexpr int kQuickReadings = 2;
 // A source that has failed more often than this is not waited for after the load.
-constexpr std::size_t kMostFailuresInARow = 1;
+constexpr std::size_t kMaxFailuresInARow = 1;
 
 }  // namespace
 
@@ -35,7 +35,7 @@ void Sampler::set_link_rates(const std::map<PortId, BitRate>& rates) {
 void Sampler::start(Time origin) {
   thread_ = {};  // Abandons any earlier phase.
   alarm_.reset();
-  ending_.reset();
+  stop_request_.reset();
   ended_ = false;
   for (Watched& watched : watched_) {
     watched.recorder.begin_phase();
@@ -44,15 +44,15 @@ void Sampler::start(Time origin) {
   thread_ = std::jthread([this, origin](const std::stop_token& stop) {
     ::pthread_setname_np(::pthread_self(), "crosstalk-count");
     const host::OnCpu pinned(cpu_);
-    if (const auto ending = read_until_ending(stop, origin)) {
-      read_after_load(stop, origin, *ending);
+    if (const auto stop_request = read_until_ending(stop, origin)) {
+      read_after_load(stop, origin, *stop_request);
     }
     ended_ = true;
   });
 }
 
 // Gives nothing if the sampler was abandoned.
-std::optional<Sampler::Ending> Sampler::read_until_ending(const std::stop_token& stop,
+std::optional<Sampler::StopRequest> Sampler::read_until_ending(const std::stop_token& stop,
                                                           Time origin) {
   Random jitter(unguessable_number());
   for (int quick_left = kQuickReadings; !stop.stop_requested();) {
@@ -68,26 +68,26 @@ std::optional<Sampler::Ending> Sampler::read_until_ending(const std::stop_token&
       wait = period_ / 10;
     }
     std::unique_lock lock(mutex_);
-    if (woken_.wait_until(lock, stop, began + wait, [this] { return ending_.has_value(); })) {
-      return ending_;
+    if (woken_.wait_until(lock, stop, began + wait, [this] { return stop_request_.has_value(); })) {
+      return stop_request_;
     }
   }
   return std::nullopt;
 }
 
-void Sampler::read_after_load(const std::stop_token& stop, Time origin, const Ending& ending) {
+void Sampler::read_after_load(const std::stop_token& stop, Time origin, const StopRequest& stop_request) {
   std::vector<Watched*> open;
   for (Watched& watched : watched_) {
     open.push_back(&watched);
-    if (ending.awaits_updates) {
-      watched.recorder.end_load(ending.at - origin);
+    if (stop_request.awaits_updates) {
+      watched.recorder.end_load(stop_request.at - origin);
     }
   }
-  const std::size_t most_failures = ending.awaits_updates ? kMostFailuresInARow : 0;
+  const std::size_t max_failures = stop_request.awaits_updates ? kMaxFailuresInARow : 0;
   while (!open.empty() && !stop.stop_requested()) {
     std::optional<Nanos> next;
     std::erase_if(open, [&](Watched* watched) {
-      if (watched->failures_in_a_row > most_failures) {
+      if (watched->failures_in_a_row > max_failures) {
         return true;
       }
       read(*watched, stop, origin);
@@ -125,13 +125,13 @@ void Sampler::read(Watched& watched, const std::stop_token& stop, Time origin) {
 void Sampler::check() const {
   const std::scoped_lock lock(mutex_);
   if (alarm_) {
-    throw Brake(*alarm_);
+    throw SafetyAbort(*alarm_);
   }
 }
 
-void Sampler::end(Ending ending) {
+void Sampler::end(StopRequest stop_request) {
   const std::scoped_lock lock(mutex_);
-  ending_ = ending_.value_or(ending);
+  stop_request_ = stop_request_.value_or(stop_request);
   woken_.notify_all();
 }
 

@@ -5,14 +5,14 @@
 #include <mutex>
 #include <thread>
 
-#include "core/owned.h"
+#include "core/util/owned.h"
 #include "gen/counters/recorder.h"
 
 namespace crosstalk::counters {
 
 // Reads sources on a thread of its own. One that fails costs its counters and a warning. Destroying
 // a sampler abandons it.
-class Sampler : Pinned {
+class Sampler : NonMovable {
  public:
   // The thread keeps to `cpu`, if that is given.
   Sampler(std::vector<Source> sources, Nanos period, std::optional<PauseLimit> limit,
@@ -24,7 +24,7 @@ class Sampler : Pinned {
   void set_link_rates(const std::map<PortId, BitRate>& rates);
   // Reads at once, and then about once in each period. Times are counted from `origin`.
   void start(Time origin);
-  // Throws a Brake if a port has been paused beyond the limit.
+  // Throws a SafetyAbort if a port has been paused beyond the limit.
   void check() const;
 
   // These three end the sampling, and return at once.
@@ -47,14 +47,14 @@ class Sampler : Pinned {
     std::string failure;  // The first in this phase.
     std::size_t failures_in_a_row = 0;
   };
-  struct Ending {
+  struct StopRequest {
     Time at;
     bool awaits_updates = false;
   };
 
-  void end(Ending ending);
-  std::optional<Ending> read_until_ending(const std::stop_token& stop, Time origin);
-  void read_after_load(const std::stop_token& stop, Time origin, const Ending& ending);
+  void end(StopRequest stop_request);
+  std::optional<StopRequest> read_until_ending(const std::stop_token& stop, Time origin);
+  void read_after_load(const std::stop_token& stop, Time origin, const StopRequest& stop_request);
   void read(Watched& watched, const std::stop_token& stop, Time origin);
 
   std::vector<Watched> watched_;
@@ -66,7 +66,7 @@ class Sampler : Pinned {
   mutable std::mutex mutex_;
   std::condition_variable_any woken_;
   std::optional<std::string> alarm_;
-  std::optional<Ending> ending_;
+  std::optional<StopRequest> stop_request_;
   std::atomic<bool> ended_ = true;
   std::jthread thread_;  // Last, so that it ends first.
 };

@@ -55,7 +55,7 @@ class PortScreen {
 
   std::vector<ScreenedCounter> screen() {
     for (const RawCounter* counter : counters_) {
-      if (!is_gauge(counter->meaning)) {
+      if (!is_gauge(counter->counter_kind)) {
         find_breaks(*counter, drop_bad_runs(*counter));
       }
     }
@@ -69,15 +69,15 @@ class PortScreen {
 
  private:
   double link_bps() const {
-    double most = 0;
+    double maximum = 0;
     for (const RawCounter* counter : counters_) {
-      if (counter->meaning == Meaning::speed_bps) {
+      if (counter->counter_kind == CounterKind::speed_bps) {
         for (const ValueRun& run : counter->runs) {
-          most = std::max(most, static_cast<double>(run.value * counter->scale));
+          maximum = std::max(maximum, static_cast<double>(run.value * counter->scale));
         }
       }
     }
-    return most > 0 ? most : limits_.link.value_or(BitRate{kFastestLinkBps}).per_second;
+    return maximum > 0 ? maximum : limits_.link.value_or(BitRate{kFastestLinkBps}).per_second;
   }
 
   // For how long before that answer the counter had shown one value. The first value's age is
@@ -98,7 +98,7 @@ class PortScreen {
   Nanos time_covered(const RawCounter& counter, const ValueRun& from, const ValueRun& to) const {
     std::optional<Nanos> of_bytes;
     for (const RawCounter* other : counters_) {
-      if (is_bytes(other->meaning) && other->runs.size() > 1) {
+      if (is_bytes(other->counter_kind) && other->runs.size() > 1) {
         of_bytes = std::max(of_bytes.value_or(0ns), age_before(*other, to.first));
       }
     }
@@ -108,9 +108,9 @@ class PortScreen {
 
   bool can_rise(const RawCounter& counter, std::uint64_t rise, const ValueRun& from,
                 const ValueRun& to) const {
-    const bool is_time = is_pause_time(counter.meaning);
+    const bool is_time = is_pause_time(counter.counter_kind);
     const double per_second =
-        is_time ? 1e9 : link_bps_ / (is_bytes(counter.meaning) ? 8 : kBitsPerEvent);
+        is_time ? 1e9 : link_bps_ / (is_bytes(counter.counter_kind) ? 8 : kBitsPerEvent);
     const Nanos slack = limits_.slack;
     const double seconds_needed = static_cast<double>(rise) * static_cast<double>(counter.scale) /
                                   per_second / kClockTolerance;
@@ -238,14 +238,14 @@ class PortScreen {
     std::uint64_t total = 0;
     for (std::size_t index = 0; index < runs.size();) {
       const ValueRun& run = runs[index];
-      total = is_gauge(counter.meaning) ? run.value : total;
+      total = is_gauge(counter.counter_kind) ? run.value : total;
       if (!screened.runs.empty() && screened.runs.back().value == total * counter.scale) {
         screened.runs.back().last = run.last;
       } else {
         screened.runs.push_back({run.first, run.last, total * counter.scale});
       }
       screened.last_raw = run.value;
-      if (is_gauge(counter.meaning) || index + 1 == runs.size()) {
+      if (is_gauge(counter.counter_kind) || index + 1 == runs.size()) {
         ++index;
         continue;
       }
@@ -254,7 +254,7 @@ class PortScreen {
       index = recovery < runs.size() ? recovery : index + 1;
       total += rise_between(counter, run, runs[index]);
     }
-    if (!is_gauge(counter.meaning) && !runs.empty()) {
+    if (!is_gauge(counter.counter_kind) && !runs.empty()) {
       note_gap(counter, runs.front(), screened);
     }
     return screened;

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/units.h"
+#include "core/util/units.h"
 #include "gen/counters/source.h"
 
 // Decides which readings of one port to believe. Exporters answer with zeros while they restart, or
@@ -24,7 +24,7 @@ struct ValueRun {
 
 // One counter's readings through a phase, as its device gave them.
 struct RawCounter {
-  Meaning meaning = Meaning::bytes_sent;
+  CounterKind counter_kind = CounterKind::bytes_sent;
   std::int64_t scale = 1;
   int bits = 64;
   std::optional<std::uint64_t> earlier;  // Its last accepted value in the phase before.

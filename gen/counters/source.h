@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/traces.h"
+#include "core/results/traces.h"
 
 namespace crosstalk::counters {
 
@@ -29,15 +29,5 @@ struct Source {
   std::function<std::vector<Reading>(const std::stop_token&)> read;
 };
 
-// What sources gave through one phase.
-struct Sampled {
-  std::vector<Trace> traces;
-  std::vector<std::string> warnings;
-
-  void add(Sampled more) {
-    std::ranges::move(more.traces, std::back_inserter(traces));
-    std::ranges::move(more.warnings, std::back_inserter(warnings));
-  }
-};
 
 }  // namespace crosstalk::counters

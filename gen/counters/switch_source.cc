@@ -2,9 +2,9 @@
 
 #include <curl/curl.h>
 
-#include "core/error.h"
-#include "core/owned.h"
-#include "core/units.h"
+#include "core/util/error.h"
+#include "core/util/owned.h"
+#include "core/util/units.h"
 #include "gen/counters/exposition.h"
 
 namespace crosstalk::counters {
@@ -23,7 +23,7 @@ std::size_t keep(const char* data, std::size_t /*one*/, std::size_t size, void* 
 }
 
 // Keeps its connection open between questions.
-class Client : Pinned {
+class Client : NonMovable {
  public:
   explicit Client(const SwitchPlan& plan)
       : url_(plan.url),

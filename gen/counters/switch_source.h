@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/switch_plan.h"
+#include "core/plan/switch_plan.h"
 #include "gen/counters/source.h"
 
 namespace crosstalk::counters {

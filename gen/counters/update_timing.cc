@@ -42,14 +42,14 @@ void UpdateTiming::begin_phase() {
 
 void UpdateTiming::add(const CounterId& id, std::span<const ValueRun> runs,
                        std::span<const Nanos> times) {
-  has_bytes_ |= is_bytes(id.meaning);
+  has_bytes_ |= is_bytes(id.counter_kind);
   for (std::size_t index = 1; index < runs.size(); ++index) {
     changes_.insert(times[runs[index].first]);
   }
   const auto own = interval_of(runs, times);
   narrow_to(of_any_, own);
-  if (is_bytes(id.meaning) && runs.size() > 1) {
-    narrow_to(of_bytes_[{id.meaning, id.priority == kWholePort}], own);
+  if (is_bytes(id.counter_kind) && runs.size() > 1) {
+    narrow_to(of_bytes_[{id.counter_kind, id.priority == kWholePort}], own);
   }
 }
 

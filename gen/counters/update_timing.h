@@ -38,7 +38,7 @@ class UpdateTiming {
  private:
   // Byte counters of one direction, by port or by priority. Switches update those at different
   // rates.
-  using Group = std::pair<Meaning, bool>;
+  using Group = std::pair<CounterKind, bool>;
 
   std::map<Group, std::optional<UpdateInterval>> of_bytes_;
   std::optional<UpdateInterval> of_any_;

@@ -1,30 +1,30 @@
-#include "gen/controller/arrangement.h"
+#include "gen/discovery/arrangement.h"
 
 #include <algorithm>
 #include <set>
 
-#include "analysis/checks.h"
-#include "core/error.h"
-#include "core/random.h"
-#include "core/text.h"
-#include "core/wiring.h"
-#include "gen/scenario/ring_order.h"
+#include "analysis/metrics/checks.h"
+#include "core/util/error.h"
+#include "core/util/random.h"
+#include "core/util/text.h"
+#include "core/model/wiring.h"
+#include "core/model/ring_order.h"
 
 namespace crosstalk::controller {
 namespace {
 
 // A port that only some hosts can use is still a rail: theirs is down, and not a spare.
 std::vector<std::vector<std::string>> nics_for(const WorkloadPlan& workload,
-                                               std::span<const analysis::ExaminedHost> hosts) {
-  const std::vector<analysis::CheckupRow> rows = analysis::rows_of(hosts);
+                                               std::span<const analysis::NamedHostInfo> hosts) {
+  const std::vector<analysis::PreflightRow> rows = analysis::rows_of(hosts);
   std::set<std::size_t> rails;
-  for (const analysis::CheckupRow& row : rows) {
+  for (const analysis::PreflightRow& row : rows) {
     if (workload.uses_rdma() ? row.port->rdma : row.port->tcp) {
       rails.insert(row.rail);
     }
   }
   std::vector<std::vector<std::string>> nics(hosts.size());
-  for (const analysis::CheckupRow& row : rows) {
+  for (const analysis::PreflightRow& row : rows) {
     if (rails.contains(row.rail)) {
       nics[row.host - hosts.data()].push_back(row.port->name);
     }
@@ -37,16 +37,16 @@ std::vector<std::vector<std::string>> nics_for(const WorkloadPlan& workload,
 
 // A host none of whose NICs was heard may just have a firewall.
 std::vector<LostRail> lost_rails_of(const Plan& plan, const WorkloadPlan& workload,
-                                    const Sounding& sounding) {
+                                    const LeafDiscovery& leaf_discovery) {
   std::set<std::uint32_t> heard_hosts;
   for (const Rank& rank : workload.ranks) {
-    if (sounding.plane_of(rank)) {
+    if (leaf_discovery.plane_of(rank)) {
       heard_hosts.insert(rank.host);
     }
   }
   std::vector<LostRail> lost;
   for (const Rank& rank : workload.ranks) {
-    if (!rank.port || (!sounding.plane_of(rank) && heard_hosts.contains(rank.host))) {
+    if (!rank.port || (!leaf_discovery.plane_of(rank) && heard_hosts.contains(rank.host))) {
       if (lost.empty() || lost.back().rail != rank.rail) {
         lost.push_back({rank.rail});
       }
@@ -67,8 +67,8 @@ std::string remedy_for_missing_path(const WorkloadPlan& workload) {
 
 }  // namespace
 
-std::vector<std::string> seat_on_every_nic(Plan& plan,
-                                           std::span<const analysis::ExaminedHost> hosts) {
+std::vector<std::string> assign_every_nic(Plan& plan,
+                                           std::span<const analysis::NamedHostInfo> hosts) {
   std::set<std::string> left_out;
   for (std::size_t index = 0; WorkloadPlan & workload : plan.workloads) {
     const std::uint64_t seed = derive_seed(plan.seed, index++);
@@ -77,14 +77,14 @@ std::vector<std::string> seat_on_every_nic(Plan& plan,
     }
     const auto nics = nics_for(workload, hosts);
     for (const Rank& rank : workload.ranks) {
-      for (const ExaminedPort& port : hosts[rank.host].examination.ports) {
+      for (const PortInfo& port : hosts[rank.host].host_info.ports) {
         if (rank.nic.empty() && std::ranges::count(nics[rank.host], port.name) == 0) {
           left_out.insert(rank_name(plan, {rank.host, port.name}));
         }
       }
     }
     try {
-      scenario::seat_on_nics(plan.hosts, workload, nics, seed);
+      scenario::assign_nics(plan.hosts, workload, nics, seed);
       scenario::fit_size(workload);
     } catch (const Error& error) {
       fail("{}: {}", workload.name, error.what());
@@ -100,19 +100,19 @@ std::vector<std::string> seat_on_every_nic(Plan& plan,
                       list_briefly(std::vector(left_out.begin(), left_out.end())))};
 }
 
-void adopt_leaves(Plan& plan, const Sounding& sounding) {
+void adopt_leaves(Plan& plan, const LeafDiscovery& leaf_discovery) {
   Topology& topology = plan.topology;
   if (topology.leaves.empty()) {
-    topology.leaves = sounding.leaves;
+    topology.leaves = leaf_discovery.leaves;
     for (std::size_t leaf = 0; const std::vector<std::string>& nics : nics_by_leaf(plan)) {
       topology.leaves[leaf].unnamed = true;
       topology.leaves[leaf++].name = std::string(kUnnamedLeaf) + nics.front();
     }
-    if (sounding.leaves.empty() && plan.hosts.size() > 1) {
+    if (leaf_discovery.leaves.empty() && plan.hosts.size() > 1) {
       topology.notes.emplace_back(
           "No NIC's probes reached another, so the leaves are unknown. They need Ethernet, and UDP "
           "ports 20000 to 20999 open; or give `leaves` in [topology]");
-    } else if (sounding.most_routers <= 1 && sounding.leaves.size() == 1) {
+    } else if (leaf_discovery.max_routers <= 1 && leaf_discovery.leaves.size() == 1) {
       topology.notes.emplace_back(
           "No spine lies between these NICs, or a bridge or tunnel hides it. If so, give `leaves` "
           "in [topology]");
@@ -121,31 +121,31 @@ void adopt_leaves(Plan& plan, const Sounding& sounding) {
   scenario::find_leaves(plan);
   for (const WorkloadPlan& workload : plan.workloads) {
     for (const Rank& rank : workload.ranks) {
-      if (const auto plane = sounding.plane_of(rank); plane && rank.leaf) {
+      if (const auto plane = leaf_discovery.plane_of(rank); plane && rank.leaf) {
         topology.leaves[*rank.leaf].plane = *plane;
       }
     }
   }
 }
 
-control::Rerank rerank_for(const Plan& plan, std::uint32_t workload, const Sounding& sounding) {
+protocol::ReorderRanks rank_order_for(const Plan& plan, std::uint32_t workload, const LeafDiscovery& leaf_discovery) {
   const WorkloadPlan& collective = plan.workloads[workload];
   const CollectiveSpec& spec = *collective.collective();
-  control::Rerank rerank{workload, scenario::ring_order(collective)};
+  protocol::ReorderRanks reorder_ranks{workload, scenario::ring_order(collective)};
   if (collective.has_ring_per_rail()) {
-    rerank.lost_rails = lost_rails_of(plan, collective, sounding);
-    std::erase_if(rerank.order, [&](std::uint32_t rank) {
-      return std::ranges::count(rerank.lost_rails, collective.ranks[rank].rail, &LostRail::rail) >
+    reorder_ranks.lost_rails = lost_rails_of(plan, collective, leaf_discovery);
+    std::erase_if(reorder_ranks.order, [&](std::uint32_t rank) {
+      return std::ranges::count(reorder_ranks.lost_rails, collective.ranks[rank].rail, &LostRail::rail) >
              0;
     });
   }
-  if (rerank.order.empty()) {
+  if (reorder_ranks.order.empty()) {
     fail(
         "{}: every rail has a NIC that is down or cut off, such as {}; `crosstalk doctor` finds "
         "all",
-        collective.name, list_briefly(rerank.lost_rails.front().nics));
+        collective.name, list_briefly(reorder_ranks.lost_rails.front().nics));
   }
-  for (const std::uint32_t rank : rerank.order) {
+  for (const std::uint32_t rank : reorder_ranks.order) {
     if ((spec.placement == Placement::leaf || spec.balance == Balance::ethereal) &&
         !collective.ranks[rank].leaf) {
       fail(
@@ -155,13 +155,13 @@ control::Rerank rerank_for(const Plan& plan, std::uint32_t workload, const Sound
           collective.name, rank_name(plan, collective.ranks[rank]));
     }
   }
-  return rerank;
+  return reorder_ranks;
 }
 
-void require_paths(const Plan& plan, const WorkloadPlan& workload, const Sounding& sounding) {
+void require_paths(const Plan& plan, const WorkloadPlan& workload, const LeafDiscovery& leaf_discovery) {
   std::vector<std::optional<std::uint32_t>> planes;
   std::ranges::transform(workload.ranks, std::back_inserter(planes),
-                         [&](const Rank& rank) { return sounding.plane_of(rank); });
+                         [&](const Rank& rank) { return leaf_discovery.plane_of(rank); });
   if (std::ranges::count(planes, planes.front()) == std::ssize(planes)) {
     return;
   }

@@ -1,21 +1,21 @@
-#include "gen/controller/flow_planner.h"
+#include "gen/discovery/flow_planner.h"
 
 #include <algorithm>
 #include <set>
 
 #include "collectives/balance.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::controller {
 namespace {
 
-constexpr std::size_t kMostFlows = 100'000;
+constexpr std::size_t kMaxFlows = 100'000;
 // That a round may spend on tracing.
-constexpr std::size_t kMostSeconds = 10;
+constexpr std::size_t kMaxSeconds = 10;
 constexpr int kTraceAttempts = 3;
 // Each has two probes for every spine.
-constexpr std::size_t kMostBatches = 12;
+constexpr std::size_t kMaxBatches = 12;
 
 bool has_flows(const WorkloadPlan& workload) {
   return workload.collective() != nullptr && workload.uses_rdma();
@@ -43,7 +43,7 @@ std::vector<Link> links_of(const Plan& plan, std::uint32_t index) {
       flow.workload = index;
       links.push_back({flow, wiring.exit_for(rank, flow.to).value_or(rank)});
     }
-    if (links.size() * workload.collective()->verbs.queue_pairs > kMostFlows) {
+    if (links.size() * workload.collective()->verbs.queue_pairs > kMaxFlows) {
       return {};
     }
   }
@@ -88,7 +88,7 @@ RouteProbe FlowPlanner::probe_for(const Pair& pair, std::uint32_t label) const {
 }
 
 void FlowPlanner::find_labels(std::vector<Pair> pairs) {
-  for (std::size_t batch = 1; batch <= kMostBatches && !pairs.empty(); ++batch) {
+  for (std::size_t batch = 1; batch <= kMaxBatches && !pairs.empty(); ++batch) {
     std::vector<RouteProbe> probes;
     std::vector<Pair> owners;
     for (const Pair& pair : pairs) {
@@ -134,7 +134,7 @@ void FlowPlanner::prepare() {
     const std::vector<Link> links = links_of(plan_, index);
     if (links.empty()) {
       fail(R"({}: over {} flows are too many to steer; use fewer ranks, or set balance = "ecmp")",
-           workload.name, kMostFlows);
+           workload.name, kMaxFlows);
     }
     for (const auto& [flow, nic] : links) {
       if (leaves_its_leaf(workload, nic, flow.to)) {
@@ -179,7 +179,7 @@ void FlowPlanner::trace(std::span<RoceFlow> flows) {
       open.emplace_back(&flow, probe_for({flow.workload, nic, flow.to}, flow.label));
     }
   }
-  if (open.size() > kMostSeconds * plan_.topology.probe_rate) {
+  if (open.size() > kMaxSeconds * plan_.topology.probe_rate) {
     return;
   }
   for (int attempt = 0; attempt < kTraceAttempts && !open.empty(); ++attempt) {

@@ -3,7 +3,7 @@
 #include <map>
 #include <tuple>
 
-#include "gen/controller/spine_finder.h"
+#include "gen/discovery/spine_finder.h"
 
 namespace crosstalk::controller {
 

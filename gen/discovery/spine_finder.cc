@@ -1,12 +1,12 @@
-#include "gen/controller/spine_finder.h"
+#include "gen/discovery/spine_finder.h"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kProbesAtOnce = 32;
 // After so many for each spine, the chance that one was missed is under a millionth.
 constexpr std::size_t kProbesPerSpine = 14;
-constexpr std::size_t kMostProbes = 4096;
+constexpr std::size_t kMaxProbes = 4096;
 // A hash of more than the 5-tuple would give all of them their old spines once in 65,000 times.
 constexpr std::size_t kRepeatedProbes = 16;
 constexpr std::uint32_t kRoutersOverSpine = 3;
@@ -24,7 +24,7 @@ bool ports_are_given(const Topology& topology) {
 }
 
 bool can_probe(const Rank& rank) {
-  return rank.port && !rank.port->infiniband && rank.carrier != Carrier::dpdk;
+  return rank.port && !rank.port->infiniband && rank.transport_kind != TransportKind::dpdk;
 }
 
 // On that leaf and another host, with an address of the same family. Null if there is none.
@@ -46,7 +46,7 @@ const Rank* target_on(const Plan& plan, std::uint32_t leaf, const Rank& from) {
 // From one leaf to two others, so that a far leaf's own missing uplink hides no spine.
 struct SpineFinder::Search {
   std::uint32_t leaf = 0;
-  Station from;
+  ProbeSource from;
   std::vector<const Rank*> targets;
   std::size_t sent = 0;
   std::vector<std::pair<RouteProbe, std::uint32_t>> answered;
@@ -145,7 +145,7 @@ void SpineFinder::widen(std::span<Search> searches) {
     const bool has_all = &search != &searches.front() && !search.spines.empty() &&
                          search.spines.size() == plan_.topology.spines.size();
     const std::size_t enough = kProbesPerSpine * (search.spines.size() + 1);
-    return has_all || search.sent >= std::min(enough, kMostProbes);
+    return has_all || search.sent >= std::min(enough, kMaxProbes);
   };
   while (!std::ranges::all_of(searches, is_done)) {
     std::vector<RouteProbe> probes;
@@ -183,7 +183,7 @@ bool SpineFinder::is_repeatable(std::span<const Search> searches) {
   });
 }
 
-void SpineFinder::describe(std::uint32_t most_routers) {
+void SpineFinder::describe(std::uint32_t max_routers) {
   Topology& topology = plan_.topology;
   std::map<std::uint32_t, std::set<std::uint32_t>> spines_by_plane;
   std::map<std::uint32_t, std::size_t> users;
@@ -193,12 +193,12 @@ void SpineFinder::describe(std::uint32_t most_routers) {
       ++users[spine];
     }
   }
-  if (most_routers > kRoutersOverSpine) {
+  if (max_routers > kRoutersOverSpine) {
     topology.only_uplinks = true;
     topology.notes.push_back(fmt::format(
         "Some NICs are {} routers apart, so there is a third tier. Only the links up from the "
         "leaves are traced",
-        most_routers));
+        max_routers));
   } else if (std::ranges::all_of(users, [](const auto& entry) { return entry.second == 1; })) {
     topology.only_uplinks = true;
     topology.notes.emplace_back(
@@ -237,14 +237,14 @@ void SpineFinder::leave_out_avoided() {
   }
 }
 
-std::vector<analysis::TracedRoute> SpineFinder::explore(std::uint32_t most_routers) {
+std::vector<analysis::TracedRoute> SpineFinder::explore(std::uint32_t max_routers) {
   Topology& topology = plan_.topology;
   std::vector<Search> all = searches();
   if (all.empty()) {
     return {};
   }
   // With no spine between two leaves, the second router is the far leaf.
-  const bool hidden = most_routers < kRoutersOverSpine && most_routers > 0;
+  const bool hidden = max_routers < kRoutersOverSpine && max_routers > 0;
   if (!hidden || ports_are_given(topology)) {
     name_leaves(all);
     widen(all);
@@ -266,7 +266,7 @@ std::vector<analysis::TracedRoute> SpineFinder::explore(std::uint32_t most_route
   for (const Search& search : all) {
     topology.leaves[search.leaf].spines.assign(search.spines.begin(), search.spines.end());
   }
-  describe(most_routers);
+  describe(max_routers);
   leave_out_avoided();
   topology.traced = is_repeatable(all);
   if (!topology.traced) {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <span>
 
-#include "analysis/path_map.h"
-#include "core/soundings.h"
+#include "analysis/studies/doctor/path_map.h"
+#include "core/results/probes.h"
 
 namespace crosstalk::controller {
 
@@ -18,8 +18,8 @@ class SpineFinder {
   SpineFinder(Plan& plan, Tracer tracer) : plan_(plan), tracer_(std::move(tracer)) {}
 
   // Once: the spines of each leaf, and whether the source port alone chooses among them.
-  // `most_routers` lie between two NICs. Gives what it traced from each leaf.
-  std::vector<analysis::TracedRoute> explore(std::uint32_t most_routers);
+  // `max_routers` lie between two NICs. Gives what it traced from each leaf.
+  std::vector<analysis::TracedRoute> explore(std::uint32_t max_routers);
 
   // By probe. It asks the switches, unless the scenario gives each spine's ports.
   std::vector<std::optional<std::uint32_t>> spines_for(std::span<const RouteProbe> probes);
@@ -32,7 +32,7 @@ class SpineFinder {
   void name_leaves(std::span<const Search> searches);
   void widen(std::span<Search> searches);
   bool is_repeatable(std::span<const Search> searches);
-  void describe(std::uint32_t most_routers);
+  void describe(std::uint32_t max_routers);
   void leave_out_avoided();
 
   Plan& plan_;

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::host {
 

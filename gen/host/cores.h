@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/file_descriptor.h"
-#include "core/owned.h"
+#include "core/util/clock.h"
+#include "core/util/file_descriptor.h"
+#include "core/util/owned.h"
 
 namespace crosstalk::host {
 
@@ -45,7 +45,7 @@ class WaitGauge {
 };
 
 // Keeps the calling thread on one CPU, if given, while it lives.
-class OnCpu : Pinned {
+class OnCpu : NonMovable {
  public:
   explicit OnCpu(std::optional<std::uint32_t> cpu);
   ~OnCpu();

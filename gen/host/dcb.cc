@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "gen/host/netlink.h"
+#include "core/net/netlink.h"
 
 namespace crosstalk::host {
 
@@ -16,15 +16,15 @@ std::optional<Dcb> read_dcb(const std::string& interface) {
   return parse_dcb(request.ask(NETLINK_ROUTE, sizeof(dcbmsg)));
 }
 
-std::optional<Dcb> parse_dcb(Payload attributes) {
+std::optional<Dcb> parse_dcb(NetlinkPayload attributes) {
   constexpr std::size_t kDscpCount = 64;
-  const Payload ieee = attribute_in(attributes, DCB_ATTR_IEEE);
+  const NetlinkPayload ieee = attribute_in(attributes, DCB_ATTR_IEEE);
   const auto pfc = value_in<ieee_pfc>(attribute_in(ieee, DCB_ATTR_IEEE_PFC));
   if (!pfc) {
     return std::nullopt;
   }
   Dcb dcb{{.lossless = pfc->pfc_en}};
-  for (const Payload entry :
+  for (const NetlinkPayload entry :
        attributes_in(attribute_in(ieee, DCB_ATTR_IEEE_APP_TABLE), DCB_ATTR_IEEE_APP)) {
     if (const auto app = value_in<dcb_app>(entry);
         app && app->selector == IEEE_8021QAZ_APP_SEL_DSCP && app->protocol < kDscpCount &&

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 namespace crosstalk::host {
 

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <map>
 
-#include "core/error.h"
-#include "core/net/introductions.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/net/handshake.h"
+#include "core/util/text.h"
 #include "etl/dpdk/environment.h"
 
 namespace crosstalk::host {
 namespace {
 
-using control::DpdkPortOption;
+using etl::dpdk::DpdkPortOption;
 using etl::dpdk::Attachment;
 
 constexpr std::uint32_t kEthernetMtu = 1500;
@@ -24,9 +24,9 @@ bool is_for_dpdk(const std::string& driver) {
 }
 
 // With the VLANs above them.
-std::vector<const Interface*> interfaces_on(const Survey& survey, const std::string& pci_address) {
+std::vector<const Interface*> interfaces_on(const HostDevices& devices, const std::string& pci_address) {
   std::vector<const Interface*> found;
-  for (const Interface& interface : survey.interfaces) {
+  for (const Interface& interface : devices.interfaces) {
     if (interface.hardware && interface.hardware->pci_address == pci_address) {
       found.push_back(&interface);
     }
@@ -35,8 +35,8 @@ std::vector<const Interface*> interfaces_on(const Survey& survey, const std::str
 }
 
 // What the host does with a device that rebinding would end; empty if nothing.
-std::string use_of(const Survey& survey, const std::string& pci_address) {
-  const auto interfaces = interfaces_on(survey, pci_address);
+std::string use_of(const HostDevices& devices, const std::string& pci_address) {
+  const auto interfaces = interfaces_on(devices, pci_address);
   for (const Interface* interface : interfaces) {
     if (!interface->addresses.empty()) {
       return fmt::format("{} has the address {}", interface->name,
@@ -46,7 +46,7 @@ std::string use_of(const Survey& survey, const std::string& pci_address) {
       return interface->name + " is part of a bond or bridge";
     }
   }
-  for (const RdmaDevice& rdma : survey.rdma_devices) {
+  for (const RdmaDevice& rdma : devices.rdma_devices) {
     if (rdma.pci_address == pci_address ||
         std::ranges::count(interfaces, rdma.parent, &Interface::name) > 0) {
       return "it carries the RDMA device " + rdma.name;
@@ -57,7 +57,7 @@ std::string use_of(const Survey& survey, const std::string& pci_address) {
 
 [[noreturn]] void refuse_port_in_use(const Hardware& device, const std::string& use) {
   const std::string function =
-      device.most_virtual_functions == 0
+      device.max_virtual_functions == 0
           ? "another port"
           : fmt::format(
                 "a virtual function of it (`echo 1 > /sys/bus/pci/devices/{}/sriov_numvfs`)",
@@ -67,12 +67,12 @@ std::string use_of(const Survey& survey, const std::string& pci_address) {
       fmt::format("give --dpdk-port {}, or run with `--set shuffle.engine=kernel`", function)});
 }
 
-void check_driver(const Survey& survey, const Hardware& device) {
+void check_driver(const HostDevices& devices, const Hardware& device) {
   const bool mellanox = device.vendor == kMellanox;
   if (mellanox ? can_share(device) : is_for_dpdk(device.driver)) {
     return;
   }
-  if (const std::string use = use_of(survey, device.pci_address); !use.empty()) {
+  if (const std::string use = use_of(devices, device.pci_address); !use.empty()) {
     refuse_port_in_use(device, use);
   }
   throw Error(Problem{fmt::format("{} is bound to {}, and DPDK needs {}", device.pci_address,
@@ -82,15 +82,15 @@ void check_driver(const Survey& survey, const Hardware& device) {
                                   mellanox ? "mlx5_core" : "vfio-pci", device.pci_address)});
 }
 
-void check_borrowed_ports(const Survey& survey) {
+void check_borrowed_ports(const HostDevices& devices) {
   const PortRange borrowed{kBorrowedPorts.listening.first, kBorrowedPorts.dialling.last};
   const auto covers = [&](const PortRange& range) {
-    return range.first <= borrowed.first && range.last >= survey.ephemeral_ports.last;
+    return range.first <= borrowed.first && range.last >= devices.ephemeral_ports.last;
   };
-  if (survey.ephemeral_ports.last >= borrowed.first &&
-      std::ranges::none_of(survey.reserved_ports, covers)) {
+  if (devices.ephemeral_ports.last >= borrowed.first &&
+      std::ranges::none_of(devices.reserved_ports, covers)) {
     std::string kept;
-    for (const PortRange& range : survey.reserved_ports) {
+    for (const PortRange& range : devices.reserved_ports) {
       kept += fmt::format("{}-{},", range.first, range.last);
     }
     throw Error(Problem{
@@ -102,13 +102,13 @@ void check_borrowed_ports(const Survey& survey) {
 }
 
 // ARP stays with the kernel, so only one of its addresses can be reached.
-void borrow_address(const Survey& survey, const DpdkPortOption& option, const Hardware& device,
+void borrow_address(const HostDevices& devices, const DpdkPortOption& option, const Hardware& device,
                     DpdkPlacement& placement) {
-  for (const Interface* interface : interfaces_on(survey, device.pci_address)) {
+  for (const Interface* interface : interfaces_on(devices, device.pci_address)) {
     for (const IpAddress& address : interface->addresses) {
       if (address.is_ipv4() && option.address.value_or(address.ipv4()) == address.ipv4() &&
           option.vlan.value_or(interface->vlan) == interface->vlan) {
-        check_borrowed_ports(survey);
+        check_borrowed_ports(devices);
         placement.spec.shared_interface = interface->name;
         placement.spec.identity = {
             .address = address.ipv4(), .mtu = interface->mtu, .vlan = interface->vlan};
@@ -118,16 +118,16 @@ void borrow_address(const Survey& survey, const DpdkPortOption& option, const Ha
   }
   throw Error(
       Problem{fmt::format("{} is in use ({}), so DPDK must borrow one of its IPv4 addresses",
-                          device.pci_address, use_of(survey, device.pci_address)),
+                          device.pci_address, use_of(devices, device.pci_address)),
               "leave out --dpdk-address and --dpdk-vlan, or give --dpdk-port a virtual function"});
 }
 
 // The kernel keeps its interface, whose MTU and link are also DPDK's.
-void place_beside_kernel(const Survey& survey, const DpdkPortOption& option, const Hardware& device,
+void place_beside_kernel(const HostDevices& devices, const DpdkPortOption& option, const Hardware& device,
                          DpdkPlacement& placement) {
-  const auto interfaces = interfaces_on(survey, device.pci_address);
+  const auto interfaces = interfaces_on(devices, device.pci_address);
   if (std::ranges::any_of(interfaces, &Interface::enslaved)) {
-    refuse_port_in_use(device, use_of(survey, device.pci_address));
+    refuse_port_in_use(device, use_of(devices, device.pci_address));
   }
   const auto own = std::ranges::find(interfaces, 0, &Interface::vlan);
   if (own == interfaces.end() || (*own)->infiniband) {
@@ -147,24 +147,24 @@ void place_beside_kernel(const Survey& survey, const DpdkPortOption& option, con
   placement.spec.kernel_mtu = interface.mtu;
   if (std::ranges::any_of(interfaces,
                           [](const Interface* each) { return !each->addresses.empty(); })) {
-    borrow_address(survey, option, device, placement);
+    borrow_address(devices, option, device, placement);
   }
   identity.mtu = std::min(identity.mtu, option.mtu.value_or(kLargestMtu));
 }
 
-void place_pci(const Survey& survey, const DpdkPortOption& option, const Hardware& device,
+void place_pci(const HostDevices& devices, const DpdkPortOption& option, const Hardware& device,
                DpdkPlacement& placement) {
-  check_driver(survey, device);
+  check_driver(devices, device);
   add_hardware(placement.port, device);
   placement.port.cable = device.cable;
   if (can_share(device)) {
-    place_beside_kernel(survey, option, device, placement);
+    place_beside_kernel(devices, option, device, placement);
   }
 }
 
-void place_packet_socket(const Survey& survey, const DpdkPortOption& option,
+void place_packet_socket(const HostDevices& devices, const DpdkPortOption& option,
                          DpdkPlacement& placement) {
-  const Interface* interface = survey.interface(option.name);
+  const Interface* interface = devices.interface(option.name);
   if (interface == nullptr || !interface->up) {
     throw Error(Problem{fmt::format("the DPDK port {} is down", option.name),
                         fmt::format("run `ip link set {} up`, and check its cable", option.name)});
@@ -173,10 +173,10 @@ void place_packet_socket(const Survey& survey, const DpdkPortOption& option,
   placement.spec.identity.mtu = std::min(interface->mtu, option.mtu.value_or(kLargestMtu));
 }
 
-[[noreturn]] void refuse_hugepages(const Survey& survey, std::optional<std::uint32_t> node,
+[[noreturn]] void refuse_hugepages(const HostDevices& devices, std::optional<std::uint32_t> node,
                                    const std::string& port, Bytes needed, Bytes free) {
   Bytes pages = divide_up(needed - free, kHugePage);
-  for (const HugePages& pool : survey.hugepages) {
+  for (const HugePages& pool : devices.hugepages) {
     pages += pool.page_bytes == kHugePage && node.value_or(pool.node) == pool.node ? pool.total : 0;
   }
   throw Error(
@@ -192,7 +192,7 @@ void place_packet_socket(const Survey& survey, const DpdkPortOption& option,
 
 bool can_share(const Hardware& hardware) { return hardware.driver == "mlx5_core"; }
 
-DpdkPlacement place_dpdk(const Survey& survey, const DpdkPortOption& option,
+DpdkPlacement place_dpdk(const HostDevices& devices, const DpdkPortOption& option,
                          const std::optional<Hardware>& device) {
   DpdkPlacement placement{.spec = {.name = option.name,
                                    .attachment = option.attachment,
@@ -203,13 +203,13 @@ DpdkPlacement place_dpdk(const Survey& survey, const DpdkPortOption& option,
                                                 .mtu = option.mtu.value_or(kEthernetMtu),
                                                 .vlan = option.vlan.value_or(0)}}};
   if (option.attachment == Attachment::packet_socket) {
-    place_packet_socket(survey, option, placement);
+    place_packet_socket(devices, option, placement);
   } else if (option.attachment == Attachment::pci) {
     if (!device) {
       throw Error(Problem{fmt::format("the PCI device {} has gone", option.name),
                           "see `lspci` and the kernel's log"});
     }
-    place_pci(survey, option, *device, placement);
+    place_pci(devices, option, *device, placement);
   }
   const etl::tcp::Identity& identity = placement.spec.identity;
   if (identity.address == 0) {
@@ -219,7 +219,7 @@ DpdkPlacement place_dpdk(const Survey& survey, const DpdkPortOption& option,
   Port& port = placement.port;
   port.name = option.name;
   if (const Interface* beside =
-          survey.interface(option.cable.empty() ? port.cable : option.cable)) {
+          devices.interface(option.cable.empty() ? port.cable : option.cable)) {
     port.cable = port_of(*beside).cable;
     port.qos = beside->qos;
   }
@@ -232,7 +232,7 @@ DpdkPlacement place_dpdk(const Survey& survey, const DpdkPortOption& option,
   return placement;
 }
 
-void check_hugepages(const Survey& survey, std::span<const DpdkPlacement> placements) {
+void check_hugepages(const HostDevices& devices, std::span<const DpdkPlacement> placements) {
   const bool any_pci = std::ranges::any_of(placements, [](const DpdkPlacement& each) {
     return each.spec.attachment == Attachment::pci;
   });
@@ -241,11 +241,11 @@ void check_hugepages(const Survey& survey, std::span<const DpdkPlacement> placem
     Bytes& needed = needs.try_emplace(port.numa_node, etl::dpdk::kEnvironmentBytes).first->second;
     needed = round_up(needed + etl::dpdk::memory_bound(spec), kHugePage);
     Bytes free = 0;
-    for (const HugePages& pool : survey.hugepages) {
+    for (const HugePages& pool : devices.hugepages) {
       free += port.numa_node.value_or(pool.node) == pool.node ? pool.free * pool.page_bytes : 0;
     }
     if (free < needed) {
-      refuse_hugepages(survey, port.numa_node, port.name, needed, free);
+      refuse_hugepages(devices, port.numa_node, port.name, needed, free);
     }
   }
 }

@@ -8,7 +8,7 @@
 
 #include <memory>
 
-#include "gen/host/netlink.h"
+#include "core/net/netlink.h"
 
 namespace crosstalk::host {
 namespace {
@@ -90,8 +90,8 @@ std::vector<NamedCount> read_fec_counts(const std::string& interface) {
 }
 
 // Each is an array: empty if the driver lacks it, or else the total and then any lanes' parts.
-std::vector<NamedCount> parse_fec_counts(Payload attributes) {
-  const Payload statistics = attribute_in(attributes, ETHTOOL_A_FEC_STATS);
+std::vector<NamedCount> parse_fec_counts(NetlinkPayload attributes) {
+  const NetlinkPayload statistics = attribute_in(attributes, ETHTOOL_A_FEC_STATS);
   std::vector<NamedCount> counts;
   for (const auto& [type, name] : {std::pair{ETHTOOL_A_FEC_STAT_CORRECTED, "fec:corrected_blocks"},
                                    {ETHTOOL_A_FEC_STAT_UNCORR, "fec:uncorrectable_blocks"}}) {

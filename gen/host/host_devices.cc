@@ -1,9 +1,9 @@
-#include "gen/host/survey.h"
+#include "gen/host/host_devices.h"
 
 #include <algorithm>
 #include <filesystem>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::host {
 namespace {
@@ -51,12 +51,12 @@ std::vector<HugePages> list_hugepages() {
 
 }  // namespace
 
-const Interface* Survey::interface(std::string_view name) const {
+const Interface* HostDevices::interface(std::string_view name) const {
   const auto found = std::ranges::find(interfaces, name, &Interface::name);
   return found == interfaces.end() ? nullptr : &*found;
 }
 
-bool Survey::link_is_down(std::string_view name) const {
+bool HostDevices::link_is_down(std::string_view name) const {
   const Interface* named = interface(name);
   return (named != nullptr && !named->up) ||
          std::ranges::any_of(rdma_ports, [&](const RdmaPort& port) {
@@ -64,32 +64,32 @@ bool Survey::link_is_down(std::string_view name) const {
          });
 }
 
-Survey survey_host() {
+HostDevices list_host_devices() {
   const std::string ecn = tcp_setting("tcp_ecn");
-  Survey survey{.interfaces = list_interfaces(),
+  HostDevices devices{.interfaces = list_interfaces(),
                 .congestion_control = tcp_setting("tcp_congestion_control"),
                 .asks_for_ecn = ecn == "1" || ecn == "3" || ecn == "4",
                 .hugepages = list_hugepages()};
   if (const std::string range = tcp_setting("ip_local_port_range"); !range.empty()) {
-    survey.ephemeral_ports = range_of(range, '\t');
+    devices.ephemeral_ports = range_of(range, '\t');
   }
   const std::string reserved = tcp_setting("ip_local_reserved_ports");
   for (const std::string_view range : split(reserved, ',')) {
     if (!range.empty()) {
-      survey.reserved_ports.push_back(range_of(range, '-'));
+      devices.reserved_ports.push_back(range_of(range, '-'));
     }
   }
   const fs::path rdma_class = "/sys/class/infiniband";
   for (rdma::PortFacts& facts : rdma::list_ports()) {
     auto hardware = read_hardware(rdma_class / facts.device / "device");
-    survey.rdma_ports.push_back({std::move(facts), std::move(hardware)});
+    devices.rdma_ports.push_back({std::move(facts), std::move(hardware)});
   }
   for (const fs::path& device : entries_of(rdma_class)) {
-    survey.rdma_devices.push_back(
+    devices.rdma_devices.push_back(
         {device.filename(), read_hardware(device / "device").value_or(Hardware{}).pci_address,
          read_first_line(device / "parent").value_or("")});
   }
-  return survey;
+  return devices;
 }
 
 }  // namespace crosstalk::host

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/net/introductions.h"
+#include "core/net/handshake.h"
 #include "gen/host/interfaces.h"
 #include "rdma/ports.h"
 
@@ -30,7 +30,7 @@ struct HugePages {
 };
 
 // The facts about this host on which the choice of ports rests.
-struct Survey {
+struct HostDevices {
   std::vector<Interface> interfaces;
   std::vector<RdmaPort> rdma_ports;
   std::string congestion_control;  // The kernel's default.
@@ -45,6 +45,6 @@ struct Survey {
   bool link_is_down(std::string_view name) const;
 };
 
-Survey survey_host();
+HostDevices list_host_devices();
 
 }  // namespace crosstalk::host

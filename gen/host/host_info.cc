@@ -1,4 +1,4 @@
-#include "gen/host/examination.h"
+#include "gen/host/host_info.h"
 
 #include <linux/capability.h>
 #include <sys/resource.h>
@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::host {
 namespace {
@@ -29,11 +29,11 @@ std::optional<Bytes> lockable_memory() {
 
 }  // namespace
 
-std::vector<ExaminedPort> examine_ports(const Survey& survey, Wish wish,
+std::vector<PortInfo> collect_port_info(const HostDevices& devices, PortRequest request,
                                         std::vector<std::string> picks, Dscp roce_dscp) {
-  picks = picks.empty() ? wish.allowed_nics : picks;
+  picks = picks.empty() ? request.allowed_nics : picks;
   if (picks.empty()) {
-    for (const RdmaPort& port : survey.rdma_ports) {
+    for (const RdmaPort& port : devices.rdma_ports) {
       picks.push_back(port.facts.device);
     }
     std::ranges::sort(picks);
@@ -41,26 +41,26 @@ std::vector<ExaminedPort> examine_ports(const Survey& survey, Wish wish,
   }
   picks.resize(std::max<std::size_t>(picks.size(), 1));  // No name: the control interface.
 
-  std::vector<ExaminedPort> ports;
+  std::vector<PortInfo> ports;
   for (const std::string& pick : picks) {
-    wish.nic = pick;
-    ExaminedPort& port = ports.emplace_back(ExaminedPort{.name = pick});
+    request.nic = pick;
+    PortInfo& port = ports.emplace_back(PortInfo{.name = pick});
     try {
-      port.rdma = place_rdma(survey, wish, roce_dscp);
+      port.rdma = place_rdma(devices, request, roce_dscp);
     } catch (const Error& error) {
       port.why_no_rdma = error.problem();
     }
     try {
-      port.tcp = place_kernel(survey, wish);
+      port.tcp = place_kernel(devices, request);
     } catch (const Error& error) {
       port.why_no_tcp = error.problem();
     }
     for (std::optional<Port>* side : {&port.rdma, &port.tcp}) {
-      if (*side && wish.settings.link_rate) {
-        (*side)->link_rate = wish.settings.link_rate;
+      if (*side && request.settings.link_rate) {
+        (*side)->link_rate = request.settings.link_rate;
       }
     }
-    if (!port.rdma && !port.tcp && survey.link_is_down(pick)) {
+    if (!port.rdma && !port.tcp && devices.link_is_down(pick)) {
       port.why_no_rdma = port.why_no_tcp =
           Problem{"its link is down", "bring it up, and check its cable"};
     }
@@ -68,19 +68,19 @@ std::vector<ExaminedPort> examine_ports(const Survey& survey, Wish wish,
   return ports;
 }
 
-std::uint32_t count_usable_ports(const Wish& wish) {
+std::uint32_t count_usable_ports(const PortRequest& request) {
   return static_cast<std::uint32_t>(
-      std::ranges::count_if(examine_ports(survey_host(), wish, {}, 0),
-                            [](const ExaminedPort& port) { return port.rdma || port.tcp; }));
+      std::ranges::count_if(collect_port_info(list_host_devices(), request, {}, 0),
+                            [](const PortInfo& port) { return port.rdma || port.tcp; }));
 }
 
-Examination examine_host(const Wish& wish, const std::vector<std::string>& picks, Dscp roce_dscp) {
-  const Survey survey = survey_host();
-  Examination examination{examine_ports(survey, wish, picks, roce_dscp), lockable_memory()};
-  for (const HugePages& pool : survey.hugepages) {
-    examination.hugepages += pool.total * pool.page_bytes;
+HostInfo collect_host_info(const PortRequest& request, const std::vector<std::string>& picks, Dscp roce_dscp) {
+  const HostDevices devices = list_host_devices();
+  HostInfo host_info{collect_port_info(devices, request, picks, roce_dscp), lockable_memory()};
+  for (const HugePages& pool : devices.hugepages) {
+    host_info.hugepages += pool.total * pool.page_bytes;
   }
-  return examination;
+  return host_info;
 }
 
 }  // namespace crosstalk::host

@@ -11,13 +11,13 @@
 #include <filesystem>
 #include <map>
 
-#include "core/error.h"
-#include "core/file_descriptor.h"
-#include "core/owned.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/file_descriptor.h"
+#include "core/util/owned.h"
+#include "core/util/text.h"
 #include "gen/host/dcb.h"
 #include "gen/host/ethtool.h"
-#include "gen/host/netlink.h"
+#include "core/net/netlink.h"
 
 namespace crosstalk::host {
 namespace {
@@ -29,9 +29,9 @@ double read_number(const fs::path& path) {
 }
 
 std::uint32_t read_lanes(const fs::path& path) {
-  constexpr double kMostLanes = 32;  // A virtual function may report 0, 63 or 255.
+  constexpr double kMaxLanes = 32;  // A virtual function may report 0, 63 or 255.
   const double lanes = read_number(path);
-  return lanes > 0 && lanes <= kMostLanes ? static_cast<std::uint32_t>(lanes) : 0;
+  return lanes > 0 && lanes <= kMaxLanes ? static_cast<std::uint32_t>(lanes) : 0;
 }
 
 // After line coding; the packets' own headers are left in.
@@ -100,7 +100,7 @@ std::string kind_of(const std::string& interface) {
   const NetlinkRequest request(RTM_GETLINK, ifinfomsg{});
   mnl_attr_put_strz(request.message(), IFLA_IFNAME, interface.c_str());
   const std::vector<std::byte> answer = request.ask(NETLINK_ROUTE, sizeof(ifinfomsg));
-  const Payload kind = attribute_in(attribute_in(answer, IFLA_LINKINFO), IFLA_INFO_KIND);
+  const NetlinkPayload kind = attribute_in(attribute_in(answer, IFLA_LINKINFO), IFLA_INFO_KIND);
   return kind.empty() ? "" : reinterpret_cast<const char*>(kind.data());
 }
 
@@ -163,7 +163,7 @@ std::optional<Hardware> read_hardware(const std::string& path) {
         fs::read_symlink(hop / "subsystem", error).filename() == "pci") {
       hardware.pci_address = hop.filename();
       hardware.vendor = read_first_line(hop / "vendor").value_or("");
-      hardware.most_virtual_functions =
+      hardware.max_virtual_functions =
           static_cast<std::uint32_t>(std::max(read_number(hop / "sriov_totalvfs"), 0.0));
       if (const double node = read_number(hop / "numa_node"); node >= 0) {
         hardware.numa_node = static_cast<std::uint32_t>(node);
@@ -171,7 +171,7 @@ std::optional<Hardware> read_hardware(const std::string& path) {
     }
   }
   hardware.pcie_lanes = read_lanes(device / "current_link_width");
-  hardware.pcie_most_lanes = read_lanes(device / "max_link_width");
+  hardware.pcie_max_lanes = read_lanes(device / "max_link_width");
   hardware.pcie_rate = pcie_rate_of(device, hardware.pcie_lanes);
   hardware.cable = interface_of(device / "physfn");
   return hardware;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 namespace crosstalk::host {
 
@@ -15,9 +15,9 @@ struct Hardware {
   std::optional<BitRate> pcie_rate;  // Of its own link: a guest's bridges report made-up speeds.
   std::optional<std::uint32_t> numa_node;
   std::string vendor;  // "0x15b3".
-  std::uint32_t most_virtual_functions = 0;
+  std::uint32_t max_virtual_functions = 0;
   std::uint32_t pcie_lanes = 0;
-  std::uint32_t pcie_most_lanes = 0;
+  std::uint32_t pcie_max_lanes = 0;
   std::string cable;  // For a virtual function, its physical one's interface, if that is here.
 };
 

@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::host {
 

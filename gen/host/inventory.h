@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/inventory.h"
+#include "core/results/inventory.h"
 
 namespace crosstalk::host {
 

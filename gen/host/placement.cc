@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::host {
 namespace {
@@ -13,25 +13,25 @@ bool is_named(const Port& port, const std::string& name) {
   return name == port.name || name == port.rdma_device;
 }
 
-bool is_allowed(const Port& port, const Wish& wish) {
-  return wish.allowed_nics.empty() ||
-         std::ranges::any_of(wish.allowed_nics,
+bool is_allowed(const Port& port, const PortRequest& request) {
+  return request.allowed_nics.empty() ||
+         std::ranges::any_of(request.allowed_nics,
                              [&](const std::string& name) { return is_named(port, name); });
 }
 
 // The IPoIB interface of an InfiniBand port.
-const Interface* interface_on(const Survey& survey, const RdmaPort& rdma_port) {
-  const auto found = std::ranges::find_if(survey.interfaces, [&](const Interface& interface) {
+const Interface* interface_on(const HostDevices& devices, const RdmaPort& rdma_port) {
+  const auto found = std::ranges::find_if(devices.interfaces, [&](const Interface& interface) {
     return interface.infiniband && interface.hardware && rdma_port.hardware &&
            interface.hardware->pci_address == rdma_port.hardware->pci_address;
   });
-  return found == survey.interfaces.end() ? nullptr : &*found;
+  return found == devices.interfaces.end() ? nullptr : &*found;
 }
 
-Port port_of(const Survey& survey, const RdmaPort& rdma_port, const rdma::Gid& gid) {
+Port port_of(const HostDevices& devices, const RdmaPort& rdma_port, const rdma::Gid& gid) {
   const rdma::PortFacts& facts = rdma_port.facts;
   const Interface* interface =
-      facts.infiniband ? interface_on(survey, rdma_port) : survey.interface(gid.interface);
+      facts.infiniband ? interface_on(devices, rdma_port) : devices.interface(gid.interface);
   Port port = interface != nullptr ? host::port_of(*interface) : Port{};
   if (interface == nullptr) {
     add_hardware(port, rdma_port.hardware);
@@ -56,21 +56,21 @@ Port port_of(const Survey& survey, const RdmaPort& rdma_port, const rdma::Gid& g
 }
 
 // One for each usable GID of each active port, the better GIDs first.
-std::vector<Port> rdma_candidates(const Survey& survey, const HostSettings& settings) {
+std::vector<Port> rdma_candidates(const HostDevices& devices, const HostSettings& settings) {
   std::vector<Port> candidates;
-  for (const RdmaPort& rdma_port : survey.rdma_ports) {
+  for (const RdmaPort& rdma_port : devices.rdma_ports) {
     for (const rdma::Gid& gid : rdma::usable_gids(rdma_port.facts, settings)) {
       if (rdma_port.facts.active) {
-        candidates.push_back(port_of(survey, rdma_port, gid));
+        candidates.push_back(port_of(devices, rdma_port, gid));
       }
     }
   }
   return candidates;
 }
 
-Port choose(std::vector<Port> candidates, const Wish& wish, std::string_view what) {
+Port choose(std::vector<Port> candidates, const PortRequest& request, std::string_view what) {
   std::vector<std::string> offered;
-  std::erase_if(candidates, [&](const Port& port) { return !is_allowed(port, wish); });
+  std::erase_if(candidates, [&](const Port& port) { return !is_allowed(port, request); });
   for (const Port& port : candidates) {
     for (const std::string& name : {port.name, port.rdma_device}) {
       if (!name.empty() && std::ranges::find(offered, name) == offered.end()) {
@@ -80,11 +80,11 @@ Port choose(std::vector<Port> candidates, const Wish& wish, std::string_view wha
   }
   if (candidates.empty()) {
     throw Error(Problem{
-        fmt::format("no {} among the agent's ports ({})", what, list_briefly(wish.allowed_nics)),
+        fmt::format("no {} among the agent's ports ({})", what, list_briefly(request.allowed_nics)),
         "restart it with --nic for a port that has one"});
   }
   // A workload's own pick outranks the host's.
-  const std::string& pick = wish.nic.empty() ? wish.settings.rdma_device : wish.nic;
+  const std::string& pick = request.nic.empty() ? request.settings.rdma_device : request.nic;
   std::erase_if(candidates,
                 [&](const Port& port) { return !pick.empty() && !is_named(port, pick); });
   if (candidates.empty()) {
@@ -98,20 +98,20 @@ Port choose(std::vector<Port> candidates, const Wish& wish, std::string_view wha
 }
 
 // One of the ports that the agent may load, or a VLAN on one.
-Port choose_in_vrf(const Survey& survey, std::span<const Port> ports, const Wish& wish) {
-  for (const Interface& interface : survey.interfaces) {
+Port choose_in_vrf(const HostDevices& devices, std::span<const Port> ports, const PortRequest& request) {
+  for (const Interface& interface : devices.interfaces) {
     const auto carries_it = [&](const Port& port) {
-      return is_allowed(port, wish) &&
+      return is_allowed(port, request) &&
              (port.name == interface.name || port.name == interface.cable);
     };
     const bool picked =
-        wish.nic.empty() || wish.nic == interface.name || wish.nic == interface.cable;
-    if (interface.vrf == wish.vrf && picked && std::ranges::any_of(ports, carries_it)) {
+        request.nic.empty() || request.nic == interface.name || request.nic == interface.cable;
+    if (interface.vrf == request.vrf && picked && std::ranges::any_of(ports, carries_it)) {
       return host::port_of(interface);
     }
   }
   throw Error(Problem{fmt::format("none of the agent's ports, nor a VLAN on one, is in the VRF {}",
-                                  quote(wish.vrf)),
+                                  quote(request.vrf)),
                       "see `ip vrf show`, or give the agent its interface with --nic"});
 }
 
@@ -131,14 +131,14 @@ bool passes_filter(const Port& port, std::string_view filter) {
          });
 }
 
-Problem why_no_rdma(const Survey& survey, const HostSettings& settings) {
-  if (survey.rdma_ports.empty()) {
+Problem why_no_rdma(const HostDevices& devices, const HostSettings& settings) {
+  if (devices.rdma_ports.empty()) {
     return {"no RDMA device",
             "load the NIC's RDMA driver and install ibverbs-providers, until "
             R"(`ibv_devinfo` lists it, or set transport = "tcp")"};
   }
   std::vector<std::string> active;
-  for (const RdmaPort& port : survey.rdma_ports) {
+  for (const RdmaPort& port : devices.rdma_ports) {
     if (port.facts.active) {
       active.push_back(port.facts.device);
     }
@@ -157,19 +157,19 @@ Problem why_no_rdma(const Survey& survey, const HostSettings& settings) {
 }
 
 // Where the agent was given neither --nic nor RDMA ports.
-Port control_port(const Survey& survey, const Wish& wish) {
-  const IpAddress address = IpAddress::parse(wish.control_address).value_or(IpAddress{});
+Port control_port(const HostDevices& devices, const PortRequest& request) {
+  const IpAddress address = IpAddress::parse(request.control_address).value_or(IpAddress{});
   constexpr std::uint32_t kLoopbackNetwork = 127;
   const bool loopback = address.is_ipv4() && address.ipv4() >> 24 == kLoopbackNetwork;
-  for (const Interface& interface : survey.interfaces) {
+  for (const Interface& interface : devices.interfaces) {
     if (std::ranges::count(interface.addresses, address) > 0 ||
         (loopback && interface.name == "lo")) {
       Port port = host::port_of(interface);
-      port.address = wish.control_address;
+      port.address = request.control_address;
       return port;
     }
   }
-  throw Error(Problem{fmt::format("no interface has the address {}", wish.control_address),
+  throw Error(Problem{fmt::format("no interface has the address {}", request.control_address),
                       "start the agent with --nic"});
 }
 
@@ -194,7 +194,7 @@ void add_hardware(Port& port, const std::optional<Hardware>& hardware) {
     port.pci_address = hardware->pci_address;
     port.pcie_rate = hardware->pcie_rate;
     port.pcie_lanes = hardware->pcie_lanes;
-    port.pcie_most_lanes = hardware->pcie_most_lanes;
+    port.pcie_max_lanes = hardware->pcie_max_lanes;
     port.numa_node = hardware->numa_node;
   }
 }
@@ -214,12 +214,12 @@ Port port_of(const Interface& interface) {
   return port;
 }
 
-Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp) {
-  std::vector<Port> candidates = rdma_candidates(survey, wish.settings);
+Port place_rdma(const HostDevices& devices, const PortRequest& request, Dscp dscp) {
+  std::vector<Port> candidates = rdma_candidates(devices, request.settings);
   if (candidates.empty()) {
-    throw Error(why_no_rdma(survey, wish.settings));
+    throw Error(why_no_rdma(devices, request.settings));
   }
-  if (const std::string& filter = wish.settings.rdma_filter; !filter.empty()) {
+  if (const std::string& filter = request.settings.rdma_filter; !filter.empty()) {
     const std::string example = candidates.front().rdma_device;
     std::erase_if(candidates, [&](const Port& port) { return !passes_filter(port, filter); });
     if (candidates.empty()) {
@@ -228,9 +228,9 @@ Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp) {
                   fmt::format("unset it, or name one such as {}", example)});
     }
   }
-  Port port = choose(candidates, wish, "active RDMA device with a RoCEv2 GID");
-  port.nic_clock &= wish.settings.nic_clock;
-  for (const auto& [facts, hardware] : survey.rdma_ports) {
+  Port port = choose(candidates, request, "active RDMA device with a RoCEv2 GID");
+  port.nic_clock &= request.settings.nic_clock;
+  for (const auto& [facts, hardware] : devices.rdma_ports) {
     const int forced_dscp = facts.forced_traffic_class.value_or(tos_byte(dscp)) >> 2;
     if (facts.device == port.rdma_device && facts.number == port.rdma_port && forced_dscp != dscp) {
       throw Error(Problem{
@@ -243,28 +243,28 @@ Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp) {
   return port;
 }
 
-Port place_kernel(const Survey& survey, const Wish& wish) {
-  std::vector<Port> candidates = rdma_candidates(survey, wish.settings);
-  if (wish.allowed_nics.empty() && candidates.empty()) {
+Port place_kernel(const HostDevices& devices, const PortRequest& request) {
+  std::vector<Port> candidates = rdma_candidates(devices, request.settings);
+  if (request.allowed_nics.empty() && candidates.empty()) {
     // RDMA ports that cannot be used are no reason to flood the management network.
-    if (!survey.rdma_ports.empty()) {
-      Problem problem = why_no_rdma(survey, wish.settings);
+    if (!devices.rdma_ports.empty()) {
+      Problem problem = why_no_rdma(devices, request.settings);
       problem.remedy += ". To send TCP from another port, start the agent with --nic";
       throw Error(problem);
     }
-    candidates.push_back(control_port(survey, wish));
+    candidates.push_back(control_port(devices, request));
   }
-  for (const std::string& name : wish.allowed_nics) {
-    const Interface* interface = survey.interface(name);
+  for (const std::string& name : request.allowed_nics) {
+    const Interface* interface = devices.interface(name);
     if (interface != nullptr && std::ranges::count(candidates, name, &Port::name) == 0) {
       candidates.push_back(port_of(*interface));
     }
   }
-  const Port chosen = wish.vrf.empty() ? choose(candidates, wish, "network interface")
-                                       : choose_in_vrf(survey, candidates, wish);
-  const Interface* interface = survey.interface(chosen.name);
+  const Port chosen = request.vrf.empty() ? choose(candidates, request, "network interface")
+                                       : choose_in_vrf(devices, candidates, request);
+  const Interface* interface = devices.interface(chosen.name);
   const auto address = interface != nullptr
-                           ? address_for(*interface, chosen, wish.settings.address_family)
+                           ? address_for(*interface, chosen, request.settings.address_family)
                            : std::nullopt;
   if (!address || !interface->up) {
     throw Error(Problem{fmt::format("{} cannot carry TCP: it is down or has no such IP address",
@@ -274,7 +274,7 @@ Port place_kernel(const Survey& survey, const Wish& wish) {
   Port port = port_of(*interface);
   port.address = address->text();
   port.ipv6 = !address->is_ipv4();
-  port.congestion_control = survey.congestion_control;
+  port.congestion_control = devices.congestion_control;
   return port;
 }
 

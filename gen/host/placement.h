@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "core/plan.h"
-#include "gen/host/survey.h"
+#include "core/plan/plan.h"
+#include "gen/host/host_devices.h"
 
 // Chooses the port for a rank. Pure, so that it can be tested with any NIC's facts.
 
 namespace crosstalk::host {
 
-struct Wish {
+struct PortRequest {
   std::vector<std::string> allowed_nics;  // The agent's --nic: interfaces or RDMA devices.
   std::string control_address;
   std::string nic;  // The scenario's pick.
@@ -20,8 +20,8 @@ struct Wish {
 
 // Of the allowed ports, each takes the fastest, and of equals the first by name. So a shuffle meets
 // RoCE on its own port. They throw, with the remedy, rather than use any other.
-Port place_rdma(const Survey& survey, const Wish& wish, Dscp dscp);
-Port place_kernel(const Survey& survey, const Wish& wish);
+Port place_rdma(const HostDevices& devices, const PortRequest& request, Dscp dscp);
+Port place_kernel(const HostDevices& devices, const PortRequest& request);
 
 // An interface as a port, with none of its addresses.
 Port port_of(const Interface& interface);

@@ -9,9 +9,9 @@
 #include <array>
 #include <csignal>
 
-#include "core/error.h"
-#include "core/text.h"
-#include "gen/launch/tether.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
+#include "gen/launch/parent_watchdog.h"
 
 namespace crosstalk::launch {
 namespace {
@@ -91,8 +91,8 @@ void Children::start(const char* script, std::span<const std::string> arguments,
 }
 
 std::vector<Children::Line> Children::read_lines(Nanos patience) {
-  if (const Time now = Clock::now(); now >= tugged_ + kTugEvery) {
-    tugged_ = now;
+  if (const Time now = Clock::now(); now >= last_keepalive_ + kKeepaliveInterval) {
+    last_keepalive_ = now;
     for (const Child& child : children_) {
       tell(child.input, "\n");
     }

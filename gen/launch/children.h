@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/file_descriptor.h"
-#include "core/owned.h"
+#include "core/util/clock.h"
+#include "core/util/file_descriptor.h"
+#include "core/util/owned.h"
 
 namespace crosstalk::launch {
 
 // Processes with a pipe each way. Each has a session of its own, so that a terminal's interrupt
 // spares it. Their input closes when this process ends, however it ends.
-class Children : Pinned {
+class Children : NonMovable {
  public:
   struct Line {
     std::size_t child = 0;
@@ -40,7 +40,7 @@ class Children : Pinned {
   };
 
   std::vector<Child> children_;
-  Time tugged_ = Clock::now();
+  Time last_keepalive_ = Clock::now();
 };
 
 }  // namespace crosstalk::launch

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/error.h"
-#include "core/text.h"
-#include "gen/launch/tether.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
+#include "gen/launch/parent_watchdog.h"
 #include "gen/scenario/command.h"
 
 namespace crosstalk::launch {
 namespace {
 
 // As pdsh does.
-constexpr std::size_t kMostAtOnce = 32;
+constexpr std::size_t kMaxAtOnce = 32;
 constexpr Nanos kStartLimit = 60s;
 constexpr std::size_t kLastLinesKept = 2;
 
@@ -40,17 +40,17 @@ scontrol --oneliner show node "$nodes" </dev/null
 exec srun --nodelist="$nodes" --nodes="$count" --ntasks="$count" --ntasks-per-node=1 --overlap \
   --cpu-bind=none --mpi=none --propagate=NONE --kill-on-bad-exit=0 --wait=0 --input=all --label "$@")";
 
-std::vector<std::string> agent_command(const Orders& orders, std::uint16_t port) {
+std::vector<std::string> agent_command(const LaunchOptions& options, std::uint16_t port) {
   const std::string own = std::filesystem::read_symlink("/proc/self/exe");
   std::vector<std::string> words{"sh",
                                  "-c",
                                  kOnHost,
                                  "sh",
-                                 orders.program.value_or(own),
-                                 orders.program.value_or("crosstalk"),
+                                 options.program.value_or(own),
+                                 options.program.value_or("crosstalk"),
                                  "--tethered",
                                  fmt::format("--listen=:{}", port)};
-  words.insert(words.end(), orders.flags.begin(), orders.flags.end());
+  words.insert(words.end(), options.flags.begin(), options.flags.end());
   return words;
 }
 
@@ -65,18 +65,18 @@ std::string field_of(std::string_view line, std::string_view key) {
 }
 
 // Follows what is said of each agent, until it is ready or has failed.
-class Muster {
+class LaunchTracker {
  public:
-  Muster(std::span<const Host> hosts, Children& children, controller::Access& access)
+  LaunchTracker(std::span<const Host> hosts, Children& children, protocol::Access& access)
       : hosts_(hosts), children_(children), access_(access), agents_(hosts.size()) {}
 
-  void by_ssh(const Orders& orders, const std::string& key) {
+  void by_ssh(const LaunchOptions& options, const std::string& key) {
     advice_ = "check that `ssh HOST crosstalk --version` needs no prompt, or give --agent-program";
     for (std::size_t started = 0; started < hosts_.size() || waiting() > 0;) {
-      for (; started < hosts_.size() && waiting() < kMostAtOnce; ++started) {
+      for (; started < hosts_.size() && waiting() < kMaxAtOnce; ++started) {
         const Host& host = hosts_[started];
         std::vector<std::string> arguments{
-            scenario::shell_command(agent_command(orders, host.port))};
+            scenario::shell_command(agent_command(options, host.port))};
         if (host.address != host.name) {
           arguments.insert(arguments.end(), {"-o", "HostName=" + host.address});
         }
@@ -99,7 +99,7 @@ class Muster {
     }
   }
 
-  void by_slurm(const Orders& orders, const std::string& key) {
+  void by_slurm(const LaunchOptions& options, const std::string& key) {
     advice_ = "check that it is in the allocation, and that `srun crosstalk --version` works there";
     std::vector<std::string> names;
     for (const Host& host : hosts_) {
@@ -112,7 +112,7 @@ class Muster {
       names.push_back(host.name);
     }
     std::vector<std::string> arguments{join(names, ","), std::to_string(names.size())};
-    std::ranges::move(agent_command(orders, hosts_.front().port), std::back_inserter(arguments));
+    std::ranges::move(agent_command(options, hosts_.front().port), std::back_inserter(arguments));
     children_.start(kThroughSlurm, arguments, key);
     while (waiting() > 0) {
       for (const Children::Line& line : listen()) {
@@ -198,7 +198,7 @@ class Muster {
 
   std::span<const Host> hosts_;
   Children& children_;
-  controller::Access& access_;
+  protocol::Access& access_;
   std::vector<Starting> agents_;
   std::string advice_;
 
@@ -209,14 +209,14 @@ class Muster {
 
 }  // namespace
 
-LaunchedAgents::LaunchedAgents(const Orders& orders, std::span<const Host> hosts) {
-  const std::string key = control::new_key_text();
-  access_.key = control::parse_key(key, "the new key");
-  Muster muster(hosts, children_, access_);
-  if (orders.launcher == Launcher::ssh) {
-    muster.by_ssh(orders, key);
+LaunchedAgents::LaunchedAgents(const LaunchOptions& options, std::span<const Host> hosts) {
+  const std::string key = protocol::new_key_text();
+  access_.key = protocol::parse_key(key, "the new key");
+  LaunchTracker tracker(hosts, children_, access_);
+  if (options.launcher == Launcher::ssh) {
+    tracker.by_ssh(options, key);
   } else {
-    muster.by_slurm(orders, key);
+    tracker.by_slurm(options, key);
   }
   // An agent's log must be read, or it would stall.
   keeper_ = std::jthread([this](const std::stop_token& stop) {

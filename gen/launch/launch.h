@@ -3,15 +3,15 @@
 #include <optional>
 #include <thread>
 
-#include "core/plan.h"
-#include "gen/controller/access.h"
+#include "core/plan/plan.h"
+#include "gen/protocol/access.h"
 #include "gen/launch/children.h"
 
 namespace crosstalk::launch {
 
 enum class Launcher : std::uint8_t { ssh, slurm };
 
-struct Orders {
+struct LaunchOptions {
   Launcher launcher = Launcher::ssh;
   // Unset: this program's own path where a host has it too, and otherwise `crosstalk`.
   std::optional<std::string> program;
@@ -19,15 +19,15 @@ struct Orders {
 };
 
 // An agent on each host, with a new key, for as long as this lives.
-class LaunchedAgents : Pinned {
+class LaunchedAgents : NonMovable {
  public:
   // Returns when each is ready or has failed.
-  LaunchedAgents(const Orders& orders, std::span<const Host> hosts);
+  LaunchedAgents(const LaunchOptions& options, std::span<const Host> hosts);
 
-  const controller::Access& access() const { return access_; }
+  const protocol::Access& access() const { return access_; }
 
  private:
-  controller::Access access_;
+  protocol::Access access_;
   Children children_;
   std::jthread keeper_;  // Last, so that it ends first.
 };

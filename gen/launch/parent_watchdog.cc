@@ -1,4 +1,4 @@
-#include "gen/launch/tether.h"
+#include "gen/launch/parent_watchdog.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -23,17 +23,17 @@ std::optional<char> next_letter() {
 
 }  // namespace
 
-control::Key read_key_from_input() {
+protocol::Key read_key_from_input() {
   std::string line;
   for (auto letter = next_letter();
-       letter && letter != '\n' && line.size() <= 4 * sizeof(control::Key);
+       letter && letter != '\n' && line.size() <= 4 * sizeof(protocol::Key);
        letter = next_letter()) {
     line += *letter;
   }
-  return control::parse_key(line, "standard input");
+  return protocol::parse_key(line, "standard input");
 }
 
-void hold_tether() {
+void start_parent_watchdog() {
   std::cout << kReadyLine << '\n' << std::flush;
   std::thread([] {
     while (next_letter()) {

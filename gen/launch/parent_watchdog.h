@@ -2,20 +2,20 @@
 
 #include <string_view>
 
-#include "core/clock.h"
-#include "gen/control/key.h"
+#include "core/util/clock.h"
+#include "gen/protocol/key.h"
 
 // A launched agent's standard input brings it the key, and then a blank line now and again. So the
 // key is on no command line and no disk, and the agent cannot outlive its launcher for long.
 
 namespace crosstalk::launch {
 
-inline constexpr Nanos kTugEvery = 2s;
+inline constexpr Nanos kKeepaliveInterval = 2s;
 // What the agent prints once it listens.
 inline constexpr std::string_view kReadyLine = "crosstalk: the agent is ready";
 
-control::Key read_key_from_input();
+protocol::Key read_key_from_input();
 // From now on, this process gets a SIGTERM when its input closes or falls silent.
-void hold_tether();
+void start_parent_watchdog();
 
 }  // namespace crosstalk::launch

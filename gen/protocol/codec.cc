@@ -1,13 +1,13 @@
-#include "gen/control/codec.h"
+#include "gen/protocol/codec.h"
 
 #include <boost/mp11/algorithm.hpp>
 #include <boost/pfr/core.hpp>
 #include <nlohmann/json.hpp>
 
-#include "core/error.h"
-#include "core/traits.h"
+#include "core/util/error.h"
+#include "core/util/traits.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 namespace {
 
 using Json = nlohmann::json;
@@ -120,4 +120,4 @@ Message decode(std::span<const std::uint8_t> bytes) {
   }
 }
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

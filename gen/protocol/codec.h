@@ -4,13 +4,13 @@
 #include <span>
 #include <vector>
 
-#include "gen/control/messages.h"
+#include "gen/protocol/messages.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 
 // MessagePack, with each struct as an array of its fields.
 std::vector<std::uint8_t> encode(const Message& message);
 // Throws on anything but a whole, well-formed message.
 Message decode(std::span<const std::uint8_t> bytes);
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

@@ -1,4 +1,4 @@
-#include "gen/control/switchboard.h"
+#include "gen/protocol/control_transport.h"
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
@@ -13,14 +13,14 @@
 #include <map>
 #include <thread>
 
-#include "core/error.h"
-#include "core/net/address.h"
-#include "core/text.h"
-#include "gen/control/interrupt.h"
-#include "gen/control/session.h"
-#include "gen/control/tls.h"
+#include "core/util/error.h"
+#include "core/util/ip_address.h"
+#include "core/util/text.h"
+#include "gen/protocol/interrupt.h"
+#include "gen/protocol/session.h"
+#include "gen/protocol/tls.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 namespace {
 
 using asio::ip::tcp;
@@ -61,7 +61,7 @@ bool means_wrong_key(const ErrorCode& error) {
 
 }  // namespace
 
-class Switchboard::Exchange {
+class ControlTransport::Exchange {
  public:
   ~Exchange() {
     try {
@@ -144,7 +144,7 @@ class Switchboard::Exchange {
   EventQueue& events() { return events_; }
 
  private:
-  static constexpr std::size_t kMostStrangers = 256;
+  static constexpr std::size_t kMaxUnauthenticated = 256;
 
   struct Dial {
     std::shared_ptr<Session> session;
@@ -177,7 +177,7 @@ class Switchboard::Exchange {
   }
 
   void dial_next() {
-    for (; !undialled_.empty() && dialling_ < kMostDials && !stopping_; undialled_.pop_front()) {
+    for (; !undialled_.empty() && dialling_ < kMaxDials && !stopping_; undialled_.pop_front()) {
       const auto& [session, host, port] = undialled_.front();
       ++dialling_;
       session->start_clock();
@@ -191,7 +191,7 @@ class Switchboard::Exchange {
   // Those who have not shown the key must not use up the descriptors, so the oldest makes room.
   void admit(const std::shared_ptr<Session>& caller) {
     std::erase_if(strangers_, [](const auto& each) { return each->closed() || each->is_open(); });
-    if (strangers_.size() >= kMostStrangers) {
+    if (strangers_.size() >= kMaxUnauthenticated) {
       strangers_.front()->close(Closure::hung_up, "closed");
     }
     strangers_.push_back(caller);
@@ -318,34 +318,34 @@ class Switchboard::Exchange {
   std::jthread thread_{[this] { io_.run(); }};  // Last, so that it ends first.
 };
 
-Switchboard::Switchboard() : exchange_(std::make_unique<Exchange>()) {}
-Switchboard::~Switchboard() = default;
+ControlTransport::ControlTransport() : exchange_(std::make_unique<Exchange>()) {}
+ControlTransport::~ControlTransport() = default;
 
-void Switchboard::use_key(const Key& key) { exchange_->use_key(key); }
+void ControlTransport::use_key(const Key& key) { exchange_->use_key(key); }
 
-std::uint16_t Switchboard::listen(const std::string& address, std::uint16_t port) {
+std::uint16_t ControlTransport::listen(const std::string& address, std::uint16_t port) {
   return exchange_->listen(address, port);
 }
 
-PeerId Switchboard::dial(const std::string& host, std::uint16_t port) {
+PeerId ControlTransport::dial(const std::string& host, std::uint16_t port) {
   return exchange_->dial(host, port);
 }
-PeerId Switchboard::adopt(FileDescriptor socket) { return exchange_->adopt(std::move(socket)); }
-void Switchboard::catch_signals(OnSignal action) { exchange_->catch_signals(action); }
+PeerId ControlTransport::adopt(FileDescriptor socket) { return exchange_->adopt(std::move(socket)); }
+void ControlTransport::catch_signals(OnSignal action) { exchange_->catch_signals(action); }
 
-void Switchboard::send(PeerId peer, Frame frame) { send({&peer, 1}, std::move(frame)); }
+void ControlTransport::send(PeerId peer, Frame frame) { send({&peer, 1}, std::move(frame)); }
 
-void Switchboard::send(std::span<const PeerId> peers, Frame frame) {
+void ControlTransport::send(std::span<const PeerId> peers, Frame frame) {
   const auto shared = std::make_shared<const Frame>(std::move(frame));
   for (const PeerId peer : peers) {
     exchange_->with_session(peer, [shared](Session& session) { session.send(shared); });
   }
 }
 
-void Switchboard::hang_up(PeerId peer) {
+void ControlTransport::hang_up(PeerId peer) {
   exchange_->with_session(peer, [](Session& session) { session.hang_up(); });
 }
 
-std::optional<Event> Switchboard::next(Time deadline) { return exchange_->events().pop(deadline); }
+std::optional<Event> ControlTransport::next(Time deadline) { return exchange_->events().pop(deadline); }
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

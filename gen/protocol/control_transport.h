@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/file_descriptor.h"
-#include "gen/control/key.h"
+#include "core/util/clock.h"
+#include "core/util/file_descriptor.h"
+#include "gen/protocol/key.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 
 using PeerId = std::uint64_t;
 using Frame = std::vector<std::uint8_t>;
@@ -45,17 +45,17 @@ enum class OnSignal : std::uint8_t {
 };
 
 // Further dials wait their turn, which a silent peer holds for this long.
-inline constexpr std::size_t kMostDials = 256;
+inline constexpr std::size_t kMaxDials = 256;
 inline constexpr Nanos kLongestDial = 7s;
 
 // Carries frames to and from any number of peers on a thread of its own, and hands what happens to
 // one reader as events. It sends heartbeats, and closes a connection that falls silent, however
 // busy that reader is. Each peer's last event is `closed`.
-class Switchboard {
+class ControlTransport {
  public:
-  Switchboard();
+  ControlTransport();
   // Waits a moment for what was sent to leave.
-  ~Switchboard();
+  ~ControlTransport();
 
   // Needed before listen and dial, which speak TLS.
   void use_key(const Key& key);
@@ -81,4 +81,4 @@ class Switchboard {
   std::unique_ptr<Exchange> exchange_;
 };
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

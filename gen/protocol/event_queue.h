@@ -4,9 +4,9 @@
 #include <deque>
 #include <mutex>
 
-#include "gen/control/switchboard.h"
+#include "gen/protocol/control_transport.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 
 class EventQueue {
  public:
@@ -32,4 +32,4 @@ class EventQueue {
   std::deque<Event> events_;
 };
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

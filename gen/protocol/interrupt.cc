@@ -1,13 +1,13 @@
-#include "gen/control/interrupt.h"
+#include "gen/protocol/interrupt.h"
 
 #include <sys/eventfd.h>
 
 #include <atomic>
 #include <csignal>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 namespace {
 
 std::atomic<bool> interrupt_caught = false;
@@ -47,4 +47,4 @@ int catch_interrupts() {
 
 bool was_interrupted() { return interrupt_caught; }
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

@@ -1,4 +1,4 @@
-#include "gen/control/key.h"
+#include "gen/protocol/key.h"
 
 #include <fmt/format.h>
 
@@ -6,11 +6,11 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/error.h"
-#include "core/random.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/random.h"
+#include "core/util/text.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 namespace {
 
 namespace fs = std::filesystem;
@@ -91,4 +91,4 @@ std::string new_key_text() {
   return fmt::format("{:02x}\n", fmt::join(key, ""));
 }
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

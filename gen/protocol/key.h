@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 
 // The secret that a controller and its agents share.
 using Key = std::array<std::byte, 32>;
@@ -27,4 +27,4 @@ KeyFile read_key_file(const std::string& path);
 // would otherwise be quoted in an error, looked up as a host name, or stored with the results.
 std::string read_input_file(const std::string& path, std::string_view what);
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

@@ -6,31 +6,31 @@
 #include <variant>
 #include <vector>
 
-#include "core/endpoint.h"
-#include "core/error.h"
-#include "core/examination.h"
-#include "core/flows.h"
-#include "core/inventory.h"
-#include "core/plan.h"
-#include "core/samples.h"
-#include "core/soundings.h"
-#include "etl/dpdk/attachment.h"
-#include "gen/counters/source.h"
+#include "core/runtime/endpoint.h"
+#include "core/util/error.h"
+#include "core/results/host_info.h"
+#include "core/model/flows.h"
+#include "core/results/inventory.h"
+#include "core/plan/plan.h"
+#include "core/results/samples.h"
+#include "core/results/probes.h"
+#include "etl/dpdk/port_option.h"
+#include "core/results/traces.h"
 
 // The control protocol. The controller gives an order, and each agent replies:
 //
-//   once         Hello → Welcome, perhaps Examine → Examined, Brief and Prepare → Prepared, and
-//                perhaps Listen → Listening, Sound → Sounded (several)
+//   once         Hello → Welcome, perhaps QueryHost → Examined, SetPlan and Prepare → Prepared, and
+//                perhaps Listen → Listening, SendHopProbes → Sounded (several)
 //   each phase   Open → Opened, Learn → Learned, Connect → Connected, Ping → Pong (several),
 //                Start → Settled, Stop → Drained, Ping → Pong (several), Collect → Results
-//   between      TraceRoutes → RoutesTraced; Rerank, SizeShuffle and Revise, which have no reply
+//   between      TraceRoutes → RoutesTraced; Rerank, SizeShuffle and ResizeCollective, which have no reply
 //   any time     Watch, which samples counters without load; Halt → Halted, which ends the run
 //
 // An agent may send Progress or Failure at any time. Fields travel by position, so any change to
 // these structs, or to those within them, needs a new kProtocolVersion.
-// tests/gen/wire_format_test.cc fails if it is forgotten.
+// tests/gen/protocol/wire_format_test.cc fails if it is forgotten.
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 
 inline constexpr std::uint32_t kProtocolVersion = 7;
 
@@ -47,23 +47,12 @@ struct OfRank {
   Value value;
 };
 
-struct DpdkPortOption {
-  std::string name;
-  etl::dpdk::Attachment attachment = etl::dpdk::Attachment::packet_socket;
-  std::string arguments;                 // A virtual device's.
-  std::optional<std::uint32_t> address;  // Unset: the kernel's.
-  int prefix_length = 0;
-  std::optional<std::uint32_t> gateway;
-  std::optional<std::uint32_t> mtu;
-  std::optional<std::uint16_t> vlan;
-  std::string cable;  // An interface whose link it shares.
-};
 
 // From an agent to its own worker, as the first message. It is refused at any later time, so no
 // controller can send it.
 struct Configure {
   std::vector<std::string> nics;
-  std::vector<DpdkPortOption> dpdk_ports;
+  std::vector<etl::dpdk::DpdkPortOption> dpdk_ports;
   std::optional<BitRate> link_rate;
   std::string cores;            // As given; empty if the agent is to choose.
   std::string control_address;  // At which the controller reached this agent.
@@ -74,17 +63,17 @@ struct Welcome {
   Inventory inventory;
 };
 
-struct Examine {
+struct QueryHost {
   std::vector<std::string> nics;  // Empty: all.
   HostSettings settings;
   Dscp roce_dscp = 0;
 };
-struct Examined {
-  Examination examination;
+struct HostInfoReply {
+  HostInfo host_info;
 };
 
 // The same for all, so that the controller holds one copy.
-struct Brief {
+struct SetPlan {
   Plan plan;
 };
 
@@ -110,18 +99,18 @@ struct SizeShuffle {
 
 struct Listen {
   std::uint64_t token = 0;
-  std::vector<Station> stations;
+  std::vector<ProbeSource> probe_sources;
 };
 struct Listening {
   std::vector<std::uint16_t> ports;  // By station.
 };
 
-struct Sound {
-  std::vector<Beacon> beacons;
+struct SendHopProbes {
+  std::vector<ProbeTarget> probe_targets;
   Nanos span{};
 };
-struct Sounded {
-  std::vector<Hearing> heard;
+struct HopProbesReceived {
+  std::vector<ProbeResult> heard;
 };
 
 struct TraceRoutes {
@@ -133,7 +122,7 @@ struct RoutesTraced {
 };
 
 // Puts a collective's ranks in another order, and may leave some out.
-struct Rerank {
+struct ReorderRanks {
   std::uint32_t workload = 0;
   std::vector<std::uint32_t> order;  // Their numbers so far.
   std::vector<LostRail> lost_rails;
@@ -145,7 +134,7 @@ struct Rerank {
 };
 
 // Gives a collective another size for the phases to come. The ports stay as they are.
-struct Revise {
+struct ResizeCollective {
   std::uint32_t workload = 0;
   Bytes size = 0;
   Timing timing;
@@ -198,13 +187,13 @@ struct Drained {};  // Or the deadline for that has passed.
 struct Collect {};
 struct Results {
   std::vector<RankResult> ranks;
-  counters::Sampled counters;
+  Sampled counters;
 };
 
 // Stops at once, with no drain. Even an agent that has failed obeys it.
 struct Halt {};
 struct Halted {
-  counters::Sampled counters;
+  Sampled counters;
 };
 
 struct Failure {
@@ -215,7 +204,7 @@ struct Failure {
 using Message =
     std::variant<Failure, Configure, Hello, Welcome, Prepare, Prepared, Open, Opened, Learn,
                  Learned, Connect, Connected, Ping, Pong, Start, Progress, Settled, Stop, Drained,
-                 Collect, Results, Examine, Examined, Watch, Halt, Halted, Revise, Listen,
-                 Listening, Sound, Sounded, TraceRoutes, RoutesTraced, Rerank, Brief, SizeShuffle>;
+                 Collect, Results, QueryHost, HostInfoReply, Watch, Halt, Halted, ResizeCollective, Listen,
+                 Listening, SendHopProbes, HopProbesReceived, TraceRoutes, RoutesTraced, ReorderRanks, SetPlan, SizeShuffle>;
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

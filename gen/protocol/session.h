@@ -17,13 +17,13 @@
 #include <deque>
 #include <functional>
 
-#include "core/units.h"
-#include "gen/control/event_queue.h"
-#include "gen/control/messages.h"
+#include "core/util/units.h"
+#include "gen/protocol/event_queue.h"
+#include "gen/protocol/messages.h"
 
 // Only switchboard.cc includes this: Asio is slow to compile.
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 
 namespace asio = boost::asio;
 
@@ -59,7 +59,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void open() {
     open_ = true;
     silent_ticks_ = 0;
-    on_timeout_say(Closure::silent, fmt::format("silent for {} s", kMostSilentTicks));
+    on_timeout_say(Closure::silent, fmt::format("silent for {} s", kMaxSilentTicks));
     outbox_.emplace_front();  // Tells the peer our version at once.
     spawn(&Session::read_frames);
     spawn(&Session::write_frames);
@@ -106,7 +106,7 @@ class Session : public std::enable_shared_from_this<Session> {
   static constexpr Bytes kLargestFrame = 256 * kMiB;
   static constexpr Bytes kCopiedBytes = 4 * kKiB;
   // Ticks are counted, not time, so that a process that was itself held up blames nobody.
-  static constexpr int kMostSilentTicks = 6;
+  static constexpr int kMaxSilentTicks = 6;
 
   void spawn(asio::awaitable<void> (Session::*task)()) {
     asio::co_spawn(socket_.get_executor(), (this->*task)(),
@@ -126,7 +126,7 @@ class Session : public std::enable_shared_from_this<Session> {
   asio::awaitable<void> keep_time() {
     while (!closed_) {
       co_await wait_for(tick_, 1s);
-      if (++silent_ticks_ > kMostSilentTicks) {
+      if (++silent_ticks_ > kMaxSilentTicks) {
         close(timeout_.first, timeout_.second);
       } else if (open_ && outbox_.empty()) {
         send({});
@@ -217,4 +217,4 @@ class Session : public std::enable_shared_from_this<Session> {
   bool closed_ = false;
 };
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

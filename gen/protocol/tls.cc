@@ -1,11 +1,11 @@
-#include "gen/control/tls.h"
+#include "gen/protocol/tls.h"
 
 #include <cstring>
 #include <string_view>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 namespace {
 
 constexpr std::string_view kIdentity = "crosstalk";
@@ -55,4 +55,4 @@ void require_preshared_key(SSL_CTX* context, const Key& key) {
 // A server could finish the handshake with some certificate instead.
 bool used_preshared_key(const SSL* connection) { return SSL_session_reused(connection) == 1; }
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

@@ -2,9 +2,9 @@
 
 #include <openssl/ssl.h>
 
-#include "gen/control/key.h"
+#include "gen/protocol/key.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 
 // Makes `context` speak TLS 1.3 with `key` and nothing else, as client or server. `key` must
 // outlive it.
@@ -13,4 +13,4 @@ void require_preshared_key(SSL_CTX* context, const Key& key);
 // Whether a finished handshake proved that the peer holds the key.
 bool used_preshared_key(const SSL* connection);
 
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

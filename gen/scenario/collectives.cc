@@ -1,19 +1,21 @@
 #include <cmath>
 
-#include "collectives/shape.h"
-#include "core/error.h"
-#include "core/random.h"
-#include "core/text.h"
-#include "core/volumes.h"
-#include "gen/scenario/ring_order.h"
+#include "core/algorithms/shape.h"
+#include "core/util/error.h"
+#include "core/util/random.h"
+#include "core/util/text.h"
+#include "core/model/volumes.h"
+#include "core/model/ring_order.h"
 #include "gen/scenario/workload_keys.h"
+#include <numeric>
+#include "core/algorithms/algorithms.h"
 
 namespace crosstalk::scenario {
 namespace {
 
 constexpr Bytes kLargestModel = 16 * 1024 * kGiB;
-constexpr Bytes kMostBuckets = 1'000'000;
-constexpr Bytes kUsualBucket = 25 * kMiB;  // PyTorch's bucket_cap_mb.
+constexpr Bytes kMaxBuckets = 1'000'000;
+constexpr Bytes kDefaultBucket = 25 * kMiB;  // PyTorch's bucket_cap_mb.
 // After the phase come a step to end it and one to check the sums; after the stop, up to two more.
 constexpr int kStepsInDeadline = 3;
 
@@ -40,13 +42,13 @@ void read_verbs(Section& section, Dscp data_dscp, VerbsSettings& verbs) {
 
 void read_balance(Section& section, CollectiveSpec& spec) {
   constexpr std::uint32_t kSprayedQueuePairs = 16;
-  section.read("balance", spec.balance, named<Balance>(kBalanceNames));
+  section.read("balance", spec.balance, named<Balance>());
   if (spec.balance == Balance::ecmp) {
     return;
   }
   spec.verbs.split_messages = true;
   spec.verbs.queue_pairs = spec.balance == Balance::spray ? kSprayedQueuePairs : 1;
-  allow_if(section, "balance", spec.transport == Carrier::rdma,
+  allow_if(section, "balance", spec.transport == TransportKind::rdma,
            R"(it steers queue pairs; remove this key, or set transport = "rdma")");
   for (const char* key : {"queue_pairs", "split_messages"}) {
     allow_if(section, key, spec.balance != Balance::ethereal,
@@ -55,12 +57,12 @@ void read_balance(Section& section, CollectiveSpec& spec) {
 }
 
 void read_placement(Section& section, CollectiveSpec& spec) {
-  section.read("placement", spec.placement, named<Placement>(kPlacementNames));
+  section.read("placement", spec.placement, named<Placement>());
   spec.cross_rail = spec.placement == Placement::rail ? CrossRail::host : CrossRail::spine;
-  section.read("cross_rail", spec.cross_rail, named<CrossRail>(kCrossRailNames));
+  section.read("cross_rail", spec.cross_rail, named<CrossRail>());
 }
 
-void read_nics(Section& section, const Surroundings& surroundings, WorkloadPlan& workload) {
+void read_nics(Section& section, const ParseContext& context, WorkloadPlan& workload) {
   std::vector<std::string> nics;
   section.read_each("nic", [&](const Node& item) {
     for (const HostEntry& entry : parse_host_list(item.text)) {
@@ -75,19 +77,18 @@ void read_nics(Section& section, const Surroundings& surroundings, WorkloadPlan&
   workload.every_nic = (nics.empty() ? is_placed : nics.front() == "all") &&
                        std::ranges::count(workload.ranks, "", &Rank::nic) > 0;
   if (!workload.every_nic) {
-    const std::vector<Host>& hosts = surroundings.roster.hosts;
+    const std::vector<Host>& hosts = context.host_list.hosts;
     section.attempt("placement", [&] {
-      seat_on_nics(hosts, workload, std::vector(nics.empty() ? 0 : hosts.size(), nics),
-                   derive_seed(surroundings.seed, surroundings.earlier.size()));
+      assign_nics(hosts, workload, std::vector(nics.empty() ? 0 : hosts.size(), nics),
+                   derive_seed(context.seed, context.earlier.size()));
     });
   }
 }
 
 void read_op(Section& section, CollectiveSpec& spec) {
-  section.read("op", spec.op, named<Op>(kOpNames));
-  section.read("algorithm", spec.algorithm, named<Algorithm>(kAlgorithmNames));
-  allow_if(section, "algorithm", spec.algorithm == Algorithm::ring || spec.op == Op::all_reduce,
-           R"(only all_reduce has a tree; remove this key, or set op = "all_reduce")");
+  section.read("op", spec.op, named<Op>());
+  section.read("algorithm", spec.algorithm, parse_algorithm);
+  section.attempt("algorithm", [&] { require_algorithm_runs_op(spec); });
   allow_if(section, "root", spec.op == Op::broadcast,
            R"(only a broadcast has one; remove this key, or set op = "broadcast")");
 }
@@ -99,7 +100,7 @@ void read_size(Section& section, CollectiveSpec& spec) {
   } else {
     section.require("size", R"("32MiB")");
   }
-  section.read("datatype", spec.datatype, named<Datatype>(kDatatypeNames));
+  section.read("datatype", spec.datatype, named<Datatype>());
   section.read("size", spec.size, [&](const std::string& text) {
     return parse_collective_size(text, spec.datatype, trains ? kLargestModel : kLargestCollective);
   });
@@ -125,10 +126,10 @@ Nanos parse_compute(const std::string& text, const Timing& timing) {
 
 void read_step(Section& section, const Timing& timing, CollectiveSpec& spec) {
   TrainingStep step;
-  Bytes bucket = kUsualBucket;
+  Bytes bucket = kDefaultBucket;
   section.read("compute", step.compute,
                [&](const std::string& text) { return parse_compute(text, timing); });
-  section.read("sharding", step.sharding, named<Sharding>(kShardingNames));
+  section.read("sharding", step.sharding, named<Sharding>());
   section.read("bucket", bucket,
                [](const std::string& text) { return parse_size_up_to(text, kLargestCollective); });
   section.read("overlap", step.overlap, parse_boolean);
@@ -144,9 +145,9 @@ void read_step(Section& section, const Timing& timing, CollectiveSpec& spec) {
              "FSDP gathers and scatters over rings; remove this key");
   }
   const Bytes buckets = std::max<Bytes>(divide_up(spec.size, bucket), 1);
-  if (buckets > kMostBuckets) {
+  if (buckets > kMaxBuckets) {
     section.report("bucket",
-                   fmt::format("that makes over {} buckets; write a larger one", kMostBuckets));
+                   fmt::format("that makes over {} buckets; write a larger one", kMaxBuckets));
     return;
   }
   step.buckets = static_cast<std::uint32_t>(buckets);
@@ -154,12 +155,11 @@ void read_step(Section& section, const Timing& timing, CollectiveSpec& spec) {
 }
 
 void read_channels(Section& section, CollectiveSpec& spec, std::uint32_t threads) {
-  spec.channels = round_up(usual_channels(spec.op), threads);
-  const bool is_tree = spec.algorithm == Algorithm::tree;
-  spec.channels *= is_tree && spec.channels % 2 != 0 ? 2 : 1;
+  spec.channels = round_up(default_channels(spec.op), threads);
+  const std::uint32_t groups = collectives::algorithm_of(spec).channel_groups;
+  spec.channels = std::lcm(spec.channels, groups);
   section.read("channels", spec.channels, between(1U, 64U));
-  allow_if(section, "channels", !is_tree || spec.channels % 2 == 0,
-           "each of the two trees takes half; write an even number");
+  section.attempt("channels", [&] { require_channels_fit_algorithm(spec); });
   if (const std::uint32_t used = collectives::channel_count({2, spec.bucket(), spec.channels});
       spec.size > 0 && used < threads) {
     section.report(
@@ -171,17 +171,17 @@ void read_channels(Section& section, CollectiveSpec& spec, std::uint32_t threads
 
 }  // namespace
 
-WorkloadPlan read_collective(Section& section, const Surroundings& surroundings) {
+WorkloadPlan read_collective(Section& section, const ParseContext& context) {
   WorkloadPlan workload = read_load(section, "collective");
   auto& spec = workload.spec.emplace<CollectiveSpec>(CollectiveSpec{});
   section.read("transport", spec.transport, parse_transport);
-  workload.ranks = read_ring(section, "ring", surroundings.roster, spec.transport);
+  workload.ranks = read_ring(section, "ring", context.host_list, spec.transport);
   read_op(section, spec);
   read_placement(section, spec);
-  read_nics(section, surroundings, workload);
+  read_nics(section, context, workload);
   section.read("root", spec.root, between(0U, std::max(workload.ring_size(), 2U) - 1));
   read_size(section, spec);
-  read_step(section, surroundings.timing, spec);
+  read_step(section, context.timing, spec);
   section.attempt("size", [&] { fit_size(workload); });
   read_channels(section, spec, workload.threads);
   section.read("reduce", spec.always_reduce, one_of<bool>({{"verify", false}, {"always", true}}));
@@ -190,8 +190,29 @@ WorkloadPlan read_collective(Section& section, const Surroundings& surroundings)
   return workload;
 }
 
-Carrier parse_transport(const std::string& text) {
-  return one_of<Carrier>({{"rdma", Carrier::rdma}, {"tcp", Carrier::kernel}})(text);
+TransportKind parse_transport(const std::string& text) {
+  return one_of<TransportKind>({{"rdma", TransportKind::rdma}, {"tcp", TransportKind::kernel}})(text);
+}
+
+std::string parse_algorithm(const std::string& text) {
+  const std::vector<std::string> names = collectives::algorithm_names();
+  return names[parse_choice(text, names)];
+}
+
+void require_algorithm_runs_op(const CollectiveSpec& spec) {
+  const collectives::Algorithm& algorithm = collectives::algorithm_of(spec);
+  if (!algorithm.runs(spec.op)) {
+    fail("the {} algorithm cannot run {}; use the ring algorithm, or the operation {}",
+         algorithm.name, name_of(spec.op), name_of(algorithm.ops.front()));
+  }
+}
+
+void require_channels_fit_algorithm(const CollectiveSpec& spec) {
+  const collectives::Algorithm& algorithm = collectives::algorithm_of(spec);
+  if (spec.channels % algorithm.channel_groups != 0) {
+    fail("the {0} algorithm divides its channels into {1} equal groups; use a multiple of {1}",
+         algorithm.name, algorithm.channel_groups);
+  }
 }
 
 }  // namespace crosstalk::scenario

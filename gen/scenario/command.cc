@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/text.h"
-#include "gen/scenario/redaction.h"
+#include "core/util/text.h"
+#include "gen/scenario/toml/redaction.h"
 
 namespace crosstalk::scenario {
 namespace {

@@ -6,10 +6,10 @@
 #include <set>
 #include <tuple>
 
-#include "core/error.h"
-#include "core/net/address.h"
-#include "core/text.h"
-#include "gen/control/key.h"
+#include "core/util/error.h"
+#include "core/util/ip_address.h"
+#include "core/util/text.h"
+#include "gen/protocol/key.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -18,8 +18,8 @@ constexpr auto kNone = std::string_view::npos;
 constexpr std::size_t kLongestItem = 1024;
 
 void check_count(std::size_t count) {
-  if (count > kMostHosts) {
-    fail("a run takes {} hosts at most; check the ranges", kMostHosts);
+  if (count > kMaxHosts) {
+    fail("a run takes {} hosts at most; check the ranges", kMaxHosts);
   }
 }
 
@@ -154,7 +154,7 @@ bool is_slot_count(std::string_view item) {
 }
 
 std::vector<HostEntry> entries_on_line(std::string_view line) {
-  constexpr std::uint16_t kMostSlots = 1023;
+  constexpr std::uint16_t kMaxSlots = 1023;
   std::vector<std::string> joined;
   for (const std::string_view part : split(line, '=')) {
     joined.emplace_back(trim(part));
@@ -166,7 +166,7 @@ std::vector<HostEntry> entries_on_line(std::string_view line) {
     }
   }
   for (const HostEntry& entry : entries) {
-    if (entry.port && entry.address.empty() && *entry.port <= kMostSlots) {
+    if (entry.port && entry.address.empty() && *entry.port <= kMaxSlots) {
       fail("{0}:{1} could be a port, or MPICH's count of processes; write {0}, or {0}={0}:{1}",
            entry.name, *entry.port);
     }
@@ -242,38 +242,38 @@ std::vector<HostEntry> parse_host_file(std::string_view text, const std::string&
 }
 
 std::vector<HostEntry> read_host_file(const std::string& path) {
-  return parse_host_file(control::read_input_file(path, "host file"), path);
+  return parse_host_file(protocol::read_input_file(path, "host file"), path);
 }
 
-Roster make_roster(const std::vector<HostEntry>& entries) {
+HostList make_host_list(const std::vector<HostEntry>& entries) {
   if (entries.empty()) {
     fail("the list is empty; name the hosts that run agents");
   }
   check_count(entries.size());
   const std::vector<Host> named = name_hosts(entries);
-  Roster roster;
+  HostList host_list;
   std::map<std::string, std::uint32_t> by_name;
   std::map<std::string, std::uint32_t> by_address;
   std::set<std::pair<std::uint32_t, std::string>> listed;
   for (std::size_t index = 0; index < entries.size(); ++index) {
     const Host& host = named[index];
-    const auto next = static_cast<std::uint32_t>(roster.hosts.size());
+    const auto next = static_cast<std::uint32_t>(host_list.hosts.size());
     const std::uint32_t number = by_name.try_emplace(host.name, next).first->second;
     if (number == next) {
-      roster.hosts.push_back(host);
+      host_list.hosts.push_back(host);
     }
     const std::string address = with_port(host.address, host.port);
     const std::uint32_t owner = by_address.try_emplace(address, next).first->second;
     if (owner != number && number == next) {
-      fail("{} and {} are the same agent, {}; list it once", roster.hosts[owner].name, host.name,
+      fail("{} and {} are the same agent, {}; list it once", host_list.hosts[owner].name, host.name,
            address);
     }
     if (owner != number || !listed.emplace(number, entries[index].nic).second) {
       fail("{} is listed twice; remove one", host.name);
     }
-    roster.ranks.push_back({.host = number, .nic = entries[index].nic});
+    host_list.ranks.push_back({.host = number, .nic = entries[index].nic});
   }
-  return roster;
+  return host_list;
 }
 
 }  // namespace crosstalk::scenario

@@ -6,11 +6,11 @@
 #include <string_view>
 #include <vector>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 namespace crosstalk::scenario {
 
-inline constexpr std::size_t kMostHosts = 16'384;
+inline constexpr std::size_t kMaxHosts = 16'384;
 
 // One item of a host list: NAME[/NIC][=ADDRESS][:PORT].
 struct HostEntry {
@@ -34,10 +34,10 @@ struct AddressAndPort {
 AddressAndPort split_address(std::string_view text);
 
 // A run's hosts, and the ranks of a workload that names none.
-struct Roster {
+struct HostList {
   std::vector<Host> hosts;
   std::vector<Rank> ranks;
 };
-Roster make_roster(const std::vector<HostEntry>& entries);
+HostList make_host_list(const std::vector<HostEntry>& entries);
 
 }  // namespace crosstalk::scenario

@@ -1,13 +1,13 @@
 #include "gen/scenario/overrides.h"
 
-#include "core/error.h"
-#include "core/text.h"
-#include "gen/scenario/redaction.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
+#include "gen/scenario/toml/redaction.h"
 
 namespace crosstalk::scenario {
 namespace {
 
-Node& child(Node& table, std::string_view key, const Place& place) {
+Node& child(Node& table, std::string_view key, const SourceLocation& place) {
   if (Node* found = table.find(key)) {
     return *found;
   }
@@ -40,7 +40,7 @@ std::vector<Node*> find_workloads(Node& root, std::string_view path) {
   return named.empty() ? of_kind : named;
 }
 
-std::vector<Node*> find_tables(Node& root, std::string_view path, const Place& place) {
+std::vector<Node*> find_tables(Node& root, std::string_view path, const SourceLocation& place) {
   constexpr std::string_view kHostPrefix = "host.";
   if (path.empty()) {
     return {&root};
@@ -61,7 +61,7 @@ void apply_override(Node& root, std::string_view assignment) {
   if (equals == std::string_view::npos) {
     fail("write KEY=VALUE, such as plan.rounds=3");
   }
-  const Place place{fmt::format("--set {}", redact_override(assignment))};
+  const SourceLocation place{fmt::format("--set {}", redact_override(assignment))};
   const std::string_view path = trim(assignment.substr(0, equals));
   const std::size_t dot = path.rfind('.');
   const bool nested = dot != std::string_view::npos;

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "gen/scenario/document.h"
+#include "gen/scenario/toml/document.h"
 
 namespace crosstalk::scenario {
 

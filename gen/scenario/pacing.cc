@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/text.h"
-#include "etl/burst_board.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
+#include "etl/burst_tracker.h"
 #include "gen/scenario/transfers.h"
 #include "gen/scenario/workload_keys.h"
 
@@ -31,33 +31,33 @@ BitRate parse_peak(const std::string& text, std::optional<BitRate> steady) {
 
 // The scenario's burst is what crosses in a peak. The plan's is a piece that is small beside that,
 // and yet gives each connection some full packets.
-void make_heartbeat(Section& section, BitRate peak, Nanos stage, Bytes least, ShuffleSpec& spec) {
-  constexpr int kUsualPeaksInStage = 5;
-  constexpr Bytes kLeastPiecesInPeak = 16;
-  constexpr Nanos kUsualPiece = 10ms;
+void make_heartbeat(Section& section, BitRate peak, Nanos stage, Bytes minimum, ShuffleSpec& spec) {
+  constexpr int kDefaultPeaksInStage = 5;
+  constexpr Bytes kMinPiecesInPeak = 16;
+  constexpr Nanos kDefaultPiece = 10ms;
   const BitRate steady = std::exchange(spec.rate, std::nullopt).value_or(peak);
   const double seconds =
-      spec.burst > 0 ? seconds_for(spec.burst, peak) : to_seconds(stage) / kUsualPeaksInStage;
+      spec.burst > 0 ? seconds_for(spec.burst, peak) : to_seconds(stage) / kDefaultPeaksInStage;
   if (seconds >= to_seconds(stage)) {
     section.report("burst", fmt::format("at the peak of {} it would fill the whole stage; write a "
                                         "smaller one, or lengthen `every`",
                                         format_rate(peak)));
     return;
   }
-  const Heartbeat beat{steady, peak, from_seconds(seconds)};
+  const PeakProfile profile{steady, peak, from_seconds(seconds)};
   spec.every = stage;
-  spec.heartbeat = beat;
+  spec.peak_profile = profile;
   spec.burst =
-      std::max(least, std::min(std::max(whole_bytes_in(kUsualPiece, steady), 4 * kKiB * least),
-                               whole_bytes_in(beat.peak_lasts, peak) / kLeastPiecesInPeak));
+      std::max(minimum, std::min(std::max(whole_bytes_in(kDefaultPiece, steady), 4 * kKiB * minimum),
+                               whole_bytes_in(profile.peak_duration, peak) / kMinPiecesInPeak));
 }
 
-Aim parse_aim(const std::string& text, const Surroundings& surroundings,
+Aim parse_aim(const std::string& text, const ParseContext& context,
               const WorkloadPlan& shuffle) {
   const bool at_compute = one_of<bool>({{"collective", false}, {"compute", true}})(text);
   const auto job = std::ranges::find_if(
-      surroundings.earlier, [](const WorkloadPlan& each) { return each.step() != nullptr; });
-  if (job == surroundings.earlier.end()) {
+      context.earlier, [](const WorkloadPlan& each) { return each.step() != nullptr; });
+  if (job == context.earlier.end()) {
     fail(R"(no [[collective]] has steps to aim at; give one a line such as compute = "200ms")");
   }
   if (at_compute && job->step()->sharding == Sharding::fsdp) {
@@ -66,35 +66,35 @@ Aim parse_aim(const std::string& text, const Surroundings& surroundings,
   for (const Rank& rank : shuffle.ranks) {
     if (rank.sends && std::ranges::count(job->ranks, rank.host, &Rank::host) == 0) {
       fail("{} has no rank of {}, so it cannot see the steps; send only from that job's hosts",
-           surroundings.roster.hosts[rank.host].name, job->name);
+           context.host_list.hosts[rank.host].name, job->name);
     }
   }
-  return {static_cast<std::uint32_t>(job - surroundings.earlier.begin()), at_compute};
+  return {static_cast<std::uint32_t>(job - context.earlier.begin()), at_compute};
 }
 
-void read_arrivals(Section& section, const Surroundings& surroundings, const WorkloadPlan& workload,
+void read_arrivals(Section& section, const ParseContext& context, const WorkloadPlan& workload,
                    ShuffleSpec& spec) {
   section.read("aim", [&](const std::string& text) {
-    const Aim aim = parse_aim(text, surroundings, workload);
+    const Aim aim = parse_aim(text, context, workload);
     spec.aim = aim;
-    spec.every = spec.every.value_or(surroundings.earlier[aim.workload].step()->compute);
+    spec.every = spec.every.value_or(context.earlier[aim.workload].step()->compute);
   });
   section.read("arrivals", spec.random_arrivals,
                one_of<bool>({{"periodic", false}, {"random", true}}));
-  allow_if(section, "arrivals", !spec.random_arrivals || !(spec.aim || spec.heartbeat),
+  allow_if(section, "arrivals", !spec.random_arrivals || !(spec.aim || spec.peak_profile),
            "`aim` and `peak` each set when bursts come; remove this key or that");
-  allow_if(section, "aim", !spec.heartbeat,
+  allow_if(section, "aim", !spec.peak_profile,
            "a heartbeat keeps its own time; remove this or `peak`");
 
   Stragglers stragglers{.delay = spec.every.value_or(0ns) / 2};
   section.read("straggler_delay", stragglers.delay,
-               duration_between(kLeastPeriod, surroundings.timing.phase));
+               duration_between(kMinPeriod, context.timing.phase));
   if (section.read("stragglers", stragglers.share, parse_share)) {
     spec.stragglers = stragglers;
   }
   allow_if(section, "straggler_delay", section.has("stragglers"),
            R"(say how many straggle, with a line such as stragglers = "10%")");
-  allow_if(section, "stragglers", !spec.heartbeat,
+  allow_if(section, "stragglers", !spec.peak_profile,
            "a heartbeat is one stream, with no bursts to delay; remove this or `peak`");
 }
 
@@ -126,11 +126,11 @@ void read_link_share(Section& section, ShuffleSpec& spec) {
 }
 
 // The controller sizes the load again once it knows the ports.
-BitRate assumed_link_rate(const Surroundings& surroundings, const WorkloadPlan& workload) {
+BitRate assumed_link_rate(const ParseContext& context, const WorkloadPlan& workload) {
   const auto sender = std::ranges::find(workload.ranks, true, &Rank::sends);
   return sender == workload.ranks.end()
              ? kAssumedLinkRate
-             : surroundings.roster.hosts[sender->host].settings.link_rate.value_or(
+             : context.host_list.hosts[sender->host].settings.link_rate.value_or(
                    kAssumedLinkRate);
 }
 
@@ -150,10 +150,10 @@ void parse_staging(const std::string& text, ShuffleSpec& spec) {
 
 }  // namespace
 
-void read_pacing(Section& section, const Surroundings& surroundings, const WorkloadPlan& workload,
+void read_pacing(Section& section, const ParseContext& context, const WorkloadPlan& workload,
                  ShuffleSpec& spec) {
-  const Timing& timing = surroundings.timing;
-  const Bytes least = least_burst(workload, spec);
+  const Timing& timing = context.timing;
+  const Bytes minimum = min_burst(workload, spec);
   if (!section.has("rate") && !section.has("load")) {
     section.require("burst", R"("1GiB")");
   }
@@ -165,22 +165,22 @@ void read_pacing(Section& section, const Surroundings& surroundings, const Workl
   section.read("rate", spec.rate, parse_rate);
   read_link_share(section, spec);
   section.read("peak", [&](const std::string& text) {
-    make_heartbeat(section, parse_peak(text, spec.rate), spec.every.value_or(timing.phase), least,
+    make_heartbeat(section, parse_peak(text, spec.rate), spec.every.value_or(timing.phase), minimum,
                    spec);
   });
-  spec.burst_follows_rate = !section.has("burst") && !(spec.load && spec.every) && !spec.heartbeat;
-  spec = sized_for_link(workload, spec, assumed_link_rate(surroundings, workload));
-  read_arrivals(section, surroundings, workload, spec);
+  spec.burst_follows_rate = !section.has("burst") && !(spec.load && spec.every) && !spec.peak_profile;
+  spec = sized_for_link(workload, spec, assumed_link_rate(context, workload));
+  read_arrivals(section, context, workload, spec);
   section.read("staging", [&](const std::string& text) { parse_staging(text, spec); });
   for (const char* key : {"arrivals", "stragglers", "staging"}) {
     allow_if(section, key, spec.every || section.has("every"),
              R"(bursts back to back have no times of their own; add a line such as every = "1s")");
   }
   // These must not wait for earlier bursts.
-  if (spec.heartbeat || spec.staging) {
-    spec.in_flight = etl::BurstBoard::kMostInFlight;
+  if (spec.peak_profile || spec.staging) {
+    spec.in_flight = etl::BurstTracker::kMaxInFlight;
   }
-  section.read("in_flight", spec.in_flight, between(1U, etl::BurstBoard::kMostInFlight));
+  section.read("in_flight", spec.in_flight, between(1U, etl::BurstTracker::kMaxInFlight));
 }
 
 }  // namespace crosstalk::scenario

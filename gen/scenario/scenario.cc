@@ -4,12 +4,12 @@
 #include <filesystem>
 #include <set>
 
-#include "analysis/checks.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "analysis/metrics/checks.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 #include "gen/scenario/overrides.h"
-#include "gen/scenario/redaction.h"
-#include "gen/scenario/ring_order.h"
+#include "gen/scenario/toml/redaction.h"
+#include "core/model/ring_order.h"
 #include "gen/scenario/switches.h"
 #include "gen/scenario/timing.h"
 #include "gen/scenario/topology.h"
@@ -18,7 +18,7 @@
 namespace crosstalk::scenario {
 namespace {
 
-constexpr std::size_t kMostWorkloads = 64;
+constexpr std::size_t kMaxWorkloads = 64;
 
 class Resolver {
  public:
@@ -44,16 +44,16 @@ class Resolver {
     read_workloads(top, "probe", read_probe);
     read_switches(top);
     read_fabric(top.node("topology"));
-    plan_.timing = surroundings_.timing;
-    plan_.hosts = surroundings_.roster.hosts;
-    if (plan_.workloads.empty() || plan_.workloads.size() > kMostWorkloads) {
+    plan_.timing = context_.timing;
+    plan_.hosts = context_.host_list.hosts;
+    if (plan_.workloads.empty() || plan_.workloads.size() > kMaxWorkloads) {
       problems_.add(
           root.place,
           fmt::format(
               "a scenario needs 1 to {} [[collective]], [[shuffle]], [[ingest]] or [[probe]] "
               "tables; "
               "`crosstalk init` writes an example",
-              kMostWorkloads));
+              kMaxWorkloads));
     }
     top.read_each("checks", [&](const Node& check) {
       if (!plan_.workloads.empty()) {
@@ -75,20 +75,20 @@ class Resolver {
     for (const HostEntry& entry : entries) {
       names_in_file_.insert(entry.name);
     }
-    Roster& roster = surroundings_.roster;
+    HostList& host_list = context_.host_list;
     // `--set hosts=` is a flag too, and so outranks the environment.
     const bool set_by_flag = top.has("hosts") && top.place_of("hosts").line == 0;
     if (const auto& source = input_.hosts;
         source && (!set_by_flag || source->origin.starts_with("--"))) {
-      problems_.attempt({source->origin}, "", [&] { roster = source->roster(); });
+      problems_.attempt({source->origin}, "", [&] { host_list = source->host_list(); });
     } else if (sound) {
-      problems_.attempt(top.place_of("hosts"), "hosts", [&] { roster = make_roster(entries); });
+      problems_.attempt(top.place_of("hosts"), "hosts", [&] { host_list = make_host_list(entries); });
     } else if (!top.has("hosts")) {
       problems_.add(top.place_of("hosts"),
                     "no hosts; add a line such as hosts = \"gpu[01-08]\", or give --hosts, "
                     "--hostfile or CROSSTALK_HOSTS");
     }
-    surroundings_.engines.resize(roster.hosts.size());
+    context_.engines.resize(host_list.hosts.size());
   }
 
   void read_timing(const Node* table) {
@@ -96,7 +96,7 @@ class Resolver {
       return;
     }
     Section section(*table, "[plan]", problems_);
-    read_plan_table(section, surroundings_.timing, plan_.watching);
+    read_plan_table(section, context_.timing, plan_.monitoring);
     section.reject_unknown_keys();
   }
 
@@ -104,7 +104,7 @@ class Resolver {
     if (table == nullptr) {
       return;
     }
-    plan_.topology = read_topology(*table, surroundings_.roster, problems_);
+    plan_.topology = read_topology(*table, context_.host_list, problems_);
     find_leaves(plan_);
     for (WorkloadPlan& workload : plan_.workloads) {
       if (workload.collective() != nullptr) {
@@ -122,7 +122,7 @@ class Resolver {
                     R"(host: write [host.NAME] for a host's settings, or did you mean "hosts"?)");
       return;
     }
-    std::vector<Host>& hosts = surroundings_.roster.hosts;
+    std::vector<Host>& hosts = context_.host_list.hosts;
     std::vector<std::string> names{"all"};
     std::ranges::transform(hosts, std::back_inserter(names), &Host::name);
     if (const Node* all = tables->find("all")) {
@@ -145,8 +145,8 @@ class Resolver {
   // Applies a table to the hosts from `first` up to `end`.
   void read_host_table(const Node& table, std::size_t first, std::size_t end) {
     HostSettings settings =
-        first < end ? surroundings_.roster.hosts[first].settings : HostSettings{};
-    std::optional<Carrier> engine = first < end ? surroundings_.engines[first] : std::nullopt;
+        first < end ? context_.host_list.hosts[first].settings : HostSettings{};
+    std::optional<TransportKind> engine = first < end ? context_.engines[first] : std::nullopt;
     Section section(table, fmt::format("[host.{}]", printable(table.key)), problems_);
     section.read("engine", engine, parse_engine);
     section.read("rdma_device", settings.rdma_device, parse_name);
@@ -158,8 +158,8 @@ class Resolver {
     section.read("clock", settings.nic_clock, one_of<bool>({{"auto", true}, {"host", false}}));
     section.reject_unknown_keys();
     for (std::size_t host = first; host < end; ++host) {
-      surroundings_.roster.hosts[host].settings = settings;
-      surroundings_.engines[host] = engine;
+      context_.host_list.hosts[host].settings = settings;
+      context_.engines[host] = engine;
     }
   }
 
@@ -183,7 +183,7 @@ class Resolver {
 
   void read_switches(Section& top) {
     read_tables(top, "switch", [&](Section& section) {
-      SwitchPlan added = read_switch(section, surroundings_.timing, problems_);
+      SwitchPlan added = read_switch(section, context_.timing, problems_);
       if (!added.name.empty() &&
           std::ranges::count(plan_.switches, added.name, &SwitchPlan::name) > 0) {
         section.report("name",
@@ -193,16 +193,16 @@ class Resolver {
       plan_.switches.push_back(std::move(added));
     });
     problems_.attempt({"CROSSTALK_SWITCHES"}, "", [&] {
-      add_listed_switches(input_.switches, surroundings_.timing, plan_.switches);
+      add_listed_switches(input_.switches, context_.timing, plan_.switches);
     });
   }
 
   void read_workloads(Section& top, std::string_view kind,
-                      WorkloadPlan (*read)(Section&, const Surroundings&)) {
+                      WorkloadPlan (*read)(Section&, const ParseContext&)) {
     read_tables(top, kind, [&](Section& section) {
-      surroundings_.seed = plan_.seed;
-      surroundings_.earlier = plan_.workloads;
-      WorkloadPlan workload = read(section, surroundings_);
+      context_.seed = plan_.seed;
+      context_.earlier = plan_.workloads;
+      WorkloadPlan workload = read(section, context_);
       if (std::ranges::count(plan_.workloads, workload.name, &WorkloadPlan::name) > 0) {
         section.report("name",
                        fmt::format("another workload is named {}; give each a name of its own",
@@ -215,7 +215,7 @@ class Resolver {
 
   void check_shared_queues(Section& section, const WorkloadPlan& workload) const {
     const auto uses_dpdk = [](const WorkloadPlan& each) {
-      return std::ranges::count(each.ranks, Carrier::dpdk, &Rank::carrier) > 0;
+      return std::ranges::count(each.ranks, TransportKind::dpdk, &Rank::transport_kind) > 0;
     };
     const auto first = std::ranges::find_if(plan_.workloads, uses_dpdk);
     if (uses_dpdk(workload) && first != plan_.workloads.end() &&
@@ -230,7 +230,7 @@ class Resolver {
 
   const Input& input_;
   Problems problems_;
-  Surroundings surroundings_;
+  ParseContext context_;
   std::set<std::string> names_in_file_;
   Plan plan_;
 };

@@ -14,8 +14,8 @@ struct HostSource {
   std::string value;
   bool is_file = false;
 
-  Roster roster() const {
-    return make_roster(is_file ? read_host_file(value) : parse_host_list(value));
+  HostList host_list() const {
+    return make_host_list(is_file ? read_host_file(value) : parse_host_list(value));
   }
 };
 

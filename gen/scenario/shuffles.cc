@@ -2,11 +2,11 @@
 #include <cmath>
 #include <map>
 
-#include "core/error.h"
-#include "core/random.h"
-#include "core/text.h"
-#include "core/volumes.h"
-#include "etl/burst_board.h"
+#include "core/util/error.h"
+#include "core/util/random.h"
+#include "core/util/text.h"
+#include "core/model/volumes.h"
+#include "etl/burst_tracker.h"
 #include "gen/scenario/pacing.h"
 #include "gen/scenario/transfers.h"
 #include "gen/scenario/workload_keys.h"
@@ -38,14 +38,14 @@ std::vector<Rank> merge_roles(const std::vector<Rank>& senders,
 }
 
 // Leaves the workload without ranks if they are bad.
-void place(Section& section, const Surroundings& surroundings, const Ranks& senders,
+void place(Section& section, const ParseContext& context, const Ranks& senders,
            const Ranks& receivers, WorkloadPlan& workload) {
-  Carrier engine = Carrier::dpdk;
+  TransportKind engine = TransportKind::dpdk;
   section.read("engine", engine, parse_engine);
   if (senders && receivers) {
     workload.ranks = merge_roles(*senders, *receivers);
     for (Rank& rank : workload.ranks) {
-      rank.carrier = surroundings.engines[rank.host].value_or(engine);
+      rank.transport_kind = context.engines[rank.host].value_or(engine);
       // A lone receiver has nobody to send to.
       rank.sends &= !rank.receives || receivers->size() > 1;
     }
@@ -58,12 +58,12 @@ void place(Section& section, const Surroundings& surroundings, const Ranks& send
   }
   read_nic(section, workload.ranks);
   section.read("vrf", workload.vrf, parse_name);
-  allow_if(section, "vrf", std::ranges::count(workload.ranks, Carrier::dpdk, &Rank::carrier) == 0,
+  allow_if(section, "vrf", std::ranges::count(workload.ranks, TransportKind::dpdk, &Rank::transport_kind) == 0,
            R"(DPDK knows no VRF of the kernel's; set engine = "kernel", or give the agent a )"
            "--dpdk-port on that VRF's VLAN and pick it with `nic`");
 }
 
-void read_spread(Section& section, const Surroundings& surroundings, const WorkloadPlan& workload,
+void read_spread(Section& section, const ParseContext& context, const WorkloadPlan& workload,
                  ShuffleSpec& spec) {
   std::vector<std::uint32_t> receivers;
   for (std::uint32_t rank = 0; rank < workload.ranks.size(); ++rank) {
@@ -73,7 +73,7 @@ void read_spread(Section& section, const Surroundings& surroundings, const Workl
   }
   section.read("skew", [&](const std::string& text) {
     if (const double factor = parse_factor(text); factor > 1 && peers_of(workload) > 1) {
-      const std::uint64_t draw = derive_seed(surroundings.seed, surroundings.earlier.size());
+      const std::uint64_t draw = derive_seed(context.seed, context.earlier.size());
       spec.skew = Skew{factor, receivers[draw % receivers.size()]};
     }
   });
@@ -91,23 +91,23 @@ void check_division(Section& section, std::string_view size_key, const WorkloadP
   if (workload.ranks.empty()) {
     return;
   }
-  if (spec.burst > 0 && spec.burst < least_burst(workload, spec)) {
+  if (spec.burst > 0 && spec.burst < min_burst(workload, spec)) {
     section.report(
         size_key,
         fmt::format("{} cannot be divided among {}; make it larger", format_size(spec.burst),
                     count_of(Bytes{spec.connections} * peers_of(workload), "connection")));
   }
-  if (const Bytes most = Bytes{spec.connections} * (workload.ranks.size() - 1);
-      most < workload.threads) {
+  if (const Bytes maximum = Bytes{spec.connections} * (workload.ranks.size() - 1);
+      maximum < workload.threads) {
     section.report("threads",
                    fmt::format("a rank has only {} for them; write {}, or raise `connections`",
-                               count_of(most, "connection"), most));
+                               count_of(maximum, "connection"), maximum));
   }
 }
 
 // Storage is the first host, and the trainers are the rest, unless the table says otherwise.
-void place_ingest(Section& section, const Surroundings& surroundings, WorkloadPlan& workload) {
-  const std::vector<Rank>& all = surroundings.roster.ranks;
+void place_ingest(Section& section, const ParseContext& context, WorkloadPlan& workload) {
+  const std::vector<Rank>& all = context.host_list.ranks;
   const auto others_than = [&](const std::vector<Rank>& taken) {
     std::vector<Rank> others;
     std::ranges::copy_if(all, std::back_inserter(others), [&](const Rank& rank) {
@@ -116,26 +116,26 @@ void place_ingest(Section& section, const Surroundings& surroundings, WorkloadPl
     return others;
   };
   const std::vector<Rank> first(all.begin(), all.begin() + (all.empty() ? 0 : 1));
-  const Ranks storage = read_ranks(section, "from", surroundings.roster, first);
+  const Ranks storage = read_ranks(section, "from", context.host_list, first);
   const Ranks trainers =
-      read_ranks(section, "to", surroundings.roster, others_than(storage.value_or(first)));
-  place(section, surroundings, storage, trainers, workload);
+      read_ranks(section, "to", context.host_list, others_than(storage.value_or(first)));
+  place(section, context, storage, trainers, workload);
 }
 
 void read_batches(Section& section, const Timing& timing, std::uint32_t senders,
                   ShuffleSpec& spec) {
-  constexpr std::uint32_t kMostCount = 1'000'000;
+  constexpr std::uint32_t kMaxCount = 1'000'000;
   Ingest ingest;
   std::uint32_t batch = 32;
   section.require("gpus", "128");
   section.require("samples", "500");
   section.require("sample_size", R"("1MB")");
-  section.read("gpus", ingest.gpus, between(1U, kMostCount));
+  section.read("gpus", ingest.gpus, between(1U, kMaxCount));
   section.read("samples", ingest.samples_per_second, parse_number);
   section.read("sample_size", ingest.sample_size,
                [](const std::string& text) { return parse_size_up_to(text, kLargestBurst); });
-  section.read("batch", batch, between(1U, kMostCount));
-  section.read("prefetch", spec.in_flight, between(1U, etl::BurstBoard::kMostInFlight));
+  section.read("batch", batch, between(1U, kMaxCount));
+  section.read("prefetch", spec.in_flight, between(1U, etl::BurstTracker::kMaxInFlight));
   spec.ingest = ingest;
   if (ingest.gpus == 0 || ingest.samples_per_second == 0 || senders == 0) {
     return;
@@ -146,9 +146,9 @@ void read_batches(Section& section, const Timing& timing, std::uint32_t senders,
     section.report("batch", fmt::format("a batch of {} is too large for a phase of {}; write a "
                                         "smaller `batch`, or lengthen plan.phase",
                                         batch, format_duration(timing.phase)));
-  } else if (from_seconds(seconds) < kLeastPeriod) {
+  } else if (from_seconds(seconds) < kMinPeriod) {
     section.report("batch", fmt::format("a batch of {} lasts under {}; write a larger `batch`",
-                                        batch, format_duration(kLeastPeriod)));
+                                        batch, format_duration(kMinPeriod)));
   } else {
     spec.every = from_seconds(seconds);
     spec.burst = static_cast<Bytes>(std::ceil(burst));
@@ -157,35 +157,35 @@ void read_batches(Section& section, const Timing& timing, std::uint32_t senders,
 
 }  // namespace
 
-Carrier parse_engine(const std::string& text) {
-  return one_of<Carrier>({{"dpdk", Carrier::dpdk}, {"kernel", Carrier::kernel}})(text);
+TransportKind parse_engine(const std::string& text) {
+  return one_of<TransportKind>({{"dpdk", TransportKind::dpdk}, {"kernel", TransportKind::kernel}})(text);
 }
 
-WorkloadPlan read_shuffle(Section& section, const Surroundings& surroundings) {
+WorkloadPlan read_shuffle(Section& section, const ParseContext& context) {
   WorkloadPlan workload = read_load(section, "shuffle");
-  const Roster& roster = surroundings.roster;
-  const auto members = read_ranks(section, "hosts", roster, roster.ranks);
-  const auto senders = read_ranks(section, "from", roster, members);
-  const auto receivers = read_ranks(section, "to", roster, members);
+  const HostList& host_list = context.host_list;
+  const auto members = read_ranks(section, "hosts", host_list, host_list.ranks);
+  const auto senders = read_ranks(section, "from", host_list, members);
+  const auto receivers = read_ranks(section, "to", host_list, members);
   if (section.has("hosts") && (section.has("from") || section.has("to"))) {
     section.report("hosts", "give either `hosts`, or `from` and `to`");
   }
-  place(section, surroundings, senders, receivers, workload);
+  place(section, context, senders, receivers, workload);
   ShuffleSpec spec;
   read_transfers(section, workload, spec);
-  read_spread(section, surroundings, workload, spec);
-  read_pacing(section, surroundings, workload, spec);
+  read_spread(section, context, workload, spec);
+  read_pacing(section, context, workload, spec);
   check_division(section, "burst", workload, spec);
   workload.spec = spec;
   return workload;
 }
 
-WorkloadPlan read_ingest(Section& section, const Surroundings& surroundings) {
+WorkloadPlan read_ingest(Section& section, const ParseContext& context) {
   WorkloadPlan workload = read_load(section, "ingest");
-  place_ingest(section, surroundings, workload);
+  place_ingest(section, context, workload);
   ShuffleSpec spec;
   read_transfers(section, workload, spec);
-  read_batches(section, surroundings.timing, sender_count(workload), spec);
+  read_batches(section, context.timing, sender_count(workload), spec);
   section.read("rate", spec.rate, parse_rate);
   check_division(section, "sample_size", workload, spec);
   workload.spec = spec;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 #include "gen/counters/exposition.h"
 
 namespace crosstalk::scenario {
@@ -45,13 +45,13 @@ std::string unused_name(std::string_view wanted, std::span<const SwitchPlan> swi
 }
 
 SwitchPlan default_switch(const Timing& timing) {
-  SwitchPlan plan{.metrics = counters::default_metrics()};
+  SwitchPlan plan{.metrics = counters::default_switch_metrics()};
   plan.every =
       std::clamp<Nanos>(timing.phase / 10, 10ms, std::max(plan.every, timing.phase / 1000));
   return plan;
 }
 
-void read_labels(const Node& table, PlaceLabels& labels, Problems& problems) {
+void read_labels(const Node& table, PortLabels& labels, Problems& problems) {
   Section section(table, "[switch.labels]", problems);
   section.read("switch", labels.device, parse_name);
   section.read("port", labels.port, parse_name);
@@ -60,12 +60,12 @@ void read_labels(const Node& table, PlaceLabels& labels, Problems& problems) {
   section.reject_unknown_keys();
 }
 
-std::vector<Metric> read_metrics(const Node& table, Problems& problems) {
-  std::vector<Metric> metrics;
+std::vector<SwitchMetric> read_metrics(const Node& table, Problems& problems) {
+  std::vector<SwitchMetric> metrics;
   Section section(table, "[switch.counters]", problems);
-  for (const std::string& key : counters::metric_keys()) {
+  for (const std::string& key : counters::switch_metric_keys()) {
     section.read_each(
-        key, [&](const Node& item) { metrics.push_back(counters::parse_metric(key, item.text)); });
+        key, [&](const Node& item) { metrics.push_back(counters::parse_switch_metric(key, item.text)); });
   }
   section.reject_unknown_keys();
   return metrics;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/plan.h"
-#include "gen/scenario/section.h"
+#include "core/plan/plan.h"
+#include "gen/scenario/toml/section.h"
 
 namespace crosstalk::scenario {
 

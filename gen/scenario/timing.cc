@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::scenario {
 namespace {
 
 constexpr Nanos kLongestTime = 7 * 24h;
-constexpr Nanos kLeastSamplePeriod = 10ms;
+constexpr Nanos kMinSamplePeriod = 10ms;
 
 bool is_never(const std::string& text) {
   const std::string word = lowercase(trim(text));
@@ -41,7 +41,7 @@ std::optional<PauseLimit> parse_pause_limit(const std::string& text) {
 
 }  // namespace
 
-void read_plan_table(Section& section, Timing& timing, Watching& watching) {
+void read_plan_table(Section& section, Timing& timing, Monitoring& monitoring) {
   section.read("rounds", timing.rounds, between(1U, 10'000U));
   section.read("phase", timing.phase, duration_between(10ms, kLongestTime));
   timing.warmup = std::min(timing.warmup, timing.phase);
@@ -49,13 +49,13 @@ void read_plan_table(Section& section, Timing& timing, Watching& watching) {
   section.read("deadline", timing.deadline, duration_between(100ms, kLongestTime));
 
   // Ten to a thousand readings in a phase.
-  watching.sample_every = std::clamp(timing.phase / 10, kLeastSamplePeriod,
-                                     std::max(watching.sample_every, timing.phase / 1000));
-  section.read("sample_every", watching.sample_every, [](const std::string& text) {
-    return is_never(text) ? 0ns : duration_between(kLeastSamplePeriod, 1h)(text);
+  monitoring.sample_every = std::clamp(timing.phase / 10, kMinSamplePeriod,
+                                     std::max(monitoring.sample_every, timing.phase / 1000));
+  section.read("sample_every", monitoring.sample_every, [](const std::string& text) {
+    return is_never(text) ? 0ns : duration_between(kMinSamplePeriod, 1h)(text);
   });
-  section.read("abort_paused", watching.abort_paused, parse_pause_limit);
-  section.read("check_paths", watching.check_paths, parse_boolean);
+  section.read("abort_paused", monitoring.abort_paused, parse_pause_limit);
+  section.read("check_paths", monitoring.check_paths, parse_boolean);
 }
 
 }  // namespace crosstalk::scenario

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/plan.h"
-#include "gen/scenario/section.h"
+#include "core/plan/plan.h"
+#include "gen/scenario/toml/section.h"
 
 namespace crosstalk::scenario {
 
 // The table [plan].
-void read_plan_table(Section& section, Timing& timing, Watching& watching);
+void read_plan_table(Section& section, Timing& timing, Monitoring& monitoring);
 
 }  // namespace crosstalk::scenario

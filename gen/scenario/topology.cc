@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "core/error.h"
-#include "core/flows.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/model/flows.h"
+#include "core/util/text.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -14,9 +14,9 @@ namespace {
 // A leaf may have hosts that are not in this run, so that one file serves for a whole cluster.
 class LeafReader {
  public:
-  explicit LeafReader(const Roster& roster) {
-    for (std::uint32_t host = 0; host < roster.hosts.size(); ++host) {
-      numbers_[roster.hosts[host].name] = host;
+  explicit LeafReader(const HostList& host_list) {
+    for (std::uint32_t host = 0; host < host_list.hosts.size(); ++host) {
+      numbers_[host_list.hosts[host].name] = host;
     }
   }
 
@@ -42,8 +42,8 @@ class LeafReader {
   std::set<std::pair<std::string, std::string>> listed_;
 };
 
-std::vector<Leaf> read_leaves(const Node& node, const Roster& roster, Problems& problems) {
-  LeafReader reader(roster);
+std::vector<Leaf> read_leaves(const Node& node, const HostList& host_list, Problems& problems) {
+  LeafReader reader(host_list);
   std::vector<Leaf> leaves;
   const bool is_named = node.kind == Node::Kind::table;
   for (const Node& item : node.children.empty() ? std::span{&node, 1} : std::span{node.children}) {
@@ -102,11 +102,11 @@ std::vector<Spine> read_named_spines(const Node& tables, Problems& problems) {
 
 }  // namespace
 
-Topology read_topology(const Node& table, const Roster& roster, Problems& problems) {
+Topology read_topology(const Node& table, const HostList& host_list, Problems& problems) {
   Section section(table, "[topology]", problems);
   Topology topology;
   if (const Node* leaves = section.node("leaves")) {
-    topology.leaves = read_leaves(*leaves, roster, problems);
+    topology.leaves = read_leaves(*leaves, host_list, problems);
   }
   if (const Node* spines = table.find("spines");
       spines != nullptr && spines->kind == Node::Kind::table) {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/text.h"
+#include "core/util/text.h"
 #include "gen/scenario/workload_keys.h"
 
 namespace crosstalk::scenario {
@@ -53,7 +53,7 @@ void read_blocks(Section& section, std::uint32_t threads, ShuffleSpec& spec) {
 }
 
 void read_congestion(Section& section, ShuffleSpec& spec) {
-  section.read("congestion", spec.congestion, named<Congestion>(kCongestionNames));
+  section.read("congestion", spec.congestion, named<Congestion>());
   spec.ecn = spec.congestion == Congestion::dctcp;
   section.read("ecn", spec.ecn, parse_boolean);
   if (spec.congestion == Congestion::dctcp && !spec.ecn) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/shuffle_size.h"
+#include "core/model/shuffle_size.h"
 #include "gen/scenario/workloads.h"
 
 namespace crosstalk::scenario {

@@ -3,10 +3,10 @@
 #include <map>
 #include <set>
 
-#include "core/error.h"
-#include "core/net/address.h"
+#include "core/util/error.h"
+#include "core/util/ip_address.h"
 #include "core/net/flow_hash.h"
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -53,8 +53,8 @@ WorkloadPlan read_load(Section& section, std::string default_name) {
 
 Nanos parse_period(const std::string& text, const Timing& timing, std::string_view if_shorter) {
   const Nanos every = parse_duration(text);
-  if (every < kLeastPeriod) {
-    fail("the least is {}{}", format_duration(kLeastPeriod), if_shorter);
+  if (every < kMinPeriod) {
+    fail("the least is {}{}", format_duration(kMinPeriod), if_shorter);
   }
   if (every > timing.phase) {
     fail("{} is longer than a phase of {}; lengthen plan.phase", format_duration(every),
@@ -64,11 +64,11 @@ Nanos parse_period(const std::string& text, const Timing& timing, std::string_vi
 }
 
 std::optional<std::vector<Rank>> read_ranks(Section& section, std::string_view key,
-                                            const Roster& roster,
+                                            const HostList& host_list,
                                             std::optional<std::vector<Rank>> otherwise) {
   std::vector<std::string> names;
   std::map<std::string, std::uint32_t> numbers;
-  for (const Host& host : roster.hosts) {
+  for (const Host& host : host_list.hosts) {
     numbers[host.name] = static_cast<std::uint32_t>(names.size());
     names.push_back(host.name);
   }
@@ -90,7 +90,7 @@ std::optional<std::vector<Rank>> read_ranks(Section& section, std::string_view k
       ranks.push_back({.host = host->second, .nic = entry.nic});
     }
   });
-  if (roster.hosts.empty()) {
+  if (host_list.hosts.empty()) {
     return std::nullopt;
   }
   if (!section.has(key)) {
@@ -99,9 +99,9 @@ std::optional<std::vector<Rank>> read_ranks(Section& section, std::string_view k
   return sound ? std::optional(ranks) : std::nullopt;
 }
 
-std::vector<Rank> read_ring(Section& section, std::string_view noun, const Roster& roster,
-                            Carrier carrier) {
-  auto ranks = read_ranks(section, "hosts", roster, roster.ranks);
+std::vector<Rank> read_ring(Section& section, std::string_view noun, const HostList& host_list,
+                            TransportKind transport_kind) {
+  auto ranks = read_ranks(section, "hosts", host_list, host_list.ranks);
   if (!ranks) {
     return {};
   }
@@ -111,7 +111,7 @@ std::vector<Rank> read_ring(Section& section, std::string_view noun, const Roste
                              ranks->size()));
   }
   for (Rank& rank : *ranks) {
-    rank.carrier = carrier;
+    rank.transport_kind = transport_kind;
   }
   return *ranks;
 }

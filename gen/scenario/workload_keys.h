@@ -6,7 +6,7 @@
 
 namespace crosstalk::scenario {
 
-inline constexpr Nanos kLeastPeriod = 10us;
+inline constexpr Nanos kMinPeriod = 10us;
 
 Bytes parse_size_up_to(const std::string& text, Bytes largest);
 // `if_shorter` ends the message about a period that is too short.
@@ -14,7 +14,7 @@ Nanos parse_period(const std::string& text, const Timing& timing, std::string_vi
 
 // For an enumeration whose values are in the order of `names`.
 template <typename Value>
-auto named(std::span<const std::string_view> names) {
+auto named(std::span<const std::string_view> names = kEnumNames<Value>) {
   return [names](const std::string& text) {
     return static_cast<Value>(parse_choice(text, {names.begin(), names.end()}));
   };
@@ -26,11 +26,11 @@ WorkloadPlan read_load(Section& section, std::string default_name);
 
 // The ranks that `key` names, or `otherwise` without it. Nothing if there was an error.
 std::optional<std::vector<Rank>> read_ranks(Section& section, std::string_view key,
-                                            const Roster& roster,
+                                            const HostList& host_list,
                                             std::optional<std::vector<Rank>> otherwise);
 // Those of `hosts`: at least two.
-std::vector<Rank> read_ring(Section& section, std::string_view noun, const Roster& roster,
-                            Carrier carrier);
+std::vector<Rank> read_ring(Section& section, std::string_view noun, const HostList& host_list,
+                            TransportKind transport_kind);
 // Gives `nic` to the ranks that have picked none.
 void read_nic(Section& section, std::vector<Rank>& ranks);
 

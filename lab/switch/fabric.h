@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "core/random.h"
+#include "core/util/random.h"
 #include "lab/switch/queues.h"
 
 // Store-and-forward switches with PFC, and the NICs on them, with no I/O and no clock of their own.

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/dscp.h"
-#include "core/units.h"
+#include "core/plan/dscp.h"
+#include "core/util/units.h"
 
 namespace crosstalk::lab {
 

@@ -1,6 +1,6 @@
 #include "lab/switch/layout.h"
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace crosstalk::lab {
 

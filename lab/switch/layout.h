@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/units.h"
+#include "core/util/units.h"
 
 namespace crosstalk::lab {
 

@@ -14,9 +14,9 @@
 #include <mutex>
 #include <thread>
 
-#include "core/error.h"
-#include "core/file_descriptor.h"
-#include "core/net/address.h"
+#include "core/util/error.h"
+#include "core/util/file_descriptor.h"
+#include "core/util/ip_address.h"
 #include "lab/switch/metrics.h"
 
 namespace crosstalk::lab {

@@ -5,7 +5,7 @@
 
 #include "bench/timing.h"
 #include "collectives/reduce.h"
-#include "core/pages.h"
+#include "core/util/pages.h"
 
 int main() {
   using namespace crosstalk;

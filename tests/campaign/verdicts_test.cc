@@ -8,9 +8,9 @@
 #include <iostream>
 #include <map>
 
-#include "analysis/grid.h"
-#include "core/random.h"
-#include "core/text.h"
+#include "analysis/format/table.h"
+#include "core/util/random.h"
+#include "core/util/text.h"
 #include "gen/counters/recorder.h"
 #include "support/modelled_run.h"
 
@@ -74,8 +74,8 @@ struct Case {
   }
 };
 
-double uniform(Random& random, double least, double most) {
-  return least + (most - least) * random.fraction();
+double uniform(Random& random, double minimum, double maximum) {
+  return minimum + (maximum - minimum) * random.fraction();
 }
 
 // The first value, which is the good one, comes half the time.
@@ -103,7 +103,7 @@ class ModelledSwitch {
     now_ = from_seconds(uniform(random, 3600, 3700));
   }
 
-  std::vector<Trace> watch(const Phase& phase) {
+  std::vector<CounterTrace> watch(const Phase& phase) {
     const Nanos begin = now_ + run_.timing.warmup;
     const Nanos end = run_.timing.phase + kDrain;
     troubled_ = phase.together() && phase.round == bad_round_;
@@ -128,9 +128,9 @@ class ModelledSwitch {
   }
 
  private:
-  std::uint64_t true_value(Meaning meaning, std::uint32_t host, Nanos time) const {
+  std::uint64_t true_value(CounterKind counter_kind, std::uint32_t host, Nanos time) const {
     constexpr std::uint64_t kOldErrors = 500;
-    if (is_bytes(meaning)) {
+    if (is_bytes(counter_kind)) {
       Nanos loaded = 1h;
       for (const auto& [begin, end] : loads_) {
         loaded += std::clamp(time, begin, end) - begin;
@@ -138,11 +138,11 @@ class ModelledSwitch {
       return static_cast<std::uint64_t>(0.4 * bytes_in(loaded, run_.link));
     }
     const bool has_fault =
-        truth_.fabric == (meaning == Meaning::crc_errors ? Fabric::crc_errors : Fabric::discards);
+        truth_.fabric == (counter_kind == CounterKind::crc_errors ? Fabric::crc_errors : Fabric::discards);
     return kOldErrors + (has_fault && host == bad_host_ && time >= errors_since_ ? errors_ : 0);
   }
 
-  std::uint64_t shown_value(Meaning meaning, std::uint32_t host, Nanos time) const {
+  std::uint64_t shown_value(CounterKind counter_kind, std::uint32_t host, Nanos time) const {
     const bool in_trouble = troubled_ && time >= trouble_since_;
     const bool is_first_answer = in_trouble && time < trouble_since_ + kScrapePeriod;
     if (truth_.counters == Switch::zero_scrape && is_first_answer) {
@@ -153,9 +153,9 @@ class ModelledSwitch {
     } else if (truth_.counters == Switch::stale && in_trouble) {
       time = trouble_since_;
     }
-    const std::uint64_t value = true_value(meaning, host, time - time % update_);
+    const std::uint64_t value = true_value(counter_kind, host, time - time % update_);
     return truth_.counters == Switch::reset && time >= trouble_since_
-               ? value - true_value(meaning, host, std::min(trouble_since_, time - time % update_))
+               ? value - true_value(counter_kind, host, std::min(trouble_since_, time - time % update_))
                : value;
   }
 
@@ -165,12 +165,12 @@ class ModelledSwitch {
       return readings;
     }
     for (std::uint32_t host = 0; host < run_.hosts; ++host) {
-      for (const Meaning meaning :
-           {Meaning::bytes_sent, Meaning::crc_errors, Meaning::discards_out}) {
-        readings.push_back({.id = {{true, "leaf", fmt::format("p{}", host + 1)}, meaning},
-                            .name = std::string(name_of(meaning)),
+      for (const CounterKind counter_kind :
+           {CounterKind::bytes_sent, CounterKind::crc_errors, CounterKind::discards_out}) {
+        readings.push_back({.id = {{true, "leaf", fmt::format("p{}", host + 1)}, counter_kind},
+                            .name = std::string(name_of(counter_kind)),
                             .peer = fmt::format("h{}", host + 1),
-                            .value = shown_value(meaning, host, time)});
+                            .value = shown_value(counter_kind, host, time)});
       }
     }
     return readings;
@@ -235,13 +235,13 @@ analysis::Summary run_case(const Case& truth, std::uint64_t seed, Random& random
   if (truth.counters != Switch::missing) {
     run.counters = [&](const Phase& phase) { return device.watch(phase); };
   }
-  return run.summarise();
+  return run.summarize();
 }
 
 // Whether the bare values meet the four limits, as someone might read them off the tables.
 bool looks_fine(const analysis::Summary& summary) {
   const auto value = [&](std::size_t check) {
-    return summary.checks[check].figure.value.value_or(0);
+    return summary.checks[check].metric.value.value_or(0);
   };
   return value(0) <= 1.25 && value(1) >= 0.85 && value(2) == 0 && value(3) == 0;
 }
@@ -296,16 +296,16 @@ TEST(Campaign, NothingFaultyOrUntestedPassesAndHealthyFabricsDo) {
   VerdictCounts& untested = counts[{true, false}];
   VerdictCounts& faulty = counts[{false, true}];
   VerdictCounts& hidden = counts[{false, false}];
-  analysis::Grid grid(1);
-  grid.add_row({"", "runs", "looked fine", "pass", "inconclusive", "fail"});
-  grid.add_row(healthy.row("healthy, sound evidence"));
-  grid.add_row(untested.row("healthy, unsound evidence"));
-  grid.add_row(faulty.row("faulty, sound evidence"));
-  grid.add_row(hidden.row("faulty, unsound evidence"));
+  analysis::Table table(1);
+  table.add_row({"", "runs", "looked fine", "pass", "inconclusive", "fail"});
+  table.add_row(healthy.row("healthy, sound evidence"));
+  table.add_row(untested.row("healthy, unsound evidence"));
+  table.add_row(faulty.row("faulty, sound evidence"));
+  table.add_row(hidden.row("faulty, unsound evidence"));
   for (auto& [text, own] : surprises) {
-    grid.add_row(own.row("of those, " + text));
+    table.add_row(own.row("of those, " + text));
   }
-  std::cout << grid.text();
+  std::cout << table.text();
   EXPECT_LE(healthy.by_verdict[Verdict::fail] + untested.by_verdict[Verdict::fail],
             0.01 * (healthy.runs + untested.runs));
   EXPECT_GE(healthy.by_verdict[Verdict::pass], 0.9 * healthy.runs);

@@ -7,7 +7,7 @@
 
 #include "collectives/collective.h"
 #include "collectives/mixed_transport.h"
-#include "core/ceiling.h"
+#include "core/model/ceiling.h"
 #include "support/collective_kinds.h"
 #include "support/draws.h"
 #include "support/memory_transport.h"
@@ -98,7 +98,7 @@ WorkloadPlan on_rails(const CollectiveSpec& spec, std::uint32_t hosts, std::uint
   return workload;
 }
 
-WorkloadPlan any_on_rails(Bytes most) {
+WorkloadPlan any_on_rails(Bytes maximum) {
   using test::any_between;
   CollectiveSpec spec = test::kCollectives.at(any_between(0, test::kCollectives.size() - 1));
   spec.placement = any_between(0, 1) == 0 ? Placement::listed : Placement::rail;
@@ -106,7 +106,7 @@ WorkloadPlan any_on_rails(Bytes most) {
   WorkloadPlan workload = on_rails(spec, any_between(2, 3), any_between(1, 3));
   auto& own = std::get<CollectiveSpec>(workload.spec);
   own.root = any_between(0, 1);
-  own.size = round_up<Bytes>(most / any_between(1, 5), size_unit(own, workload.ring_size()));
+  own.size = round_up<Bytes>(maximum / any_between(1, 5), size_unit(own, workload.ring_size()));
   return workload;
 }
 
@@ -152,12 +152,12 @@ RC_GTEST_PROP(Rails, EveryCollectiveIsRightAndKeepsToThemIfItIsToldTo, ()) {
     };
     ranks.all.push_back(make_collective(part, schedule,
                                         make_mixed_transport(part, schedule, bus, on_nic),
-                                        std::make_shared<Crew>(1), [&] { return fabric.now; }));
+                                        std::make_shared<ThreadBarrier>(1), [&] { return fabric.now; }));
   }
   ranks.start({Time{0ms}, Time{2ms}, Time{4ms}});
-  RC_ASSERT(ranks.simulate_until(Stage::settled, fabric.now, 1ms, 10s));
+  RC_ASSERT(ranks.simulate_until(WorkloadState::settled, fabric.now, 1ms, 10s));
   ranks.stop(fabric.now);
-  RC_ASSERT(ranks.simulate_until(Stage::drained, fabric.now, 1ms, 10s));
+  RC_ASSERT(ranks.simulate_until(WorkloadState::drained, fabric.now, 1ms, 10s));
   RC_ASSERT(ranks.total(&Counters::verified) == workload.rank_count());
   RC_ASSERT(ranks.total(&Counters::wrong) == 0);
 }

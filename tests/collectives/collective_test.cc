@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "core/volumes.h"
+#include "core/model/volumes.h"
 #include "support/collective_kinds.h"
 #include "support/draws.h"
 #include "support/memory_transport.h"
@@ -19,35 +19,35 @@ struct Job {
     workload = test::workload_of("job", spec, count);
     workload.threads = static_cast<std::uint32_t>(ranks.threads);
     for (std::uint32_t rank = 0; rank < count; ++rank) {
-      const auto crew = std::make_shared<Crew>(workload.threads);
+      const auto barrier = std::make_shared<ThreadBarrier>(workload.threads);
       Assignment part = test::assignment_of(workload, rank);
       part.seed += rank == stranger ? 1 : 0;
-      part.cues = rank == 0 ? cues : nullptr;
+      part.step_events = rank == 0 ? step_events : nullptr;
       for (; part.thread < workload.threads; ++part.thread) {
         const Schedule schedule = schedule_of(part);
         ranks.all.push_back(make_collective(
-            part, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule), crew,
+            part, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule), barrier,
             [this] { return fabric.now; }));
       }
     }
   }
 
-  bool run_until(Stage stage, Nanos limit = 10s) {
-    return ranks.simulate_until(stage, fabric.now, 1ms, limit);
+  bool run_until(WorkloadState state, Nanos limit = 10s) {
+    return ranks.simulate_until(state, fabric.now, 1ms, limit);
   }
 
   bool run_phase(const Window& window) {
     ranks.start(window);
-    const bool settled = run_until(Stage::settled);
+    const bool settled = run_until(WorkloadState::settled);
     ranks.stop(fabric.now);
-    return settled && run_until(Stage::drained);
+    return settled && run_until(WorkloadState::drained);
   }
 
   WorkloadPlan workload;
   test::MemoryFabric fabric{.delay = 10ms};
   test::Ranks ranks;
   std::optional<std::uint32_t> stranger;  // A rank with other data than the rest expect.
-  std::shared_ptr<StepCues> cues = std::make_shared<StepCues>();
+  std::shared_ptr<StepEvents> step_events = std::make_shared<StepEvents>();
 };
 
 // Three ranks whose hops take 10 ms, so that an iteration's four hops take 40 ms.
@@ -75,23 +75,23 @@ TEST_F(TimedRing, AllRanksMeasureTheIterationsThatBeginInTheWindow) {
 
 TEST_F(TimedRing, TheLoadGoesOnAfterItsOwnSamplesHaveSettled) {
   ranks.start({Time{0ms}, Time{0ms}, Time{100ms}});
-  ASSERT_TRUE(run_until(Stage::settled));
+  ASSERT_TRUE(run_until(WorkloadState::settled));
   const std::int64_t before = ranks.total(&Counters::started);
-  EXPECT_FALSE(run_until(Stage::drained, 401ms));
+  EXPECT_FALSE(run_until(WorkloadState::drained, 401ms));
   EXPECT_EQ(ranks.total(&Counters::started), before + 30);
 }
 
 TEST_F(TimedRing, AWindowShorterThanAnIterationStillGetsASample) {
   ranks.start({Time{0ms}, Time{45ms}, Time{50ms}});
-  ASSERT_TRUE(run_until(Stage::settled));
+  ASSERT_TRUE(run_until(WorkloadState::settled));
   EXPECT_EQ(ranks.total(&Counters::samples), 3);
 }
 
 TEST_F(TimedRing, AStalledIterationIsKeptAsALowerBound) {
   ranks.start({Time{0ms}, Time{0ms}, Time{1s}});
-  run_until(Stage::settled, 85ms);
+  run_until(WorkloadState::settled, 85ms);
   fabric.delay = 1h;
-  EXPECT_FALSE(run_until(Stage::settled, 2s));
+  EXPECT_FALSE(run_until(WorkloadState::settled, 2s));
   ranks.stop(fabric.now);
 
   for (const RankResult& result : ranks.results()) {
@@ -105,14 +105,14 @@ TEST_F(TimedRing, AStalledIterationIsKeptAsALowerBound) {
 TEST_F(TimedRing, ARingStuckInItsWarmUpIsALowerBoundToo) {
   fabric.delay = 1h;
   ranks.start({Time{0ms}, Time{100ms}, Time{200ms}});
-  EXPECT_FALSE(run_until(Stage::settled, 1s));
+  EXPECT_FALSE(run_until(WorkloadState::settled, 1s));
   ranks.stop(fabric.now);
   EXPECT_EQ(ranks.total(&Counters::unfinished), 3);
 }
 
 TEST_F(TimedRing, StoppingBeforeTheStartSendsNothing) {
   ranks.stop(fabric.now);
-  EXPECT_TRUE(run_until(Stage::drained));
+  EXPECT_TRUE(run_until(WorkloadState::drained));
   EXPECT_EQ(ranks.total(&Counters::bytes_sent), 0);
 }
 
@@ -126,11 +126,11 @@ RC_GTEST_PROP(EveryCollective, GetsTheRightNumbersAndItsRanksAgreeOnWhatCounts, 
   using test::any_between;
   const std::uint32_t count = any_between(2, 1U << any_between(1, 6));
   CollectiveSpec spec = test::kCollectives.at(any_between(0, test::kCollectives.size() - 1));
-  spec.datatype = static_cast<Datatype>(any_between(0, kDatatypeNames.size() - 1));
+  spec.datatype = static_cast<Datatype>(any_between(0, kEnumNames<Datatype>.size() - 1));
   spec.root = any_between(0, count - 1);
   spec.size = round_up<Bytes>(any_between(1, 100'000), size_unit(spec, count));
-  spec.least_warmups = any_between(0, 3);
-  spec.least_iterations = any_between(1, 5);
+  spec.min_warmups = any_between(0, 3);
+  spec.min_iterations = any_between(1, 5);
   Job job;
   job.fabric.delay = 1ms;
   job.ranks.threads = spec.size > 64 * kKiB ? any_between(1, 2) : 1;
@@ -138,8 +138,8 @@ RC_GTEST_PROP(EveryCollective, GetsTheRightNumbersAndItsRanksAgreeOnWhatCounts, 
   RC_ASSERT(job.run_phase({Time{0ms}, Time{2ms}, Time{4ms}}));
 
   const std::vector<RankResult> results = job.ranks.results();
-  RC_ASSERT(results[0].samples.size() >= spec.least_iterations);
-  RC_ASSERT(results[0].samples.front().index >= spec.least_warmups);
+  RC_ASSERT(results[0].samples.size() >= spec.min_iterations);
+  RC_ASSERT(results[0].samples.front().index >= spec.min_warmups);
   for (const RankResult& result : results) {
     RC_ASSERT(measured_by(result) == measured_by(results[0]));
     RC_ASSERT(result.counters.started == results[0].counters.started);
@@ -174,8 +174,8 @@ class TrainingSteps : public testing::Test, protected Job {
 TEST_F(TrainingSteps, WithoutOverlapEveryBucketIsExposed) {
   EXPECT_EQ(time_of({.compute = 300ms, .buckets = 4}), 300ms + 4 * 40ms);
   EXPECT_EQ(ranks.total(&Counters::exchange_ns), ranks.total(&Counters::samples) * 160'000'000);
-  EXPECT_EQ(cues->compute.time_of(1), Time{460ms});
-  EXPECT_EQ(cues->exchange.time_of(1), Time{760ms});
+  EXPECT_EQ(step_events->compute.time_of(1), Time{460ms});
+  EXPECT_EQ(step_events->exchange.time_of(1), Time{760ms});
 }
 
 TEST_F(TrainingSteps, WithOverlapOnlyTheLastIs) {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <vector>
 
-#include "core/random.h"
+#include "core/util/random.h"
 
 namespace crosstalk::collectives {
 namespace {

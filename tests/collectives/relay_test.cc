@@ -16,7 +16,7 @@ namespace {
 class Relay {
  public:
   // Flips the bits of `mask` in the byte at `offset` of what the dialling end sends.
-  Relay(Contact& contact, Bytes offset, std::uint8_t mask)
+  Relay(ListenerInfo& contact, Bytes offset, std::uint8_t mask)
       : target_(contact.address, static_cast<std::uint16_t>(contact.port)),
         offset_(offset),
         mask_(mask),
@@ -74,30 +74,30 @@ constexpr Bytes kVerifyingIteration = sizeof(Greeting) + kChunkOnWire * 4 * 2;
 
 std::int64_t wrong_after_flip(Bytes offset, std::uint8_t mask) {
   const WorkloadPlan workload =
-      test::workload_of("ring", CollectiveSpec{.size = 1200, .transport = Carrier::kernel}, 3);
+      test::workload_of("ring", CollectiveSpec{.size = 1200, .transport = TransportKind::kernel}, 3);
   test::Ranks ranks;
   for (std::uint32_t rank = 0; rank < 3; ++rank) {
     const Assignment assignment = test::assignment_of(workload, rank);
-    const Schedule schedule = schedule_of(assignment);
+    const Schedule schedule = schedule_of(assignment.workload, assignment.rank, assignment.thread);
     ranks.all.push_back(make_collective(
-        assignment, schedule, make_tcp_transport(assignment, schedule), std::make_shared<Crew>(1)));
+        assignment, schedule, make_tcp_transport(assignment, schedule), std::make_shared<ThreadBarrier>(1)));
   }
   std::vector<Endpoint> endpoints = ranks.endpoints();
-  std::vector<Contact> contact = unpack_endpoint<Contact>(endpoints[1]);
+  std::vector<ListenerInfo> contact = unpack_endpoint<ListenerInfo>(endpoints[1]);
   Relay relay(contact[0], offset, mask);
-  endpoints[1] = pack_endpoint<Contact>(contact);
+  endpoints[1] = pack_endpoint<ListenerInfo>(contact);
 
-  const auto run_until = [&, deadline = Clock::now() + 20s](Stage stage) {
-    while (!ranks.reached(stage) && Clock::now() < deadline) {
+  const auto run_until = [&, deadline = Clock::now() + 20s](WorkloadState state) {
+    while (!ranks.reached(state) && Clock::now() < deadline) {
       ranks.poll(Clock::now());
       relay.poll();
     }
-    EXPECT_TRUE(ranks.reached(stage));
+    EXPECT_TRUE(ranks.reached(state));
   };
   ranks.connect(endpoints);
-  run_until(Stage::connected);
+  run_until(WorkloadState::connected);
   ranks.start({});
-  run_until(Stage::settled);
+  run_until(WorkloadState::settled);
   EXPECT_EQ(ranks.total(&Counters::verified), 3);
   return ranks.total(&Counters::wrong);
 }

@@ -1,4 +1,4 @@
-#include "collectives/ring.h"
+#include "core/algorithms/ring.h"
 
 #include <gtest/gtest.h>
 

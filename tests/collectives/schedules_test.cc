@@ -1,7 +1,7 @@
 // Follows every rank's schedule with sets of contributors in place of numbers, and compares the
 // outcome with each collective's definition.
 
-#include "collectives/schedules.h"
+#include "core/algorithms/algorithms.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
@@ -10,8 +10,8 @@
 #include <deque>
 #include <map>
 
-#include "core/tree.h"
-#include "core/wiring.h"
+#include "core/algorithms/double_tree.h"
+#include "core/model/wiring.h"
 #include "support/collective_kinds.h"
 #include "support/draws.h"
 #include "support/plans.h"
@@ -46,9 +46,9 @@ std::vector<Piece> joined(std::vector<Piece> pieces) {
   return whole;
 }
 
-class Trace {
+class CounterTrace {
  public:
-  explicit Trace(const WorkloadPlan& workload)
+  explicit CounterTrace(const WorkloadPlan& workload)
       : results(workload.ranks.size()), sent(workload.ranks.size()) {
     for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
       Assignment part = test::assignment_of(workload, rank);
@@ -181,14 +181,14 @@ TEST_P(EverySchedule, GivesEachRankWhatTheCollectiveIsDefinedToOn2To64Ranks) {
   EXPECT_TRUE(rc::check([] {
     const std::uint32_t ranks = any_between(2, 64);
     CollectiveSpec spec = GetParam();
-    spec.channels = any_between(1, 3) * (spec.algorithm == Algorithm::tree ? 2 : 1);
+    spec.channels = any_between(1, 3) * algorithm_of(spec).channel_groups;
     spec.root = any_between(0, ranks - 1);
     const Bytes unit = size_unit(spec, ranks);
     spec.size = any_between(0, 1U << any_between(1, 28)) / unit * unit;
     WorkloadPlan workload = test::workload_of("job", spec, ranks);
     workload.threads = any_between(1, 2);
 
-    const Trace trace(workload);
+    const CounterTrace trace(workload);
     RC_ASSERT(trace.finished());
     bool right = true;
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
@@ -204,7 +204,7 @@ TEST_P(EverySchedule, SendsWhatItsCeilingAssumes) {
     spec.size = ranks * kMiB;
     spec.root = 1;
     const WorkloadPlan workload = test::workload_of("job", spec, ranks);
-    const Trace trace(workload);
+    const CounterTrace trace(workload);
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
       EXPECT_NEAR(static_cast<double>(trace.sent[rank]) / static_cast<double>(spec.size),
                   Wiring(workload).port_factors()[rank].sent, 1e-9);

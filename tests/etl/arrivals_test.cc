@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/volumes.h"
+#include "core/model/volumes.h"
 #include "support/plans.h"
 
 namespace crosstalk::etl {
@@ -58,23 +58,23 @@ TEST(Arrivals, TheAskedShareStragglesByTheAskedDelay) {
 
 TEST(Arrivals, AHeartbeatPeaksAtTheStartOfEachStage) {
   // 100 bursts a second, and 400 in the first second of every five.
-  const ShuffleSpec spec{.burst = 1250, .every = 5s, .heartbeat = {{{1e6}, {4e6}, 1s}}};
+  const ShuffleSpec spec{.burst = 1250, .every = 5s, .peak_profile = {{{1e6}, {4e6}, 1s}}};
   const auto times = schedule_of(spec);
   EXPECT_NEAR(static_cast<double>(times.size()), 20 * (400 + 4 * 100), 1);
   EXPECT_NEAR(share_of(times, [](Nanos time) { return time % 5s < 1s; }), 0.5, 0.002);
   EXPECT_DOUBLE_EQ(offered_rate(spec).value_or(BitRate{}).per_second, 1.6e6);
 }
 
-TEST(Arrivals, AnAimedBurstWaitsForItsCue) {
+TEST(Arrivals, AnAimedBurstWaitsForItsStepEvent) {
   for (const bool at_compute : {false, true}) {
     const WorkloadPlan workload =
         test::workload_of("etl", ShuffleSpec{.every = 1s, .aim = Aim{0, at_compute}}, 2);
     Assignment assignment = test::assignment_of(workload, 0);
-    assignment.cues = std::make_shared<StepCues>();
+    assignment.step_events = std::make_shared<StepEvents>();
     Arrivals arrivals(assignment, kWindow);
     EXPECT_EQ(arrivals.due(), kNever);
-    assignment.cues->compute.give(Time{12s});
-    assignment.cues->exchange.give(Time{13s});
+    assignment.step_events->compute.give(Time{12s});
+    assignment.step_events->exchange.give(Time{13s});
     EXPECT_EQ(arrivals.due(), Time{at_compute ? 12s : 13s});
     arrivals.advance();
     EXPECT_EQ(arrivals.due(), kNever);

@@ -248,13 +248,13 @@ TEST(Connection, SackRepeatsOnlyWhatWasLostAndNeedsNoTimeout) {
   Pair pair(dropping({40, 41, 47, 60}));
   ASSERT_TRUE(pair.transfer(200 * kFull));
   EXPECT_EQ(pair.payload_sent, 204 * kFull);
-  EXPECT_LT(pair.now - Time{1s}, RoundTrip::kLeastTimeout);
+  EXPECT_LT(pair.now - Time{1s}, RoundTrip::kMinTimeout);
 }
 
 TEST(Connection, ALostTailIsFoundByAProbe) {
   Pair pair(dropping({6, 7, 8, 9}));
   ASSERT_TRUE(pair.transfer(10 * kFull));
-  EXPECT_LT(pair.now - Time{1s}, RoundTrip::kLeastTimeout);
+  EXPECT_LT(pair.now - Time{1s}, RoundTrip::kMinTimeout);
 }
 
 TEST(Connection, ASuddenQueueDoesNotMakeItRepeatItsWindow) {

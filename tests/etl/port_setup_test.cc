@@ -15,7 +15,7 @@ using testing::HasSubstr;
 // As each driver's dev_infos_get reports them. All three have these.
 Capabilities nic(std::string driver, std::uint32_t largest_mtu, std::uint32_t key_bytes) {
   return {.driver = std::move(driver),
-          .most_queues = 64,
+          .max_queues = 64,
           .largest_mtu = largest_mtu,
           .checks_tcp = true,
           .checks_ip = true,
@@ -148,7 +148,7 @@ TEST(PortSetup, OnlyMemoryIsTrustedWithoutAChecksum) {
 
 TEST(PortSetup, WhatAPortCannotDoIsRefusedWithTheRemedy) {
   Capabilities function = ice();
-  function.most_queues = 4;
+  function.max_queues = 4;
   EXPECT_THAT(test::error_of([&] { plan_setup(wanted(8), function); }),
               HasSubstr("--set shuffle.threads=4"));
   EXPECT_THAT(test::error_of([] { plan_setup(wanted(1, 9600), bnxt()); }),

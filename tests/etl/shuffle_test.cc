@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "analysis/measurement.h"
+#include "analysis/stats/measurement.h"
 #include "etl/tcp/engine.h"
 #include "support/plans.h"
 #include "support/ranks.h"
@@ -67,32 +67,32 @@ class SimulatedShuffle : public testing::Test {
                                                              .prefix_length = prefix_length,
                                                              .vlan = vlan},
                                                             workload.threads));
-      const auto board = std::make_shared<BurstBoard>(workload.threads);
+      const auto tracker = std::make_shared<BurstTracker>(workload.threads);
       Assignment part = test::assignment_of(workload, rank, "198.18.0." + std::to_string(rank + 1));
       for (; part.thread < workload.threads; ++part.thread) {
         const Pattern pattern(part);
         ranks.all.push_back(std::make_unique<Shuffle>(
-            part, pattern, tcp::make_engine(stacks[part.thread], part, pattern), board,
+            part, pattern, tcp::make_engine(stacks[part.thread], part, pattern), tracker,
             [this] { return network.now; }));
       }
     }
   }
 
-  bool run_until(Stage stage, Nanos limit = 20s) {
-    return ranks.simulate_until(stage, network.now, tick, limit);
+  bool run_until(WorkloadState state, Nanos limit = 20s) {
+    return ranks.simulate_until(state, network.now, tick, limit);
   }
 
   void start(const ShuffleSpec& spec) {
     set_up(spec);
     ranks.connect(ranks.endpoints());
-    ASSERT_TRUE(run_until(Stage::connected));
+    ASSERT_TRUE(run_until(WorkloadState::connected));
     ranks.start({network.now, network.now + 100ms, network.now + 100ms + kPhase});
   }
 
   analysis::Measurement finish() {
-    EXPECT_TRUE(run_until(Stage::settled));
+    EXPECT_TRUE(run_until(WorkloadState::settled));
     ranks.stop(network.now);
-    EXPECT_TRUE(run_until(Stage::drained));
+    EXPECT_TRUE(run_until(WorkloadState::drained));
     EXPECT_EQ(ranks.total(&Counters::bytes_sent),
               ranks.total(&Counters::started) * std::int64_t{kBurst});
     EXPECT_EQ(ranks.total(&Counters::bytes_sent), ranks.total(&Counters::bytes_received));
@@ -113,9 +113,9 @@ class SimulatedShuffle : public testing::Test {
     spec.burst = 100 * kMiB;
     network.egress = {marks_above, 150'000};
     start(spec);
-    run_until(Stage::settled, 100ms);
+    run_until(WorkloadState::settled, 100ms);
     network.egress = {marks_above, 150'000};
-    run_until(Stage::settled, kPhase);
+    run_until(WorkloadState::settled, kPhase);
     return network.egress.value_or(test::SimulatedNetwork::Egress{});
   }
 
@@ -293,9 +293,9 @@ TEST_F(SimulatedShuffle, LateBurstsAreTimedFromWhenTheyWereDue) {
 
 TEST_F(SimulatedShuffle, BurstsThatNeverBeganAreKeptAsLowerBounds) {
   start({.burst = kBurst, .every = 50ms});
-  run_until(Stage::settled, 190ms);
+  run_until(WorkloadState::settled, 190ms);
   network.loss_per_thousand = 1000;
-  EXPECT_FALSE(run_until(Stage::settled, 1s));
+  EXPECT_FALSE(run_until(WorkloadState::settled, 1s));
   ranks.stop(network.now);
   EXPECT_EQ(ranks.total(&Counters::samples), 3 * 6);
   EXPECT_EQ(ranks.total(&Counters::unfinished), 3 * 4);
@@ -307,17 +307,17 @@ TEST_F(SimulatedShuffle, AnImpostorGetsNoLoad) {
   std::vector<Endpoint> endpoints = ranks.endpoints();
   endpoints[1].back() ^= 1;  // Rank 1 no longer knows the answer that the others expect.
   ranks.connect(endpoints);
-  EXPECT_THAT(test::error_of([&] { run_until(Stage::connected); }),
+  EXPECT_THAT(test::error_of([&] { run_until(WorkloadState::connected); }),
               HasSubstr("not this run's agent"));
   EXPECT_EQ(ranks.total(&Counters::bytes_sent), 0);
 }
 
 TEST_F(SimulatedShuffle, AVanishedPeerIsNamed) {
   start({.burst = kBurst});
-  run_until(Stage::settled, 50ms);
+  run_until(WorkloadState::settled, 50ms);
   network.now += 10ms;
   ranks.all.pop_back();
-  EXPECT_THAT(test::error_of([&] { run_until(Stage::settled); }),
+  EXPECT_THAT(test::error_of([&] { run_until(WorkloadState::settled); }),
               HasSubstr("h3 (198.18.0.3) failed: Connection reset"));
 }
 
@@ -325,7 +325,7 @@ TEST_F(SimulatedShuffle, ASilentNeighbourIsNamed) {
   network.loss_per_thousand = 1000;
   set_up({.burst = kBurst});
   ranks.connect(ranks.endpoints());
-  EXPECT_FALSE(run_until(Stage::connected, 1s));
+  EXPECT_FALSE(run_until(WorkloadState::connected, 1s));
   EXPECT_THAT(ranks.all[0]->unconnected(), HasSubstr("198.18.0.2 does not answer ARP"));
 }
 

@@ -10,14 +10,14 @@ find_package(SQLite3 REQUIRED)
 
 set(root ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 set(parsers
-  analysis/checks.cc
-  core/dscp.cc
-  core/net/address.cc
-  core/text.cc
-  core/units.cc
+  analysis/metrics/checks.cc
+  core/plan/dscp.cc
+  core/util/ip_address.cc
+  core/util/text.cc
+  core/util/units.cc
   etl/tcp/wire.cc
-  gen/control/codec.cc
-  gen/control/key.cc
+  gen/protocol/codec.cc
+  gen/protocol/key.cc
   gen/counters/exposition.cc
   gen/scenario/hosts.cc)
 list(TRANSFORM parsers PREPEND ${root}/)

@@ -6,11 +6,11 @@
 #include <fstream>
 #include <map>
 
-#include "analysis/checks.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "analysis/metrics/checks.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 #include "etl/tcp/wire.h"
-#include "gen/control/codec.h"
+#include "gen/protocol/codec.h"
 #include "gen/counters/exposition.h"
 #include "gen/scenario/hosts.h"
 
@@ -81,11 +81,11 @@ void parse_packets(std::string_view input) {
 }
 
 Seeds message_seeds() {
-  using namespace control;
+  using namespace protocol;
   Seeds seeds;
   for (const Message& message : std::vector<Message>{
-           Brief{small_plan()}, Learn{{{{Endpoint{1, 2}}}}}, Failure{{"why", "how"}},
-           Rerank{0, {1, 0}}, Results{{{.samples = {{1, 2ms, 3ms}}}}},
+           SetPlan{small_plan()}, Learn{{{{Endpoint{1, 2}}}}}, Failure{{"why", "how"}},
+           ReorderRanks{0, {1, 0}}, Results{{{.samples = {{1, 2ms, 3ms}}}}},
            TraceRoutes{{{.address = "::1"}}}}) {
     const std::vector<std::uint8_t> bytes = encode(message);
     seeds.emplace_back(bytes.begin(), bytes.end());
@@ -94,9 +94,9 @@ Seeds message_seeds() {
 }
 
 void parse_message(std::string_view input) {
-  const auto again = control::encode(
-      control::decode({reinterpret_cast<const std::uint8_t*>(input.data()), input.size()}));
-  require(control::encode(control::decode(again)) == again);
+  const auto again = protocol::encode(
+      protocol::decode({reinterpret_cast<const std::uint8_t*>(input.data()), input.size()}));
+  require(protocol::encode(protocol::decode(again)) == again);
 }
 
 void parse_units(std::string_view input) {
@@ -111,8 +111,8 @@ void parse_units(std::string_view input) {
 
 void parse_hosts(std::string_view input) {
   unless_refused([&] { scenario::split_address(input); });
-  require(scenario::make_roster(scenario::parse_host_file(input, "file")).hosts.size() <=
-          scenario::kMostHosts);
+  require(scenario::make_host_list(scenario::parse_host_file(input, "file")).hosts.size() <=
+          scenario::kMaxHosts);
 }
 
 void parse_check(std::string_view input) {
@@ -121,10 +121,10 @@ void parse_check(std::string_view input) {
 }
 
 void parse_metrics(std::string_view input) {
-  static const SwitchPlan plan{.name = "leaf", .metrics = counters::default_metrics()};
+  static const SwitchPlan plan{.name = "leaf", .metrics = counters::default_switch_metrics()};
   SwitchPlan mapped = plan;
   unless_refused([&] {
-    mapped.metrics.push_back(counters::parse_metric("paused_us", split(input, '\n').front()));
+    mapped.metrics.push_back(counters::parse_switch_metric("paused_us", split(input, '\n').front()));
   });
   counters::ExpositionReader(mapped).read(input);
 }

@@ -6,7 +6,7 @@
 #include <iostream>
 #include <thread>
 
-#include "core/net/address.h"
+#include "core/util/ip_address.h"
 #include "etl/dpdk/kernel_routes.h"
 
 int main(int /*count*/, char** arguments) {

@@ -25,7 +25,7 @@ bool run_iterations(const test::InstantRing& ring, std::int64_t iterations) {
   ring.ranks.stop(Clock::now());
   while (ring.ranks.poll(Clock::now())) {
   }
-  return received() >= wanted && ring.ranks.reached(Stage::drained);
+  return received() >= wanted && ring.ranks.reached(WorkloadState::drained);
 }
 
 // Queue pairs, splitting, adaptive routing, and whether the NIC takes credits inline.
@@ -35,7 +35,7 @@ TEST_P(EverySetting, SumsAreRightAndNoQueueOverflows) {
   const auto [queue_pairs, split, adaptive, inlines] = GetParam();
   // Messages that leave most parts empty, and ones large enough for adaptive routing.
   for (const Bytes size : {260, 20'004}) {
-    instant_nic() = {.most_inline = inlines ? 96U : 0U};
+    instant_nic() = {.max_inline = inlines ? 96U : 0U};
     const test::InstantRing ring(
         {.size = size, .always_reduce = true, .verbs = {queue_pairs, split, adaptive}}, 2);
     ASSERT_TRUE(run_iterations(ring, 100));  // Past the end of the credits' ring and a send queue.

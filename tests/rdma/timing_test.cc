@@ -73,9 +73,9 @@ class Probes : public testing::Test {
 
 TEST_F(Probes, EveryPingThatIsDueInThePhaseIsTimed) {
   Time now = start;
-  ASSERT_TRUE(ranks.simulate_until(Stage::settled, now, 1ms, 1s));
+  ASSERT_TRUE(ranks.simulate_until(WorkloadState::settled, now, 1ms, 1s));
   ranks.stop(now);
-  EXPECT_TRUE(ranks.reached(Stage::drained));
+  EXPECT_TRUE(ranks.reached(WorkloadState::drained));
   EXPECT_EQ(ranks.total(&Counters::samples), 3 * 100);
   EXPECT_EQ(ranks.total(&Counters::unfinished), 0);
   EXPECT_LT(ranks.results().front().counters.max_ns, Nanos{5s}.count());
@@ -84,7 +84,7 @@ TEST_F(Probes, EveryPingThatIsDueInThePhaseIsTimed) {
 TEST_F(Probes, PingsThatAStallHeldBackCountTheirWait) {
   Time now = start + 200ms;
   ranks.all.front()->poll(now);
-  ASSERT_TRUE(ranks.simulate_until(Stage::settled, now, 1ms, 1s));
+  ASSERT_TRUE(ranks.simulate_until(WorkloadState::settled, now, 1ms, 1s));
   const RankResult first = ranks.results().front();
   ASSERT_EQ(first.samples.size(), 100U);
   EXPECT_GT(first.samples.back().duration, 9s);
@@ -101,7 +101,7 @@ TEST_F(Probes, AThreadLooksOnceMoreBeforeItSleepsHoweverOftenItAsks) {
 TEST_F(Probes, ThoseNeverAnsweredAreLowerBounds) {
   Workload& first = *ranks.all.front();
   first.poll(start + 200ms);
-  EXPECT_EQ(first.stage(), Stage::connected);
+  EXPECT_EQ(first.state(), WorkloadState::connected);
   first.stop(Clock::now());
   EXPECT_EQ(first.result().counters.unfinished, 100);
 }

@@ -1,25 +1,25 @@
 #pragma once
 
-#include <array>
+#include <vector>
 #include <string>
 
-#include "core/specs.h"
+#include "core/algorithms/algorithms.h"
 
 namespace crosstalk::test {
 
-// One of each, without a size.
-inline constexpr std::array kCollectives{
-    CollectiveSpec{.op = Op::all_reduce},
-    CollectiveSpec{.op = Op::all_reduce, .algorithm = Algorithm::tree},
-    CollectiveSpec{.op = Op::all_gather},
-    CollectiveSpec{.op = Op::reduce_scatter},
-    CollectiveSpec{.op = Op::alltoall},
-    CollectiveSpec{.op = Op::broadcast},
-    CollectiveSpec{.op = Op::sendrecv},
-};
+// Every operation of every algorithm, without a size.
+inline const std::vector<CollectiveSpec> kCollectives = [] {
+  std::vector<CollectiveSpec> specs;
+  for (const collectives::Algorithm& algorithm : collectives::algorithms()) {
+    for (const Op op : algorithm.ops) {
+      specs.push_back({.op = op, .algorithm = std::string(algorithm.name)});
+    }
+  }
+  return specs;
+}();
 
 inline std::string label_of(const CollectiveSpec& spec) {
-  return std::string(spec.algorithm == Algorithm::tree ? "tree" : name_of(spec.op));
+  return spec.algorithm + "_" + std::string(name_of(spec.op));
 }
 
 }  // namespace crosstalk::test

@@ -7,8 +7,8 @@
 namespace crosstalk::test {
 
 // Within a property: from the whole range, even in its first and smallest cases.
-inline std::uint32_t any_between(std::uint32_t least, std::uint32_t most) {
-  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
+inline std::uint32_t any_between(std::uint32_t minimum, std::uint32_t maximum) {
+  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(minimum, maximum + 1));
 }
 
 }  // namespace crosstalk::test

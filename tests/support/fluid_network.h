@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/random.h"
+#include "core/util/random.h"
 #include "etl/engine.h"
 #include "etl/pattern.h"
 #include "support/memory_transport.h"

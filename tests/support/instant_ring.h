@@ -14,11 +14,11 @@ struct InstantRing {
       : workload(workload_of("ring", spec, rank_count)), ranks{.threads = threads} {
     workload.threads = threads;
     for (std::uint32_t rank = 0; rank < rank_count; ++rank) {
-      const auto crew = std::make_shared<collectives::Crew>(threads);
+      const auto barrier = std::make_shared<collectives::ThreadBarrier>(threads);
       for (Assignment part = assignment_of(workload, rank); part.thread < threads; ++part.thread) {
         const collectives::Schedule schedule = collectives::schedule_of(part);
         ranks.all.push_back(collectives::make_collective(
-            part, schedule, rdma::make_transport(device, part, schedule), crew));
+            part, schedule, rdma::make_transport(device, part, schedule), barrier));
       }
     }
     ranks.connect(ranks.endpoints());

@@ -100,10 +100,10 @@ int instant_post_recv(ibv_qp* queue_pair, ibv_recv_wr* request, ibv_recv_wr** /*
   return request == nullptr ? 0 : ENOMEM;
 }
 
-int instant_poll_cq(ibv_cq* queue, int most, ibv_wc* seen) {
+int instant_poll_cq(ibv_cq* queue, int maximum, ibv_wc* seen) {
   auto& entries = own(queue).entries;
   int count = 0;
-  for (; count < most && !entries.empty(); entries.pop_front()) {
+  for (; count < maximum && !entries.empty(); entries.pop_front()) {
     seen[count++] = entries.front().seen;
     if (QueuePair* sender = entries.front().sender) {
       sender->freed = entries.front().frees_until;
@@ -239,7 +239,7 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 }
 
 ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
-  if (wanted->cap.max_inline_data > instant_nic().most_inline) {
+  if (wanted->cap.max_inline_data > instant_nic().max_inline) {
     errno = EINVAL;
     return nullptr;
   }

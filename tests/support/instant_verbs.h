@@ -14,7 +14,7 @@ struct InstantNic {
   static constexpr std::uint64_t kKilohertz = 156'250;
   static constexpr std::uint64_t kTickMask = (std::uint64_t{1} << 41) - 1;
 
-  std::uint32_t most_inline = 220;
+  std::uint32_t max_inline = 220;
   std::uint64_t largest_copy = std::numeric_limits<std::uint64_t>::max();
   bool has_clock = false;
   std::uint64_t tick_offset = 0;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "collectives/link.h"
-#include "collectives/schedule.h"
+#include "core/algorithms/schedule.h"
 
 namespace crosstalk::test {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <random>
 
-#include "core/ceiling.h"
-#include "core/shuffle_size.h"
-#include "core/volumes.h"
+#include "core/model/ceiling.h"
+#include "core/model/shuffle_size.h"
+#include "core/model/volumes.h"
 #include "support/plans.h"
 
 namespace crosstalk::test {
@@ -127,13 +127,13 @@ class PhaseModel {
       const auto oldest = std::ranges::upper_bound(bursts_, time, {}, &ModelledBurst::end);
       return oldest == bursts_.end() ? 0 : std::max(time - oldest->due, 0.0);
     };
-    double least = age_at(from);
+    double minimum = age_at(from);
     for (const ModelledBurst& burst : bursts_) {
-      least = burst.end > from && burst.end < from + length_ / 3
-                  ? std::min(least, age_at(burst.end))
-                  : least;
+      minimum = burst.end > from && burst.end < from + length_ / 3
+                  ? std::min(minimum, age_at(burst.end))
+                  : minimum;
     }
-    return from_seconds(least).count();
+    return from_seconds(minimum).count();
   }
 
   std::vector<RankResult> on_every_rank(std::uint32_t workload, RankResult result,
@@ -178,7 +178,7 @@ Plan ModelledRun::plan() const {
     const bool is_ring = workload.collective() != nullptr;
     for (Rank& rank : workload.ranks) {
       const std::string nic = is_ring ? "eth0" : shuffle_nic;
-      rank.carrier = is_ring ? Carrier::rdma : Carrier::kernel;
+      rank.transport_kind = is_ring ? TransportKind::rdma : TransportKind::kernel;
       rank.port = Port{.name = nic, .cable = nic, .mtu = kModelledMtu, .link_rate = link};
     }
     workload.ceiling = ceiling_of(workload);
@@ -191,9 +191,9 @@ Plan ModelledRun::plan() const {
   return plan;
 }
 
-analysis::Summary ModelledRun::summarise() const {
+analysis::Summary ModelledRun::summarize() const {
   const Plan whole = plan();
-  analysis::Summariser summariser({.plan = whole, .state = analysis::RunState::complete});
+  analysis::Summarizer summarizer({.plan = whole, .state = analysis::RunState::complete});
   std::mt19937_64 random(seed);
   for (const Phase& phase : phases_of(whole)) {
     PhaseModel model(*this, whole, phase, random);
@@ -202,10 +202,10 @@ analysis::Summary ModelledRun::summarise() const {
       std::ranges::move(workload == 0 ? model.ring_results() : model.shuffle_results(),
                         std::back_inserter(record.results));
     }
-    record.traces = counters ? counters(phase) : std::vector<Trace>{};
-    summariser.add(record);
+    record.traces = counters ? counters(phase) : std::vector<CounterTrace>{};
+    summarizer.add(record);
   }
-  return summariser.summary();
+  return summarizer.summary();
 }
 
 }  // namespace crosstalk::test

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/summary.h"
+#include "analysis/verdict/summary.h"
 
 // A ring beside a periodic shuffle on a modelled fabric, whose truth is known. It makes the samples
 // and totals that agents would return, and gives them to the real analysis. Traffic is a fluid:
@@ -37,10 +37,10 @@ struct ModelledRun {
   Nanos nap{};
 
   // Gives the counters of each phase, in order.
-  std::function<std::vector<Trace>(const Phase&)> counters;
+  std::function<std::vector<CounterTrace>(const Phase&)> counters;
 
   Plan plan() const;
-  analysis::Summary summarise() const;
+  analysis::Summary summarize() const;
 };
 
 }  // namespace crosstalk::test

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "core/error.h"
-#include "core/workload.h"
+#include "core/util/error.h"
+#include "core/runtime/workload.h"
 
 namespace crosstalk::test {
 
@@ -13,7 +13,7 @@ inline WorkloadPlan workload_of(std::string name, decltype(WorkloadPlan::spec) s
   WorkloadPlan workload{.name = std::move(name), .spec = std::move(spec)};
   for (std::uint32_t host = 0; host < ranks; ++host) {
     workload.ranks.push_back(
-        {.host = host, .carrier = workload.shuffle() != nullptr ? Carrier::dpdk : Carrier::rdma});
+        {.host = host, .transport_kind = workload.shuffle() != nullptr ? TransportKind::dpdk : TransportKind::rdma});
   }
   return workload;
 }

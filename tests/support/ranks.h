@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/workload.h"
+#include "core/runtime/workload.h"
 
 namespace crosstalk::test {
 
@@ -55,16 +55,16 @@ struct Ranks {
     return worked;
   }
 
-  bool reached(Stage stage) const {
-    return std::ranges::all_of(all, [&](const auto& rank) { return rank->stage() >= stage; });
+  bool reached(WorkloadState state) const {
+    return std::ranges::all_of(all, [&](const auto& rank) { return rank->state() >= state; });
   }
 
-  // Moves a simulated clock on in ticks, until all reach `stage` or `limit` has passed.
-  bool simulate_until(Stage stage, Time& now, Nanos tick, Nanos limit) const {
+  // Moves a simulated clock on in ticks, until all reach `state` or `limit` has passed.
+  bool simulate_until(WorkloadState state, Time& now, Nanos tick, Nanos limit) const {
     for (const Time deadline = now + limit; now < deadline; now += tick) {
       while (poll(now)) {
       }
-      if (reached(stage)) {
+      if (reached(state)) {
         return true;
       }
     }

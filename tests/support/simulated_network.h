@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/net/flow_hash.h"
-#include "core/random.h"
-#include "core/units.h"
+#include "core/util/random.h"
+#include "core/util/units.h"
 #include "etl/tcp/device.h"
 
 namespace crosstalk::test {

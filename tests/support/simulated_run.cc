@@ -6,9 +6,9 @@
 #include <iostream>
 #include <random>
 
-#include "analysis/store.h"
-#include "core/ceiling.h"
-#include "core/error.h"
+#include "analysis/store/store.h"
+#include "core/model/ceiling.h"
+#include "core/util/error.h"
 
 namespace {
 
@@ -32,7 +32,7 @@ Plan plan_for(std::int64_t samples_in_phase) {
           .name = name, .cable = name, .mtu = 4096, .emulated = true, .link_rate = BitRate{400e9}};
       plan.workloads[0].ranks.push_back({.host = host, .nic = name, .port = port});
       plan.workloads[1].ranks.push_back(
-          {.host = host, .nic = name, .carrier = Carrier::kernel, .port = port});
+          {.host = host, .nic = name, .transport_kind = TransportKind::kernel, .port = port});
     }
   }
   for (WorkloadPlan& workload : plan.workloads) {
@@ -60,8 +60,8 @@ RankResult simulate(const Plan& plan, const Phase& phase, std::uint32_t workload
   return result;
 }
 
-Trace pauses_in(const Plan& plan, const Phase& phase, const Rank& rank, bool slow) {
-  Trace trace{.id = {{false, plan.hosts[rank.host].name, rank.nic}, Meaning::paused_ns, 3},
+CounterTrace pauses_in(const Plan& plan, const Phase& phase, const Rank& rank, bool slow) {
+  CounterTrace trace{.id = {{false, plan.hosts[rank.host].name, rank.nic}, CounterKind::paused_ns, 3},
               .name = "rx_prio3_pause_duration",
               .refresh = 100ms};
   std::int64_t paused = 0;

@@ -1,17 +1,18 @@
 // The JSON of acceptance tests and comparisons.
 
-#include "analysis/acceptance.h"
-#include "analysis/comparison.h"
-#include "analysis/json.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "analysis/studies/accept/acceptance.h"
+#include "analysis/studies/compare/comparison.h"
+#include "analysis/report/export/json.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
+#include "analysis/report/export/acceptance_json.h"
 
 namespace crosstalk::analysis {
 namespace {
 
 constexpr std::array kVerdicts{Verdict::none, Verdict::pass, Verdict::inconclusive, Verdict::fail};
 
-Json outcome_json(const Outcome& outcome) {
+Json outcome_json(const TestResult& outcome) {
   Json tries = Json::array();
   for (const auto& [value, verdict, note, run] : outcome.tries) {
     tries.push_back({{"value", or_null(value)},
@@ -57,8 +58,8 @@ Verdict verdict_in(const Json& json) {
       choice_in(json, "verdict", kVerdicts, [](Verdict each) { return name_of(each); }));
 }
 
-Outcome read_outcome(const Json& json) {
-  Outcome outcome{static_cast<Exam>(choice_in(json, "test", kExams, &ExamInfo::code)),
+TestResult read_outcome(const Json& json) {
+  TestResult outcome{static_cast<TestKind>(choice_in(json, "test", kTests, &TestInfo::code)),
                   json.at("nics").get<std::vector<std::string>>(),
                   json.at("size_bytes").get<Bytes>(),
                   number_in(json, "value"),
@@ -131,20 +132,20 @@ Json side_json(const Comparison::Side& side) {
           {"findings", findings_json(side.findings)}};
 }
 
-Json compared_json(const ComparedFigure& figure) {
-  Figure ratio{.kind = Figure::Kind::slowdown};
-  if (figure.ratio) {
-    ratio.value = figure.ratio->value;
-    ratio.interval = figure.ratio->interval;
+Json compared_json(const ComparedMetric& metric) {
+  Metric ratio{.kind = Metric::Kind::slowdown};
+  if (metric.ratio) {
+    ratio.value = metric.ratio->value;
+    ratio.interval = metric.ratio->interval;
   }
-  return {{"workload", figure.subject},
-          {"figure", figure.path},
-          {"before", or_null(figure.before.value)},
-          {"after", or_null(figure.after.value)},
-          {"ratio", figure_json(ratio)},
-          {"p_value", or_null(figure.p_value)},
-          {"verdict", name_of(figure.change)},
-          {"reason", text_or_null(figure.reason)}};
+  return {{"workload", metric.subject},
+          {"figure", metric.path},
+          {"before", or_null(metric.before.value)},
+          {"after", or_null(metric.after.value)},
+          {"ratio", metric_json(ratio)},
+          {"p_value", or_null(metric.p_value)},
+          {"verdict", name_of(metric.change)},
+          {"reason", text_or_null(metric.reason)}};
 }
 
 }  // namespace
@@ -170,7 +171,7 @@ std::string acceptance_to_json(const Acceptance& acceptance) {
                {"inventory", Json::array()},
                {"profile", acceptance.profile},
                {"attachments", Json::array()}});
-  for (const Stage& stage : acceptance.stages) {
+  for (const StageResult& stage : acceptance.stages) {
     Json results = Json::array();
     std::ranges::transform(stage.outcomes, std::back_inserter(results), outcome_json);
     json["stages"].push_back({{"name", stage.name},
@@ -217,7 +218,7 @@ std::string comparison_to_json(const Comparison& comparison) {
             {"figures", Json::array()},
             {"differences", Json::array()},
             {"attachments", Json::array()}};
-  std::ranges::transform(comparison.figures, std::back_inserter(json["figures"]), compared_json);
+  std::ranges::transform(comparison.metrics, std::back_inserter(json["figures"]), compared_json);
   for (const auto& [what, where, before, after] : comparison.differences) {
     json["differences"].push_back({{"what", what},
                                    {"where", where},

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "analysis/report/exports.h"
-#include "analysis/utf8.h"
-#include "core/text.h"
+#include "analysis/report/export/exports.h"
+#include "analysis/format/utf8.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -31,14 +31,14 @@ void write_csv(const Summary& summary, std::ostream& out) {
   const std::string run =
       fmt::format("{},{},{}", text_cell(plan.name), summary.complete(), is_emulated(plan));
   for (const std::uint32_t index : all_workloads(plan)) {
-    for (const auto& [path, figure, info] : summary.workloads[index].figures.entries()) {
-      const auto& interval = figure.interval;
-      const bool exact = figure.bound == Figure::Bound::exact;
+    for (const auto& [path, metric, info] : summary.workloads[index].metrics.entries()) {
+      const auto& interval = metric.interval;
+      const bool exact = metric.bound == Metric::Bound::exact;
       out << fmt::format(
           "{},{},{},{},{},{},{},{}\r\n", run, text_cell(plan.workloads[index].name), path,
-          number_cell(figure.value), interval ? fmt::format("{}", interval->low) : "",
+          number_cell(metric.value), interval ? fmt::format("{}", interval->low) : "",
           interval && exact ? fmt::format("{}", interval->high) : "",
-          kBounds.at(static_cast<std::size_t>(figure.bound)), text_cell(figure.reason));
+          kBounds.at(static_cast<std::size_t>(metric.bound)), text_cell(metric.reason));
     }
   }
 }
@@ -46,8 +46,8 @@ void write_csv(const Summary& summary, std::ostream& out) {
 void write_csv(const Acceptance& acceptance, std::ostream& out) {
   out << "complete,emulated,stage,test,nics,size_bytes,value,limit,unit,rate_Gbps,verdict,note,"
          "run\r\n";
-  for (const Stage& stage : acceptance.stages) {
-    for (const Outcome& outcome : stage.outcomes) {
+  for (const StageResult& stage : acceptance.stages) {
+    for (const TestResult& outcome : stage.outcomes) {
       out << fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n",
                          acceptance.state == RunState::complete, acceptance.emulated,
                          text_cell(stage.name), info_of(outcome.test).code,

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/summary.h"
+#include "analysis/verdict/summary.h"
 
 // What the writers of JSON share. It is slow to compile, so only they include it.
 
@@ -24,7 +24,7 @@ inline std::string dump(const Json& json) {
 }
 
 // As in a summary.
-Json figure_json(const Figure& figure);
+Json metric_json(const Metric& metric);
 Json topology_json(const Plan& plan);
 Json spine_links_json(const Topology& topology, const UplinkUse& use);
 Json finding_json(const Finding& finding);

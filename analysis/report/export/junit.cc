@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "analysis/narration.h"
-#include "analysis/prose.h"
-#include "analysis/report/exports.h"
-#include "analysis/report/markup.h"
+#include "analysis/report/text/run_text.h"
+#include "analysis/format/text_format.h"
+#include "analysis/report/export/exports.h"
+#include "analysis/report/export/markup.h"
+#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -63,17 +64,17 @@ void write_junit(const Summary& summary, std::ostream& out) {
   for (const auto& [name, judgement] : summary.validity.requirements()) {
     cases.push_back({name, judgement.verdict, judgement.reason});
   }
-  for (const auto& [check, figure, judgement] : summary.checks) {
+  for (const auto& [check, metric, judgement] : summary.checks) {
     cases.push_back(
         {check, judgement.verdict,
-         measured_text(figure) + (judgement.reason.empty() ? "" : "; " + judgement.reason)});
+         measured_text(metric) + (judgement.reason.empty() ? "" : "; " + judgement.reason)});
   }
   write_suite(plan.name, is_emulated(plan), cases, summary.scope, summary.findings, out);
 }
 
 void write_junit(const Acceptance& acceptance, std::ostream& out) {
   std::vector<Case> cases{finishing(acceptance.state, acceptance.reason)};
-  for (const Stage& stage : acceptance.stages) {
+  for (const StageResult& stage : acceptance.stages) {
     cases.push_back({stage.name, stage.verdict, stage.note});
   }
   for (const Finding& finding : acceptance.findings) {

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "analysis/utf8.h"
-#include "core/text.h"
+#include "analysis/format/utf8.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 

@@ -1,6 +1,6 @@
-#include "analysis/answers_json.h"
+#include "analysis/report/export/study_json.h"
 
-#include "analysis/json.h"
+#include "analysis/report/export/json.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -26,7 +26,7 @@ Json trial_json(const Budget& budget, const BudgetTrial& trial) {
             {"set", trial.overrides},
             {"run", trial.folder}};
   for (const auto& [workload, mean, p99] : trial.slowed) {
-    json["slowdown"][workload] = {{"mean", figure_json(mean)}, {"p99", figure_json(p99)}};
+    json["slowdown"][workload] = {{"mean", metric_json(mean)}, {"p99", metric_json(p99)}};
   }
   return json;
 }
@@ -114,8 +114,8 @@ std::string sweep_to_json(const SweepReport& report) {
             {"reason", text_or_null(report.reason)},
             {"emulated", is_emulated(plan)},
             {"op", name_of(spec.op)},
-            {"algorithm", name_of(spec.algorithm)},
-            {"transport", carrier_name(workload)},
+            {"algorithm", spec.algorithm},
+            {"transport", transport_kind_name(workload)},
             {"datatype", name_of(spec.datatype)},
             {"dscp", workload.dscp},
             {"ranks", workload.ranks.size()},

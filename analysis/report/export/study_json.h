@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "analysis/budget.h"
-#include "analysis/estimate.h"
-#include "analysis/path_map.h"
-#include "analysis/sweep.h"
+#include "analysis/studies/budget/budget.h"
+#include "analysis/studies/budget/estimate.h"
+#include "analysis/studies/doctor/path_map.h"
+#include "analysis/studies/sweep/sweep.h"
 
 // What `estimate`, `sweep`, `budget` and `paths` print under --json.
 

@@ -1,22 +1,22 @@
-#include "analysis/summary_json.h"
+#include "analysis/report/export/summary_json.h"
 
 #include <cmath>
 
-#include "analysis/json.h"
-#include "analysis/path_map.h"
-#include "core/text.h"
+#include "analysis/report/export/json.h"
+#include "analysis/studies/doctor/path_map.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-Json value_json(const Figure& figure) {
-  if (!figure.value) {
+Json value_json(const Metric& metric) {
+  if (!metric.value) {
     return nullptr;
   }
-  if (figure.kind == Figure::Kind::count) {
-    return static_cast<std::int64_t>(*figure.value);
+  if (metric.kind == Metric::Kind::count) {
+    return static_cast<std::int64_t>(*metric.value);
   }
-  return figure.kind == Figure::Kind::flag ? Json(*figure.value != 0) : Json(*figure.value);
+  return metric.kind == Metric::Kind::flag ? Json(*metric.value != 0) : Json(*metric.value);
 }
 
 Json cores_json(std::span<const CoreUse> cores) {
@@ -40,15 +40,15 @@ Json port_json(const PortRow& row) {
             {"priority", row.priority == kWholePort ? Json() : Json(row.priority)},
             {"counters", Json::object()},
             {"at_least", Json::array()}};
-  for (const auto& [meaning, tally] : row.counters) {
-    std::string name(name_of(meaning));
-    if (is_pause_time(meaning)) {
+  for (const auto& [counter_kind, delta] : row.counters) {
+    std::string name(name_of(counter_kind));
+    if (is_pause_time(counter_kind)) {
       name = name.substr(0, name.rfind('_')) + "_share";
-      json["counters"][name] = tally.share();
+      json["counters"][name] = delta.share();
     } else {
-      json["counters"][name] = std::llround(is_gauge(meaning) ? tally.rate : tally.total);
+      json["counters"][name] = std::llround(is_gauge(counter_kind) ? delta.rate : delta.total);
     }
-    if (tally.lower_bound) {
+    if (delta.lower_bound) {
       json["at_least"].push_back(name);
     }
   }
@@ -128,30 +128,30 @@ Json load_json(const FabricLoad& load) {
 
 Json workload_json(const Plan& plan, const WorkloadPlan& workload, const WorkloadSummary& summary) {
   Json json{{"kind", kind_name(workload)},
-            {workload.shuffle() != nullptr ? "engine" : "transport", carrier_name(workload)},
+            {workload.shuffle() != nullptr ? "engine" : "transport", transport_kind_name(workload)},
             {"clock", clock_name(workload)},
             {"hosts", rank_names(plan, workload)}};
   if (const CollectiveSpec* spec = workload.collective()) {
     json["datatype"] = name_of(spec->datatype);
     json["op"] = spec->is_fsdp() ? "fsdp" : name_of(spec->op);
-    json["algorithm"] = name_of(spec->algorithm);
+    json["algorithm"] = spec->algorithm;
     json["placement"] = name_of(spec->placement);
     json["balance"] = name_of(spec->balance);
     json["cross_rail"] = name_of(spec->cross_rail);
   }
   Json reasons = Json::object();
   Json bounds = Json::object();
-  for (const auto& [path, figure, info] : summary.figures.entries()) {
+  for (const auto& [path, metric, info] : summary.metrics.entries()) {
     Json* place = &json;
     for (const std::string_view name : split(path, '.')) {
       place = &(*place)[std::string(name)];
     }
-    *place = figure_json(figure);
-    if (!figure.reason.empty()) {
-      reasons[path] = figure.reason;
+    *place = metric_json(metric);
+    if (!metric.reason.empty()) {
+      reasons[path] = metric.reason;
     }
-    if (figure.value && figure.bound != Figure::Bound::exact) {
-      bounds[path] = figure.bound == Figure::Bound::at_least ? "at_least" : "at_most";
+    if (metric.value && metric.bound != Metric::Bound::exact) {
+      bounds[path] = metric.bound == Metric::Bound::at_least ? "at_least" : "at_most";
     }
   }
   for (const char* name : {"together", "slowdown"}) {
@@ -172,15 +172,15 @@ Json workload_json(const Plan& plan, const WorkloadPlan& workload, const Workloa
 
 }  // namespace
 
-Json figure_json(const Figure& figure) {
-  if (figure.kind != Figure::Kind::slowdown) {
-    return value_json(figure);
+Json metric_json(const Metric& metric) {
+  if (metric.kind != Metric::Kind::slowdown) {
+    return value_json(metric);
   }
   // Where the value is a lower bound, nothing limits the truth from above.
-  const bool bounded_above = figure.bound == Figure::Bound::exact;
-  return {{"value", value_json(figure)},
-          {"low", figure.interval ? Json(figure.interval->low) : Json()},
-          {"high", figure.interval && bounded_above ? Json(figure.interval->high) : Json()}};
+  const bool bounded_above = metric.bound == Metric::Bound::exact;
+  return {{"value", value_json(metric)},
+          {"low", metric.interval ? Json(metric.interval->low) : Json()},
+          {"high", metric.interval && bounded_above ? Json(metric.interval->high) : Json()}};
 }
 
 Json topology_json(const Plan& plan) {
@@ -234,7 +234,7 @@ Json checks_json(std::span<const CheckResult> checks) {
   for (const CheckResult& check : checks) {
     json.push_back({{"check", check.text},
                     {"verdict", name_of(check.judgement.verdict)},
-                    {"value", value_json(check.figure)},
+                    {"value", value_json(check.metric)},
                     {"reason", text_or_null(check.judgement.reason)}});
   }
   return json;
@@ -294,7 +294,7 @@ std::string summary_to_json(const Summary& summary) {
   return dump(json);
 }
 
-std::string checkup_to_json(const CheckupReport& report) {
+std::string preflight_to_json(const PreflightReport& report) {
   Json json{{"schema", kSchema},
             {"emulated", report.emulated},
             {"verdict", report.findings.empty() ? "pass" : "fail"},

@@ -1,12 +1,12 @@
-// Chrome's Trace Event Format. A workload is a process, and its ranks are threads.
+// Chrome's CounterTrace Event Format. A workload is a process, and its ranks are threads.
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "analysis/report/exports.h"
-#include "analysis/summary_json.h"
+#include "analysis/report/export/exports.h"
+#include "analysis/report/export/summary_json.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -45,7 +45,7 @@ class TraceWriter {
     for (const RankResult& result : record.results) {
       add_samples(record.began, result, read(result));
     }
-    for (const Trace& trace : record.traces) {
+    for (const CounterTrace& trace : record.traces) {
       add_counter(record.began, trace);
     }
   }
@@ -94,15 +94,15 @@ class TraceWriter {
   }
 
   // A gauge as it is, and any other as its rise in each second. One that stood still is left out.
-  void add_counter(Nanos origin, const Trace& trace) {
-    const auto& [port, meaning, priority] = trace.id;
+  void add_counter(Nanos origin, const CounterTrace& trace) {
+    const auto& [port, counter_kind, priority] = trace.id;
     const std::vector<TracePoint>& points = trace.points;
     if (std::ranges::all_of(
             points, [&](const TracePoint& point) { return point.value == points.front().value; })) {
       return;
     }
     const std::string title = json_string(
-        fmt::format("{} {}{}{}", port.text(), name_of(meaning), is_gauge(meaning) ? "" : "/s",
+        fmt::format("{} {}{}{}", port.text(), name_of(counter_kind), is_gauge(counter_kind) ? "" : "/s",
                     priority == kWholePort ? "" : fmt::format(", priority {}", priority)));
     for (std::size_t index = 0; index < points.size(); ++index) {
       const TracePoint& point = points[index];
@@ -112,7 +112,7 @@ class TraceWriter {
       event(kCountersProcess, kCountersProcess,
             fmt::format(R"("ph":"C","name":{},"ts":{},"args":{{"value":{}}})", title,
                         micros(std::max(origin + point.at, 0ns)),
-                        is_gauge(meaning) ? real(point.value) : rate));
+                        is_gauge(counter_kind) ? real(point.value) : rate));
     }
   }
 

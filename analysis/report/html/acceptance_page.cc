@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
-#include "analysis/prose.h"
-#include "analysis/report/page.h"
-#include "analysis/report/pages.h"
-#include "core/text.h"
+#include "analysis/format/text_format.h"
+#include "analysis/report/html/page.h"
+#include "analysis/report/html/pages.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-using Outcomes = std::vector<const Outcome*>;
+using Outcomes = std::vector<const TestResult*>;
 
 // The NICs are listed rail by rail, so each rail is a block on the diagonal.
 HeatMap pairs_map(const Acceptance& acceptance, const Outcomes& outcomes) {
-  const Outcome& first = *outcomes.front();
-  const bool is_time = first.test == Exam::latency;
+  const TestResult& first = *outcomes.front();
+  const bool is_time = first.test == TestKind::latency;
   const double limit = first.limit.value_or(0);
   HeatMap map{
       fmt::format("{} of each pair. Darker is worse, and a cross marks a failure. A blank pair was "
@@ -30,7 +30,7 @@ HeatMap pairs_map(const Acceptance& acceptance, const Outcomes& outcomes) {
   for (std::size_t place = 0; const std::string& nic : acceptance.nics) {
     places[nic] = place++;
   }
-  for (const Outcome* outcome : outcomes) {
+  for (const TestResult* outcome : outcomes) {
     if (const auto value = outcome->value) {
       const std::size_t one = places[outcome->nics[0]];
       const std::size_t other = places[outcome->nics[1]];
@@ -48,8 +48,8 @@ LineChart sweep_chart(std::span<const Outcomes> groups) {
   std::map<std::string, LineChart::Line> lines;
   std::optional<double> limit;
   for (const Outcomes& outcomes : groups) {
-    for (const Outcome* outcome : outcomes) {
-      if (const auto value = outcome->value; value && outcome->test == Exam::all_reduce) {
+    for (const TestResult* outcome : outcomes) {
+      if (const auto value = outcome->value; value && outcome->test == TestKind::all_reduce) {
         lines[outcome->nics.front()].points.push_back({real(outcome->size), *value});
         limit = outcome->limit;
       }
@@ -66,26 +66,26 @@ LineChart sweep_chart(std::span<const Outcomes> groups) {
 }
 
 // Those that did not pass at once, the failures first.
-std::optional<Grid> troubles_grid(std::span<const Outcomes> groups) {
-  constexpr std::size_t kMostRows = 40;
+std::optional<Table> problems_table(std::span<const Outcomes> groups) {
+  constexpr std::size_t kMaxRows = 40;
   Outcomes troubled;
   for (const Outcomes& outcomes : groups) {
-    std::ranges::copy_if(outcomes, std::back_inserter(troubled), [](const Outcome* each) {
+    std::ranges::copy_if(outcomes, std::back_inserter(troubled), [](const TestResult* each) {
       return each->retested || each->verdict > Verdict::pass;
     });
   }
-  std::ranges::stable_sort(troubled, std::greater{}, &Outcome::verdict);
-  Grid grid(5);
-  grid.add_row({"verdict", "test", "NICs", "result", "run"});
-  for (const Outcome* each : std::span{troubled}.first(std::min(troubled.size(), kMostRows))) {
-    grid.add_row({std::string(name_of(each->verdict)), each->title(), list_briefly(each->nics),
+  std::ranges::stable_sort(troubled, std::greater{}, &TestResult::verdict);
+  Table table(5);
+  table.add_row({"verdict", "test", "NICs", "result", "run"});
+  for (const TestResult* each : std::span{troubled}.first(std::min(troubled.size(), kMaxRows))) {
+    table.add_row({std::string(name_of(each->verdict)), each->title(), list_briefly(each->nics),
                   each->text() + (each->note.empty() ? "" : "; " + each->note), each->run});
   }
-  if (troubled.size() > kMostRows) {
-    grid.add_row(
-        {"", "", "", fmt::format("and {} more, in accept.json", troubled.size() - kMostRows)});
+  if (troubled.size() > kMaxRows) {
+    table.add_row(
+        {"", "", "", fmt::format("and {} more, in accept.json", troubled.size() - kMaxRows)});
   }
-  return troubled.empty() ? std::nullopt : std::optional(grid);
+  return troubled.empty() ? std::nullopt : std::optional(table);
 }
 
 }  // namespace
@@ -102,12 +102,12 @@ std::string page_of(const Acceptance& acceptance) {
     page.paragraph("Note: " + acceptance.note);
   }
   page.findings("What to mend", acceptance.findings);
-  page.table("Stages", stages_grid(acceptance));
-  page.table("Figures, with rates as shares of the ceiling", outcomes_grid(acceptance));
+  page.table("Stages", stages_table(acceptance));
+  page.table("Figures, with rates as shares of the ceiling", outcomes_table(acceptance));
   const std::vector<Outcomes> groups = acceptance.by_title();
   for (const Outcomes& outcomes : groups) {
-    if (outcomes.front()->test <= Exam::latency) {
-      page.subsection(outcomes.front()->test == Exam::latency ? "Round trips between pairs"
+    if (outcomes.front()->test <= TestKind::latency) {
+      page.subsection(outcomes.front()->test == TestKind::latency ? "Round trips between pairs"
                                                               : "Bandwidth between pairs");
       page.chart(pairs_map(acceptance, outcomes));
     }
@@ -116,10 +116,10 @@ std::string page_of(const Acceptance& acceptance) {
     page.subsection("All-Reduce by size");
     page.chart(sweep);
   }
-  page.table("Results that did not pass at once", troubles_grid(groups));
+  page.table("Results that did not pass at once", problems_table(groups));
   page.list("Classes", acceptance.classes);
   page.list("Warnings", warnings_shown(acceptance));
-  page.table("Inventory", inventory_grid(acceptance.facts));
+  page.table("Inventory", inventory_table(acceptance.facts));
   page.section("To repeat this test");
   page.listing(acceptance.command);
   page.paragraph("Its limits:");

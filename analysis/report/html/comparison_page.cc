@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "analysis/prose.h"
-#include "analysis/report/page.h"
-#include "analysis/report/pages.h"
+#include "analysis/format/text_format.h"
+#include "analysis/report/html/page.h"
+#include "analysis/report/html/pages.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -12,12 +12,12 @@ ChangeChart changes_of(const Comparison& comparison) {
       fmt::format("Each change with its 95% interval. The grey band is the margin of {}.",
                   format_share(comparison.margin)),
       comparison.margin};
-  for (const ComparedFigure& figure : comparison.figures) {
+  for (const ComparedMetric& metric : comparison.metrics) {
     // A median tells little beside its mean, and the table has it.
-    const Statistic* statistic = figure.info.statistic;
-    if (figure.ratio && (statistic == nullptr || statistic->in_round != &Round::p50)) {
-      chart.rows.push_back({figure.subject + (figure.names_itself ? "" : ": " + figure.title),
-                            *figure.ratio, std::string(name_of(figure.change))});
+    const Statistic* statistic = metric.info.statistic;
+    if (metric.ratio && (statistic == nullptr || statistic->in_round != &Round::p50)) {
+      chart.rows.push_back({metric.subject + (metric.names_itself ? "" : ": " + metric.title),
+                            *metric.ratio, std::string(name_of(metric.change))});
     }
   }
   return chart;
@@ -40,8 +40,8 @@ std::string page_of(const Comparison& comparison) {
   }
   page.section("What changed");
   page.chart(changes_of(comparison));
-  page.table(figures_grid(comparison));
-  page.notes(figure_notes(comparison));
+  page.table(metrics_table(comparison));
+  page.notes(metric_notes(comparison));
   if (!comparison.charts.empty()) {
     page.section("Times, before and after");
   }
@@ -50,7 +50,7 @@ std::string page_of(const Comparison& comparison) {
   }
   page.section("What differed");
   page.notes(Sentences{"Before: " + side_text(before), "After: " + side_text(after)});
-  if (const auto differences = differences_grid(comparison)) {
+  if (const auto differences = differences_table(comparison)) {
     page.table(*differences);
   } else {
     page.paragraph("No setting of the scenario, the hosts or their ports.");

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "analysis/estimate.h"
-#include "analysis/prose.h"
-#include "analysis/report/page.h"
-#include "analysis/report/pages.h"
-#include "core/text.h"
+#include "analysis/studies/budget/estimate.h"
+#include "analysis/format/text_format.h"
+#include "analysis/report/html/page.h"
+#include "analysis/report/html/pages.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -18,7 +18,7 @@ LineChart slowdown_by_load(const Budget& budget) {
                   {fmt::format("{}, as a share of its ceiling", budget.workload), Unit::share},
                   {"slowdown", Unit::ratio}};
   // The last run at a load had the most rounds.
-  std::map<std::string, std::map<double, Figure>> curves;
+  std::map<std::string, std::map<double, Metric>> curves;
   for (const BudgetTrial& trial : budget.trials) {
     for (const Slowed& slowed : trial.slowed) {
       curves[slowed.workload][budget.share_of(trial.offered)] = slowed.mean;
@@ -127,7 +127,7 @@ std::string page_of(const SweepReport& report) {
   }
   page.section("As nccl-tests prints it");
   page.listing(table + sweep_footer(report));
-  page.table("Inventory", inventory_grid(inventory_of({.plan = sweep.plan})));
+  page.table("Inventory", inventory_table(inventory_of({.plan = sweep.plan})));
   return page.html();
 }
 

@@ -1,13 +1,14 @@
-#include "analysis/report/page.h"
+#include "analysis/report/html/page.h"
 
 #include <fmt/core.h>
 
 #include <cmath>
 
-#include "analysis/json.h"
-#include "analysis/prose.h"
-#include "analysis/report/embedded.h"
-#include "analysis/report/markup.h"
+#include "analysis/report/export/json.h"
+#include "analysis/format/text_format.h"
+#include "analysis/report/html/embedded.h"
+#include "analysis/report/export/markup.h"
+#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -68,14 +69,14 @@ void Page::notes(std::span<const std::string> items) {
   body_ += "</ul>\n";
 }
 
-void Page::table(const Grid& grid) {
+void Page::table(const Table& table) {
   body_ += R"(<div class="table"><table>)";
-  for (const std::vector<std::string>& row : grid.rows()) {
-    const bool titles = &row == &grid.rows().front();
+  for (const std::vector<std::string>& row : table.rows()) {
+    const bool titles = &row == &table.rows().front();
     body_ += titles ? "<thead><tr>" : "<tr>";
-    for (std::size_t column = 0; column < grid.rows().front().size(); ++column) {
+    for (std::size_t column = 0; column < table.rows().front().size(); ++column) {
       element(titles ? "th" : "td", column < row.size() ? row[column] : "",
-              column < grid.left_columns() ? "" : "number");
+              column < table.left_columns() ? "" : "number");
     }
     body_ += titles ? "</tr></thead>" : "</tr>";
   }
@@ -121,10 +122,10 @@ void Page::list(std::string_view title, std::span<const std::string> items) {
   }
 }
 
-void Page::table(std::string_view title, const std::optional<Grid>& grid) {
-  if (grid) {
+void Page::table(std::string_view title, const std::optional<Table>& table) {
+  if (table) {
     section(title);
-    table(*grid);
+    table(*table);
   }
 }
 
@@ -173,15 +174,15 @@ void Page::chart(const TimelineChart& timeline) {
   for (const auto& [name, begin, end] : timeline.phases) {
     json["phases"].push_back(Json::array({whole_micros(begin), whole_micros(end), name}));
   }
-  for (const TimelineChart::Lane& lane : timeline.lanes) {
+  for (const TimelineChart::Track& track : timeline.tracks) {
     Json marks = Json::array();
-    for (const auto& [begin, end, value] : lane.marks) {
+    for (const auto& [begin, end, value] : track.marks) {
       marks.push_back(Json::array({whole_micros(begin), whole_micros(end), four_digits(value)}));
     }
     if (!marks.empty()) {
-      json["lanes"].push_back({{"name", lane.name},
-                               {"unit", name_of(lane.unit)},
-                               {"shades", lane.shades},
+      json["lanes"].push_back({{"name", track.name},
+                               {"unit", name_of(track.unit)},
+                               {"shades", track.shades},
                                {"marks", std::move(marks)}});
     }
   }

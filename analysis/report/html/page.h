@@ -2,10 +2,10 @@
 
 #include <span>
 
-#include "analysis/fabric_load.h"
-#include "analysis/findings.h"
-#include "analysis/grid.h"
-#include "analysis/report/charts.h"
+#include "analysis/fabric/fabric_load.h"
+#include "analysis/findings/findings.h"
+#include "analysis/format/table.h"
+#include "analysis/metrics/charts.h"
 
 namespace crosstalk::analysis {
 
@@ -22,14 +22,14 @@ class Page {
   void paragraph(std::string_view text);
   void notes(std::span<const std::string> items);
   // Its first row has the titles.
-  void table(const Grid& grid);
+  void table(const Table& table);
   void listing(std::string_view text);
   void diff(std::span<const std::string> lines);
 
   // Each is a section, unless there is nothing to show.
   void findings(std::string_view title, std::span<const Finding> found);
   void list(std::string_view title, std::span<const std::string> items);
-  void table(std::string_view title, const std::optional<Grid>& grid);
+  void table(std::string_view title, const std::optional<Table>& table);
 
   // A chart with nothing to draw is left out.
   void chart(const LineChart& lines);

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "analysis/acceptance.h"
-#include "analysis/budget.h"
-#include "analysis/comparison.h"
-#include "analysis/facts.h"
-#include "analysis/store.h"
-#include "analysis/sweep.h"
+#include "analysis/studies/accept/acceptance.h"
+#include "analysis/studies/budget/budget.h"
+#include "analysis/studies/compare/comparison.h"
+#include "analysis/studies/compare/run_metadata.h"
+#include "analysis/store/store.h"
+#include "analysis/studies/sweep/sweep.h"
 
 // Each gives a whole HTML file.
 
@@ -20,6 +20,6 @@ std::string page_of(const Budget& budget, const std::string& command);
 std::string page_of(const SweepReport& report);
 
 // Each value once, with the places that have it. None without facts.
-std::optional<Grid> inventory_grid(std::span<const Fact> facts);
+std::optional<Table> inventory_table(std::span<const MetadataItem> facts);
 
 }  // namespace crosstalk::analysis

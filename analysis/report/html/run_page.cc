@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "analysis/narration.h"
-#include "analysis/prose.h"
-#include "analysis/report/page.h"
-#include "analysis/report/pages.h"
-#include "analysis/report/run_timeline.h"
-#include "core/description.h"
-#include "core/text.h"
+#include "analysis/report/text/run_text.h"
+#include "analysis/format/text_format.h"
+#include "analysis/report/html/page.h"
+#include "analysis/report/html/pages.h"
+#include "analysis/report/html/run_timeline.h"
+#include "core/model/description.h"
+#include "core/util/text.h"
+#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -24,21 +25,21 @@ void add_verdict(const Summary& summary, Page& page) {
   std::ranges::move(headlines_of(summary), std::back_inserter(reasons));
   if (!summary.findings.empty()) {
     reasons.push_back(
-        fmt::format("The chief finding: {}.", in_plain_words(summary.findings.front())));
+        fmt::format("The chief finding: {}.", title_in_words(summary.findings.front())));
   }
   std::ranges::move(summary.scope.sentences(), std::back_inserter(reasons));
   page.verdict(word, reasons);
 }
 
-std::optional<Grid> checks_grid(const Summary& summary) {
-  Grid grid(3);
-  grid.add_row({"verdict", "check", "figure"});
-  for (const auto& [check, figure, judgement] : summary.checks) {
-    grid.add_row(
+std::optional<Table> checks_table(const Summary& summary) {
+  Table table(3);
+  table.add_row({"verdict", "check", "figure"});
+  for (const auto& [check, metric, judgement] : summary.checks) {
+    table.add_row(
         {std::string(name_of(judgement.verdict)), check,
-         measured_text(figure) + (judgement.reason.empty() ? "" : "; " + judgement.reason)});
+         measured_text(metric) + (judgement.reason.empty() ? "" : "; " + judgement.reason)});
   }
-  return summary.checks.empty() ? std::nullopt : std::optional(grid);
+  return summary.checks.empty() ? std::nullopt : std::optional(table);
 }
 
 void add_workloads(const Summary& summary, Page& page) {
@@ -48,13 +49,13 @@ void add_workloads(const Summary& summary, Page& page) {
     const WorkloadPlan& workload = plan.workloads[index];
     const WorkloadSummary& own = summary.workloads[index];
     page.subsection(workload.name + ": " + describe(workload));
-    page.table(workload_grid(workload, own.figures));
-    if (index < kMostWorkloadsDrawn) {
-      page.chart(tail_chart(workload.name, {tail_line("alone", own.spread.alone),
-                                            tail_line("together", own.spread.together)}));
+    page.table(workload_table(workload, own.metrics));
+    if (index < kMaxWorkloadsDrawn) {
+      page.chart(tail_chart(workload.name, {tail_line("alone", own.distribution.alone),
+                                            tail_line("together", own.distribution.together)}));
     }
     page.notes(workload_notes(plan, workload, own));
-    if (const auto rails = rails_grid(workload, own.figures)) {
+    if (const auto rails = rails_table(workload, own.metrics)) {
       page.table(*rails);
     }
   }
@@ -72,9 +73,9 @@ void add_fabric(const Summary& summary, Page& page) {
     }
   }
   for (std::size_t index = 0; const WorkloadSummary& own : summary.workloads) {
-    if (const auto grid = worst_uplinks(plan, own)) {
+    if (const auto table = worst_uplinks(plan, own)) {
       page.subsection(uplinks_title(plan.workloads[index], own));
-      page.table(*grid);
+      page.table(*table);
     }
     ++index;
   }
@@ -96,16 +97,16 @@ HeatMap times_by_rank(const Summary& summary) {
       "Each host's mean time, where 1× is the median host's alone. For an RDMA collective, it is "
       "the time of the messages that the host sends. Darker is slower.",
       Unit::ratio, 1, 2};
-  for (std::size_t index = 0; index < std::min(plan.workloads.size(), kMostWorkloadsDrawn);
+  for (std::size_t index = 0; index < std::min(plan.workloads.size(), kMaxWorkloadsDrawn);
        ++index) {
     const WorkloadPlan& workload = plan.workloads[index];
-    const Spread& spread = summary.workloads[index].spread;
+    const Distribution& distribution = summary.workloads[index].distribution;
     std::vector<double> usual =
-        (spread.alone.rank_means.empty() ? spread.together : spread.alone).rank_means;
+        (distribution.alone.rank_means.empty() ? distribution.together : distribution.alone).rank_means;
     std::erase(usual, 0.0);
     std::ranges::sort(usual);
-    for (const auto& [condition, means] : {std::pair{" alone", spread.alone.rank_means},
-                                           {" together", spread.together.rank_means}}) {
+    for (const auto& [condition, means] : {std::pair{" alone", distribution.alone.rank_means},
+                                           {" together", distribution.together.rank_means}}) {
       for (std::size_t rank = 0; rank < means.size() && !usual.empty(); ++rank) {
         if (means[rank] > 0) {
           map.cells.push_back({place_of(workload.name + condition, map.rows),
@@ -119,7 +120,7 @@ HeatMap times_by_rank(const Summary& summary) {
 }
 
 // The darkest cells, whose labels a wide map may have no room for.
-std::optional<Grid> slowest_of(const HeatMap& map) {
+std::optional<Table> slowest_of(const HeatMap& map) {
   constexpr std::size_t kFewColumns = 12;
   constexpr std::size_t kListed = 5;
   if (map.columns.size() <= kFewColumns) {
@@ -127,13 +128,13 @@ std::optional<Grid> slowest_of(const HeatMap& map) {
   }
   std::vector<HeatMap::Cell> cells = map.cells;
   std::ranges::stable_sort(cells, std::greater{}, &HeatMap::Cell::value);
-  Grid grid(2);
-  grid.add_row({"slowest", "in", "time over the median's"});
+  Table table(2);
+  table.add_row({"slowest", "in", "time over the median's"});
   for (const HeatMap::Cell& each : std::span{cells}.first(kListed)) {
-    grid.add_row(
+    table.add_row(
         {map.columns[each.column], map.rows[each.row], quantity_text(each.value, map.unit)});
   }
-  return grid;
+  return table;
 }
 
 void add_repetition(const RunHeader& run, Page& page) {
@@ -152,17 +153,17 @@ void add_repetition(const RunHeader& run, Page& page) {
 
 }  // namespace
 
-std::optional<Grid> inventory_grid(std::span<const Fact> facts) {
+std::optional<Table> inventory_table(std::span<const MetadataItem> facts) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> places;
   for (const auto& [what, where, value] : facts) {
     places[{what, value}].push_back(where);
   }
-  Grid grid(3);
-  grid.add_row({"", "value", "on"});
+  Table table(3);
+  table.add_row({"", "value", "on"});
   for (const auto& [fact, where] : places) {
-    grid.add_row({fact.first, fact.second, list_briefly(where)});
+    table.add_row({fact.first, fact.second, list_briefly(where)});
   }
-  return facts.empty() ? std::nullopt : std::optional(grid);
+  return facts.empty() ? std::nullopt : std::optional(table);
 }
 
 std::string page_of(const StoredRun& run, const Summary& summary) {
@@ -176,7 +177,7 @@ std::string page_of(const StoredRun& run, const Summary& summary) {
   if (!summary.run.note.empty()) {
     page.paragraph("Note: " + summary.run.note);
   }
-  page.table("Checks", checks_grid(summary));
+  page.table("Checks", checks_table(summary));
   add_workloads(summary, page);
   if (const TimelineChart timeline = timeline_of(run); !timeline.phases.empty()) {
     page.section("Timeline");
@@ -196,7 +197,7 @@ std::string page_of(const StoredRun& run, const Summary& summary) {
   page.table(kTroubledPortsTitle, troubled_ports(summary.ports));
   page.list("Missing evidence", summary.missing_evidence);
   page.list("Warnings", summary.run.warnings);
-  page.table("Inventory", inventory_grid(inventory_of(summary.run)));
+  page.table("Inventory", inventory_table(inventory_of(summary.run)));
   add_repetition(summary.run, page);
   return page.html();
 }

@@ -1,4 +1,4 @@
-#include "analysis/report/run_timeline.h"
+#include "analysis/report/html/run_timeline.h"
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@ namespace {
 using Mark = TimelineChart::Mark;
 
 constexpr std::int64_t kSlicesInRun = 12'000;
-constexpr std::int64_t kMostPauseSlices = 200;  // In a phase. Counters are read no more finely.
+constexpr std::int64_t kMaxPauseSlices = 200;  // In a phase. Counters are read no more finely.
 
 // Keeps the greatest value of each slice of one phase.
 class Slices {
@@ -24,9 +24,9 @@ class Slices {
             std::max(mark.value, value)};
   }
 
-  void append_to(TimelineChart::Lane& lane) const {
+  void append_to(TimelineChart::Track& track) const {
     for (const auto& [slice, mark] : marks_) {
-      lane.marks.push_back(mark);
+      track.marks.push_back(mark);
     }
   }
 
@@ -36,7 +36,7 @@ class Slices {
   std::map<std::int64_t, Mark> marks_;
 };
 
-TimelineChart::Lane lane_for(const WorkloadPlan& workload) {
+TimelineChart::Track track_for(const WorkloadPlan& workload) {
   if (workload.shuffle() != nullptr) {
     return {workload.name + ": time of a burst", Unit::micros, true};
   }
@@ -45,13 +45,13 @@ TimelineChart::Lane lane_for(const WorkloadPlan& workload) {
 }
 
 // The rise in each second, between one reading and the next.
-void add_rates(const Trace& trace, double scale, double most, Slices& slices) {
+void add_rates(const CounterTrace& trace, double scale, double maximum, Slices& slices) {
   for (std::size_t index = 1; index < trace.points.size(); ++index) {
     const TracePoint& from = trace.points[index - 1];
     const TracePoint& to = trace.points[index];
     if (to.at > from.at && to.value > from.value) {
       const double rate = real(to.value - from.value) / to_seconds(to.at - from.at);
-      slices.add(from.at, to.at, std::min(scale * rate, most));
+      slices.add(from.at, to.at, std::min(scale * rate, maximum));
     }
   }
 }
@@ -62,18 +62,18 @@ TimelineChart timeline_of(const StoredRun& run) {
   const Plan& plan = run.header().plan;
   const std::int64_t slices = std::max<std::int64_t>(kSlicesInRun / std::ssize(phases_of(plan)), 1);
   const Nanos width = std::max<Nanos>(plan.timing.phase / slices, 1us);
-  const Nanos pause_width = std::max(width, plan.timing.phase / kMostPauseSlices);
+  const Nanos pause_width = std::max(width, plan.timing.phase / kMaxPauseSlices);
   TimelineChart chart{fmt::format(
       "Each dash runs from a sample's start to its end, at the height of its time; of those that "
       "began within {} it shows the slowest. Shading marks bursts. Between phases, nothing is "
       "timed.",
       format_time(width))};
-  const std::size_t drawn = std::min(plan.workloads.size(), kMostWorkloadsDrawn);
+  const std::size_t drawn = std::min(plan.workloads.size(), kMaxWorkloadsDrawn);
   for (const WorkloadPlan& workload : std::span{plan.workloads}.first(drawn)) {
-    chart.lanes.push_back(lane_for(workload));
+    chart.tracks.push_back(track_for(workload));
   }
-  TimelineChart::Lane paused{"time paused, of the worst port", Unit::share};
-  TimelineChart::Lane frames{"pause frames a second, of the worst port", Unit::number};
+  TimelineChart::Track paused{"time paused, of the worst port", Unit::share};
+  TimelineChart::Track frames{"pause frames a second, of the worst port", Unit::number};
 
   run.for_each_phase([&](const PhaseRecord& record, const SampleReader& read) {
     const Nanos lasted = std::max(record.cut_at.value_or(plan.timing.phase), 0ns);
@@ -89,22 +89,22 @@ TimelineChart timeline_of(const StoredRun& run) {
                     real(sample.duration.count()) / 1e3);
         }
       }
-      times.append_to(chart.lanes[index]);
+      times.append_to(chart.tracks[index]);
     }
     Slices shares(record, pause_width);
     Slices counts(record, pause_width);
-    for (const Trace& trace : record.traces) {
-      const Meaning meaning = trace.id.meaning;
-      if (is_pause_time(meaning)) {
+    for (const CounterTrace& trace : record.traces) {
+      const CounterKind counter_kind = trace.id.counter_kind;
+      if (is_pause_time(counter_kind)) {
         add_rates(trace, 1e-9, 1, shares);
-      } else if (meaning == Meaning::pauses_received || meaning == Meaning::pauses_sent) {
+      } else if (counter_kind == CounterKind::pauses_received || counter_kind == CounterKind::pauses_sent) {
         add_rates(trace, 1, std::numeric_limits<double>::max(), counts);
       }
     }
     shares.append_to(paused);
     counts.append_to(frames);
   });
-  chart.lanes.push_back(paused.marks.empty() ? frames : paused);
+  chart.tracks.push_back(paused.marks.empty() ? frames : paused);
   return chart;
 }
 

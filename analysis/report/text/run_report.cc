@@ -1,11 +1,12 @@
-#include "analysis/table.h"
+#include "analysis/report/text/run_report.h"
 
 #include <fmt/core.h>
 
-#include "analysis/narration.h"
-#include "analysis/prose.h"
-#include "core/description.h"
-#include "core/text.h"
+#include "analysis/report/text/run_text.h"
+#include "analysis/format/text_format.h"
+#include "core/model/description.h"
+#include "core/util/text.h"
+#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -26,9 +27,9 @@ std::string heading(const Summary& summary) {
 
 std::string checks_text(const Summary& summary) {
   std::string text = summary.checks.empty() ? "" : "\nChecks\n";
-  for (const auto& [check, figure, judgement] : summary.checks) {
+  for (const auto& [check, metric, judgement] : summary.checks) {
     text += fmt::format("  {:<12}  {}  ({})\n", name_of(judgement.verdict), printable(check),
-                        measured_text(figure));
+                        measured_text(metric));
   }
   return text;
 }
@@ -42,13 +43,13 @@ std::string summary_to_text(const Summary& summary) {
     const WorkloadPlan& workload = plan.workloads[index];
     const WorkloadSummary& own = summary.workloads[index];
     text += fmt::format("\n{}: {}\n{}{}", workload.name, describe(workload),
-                        workload_grid(workload, own.figures).text(),
+                        workload_table(workload, own.metrics).text(),
                         paragraphs(workload_notes(plan, workload, own)));
-    text += grid_text(workload.name + ", rail by rail", rails_grid(workload, own.figures));
-    text += grid_text(uplinks_title(workload, own), worst_uplinks(plan, own));
+    text += table_text(workload.name + ", rail by rail", rails_table(workload, own.metrics));
+    text += table_text(uplinks_title(workload, own), worst_uplinks(plan, own));
   }
-  text += grid_text("Drops by class", drops_by_class(summary));
-  text += grid_text(kTroubledPortsTitle, troubled_ports(summary.ports));
+  text += table_text("Drops by class", drops_by_class(summary));
+  text += table_text(kTroubledPortsTitle, troubled_ports(summary.ports));
   if (const std::string clocks = clocks_note(summary); !clocks.empty()) {
     text += "\n" + paragraph(clocks, 0);
   }

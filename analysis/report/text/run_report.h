@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analysis/summary.h"
+#include "analysis/verdict/summary.h"
 
 namespace crosstalk::analysis {
 

@@ -1,35 +1,36 @@
-#include "analysis/narration.h"
+#include "analysis/report/text/run_text.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "analysis/quantity.h"
-#include "core/text.h"
+#include "analysis/format/quantity.h"
+#include "core/util/text.h"
+#include "analysis/metrics/metric_text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-std::string interval_text_of(const Figure& slowdown) {
+std::string interval_text_of(const Metric& slowdown) {
   return slowdown.interval ? fmt::format(" (95% interval {})", interval_cell(slowdown, " to "))
                            : "";
 }
 
-std::string headline(const Plan& plan, const WorkloadPlan& workload, const Figures& figures) {
+std::string headline(const Plan& plan, const WorkloadPlan& workload, const Metrics& metrics) {
   std::vector<std::string> others;
   for (const WorkloadPlan& other : plan.workloads) {
     if (&other != &workload) {
       others.push_back(other.name);
     }
   }
-  const Figure& mean = figures.at("slowdown.mean");
+  const Metric& mean = metrics.at("slowdown.mean");
   if (!mean.value) {
     return fmt::format("{} has no slowdown figure: {}.", workload.name, mean.reason);
   }
   std::string text =
       fmt::format("{} took {} as long beside {}{}", workload.name, cell(mean, Unit::ratio),
                   list_briefly(others), interval_text_of(mean));
-  if (const Figure* in_burst = figures.find("slowdown.in_burst");
+  if (const Metric* in_burst = metrics.find("slowdown.in_burst");
       in_burst != nullptr && in_burst->value) {
     text += fmt::format(", and {} as long during bursts{}", cell(*in_burst, Unit::ratio),
                         interval_text_of(*in_burst));
@@ -55,10 +56,10 @@ std::optional<RateColumn> rate_column(const WorkloadPlan& workload) {
   return RateColumn{"goodput", "goodput_Gbps", "ceiling_Gbps", Unit::gigabits};
 }
 
-std::vector<std::string> condition_row(const std::string& condition, const Figures& figures,
+std::vector<std::string> condition_row(const std::string& condition, const Metrics& metrics,
                                        const std::optional<RateColumn>& rate) {
-  const auto at = [&](std::string_view path) -> const Figure& {
-    return figures.at(fmt::format("{}.{}", condition, path));
+  const auto at = [&](std::string_view path) -> const Metric& {
+    return metrics.at(fmt::format("{}.{}", condition, path));
   };
   std::vector<std::string> row{condition, cell(at("count"), Unit::count)};
   for (const char* statistic : {"mean", "p50", "p99", "max"}) {
@@ -68,35 +69,35 @@ std::vector<std::string> condition_row(const std::string& condition, const Figur
     return row;
   }
   row.push_back(cell(at(rate->path), rate->unit));
-  const Figure& share = at("ceiling_share");
+  const Metric& share = at("ceiling_share");
   row.push_back(share.value ? fmt::format("{} of {}", cell(share, Unit::share),
-                                          cell(figures.at(rate->ceiling_path), rate->unit))
+                                          cell(metrics.at(rate->ceiling_path), rate->unit))
                             : "-");
   return row;
 }
 
 // Why cells are empty, each reason once, and whether the sums were right.
-void add_gaps_and_sums(const Figures& figures, const std::optional<RateColumn>& rate,
+void add_gaps_and_sums(const Metrics& metrics, const std::optional<RateColumn>& rate,
                        Sentences& lines) {
-  const bool paired = figures.find("slowdown.p99") != nullptr;
+  const bool paired = metrics.find("slowdown.p99") != nullptr;
   const std::string stem = paired ? "slowdown." : "alone.time_us.";
   for (const std::string& path : {stem + "mean", stem + "p99", rate ? rate->ceiling_path : ""}) {
-    const std::string reason = path.empty() ? "" : figures.at(path).reason;
+    const std::string reason = path.empty() ? "" : metrics.at(path).reason;
     if (!reason.empty() && std::ranges::find(lines, "- " + reason) == lines.end()) {
       lines.push_back("- " + reason);
     }
   }
-  if (const Figure* wrong = figures.find("wrong")) {
+  if (const Metric* wrong = metrics.find("wrong")) {
     lines.push_back(wrong->value
                         ? fmt::format("Sums: {} wrong in {}.", cell(*wrong, Unit::count),
                                       count_of(static_cast<std::size_t>(
-                                                   figures.at("verified").value.value_or(0)),
+                                                   metrics.at("verified").value.value_or(0)),
                                                "checked iteration"))
                         : fmt::format("Sums are unchecked: {}.", wrong->reason));
   }
 }
 
-void add_headroom(const Figures& figures, std::span<const CoreUse> cores, Sentences& notes) {
+void add_headroom(const Metrics& metrics, std::span<const CoreUse> cores, Sentences& notes) {
   for (const auto& [name, share] :
        {std::pair{"alone", &CoreUse::alone}, {"together", &CoreUse::together}}) {
     const CoreUse busiest = cores.empty() ? CoreUse{} : std::ranges::max(cores, {}, share);
@@ -106,13 +107,13 @@ void add_headroom(const Figures& figures, std::span<const CoreUse> cores, Senten
     }
     std::string line = fmt::format("Headroom {}: the busiest core, on {}, was {} busy", name,
                                    busiest.rank, quantity_text(*busy, Unit::share));
-    if (const Figure* late = figures.find(fmt::format("{}.late_us.mean", name));
+    if (const Metric* late = metrics.find(fmt::format("{}.late_us.mean", name));
         late != nullptr && late->value) {
       line +=
           late->value == 0
               ? "; no burst began late"
               : fmt::format("; bursts began {} late, at most {}", cell(*late, Unit::micros),
-                            cell(figures.at(fmt::format("{}.late_us.max", name)), Unit::micros));
+                            cell(metrics.at(fmt::format("{}.late_us.max", name)), Unit::micros));
     }
     notes.push_back(line + ".");
   }
@@ -131,10 +132,10 @@ void add_timing_notes(const Plan& plan, const WorkloadPlan& workload,
           quantity_text(link->ratio, Unit::ratio)));
     }
   }
-  const Figure* between = summary.figures.find("between_bursts.time_us.mean");
+  const Metric* between = summary.metrics.find("between_bursts.time_us.mean");
   if (between != nullptr && between->value) {
     const auto of = [&](std::string_view path, Unit unit) {
-      return cell(summary.figures.at(path), unit);
+      return cell(summary.metrics.at(path), unit);
     };
     notes.push_back(
         fmt::format("{} samples met a burst, and took {}; {} did not, and took {}. After "
@@ -146,27 +147,27 @@ void add_timing_notes(const Plan& plan, const WorkloadPlan& workload,
 }
 
 // "12% alone, and 30% together".
-std::string alone_and_together(const Figures& figures, std::string_view path, Unit unit) {
-  const std::string alone = cell(figures.at(fmt::format("alone.{}", path)), unit);
-  const Figure* together = figures.find(fmt::format("together.{}", path));
+std::string alone_and_together(const Metrics& metrics, std::string_view path, Unit unit) {
+  const std::string alone = cell(metrics.at(fmt::format("alone.{}", path)), unit);
+  const Metric* together = metrics.find(fmt::format("together.{}", path));
   return together != nullptr
              ? fmt::format("{} alone, and {} together", alone, cell(*together, unit))
              : alone;
 }
 
 // What the times mean to the job that the workload stands for.
-void add_job_notes(const Figures& figures, Sentences& notes) {
+void add_job_notes(const Metrics& metrics, Sentences& notes) {
   const auto note = [&](std::string_view path, std::string_view subject, Unit unit) {
-    if (figures.find(fmt::format("alone.{}", path)) != nullptr) {
-      notes.push_back(fmt::format("{}: {}.", subject, alone_and_together(figures, path, unit)));
+    if (metrics.find(fmt::format("alone.{}", path)) != nullptr) {
+      notes.push_back(fmt::format("{}: {}.", subject, alone_and_together(metrics, path, unit)));
     }
   };
   note("exposed_us", "Exposed communication", Unit::micros);
-  if (const Figure* ideal = figures.find("ideal_step_us"); ideal != nullptr && ideal->value) {
+  if (const Metric* ideal = metrics.find("ideal_step_us"); ideal != nullptr && ideal->value) {
     note("ideal_ratio", "Against the ideal step of " + cell(*ideal, Unit::micros), Unit::ratio);
   }
-  if (const Figure* lost = figures.find("mfu_lost"); lost != nullptr && lost->value) {
-    const bool has_interval = lost->interval && lost->bound == Figure::Bound::exact;
+  if (const Metric* lost = metrics.find("mfu_lost"); lost != nullptr && lost->value) {
+    const bool has_interval = lost->interval && lost->bound == Metric::Bound::exact;
     notes.push_back(fmt::format("MFU lost: {} of what it was alone{}.", cell(*lost, Unit::share),
                                 has_interval
                                     ? fmt::format(" (95% interval {} to {})",
@@ -178,18 +179,18 @@ void add_job_notes(const Figures& figures, Sentences& notes) {
   note("spilled_share", "Bytes that overflowed the staging buffer", Unit::share);
 }
 
-void add_uplink_notes(const Plan& plan, const Figures& figures, Sentences& notes) {
-  const Figure* bytes = figures.find("uplinks.bytes");
+void add_uplink_notes(const Plan& plan, const Metrics& metrics, Sentences& notes) {
+  const Metric* bytes = metrics.find("uplinks.bytes");
   if (bytes == nullptr || !bytes->value || plan.topology.leaves.size() < 2) {
     return;
   }
-  const std::string queue_pairs = cell(figures.at("queue_pairs"), Unit::count);
+  const std::string queue_pairs = cell(metrics.at("queue_pairs"), Unit::count);
   if (bytes->value == 0) {
     notes.push_back(
         fmt::format("Uplinks: none of its {} queue pairs crosses a spine.", queue_pairs));
     return;
   }
-  const Figure& ratio = figures.at("uplinks.busiest_ratio.mean");
+  const Metric& ratio = metrics.at("uplinks.busiest_ratio.mean");
   std::string note =
       fmt::format("Uplinks: with {} queue pairs, {} of each iteration cross a spine. ", queue_pairs,
                   cell(*bytes, Unit::bytes));
@@ -197,15 +198,15 @@ void add_uplink_notes(const Plan& plan, const Figures& figures, Sentences& notes
                             "The busiest link carried {} what it would under ideal spraying, "
                             "and in the worst round {}.",
                             cell(ratio, Unit::ratio),
-                            cell(figures.at("uplinks.busiest_ratio.max"), Unit::ratio))
+                            cell(metrics.at("uplinks.busiest_ratio.max"), Unit::ratio))
                       : fmt::format("How evenly is unknown: {}.", ratio.reason);
-  if (const Figure& held = figures.at("uplinks.steering_held"); ratio.value) {
+  if (const Metric& held = metrics.at("uplinks.steering_held"); ratio.value) {
     note += held.value ? " The switches' counters agree."
                        : fmt::format(" That is unchecked: {}.", held.reason);
   }
-  if (const Figure& time = figures.at("uplinks.ideal_ratio"); time.value) {
+  if (const Metric& time = metrics.at("uplinks.ideal_ratio"); time.value) {
     note += fmt::format(" Alone it took {} the ideal time of {}.", cell(time, Unit::ratio),
-                        cell(figures.at("uplinks.ideal_us"), Unit::micros));
+                        cell(metrics.at("uplinks.ideal_us"), Unit::micros));
   }
   notes.push_back(note);
 }
@@ -230,11 +231,11 @@ Sentences reasons_of(const Summary& summary) {
         reasons.push_back(judgement.reason + ".");
       }
     }
-    for (const auto& [check, figure, judgement] : summary.checks) {
+    for (const auto& [check, metric, judgement] : summary.checks) {
       if (judgement.verdict == verdict) {
         reasons.push_back(
             verdict == Verdict::fail
-                ? fmt::format("The check “{}” failed: {}.", check, measured_text(figure))
+                ? fmt::format("The check “{}” failed: {}.", check, measured_text(metric))
                 : fmt::format("The check “{}” is undecided: {}.", check, judgement.reason));
       }
     }
@@ -252,73 +253,73 @@ Sentences headlines_of(const Summary& summary) {
   Sentences headlines;
   for (const std::uint32_t index : all_workloads(plan)) {
     if (plan.workloads.size() > 1 && !plan.only_together) {
-      headlines.push_back(headline(plan, plan.workloads[index], summary.workloads[index].figures));
+      headlines.push_back(headline(plan, plan.workloads[index], summary.workloads[index].metrics));
     }
   }
   return headlines;
 }
 
-Grid workload_grid(const WorkloadPlan& workload, const Figures& figures) {
+Table workload_table(const WorkloadPlan& workload, const Metrics& metrics) {
   const auto rate = rate_column(workload);
-  Grid grid(1);
-  grid.add_row(
+  Table table(1);
+  table.add_row(
       {"", "samples", "mean", "p50", "p99", "max", rate ? rate->title : "", rate ? "ceiling" : ""});
-  grid.add_row(condition_row("alone", figures, rate));
-  if (figures.find("slowdown.mean") != nullptr) {
-    grid.add_row(condition_row("together", figures, rate));
+  table.add_row(condition_row("alone", metrics, rate));
+  if (metrics.find("slowdown.mean") != nullptr) {
+    table.add_row(condition_row("together", metrics, rate));
     std::vector<std::string> ratios{"slowdown", ""};
     std::vector<std::string> intervals{"95% interval", ""};
     for (const Statistic& statistic : kStatistics) {
-      const Figure& slowdown = figures.at(fmt::format("slowdown.{}", statistic.name));
+      const Metric& slowdown = metrics.at(fmt::format("slowdown.{}", statistic.name));
       ratios.push_back(cell(slowdown, Unit::ratio));
       intervals.push_back(interval_cell(slowdown, "-"));
     }
-    grid.add_row(ratios);
-    grid.add_row(intervals);
+    table.add_row(ratios);
+    table.add_row(intervals);
   }
-  return grid;
+  return table;
 }
 
 Sentences workload_notes(const Plan& plan, const WorkloadPlan& workload,
                          const WorkloadSummary& summary) {
   Sentences notes;
-  add_gaps_and_sums(summary.figures, rate_column(workload), notes);
+  add_gaps_and_sums(summary.metrics, rate_column(workload), notes);
   if (workload.has_ring_per_rail() && workload.rails > 1) {
     notes.emplace_back("These times are those of the slowest rail in each phase.");
   }
-  add_job_notes(summary.figures, notes);
-  add_uplink_notes(plan, summary.figures, notes);
+  add_job_notes(summary.metrics, notes);
+  add_uplink_notes(plan, summary.metrics, notes);
   add_timing_notes(plan, workload, summary, notes);
-  add_headroom(summary.figures, summary.cores, notes);
+  add_headroom(summary.metrics, summary.cores, notes);
   return notes;
 }
 
-std::optional<Grid> rails_grid(const WorkloadPlan& workload, const Figures& figures) {
+std::optional<Table> rails_table(const WorkloadPlan& workload, const Metrics& metrics) {
   if (!workload.has_ring_per_rail()) {
     return std::nullopt;
   }
-  const bool paired = figures.find("slowdown.mean") != nullptr;
-  Grid grid(2);
-  grid.add_row({"rail", "NIC", "mean alone", "bus bandwidth", "of ceiling",
+  const bool paired = metrics.find("slowdown.mean") != nullptr;
+  Table table(2);
+  table.add_row({"rail", "NIC", "mean alone", "bus bandwidth", "of ceiling",
                 paired ? "mean together" : "", paired ? "slowdown (95%)" : ""});
   for (std::uint32_t rail = 0; rail < workload.rails; ++rail) {
-    const auto at = [&](std::string_view path) -> const Figure& {
-      return figures.at(fmt::format("rails.{}.{}", rail, path));
+    const auto at = [&](std::string_view path) -> const Metric& {
+      return metrics.at(fmt::format("rails.{}.{}", rail, path));
     };
     const auto first = std::ranges::find(workload.ranks, rail, &Rank::rail);
-    grid.add_row({std::to_string(rail), first == workload.ranks.end() ? "down" : first->nic,
+    table.add_row({std::to_string(rail), first == workload.ranks.end() ? "down" : first->nic,
                   cell(at("alone.time_us.mean"), Unit::micros),
                   cell(at("alone.busbw_GBps"), Unit::gigabytes),
                   cell(at("alone.ceiling_share"), Unit::share),
                   paired ? cell(at("together.time_us.mean"), Unit::micros) : "",
                   paired ? slowdown_text(at("slowdown.mean")) : ""});
   }
-  return grid;
+  return table;
 }
 
-std::optional<Grid> worst_uplinks(const Plan& plan, const WorkloadSummary& summary) {
-  const Figure* ratio = summary.figures.find("uplinks.busiest_ratio.max");
-  return ratio != nullptr && ratio->value ? uplink_grid(plan.topology, summary.uplinks.worst)
+std::optional<Table> worst_uplinks(const Plan& plan, const WorkloadSummary& summary) {
+  const Metric* ratio = summary.metrics.find("uplinks.busiest_ratio.max");
+  return ratio != nullptr && ratio->value ? uplink_table(plan.topology, summary.uplinks.worst)
                                           : std::nullopt;
 }
 
@@ -331,26 +332,26 @@ Sentences fabric_notes(const Plan& plan) {
   return plan.topology.leaves.size() > 1 ? plan.topology.notes : Sentences{};
 }
 
-std::optional<Grid> drops_by_class(const Summary& summary) {
-  Grid grid(2);
-  grid.add_row({"", "class", "priority", "discards alone", "together", "sent again together"});
+std::optional<Table> drops_by_class(const Summary& summary) {
+  Table table(2);
+  table.add_row({"", "class", "priority", "discards alone", "together", "sent again together"});
   bool dropped = false;
   for (std::size_t index = 0; index < summary.workloads.size(); ++index) {
     const WorkloadPlan& workload = summary.run.plan.workloads[index];
-    const Figures& figures = summary.workloads[index].figures;
-    const Figure* discards = figures.find("together.counters.discards");
+    const Metrics& metrics = summary.workloads[index].metrics;
+    const Metric* discards = metrics.find("together.counters.discards");
     if (discards == nullptr) {
       return {};
     }
-    const Figure& again = figures.at(workload.uses_rdma() ? "together.counters.retries"
+    const Metric& again = metrics.at(workload.uses_rdma() ? "together.counters.retries"
                                                           : "together.counters.resent_share");
     dropped |= discards->value > 0;
-    grid.add_row(
-        {workload.name, format_dscp(workload.dscp), cell(figures.at("priority"), Unit::count),
-         cell(figures.at("alone.counters.discards"), Unit::count), cell(*discards, Unit::count),
+    table.add_row(
+        {workload.name, format_dscp(workload.dscp), cell(metrics.at("priority"), Unit::count),
+         cell(metrics.at("alone.counters.discards"), Unit::count), cell(*discards, Unit::count),
          cell(again, workload.uses_rdma() ? Unit::count : Unit::share)});
   }
-  return dropped ? std::optional(grid) : std::nullopt;
+  return dropped ? std::optional(table) : std::nullopt;
 }
 
 std::string clocks_note(const Summary& summary) {
@@ -372,14 +373,14 @@ std::string clocks_note(const Summary& summary) {
       used.empty() ? "the hosts" : "the NICs for " + list_briefly(used));
 }
 
-std::string measured_text(const Figure& figure) {
-  if (!figure.value) {
+std::string measured_text(const Metric& metric) {
+  if (!metric.value) {
     return "not measured";
   }
-  const Unit plain = figure.kind == Figure::Kind::count ? Unit::count : Unit::number;
-  const Unit unit = figure.kind == Figure::Kind::slowdown ? Unit::ratio : plain;
-  return "measured " + cell(figure, unit) +
-         (figure.interval ? ", interval " + interval_cell(figure, " to ") : "");
+  const Unit plain = metric.kind == Metric::Kind::count ? Unit::count : Unit::number;
+  const Unit unit = metric.kind == Metric::Kind::slowdown ? Unit::ratio : plain;
+  return "measured " + cell(metric, unit) +
+         (metric.interval ? ", interval " + interval_cell(metric, " to ") : "");
 }
 
 }  // namespace crosstalk::analysis

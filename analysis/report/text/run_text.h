@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "analysis/grid.h"
-#include "analysis/summary.h"
+#include "analysis/format/table.h"
+#include "analysis/verdict/summary.h"
+#include "analysis/format/text_format.h"
 
 // A run's sentences and tables. The terminal and the page both show these, so they cannot disagree.
 
 namespace crosstalk::analysis {
 
-using Sentences = std::vector<std::string>;
 
 // "3 hosts, 5 rounds of 10 s phases".
 std::string extent_of(const Plan& plan);
@@ -21,23 +21,23 @@ Sentences reasons_of(const Summary& summary);
 // Each workload's slowdown.
 Sentences headlines_of(const Summary& summary);
 
-Grid workload_grid(const WorkloadPlan& workload, const Figures& figures);
+Table workload_table(const WorkloadPlan& workload, const Metrics& metrics);
 Sentences workload_notes(const Plan& plan, const WorkloadPlan& workload,
                          const WorkloadSummary& summary);
 
 // None unless each rail has a ring.
-std::optional<Grid> rails_grid(const WorkloadPlan& workload, const Figures& figures);
+std::optional<Table> rails_table(const WorkloadPlan& workload, const Metrics& metrics);
 // The worst round's bytes on each link to a spine. None unless they were traced.
-std::optional<Grid> worst_uplinks(const Plan& plan, const WorkloadSummary& summary);
+std::optional<Table> worst_uplinks(const Plan& plan, const WorkloadSummary& summary);
 std::string uplinks_title(const WorkloadPlan& workload, const WorkloadSummary& summary);
 // What is unknown or amiss in the topology. Empty where that is just one switch.
 Sentences fabric_notes(const Plan& plan);
 
 // Shows which class the fabric drops first. None if it dropped nothing.
-std::optional<Grid> drops_by_class(const Summary& summary);
+std::optional<Table> drops_by_class(const Summary& summary);
 // Empty if no phase ran.
 std::string clocks_note(const Summary& summary);
 // "measured 2.12, interval 1.95 to 2.31".
-std::string measured_text(const Figure& figure);
+std::string measured_text(const Metric& metric);
 
 }  // namespace crosstalk::analysis

@@ -1,18 +1,20 @@
-#include "analysis/acceptance.h"
+#include "analysis/studies/accept/acceptance.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "analysis/prose.h"
-#include "core/text.h"
+#include "analysis/format/text_format.h"
+#include "core/util/text.h"
+#include "analysis/metrics/metric_text.h"
+#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
 std::string stages_with(const Acceptance& acceptance, Verdict verdict) {
   std::vector<std::string> names;
-  for (const Stage& stage : acceptance.stages) {
+  for (const StageResult& stage : acceptance.stages) {
     if (stage.verdict == verdict) {
       names.push_back(stage.name);
     }
@@ -20,23 +22,23 @@ std::string stages_with(const Acceptance& acceptance, Verdict verdict) {
   return join(names, ", ");
 }
 
-std::vector<std::string> outcome_row(std::vector<const Outcome*> outcomes) {
-  const Outcome& first = *outcomes.front();
+std::vector<std::string> outcome_row(std::vector<const TestResult*> outcomes) {
+  const TestResult& first = *outcomes.front();
   const Unit unit = info_of(first.test).unit;
   const auto count = [&](Verdict verdict) {
-    return std::ranges::count(outcomes, verdict, &Outcome::verdict);
+    return std::ranges::count(outcomes, verdict, &TestResult::verdict);
   };
   const std::string passed =
       first.limit ? fmt::format("{} of {}", count(Verdict::pass), outcomes.size()) : "-";
-  std::erase_if(outcomes, [](const Outcome* each) { return !each->value; });
+  std::erase_if(outcomes, [](const TestResult* each) { return !each->value; });
   if (outcomes.empty()) {
     return {first.title(), "-", "-", "-", "-", cell({first.limit}, unit), passed};
   }
-  std::ranges::stable_sort(outcomes, {}, [&](const Outcome* each) {
+  std::ranges::stable_sort(outcomes, {}, [&](const TestResult* each) {
     return each->value.value_or(0) * (unit == Unit::share ? 1 : -1);
   });
-  const Outcome& worst = *outcomes.front();
-  const Outcome& median = *outcomes[outcomes.size() / 2];
+  const TestResult& worst = *outcomes.front();
+  const TestResult& median = *outcomes[outcomes.size() / 2];
   const std::string where =
       worst.nics.size() == 2
           ? join(worst.nics, ", ")
@@ -52,12 +54,12 @@ std::vector<std::string> outcome_row(std::vector<const Outcome*> outcomes) {
 
 }  // namespace
 
-std::string Outcome::title() const {
+std::string TestResult::title() const {
   const std::string stem(info_of(test).title);
-  return test == Exam::all_reduce ? stem + " of " + format_size(size) : stem;
+  return test == TestKind::all_reduce ? stem + " of " + format_size(size) : stem;
 }
 
-std::string Outcome::text() const {
+std::string TestResult::text() const {
   const Unit unit = info_of(test).unit;
   if (!value) {
     return "not measured";
@@ -71,23 +73,23 @@ std::string Outcome::text() const {
 
 bool Acceptance::any_stage_ran() const {
   return std::ranges::any_of(stages,
-                             [](const Stage& stage) { return stage.verdict != Verdict::none; });
+                             [](const StageResult& stage) { return stage.verdict != Verdict::none; });
 }
 
 Verdict Acceptance::verdict() const {
   Verdict worst = findings.empty() ? Verdict::none : Verdict::fail;
-  for (const Stage& stage : stages) {
+  for (const StageResult& stage : stages) {
     worst = std::max(worst, stage.verdict);
   }
   const bool whole = state == RunState::complete && any_stage_ran();
   return whole ? worst : std::max(worst, Verdict::inconclusive);
 }
 
-std::vector<std::vector<const Outcome*>> Acceptance::by_title() const {
-  std::vector<std::vector<const Outcome*>> groups;
+std::vector<std::vector<const TestResult*>> Acceptance::by_title() const {
+  std::vector<std::vector<const TestResult*>> groups;
   std::map<std::string, std::size_t> places;
-  for (const Stage& stage : stages) {
-    for (const Outcome& outcome : stage.outcomes) {
+  for (const StageResult& stage : stages) {
+    for (const TestResult& outcome : stage.outcomes) {
       const std::size_t place = places.try_emplace(outcome.title(), groups.size()).first->second;
       groups.resize(places.size());
       groups[place].push_back(&outcome);
@@ -111,7 +113,7 @@ Sentences reasons_of(const Acceptance& acceptance) {
     reasons.emplace_back("The fabric met every limit that was tested.");
   }
   std::vector<std::string> faults;
-  std::ranges::transform(acceptance.findings, std::back_inserter(faults), in_plain_words);
+  std::ranges::transform(acceptance.findings, std::back_inserter(faults), title_in_words);
   if (!faults.empty()) {
     reasons.push_back(fmt::format("The fabric failed: {}.", list_briefly(faults)));
   }
@@ -127,47 +129,47 @@ Sentences reasons_of(const Acceptance& acceptance) {
 }
 
 Sentences warnings_shown(const Acceptance& acceptance) {
-  constexpr std::size_t kMostShown = 12;
+  constexpr std::size_t kMaxShown = 12;
   Sentences shown = acceptance.warnings;
-  if (shown.size() > kMostShown + 1) {
-    shown.resize(kMostShown);
+  if (shown.size() > kMaxShown + 1) {
+    shown.resize(kMaxShown);
     shown.push_back(
-        fmt::format("and {} more, in accept.json", acceptance.warnings.size() - kMostShown));
+        fmt::format("and {} more, in accept.json", acceptance.warnings.size() - kMaxShown));
   }
   return shown;
 }
 
-Grid stages_grid(const Acceptance& acceptance) {
-  Grid grid(3);
-  grid.add_row({"stage", "verdict", ""});
-  for (const Stage& stage : acceptance.stages) {
-    grid.add_row({stage.name,
+Table stages_table(const Acceptance& acceptance) {
+  Table table(3);
+  table.add_row({"stage", "verdict", ""});
+  for (const StageResult& stage : acceptance.stages) {
+    table.add_row({stage.name,
                   std::string(stage.verdict == Verdict::none ? "skipped" : name_of(stage.verdict)),
                   stage.note});
   }
-  return grid;
+  return table;
 }
 
-std::optional<Grid> outcomes_grid(const Acceptance& acceptance) {
-  Grid grid(2);
-  grid.add_row({"", "worst NICs", "worst", "median", "median rate", "limit", "passed"});
-  for (const std::vector<const Outcome*>& outcomes : acceptance.by_title()) {
-    grid.add_row(outcome_row(outcomes));
+std::optional<Table> outcomes_table(const Acceptance& acceptance) {
+  Table table(2);
+  table.add_row({"", "worst NICs", "worst", "median", "median rate", "limit", "passed"});
+  for (const std::vector<const TestResult*>& outcomes : acceptance.by_title()) {
+    table.add_row(outcome_row(outcomes));
   }
-  return grid.rows().size() > 1 ? std::optional(grid) : std::nullopt;
+  return table.rows().size() > 1 ? std::optional(table) : std::nullopt;
 }
 
 std::string acceptance_to_text(const Acceptance& acceptance) {
   std::string text = fmt::format("Acceptance of {}\n{}\nStages\n", extent_of(acceptance),
                                  emulated_line(acceptance.emulated));
-  const Grid stages = stages_grid(acceptance);
+  const Table stages = stages_table(acceptance);
   for (const std::vector<std::string>& row : std::span{stages.rows()}.subspan(1)) {
     constexpr std::size_t kNoteColumn = 30;
     text += fmt::format("  {:<14}{:<14}{}", printable(row[0]), row[1],
                         paragraph(row[2], kNoteColumn).substr(kNoteColumn));
   }
   return text +
-         grid_text("Figures, with rates as shares of the ceiling", outcomes_grid(acceptance)) +
+         table_text("Figures, with rates as shares of the ceiling", outcomes_table(acceptance)) +
          list_text("Classes", acceptance.classes) + findings_text(acceptance.findings) +
          list_text("Warnings", warnings_shown(acceptance)) +
          fmt::format("\nVerdict: {}\n", name_of(acceptance.verdict())) +

@@ -4,15 +4,15 @@
 #include <string>
 #include <vector>
 
-#include "analysis/facts.h"
-#include "analysis/narration.h"
-#include "analysis/quantity.h"
+#include "analysis/studies/compare/run_metadata.h"
+#include "analysis/report/text/run_text.h"
+#include "analysis/format/quantity.h"
 
 // What `crosstalk accept` found.
 
 namespace crosstalk::analysis {
 
-enum class Exam : std::uint8_t {
+enum class TestKind : std::uint8_t {
   bandwidth,
   latency,
   cross_rail,
@@ -24,13 +24,13 @@ enum class Exam : std::uint8_t {
   soak
 };
 
-struct ExamInfo {
+struct TestInfo {
   std::string_view code;
   std::string_view title;
   Unit unit;  // A share of the ceiling, which must reach its limit; or a time, which must not.
 };
 
-inline constexpr auto kExams = std::to_array<ExamInfo>({
+inline constexpr auto kTests = std::to_array<TestInfo>({
     {"bandwidth", "pair bandwidth", Unit::share},
     {"latency", "pair round trip", Unit::micros},
     {"cross_rail", "pair bandwidth across rails", Unit::share},
@@ -42,7 +42,7 @@ inline constexpr auto kExams = std::to_array<ExamInfo>({
     {"soak", "ring through the soak", Unit::share},
 });
 
-constexpr const ExamInfo& info_of(Exam test) { return kExams.at(static_cast<std::size_t>(test)); }
+constexpr const TestInfo& info_of(TestKind test) { return kTests.at(static_cast<std::size_t>(test)); }
 
 // One of the two runs of a test that was repeated.
 struct Try {
@@ -53,8 +53,8 @@ struct Try {
 };
 
 // One test of one pair, incast or ring.
-struct Outcome {
-  Exam test = Exam::bandwidth;
+struct TestResult {
+  TestKind test = TestKind::bandwidth;
   std::vector<std::string> nics;  // In an incast, the receiver is first.
   Bytes size = 0;
   std::optional<double> value;
@@ -73,11 +73,11 @@ struct Outcome {
   std::string text() const;
 };
 
-struct Stage {
+struct StageResult {
   std::string name;
   Verdict verdict = Verdict::none;  // None if it was skipped.
   std::string note;
-  std::vector<Outcome> outcomes;
+  std::vector<TestResult> outcomes;
 };
 
 struct Acceptance {
@@ -91,9 +91,9 @@ struct Acceptance {
   bool emulated = false;
   std::vector<std::string> nics;
   std::vector<std::string> classes;  // How each was chosen, and what confirms it.
-  std::vector<Fact> facts;
+  std::vector<MetadataItem> facts;
   std::vector<NamedText> attachments;
-  std::vector<Stage> stages;
+  std::vector<StageResult> stages;
   std::vector<Finding> findings;  // Each fails the fabric.
   std::vector<std::string> warnings;
   RunState state = RunState::complete;
@@ -103,7 +103,7 @@ struct Acceptance {
   bool any_stage_ran() const;
   Verdict verdict() const;
   // The outcomes with one title, for each title in the order in which they ran.
-  std::vector<std::vector<const Outcome*>> by_title() const;
+  std::vector<std::vector<const TestResult*>> by_title() const;
 };
 
 // "3 NICs over RDMA, quick".
@@ -112,13 +112,10 @@ std::string extent_of(const Acceptance& acceptance);
 Sentences reasons_of(const Acceptance& acceptance);
 // The first few. Each of many runs may have its own.
 Sentences warnings_shown(const Acceptance& acceptance);
-Grid stages_grid(const Acceptance& acceptance);
+Table stages_table(const Acceptance& acceptance);
 // A row for each title, with the median and the worst. None if nothing was measured.
-std::optional<Grid> outcomes_grid(const Acceptance& acceptance);
+std::optional<Table> outcomes_table(const Acceptance& acceptance);
 std::string acceptance_to_text(const Acceptance& acceptance);
 
-std::string acceptance_to_json(const Acceptance& acceptance);
-// `path` is for errors.
-Acceptance acceptance_from_json(std::string_view text, const std::string& path);
 
 }  // namespace crosstalk::analysis

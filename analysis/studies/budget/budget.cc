@@ -1,10 +1,10 @@
-#include "analysis/budget.h"
+#include "analysis/studies/budget/budget.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -12,21 +12,21 @@ namespace {
 // Of what was offered.
 constexpr double kDelivered = 0.9;
 
-BitRate rate_at(const Figures& figures, std::string_view path) {
-  return {figures.at(path).value.value_or(0) * 1e9};
+BitRate rate_at(const Metrics& metrics, std::string_view path) {
+  return {metrics.at(path).value.value_or(0) * 1e9};
 }
 
 // What a figure is when nothing runs beside its workload, if that can be told.
-std::optional<Figure> unloaded(const Figures& figures, const FigureInfo& info) {
+std::optional<Metric> unloaded(const Metrics& metrics, const MetricInfo& info) {
   if (info.value_alone) {
-    return Figure{info.value_alone};
+    return Metric{info.value_alone};
   }
-  return info.path_alone.empty() ? std::nullopt : std::optional(figures.at(info.path_alone));
+  return info.path_alone.empty() ? std::nullopt : std::optional(metrics.at(info.path_alone));
 }
 
 // "`training.slowdown.mean <= 1.1` failed". Empty if the run passed.
 std::string what_went_wrong(const Summary& summary) {
-  for (const auto& [text, figure, judgement] : summary.checks) {
+  for (const auto& [text, metric, judgement] : summary.checks) {
     if (judgement.verdict == summary.verdict && judgement.verdict != Verdict::pass) {
       return judgement.verdict == Verdict::fail
                  ? fmt::format("`{}` failed", text)
@@ -71,7 +71,7 @@ BudgetSearch::Outcome BudgetTrial::outcome() const {
 }
 
 BudgetTrial read_trial(const Summary& summary, std::size_t varied) {
-  const Figures& own = summary.workloads[varied].figures;
+  const Metrics& own = summary.workloads[varied].metrics;
   BudgetTrial trial{.offered = rate_at(own, "offered_Gbps"),
                     .delivered_alone = rate_at(own, "alone.goodput_Gbps"),
                     .delivered = rate_at(own, "together.goodput_Gbps"),
@@ -86,10 +86,10 @@ BudgetTrial read_trial(const Summary& summary, std::size_t varied) {
     trial.reason = weakness;
   }
   for (std::size_t index = 0; index < summary.workloads.size(); ++index) {
-    const Figures& figures = summary.workloads[index].figures;
+    const Metrics& metrics = summary.workloads[index].metrics;
     if (index != varied) {
-      trial.slowed.push_back({summary.run.plan.workloads[index].name, figures.at("slowdown.mean"),
-                              figures.at("slowdown.p99")});
+      trial.slowed.push_back({summary.run.plan.workloads[index].name, metrics.at("slowdown.mean"),
+                              metrics.at("slowdown.p99")});
     }
   }
   return trial;
@@ -98,20 +98,20 @@ BudgetTrial read_trial(const Summary& summary, std::size_t varied) {
 std::optional<std::string> why_hopeless(const Summary& summary, std::size_t varied) {
   const Plan& plan = summary.run.plan;
   for (const WorkloadSummary& workload : summary.workloads) {
-    if (const Figure* wrong = workload.figures.find("wrong");
+    if (const Metric* wrong = workload.metrics.find("wrong");
         wrong != nullptr && wrong->value > 0) {
       return "a sum was wrong, so data is damaged on its way; mend that first";
     }
   }
   for (const CheckResult& result : summary.checks) {
     const Check check = parse_check(result.text, plan);
-    const auto figure = unloaded(summary.workloads[check.workload].figures, check.info);
-    if (check.workload != varied && result.judgement.verdict == Verdict::fail && figure &&
-        judge(check, *figure).verdict == Verdict::fail) {
+    const auto metric = unloaded(summary.workloads[check.workload].metrics, check.info);
+    if (check.workload != varied && result.judgement.verdict == Verdict::fail && metric &&
+        judge(check, *metric).verdict == Verdict::fail) {
       return fmt::format(
           "`{}` fails even with no load, where the figure is {:.4g}; loosen the check, or first "
           "mend what slows {} alone",
-          result.text, figure->value.value_or(0), plan.workloads[check.workload].name);
+          result.text, metric->value.value_or(0), plan.workloads[check.workload].name);
     }
   }
   return std::nullopt;

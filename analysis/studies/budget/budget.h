@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/budget_search.h"
-#include "analysis/narration.h"
+#include "analysis/studies/budget/budget_search.h"
+#include "analysis/report/text/run_text.h"
 
 // How much ETL a fabric carries while a scenario's checks hold.
 
@@ -12,8 +12,8 @@ namespace crosstalk::analysis {
 
 struct Slowed {
   std::string workload;
-  Figure mean;
-  Figure p99;
+  Metric mean;
+  Metric p99;
 };
 
 // One run at one load. Rates are summed over the senders.
@@ -60,7 +60,7 @@ std::optional<std::string> why_hopeless(const Summary& summary, std::size_t vari
 void conclude(const BudgetSearch& search, Budget& budget);
 
 // It needs a trial.
-Grid curve_of(const Budget& budget);
+Table curve_of(const Budget& budget);
 Sentences answer_of(const Budget& budget);
 std::string budget_to_text(const Budget& budget);
 

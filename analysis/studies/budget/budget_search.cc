@@ -1,4 +1,4 @@
-#include "analysis/budget_search.h"
+#include "analysis/studies/budget/budget_search.h"
 
 #include <algorithm>
 
@@ -6,14 +6,14 @@ namespace crosstalk::analysis {
 namespace {
 
 // Each further try would make it likelier that one passes by chance.
-constexpr int kMostConfirmations = 3;
+constexpr int kMaxConfirmations = 3;
 // In steps of the resolution: a gap this narrow is near the limit.
 constexpr double kNear = 4;
 
 }  // namespace
 
-BudgetSearch::BudgetSearch(double greatest, double resolution, std::uint32_t rounds)
-    : greatest_(greatest), resolution_(resolution), rounds_(rounds), next_(choose()) {}
+BudgetSearch::BudgetSearch(double maximum, double resolution, std::uint32_t rounds)
+    : maximum_(maximum), resolution_(resolution), rounds_(rounds), next_(choose()) {}
 
 void BudgetSearch::record(Outcome outcome) {
   const Attempt tried = next_.value_or(Attempt{});
@@ -34,12 +34,12 @@ void BudgetSearch::record(Outcome outcome) {
 }
 
 std::optional<BudgetSearch::Attempt> BudgetSearch::choose() const {
-  if (found_ || failed_confirmations_ == kMostConfirmations) {
+  if (found_ || failed_confirmations_ == kMaxConfirmations) {
     return std::nullopt;
   }
   const double held = held_.empty() ? 0 : held_.back();
-  if (!limit_ && held < greatest_) {
-    return Attempt{std::clamp(2 * held, greatest_ / 4, greatest_), rounds_};
+  if (!limit_ && held < maximum_) {
+    return Attempt{std::clamp(2 * held, maximum_ / 4, maximum_), rounds_};
   }
   if (const double gap = limit_.value_or(held) - held; gap > resolution_) {
     return Attempt{held + gap / 2, gap <= kNear * resolution_ ? 2 * rounds_ : rounds_};

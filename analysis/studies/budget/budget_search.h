@@ -22,7 +22,7 @@ class BudgetSearch {
   };
 
   // Near the limit it takes twice `rounds`.
-  BudgetSearch(double greatest, double resolution, std::uint32_t rounds);
+  BudgetSearch(double maximum, double resolution, std::uint32_t rounds);
 
   // Nothing once it is over.
   const std::optional<Attempt>& next() const { return next_; }
@@ -36,7 +36,7 @@ class BudgetSearch {
  private:
   std::optional<Attempt> choose() const;
 
-  double greatest_;
+  double maximum_;
   double resolution_;
   std::uint32_t rounds_;
   std::vector<double> held_;  // Ascending.

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "analysis/budget.h"
-#include "analysis/estimate.h"
-#include "analysis/prose.h"
-#include "analysis/quantity.h"
-#include "core/text.h"
+#include "analysis/studies/budget/budget.h"
+#include "analysis/studies/budget/estimate.h"
+#include "analysis/format/text_format.h"
+#include "analysis/format/quantity.h"
+#include "core/util/text.h"
+#include "analysis/metrics/metric_text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -44,7 +45,7 @@ std::string above_budget(const Budget& budget) {
 
 }  // namespace
 
-Grid curve_of(const Budget& budget) {
+Table curve_of(const Budget& budget) {
   std::vector<BudgetTrial> trials = budget.trials;
   std::ranges::stable_sort(trials, {}, &BudgetTrial::offered);
   std::vector<std::string> titles{"of ceiling", "offered", "delivered", "rounds"};
@@ -52,8 +53,8 @@ Grid curve_of(const Budget& budget) {
     titles.insert(titles.end(), {slowed.workload + " slowdown", "at p99"});
   }
   titles.emplace_back("checks");
-  Grid grid(0);
-  grid.add_row(titles);
+  Table table(0);
+  table.add_row(titles);
   for (const BudgetTrial& trial : trials) {
     std::vector<std::string> row{percent(budget.share_of(trial.offered)),
                                  format_rate(trial.offered), format_rate(trial.delivered),
@@ -63,9 +64,9 @@ Grid curve_of(const Budget& budget) {
     }
     row.push_back(
         fmt::format("{}{}", trial.attempt.confirms ? "afresh: " : "", name_of(trial.verdict)));
-    grid.add_row(row);
+    table.add_row(row);
   }
-  return grid;
+  return table;
 }
 
 Sentences answer_of(const Budget& budget) {

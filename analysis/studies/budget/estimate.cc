@@ -1,12 +1,12 @@
-#include "analysis/estimate.h"
+#include "analysis/studies/budget/estimate.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "analysis/grid.h"
-#include "analysis/prose.h"
-#include "core/text.h"
+#include "analysis/format/table.h"
+#include "analysis/format/text_format.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -63,26 +63,26 @@ LoadEstimate estimate_load(const Pipeline& pipeline) {
 
 std::string estimate_to_text(const LoadEstimate& estimate) {
   const Pipeline& pipeline = estimate.pipeline;
-  Grid grid(3);
-  grid.add_row({"Rate", format_rate(estimate.rate), of_link(estimate.utilization, pipeline)});
+  Table table(3);
+  table.add_row({"Rate", format_rate(estimate.rate), of_link(estimate.utilization, pipeline)});
   if (pipeline.burst_ratio > 1) {
-    grid.add_row({fmt::format("Peak, at {:g}×", pipeline.burst_ratio), format_rate(estimate.peak),
+    table.add_row({fmt::format("Peak, at {:g}×", pipeline.burst_ratio), format_rate(estimate.peak),
                   of_link(estimate.peak_utilization, pipeline)});
   }
   if (estimate.stage_seconds) {
     const auto& quickest = estimate.stage_seconds_at_line_rate;
-    grid.add_row({"A stage", seconds_text(*estimate.stage_seconds),
+    table.add_row({"A stage", seconds_text(*estimate.stage_seconds),
                   quickest ? seconds_text(*quickest) + " at line rate" : ""});
   }
   if (estimate.utilization) {
-    grid.add_row({"Bottleneck", std::string(estimate.bottleneck()), limit_text(estimate)});
-    grid.add_row({"Zone", std::string(zone_of(*estimate.utilization)),
+    table.add_row({"Bottleneck", std::string(estimate.bottleneck()), limit_text(estimate)});
+    table.add_row({"Zone", std::string(zone_of(*estimate.utilization)),
                   fmt::format("under {} of the link is safe, and over {} a risk",
                               format_share(kSafeBelow), format_share(kRiskAbove))});
   }
   return fmt::format(
       "{} × {}\n{}\n{}", count_of(pipeline.members, pipeline.ingests ? "GPU" : "worker"),
-      format_rate(pipeline.per_member), grid.text(),
+      format_rate(pipeline.per_member), table.text(),
       paragraph(estimate.utilization
                     ? "This is arithmetic and a rule of thumb. --scenario FILE writes the run that "
                       "tests it, and `crosstalk budget` measures the limit."

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/units.h"
+#include "core/util/units.h"
 
 // What a pipeline asks of a link, by arithmetic alone.
 

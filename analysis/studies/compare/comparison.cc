@@ -1,46 +1,47 @@
-#include "analysis/comparison.h"
+#include "analysis/studies/compare/comparison.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "analysis/line_diff.h"
-#include "analysis/prose.h"
-#include "core/description.h"
-#include "core/text.h"
+#include "analysis/format/line_diff.h"
+#include "analysis/format/text_format.h"
+#include "core/model/description.h"
+#include "core/util/text.h"
+#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-using Bound = Figure::Bound;
+using Bound = Metric::Bound;
 
 constexpr double kFalseAlarms = 0.05;
 
-void decide(ComparedFigure& figure, const Estimate& ratio, double p_value, double margin) {
+void decide(ComparedMetric& metric, const Estimate& ratio, double p_value, double margin) {
   const auto is_small = [&](double change) { return std::max(change, 1 / change) <= 1 + margin; };
   const Interval interval = ratio.interval.value_or(Interval{});
   const bool rose = ratio.value > 1;
   // A bound cannot undo a change that it would only make larger.
-  const bool bounds_agree = figure.after.bound != (rose ? Bound::at_most : Bound::at_least) &&
-                            figure.before.bound != (rose ? Bound::at_least : Bound::at_most);
-  const bool exact = figure.before.bound == Bound::exact && figure.after.bound == Bound::exact;
+  const bool bounds_agree = metric.after.bound != (rose ? Bound::at_most : Bound::at_least) &&
+                            metric.before.bound != (rose ? Bound::at_least : Bound::at_most);
+  const bool exact = metric.before.bound == Bound::exact && metric.after.bound == Bound::exact;
   if (exact && is_small(interval.low) && is_small(interval.high)) {
-    figure.change = Change::same;
+    metric.change = Change::same;
   } else if (bounds_agree && p_value < kFalseAlarms && !is_small(ratio.value)) {
-    figure.change = rose == figure.higher_is_better() ? Change::better : Change::worse;
+    metric.change = rose == metric.higher_is_better() ? Change::better : Change::worse;
   } else {
-    figure.reason = exact ? "the rounds vary too much to tell; more rounds would decide"
+    metric.reason = exact ? "the rounds vary too much to tell; more rounds would decide"
                           : "samples did not finish, so it is only a bound";
   }
 }
 
 // The worst of those that decide, of the ones that could be tested.
-Change overall(std::span<const ComparedFigure> figures) {
+Change overall(std::span<const ComparedMetric> metrics) {
   std::optional<Change> worst;
-  for (const ComparedFigure& figure : figures) {
-    if (figure.decides && figure.p_value) {
-      worst = std::max(worst.value_or(figure.change), figure.change);
+  for (const ComparedMetric& metric : metrics) {
+    if (metric.decides && metric.p_value) {
+      worst = std::max(worst.value_or(metric.change), metric.change);
     }
   }
   return worst.value_or(Change::inconclusive);
@@ -51,20 +52,20 @@ Sentences reasons_for(const Comparison& comparison) {
   Sentences reasons;
   std::set<std::string> told;
   const auto tell = [&](const auto& is_telling) {
-    for (const ComparedFigure& figure : comparison.figures) {
-      if (is_telling(figure) && told.insert(figure.subject).second) {
-        reasons.push_back(sentence_about(figure));
+    for (const ComparedMetric& metric : comparison.metrics) {
+      if (is_telling(metric) && told.insert(metric.subject).second) {
+        reasons.push_back(sentence_about(metric));
       }
     }
   };
-  const auto chief = std::ranges::find_if(comparison.figures, [&](const ComparedFigure& each) {
+  const auto chief = std::ranges::find_if(comparison.metrics, [&](const ComparedMetric& each) {
     return each.decides && each.change == comparison.verdict;
   });
-  if (chief != comparison.figures.end()) {
-    tell([&](const ComparedFigure& each) { return &each == &*chief; });
+  if (chief != comparison.metrics.end()) {
+    tell([&](const ComparedMetric& each) { return &each == &*chief; });
   }
-  tell([](const ComparedFigure& each) { return each.change >= Change::better; });
-  tell([](const ComparedFigure& each) { return each.path == "together.time_us.mean"; });
+  tell([](const ComparedMetric& each) { return each.change >= Change::better; });
+  tell([](const ComparedMetric& each) { return each.path == "together.time_us.mean"; });
   if (reasons.empty()) {
     reasons.emplace_back("The two have no figure of a collective in common.");
   }
@@ -114,8 +115,8 @@ std::string work_of(const WorkloadPlan& workload) {
   return spec != nullptr ? fmt::format("{} {}", stem, spec->burst) : stem;
 }
 
-std::vector<ComparedFigure> figures_to_compare() {
-  std::vector<ComparedFigure> all;
+std::vector<ComparedMetric> metrics_to_compare() {
+  std::vector<ComparedMetric> all;
   for (const std::string_view condition : {"together", "alone"}) {
     const auto add = [&](std::string_view path, std::string_view title, Unit unit) {
       all.push_back({.path = fmt::format("{}.{}", condition, path),
@@ -140,39 +141,39 @@ std::vector<ComparedFigure> figures_to_compare() {
 
 // Where every sample met a burst, the slowdown during bursts only repeats the mean.
 bool has_time_between_bursts(const WorkloadSummary& workload) {
-  return workload.figures.at("between_bursts.count").value > 0;
+  return workload.metrics.at("between_bursts.count").value > 0;
 }
 
-void add_workload(const ComparedFigure& common, const WorkloadSummary& before,
+void add_workload(const ComparedMetric& common, const WorkloadSummary& before,
                   const WorkloadSummary& after, Comparison& comparison) {
-  for (ComparedFigure figure : figures_to_compare()) {
-    const Figure* first = before.figures.find(figure.path);
-    const Figure* second = after.figures.find(figure.path);
+  for (ComparedMetric metric : metrics_to_compare()) {
+    const Metric* first = before.metrics.find(metric.path);
+    const Metric* second = after.metrics.find(metric.path);
     if (first == nullptr || second == nullptr || (!first->value && !second->value)) {
       continue;
     }
-    figure.info = before.figures.entry(figure.path)->info;
-    if (figure.info.needs_burst_times && !has_time_between_bursts(before) &&
+    metric.info = before.metrics.entry(metric.path)->info;
+    if (metric.info.needs_burst_times && !has_time_between_bursts(before) &&
         !has_time_between_bursts(after)) {
       continue;
     }
-    figure.subject = common.subject;
-    figure.decides = common.decides;
-    figure.before = *first;
-    figure.after = *second;
-    figure.rounds_before = before.spread.rounds_of(figure.path);
-    figure.rounds_after = after.spread.rounds_of(figure.path);
-    figure.reason = common.reason;
+    metric.subject = common.subject;
+    metric.decides = common.decides;
+    metric.before = *first;
+    metric.after = *second;
+    metric.rounds_before = before.distribution.rounds_of(metric.path);
+    metric.rounds_after = after.distribution.rounds_of(metric.path);
+    metric.reason = common.reason;
     if (!first->value || !second->value) {
-      figure.reason = first->value ? "after, " + second->reason : "before, " + first->reason;
+      metric.reason = first->value ? "after, " + second->reason : "before, " + first->reason;
     }
-    comparison.figures.push_back(std::move(figure));
+    comparison.metrics.push_back(std::move(metric));
   }
   comparison.charts.push_back(
-      tail_chart(common.subject, {tail_line("together, after", after.spread.together),
-                                  tail_line("together, before", before.spread.together),
-                                  tail_line("alone, after", after.spread.alone),
-                                  tail_line("alone, before", before.spread.alone)}));
+      tail_chart(common.subject, {tail_line("together, after", after.distribution.together),
+                                  tail_line("together, before", before.distribution.together),
+                                  tail_line("alone, after", after.distribution.alone),
+                                  tail_line("alone, before", before.distribution.alone)}));
 }
 
 void add_workloads(const Summary& before, const Summary& after, Comparison& comparison) {
@@ -186,7 +187,7 @@ void add_workloads(const Summary& before, const Summary& after, Comparison& comp
       comparison.warnings.push_back(fmt::format("only the first run has {}", first.name));
       continue;
     }
-    ComparedFigure common{
+    ComparedMetric common{
         .subject = first.name,
         .decides = is_collective(first) || std::ranges::none_of(firsts, is_collective)};
     if (work_of(first) != work_of(*second)) {
@@ -204,15 +205,15 @@ void add_workloads(const Summary& before, const Summary& after, Comparison& comp
 }
 
 // A slowdown also rises when the time alone falls, which is no harm.
-void discount_moved_baselines(std::span<ComparedFigure> figures) {
+void discount_moved_baselines(std::span<ComparedMetric> metrics) {
   std::set<std::string> moved;
-  for (const ComparedFigure& figure : figures) {
-    if (figure.info.phase == PhaseKind::alone && figure.change >= Change::better) {
-      moved.insert(figure.subject);
+  for (const ComparedMetric& metric : metrics) {
+    if (metric.info.phase == PhaseKind::alone && metric.change >= Change::better) {
+      moved.insert(metric.subject);
     }
   }
-  for (ComparedFigure& figure : figures) {
-    figure.decides &= figure.unit != Unit::ratio || !moved.contains(figure.subject);
+  for (ComparedMetric& metric : metrics) {
+    metric.decides &= metric.unit != Unit::ratio || !moved.contains(metric.subject);
   }
 }
 
@@ -239,18 +240,18 @@ Comparison::Side side_of(const Acceptance& acceptance) {
 }
 
 // The median of its outcomes; and all of their rounds.
-std::pair<Figure, std::vector<double>> pool(std::span<const Outcome* const> outcomes) {
+std::pair<Metric, std::vector<double>> pool(std::span<const TestResult* const> outcomes) {
   std::vector<Weighted> values;
   std::vector<double> rounds;
   bool whole = true;
-  for (const Outcome* outcome : outcomes) {
+  for (const TestResult* outcome : outcomes) {
     if (const auto value = outcome->value) {
       values.push_back({*value});
     }
     whole &= !outcome->rounds.empty();
     std::ranges::copy(outcome->rounds, std::back_inserter(rounds));
   }
-  return {values.empty() ? Figure{} : Figure{quantile(values, 0.5)},
+  return {values.empty() ? Metric{} : Metric{quantile(values, 0.5)},
           whole ? rounds : std::vector<double>{}};
 }
 
@@ -283,7 +284,7 @@ void follow_faults(const Acceptance& before, const Acceptance& after, Comparison
 
 std::vector<std::string> stage_names(const Acceptance& acceptance) {
   std::vector<std::string> names;
-  std::ranges::transform(acceptance.stages, std::back_inserter(names), &Stage::name);
+  std::ranges::transform(acceptance.stages, std::back_inserter(names), &StageResult::name);
   return names;
 }
 
@@ -294,32 +295,32 @@ std::string_view name_of(Change change) {
   return kNames.at(static_cast<std::size_t>(change));
 }
 
-void judge_changes(std::span<ComparedFigure> figures, double margin) {
-  std::vector<std::pair<ComparedFigure*, Estimate>> tested;
+void judge_changes(std::span<ComparedMetric> metrics, double margin) {
+  std::vector<std::pair<ComparedMetric*, Estimate>> tested;
   std::vector<double> p_values;
-  for (ComparedFigure& figure : figures) {
-    const std::size_t rounds = std::min(figure.rounds_before.size(), figure.rounds_after.size());
-    if (figure.reason.empty() && rounds < kLeastRoundsForInterval) {
-      figure.reason = fmt::format("it needs a value in each of {} rounds or more, on both sides",
-                                  kLeastRoundsForInterval);
-      if (const Statistic* statistic = figure.info.statistic;
-          statistic != nullptr && statistic->least_samples_per_phase > 1) {
-        figure.reason +=
-            fmt::format(", and so {} samples in a phase", statistic->least_samples_per_phase);
+  for (ComparedMetric& metric : metrics) {
+    const std::size_t rounds = std::min(metric.rounds_before.size(), metric.rounds_after.size());
+    if (metric.reason.empty() && rounds < kMinRoundsForInterval) {
+      metric.reason = fmt::format("it needs a value in each of {} rounds or more, on both sides",
+                                  kMinRoundsForInterval);
+      if (const Statistic* statistic = metric.info.statistic;
+          statistic != nullptr && statistic->min_samples_per_phase > 1) {
+        metric.reason +=
+            fmt::format(", and so {} samples in a phase", statistic->min_samples_per_phase);
       }
     }
-    if (figure.reason.empty()) {
-      const Contrast found = contrast(figure.rounds_before, figure.rounds_after);
-      tested.emplace_back(&figure, found.ratio);
+    if (metric.reason.empty()) {
+      const Contrast found = contrast(metric.rounds_before, metric.rounds_after);
+      tested.emplace_back(&metric, found.ratio);
       p_values.push_back(found.p_value);
     }
   }
   for (std::size_t index = 0; const double p_value : holm_adjusted(p_values)) {
-    const auto& [figure, ratio] = tested[index++];
-    figure->p_value = p_value;
-    const bool exact = figure->before.bound == Bound::exact && figure->after.bound == Bound::exact;
-    figure->ratio = exact ? ratio : Estimate{ratio.value};
-    decide(*figure, ratio, p_value, margin);
+    const auto& [metric, ratio] = tested[index++];
+    metric->p_value = p_value;
+    const bool exact = metric->before.bound == Bound::exact && metric->after.bound == Bound::exact;
+    metric->ratio = exact ? ratio : Estimate{ratio.value};
+    decide(*metric, ratio, p_value, margin);
   }
 }
 
@@ -343,11 +344,11 @@ Comparison compare(const Summary& before, const Summary& after, double margin) {
             comparison);
   }
   add_workloads(before, after, comparison);
-  judge_changes(comparison.figures, margin);
-  discount_moved_baselines(comparison.figures);
-  comparison.verdict = overall(comparison.figures);
+  judge_changes(comparison.metrics, margin);
+  discount_moved_baselines(comparison.metrics);
+  comparison.verdict = overall(comparison.metrics);
   comparison.reasons = reasons_for(comparison);
-  comparison.differences = differences_between(facts_of(before), facts_of(after));
+  comparison.differences = differences_between(metadata_of(before), metadata_of(after));
   compare_attachments(before.run.attachments, after.run.attachments, comparison);
   return comparison;
 }
@@ -364,24 +365,24 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
   warn_if(before.state != RunState::complete || after.state != RunState::complete, "one is partial",
           comparison);
   const auto seconds = after.by_title();
-  for (const std::vector<const Outcome*>& outcomes : before.by_title()) {
-    const Outcome& first = *outcomes.front();
+  for (const std::vector<const TestResult*>& outcomes : before.by_title()) {
+    const TestResult& first = *outcomes.front();
     const auto second = std::ranges::find(seconds, first.title(),
                                           [](const auto& each) { return each.front()->title(); });
     if (second == seconds.end()) {
       continue;
     }
     const Unit unit = info_of(first.test).unit;
-    ComparedFigure figure{first.title(), std::string(info_of(first.test).code),
+    ComparedMetric metric{first.title(), std::string(info_of(first.test).code),
                           unit == Unit::share ? "share of the ceiling" : "time", unit,
-                          first.test >= Exam::all_reduce};
-    figure.names_itself = true;
-    std::tie(figure.before, figure.rounds_before) = pool(outcomes);
-    std::tie(figure.after, figure.rounds_after) = pool(*second);
-    comparison.figures.push_back(std::move(figure));
+                          first.test >= TestKind::all_reduce};
+    metric.names_itself = true;
+    std::tie(metric.before, metric.rounds_before) = pool(outcomes);
+    std::tie(metric.after, metric.rounds_after) = pool(*second);
+    comparison.metrics.push_back(std::move(metric));
   }
-  judge_changes(comparison.figures, margin);
-  comparison.verdict = overall(comparison.figures);
+  judge_changes(comparison.metrics, margin);
+  comparison.verdict = overall(comparison.metrics);
   comparison.reasons = reasons_for(comparison);
   follow_faults(before, after, comparison);
   comparison.differences = differences_between(before.facts, after.facts);

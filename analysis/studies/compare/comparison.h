@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/acceptance.h"
-#include "analysis/facts.h"
-#include "analysis/report/charts.h"
+#include "analysis/studies/accept/acceptance.h"
+#include "analysis/studies/compare/run_metadata.h"
+#include "analysis/metrics/charts.h"
 
 // Whether a change helped. docs/compare.md has the rules.
 
@@ -20,17 +20,17 @@ enum class Change : std::uint8_t {
 
 std::string_view name_of(Change change);
 
-struct ComparedFigure {
+struct ComparedMetric {
   std::string subject;  // A workload, or a test.
   std::string path;
   std::string title;  // "mean time together".
   Unit unit = Unit::micros;
   bool decides = false;  // The overall verdict follows it.
-  Figure before;
-  Figure after;
+  Metric before;
+  Metric after;
   std::vector<double> rounds_before;
   std::vector<double> rounds_after;
-  FigureInfo info;            // Of a run's figure.
+  MetricInfo info;            // Of a run's figure.
   bool names_itself = false;  // Its subject says what it is, as an acceptance test's does.
 
   std::optional<Estimate> ratio;  // After over before.
@@ -59,7 +59,7 @@ struct Comparison {
   Side after;
   double margin = 0;
   bool emulated = false;
-  std::vector<ComparedFigure> figures;
+  std::vector<ComparedMetric> metrics;
   std::vector<LineChart> charts;
   std::vector<Difference> differences;
   std::vector<AttachmentDiff> attachments;
@@ -68,23 +68,22 @@ struct Comparison {
   Sentences reasons;
 };
 
-inline constexpr double kUsualMargin = 0.05;
+inline constexpr double kDefaultMargin = 0.05;
 
 // Neither fills in the sides' paths.
 Comparison compare(const Summary& before, const Summary& after, double margin);
 Comparison compare(const Acceptance& before, const Acceptance& after, double margin);
 
 // Tests the figures as one family.
-void judge_changes(std::span<ComparedFigure> figures, double margin);
+void judge_changes(std::span<ComparedMetric> metrics, double margin);
 
 // "training's mean time together went from 1.24 s to 620 ms: -50% (-53% to -47%), which is better."
-std::string sentence_about(const ComparedFigure& figure);
+std::string sentence_about(const ComparedMetric& metric);
 std::string side_text(const Comparison::Side& side);
-Grid figures_grid(const Comparison& comparison);
+Table metrics_table(const Comparison& comparison);
 // The margin and the method; then why figures are inconclusive, each reason once.
-Sentences figure_notes(const Comparison& comparison);
-std::optional<Grid> differences_grid(const Comparison& comparison);
+Sentences metric_notes(const Comparison& comparison);
+std::optional<Table> differences_table(const Comparison& comparison);
 std::string comparison_to_text(const Comparison& comparison);
-std::string comparison_to_json(const Comparison& comparison);
 
 }  // namespace crosstalk::analysis

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <utility>
 
-#include "analysis/comparison.h"
-#include "analysis/prose.h"
-#include "core/text.h"
+#include "analysis/studies/compare/comparison.h"
+#include "analysis/format/text_format.h"
+#include "core/util/text.h"
+#include "analysis/metrics/metric_text.h"
+#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -50,18 +52,18 @@ std::string findings_line(std::string_view when, const Comparison::Side& side) {
 
 }  // namespace
 
-std::string sentence_about(const ComparedFigure& figure) {
-  std::string text = fmt::format("{}: the {} went from {} to {}", figure.subject, figure.title,
-                                 cell(figure.before, figure.unit), cell(figure.after, figure.unit));
-  if (figure.ratio && figure.ratio->interval) {
-    text += fmt::format(" ({}; 95% interval {})", change_text(*figure.ratio),
-                        interval_text(*figure.ratio));
+std::string sentence_about(const ComparedMetric& metric) {
+  std::string text = fmt::format("{}: the {} went from {} to {}", metric.subject, metric.title,
+                                 cell(metric.before, metric.unit), cell(metric.after, metric.unit));
+  if (metric.ratio && metric.ratio->interval) {
+    text += fmt::format(" ({}; 95% interval {})", change_text(*metric.ratio),
+                        interval_text(*metric.ratio));
   }
-  if (figure.change == Change::inconclusive) {
-    return fmt::format("{}, but {}.", text, figure.reason);
+  if (metric.change == Change::inconclusive) {
+    return fmt::format("{}, but {}.", text, metric.reason);
   }
   return fmt::format("{}, which is {}.", text,
-                     figure.change == Change::same ? "the same" : name_of(figure.change));
+                     metric.change == Change::same ? "the same" : name_of(metric.change));
 }
 
 std::string side_text(const Comparison::Side& side) {
@@ -69,30 +71,30 @@ std::string side_text(const Comparison::Side& side) {
                      side.note.empty() ? "" : ". Note: " + side.note);
 }
 
-Grid figures_grid(const Comparison& comparison) {
-  Grid grid(2);
-  grid.add_row({"", "", "before", "after", "change", "95% interval", "verdict"});
+Table metrics_table(const Comparison& comparison) {
+  Table table(2);
+  table.add_row({"", "", "before", "after", "change", "95% interval", "verdict"});
   std::string subject;
-  for (const ComparedFigure& figure : comparison.figures) {
-    const auto& ratio = figure.ratio;
-    grid.add_row({std::exchange(subject, figure.subject) == figure.subject ? "" : figure.subject,
-                  figure.title, cell(figure.before, figure.unit), cell(figure.after, figure.unit),
+  for (const ComparedMetric& metric : comparison.metrics) {
+    const auto& ratio = metric.ratio;
+    table.add_row({std::exchange(subject, metric.subject) == metric.subject ? "" : metric.subject,
+                  metric.title, cell(metric.before, metric.unit), cell(metric.after, metric.unit),
                   ratio ? change_text(*ratio) : "-", ratio ? interval_text(*ratio) : "-",
-                  std::string(name_of(figure.change))});
+                  std::string(name_of(metric.change))});
   }
-  return grid;
+  return table;
 }
 
-Sentences figure_notes(const Comparison& comparison) {
+Sentences metric_notes(const Comparison& comparison) {
   Sentences notes{fmt::format(
       "Better and worse are changes of over {0} that pass Welch's t on the rounds' logarithms, "
       "with "
       "Holm's correction for the whole table. Same means that the interval lies within {0}.",
       format_share(comparison.margin))};
   std::map<std::string, std::size_t> counts;
-  for (const ComparedFigure& figure : comparison.figures) {
-    if (!figure.reason.empty()) {
-      ++counts[figure.reason];
+  for (const ComparedMetric& metric : comparison.metrics) {
+    if (!metric.reason.empty()) {
+      ++counts[metric.reason];
     }
   }
   for (const auto& [reason, count] : counts) {
@@ -101,21 +103,21 @@ Sentences figure_notes(const Comparison& comparison) {
   return notes;
 }
 
-std::optional<Grid> differences_grid(const Comparison& comparison) {
-  Grid grid(4);
-  grid.add_row({"", "on", "before", "after"});
+std::optional<Table> differences_table(const Comparison& comparison) {
+  Table table(4);
+  table.add_row({"", "on", "before", "after"});
   for (const auto& [what, where, before, after] : comparison.differences) {
-    grid.add_row({printable(what), printable(list_briefly(where)), brief(before), brief(after)});
+    table.add_row({printable(what), printable(list_briefly(where)), brief(before), brief(after)});
   }
-  return comparison.differences.empty() ? std::nullopt : std::optional(grid);
+  return comparison.differences.empty() ? std::nullopt : std::optional(table);
 }
 
 std::string comparison_to_text(const Comparison& comparison) {
   std::string text = paragraph("Before: " + side_text(comparison.before), 0) +
                      paragraph("After: " + side_text(comparison.after), 0) +
-                     emulated_line(comparison.emulated) + "\n" + figures_grid(comparison).text() +
-                     paragraphs(figure_notes(comparison));
-  const auto differences = differences_grid(comparison);
+                     emulated_line(comparison.emulated) + "\n" + metrics_table(comparison).text() +
+                     paragraphs(metric_notes(comparison));
+  const auto differences = differences_table(comparison);
   text += "\nWhat differed\n" +
           (differences ? differences->text()
                        : paragraph("No setting of the scenario, the hosts or their ports."));

@@ -1,4 +1,4 @@
-#include "analysis/facts.h"
+#include "analysis/studies/compare/run_metadata.h"
 
 #include <fmt/core.h>
 
@@ -6,38 +6,39 @@
 #include <map>
 #include <set>
 
-#include "analysis/checkup_columns.h"
-#include "analysis/plan_json.h"
-#include "analysis/quantity.h"
-#include "core/text.h"
+#include "analysis/studies/doctor/preflight_columns.h"
+#include "analysis/store/plan_json.h"
+#include "analysis/format/quantity.h"
+#include "core/util/text.h"
+#include "analysis/metrics/metric_text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-std::string_view carrier_title(Carrier carrier) {
+std::string_view transport_kind_title(TransportKind transport_kind) {
   constexpr std::array kTitles{"RDMA", "kernel TCP", "DPDK"};
-  return kTitles.at(static_cast<std::size_t>(carrier));
+  return kTitles.at(static_cast<std::size_t>(transport_kind));
 }
 
 }  // namespace
 
-std::vector<Fact> inventory_of(const RunHeader& run) {
-  std::vector<Fact> facts;
+std::vector<MetadataItem> inventory_of(const RunHeader& run) {
+  std::vector<MetadataItem> facts;
   for (std::size_t host = 0; const Inventory& inventory : run.inventories) {
     const std::string& name = run.plan.hosts.at(host++).name;
     facts.push_back({"kernel", name, inventory.kernel});
     facts.push_back({"CPUs", name, std::to_string(inventory.cpus)});
     facts.push_back({"crosstalk", name, inventory.version});
   }
-  std::set<std::pair<std::string, Carrier>> told;
+  std::set<std::pair<std::string, TransportKind>> told;
   for (const WorkloadPlan& workload : run.plan.workloads) {
     for (const Rank& rank : workload.ranks) {
       const Port port = rank.port.value_or(Port{});
       const std::string place = run.plan.hosts.at(rank.host).name + "/" +
                                 (port.name.empty() ? port.rdma_device : port.name);
-      if (rank.port && told.emplace(place, rank.carrier).second) {
-        for (const auto& [name, text] : facts_of(port, rank.carrier)) {
-          facts.push_back({fmt::format("{} {}", carrier_title(rank.carrier), name), place, text});
+      if (rank.port && told.emplace(place, rank.transport_kind).second) {
+        for (const auto& [name, text] : metadata_of(port, rank.transport_kind)) {
+          facts.push_back({fmt::format("{} {}", transport_kind_title(rank.transport_kind), name), place, text});
         }
       }
     }
@@ -45,15 +46,15 @@ std::vector<Fact> inventory_of(const RunHeader& run) {
   return facts;
 }
 
-std::vector<Fact> facts_of(const Summary& summary) {
+std::vector<MetadataItem> metadata_of(const Summary& summary) {
   const Plan& plan = summary.run.plan;
-  std::vector<Fact> facts;
+  std::vector<MetadataItem> facts;
   for (const auto& [name, text] : settings_of(plan)) {
     facts.push_back({name, "", text});
   }
   for (const std::uint32_t index : all_workloads(plan)) {
     const WorkloadPlan& workload = plan.workloads[index];
-    const Figure& priority = summary.workloads[index].figures.at("priority");
+    const Metric& priority = summary.workloads[index].metrics.at("priority");
     facts.push_back({workload.name + ".hosts", "", join(rank_names(plan, workload), ", ")});
     facts.push_back({"the priority that carried " + workload.name, "",
                      priority.value ? cell(priority, Unit::count) : ""});
@@ -62,13 +63,13 @@ std::vector<Fact> facts_of(const Summary& summary) {
   return facts;
 }
 
-std::vector<Difference> differences_between(std::span<const Fact> before,
-                                            std::span<const Fact> after) {
+std::vector<Difference> differences_between(std::span<const MetadataItem> before,
+                                            std::span<const MetadataItem> after) {
   using Values = std::array<std::string, 2>;
   std::map<std::pair<std::string, std::string>, Values> values;
   std::array<std::set<std::string>, 2> places;
-  for (std::size_t side = 0; const std::span<const Fact> facts : {before, after}) {
-    for (const Fact& fact : facts) {
+  for (std::size_t side = 0; const std::span<const MetadataItem> facts : {before, after}) {
+    for (const MetadataItem& fact : facts) {
       values[{fact.what, fact.where}].at(side) = fact.value;
       places.at(side).insert(fact.where);
     }

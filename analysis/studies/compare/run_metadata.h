@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "analysis/summary.h"
+#include "analysis/verdict/summary.h"
 
 // What a run was made with, and what differs between two.
 
 namespace crosstalk::analysis {
 
-struct Fact {
+struct MetadataItem {
   std::string what;   // "MTU".
   std::string where;  // A host or a port. Empty for the whole run.
   std::string value;
@@ -24,12 +24,12 @@ struct Difference {
 };
 
 // Each host's kernel and version, and each port's speed, firmware, MTU and QoS.
-std::vector<Fact> inventory_of(const RunHeader& run);
+std::vector<MetadataItem> inventory_of(const RunHeader& run);
 // Those; the scenario's settings; and the priority that carried each workload.
-std::vector<Fact> facts_of(const Summary& summary);
+std::vector<MetadataItem> metadata_of(const Summary& summary);
 
 // Each once, with all the places that have it. A place that only one side has is left out.
-std::vector<Difference> differences_between(std::span<const Fact> before,
-                                            std::span<const Fact> after);
+std::vector<Difference> differences_between(std::span<const MetadataItem> before,
+                                            std::span<const MetadataItem> after);
 
 }  // namespace crosstalk::analysis

@@ -1,32 +1,32 @@
-#include "analysis/path_map.h"
+#include "analysis/studies/doctor/path_map.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "analysis/prose.h"
-#include "core/description.h"
-#include "core/text.h"
+#include "analysis/format/text_format.h"
+#include "core/model/description.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-constexpr std::size_t kMostRoutesShown = 4;
+constexpr std::size_t kMaxRoutesShown = 4;
 
 std::string leaves_text(const Plan& plan) {
   const Topology& topology = plan.topology;
   const bool apart = topology.has_planes_apart();
-  Grid grid(4);
-  grid.add_row({"leaf", "spines", "NICs", apart ? "plane" : ""});
+  Table table(4);
+  table.add_row({"leaf", "spines", "NICs", apart ? "plane" : ""});
   for (std::size_t number = 0; const std::vector<std::string>& nics : nics_by_leaf(plan)) {
     const Leaf& leaf = topology.leaves[number++];
-    grid.add_row({leaf.name, leaf.spines.empty() ? "-" : std::to_string(leaf.spines.size()),
+    table.add_row({leaf.name, leaf.spines.empty() ? "-" : std::to_string(leaf.spines.size()),
                   list_briefly(nics), apart ? std::to_string(leaf.plane) : ""});
   }
   return topology.leaves.empty()
              ? ""
-             : "\n" + grid.text() + (apart ? paragraph("No path joins two planes.") : "");
+             : "\n" + table.text() + (apart ? paragraph("No path joins two planes.") : "");
 }
 
 std::string route_text(const Plan& plan, const TracedRoute& route) {
@@ -34,19 +34,19 @@ std::string route_text(const Plan& plan, const TracedRoute& route) {
   for (const auto& [port, spine] : route.spines_by_port) {
     ports[plan.topology.spines.at(spine).name].push_back(std::to_string(port));
   }
-  Grid grid(2);
+  Table table(2);
   for (const auto& [spine, own] : ports) {
-    grid.add_row({spine, list_briefly(own)});
+    table.add_row({spine, list_briefly(own)});
   }
   return fmt::format("\nUDP source ports from {} to {}, by spine\n{}", rank_name(plan, route.from),
-                     rank_name(plan, route.to), grid.text());
+                     rank_name(plan, route.to), table.text());
 }
 
 std::string collisions_text(const PathMap& map, std::uint32_t index) {
   const Plan& plan = map.plan;
   const WorkloadPlan& workload = plan.workloads[index];
-  Grid grid(2);
-  grid.add_row({"round", "busiest link", "flows on it", "against ideal spraying"});
+  Table table(2);
+  table.add_row({"round", "busiest link", "flows on it", "against ideal spraying"});
   UplinkUse worst = uplink_use(plan, index, map.flows.front());
   std::size_t worst_round = 1;
   for (std::size_t round = 1; round <= map.flows.size(); ++round) {
@@ -55,7 +55,7 @@ std::string collisions_text(const PathMap& map, std::uint32_t index) {
       continue;
     }
     const auto& [link, crossing] = use.busiest();
-    grid.add_row({std::to_string(round), link.from(plan.topology) + " to " + link.to(plan.topology),
+    table.add_row({std::to_string(round), link.from(plan.topology) + " to " + link.to(plan.topology),
                   std::to_string(crossing.flows), format_significant(use.busiest_ratio()) + "×"});
     if (worst.links.empty() || use.busiest_ratio() > worst.busiest_ratio()) {
       worst = use;
@@ -71,9 +71,9 @@ std::string collisions_text(const PathMap& map, std::uint32_t index) {
            paragraph(worst.bytes == 0 ? "No flow crosses a spine." : "Its paths are unknown.");
   }
   return title + paragraph(count_of(worst.queue_pairs, "queue pair") + " carry its data.") +
-         grid.text() +
-         grid_text(fmt::format("One iteration of {} in round {}", workload.name, worst_round),
-                   uplink_grid(plan.topology, worst));
+         table.text() +
+         table_text(fmt::format("One iteration of {} in round {}", workload.name, worst_round),
+                   uplink_table(plan.topology, worst));
 }
 
 }  // namespace
@@ -105,7 +105,7 @@ std::string path_map_to_text(const PathMap& map) {
       leaves_text(plan));
   if (map.flows.empty()) {
     for (const TracedRoute& route :
-         std::span{map.routes}.first(std::min(map.routes.size(), kMostRoutesShown))) {
+         std::span{map.routes}.first(std::min(map.routes.size(), kMaxRoutesShown))) {
       text += route_text(plan, route);
     }
     text += map.routes.empty() ? "" : "\n--json has every port that was tried, from every leaf.\n";

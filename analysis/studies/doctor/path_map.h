@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "analysis/uplinks.h"
+#include "analysis/fabric/uplinks.h"
 
 // What `crosstalk paths` found.
 

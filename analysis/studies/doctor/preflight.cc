@@ -1,27 +1,28 @@
-#include "analysis/checkup.h"
+#include "analysis/studies/doctor/preflight.h"
 
 #include <fmt/core.h>
 
-#include "analysis/causes/blame.h"
-#include "analysis/causes/causes.h"
-#include "analysis/checkup_columns.h"
-#include "analysis/grid.h"
-#include "analysis/prose.h"
-#include "core/text.h"
+#include "analysis/findings/blame.h"
+#include "analysis/findings/causes.h"
+#include "analysis/studies/doctor/preflight_columns.h"
+#include "analysis/format/table.h"
+#include "analysis/format/text_format.h"
+#include "core/util/text.h"
+#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
 // The default ring's two channels, each with 4 MiB at either end, and their mailboxes.
-constexpr Bytes kLeastMemlock = 17 * kMiB;
+constexpr Bytes kMinMemlock = 17 * kMiB;
 
-bool is_usable(const ExaminedPort& port) { return port.rdma || port.tcp; }
+bool is_usable(const PortInfo& port) { return port.rdma || port.tcp; }
 
 // Each problem once, with all the ports that have it.
 class Problems {
  public:
-  void add(const std::string& place, std::string evidence, std::string advice) {
-    places_[{std::move(evidence), std::move(advice)}].push_back(place);
+  void add(const std::string& place, std::string context, std::string advice) {
+    places_[{std::move(context), std::move(advice)}].push_back(place);
   }
   void add_error(const std::string& place, const Problem& error) {
     add(place, error.cause,
@@ -37,15 +38,15 @@ class Problems {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> places_;
 };
 
-void inspect_port(const CheckupRow& row, const Port& port, Dscp roce_dscp, Problems& problems) {
-  if (port.pcie_lanes > 0 && port.pcie_lanes < port.pcie_most_lanes &&
+void inspect_port(const PreflightRow& row, const Port& port, Dscp roce_dscp, Problems& problems) {
+  if (port.pcie_tracks > 0 && port.pcie_tracks < port.pcie_max_tracks &&
       port.pcie_rate < port.link_rate) {
     problems.add(row.name,
                  fmt::format("the card has {} of its {} PCIe lanes, too few for its link",
-                             port.pcie_lanes, port.pcie_most_lanes),
+                             port.pcie_tracks, port.pcie_max_tracks),
                  "reseat it, or move it to a wider slot");
   }
-  if (const auto& limit = row.host->examination.memlock; limit && *limit < kLeastMemlock) {
+  if (const auto& limit = row.host->host_info.memlock; limit && *limit < kMinMemlock) {
     problems.add(
         row.name, fmt::format("the agent may lock only {} of memory", format_size(*limit)),
         "run `ulimit -l unlimited` before starting it, or give its service LimitMEMLOCK=infinity");
@@ -61,32 +62,32 @@ void inspect_port(const CheckupRow& row, const Port& port, Dscp roce_dscp, Probl
   }
 }
 
-void inspect_hosts(std::span<const CheckupRow> rows, Problems& problems) {
-  std::map<const ExaminedHost*, std::size_t> port_counts;
-  for (const CheckupRow& row : rows) {
+void inspect_hosts(std::span<const PreflightRow> rows, Problems& problems) {
+  std::map<const NamedHostInfo*, std::size_t> port_counts;
+  for (const PreflightRow& row : rows) {
     ++port_counts[row.host];
   }
-  std::size_t most = 0;
+  std::size_t maximum = 0;
   for (const auto& [host, count] : port_counts) {
-    most = std::max(most, count);
+    maximum = std::max(maximum, count);
   }
   for (const auto& [host, count] : port_counts) {
-    for (const Problem& trouble : host->examination.dpdk_troubles) {
+    for (const Problem& trouble : host->host_info.dpdk_problems) {
       problems.add_error(host->name, trouble);
     }
-    if (count < most) {
+    if (count < maximum) {
       problems.add(
-          host->name, fmt::format("it has {}, and other hosts {}", count_of(count, "port"), most),
+          host->name, fmt::format("it has {}, and other hosts {}", count_of(count, "port"), maximum),
           "see that `lspci` and `ibv_devinfo` list every NIC, and that the agent's --nic flags do");
     }
   }
 }
 
-void find_unready_hosts(const Checkup& checkup, std::span<const CheckupRow> rows,
+void find_unready_hosts(const PreflightData& preflight, std::span<const PreflightRow> rows,
                         Diagnosis& diagnosis) {
   std::set<std::size_t> rails_with_rdma;
   std::set<std::size_t> rails_with_tcp;
-  for (const CheckupRow& row : rows) {
+  for (const PreflightRow& row : rows) {
     if (row.port->rdma) {
       rails_with_rdma.insert(row.rail);
     }
@@ -95,9 +96,9 @@ void find_unready_hosts(const Checkup& checkup, std::span<const CheckupRow> rows
     }
   }
   Problems problems;
-  for (const CheckupRow& row : rows) {
+  for (const PreflightRow& row : rows) {
     if (const std::optional<Port>& port = row.port->rdma) {
-      inspect_port(row, *port, checkup.roce_dscp, problems);
+      inspect_port(row, *port, preflight.roce_dscp, problems);
     } else if (rails_with_rdma.contains(row.rail)) {
       problems.add_error(row.name, row.port->why_no_rdma);
       continue;
@@ -110,19 +111,19 @@ void find_unready_hosts(const Checkup& checkup, std::span<const CheckupRow> rows
   problems.report(FindingCode::host_not_ready, diagnosis);
 }
 
-PathTotals check_paths(const Evidence& evidence, std::uint32_t index, Diagnosis& diagnosis) {
-  const WorkloadPlan& workload = evidence.plan.workloads[index];
+PathTotals check_paths(const AnalysisContext& context, std::uint32_t index, Diagnosis& diagnosis) {
+  const WorkloadPlan& workload = context.plan.workloads[index];
   PathTotals totals{workload.name, workload.dscp};
   std::vector<Trial> trials;
-  for (const PathResult& path : evidence.seen.paths) {
+  for (const PathResult& path : context.seen.paths) {
     if (path.workload == index) {
       ++totals.tried;
       totals.reached += path.reached ? 1 : 0;
       totals.full_size += path.full_size == true ? 1 : 0;
       totals.marks_seen += path.dscp ? 1 : 0;
       totals.marks_kept += path.dscp == workload.expect_dscp.value_or(workload.dscp) ? 1 : 0;
-      trials.push_back({evidence.cabling.cable_of(index, path.from).name,
-                        evidence.cabling.cable_of(index, path.to).name, !path.reached});
+      trials.push_back({context.cabling.cable_of(index, path.from).name,
+                        context.cabling.cable_of(index, path.to).name, !path.reached});
     }
   }
   if (auto where = blame(trials); !where.empty()) {
@@ -135,39 +136,39 @@ PathTotals check_paths(const Evidence& evidence, std::uint32_t index, Diagnosis&
   return totals;
 }
 
-std::string table_text(const CheckupReport& report) {
-  Grid grid(report.columns.size() + 1);
+std::string table_text(const PreflightReport& report) {
+  Table table(report.columns.size() + 1);
   std::vector<std::string> titles{"port"};
   titles.insert(titles.end(), report.columns.begin(), report.columns.end());
-  grid.add_row(titles);
+  table.add_row(titles);
   bool any_odd = false;
   for (const auto& [name, cells] : report.rows) {
     std::vector<std::string> row{printable(name)};
-    for (const CheckupCell& cell : cells) {
+    for (const PreflightCell& cell : cells) {
       row.push_back(cell.text.empty() ? "-" : printable(cell.text) + (cell.odd ? " *" : ""));
       any_odd |= cell.odd;
     }
-    grid.add_row(row);
+    table.add_row(row);
   }
-  return grid.text() +
+  return table.text() +
          paragraph(fmt::format(
              "MTU is the interface's, then RoCE's. A dash is what the port does not tell.{}",
              any_odd ? " A star marks the odd one out." : ""));
 }
 
-std::string paths_text(const CheckupReport& report) {
-  Grid grid(2);
-  grid.add_row({"", "sent with", "paths", "reached", "at full size", "DSCP as expected"});
+std::string paths_text(const PreflightReport& report) {
+  Table table(2);
+  table.add_row({"", "sent with", "paths", "reached", "at full size", "DSCP as expected"});
   for (const PathTotals& totals : report.paths) {
-    grid.add_row({totals.name, format_dscp(totals.dscp), std::to_string(totals.tried),
+    table.add_row({totals.name, format_dscp(totals.dscp), std::to_string(totals.tried),
                   std::to_string(totals.reached), std::to_string(totals.full_size),
                   totals.marks_seen > 0 ? std::to_string(totals.marks_kept) : "-"});
   }
   return report.paths.empty() ? "\nNo path was tried: that needs two hosts with like ports.\n"
-                              : "\nBetween all pairs, each way\n" + grid.text();
+                              : "\nBetween all pairs, each way\n" + table.text();
 }
 
-std::string leaves_note(const CheckupReport& report) {
+std::string leaves_note(const PreflightReport& report) {
   return report.leaves.size() < 2
              ? ""
              : paragraph(fmt::format("The ports are on {} leaves{}; `crosstalk paths` lists them.",
@@ -177,11 +178,11 @@ std::string leaves_note(const CheckupReport& report) {
 
 }  // namespace
 
-std::vector<CheckupRow> rows_of(std::span<const ExaminedHost> hosts) {
+std::vector<PreflightRow> rows_of(std::span<const NamedHostInfo> hosts) {
   std::set<std::ptrdiff_t> usable_counts;
   std::set<std::size_t> usable_places;
-  for (const ExaminedHost& host : hosts) {
-    const std::vector<ExaminedPort>& ports = host.examination.ports;
+  for (const NamedHostInfo& host : hosts) {
+    const std::vector<PortInfo>& ports = host.host_info.ports;
     usable_counts.insert(std::ranges::count_if(ports, is_usable));
     for (std::size_t place = 0; place < ports.size(); ++place) {
       if (is_usable(ports[place])) {
@@ -191,10 +192,10 @@ std::vector<CheckupRow> rows_of(std::span<const ExaminedHost> hosts) {
   }
   // If all hosts have as many ports that work, those are the rails, whatever spares lie between.
   const bool alike = usable_counts.size() == 1 && !usable_counts.contains(0);
-  std::vector<CheckupRow> rows;
-  for (const ExaminedHost& host : hosts) {
+  std::vector<PreflightRow> rows;
+  for (const NamedHostInfo& host : hosts) {
     const std::size_t first = rows.size();
-    for (std::size_t place = 0; const ExaminedPort& port : host.examination.ports) {
+    for (std::size_t place = 0; const PortInfo& port : host.host_info.ports) {
       if (alike ? is_usable(port) : usable_places.empty() || usable_places.contains(place)) {
         rows.push_back({&host, &port, host.name + "/" + port.name, rows.size() - first});
       }
@@ -207,38 +208,38 @@ std::vector<CheckupRow> rows_of(std::span<const ExaminedHost> hosts) {
   return rows;
 }
 
-CheckupReport assess(const Checkup& checkup) {
-  CheckupReport report{.emulated = is_emulated(checkup.plan), .warnings = checkup.warnings};
-  report.leaves = nics_by_leaf(checkup.plan);
-  report.planes_apart = checkup.plan.topology.has_planes_apart();
+PreflightReport assess(const PreflightData& preflight) {
+  PreflightReport report{.emulated = is_emulated(preflight.plan), .warnings = preflight.warnings};
+  report.leaves = nics_by_leaf(preflight.plan);
+  report.planes_apart = preflight.plan.topology.has_planes_apart();
   Diagnosis diagnosis;
   Problems lost;
-  for (const auto& [host, error] : checkup.lost_agents) {
+  for (const auto& [host, error] : preflight.lost_agents) {
     lost.add_error(host, error);
   }
   lost.report(FindingCode::unreachable, diagnosis);
 
-  const std::vector<CheckupRow> rows = rows_of(checkup.hosts);
+  const std::vector<PreflightRow> rows = rows_of(preflight.hosts);
   compare_ports(rows, report, diagnosis);
-  find_unready_hosts(checkup, rows, diagnosis);
+  find_unready_hosts(preflight, rows, diagnosis);
 
-  Observations seen(checkup.plan);
-  seen.paths = checkup.paths;
-  seen.situations.push_back({"without load", all_workloads(checkup.plan)});
-  seen.situations.back().readings.add(checkup.traces, 0ns, checkup.watched);
-  const Evidence evidence(checkup.plan, seen);
+  Observations seen(preflight.plan);
+  seen.paths = preflight.paths;
+  seen.phase_groups.push_back({"without load", all_workloads(preflight.plan)});
+  seen.phase_groups.back().counter_totals.add(preflight.traces, 0ns, preflight.watched);
+  const AnalysisContext context(preflight.plan, seen);
   for (const auto find :
        {find_wrong_rails, find_slow_links, find_pauses, find_faulty_paths, find_loss}) {
-    find(evidence, diagnosis);
+    find(context, diagnosis);
   }
-  for (const std::uint32_t workload : all_workloads(checkup.plan)) {
-    report.paths.push_back(check_paths(evidence, workload, diagnosis));
+  for (const std::uint32_t workload : all_workloads(preflight.plan)) {
+    report.paths.push_back(check_paths(context, workload, diagnosis));
   }
   report.findings = diagnosis.ranked();
   return report;
 }
 
-std::string checkup_to_text(const CheckupReport& report) {
+std::string preflight_to_text(const PreflightReport& report) {
   return fmt::format(
       "{}{}{}{}{}\n{}\n",
       report.emulated ? "These ports are emulated: Soft-RoCE or virtual, not hardware.\n\n" : "",

@@ -1,41 +1,41 @@
 #pragma once
 
-#include "analysis/findings.h"
-#include "core/examination.h"
-#include "core/samples.h"
+#include "analysis/findings/findings.h"
+#include "core/results/host_info.h"
+#include "core/results/samples.h"
 
 // What `crosstalk doctor` learns, and what follows from it.
 
 namespace crosstalk::analysis {
 
-struct ExaminedHost {
+struct NamedHostInfo {
   std::string name;
-  Examination examination;
+  HostInfo host_info;
 };
 
 // One port of one host.
-struct CheckupRow {
-  const ExaminedHost* host = nullptr;
-  const ExaminedPort* port = nullptr;
+struct PreflightRow {
+  const NamedHostInfo* host = nullptr;
+  const PortInfo* port = nullptr;
   std::string name;
   std::size_t rail = 0;  // Ports of one rail are compared, and tried against each other.
 };
 
 // A rail that no host can use is left out.
-std::vector<CheckupRow> rows_of(std::span<const ExaminedHost> hosts);
+std::vector<PreflightRow> rows_of(std::span<const NamedHostInfo> hosts);
 
-struct Checkup {
-  std::vector<ExaminedHost> hosts;
+struct PreflightData {
+  std::vector<NamedHostInfo> hosts;
   std::vector<HostProblem> lost_agents;
   Dscp roce_dscp = 0;
   Plan plan;  // A workload for each rail and carrier.
   std::vector<PathResult> paths;
-  std::vector<Trace> traces;
+  std::vector<CounterTrace> traces;
   Nanos watched{};
   std::vector<std::string> warnings;
 };
 
-struct CheckupCell {
+struct PreflightCell {
   std::string text;  // Empty if unknown.
   bool odd = false;
 };
@@ -51,10 +51,10 @@ struct PathTotals {
   std::size_t marks_kept = 0;
 };
 
-struct CheckupReport {
+struct PreflightReport {
   bool emulated = false;
   std::vector<std::string> columns;
-  std::vector<std::pair<std::string, std::vector<CheckupCell>>> rows;  // By port.
+  std::vector<std::pair<std::string, std::vector<PreflightCell>>> rows;  // By port.
   std::vector<PathTotals> paths;
   std::vector<std::vector<std::string>> leaves;
   bool planes_apart = false;
@@ -62,7 +62,7 @@ struct CheckupReport {
   std::vector<std::string> warnings;
 };
 
-CheckupReport assess(const Checkup& checkup);
-std::string checkup_to_text(const CheckupReport& report);
+PreflightReport assess(const PreflightData& preflight);
+std::string preflight_to_text(const PreflightReport& report);
 
 }  // namespace crosstalk::analysis

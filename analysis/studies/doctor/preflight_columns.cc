@@ -1,36 +1,36 @@
-#include "analysis/checkup_columns.h"
+#include "analysis/studies/doctor/preflight_columns.h"
 
 #include <fmt/core.h>
 
 #include <map>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
 // The RDMA side knows most.
-Port port_of(const CheckupRow& row) {
+Port port_of(const PreflightRow& row) {
   return row.port->rdma.value_or(row.port->tcp.value_or(Port{}));
 }
 
-std::string speed_of(const CheckupRow& row) {
+std::string speed_of(const PreflightRow& row) {
   const auto rate = port_of(row).link_rate;
   return rate ? format_rate(*rate) : "";
 }
 
-std::string pcie_of(const CheckupRow& row) {
+std::string pcie_of(const PreflightRow& row) {
   const Port port = port_of(row);
-  return port.pcie_rate ? fmt::format("x{}, {}", port.pcie_lanes, format_rate(*port.pcie_rate))
+  return port.pcie_rate ? fmt::format("x{}, {}", port.pcie_tracks, format_rate(*port.pcie_rate))
                         : "";
 }
 
-std::string numa_of(const CheckupRow& row) {
+std::string numa_of(const PreflightRow& row) {
   const auto node = port_of(row).numa_node;
   return node ? std::to_string(*node) : "";
 }
 
-std::string mtu_of(const CheckupRow& row) {
+std::string mtu_of(const PreflightRow& row) {
   std::vector<std::string> sizes;
   for (const std::optional<Port>& port : {row.port->tcp, row.port->rdma}) {
     if (port) {
@@ -40,7 +40,7 @@ std::string mtu_of(const CheckupRow& row) {
   return join(sizes, "/");
 }
 
-std::string gid_of(const CheckupRow& row) {
+std::string gid_of(const PreflightRow& row) {
   const std::optional<Port>& port = row.port->rdma;
   if (!port) {
     return "";
@@ -48,19 +48,19 @@ std::string gid_of(const CheckupRow& row) {
   return fmt::format("{}{}", port->gid_index, port->ipv6 ? " (IPv6)" : "");
 }
 
-std::string firmware_of(const CheckupRow& row) { return port_of(row).firmware; }
+std::string firmware_of(const PreflightRow& row) { return port_of(row).firmware; }
 
-std::string memlock_of(const CheckupRow& row) {
-  const auto& limit = row.host->examination.memlock;
+std::string memlock_of(const PreflightRow& row) {
+  const auto& limit = row.host->host_info.memlock;
   return limit ? format_size(*limit) : "unlimited";
 }
 
-std::string hugepages_of(const CheckupRow& row) {
-  const Bytes bytes = row.host->examination.hugepages;
+std::string hugepages_of(const PreflightRow& row) {
+  const Bytes bytes = row.host->host_info.hugepages;
   return bytes > 0 ? format_size(bytes) : "none";
 }
 
-std::string pfc_of(const CheckupRow& row) {
+std::string pfc_of(const PreflightRow& row) {
   const auto qos = port_of(row).qos;
   std::vector<std::string> priorities;
   for (int priority = 0; qos && priority < kPriorityCount; ++priority) {
@@ -71,7 +71,7 @@ std::string pfc_of(const CheckupRow& row) {
   return qos && priorities.empty() ? "off" : join(priorities, ",");
 }
 
-std::string trust_of(const CheckupRow& row) {
+std::string trust_of(const PreflightRow& row) {
   const auto qos = port_of(row).qos;
   if (!qos) {
     return "";
@@ -80,7 +80,7 @@ std::string trust_of(const CheckupRow& row) {
 }
 
 // "DSCP/8, 26:5": the usual rule if most follow it, and then each that does not.
-std::string dscp_map_of(const CheckupRow& row) {
+std::string dscp_map_of(const PreflightRow& row) {
   const std::string map = port_of(row).qos.value_or(Qos{}).priorities;
   const auto is_usual = [&](std::size_t dscp) {
     return map[dscp] == static_cast<char>('0' + dscp / 8);
@@ -101,7 +101,7 @@ std::string dscp_map_of(const CheckupRow& row) {
 
 struct Column {
   std::string_view title;
-  std::string (*text_of)(const CheckupRow&);
+  std::string (*text_of)(const PreflightRow&);
   // Without one, a difference is marked, and is no fault or is found elsewhere.
   std::optional<FindingCode> code;
   std::string_view advice;
@@ -135,12 +135,12 @@ using RowsByText = std::map<std::string, std::vector<std::size_t>>;
 // The text that most have, if one leads.
 std::optional<std::string> commonest(const RowsByText& groups) {
   const auto size_of = [](const auto& group) { return group.second.size(); };
-  const auto most = std::ranges::max_element(groups, {}, size_of);
-  return std::ranges::count(groups, size_of(*most), size_of) == 1 ? std::optional(most->first)
+  const auto maximum = std::ranges::max_element(groups, {}, size_of);
+  return std::ranges::count(groups, size_of(*maximum), size_of) == 1 ? std::optional(maximum->first)
                                                                   : std::nullopt;
 }
 
-void mark_odd_ones(const RowsByText& groups, std::size_t column, CheckupReport& report,
+void mark_odd_ones(const RowsByText& groups, std::size_t column, PreflightReport& report,
                    Diagnosis& diagnosis) {
   const Column& kind = kColumns.at(column);
   const auto usual = commonest(groups);
@@ -165,9 +165,9 @@ void mark_odd_ones(const RowsByText& groups, std::size_t column, CheckupReport& 
 
 }  // namespace
 
-void compare_ports(std::span<const CheckupRow> rows, CheckupReport& report, Diagnosis& diagnosis) {
-  for (const CheckupRow& row : rows) {
-    report.rows.emplace_back(row.name, std::vector<CheckupCell>(kColumns.size()));
+void compare_ports(std::span<const PreflightRow> rows, PreflightReport& report, Diagnosis& diagnosis) {
+  for (const PreflightRow& row : rows) {
+    report.rows.emplace_back(row.name, std::vector<PreflightCell>(kColumns.size()));
   }
   for (std::size_t column = 0; column < kColumns.size(); ++column) {
     report.columns.emplace_back(kColumns[column].title);
@@ -187,10 +187,10 @@ void compare_ports(std::span<const CheckupRow> rows, CheckupReport& report, Diag
   }
 }
 
-std::vector<NamedText> facts_of(const Port& port, Carrier carrier) {
-  const ExaminedHost host;
-  ExaminedPort examined;
-  (carrier == Carrier::rdma ? examined.rdma : examined.tcp) = port;
+std::vector<NamedText> metadata_of(const Port& port, TransportKind transport_kind) {
+  const NamedHostInfo host;
+  PortInfo examined;
+  (transport_kind == TransportKind::rdma ? examined.rdma : examined.tcp) = port;
   std::vector<NamedText> facts{{"driver", port.driver}};
   for (const Column& column : kColumns) {
     if (column.text_of != memlock_of && column.text_of != hugepages_of) {

@@ -1,9 +1,9 @@
-#include "analysis/sweep.h"
+#include "analysis/studies/sweep/sweep.h"
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/volumes.h"
+#include "core/util/error.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 std::optional<BitRate> load_in(const Summary& summary) {
   std::optional<BitRate> load;
   for (const WorkloadSummary& workload : summary.workloads) {
-    if (const Figure* goodput = workload.figures.find("together.goodput_Gbps")) {
+    if (const Metric* goodput = workload.metrics.find("together.goodput_Gbps")) {
       load = {load.value_or(BitRate{}).per_second + goodput->value.value_or(0) * 1e9};
     }
   }
@@ -38,13 +38,13 @@ SweepCell SweepReport::read_cell(const Summary& summary) {
   const Plan& plan = summary.run.plan;
   const WorkloadPlan& workload = plan.workloads.front();
   const auto& spec = std::get<CollectiveSpec>(workload.spec);
-  const Figures& figures = summary.workloads.front().figures;
-  const auto at = [&](std::string_view path) -> const Figure& {
-    return figures.at(fmt::format("{}.{}", plan.workloads.size() > 1 ? "together" : "alone", path));
+  const Metrics& metrics = summary.workloads.front().metrics;
+  const auto at = [&](std::string_view path) -> const Metric& {
+    return metrics.at(fmt::format("{}.{}", plan.workloads.size() > 1 ? "together" : "alone", path));
   };
-  const Figure& time = at(fmt::format("rank_mean_us.{}", kAverages.at(sweep.average)));
-  const Figure& wrong = figures.at("wrong");
-  if (!time.value || time.bound != Figure::Bound::exact || !wrong.value) {
+  const Metric& time = at(fmt::format("rank_mean_us.{}", kAverages.at(sweep.average)));
+  const Metric& wrong = metrics.at("wrong");
+  if (!time.value || time.bound != Metric::Bound::exact || !wrong.value) {
     fail(
         "the iterations of {} did not finish within {}; look for a starved class or a stalled "
         "link, or raise --timeout",

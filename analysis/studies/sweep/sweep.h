@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/summary.h"
+#include "analysis/verdict/summary.h"
 
 // A collective at a series of sizes, in nccl-tests' terms.
 
@@ -18,8 +18,8 @@ inline constexpr auto kNcclTypeNames =
 
 struct SweepPlan {
   Plan plan;  // The collective is its first workload, and the rest are load.
-  Bytes least_size = 32 * kMiB;
-  Bytes most_size = 32 * kMiB;
+  Bytes min_size = 32 * kMiB;
+  Bytes max_size = 32 * kMiB;
   Bytes step_bytes = kMiB;
   std::uint32_t step_factor = 1;
   std::vector<Bytes> sizes;  // Rounded, and repeated for each cycle.

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "analysis/sweep.h"
-#include "core/description.h"
-#include "core/text.h"
+#include "analysis/studies/sweep/sweep.h"
+#include "core/model/description.h"
+#include "core/util/text.h"
+#include "core/algorithms/algorithms.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -30,7 +31,7 @@ std::string remarks_on(const SweepPlan& sweep) {
   const WorkloadPlan& workload = sweep.workload();
   std::string text = remark(fmt::format(
       "{} over {}, {}, from host memory. Each half of a row is a measurement of its own.",
-      sweep.spec().algorithm == Algorithm::tree ? "Double binary tree" : "Simple protocol",
+      collectives::algorithm_of(sweep.spec()).title,
       workload.uses_rdma() ? "RDMA" : "kernel TCP", format_dscp(workload.dscp)));
   if (workload.ceiling) {
     text += remark(
@@ -77,9 +78,9 @@ std::string sweep_header(const SweepPlan& sweep) {
       "# crosstalk {} sweep\n# Collective test starting: {}\n"
       "# nThread 1 nGpus 1 minBytes {} maxBytes {} step: {}({}) warmup iters: {} iters: {} "
       "agg iters: 1 validation: {} graph: 0\n{}#\n{}#\n#{:>74}{:>31}\n{}{}",
-      CROSSTALK_VERSION, program_name(sweep), sweep.least_size, sweep.most_size,
+      CROSSTALK_VERSION, program_name(sweep), sweep.min_size, sweep.max_size,
       multiplies ? sweep.step_factor : sweep.step_bytes, multiplies ? "factor" : "bytes",
-      spec.least_warmups, spec.least_iterations, sweep.shows_wrong ? 1 : 0, remarks_on(sweep),
+      spec.min_warmups, spec.min_iterations, sweep.shows_wrong ? 1 : 0, remarks_on(sweep),
       devices_of(sweep), "out-of-place", "in-place",
       titles("       size         count      type   redop    root",
              "     time   algbw   busbw  #wrong"),
@@ -108,10 +109,10 @@ std::string sweep_row(const SweepPlan& sweep, const SweepRow& row) {
 std::string sweep_footer(const SweepReport& report) {
   std::string text;
   for (const auto& [finding, sizes] : report.doubts) {
-    const auto [least, most] = std::ranges::minmax(sizes);
+    const auto [minimum, maximum] = std::ranges::minmax(sizes);
     text += remark(fmt::format("{} at {} from {} to {}: {}; {}", name_of(finding.code),
-                               count_of(sizes.size(), "size"), format_size(least),
-                               format_size(most), finding.evidence, finding.advice));
+                               count_of(sizes.size(), "size"), format_size(minimum),
+                               format_size(maximum), finding.evidence, finding.advice));
   }
   for (const NotTested& gap : report.scope.not_tested) {
     text += remark("Not tested: " + gap.text);

@@ -1,12 +1,12 @@
-#include "gen/accept/cable_list.h"
+#include "gen/commands/accept/cable_list.h"
 
 #include <boost/tokenizer.hpp>
 
 #include <algorithm>
 #include <set>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::accept {
 namespace {

@@ -1,33 +1,33 @@
-#include "gen/accept/coverage.h"
+#include "gen/commands/accept/coverage.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::accept {
 namespace {
 
 using analysis::NotTested;
 
-std::vector<std::string> nic_names(const Bench& bench, const std::set<std::size_t>& places) {
+std::vector<std::string> nic_names(const AcceptSetup& setup, const std::set<std::size_t>& places) {
   std::vector<std::string> names;
   names.reserve(places.size());
   for (const std::size_t place : places) {
-    names.push_back(bench.nics[place].name);
+    names.push_back(setup.nics[place].name);
   }
   return names;
 }
 
 // The soak is an extra, and is not missed.
-std::vector<std::string> stages_not_run(const Bench& bench,
-                                        std::span<const analysis::Stage> stages) {
+std::vector<std::string> stages_not_run(const AcceptSetup& setup,
+                                        std::span<const analysis::StageResult> stages) {
   std::vector<std::string> names;
-  for (std::size_t number = 0; number < kPartNames.size(); ++number) {
-    const auto part = static_cast<Part>(number);
-    const auto stage = std::ranges::find(stages, name_of(part), &analysis::Stage::name);
-    const bool applies = part != Part::soak && (part != Part::rails || bench.rails().size() > 1);
+  for (std::size_t number = 0; number < kStageNames.size(); ++number) {
+    const auto part = static_cast<Stage>(number);
+    const auto stage = std::ranges::find(stages, name_of(part), &analysis::StageResult::name);
+    const bool applies = part != Stage::soak && (part != Stage::rails || setup.rails().size() > 1);
     if (applies && (stage == stages.end() || stage->verdict == analysis::Verdict::none)) {
       names.emplace_back(name_of(part));
     }
@@ -37,7 +37,7 @@ std::vector<std::string> stages_not_run(const Bench& bench,
 
 }  // namespace
 
-void Coverage::add(const Step& step, const analysis::Summary& summary) {
+void Coverage::add(const TestRun& step, const analysis::Summary& summary) {
   runs_.insert(step.name);
   for (const Host& host : summary.run.plan.hosts) {
     nics_by_host_[host.name] = host.nics;
@@ -46,11 +46,11 @@ void Coverage::add(const Step& step, const analysis::Summary& summary) {
   for (std::size_t first = 0; const Group& group : step.groups) {
     loaded_.insert(group.begin(), group.end());
     for (std::size_t left = workloads_in(step.test, group); left > 0; --left) {
-      const analysis::Figure& errors =
-          summary.workloads.at(first++).figures.at(fmt::format("{}.counters.link_errors", phase));
+      const analysis::Metric& errors =
+          summary.workloads.at(first++).metrics.at(fmt::format("{}.counters.link_errors", phase));
       // Round trips load no link, and their phases may be too short for a slow counter.
-      if (step.test != analysis::Exam::latency &&
-          (!errors.value || errors.bound != analysis::Figure::Bound::exact)) {
+      if (step.test != analysis::TestKind::latency &&
+          (!errors.value || errors.bound != analysis::Metric::Bound::exact)) {
         unwatched_.insert(group.begin(), group.end());
       }
     }
@@ -59,41 +59,41 @@ void Coverage::add(const Step& step, const analysis::Summary& summary) {
   for (const NotTested& gap : summary.scope.not_tested) {
     const bool is_about_queues =
         gap.code == NotTested::Code::switch_queues || gap.code == NotTested::Code::no_shared_link;
-    if (step.test == analysis::Exam::tcp_outside && is_about_queues &&
+    if (step.test == analysis::TestKind::tcp_outside && is_about_queues &&
         std::ranges::count(of_contests_, gap.code, &NotTested::code) == 0) {
       of_contests_.push_back(gap);
     }
   }
 }
 
-analysis::Scope Coverage::scope(const Bench& bench,
-                                std::span<const analysis::Stage> finished) const {
+analysis::Scope Coverage::scope(const AcceptSetup& setup,
+                                std::span<const analysis::StageResult> finished) const {
   using enum NotTested::Code;
-  const Orders& orders = bench.orders;
+  const AcceptOptions& options = setup.options;
   analysis::Scope scope{
       {fmt::format("{} of {} carried load, in {} with phases of up to {}.", loaded_.size(),
-                   count_of(bench.nics.size(), "NIC"), count_of(runs_.size(), "run"),
-                   format_duration(orders.profile.phase))},
+                   count_of(setup.nics.size(), "NIC"), count_of(runs_.size(), "run"),
+                   format_duration(options.profile.phase))},
       of_contests_};
   const auto add = [&](NotTested::Code code, std::string text) {
     scope.not_tested.push_back({code, std::move(text)});
   };
-  if (const auto names = stages_not_run(bench, finished); !names.empty()) {
+  if (const auto names = stages_not_run(setup, finished); !names.empty()) {
     add(stages, fmt::format("The stages that did not run: {}.", join(names, ", ")));
   }
   const bool has_many = std::ranges::any_of(
-      bench.rails(), [](const Group& nics) { return nics.size() > kQuickRounds + 1; });
-  if (orders.quick && has_many && orders.parts.contains(Part::pairs)) {
+      setup.rails(), [](const Group& nics) { return nics.size() > kQuickRounds + 1; });
+  if (options.quick && has_many && options.parts.contains(Stage::pairs)) {
     add(pairs, fmt::format("Most pairs of NICs, because --quick gives each NIC only {} partners.",
                            kQuickRounds));
   }
-  if (orders.transport != Carrier::rdma) {
+  if (options.transport != TransportKind::rdma) {
     add(rdma, "RDMA, because all load went over kernel TCP.");
   }
-  std::vector<Host> hosts = orders.roster.hosts;
+  std::vector<Host> hosts = options.host_list.hosts;
   std::vector<std::uint32_t> used(hosts.size());
   for (const std::size_t place : loaded_) {
-    ++used[bench.nics[place].host];
+    ++used[setup.nics[place].host];
   }
   for (Host& host : hosts) {
     const auto counted = nics_by_host_.find(host.name);
@@ -112,7 +112,7 @@ analysis::Scope Coverage::scope(const Bench& bench,
     add(link_errors,
         fmt::format("CRC and FEC errors on the links of {}, because no counter of them covered all "
                     "of the load.",
-                    list_briefly(nic_names(bench, unwatched_))));
+                    list_briefly(nic_names(setup, unwatched_))));
   }
   return scope;
 }

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "gen/accept/steps.h"
+#include "gen/commands/accept/steps.h"
 
 // The scope of an acceptance test, gathered from its orders and from each of its runs.
 
@@ -14,8 +14,8 @@ class Coverage {
   // `leaves` is how many the NICs were found to be on.
   explicit Coverage(std::size_t leaves) : leaves_(leaves) {}
 
-  void add(const Step& step, const analysis::Summary& summary);
-  analysis::Scope scope(const Bench& bench, std::span<const analysis::Stage> finished) const;
+  void add(const TestRun& step, const analysis::Summary& summary);
+  analysis::Scope scope(const AcceptSetup& setup, std::span<const analysis::StageResult> finished) const;
 
  private:
   std::size_t leaves_;

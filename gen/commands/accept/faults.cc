@@ -1,11 +1,11 @@
-#include "gen/accept/faults.h"
+#include "gen/commands/accept/faults.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "analysis/causes/blame.h"
-#include "core/text.h"
+#include "analysis/findings/blame.h"
+#include "core/util/text.h"
 
 namespace crosstalk::accept {
 namespace {
@@ -49,7 +49,7 @@ std::string advice_for(FindingCode code) {
 }
 
 std::string told(const Result& result) {
-  const Outcome& outcome = result.outcome;
+  const TestResult& outcome = result.outcome;
   return fmt::format("{}: {}{}; the run is {}", list_briefly(outcome.nics), outcome.text(),
                      outcome.note.empty() ? "" : "; " + outcome.note, outcome.run);
 }
@@ -57,9 +57,9 @@ std::string told(const Result& result) {
 // `failed` are of one test, and not empty.
 Finding finding_about(const Results& failed, std::size_t tried, std::vector<std::string> where) {
   const Result& worst = **std::ranges::min_element(failed, {}, [](const Result* each) {
-    const Outcome& outcome = each->outcome;
+    const TestResult& outcome = each->outcome;
     return std::tuple{each->cause != FindingCode::wrong_sum, each->cause != FindingCode::loss,
-                      outcome.value.value_or(0) * (outcome.test == Exam::latency ? -1 : 1)};
+                      outcome.value.value_or(0) * (outcome.test == TestKind::latency ? -1 : 1)};
   });
   return {worst.cause, std::move(where),
           fmt::format("{} failed in {} of {}{}. The worst was {}", worst.outcome.title(),
@@ -77,7 +77,7 @@ Results failures_in(const Results& results) {
 }
 
 // A NIC that failed with all its partners is at fault. Of other failures, the path is.
-void blame_pairs(const Results& results, Bench& bench, std::vector<Finding>& findings) {
+void blame_pairs(const Results& results, AcceptSetup& setup, std::vector<Finding>& findings) {
   std::vector<Trial> trials;
   std::map<std::string, Results> by_nic;
   for (const Result* result : results) {
@@ -103,8 +103,8 @@ void blame_pairs(const Results& results, Bench& bench, std::vector<Finding>& fin
       findings.push_back(finding_about(failed, own.size(), {name}));
       std::erase_if(unexplained,
                     [&](const Result* each) { return std::ranges::count(own, each) > 0; });
-      std::ranges::find(bench.nics, name, &Nic::name)->set_aside |=
-          own.front()->outcome.test == Exam::bandwidth;
+      std::ranges::find(setup.nics, name, &Nic::name)->excluded |=
+          own.front()->outcome.test == TestKind::bandwidth;
     }
   }
   if (!unexplained.empty()) {
@@ -119,18 +119,18 @@ void blame_pairs(const Results& results, Bench& bench, std::vector<Finding>& fin
 }
 
 // Where many fail at once, no one NIC is at fault.
-std::vector<std::string> suspects_of(const Results& failed, std::size_t tried, const Bench& bench) {
+std::vector<std::string> suspects_of(const Results& failed, std::size_t tried, const AcceptSetup& setup) {
   std::set<std::string> names;
   for (const Result* result : failed) {
     Group group = result->suspects;
-    if (group.empty() && result->outcome.test == Exam::incast) {
+    if (group.empty() && result->outcome.test == TestKind::incast) {
       group = {result->group.front()};
-    } else if (group.empty() && result->outcome.test == Exam::bisection &&
+    } else if (group.empty() && result->outcome.test == TestKind::bisection &&
                2 * failed.size() < tried) {
       group = result->group;
     }
     for (const std::size_t nic : group) {
-      names.insert(bench.nics[nic].name);
+      names.insert(setup.nics[nic].name);
     }
   }
   return {names.begin(), names.end()};
@@ -138,7 +138,7 @@ std::vector<std::string> suspects_of(const Results& failed, std::size_t tried, c
 
 }  // namespace
 
-void LinkErrors::add(const Summary& summary, Bench& bench) {
+void LinkErrors::add(const Summary& summary, AcceptSetup& setup) {
   std::map<PortId, std::string> peers;
   for (const PortRow& row : summary.ports) {
     peers[row.port] = row.peer;
@@ -148,8 +148,8 @@ void LinkErrors::add(const Summary& summary, Bench& bench) {
   for (const PortId& uplink : cabling.uplinks()) {
     links[uplink] = uplink.text();
   }
-  for (Nic& nic : bench.nics) {
-    if (const Cable* cable = cabling.cable_at({false, bench.host_of(nic), nic.port.cable})) {
+  for (Nic& nic : setup.nics) {
+    if (const Cable* cable = cabling.cable_at({false, setup.host_of(nic), nic.port.cable})) {
       links[cable->nic] = nic.name;
       if (const auto& port = cable->switch_port) {
         links[*port] = nic.name;
@@ -159,24 +159,24 @@ void LinkErrors::add(const Summary& summary, Bench& bench) {
     }
   }
   for (const PortRow& row : summary.ports) {
-    for (const auto& [meaning, tally] : row.counters) {
-      const bool is_error = meaning == Meaning::crc_errors ||
-                            meaning == Meaning::fec_uncorrectable || meaning == Meaning::link_flaps;
-      if (is_error && tally.total > 0 && links.contains(row.port)) {
-        counts_[links[row.port]][meaning] += tally.total;
+    for (const auto& [counter_kind, delta] : row.counters) {
+      const bool is_error = counter_kind == CounterKind::crc_errors ||
+                            counter_kind == CounterKind::fec_uncorrectable || counter_kind == CounterKind::link_flaps;
+      if (is_error && delta.total > 0 && links.contains(row.port)) {
+        counts_[links[row.port]][counter_kind] += delta.total;
       }
     }
   }
 }
 
-std::vector<Finding> LinkErrors::take_findings(Bench& bench) {
+std::vector<Finding> LinkErrors::take_findings(AcceptSetup& setup) {
   std::vector<Finding> findings;
   std::erase_if(counts_, [&](const auto& entry) {
     const auto& [link, counts] = entry;
     std::vector<std::string> signs;
-    for (const auto& [meaning, count] : counts) {
-      if (meaning != Meaning::crc_errors || count > bench.orders.profile.crc_errors) {
-        signs.push_back(fmt::format("{:.0f} {}", count, name_of(meaning)));
+    for (const auto& [counter_kind, count] : counts) {
+      if (counter_kind != CounterKind::crc_errors || count > setup.options.profile.crc_errors) {
+        signs.push_back(fmt::format("{:.0f} {}", count, name_of(counter_kind)));
       }
     }
     if (!signs.empty()) {
@@ -188,14 +188,14 @@ std::vector<Finding> LinkErrors::take_findings(Bench& bench) {
     }
     return !signs.empty();
   });
-  for (Nic& nic : bench.nics) {
-    nic.set_aside |= std::ranges::count(findings, std::vector{nic.name}, &Finding::where) > 0;
+  for (Nic& nic : setup.nics) {
+    nic.excluded |= std::ranges::count(findings, std::vector{nic.name}, &Finding::where) > 0;
   }
   return findings;
 }
 
-std::vector<Finding> findings_from(std::span<const Result> results, Bench& bench) {
-  std::map<Exam, Results> by_test;
+std::vector<Finding> findings_from(std::span<const Result> results, AcceptSetup& setup) {
+  std::map<TestKind, Results> by_test;
   for (const Result& result : results) {
     if (result.outcome.verdict != Verdict::none) {
       by_test[result.outcome.test].push_back(&result);
@@ -204,36 +204,36 @@ std::vector<Finding> findings_from(std::span<const Result> results, Bench& bench
   std::vector<Finding> findings;
   for (auto& [test, all] : by_test) {
     // A bad link's slow round trips say nothing new.
-    std::erase_if(all, [&, is_time = test == Exam::latency](const Result* each) {
+    std::erase_if(all, [&, is_time = test == TestKind::latency](const Result* each) {
       return is_time && std::ranges::any_of(each->group, [&](std::size_t nic) {
-               return bench.nics[nic].set_aside;
+               return setup.nics[nic].excluded;
              });
     });
-    if (test <= Exam::latency) {
-      blame_pairs(all, bench, findings);
+    if (test <= TestKind::latency) {
+      blame_pairs(all, setup, findings);
     } else if (const Results failed = failures_in(all); !failed.empty()) {
-      findings.push_back(finding_about(failed, all.size(), suspects_of(failed, all.size(), bench)));
+      findings.push_back(finding_about(failed, all.size(), suspects_of(failed, all.size(), setup)));
     }
   }
   return findings;
 }
 
-void set_aside_unfit(std::span<const Finding> findings, Bench& bench) {
+void exclude_unfit(std::span<const Finding> findings, AcceptSetup& setup) {
   for (const Finding& finding : findings) {
     const bool unfit =
         finding.code == FindingCode::unreachable || finding.code == FindingCode::mtu_mismatch ||
         finding.code == FindingCode::wrong_rail || finding.code == FindingCode::slow_receiver;
     for (const std::string& place : finding.where) {
-      for (Nic& nic : bench.nics) {
-        nic.set_aside |= unfit && bench.is_called(nic, place);
+      for (Nic& nic : setup.nics) {
+        nic.excluded |= unfit && setup.is_called(nic, place);
       }
     }
   }
 }
 
-void add_switch_ports(const Bench& bench, Finding& finding) {
+void add_switch_ports(const AcceptSetup& setup, Finding& finding) {
   std::vector<std::string> cables;
-  for (const Nic& nic : bench.nics) {
+  for (const Nic& nic : setup.nics) {
     if (!nic.switch_port.empty() && std::ranges::count(finding.where, nic.name) > 0) {
       cables.push_back(fmt::format("{} is on {}", nic.name, nic.switch_port));
     }

@@ -1,18 +1,18 @@
-#include "gen/accept/judging.h"
+#include "gen/commands/accept/judging.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "core/text.h"
-#include "core/volumes.h"
+#include "core/util/text.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk::accept {
 namespace {
 
 using namespace analysis;
 
-// By Exam: the finding's code where nothing tells more.
+// By TestKind: the finding's code where nothing tells more.
 constexpr auto kUsualCauses = std::to_array<FindingCode>(
     {FindingCode::slow_link, FindingCode::high_latency, FindingCode::slow_across_rails,
      FindingCode::low_bisection, FindingCode::slow_incast, FindingCode::slow_ring,
@@ -20,39 +20,39 @@ constexpr auto kUsualCauses = std::to_array<FindingCode>(
 
 class Judge {
  public:
-  Judge(const Bench& bench, const Step& step, const Summary& summary, const Group& group,
+  Judge(const AcceptSetup& setup, const TestRun& step, const Summary& summary, const Group& group,
         std::size_t first)
-      : bench_(bench),
+      : setup_(setup),
         step_(step),
         summary_(summary),
         first_(first),
-        count_(step.test == Exam::incast ? workloads_in(step.test, group) : 1),
+        count_(step.test == TestKind::incast ? workloads_in(step.test, group) : 1),
         phase_(summary.run.plan.workloads.size() > 1 ? PhaseKind::together : PhaseKind::alone),
         stem_(fmt::format("{}.", name_of(phase_))),
         result_{{.test = step.test, .size = step.size},
                 group,
                 kUsualCauses.at(static_cast<std::size_t>(step.test))} {
     for (const std::size_t nic : group) {
-      result_.outcome.nics.push_back(bench.nics[nic].name);
+      result_.outcome.nics.push_back(setup.nics[nic].name);
     }
   }
 
   Result judged(std::optional<double> latency_limit) {
-    Outcome& outcome = result_.outcome;
-    const bool is_time = step_.test == Exam::latency;
-    const Figure figure = is_time ? round_trip() : share_of_ceiling();
-    outcome.value = figure.value;
-    if (figure.value && !is_time) {
-      outcome.gigabits = *figure.value * ceiling() / 1e9;
+    TestResult& outcome = result_.outcome;
+    const bool is_time = step_.test == TestKind::latency;
+    const Metric metric = is_time ? round_trip() : share_of_ceiling();
+    outcome.value = metric.value;
+    if (metric.value && !is_time) {
+      outcome.gigabits = *metric.value * ceiling() / 1e9;
     }
     if (const auto limit = is_time ? latency_limit : share_limit()) {
       outcome.limit = limit;
       apply_limit({.relation = is_time ? Relation::at_most : Relation::at_least,
                    .limit = *limit,
-                   .info = {.role = is_time ? FigureInfo::Role::time : FigureInfo::Role::rate,
+                   .info = {.role = is_time ? MetricInfo::Role::time : MetricInfo::Role::rate,
                             .phase = phase_,
                             .stands_alone = !is_contest(step_.test)}},
-                  figure);
+                  metric);
     }
     if (outcome.verdict == Verdict::pass) {
       doubt_contest();
@@ -62,8 +62,8 @@ class Judge {
   }
 
  private:
-  const Figures& figures(std::size_t offset = 0) const {
-    return summary_.workloads[first_ + offset].figures;
+  const Metrics& metrics(std::size_t offset = 0) const {
+    return summary_.workloads[first_ + offset].metrics;
   }
   const WorkloadPlan& workload(std::size_t offset = 0) const {
     return summary_.run.plan.workloads[first_ + offset];
@@ -71,32 +71,32 @@ class Judge {
 
   // An incast's is its receiver's, which no slow sender lowers.
   double ceiling() const {
-    BitRate most;
+    BitRate maximum;
     for (std::size_t offset = 0; offset < count_; ++offset) {
-      most = std::max(most, workload(offset).ceiling.value_or(BitRate{}));
+      maximum = std::max(maximum, workload(offset).ceiling.value_or(BitRate{}));
     }
-    return most.per_second;
+    return maximum.per_second;
   }
 
-  Figure round_trip() {
+  Metric round_trip() {
     const std::string path = stem_ + "time_us.p50";
     result_.outcome.rounds = summary_.workloads[first_].spread.rounds_of(path);
-    return figures().at(path);
+    return metrics().at(path);
   }
 
   // By the slowest rank's own mean, which is what got through. An incast's flows add up.
-  Figure share_of_ceiling() {
+  Metric share_of_ceiling() {
     const std::string path = stem_ + "rank_mean_us.max";
     const double bus_bits = 8 * real(step_.size) * bus_factor(workload());
     const auto share_at = [&](double micros) { return bus_bits / (micros / 1e6) / ceiling(); };
-    Figure sum{0};
+    Metric sum{0};
     for (std::size_t offset = 0; offset < count_; ++offset) {
-      const Figure& time = figures(offset).at(path);
+      const Metric& time = metrics(offset).at(path);
       if (!time.value) {
         return absent(time.reason);
       }
       sum.value = sum.value.value_or(0) + share_at(*time.value);
-      sum.bound = time.bound == Figure::Bound::exact ? sum.bound : Figure::Bound::at_most;
+      sum.bound = time.bound == Metric::Bound::exact ? sum.bound : Metric::Bound::at_most;
     }
     std::vector<double>& rounds = result_.outcome.rounds;
     if (count_ == 1) {
@@ -106,18 +106,18 @@ class Judge {
       rounds.push_back(sum.value.value_or(0));
     }
     // A long soak would hide a bad minute in its mean.
-    if (step_.test == Exam::soak && !rounds.empty()) {
+    if (step_.test == TestKind::soak && !rounds.empty()) {
       sum.value = std::ranges::min(rounds);
     }
     return sum;
   }
 
   std::optional<double> share_limit() const {
-    const Profile& limits = bench_.orders.profile;
-    const std::array by_exam{limits.bandwidth, 0.0,         limits.bandwidth,   limits.bisection,
+    const Profile& limits = setup_.options.profile;
+    const std::array by_test{limits.bandwidth, 0.0,         limits.bandwidth,   limits.bisection,
                              limits.incast,    limits.ring, limits.tcp_outside, limits.tcp_inside,
                              limits.ring};
-    return step_.judged ? std::optional(by_exam.at(static_cast<std::size_t>(step_.test)))
+    return step_.judged ? std::optional(by_test.at(static_cast<std::size_t>(step_.test)))
                         : std::nullopt;
   }
 
@@ -125,7 +125,7 @@ class Judge {
     Group named;
     std::ranges::copy_if(result_.group, std::back_inserter(named), [&](std::size_t nic) {
       return std::ranges::any_of(finding.where, [&](const std::string& place) {
-        return bench_.is_called(bench_.nics[nic], place);
+        return setup_.is_called(setup_.nics[nic], place);
       });
     });
     return named;
@@ -151,15 +151,15 @@ class Judge {
   }
 
   // A fault that the run has named stands, however busy the hosts were.
-  void apply_limit(Check check, const Figure& figure) {
-    Outcome& outcome = result_.outcome;
-    if (judge(check, figure).verdict == Verdict::fail && find_cause()) {
+  void apply_limit(Check check, const Metric& metric) {
+    TestResult& outcome = result_.outcome;
+    if (judge(check, metric).verdict == Verdict::fail && find_cause()) {
       return;
     }
     for (std::size_t offset = 0; offset < count_ && outcome.verdict != Verdict::inconclusive;
          ++offset) {
       check.workload = first_ + offset;
-      const Judgement judgement = summary_.validity.judge(check, figure);
+      const Judgement judgement = summary_.validity.judge(check, metric);
       outcome.verdict = judgement.verdict;
       outcome.note = judgement.reason;
     }
@@ -167,11 +167,11 @@ class Judge {
 
   // TCP that is too weak alone proves nothing by leaving the ring its share.
   void doubt_contest() {
-    if (step_.test != Exam::tcp_outside) {
+    if (step_.test != TestKind::tcp_outside) {
       return;
     }
-    const double needed = 1 - bench_.orders.profile.tcp_outside;
-    if (const double reached = figures(1).at("alone.ceiling_share").value.value_or(0);
+    const double needed = 1 - setup_.options.profile.tcp_outside;
+    if (const double reached = metrics(1).at("alone.ceiling_share").value.value_or(0);
         reached < needed) {
       result_.outcome.verdict = Verdict::inconclusive;
       result_.outcome.note = fmt::format(
@@ -183,17 +183,17 @@ class Judge {
 
   // What fails a test at any speed.
   void find_harm() {
-    const auto priority = figures().at("priority").value;
-    if (step_.test == Exam::tcp_outside && priority &&
-        priority == figures(1).at("priority").value) {
+    const auto priority = metrics().at("priority").value;
+    if (step_.test == TestKind::tcp_outside && priority &&
+        priority == metrics(1).at("priority").value) {
       fail_for(FindingCode::shared_queue,
-               fmt::format("{} and {} both travel in priority {}", format_dscp(bench_.roce),
-                           format_dscp(bench_.tcp), *priority));
+               fmt::format("{} and {} both travel in priority {}", format_dscp(setup_.roce),
+                           format_dscp(setup_.tcp), *priority));
     }
     // TCP finds its share of a crowded link by loss.
-    const bool uncontested = step_.test <= Exam::bisection && step_.test != Exam::latency;
-    if (const Figure* resent = figures().find(stem_ + "counters.resent_share");
-        uncontested && resent != nullptr && resent->value > bench_.orders.profile.resent) {
+    const bool uncontested = step_.test <= TestKind::bisection && step_.test != TestKind::latency;
+    if (const Metric* resent = metrics().find(stem_ + "counters.resent_share");
+        uncontested && resent != nullptr && resent->value > setup_.options.profile.resent) {
       fail_for(FindingCode::loss,
                fmt::format("TCP sent {} of its bytes again", cell(*resent, Unit::share)));
     }
@@ -204,7 +204,7 @@ class Judge {
           fail_for(FindingCode::loss, finding.evidence, named_by(finding));
         }
       }
-      const Figure& wrong = figures(offset).at("wrong");
+      const Metric& wrong = metrics(offset).at("wrong");
       if (wrong.value > 0) {
         fail_for(FindingCode::wrong_sum,
                  fmt::format("{} elements came out wrong", cell(wrong, Unit::count)));
@@ -217,8 +217,8 @@ class Judge {
     }
   }
 
-  const Bench& bench_;
-  const Step& step_;
+  const AcceptSetup& setup_;
+  const TestRun& step_;
   const Summary& summary_;
   std::size_t first_;  // Of its workloads.
   std::size_t count_;  // Of those that are judged.
@@ -229,24 +229,24 @@ class Judge {
 
 }  // namespace
 
-std::vector<Result> judge_step(const Bench& bench, const Step& step, const Summary& summary,
+std::vector<Result> judge_step(const AcceptSetup& setup, const TestRun& step, const Summary& summary,
                                std::optional<double> latency_limit) {
   std::vector<Result> results;
   for (std::size_t first = 0; const Group& group : step.groups) {
-    results.push_back(Judge(bench, step, summary, group, first).judged(latency_limit));
+    results.push_back(Judge(setup, step, summary, group, first).judged(latency_limit));
     first += workloads_in(step.test, group);
   }
   return results;
 }
 
 Result after_retest(const Result& first, const Result& second) {
-  const Outcome& one = first.outcome;
-  const Outcome& other = second.outcome;
+  const TestResult& one = first.outcome;
+  const TestResult& other = second.outcome;
   // A miss is the result to show. A first try that decided nothing gives way to the second.
   const bool shows_first = one.verdict == Verdict::fail && (other.verdict != Verdict::fail ||
                                                             first.cause == FindingCode::wrong_sum);
   Result result = shows_first ? first : second;
-  Outcome& outcome = result.outcome;
+  TestResult& outcome = result.outcome;
   outcome.retested = true;
   outcome.tries = {{one.value, one.verdict, one.note, one.run},
                    {other.value, other.verdict, other.note, other.run}};
@@ -255,7 +255,7 @@ Result after_retest(const Result& first, const Result& second) {
   if (shows_first && other.verdict == Verdict::pass && first.cause != FindingCode::wrong_sum) {
     outcome.verdict = Verdict::inconclusive;
   }
-  const Outcome& hidden = shows_first ? other : one;
+  const TestResult& hidden = shows_first ? other : one;
   outcome.note += fmt::format("{}the {} try, {}, gave {} and {}{}",
                               outcome.note.empty() ? "" : "; ", shows_first ? "second" : "first",
                               hidden.run, cell({hidden.value}, info_of(hidden.test).unit),
@@ -267,8 +267,8 @@ Result after_retest(const Result& first, const Result& second) {
 }
 
 std::string priorities_seen(const Summary& summary) {
-  const Figure& roce = summary.workloads.front().figures.at("priority");
-  const Figure& tcp = summary.workloads.back().figures.at("priority");
+  const Metric& roce = summary.workloads.front().metrics.at("priority");
+  const Metric& tcp = summary.workloads.back().metrics.at("priority");
   const bool counted = std::ranges::any_of(summary.ports, [](const PortRow& row) {
     return row.priority != kWholePort && std::ranges::any_of(row.counters, [](const auto& entry) {
              return is_bytes(entry.first);

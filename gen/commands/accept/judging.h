@@ -1,20 +1,20 @@
 #pragma once
 
-#include "gen/accept/steps.h"
+#include "gen/commands/accept/steps.h"
 
 // From a step's run to each group's verdict.
 
 namespace crosstalk::accept {
 
 struct Result {
-  analysis::Outcome outcome;
+  analysis::TestResult outcome;
   Group group;
   analysis::FindingCode cause{};  // The code of its finding, should it have failed.
   Group suspects;                 // Those that the run's own findings name.
 };
 
 // By group. A round trip is judged only if there is a `latency_limit`, in microseconds.
-std::vector<Result> judge_step(const Bench& bench, const Step& step,
+std::vector<Result> judge_step(const AcceptSetup& setup, const TestRun& step,
                                const analysis::Summary& summary,
                                std::optional<double> latency_limit);
 

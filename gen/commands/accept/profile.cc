@@ -1,4 +1,4 @@
-#include "gen/accept/profile.h"
+#include "gen/commands/accept/profile.h"
 
 #include <fmt/core.h>
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 namespace crosstalk::embedded {
 
@@ -29,7 +29,7 @@ struct Profile {
   Nanos phase{};  // The quick one, if that was asked for.
   std::uint32_t queue_pairs = 0;
   double background = 0;
-  Carrier engine = Carrier::kernel;
+  TransportKind engine = TransportKind::kernel;
   std::optional<std::uint32_t> threads;
   std::vector<SwitchPlan> switches;
 

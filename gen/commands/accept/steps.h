@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/acceptance.h"
-#include "gen/accept/bench.h"
+#include "analysis/studies/accept/acceptance.h"
+#include "gen/commands/accept/setup.h"
 
 // The runs of an acceptance test, as pure data.
 
@@ -11,9 +11,9 @@ namespace crosstalk::accept {
 using Group = std::vector<std::size_t>;
 
 // One run. Its groups have no NIC in common, and all send at once.
-struct Step {
+struct TestRun {
   std::string name;  // Also its folder's.
-  analysis::Exam test = analysis::Exam::bandwidth;
+  analysis::TestKind test = analysis::TestKind::bandwidth;
   std::vector<Group> groups;
   Bytes size = 0;
   bool judged = true;  // A sweep's small sizes are only measured.
@@ -23,24 +23,24 @@ struct Step {
 inline constexpr std::size_t kQuickRounds = 3;
 
 // Whether the test runs a ring beside TCP.
-constexpr bool is_contest(analysis::Exam test) {
-  return test == analysis::Exam::tcp_outside || test == analysis::Exam::tcp_inside;
+constexpr bool is_contest(analysis::TestKind test) {
+  return test == analysis::TestKind::tcp_outside || test == analysis::TestKind::tcp_inside;
 }
 
 // Rounds of disjoint pairs of 0 to `count` - 1, in which every two meet once.
 std::vector<std::vector<Group>> round_robin(std::size_t count);
 
 // None if too few NICs are left.
-std::vector<Step> steps_of(const Bench& bench, Part part);
+std::vector<TestRun> steps_of(const AcceptSetup& setup, Stage part);
 
 // Without those NICs, and without the groups that need them.
-Step step_without(Step step, const std::set<std::size_t>& nics);
+TestRun step_without(TestRun step, const std::set<std::size_t>& nics);
 
 // Each group has this many workloads, in the groups' order.
-std::size_t workloads_in(analysis::Exam test, const Group& group);
-Plan plan_of(const Bench& bench, const Step& step);
+std::size_t workloads_in(analysis::TestKind test, const Group& group);
+Plan plan_of(const AcceptSetup& setup, const TestRun& step);
 
 // Each stage's runs and time, and their total, if nothing needs a retest.
-std::string forecast(const Bench& bench);
+std::string forecast(const AcceptSetup& setup);
 
 }  // namespace crosstalk::accept

@@ -1,21 +1,23 @@
-#include "gen/accept/suite.h"
+#include "gen/commands/accept/suite.h"
 
 #include <algorithm>
 #include <iostream>
 
-#include "analysis/checkup_columns.h"
-#include "analysis/prose.h"
-#include "analysis/store.h"
-#include "core/text.h"
-#include "gen/accept/coverage.h"
-#include "gen/accept/faults.h"
+#include "analysis/studies/doctor/preflight_columns.h"
+#include "analysis/format/text_format.h"
+#include "analysis/store/store.h"
+#include "core/util/text.h"
+#include "gen/commands/accept/coverage.h"
+#include "gen/commands/accept/faults.h"
 #include "gen/controller/agents.h"
-#include "gen/controller/doctor.h"
+#include "gen/commands/doctor.h"
+#include "analysis/findings/finding_text.h"
+#include "analysis/verdict/summary.h"
 
 namespace crosstalk::accept {
 namespace {
 
-using analysis::Exam;
+using analysis::TestKind;
 using analysis::Finding;
 using analysis::FindingCode;
 using analysis::RunState;
@@ -24,8 +26,8 @@ using analysis::Verdict;
 
 constexpr std::string_view kToKeepGoing = "To test the other hosts all the same, give --keep-going";
 
-controller::DoctorsOrders doctors_orders(const Orders& orders, Dscp roce, Dscp tcp) {
-  return {orders.roster.hosts, orders.roster.ranks, orders.profile.switches, {roce}, {tcp}};
+controller::DoctorOptions doctor_options(const AcceptOptions& options, Dscp roce, Dscp tcp) {
+  return {options.host_list.hosts, options.host_list.ranks, options.profile.switches, {roce}, {tcp}};
 }
 
 bool has_same_ranks(const Plan& one, const Plan& other) {
@@ -40,7 +42,7 @@ bool needs_retest(const Result& result) { return result.outcome.verdict > Verdic
 std::optional<double> latency_limit(const Profile& profile, std::span<const Result> results) {
   std::vector<analysis::Weighted> times;
   for (const Result& result : results) {
-    if (const auto value = result.outcome.value; value && result.outcome.test == Exam::latency) {
+    if (const auto value = result.outcome.value; value && result.outcome.test == TestKind::latency) {
       times.push_back({*value});
     }
   }
@@ -70,18 +72,18 @@ std::string note_on(std::span<const Result> results) {
                                              open->outcome.note);
 }
 
-std::string why_skipped(Part part) {
-  return part == Part::rails
+std::string why_skipped(Stage part) {
+  return part == Stage::rails
              ? "no path joins two rails, which is right only on a rail-only fabric"
-             : fmt::format("it needs {} NICs on a rail", part == Part::incast ? 3 : 2);
+             : fmt::format("it needs {} NICs on a rail", part == Stage::incast ? 3 : 2);
 }
 
 class Suite {
  public:
-  Suite(Bench bench, std::size_t leaves, const controller::Access& access,
+  Suite(AcceptSetup setup, std::size_t leaves, const protocol::Access& access,
         const controller::RunFolder& folder, controller::LiveMetrics* metrics,
         analysis::Acceptance& acceptance)
-      : bench_(std::move(bench)),
+      : setup_(std::move(setup)),
         coverage_(leaves),
         access_(access),
         folder_(folder),
@@ -89,11 +91,11 @@ class Suite {
         acceptance_(acceptance) {}
 
   void run() {
-    for (const Part part : bench_.orders.parts) {
-      if (!bench_.has(part)) {
+    for (const Stage part : setup_.options.parts) {
+      if (!setup_.has(part)) {
         continue;
       }
-      analysis::Stage stage{std::string(name_of(part))};
+      analysis::StageResult stage{std::string(name_of(part))};
       if (acceptance_.state == RunState::complete) {
         run_stage(part, stage);
       } else {
@@ -101,20 +103,20 @@ class Suite {
       }
       acceptance_.stages.push_back(std::move(stage));
     }
-    acceptance_.scope = coverage_.scope(bench_, acceptance_.stages);
+    acceptance_.scope = coverage_.scope(setup_, acceptance_.stages);
     if (!confirmed_) {
       acceptance_.classes.emplace_back("No counter by priority confirms them");
     }
     for (Finding& finding : acceptance_.findings) {
-      add_switch_ports(bench_, finding);
+      add_switch_ports(setup_, finding);
     }
   }
 
  private:
-  void run_stage(Part part, analysis::Stage& stage) {
+  void run_stage(Stage part, analysis::StageResult& stage) {
     std::vector<Result> results;
     try {
-      if (part == Part::doctor) {
+      if (part == Stage::doctor) {
         run_doctor(stage);
       } else {
         run_tests(part, stage, results);
@@ -143,14 +145,14 @@ class Suite {
       stage.verdict = std::max(stage.verdict, Verdict::inconclusive);
       stage.note += "; a run broke at its first try, as the warnings say";
     }
-    report(link_errors_.take_findings(bench_), stage);
-    report(findings_from(results, bench_), stage);
+    report(link_errors_.take_findings(setup_), stage);
+    report(findings_from(results, setup_), stage);
     std::cerr << fmt::format("{}: {}\n", stage.name,
                              stage.verdict == Verdict::none ? "skipped" : name_of(stage.verdict));
   }
 
   // What is found again adds its evidence. So does the slowness of a link that loses packets.
-  void report(std::span<const Finding> findings, analysis::Stage& stage) {
+  void report(std::span<const Finding> findings, analysis::StageResult& stage) {
     for (const Finding& finding : findings) {
       stage.verdict = Verdict::fail;
       const auto same = std::ranges::find_if(acceptance_.findings, [&](const Finding& each) {
@@ -174,12 +176,12 @@ class Suite {
     }
   }
 
-  void run_doctor(analysis::Stage& stage) {
+  void run_doctor(analysis::StageResult& stage) {
     const auto visit = [&] {
       return analysis::assess(
-          controller::check_up(doctors_orders(bench_.orders, bench_.roce, bench_.tcp), access_));
+          controller::run_doctor_checks(doctor_options(setup_.options, setup_.roce, setup_.tcp), access_));
     };
-    analysis::CheckupReport found = visit();
+    analysis::PreflightReport found = visit();
     std::vector<std::string> unrepeated;
     const std::vector<Finding> first =
         found.findings.empty() ? std::vector<Finding>{} : std::exchange(found, visit()).findings;
@@ -190,7 +192,7 @@ class Suite {
       } else if (std::ranges::none_of(found.findings, [&](const Finding& again) {
                    return again.code == finding.code && again.where == finding.where;
                  })) {
-        unrepeated.push_back(in_plain_words(finding));
+        unrepeated.push_back(title_in_words(finding));
       }
     }
     stage.verdict = unrepeated.empty() ? Verdict::pass : Verdict::inconclusive;
@@ -202,31 +204,31 @@ class Suite {
     }
     warn(found.warnings);
     report(found.findings, stage);
-    set_aside_unfit(found.findings, bench_);
+    exclude_unfit(found.findings, setup_);
   }
 
-  void run_tests(Part part, analysis::Stage& stage, std::vector<Result>& results) {
-    std::vector<Step> steps = steps_of(bench_, part);
-    for (std::size_t number = 0; Step & step : steps) {
+  void run_tests(Stage part, analysis::StageResult& stage, std::vector<Result>& results) {
+    std::vector<TestRun> steps = steps_of(setup_, part);
+    for (std::size_t number = 0; TestRun & step : steps) {
       std::cerr << fmt::format("{} [{}/{}] {}\n", stage.name, ++number, steps.size(), step.name);
       std::ranges::move(measure_those_left(step), std::back_inserter(results));
     }
     // A round trip's limit may follow from all the others.
-    latency_limit_ = latency_limit(bench_.orders.profile, results);
-    for (std::size_t first = 0; const Step& step : steps) {
+    latency_limit_ = latency_limit(setup_.options.profile, results);
+    for (std::size_t first = 0; const TestRun& step : steps) {
       const auto own = std::span{results}.subspan(std::exchange(first, first + step.groups.size()),
                                                   step.groups.size());
-      if (step.test == Exam::latency && !own.empty()) {
+      if (step.test == TestKind::latency && !own.empty()) {
         std::ranges::move(measure(step), own.begin());
       }
-      if (step.test != Exam::soak && std::ranges::any_of(own, needs_retest)) {
+      if (step.test != TestKind::soak && std::ranges::any_of(own, needs_retest)) {
         retest(step, own);
       }
     }
     stage.note = steps.empty() ? why_skipped(part) : note_on(results);
     std::vector<std::string> left_out;
-    for (const Nic& nic : bench_.nics) {
-      if (nic.set_aside) {
+    for (const Nic& nic : setup_.nics) {
+      if (nic.excluded) {
         left_out.push_back(nic.name);
       }
     }
@@ -237,7 +239,7 @@ class Suite {
 
   // The whole step runs again from the same seed, so that each flow takes the same path beside the
   // same others. Another path could avoid the fault.
-  void retest(Step step, std::span<Result> results) {
+  void retest(TestRun step, std::span<Result> results) {
     step.name += "-again";
     std::cerr << fmt::format("retest: {}\n", step.name);
     for (const Result& second : measure_those_left(step)) {
@@ -255,28 +257,28 @@ class Suite {
   }
 
   // Takes the hosts that are lost, before or during its run, out of `step`.
-  std::vector<Result> measure_those_left(Step& step) {
+  std::vector<Result> measure_those_left(TestRun& step) {
     while (true) {
       step = step_without(std::move(step), lost_nics_);
       try {
         return step.groups.empty() ? std::vector<Result>{} : measure(step);
       } catch (const controller::AgentsFailed& failure) {
-        if (!failure.are_lost() || !bench_.orders.keep_going) {
+        if (!failure.are_lost() || !setup_.options.keep_going) {
           throw;
         }
-        for (const HostProblem& trouble : failure.troubles()) {
-          set_aside(trouble);
+        for (const HostProblem& trouble : failure.problems()) {
+          excluded(trouble);
         }
       }
     }
   }
 
-  void set_aside(const HostProblem& trouble) {
+  void excluded(const HostProblem& trouble) {
     const auto& [host, problem] = trouble;
     std::cerr << fmt::format("{} is set aside: {}\n", host, problem.text());
-    for (std::size_t nic = 0; nic < bench_.nics.size(); ++nic) {
-      if (bench_.host_of(bench_.nics[nic]) == host) {
-        bench_.nics[nic].set_aside = true;
+    for (std::size_t nic = 0; nic < setup_.nics.size(); ++nic) {
+      if (setup_.host_of(setup_.nics[nic]) == host) {
+        setup_.nics[nic].excluded = true;
         lost_nics_.insert(nic);
       }
     }
@@ -284,15 +286,15 @@ class Suite {
         analysis::finding_for(FindingCode::unreachable, {host}, problem));
   }
 
-  std::vector<Result> measure(const Step& step) {
-    const auto [run, summary] = finished_run(step.name, plan_of(bench_, step));
+  std::vector<Result> measure(const TestRun& step) {
+    const auto [run, summary] = finished_run(step.name, plan_of(setup_, step));
     coverage_.add(step, summary);
-    if (const std::string seen = step.test == Exam::tcp_outside ? priorities_seen(summary) : "";
+    if (const std::string seen = step.test == TestKind::tcp_outside ? priorities_seen(summary) : "";
         !seen.empty() && std::ranges::count(acceptance_.classes, seen) == 0) {
       acceptance_.classes.push_back(seen);
       confirmed_ = true;
     }
-    std::vector<Result> results = judge_step(bench_, step, summary, latency_limit_);
+    std::vector<Result> results = judge_step(setup_, step, summary, latency_limit_);
     for (Result& result : results) {
       result.outcome.run = run;
     }
@@ -307,12 +309,12 @@ class Suite {
       controller::RunFolder own = folder_.part(name);
       controller::throw_if_interrupted();
       const bool is_new = !own.holds_run();
-      const controller::Ending ending =
+      const controller::RunOutcome outcome =
           is_new ? controller::run({.plan = plan}, access_, own, {false, metrics_})
-                 : controller::Ending{};
+                 : controller::RunOutcome{};
       const std::optional<Summary> summary = is_new ? own.write_results() : readable(own);
       if (summary && read_.insert(name).second) {
-        link_errors_.add(*summary, bench_);
+        link_errors_.add(*summary, setup_);
         warn(summary->run.warnings);
       }
       if (summary && summary->complete() && has_same_ranks(summary->run.plan, plan)) {
@@ -322,11 +324,11 @@ class Suite {
       if (summary && summary->run.state == RunState::broken) {
         warn(std::array{fmt::format("The run {} broke: {}", name, summary->run.reason)});
       }
-      if (ending.state == RunState::interrupted) {
+      if (outcome.state == RunState::interrupted) {
         throw controller::Interrupted();
       }
-      if (ending.state == RunState::broken && std::exchange(broke_before, true)) {
-        fail("{} broke twice: {}", stem, ending.reason);
+      if (outcome.state == RunState::broken && std::exchange(broke_before, true)) {
+        fail("{} broke twice: {}", stem, outcome.reason);
       }
     }
   }
@@ -334,15 +336,15 @@ class Suite {
   // A controller that was killed may have left less than a run.
   static std::optional<Summary> readable(const controller::RunFolder& run) {
     try {
-      return analysis::StoredRun(run.database()).summarise();
+      return analysis::summarize(analysis::StoredRun(run.database()));
     } catch (const Error&) {
       return std::nullopt;
     }
   }
 
-  Bench bench_;
+  AcceptSetup setup_;
   Coverage coverage_;
-  const controller::Access& access_;
+  const protocol::Access& access_;
   const controller::RunFolder& folder_;
   controller::LiveMetrics* metrics_;
   analysis::Acceptance& acceptance_;
@@ -355,16 +357,16 @@ class Suite {
   bool broke_in_stage_ = false;  // A run of this stage finished only at its second try.
 };
 
-void describe_bench(const Bench& bench, analysis::Acceptance& acceptance) {
-  acceptance.classes = bench.classes;
+void describe_setup(const AcceptSetup& setup, analysis::Acceptance& acceptance) {
+  acceptance.classes = setup.classes;
   std::vector<std::string> unlisted;
-  for (const Nic& nic : bench.nics) {
+  for (const Nic& nic : setup.nics) {
     acceptance.nics.push_back(nic.name);
     acceptance.emulated |= nic.port.emulated;
-    for (const auto& [what, value] : analysis::facts_of(nic.port, bench.orders.transport)) {
+    for (const auto& [what, value] : analysis::metadata_of(nic.port, setup.options.transport)) {
       acceptance.facts.push_back({what, nic.name, value});
     }
-    if (nic.switch_port.empty() && !bench.orders.cables.empty()) {
+    if (nic.switch_port.empty() && !setup.options.cables.empty()) {
       unlisted.push_back(nic.name);
     }
   }
@@ -375,35 +377,35 @@ void describe_bench(const Bench& bench, analysis::Acceptance& acceptance) {
 }
 
 // All that decides what is run, and how it is judged.
-std::string fingerprint_of(const Orders& orders) {
-  const Plan names{.hosts = orders.roster.hosts};
+std::string fingerprint_of(const AcceptOptions& options) {
+  const Plan names{.hosts = options.host_list.hosts};
   const auto class_text = [](std::optional<Dscp> dscp) {
     return dscp ? format_dscp(*dscp) : "from DCB";
   };
   std::vector<std::string> parts;
-  std::ranges::transform(orders.parts, std::back_inserter(parts),
-                         [](Part part) { return std::string(name_of(part)); });
+  std::ranges::transform(options.parts, std::back_inserter(parts),
+                         [](Stage part) { return std::string(name_of(part)); });
   return fmt::format(
       "hosts: {}\nstages: {}\nquick: {}\nsoak: {}\ntransport: {}\nRoCE: {}\nTCP: {}\n{}",
-      join(rank_names(names, {.ranks = orders.roster.ranks}), ","), join(parts, ","), orders.quick,
-      format_duration(orders.soak), orders.transport == Carrier::rdma ? "rdma" : "tcp",
-      class_text(orders.roce_dscp), class_text(orders.tcp_dscp), orders.profile.text);
+      join(rank_names(names, {.ranks = options.host_list.ranks}), ","), join(parts, ","), options.quick,
+      format_duration(options.soak), options.transport == TransportKind::rdma ? "rdma" : "tcp",
+      class_text(options.roce_dscp), class_text(options.tcp_dscp), options.profile.text);
 }
 
 }  // namespace
 
-void run_suite(const Orders& orders, const controller::Access& access,
+void run_suite(const AcceptOptions& options, const protocol::Access& access,
                controller::RunFolder& folder, controller::LiveMetrics* metrics,
                analysis::Acceptance& acceptance) {
-  analysis::Checkup first_look =
-      controller::look_over(doctors_orders(orders, orders.roce_dscp.value_or(0), 0), access);
-  if (!first_look.lost_agents.empty() && !orders.keep_going) {
+  analysis::PreflightData first_look =
+      controller::inspect_hosts(doctor_options(options, options.roce_dscp.value_or(0), 0), access);
+  if (!first_look.lost_agents.empty() && !options.keep_going) {
     fail("{}\n  {}", controller::AgentsFailed(first_look.lost_agents, true).what(), kToKeepGoing);
   }
-  Bench bench = bench_of(orders, first_look.hosts);
-  first_look.roce_dscp = bench.roce;
-  find_planes(first_look.plan, bench);
-  describe_bench(bench, acceptance);
+  AcceptSetup setup = setup_of(options, first_look.hosts);
+  first_look.roce_dscp = setup.roce;
+  find_planes(first_look.plan, setup);
+  describe_setup(setup, acceptance);
   if (first_look.plan.topology.has_planes_apart()) {
     acceptance.warnings.emplace_back(
         "no path joins some of the NICs. Unless the fabric is rail-only, look at its spines");
@@ -414,10 +416,10 @@ void run_suite(const Orders& orders, const controller::Access& access,
       acceptance.findings.push_back(finding);
     }
   }
-  folder.create_for_acceptance(fingerprint_of(orders));
-  std::cerr << forecast(bench) << join(bench.classes, "\n")
+  folder.create_for_acceptance(fingerprint_of(options));
+  std::cerr << forecast(setup) << join(setup.classes, "\n")
             << fmt::format("\nLoad: up to line rate, on {}\n", list_briefly(acceptance.nics));
-  Suite(std::move(bench), first_look.plan.topology.leaves.size(), access, folder, metrics,
+  Suite(std::move(setup), first_look.plan.topology.leaves.size(), access, folder, metrics,
         acceptance)
       .run();
 }

@@ -1,12 +1,12 @@
-#include "gen/scenario/document.h"
+#include "gen/scenario/toml/document.h"
 
 #include <toml++/toml.h>
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/text.h"
-#include "gen/scenario/redaction.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
+#include "gen/scenario/toml/redaction.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -47,7 +47,7 @@ Node convert(const toml::node& value, std::string_view key, const std::string& s
 
 }  // namespace
 
-std::string Place::text() const {
+std::string SourceLocation::text() const {
   return line > 0 ? fmt::format("{}:{}", printable(source), line) : printable(source);
 }
 
@@ -67,7 +67,7 @@ Node parse_document(std::string_view text, const std::string& source) {
     root.place.line = 1;
     return root;
   } catch (const toml::parse_error& error) {
-    const Place place{source, error.source().begin.line};
+    const SourceLocation place{source, error.source().begin.line};
     const auto lines = split(text, '\n');
     const std::string_view line = place.line - 1 < lines.size() ? trim(lines[place.line - 1]) : "";
     const bool unquoted =
@@ -78,7 +78,7 @@ Node parse_document(std::string_view text, const std::string& source) {
   }
 }
 
-Node parse_value(std::string_view text, const Place& place) {
+Node parse_value(std::string_view text, const SourceLocation& place) {
   try {
     const toml::table table = toml::parse(fmt::format("value = {}", text));
     return convert(*table.get("value"), "", place.source, false);

@@ -8,7 +8,7 @@
 namespace crosstalk::scenario {
 
 // Where a value was written: a file and its line, or a flag.
-struct Place {
+struct SourceLocation {
   std::string source;
   std::uint32_t line = 0;
 
@@ -23,7 +23,7 @@ struct Node {
   std::string key;
   std::string text;
   std::vector<Node> children;
-  Place place;
+  SourceLocation place;
 
   Node* find(std::string_view child_key);
   const Node* find(std::string_view child_key) const;
@@ -33,6 +33,6 @@ struct Node {
 Node parse_document(std::string_view text, const std::string& source);
 
 // A value from a flag. What TOML would not take, such as 32MiB, is text.
-Node parse_value(std::string_view text, const Place& place);
+Node parse_value(std::string_view text, const SourceLocation& place);
 
 }  // namespace crosstalk::scenario

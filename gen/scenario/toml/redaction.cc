@@ -1,12 +1,12 @@
-#include "gen/scenario/redaction.h"
+#include "gen/scenario/toml/redaction.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "core/secret.h"
-#include "core/text.h"
-#include "gen/scenario/document.h"
+#include "core/util/secret.h"
+#include "core/util/text.h"
+#include "gen/scenario/toml/document.h"
 
 namespace crosstalk::scenario {
 namespace {

@@ -1,11 +1,11 @@
-#include "gen/scenario/section.h"
+#include "gen/scenario/toml/section.h"
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/spelling.h"
-#include "core/text.h"
-#include "core/units.h"
+#include "core/util/error.h"
+#include "core/util/spelling.h"
+#include "core/util/text.h"
+#include "core/util/units.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -18,7 +18,7 @@ void require_scalar(const Node& node) {
 
 }  // namespace
 
-bool Problems::attempt(const Place& place, std::string_view subject,
+bool Problems::attempt(const SourceLocation& place, std::string_view subject,
                        const std::function<void()>& action) {
   try {
     action();
@@ -55,7 +55,7 @@ const Node* Section::node(std::string_view key) {
   return table_.find(key);
 }
 
-const Place& Section::place_of(std::string_view key) const {
+const SourceLocation& Section::place_of(std::string_view key) const {
   const Node* found = table_.find(key);
   return found != nullptr ? found->place : table_.place;
 }
@@ -122,10 +122,10 @@ void Section::reject_unknown_keys() {
   }
 }
 
-std::int64_t parse_between(const std::string& text, std::int64_t least, std::int64_t most) {
+std::int64_t parse_between(const std::string& text, std::int64_t minimum, std::int64_t maximum) {
   const auto value = parse_integer(trim(text));
-  if (!value || *value < least || *value > most) {
-    fail("{} is not a whole number from {} to {}", quote(text), least, most);
+  if (!value || *value < minimum || *value > maximum) {
+    fail("{} is not a whole number from {} to {}", quote(text), minimum, maximum);
   }
   return *value;
 }
@@ -140,11 +140,11 @@ std::size_t parse_choice(const std::string& text, const std::vector<std::string>
 
 bool parse_boolean(const std::string& text) { return parse_choice(text, {"false", "true"}) == 1; }
 
-std::function<Nanos(const std::string&)> duration_between(Nanos least, Nanos most) {
+std::function<Nanos(const std::string&)> duration_between(Nanos minimum, Nanos maximum) {
   return [=](const std::string& text) {
     const Nanos duration = parse_duration(text);
-    if (duration < least || duration > most) {
-      fail("{} is not from {} to {}", quote(text), format_duration(least), format_duration(most));
+    if (duration < minimum || duration > maximum) {
+      fail("{} is not from {} to {}", quote(text), format_duration(minimum), format_duration(maximum));
     }
     return duration;
   };

@@ -7,33 +7,33 @@
 #include <utility>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/owned.h"
-#include "gen/scenario/document.h"
+#include "core/util/clock.h"
+#include "core/util/owned.h"
+#include "gen/scenario/toml/document.h"
 
 namespace crosstalk::scenario {
 
 // Collects a scenario's errors, so that all are shown at once.
 class Problems {
  public:
-  void add(const Place& place, std::string text) { problems_.emplace_back(place, std::move(text)); }
+  void add(const SourceLocation& place, std::string text) { problems_.emplace_back(place, std::move(text)); }
   // Runs `action`; if it throws an Error, notes that and gives false.
-  bool attempt(const Place& place, std::string_view subject, const std::function<void()>& action);
+  bool attempt(const SourceLocation& place, std::string_view subject, const std::function<void()>& action);
   void throw_if_any() const;
 
  private:
-  std::vector<std::pair<Place, std::string>> problems_;
+  std::vector<std::pair<SourceLocation, std::string>> problems_;
 };
 
 // Reads one table. It learns the valid keys from what is asked of it.
-class Section : Pinned {
+class Section : NonMovable {
  public:
   // `title` is as in "[plan]".
   Section(const Node& table, std::string title, Problems& problems);
 
   const Node* node(std::string_view key);
   bool has(std::string_view key) const { return table_.find(key) != nullptr; }
-  const Place& place_of(std::string_view key) const;
+  const SourceLocation& place_of(std::string_view key) const;
   void report(std::string_view key, std::string_view problem);
   // Reports an Error that `action` throws.
   void attempt(std::string_view key, const std::function<void()>& action);
@@ -62,16 +62,16 @@ class Section : Pinned {
 
 // Parsers for Section::read.
 
-std::int64_t parse_between(const std::string& text, std::int64_t least, std::int64_t most);
+std::int64_t parse_between(const std::string& text, std::int64_t minimum, std::int64_t maximum);
 std::size_t parse_choice(const std::string& text, const std::vector<std::string>& choices);
 bool parse_boolean(const std::string& text);
 std::string parse_name(const std::string& text);
-std::function<Nanos(const std::string&)> duration_between(Nanos least, Nanos most);
+std::function<Nanos(const std::string&)> duration_between(Nanos minimum, Nanos maximum);
 
 template <typename Integer>
-auto between(Integer least, Integer most) {
+auto between(Integer minimum, Integer maximum) {
   return [=](const std::string& text) {
-    return static_cast<Integer>(parse_between(text, least, most));
+    return static_cast<Integer>(parse_between(text, minimum, maximum));
   };
 }
 

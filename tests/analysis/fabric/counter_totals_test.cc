@@ -4,8 +4,8 @@
 #include <iostream>
 #include <numbers>
 
-#include "analysis/figures.h"
-#include "core/random.h"
+#include "analysis/metrics/metrics.h"
+#include "core/util/random.h"
 #include "support/plans.h"
 
 // Does the 95% interval hold the true slowdown 95% of the time?
@@ -55,7 +55,7 @@ TEST(Coverage, TheIntervalHoldsAKnownSlowdownOnCorrelatedSamples) {
   struct Statistic {
     std::string path;
     double truth;
-    double least_coverage;
+    double min_coverage;
     int covered = 0;
   };
   std::array statistics{
@@ -75,9 +75,9 @@ TEST(Coverage, TheIntervalHoldsAKnownSlowdownOnCorrelatedSamples) {
       series.alone.add(round, simulate_phase(plan.workloads[0], kAlone, random));
       series.together.add(round, simulate_phase(plan.workloads[0], kTogether, random));
     }
-    const Figures figures = figures_of(Evidence(plan, seen), 0);
+    const Metrics metrics = metrics_of(AnalysisContext(plan, seen), 0);
     for (Statistic& statistic : statistics) {
-      const Interval interval = figures.at(statistic.path).interval.value_or(Interval{});
+      const Interval interval = metrics.at(statistic.path).interval.value_or(Interval{});
       statistic.covered +=
           interval.low <= statistic.truth && statistic.truth <= interval.high ? 1 : 0;
     }
@@ -85,7 +85,7 @@ TEST(Coverage, TheIntervalHoldsAKnownSlowdownOnCorrelatedSamples) {
   for (const Statistic& statistic : statistics) {
     const double coverage = static_cast<double>(statistic.covered) / kSimulations;
     std::cout << statistic.path << " is covered in " << 100 * coverage << "%\n";
-    EXPECT_GE(coverage, statistic.least_coverage) << statistic.path;
+    EXPECT_GE(coverage, statistic.min_coverage) << statistic.path;
     EXPECT_LE(coverage, 0.98) << statistic.path;
   }
 }

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "analysis/causes/blame.h"
-#include "analysis/summary.h"
-#include "core/ceiling.h"
-#include "core/text.h"
+#include "analysis/findings/blame.h"
+#include "analysis/verdict/summary.h"
+#include "core/model/ceiling.h"
+#include "core/util/text.h"
 #include "support/plans.h"
 
 // What the lab's Soft-RoCE cannot show: the counters of real NICs, with and without a switch's.
@@ -11,7 +11,7 @@
 namespace crosstalk::analysis {
 namespace {
 
-using enum Meaning;
+using enum CounterKind;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -35,34 +35,34 @@ class Causes : public testing::Test {
     plan.workloads[0].ceiling = ceiling_of(plan.workloads[0]);
   }
 
-  void count(PortId port, std::string peer, Meaning meaning, double rise, int priority) {
+  void count(PortId port, std::string peer, CounterKind counter_kind, double rise, int priority) {
     const auto last = static_cast<std::int64_t>(rise);
-    traces.push_back({.id = {std::move(port), meaning, priority},
-                      .name = std::string(name_of(meaning)),
+    traces.push_back({.id = {std::move(port), counter_kind, priority},
+                      .name = std::string(name_of(counter_kind)),
                       .peer = std::move(peer),
                       .refresh = 0ns,
-                      .points = {{0s, is_gauge(meaning) ? last : 0}, {1s, last}}});
+                      .points = {{0s, is_gauge(counter_kind) ? last : 0}, {1s, last}}});
   }
-  void on_nic(int host, Meaning meaning, double rise, int priority = kWholePort) {
-    count({false, fmt::format("h{}", host), "eth0"}, "", meaning, rise, priority);
+  void on_nic(int host, CounterKind counter_kind, double rise, int priority = kWholePort) {
+    count({false, fmt::format("h{}", host), "eth0"}, "", counter_kind, rise, priority);
   }
-  void on_switch(int host, Meaning meaning, double rise, int priority = kWholePort) {
-    count({true, "leaf", fmt::format("p{}", host)}, fmt::format("h{}", host), meaning, rise,
+  void on_switch(int host, CounterKind counter_kind, double rise, int priority = kWholePort) {
+    count({true, "leaf", fmt::format("p{}", host)}, fmt::format("h{}", host), counter_kind, rise,
           priority);
   }
-  void on_every_nic(Meaning meaning, double rise, int priority = kWholePort) {
+  void on_every_nic(CounterKind counter_kind, double rise, int priority = kWholePort) {
     for (int host = 1; host <= 4; ++host) {
-      on_nic(host, meaning, rise, priority);
+      on_nic(host, counter_kind, rise, priority);
     }
   }
 
   Summary summary() const {
-    Summariser summariser({.plan = plan, .state = RunState::complete});
-    summariser.add({.phase = {0, {0}}, .results = results, .traces = traces});
-    return summariser.summary();
+    Summarizer summarizer({.plan = plan, .state = RunState::complete});
+    summarizer.add({.phase = {0, {0}}, .results = results, .traces = traces});
+    return summarizer.summary();
   }
-  Figure figure(const std::string& name) const {
-    return summary().workloads[0].figures.at("alone.counters." + name);
+  Metric metric(const std::string& name) const {
+    return summary().workloads[0].metrics.at("alone.counters." + name);
   }
 
   std::vector<std::string> causes() const {
@@ -75,31 +75,31 @@ class Causes : public testing::Test {
 
   Plan plan = test::plan_of({test::workload_of("ring", CollectiveSpec{.size = 1'000'000'000}, 4)});
   std::vector<RankResult> results;
-  std::vector<Trace> traces;
+  std::vector<CounterTrace> traces;
 };
 
 TEST_F(Causes, AbsentCountersAndQuietOnesRaiseNothing) {
   EXPECT_THAT(causes(), IsEmpty());
-  EXPECT_FALSE(figure("paused_share").value);
-  for (const Meaning meaning : {paused_ns, pausing_ns, ecn_received, cnps_sent, gaps, crc_errors}) {
-    on_every_nic(meaning, 0);
+  EXPECT_FALSE(metric("paused_share").value);
+  for (const CounterKind counter_kind : {paused_ns, pausing_ns, ecn_received, cnps_sent, gaps, crc_errors}) {
+    on_every_nic(counter_kind, 0);
   }
   on_every_nic(fec_corrected, 1e6);
   EXPECT_THAT(causes(), IsEmpty());
-  EXPECT_EQ(figure("paused_share").value, 0);
+  EXPECT_EQ(metric("paused_share").value, 0);
 }
 
 TEST_F(Causes, AWorkloadAnswersOnlyForPausesInItsOwnPriority) {
   on_every_nic(paused_ns, 0.002e9, 3);
   on_every_nic(paused_ns, 0.5e9, 5);
-  EXPECT_EQ(figure("paused_share").value, 0.5);
-  EXPECT_EQ(figure("paused_share").bound, Figure::Bound::at_most);
+  EXPECT_EQ(metric("paused_share").value, 0.5);
+  EXPECT_EQ(metric("paused_share").bound, Metric::Bound::at_most);
   plan.workloads[0].priority = 5;
-  EXPECT_EQ(figure("paused_share").bound, Figure::Bound::exact);
+  EXPECT_EQ(metric("paused_share").bound, Metric::Bound::exact);
   on_every_nic(bytes_sent, 50e9, 3);
-  EXPECT_EQ(figure("paused_share").value, 0.002);
+  EXPECT_EQ(metric("paused_share").value, 0.002);
   on_every_nic(paused_ns, 0.1e9);  // 802.3x stops them all.
-  EXPECT_EQ(figure("paused_share").value, 0.1);
+  EXPECT_EQ(metric("paused_share").value, 0.1);
 }
 
 TEST_F(Causes, ACounterThatSomeHostLacksCanFailACheckButNeverPassIt) {
@@ -114,18 +114,18 @@ TEST_F(Causes, ACounterThatSomeHostLacksCanFailACheckButNeverPassIt) {
 
 TEST_F(Causes, ANicsCountsDoNotStandInForASwitchThatWasNotRead) {
   on_every_nic(crc_errors, 0);
-  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::exact);
+  EXPECT_EQ(metric("link_errors").bound, Metric::Bound::exact);
   plan.switches = {{.name = "leaf"}};
-  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::at_least);
+  EXPECT_EQ(metric("link_errors").bound, Metric::Bound::at_least);
   for (int host = 1; host <= 4; ++host) {
     on_switch(host, crc_errors, 0);
   }
-  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::exact);
+  EXPECT_EQ(metric("link_errors").bound, Metric::Bound::exact);
   traces.back().refresh = 10s;
-  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::at_least);
+  EXPECT_EQ(metric("link_errors").bound, Metric::Bound::at_least);
   traces.back().refresh = 0s;
   traces.push_back({.id = {{true, "spine"}}});
-  EXPECT_THAT(figure("link_errors").reason, HasSubstr("spine gave no counters"));
+  EXPECT_THAT(metric("link_errors").reason, HasSubstr("spine gave no counters"));
 }
 
 TEST_F(Causes, ASpineWhoseCountersNeverChangeMattersOnlyIfItCarriedLoad) {
@@ -135,17 +135,17 @@ TEST_F(Causes, ASpineWhoseCountersNeverChangeMattersOnlyIfItCarriedLoad) {
   count({true, "spine", "p1"}, "leaf", crc_errors, 0, kWholePort);
   traces.back().refresh.reset();
   count({true, "leaf", "up"}, "spine", bytes_sent, 0, kWholePort);
-  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::exact);
+  EXPECT_EQ(metric("link_errors").bound, Metric::Bound::exact);
   traces.back().points.back().value = 1'000'000'000;
-  EXPECT_EQ(figure("link_errors").bound, Figure::Bound::at_least);
+  EXPECT_EQ(metric("link_errors").bound, Metric::Bound::at_least);
 }
 
 TEST_F(Causes, DropsInsideAHostAreCountedAndExcuseTheFabric) {
   plan = test::plan_of({test::workload_of(
-      "ring", CollectiveSpec{.size = 1'000'000'000, .transport = Carrier::kernel}, 4)});
+      "ring", CollectiveSpec{.size = 1'000'000'000, .transport = TransportKind::kernel}, 4)});
   plan.timing = {.rounds = 1, .phase = 1s};
   for (Rank& rank : plan.workloads[0].ranks) {
-    rank.carrier = Carrier::kernel;
+    rank.transport_kind = TransportKind::kernel;
     rank.port = Port{.cable = "eth0"};
     results[rank.host].counters.bytes_resent = 1'000'000'000;
   }
@@ -156,8 +156,8 @@ TEST_F(Causes, DropsInsideAHostAreCountedAndExcuseTheFabric) {
   on_nic(2, host_drops, 900'000);
   on_nic(2, host_drops, 100'000, 0);
   EXPECT_THAT(causes(), ElementsAre("generator_limited:h2"));
-  EXPECT_EQ(figure("host_drops").value, 1'000'000);
-  EXPECT_EQ(figure("discards").value, 40);
+  EXPECT_EQ(metric("host_drops").value, 1'000'000);
+  EXPECT_EQ(metric("discards").value, 40);
 }
 
 TEST_F(Causes, AFullReceiveRingDoesNotExcuseLostRocePackets) {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "analysis/summary.h"
-#include "core/ceiling.h"
+#include "analysis/verdict/summary.h"
+#include "core/model/ceiling.h"
 #include "support/plans.h"
 
 namespace crosstalk::analysis {
@@ -38,9 +38,9 @@ class Headroom : public testing::Test {
   Summary summary_at(double gigabits) {
     workload().ceiling = ceiling_of(workload());
     results[1].counters.bytes_measured = static_cast<std::int64_t>(gigabits * 1e9 / 8);
-    Summariser summariser({.plan = plan, .state = RunState::complete});
-    summariser.add({.phase = {0, {0}}, .results = results});
-    return summariser.summary();
+    Summarizer summarizer({.plan = plan, .state = RunState::complete});
+    summarizer.add({.phase = {0, {0}}, .results = results});
+    return summarizer.summary();
   }
 
   void expect_limit(double gigabits, const std::string& host, const std::string& cause) {
@@ -60,9 +60,9 @@ TEST_F(Headroom, WithCoresToSpareAMissIsTheFabrics) {
   const Summary summary = summary_at(200);
   EXPECT_TRUE(summary.findings.empty());
   EXPECT_EQ(summary.verdict, Verdict::fail);
-  EXPECT_EQ(summary.workloads[0].figures.at("alone.cpu_busy").value, 0.4);
-  EXPECT_EQ(summary.workloads[0].figures.at("alone.late_us.mean").value, 3);
-  EXPECT_EQ(summary.workloads[0].figures.at("alone.late_us.max").value, 5);
+  EXPECT_EQ(summary.workloads[0].metrics.at("alone.cpu_busy").value, 0.4);
+  EXPECT_EQ(summary.workloads[0].metrics.at("alone.late_us.mean").value, 3);
+  EXPECT_EQ(summary.workloads[0].metrics.at("alone.late_us.max").value, 5);
   ASSERT_EQ(summary.workloads[0].cores.size(), 4U);
   const CoreUse& core = summary.workloads[0].cores[2];
   EXPECT_EQ(std::tuple(core.rank, core.cpu, core.alone, core.together),
@@ -92,9 +92,9 @@ TEST_F(Headroom, ButNotWhileWorkloadsFillTheirOneLinkBetweenThem) {
       result.workload = 1;
       both.push_back(result);
     }
-    Summariser summariser({.plan = plan, .state = RunState::complete});
-    summariser.add({.phase = {0, {0, 1}}, .results = both});
-    return summariser.summary().findings.size();
+    Summarizer summarizer({.plan = plan, .state = RunState::complete});
+    summarizer.add({.phase = {0, {0, 1}}, .results = both});
+    return summarizer.summary().findings.size();
   };
   EXPECT_EQ(findings(), 0U);
   for (Rank& rank : plan.workloads[1].ranks) {

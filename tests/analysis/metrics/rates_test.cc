@@ -1,16 +1,16 @@
-// Runs the real executor and the real shuffle over simulated links into the real Summariser, and
+// Runs the real executor and the real shuffle over simulated links into the real Summarizer, and
 // holds every rate to what the links themselves counted, and to arithmetic.
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "analysis/summary.h"
+#include "analysis/verdict/summary.h"
 #include "collectives/collective.h"
-#include "collectives/schedules.h"
-#include "core/ceiling.h"
-#include "core/volumes.h"
+#include "core/algorithms/algorithms.h"
+#include "core/model/ceiling.h"
+#include "core/model/volumes.h"
 #include "etl/shuffle.h"
-#include "gen/scenario/scaling.h"
+#include "gen/commands/load_scaling.h"
 #include "support/collective_kinds.h"
 #include "support/draws.h"
 #include "support/fluid_network.h"
@@ -38,7 +38,7 @@ class Simulation {
       : plan(test::plan_of({test::workload_of("load", spec, ranks)})) {
     plan.timing = {.rounds = 1, .warmup = 60ms, .phase = 120ms};
     for (Rank& rank : workload().ranks) {
-      rank.carrier = Carrier::kernel;
+      rank.transport_kind = TransportKind::kernel;
       rank.port = Port{.mtu = 1500, .link_rate = BitRate{100e6}};
     }
   }
@@ -51,24 +51,24 @@ class Simulation {
 
   void run() {
     workload().ceiling = ceiling_of(workload());
-    Summariser summariser({.plan = plan, .state = RunState::complete});
+    Summarizer summarizer({.plan = plan, .state = RunState::complete});
     for (const Phase& phase : phases_of(plan)) {
       results = run_phase(phase.round);
-      summariser.add({.phase = phase, .results = results});
+      summarizer.add({.phase = phase, .results = results});
       growing_backlogs += std::ranges::count_if(results, [](const RankResult& rank) {
         return rank.counters.backlog_early_ns < rank.counters.backlog_middle_ns &&
                rank.counters.backlog_middle_ns + Nanos{50ms}.count() <
                    rank.counters.backlog_late_ns;
       });
     }
-    summary = summariser.summary();
+    summary = summarizer.summary();
   }
 
-  double figure(std::string_view path) const {
-    return summary.workloads.at(0).figures.at(path).value.value_or(std::nan(""));
+  double metric(std::string_view path) const {
+    return summary.workloads.at(0).metrics.at(path).value.value_or(std::nan(""));
   }
-  double goodput() const { return 1e9 * figure("alone.goodput_Gbps"); }
-  bool overloaded() const { return figure("alone.overloaded") == 1; }
+  double goodput() const { return 1e9 * metric("alone.goodput_Gbps"); }
+  bool overloaded() const { return metric("alone.overloaded") == 1; }
 
   std::string advice_for(FindingCode code) const {
     const auto found = std::ranges::find(summary.findings, code, &Finding::code);
@@ -91,24 +91,24 @@ class Simulation {
  private:
   void add_rank(Assignment part, test::Ranks& ranks) {
     const auto clock = [this] { return network_->now(); };
-    const auto crew = std::make_shared<collectives::Crew>(workload().threads);
-    const auto board = std::make_shared<etl::BurstBoard>(workload().threads);
+    const auto barrier = std::make_shared<collectives::ThreadBarrier>(workload().threads);
+    const auto tracker = std::make_shared<etl::BurstTracker>(workload().threads);
     for (; part.thread < workload().threads; ++part.thread) {
       if (workload().collective() != nullptr) {
         const collectives::Schedule schedule = collectives::schedule_of(part);
         ranks.all.push_back(collectives::make_collective(
             part, schedule, std::make_unique<test::FluidTransport>(*network_, part.rank, schedule),
-            crew, clock));
+            barrier, clock));
       } else {
         const etl::Pattern pattern(part);
         ranks.all.push_back(std::make_unique<etl::Shuffle>(
             part, pattern, std::make_unique<test::FluidEngine>(*network_, part.rank, pattern),
-            board, clock));
+            tracker, clock));
       }
     }
   }
 
-  void run_until(Stage stage, const test::Ranks& ranks) {
+  void run_until(WorkloadState stage, const test::Ranks& ranks) {
     const Time deadline = network_->now() + 30s;
     while (!ranks.reached(stage)) {
       if (network_->now() > deadline) {
@@ -137,9 +137,9 @@ class Simulation {
     }
     begin_ = network_->now() + plan.timing.warmup;
     ranks.start({network_->now(), begin_, begin_ + plan.timing.phase});
-    run_until(Stage::settled, ranks);
+    run_until(WorkloadState::settled, ranks);
     ranks.stop(network_->now());
-    run_until(Stage::drained, ranks);
+    run_until(WorkloadState::drained, ranks);
     std::vector<RankResult> all = ranks.results();
     for (std::uint32_t rank = 0; RankResult & result : all) {
       result.rank = rank++;
@@ -173,7 +173,7 @@ double algbw_on_the_links(const Simulation& run, Bytes size) {
 RC_GTEST_PROP(Rates, OfEveryCollectiveAgreeWithItsBytesAndStayUnderItsCeiling, ()) {
   const std::uint32_t ranks = any_between(2, 4);
   CollectiveSpec spec = test::kCollectives.at(any_between(0, test::kCollectives.size() - 1));
-  spec.transport = Carrier::kernel;
+  spec.transport = TransportKind::kernel;
   spec.size = size_unit(spec, ranks) * (any_between(64, 80) * kKiB / size_unit(spec, ranks));
   spec.root = any_between(0, ranks - 1);
   Simulation run(spec, ranks);
@@ -185,39 +185,39 @@ RC_GTEST_PROP(Rates, OfEveryCollectiveAgreeWithItsBytesAndStayUnderItsCeiling, (
   run.run();
 
   const double truth = algbw_on_the_links(run, spec.size);
-  const double algbw = run.figure("alone.algbw_GBps");
+  const double algbw = run.metric("alone.algbw_GBps");
   // A ring All-Reduce takes the slowest rank of each iteration, which may count a stall twice.
-  const bool by_slowest = spec.op == Op::all_reduce && spec.algorithm == Algorithm::ring;
+  const bool by_slowest = spec.op == Op::all_reduce && spec.algorithm == "ring";
   const double lowest = by_slowest && run.stall > 0ns ? 0.7 : 0.92;
   RC_ASSERT(algbw / truth >= lowest);
   RC_ASSERT(algbw / truth <= 1.08);
-  RC_ASSERT(is_near(algbw * 1e3 * run.figure("alone.time_us.mean"), real(spec.size), 1e-9));
-  RC_ASSERT(run.figure("alone.bytes_sent") == run.figure("alone.bytes_received"));
-  RC_ASSERT(run.figure("alone.ceiling_share") <= 1.02);
-  RC_ASSERT(is_near(run.figure("alone.ceiling_share") * run.figure("ceiling_GBps"),
-                    run.figure("alone.busbw_GBps"), 1e-9));
+  RC_ASSERT(is_near(algbw * 1e3 * run.metric("alone.time_us.mean"), real(spec.size), 1e-9));
+  RC_ASSERT(run.metric("alone.bytes_sent") == run.metric("alone.bytes_received"));
+  RC_ASSERT(run.metric("alone.ceiling_share") <= 1.02);
+  RC_ASSERT(is_near(run.metric("alone.ceiling_share") * run.metric("ceiling_GBps"),
+                    run.metric("alone.busbw_GBps"), 1e-9));
 }
 
 TEST(Rates, ASendrecvsIterationsAddUpToTheTimeThatPassed) {
   Simulation run(
-      CollectiveSpec{.size = 128 * kKiB, .transport = Carrier::kernel, .op = Op::sendrecv}, 4);
+      CollectiveSpec{.size = 128 * kKiB, .transport = TransportKind::kernel, .op = Op::sendrecv}, 4);
   run.plan.timing.phase = 1s;
   run.stall = 30ms;
   run.run();
-  EXPECT_NEAR(run.figure("alone.count") * run.figure("alone.time_us.mean"), 1e6, 0.05e6);
-  EXPECT_DOUBLE_EQ(run.figure("alone.time_us.mean"), run.figure("alone.rank_mean_us.max"));
-  EXPECT_NEAR(run.figure("alone.ceiling_share") * kLink * 4 / run.carried_rate(0s, 1s), 1, 0.03);
+  EXPECT_NEAR(run.metric("alone.count") * run.metric("alone.time_us.mean"), 1e6, 0.05e6);
+  EXPECT_DOUBLE_EQ(run.metric("alone.time_us.mean"), run.metric("alone.rank_mean_us.max"));
+  EXPECT_NEAR(run.metric("alone.ceiling_share") * kLink * 4 / run.carried_rate(0s, 1s), 1, 0.03);
 }
 
 TEST(Rates, NoTrainingStepExchangesFasterThanItsCeiling) {
   for (CollectiveSpec spec : test::kCollectives) {
-    spec.transport = Carrier::kernel;
+    spec.transport = TransportKind::kernel;
     spec.size = 96 * kKiB;
     spec.step = TrainingStep{.compute = 20ms};
     Simulation run(spec, 3);
     run.run();
-    EXPECT_LE(run.figure("alone.ceiling_share"), 1.0) << test::label_of(spec);
-    EXPECT_EQ(run.figure("alone.ceiling_share") > 0.5, ceiling_is_attainable(run.workload()))
+    EXPECT_LE(run.metric("alone.ceiling_share"), 1.0) << test::label_of(spec);
+    EXPECT_EQ(run.metric("alone.ceiling_share") > 0.5, ceiling_is_attainable(run.workload()))
         << test::label_of(spec);
   }
 }
@@ -225,7 +225,7 @@ TEST(Rates, NoTrainingStepExchangesFasterThanItsCeiling) {
 TEST(Rates, EachRailHasItsOwnCeiling) {
   Simulation run(
       CollectiveSpec{
-          .size = 512 * kKiB, .transport = Carrier::kernel, .placement = Placement::rail},
+          .size = 512 * kKiB, .transport = TransportKind::kernel, .placement = Placement::rail},
       4);
   run.workload().rails = 2;
   for (std::uint32_t rank = 0; rank < 4; ++rank) {
@@ -234,10 +234,10 @@ TEST(Rates, EachRailHasItsOwnCeiling) {
   }
   run.set_link(3, 25e6);
   run.run();
-  EXPECT_DOUBLE_EQ(run.figure("ceiling_GBps"), kLink / 4 / 8e9);
-  EXPECT_NEAR(run.figure("rails.0.alone.busbw_GBps"), kLink / 8e9, 0.05 * kLink / 8e9);
-  EXPECT_NEAR(run.figure("rails.0.alone.ceiling_share"), 0.975, 0.025);
-  EXPECT_NEAR(run.figure("rails.1.alone.ceiling_share"), 0.975, 0.025);
+  EXPECT_DOUBLE_EQ(run.metric("ceiling_GBps"), kLink / 4 / 8e9);
+  EXPECT_NEAR(run.metric("rails.0.alone.busbw_GBps"), kLink / 8e9, 0.05 * kLink / 8e9);
+  EXPECT_NEAR(run.metric("rails.0.alone.ceiling_share"), 0.975, 0.025);
+  EXPECT_NEAR(run.metric("rails.1.alone.ceiling_share"), 0.975, 0.025);
 }
 
 enum class Pacing : std::uint8_t {
@@ -246,7 +246,7 @@ enum class Pacing : std::uint8_t {
   periodic,
   staged,
   ingest,
-  heartbeat,
+  peak_profile,
   stragglers,
   random,
   too_often,
@@ -269,8 +269,8 @@ ShuffleSpec spec_for(Pacing pacing, double light, Nanos every) {
     case Pacing::ingest:
       spec.ingest = Ingest{};
       break;
-    case Pacing::heartbeat:
-      spec.heartbeat = Heartbeat{{light / 2}, {2.5 * light}, every / 4};
+    case Pacing::peak_profile:
+      spec.peak_profile = PeakProfile{{light / 2}, {2.5 * light}, every / 4};
       spec.burst /= 4;
       spec.in_flight = 64;
       break;
@@ -310,15 +310,15 @@ RC_GTEST_PROP(Rates, OfEveryShuffleAgreeWithItsBytesAndStayUnderItsCeiling, ()) 
   span -= spec.every && !spec.random_arrivals ? span % *spec.every : 0ns;
   // A receiver that pulls also gets a byte that offers each part.
   RC_ASSERT(std::abs(run.goodput() - run.carried_rate(0ns, span)) <= 1e-3 * kLink);
-  RC_ASSERT(run.figure("alone.bytes_sent") == run.figure("alone.bytes_received"));
-  RC_ASSERT(run.figure("alone.ceiling_share") <= 1.0);
+  RC_ASSERT(run.metric("alone.bytes_sent") == run.metric("alone.bytes_received"));
+  RC_ASSERT(run.metric("alone.ceiling_share") <= 1.0);
   RC_ASSERT(run.overloaded() == (pacing == Pacing::too_often));
   if (pacing >= Pacing::capped && pacing <= Pacing::stragglers) {
     // A capped sender idles while a part is offered and asked for, and never makes that time up.
-    const double delivered = run.goodput() / 1e9 / run.figure("offered_Gbps");
+    const double delivered = run.goodput() / 1e9 / run.metric("offered_Gbps");
     RC_ASSERT(delivered >= (pacing == Pacing::capped && spec.pull ? 0.8 : 0.95));
     RC_ASSERT(delivered <= 1.05);
-    RC_ASSERT(is_near(run.figure("alone.ceiling_share") * run.figure("ceiling_Gbps") * 1e9,
+    RC_ASSERT(is_near(run.metric("alone.ceiling_share") * run.metric("ceiling_Gbps") * 1e9,
                       run.goodput(), 1e-9));
   }
 }
@@ -328,7 +328,7 @@ TEST(Rates, GoodputIsTheOfferWhenThePeriodDoesNotDivideThePhase) {
   run.plan.timing = {.rounds = 2, .warmup = 100ms, .phase = 500ms};
   run.tick = 5ms;
   run.run();
-  EXPECT_EQ(run.figure("alone.count"), 2 * 2 * 3);
+  EXPECT_EQ(run.metric("alone.count"), 2 * 2 * 3);
   EXPECT_DOUBLE_EQ(run.goodput(), 3 * 16e6);
   EXPECT_THAT(run.summary.workloads[0].spread.rounds_of("alone.goodput_Gbps"),
               testing::ElementsAre(testing::DoubleEq(0.048), testing::DoubleEq(0.048)));
@@ -354,8 +354,8 @@ TEST(Rates, ASendersStagingHoldsABurstWhicheverOfItsThreadsHasIt) {
                  4);
   run.workload().threads = 3;
   run.run();
-  EXPECT_EQ(run.figure("alone.spilled_share"), 0);
-  EXPECT_NEAR(run.figure("alone.time_us.mean"), 80e3, 2e3);
+  EXPECT_EQ(run.metric("alone.spilled_share"), 0);
+  EXPECT_NEAR(run.metric("alone.time_us.mean"), 80e3, 2e3);
 }
 
 TEST(Rates, UnderSkewTheHotReceiverSetsTheCeiling) {
@@ -363,10 +363,10 @@ TEST(Rates, UnderSkewTheHotReceiverSetsTheCeiling) {
   run.plan.timing.phase = 600ms;
   run.run();
   // Three senders fill its port with 100 parts in 102. Its own bursts go to the others.
-  EXPECT_DOUBLE_EQ(run.figure("ceiling_Gbps"), (1.02 + 1) * kLink / 1e9);
-  EXPECT_NEAR(run.figure("alone.ceiling_share"), 0.98, 0.02);
+  EXPECT_DOUBLE_EQ(run.metric("ceiling_Gbps"), (1.02 + 1) * kLink / 1e9);
+  EXPECT_NEAR(run.metric("alone.ceiling_share"), 0.98, 0.02);
   // A budget offers the same from all four.
-  EXPECT_DOUBLE_EQ(scenario::greatest_load(run.workload()).per_second, 4 * 1.02 / 3 * kLink);
+  EXPECT_DOUBLE_EQ(scenario::max_load(run.workload()).per_second, 4 * 1.02 / 3 * kLink);
 }
 
 TEST(Rates, OneLongSkewedBurstIsHeldToTheCeilingOfWhatItDelivered) {
@@ -375,7 +375,7 @@ TEST(Rates, OneLongSkewedBurstIsHeldToTheCeilingOfWhatItDelivered) {
   run.tick = 5ms;
   run.run();
   EXPECT_GT(run.goodput(), 3.5 * kLink) << "the other receivers' parts arrive first";
-  EXPECT_LE(run.figure("alone.ceiling_share"), 1);
+  EXPECT_LE(run.metric("alone.ceiling_share"), 1);
 }
 
 TEST(Rates, AnIncastThatMovesOutrunsOneLinkAndCannotFillAll) {
@@ -383,11 +383,11 @@ TEST(Rates, AnIncastThatMovesOutrunsOneLinkAndCannotFillAll) {
   run.plan.timing.phase = 600ms;
   run.run();
   EXPECT_GT(run.goodput(), 2 * kLink);
-  EXPECT_LT(run.figure("alone.ceiling_share"), 0.8);
+  EXPECT_LT(run.metric("alone.ceiling_share"), 0.8);
   const auto verdict = [&](double limit) {
-    const Figures::Entry& share = *run.summary.workloads[0].figures.entry("alone.ceiling_share");
+    const Metrics::Entry& share = *run.summary.workloads[0].metrics.entry("alone.ceiling_share");
     return run.summary.validity
-        .judge({.relation = Relation::at_least, .limit = limit, .info = share.info}, share.figure)
+        .judge({.relation = Relation::at_least, .limit = limit, .info = share.info}, share.metric)
         .verdict;
   };
   EXPECT_EQ(verdict(0.8), Verdict::inconclusive);
@@ -401,8 +401,8 @@ TEST(Rates, AnIncastOnOneReceiverHasItsLinkForACeiling) {
     rank.sends = !rank.receives;
   }
   run.run();
-  EXPECT_DOUBLE_EQ(run.figure("ceiling_Gbps"), kLink / 1e9);
-  EXPECT_NEAR(run.figure("alone.ceiling_share"), 0.99, 0.01);
+  EXPECT_DOUBLE_EQ(run.metric("ceiling_Gbps"), kLink / 1e9);
+  EXPECT_NEAR(run.metric("alone.ceiling_share"), 0.99, 0.01);
   EXPECT_TRUE(ceiling_is_attainable(run.workload()));
 }
 
@@ -437,7 +437,7 @@ TEST(Overload, TheShufflesOwnRateIsNamed) {
 TEST(Overload, TooFewBytesInFlightAreNotBlamedOnTheFabric) {
   Simulation run(ShuffleSpec{.burst = 1000, .every = 500us, .connections = 1}, 2);
   run.run();
-  EXPECT_LT(run.figure("alone.ceiling_share"), 0.1);
+  EXPECT_LT(run.metric("alone.ceiling_share"), 0.1);
   EXPECT_THAT(run.advice_for(FindingCode::overloaded), HasSubstr("raise `in_flight`"));
 }
 

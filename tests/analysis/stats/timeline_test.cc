@@ -1,8 +1,8 @@
-#include "analysis/timeline.h"
+#include "analysis/stats/timeline.h"
 
 #include <gtest/gtest.h>
 
-#include "analysis/series.h"
+#include "analysis/stats/series.h"
 #include "support/plans.h"
 
 namespace crosstalk::analysis {

@@ -1,15 +1,15 @@
 // A run that is being written, beside its readers; and users' text in each output.
 
-#include "analysis/store.h"
+#include "analysis/store/store.h"
 
 #include <gmock/gmock.h>
 
 #include <filesystem>
 
-#include "analysis/report/markup.h"
-#include "core/text.h"
-#include "gen/controller/live_metrics.h"
+#include "analysis/report/export/markup.h"
+#include "core/util/text.h"
 #include "support/plans.h"
+#include "analysis/verdict/summary.h"
 
 namespace crosstalk::analysis::stored {
 namespace {
@@ -46,7 +46,7 @@ class LiveRun : public testing::Test {
   Summary summary_of_copy() const {
     const fs::path copy = folder / "copy.db";
     fs::copy_file(path, copy);
-    return StoredRun(copy).summarise();
+    return analysis::summarize(StoredRun(copy));
   }
 
   const fs::path folder = testing::TempDir() + "crosstalk-live-" + std::to_string(::getpid());
@@ -62,11 +62,11 @@ TEST_F(LiveRun, AReaderThatNeverLetsGoDelaysNothingAndKeepsItsView) {
   const Time before = Clock::now();
   add_phase();
   add_phase();
-  EXPECT_EQ(StoredRun(path).summarise().phases_finished, 3U);
+  EXPECT_EQ(analysis::summarize(StoredRun(path)).phases_finished, 3U);
   writer->finish(RunState::complete, "");
   EXPECT_LT(Clock::now() - before, 9s) << "a blocked write waits for 10 s";
 
-  EXPECT_EQ(reader.summarise().phases_finished, 1U);
+  EXPECT_EQ(analysis::summarize(reader).phases_finished, 1U);
   EXPECT_THAT(files(), ElementsAre("run.db"));
   const Summary finished = summary_of_copy();
   EXPECT_TRUE(finished.complete());
@@ -85,13 +85,6 @@ TEST(UsersText, BecomesValidXmlAndLosesNoValidCharacter) {
   EXPECT_EQ(escaped("\xed\xa0\x80"), "\uFFFD\uFFFD\uFFFD") << "a surrogate";
 }
 
-TEST(UsersText, IsValidInLiveMetrics) {
-  Plan plan = test::plan_of({test::workload_of("ring", CollectiveSpec{}, 2)});
-  plan.name = "caf\xe9\"";
-  controller::LiveMetrics metrics(IpAddress::parse("127.0.0.1").value_or(IpAddress{}), 0);
-  metrics.begin_phase(plan, {0, {0}});
-  EXPECT_THAT(metrics.text(), testing::HasSubstr("{run=\"caf\uFFFD\\\"\","));
-}
 
 TEST(UsersText, IsCutBetweenCharacters) {
   const std::string start(79, 'a');

@@ -1,4 +1,4 @@
-#include "analysis/budget.h"
+#include "analysis/studies/budget/budget.h"
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>

@@ -1,12 +1,12 @@
-#include "analysis/comparison.h"
+#include "analysis/studies/compare/comparison.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <random>
 
-#include "analysis/line_diff.h"
-#include "core/random.h"
+#include "analysis/format/line_diff.h"
+#include "core/util/random.h"
 #include "support/plans.h"
 
 namespace crosstalk::analysis {
@@ -66,7 +66,7 @@ class Comparing : public testing::Test {
  protected:
   Summary simulate(Fabric fabric) {
     fabric.run.plan.timing.rounds = fabric.rounds;
-    Summariser summariser(fabric.run);
+    Summarizer summarizer(fabric.run);
     for (const Phase& phase : phases_of(fabric.run.plan)) {
       PhaseRecord record{phase};
       for (const std::uint32_t workload : phase.workloads) {
@@ -78,9 +78,9 @@ class Comparing : public testing::Test {
               result_of(workload, rank, nanos, fabric.stalls && phase.together()));
         }
       }
-      summariser.add(record);
+      summarizer.add(record);
     }
-    return summariser.summary();
+    return summarizer.summary();
   }
 
   RankResult result_of(std::uint32_t workload, std::uint32_t rank, double nanos, bool stalls) {
@@ -98,15 +98,15 @@ class Comparing : public testing::Test {
     return result;
   }
 
-  Comparison between(const Fabric& before, const Fabric& after, double margin = kUsualMargin) {
+  Comparison between(const Fabric& before, const Fabric& after, double margin = kDefaultMargin) {
     const Summary first = simulate(before);
     return compare(first, simulate(after), margin);
   }
 
   static Change change_of(const Comparison& comparison, std::string_view subject,
                           std::string_view path) {
-    return std::ranges::find_if(comparison.figures,
-                                [&](const ComparedFigure& each) {
+    return std::ranges::find_if(comparison.metrics,
+                                [&](const ComparedMetric& each) {
                                   return each.subject == subject && each.path == path;
                                 })
         ->change;
@@ -154,9 +154,9 @@ TEST_F(Comparing, IdenticalRunsAreSeldomCalledBetterOrWorse) {
   for (const std::uint32_t rounds : {3, 5}) {
     const Fabric fabric{.noise = 0.1, .rounds = rounds};
     for (int pair = 0; pair < kPairs; ++pair) {
-      const auto figures = between(fabric, fabric, 0).figures;
+      const auto metrics = between(fabric, fabric, 0).metrics;
       alarms +=
-          std::ranges::max(figures, {}, &ComparedFigure::change).change >= Change::better ? 1 : 0;
+          std::ranges::max(metrics, {}, &ComparedMetric::change).change >= Change::better ? 1 : 0;
     }
   }
   std::cout << fmt::format("{} of {} identical pairs had any figure better or worse\n", alarms,
@@ -236,11 +236,11 @@ TEST(ComparingAcceptances, ALinkThatWasMendedOrBrokeDecides) {
   const Acceptance healthy{.nics = {"h1", "h2"}, .stages = {{"pairs", Verdict::pass}}};
   Acceptance faulty = healthy;
   faulty.findings = {{FindingCode::loss, {"h2"}}};
-  EXPECT_EQ(compare(faulty, healthy, kUsualMargin).verdict, Change::better);
-  EXPECT_EQ(compare(healthy, faulty, kUsualMargin).verdict, Change::worse);
+  EXPECT_EQ(compare(faulty, healthy, kDefaultMargin).verdict, Change::better);
+  EXPECT_EQ(compare(healthy, faulty, kDefaultMargin).verdict, Change::worse);
   Acceptance without_it = healthy;
   without_it.nics = {"h1", "h3"};
-  EXPECT_EQ(compare(faulty, without_it, kUsualMargin).verdict, Change::inconclusive);
+  EXPECT_EQ(compare(faulty, without_it, kDefaultMargin).verdict, Change::inconclusive);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
-#include "analysis/checkup.h"
+#include "analysis/studies/doctor/preflight.h"
 
 #include <gmock/gmock.h>
 
-#include "core/text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -22,7 +22,7 @@ Port sound_port() {
           .link_rate = BitRate{400e9},
           .pcie_rate = BitRate{504e9},
           .pcie_lanes = 16,
-          .pcie_most_lanes = 16,
+          .pcie_max_lanes = 16,
           .numa_node = 0,
           .gid_index = 3};
 }
@@ -31,21 +31,21 @@ Port sound_port() {
 class Doctor : public testing::Test {
  protected:
   Doctor() {
-    const ExaminedPort spare{.name = "mlx5_1",
+    const PortInfo spare{.name = "mlx5_1",
                              .why_no_rdma = {"its link is down", "check its cable"}};
     for (const char* name : {"a", "b", "c"}) {
-      checkup.hosts.push_back({name,
+      preflight.hosts.push_back({name,
                                {{{"mlx5_0", sound_port(), Port{.mtu = 9000}},
                                  spare,
                                  {"mlx5_2", sound_port(), Port{.mtu = 9000}}}}});
     }
   }
 
-  std::vector<ExaminedPort>& ports_of_b() { return checkup.hosts[1].examination.ports; }
+  std::vector<PortInfo>& ports_of_b() { return preflight.hosts[1].host_info.ports; }
 
   std::vector<std::string> problems() const {
     std::vector<std::string> lines;
-    for (const Finding& finding : assess(checkup).findings) {
+    for (const Finding& finding : assess(preflight).findings) {
       EXPECT_FALSE(finding.advice.empty());
       lines.push_back(std::string(name_of(finding.code)) + " " + join(finding.where, ",") + ": " +
                       finding.evidence);
@@ -53,12 +53,12 @@ class Doctor : public testing::Test {
     return lines;
   }
 
-  Checkup checkup{.roce_dscp = 26};
+  PreflightData preflight{.roce_dscp = 26};
 };
 
 TEST_F(Doctor, AnErrorsCauseAndRemedyAreKeptApartWhateverTheirPunctuation) {
-  checkup.lost_agents = {{"d", {"ssh said: denied; try again", "add your key; then retry"}}};
-  const std::vector<Finding> findings = assess(checkup).findings;
+  preflight.lost_agents = {{"d", {"ssh said: denied; try again", "add your key; then retry"}}};
+  const std::vector<Finding> findings = assess(preflight).findings;
   ASSERT_EQ(findings.size(), 1U);
   EXPECT_EQ(findings[0].evidence, "ssh said: denied; try again");
   EXPECT_EQ(findings[0].advice, "add your key; then retry");
@@ -66,8 +66,8 @@ TEST_F(Doctor, AnErrorsCauseAndRemedyAreKeptApartWhateverTheirPunctuation) {
 
 TEST_F(Doctor, AlikeHostsPassAndASparePortIsLeftOut) {
   EXPECT_THAT(problems(), IsEmpty());
-  EXPECT_EQ(assess(checkup).rows.size(), 6U);
-  EXPECT_THAT(checkup_to_text(assess(checkup)),
+  EXPECT_EQ(assess(preflight).rows.size(), 6U);
+  EXPECT_THAT(preflight_to_text(assess(preflight)),
               testing::ContainsRegex("b/mlx5_2 +400 Gb/s +x16, 504 Gb/s +0 +9000/4096 +3 "
                                      "+28.39.1002 +unlimited +none +3 +DSCP +DSCP/8"));
 }
@@ -81,7 +81,7 @@ TEST_F(Doctor, TheOddPortOutIsNamedWithWhatTheOthersHave) {
   EXPECT_THAT(problems(), ElementsAre("host_mismatch b/mlx5_2: firmware is 28.36.1010 on b/mlx5_2; "
                                       "28.39.1002 on a/mlx5_2, c/mlx5_2",
                                       HasSubstr("host_mismatch b/mlx5_2: trust is")));
-  EXPECT_THAT(checkup_to_text(assess(checkup)), HasSubstr(" 1 * "));
+  EXPECT_THAT(preflight_to_text(assess(preflight)), HasSubstr(" 1 * "));
 }
 
 TEST_F(Doctor, APortThatOthersHaveUpIsMissed) {
@@ -91,12 +91,12 @@ TEST_F(Doctor, APortThatOthersHaveUpIsMissed) {
 }
 
 TEST_F(Doctor, WhatIsWrongOnEveryHostIsStillWrong) {
-  checkup.roce_dscp = 0;
-  for (ExaminedHost& host : checkup.hosts) {
+  preflight.roce_dscp = 0;
+  for (NamedHostInfo& host : preflight.hosts) {
     Port narrow = sound_port();
     narrow.pcie_lanes = 8;
     narrow.pcie_rate = BitRate{252e9};
-    host.examination = {{{"mlx5_0", narrow}}, 8 * kMiB};
+    host.host_info = {{{"mlx5_0", narrow}}, 8 * kMiB};
   }
   EXPECT_THAT(problems(),
               ElementsAre("host_not_ready a,b,c: DSCP 0 has priority 0, for which PFC is off",

@@ -1,15 +1,15 @@
-#include "analysis/summary.h"
+#include "analysis/verdict/summary.h"
 
 #include <gmock/gmock.h>
 
 #include <filesystem>
 #include <sstream>
 
-#include "analysis/plan_json.h"
-#include "analysis/report/exports.h"
-#include "analysis/store.h"
-#include "analysis/summary_json.h"
-#include "analysis/table.h"
+#include "analysis/store/plan_json.h"
+#include "analysis/report/export/exports.h"
+#include "analysis/store/store.h"
+#include "analysis/report/export/summary_json.h"
+#include "analysis/report/text/run_report.h"
 #include "support/plans.h"
 
 namespace crosstalk::analysis {
@@ -83,21 +83,21 @@ class SummaryOfRounds : public testing::Test {
     }
   }
 
-  Summary summarise() const {
-    Summariser summariser(run);
+  Summary summarize() const {
+    Summarizer summarizer(run);
     for (const PhaseRecord& record : records) {
-      summariser.add(record);
+      summarizer.add(record);
     }
-    return summariser.summary();
+    return summarizer.summary();
   }
 
-  Figure figure(std::string_view path, std::size_t workload = 0) const {
-    return summarise().workloads[workload].figures.at(path);
+  Metric metric(std::string_view path, std::size_t workload = 0) const {
+    return summarize().workloads[workload].metrics.at(path);
   }
 
   Verdict verdict(const std::string& check) {
     run.plan.checks = {check};
-    return summarise().verdict;
+    return summarize().verdict;
   }
 
   Counters& last_together(std::size_t result) { return records.back().results[result].counters; }
@@ -112,15 +112,15 @@ class SummaryOfRounds : public testing::Test {
 TEST_F(SummaryOfRounds, RatesFollowFromSizeAndTime) {
   add_rounds({1ms, 2ms, 4ms});
   last_together(2).bytes_measured = 3'750'000'000;
-  EXPECT_EQ(figure("alone.time_us.mean").value, 1000);
-  EXPECT_EQ(figure("alone.algbw_GBps").value, 1);
-  EXPECT_EQ(figure("alone.busbw_GBps").value, 1);
-  EXPECT_DOUBLE_EQ(figure("alone.ceiling_share").value.value_or(0), 0.8);
-  EXPECT_DOUBLE_EQ(figure("together.goodput_Gbps", 1).value.value_or(0), 1);
-  EXPECT_DOUBLE_EQ(figure("slowdown.mean").value.value_or(0), 2);
-  EXPECT_FALSE(figure("alone.ceiling_share", 1).value);
-  EXPECT_EQ(summarise().verdict, Verdict::none);
-  EXPECT_TRUE(summarise().findings.empty());
+  EXPECT_EQ(metric("alone.time_us.mean").value, 1000);
+  EXPECT_EQ(metric("alone.algbw_GBps").value, 1);
+  EXPECT_EQ(metric("alone.busbw_GBps").value, 1);
+  EXPECT_DOUBLE_EQ(metric("alone.ceiling_share").value.value_or(0), 0.8);
+  EXPECT_DOUBLE_EQ(metric("together.goodput_Gbps", 1).value.value_or(0), 1);
+  EXPECT_DOUBLE_EQ(metric("slowdown.mean").value.value_or(0), 2);
+  EXPECT_FALSE(metric("alone.ceiling_share", 1).value);
+  EXPECT_EQ(summarize().verdict, Verdict::none);
+  EXPECT_TRUE(summarize().findings.empty());
 }
 
 TEST_F(SummaryOfRounds, ASlowdownIsJudgedByItsInterval) {
@@ -143,17 +143,17 @@ TEST_F(SummaryOfRounds, TwoRoundsGiveNoIntervalAndSoNoVerdict) {
 
 TEST_F(SummaryOfRounds, AP99NeedsAHundredSamples) {
   add_rounds({2ms, 2ms, 2ms}, 33);
-  EXPECT_FALSE(figure("alone.time_us.p99").value);
-  EXPECT_THAT(figure("alone.time_us.p99").reason, HasSubstr("100 samples"));
-  EXPECT_FALSE(figure("slowdown.p99").value);
+  EXPECT_FALSE(metric("alone.time_us.p99").value);
+  EXPECT_THAT(metric("alone.time_us.p99").reason, HasSubstr("100 samples"));
+  EXPECT_FALSE(metric("slowdown.p99").value);
   EXPECT_EQ(verdict("training.alone.time_us.p99 < 1e9"), Verdict::inconclusive);
 }
 
 TEST_F(SummaryOfRounds, AP99FromShortPhasesIsPooledAndSaysWhatWouldDo) {
   add_rounds({2ms, 2ms, 2ms}, 500);
-  EXPECT_EQ(figure("slowdown.p99").value, 2);
-  EXPECT_FALSE(figure("slowdown.p99").interval);
-  EXPECT_THAT(figure("slowdown.p99").reason, HasSubstr(R"(phase = "22s")"));
+  EXPECT_EQ(metric("slowdown.p99").value, 2);
+  EXPECT_FALSE(metric("slowdown.p99").interval);
+  EXPECT_THAT(metric("slowdown.p99").reason, HasSubstr(R"(phase = "22s")"));
 }
 
 TEST_F(SummaryOfRounds, ACheckMayFailOnALowerBoundButNeverPass) {
@@ -164,41 +164,41 @@ TEST_F(SummaryOfRounds, ACheckMayFailOnALowerBoundButNeverPass) {
   EXPECT_EQ(verdict("training.together.busbw_GBps >= 0.9"), Verdict::fail);
   EXPECT_EQ(verdict("training.together.busbw_GBps >= 0.1"), Verdict::inconclusive);
   EXPECT_EQ(verdict("training.together.time_us.max >= 1"), Verdict::inconclusive);
-  EXPECT_THAT(summary_to_text(summarise()), HasSubstr("≥2.00×"));
-  EXPECT_EQ(summarise().findings.at(0).code, FindingCode::unfinished);
+  EXPECT_THAT(summary_to_text(summarize()), HasSubstr("≥2.00×"));
+  EXPECT_EQ(summarize().findings.at(0).code, FindingCode::unfinished);
 }
 
 TEST_F(SummaryOfRounds, OverloadIsNotASlowdown) {
   add_rounds({2ms, 2ms, 2ms});
   last_together(2).backlog_late_ns = 2'000'000'000;
-  EXPECT_EQ(figure("together.overloaded", 1).value, 0) << "one late stall is no trend";
+  EXPECT_EQ(metric("together.overloaded", 1).value, 0) << "one late stall is no trend";
   last_together(2).backlog_middle_ns = 1'000'000'000;
-  EXPECT_EQ(figure("together.overloaded", 1).value, 1);
-  EXPECT_FALSE(figure("slowdown.mean", 1).value);
-  EXPECT_EQ(summarise().findings.at(0).code, FindingCode::overloaded);
+  EXPECT_EQ(metric("together.overloaded", 1).value, 1);
+  EXPECT_FALSE(metric("slowdown.mean", 1).value);
+  EXPECT_EQ(summarize().findings.at(0).code, FindingCode::overloaded);
 }
 
 TEST_F(SummaryOfRounds, AWrongSumFailsWithoutAnyCheck) {
   add_rounds({2ms});
   last_together(1).wrong = 3;
-  EXPECT_EQ(summarise().verdict, Verdict::fail);
-  EXPECT_EQ(figure("wrong").value, 3);
+  EXPECT_EQ(summarize().verdict, Verdict::fail);
+  EXPECT_EQ(metric("wrong").value, 3);
 }
 
 TEST_F(SummaryOfRounds, UncheckedSumsAreNotRightSums) {
   add_rounds({2ms});
   last_together(1).verified = 0;
-  EXPECT_EQ(figure("wrong").value, 0);
-  EXPECT_THAT(summarise().findings.at(0).evidence, HasSubstr("together: a phase's sums"));
+  EXPECT_EQ(metric("wrong").value, 0);
+  EXPECT_THAT(summarize().findings.at(0).evidence, HasSubstr("together: a phase's sums"));
   records.front().results[1].counters.verified = 0;
-  EXPECT_FALSE(figure("wrong").value);
+  EXPECT_FALSE(metric("wrong").value);
   EXPECT_EQ(verdict("training.alone.count > 0"), Verdict::inconclusive);
 }
 
 TEST_F(SummaryOfRounds, TheGeneratorsOwnLimitsAreNamed) {
   add_rounds({2ms});
   last_together(2).late_ns = 6'000'000;
-  const auto findings = summarise().findings;
+  const auto findings = summarize().findings;
   ASSERT_EQ(findings.size(), 1U);
   EXPECT_EQ(findings[0].code, FindingCode::generator_limited);
   EXPECT_THAT(findings[0].where, testing::ElementsAre("h1"));
@@ -208,20 +208,20 @@ TEST_F(SummaryOfRounds, TheGeneratorsOwnLimitsAreNamed) {
 TEST_F(SummaryOfRounds, JUnitAgreesWithTheVerdictWhateverDecidedIt) {
   const auto junit = [&] {
     std::ostringstream out;
-    write_junit(summarise(), out);
+    write_junit(summarize(), out);
     return out.str();
   };
   constexpr const char* kGreen = R"(failures="0" errors="0")";
   add_rounds({2ms});
   EXPECT_THAT(junit(), HasSubstr(kGreen));
   run.plan.workloads[0].lost_rails = {{1, {"h2/eth1"}}};
-  EXPECT_EQ(summarise().verdict, Verdict::inconclusive);
+  EXPECT_EQ(summarize().verdict, Verdict::inconclusive);
   EXPECT_THAT(junit(), HasSubstr(R"(failures="0" errors="1")"));
-  EXPECT_THAT(reasons_of(summarise()), testing::ElementsAre(HasSubstr("rail 1 did not run")));
+  EXPECT_THAT(reasons_of(summarize()), testing::ElementsAre(HasSubstr("rail 1 did not run")));
 
   run.plan.workloads[0].lost_rails.clear();
   last_together(1).verified = records.front().results[1].counters.verified = 0;
-  EXPECT_EQ(summarise().verdict, Verdict::none);
+  EXPECT_EQ(summarize().verdict, Verdict::none);
   EXPECT_THAT(junit(), HasSubstr(kGreen));
   EXPECT_EQ(verdict("training.alone.count > 0"), Verdict::inconclusive);
   EXPECT_THAT(junit(), HasSubstr(R"(errors="1")"));
@@ -244,8 +244,8 @@ TEST_F(SummaryOfRounds, ABrokenRunPassesNothing) {
   run.state = RunState::broken;
   EXPECT_EQ(verdict("training.slowdown.mean <= 3"), Verdict::inconclusive);
   records.clear();
-  EXPECT_FALSE(figure("alone.bytes_sent").value);
-  EXPECT_THAT(summary_to_text(summarise()), HasSubstr("INCOMPLETE"));
+  EXPECT_FALSE(metric("alone.bytes_sent").value);
+  EXPECT_THAT(summary_to_text(summarize()), HasSubstr("INCOMPLETE"));
 }
 
 TEST_F(SummaryOfRounds, TheStoreGivesBackAllThatASummaryNeeds) {
@@ -261,12 +261,12 @@ TEST_F(SummaryOfRounds, TheStoreGivesBackAllThatASummaryNeeds) {
   for (const PhaseRecord& record : records) {
     writer.add(record);
   }
-  EXPECT_FALSE(StoredRun(path).summarise().complete());
+  EXPECT_FALSE(analysis::summarize(StoredRun(path)).complete());
   writer.finish(RunState::complete, "");
 
-  const Summary stored = StoredRun(path).summarise();
+  const Summary stored = analysis::summarize(StoredRun(path));
   std::filesystem::remove(path);
-  EXPECT_EQ(summary_to_json(stored), summary_to_json(summarise()));
+  EXPECT_EQ(summary_to_json(stored), summary_to_json(summarize()));
   EXPECT_EQ(plan_to_json(stored.run.plan), plan_to_json(run.plan));
   EXPECT_THAT(summary_to_text(stored), HasSubstr("emulated"));
 }

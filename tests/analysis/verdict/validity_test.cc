@@ -1,16 +1,16 @@
-#include "analysis/validity.h"
+#include "analysis/verdict/validity.h"
 
 #include <gmock/gmock.h>
 
 #include <sstream>
 
-#include "analysis/budget.h"
-#include "analysis/comparison.h"
-#include "analysis/forecast.h"
-#include "analysis/report/exports.h"
-#include "analysis/summary_json.h"
-#include "analysis/sweep.h"
-#include "analysis/table.h"
+#include "analysis/studies/budget/budget.h"
+#include "analysis/studies/compare/comparison.h"
+#include "analysis/verdict/forecast.h"
+#include "analysis/report/export/exports.h"
+#include "analysis/report/export/summary_json.h"
+#include "analysis/studies/sweep/sweep.h"
+#include "analysis/report/text/run_report.h"
 #include "support/modelled_run.h"
 
 namespace crosstalk::analysis {
@@ -28,7 +28,7 @@ class ModelledVerdict : public testing::Test {
  protected:
   Summary with_check(const std::string& check = "training.slowdown.in_burst <= 1.25") {
     run.checks = {check};
-    return run.summarise();
+    return run.summarize();
   }
 
   static std::vector<std::string_view> gaps_of(const Summary& summary) {
@@ -69,10 +69,10 @@ TEST_F(ModelledVerdict, ShortBurstsThatHideFromTheMeanAndThePercentilesAreFound)
   run.bursts_in_phase = 1;
   run.ring_share_in_burst = 0.1;
   const Summary summary = with_check();
-  const Figures& figures = summary.workloads[0].figures;
-  EXPECT_NEAR(figures.at("slowdown.mean").value.value_or(0), 1.056, 0.02);
-  EXPECT_NEAR(figures.at("slowdown.p99").value.value_or(0), 1, 0.03);
-  const Figure& in_burst = figures.at("slowdown.in_burst");
+  const Metrics& metrics = summary.workloads[0].metrics;
+  EXPECT_NEAR(metrics.at("slowdown.mean").value.value_or(0), 1.056, 0.02);
+  EXPECT_NEAR(metrics.at("slowdown.p99").value.value_or(0), 1, 0.03);
+  const Metric& in_burst = metrics.at("slowdown.in_burst");
   EXPECT_NEAR(in_burst.value.value_or(0), 10, 1.5);
   EXPECT_GT(in_burst.interval.value_or(Interval{}).low, 5);
   EXPECT_EQ(summary.verdict, Verdict::fail);
@@ -86,9 +86,9 @@ TEST_F(ModelledVerdict, AComparisonSeesHarmThatShowsOnlyDuringBursts) {
   run.load = 0.004;
   run.bursts_in_phase = 1;
   run.noise = 0.002;
-  const Summary before = run.summarise();
+  const Summary before = run.summarize();
   run.ring_share_in_burst = 0.3;
-  const Comparison comparison = compare(before, run.summarise(), kUsualMargin);
+  const Comparison comparison = compare(before, run.summarize(), kDefaultMargin);
   EXPECT_EQ(comparison.verdict, Change::worse);
   EXPECT_THAT(comparison.reasons.at(0), HasSubstr("slowdown during bursts"));
 }
@@ -129,7 +129,7 @@ TEST_F(ModelledVerdict, ARingThatItsHostsHoldBackCannotShowASlowdown) {
   run.ring_share_in_burst = 0.5;
   run.ring_speed = 0.4;
   const Summary summary = with_check();
-  EXPECT_NEAR(summary.checks[0].figure.value.value_or(0), 1, 0.03);
+  EXPECT_NEAR(summary.checks[0].metric.value.value_or(0), 1, 0.03);
   EXPECT_EQ(summary.verdict, Verdict::inconclusive);
   EXPECT_THAT(summary.checks[0].judgement.reason,
               HasSubstr("training alone was limited by its hosts"));
@@ -147,13 +147,13 @@ TEST_F(ModelledVerdict, SleepBetweenPollsSpoilsAPassOnlyIfItCouldBeMostOfASample
 TEST_F(ModelledVerdict, ARateWellAboveTheCeilingIsInconclusiveInEveryOutput) {
   run.link_speed = run.ring_speed = 2;
   for (const Summary& summary :
-       {run.summarise(), with_check("training.alone.ceiling_share > 0.9")}) {
+       {run.summarize(), with_check("training.alone.ceiling_share > 0.9")}) {
     EXPECT_EQ(summary.verdict, Verdict::inconclusive);
     EXPECT_THAT(summary_to_text(summary), HasSubstr("reports too low a speed"));
     EXPECT_THAT(junit_of(summary), Not(HasSubstr(R"(errors="0")")));
   }
   SweepReport sweep{{.plan = run.plan()}};
-  sweep.read_cell(run.summarise());
+  sweep.read_cell(run.summarize());
   EXPECT_EQ(sweep.verdict, Verdict::inconclusive);
 }
 

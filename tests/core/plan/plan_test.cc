@@ -1,10 +1,10 @@
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "core/ceiling.h"
+#include "core/model/ceiling.h"
 #include "support/plans.h"
 
 namespace crosstalk {
@@ -44,22 +44,22 @@ TEST(Phases, OneWorkloadOnlyRunsAlone) {
             std::vector<std::string>{"a alone"});
 }
 
-double share(Port port, Carrier carrier, std::uint32_t mtu) {
+double share(Port port, TransportKind transport_kind, std::uint32_t mtu) {
   port.link_rate = BitRate{400e9};
-  return payload_rate(port, carrier, mtu).value_or(BitRate{}).per_second / 400e9;
+  return payload_rate(port, transport_kind, mtu).value_or(BitRate{}).per_second / 400e9;
 }
 
 TEST(Ceiling, IsTheLinkLessHeaders) {
-  EXPECT_DOUBLE_EQ(share({}, Carrier::rdma, 1024), 1024.0 / 1106);
-  EXPECT_DOUBLE_EQ(share({}, Carrier::rdma, 4096), 4096.0 / 4178);
-  EXPECT_DOUBLE_EQ(share({.ipv6 = true, .vlan = true}, Carrier::rdma, 4096), 4096.0 / 4202);
-  EXPECT_DOUBLE_EQ(share({.infiniband = true}, Carrier::rdma, 4096), 4096.0 / 4122);
-  EXPECT_DOUBLE_EQ(share({}, Carrier::dpdk, 1500), 1448.0 / 1538);
-  EXPECT_DOUBLE_EQ(share({}, Carrier::kernel, 9000), 8948.0 / 9038);
+  EXPECT_DOUBLE_EQ(share({}, TransportKind::rdma, 1024), 1024.0 / 1106);
+  EXPECT_DOUBLE_EQ(share({}, TransportKind::rdma, 4096), 4096.0 / 4178);
+  EXPECT_DOUBLE_EQ(share({.ipv6 = true, .vlan = true}, TransportKind::rdma, 4096), 4096.0 / 4202);
+  EXPECT_DOUBLE_EQ(share({.infiniband = true}, TransportKind::rdma, 4096), 4096.0 / 4122);
+  EXPECT_DOUBLE_EQ(share({}, TransportKind::dpdk, 1500), 1448.0 / 1538);
+  EXPECT_DOUBLE_EQ(share({}, TransportKind::kernel, 9000), 8948.0 / 9038);
 }
 
 TEST(Ceiling, IsThePciePathWhereThatIsLess) {
-  EXPECT_DOUBLE_EQ(share({.pcie_rate = BitRate{252e9}}, Carrier::rdma, 4096), 252.0 / 400);
+  EXPECT_DOUBLE_EQ(share({.pcie_rate = BitRate{252e9}}, TransportKind::rdma, 4096), 252.0 / 400);
 }
 
 WorkloadPlan on_links(WorkloadPlan workload, const std::vector<double>& rates) {

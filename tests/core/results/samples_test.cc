@@ -1,4 +1,4 @@
-#include "core/samples.h"
+#include "core/results/samples.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>

@@ -1,9 +1,9 @@
-#include "core/units.h"
+#include "core/util/units.h"
 
 #include <gmock/gmock.h>
 
-#include "core/dscp.h"
-#include "core/text.h"
+#include "core/plan/dscp.h"
+#include "core/util/text.h"
 #include "support/plans.h"
 
 namespace crosstalk {

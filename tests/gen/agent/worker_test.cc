@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "gen/agent/kill_timer.h"
-#include "gen/agent/lane.h"
+#include "gen/agent/poll_thread.h"
 #include "gen/host/cores.h"
 #include "support/plans.h"
 
@@ -42,12 +42,12 @@ TEST(Pinning, AThreadRunsOnTheCpuThatItWasGiven) {
   EXPECT_EQ(::sched_getcpu(), static_cast<int>(cpu));
 }
 
-TEST(Pinning, ALaneThatCannotBePinnedFailsInsteadOfReportingThatCpu) {
+TEST(Pinning, APollThreadThatCannotBePinnedFailsInsteadOfReportingThatCpu) {
   constexpr std::uint32_t kAbsentCpu = 100'000;
-  Lane lane(kAbsentCpu, false);
-  lane.connect();
-  lane.results();  // Joins the thread.
-  EXPECT_THAT(test::error_of([&] { lane.stage(); }),
+  PollThread poll_thread(kAbsentCpu, false);
+  poll_thread.connect();
+  poll_thread.results();  // Joins the thread.
+  EXPECT_THAT(test::error_of([&] { poll_thread.state(); }),
               testing::HasSubstr("cannot pin a thread to CPU 100000"));
 }
 

@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "analysis/readings.h"
-#include "core/file_descriptor.h"
+#include "analysis/fabric/counter_totals.h"
+#include "core/util/file_descriptor.h"
 #include "gen/counters/host_sources.h"
 #include "gen/counters/names.h"
 #include "gen/counters/recorder.h"
@@ -16,19 +16,19 @@
 #include "gen/counters/switch_source.h"
 #include "gen/host/dcb.h"
 #include "gen/host/ethtool.h"
-#include "gen/host/netlink.h"
+#include "core/net/netlink.h"
 
 namespace crosstalk::counters {
 namespace {
 
-using enum Meaning;
+using enum CounterKind;
 using testing::HasSubstr;
 
 PortId own_port() { return {false, "h1", "eth0"}; }
 
 struct Name {
   std::string text;
-  Meaning meaning;
+  CounterKind counter_kind;
   int priority = kWholePort;
   std::int64_t scale = 1;
 };
@@ -38,7 +38,7 @@ struct Vendor {
   Family family;
   std::vector<Name> names;
   std::vector<std::string> others;  // That it also has, and that must not be taken for those.
-  Meaning lacks;
+  CounterKind lacks;
 };
 
 void PrintTo(const Vendor& vendor, std::ostream* out) { *out << vendor.driver; }  // NOLINT
@@ -152,21 +152,21 @@ std::vector<Vendor> vendors() {
   };
 }
 
-analysis::Readings readings_of(const Recorder& recorder, Nanos phase) {
-  analysis::Readings readings;
+analysis::CounterTotals readings_of(const Recorder& recorder, Nanos phase) {
+  analysis::CounterTotals readings;
   readings.add(recorder.traces(), 0s, phase);
   return readings;
 }
 
-analysis::Tally tally_of(const analysis::Readings& readings, Meaning meaning,
+analysis::CounterDelta delta_of(const analysis::CounterTotals& readings, CounterKind counter_kind,
                          int priority = kWholePort) {
-  return readings.find({own_port(), meaning, priority}).value_or(analysis::Tally{.total = -1});
+  return readings.find({own_port(), counter_kind, priority}).value_or(analysis::CounterDelta{.total = -1});
 }
 
 class EveryVendor : public testing::TestWithParam<Vendor> {
  protected:
   // Through one second in which all its counters take these values in turn.
-  static analysis::Readings watch(const std::vector<std::uint64_t>& values) {
+  static analysis::CounterTotals watch(const std::vector<std::uint64_t>& values) {
     Recorder recorder(100ms, 0ns);
     for (std::size_t step = 0; step < values.size(); ++step) {
       std::vector<NamedCount> counts;
@@ -182,18 +182,18 @@ class EveryVendor : public testing::TestWithParam<Vendor> {
     return readings_of(recorder, 1s);
   }
 
-  static void expect_each(const analysis::Readings& readings, std::int64_t rise, bool lower_bound) {
+  static void expect_each(const analysis::CounterTotals& readings, std::int64_t rise, bool lower_bound) {
     EXPECT_EQ(readings.ids().size(), GetParam().names.size());
     for (const Name& name : GetParam().names) {
-      const analysis::Tally tally = tally_of(readings, name.meaning, name.priority);
-      EXPECT_EQ(std::tuple(tally.name, tally.total, tally.lower_bound),
+      const analysis::CounterDelta delta = delta_of(readings, name.counter_kind, name.priority);
+      EXPECT_EQ(std::tuple(delta.name, delta.total, delta.lower_bound),
                 std::tuple(name.text, static_cast<double>(rise * name.scale), lower_bound));
     }
   }
 };
 
-TEST_P(EveryVendor, NamesHaveTheirMeaningsAndWhatItLacksIsAbsent) {
-  const analysis::Readings readings = watch({100, 130, 170});
+TEST_P(EveryVendor, NamesHaveTheirCounterKindsAndWhatItLacksIsAbsent) {
+  const analysis::CounterTotals readings = watch({100, 130, 170});
   expect_each(readings, 70, false);
   EXPECT_FALSE(readings.at(own_port(), GetParam().lacks));
 }
@@ -209,8 +209,8 @@ TEST_P(EveryVendor, AWrapLosesNothing) {
   Recorder recorder(100ms, 0ns);
   recorder.add(0s, translate(Family::rdma, own_port(), {{{"out_of_sequence", 0xfffffff6}}}));
   recorder.add(1s, translate(Family::rdma, own_port(), {{{"out_of_sequence", 20}}}));
-  EXPECT_EQ(tally_of(readings_of(recorder, 1s), gaps).total, 30);
-  EXPECT_FALSE(tally_of(readings_of(recorder, 1s), gaps).lower_bound);
+  EXPECT_EQ(delta_of(readings_of(recorder, 1s), gaps).total, 30);
+  EXPECT_FALSE(delta_of(readings_of(recorder, 1s), gaps).lower_bound);
   // Beside one that was plainly reset, the same fall is a reset too.
   expect_each(watch({0xfffffff6, 0xfffffff6, 20, 20}), 20, true);
 }
@@ -237,15 +237,15 @@ Recorder watch_renewed(Nanos refresh, Nanos first_renewal, Nanos phase, double s
 RC_GTEST_PROP(Recorder, ASlowSourcesRateIsTakenBetweenItsRenewals, ()) {
   const Nanos refresh = *rc::gen::inRange(1, 21) * 100ms;
   const Recorder recorder = watch_renewed(refresh, *rc::gen::inRange(0, 2000) * 1ms, 10s);
-  RC_ASSERT(std::abs(tally_of(readings_of(recorder, 10s), paused_ns, 3).share() - 0.25) < 1e-3);
-  RC_ASSERT(tally_of(readings_of(recorder, 10s), discards_in).total == 0);
+  RC_ASSERT(std::abs(delta_of(readings_of(recorder, 10s), paused_ns, 3).share() - 0.25) < 1e-3);
+  RC_ASSERT(delta_of(readings_of(recorder, 10s), discards_in).total == 0);
   RC_ASSERT(!recorder.sustained_pause({0.26, 2s}));
   RC_ASSERT(recorder.sustained_pause({0.24, 2s}).has_value());
 }
 
 TEST(Recorder, ACounterSlowerThanAPhaseIsNotAssignedToOne) {
   for (const Nanos refresh : {1s, 30s}) {
-    const analysis::Readings readings = readings_of(watch_renewed(refresh, 300ms, 800ms), 800ms);
+    const analysis::CounterTotals readings = readings_of(watch_renewed(refresh, 300ms, 800ms), 800ms);
     EXPECT_TRUE(readings.ids().empty());
     EXPECT_THAT(readings.doubts().at(own_port()),
                 HasSubstr(refresh == 1s ? "every 1.00 s" : "too seldom"));
@@ -398,7 +398,7 @@ TEST(Netlink, FecGivesTotalsAndLeavesOutWhatTheDriverLacks) {
             holding(ETHTOOL_A_FEC_STAT_UNCORR, std::array<std::uint64_t, 3>{9, 4, 5})}));
   const auto readings = translate(Family::port, own_port(), counts);
   ASSERT_EQ(readings.size(), 1U);
-  EXPECT_EQ(std::pair(readings[0].id.meaning, readings[0].value),
+  EXPECT_EQ(std::pair(readings[0].id.counter_kind, readings[0].value),
             std::pair(fec_uncorrectable, 9UL));
   EXPECT_TRUE(host::read_fec_counts("lo").empty());
 }

@@ -12,11 +12,11 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 std::vector<std::string> read(std::string_view text,
-                              std::vector<Metric> metrics = default_metrics()) {
+                              std::vector<SwitchMetric> metrics = default_switch_metrics()) {
   std::vector<std::string> lines;
   for (const Reading& each :
        ExpositionReader({.name = "leaf", .metrics = std::move(metrics)}).read(text)) {
-    lines.push_back(fmt::format("{} {} {} [{}] {}", each.id.port.text(), name_of(each.id.meaning),
+    lines.push_back(fmt::format("{} {} {} [{}] {}", each.id.port.text(), name_of(each.id.counter_kind),
                                 each.id.priority, each.peer, each.value));
   }
   return lines;
@@ -52,15 +52,15 @@ TEST(Exposition, ASelectorPicksByLabelAndPriorityAndSumsTheRest) {
   EXPECT_THAT(
       read("q{port=\"a\",queue=\"UC3\",core=\"0\"} 5\nq{port=\"a\",queue=\"UC3\",core=\"1\"} 6\n"
            "q{port=\"a\",queue=\"MC3\"} 70\nPFC_4_RX{port=\"a\"} 2\nPFC_44_RX{port=\"a\"} 9\n",
-           {parse_metric("discards_out", R"(q{queue="UC{priority}"})"),
-            parse_metric("paused_us", "PFC_{priority}_RX")}),
+           {parse_switch_metric("discards_out", R"(q{queue="UC{priority}"})"),
+            parse_switch_metric("paused_us", "PFC_{priority}_RX")}),
       ElementsAre("leaf/a paused_ns 4 [] 2000", "leaf/a discards_out 3 [] 11"));
 }
 
 TEST(Exposition, AListOfMetricsIsSummedInAnyOrderAndNoSampleCountsTwice) {
-  const std::vector<Metric> list{parse_metric("discards_out", "tail"),
-                                 parse_metric("discards_out", "wred"),
-                                 parse_metric("discards_out", R"(wred{port="a"})")};
+  const std::vector<SwitchMetric> list{parse_switch_metric("discards_out", "tail"),
+                                 parse_switch_metric("discards_out", "wred"),
+                                 parse_switch_metric("discards_out", R"(wred{port="a"})")};
   for (const char* text :
        {"tail{port=\"a\"} 5\nwred{port=\"a\"} 7\n", "wred{port=\"a\"} 7\ntail{port=\"a\"} 5\n"}) {
     EXPECT_THAT(read(text, list), ElementsAre("leaf/a discards_out -1 [] 12"));
@@ -100,7 +100,7 @@ TEST(Exposition, PortsOfDifferentSwitchesAreKeptApartByDefault) {
 }
 
 TEST(Exposition, ASwitchKeepsItsNameWhileAnotherIsMissing) {
-  ExpositionReader reader({.name = "leaf", .metrics = default_metrics()});
+  ExpositionReader reader({.name = "leaf", .metrics = default_switch_metrics()});
   reader.read(errors_at(R"(port="e1",source="s1")", 5) + errors_at(R"(port="e1",source="s2")", 7));
   EXPECT_EQ(reader.read(errors_at(R"(port="e1",source="s2")", 7)).at(0).id.port.text(), "s2/e1");
 }

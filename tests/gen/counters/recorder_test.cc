@@ -8,13 +8,13 @@
 
 #include <cmath>
 
-#include "analysis/readings.h"
-#include "core/random.h"
+#include "analysis/fabric/counter_totals.h"
+#include "core/util/random.h"
 
 namespace crosstalk::counters {
 namespace {
 
-using enum Meaning;
+using enum CounterKind;
 using Answer = std::vector<Reading>;
 
 constexpr Nanos kAskEvery = 250ms;
@@ -41,9 +41,9 @@ struct SimulatedPort {
                                      std::clamp(since, kLoadBegins, kLoadEnds));
     const auto errors =
         std::ranges::count_if(errors_at, [&](Nanos each) { return each >= since && each <= now; });
-    const auto reading = [&](Meaning meaning, double history, double rise) {
-      return Reading{.id = {id, meaning},
-                     .name = std::string(name_of(meaning)),
+    const auto reading = [&](CounterKind counter_kind, double history, double rise) {
+      return Reading{.id = {id, counter_kind},
+                     .name = std::string(name_of(counter_kind)),
                      .value = static_cast<std::uint64_t>((was_reset ? 0 : history) + rise)};
     };
     return {reading(bytes_sent, 1e12, kBytesPerSecond * loaded),
@@ -86,31 +86,31 @@ class SimulatedPhase {
   explicit SimulatedPhase(const SimulatedPort& port, std::uint64_t seed = 1)
       : SimulatedPhase([&](Nanos at, int) { return port.at(at); }, seed) {}
 
-  analysis::Tally tally(Meaning meaning, const PortId& port = SimulatedPort{}.id) const {
-    return readings_.find({port, meaning}).value_or(analysis::Tally{.total = -1});
+  analysis::CounterDelta delta(CounterKind counter_kind, const PortId& port = SimulatedPort{}.id) const {
+    return readings_.find({port, counter_kind}).value_or(analysis::CounterDelta{.total = -1});
   }
   // "0", ">=3", or "-1" if they were left out.
   std::string errors(const PortId& port = SimulatedPort{}.id) const {
-    const analysis::Tally counted = tally(crc_errors, port);
+    const analysis::CounterDelta counted = delta(crc_errors, port);
     return fmt::format("{}{}", counted.lower_bound ? ">=" : "", counted.total);
   }
-  bool braked() const { return braked_at_.has_value(); }
-  Nanos braked_at() const { return braked_at_.value_or(Nanos::max()); }
+  bool aborted() const { return aborted_at_.has_value(); }
+  Nanos aborted_at() const { return aborted_at_.value_or(Nanos::max()); }
   Nanos ended_at() const { return ended_at_; }
 
  private:
   void ask(const Endpoint& endpoint, Nanos at) {
     recorder_.add(at, endpoint(at, asked_++));
     ended_at_ = at;
-    if (!braked_at_ && recorder_.sustained_pause({0.95, 2s})) {
-      braked_at_ = at;
+    if (!aborted_at_ && recorder_.sustained_pause({0.95, 2s})) {
+      aborted_at_ = at;
     }
   }
 
   Recorder recorder_{kAskEvery, std::nullopt};
-  analysis::Readings readings_;
+  analysis::CounterTotals readings_;
   int asked_ = 0;
-  std::optional<Nanos> braked_at_;
+  std::optional<Nanos> aborted_at_;
   Nanos ended_at_{};
 };
 
@@ -130,9 +130,9 @@ RC_GTEST_PROP(Screening, SoundCountersAreExactHoweverSlowAndWheneverTheErrorsCom
   port.errors_at = {kLoadBegins + 1ms, any_time(0s, kMeasured), kLoadEnds - 1ms};
   const SimulatedPhase phase(port, any_seed());
   RC_ASSERT(phase.errors() == "3");
-  RC_ASSERT(std::abs(phase.tally(bytes_sent).total - 11.02 * kBytesPerSecond) < 2);
-  RC_ASSERT(std::abs(phase.tally(bytes_sent).rate / kBytesPerSecond - 1) < 0.08);
-  RC_ASSERT(!phase.tally(paused_ns).lower_bound && !phase.braked());
+  RC_ASSERT(std::abs(phase.delta(bytes_sent).total - 11.02 * kBytesPerSecond) < 2);
+  RC_ASSERT(std::abs(phase.delta(bytes_sent).rate / kBytesPerSecond - 1) < 0.08);
+  RC_ASSERT(!phase.delta(paused_ns).lower_bound && !phase.aborted());
   RC_ASSERT(phase.ended_at() <= kLoadEnds + port.refresh + 3 * kAskEvery);
 }
 
@@ -150,10 +150,10 @@ RC_GTEST_PROP(Screening, OneBadAnswerChangesNoCountAndPullsNoBrake, ()) {
         return number == bad ? answers.at(kind) : sound;
       },
       any_seed());
-  RC_ASSERT(phase.tally(crc_errors).total == (faulty ? 2 : 0));
-  RC_ASSERT(bad >= 35 || !phase.tally(crc_errors).lower_bound);  // The 35th may be the last.
-  RC_ASSERT(phase.tally(paused_ns).share() < 0.012 && !phase.braked());
-  RC_ASSERT(phase.tally(bytes_sent).total < 11.03 * kBytesPerSecond);
+  RC_ASSERT(phase.delta(crc_errors).total == (faulty ? 2 : 0));
+  RC_ASSERT(bad >= 35 || !phase.delta(crc_errors).lower_bound);  // The 35th may be the last.
+  RC_ASSERT(phase.delta(paused_ns).share() < 0.012 && !phase.aborted());
+  RC_ASSERT(phase.delta(bytes_sent).total < 11.03 * kBytesPerSecond);
 }
 
 TEST(Screening, AFirstAnswerOfZerosIsNoBaselineEvenWithoutAnEarlierPhase) {
@@ -162,24 +162,24 @@ TEST(Screening, AFirstAnswerOfZerosIsNoBaselineEvenWithoutAnEarlierPhase) {
     return number < 0 ? Answer{} : number == 0 ? zeros(port.at(at)) : port.at(at);
   });
   EXPECT_EQ(phase.errors(), ">=0");
-  EXPECT_NEAR(phase.tally(paused_ns).share(), 0.01, 1e-6);
+  EXPECT_NEAR(phase.delta(paused_ns).share(), 0.01, 1e-6);
 }
 
 TEST(Screening, ALastingJumpBeyondTimeOrTheLinkIsNotCounted) {
   const SimulatedPort port;
-  for (const Meaning jumping : {bytes_sent, paused_ns}) {
+  for (const CounterKind jumping : {bytes_sent, paused_ns}) {
     const SimulatedPhase phase([&](Nanos at, int) {
       Answer answer = port.at(at);
       for (Reading& reading : answer) {
-        reading.value += at > 4s && reading.id.meaning == jumping ? 5'000'000'000 : 0;
+        reading.value += at > 4s && reading.id.counter_kind == jumping ? 5'000'000'000 : 0;
       }
       answer.push_back({.id = {port.id, speed_bps}, .value = 20'000'000});
       return answer;
     });
     EXPECT_EQ(phase.errors(), ">=0");
-    EXPECT_NEAR(phase.tally(paused_ns).share(), 0.01, 0.001);
-    EXPECT_NEAR(phase.tally(bytes_sent).rate, kBytesPerSecond, 0.05 * kBytesPerSecond);
-    EXPECT_FALSE(phase.braked());
+    EXPECT_NEAR(phase.delta(paused_ns).share(), 0.01, 0.001);
+    EXPECT_NEAR(phase.delta(bytes_sent).rate, kBytesPerSecond, 0.05 * kBytesPerSecond);
+    EXPECT_FALSE(phase.aborted());
   }
 }
 
@@ -188,7 +188,7 @@ RC_GTEST_PROP(Screening, AResetGivesALowerBoundThatKeepsWhatWasSeen, ()) {
   port.errors_at.push_back(port.reset_at.value_or(0s) - 1ns);  // No answer shows this one.
   const SimulatedPhase phase(port, any_seed());
   RC_ASSERT(phase.errors() == ">=2");
-  RC_ASSERT(phase.tally(paused_ns).share() <= 0.01 + 1e-6 && !phase.braked());
+  RC_ASSERT(phase.delta(paused_ns).share() <= 0.01 + 1e-6 && !phase.aborted());
 }
 
 TEST(Screening, ATrueStormPullsTheBrakeDespiteABadAnswer) {
@@ -197,7 +197,7 @@ TEST(Screening, ATrueStormPullsTheBrakeDespiteABadAnswer) {
     const SimulatedPhase phase(
         [&](Nanos at, int number) { return number == 5 ? zeros(port.at(at)) : port.at(at); });
     // The first update only begins the span, and its ends are known to within a period.
-    EXPECT_LT(phase.braked_at(), kLoadBegins + 2s + 3 * refresh + 1s);
+    EXPECT_LT(phase.aborted_at(), kLoadBegins + 2s + 3 * refresh + 1s);
   }
 }
 
@@ -240,7 +240,7 @@ TEST(GapsInReadings, APauseAfterASlowCountersLastUpdateInThePhaseStillCounts) {
     answer.at(1).value += at >= 12500ms ? 1'000'000'000 : 0;  // Paused from 9 s to 10 s.
     return answer;
   });
-  EXPECT_NEAR(phase.tally(paused_ns).share(), 0.1, 0.005);
+  EXPECT_NEAR(phase.delta(paused_ns).share(), 0.1, 0.005);
 }
 
 TEST(GapsInReadings, SwitchesThatUpdateOutOfStepEachGiveTheirOwnRate) {
@@ -256,7 +256,7 @@ TEST(GapsInReadings, SwitchesThatUpdateOutOfStepEachGiveTheirOwnRate) {
     return all;
   });
   for (const SimulatedPort& port : ports) {
-    EXPECT_NEAR(phase.tally(bytes_sent, port.id).rate, kBytesPerSecond, 0.04 * kBytesPerSecond);
+    EXPECT_NEAR(phase.delta(bytes_sent, port.id).rate, kBytesPerSecond, 0.04 * kBytesPerSecond);
     EXPECT_EQ(phase.errors(port.id), "0");
   }
 }

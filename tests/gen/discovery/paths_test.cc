@@ -2,11 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include "analysis/summary.h"
-#include "core/ceiling.h"
-#include "core/random.h"
-#include "gen/controller/arrangement.h"
-#include "gen/controller/flow_planner.h"
+#include "analysis/verdict/summary.h"
+#include "core/model/ceiling.h"
+#include "core/util/random.h"
+#include "gen/discovery/arrangement.h"
+#include "gen/discovery/flow_planner.h"
 #include "gen/scenario/scenario.h"
 #include "support/plans.h"
 
@@ -30,21 +30,21 @@ class LeafSpine : public testing::Test {
                        .link_rate = BitRate{400e9}};
     }
     plan.workloads[0].ceiling = ceiling_of(plan.workloads[0]);
-    const Sounding sounding = take_soundings(plan, stations_of(plan), [&](auto beacons, Nanos) {
-      std::vector<Hearing> heard;
-      for (const std::uint32_t beacon : beacons) {
+    const LeafDiscovery leaf_discovery = group_into_leaves(plan, probe_sources_of(plan), [&](auto probe_targets, Nanos) {
+      std::vector<ProbeResult> heard;
+      for (const std::uint32_t probe_target : probe_targets) {
         for (std::uint32_t host = 0; host < plan.hosts.size(); ++host) {
-          if (host != beacon) {
-            heard.push_back({host, beacon, host % leaves == beacon % leaves ? 1U : 3U});
+          if (host != probe_target) {
+            heard.push_back({host, probe_target, host % leaves == probe_target % leaves ? 1U : 3U});
           }
         }
       }
       packets += heard.size();
       return heard;
     });
-    adopt_leaves(plan, sounding);
-    rerank_for(plan, 0, sounding).apply_to(plan);
-    finder.explore(sounding.most_routers);
+    adopt_leaves(plan, leaf_discovery);
+    rank_order_for(plan, 0, leaf_discovery).apply_to(plan);
+    finder.explore(leaf_discovery.max_routers);
     planner.prepare();
   }
 
@@ -85,7 +85,7 @@ class LeafSpine : public testing::Test {
   }
 
   // Of one round in which an iteration took this long.
-  analysis::Summary summary_at(Nanos time, std::vector<Trace> traces = {}) {
+  analysis::Summary summary_at(Nanos time, std::vector<CounterTrace> traces = {}) {
     plan.timing = {.rounds = 1, .phase = 1s};
     analysis::PhaseRecord record{
         .phase = {0, {0}}, .traces = std::move(traces), .flows = planner.flows_in(0)};
@@ -96,9 +96,9 @@ class LeafSpine : public testing::Test {
                {.samples = 1, .total_ns = time.count(), .started = 1, .verified = 1, .drained = 1},
            .samples = {{.duration = time}}});
     }
-    analysis::Summariser summariser({.plan = plan, .state = analysis::RunState::complete});
-    summariser.add(record);
-    return summariser.summary();
+    analysis::Summarizer summarizer({.plan = plan, .state = analysis::RunState::complete});
+    summarizer.add(record);
+    return summarizer.summary();
   }
 
   std::uint32_t leaves = 4;
@@ -213,24 +213,24 @@ TEST_F(LeafSpine, ACollisionIsAFindingOnlyWhereItCostsTime) {
   EXPECT_THAT(codes(9ms), SizeIs(0));
 }
 
-TEST_F(LeafSpine, CountersThatContradictTheProbesWithdrawTheirFigure) {
+TEST_F(LeafSpine, CountersThatContradictTheProbesWithdrawTheirMetric) {
   leaves = spines = 2;
   map(ring(2, "balance = 'ethereal'\n[topology]\nspines = ['s0', 's1']"));
   const auto counted = [&](double on_first) {
-    std::vector<Trace> traces;
+    std::vector<CounterTrace> traces;
     for (const auto& [peer, share] :
          {std::pair{"h1", 1.0}, {"s0", on_first}, {"s1", 1 - on_first}}) {
-      traces.push_back({.id = {{true, "leaf1", peer}, Meaning::bytes_sent},
+      traces.push_back({.id = {{true, "leaf1", peer}, CounterKind::bytes_sent},
                         .peer = peer,
                         .refresh = 0ns,
                         .points = {{0s, 0}, {1s, std::llround(share * 98 * kMiB)}}});
     }
     return summary_at(3ms, traces);
   };
-  EXPECT_EQ(counted(0.52).workloads[0].figures.at("uplinks.steering_held").value, 1);
+  EXPECT_EQ(counted(0.52).workloads[0].metrics.at("uplinks.steering_held").value, 1);
   const analysis::Summary astray = counted(1);
   EXPECT_EQ(astray.findings.at(0).code, analysis::FindingCode::steering_failed);
-  EXPECT_FALSE(astray.workloads[0].figures.at("uplinks.busiest_ratio.max").value);
+  EXPECT_FALSE(astray.workloads[0].metrics.at("uplinks.busiest_ratio.max").value);
 }
 
 std::vector<std::string> ring_of(const std::string& keys) {

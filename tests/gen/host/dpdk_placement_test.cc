@@ -21,27 +21,27 @@ class PciPort : public testing::Test {
     if (const auto parsed = IpAddress::parse(address)) {
       interface.addresses.push_back(*parsed);
     }
-    return survey.interfaces.emplace_back(interface);
+    return devices.interfaces.emplace_back(interface);
   }
 
   void make_mellanox() {
     device.driver = "mlx5_core";
     device.vendor = "0x15b3";
-    survey.rdma_devices.push_back({"mlx5_0", device.pci_address});
+    devices.rdma_devices.push_back({"mlx5_0", device.pci_address});
   }
 
-  DpdkPlacement place() const { return place_dpdk(survey, option, device); }
+  DpdkPlacement place() const { return place_dpdk(devices, option, device); }
   std::string refusal() const {
-    return test::error_of([&] { check_hugepages(survey, std::array{place()}); });
+    return test::error_of([&] { check_hugepages(devices, std::array{place()}); });
   }
 
   Hardware device{.driver = "ice",
                   .pci_address = "0000:3b:00.0",
                   .numa_node = 1,
-                  .most_virtual_functions = 128};
-  control::DpdkPortOption option{
+                  .max_virtual_functions = 128};
+  etl::dpdk::DpdkPortOption option{
       .name = device.pci_address, .attachment = etl::dpdk::Attachment::pci, .address = kSpare};
-  Survey survey{.hugepages = {{0, 2 * kMiB, 512, 512}, {1, 2 * kMiB, 0, 0}, {1, kGiB, 1, 1}}};
+  HostDevices devices{.hugepages = {{0, 2 * kMiB, 512, 512}, {1, 2 * kMiB, 0, 0}, {1, kGiB, 1, 1}}};
 };
 
 TEST_F(PciPort, AnIdlePortOnTheKernelsDriverGetsTheCommandThatBindsIt) {
@@ -57,22 +57,22 @@ TEST_F(PciPort, APortInUseIsNeverOfferedForRebinding) {
   const auto keeps_it = AllOf(Not(HasSubstr("bind")), HasSubstr("0000:3b:00.0/sriov_numvfs"),
                               HasSubstr("engine=kernel"));
   add_interface("eth2");
-  survey.rdma_devices = {{"irdma0", device.pci_address}};
+  devices.rdma_devices = {{"irdma0", device.pci_address}};
   EXPECT_THAT(refusal(), AllOf(keeps_it, HasSubstr("irdma0")));
-  survey.rdma_devices = {{"rxe0", "", "eth2"}};
+  devices.rdma_devices = {{"rxe0", "", "eth2"}};
   EXPECT_THAT(refusal(), keeps_it);
-  survey.rdma_devices.clear();
-  survey.interfaces[0].enslaved = true;
+  devices.rdma_devices.clear();
+  devices.interfaces[0].enslaved = true;
   EXPECT_THAT(refusal(), keeps_it);
-  survey.interfaces[0].enslaved = false;
+  devices.interfaces[0].enslaved = false;
   add_interface("eth2.100", "2001:db8::1").vlan = 100;
   EXPECT_THAT(refusal(), AllOf(keeps_it, HasSubstr("eth2.100 has the address")));
 }
 
 TEST_F(PciPort, HugepagesCountOnlyOnThePortsNode) {
   device.driver = "vfio-pci";
-  survey.hugepages.pop_back();
-  survey.hugepages[1].total = 100;  // All in use.
+  devices.hugepages.pop_back();
+  devices.hugepages[1].total = 100;  // All in use.
   EXPECT_THAT(refusal(),
               testing::ContainsRegex(
                   "on NUMA node 1, and there are none; run `echo 1[23]. > "
@@ -95,10 +95,10 @@ TEST_F(PciPort, AnMlx5InUseLendsItsAddressVlanAndMtu) {
   option.mtu = 9216;
   EXPECT_THAT(refusal(), HasSubstr("ip link set eth2 mtu 9216"));
   option.mtu.reset();
-  survey.ephemeral_ports.last = 65535;
-  survey.reserved_ports = {{9100, 9100}};
+  devices.ephemeral_ports.last = 65535;
+  devices.reserved_ports = {{9100, 9100}};
   EXPECT_THAT(refusal(), HasSubstr("ip_local_reserved_ports=9100-9100,61440-65535"));
-  survey.reserved_ports.push_back({61000, 65535});
+  devices.reserved_ports.push_back({61000, 65535});
   EXPECT_EQ(refusal(), "");
 }
 
@@ -114,11 +114,11 @@ TEST_F(PciPort, AnMlx5WithoutAnAddressIsOwned) {
 TEST(CoreBudget, TooFewCoresAreRefusedForARealDpdkPortAndOtherwiseWarnedOf) {
   Plan plan = test::plan_of({test::workload_of("etl", ShuffleSpec{}, 2)});
   plan.workloads[0].threads = 2;
-  std::vector<agent::Seat> seats(1);
+  std::vector<agent::LocalRank> local_ranks(1);
   const std::vector<std::optional<std::uint32_t>> nodes(2);
   const std::vector<Core> cores{{0}, {1}, {2}};
   const auto budget = [&](std::size_t listed, std::size_t usable) {
-    return agent::budget_cores(plan, seats, nodes, std::span{cores}.first(listed),
+    return agent::budget_cores(plan, local_ranks, nodes, std::span{cores}.first(listed),
                                std::span{cores}.first(usable));
   };
   const auto remedy = AllOf(HasSubstr("too few cores"), HasSubstr("crosstalk agent --cores 1-2"),
@@ -128,7 +128,7 @@ TEST(CoreBudget, TooFewCoresAreRefusedForARealDpdkPortAndOtherwiseWarnedOf) {
   EXPECT_EQ(budget(2, 3).spare_cpu, 2U);
   EXPECT_EQ(budget(2, 0).cores.at(0).cpu, 0U);
   EXPECT_THAT(test::error_of([&] { budget(0, 2); }), remedy);
-  seats[0].port.emulated = true;
+  local_ranks[0].port.emulated = true;
   EXPECT_THAT(budget(0, 2).warnings, testing::ElementsAre(remedy));
   EXPECT_THAT(test::error_of([&] { budget(1, 3); }), remedy);
 }

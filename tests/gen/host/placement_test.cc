@@ -40,66 +40,66 @@ RdmaPort roce_port(const char* device, const Interface& on) {
 class GpuHost : public testing::Test {
  protected:
   GpuHost() {
-    for (const Interface& each : survey.interfaces) {
-      survey.rdma_ports.push_back(
-          roce_port(("mlx5_" + std::to_string(survey.rdma_ports.size())).c_str(), each));
+    for (const Interface& each : devices.interfaces) {
+      devices.rdma_ports.push_back(
+          roce_port(("mlx5_" + std::to_string(devices.rdma_ports.size())).c_str(), each));
     }
   }
 
   std::string rdma_error() {
-    return test::error_of([&] { place_rdma(survey, wish, 26); });
+    return test::error_of([&] { place_rdma(devices, request, 26); });
   }
 
-  Survey survey{{interface("mgmt", "192.0.2.1", 25e9), interface("eth1", "198.51.100.1", 400e9),
+  HostDevices devices{{interface("mgmt", "192.0.2.1", 25e9), interface("eth1", "198.51.100.1", 400e9),
                  interface("eth2", "203.0.113.1", 400e9)}};
-  Wish wish{.control_address = "192.0.2.1"};
+  PortRequest request{.control_address = "192.0.2.1"};
 };
 
 TEST_F(GpuHost, RoceAndTcpMeetOnTheFastestPortWithItsRoutableV2Gid) {
-  const Port roce = place_rdma(survey, wish, 26);
+  const Port roce = place_rdma(devices, request, 26);
   EXPECT_EQ(roce.rdma_device, "mlx5_1");
   EXPECT_EQ(roce.gid_index, 5U);
   EXPECT_EQ(roce.mtu, 4096U);
   EXPECT_FALSE(roce.emulated);
-  const Port tcp = place_kernel(survey, wish);
+  const Port tcp = place_kernel(devices, request);
   EXPECT_EQ(tcp.name, "eth1");
   EXPECT_EQ(tcp.address, "198.51.100.1");
   EXPECT_EQ(tcp.mtu, 9000U);
 }
 
 TEST_F(GpuHost, SettingsSteerBoth) {
-  wish.settings = {.rdma_device = "mlx5_2", .address_family = AddressFamily::ipv6};
-  EXPECT_EQ(place_rdma(survey, wish, 26).gid_index, 3U);
-  EXPECT_TRUE(place_rdma(survey, wish, 26).ipv6);
-  EXPECT_EQ(place_kernel(survey, wish).name, "eth2");
+  request.settings = {.rdma_device = "mlx5_2", .address_family = AddressFamily::ipv6};
+  EXPECT_EQ(place_rdma(devices, request, 26).gid_index, 3U);
+  EXPECT_TRUE(place_rdma(devices, request, 26).ipv6);
+  EXPECT_EQ(place_kernel(devices, request).name, "eth2");
 }
 
 TEST_F(GpuHost, AControllerCannotPickAPortThatTheAgentWasNotGiven) {
-  wish.allowed_nics = {"eth2"};
-  EXPECT_EQ(place_rdma(survey, wish, 26).rdma_device, "mlx5_2");
-  wish.nic = "mgmt";
+  request.allowed_nics = {"eth2"};
+  EXPECT_EQ(place_rdma(devices, request, 26).rdma_device, "mlx5_2");
+  request.nic = "mgmt";
   EXPECT_THAT(rdma_error(), HasSubstr("not one of the ports that this agent may load"));
-  EXPECT_THAT(test::error_of([&] { place_kernel(survey, wish); }), HasSubstr("may load"));
+  EXPECT_THAT(test::error_of([&] { place_kernel(devices, request); }), HasSubstr("may load"));
 }
 
 TEST_F(GpuHost, AVlanHasItsOwnGid) {
-  survey.interfaces.push_back(interface("eth1.100", "198.51.100.129", 400e9));
-  survey.interfaces.back().vlan = 100;
-  survey.rdma_ports[1].facts.gids.push_back(
+  devices.interfaces.push_back(interface("eth1.100", "198.51.100.129", 400e9));
+  devices.interfaces.back().vlan = 100;
+  devices.rdma_ports[1].facts.gids.push_back(
       {9, GidType::roce_v2, ip("198.51.100.129"), "eth1.100"});
-  wish.allowed_nics = {"eth1.100"};
-  EXPECT_EQ(place_rdma(survey, wish, 26).gid_index, 9U);
-  EXPECT_TRUE(place_rdma(survey, wish, 26).vlan);
+  request.allowed_nics = {"eth1.100"};
+  EXPECT_EQ(place_rdma(devices, request, 26).gid_index, 9U);
+  EXPECT_TRUE(place_rdma(devices, request, 26).vlan);
 }
 
 TEST_F(GpuHost, AVrfIsFoundOnAVlanOfAPortThatTheAgentWasGiven) {
-  survey.interfaces.push_back(interface("eth2.7", "203.0.113.129", 400e9));
-  survey.interfaces.back().cable = "eth2";
-  survey.interfaces.back().vrf = wish.vrf = "etl";
-  EXPECT_EQ(place_kernel(survey, wish).address, "203.0.113.129");
-  EXPECT_EQ(place_kernel(survey, wish).cable, "eth2");
-  wish.allowed_nics = {"eth1"};
-  EXPECT_THAT(test::error_of([&] { place_kernel(survey, wish); }), HasSubstr("ip vrf show"));
+  devices.interfaces.push_back(interface("eth2.7", "203.0.113.129", 400e9));
+  devices.interfaces.back().cable = "eth2";
+  devices.interfaces.back().vrf = request.vrf = "etl";
+  EXPECT_EQ(place_kernel(devices, request).address, "203.0.113.129");
+  EXPECT_EQ(place_kernel(devices, request).cable, "eth2");
+  request.allowed_nics = {"eth1"};
+  EXPECT_THAT(test::error_of([&] { place_kernel(devices, request); }), HasSubstr("ip vrf show"));
 }
 
 TEST_F(GpuHost, NcclsListOfDevicesIsReadAsNcclReadsIt) {
@@ -109,46 +109,46 @@ TEST_F(GpuHost, NcclsListOfDevicesIsReadAsNcclReadsIt) {
                                                   {"^mlx5_1", "mlx5_2"},
                                                   {"^=mlx5_1,mlx5_2", "mlx5_0"}};
   for (const auto& [filter, device] : chosen) {
-    wish.settings.rdma_filter = filter;
-    EXPECT_EQ(place_rdma(survey, wish, 26).rdma_device, device) << filter;
+    request.settings.rdma_filter = filter;
+    EXPECT_EQ(place_rdma(devices, request, 26).rdma_device, device) << filter;
   }
   for (const char* filter : {"=mlx5", "mlx5_1:2", "^mlx5"}) {
-    wish.settings.rdma_filter = filter;
+    request.settings.rdma_filter = filter;
     EXPECT_THAT(rdma_error(), HasSubstr("leaves no active RDMA port")) << filter;
   }
 }
 
 TEST_F(GpuHost, WhatCannotCarryTheAskedDscpIsRefused) {
-  survey.rdma_ports[1].facts.forced_traffic_class = 98;
+  devices.rdma_ports[1].facts.forced_traffic_class = 98;
   EXPECT_THAT(rdma_error(), HasSubstr("DSCP 24, not 26"));
-  wish.settings.gid_index = 4;
+  request.settings.gid_index = 4;
   EXPECT_THAT(rdma_error(), HasSubstr("RoCEv1"));
 }
 
 TEST_F(GpuHost, OnlyAHostWithoutRdmaFallsBackToTheControlInterface) {
-  for (RdmaPort& port : survey.rdma_ports) {
+  for (RdmaPort& port : devices.rdma_ports) {
     port.facts.active = false;
   }
-  EXPECT_THAT(test::error_of([&] { place_kernel(survey, wish); }),
+  EXPECT_THAT(test::error_of([&] { place_kernel(devices, request); }),
               HasSubstr("no RDMA port is active"));
-  survey.rdma_ports.clear();
-  EXPECT_EQ(place_kernel(survey, wish).name, "mgmt");
+  devices.rdma_ports.clear();
+  EXPECT_EQ(place_kernel(devices, request).name, "mgmt");
   EXPECT_THAT(rdma_error(), HasSubstr("no RDMA device"));
 }
 
 TEST_F(GpuHost, InfiniBandUsesItsOwnGidAndRateAndIpoibForTcp) {
-  survey.interfaces[2].infiniband = true;
-  survey.rdma_ports[2].facts = {.device = "mlx5_2",
+  devices.interfaces[2].infiniband = true;
+  devices.rdma_ports[2].facts = {.device = "mlx5_2",
                                 .active = true,
                                 .infiniband = true,
                                 .mtu = 4096,
                                 .rate = BitRate{800e9},
                                 .gids = {{0, GidType::infiniband, ip("fe80::2")}}};
-  const Port port = place_rdma(survey, wish, 0);
+  const Port port = place_rdma(devices, request, 0);
   EXPECT_TRUE(port.infiniband);
   EXPECT_EQ(port.gid_index, 0U);
   EXPECT_EQ(port.link_rate, BitRate{800e9});
-  EXPECT_EQ(place_kernel(survey, wish).address, "203.0.113.1");
+  EXPECT_EQ(place_kernel(devices, request).address, "203.0.113.1");
 }
 
 TEST(Cores, ThreadsGetTheirNicsNodeOrNoCoreAtAll) {

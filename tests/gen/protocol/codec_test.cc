@@ -1,33 +1,33 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "analysis/plan_json.h"
-#include "gen/control/codec.h"
-#include "gen/control/switchboard.h"
+#include "analysis/store/plan_json.h"
+#include "gen/protocol/codec.h"
+#include "gen/protocol/control_transport.h"
 #include "gen/scenario/scenario.h"
-#include "gen/scenario/starter.h"
+#include "gen/commands/starter.h"
 #include "support/plans.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 namespace {
 
-Brief starter_order() {
+SetPlan starter_order() {
   return {scenario::resolve({"s.toml",
                              std::string(scenario::starter_scenario()),
                              {"host.gpu02.gid_index=3", "training.adaptive_routing=true"}})};
 }
 
 TEST(Codec, APlanArrivesWhole) {
-  const auto arrived = std::get<Brief>(decode(encode(starter_order())));
+  const auto arrived = std::get<SetPlan>(decode(encode(starter_order())));
   EXPECT_EQ(analysis::plan_to_json(arrived.plan), analysis::plan_to_json(starter_order().plan));
 }
 
 TEST(Codec, AFailureKeepsItsCauseRemedyAndCodeApart) {
   const Problem problem{"one; two", "three; four"};
-  const Brake brake(problem);
-  const auto arrived = std::get<Failure>(decode(encode(Failure{brake.problem(), brake.code()})));
+  const SafetyAbort safety_abort(problem);
+  const auto arrived = std::get<Failure>(decode(encode(Failure{safety_abort.problem(), safety_abort.code()})));
   EXPECT_EQ(arrived.problem, problem);
-  EXPECT_EQ(arrived.code, Error::Code::brake);
+  EXPECT_EQ(arrived.code, Error::Code::safety_abort);
 }
 
 RC_GTEST_PROP(Codec, AMessageCutShortIsAnError, ()) {
@@ -41,23 +41,23 @@ TEST(Codec, AMessageThatNestsWithoutEndIsAnError) {
   EXPECT_NE(test::error_of([&] { decode(Frame(kMiB, kListOfOne)); }), "");
 }
 
-class Switchboards : public testing::Test {
+class ControlTransports : public testing::Test {
  protected:
-  Switchboards() {
+  ControlTransports() {
     server.use_key(Key{std::byte{1}});
     port = server.listen("127.0.0.1", 0);
   }
 
-  static Event next(Switchboard& switchboard) {
-    return switchboard.next(Clock::now() + 20s).value_or(Event{.kind = Event::Kind::signal});
+  static Event next(ControlTransport& transport) {
+    return transport.next(Clock::now() + 20s).value_or(Event{.kind = Event::Kind::signal});
   }
 
-  Switchboard server;
-  Switchboard client;
+  ControlTransport server;
+  ControlTransport client;
   std::uint16_t port = 0;
 };
 
-TEST_F(Switchboards, LargeFramesAndLastWordsArriveInOrder) {
+TEST_F(ControlTransports, LargeFramesAndLastWordsArriveInOrder) {
   client.use_key(Key{std::byte{1}});
   const PeerId peer = client.dial("127.0.0.1", port);
   const Frame large(3 * kMiB, 7);
@@ -73,7 +73,7 @@ TEST_F(Switchboards, LargeFramesAndLastWordsArriveInOrder) {
   EXPECT_EQ(next(client).kind, Event::Kind::closed);
 }
 
-TEST_F(Switchboards, AWrongKeyIsToldApartAndDeliversNothing) {
+TEST_F(ControlTransports, AWrongKeyIsToldApartAndDeliversNothing) {
   client.use_key(Key{std::byte{2}});
   client.send(client.dial("127.0.0.1", port), {1});
   EXPECT_EQ(next(client).closure, Closure::wrong_key);
@@ -82,7 +82,7 @@ TEST_F(Switchboards, AWrongKeyIsToldApartAndDeliversNothing) {
   EXPECT_EQ(refused.closure, Closure::wrong_key);
 }
 
-TEST_F(Switchboards, AnotherVersionIsToldApart) {
+TEST_F(ControlTransports, AnotherVersionIsToldApart) {
   std::array<int, 2> ends{};
   ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
   const FileDescriptor future_peer{ends[1]};
@@ -95,4 +95,4 @@ TEST_F(Switchboards, AnotherVersionIsToldApart) {
 }
 
 }  // namespace
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

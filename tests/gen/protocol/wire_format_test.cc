@@ -6,10 +6,10 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "core/traits.h"
-#include "gen/control/codec.h"
+#include "core/util/traits.h"
+#include "gen/protocol/codec.h"
 
-namespace crosstalk::control {
+namespace crosstalk::protocol {
 namespace {
 
 struct WireFormat {
@@ -119,4 +119,4 @@ TEST(WireFormat, AMessageIsItsKindAndThenItsFields) {
 }
 
 }  // namespace
-}  // namespace crosstalk::control
+}  // namespace crosstalk::protocol

@@ -1,9 +1,9 @@
-#include "gen/scenario/redaction.h"
+#include "gen/scenario/toml/redaction.h"
 
 #include <gmock/gmock.h>
 
-#include "analysis/plan_json.h"
-#include "gen/control/codec.h"
+#include "analysis/store/plan_json.h"
+#include "gen/protocol/codec.h"
 #include "gen/scenario/command.h"
 #include "support/plans.h"
 
@@ -34,7 +34,7 @@ TEST(Redaction, AQueryReachesTheSwitchAndNothingElse) {
     for (const Input& input : inputs_with(url)) {
       const Plan plan = resolve(input);
       EXPECT_EQ(plan.switches.back().request_url.reveal(), url);
-      const auto frame = control::encode(control::Brief{plan});
+      const auto frame = protocol::encode(protocol::SetPlan{plan});
       for (const std::string& output :
            {analysis::plan_to_json(plan), std::string(frame.begin(), frame.end()),
             redact_document(input.text), redact_overrides(input.overrides),

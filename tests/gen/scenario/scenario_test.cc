@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include "analysis/plan_json.h"
-#include "core/text.h"
+#include "analysis/store/plan_json.h"
+#include "core/util/text.h"
 #include "gen/scenario/hosts.h"
-#include "gen/scenario/starter.h"
+#include "gen/commands/starter.h"
 #include "support/plans.h"
 
 namespace crosstalk::scenario {
@@ -36,7 +36,7 @@ TEST(Scenario, DefaultsAreNccls) {
   const auto& spec = std::get<CollectiveSpec>(plan.workloads.at(0).spec);
   EXPECT_EQ(plan.name, "small");
   EXPECT_EQ(plan.timing.rounds, 5U);
-  EXPECT_EQ(spec.transport, Carrier::rdma);
+  EXPECT_EQ(spec.transport, TransportKind::rdma);
   EXPECT_EQ(spec.channels, 2U);
   EXPECT_EQ(spec.verbs.timeout, 20);
   EXPECT_EQ(spec.verbs.credit_dscp, 26);
@@ -44,7 +44,7 @@ TEST(Scenario, DefaultsAreNccls) {
 
 TEST(Scenario, TheBrakeTakesAShareATimeOrBoth) {
   const auto limit_of = [](const std::string& text) {
-    const auto limit = starter_with({"plan.abort_paused=" + text}).watching.abort_paused;
+    const auto limit = starter_with({"plan.abort_paused=" + text}).monitoring.abort_paused;
     return limit ? std::pair{limit->share, limit->span} : std::pair{0.0, Nanos{}};
   };
   EXPECT_EQ(limit_of("0.5"), std::pair(0.5, Nanos{2s}));
@@ -69,7 +69,7 @@ TEST(Scenario, ProbesSwitchesAndTheBrakeSurviveBeingStored) {
                              .switches = "leaf=http://moved/m?a=b, http://other:1/m"});
   const Plan stored = analysis::plan_from_json(analysis::plan_to_json(plan));
   EXPECT_EQ(analysis::plan_to_json(stored), analysis::plan_to_json(plan));
-  EXPECT_FALSE(stored.watching.abort_paused);
+  EXPECT_FALSE(stored.monitoring.abort_paused);
   EXPECT_EQ(std::get<ProbeSpec>(stored.workloads.at(0).spec).every, 5ms);
   ASSERT_EQ(stored.switches.size(), 2U);
   EXPECT_EQ(stored.switches[0].url, "http://moved/m?***");
@@ -150,8 +150,8 @@ TEST(Scenario, OverridesReachEveryTable) {
   EXPECT_EQ(plan.workloads[0].collective()->size, kMiB);
   EXPECT_EQ(plan.workloads[0].collective()->channels, 4U);
   EXPECT_EQ(plan.workloads[1].dscp, 10);
-  EXPECT_EQ(plan.workloads[1].ranks[0].carrier, Carrier::kernel);
-  EXPECT_EQ(plan.workloads[1].ranks[1].carrier, Carrier::dpdk);
+  EXPECT_EQ(plan.workloads[1].ranks[0].transport_kind, TransportKind::kernel);
+  EXPECT_EQ(plan.workloads[1].ranks[1].transport_kind, TransportKind::dpdk);
   EXPECT_TRUE(plan.checks.empty());
 }
 
@@ -216,7 +216,7 @@ TEST(Scenario, APlanGrowsWithHostsAndNotWithPairs) {
 
 std::vector<std::string> agents_of(const std::string& list) {
   std::vector<std::string> agents;
-  for (const Host& host : make_roster(parse_host_list(list)).hosts) {
+  for (const Host& host : make_host_list(parse_host_list(list)).hosts) {
     agents.push_back(host.name + "=" + with_port(host.address, host.port));
   }
   return agents;

@@ -4,11 +4,11 @@
 
 #include <set>
 
-#include "analysis/plan_json.h"
-#include "core/description.h"
-#include "core/shuffle_size.h"
-#include "core/volumes.h"
-#include "gen/scenario/scaling.h"
+#include "analysis/store/plan_json.h"
+#include "core/model/description.h"
+#include "core/model/shuffle_size.h"
+#include "core/model/volumes.h"
+#include "gen/commands/load_scaling.h"
 #include "gen/scenario/scenario.h"
 #include "support/plans.h"
 

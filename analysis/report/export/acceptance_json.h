@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include "analysis/studies/accept/acceptance.h"
+#include "analysis/studies/compare/comparison.h"
+
+// Writes and reads accept.json, and writes what `compare --json` prints.
+
+namespace crosstalk::analysis {
+
+std::string acceptance_to_json(const Acceptance& acceptance);
+// `path` is for errors.
+Acceptance acceptance_from_json(std::string_view text, const std::string& path);
+std::string comparison_to_json(const Comparison& comparison);
+
+}  // namespace crosstalk::analysis

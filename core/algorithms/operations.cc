@@ -1,0 +1,17 @@
+#include "core/algorithms/operations.h"
+
+
+namespace crosstalk {
+
+double bus_factor(const CollectiveSpec& spec, std::uint32_t ranks) {
+  const double lap = (ranks - 1.0) / ranks;
+  if (spec.is_fsdp()) {
+    return 3 * lap;
+  }
+  if (spec.op == Op::all_reduce) {
+    return 2 * lap;
+  }
+  return is_parted(spec.op) ? lap : 1;
+}
+
+}  // namespace crosstalk
