@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(crosstalk VERSION 0.1.0 LANGUAGES CXX)
 
 option(CROSSTALK_WERROR "Treat warnings as errors" OFF)
-option(CROSSTALK_UNITY "Compile the larger layers several files at a time, which halves a build" ON)
+option(CMAKE_UNITY_BUILD "Compile several files at a time, which halves a build" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -22,6 +22,7 @@ if(CROSSTALK_WERROR)
   add_compile_options(-Werror)
 endif()
 
+include(cmake/ccache.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
 include(cmake/layer.cmake)

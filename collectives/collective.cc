@@ -40,7 +40,9 @@ class Member : public Workload {
   }
 
   // Another thread's news wakes no descriptor.
-  Wakeup wakeup() const override { return {barrier_->has_helpers() ? -1 : transport_->descriptor()}; }
+  Wakeup wakeup() const override {
+    return {barrier_->has_helpers() ? -1 : transport_->descriptor()};
+  }
 
  protected:
   Transport& transport() const { return *transport_; }
@@ -115,7 +117,8 @@ class Leader final : public Member {
       resume(now);
     }
     bool stepped = activity_ == Activity::exchanging && advance();
-    if (executor().finished() && activity_ == Activity::exchanging && barrier().helpers_finished()) {
+    if (executor().finished() && activity_ == Activity::exchanging &&
+        barrier().helpers_finished()) {
       now = read_clock();
       end_exchange(now);
       advance();  // The next exchange's first messages share this one's last doorbell.
@@ -312,7 +315,8 @@ class Helper final : public Member {
     if (!transport().connected()) {
       return WorkloadState::connecting;
     }
-    return barrier().dismissed() && transport().all_sent() ? WorkloadState::drained : WorkloadState::settled;
+    return barrier().dismissed() && transport().all_sent() ? WorkloadState::drained
+                                                           : WorkloadState::settled;
   }
 
   RankResult result() const override { return with_counts({}); }
@@ -325,7 +329,8 @@ class Helper final : public Member {
 
 std::unique_ptr<Workload> make_collective(const Assignment& assignment, Schedule schedule,
                                           std::unique_ptr<Transport> transport,
-                                          std::shared_ptr<ThreadBarrier> barrier, ClockReader clock) {
+                                          std::shared_ptr<ThreadBarrier> barrier,
+                                          ClockReader clock) {
   if (assignment.thread == 0) {
     return std::make_unique<Leader>(assignment, std::move(schedule), std::move(transport),
                                     std::move(barrier), std::move(clock));

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "collectives/thread_barrier.h"
 #include "collectives/link.h"
+#include "collectives/thread_barrier.h"
 #include "core/algorithms/algorithms.h"
 #include "core/runtime/workload.h"
 

@@ -60,7 +60,7 @@ class IterationSync {
   std::int64_t min_iterations_;
 
   std::int64_t first_measured_ = 0;  // In which it was announced.
-  ControlFlags known_ = 0;                // Each is given once in a phase.
+  ControlFlags known_ = 0;           // Each is given once in a phase.
   ControlFlags to_pass_ = 0;
   std::array<std::int64_t, 3> due_in_{-1, -1, -1};  // By notice.
   std::int64_t last_due_ = -1;

@@ -8,8 +8,8 @@
 
 #include "core/algorithms/schedule.h"
 #include "core/results/histogram.h"
-#include "core/util/owned.h"
 #include "core/runtime/workload.h"
+#include "core/util/owned.h"
 
 namespace crosstalk::collectives {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/util/error.h"
 #include "core/net/socket.h"
+#include "core/util/error.h"
 
 namespace crosstalk::collectives {
 
@@ -62,7 +62,8 @@ std::span<std::byte> TcpReceiveLink::missing_part() {
   if (partial_bytes_ < sizeof header_) {
     return std::as_writable_bytes(std::span{&header_, 1}).subspan(partial_bytes_);
   }
-  return std::span{slice(arrived()), header_.imm_data.size()}.subspan(partial_bytes_ - sizeof header_);
+  return std::span{slice(arrived()), header_.imm_data.size()}.subspan(partial_bytes_ -
+                                                                      sizeof header_);
 }
 
 void TcpReceiveLink::advance(Bytes bytes) {

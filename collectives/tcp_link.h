@@ -20,8 +20,7 @@ struct TcpHeader {
 // What both directions have: staging, and a socket once the connection is open.
 class TcpEnd {
  public:
-  TcpEnd(const Handshake& handshake, std::size_t stream)
-      : handshake_(handshake), stream_(stream) {}
+  TcpEnd(const Handshake& handshake, std::size_t stream) : handshake_(handshake), stream_(stream) {}
 
   void open(int socket) { socket_ = socket; }
   // Edge-triggered polling: the socket is tried until it falls short, then left until this call.

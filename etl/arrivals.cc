@@ -12,7 +12,8 @@ Arrivals::Arrivals(const Assignment& assignment, const Window& window)
       start_(window.start),
       origin_(window.start + (window.begin - window.start) % every_) {
   if (const std::optional<Aim> aim = spec_->aim; aim && assignment.step_events) {
-    step_event_ = aim->at_compute ? &assignment.step_events->compute : &assignment.step_events->exchange;
+    step_event_ =
+        aim->at_compute ? &assignment.step_events->compute : &assignment.step_events->exchange;
   }
   if (spec_->peak_profile) {
     // The warm-up has the end of the stage before.
@@ -54,8 +55,8 @@ Nanos Arrivals::peak_profile_offset(const PeakProfile& profile) const {
   const double rest = before - static_cast<double>(stage) * in_stage;
   const double bits_at_peak = 8 * std::min(rest, in_peak);
   const double bits_after = 8 * std::max(rest - in_peak, 0.0);
-  return stage * every_ +
-         from_seconds(bits_at_peak / profile.peak.per_second + bits_after / profile.steady.per_second);
+  return stage * every_ + from_seconds(bits_at_peak / profile.peak.per_second +
+                                       bits_after / profile.steady.per_second);
 }
 
 void Arrivals::draw() {

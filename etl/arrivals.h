@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/util/random.h"
 #include "core/runtime/workload.h"
+#include "core/util/random.h"
 
 namespace crosstalk::etl {
 

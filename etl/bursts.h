@@ -3,8 +3,8 @@
 #include <array>
 #include <vector>
 
-#include "etl/batch_consumer.h"
 #include "etl/arrivals.h"
+#include "etl/batch_consumer.h"
 
 namespace crosstalk::etl {
 

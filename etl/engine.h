@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "core/util/owned.h"
 #include "core/runtime/workload.h"
+#include "core/util/owned.h"
 
 namespace crosstalk::etl {
 

@@ -11,7 +11,8 @@ namespace crosstalk::etl {
 // there. All that it is given must outlive it.
 class Outbox : NonMovable {
  public:
-  Outbox(const Assignment& assignment, const Pattern& pattern, Engine& engine, BurstTracker& tracker);
+  Outbox(const Assignment& assignment, const Pattern& pattern, Engine& engine,
+         BurstTracker& tracker);
 
   // Whether every reply was one that was due.
   bool take_replies(std::size_t stream, Bytes replies, Time now);

@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "core/util/owned.h"
 #include "core/plan/plan.h"
+#include "core/util/owned.h"
 
 namespace crosstalk::rdma {
 

@@ -68,7 +68,7 @@ VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uin
     for (std::size_t index = 0; index < kSlots; ++index) {
       const ibv_sge source = staging().piece(index * kSliceBytes, 0);
       qp_sender.with_immediate[index].prepare(slots_[index], IBV_WR_RDMA_WRITE_WITH_IMM,
-                                            IBV_SEND_SIGNALED, source);
+                                              IBV_SEND_SIGNALED, source);
       qp_sender.plain[index].prepare(slots_[index], IBV_WR_RDMA_WRITE, 0, source);
     }
   }

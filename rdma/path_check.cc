@@ -48,7 +48,8 @@ class DatagramCheck final : public PathCheck {
       ibv_qp_attr path = path_to(own_address(), qp_info.address, route_);
       // This fails if the peer does not answer ARP, and the peer then reports that nothing came.
       if (ibv_ah* handle = ibv_create_ah(&device_.protection_domain(), &path.ah_attr)) {
-        peers_.push_back({qp_info, mtu_bytes(path.path_mtu), Owned<ibv_ah, ibv_destroy_ah>{handle}});
+        peers_.push_back(
+            {qp_info, mtu_bytes(path.path_mtu), Owned<ibv_ah, ibv_destroy_ah>{handle}});
       }
     }
     next_datagram_ = 2 * peers_.size();

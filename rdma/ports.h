@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/util/ip_address.h"
 #include "core/plan/plan.h"
+#include "core/util/ip_address.h"
 
 namespace crosstalk::rdma {
 

@@ -79,7 +79,7 @@ class Probe final : public Workload {
     std::array<ProbeQpInfo, 2> qp_infos{};
     for (const Side side : {kAsking, kAnswering}) {
       qp_infos[side] = {.address = ends_[side].queue_pair.address(),
-                     .mailbox = {mailbox_.address(kPingBytes), mailbox_.remote_key()}};
+                        .mailbox = {mailbox_.address(kPingBytes), mailbox_.remote_key()}};
     }
     return pack_endpoint<ProbeQpInfo>(qp_infos);
   }
@@ -153,7 +153,8 @@ class Probe final : public Workload {
     if (window_.end != kNever && due(end.arrived) >= window_.end) {
       return WorkloadState::settled;
     }
-    return end.greeted && ends_[kAnswering].greeted ? WorkloadState::connected : WorkloadState::connecting;
+    return end.greeted && ends_[kAnswering].greeted ? WorkloadState::connected
+                                                    : WorkloadState::connecting;
   }
 
   Bytes bytes_received() const override {

@@ -108,10 +108,10 @@ class VerbsTransport final : public collectives::Transport {
     for (const End& end : ends_) {
       for (std::size_t index = 0; index < end.labels.size(); ++index) {
         qp_infos.push_back({.link = end.key,
-                         .role = end.role,
-                         .queue_pair = static_cast<std::uint16_t>(index),
-                         .address = end.link->queue_pairs()[index]->address(),
-                         .mailbox = end.link->mailbox()});
+                            .role = end.role,
+                            .queue_pair = static_cast<std::uint16_t>(index),
+                            .address = end.link->queue_pairs()[index]->address(),
+                            .mailbox = end.link->mailbox()});
       }
     }
     return pack_endpoint<QpInfo>(qp_infos);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-
 namespace crosstalk::analysis {
 namespace {
 
@@ -27,7 +26,8 @@ std::optional<double> mean_if_clear(std::span<const double> ratios) {
 std::map<PortId, std::string> peers_of(const Observations& observations) {
   std::map<PortId, std::string> peers;
   for (const PhaseGroup& phase_group : observations.phase_groups) {
-    peers.insert(phase_group.counter_totals.ports().begin(), phase_group.counter_totals.ports().end());
+    peers.insert(phase_group.counter_totals.ports().begin(),
+                 phase_group.counter_totals.ports().end());
   }
   return peers;
 }
@@ -116,7 +116,8 @@ std::string Pausing::text() const {
   if (time) {
     return fmt::format("{} of the time ({})", format_share(time->share()), time->name);
   }
-  return fmt::format("{:.0f} times a second ({})", rate_of(frames), frames.value_or(CounterDelta{}).name);
+  return fmt::format("{:.0f} times a second ({})", rate_of(frames),
+                     frames.value_or(CounterDelta{}).name);
 }
 
 AnalysisContext::AnalysisContext(const Plan& run_plan, const Observations& observations)
@@ -156,18 +157,20 @@ std::optional<ClearSlowdown> AnalysisContext::clear_slowdown(std::size_t workloa
   return ratio ? std::optional(ClearSlowdown{*ratio, true}) : std::nullopt;
 }
 
-MaybeDelta at_cable(const CounterTotals& counter_totals, const Cable& cable, CounterKind counter_kind,
-                    std::optional<int> priority) {
+MaybeDelta at_cable(const CounterTotals& counter_totals, const Cable& cable,
+                    CounterKind counter_kind, std::optional<int> priority) {
   const auto mirror = mirror_of(counter_kind);
   return greater(counter_totals.at(cable.nic, counter_kind, priority),
-                 cable.switch_port && mirror ? counter_totals.at(*cable.switch_port, *mirror, priority)
-                                             : std::nullopt);
+                 cable.switch_port && mirror
+                     ? counter_totals.at(*cable.switch_port, *mirror, priority)
+                     : std::nullopt);
 }
 
 MaybeDelta at_both_ends(const CounterTotals& counter_totals, const Cable& cable,
-                        std::initializer_list<CounterKind> counter_kinds, std::optional<int> priority) {
-  return sum_over(counter_totals, std::array{cable.nic, cable.switch_port.value_or(PortId{})}, counter_kinds,
-                  priority);
+                        std::initializer_list<CounterKind> counter_kinds,
+                        std::optional<int> priority) {
+  return sum_over(counter_totals, std::array{cable.nic, cable.switch_port.value_or(PortId{})},
+                  counter_kinds, priority);
 }
 
 std::vector<PortId> ports_near(const AnalysisContext& context, std::size_t workload) {
@@ -192,12 +195,14 @@ MaybeDelta sum_over(const CounterTotals& counter_totals, std::span<const PortId>
   return all;
 }
 
-Pausing paused(const CounterTotals& counter_totals, const Cable& cable, std::optional<int> priority) {
+Pausing paused(const CounterTotals& counter_totals, const Cable& cable,
+               std::optional<int> priority) {
   return {at_cable(counter_totals, cable, CounterKind::paused_ns, priority),
           at_cable(counter_totals, cable, CounterKind::pauses_received, priority)};
 }
 
-Pausing pausing(const CounterTotals& counter_totals, const Cable& cable, std::optional<int> priority) {
+Pausing pausing(const CounterTotals& counter_totals, const Cable& cable,
+                std::optional<int> priority) {
   return {at_cable(counter_totals, cable, CounterKind::pausing_ns, priority),
           at_cable(counter_totals, cable, CounterKind::pauses_sent, priority)};
 }

@@ -93,19 +93,23 @@ class AnalysisContext {
 };
 
 // What a cable's NIC counted; or, of bytes and pauses, what its switch port counted of the same.
-MaybeDelta at_cable(const CounterTotals& counter_totals, const Cable& cable, CounterKind counter_kind,
-                    std::optional<int> priority = {});
+MaybeDelta at_cable(const CounterTotals& counter_totals, const Cable& cable,
+                    CounterKind counter_kind, std::optional<int> priority = {});
 // The sum of these at a cable's two ends.
 MaybeDelta at_both_ends(const CounterTotals& counter_totals, const Cable& cable,
-                        std::initializer_list<CounterKind> counter_kinds, std::optional<int> priority = {});
+                        std::initializer_list<CounterKind> counter_kinds,
+                        std::optional<int> priority = {});
 // Both ends of the workload's cables, and the links between switches.
 std::vector<PortId> ports_near(const AnalysisContext& context, std::size_t workload);
 MaybeDelta sum_over(const CounterTotals& counter_totals, std::span<const PortId> ports,
-                    std::initializer_list<CounterKind> counter_kinds, std::optional<int> priority = {});
+                    std::initializer_list<CounterKind> counter_kinds,
+                    std::optional<int> priority = {});
 
 // The host is held back by its switch; and holds its switch back.
-Pausing paused(const CounterTotals& counter_totals, const Cable& cable, std::optional<int> priority);
-Pausing pausing(const CounterTotals& counter_totals, const Cable& cable, std::optional<int> priority);
+Pausing paused(const CounterTotals& counter_totals, const Cable& cable,
+               std::optional<int> priority);
+Pausing pausing(const CounterTotals& counter_totals, const Cable& cable,
+                std::optional<int> priority);
 
 // A link between switches that sends at this share of its speed is full.
 inline constexpr double kFullUplink = 0.8;

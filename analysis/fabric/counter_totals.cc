@@ -80,7 +80,8 @@ std::optional<std::string> doubt_about(const CounterTrace& trace, Nanos covered,
                        format_time(*trace.refresh));
   }
   // Errors that were counted stand as a lower bound, however short the time.
-  const bool counted_events = !is_gauge(trace.id.counter_kind) && !is_bytes(trace.id.counter_kind) &&
+  const bool counted_events = !is_gauge(trace.id.counter_kind) &&
+                              !is_bytes(trace.id.counter_kind) &&
                               trace.points.back().value > trace.points.front().value;
   if (covered <= 0ns || (covered < measured / 2 && !counted_events)) {
     return "they were read for under half of a phase";
@@ -125,7 +126,8 @@ MaybeDelta greater(const MaybeDelta& one, const MaybeDelta& other) {
   }
   const bool other_leads = std::tie(other->rate, other->total) > std::tie(one->rate, one->total);
   return CounterDelta{std::max(one->total, other->total), std::max(one->rate, other->rate),
-               one->lower_bound || other->lower_bound, other_leads ? other->name : one->name};
+                      one->lower_bound || other->lower_bound,
+                      other_leads ? other->name : one->name};
 }
 
 MaybeDelta sum(const MaybeDelta& one, const MaybeDelta& other) {
@@ -200,16 +202,18 @@ MaybeDelta CounterTotals::find(const CounterId& id) const {
   return delta;
 }
 
-MaybeDelta CounterTotals::at(const PortId& port, CounterKind counter_kind, std::optional<int> priority) const {
+MaybeDelta CounterTotals::at(const PortId& port, CounterKind counter_kind,
+                             std::optional<int> priority) const {
   MaybeDelta by_priority;
   for (int each = 0; each < kPriorityCount; ++each) {
     if (priority.value_or(each) == each) {
       // Priorities may be paused at the same time.
-      by_priority =
-          (is_pause_time(counter_kind) ? greater : sum)(by_priority, find({port, counter_kind, each}));
+      by_priority = (is_pause_time(counter_kind) ? greater : sum)(by_priority,
+                                                                  find({port, counter_kind, each}));
     }
   }
-  const bool is_pause = counter_kind >= CounterKind::pauses_received && counter_kind <= CounterKind::pausing_ns;
+  const bool is_pause =
+      counter_kind >= CounterKind::pauses_received && counter_kind <= CounterKind::pausing_ns;
   MaybeDelta all = by_priority;
   if (!priority || !by_priority || is_pause) {
     all = greater(by_priority, find({port, counter_kind}));
@@ -220,7 +224,8 @@ MaybeDelta CounterTotals::at(const PortId& port, CounterKind counter_kind, std::
   return all;
 }
 
-bool CounterTotals::is_left_out(const PortId& port, CounterKind counter_kind, std::optional<int> priority) const {
+bool CounterTotals::is_left_out(const PortId& port, CounterKind counter_kind,
+                                std::optional<int> priority) const {
   for (auto id = left_out_.lower_bound({port, counter_kind, kWholePort});
        id != left_out_.end() && id->port == port && id->counter_kind == counter_kind; ++id) {
     const bool matters =

@@ -43,7 +43,8 @@ class CounterTotals {
   MaybeDelta find(const CounterId& id) const;
   // What bears on one priority; without one, on any. A port that does not count by priority answers
   // for all its traffic.
-  MaybeDelta at(const PortId& port, CounterKind counter_kind, std::optional<int> priority = {}) const;
+  MaybeDelta at(const PortId& port, CounterKind counter_kind,
+                std::optional<int> priority = {}) const;
 
   std::vector<CounterId> ids() const;
   bool counts_by_priority() const;
@@ -54,7 +55,8 @@ class CounterTotals {
   // Why a port's counters give only a lower bound.
   const std::map<PortId, Gap>& gaps() const { return gaps_; }
   // Whether the port has such a counter, in that priority or as a whole, that no phase could use.
-  bool is_left_out(const PortId& port, CounterKind counter_kind, std::optional<int> priority = {}) const;
+  bool is_left_out(const PortId& port, CounterKind counter_kind,
+                   std::optional<int> priority = {}) const;
   // The switches that gave no counters in some phase.
   const std::set<std::string>& silent_switches() const { return silent_switches_; }
 

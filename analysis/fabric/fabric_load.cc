@@ -40,8 +40,8 @@ class SwitchView {
       }
       leaves.insert(device_key(port->device));
       found.push_back({cable.name, device_key(port->device), true,
-                       bits(*port, CounterKind::bytes_received), bits(*port, CounterKind::bytes_sent),
-                       speed_of(*port, cable.rate)});
+                       bits(*port, CounterKind::bytes_received),
+                       bits(*port, CounterKind::bytes_sent), speed_of(*port, cable.rate)});
     }
     for (const PortId& port : cabling_.uplinks()) {
       const std::string near = device_key(port.device);
@@ -97,10 +97,11 @@ void add_nic_links(const Plan& plan, std::uint32_t index, const Series& series,
     const std::string& name = cabling.cable_of(index, number).name;
     const Traffic& own = traffic[number++];
     if (rank.leaf && rank.port) {
-      const LinkLoad idle{.lower = name,
-                          .upper = plan.topology.leaves.at(*rank.leaf).name,
-                          .of_nic = true,
-                          .capacity = link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu)};
+      const LinkLoad idle{
+          .lower = name,
+          .upper = plan.topology.leaves.at(*rank.leaf).name,
+          .of_nic = true,
+          .capacity = link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu)};
       LinkLoad& link = links.try_emplace(name, idle).first->second;
       link.up += own.sent;
       link.down += own.received;

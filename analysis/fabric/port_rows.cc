@@ -94,7 +94,8 @@ std::vector<PortRow> port_rows(const AnalysisContext& context) {
   for (const PhaseGroup& phase_group : context.seen.phase_groups) {
     std::map<std::pair<PortId, int>, std::map<CounterKind, CounterDelta>> by_place;
     for (const CounterId& id : phase_group.counter_totals.ids()) {
-      by_place[{id.port, id.priority}][id.counter_kind] = phase_group.counter_totals.find(id).value_or(CounterDelta{});
+      by_place[{id.port, id.priority}][id.counter_kind] =
+          phase_group.counter_totals.find(id).value_or(CounterDelta{});
     }
     for (auto& [place, counters] : by_place) {
       const auto& [port, priority] = place;
@@ -102,8 +103,8 @@ std::vector<PortRow> port_rows(const AnalysisContext& context) {
         return entry.second.total > 0 || entry.second.rate > 0;
       });
       if (priority == kWholePort || saw_something) {
-        rows.push_back({phase_group.name, port, phase_group.counter_totals.ports().at(port), priority,
-                        std::move(counters)});
+        rows.push_back({phase_group.name, port, phase_group.counter_totals.ports().at(port),
+                        priority, std::move(counters)});
       }
     }
   }

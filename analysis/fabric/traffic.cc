@@ -76,8 +76,8 @@ std::vector<Traffic> link_shares_of(const WorkloadPlan& workload, const Series& 
   std::vector<Traffic> ranks = traffic_of(workload, series);
   for (std::size_t index = 0; index < ranks.size(); ++index) {
     const Rank& rank = workload.ranks[index];
-    const auto link =
-        rank.port ? link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu) : std::nullopt;
+    const auto link = rank.port ? link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu)
+                                : std::nullopt;
     ranks[index] = link ? Traffic{ranks[index].sent / link->per_second,
                                   ranks[index].received / link->per_second}
                         : Traffic{};

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/findings/causes.h"
 #include "analysis/fabric/traffic.h"
+#include "analysis/findings/causes.h"
 
 namespace crosstalk::analysis {
 namespace {

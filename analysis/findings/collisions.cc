@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "analysis/findings/causes.h"
 #include "analysis/fabric/traffic.h"
+#include "analysis/findings/causes.h"
 #include "analysis/metrics/uplink_metrics.h"
 #include "core/util/text.h"
 
@@ -23,7 +23,8 @@ std::string collision_advice(const WorkloadPlan& workload) {
 
 // A collision on a link with room to spare costs nothing. Where the uplinks' speed is unknown, it
 // is taken to be the NICs'.
-void find_traced_collision(const AnalysisContext& context, std::size_t index, Diagnosis& diagnosis) {
+void find_traced_collision(const AnalysisContext& context, std::size_t index,
+                           Diagnosis& diagnosis) {
   const WorkloadPlan& workload = context.plan.workloads[index];
   const UplinkHistory& history = context.seen.uplinks[index];
   if (!workload.ceiling) {
@@ -67,7 +68,8 @@ void find_traced_collision(const AnalysisContext& context, std::size_t index, Di
 }
 
 // One uplink of a leaf is full, and its others are not.
-void find_counted_collision(const AnalysisContext& context, std::size_t index, Diagnosis& diagnosis) {
+void find_counted_collision(const AnalysisContext& context, std::size_t index,
+                            Diagnosis& diagnosis) {
   const WorkloadPlan& workload = context.plan.workloads[index];
   const FabricLoad load = context.seen.phase_groups[index].load.value_or(FabricLoad{});
   std::set<std::string> leaves;

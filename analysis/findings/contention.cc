@@ -2,9 +2,9 @@
 
 #include <limits>
 
+#include "analysis/fabric/traffic.h"
 #include "analysis/findings/causes.h"
 #include "analysis/metrics/headroom.h"
-#include "analysis/fabric/traffic.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {

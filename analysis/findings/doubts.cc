@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "analysis/fabric/traffic.h"
 #include "analysis/findings/causes.h"
 #include "analysis/metrics/headroom.h"
-#include "analysis/fabric/traffic.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
@@ -17,7 +17,8 @@ constexpr double kNearLimit = 0.85;
 // Looks at one workload alone, or together with the others.
 class DoubtFinder {
  public:
-  DoubtFinder(const AnalysisContext& context, std::size_t index, PhaseKind phase, Diagnosis& diagnosis)
+  DoubtFinder(const AnalysisContext& context, std::size_t index, PhaseKind phase,
+              Diagnosis& diagnosis)
       : context_(context),
         plan_(context.plan),
         index_(index),

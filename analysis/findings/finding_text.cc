@@ -24,5 +24,4 @@ std::string findings_text(std::span<const Finding> findings) {
   return text;
 }
 
-
 }  // namespace crosstalk::analysis

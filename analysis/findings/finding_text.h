@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+
 #include "analysis/findings/findings.h"
 
 // Formats findings for the terminal and for pages.

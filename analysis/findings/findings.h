@@ -5,13 +5,12 @@
 #include <vector>
 
 #include "analysis/findings/finding_codes.h"
-#include "core/util/error.h"
 #include "analysis/stats/series.h"
+#include "core/util/error.h"
 
 namespace crosstalk::analysis {
 
 class AnalysisContext;
-
 
 // A problem that the evidence shows. `evidence` and `advice` are for people: code decides only
 // from the other fields.

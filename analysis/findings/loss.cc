@@ -2,8 +2,8 @@
 
 #include "analysis/findings/blame.h"
 #include "analysis/findings/causes.h"
-#include "core/util/text.h"
 #include "core/model/volumes.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -82,8 +82,8 @@ class LossFinder {
         diagnosis_(diagnosis) {}
 
   void find_over_rdma() const {
-    const std::string signs = list_signs(
-        context_, ports_, {{gaps, "gap"}, {naks, "NAK"}, {timeouts, "timeout"}}, index_);
+    const std::string signs =
+        list_signs(context_, ports_, {{gaps, "gap"}, {naks, "NAK"}, {timeouts, "timeout"}}, index_);
     if (signs.empty() || report_host_drops("its NICs counted " + signs) ||
         report_discards("its NICs counted " + signs,
                         "RoCE needs a lossless priority: turn PFC on for it along the whole path, "
@@ -150,8 +150,8 @@ class LossFinder {
       MaybeDelta own;
       for (const PhaseGroup& phase_group : context_.seen.phase_groups) {
         if (std::ranges::count(phase_group.workloads, index_) > 0) {
-          own = sum(own,
-                    drops_in_host(phase_group.counter_totals, cable->nic, workload_.uses_rdma(), priority));
+          own = sum(own, drops_in_host(phase_group.counter_totals, cable->nic,
+                                       workload_.uses_rdma(), priority));
         }
       }
       if (total_of(own) > 0) {

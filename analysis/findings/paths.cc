@@ -39,15 +39,16 @@ void find_small_mtus(const AnalysisContext& context, std::size_t workload, Diagn
   }
 }
 
-void find_oversize_drops(const AnalysisContext& context, std::size_t workload, Diagnosis& diagnosis) {
+void find_oversize_drops(const AnalysisContext& context, std::size_t workload,
+                         Diagnosis& diagnosis) {
   for (const PortId& port : ports_near(context, workload)) {
     for (const PhaseGroup& phase_group : context.seen.phase_groups) {
       if (const MaybeDelta drops = phase_group.counter_totals.at(port, CounterKind::oversize);
           drops && drops->total > 0) {
         diagnosis.add({FindingCode::mtu_mismatch,
                        {context.cabling.name_of(port)},
-                       fmt::format("{}: {} dropped {:.0f} frames as too large ({})", phase_group.name,
-                                   port.text(), drops->total, drops->name),
+                       fmt::format("{}: {} dropped {:.0f} frames as too large ({})",
+                                   phase_group.name, port.text(), drops->total, drops->name),
                        std::string(kMtuAdvice)});
       }
     }
@@ -58,13 +59,12 @@ void find_rewritten_marks(const AnalysisContext& context, std::size_t index, Dia
   const WorkloadPlan& workload = context.plan.workloads[index];
   const Dscp expected = workload.expect_dscp.value_or(workload.dscp);
   std::set<std::string> found;
-  const auto trials =
-      trials_of(context, index, [&](const PathResult& path) -> std::optional<bool> {
-        if (path.dscp && *path.dscp != expected) {
-          found.insert(format_dscp(*path.dscp));
-        }
-        return path.dscp ? std::optional(*path.dscp != expected) : std::nullopt;
-      });
+  const auto trials = trials_of(context, index, [&](const PathResult& path) -> std::optional<bool> {
+    if (path.dscp && *path.dscp != expected) {
+      found.insert(format_dscp(*path.dscp));
+    }
+    return path.dscp ? std::optional(*path.dscp != expected) : std::nullopt;
+  });
   if (auto where = blame(trials, true); !where.empty()) {
     diagnosis.add(
         {FindingCode::marks_rewritten, std::move(where),

@@ -60,8 +60,8 @@ class PauseTree {
       diagnosis.add(
           {FindingCode::slow_receiver,
            {host.name},
-           fmt::format("{}: {} paused its switch{}, {}", phase_group_.name, host.name, in_priority(),
-                       host.pausing.text()),
+           fmt::format("{}: {} paused its switch{}, {}", phase_group_.name, host.name,
+                       in_priority(), host.pausing.text()),
            "its NIC cannot hand on what it receives: check its PCIe link, NUMA node, IOMMU "
            "and firmware, and turn on the switch's PFC watchdog",
            host.pausing.weight()});
@@ -169,7 +169,8 @@ class PauseTree {
   Root root_by_hosts() const {
     Root root;
     for (const Cable& cable : context_.cabling.cables()) {
-      const double received = 8 * rate_of(at_cable(phase_group_.counter_totals, cable, bytes_received));
+      const double received =
+          8 * rate_of(at_cable(phase_group_.counter_totals, cable, bytes_received));
       if (cable.rate && received >= kAsFull * cable.rate->per_second) {
         root.where.push_back(cable.name);
       }
@@ -182,8 +183,9 @@ class PauseTree {
   }
 
   std::string discards_text() const {
-    const MaybeDelta dropped = sum_over(phase_group_.counter_totals, context_.cabling.switch_ports(),
-                                        {discards_in, discards_out}, known_priority());
+    const MaybeDelta dropped =
+        sum_over(phase_group_.counter_totals, context_.cabling.switch_ports(),
+                 {discards_in, discards_out}, known_priority());
     return is_zero(dropped) ? "; nothing was dropped" : "";
   }
 

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
+#include "analysis/fabric/ring_links.h"
+#include "analysis/fabric/traffic.h"
 #include "analysis/findings/blame.h"
 #include "analysis/findings/causes.h"
 #include "analysis/metrics/headroom.h"
-#include "analysis/fabric/ring_links.h"
-#include "analysis/fabric/traffic.h"
 #include "analysis/metrics/uplink_metrics.h"
 
 namespace crosstalk::analysis {
@@ -24,8 +24,8 @@ constexpr std::string_view kSpeedAdvice =
 // The switch's word, or else the host's. Zero if neither tells.
 double speed_of(const AnalysisContext& context, const Cable& cable) {
   for (const PhaseGroup& phase_group : context.seen.phase_groups) {
-    if (const double speed = rate_of(
-            phase_group.counter_totals.at(cable.switch_port.value_or(PortId{}), CounterKind::speed_bps));
+    if (const double speed = rate_of(phase_group.counter_totals.at(
+            cable.switch_port.value_or(PortId{}), CounterKind::speed_bps));
         speed > 0) {
       return speed;
     }

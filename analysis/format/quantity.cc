@@ -1,6 +1,7 @@
 #include "analysis/format/quantity.h"
 
 #include <fmt/core.h>
+
 #include "core/util/units.h"
 
 namespace crosstalk::analysis {
@@ -26,8 +27,5 @@ std::string quantity_text(double value, Unit unit) {
   }
   return fmt::format("{:.6g}", value);
 }
-
-
-
 
 }  // namespace crosstalk::analysis

@@ -34,8 +34,6 @@ std::string paragraphs(std::span<const std::string> texts) {
   return lines;
 }
 
-
-
 std::string emulated_line(bool emulated) { return emulated ? paragraph(kEmulated, 0) : ""; }
 
 std::string table_text(std::string_view title, const std::optional<Table>& table) {
@@ -49,6 +47,5 @@ std::string list_text(std::string_view title, std::span<const std::string> items
   }
   return text;
 }
-
 
 }  // namespace crosstalk::analysis

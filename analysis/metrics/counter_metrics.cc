@@ -120,16 +120,18 @@ class CounterWriter {
   }
 
   Metric worst_share(CounterKind counter_kind) const {
-    return metric_of(
-        over_cables(
-            [&](const Cable& cable) { return at_cable(counter_totals_, cable, counter_kind, priority_); },
-            greater),
-        Kind::real);
+    return metric_of(over_cables(
+                         [&](const Cable& cable) {
+                           return at_cable(counter_totals_, cable, counter_kind, priority_);
+                         },
+                         greater),
+                     Kind::real);
   }
 
   Metric of_hosts(CounterKind counter_kind, std::optional<int> priority) const {
-    return count_over_cables(
-        [&](const Cable& cable) { return at_cable(counter_totals_, cable, counter_kind, priority); });
+    return count_over_cables([&](const Cable& cable) {
+      return at_cable(counter_totals_, cable, counter_kind, priority);
+    });
   }
 
   // A switch that carries no load has counters that never change, so they are left out. Its
@@ -150,7 +152,8 @@ class CounterWriter {
   }
 
   // Whether a port on the workload's way should have counted these, and did not.
-  bool lacks_a_port(std::initializer_list<CounterKind> counter_kinds, std::optional<int> priority) const {
+  bool lacks_a_port(std::initializer_list<CounterKind> counter_kinds,
+                    std::optional<int> priority) const {
     const auto lacks = [&](const PortId& port) {
       return (port.on_switch && !counter_totals_.ports().contains(port)) ||
              std::ranges::any_of(counter_kinds, [&](CounterKind counter_kind) {
@@ -167,24 +170,30 @@ class CounterWriter {
         lacking.insert(port.device);
       }
     }
-    return !counter_totals_.silent_switches().empty() || std::ranges::any_of(cables_, cable_lacks) ||
+    return !counter_totals_.silent_switches().empty() ||
+           std::ranges::any_of(cables_, cable_lacks) ||
            !std::ranges::all_of(lacking, [&](const std::string& name) { return is_idle(name); });
   }
 
   // Adds what the links between switches counted to what the workload's own cables did.
-  MaybeDelta with_uplinks(const MaybeDelta& of_cables, std::initializer_list<CounterKind> counter_kinds,
+  MaybeDelta with_uplinks(const MaybeDelta& of_cables,
+                          std::initializer_list<CounterKind> counter_kinds,
                           std::optional<int> priority) const {
     MaybeDelta all =
-        of_cables ? sum(of_cables, sum_over(counter_totals_, uplinks_, counter_kinds, priority)) : of_cables;
+        of_cables ? sum(of_cables, sum_over(counter_totals_, uplinks_, counter_kinds, priority))
+                  : of_cables;
     if (all) {
       all->lower_bound |= lacks_a_port(counter_kinds, priority);
     }
     return all;
   }
 
-  MaybeDelta on_links(std::initializer_list<CounterKind> counter_kinds, std::optional<int> priority) const {
+  MaybeDelta on_links(std::initializer_list<CounterKind> counter_kinds,
+                      std::optional<int> priority) const {
     const MaybeDelta of_cables = over_cables(
-        [&](const Cable& cable) { return at_both_ends(counter_totals_, cable, counter_kinds, priority); },
+        [&](const Cable& cable) {
+          return at_both_ends(counter_totals_, cable, counter_kinds, priority);
+        },
         sum);
     return with_uplinks(of_cables, counter_kinds, priority);
   }
@@ -204,7 +213,8 @@ class CounterWriter {
                : Metric{.kind = Kind::count, .reason = "its NICs have no such counter"};
   }
 
-  Metric of_links(std::initializer_list<CounterKind> counter_kinds, std::optional<int> priority) const {
+  Metric of_links(std::initializer_list<CounterKind> counter_kinds,
+                  std::optional<int> priority) const {
     return metric_of(on_links(counter_kinds, priority), Kind::count);
   }
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "analysis/metrics/slowdown.h"
 #include "analysis/fabric/traffic.h"
+#include "analysis/metrics/slowdown.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -75,8 +75,9 @@ std::vector<double> Distribution::rounds_of(const std::string& path) const {
 }
 
 Distribution distribution_of(const WorkloadPlan& workload, const WorkloadSeries& series) {
-  Distribution distribution{{tail_of(series.alone.times()), rank_means_of(workload, series.alone)},
-                {tail_of(series.together.times()), rank_means_of(workload, series.together)}};
+  Distribution distribution{
+      {tail_of(series.alone.times()), rank_means_of(workload, series.alone)},
+      {tail_of(series.together.times()), rank_means_of(workload, series.together)}};
   add_rounds(workload, series.alone, "alone", distribution);
   add_rounds(workload, series.together, "together", distribution);
   for (const auto& [alone, together] : series.pairs()) {

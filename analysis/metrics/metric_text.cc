@@ -28,5 +28,4 @@ std::string slowdown_text(const Metric& slowdown) {
          (slowdown.interval ? fmt::format(" ({})", interval_cell(slowdown, "-")) : "");
 }
 
-
 }  // namespace crosstalk::analysis

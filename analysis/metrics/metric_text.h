@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "analysis/format/quantity.h"
 #include "analysis/metrics/metrics.h"
 
@@ -14,6 +15,5 @@ std::string cell(const Metric& metric, Unit unit);
 std::string interval_cell(const Metric& metric, std::string_view between);
 // "2.12× (1.95-2.31)".
 std::string slowdown_text(const Metric& slowdown);
-
 
 }  // namespace crosstalk::analysis

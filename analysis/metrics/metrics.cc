@@ -5,14 +5,14 @@
 #include <cmath>
 #include <numeric>
 
+#include "analysis/fabric/traffic.h"
 #include "analysis/metrics/counter_metrics.h"
 #include "analysis/metrics/headroom.h"
 #include "analysis/metrics/slowdown.h"
-#include "analysis/fabric/traffic.h"
 #include "analysis/metrics/uplink_metrics.h"
 #include "core/model/ceiling.h"
-#include "core/util/error.h"
 #include "core/model/step_timetable.h"
+#include "core/util/error.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
@@ -341,8 +341,8 @@ Metric too_few(const Statistic& statistic, std::int64_t count) {
   if (count == 0) {
     return absent("no sample was taken");
   }
-  return absent(fmt::format("{} needs {} samples, and has {}", statistic.name,
-                            statistic.min_samples, count));
+  return absent(
+      fmt::format("{} needs {} samples, and has {}", statistic.name, statistic.min_samples, count));
 }
 
 CheckedSums checked_sums(const WorkloadPlan& collective, const WorkloadSeries& series) {

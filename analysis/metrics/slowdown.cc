@@ -112,7 +112,6 @@ bool meets_bursts(const Plan& plan, const WorkloadPlan& workload) {
   return !is_shuffle(workload) && std::ranges::any_of(plan.workloads, is_shuffle);
 }
 
-
 void add_slowdowns(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series,
                    const std::string& stem, Metrics& metrics) {
   for (const Statistic& statistic : kStatistics) {

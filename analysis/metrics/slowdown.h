@@ -10,7 +10,6 @@ namespace crosstalk::analysis {
 // Whether the workload is a collective or probe, and a shuffle runs beside it.
 bool meets_bursts(const Plan& plan, const WorkloadPlan& workload);
 
-
 // Adds the figures under `stem` + "slowdown". `series` is the workload's, or one rail's.
 void add_slowdowns(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series,
                    const std::string& stem, Metrics& metrics);

@@ -103,7 +103,8 @@ void add_uplink_metrics(const AnalysisContext& context, std::size_t workload, Me
     maximum = std::max(maximum, each.ratio);
   }
   metrics.add("uplinks.busiest_ratio.mean", metric_or(known_if(untraced.empty(), total), untraced));
-  metrics.add("uplinks.busiest_ratio.max", metric_or(known_if(untraced.empty(), maximum), untraced));
+  metrics.add("uplinks.busiest_ratio.max",
+              metric_or(known_if(untraced.empty(), maximum), untraced));
   metrics.add(
       "uplinks.steering_held",
       metric_or(known_if(history.steering.has_value(),

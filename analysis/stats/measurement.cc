@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "core/model/volumes.h"
 #include "core/algorithms/algorithms.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk::analysis {
 namespace {

@@ -3,10 +3,10 @@
 #include <span>
 #include <vector>
 
-#include "analysis/store/run.h"
 #include "analysis/stats/statistics.h"
-#include "core/results/histogram.h"
+#include "analysis/store/run.h"
 #include "core/plan/plan.h"
+#include "core/results/histogram.h"
 #include "core/results/samples.h"
 
 namespace crosstalk::analysis {

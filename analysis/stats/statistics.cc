@@ -41,7 +41,7 @@ Estimate estimate_of(double logarithm, double variance, double freedom) {
 Estimate geometric_mean(std::span<const double> ratios) {
   const auto [count, mean, variance] = moments_of(ratios);
   return ratios.size() < kMinRoundsForInterval ? Estimate{std::exp(mean)}
-                                                 : estimate_of(mean, variance, count - 1);
+                                               : estimate_of(mean, variance, count - 1);
 }
 
 Contrast contrast(std::span<const double> before, std::span<const double> after) {

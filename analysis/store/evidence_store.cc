@@ -57,14 +57,14 @@ void read_traces(const Database& database, std::int64_t phase, std::vector<Count
     if (counter_kind == kEnumNames<CounterKind>.end()) {
       continue;
     }
-    CounterTrace& trace =
-        traces.emplace_back(CounterTrace{.id = {{row.integer(1) != 0, row.text(2), row.text(3)},
-                                         static_cast<CounterKind>(counter_kind - kEnumNames<CounterKind>.begin()),
-                                         row.maybe<int>(6).value_or(kWholePort)},
-                                  .name = row.text(7),
-                                  .peer = row.text(4),
-                                  .refresh = row.maybe<Nanos>(8),
-                                  .gap = stored_gap(row.integer(9))});
+    CounterTrace& trace = traces.emplace_back(CounterTrace{
+        .id = {{row.integer(1) != 0, row.text(2), row.text(3)},
+               static_cast<CounterKind>(counter_kind - kEnumNames<CounterKind>.begin()),
+               row.maybe<int>(6).value_or(kWholePort)},
+        .name = row.text(7),
+        .peer = row.text(4),
+        .refresh = row.maybe<Nanos>(8),
+        .gap = stored_gap(row.integer(9))});
     for (point.with(phase, row.integer(0)); point.step();) {
       trace.points.push_back({Nanos{point.integer(0)}, point.integer(1)});
     }
@@ -137,7 +137,8 @@ void write_evidence(const Database& database, std::int64_t phase, const PhaseRec
     const CounterTrace& trace = record.traces[index];
     const auto& [port, counter_kind, priority] = trace.id;
     traces
-        .with(phase, index, port.on_switch, port.device, port.name, trace.peer, name_of(counter_kind),
+        .with(phase, index, port.on_switch, port.device, port.name, trace.peer,
+              name_of(counter_kind),
               priority == kWholePort ? std::nullopt : std::optional(priority), trace.name,
               trace.refresh, static_cast<int>(trace.gap))
         .step();

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/model/flows.h"
-#include "core/results/inventory.h"
 #include "core/plan/plan.h"
+#include "core/results/inventory.h"
 #include "core/results/samples.h"
 
 // What a run stores.

@@ -280,5 +280,4 @@ void StoredRun::for_each_phase(const PhaseVisitor& visit) const {
   }
 }
 
-
 }  // namespace crosstalk::analysis

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "analysis/store/run.h"
-#include "analysis/store/run.h"
 
 // run.db. docs/results.md describes its tables.
 

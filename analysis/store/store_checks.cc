@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/util/error.h"
-#include "core/net/flow_hash.h"
 #include "core/model/shuffle_size.h"
-#include "core/util/text.h"
 #include "core/model/volumes.h"
+#include "core/net/flow_hash.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {

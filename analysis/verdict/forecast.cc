@@ -7,12 +7,12 @@
 #include <limits>
 
 #include "analysis/fabric/overlap.h"
-#include "analysis/verdict/scope.h"
 #include "analysis/metrics/slowdown.h"
+#include "analysis/verdict/scope.h"
 #include "core/model/ceiling.h"
 #include "core/model/shuffle_size.h"
-#include "core/util/text.h"
 #include "core/model/volumes.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -88,7 +88,7 @@ class Forecaster {
     const double needed =
         real(in_each_phase ? statistic.min_samples_per_phase : statistic.min_samples);
     const double maximum = max_samples_in_phase(plan_.workloads[check.workload]) *
-                        (in_each_phase ? 1 : plan_.timing.rounds);
+                           (in_each_phase ? 1 : plan_.timing.rounds);
     if (needed <= 1 || std::ceil(maximum) >= needed) {
       return {};
     }

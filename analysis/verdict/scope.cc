@@ -199,7 +199,8 @@ class ScopeFinder {
       if (series.count() == 0) {
         continue;
       }
-      const double rate = std::ranges::max(traffic_of(workload, series), {}, &Traffic::maximum).maximum();
+      const double rate =
+          std::ranges::max(traffic_of(workload, series), {}, &Traffic::maximum).maximum();
       parts.push_back(fmt::format(
           "{} {}",
           has_rates(index) ? format_share(busiest_share(shares_of(std::array{index}, phase)))
@@ -213,7 +214,8 @@ class ScopeFinder {
     using enum CounterKind;
     const CounterTotals& counter_totals = context_.together().counter_totals;
     const auto congested = [&](std::span<const PortId> ports) {
-      return total_of(sum_over(counter_totals, ports, {ecn_marked, ecn_received, discards_out})) > 0;
+      return total_of(sum_over(counter_totals, ports, {ecn_marked, ecn_received, discards_out})) >
+             0;
     };
     SharesByCable alone = shares_of(others_than(victim), PhaseKind::alone);
     SharesByCable together = shares_of(others_than(victim), PhaseKind::together);
@@ -231,7 +233,8 @@ class ScopeFinder {
               congested(std::array{cable->nic, cable->switch_port.value_or(PortId{})}));
     };
     const auto is_full = [&](const PortId& uplink) {
-      return congested(std::array{uplink}) || total_of(counter_totals.at(uplink, pauses_received)) > 0 ||
+      return congested(std::array{uplink}) ||
+             total_of(counter_totals.at(uplink, pauses_received)) > 0 ||
              utilization(counter_totals, context_.cabling, uplink) >= kFullUplink;
     };
     return std::ranges::any_of(overlap.oversubscribed, reached) ||

@@ -27,7 +27,8 @@ void Summarizer::add(const PhaseRecord& record, const SampleReader& read) {
     seen_.phase_groups.push_back(
         {phase_name(plan, record.phase) + ", cut short", record.phase.workloads});
     if (*record.cut_at > -plan.timing.warmup) {
-      seen_.phase_groups.back().counter_totals.add(record.traces, -plan.timing.warmup, *record.cut_at);
+      seen_.phase_groups.back().counter_totals.add(record.traces, -plan.timing.warmup,
+                                                   *record.cut_at);
     }
     return;
   }

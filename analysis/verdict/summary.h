@@ -3,16 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "analysis/metrics/checks.h"
-#include "analysis/metrics/metrics.h"
-#include "analysis/findings/findings.h"
-#include "analysis/metrics/headroom.h"
 #include "analysis/fabric/port_rows.h"
 #include "analysis/fabric/ring_links.h"
-#include "analysis/verdict/scope.h"
+#include "analysis/findings/findings.h"
+#include "analysis/metrics/checks.h"
 #include "analysis/metrics/distribution.h"
+#include "analysis/metrics/headroom.h"
+#include "analysis/metrics/metrics.h"
 #include "analysis/stats/timeline.h"
 #include "analysis/store/store.h"
+#include "analysis/verdict/scope.h"
 
 namespace crosstalk::analysis {
 
@@ -61,7 +61,8 @@ class Summarizer {
   // Gives the phase's measurement of it, as a series of one.
   Series add_workload(std::uint32_t index, const PhaseRecord& record, const SampleReader& read,
                       std::optional<BurstTimeline>& bursts);
-  void add_paths(const PhaseRecord& record, std::span<const Series> measured, PhaseGroup& phase_group);
+  void add_paths(const PhaseRecord& record, std::span<const Series> measured,
+                 PhaseGroup& phase_group);
 
   RunHeader run_;
   std::size_t phases_ = 0;

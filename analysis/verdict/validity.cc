@@ -93,8 +93,8 @@ void Validity::add_workload(const AnalysisContext& context, std::size_t index) {
         generator_limits(context, index, condition_of(phase)),
         series.unfinished() > 0 && !series.overloaded()};
   }
-  workload.mostly_asleep = alone.count() > 0 && 2 * real(alone.maximum(&Counters::nap_ns)) >
-                                                    time_in_flight(plan, alone);
+  workload.mostly_asleep =
+      alone.count() > 0 && 2 * real(alone.maximum(&Counters::nap_ns)) > time_in_flight(plan, alone);
   if (plan.probe() != nullptr) {
     return;  // It is no load.
   }

@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 #include <vector>
+
 #include "core/algorithms/shape.h"
 #include "core/plan/plan.h"
 

@@ -1,6 +1,5 @@
 #include "core/algorithms/operations.h"
 
-
 namespace crosstalk {
 
 double bus_factor(const CollectiveSpec& spec, std::uint32_t ranks) {

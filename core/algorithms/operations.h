@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include "core/plan/specs.h"
 
 // Properties of a collective operation that hold for every algorithm.

@@ -53,8 +53,9 @@ Schedule send_receive(const Shape& shape, const ThreadPosition& position) {
   const std::uint32_t rank = position.rank;
   const std::uint32_t next = (rank + 1) % shape.ranks;
   const std::uint32_t previous = (rank + shape.ranks - 1) % shape.ranks;
-  Schedule schedule{.sync_policy = {.passed_late = true,
-                                .wait = depth_of(shape.ranks - 1) - std::max(depth_of(rank), 1U)}};
+  Schedule schedule{
+      .sync_policy = {.passed_late = true,
+                      .wait = depth_of(shape.ranks - 1) - std::max(depth_of(rank), 1U)}};
   for (const Channel& channel : channels_of(shape, position)) {
     add_sending(schedule, {next, channel.number}, rank * shape.size, channel.whole);
     add_receiving(schedule, {previous, channel.number}, previous * shape.size, channel.whole);

@@ -1,6 +1,7 @@
 #include "core/algorithms/ring.h"
 
 #include <algorithm>
+
 #include "core/algorithms/algorithms.h"
 #include "core/algorithms/operations.h"
 #include "core/algorithms/pairwise.h"
@@ -84,8 +85,8 @@ class Laps {
   Program& program_;
 };
 
-Schedule ring_of(const Shape& shape, const ThreadPosition& position, Extent Channel::* share, Bytes loop_size,
-                 void (Laps::*go_round)(Extent)) {
+Schedule ring_of(const Shape& shape, const ThreadPosition& position, Extent Channel::* share,
+                 Bytes loop_size, void (Laps::*go_round)(Extent)) {
   Schedule schedule;
   for (const Channel& channel : channels_of(shape, position)) {
     Laps laps(schedule, shape, position.rank, channel.number);
@@ -130,7 +131,8 @@ Schedule ring_broadcast(const Shape& shape, const ThreadPosition& position) {
 
 namespace {
 
-Schedule ring_schedule(const CollectiveSpec& spec, const Shape& shape, const ThreadPosition& position) {
+Schedule ring_schedule(const CollectiveSpec& spec, const Shape& shape,
+                       const ThreadPosition& position) {
   if (spec.is_fsdp()) {
     Schedule schedule = ring_reduce_scatter(shape, position);
     std::ranges::move(ring_all_gather(shape, position).programs,
@@ -155,7 +157,8 @@ Schedule ring_schedule(const CollectiveSpec& spec, const Shape& shape, const Thr
   return ring_all_reduce(shape, position);
 }
 
-std::vector<Transfer> ring_transfers(const CollectiveSpec& spec, std::uint32_t ranks, std::uint32_t rank) {
+std::vector<Transfer> ring_transfers(const CollectiveSpec& spec, std::uint32_t ranks,
+                                     std::uint32_t rank) {
   const std::uint32_t next = (rank + 1) % ranks;
   std::vector<Transfer> transfers;
   if (spec.op == Op::alltoall) {
@@ -171,9 +174,13 @@ std::vector<Transfer> ring_transfers(const CollectiveSpec& spec, std::uint32_t r
 }  // namespace
 
 Algorithm ring_algorithm() {
-  return {.name = "ring", .title = "Simple protocol",
-          .ops = {Op::all_reduce, Op::all_gather, Op::reduce_scatter, Op::alltoall, Op::broadcast, Op::sendrecv},
-          .is_ring = true, .schedule = ring_schedule, .transfers = ring_transfers};
+  return {.name = "ring",
+          .title = "Simple protocol",
+          .ops = {Op::all_reduce, Op::all_gather, Op::reduce_scatter, Op::alltoall, Op::broadcast,
+                  Op::sendrecv},
+          .is_ring = true,
+          .schedule = ring_schedule,
+          .transfers = ring_transfers};
 }
 
 }  // namespace crosstalk::collectives

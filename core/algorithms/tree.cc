@@ -1,10 +1,11 @@
-// All-Reduce over NCCL's double binary tree. Even channels use one tree, and odd channels the other.
-// Partial sums go up to the root piece by piece, while the results of earlier pieces come down.
+// All-Reduce over NCCL's double binary tree. Even channels use one tree, and odd channels the
+// other. Partial sums go up to the root piece by piece, while the results of earlier pieces come
+// down.
 
 #include <bit>
 
-#include "core/algorithms/double_tree.h"
 #include "core/algorithms/algorithms.h"
+#include "core/algorithms/double_tree.h"
 
 namespace crosstalk::collectives {
 namespace {
@@ -20,7 +21,8 @@ Bytes piece_size_for(Bytes share, std::uint32_t ranks) {
   return size;
 }
 
-Schedule tree_schedule(const CollectiveSpec& /*spec*/, const Shape& shape, const ThreadPosition& position) {
+Schedule tree_schedule(const CollectiveSpec& /*spec*/, const Shape& shape,
+                       const ThreadPosition& position) {
   Schedule schedule;
   for (const Channel& channel : channels_of(shape, position)) {
     const TreeNode node = double_tree_node(shape.ranks, position.rank, channel.number % 2);
@@ -46,7 +48,8 @@ Schedule tree_schedule(const CollectiveSpec& /*spec*/, const Shape& shape, const
   return schedule;
 }
 
-std::vector<Transfer> tree_transfers(const CollectiveSpec& /*spec*/, std::uint32_t ranks, std::uint32_t rank) {
+std::vector<Transfer> tree_transfers(const CollectiveSpec& /*spec*/, std::uint32_t ranks,
+                                     std::uint32_t rank) {
   std::vector<Transfer> transfers;
   for (const std::uint32_t tree : {0, 1}) {
     const TreeNode node = double_tree_node(ranks, rank, tree);
@@ -63,8 +66,12 @@ std::vector<Transfer> tree_transfers(const CollectiveSpec& /*spec*/, std::uint32
 }  // namespace
 
 Algorithm tree_algorithm() {
-  return {.name = "tree", .title = "Double binary tree", .ops = {Op::all_reduce}, .channel_groups = 2,
-          .schedule = tree_schedule, .transfers = tree_transfers};
+  return {.name = "tree",
+          .title = "Double binary tree",
+          .ops = {Op::all_reduce},
+          .channel_groups = 2,
+          .schedule = tree_schedule,
+          .transfers = tree_transfers};
 }
 
 }  // namespace crosstalk::collectives

@@ -46,9 +46,9 @@ std::optional<std::vector<double>> port_rates_of(const WorkloadPlan& workload) {
   const std::uint32_t usable_mtu = largest_usable_mtu(workload);
   std::vector<double> rates;
   for (const Rank& rank : workload.ranks) {
-    const auto rate =
-        rank.port ? payload_rate(*rank.port, rank.transport_kind, std::min(rank.port->mtu, usable_mtu))
-                  : std::nullopt;
+    const auto rate = rank.port ? payload_rate(*rank.port, rank.transport_kind,
+                                               std::min(rank.port->mtu, usable_mtu))
+                                : std::nullopt;
     if (!rate) {
       return std::nullopt;
     }
@@ -110,14 +110,16 @@ double shuffle_ceiling(const WorkloadPlan& shuffle, std::span<const double> rate
 
 }  // namespace
 
-std::optional<BitRate> link_payload_rate(const Port& port, TransportKind transport_kind, std::uint32_t mtu) {
+std::optional<BitRate> link_payload_rate(const Port& port, TransportKind transport_kind,
+                                         std::uint32_t mtu) {
   if (!port.link_rate) {
     return std::nullopt;
   }
   return BitRate{port.link_rate->per_second * efficiency(port, transport_kind, mtu)};
 }
 
-std::optional<BitRate> payload_rate(const Port& port, TransportKind transport_kind, std::uint32_t mtu) {
+std::optional<BitRate> payload_rate(const Port& port, TransportKind transport_kind,
+                                    std::uint32_t mtu) {
   const auto on_link = link_payload_rate(port, transport_kind, mtu);
   return port.pcie_rate ? std::min(on_link, port.pcie_rate) : on_link;
 }

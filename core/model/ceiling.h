@@ -7,9 +7,11 @@
 namespace crosstalk {
 
 // The payload that `port`'s link can carry each way in packets of `mtu`. Unknown without its rate.
-std::optional<BitRate> link_payload_rate(const Port& port, TransportKind transport_kind, std::uint32_t mtu);
+std::optional<BitRate> link_payload_rate(const Port& port, TransportKind transport_kind,
+                                         std::uint32_t mtu);
 // The same, or its PCIe path where that is less.
-std::optional<BitRate> payload_rate(const Port& port, TransportKind transport_kind, std::uint32_t mtu);
+std::optional<BitRate> payload_rate(const Port& port, TransportKind transport_kind,
+                                    std::uint32_t mtu);
 
 // Of a workload's packets, on a link of another speed than its ports'.
 std::optional<BitRate> payload_rate_at(const WorkloadPlan& workload, std::optional<BitRate> speed);

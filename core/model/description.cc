@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "core/util/text.h"
 #include "core/algorithms/algorithms.h"
+#include "core/util/text.h"
 
 namespace crosstalk {
 namespace {

@@ -4,10 +4,10 @@
 #include <map>
 #include <numeric>
 
+#include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
 #include "core/util/text.h"
-#include "core/model/volumes.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -38,7 +38,7 @@ bool is_on(const Rank& rank, const std::string& nic) {
 }  // namespace
 
 void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
-                  std::span<const std::vector<std::string>> nics_by_host, std::uint64_t seed) {
+                 std::span<const std::vector<std::string>> nics_by_host, std::uint64_t seed) {
   std::vector<Rank> ranks;
   for (const Rank& listed : collective.ranks) {
     if (!listed.nic.empty() || nics_by_host.empty()) {

@@ -11,7 +11,7 @@ namespace crosstalk::scenario {
 // Gives each rank that names no NIC a rank on each of its host's, then numbers the rails and makes
 // any random order. Throws if the collective keeps to rails, and hosts have unlike numbers of them.
 void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
-                  std::span<const std::vector<std::string>> nics_by_host, std::uint64_t seed);
+                 std::span<const std::vector<std::string>> nics_by_host, std::uint64_t seed);
 
 // Sets the leaf of every rank whose NIC is on one of the topology's.
 void find_leaves(Plan& plan);

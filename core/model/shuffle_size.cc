@@ -43,8 +43,8 @@ std::optional<BitRate> sender_link_rate(const WorkloadPlan& shuffle) {
     if (!rank.sends) {
       continue;
     }
-    const auto rate =
-        rank.port ? link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu) : std::nullopt;
+    const auto rate = rank.port ? link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu)
+                                : std::nullopt;
     if (!rate) {
       return std::nullopt;
     }

@@ -23,7 +23,6 @@ class StepTimetable {
   bool gathers() const { return exchanges_[exchanged_].gathers; }
   void finish_exchange(Time now);
 
-  std::size_t exchanged() const { return exchanged_; }
   std::size_t exchanges() const { return exchanges_.size(); }
   // A step ends with its last exchange.
   bool finished() const { return exchanged_ == exchanges_.size(); }

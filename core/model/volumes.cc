@@ -1,4 +1,5 @@
 #include "core/model/volumes.h"
+
 #include "core/algorithms/algorithms.h"
 
 namespace crosstalk {
@@ -8,7 +9,6 @@ Bytes size_unit(const CollectiveSpec& spec, std::uint32_t ranks) {
   return is_parted(spec.op) || spec.is_fsdp() ? kPartAlignment * ranks
                                               : element_bytes(spec.datatype);
 }
-
 
 double bus_factor(const WorkloadPlan& collective) {
   return bus_factor(std::get<CollectiveSpec>(collective.spec), collective.ring_size());

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/plan/plan.h"
 #include "core/algorithms/operations.h"
+#include "core/plan/plan.h"
 
 // How much a workload moves, and through which ports.
 
@@ -21,7 +21,6 @@ struct Traffic {
     received += other.received;
   }
 };
-
 
 inline constexpr Bytes kLargestCollective = 256 * kGiB;
 

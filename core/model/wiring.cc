@@ -3,7 +3,9 @@
 namespace crosstalk {
 
 Wiring::Wiring(const WorkloadPlan& collective)
-    : workload_(collective), spec_(std::get<CollectiveSpec>(collective.spec)), algorithm_(collectives::algorithm_of(spec_)) {
+    : workload_(collective),
+      spec_(std::get<CollectiveSpec>(collective.spec)),
+      algorithm_(collectives::algorithm_of(spec_)) {
   for (std::uint32_t rank = 0; rank < collective.rank_count(); ++rank) {
     ranks_by_host_[collective.ranks[rank].host].push_back(rank);
   }

@@ -4,11 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "core/model/volumes.h"
 #include "core/algorithms/algorithms.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk {
-
 
 // Who sends to whom in a collective, and through which NIC.
 class Wiring {

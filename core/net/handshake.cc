@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/util/error.h"
 #include "core/net/flow_hash.h"
+#include "core/util/error.h"
 #include "core/util/text.h"
 
 namespace crosstalk {
@@ -23,7 +23,7 @@ Greeting greeting(StreamKey from, std::uint64_t token) {
 }  // namespace
 
 Handshake::Handshake(const Assignment& assignment, std::span<const StreamKey> outgoing,
-                             std::span<const StreamKey> incoming)
+                     std::span<const StreamKey> incoming)
     : rank_(assignment.rank),
       rank_names_(assignment.rank_names),
       thread_(assignment.thread),
@@ -157,7 +157,7 @@ std::string Handshake::describe(std::size_t stream) const {
 void Handshake::fail_stream(std::size_t stream, std::string_view cause) const {
   throw Error(Problem{fmt::format("{} failed: {}", describe(stream), cause),
                       streams_[stream].authenticated ? "check that host and the path to it"
-                                                  : reachability_advice(stream)});
+                                                     : reachability_advice(stream)});
 }
 
 }  // namespace crosstalk

@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
+#include "core/plan/stream_key.h"
+#include "core/runtime/workload.h"
 #include "core/util/ip_address.h"
 #include "core/util/random.h"
-#include "core/runtime/workload.h"
-#include "core/plan/stream_key.h"
 
 namespace crosstalk {
 
@@ -30,7 +30,6 @@ inline constexpr DataPorts kDefaultPorts{{20000, 20999}, {21000, 32767}};
 // Above it: those that DPDK takes from an address that it shares with the kernel.
 inline constexpr DataPorts kBorrowedPorts{{61440, 61567}, {61568, 65535}};
 
-
 // Where a rank listens. The tokens reach its peers only through the encrypted control plane.
 struct ListenerInfo {
   IpAddress address;
@@ -46,7 +45,7 @@ using Greeting = std::array<std::byte, 24>;
 class Handshake {
  public:
   Handshake(const Assignment& assignment, std::span<const StreamKey> outgoing,
-                std::span<const StreamKey> incoming);
+            std::span<const StreamKey> incoming);
 
   std::size_t stream_count() const { return streams_.size(); }
   std::size_t outgoing_count() const { return outgoing_count_; }

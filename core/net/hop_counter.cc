@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/util/error.h"
 #include "core/net/handshake.h"
+#include "core/util/error.h"
 
 namespace crosstalk {
 namespace {
@@ -87,7 +87,8 @@ void HopCounter::listen_until(Time end, std::vector<ProbeResult>& heard) const {
   } while (Clock::now() < end);
 }
 
-std::vector<ProbeResult> HopCounter::probe_hops(std::span<const ProbeTarget> probe_targets, Nanos span) {
+std::vector<ProbeResult> HopCounter::probe_hops(std::span<const ProbeTarget> probe_targets,
+                                                Nanos span) {
   const Time began = Clock::now();
   std::vector<ProbeResult> heard;
   // Each host begins with another beacon, so that none is sent to by all at once.

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "core/util/clock.h"
 #include "core/net/socket.h"
 #include "core/results/probes.h"
+#include "core/util/clock.h"
 
 namespace crosstalk {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/util/clock.h"
 #include "core/net/socket.h"
+#include "core/util/clock.h"
 
 namespace crosstalk {
 

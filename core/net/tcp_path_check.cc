@@ -46,10 +46,10 @@ class TcpPathCheck final : public PathCheck {
         return;
       }
     }
-    throw Error(
-        Problem{fmt::format("TCP ports {} to {} are all in use on {}", kDefaultPorts.listening.first,
-                            kDefaultPorts.listening.last, assignment.port.address),
-                "free some"});
+    throw Error(Problem{
+        fmt::format("TCP ports {} to {} are all in use on {}", kDefaultPorts.listening.first,
+                    kDefaultPorts.listening.last, assignment.port.address),
+        "free some"});
   }
 
   Endpoint endpoint() const override {

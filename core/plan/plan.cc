@@ -136,7 +136,8 @@ std::string transport_kind_name(const WorkloadPlan& workload) {
   if (workload.shuffle() == nullptr) {
     return workload.uses_rdma() ? "rdma" : "tcp";
   }
-  const auto on_dpdk = std::ranges::count(workload.ranks, TransportKind::dpdk, &Rank::transport_kind);
+  const auto on_dpdk =
+      std::ranges::count(workload.ranks, TransportKind::dpdk, &Rank::transport_kind);
   if (on_dpdk == 0) {
     return "kernel";
   }

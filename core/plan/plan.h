@@ -9,14 +9,14 @@
 #include <variant>
 #include <vector>
 
-#include "core/util/clock.h"
 #include "core/plan/dscp.h"
-#include "core/util/ip_address.h"
 #include "core/plan/specs.h"
 #include "core/plan/switch_plan.h"
 #include "core/plan/topology.h"
-#include "core/util/units.h"
+#include "core/util/clock.h"
+#include "core/util/ip_address.h"
 #include "core/util/traits.h"
+#include "core/util/units.h"
 
 // A scenario with every default filled in. It grows with hosts, never with pairs of them.
 
@@ -69,7 +69,7 @@ struct Port {
   bool emulated = false;
   std::optional<BitRate> link_rate;
   std::optional<BitRate> pcie_rate;
-  std::uint32_t pcie_lanes = 0;       // This and the next: zero if unknown.
+  std::uint32_t pcie_lanes = 0;      // This and the next: zero if unknown.
   std::uint32_t pcie_max_lanes = 0;  // That the card could use.
   std::optional<std::uint32_t> numa_node;
   std::string pci_address;
@@ -141,7 +141,9 @@ struct WorkloadPlan {
   bool keeps_to_rails() const;
   // Keeps the ranks with these numbers, in this order.
   void reorder(const std::vector<std::uint32_t>& order);
-  bool uses_rdma() const { return !ranks.empty() && ranks.front().transport_kind == TransportKind::rdma; }
+  bool uses_rdma() const {
+    return !ranks.empty() && ranks.front().transport_kind == TransportKind::rdma;
+  }
   std::uint8_t service_level() const;
 };
 

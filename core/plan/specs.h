@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "core/util/clock.h"
 #include "core/plan/dscp.h"
-#include "core/util/units.h"
+#include "core/util/clock.h"
 #include "core/util/enum_names.h"
+#include "core/util/units.h"
 
 // What each kind of workload sends, and when.
 
@@ -27,24 +27,19 @@ constexpr Bytes element_bytes(Datatype type) {
 // The names are those of nccl-tests.
 CROSSTALK_NAMED_ENUM(Op, all_reduce, all_gather, reduce_scatter, alltoall, broadcast, sendrecv)
 
-
 CROSSTALK_NAMED_ENUM(Sharding, data_parallel, fsdp)
 
 // The order of a collective's ranks. On rails, each has a ring of its own.
 CROSSTALK_NAMED_ENUM(Placement, listed, leaf, rail, random)
 
-
 // How a collective's flows are spread over the spines.
 CROSSTALK_NAMED_ENUM(Balance, ecmp, spray, ethereal)
-
 
 // The way to a rank on another rail.
 CROSSTALK_NAMED_ENUM(CrossRail, spine, host)
 
-
 // The names are those of Linux.
 CROSSTALK_NAMED_ENUM(Congestion, cubic, dctcp)
-
 
 // The defaults are NCCL's.
 struct VerbsSettings {
@@ -75,7 +70,7 @@ struct CollectiveSpec {
   VerbsSettings verbs;
   Op op = Op::all_reduce;
   std::string algorithm = "ring";  // A name from core/algorithms/algorithms.cc.
-  std::uint32_t root = 0;  // Of a broadcast.
+  std::uint32_t root = 0;          // Of a broadcast.
   std::optional<TrainingStep> step;
   // The warm-up and the measured time last until each has had this many iterations.
   std::uint32_t min_warmups = 0;
@@ -143,7 +138,7 @@ struct ShuffleSpec {
   std::optional<Skew> skew;
   bool incast = false;  // Each burst goes whole to one receiver, the same for all senders.
 
-  bool random_arrivals = false;        // `every` is the mean gap.
+  bool random_arrivals = false;             // `every` is the mean gap.
   std::optional<PeakProfile> peak_profile;  // `every` is a stage.
   std::optional<Stragglers> stragglers;
   std::optional<Aim> aim;

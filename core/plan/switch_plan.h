@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/util/secret.h"
 #include "core/plan/counter_kind.h"
 #include "core/util/clock.h"
+#include "core/util/secret.h"
 
 namespace crosstalk {
 

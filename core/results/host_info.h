@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/util/error.h"
 #include "core/plan/plan.h"
+#include "core/util/error.h"
 
 // What an agent tells `crosstalk doctor`.
 

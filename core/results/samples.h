@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/util/clock.h"
 #include "core/plan/dscp.h"
 #include "core/results/histogram.h"
+#include "core/util/clock.h"
 
 namespace crosstalk {
 

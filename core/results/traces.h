@@ -1,16 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/util/clock.h"
 #include "core/plan/counter_kind.h"
-#include <algorithm>
-#include <iterator>
+#include "core/util/clock.h"
 
 // The counters of NICs and switches, in one vocabulary, as they change through a phase.
 

@@ -14,7 +14,8 @@ constexpr Nanos kPatience = 3500ms;
 bool may_check(const WorkloadPlan& workload, std::uint32_t sender, std::uint32_t receiver) {
   const Rank& from = workload.ranks[sender];
   const Rank& to = workload.ranks[receiver];
-  return from.sends && to.receives && from.host != to.host && from.transport_kind == to.transport_kind &&
+  return from.sends && to.receives && from.host != to.host &&
+         from.transport_kind == to.transport_kind &&
          (from.rail == to.rail || !workload.keeps_to_rails());
 }
 
@@ -58,7 +59,8 @@ WorkloadState PathCheck::state() const {
   if (stopped_) {
     return WorkloadState::drained;
   }
-  return whole_ == arrivals_.size() || out_of_patience_ ? WorkloadState::connected : WorkloadState::connecting;
+  return whole_ == arrivals_.size() || out_of_patience_ ? WorkloadState::connected
+                                                        : WorkloadState::connecting;
 }
 
 void PathCheck::note(const Stamp& stamp, bool full_size, std::optional<Dscp> dscp) {

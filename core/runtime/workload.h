@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "core/util/clock.h"
-#include "core/runtime/step_events.h"
-#include "core/runtime/endpoint.h"
 #include "core/model/flows.h"
-#include "core/util/owned.h"
 #include "core/plan/plan.h"
 #include "core/results/samples.h"
+#include "core/runtime/endpoint.h"
+#include "core/runtime/step_events.h"
+#include "core/util/clock.h"
+#include "core/util/owned.h"
 
 namespace crosstalk {
 

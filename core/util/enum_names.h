@@ -1,8 +1,9 @@
 #pragma once
 
-#include <array>
 #include <boost/describe/enum.hpp>
 #include <boost/describe/enumerators.hpp>
+
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>

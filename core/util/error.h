@@ -26,8 +26,8 @@ class Error : public std::runtime_error {
   // The kinds of error that the program handles differently. No code decides from the text.
   enum class Code : std::uint8_t {
     other,
-    safety_abort,       // See SafetyAbort.
-    agent_lost,  // An agent is out of reach, and has not merely reported an error.
+    safety_abort,  // See SafetyAbort.
+    agent_lost,    // An agent is out of reach, and has not merely reported an error.
   };
 
   explicit Error(Problem problem, Code code = Code::other)
@@ -56,7 +56,7 @@ template <typename... Args>
 
 [[noreturn]] inline void abort_for_link_down(std::string_view port) {
   throw SafetyAbort(Problem{fmt::format("the link of {} went down, so all load was stopped", port),
-                      "check its cable and switch port"});
+                            "check its cable and switch port"});
 }
 
 inline std::string errno_text(int code = errno) { return std::generic_category().message(code); }

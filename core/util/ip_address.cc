@@ -49,8 +49,6 @@ bool IpAddress::is_ipv4() const {
 
 bool IpAddress::is_link_local() const { return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80; }
 
-bool IpAddress::is_unspecified() const { return *this == IpAddress{} || *this == from_ipv4(0); }
-
 std::uint32_t IpAddress::ipv4() const {
   std::uint32_t network_order = 0;
   std::memcpy(&network_order, &bytes[kIpv4Prefix.size()], sizeof network_order);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
 #include "core/util/enum_names.h"
 
 namespace crosstalk {
@@ -21,7 +22,6 @@ struct IpAddress {
 
   bool is_ipv4() const;
   bool is_link_local() const;
-  bool is_unspecified() const;
   std::uint32_t ipv4() const;  // In host order.
   std::string text() const;
 

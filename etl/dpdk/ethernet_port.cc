@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/util/error.h"
 #include "core/net/handshake.h"
+#include "core/util/error.h"
 #include "etl/dpdk/queue.h"
 
 namespace crosstalk::etl::dpdk {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/util/error.h"
 #include "core/net/flow_hash.h"
+#include "core/util/error.h"
 #include "core/util/text.h"
 
 namespace crosstalk::etl::dpdk {

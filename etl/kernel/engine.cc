@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/util/error.h"
 #include "core/net/rendezvous.h"
+#include "core/util/error.h"
 #include "core/util/pages.h"
 
 namespace crosstalk::etl::kernel {

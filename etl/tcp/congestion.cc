@@ -47,8 +47,7 @@ void CongestionWindow::observe(const Feedback& feedback, Nanos min_round_trip, T
     slow_start_.begin_round(now);
   }
   if (algorithm_ == Congestion::cubic && in_slow_start() && window_ >= kMinWatchedWindow &&
-      feedback.round_trip &&
-      slow_start_.path_is_full(*feedback.round_trip, min_round_trip, now)) {
+      feedback.round_trip && slow_start_.path_is_full(*feedback.round_trip, min_round_trip, now)) {
     threshold_ = window_;
   }
 }

@@ -19,8 +19,7 @@ double Cubic::grow(double window, double delivered, Nanos min_round_trip, Time n
   // Section 4.3: never slower than Reno.
   reno_estimate_ += kRenoAlpha * delivered / window;
   // Sections 4.4 and 4.5.
-  const double wanted =
-      std::max(curve(to_seconds(now - epoch_ + min_round_trip)), reno_estimate_);
+  const double wanted = std::max(curve(to_seconds(now - epoch_ + min_round_trip)), reno_estimate_);
   const double target = std::clamp(wanted, window, 1.5 * window);
   return window + (target - window) * std::min(delivered / window, 1.0);
 }

@@ -57,8 +57,7 @@ class StackEngine final : public Engine, private SocketOwner {
 
   std::string unconnected() const override {
     const std::string trouble = stack_->trouble();
-    return trouble.empty() ? handshake_.unconnected()
-                           : trouble + ": " + handshake_.unconnected();
+    return trouble.empty() ? handshake_.unconnected() : trouble + ": " + handshake_.unconnected();
   }
 
   void send(std::size_t stream, Bytes bytes) override {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/util/clock.h"
 #include "core/net/handshake.h"
+#include "core/util/clock.h"
 #include "etl/tcp/range_set.h"
 
 namespace crosstalk::etl::tcp {

@@ -1,8 +1,8 @@
 #include "etl/tcp/stack.h"
 
+#include "core/net/flow_hash.h"
 #include "core/util/error.h"
 #include "core/util/ip_address.h"
-#include "core/net/flow_hash.h"
 #include "etl/tcp/segmentation.h"
 
 namespace crosstalk::etl::tcp {

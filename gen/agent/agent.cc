@@ -9,9 +9,9 @@
 #include "core/util/error.h"
 #include "core/util/ip_address.h"
 #include "gen/agent/worker_process.h"
+#include "gen/launch/parent_watchdog.h"
 #include "gen/protocol/codec.h"
 #include "gen/protocol/control_transport.h"
-#include "gen/launch/parent_watchdog.h"
 
 namespace crosstalk::agent {
 namespace {
@@ -92,8 +92,7 @@ class Agent {
 
   void pass_on(PeerId from, Frame frame) {
     if (run_ && (from == run_->controller || from == run_->worker)) {
-      transport_.send(from == run_->controller ? run_->worker : run_->controller,
-                        std::move(frame));
+      transport_.send(from == run_->controller ? run_->worker : run_->controller, std::move(frame));
     }
   }
 

@@ -8,11 +8,14 @@
 namespace crosstalk::agent {
 namespace {
 
-std::string remedy_for(const Plan& plan, std::span<const LocalRank> local_ranks, std::size_t poll_threads) {
-  std::string remedy =
-      fmt::format("give it {} and start it as `crosstalk agent --cores {}`",
-                  count_of(poll_threads + 1, "core"), poll_threads > 1 ? fmt::format("1-{}", poll_threads) : "1");
-  const auto threads_of = [&](const LocalRank& local_rank) { return plan.workloads[local_rank.workload].threads; };
+std::string remedy_for(const Plan& plan, std::span<const LocalRank> local_ranks,
+                       std::size_t poll_threads) {
+  std::string remedy = fmt::format("give it {} and start it as `crosstalk agent --cores {}`",
+                                   count_of(poll_threads + 1, "core"),
+                                   poll_threads > 1 ? fmt::format("1-{}", poll_threads) : "1");
+  const auto threads_of = [&](const LocalRank& local_rank) {
+    return plan.workloads[local_rank.workload].threads;
+  };
   if (const LocalRank& widest = *std::ranges::max_element(local_ranks, {}, threads_of);
       threads_of(widest) > 1) {
     const WorkloadPlan& workload = plan.workloads[widest.workload];
@@ -45,7 +48,8 @@ CoreBudget budget_cores(const Plan& plan, std::span<const LocalRank> local_ranks
   const std::string remedy = remedy_for(plan, local_ranks, numa_nodes.size());
   // A real NIC's ring overflows many times within one nap.
   const bool drives_nic = std::ranges::any_of(local_ranks, [&](const LocalRank& local_rank) {
-    return plan.workloads[local_rank.workload].ranks[local_rank.rank].transport_kind == TransportKind::dpdk &&
+    return plan.workloads[local_rank.workload].ranks[local_rank.rank].transport_kind ==
+               TransportKind::dpdk &&
            !local_rank.port.emulated;
   });
   if (drives_nic || !listed.empty()) {

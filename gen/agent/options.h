@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "gen/host/dpdk_placement.h"
 #include "gen/protocol/key.h"
 #include "gen/protocol/messages.h"
-#include "gen/host/dpdk_placement.h"
 
 namespace crosstalk::agent {
 

@@ -134,8 +134,9 @@ WorkloadState PollThread::state() const {
   WorkloadState minimum = WorkloadState::drained;
   for (const Member& member : members_) {
     const WorkloadState state = member.state;
-    minimum = std::min(minimum,
-                     member.role.background && state == WorkloadState::connected ? WorkloadState::settled : state);
+    minimum = std::min(minimum, member.role.background && state == WorkloadState::connected
+                                    ? WorkloadState::settled
+                                    : state);
   }
   return minimum;
 }

@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
-#include "core/util/error.h"
 #include "core/runtime/workload.h"
+#include "core/util/error.h"
 #include "gen/protocol/messages.h"
 
 namespace crosstalk::agent {

@@ -24,7 +24,8 @@ std::vector<counters::Source> sources_of(const Plan& plan, const std::string& ho
   for (const LocalRank& local_rank : ports.local_ranks()) {
     const Port& port = local_rank.port;
     const PortId place{false, host, port.cable};
-    const TransportKind transport_kind = plan.workloads[local_rank.workload].ranks[local_rank.rank].transport_kind;
+    const TransportKind transport_kind =
+        plan.workloads[local_rank.workload].ranks[local_rank.rank].transport_kind;
     if (is_new("cable " + port.cable) && !link_state(port.cable).empty()) {
       sources.push_back(counters::interface_source(place));
       sources.push_back(counters::link_flap_source(place));
@@ -36,8 +37,9 @@ std::vector<counters::Source> sources_of(const Plan& plan, const std::string& ho
     } else if (transport_kind == TransportKind::kernel && is_new("tcp")) {
       sources.push_back(counters::kernel_tcp_source(host));
     } else if (transport_kind == TransportKind::dpdk && is_new("dpdk " + port.name)) {
-      sources.push_back(counters::dpdk_source(
-          place, [&device = ports.dpdk_device(local_rank)] { return device.extended_statistics(); }));
+      sources.push_back(counters::dpdk_source(place, [&device = ports.dpdk_device(local_rank)] {
+        return device.extended_statistics();
+      }));
     }
   }
   return sources;

@@ -15,7 +15,8 @@ class PortWatch {
             std::optional<std::uint32_t> cpu);
 
   void start(Time origin);
-  // Throws a SafetyAbort if a link has gone down since the run began, or is paused beyond the limit.
+  // Throws a SafetyAbort if a link has gone down since the run began, or is paused beyond the
+  // limit.
   void check() const;
   // The load has drained. finish() then waits for the next update of slow counters.
   void end_load();

@@ -5,8 +5,8 @@
 #include "collectives/collective.h"
 #include "collectives/mixed_transport.h"
 #include "collectives/tcp_transport.h"
-#include "core/util/error.h"
 #include "core/net/tcp_path_check.h"
+#include "core/util/error.h"
 #include "core/util/text.h"
 #include "etl/kernel/engine.h"
 #include "etl/shuffle.h"
@@ -19,7 +19,7 @@ namespace crosstalk::agent {
 namespace {
 
 const etl::dpdk::DpdkPortOption& choose_dpdk_port(const protocol::Configure& given,
-                                                const std::string& pick) {
+                                                  const std::string& pick) {
   if (given.dpdk_ports.empty()) {
     throw Error(
         Problem{"the agent has no DPDK port",
@@ -45,7 +45,8 @@ void check_kernel_ecn(const ShuffleSpec& spec, const host::HostDevices& devices)
 
 }  // namespace
 
-host::PortRequest port_request_of(const protocol::Configure& given, HostSettings settings, std::string nic) {
+host::PortRequest port_request_of(const protocol::Configure& given, HostSettings settings,
+                                  std::string nic) {
   settings.link_rate = settings.link_rate ? settings.link_rate : given.link_rate;
   return {given.nics, given.control_address, std::move(nic), std::move(settings)};
 }
@@ -73,8 +74,9 @@ Ports::Ports(const Plan& plan, std::uint32_t host, const protocol::Configure& gi
 }
 
 const LocalRank& Ports::local_rank_of(std::uint32_t workload, std::uint32_t rank) const {
-  const auto found = std::ranges::find_if(
-      local_ranks_, [&](const LocalRank& local_rank) { return local_rank.workload == workload && local_rank.rank == rank; });
+  const auto found = std::ranges::find_if(local_ranks_, [&](const LocalRank& local_rank) {
+    return local_rank.workload == workload && local_rank.rank == rank;
+  });
   if (found == local_ranks_.end()) {
     throw Error(Problem{"an order named another host's rank",
                         "run the same crosstalk version on every host"});
@@ -92,7 +94,7 @@ void Ports::reorder_ranks(const protocol::ReorderRanks& order) {
   for (LocalRank& local_rank : local_ranks_) {
     if (local_rank.workload == order.workload) {
       local_rank.rank = static_cast<std::uint32_t>(std::ranges::find(order.order, local_rank.rank) -
-                                             order.order.begin());
+                                                   order.order.begin());
     }
   }
   std::erase_if(local_ranks_, [&](const LocalRank& local_rank) {
@@ -107,12 +109,14 @@ host::PortRequest Ports::port_request_for(const LocalRank& local_rank) const {
 }
 
 Assignment Ports::assignment_for(const LocalRank& local_rank, std::uint32_t round) const {
-  return {workload_of(local_rank), local_rank.rank, local_rank.port, rank_names(plan_, workload_of(local_rank)),
+  return {workload_of(local_rank), local_rank.rank, local_rank.port,
+          rank_names(plan_, workload_of(local_rank)),
           round_seed(plan_, round, local_rank.workload)};
 }
 
 // A training job's first rank on this host gives them. Its seat comes before any shuffle's.
-std::shared_ptr<StepEvents> Ports::step_events_for(const LocalRank& local_rank, const Phase& phase) {
+std::shared_ptr<StepEvents> Ports::step_events_for(const LocalRank& local_rank,
+                                                   const Phase& phase) {
   const WorkloadPlan& workload = workload_of(local_rank);
   if (workload.step() != nullptr && step_events_[local_rank.workload].expired()) {
     auto step_events = std::make_shared<StepEvents>();
@@ -144,7 +148,8 @@ void Ports::start_dpdk() {
     if (index == placements.size()) {
       placements.push_back(place_dpdk_port(devices, option));
       placements.back().spec.queues = workload_of(local_rank).threads;
-      first_poll_threads.push_back(std::exchange(poll_threads_, poll_threads_ + workload_of(local_rank).threads));
+      first_poll_threads.push_back(
+          std::exchange(poll_threads_, poll_threads_ + workload_of(local_rank).threads));
     }
     placements[index].spec.uses_ecn |= std::get<ShuffleSpec>(workload_of(local_rank).spec).ecn;
     local_rank.first_poll_thread = first_poll_threads[index];
@@ -173,8 +178,9 @@ void Ports::place(LocalRank& local_rank, const host::HostDevices& devices) {
     local_rank.port = dpdk_ports_.at(local_rank.first_poll_thread).port;
   } else {
     local_rank.first_poll_thread = std::exchange(poll_threads_, poll_threads_ + workload.threads);
-    local_rank.port = transport_kind == TransportKind::rdma ? host::place_rdma(devices, port_request_for(local_rank), workload.dscp)
-                                         : host::place_kernel(devices, port_request_for(local_rank));
+    local_rank.port = transport_kind == TransportKind::rdma
+                          ? host::place_rdma(devices, port_request_for(local_rank), workload.dscp)
+                          : host::place_kernel(devices, port_request_for(local_rank));
   }
   if (const ShuffleSpec* shuffle = workload.shuffle()) {
     if (transport_kind == TransportKind::kernel) {
@@ -192,8 +198,9 @@ void Ports::place(LocalRank& local_rank, const host::HostDevices& devices) {
 std::vector<std::optional<std::uint32_t>> Ports::numa_nodes() const {
   std::vector<std::optional<std::uint32_t>> nodes(poll_threads_);
   for (const LocalRank& local_rank : local_ranks_) {
-    std::ranges::fill(std::span{nodes}.subspan(local_rank.first_poll_thread, workload_of(local_rank).threads),
-                      local_rank.port.numa_node);
+    std::ranges::fill(
+        std::span{nodes}.subspan(local_rank.first_poll_thread, workload_of(local_rank).threads),
+        local_rank.port.numa_node);
   }
   return nodes;
 }
@@ -214,7 +221,8 @@ std::vector<std::shared_ptr<etl::tcp::Stack>> Ports::stacks_for(const LocalRank&
 }
 
 std::unique_ptr<collectives::Transport> Ports::make_transport(
-    const LocalRank& local_rank, const Assignment& assignment, const collectives::Schedule& schedule) {
+    const LocalRank& local_rank, const Assignment& assignment,
+    const collectives::Schedule& schedule) {
   const auto on_nic = [&](std::uint32_t nic_rank, const collectives::Schedule& links) {
     Assignment through = assignment;
     through.port = local_rank_of(local_rank.workload, nic_rank).port;
@@ -222,7 +230,8 @@ std::unique_ptr<collectives::Transport> Ports::make_transport(
                ? rdma::make_transport(rdma_device(through.port), through, links)
                : collectives::make_tcp_transport(through, links);
   };
-  return collectives::make_mixed_transport(assignment, schedule, buses_[local_rank.workload], on_nic);
+  return collectives::make_mixed_transport(assignment, schedule, buses_[local_rank.workload],
+                                           on_nic);
 }
 
 std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const LocalRank& local_rank,
@@ -232,22 +241,25 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const LocalRank& lo
   const TransportKind transport_kind = rank_of(local_rank).transport_kind;
   const auto barrier = std::make_shared<collectives::ThreadBarrier>(workload.threads);
   const auto tracker = std::make_shared<etl::BurstTracker>(workload.threads);
-  const auto stacks = transport_kind == TransportKind::dpdk ? stacks_for(local_rank) : decltype(stacks_for(local_rank)){};
+  const auto stacks = transport_kind == TransportKind::dpdk ? stacks_for(local_rank)
+                                                            : decltype(stacks_for(local_rank)){};
   Assignment assignment = assignment_for(local_rank, order.phase.round);
   assignment.step_events = step_events_for(local_rank, order.phase);
-  std::ranges::copy_if(
-      order.steered, std::back_inserter(assignment.steered), [&](const RoceFlow& flow) {
-        return flow.workload == local_rank.workload && (flow.from == local_rank.rank || flow.to == local_rank.rank);
-      });
+  std::ranges::copy_if(order.steered, std::back_inserter(assignment.steered),
+                       [&](const RoceFlow& flow) {
+                         return flow.workload == local_rank.workload &&
+                                (flow.from == local_rank.rank || flow.to == local_rank.rank);
+                       });
   std::vector<std::unique_ptr<Workload>> threads;
   for (; assignment.thread < workload.threads; ++assignment.thread) {
     // Memory lies on the NUMA node that first touches it.
-    const host::OnCpu pinned(cores.empty()
-                                 ? std::nullopt
-                                 : std::optional(cores[local_rank.first_poll_thread + assignment.thread].cpu));
+    const host::OnCpu pinned(
+        cores.empty() ? std::nullopt
+                      : std::optional(cores[local_rank.first_poll_thread + assignment.thread].cpu));
     pinned.require();
     if (workload.collective() != nullptr) {
-      collectives::Schedule schedule = collectives::schedule_of(assignment.workload, assignment.rank, assignment.thread);
+      collectives::Schedule schedule =
+          collectives::schedule_of(assignment.workload, assignment.rank, assignment.thread);
       auto transport = make_transport(local_rank, assignment, schedule);
       threads.push_back(collectives::make_collective(assignment, std::move(schedule),
                                                      std::move(transport), barrier));
@@ -268,9 +280,12 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const LocalRank& lo
 std::unique_ptr<Workload> Ports::make_path_check(const LocalRank& local_rank, std::uint32_t reach) {
   const TransportKind transport_kind = rank_of(local_rank).transport_kind;
   if (transport_kind == TransportKind::rdma) {
-    return rdma::make_path_check(rdma_device(local_rank.port), assignment_for(local_rank, 0), reach);
+    return rdma::make_path_check(rdma_device(local_rank.port), assignment_for(local_rank, 0),
+                                 reach);
   }
-  return transport_kind == TransportKind::kernel ? make_tcp_path_check(assignment_for(local_rank, 0), reach) : nullptr;
+  return transport_kind == TransportKind::kernel
+             ? make_tcp_path_check(assignment_for(local_rank, 0), reach)
+             : nullptr;
 }
 
 void Ports::check() const {

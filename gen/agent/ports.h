@@ -9,15 +9,16 @@
 #include "core/runtime/workload.h"
 #include "etl/dpdk/environment.h"
 #include "etl/tcp/engine.h"
-#include "gen/protocol/messages.h"
 #include "gen/host/cores.h"
 #include "gen/host/placement.h"
+#include "gen/protocol/messages.h"
 #include "rdma/device.h"
 
 namespace crosstalk::agent {
 
 // What the agent's flags and the scenario allow of a port.
-host::PortRequest port_request_of(const protocol::Configure& given, HostSettings settings, std::string nic = {});
+host::PortRequest port_request_of(const protocol::Configure& given, HostSettings settings,
+                                  std::string nic = {});
 
 // One of this host's ranks.
 struct LocalRank {
@@ -61,8 +62,12 @@ class Ports : NonMovable {
     std::vector<std::weak_ptr<etl::tcp::Stack>> stacks;  // New ones in each phase.
   };
 
-  const WorkloadPlan& workload_of(const LocalRank& local_rank) const { return plan_.workloads[local_rank.workload]; }
-  const Rank& rank_of(const LocalRank& local_rank) const { return workload_of(local_rank).ranks[local_rank.rank]; }
+  const WorkloadPlan& workload_of(const LocalRank& local_rank) const {
+    return plan_.workloads[local_rank.workload];
+  }
+  const Rank& rank_of(const LocalRank& local_rank) const {
+    return workload_of(local_rank).ranks[local_rank.rank];
+  }
   const LocalRank& local_rank_of(std::uint32_t workload, std::uint32_t rank) const;
   host::PortRequest port_request_for(const LocalRank& local_rank) const;
   Assignment assignment_for(const LocalRank& local_rank, std::uint32_t round) const;
@@ -80,8 +85,9 @@ class Ports : NonMovable {
   const protocol::Configure& given_;
   std::vector<LocalRank> local_ranks_;
   std::size_t poll_threads_ = 0;
-  std::map<std::size_t, DpdkPort> dpdk_ports_;             // By first lane.
-  std::map<std::uint32_t, std::weak_ptr<StepEvents>> step_events_;  // By workload. New ones in each phase.
+  std::map<std::size_t, DpdkPort> dpdk_ports_;  // By first lane.
+  std::map<std::uint32_t, std::weak_ptr<StepEvents>>
+      step_events_;  // By workload. New ones in each phase.
   std::map<std::string, rdma::Device> rdma_devices_;
   std::map<std::uint32_t, collectives::HostBus> buses_;  // By workload.
 };

@@ -6,19 +6,19 @@
 #include <csignal>
 #include <map>
 
-#include "core/util/error.h"
-#include "core/net/route_tracer.h"
 #include "core/net/hop_counter.h"
+#include "core/net/route_tracer.h"
+#include "core/util/error.h"
 #include "gen/agent/core_budget.h"
 #include "gen/agent/kill_timer.h"
-#include "gen/agent/poll_thread.h"
 #include "gen/agent/options.h"
+#include "gen/agent/poll_thread.h"
 #include "gen/agent/port_watch.h"
-#include "gen/protocol/codec.h"
-#include "gen/protocol/control_transport.h"
 #include "gen/host/cores.h"
 #include "gen/host/host_info.h"
 #include "gen/host/inventory.h"
+#include "gen/protocol/codec.h"
+#include "gen/protocol/control_transport.h"
 
 namespace crosstalk::agent {
 namespace {
@@ -121,8 +121,8 @@ class Worker {
   }
 
   void obey(const QueryHost& order) {
-    HostInfo found =
-        host::collect_host_info(port_request_of(given_, order.settings), order.nics, order.roce_dscp);
+    HostInfo found = host::collect_host_info(port_request_of(given_, order.settings), order.nics,
+                                             order.roce_dscp);
     found.dpdk_problems = problems_of(given_.dpdk_ports);
     send(HostInfoReply{std::move(found)});
   }
@@ -152,9 +152,9 @@ class Worker {
         host::share_of(host::usable_cores(), order.place_on_machine, order.agents_on_machine));
     cores_ = budget.cores;
     port_watch_ = std::make_unique<PortWatch>(plan_, order.host, *ports_, budget.spare_cpu);
-    Prepared reply{
-        .warnings = budget.warnings,
-        .nics = host::count_usable_ports(port_request_of(given_, plan_.hosts.at(order.host).settings))};
+    Prepared reply{.warnings = budget.warnings,
+                   .nics = host::count_usable_ports(
+                       port_request_of(given_, plan_.hosts.at(order.host).settings))};
     for (const LocalRank& local_rank : ports_->local_ranks()) {
       reply.ports.push_back({local_rank.workload, local_rank.rank, local_rank.port});
     }
@@ -177,7 +177,9 @@ class Worker {
     send(reply);
   }
 
-  void obey(const SendHopProbes& order) { send(HopProbesReceived{hop_counter_.probe_hops(order.probe_targets, order.span)}); }
+  void obey(const SendHopProbes& order) {
+    send(HopProbesReceived{hop_counter_.probe_hops(order.probe_targets, order.span)});
+  }
 
   void obey(const TraceRoutes& order) {
     std::vector<TtlProbe> packets;

@@ -3,15 +3,15 @@
 #include <filesystem>
 #include <iostream>
 
+#include "analysis/report/export/acceptance_json.h"
 #include "analysis/report/html/pages.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
+#include "gen/cli/common.h"
 #include "gen/commands/accept/steps.h"
 #include "gen/commands/accept/suite.h"
-#include "gen/cli/common.h"
 #include "gen/scenario/command.h"
 #include "gen/scenario/workload_keys.h"
-#include "analysis/report/export/acceptance_json.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -118,10 +118,11 @@ controller::RunFolder folder_of(const AcceptFlags& flags) {
 std::string flags_to_resume(const AcceptFlags& flags, const std::string& folder) {
   const RecordFlags& record = flags.record;
   std::vector<std::string> words;
-  for (const auto& [flag, value] : {std::pair{"--key-file", flags.agent_access.key_file.value_or("")},
-                                    {"--launch", flags.agent_access.launch.value_or("")},
-                                    {"--agent-program", flags.agent_access.agent_program.value_or("")},
-                                    {"--agent-flags", flags.agent_access.agent_flags}}) {
+  for (const auto& [flag, value] :
+       {std::pair{"--key-file", flags.agent_access.key_file.value_or("")},
+        {"--launch", flags.agent_access.launch.value_or("")},
+        {"--agent-program", flags.agent_access.agent_program.value_or("")},
+        {"--agent-flags", flags.agent_access.agent_flags}}) {
     if (!value.empty()) {
       words.insert(words.end(), {flag, value});
     }
@@ -146,14 +147,15 @@ ExitStatus run_acceptance(const AcceptFlags& flags) {
     return ExitStatus::success;
   }
   const accept::AcceptOptions options = options_of(flags);
-  analysis::Acceptance acceptance{.version = CROSSTALK_VERSION,
-                                  .started_at = controller::time_of_day_text(),
-                                  .command = command_of(flags),
-                                  .note = flags.record.note,
-                                  .transport = options.transport == TransportKind::rdma ? "rdma" : "tcp",
-                                  .profile = options.profile.text,
-                                  .quick = flags.quick,
-                                  .attachments = read_attachments(flags.record)};
+  analysis::Acceptance acceptance{
+      .version = CROSSTALK_VERSION,
+      .started_at = controller::time_of_day_text(),
+      .command = command_of(flags),
+      .note = flags.record.note,
+      .transport = options.transport == TransportKind::rdma ? "rdma" : "tcp",
+      .profile = options.profile.text,
+      .quick = flags.quick,
+      .attachments = read_attachments(flags.record)};
   if (flags.dry_run) {
     std::cout
         << accept::forecast(accept::assumed_setup(options))
@@ -162,8 +164,8 @@ ExitStatus run_acceptance(const AcceptFlags& flags) {
   }
   controller::RunFolder folder = folder_of(flags);
   const auto metrics = serve_metrics(flags.record);
-  accept::run_suite(options, AgentAccess(flags.agent_access, options.host_list.hosts).access(), folder, metrics.get(),
-                    acceptance);
+  accept::run_suite(options, AgentAccess(flags.agent_access, options.host_list.hosts).access(),
+                    folder, metrics.get(), acceptance);
 
   const std::string json = acceptance_to_json(acceptance);
   std::cerr << '\n';

@@ -3,27 +3,27 @@
 #include <iostream>
 
 #include "analysis/report/export/study_json.h"
-#include "analysis/store/plan_json.h"
-#include "analysis/store/store.h"
 #include "analysis/report/export/summary_json.h"
 #include "analysis/report/text/run_report.h"
+#include "analysis/store/plan_json.h"
+#include "analysis/store/store.h"
+#include "analysis/verdict/summary.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/agent/agent.h"
 #include "gen/cli/common.h"
-#include "gen/controller/agents.h"
 #include "gen/commands/doctor.h"
 #include "gen/commands/plan_text.h"
 #include "gen/commands/run.h"
+#include "gen/commands/starter.h"
+#include "gen/controller/agents.h"
 #include "gen/host/cores.h"
 #include "gen/launch/parent_watchdog.h"
 #include "gen/scenario/command.h"
 #include "gen/scenario/hosts.h"
-#include "gen/scenario/toml/redaction.h"
 #include "gen/scenario/scenario.h"
-#include "gen/commands/starter.h"
 #include "gen/scenario/switches.h"
-#include "analysis/verdict/summary.h"
+#include "gen/scenario/toml/redaction.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -35,8 +35,9 @@ void follow_scenario(const Plan& plan, controller::DoctorOptions& options) {
   options.hosts = plan.hosts;
   options.switches = plan.switches;
   for (const WorkloadPlan& workload : plan.workloads) {
-    std::ranges::copy_if(workload.ranks, std::back_inserter(options.picks),
-                         [](const Rank& rank) { return rank.transport_kind != TransportKind::dpdk; });
+    std::ranges::copy_if(workload.ranks, std::back_inserter(options.picks), [](const Rank& rank) {
+      return rank.transport_kind != TransportKind::dpdk;
+    });
   }
   for (const bool rdma : {true, false}) {
     if (const auto first = std::ranges::find(plan.workloads, rdma, &WorkloadPlan::uses_rdma);
@@ -102,9 +103,10 @@ ExitStatus conclude(const controller::RunOutcome& outcome, const controller::Run
 
 ExitStatus run_agent(const AgentFlags& flags) {
   const scenario::AddressAndPort listen = scenario::split_address(flags.listen);
-  agent::Options options{listen.address, listen.port.value_or(kDefaultAgentPort),
-                         flags.watch_parent ? launch::read_key_from_input() : load_key(flags.key_file),
-                         flags.watch_parent};
+  agent::Options options{
+      listen.address, listen.port.value_or(kDefaultAgentPort),
+      flags.watch_parent ? launch::read_key_from_input() : load_key(flags.key_file),
+      flags.watch_parent};
   for (const std::string& nic : flags.nics) {
     agent::check_nic(nic);
     options.ports.nics.push_back(nic);
@@ -136,23 +138,24 @@ ExitStatus run_scenario(const RunFlags& flags) {
   }
   controller::RunFolder folder(flags.out, plan.name);
   const auto metrics = serve_metrics(flags.record);
-  const controller::RunOutcome outcome =
-      controller::run({.scenario = scenario::redact_document(input.text),
-                       .overrides = scenario::redact_overrides(flags.overrides),
-                       .plan = plan,
-                       .command = scenario::command_for("run", input),
-                       .note = flags.record.note,
-                       .attachments = attachments},
-                      AgentAccess(flags.agent_access, plan.hosts).access(), folder, {.metrics = metrics.get()});
+  const controller::RunOutcome outcome = controller::run(
+      {.scenario = scenario::redact_document(input.text),
+       .overrides = scenario::redact_overrides(flags.overrides),
+       .plan = plan,
+       .command = scenario::command_for("run", input),
+       .note = flags.record.note,
+       .attachments = attachments},
+      AgentAccess(flags.agent_access, plan.hosts).access(), folder, {.metrics = metrics.get()});
   return conclude(outcome, folder, flags.json);
 }
 
 ExitStatus run_doctor(const DoctorFlags& flags) {
   const controller::DoctorOptions options = options_of(flags);
   try {
-    const analysis::PreflightReport found =
-        analysis::assess(controller::run_doctor_checks(options, AgentAccess(flags.agent_access, options.hosts).access()));
-    std::cout << (flags.json ? analysis::preflight_to_json(found) : analysis::preflight_to_text(found));
+    const analysis::PreflightReport found = analysis::assess(controller::run_doctor_checks(
+        options, AgentAccess(flags.agent_access, options.hosts).access()));
+    std::cout << (flags.json ? analysis::preflight_to_json(found)
+                             : analysis::preflight_to_text(found));
     return found.findings.empty() ? ExitStatus::success : ExitStatus::failed;
   } catch (const controller::Interrupted& interruption) {
     print_error(interruption.what());
@@ -165,9 +168,9 @@ ExitStatus run_paths(const PathsFlags& flags) {
     return controller::map_paths(subject, AgentAccess(flags.agent_access, subject.hosts).access());
   };
   const analysis::PathMap map =
-      flags.scenario
-          ? map_with(scenario::resolve(input_of(*flags.scenario, flags.overrides, flags.agent_access)))
-          : map_with(options_of(DoctorFlags{.agent_access = flags.agent_access}));
+      flags.scenario ? map_with(scenario::resolve(
+                           input_of(*flags.scenario, flags.overrides, flags.agent_access)))
+                     : map_with(options_of(DoctorFlags{.agent_access = flags.agent_access}));
   std::cout << (flags.json ? analysis::path_map_to_json(map) : analysis::path_map_to_text(map));
   return map.is_complete() ? ExitStatus::success : ExitStatus::inconclusive;
 }

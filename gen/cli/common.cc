@@ -6,10 +6,10 @@
 #include <iostream>
 #include <sstream>
 
+#include "analysis/report/export/acceptance_json.h"
 #include "core/util/error.h"
 #include "core/util/secret.h"
 #include "core/util/text.h"
-#include "analysis/report/export/acceptance_json.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -43,8 +43,8 @@ AgentAccess::AgentAccess(const AgentAccessFlags& flags, std::span<const Host> ho
     standing_.key = load_key(flags.key_file);
     return;
   }
-  launch::LaunchOptions options{flags.launch == "ssh" ? launch::Launcher::ssh : launch::Launcher::slurm,
-                        flags.agent_program};
+  launch::LaunchOptions options{
+      flags.launch == "ssh" ? launch::Launcher::ssh : launch::Launcher::slurm, flags.agent_program};
   std::istringstream words(flags.agent_flags);
   for (std::string word; words >> word;) {
     options.flags.push_back(word);

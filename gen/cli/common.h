@@ -3,13 +3,13 @@
 #include <memory>
 #include <ostream>
 
-#include "analysis/studies/accept/acceptance.h"
 #include "analysis/store/run.h"
+#include "analysis/studies/accept/acceptance.h"
 #include "gen/cli/commands.h"
-#include "gen/protocol/key.h"
-#include "gen/controller/live_metrics.h"
 #include "gen/commands/run_folder.h"
+#include "gen/controller/live_metrics.h"
 #include "gen/launch/launch.h"
+#include "gen/protocol/key.h"
 #include "gen/scenario/scenario.h"
 
 // What several commands do alike.

@@ -8,10 +8,10 @@
 #include "gen/agent/worker.h"
 #include "gen/cli/commands.h"
 #include "gen/cli/standard_streams.h"
-#include "gen/controller/agents.h"
-#include "gen/host/inventory.h"
 #include "gen/commands/estimate_flags.h"
 #include "gen/commands/sweep_flags.h"
+#include "gen/controller/agents.h"
+#include "gen/host/inventory.h"
 
 namespace crosstalk::cli {
 namespace {

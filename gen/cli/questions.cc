@@ -8,13 +8,13 @@
 #include "analysis/report/html/pages.h"
 #include "core/util/text.h"
 #include "gen/cli/common.h"
-#include "gen/controller/agents.h"
 #include "gen/commands/budget.h"
-#include "gen/commands/sweep.h"
-#include "gen/scenario/command.h"
 #include "gen/commands/estimate_flags.h"
 #include "gen/commands/load_scaling.h"
+#include "gen/commands/sweep.h"
 #include "gen/commands/sweep_flags.h"
+#include "gen/controller/agents.h"
+#include "gen/scenario/command.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -73,8 +73,8 @@ ExitStatus run_sweep(const SweepFlags& flags) {
   }
   require_new(flags.html);
   std::ostream& table = flags.json ? std::cerr : std::cout;
-  const analysis::SweepReport report =
-      controller::run_sweep(sweep, AgentAccess(flags.agent_access, sweep.plan.hosts).access(), table);
+  const analysis::SweepReport report = controller::run_sweep(
+      sweep, AgentAccess(flags.agent_access, sweep.plan.hosts).access(), table);
   table << analysis::sweep_footer(report);
   if (flags.json) {
     std::cout << analysis::sweep_to_json(report);
@@ -122,8 +122,8 @@ ExitStatus run_budget(const BudgetFlags& flags) {
     problems.throw_if_any();
   }
   controller::RunFolder folder(flags.out, options.plan.name + "-budget");
-  const analysis::Budget budget =
-      controller::find_budget(options, AgentAccess(flags.agent_access, options.plan.hosts).access(), folder);
+  const analysis::Budget budget = controller::find_budget(
+      options, AgentAccess(flags.agent_access, options.plan.hosts).access(), folder);
   const std::string json = analysis::budget_to_json(budget);
   std::cerr << '\n';
   std::cout << (flags.json ? json : analysis::budget_to_text(budget)) << std::flush;

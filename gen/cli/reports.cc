@@ -3,16 +3,16 @@
 #include <filesystem>
 #include <iostream>
 
-#include "analysis/report/html/embedded.h"
+#include "analysis/report/export/acceptance_json.h"
 #include "analysis/report/export/exports.h"
-#include "analysis/report/html/pages.h"
 #include "analysis/report/export/summary_json.h"
+#include "analysis/report/html/embedded.h"
+#include "analysis/report/html/pages.h"
 #include "analysis/report/text/run_report.h"
+#include "analysis/verdict/summary.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/cli/common.h"
-#include "analysis/verdict/summary.h"
-#include "analysis/report/export/acceptance_json.h"
 
 namespace crosstalk::cli {
 namespace {

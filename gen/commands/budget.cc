@@ -3,12 +3,12 @@
 #include <iostream>
 
 #include "core/util/text.h"
-#include "gen/controller/run_coordinator.h"
+#include "gen/commands/load_scaling.h"
 #include "gen/commands/plan_text.h"
 #include "gen/commands/run.h"
+#include "gen/controller/run_coordinator.h"
 #include "gen/scenario/command.h"
 #include "gen/scenario/toml/redaction.h"
-#include "gen/commands/load_scaling.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -83,10 +83,10 @@ class Searcher {
                              attempt.confirms ? ", to confirm it" : "");
     RunFolder own = folder_.trial(number);
     const RunOutcome outcome = run({.scenario = scenario::redact_document(input.text),
-                               .overrides = scenario::redact_overrides(input.overrides),
-                               .plan = scenario::resolve(input),
-                               .command = scenario::command_for("run", input)},
-                              access_, own, {.all = false});
+                                    .overrides = scenario::redact_overrides(input.overrides),
+                                    .plan = scenario::resolve(input),
+                                    .command = scenario::command_for("run", input)},
+                                   access_, own, {.all = false});
     const analysis::Summary summary = own.write_results();
     if (outcome.state != RunState::complete) {
       end(outcome);
@@ -117,7 +117,8 @@ class Searcher {
 
 }  // namespace
 
-analysis::Budget find_budget(const BudgetOptions& options, const protocol::Access& access, RunFolder& folder) {
+analysis::Budget find_budget(const BudgetOptions& options, const protocol::Access& access,
+                             RunFolder& folder) {
   const Plan plan = rehearsed(options.plan, access);
   const WorkloadPlan& workload = plan.workloads[options.varied];
   if (!workload.ceiling) {

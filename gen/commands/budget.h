@@ -1,8 +1,8 @@
 #pragma once
 
 #include "analysis/studies/budget/budget.h"
-#include "gen/protocol/access.h"
 #include "gen/commands/run_folder.h"
+#include "gen/protocol/access.h"
 #include "gen/scenario/scenario.h"
 
 namespace crosstalk::controller {
@@ -16,6 +16,7 @@ struct BudgetOptions {
 
 // Each trial is a run of its own within `folder`. It throws only before any load; what goes wrong
 // later is in the budget.
-analysis::Budget find_budget(const BudgetOptions& options, const protocol::Access& access, RunFolder& folder);
+analysis::Budget find_budget(const BudgetOptions& options, const protocol::Access& access,
+                             RunFolder& folder);
 
 }  // namespace crosstalk::controller

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "gen/controller/run_coordinator.h"
 #include "gen/commands/other_traffic.h"
+#include "gen/controller/run_coordinator.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -14,7 +14,7 @@ constexpr Nanos kBetweenVisits = 1s;
 constexpr std::uint32_t kMaxRoundsMapped = 20;
 
 std::vector<protocol::QueryHost> host_queries_for(const DoctorOptions& orders,
-                                               std::span<const Host> hosts) {
+                                                  std::span<const Host> hosts) {
   std::map<std::string, std::vector<std::string>> picks;
   for (const Rank& rank : orders.picks) {
     std::vector<std::string>& nics = picks[orders.hosts.at(rank.host).name];
@@ -54,7 +54,8 @@ std::vector<WorkloadPlan> workloads_for(const DoctorOptions& orders,
       const WorkloadPlan empty{.name = name, .dscp = marks.sent, .expect_dscp = marks.expected};
       by_name.try_emplace(name, empty)
           .first->second.ranks.push_back({static_cast<std::uint32_t>(row.host - hosts.data()),
-                                          row.port->name, rdma ? TransportKind::rdma : TransportKind::kernel});
+                                          row.port->name,
+                                          rdma ? TransportKind::rdma : TransportKind::kernel});
       by_name.at(name).ranks.back().rail = static_cast<std::uint32_t>(row.rail);
     }
   }
@@ -68,21 +69,22 @@ std::vector<WorkloadPlan> workloads_for(const DoctorOptions& orders,
 }
 
 analysis::PreflightData query_hosts(const DoctorOptions& orders, const std::vector<Host>& hosts,
-                          RunCoordinator& coordinator) {
-  analysis::PreflightData preflight{.hosts = coordinator.query_hosts(host_queries_for(orders, hosts)),
-                            .roce_dscp = orders.roce.sent};
+                                    RunCoordinator& coordinator) {
+  analysis::PreflightData preflight{
+      .hosts = coordinator.query_hosts(host_queries_for(orders, hosts)),
+      .roce_dscp = orders.roce.sent};
   coordinator.prepare({.name = "doctor",
-                     .monitoring = {.abort_paused = std::nullopt},
-                     .hosts = hosts,
-                     .switches = orders.switches,
-                     .workloads = workloads_for(orders, preflight.hosts),
-                     .loads = false});
+                       .monitoring = {.abort_paused = std::nullopt},
+                       .hosts = hosts,
+                       .switches = orders.switches,
+                       .workloads = workloads_for(orders, preflight.hosts),
+                       .loads = false});
   preflight.plan = coordinator.plan();
   return preflight;
 }
 
 analysis::PreflightData examine_and_try(const DoctorOptions& orders, const std::vector<Host>& hosts,
-                                  RunCoordinator& coordinator) {
+                                        RunCoordinator& coordinator) {
   analysis::PreflightData preflight = query_hosts(orders, hosts, coordinator);
   coordinator.listen(kLongestQuiet);
   auto [paths, counters] = coordinator.check_paths(static_cast<std::uint32_t>(hosts.size()));
@@ -94,8 +96,9 @@ analysis::PreflightData examine_and_try(const DoctorOptions& orders, const std::
   return preflight;
 }
 
-analysis::PreflightData visit_those_that_answer(const DoctorOptions& orders, const protocol::Access& access,
-                                          decltype(query_hosts)* visit) {
+analysis::PreflightData visit_those_that_answer(const DoctorOptions& orders,
+                                                const protocol::Access& access,
+                                                decltype(query_hosts)* visit) {
   std::vector<Host> hosts = orders.hosts;
   std::vector<HostProblem> lost;
   while (true) {
@@ -119,7 +122,8 @@ analysis::PreflightData visit_those_that_answer(const DoctorOptions& orders, con
 
 }  // namespace
 
-analysis::PreflightData run_doctor_checks(const DoctorOptions& orders, const protocol::Access& access) {
+analysis::PreflightData run_doctor_checks(const DoctorOptions& orders,
+                                          const protocol::Access& access) {
   return visit_those_that_answer(orders, access, examine_and_try);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/studies/doctor/preflight.h"
 #include "analysis/studies/doctor/path_map.h"
+#include "analysis/studies/doctor/preflight.h"
 #include "gen/protocol/access.h"
 
 namespace crosstalk::controller {
@@ -22,7 +22,8 @@ struct DoctorOptions {
 
 // Sends a few packets between all pairs, and no load. A host whose agent fails is set aside; it
 // throws only if all do.
-analysis::PreflightData run_doctor_checks(const DoctorOptions& orders, const protocol::Access& access);
+analysis::PreflightData run_doctor_checks(const DoctorOptions& orders,
+                                          const protocol::Access& access);
 // The same, as far as the hosts' ports and their leaves.
 analysis::PreflightData inspect_hosts(const DoctorOptions& orders, const protocol::Access& access);
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/model/ceiling.h"
+#include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
-#include "core/model/volumes.h"
 #include "gen/scenario/transfers.h"
 
 namespace crosstalk::scenario {

@@ -23,14 +23,13 @@ BitRate rate_until(const CounterTrace& trace, Nanos end) {
   const TracePoint& first = trace.points.front();
   const TracePoint& last = *std::prev(past);
   const std::int64_t bytes = last.value - first.value;
-  return {bytes < kMinBytes ? 0
-                              : 8 * static_cast<double>(bytes) / to_seconds(last.at - first.at)};
+  return {bytes < kMinBytes ? 0 : 8 * static_cast<double>(bytes) / to_seconds(last.at - first.at)};
 }
 
 }  // namespace
 
-std::vector<std::string> warn_of_other_traffic(const Plan& plan, std::span<const CounterTrace> traces,
-                                               Nanos quiet) {
+std::vector<std::string> warn_of_other_traffic(const Plan& plan,
+                                               std::span<const CounterTrace> traces, Nanos quiet) {
   const analysis::Cabling cabling(plan, analysis::peers_in(traces));
   std::map<const analysis::Cable*, BitRate> rates;
   for (const CounterTrace& trace : traces) {

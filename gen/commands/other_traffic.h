@@ -10,7 +10,7 @@ namespace crosstalk::controller {
 inline constexpr Nanos kLongestQuiet = 2200ms;
 
 // A warning for each of the plan's ports that was in use through the first `quiet` of its traces.
-std::vector<std::string> warn_of_other_traffic(const Plan& plan, std::span<const CounterTrace> traces,
-                                               Nanos quiet);
+std::vector<std::string> warn_of_other_traffic(const Plan& plan,
+                                               std::span<const CounterTrace> traces, Nanos quiet);
 
 }  // namespace crosstalk::controller

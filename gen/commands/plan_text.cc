@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "analysis/verdict/forecast.h"
 #include "analysis/format/table.h"
 #include "analysis/format/text_format.h"
+#include "analysis/verdict/forecast.h"
 #include "core/model/description.h"
 #include "core/model/shuffle_size.h"
 #include "core/util/text.h"

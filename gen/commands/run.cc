@@ -8,9 +8,9 @@
 #include "analysis/store/store.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
-#include "gen/controller/run_coordinator.h"
 #include "gen/commands/other_traffic.h"
 #include "gen/commands/plan_text.h"
+#include "gen/controller/run_coordinator.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -48,7 +48,8 @@ void keep_last_phase(RunCoordinator& coordinator, analysis::RunWriter& writer) {
   }
 }
 
-RunOutcome run_phases(RunCoordinator& coordinator, analysis::RunWriter& writer, ProgressOptions progress_options) {
+RunOutcome run_phases(RunCoordinator& coordinator, analysis::RunWriter& writer,
+                      ProgressOptions progress_options) {
   ProgressLine progress(coordinator.plan(), progress_options.all, progress_options.metrics);
   try {
     for (const Phase& phase : phases_of(coordinator.plan())) {
@@ -67,7 +68,8 @@ RunOutcome run_phases(RunCoordinator& coordinator, analysis::RunWriter& writer, 
 
 std::string time_of_day_text() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
 
-RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder, ProgressOptions progress_options) {
+RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder,
+               ProgressOptions progress_options) {
   RunCoordinator coordinator(header.plan.hosts, access);
   run_preflight(coordinator, header);
   header.version = CROSSTALK_VERSION;

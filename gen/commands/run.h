@@ -1,9 +1,9 @@
 #pragma once
 
 #include "analysis/store/run.h"
-#include "gen/protocol/access.h"
-#include "gen/controller/live_metrics.h"
 #include "gen/commands/run_folder.h"
+#include "gen/controller/live_metrics.h"
+#include "gen/protocol/access.h"
 
 namespace crosstalk::controller {
 
@@ -22,6 +22,7 @@ std::string time_of_day_text();
 
 // Runs `header.plan` and stores it in `folder`, phase by phase. It throws only before any load;
 // what goes wrong later is the ending.
-RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder, ProgressOptions progress_options);
+RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder,
+               ProgressOptions progress_options);
 
 }  // namespace crosstalk::controller

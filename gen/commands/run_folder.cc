@@ -8,12 +8,12 @@
 #include <filesystem>
 #include <fstream>
 
-#include "analysis/report/html/pages.h"
 #include "analysis/report/export/summary_json.h"
+#include "analysis/report/html/pages.h"
+#include "analysis/verdict/summary.h"
 #include "core/util/error.h"
 #include "core/util/file_descriptor.h"
 #include "core/util/text.h"
-#include "analysis/verdict/summary.h"
 
 namespace crosstalk::controller {
 namespace {

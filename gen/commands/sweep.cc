@@ -50,8 +50,8 @@ analysis::SweepReport run_sweep(const analysis::SweepPlan& sweep, const protocol
       Timing timing = sweep.plan.timing;
       timing.deadline = deadline_for(report.sweep, size);
       coordinator.resize_collective({0, size, timing});
-      report.add_row(size,
-                     {report.read_cell(measure(coordinator)), report.read_cell(measure(coordinator))});
+      report.add_row(
+          size, {report.read_cell(measure(coordinator)), report.read_cell(measure(coordinator))});
       table << analysis::sweep_row(report.sweep, report.rows.back()) << std::flush;
     }
   } catch (const Interrupted& interruption) {

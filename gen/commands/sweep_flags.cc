@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
-#include "core/model/volumes.h"
 #include "gen/commands/nccl_environment.h"
 #include "gen/scenario/workload_keys.h"
 
@@ -103,8 +103,8 @@ Plan plan_alone(const HostList& host_list) {
 // It also takes the name of nccl-tests' program.
 Op parse_collective(const std::string& text) {
   constexpr std::string_view kProgram = "_perf";
-  return named<Op>()(
-      text.ends_with(kProgram) ? text.substr(0, text.size() - kProgram.size()) : text);
+  return named<Op>()(text.ends_with(kProgram) ? text.substr(0, text.size() - kProgram.size())
+                                              : text);
 }
 
 void read_collective_flags(const FlagReader& flags, WorkloadPlan& workload) {

@@ -13,7 +13,7 @@ std::span<const FlagInfo> sweep_flags();
 
 struct SweepInput {
   FlagValues flags;
-  FlagValues environment;           // What begins with NCCL_.
+  FlagValues environment;      // What begins with NCCL_.
   std::optional<Plan> beside;  // Its hosts are then the sweep's.
   HostList host_list;
 };

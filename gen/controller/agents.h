@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "core/util/error.h"
-#include "gen/protocol/messages.h"
-#include "gen/protocol/control_transport.h"
 #include "gen/protocol/access.h"
+#include "gen/protocol/control_transport.h"
+#include "gen/protocol/messages.h"
 
 namespace crosstalk::controller {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "analysis/stats/series.h"
 #include "analysis/format/utf8.h"
+#include "analysis/stats/series.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 

@@ -48,22 +48,25 @@ LeafDiscovery discover_leaves(Agents& agents, const Plan& plan) {
   const auto replies = agents.require<protocol::Listening>(kProbingLimit, "listen for probes");
   for (std::size_t host = 0; host < orders.size(); ++host) {
     for (std::size_t index = 0; const ProbeSource& probe_source : orders[host].probe_sources) {
-      all[probe_source.number] = {probe_source.number, rank_at(probe_source).port.value_or(Port{}).address,
-                             replies[host].ports.at(index++)};
+      all[probe_source.number] = {probe_source.number,
+                                  rank_at(probe_source).port.value_or(Port{}).address,
+                                  replies[host].ports.at(index++)};
     }
   }
-  return group_into_leaves(plan, probe_sources, [&](std::span<const std::uint32_t> probe_targets, Nanos span) {
-    protocol::SendHopProbes order{.span = span};
-    for (const std::uint32_t probe_source : probe_targets) {
-      order.probe_targets.push_back(all[probe_source]);
-    }
-    agents.send_to_all(order);
-    std::vector<ProbeResult> heard;
-    for (const auto& reply : agents.require<protocol::HopProbesReceived>(kProbingLimit, "send its probes")) {
-      heard.insert(heard.end(), reply.heard.begin(), reply.heard.end());
-    }
-    return heard;
-  });
+  return group_into_leaves(
+      plan, probe_sources, [&](std::span<const std::uint32_t> probe_targets, Nanos span) {
+        protocol::SendHopProbes order{.span = span};
+        for (const std::uint32_t probe_source : probe_targets) {
+          order.probe_targets.push_back(all[probe_source]);
+        }
+        agents.send_to_all(order);
+        std::vector<ProbeResult> heard;
+        for (const auto& reply :
+             agents.require<protocol::HopProbesReceived>(kProbingLimit, "send its probes")) {
+          heard.insert(heard.end(), reply.heard.begin(), reply.heard.end());
+        }
+        return heard;
+      });
 }
 
 std::vector<std::string> send_probes(Agents& agents, const Plan& plan,

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/util/owned.h"
 #include "core/plan/plan.h"
+#include "core/util/owned.h"
 #include "gen/controller/live_metrics.h"
 
 namespace crosstalk::controller {

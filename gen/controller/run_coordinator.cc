@@ -5,13 +5,13 @@
 
 #include "analysis/stats/timeline.h"
 #include "core/model/ceiling.h"
-#include "core/util/error.h"
 #include "core/model/shuffle_size.h"
+#include "core/util/error.h"
 #include "core/util/text.h"
-#include "gen/protocol/interrupt.h"
-#include "gen/discovery/arrangement.h"
 #include "gen/controller/clocks.h"
 #include "gen/controller/probing.h"
+#include "gen/discovery/arrangement.h"
+#include "gen/protocol/interrupt.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -83,7 +83,8 @@ RunCoordinator::~RunCoordinator() {
   }
 }
 
-std::vector<analysis::NamedHostInfo> RunCoordinator::query_hosts(const std::vector<QueryHost>& orders) {
+std::vector<analysis::NamedHostInfo> RunCoordinator::query_hosts(
+    const std::vector<QueryHost>& orders) {
   for (std::size_t host = 0; host < agents_.size(); ++host) {
     agents_.send(host, orders.at(host));
   }

@@ -2,13 +2,13 @@
 
 #include <vector>
 
-#include "analysis/studies/doctor/preflight.h"
 #include "analysis/store/run.h"
+#include "analysis/studies/doctor/preflight.h"
 #include "gen/controller/agents.h"
-#include "gen/discovery/flow_planner.h"
 #include "gen/controller/progress.h"
-#include "gen/discovery/leaf_discovery.h"
 #include "gen/controller/switches.h"
+#include "gen/discovery/flow_planner.h"
+#include "gen/discovery/leaf_discovery.h"
 
 namespace crosstalk::controller {
 

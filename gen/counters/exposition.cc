@@ -23,8 +23,9 @@ std::vector<Key> all_keys() {
     const auto counter_kind = static_cast<CounterKind>(index);
     const std::string name(name_of(counter_kind));
     const std::string stem = name.substr(0, name.rfind('_'));
-    const bool of_hosts = (counter_kind >= CounterKind::ecn_received && counter_kind <= CounterKind::cnps_ignored) ||
-                          (counter_kind >= CounterKind::gaps && counter_kind <= CounterKind::host_drops);
+    const bool of_hosts =
+        (counter_kind >= CounterKind::ecn_received && counter_kind <= CounterKind::cnps_ignored) ||
+        (counter_kind >= CounterKind::gaps && counter_kind <= CounterKind::host_drops);
     if (!of_hosts) {
       keys.push_back({name, counter_kind});
     }
@@ -173,7 +174,8 @@ std::string_view label_of(const Sample& sample, std::string_view name) {
   return text != nullptr ? *text : std::string_view{};
 }
 
-std::optional<Match> match_of(const Sample& sample, const SwitchMetric& metric, const SwitchPlan& plan) {
+std::optional<Match> match_of(const Sample& sample, const SwitchMetric& metric,
+                              const SwitchPlan& plan) {
   std::optional<int> priority;
   const auto has = [&](const NamedText& label) {
     return matches(label.text, label_of(sample, label.name), priority);
@@ -222,7 +224,8 @@ std::vector<MappedSample> mapped_samples(std::string_view text, const SwitchPlan
            number);
     }
     const auto [named, is_new] = metrics_by_name.try_emplace(sample->name);
-    for (const SwitchMetric& metric : is_new ? std::span{plan.metrics} : std::span<const SwitchMetric>{}) {
+    for (const SwitchMetric& metric :
+         is_new ? std::span{plan.metrics} : std::span<const SwitchMetric>{}) {
       if (std::optional<int> priority; matches(metric.name, sample->name, priority)) {
         named->second.push_back(&metric);
       }
@@ -337,8 +340,10 @@ SwitchMetric parse_switch_metric(std::string_view key, std::string_view selector
 std::vector<SwitchMetric> default_switch_metrics() {
   std::vector<SwitchMetric> metrics;
   for (const auto& [name, counter_kind, scale] : all_keys()) {
-    metrics.push_back(
-        {counter_kind, fmt::format("switch_{}{}", name, is_gauge(counter_kind) ? "" : "_total"), {}, scale});
+    metrics.push_back({counter_kind,
+                       fmt::format("switch_{}{}", name, is_gauge(counter_kind) ? "" : "_total"),
+                       {},
+                       scale});
   }
   return metrics;
 }

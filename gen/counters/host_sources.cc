@@ -102,15 +102,16 @@ Source interface_source(const PortId& port) {
 
 Source link_flap_source(const PortId& port) {
   constexpr const char* kName = "carrier_down_count";
-  return {port.text(), 0ns,
-          [port,
-           file = std::array{NumberFile(kName, folder_of(port) / kName)}](const std::stop_token&) {
-            std::vector<Reading> readings;
-            for (const auto& [name, value] : read_all(file)) {
-              readings.push_back({.id = {port, CounterKind::link_flaps}, .name = name, .value = value});
-            }
-            return readings;
-          }};
+  return {
+      port.text(), 0ns,
+      [port,
+       file = std::array{NumberFile(kName, folder_of(port) / kName)}](const std::stop_token&) {
+        std::vector<Reading> readings;
+        for (const auto& [name, value] : read_all(file)) {
+          readings.push_back({.id = {port, CounterKind::link_flaps}, .name = name, .value = value});
+        }
+        return readings;
+      }};
 }
 
 Source rdma_source(const PortId& port, const std::string& folder) {

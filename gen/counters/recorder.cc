@@ -88,7 +88,8 @@ std::string abort_reason(const CounterId& id, const std::string& peer, double sh
   return fmt::format(
       "{} {} {} for {:.0f}% of {}{}, which could trip a PFC watchdog, so all load was stopped; fix "
       "the cause, or raise plan.abort_paused",
-      printable(id.port.text()), id.counter_kind == CounterKind::paused_ns ? "was paused by" : "paused",
+      printable(id.port.text()),
+      id.counter_kind == CounterKind::paused_ns ? "was paused by" : "paused",
       peer.empty() ? "its peer" : printable(peer), 100 * std::min(share, 1.0),
       format_duration(span),
       id.priority == kWholePort ? "" : fmt::format(" in priority {}", id.priority));
@@ -228,10 +229,10 @@ CounterTrace Recorder::trace_of(const Screened& screened) const {
   const auto& [id, counter] = screened;
   const PortHistory& history = ports_.at(id.port);
   CounterTrace trace{.id = id,
-              .name = history.counters.at({id.counter_kind, id.priority}).name,
-              .peer = history.peer,
-              .gap = counter.gap,
-              .points = points_at_answers(counter.runs, times_)};
+                     .name = history.counters.at({id.counter_kind, id.priority}).name,
+                     .peer = history.peer,
+                     .gap = counter.gap,
+                     .points = points_at_answers(counter.runs, times_)};
   const auto interval = interval_for(screened);
   if (!interval) {
     return trace;

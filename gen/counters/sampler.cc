@@ -53,7 +53,7 @@ void Sampler::start(Time origin) {
 
 // Gives nothing if the sampler was abandoned.
 std::optional<Sampler::StopRequest> Sampler::read_until_ending(const std::stop_token& stop,
-                                                          Time origin) {
+                                                               Time origin) {
   Random jitter(unguessable_number());
   for (int quick_left = kQuickReadings; !stop.stop_requested();) {
     const Time began = Clock::now();
@@ -75,7 +75,8 @@ std::optional<Sampler::StopRequest> Sampler::read_until_ending(const std::stop_t
   return std::nullopt;
 }
 
-void Sampler::read_after_load(const std::stop_token& stop, Time origin, const StopRequest& stop_request) {
+void Sampler::read_after_load(const std::stop_token& stop, Time origin,
+                              const StopRequest& stop_request) {
   std::vector<Watched*> open;
   for (Watched& watched : watched_) {
     open.push_back(&watched);

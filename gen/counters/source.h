@@ -29,5 +29,4 @@ struct Source {
   std::function<std::vector<Reading>(const std::stop_token&)> read;
 };
 
-
 }  // namespace crosstalk::counters

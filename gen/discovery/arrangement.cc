@@ -4,11 +4,11 @@
 #include <set>
 
 #include "analysis/metrics/checks.h"
+#include "core/model/ring_order.h"
+#include "core/model/wiring.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
 #include "core/util/text.h"
-#include "core/model/wiring.h"
-#include "core/model/ring_order.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -68,7 +68,7 @@ std::string remedy_for_missing_path(const WorkloadPlan& workload) {
 }  // namespace
 
 std::vector<std::string> assign_every_nic(Plan& plan,
-                                           std::span<const analysis::NamedHostInfo> hosts) {
+                                          std::span<const analysis::NamedHostInfo> hosts) {
   std::set<std::string> left_out;
   for (std::size_t index = 0; WorkloadPlan & workload : plan.workloads) {
     const std::uint64_t seed = derive_seed(plan.seed, index++);
@@ -128,15 +128,16 @@ void adopt_leaves(Plan& plan, const LeafDiscovery& leaf_discovery) {
   }
 }
 
-protocol::ReorderRanks rank_order_for(const Plan& plan, std::uint32_t workload, const LeafDiscovery& leaf_discovery) {
+protocol::ReorderRanks rank_order_for(const Plan& plan, std::uint32_t workload,
+                                      const LeafDiscovery& leaf_discovery) {
   const WorkloadPlan& collective = plan.workloads[workload];
   const CollectiveSpec& spec = *collective.collective();
   protocol::ReorderRanks reorder_ranks{workload, scenario::ring_order(collective)};
   if (collective.has_ring_per_rail()) {
     reorder_ranks.lost_rails = lost_rails_of(plan, collective, leaf_discovery);
     std::erase_if(reorder_ranks.order, [&](std::uint32_t rank) {
-      return std::ranges::count(reorder_ranks.lost_rails, collective.ranks[rank].rail, &LostRail::rail) >
-             0;
+      return std::ranges::count(reorder_ranks.lost_rails, collective.ranks[rank].rail,
+                                &LostRail::rail) > 0;
     });
   }
   if (reorder_ranks.order.empty()) {
@@ -158,7 +159,8 @@ protocol::ReorderRanks rank_order_for(const Plan& plan, std::uint32_t workload, 
   return reorder_ranks;
 }
 
-void require_paths(const Plan& plan, const WorkloadPlan& workload, const LeafDiscovery& leaf_discovery) {
+void require_paths(const Plan& plan, const WorkloadPlan& workload,
+                   const LeafDiscovery& leaf_discovery) {
   std::vector<std::optional<std::uint32_t>> planes;
   std::ranges::transform(workload.ranks, std::back_inserter(planes),
                          [&](const Rank& rank) { return leaf_discovery.plane_of(rank); });

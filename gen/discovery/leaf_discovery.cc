@@ -32,8 +32,8 @@ class Listener {
       for (std::size_t place = 0; place < count; ++place) {
         std::swap(unplaced_[place], unplaced_[place + random_.below(unplaced_.size() - place)]);
       }
-      std::vector<std::uint32_t> probe_targets(unplaced_.begin(),
-                                         unplaced_.begin() + static_cast<std::ptrdiff_t>(count));
+      std::vector<std::uint32_t> probe_targets(
+          unplaced_.begin(), unplaced_.begin() + static_cast<std::ptrdiff_t>(count));
       std::ranges::sort(probe_targets);
       std::set<std::size_t> found;
       const bool any_heard = listen_at(probe_targets, probe_hops);
@@ -54,7 +54,8 @@ class Listener {
       const Rank& rank = *ranks_[probe_source];
       const Port port = rank.port.value_or(Port{});
       const std::uint32_t plane =
-          plane_numbers.try_emplace(planes_.find_set(probe_source), plane_numbers.size()).first->second;
+          plane_numbers.try_emplace(planes_.find_set(probe_source), plane_numbers.size())
+              .first->second;
       const auto [leaf, is_new] =
           leaf_numbers.try_emplace(leaves_.find_set(probe_source), leaf_numbers.size());
       if (is_new) {
@@ -70,7 +71,8 @@ class Listener {
   bool listen_at(std::span<const std::uint32_t> probe_targets, const ProbeOnce& probe_hops) {
     std::size_t expected = 0;
     for (const std::uint32_t probe_target : probe_targets) {
-      expected += ranks_.size() - std::ranges::count(ranks_, ranks_[probe_target]->host, &Rank::host);
+      expected +=
+          ranks_.size() - std::ranges::count(ranks_, ranks_[probe_target]->host, &Rank::host);
     }
     std::set<std::pair<std::uint32_t, std::uint32_t>> pairs;
     for (std::size_t attempt = 0; attempt < kSpans.size() && pairs.size() < expected; ++attempt) {
@@ -133,7 +135,7 @@ std::vector<ProbeSource> probe_sources_of(const Plan& plan) {
 }
 
 LeafDiscovery group_into_leaves(const Plan& plan, std::span<const ProbeSource> probe_sources,
-                        const ProbeOnce& probe_hops) {
+                                const ProbeOnce& probe_hops) {
   Listener listener(plan, probe_sources);
   listener.run(probe_hops);
   return listener.result();

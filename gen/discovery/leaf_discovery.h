@@ -24,12 +24,12 @@ struct LeafDiscovery {
 std::vector<ProbeSource> probe_sources_of(const Plan& plan);
 
 // Has every station send to these, and gives what arrived within the time.
-using ProbeOnce =
-    std::function<std::vector<ProbeResult>(std::span<const std::uint32_t> probe_targets, Nanos span)>;
+using ProbeOnce = std::function<std::vector<ProbeResult>(
+    std::span<const std::uint32_t> probe_targets, Nanos span)>;
 
 // A few stations at a time are beacons, until each has its leaf. So the packets, and the neighbours
 // that a host must resolve, grow with NICs times leaves and not with pairs.
 LeafDiscovery group_into_leaves(const Plan& plan, std::span<const ProbeSource> probe_sources,
-                        const ProbeOnce& probe_hops);
+                                const ProbeOnce& probe_hops);
 
 }  // namespace crosstalk::controller

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <map>
 
-#include "core/util/error.h"
 #include "core/net/handshake.h"
+#include "core/util/error.h"
 #include "core/util/text.h"
 #include "etl/dpdk/environment.h"
 
 namespace crosstalk::host {
 namespace {
 
-using etl::dpdk::DpdkPortOption;
 using etl::dpdk::Attachment;
+using etl::dpdk::DpdkPortOption;
 
 constexpr std::uint32_t kEthernetMtu = 1500;
 constexpr std::uint32_t kLargestMtu = 9600;
@@ -24,7 +24,8 @@ bool is_for_dpdk(const std::string& driver) {
 }
 
 // With the VLANs above them.
-std::vector<const Interface*> interfaces_on(const HostDevices& devices, const std::string& pci_address) {
+std::vector<const Interface*> interfaces_on(const HostDevices& devices,
+                                            const std::string& pci_address) {
   std::vector<const Interface*> found;
   for (const Interface& interface : devices.interfaces) {
     if (interface.hardware && interface.hardware->pci_address == pci_address) {
@@ -102,8 +103,8 @@ void check_borrowed_ports(const HostDevices& devices) {
 }
 
 // ARP stays with the kernel, so only one of its addresses can be reached.
-void borrow_address(const HostDevices& devices, const DpdkPortOption& option, const Hardware& device,
-                    DpdkPlacement& placement) {
+void borrow_address(const HostDevices& devices, const DpdkPortOption& option,
+                    const Hardware& device, DpdkPlacement& placement) {
   for (const Interface* interface : interfaces_on(devices, device.pci_address)) {
     for (const IpAddress& address : interface->addresses) {
       if (address.is_ipv4() && option.address.value_or(address.ipv4()) == address.ipv4() &&
@@ -123,8 +124,8 @@ void borrow_address(const HostDevices& devices, const DpdkPortOption& option, co
 }
 
 // The kernel keeps its interface, whose MTU and link are also DPDK's.
-void place_beside_kernel(const HostDevices& devices, const DpdkPortOption& option, const Hardware& device,
-                         DpdkPlacement& placement) {
+void place_beside_kernel(const HostDevices& devices, const DpdkPortOption& option,
+                         const Hardware& device, DpdkPlacement& placement) {
   const auto interfaces = interfaces_on(devices, device.pci_address);
   if (std::ranges::any_of(interfaces, &Interface::enslaved)) {
     refuse_port_in_use(device, use_of(devices, device.pci_address));

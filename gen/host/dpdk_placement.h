@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "etl/dpdk/port_setup.h"
 #include "etl/dpdk/port_option.h"
+#include "etl/dpdk/port_setup.h"
 #include "gen/host/placement.h"
 
 // Decides how DPDK may use a port, before it is started. Pure, like the rest of placement.

@@ -3,8 +3,8 @@
 #include <functional>
 #include <span>
 
-#include "core/util/file_descriptor.h"
 #include "core/results/traces.h"
+#include "core/util/file_descriptor.h"
 
 namespace crosstalk::host {
 

@@ -67,9 +67,9 @@ bool HostDevices::link_is_down(std::string_view name) const {
 HostDevices list_host_devices() {
   const std::string ecn = tcp_setting("tcp_ecn");
   HostDevices devices{.interfaces = list_interfaces(),
-                .congestion_control = tcp_setting("tcp_congestion_control"),
-                .asks_for_ecn = ecn == "1" || ecn == "3" || ecn == "4",
-                .hugepages = list_hugepages()};
+                      .congestion_control = tcp_setting("tcp_congestion_control"),
+                      .asks_for_ecn = ecn == "1" || ecn == "3" || ecn == "4",
+                      .hugepages = list_hugepages()};
   if (const std::string range = tcp_setting("ip_local_port_range"); !range.empty()) {
     devices.ephemeral_ports = range_of(range, '\t');
   }

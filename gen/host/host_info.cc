@@ -74,7 +74,8 @@ std::uint32_t count_usable_ports(const PortRequest& request) {
                             [](const PortInfo& port) { return port.rdma || port.tcp; }));
 }
 
-HostInfo collect_host_info(const PortRequest& request, const std::vector<std::string>& picks, Dscp roce_dscp) {
+HostInfo collect_host_info(const PortRequest& request, const std::vector<std::string>& picks,
+                           Dscp roce_dscp) {
   const HostDevices devices = list_host_devices();
   HostInfo host_info{collect_port_info(devices, request, picks, roce_dscp), lockable_memory()};
   for (const HugePages& pool : devices.hugepages) {

@@ -11,7 +11,8 @@ std::vector<PortInfo> collect_port_info(const HostDevices& devices, PortRequest 
                                         std::vector<std::string> picks, Dscp roce_dscp);
 
 // With this host's limits.
-HostInfo collect_host_info(const PortRequest& request, const std::vector<std::string>& picks, Dscp roce_dscp);
+HostInfo collect_host_info(const PortRequest& request, const std::vector<std::string>& picks,
+                           Dscp roce_dscp);
 // How many of this host's ports could carry load.
 std::uint32_t count_usable_ports(const PortRequest& request);
 

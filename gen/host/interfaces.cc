@@ -11,13 +11,13 @@
 #include <filesystem>
 #include <map>
 
+#include "core/net/netlink.h"
 #include "core/util/error.h"
 #include "core/util/file_descriptor.h"
 #include "core/util/owned.h"
 #include "core/util/text.h"
 #include "gen/host/dcb.h"
 #include "gen/host/ethtool.h"
-#include "core/net/netlink.h"
 
 namespace crosstalk::host {
 namespace {

@@ -98,7 +98,8 @@ Port choose(std::vector<Port> candidates, const PortRequest& request, std::strin
 }
 
 // One of the ports that the agent may load, or a VLAN on one.
-Port choose_in_vrf(const HostDevices& devices, std::span<const Port> ports, const PortRequest& request) {
+Port choose_in_vrf(const HostDevices& devices, std::span<const Port> ports,
+                   const PortRequest& request) {
   for (const Interface& interface : devices.interfaces) {
     const auto carries_it = [&](const Port& port) {
       return is_allowed(port, request) &&
@@ -261,7 +262,7 @@ Port place_kernel(const HostDevices& devices, const PortRequest& request) {
     }
   }
   const Port chosen = request.vrf.empty() ? choose(candidates, request, "network interface")
-                                       : choose_in_vrf(devices, candidates, request);
+                                          : choose_in_vrf(devices, candidates, request);
   const Interface* interface = devices.interface(chosen.name);
   const auto address = interface != nullptr
                            ? address_for(*interface, chosen, request.settings.address_family)

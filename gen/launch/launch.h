@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "core/plan/plan.h"
-#include "gen/protocol/access.h"
 #include "gen/launch/children.h"
+#include "gen/protocol/access.h"
 
 namespace crosstalk::launch {
 

@@ -330,7 +330,9 @@ std::uint16_t ControlTransport::listen(const std::string& address, std::uint16_t
 PeerId ControlTransport::dial(const std::string& host, std::uint16_t port) {
   return exchange_->dial(host, port);
 }
-PeerId ControlTransport::adopt(FileDescriptor socket) { return exchange_->adopt(std::move(socket)); }
+PeerId ControlTransport::adopt(FileDescriptor socket) {
+  return exchange_->adopt(std::move(socket));
+}
 void ControlTransport::catch_signals(OnSignal action) { exchange_->catch_signals(action); }
 
 void ControlTransport::send(PeerId peer, Frame frame) { send({&peer, 1}, std::move(frame)); }
@@ -346,6 +348,8 @@ void ControlTransport::hang_up(PeerId peer) {
   exchange_->with_session(peer, [](Session& session) { session.hang_up(); });
 }
 
-std::optional<Event> ControlTransport::next(Time deadline) { return exchange_->events().pop(deadline); }
+std::optional<Event> ControlTransport::next(Time deadline) {
+  return exchange_->events().pop(deadline);
+}
 
 }  // namespace crosstalk::protocol

@@ -6,16 +6,16 @@
 #include <variant>
 #include <vector>
 
+#include "core/model/flows.h"
+#include "core/plan/plan.h"
+#include "core/results/host_info.h"
+#include "core/results/inventory.h"
+#include "core/results/probes.h"
+#include "core/results/samples.h"
+#include "core/results/traces.h"
 #include "core/runtime/endpoint.h"
 #include "core/util/error.h"
-#include "core/results/host_info.h"
-#include "core/model/flows.h"
-#include "core/results/inventory.h"
-#include "core/plan/plan.h"
-#include "core/results/samples.h"
-#include "core/results/probes.h"
 #include "etl/dpdk/port_option.h"
-#include "core/results/traces.h"
 
 // The control protocol. The controller gives an order, and each agent replies:
 //
@@ -23,8 +23,9 @@
 //                perhaps Listen → Listening, SendHopProbes → Sounded (several)
 //   each phase   Open → Opened, Learn → Learned, Connect → Connected, Ping → Pong (several),
 //                Start → Settled, Stop → Drained, Ping → Pong (several), Collect → Results
-//   between      TraceRoutes → RoutesTraced; Rerank, SizeShuffle and ResizeCollective, which have no reply
-//   any time     Watch, which samples counters without load; Halt → Halted, which ends the run
+//   between      TraceRoutes → RoutesTraced; Rerank, SizeShuffle and ResizeCollective, which have
+//   no reply any time     Watch, which samples counters without load; Halt → Halted, which ends the
+//   run
 //
 // An agent may send Progress or Failure at any time. Fields travel by position, so any change to
 // these structs, or to those within them, needs a new kProtocolVersion.
@@ -46,7 +47,6 @@ struct OfRank {
   std::uint32_t rank = 0;
   Value value;
 };
-
 
 // From an agent to its own worker, as the first message. It is refused at any later time, so no
 // controller can send it.
@@ -204,7 +204,8 @@ struct Failure {
 using Message =
     std::variant<Failure, Configure, Hello, Welcome, Prepare, Prepared, Open, Opened, Learn,
                  Learned, Connect, Connected, Ping, Pong, Start, Progress, Settled, Stop, Drained,
-                 Collect, Results, QueryHost, HostInfoReply, Watch, Halt, Halted, ResizeCollective, Listen,
-                 Listening, SendHopProbes, HopProbesReceived, TraceRoutes, RoutesTraced, ReorderRanks, SetPlan, SizeShuffle>;
+                 Collect, Results, QueryHost, HostInfoReply, Watch, Halt, Halted, ResizeCollective,
+                 Listen, Listening, SendHopProbes, HopProbesReceived, TraceRoutes, RoutesTraced,
+                 ReorderRanks, SetPlan, SizeShuffle>;
 
 }  // namespace crosstalk::protocol

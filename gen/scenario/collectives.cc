@@ -1,14 +1,14 @@
 #include <cmath>
+#include <numeric>
 
+#include "core/algorithms/algorithms.h"
 #include "core/algorithms/shape.h"
+#include "core/model/ring_order.h"
+#include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
 #include "core/util/text.h"
-#include "core/model/volumes.h"
-#include "core/model/ring_order.h"
 #include "gen/scenario/workload_keys.h"
-#include <numeric>
-#include "core/algorithms/algorithms.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -80,7 +80,7 @@ void read_nics(Section& section, const ParseContext& context, WorkloadPlan& work
     const std::vector<Host>& hosts = context.host_list.hosts;
     section.attempt("placement", [&] {
       assign_nics(hosts, workload, std::vector(nics.empty() ? 0 : hosts.size(), nics),
-                   derive_seed(context.seed, context.earlier.size()));
+                  derive_seed(context.seed, context.earlier.size()));
     });
   }
 }
@@ -191,7 +191,8 @@ WorkloadPlan read_collective(Section& section, const ParseContext& context) {
 }
 
 TransportKind parse_transport(const std::string& text) {
-  return one_of<TransportKind>({{"rdma", TransportKind::rdma}, {"tcp", TransportKind::kernel}})(text);
+  return one_of<TransportKind>({{"rdma", TransportKind::rdma}, {"tcp", TransportKind::kernel}})(
+      text);
 }
 
 std::string parse_algorithm(const std::string& text) {

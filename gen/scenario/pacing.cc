@@ -47,13 +47,12 @@ void make_heartbeat(Section& section, BitRate peak, Nanos stage, Bytes minimum, 
   const PeakProfile profile{steady, peak, from_seconds(seconds)};
   spec.every = stage;
   spec.peak_profile = profile;
-  spec.burst =
-      std::max(minimum, std::min(std::max(whole_bytes_in(kDefaultPiece, steady), 4 * kKiB * minimum),
-                               whole_bytes_in(profile.peak_duration, peak) / kMinPiecesInPeak));
+  spec.burst = std::max(
+      minimum, std::min(std::max(whole_bytes_in(kDefaultPiece, steady), 4 * kKiB * minimum),
+                        whole_bytes_in(profile.peak_duration, peak) / kMinPiecesInPeak));
 }
 
-Aim parse_aim(const std::string& text, const ParseContext& context,
-              const WorkloadPlan& shuffle) {
+Aim parse_aim(const std::string& text, const ParseContext& context, const WorkloadPlan& shuffle) {
   const bool at_compute = one_of<bool>({{"collective", false}, {"compute", true}})(text);
   const auto job = std::ranges::find_if(
       context.earlier, [](const WorkloadPlan& each) { return each.step() != nullptr; });
@@ -130,8 +129,7 @@ BitRate assumed_link_rate(const ParseContext& context, const WorkloadPlan& workl
   const auto sender = std::ranges::find(workload.ranks, true, &Rank::sends);
   return sender == workload.ranks.end()
              ? kAssumedLinkRate
-             : context.host_list.hosts[sender->host].settings.link_rate.value_or(
-                   kAssumedLinkRate);
+             : context.host_list.hosts[sender->host].settings.link_rate.value_or(kAssumedLinkRate);
 }
 
 // "8GiB at 10Gb/s".
@@ -168,7 +166,8 @@ void read_pacing(Section& section, const ParseContext& context, const WorkloadPl
     make_heartbeat(section, parse_peak(text, spec.rate), spec.every.value_or(timing.phase), minimum,
                    spec);
   });
-  spec.burst_follows_rate = !section.has("burst") && !(spec.load && spec.every) && !spec.peak_profile;
+  spec.burst_follows_rate =
+      !section.has("burst") && !(spec.load && spec.every) && !spec.peak_profile;
   spec = sized_for_link(workload, spec, assumed_link_rate(context, workload));
   read_arrivals(section, context, workload, spec);
   section.read("staging", [&](const std::string& text) { parse_staging(text, spec); });

@@ -5,13 +5,13 @@
 #include <set>
 
 #include "analysis/metrics/checks.h"
+#include "core/model/ring_order.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/scenario/overrides.h"
-#include "gen/scenario/toml/redaction.h"
-#include "core/model/ring_order.h"
 #include "gen/scenario/switches.h"
 #include "gen/scenario/timing.h"
+#include "gen/scenario/toml/redaction.h"
 #include "gen/scenario/topology.h"
 #include "gen/scenario/workloads.h"
 
@@ -82,7 +82,8 @@ class Resolver {
         source && (!set_by_flag || source->origin.starts_with("--"))) {
       problems_.attempt({source->origin}, "", [&] { host_list = source->host_list(); });
     } else if (sound) {
-      problems_.attempt(top.place_of("hosts"), "hosts", [&] { host_list = make_host_list(entries); });
+      problems_.attempt(top.place_of("hosts"), "hosts",
+                        [&] { host_list = make_host_list(entries); });
     } else if (!top.has("hosts")) {
       problems_.add(top.place_of("hosts"),
                     "no hosts; add a line such as hosts = \"gpu[01-08]\", or give --hosts, "
@@ -144,8 +145,7 @@ class Resolver {
 
   // Applies a table to the hosts from `first` up to `end`.
   void read_host_table(const Node& table, std::size_t first, std::size_t end) {
-    HostSettings settings =
-        first < end ? context_.host_list.hosts[first].settings : HostSettings{};
+    HostSettings settings = first < end ? context_.host_list.hosts[first].settings : HostSettings{};
     std::optional<TransportKind> engine = first < end ? context_.engines[first] : std::nullopt;
     Section section(table, fmt::format("[host.{}]", printable(table.key)), problems_);
     section.read("engine", engine, parse_engine);

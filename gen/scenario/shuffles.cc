@@ -2,10 +2,10 @@
 #include <cmath>
 #include <map>
 
+#include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
 #include "core/util/text.h"
-#include "core/model/volumes.h"
 #include "etl/burst_tracker.h"
 #include "gen/scenario/pacing.h"
 #include "gen/scenario/transfers.h"
@@ -58,7 +58,8 @@ void place(Section& section, const ParseContext& context, const Ranks& senders,
   }
   read_nic(section, workload.ranks);
   section.read("vrf", workload.vrf, parse_name);
-  allow_if(section, "vrf", std::ranges::count(workload.ranks, TransportKind::dpdk, &Rank::transport_kind) == 0,
+  allow_if(section, "vrf",
+           std::ranges::count(workload.ranks, TransportKind::dpdk, &Rank::transport_kind) == 0,
            R"(DPDK knows no VRF of the kernel's; set engine = "kernel", or give the agent a )"
            "--dpdk-port on that VRF's VLAN and pick it with `nic`");
 }
@@ -158,7 +159,8 @@ void read_batches(Section& section, const Timing& timing, std::uint32_t senders,
 }  // namespace
 
 TransportKind parse_engine(const std::string& text) {
-  return one_of<TransportKind>({{"dpdk", TransportKind::dpdk}, {"kernel", TransportKind::kernel}})(text);
+  return one_of<TransportKind>({{"dpdk", TransportKind::dpdk}, {"kernel", TransportKind::kernel}})(
+      text);
 }
 
 WorkloadPlan read_shuffle(Section& section, const ParseContext& context) {

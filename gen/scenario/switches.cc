@@ -64,8 +64,9 @@ std::vector<SwitchMetric> read_metrics(const Node& table, Problems& problems) {
   std::vector<SwitchMetric> metrics;
   Section section(table, "[switch.counters]", problems);
   for (const std::string& key : counters::switch_metric_keys()) {
-    section.read_each(
-        key, [&](const Node& item) { metrics.push_back(counters::parse_switch_metric(key, item.text)); });
+    section.read_each(key, [&](const Node& item) {
+      metrics.push_back(counters::parse_switch_metric(key, item.text));
+    });
   }
   section.reject_unknown_keys();
   return metrics;

@@ -50,7 +50,7 @@ void read_plan_table(Section& section, Timing& timing, Monitoring& monitoring) {
 
   // Ten to a thousand readings in a phase.
   monitoring.sample_every = std::clamp(timing.phase / 10, kMinSamplePeriod,
-                                     std::max(monitoring.sample_every, timing.phase / 1000));
+                                       std::max(monitoring.sample_every, timing.phase / 1000));
   section.read("sample_every", monitoring.sample_every, [](const std::string& text) {
     return is_never(text) ? 0ns : duration_between(kMinSamplePeriod, 1h)(text);
   });

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "core/util/error.h"
 #include "core/model/flows.h"
+#include "core/util/error.h"
 #include "core/util/text.h"
 
 namespace crosstalk::scenario {

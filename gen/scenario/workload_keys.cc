@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
+#include "core/net/flow_hash.h"
 #include "core/util/error.h"
 #include "core/util/ip_address.h"
-#include "core/net/flow_hash.h"
 #include "core/util/text.h"
 
 namespace crosstalk::scenario {

@@ -138,7 +138,8 @@ class ModelledSwitch {
       return static_cast<std::uint64_t>(0.4 * bytes_in(loaded, run_.link));
     }
     const bool has_fault =
-        truth_.fabric == (counter_kind == CounterKind::crc_errors ? Fabric::crc_errors : Fabric::discards);
+        truth_.fabric ==
+        (counter_kind == CounterKind::crc_errors ? Fabric::crc_errors : Fabric::discards);
     return kOldErrors + (has_fault && host == bad_host_ && time >= errors_since_ ? errors_ : 0);
   }
 
@@ -155,7 +156,8 @@ class ModelledSwitch {
     }
     const std::uint64_t value = true_value(counter_kind, host, time - time % update_);
     return truth_.counters == Switch::reset && time >= trouble_since_
-               ? value - true_value(counter_kind, host, std::min(trouble_since_, time - time % update_))
+               ? value -
+                     true_value(counter_kind, host, std::min(trouble_since_, time - time % update_))
                : value;
   }
 

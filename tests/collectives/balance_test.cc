@@ -150,9 +150,9 @@ RC_GTEST_PROP(Rails, EveryCollectiveIsRightAndKeepsToThemIfItIsToldTo, ()) {
       }
       return std::make_unique<test::MemoryTransport>(fabric, rank, links);
     };
-    ranks.all.push_back(make_collective(part, schedule,
-                                        make_mixed_transport(part, schedule, bus, on_nic),
-                                        std::make_shared<ThreadBarrier>(1), [&] { return fabric.now; }));
+    ranks.all.push_back(
+        make_collective(part, schedule, make_mixed_transport(part, schedule, bus, on_nic),
+                        std::make_shared<ThreadBarrier>(1), [&] { return fabric.now; }));
   }
   ranks.start({Time{0ms}, Time{2ms}, Time{4ms}});
   RC_ASSERT(ranks.simulate_until(WorkloadState::settled, fabric.now, 1ms, 10s));

@@ -26,8 +26,8 @@ struct Job {
       for (; part.thread < workload.threads; ++part.thread) {
         const Schedule schedule = schedule_of(part);
         ranks.all.push_back(make_collective(
-            part, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule), barrier,
-            [this] { return fabric.now; }));
+            part, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule),
+            barrier, [this] { return fabric.now; }));
       }
     }
   }

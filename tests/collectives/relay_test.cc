@@ -73,14 +73,15 @@ constexpr Bytes kChunkOnWire = 400 + 2 * sizeof(TcpHeader);
 constexpr Bytes kVerifyingIteration = sizeof(Greeting) + kChunkOnWire * 4 * 2;
 
 std::int64_t wrong_after_flip(Bytes offset, std::uint8_t mask) {
-  const WorkloadPlan workload =
-      test::workload_of("ring", CollectiveSpec{.size = 1200, .transport = TransportKind::kernel}, 3);
+  const WorkloadPlan workload = test::workload_of(
+      "ring", CollectiveSpec{.size = 1200, .transport = TransportKind::kernel}, 3);
   test::Ranks ranks;
   for (std::uint32_t rank = 0; rank < 3; ++rank) {
     const Assignment assignment = test::assignment_of(workload, rank);
     const Schedule schedule = schedule_of(assignment.workload, assignment.rank, assignment.thread);
-    ranks.all.push_back(make_collective(
-        assignment, schedule, make_tcp_transport(assignment, schedule), std::make_shared<ThreadBarrier>(1)));
+    ranks.all.push_back(make_collective(assignment, schedule,
+                                        make_tcp_transport(assignment, schedule),
+                                        std::make_shared<ThreadBarrier>(1)));
   }
   std::vector<Endpoint> endpoints = ranks.endpoints();
   std::vector<ListenerInfo> contact = unpack_endpoint<ListenerInfo>(endpoints[1]);

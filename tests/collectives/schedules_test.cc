@@ -1,8 +1,6 @@
 // Follows every rank's schedule with sets of contributors in place of numbers, and compares the
 // outcome with each collective's definition.
 
-#include "core/algorithms/algorithms.h"
-
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -10,6 +8,7 @@
 #include <deque>
 #include <map>
 
+#include "core/algorithms/algorithms.h"
 #include "core/algorithms/double_tree.h"
 #include "core/model/wiring.h"
 #include "support/collective_kinds.h"

@@ -26,6 +26,9 @@ set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 add_executable(parsers parsers.cc ${parsers})
 target_include_directories(parsers PRIVATE ${root})
 target_compile_options(parsers PRIVATE ${sanitizers} -gline-tables-only -D_GLIBCXX_ASSERTIONS)
-target_link_options(parsers PRIVATE ${sanitizers} -Wl,--gc-sections)
-target_link_libraries(parsers PRIVATE ${root}/build/analysis/libcrosstalk_analysis.a
-                                      ${root}/build/core/libcrosstalk_core.a fmt::fmt SQLite::SQLite3)
+# The libraries hold uninstrumented copies of the parsers too. The linker keeps the first definition.
+target_link_options(parsers PRIVATE ${sanitizers} -Wl,--gc-sections,--allow-multiple-definition)
+set(layers analysis_metrics analysis_fabric analysis_stats analysis_store analysis_format
+           core_model core_algorithms core_results core_plan core_util)
+list(TRANSFORM layers REPLACE "^([a-z]+)_(.*)" "${root}/build/\1/libcrosstalk_\1_\2.a")
+target_link_libraries(parsers PRIVATE ${layers} fmt::fmt SQLite::SQLite3)

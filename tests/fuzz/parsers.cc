@@ -10,8 +10,8 @@
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "etl/tcp/wire.h"
-#include "gen/protocol/codec.h"
 #include "gen/counters/exposition.h"
+#include "gen/protocol/codec.h"
 #include "gen/scenario/hosts.h"
 
 namespace {
@@ -124,7 +124,8 @@ void parse_metrics(std::string_view input) {
   static const SwitchPlan plan{.name = "leaf", .metrics = counters::default_switch_metrics()};
   SwitchPlan mapped = plan;
   unless_refused([&] {
-    mapped.metrics.push_back(counters::parse_switch_metric("paused_us", split(input, '\n').front()));
+    mapped.metrics.push_back(
+        counters::parse_switch_metric("paused_us", split(input, '\n').front()));
   });
   counters::ExpositionReader(mapped).read(input);
 }

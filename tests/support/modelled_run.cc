@@ -130,8 +130,8 @@ class PhaseModel {
     double minimum = age_at(from);
     for (const ModelledBurst& burst : bursts_) {
       minimum = burst.end > from && burst.end < from + length_ / 3
-                  ? std::min(minimum, age_at(burst.end))
-                  : minimum;
+                    ? std::min(minimum, age_at(burst.end))
+                    : minimum;
     }
     return from_seconds(minimum).count();
   }

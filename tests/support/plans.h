@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "core/util/error.h"
 #include "core/runtime/workload.h"
+#include "core/util/error.h"
 
 namespace crosstalk::test {
 
@@ -12,8 +12,10 @@ inline WorkloadPlan workload_of(std::string name, decltype(WorkloadPlan::spec) s
                                 std::uint32_t ranks) {
   WorkloadPlan workload{.name = std::move(name), .spec = std::move(spec)};
   for (std::uint32_t host = 0; host < ranks; ++host) {
-    workload.ranks.push_back(
-        {.host = host, .transport_kind = workload.shuffle() != nullptr ? TransportKind::dpdk : TransportKind::rdma});
+    workload.ranks.push_back({.host = host,
+                              .transport_kind = workload.shuffle() != nullptr
+                                                    ? TransportKind::dpdk
+                                                    : TransportKind::rdma});
   }
   return workload;
 }

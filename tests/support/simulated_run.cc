@@ -61,9 +61,10 @@ RankResult simulate(const Plan& plan, const Phase& phase, std::uint32_t workload
 }
 
 CounterTrace pauses_in(const Plan& plan, const Phase& phase, const Rank& rank, bool slow) {
-  CounterTrace trace{.id = {{false, plan.hosts[rank.host].name, rank.nic}, CounterKind::paused_ns, 3},
-              .name = "rx_prio3_pause_duration",
-              .refresh = 100ms};
+  CounterTrace trace{
+      .id = {{false, plan.hosts[rank.host].name, rank.nic}, CounterKind::paused_ns, 3},
+      .name = "rx_prio3_pause_duration",
+      .refresh = 100ms};
   std::int64_t paused = 0;
   for (Nanos at{}; at <= plan.timing.phase; at += 100ms) {
     trace.points.push_back({at, paused});

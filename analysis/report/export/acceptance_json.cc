@@ -1,11 +1,12 @@
 // The JSON of acceptance tests and comparisons.
 
+#include "analysis/report/export/acceptance_json.h"
+
+#include "analysis/report/export/json.h"
 #include "analysis/studies/accept/acceptance.h"
 #include "analysis/studies/compare/comparison.h"
-#include "analysis/report/export/json.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
-#include "analysis/report/export/acceptance_json.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -60,16 +61,16 @@ Verdict verdict_in(const Json& json) {
 
 TestResult read_outcome(const Json& json) {
   TestResult outcome{static_cast<TestKind>(choice_in(json, "test", kTests, &TestInfo::code)),
-                  json.at("nics").get<std::vector<std::string>>(),
-                  json.at("size_bytes").get<Bytes>(),
-                  number_in(json, "value"),
-                  number_in(json, "limit"),
-                  number_in(json, "rate_Gbps"),
-                  json.at("rounds").get<std::vector<double>>(),
-                  verdict_in(json),
-                  json.at("retested").get<bool>(),
-                  text_in(json, "note"),
-                  text_in(json, "run")};
+                     json.at("nics").get<std::vector<std::string>>(),
+                     json.at("size_bytes").get<Bytes>(),
+                     number_in(json, "value"),
+                     number_in(json, "limit"),
+                     number_in(json, "rate_Gbps"),
+                     json.at("rounds").get<std::vector<double>>(),
+                     verdict_in(json),
+                     json.at("retested").get<bool>(),
+                     text_in(json, "note"),
+                     text_in(json, "run")};
   for (const Json& each : json.value("tries", Json::array())) {
     outcome.tries.push_back(
         {number_in(each, "value"), verdict_in(each), text_in(each, "note"), text_in(each, "run")});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "analysis/studies/accept/acceptance.h"
 #include "analysis/studies/compare/comparison.h"
 

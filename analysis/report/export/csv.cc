@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "analysis/report/export/exports.h"
 #include "analysis/format/utf8.h"
+#include "analysis/report/export/exports.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {

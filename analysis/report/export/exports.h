@@ -2,8 +2,8 @@
 
 #include <ostream>
 
-#include "analysis/studies/accept/acceptance.h"
 #include "analysis/store/store.h"
+#include "analysis/studies/accept/acceptance.h"
 
 // For other programs. docs/reports.md describes each.
 

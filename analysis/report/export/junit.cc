@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "analysis/report/text/run_text.h"
+#include "analysis/findings/finding_text.h"
 #include "analysis/format/text_format.h"
 #include "analysis/report/export/exports.h"
 #include "analysis/report/export/markup.h"
-#include "analysis/findings/finding_text.h"
+#include "analysis/report/text/run_text.h"
 
 namespace crosstalk::analysis {
 namespace {

@@ -101,9 +101,9 @@ class TraceWriter {
             points, [&](const TracePoint& point) { return point.value == points.front().value; })) {
       return;
     }
-    const std::string title = json_string(
-        fmt::format("{} {}{}{}", port.text(), name_of(counter_kind), is_gauge(counter_kind) ? "" : "/s",
-                    priority == kWholePort ? "" : fmt::format(", priority {}", priority)));
+    const std::string title = json_string(fmt::format(
+        "{} {}{}{}", port.text(), name_of(counter_kind), is_gauge(counter_kind) ? "" : "/s",
+        priority == kWholePort ? "" : fmt::format(", priority {}", priority)));
     for (std::size_t index = 0; index < points.size(); ++index) {
       const TracePoint& point = points[index];
       const TracePoint& next = points[std::min(index + 1, points.size() - 1)];

@@ -79,7 +79,7 @@ std::optional<Table> problems_table(std::span<const Outcomes> groups) {
   table.add_row({"verdict", "test", "NICs", "result", "run"});
   for (const TestResult* each : std::span{troubled}.first(std::min(troubled.size(), kMaxRows))) {
     table.add_row({std::string(name_of(each->verdict)), each->title(), list_briefly(each->nics),
-                  each->text() + (each->note.empty() ? "" : "; " + each->note), each->run});
+                   each->text() + (each->note.empty() ? "" : "; " + each->note), each->run});
   }
   if (troubled.size() > kMaxRows) {
     table.add_row(
@@ -108,7 +108,7 @@ std::string page_of(const Acceptance& acceptance) {
   for (const Outcomes& outcomes : groups) {
     if (outcomes.front()->test <= TestKind::latency) {
       page.subsection(outcomes.front()->test == TestKind::latency ? "Round trips between pairs"
-                                                              : "Bandwidth between pairs");
+                                                                  : "Bandwidth between pairs");
       page.chart(pairs_map(acceptance, outcomes));
     }
   }

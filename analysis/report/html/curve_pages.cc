@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "analysis/studies/budget/estimate.h"
 #include "analysis/format/text_format.h"
 #include "analysis/report/html/page.h"
 #include "analysis/report/html/pages.h"
+#include "analysis/studies/budget/estimate.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {

@@ -4,11 +4,11 @@
 
 #include <cmath>
 
-#include "analysis/report/export/json.h"
-#include "analysis/format/text_format.h"
-#include "analysis/report/html/embedded.h"
-#include "analysis/report/export/markup.h"
 #include "analysis/findings/finding_text.h"
+#include "analysis/format/text_format.h"
+#include "analysis/report/export/json.h"
+#include "analysis/report/export/markup.h"
+#include "analysis/report/html/embedded.h"
 
 namespace crosstalk::analysis {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <string>
 
+#include "analysis/store/store.h"
 #include "analysis/studies/accept/acceptance.h"
 #include "analysis/studies/budget/budget.h"
 #include "analysis/studies/compare/comparison.h"
 #include "analysis/studies/compare/run_metadata.h"
-#include "analysis/store/store.h"
 #include "analysis/studies/sweep/sweep.h"
 
 // Each gives a whole HTML file.

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "analysis/report/text/run_text.h"
+#include "analysis/findings/finding_text.h"
 #include "analysis/format/text_format.h"
 #include "analysis/report/html/page.h"
 #include "analysis/report/html/pages.h"
 #include "analysis/report/html/run_timeline.h"
+#include "analysis/report/text/run_text.h"
 #include "core/model/description.h"
 #include "core/util/text.h"
-#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -102,7 +102,8 @@ HeatMap times_by_rank(const Summary& summary) {
     const WorkloadPlan& workload = plan.workloads[index];
     const Distribution& distribution = summary.workloads[index].distribution;
     std::vector<double> usual =
-        (distribution.alone.rank_means.empty() ? distribution.together : distribution.alone).rank_means;
+        (distribution.alone.rank_means.empty() ? distribution.together : distribution.alone)
+            .rank_means;
     std::erase(usual, 0.0);
     std::ranges::sort(usual);
     for (const auto& [condition, means] : {std::pair{" alone", distribution.alone.rank_means},

@@ -97,7 +97,8 @@ TimelineChart timeline_of(const StoredRun& run) {
       const CounterKind counter_kind = trace.id.counter_kind;
       if (is_pause_time(counter_kind)) {
         add_rates(trace, 1e-9, 1, shares);
-      } else if (counter_kind == CounterKind::pauses_received || counter_kind == CounterKind::pauses_sent) {
+      } else if (counter_kind == CounterKind::pauses_received ||
+                 counter_kind == CounterKind::pauses_sent) {
         add_rates(trace, 1, std::numeric_limits<double>::max(), counts);
       }
     }

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "analysis/report/text/run_text.h"
+#include "analysis/findings/finding_text.h"
 #include "analysis/format/text_format.h"
+#include "analysis/report/text/run_text.h"
 #include "core/model/description.h"
 #include "core/util/text.h"
-#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "analysis/format/quantity.h"
-#include "core/util/text.h"
 #include "analysis/metrics/metric_text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -301,18 +301,18 @@ std::optional<Table> rails_table(const WorkloadPlan& workload, const Metrics& me
   const bool paired = metrics.find("slowdown.mean") != nullptr;
   Table table(2);
   table.add_row({"rail", "NIC", "mean alone", "bus bandwidth", "of ceiling",
-                paired ? "mean together" : "", paired ? "slowdown (95%)" : ""});
+                 paired ? "mean together" : "", paired ? "slowdown (95%)" : ""});
   for (std::uint32_t rail = 0; rail < workload.rails; ++rail) {
     const auto at = [&](std::string_view path) -> const Metric& {
       return metrics.at(fmt::format("rails.{}.{}", rail, path));
     };
     const auto first = std::ranges::find(workload.ranks, rail, &Rank::rail);
     table.add_row({std::to_string(rail), first == workload.ranks.end() ? "down" : first->nic,
-                  cell(at("alone.time_us.mean"), Unit::micros),
-                  cell(at("alone.busbw_GBps"), Unit::gigabytes),
-                  cell(at("alone.ceiling_share"), Unit::share),
-                  paired ? cell(at("together.time_us.mean"), Unit::micros) : "",
-                  paired ? slowdown_text(at("slowdown.mean")) : ""});
+                   cell(at("alone.time_us.mean"), Unit::micros),
+                   cell(at("alone.busbw_GBps"), Unit::gigabytes),
+                   cell(at("alone.ceiling_share"), Unit::share),
+                   paired ? cell(at("together.time_us.mean"), Unit::micros) : "",
+                   paired ? slowdown_text(at("slowdown.mean")) : ""});
   }
   return table;
 }

@@ -4,13 +4,12 @@
 #include <vector>
 
 #include "analysis/format/table.h"
-#include "analysis/verdict/summary.h"
 #include "analysis/format/text_format.h"
+#include "analysis/verdict/summary.h"
 
 // A run's sentences and tables. The terminal and the page both show these, so they cannot disagree.
 
 namespace crosstalk::analysis {
-
 
 // "3 hosts, 5 rounds of 10 s phases".
 std::string extent_of(const Plan& plan);

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "analysis/format/text_format.h"
-#include "core/util/text.h"
-#include "analysis/metrics/metric_text.h"
 #include "analysis/findings/finding_text.h"
+#include "analysis/format/text_format.h"
+#include "analysis/metrics/metric_text.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -72,8 +72,8 @@ std::string TestResult::text() const {
 }
 
 bool Acceptance::any_stage_ran() const {
-  return std::ranges::any_of(stages,
-                             [](const StageResult& stage) { return stage.verdict != Verdict::none; });
+  return std::ranges::any_of(
+      stages, [](const StageResult& stage) { return stage.verdict != Verdict::none; });
 }
 
 Verdict Acceptance::verdict() const {
@@ -144,8 +144,8 @@ Table stages_table(const Acceptance& acceptance) {
   table.add_row({"stage", "verdict", ""});
   for (const StageResult& stage : acceptance.stages) {
     table.add_row({stage.name,
-                  std::string(stage.verdict == Verdict::none ? "skipped" : name_of(stage.verdict)),
-                  stage.note});
+                   std::string(stage.verdict == Verdict::none ? "skipped" : name_of(stage.verdict)),
+                   stage.note});
   }
   return table;
 }

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/studies/compare/run_metadata.h"
-#include "analysis/report/text/run_text.h"
 #include "analysis/format/quantity.h"
+#include "analysis/report/text/run_text.h"
+#include "analysis/studies/compare/run_metadata.h"
 
 // What `crosstalk accept` found.
 
@@ -42,7 +42,9 @@ inline constexpr auto kTests = std::to_array<TestInfo>({
     {"soak", "ring through the soak", Unit::share},
 });
 
-constexpr const TestInfo& info_of(TestKind test) { return kTests.at(static_cast<std::size_t>(test)); }
+constexpr const TestInfo& info_of(TestKind test) {
+  return kTests.at(static_cast<std::size_t>(test));
+}
 
 // One of the two runs of a test that was repeated.
 struct Try {
@@ -116,6 +118,5 @@ Table stages_table(const Acceptance& acceptance);
 // A row for each title, with the median and the worst. None if nothing was measured.
 std::optional<Table> outcomes_table(const Acceptance& acceptance);
 std::string acceptance_to_text(const Acceptance& acceptance);
-
 
 }  // namespace crosstalk::analysis

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/studies/budget/budget_search.h"
 #include "analysis/report/text/run_text.h"
+#include "analysis/studies/budget/budget_search.h"
 
 // How much ETL a fabric carries while a scenario's checks hold.
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "analysis/format/quantity.h"
+#include "analysis/format/text_format.h"
+#include "analysis/metrics/metric_text.h"
 #include "analysis/studies/budget/budget.h"
 #include "analysis/studies/budget/estimate.h"
-#include "analysis/format/text_format.h"
-#include "analysis/format/quantity.h"
 #include "core/util/text.h"
-#include "analysis/metrics/metric_text.h"
 
 namespace crosstalk::analysis {
 namespace {

@@ -67,18 +67,18 @@ std::string estimate_to_text(const LoadEstimate& estimate) {
   table.add_row({"Rate", format_rate(estimate.rate), of_link(estimate.utilization, pipeline)});
   if (pipeline.burst_ratio > 1) {
     table.add_row({fmt::format("Peak, at {:g}×", pipeline.burst_ratio), format_rate(estimate.peak),
-                  of_link(estimate.peak_utilization, pipeline)});
+                   of_link(estimate.peak_utilization, pipeline)});
   }
   if (estimate.stage_seconds) {
     const auto& quickest = estimate.stage_seconds_at_line_rate;
     table.add_row({"A stage", seconds_text(*estimate.stage_seconds),
-                  quickest ? seconds_text(*quickest) + " at line rate" : ""});
+                   quickest ? seconds_text(*quickest) + " at line rate" : ""});
   }
   if (estimate.utilization) {
     table.add_row({"Bottleneck", std::string(estimate.bottleneck()), limit_text(estimate)});
     table.add_row({"Zone", std::string(zone_of(*estimate.utilization)),
-                  fmt::format("under {} of the link is safe, and over {} a risk",
-                              format_share(kSafeBelow), format_share(kRiskAbove))});
+                   fmt::format("under {} of the link is safe, and over {} a risk",
+                               format_share(kSafeBelow), format_share(kRiskAbove))});
   }
   return fmt::format(
       "{} × {}\n{}\n{}", count_of(pipeline.members, pipeline.ingests ? "GPU" : "worker"),

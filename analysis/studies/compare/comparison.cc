@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/findings/finding_text.h"
 #include "analysis/format/line_diff.h"
 #include "analysis/format/text_format.h"
 #include "core/model/description.h"
 #include "core/util/text.h"
-#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "analysis/metrics/charts.h"
 #include "analysis/studies/accept/acceptance.h"
 #include "analysis/studies/compare/run_metadata.h"
-#include "analysis/metrics/charts.h"
 
 // Whether a change helped. docs/compare.md has the rules.
 

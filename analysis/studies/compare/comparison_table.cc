@@ -4,11 +4,11 @@
 #include <cmath>
 #include <utility>
 
-#include "analysis/studies/compare/comparison.h"
-#include "analysis/format/text_format.h"
-#include "core/util/text.h"
-#include "analysis/metrics/metric_text.h"
 #include "analysis/findings/finding_text.h"
+#include "analysis/format/text_format.h"
+#include "analysis/metrics/metric_text.h"
+#include "analysis/studies/compare/comparison.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -78,9 +78,9 @@ Table metrics_table(const Comparison& comparison) {
   for (const ComparedMetric& metric : comparison.metrics) {
     const auto& ratio = metric.ratio;
     table.add_row({std::exchange(subject, metric.subject) == metric.subject ? "" : metric.subject,
-                  metric.title, cell(metric.before, metric.unit), cell(metric.after, metric.unit),
-                  ratio ? change_text(*ratio) : "-", ratio ? interval_text(*ratio) : "-",
-                  std::string(name_of(metric.change))});
+                   metric.title, cell(metric.before, metric.unit), cell(metric.after, metric.unit),
+                   ratio ? change_text(*ratio) : "-", ratio ? interval_text(*ratio) : "-",
+                   std::string(name_of(metric.change))});
   }
   return table;
 }

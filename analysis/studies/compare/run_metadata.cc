@@ -6,11 +6,11 @@
 #include <map>
 #include <set>
 
-#include "analysis/studies/doctor/preflight_columns.h"
-#include "analysis/store/plan_json.h"
 #include "analysis/format/quantity.h"
-#include "core/util/text.h"
 #include "analysis/metrics/metric_text.h"
+#include "analysis/store/plan_json.h"
+#include "analysis/studies/doctor/preflight_columns.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -38,7 +38,8 @@ std::vector<MetadataItem> inventory_of(const RunHeader& run) {
                                 (port.name.empty() ? port.rdma_device : port.name);
       if (rank.port && told.emplace(place, rank.transport_kind).second) {
         for (const auto& [name, text] : metadata_of(port, rank.transport_kind)) {
-          facts.push_back({fmt::format("{} {}", transport_kind_title(rank.transport_kind), name), place, text});
+          facts.push_back(
+              {fmt::format("{} {}", transport_kind_title(rank.transport_kind), name), place, text});
         }
       }
     }

@@ -22,7 +22,7 @@ std::string leaves_text(const Plan& plan) {
   for (std::size_t number = 0; const std::vector<std::string>& nics : nics_by_leaf(plan)) {
     const Leaf& leaf = topology.leaves[number++];
     table.add_row({leaf.name, leaf.spines.empty() ? "-" : std::to_string(leaf.spines.size()),
-                  list_briefly(nics), apart ? std::to_string(leaf.plane) : ""});
+                   list_briefly(nics), apart ? std::to_string(leaf.plane) : ""});
   }
   return topology.leaves.empty()
              ? ""
@@ -55,8 +55,9 @@ std::string collisions_text(const PathMap& map, std::uint32_t index) {
       continue;
     }
     const auto& [link, crossing] = use.busiest();
-    table.add_row({std::to_string(round), link.from(plan.topology) + " to " + link.to(plan.topology),
-                  std::to_string(crossing.flows), format_significant(use.busiest_ratio()) + "×"});
+    table.add_row({std::to_string(round),
+                   link.from(plan.topology) + " to " + link.to(plan.topology),
+                   std::to_string(crossing.flows), format_significant(use.busiest_ratio()) + "×"});
     if (worst.links.empty() || use.busiest_ratio() > worst.busiest_ratio()) {
       worst = use;
       worst_round = round;
@@ -73,7 +74,7 @@ std::string collisions_text(const PathMap& map, std::uint32_t index) {
   return title + paragraph(count_of(worst.queue_pairs, "queue pair") + " carry its data.") +
          table.text() +
          table_text(fmt::format("One iteration of {} in round {}", workload.name, worst_round),
-                   uplink_table(plan.topology, worst));
+                    uplink_table(plan.topology, worst));
 }
 
 }  // namespace

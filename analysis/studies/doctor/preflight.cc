@@ -4,11 +4,11 @@
 
 #include "analysis/findings/blame.h"
 #include "analysis/findings/causes.h"
-#include "analysis/studies/doctor/preflight_columns.h"
+#include "analysis/findings/finding_text.h"
 #include "analysis/format/table.h"
 #include "analysis/format/text_format.h"
+#include "analysis/studies/doctor/preflight_columns.h"
 #include "core/util/text.h"
-#include "analysis/findings/finding_text.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -77,7 +77,8 @@ void inspect_hosts(std::span<const PreflightRow> rows, Problems& problems) {
     }
     if (count < maximum) {
       problems.add(
-          host->name, fmt::format("it has {}, and other hosts {}", count_of(count, "port"), maximum),
+          host->name,
+          fmt::format("it has {}, and other hosts {}", count_of(count, "port"), maximum),
           "see that `lspci` and `ibv_devinfo` list every NIC, and that the agent's --nic flags do");
     }
   }
@@ -161,8 +162,8 @@ std::string paths_text(const PreflightReport& report) {
   table.add_row({"", "sent with", "paths", "reached", "at full size", "DSCP as expected"});
   for (const PathTotals& totals : report.paths) {
     table.add_row({totals.name, format_dscp(totals.dscp), std::to_string(totals.tried),
-                  std::to_string(totals.reached), std::to_string(totals.full_size),
-                  totals.marks_seen > 0 ? std::to_string(totals.marks_kept) : "-"});
+                   std::to_string(totals.reached), std::to_string(totals.full_size),
+                   totals.marks_seen > 0 ? std::to_string(totals.marks_kept) : "-"});
   }
   return report.paths.empty() ? "\nNo path was tried: that needs two hosts with like ports.\n"
                               : "\nBetween all pairs, each way\n" + table.text();

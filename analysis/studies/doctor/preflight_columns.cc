@@ -137,7 +137,7 @@ std::optional<std::string> commonest(const RowsByText& groups) {
   const auto size_of = [](const auto& group) { return group.second.size(); };
   const auto maximum = std::ranges::max_element(groups, {}, size_of);
   return std::ranges::count(groups, size_of(*maximum), size_of) == 1 ? std::optional(maximum->first)
-                                                                  : std::nullopt;
+                                                                     : std::nullopt;
 }
 
 void mark_odd_ones(const RowsByText& groups, std::size_t column, PreflightReport& report,
@@ -165,7 +165,8 @@ void mark_odd_ones(const RowsByText& groups, std::size_t column, PreflightReport
 
 }  // namespace
 
-void compare_ports(std::span<const PreflightRow> rows, PreflightReport& report, Diagnosis& diagnosis) {
+void compare_ports(std::span<const PreflightRow> rows, PreflightReport& report,
+                   Diagnosis& diagnosis) {
   for (const PreflightRow& row : rows) {
     report.rows.emplace_back(row.name, std::vector<PreflightCell>(kColumns.size()));
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/util/error.h"
 #include "core/model/volumes.h"
+#include "core/util/error.h"
 
 namespace crosstalk::analysis {
 namespace {

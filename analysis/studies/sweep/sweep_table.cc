@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "analysis/studies/sweep/sweep.h"
+#include "core/algorithms/algorithms.h"
 #include "core/model/description.h"
 #include "core/util/text.h"
-#include "core/algorithms/algorithms.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -31,8 +31,8 @@ std::string remarks_on(const SweepPlan& sweep) {
   const WorkloadPlan& workload = sweep.workload();
   std::string text = remark(fmt::format(
       "{} over {}, {}, from host memory. Each half of a row is a measurement of its own.",
-      collectives::algorithm_of(sweep.spec()).title,
-      workload.uses_rdma() ? "RDMA" : "kernel TCP", format_dscp(workload.dscp)));
+      collectives::algorithm_of(sweep.spec()).title, workload.uses_rdma() ? "RDMA" : "kernel TCP",
+      format_dscp(workload.dscp)));
   if (workload.ceiling) {
     text += remark(
         fmt::format("The links allow a busbw of {:.4g} GB/s.", workload.ceiling->per_second / 8e9));

@@ -15,7 +15,8 @@ class Coverage {
   explicit Coverage(std::size_t leaves) : leaves_(leaves) {}
 
   void add(const TestRun& step, const analysis::Summary& summary);
-  analysis::Scope scope(const AcceptSetup& setup, std::span<const analysis::StageResult> finished) const;
+  analysis::Scope scope(const AcceptSetup& setup,
+                        std::span<const analysis::StageResult> finished) const;
 
  private:
   std::size_t leaves_;

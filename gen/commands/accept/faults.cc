@@ -119,7 +119,8 @@ void blame_pairs(const Results& results, AcceptSetup& setup, std::vector<Finding
 }
 
 // Where many fail at once, no one NIC is at fault.
-std::vector<std::string> suspects_of(const Results& failed, std::size_t tried, const AcceptSetup& setup) {
+std::vector<std::string> suspects_of(const Results& failed, std::size_t tried,
+                                     const AcceptSetup& setup) {
   std::set<std::string> names;
   for (const Result* result : failed) {
     Group group = result->suspects;
@@ -161,7 +162,8 @@ void LinkErrors::add(const Summary& summary, AcceptSetup& setup) {
   for (const PortRow& row : summary.ports) {
     for (const auto& [counter_kind, delta] : row.counters) {
       const bool is_error = counter_kind == CounterKind::crc_errors ||
-                            counter_kind == CounterKind::fec_uncorrectable || counter_kind == CounterKind::link_flaps;
+                            counter_kind == CounterKind::fec_uncorrectable ||
+                            counter_kind == CounterKind::link_flaps;
       if (is_error && delta.total > 0 && links.contains(row.port)) {
         counts_[links[row.port]][counter_kind] += delta.total;
       }
@@ -205,9 +207,8 @@ std::vector<Finding> findings_from(std::span<const Result> results, AcceptSetup&
   for (auto& [test, all] : by_test) {
     // A bad link's slow round trips say nothing new.
     std::erase_if(all, [&, is_time = test == TestKind::latency](const Result* each) {
-      return is_time && std::ranges::any_of(each->group, [&](std::size_t nic) {
-               return setup.nics[nic].excluded;
-             });
+      return is_time && std::ranges::any_of(
+                            each->group, [&](std::size_t nic) { return setup.nics[nic].excluded; });
     });
     if (test <= TestKind::latency) {
       blame_pairs(all, setup, findings);

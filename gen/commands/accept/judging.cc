@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/util/text.h"
 #include "core/model/volumes.h"
+#include "core/util/text.h"
 
 namespace crosstalk::accept {
 namespace {
@@ -229,8 +229,8 @@ class Judge {
 
 }  // namespace
 
-std::vector<Result> judge_step(const AcceptSetup& setup, const TestRun& step, const Summary& summary,
-                               std::optional<double> latency_limit) {
+std::vector<Result> judge_step(const AcceptSetup& setup, const TestRun& step,
+                               const Summary& summary, std::optional<double> latency_limit) {
   std::vector<Result> results;
   for (std::size_t first = 0; const Group& group : step.groups) {
     results.push_back(Judge(setup, step, summary, group, first).judged(latency_limit));

@@ -49,7 +49,7 @@ struct Nic {
   std::size_t rail = 0;
   Port port;
   std::string switch_port;  // Empty if unknown.
-  bool excluded = false;   // It has failed, and would make its partners fail too.
+  bool excluded = false;    // It has failed, and would make its partners fail too.
   std::optional<std::uint32_t> plane;
 };
 
@@ -66,7 +66,9 @@ struct AcceptSetup {
   bool has(Stage part) const {
     return part != Stage::rails || rails().size() > 1 || options.parts.size() == 1;
   }
-  const std::string& host_of(const Nic& nic) const { return options.host_list.hosts[nic.host].name; }
+  const std::string& host_of(const Nic& nic) const {
+    return options.host_list.hosts[nic.host].name;
+  }
   // Whether a finding's `where` means that NIC.
   bool is_called(const Nic& nic, std::string_view place) const;
 };

@@ -35,7 +35,8 @@ BitRate link_rate(const AcceptSetup& setup) {
 
 // Large enough to fill the link, and small enough for some dozens of iterations in a phase.
 Bytes large_size(const AcceptSetup& setup) {
-  const auto fits = static_cast<Bytes>(bytes_in(setup.options.profile.phase / 32, link_rate(setup)));
+  const auto fits =
+      static_cast<Bytes>(bytes_in(setup.options.profile.phase / 32, link_rate(setup)));
   return std::clamp(std::bit_floor(fits), 4 * kMinSize, kGiB);
 }
 
@@ -43,7 +44,8 @@ std::string name_on_rail(const AcceptSetup& setup, std::string_view stem, std::s
   return setup.nics.back().rail > 0 ? fmt::format("{}-rail{}", stem, rail) : std::string(stem);
 }
 
-void add_pairs(const AcceptSetup& setup, std::size_t rail, const Group& nics, std::vector<TestRun>& steps) {
+void add_pairs(const AcceptSetup& setup, std::size_t rail, const Group& nics,
+               std::vector<TestRun>& steps) {
   auto rounds = round_robin(nics.size());
   rounds.resize(setup.options.quick ? std::min(rounds.size(), kQuickRounds) : rounds.size());
   for (std::size_t number = 0; std::vector<Group> & pairs : rounds) {
@@ -65,8 +67,10 @@ std::vector<TestRun> across_rails(const AcceptSetup& setup) {
   rounds.resize(setup.options.quick ? std::min(rounds.size(), kQuickRounds) : rounds.size());
   std::vector<TestRun> steps;
   for (std::size_t sample = 0; const std::vector<Group>& rail_pairs : rounds) {
-    TestRun step{
-        fmt::format("across-rails-{}", steps.size() + 1), TestKind::cross_rail, {}, large_size(setup)};
+    TestRun step{fmt::format("across-rails-{}", steps.size() + 1),
+                 TestKind::cross_rail,
+                 {},
+                 large_size(setup)};
     for (const Group& pair : rail_pairs) {
       const Group& theirs = rails[pair[1]];
       if (rails[pair[0]].empty()) {
@@ -120,9 +124,9 @@ void add_incasts(const AcceptSetup& setup, std::size_t rail, const Group& nics,
   const std::size_t turns = setup.options.quick ? 1 : groups.front().size();
   for (std::size_t turn = 0; turn < turns && nics.size() > 2; ++turn) {
     TestRun step{fmt::format("{}-{}", name_on_rail(setup, "incast", rail), turn + 1),
-              TestKind::incast,
-              {},
-              large_size(setup)};
+                 TestKind::incast,
+                 {},
+                 large_size(setup)};
     for (Group group : groups) {
       if (turn < group.size()) {
         std::swap(group.front(), group[turn]);
@@ -139,8 +143,8 @@ std::vector<TestRun> sweep(const AcceptSetup& setup, const std::vector<Group>& r
   std::vector<TestRun> steps;
   for (Bytes size = largest; steps.size() < 2 || (size >= kMinSize && !setup.options.quick);
        size /= factor) {
-    steps.insert(steps.begin(),
-                 {fmt::format("sweep-{}", size), TestKind::all_reduce, rings, size, size == largest});
+    steps.insert(steps.begin(), {fmt::format("sweep-{}", size), TestKind::all_reduce, rings, size,
+                                 size == largest});
   }
   return steps;
 }
@@ -265,7 +269,8 @@ std::vector<std::vector<Group>> round_robin(std::size_t count) {
   std::vector<std::vector<Group>> rounds(count < 2 ? 0 : local_ranks.size() - 1);
   for (std::vector<Group>& pairs : rounds) {
     for (std::size_t local_rank = 0; local_rank < local_ranks.size() / 2; ++local_rank) {
-      if (const auto [one, other] = std::minmax(local_ranks[local_rank], local_ranks[local_ranks.size() - 1 - local_rank]);
+      if (const auto [one, other] = std::minmax(local_ranks[local_rank],
+                                                local_ranks[local_ranks.size() - 1 - local_rank]);
           other < count) {
         pairs.push_back({one, other});
       }
@@ -290,8 +295,10 @@ std::vector<TestRun> steps_of(const AcceptSetup& setup, Stage part) {
                          TestKind::tcp_outside,
                          {nics},
                          large_size(setup)});
-        steps.push_back(
-            {name_on_rail(setup, "tcp-inside", rail), TestKind::tcp_inside, {nics}, large_size(setup)});
+        steps.push_back({name_on_rail(setup, "tcp-inside", rail),
+                         TestKind::tcp_inside,
+                         {nics},
+                         large_size(setup)});
       }
     }
     ++rail;
@@ -346,8 +353,8 @@ std::string forecast(const AcceptSetup& setup) {
     }
     total += time;
     table.add_row({std::string(name_of(part)),
-                  part == Stage::doctor ? "no load" : count_of(steps.size(), "run"),
-                  format_duration(std::chrono::round<std::chrono::seconds>(time))});
+                   part == Stage::doctor ? "no load" : count_of(steps.size(), "run"),
+                   format_duration(std::chrono::round<std::chrono::seconds>(time))});
   }
   return fmt::format(
       "Testing {} on {} will take about {}, and longer if anything needs a retest:\n{}",

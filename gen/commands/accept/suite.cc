@@ -3,31 +3,32 @@
 #include <algorithm>
 #include <iostream>
 
-#include "analysis/studies/doctor/preflight_columns.h"
+#include "analysis/findings/finding_text.h"
 #include "analysis/format/text_format.h"
 #include "analysis/store/store.h"
+#include "analysis/studies/doctor/preflight_columns.h"
+#include "analysis/verdict/summary.h"
 #include "core/util/text.h"
 #include "gen/commands/accept/coverage.h"
 #include "gen/commands/accept/faults.h"
-#include "gen/controller/agents.h"
 #include "gen/commands/doctor.h"
-#include "analysis/findings/finding_text.h"
-#include "analysis/verdict/summary.h"
+#include "gen/controller/agents.h"
 
 namespace crosstalk::accept {
 namespace {
 
-using analysis::TestKind;
 using analysis::Finding;
 using analysis::FindingCode;
 using analysis::RunState;
 using analysis::Summary;
+using analysis::TestKind;
 using analysis::Verdict;
 
 constexpr std::string_view kToKeepGoing = "To test the other hosts all the same, give --keep-going";
 
 controller::DoctorOptions doctor_options(const AcceptOptions& options, Dscp roce, Dscp tcp) {
-  return {options.host_list.hosts, options.host_list.ranks, options.profile.switches, {roce}, {tcp}};
+  return {
+      options.host_list.hosts, options.host_list.ranks, options.profile.switches, {roce}, {tcp}};
 }
 
 bool has_same_ranks(const Plan& one, const Plan& other) {
@@ -42,7 +43,8 @@ bool needs_retest(const Result& result) { return result.outcome.verdict > Verdic
 std::optional<double> latency_limit(const Profile& profile, std::span<const Result> results) {
   std::vector<analysis::Weighted> times;
   for (const Result& result : results) {
-    if (const auto value = result.outcome.value; value && result.outcome.test == TestKind::latency) {
+    if (const auto value = result.outcome.value;
+        value && result.outcome.test == TestKind::latency) {
       times.push_back({*value});
     }
   }
@@ -178,8 +180,8 @@ class Suite {
 
   void run_doctor(analysis::StageResult& stage) {
     const auto visit = [&] {
-      return analysis::assess(
-          controller::run_doctor_checks(doctor_options(setup_.options, setup_.roce, setup_.tcp), access_));
+      return analysis::assess(controller::run_doctor_checks(
+          doctor_options(setup_.options, setup_.roce, setup_.tcp), access_));
     };
     analysis::PreflightReport found = visit();
     std::vector<std::string> unrepeated;
@@ -387,9 +389,10 @@ std::string fingerprint_of(const AcceptOptions& options) {
                          [](Stage part) { return std::string(name_of(part)); });
   return fmt::format(
       "hosts: {}\nstages: {}\nquick: {}\nsoak: {}\ntransport: {}\nRoCE: {}\nTCP: {}\n{}",
-      join(rank_names(names, {.ranks = options.host_list.ranks}), ","), join(parts, ","), options.quick,
-      format_duration(options.soak), options.transport == TransportKind::rdma ? "rdma" : "tcp",
-      class_text(options.roce_dscp), class_text(options.tcp_dscp), options.profile.text);
+      join(rank_names(names, {.ranks = options.host_list.ranks}), ","), join(parts, ","),
+      options.quick, format_duration(options.soak),
+      options.transport == TransportKind::rdma ? "rdma" : "tcp", class_text(options.roce_dscp),
+      class_text(options.tcp_dscp), options.profile.text);
 }
 
 }  // namespace

@@ -144,7 +144,8 @@ std::function<Nanos(const std::string&)> duration_between(Nanos minimum, Nanos m
   return [=](const std::string& text) {
     const Nanos duration = parse_duration(text);
     if (duration < minimum || duration > maximum) {
-      fail("{} is not from {} to {}", quote(text), format_duration(minimum), format_duration(maximum));
+      fail("{} is not from {} to {}", quote(text), format_duration(minimum),
+           format_duration(maximum));
     }
     return duration;
   };

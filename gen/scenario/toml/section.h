@@ -16,9 +16,12 @@ namespace crosstalk::scenario {
 // Collects a scenario's errors, so that all are shown at once.
 class Problems {
  public:
-  void add(const SourceLocation& place, std::string text) { problems_.emplace_back(place, std::move(text)); }
+  void add(const SourceLocation& place, std::string text) {
+    problems_.emplace_back(place, std::move(text));
+  }
   // Runs `action`; if it throws an Error, notes that and gives false.
-  bool attempt(const SourceLocation& place, std::string_view subject, const std::function<void()>& action);
+  bool attempt(const SourceLocation& place, std::string_view subject,
+               const std::function<void()>& action);
   void throw_if_any() const;
 
  private:

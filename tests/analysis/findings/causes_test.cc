@@ -81,7 +81,8 @@ class Causes : public testing::Test {
 TEST_F(Causes, AbsentCountersAndQuietOnesRaiseNothing) {
   EXPECT_THAT(causes(), IsEmpty());
   EXPECT_FALSE(metric("paused_share").value);
-  for (const CounterKind counter_kind : {paused_ns, pausing_ns, ecn_received, cnps_sent, gaps, crc_errors}) {
+  for (const CounterKind counter_kind :
+       {paused_ns, pausing_ns, ecn_received, cnps_sent, gaps, crc_errors}) {
     on_every_nic(counter_kind, 0);
   }
   on_every_nic(fec_corrected, 1e6);

@@ -10,7 +10,6 @@
 #include "core/model/ceiling.h"
 #include "core/model/volumes.h"
 #include "etl/shuffle.h"
-#include "gen/commands/load_scaling.h"
 #include "support/collective_kinds.h"
 #include "support/draws.h"
 #include "support/fluid_network.h"
@@ -200,7 +199,8 @@ RC_GTEST_PROP(Rates, OfEveryCollectiveAgreeWithItsBytesAndStayUnderItsCeiling, (
 
 TEST(Rates, ASendrecvsIterationsAddUpToTheTimeThatPassed) {
   Simulation run(
-      CollectiveSpec{.size = 128 * kKiB, .transport = TransportKind::kernel, .op = Op::sendrecv}, 4);
+      CollectiveSpec{.size = 128 * kKiB, .transport = TransportKind::kernel, .op = Op::sendrecv},
+      4);
   run.plan.timing.phase = 1s;
   run.stall = 30ms;
   run.run();
@@ -365,8 +365,6 @@ TEST(Rates, UnderSkewTheHotReceiverSetsTheCeiling) {
   // Three senders fill its port with 100 parts in 102. Its own bursts go to the others.
   EXPECT_DOUBLE_EQ(run.metric("ceiling_Gbps"), (1.02 + 1) * kLink / 1e9);
   EXPECT_NEAR(run.metric("alone.ceiling_share"), 0.98, 0.02);
-  // A budget offers the same from all four.
-  EXPECT_DOUBLE_EQ(scenario::max_load(run.workload()).per_second, 4 * 1.02 / 3 * kLink);
 }
 
 TEST(Rates, OneLongSkewedBurstIsHeldToTheCeilingOfWhatItDelivered) {

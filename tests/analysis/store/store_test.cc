@@ -7,9 +7,9 @@
 #include <filesystem>
 
 #include "analysis/report/export/markup.h"
+#include "analysis/verdict/summary.h"
 #include "core/util/text.h"
 #include "support/plans.h"
-#include "analysis/verdict/summary.h"
 
 namespace crosstalk::analysis::stored {
 namespace {
@@ -84,7 +84,6 @@ TEST(UsersText, BecomesValidXmlAndLosesNoValidCharacter) {
   EXPECT_EQ(escaped("caf\xe9<\xff é😀\xf0\x9f"), "caf\uFFFD&#60;\uFFFD é😀\uFFFD");
   EXPECT_EQ(escaped("\xed\xa0\x80"), "\uFFFD\uFFFD\uFFFD") << "a surrogate";
 }
-
 
 TEST(UsersText, IsCutBetweenCharacters) {
   const std::string start(79, 'a');

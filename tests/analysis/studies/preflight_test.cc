@@ -31,13 +31,12 @@ Port sound_port() {
 class Doctor : public testing::Test {
  protected:
   Doctor() {
-    const PortInfo spare{.name = "mlx5_1",
-                             .why_no_rdma = {"its link is down", "check its cable"}};
+    const PortInfo spare{.name = "mlx5_1", .why_no_rdma = {"its link is down", "check its cable"}};
     for (const char* name : {"a", "b", "c"}) {
       preflight.hosts.push_back({name,
-                               {{{"mlx5_0", sound_port(), Port{.mtu = 9000}},
-                                 spare,
-                                 {"mlx5_2", sound_port(), Port{.mtu = 9000}}}}});
+                                 {{{"mlx5_0", sound_port(), Port{.mtu = 9000}},
+                                   spare,
+                                   {"mlx5_2", sound_port(), Port{.mtu = 9000}}}}});
     }
   }
 

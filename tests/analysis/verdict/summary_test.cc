@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <sstream>
 
-#include "analysis/store/plan_json.h"
 #include "analysis/report/export/exports.h"
-#include "analysis/store/store.h"
 #include "analysis/report/export/summary_json.h"
 #include "analysis/report/text/run_report.h"
+#include "analysis/store/plan_json.h"
+#include "analysis/store/store.h"
 #include "support/plans.h"
 
 namespace crosstalk::analysis {

@@ -4,13 +4,13 @@
 
 #include <sstream>
 
-#include "analysis/studies/budget/budget.h"
-#include "analysis/studies/compare/comparison.h"
-#include "analysis/verdict/forecast.h"
 #include "analysis/report/export/exports.h"
 #include "analysis/report/export/summary_json.h"
-#include "analysis/studies/sweep/sweep.h"
 #include "analysis/report/text/run_report.h"
+#include "analysis/studies/budget/budget.h"
+#include "analysis/studies/compare/comparison.h"
+#include "analysis/studies/sweep/sweep.h"
+#include "analysis/verdict/forecast.h"
 #include "support/modelled_run.h"
 
 namespace crosstalk::analysis {

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
+#include "analysis/report/export/acceptance_json.h"
 #include "gen/commands/accept/coverage.h"
 #include "gen/commands/accept/faults.h"
 #include "support/plans.h"
-#include "analysis/report/export/acceptance_json.h"
 
 namespace crosstalk::accept {
 namespace {
 
-using analysis::TestKind;
 using analysis::Finding;
+using analysis::TestKind;
 using analysis::Verdict;
 using testing::ElementsAre;
 using testing::Field;
@@ -25,8 +25,8 @@ AcceptOptions usual_orders() {
 }
 
 // Hosts h1, h2, ... with ports eth0, eth1, ...
-AcceptSetup setup_with(std::size_t hosts, std::size_t rails = 1, AcceptOptions options = usual_orders(),
-                 const std::optional<Qos>& qos = {}) {
+AcceptSetup setup_with(std::size_t hosts, std::size_t rails = 1,
+                       AcceptOptions options = usual_orders(), const std::optional<Qos>& qos = {}) {
   std::vector<analysis::NamedHostInfo> examined;
   for (std::size_t host = 1; host <= hosts; ++host) {
     options.host_list.hosts.push_back({fmt::format("h{}", host)});
@@ -93,10 +93,12 @@ TEST(AcceptanceClasses, ComeFromDcbMapsOrNotAtAll) {
   EXPECT_THAT(test::error_of([&] { setup_with(2, 1, unset); }), HasSubstr("--roce-dscp"));
 }
 
-std::vector<Finding> findings_if(AcceptSetup& setup, const std::function<bool(const Group&)>& fails) {
+std::vector<Finding> findings_if(AcceptSetup& setup,
+                                 const std::function<bool(const Group&)>& fails) {
   std::vector<Result> results;
   for (const TestRun& step : steps_of(setup, Stage::pairs)) {
-    for (const Group& pair : step.test == TestKind::bandwidth ? step.groups : std::vector<Group>{}) {
+    for (const Group& pair :
+         step.test == TestKind::bandwidth ? step.groups : std::vector<Group>{}) {
       results.push_back({{.nics = {setup.nics[pair[0]].name, setup.nics[pair[1]].name},
                           .verdict = fails(pair) ? Verdict::fail : Verdict::pass},
                          pair,
@@ -170,7 +172,8 @@ TEST(AcceptanceRetest, NeverErasesTheFirstTry) {
               ElementsAre(Field(&analysis::Try::value, 0.21), Field(&analysis::Try::value, 0.98)));
   EXPECT_EQ(after_retest(missed(Verdict::fail, FindingCode::wrong_sum), passed).outcome.verdict,
             Verdict::fail);
-  const analysis::TestResult decided = after_retest(missed(Verdict::inconclusive, {}), passed).outcome;
+  const analysis::TestResult decided =
+      after_retest(missed(Verdict::inconclusive, {}), passed).outcome;
   EXPECT_EQ(decided.verdict, Verdict::pass);
   EXPECT_THAT(decided.note, HasSubstr("the first try, first, gave 21%"));
 }

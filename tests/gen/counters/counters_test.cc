@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "analysis/fabric/counter_totals.h"
+#include "core/net/netlink.h"
 #include "core/util/file_descriptor.h"
 #include "gen/counters/host_sources.h"
 #include "gen/counters/names.h"
@@ -16,7 +17,6 @@
 #include "gen/counters/switch_source.h"
 #include "gen/host/dcb.h"
 #include "gen/host/ethtool.h"
-#include "core/net/netlink.h"
 
 namespace crosstalk::counters {
 namespace {
@@ -159,8 +159,9 @@ analysis::CounterTotals readings_of(const Recorder& recorder, Nanos phase) {
 }
 
 analysis::CounterDelta delta_of(const analysis::CounterTotals& readings, CounterKind counter_kind,
-                         int priority = kWholePort) {
-  return readings.find({own_port(), counter_kind, priority}).value_or(analysis::CounterDelta{.total = -1});
+                                int priority = kWholePort) {
+  return readings.find({own_port(), counter_kind, priority})
+      .value_or(analysis::CounterDelta{.total = -1});
 }
 
 class EveryVendor : public testing::TestWithParam<Vendor> {
@@ -182,7 +183,8 @@ class EveryVendor : public testing::TestWithParam<Vendor> {
     return readings_of(recorder, 1s);
   }
 
-  static void expect_each(const analysis::CounterTotals& readings, std::int64_t rise, bool lower_bound) {
+  static void expect_each(const analysis::CounterTotals& readings, std::int64_t rise,
+                          bool lower_bound) {
     EXPECT_EQ(readings.ids().size(), GetParam().names.size());
     for (const Name& name : GetParam().names) {
       const analysis::CounterDelta delta = delta_of(readings, name.counter_kind, name.priority);
@@ -245,7 +247,8 @@ RC_GTEST_PROP(Recorder, ASlowSourcesRateIsTakenBetweenItsRenewals, ()) {
 
 TEST(Recorder, ACounterSlowerThanAPhaseIsNotAssignedToOne) {
   for (const Nanos refresh : {1s, 30s}) {
-    const analysis::CounterTotals readings = readings_of(watch_renewed(refresh, 300ms, 800ms), 800ms);
+    const analysis::CounterTotals readings =
+        readings_of(watch_renewed(refresh, 300ms, 800ms), 800ms);
     EXPECT_TRUE(readings.ids().empty());
     EXPECT_THAT(readings.doubts().at(own_port()),
                 HasSubstr(refresh == 1s ? "every 1.00 s" : "too seldom"));

@@ -16,8 +16,9 @@ std::vector<std::string> read(std::string_view text,
   std::vector<std::string> lines;
   for (const Reading& each :
        ExpositionReader({.name = "leaf", .metrics = std::move(metrics)}).read(text)) {
-    lines.push_back(fmt::format("{} {} {} [{}] {}", each.id.port.text(), name_of(each.id.counter_kind),
-                                each.id.priority, each.peer, each.value));
+    lines.push_back(fmt::format("{} {} {} [{}] {}", each.id.port.text(),
+                                name_of(each.id.counter_kind), each.id.priority, each.peer,
+                                each.value));
   }
   return lines;
 }
@@ -59,8 +60,8 @@ TEST(Exposition, ASelectorPicksByLabelAndPriorityAndSumsTheRest) {
 
 TEST(Exposition, AListOfMetricsIsSummedInAnyOrderAndNoSampleCountsTwice) {
   const std::vector<SwitchMetric> list{parse_switch_metric("discards_out", "tail"),
-                                 parse_switch_metric("discards_out", "wred"),
-                                 parse_switch_metric("discards_out", R"(wred{port="a"})")};
+                                       parse_switch_metric("discards_out", "wred"),
+                                       parse_switch_metric("discards_out", R"(wred{port="a"})")};
   for (const char* text :
        {"tail{port=\"a\"} 5\nwred{port=\"a\"} 7\n", "wred{port=\"a\"} 7\ntail{port=\"a\"} 5\n"}) {
     EXPECT_THAT(read(text, list), ElementsAre("leaf/a discards_out -1 [] 12"));

@@ -86,7 +86,8 @@ class SimulatedPhase {
   explicit SimulatedPhase(const SimulatedPort& port, std::uint64_t seed = 1)
       : SimulatedPhase([&](Nanos at, int) { return port.at(at); }, seed) {}
 
-  analysis::CounterDelta delta(CounterKind counter_kind, const PortId& port = SimulatedPort{}.id) const {
+  analysis::CounterDelta delta(CounterKind counter_kind,
+                               const PortId& port = SimulatedPort{}.id) const {
     return readings_.find({port, counter_kind}).value_or(analysis::CounterDelta{.total = -1});
   }
   // "0", ">=3", or "-1" if they were left out.

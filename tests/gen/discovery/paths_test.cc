@@ -30,18 +30,20 @@ class LeafSpine : public testing::Test {
                        .link_rate = BitRate{400e9}};
     }
     plan.workloads[0].ceiling = ceiling_of(plan.workloads[0]);
-    const LeafDiscovery leaf_discovery = group_into_leaves(plan, probe_sources_of(plan), [&](auto probe_targets, Nanos) {
-      std::vector<ProbeResult> heard;
-      for (const std::uint32_t probe_target : probe_targets) {
-        for (std::uint32_t host = 0; host < plan.hosts.size(); ++host) {
-          if (host != probe_target) {
-            heard.push_back({host, probe_target, host % leaves == probe_target % leaves ? 1U : 3U});
+    const LeafDiscovery leaf_discovery =
+        group_into_leaves(plan, probe_sources_of(plan), [&](auto probe_targets, Nanos) {
+          std::vector<ProbeResult> heard;
+          for (const std::uint32_t probe_target : probe_targets) {
+            for (std::uint32_t host = 0; host < plan.hosts.size(); ++host) {
+              if (host != probe_target) {
+                heard.push_back(
+                    {host, probe_target, host % leaves == probe_target % leaves ? 1U : 3U});
+              }
+            }
           }
-        }
-      }
-      packets += heard.size();
-      return heard;
-    });
+          packets += heard.size();
+          return heard;
+        });
     adopt_leaves(plan, leaf_discovery);
     rank_order_for(plan, 0, leaf_discovery).apply_to(plan);
     finder.explore(leaf_discovery.max_routers);

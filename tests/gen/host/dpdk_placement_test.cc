@@ -35,10 +35,8 @@ class PciPort : public testing::Test {
     return test::error_of([&] { check_hugepages(devices, std::array{place()}); });
   }
 
-  Hardware device{.driver = "ice",
-                  .pci_address = "0000:3b:00.0",
-                  .numa_node = 1,
-                  .max_virtual_functions = 128};
+  Hardware device{
+      .driver = "ice", .pci_address = "0000:3b:00.0", .numa_node = 1, .max_virtual_functions = 128};
   etl::dpdk::DpdkPortOption option{
       .name = device.pci_address, .attachment = etl::dpdk::Attachment::pci, .address = kSpare};
   HostDevices devices{.hugepages = {{0, 2 * kMiB, 512, 512}, {1, 2 * kMiB, 0, 0}, {1, kGiB, 1, 1}}};

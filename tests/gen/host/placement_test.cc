@@ -50,8 +50,9 @@ class GpuHost : public testing::Test {
     return test::error_of([&] { place_rdma(devices, request, 26); });
   }
 
-  HostDevices devices{{interface("mgmt", "192.0.2.1", 25e9), interface("eth1", "198.51.100.1", 400e9),
-                 interface("eth2", "203.0.113.1", 400e9)}};
+  HostDevices devices{{interface("mgmt", "192.0.2.1", 25e9),
+                       interface("eth1", "198.51.100.1", 400e9),
+                       interface("eth2", "203.0.113.1", 400e9)}};
   PortRequest request{.control_address = "192.0.2.1"};
 };
 
@@ -139,11 +140,11 @@ TEST_F(GpuHost, OnlyAHostWithoutRdmaFallsBackToTheControlInterface) {
 TEST_F(GpuHost, InfiniBandUsesItsOwnGidAndRateAndIpoibForTcp) {
   devices.interfaces[2].infiniband = true;
   devices.rdma_ports[2].facts = {.device = "mlx5_2",
-                                .active = true,
-                                .infiniband = true,
-                                .mtu = 4096,
-                                .rate = BitRate{800e9},
-                                .gids = {{0, GidType::infiniband, ip("fe80::2")}}};
+                                 .active = true,
+                                 .infiniband = true,
+                                 .mtu = 4096,
+                                 .rate = BitRate{800e9},
+                                 .gids = {{0, GidType::infiniband, ip("fe80::2")}}};
   const Port port = place_rdma(devices, request, 0);
   EXPECT_TRUE(port.infiniband);
   EXPECT_EQ(port.gid_index, 0U);

@@ -1,11 +1,12 @@
+#include "gen/protocol/codec.h"
+
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "analysis/store/plan_json.h"
-#include "gen/protocol/codec.h"
+#include "gen/commands/starter.h"
 #include "gen/protocol/control_transport.h"
 #include "gen/scenario/scenario.h"
-#include "gen/commands/starter.h"
 #include "support/plans.h"
 
 namespace crosstalk::protocol {
@@ -25,7 +26,8 @@ TEST(Codec, APlanArrivesWhole) {
 TEST(Codec, AFailureKeepsItsCauseRemedyAndCodeApart) {
   const Problem problem{"one; two", "three; four"};
   const SafetyAbort safety_abort(problem);
-  const auto arrived = std::get<Failure>(decode(encode(Failure{safety_abort.problem(), safety_abort.code()})));
+  const auto arrived =
+      std::get<Failure>(decode(encode(Failure{safety_abort.problem(), safety_abort.code()})));
   EXPECT_EQ(arrived.problem, problem);
   EXPECT_EQ(arrived.code, Error::Code::safety_abort);
 }

@@ -4,8 +4,8 @@
 
 #include "analysis/store/plan_json.h"
 #include "core/util/text.h"
-#include "gen/scenario/hosts.h"
 #include "gen/commands/starter.h"
+#include "gen/scenario/hosts.h"
 #include "support/plans.h"
 
 namespace crosstalk::scenario {
