@@ -123,11 +123,11 @@ class DoubtFinder {
     });
   }
 
-  void add(FindingCode code, std::vector<std::string> where, std::string_view context,
+  void add(FindingCode code, std::vector<std::string> where, std::string_view evidence,
            std::string_view advice, std::string setting = "") const {
     diagnosis_.add({.code = code,
                     .where = std::move(where),
-                    .evidence = fmt::format("{} {}: {}", workload_.name, name_of(phase_), context),
+                    .evidence = fmt::format("{} {}: {}", workload_.name, name_of(phase_), evidence),
                     .advice = std::string(advice),
                     .workload = index_,
                     .phase = phase_,

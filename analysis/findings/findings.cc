@@ -31,9 +31,9 @@ void Diagnosis::add(Finding finding) {
   }
 }
 
-void Diagnosis::lack(const std::string& context) {
-  if (std::ranges::count(missing_, context) == 0) {
-    missing_.push_back(context);
+void Diagnosis::lack(const std::string& evidence) {
+  if (std::ranges::count(missing_, evidence) == 0) {
+    missing_.push_back(evidence);
   }
 }
 

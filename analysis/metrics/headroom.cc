@@ -95,12 +95,12 @@ class Inspector {
     return share_of_ceiling(workload_, series) >= kFull || (asked > 0 && rate >= kFull * asked);
   }
 
-  void limit(const std::function<bool(std::size_t)>& applies, std::string context,
+  void limit(const std::function<bool(std::size_t)>& applies, std::string evidence,
              std::string advice, std::string setting = "",
              GeneratorLimit::Kind kind = GeneratorLimit::Kind::resource) {
     if (auto where = names_of_ranks(plan_, workload_, applies); !where.empty()) {
       limits_.push_back(
-          {kind, std::move(where), std::move(context), std::move(advice), std::move(setting)});
+          {kind, std::move(where), std::move(evidence), std::move(advice), std::move(setting)});
     }
   }
 

@@ -19,7 +19,7 @@ struct GeneratorLimit {
 
   Kind kind = Kind::resource;
   std::vector<std::string> where;
-  std::string context;
+  std::string evidence;
   std::string advice;
   std::string setting;  // As in a Finding.
 };

@@ -52,8 +52,8 @@ void fields(Is<Port> auto& port, auto field) {
   field("emulated", port.emulated);
   field("link_rate_bps", port.link_rate);
   field("pcie_rate_bps", port.pcie_rate);
-  field("pcie_lanes", port.pcie_tracks);
-  field("pcie_most_lanes", port.pcie_max_tracks);
+  field("pcie_lanes", port.pcie_lanes);
+  field("pcie_most_lanes", port.pcie_max_lanes);
   field("numa_node", port.numa_node);
   field("pci_address", port.pci_address);
   field("congestion_control", port.congestion_control);

@@ -8,6 +8,7 @@
 #include "core/plan/plan.h"
 #include "core/results/inventory.h"
 #include "core/results/samples.h"
+#include "core/results/traces.h"
 
 // What a run stores.
 

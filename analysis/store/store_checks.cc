@@ -4,7 +4,6 @@
 
 #include "core/model/shuffle_size.h"
 #include "core/model/volumes.h"
-#include "core/net/flow_hash.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 
@@ -111,7 +110,7 @@ void validate_rank(const Validator& check, const Rank& rank, const WorkloadPlan&
 
 void validate_workload(const WorkloadPlan& workload, const Plan& plan) {
   const Validator check(fmt::format("workload {} of its plan", quote(workload.name)));
-  check.range("threads", workload.threads, 1, kFlowTablePeriod);
+  check.range("threads", workload.threads, 1, kMaxThreadsPerRank);
   check.range("rails", workload.rails, 1,
               std::max<std::uint32_t>(workload.rank_count(), kMaxStoredRails));
   check.range("priority", workload.priority.value_or(0), 0, kPriorityCount - 1);

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 
+#include "core/plan/plan.h"
+
 // Receive-side scaling. Every port is given one symmetric key and one table, so both ends of a
 // connection can tell, before it opens, the queue on which its packets will arrive.
 
@@ -10,8 +12,8 @@ namespace crosstalk {
 
 // The key is these bytes, repeated to the length that the NIC wants.
 inline constexpr std::array<std::uint8_t, 2> kFlowKeyPattern{0x6d, 0x5a};
-// A NIC's table repeats after this many entries. It is also the most threads that a rank may have.
-inline constexpr std::uint32_t kFlowTablePeriod = 64;
+// A NIC's table repeats after this many entries, which is enough to reach every thread's queue.
+inline constexpr std::uint32_t kFlowTablePeriod = kMaxThreadsPerRank;
 
 // Addresses and ports in host order. Which end is which does not matter.
 struct Flow {

@@ -17,8 +17,8 @@ using NetlinkPayload = std::span<const std::byte>;
 class NetlinkRequest {
  public:
   template <typename Header>
-  NetlinkRequest(std::uint16_t type, const Header& header)
-      : message_(mnl_nlmsg_put_header(buffer_.data())) {
+  NetlinkRequest(std::uint16_t type, const Header& header) {
+    message_ = mnl_nlmsg_put_header(buffer_.data());
     message_->nlmsg_type = type;
     message_->nlmsg_flags = NLM_F_REQUEST;
     *static_cast<Header*>(mnl_nlmsg_put_extra_header(message_, sizeof header)) = header;
@@ -31,7 +31,7 @@ class NetlinkRequest {
 
  private:
   alignas(nlmsghdr) std::array<char, 256> buffer_{};
-  nlmsghdr* message_;
+  nlmsghdr* message_ = nullptr;
 };
 
 // The contents of every attribute of that type; and of the first, or nothing.

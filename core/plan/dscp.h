@@ -10,6 +10,9 @@ namespace crosstalk {
 
 using Dscp = std::uint8_t;
 
+// The number of IEEE 802.1p priorities.
+inline constexpr int kPriorityCount = 8;
+
 // Takes 0 to 63, or a name such as CS1, AF31, EF or LE.
 Dscp parse_dscp(std::string_view text);
 

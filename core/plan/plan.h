@@ -23,6 +23,7 @@
 namespace crosstalk {
 
 inline constexpr std::uint16_t kDefaultAgentPort = 7471;
+inline constexpr std::uint32_t kMaxThreadsPerRank = 64;
 
 // What discovery cannot tell about a host.
 struct HostSettings {

@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "core/plan/counter_kind.h"
+#include "core/plan/dscp.h"
 #include "core/util/clock.h"
 
 // The counters of NICs and switches, in one vocabulary, as they change through a phase.
 
 namespace crosstalk {
 
-inline constexpr int kPriorityCount = 8;
 // In place of a priority. For pauses, these are 802.3x's, which stop every priority.
 inline constexpr int kWholePort = -1;
 

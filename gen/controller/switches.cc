@@ -21,7 +21,7 @@ void drop_idle_foreign_ports(const analysis::Cabling& cabling,
   for (const auto& [port, peer] : peers) {
     // Each switch keeps a port, so that links to it are still known as links between switches.
     const bool is_first = devices.insert(port.device).second;
-    if (!is_first && (peer.empty() || cabling.strangers().contains(port))) {
+    if (!is_first && (peer.empty() || cabling.unrelated_ports().contains(port))) {
       idle.insert(port);
     }
   }
@@ -86,7 +86,7 @@ Sampled Switches::finish() {
   }
   for (counters::Sampler& sampler : samplers_) {
     // Someone else's stuck port is no reason to stop this run.
-    sampler.ignore(cabling.strangers());
+    sampler.ignore(cabling.unrelated_ports());
     sampler.set_link_rates(link_rates);
   }
   drop_idle_foreign_ports(cabling, peers, all.traces);

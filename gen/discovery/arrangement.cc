@@ -177,7 +177,7 @@ void require_paths(const Plan& plan, const WorkloadPlan& workload,
   if (workload.collective() != nullptr) {
     const Wiring wiring(workload);
     for (std::uint32_t rank = 0; rank < planes.size(); ++rank) {
-      for (const Transfer& transfer : wiring.transfers_from(rank)) {
+      for (const collectives::Transfer& transfer : wiring.transfers_from(rank)) {
         require(wiring.exit_for(rank, transfer.to).value_or(transfer.to), transfer.to);
       }
     }

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "core/plan/plan.h"
+#include "core/results/traces.h"
 
 namespace crosstalk::host {
 

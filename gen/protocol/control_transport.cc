@@ -190,11 +190,12 @@ class ControlTransport::Exchange {
 
   // Those who have not shown the key must not use up the descriptors, so the oldest makes room.
   void admit(const std::shared_ptr<Session>& caller) {
-    std::erase_if(strangers_, [](const auto& each) { return each->closed() || each->is_open(); });
-    if (strangers_.size() >= kMaxUnauthenticated) {
-      strangers_.front()->close(Closure::hung_up, "closed");
+    std::erase_if(unauthenticated_,
+                  [](const auto& each) { return each->closed() || each->is_open(); });
+    if (unauthenticated_.size() >= kMaxUnauthenticated) {
+      unauthenticated_.front()->close(Closure::hung_up, "closed");
     }
-    strangers_.push_back(caller);
+    unauthenticated_.push_back(caller);
     caller->start_clock();
   }
 
@@ -312,7 +313,7 @@ class ControlTransport::Exchange {
   std::map<PeerId, std::shared_ptr<Session>> sessions_;
   std::deque<Dial> undialled_;
   std::size_t dialling_ = 0;
-  std::deque<std::shared_ptr<Session>> strangers_;
+  std::deque<std::shared_ptr<Session>> unauthenticated_;
   std::atomic<PeerId> next_peer_ = 1;
   bool stopping_ = false;
   std::jthread thread_{[this] { io_.run(); }};  // Last, so that it ends first.

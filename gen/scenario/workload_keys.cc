@@ -3,7 +3,6 @@
 #include <map>
 #include <set>
 
-#include "core/net/flow_hash.h"
 #include "core/util/error.h"
 #include "core/util/ip_address.h"
 #include "core/util/text.h"
@@ -46,7 +45,7 @@ WorkloadPlan read_common(Section& section, std::string default_name) {
 
 WorkloadPlan read_load(Section& section, std::string default_name) {
   WorkloadPlan workload = read_common(section, std::move(default_name));
-  section.read("threads", workload.threads, between(1U, kFlowTablePeriod));
+  section.read("threads", workload.threads, between(1U, kMaxThreadsPerRank));
   section.read("expect_share", workload.expect_share, parse_share);
   return workload;
 }

@@ -100,7 +100,8 @@ WorkloadPlan on_rails(const CollectiveSpec& spec, std::uint32_t hosts, std::uint
 
 WorkloadPlan any_on_rails(Bytes maximum) {
   using test::any_between;
-  CollectiveSpec spec = test::kCollectives.at(any_between(0, test::kCollectives.size() - 1));
+  CollectiveSpec spec =
+      test::kCollectives.at(any_between(0, std::uint32_t{test::kCollectives.size()} - 1));
   spec.placement = any_between(0, 1) == 0 ? Placement::listed : Placement::rail;
   spec.cross_rail = static_cast<CrossRail>(any_between(0, 1));
   WorkloadPlan workload = on_rails(spec, any_between(2, 3), any_between(1, 3));
@@ -114,7 +115,7 @@ RC_GTEST_PROP(Flows, CarryWhatTheSchedulesSend, ()) {
   const WorkloadPlan workload = any_on_rails(40 * kMiB);
   const Wiring wiring(workload);
   const std::uint32_t rank = test::any_between(0, workload.rank_count() - 1);
-  const Schedule schedule = schedule_of(test::assignment_of(workload, rank));
+  const Schedule schedule = schedule_of(workload, rank, 0);
   std::map<StreamKey, double> sent;
   for (const Program& program : schedule.programs) {
     for (const Step& step : program) {
@@ -140,7 +141,7 @@ RC_GTEST_PROP(Rails, EveryCollectiveIsRightAndKeepsToThemIfItIsToldTo, ()) {
   test::Ranks ranks;
   for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
     const Assignment part = test::assignment_of(workload, rank);
-    const Schedule schedule = schedule_of(part);
+    const Schedule schedule = schedule_of(part.workload, part.rank, part.thread);
     const auto on_nic = [&](std::uint32_t nic, const Schedule& links) {
       RC_ASSERT(workload.ranks[nic].host == workload.ranks[rank].host);
       for (const StreamKey& link : links.outbound) {

@@ -24,7 +24,7 @@ struct Job {
       part.seed += rank == stranger ? 1 : 0;
       part.step_events = rank == 0 ? step_events : nullptr;
       for (; part.thread < workload.threads; ++part.thread) {
-        const Schedule schedule = schedule_of(part);
+        const Schedule schedule = schedule_of(part.workload, part.rank, part.thread);
         ranks.all.push_back(make_collective(
             part, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule),
             barrier, [this] { return fabric.now; }));
@@ -125,7 +125,8 @@ std::vector<std::int64_t> measured_by(const RankResult& result) {
 RC_GTEST_PROP(EveryCollective, GetsTheRightNumbersAndItsRanksAgreeOnWhatCounts, ()) {
   using test::any_between;
   const std::uint32_t count = any_between(2, 1U << any_between(1, 6));
-  CollectiveSpec spec = test::kCollectives.at(any_between(0, test::kCollectives.size() - 1));
+  CollectiveSpec spec =
+      test::kCollectives.at(any_between(0, std::uint32_t{test::kCollectives.size()} - 1));
   spec.datatype = static_cast<Datatype>(any_between(0, kEnumNames<Datatype>.size() - 1));
   spec.root = any_between(0, count - 1);
   spec.size = round_up<Bytes>(any_between(1, 100'000), size_unit(spec, count));

@@ -45,14 +45,14 @@ std::vector<Piece> joined(std::vector<Piece> pieces) {
   return whole;
 }
 
-class CounterTrace {
+class SymbolicRun {
  public:
-  explicit CounterTrace(const WorkloadPlan& workload)
+  explicit SymbolicRun(const WorkloadPlan& workload)
       : results(workload.ranks.size()), sent(workload.ranks.size()) {
     for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
       Assignment part = test::assignment_of(workload, rank);
       for (; part.thread < workload.threads; ++part.thread) {
-        add(rank, schedules_.emplace_back(schedule_of(part)));
+        add(rank, schedules_.emplace_back(schedule_of(part.workload, part.rank, part.thread)));
       }
     }
     for (bool moved = true; moved;) {
@@ -187,7 +187,7 @@ TEST_P(EverySchedule, GivesEachRankWhatTheCollectiveIsDefinedToOn2To64Ranks) {
     WorkloadPlan workload = test::workload_of("job", spec, ranks);
     workload.threads = any_between(1, 2);
 
-    const CounterTrace trace(workload);
+    const SymbolicRun trace(workload);
     RC_ASSERT(trace.finished());
     bool right = true;
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
@@ -203,7 +203,7 @@ TEST_P(EverySchedule, SendsWhatItsCeilingAssumes) {
     spec.size = ranks * kMiB;
     spec.root = 1;
     const WorkloadPlan workload = test::workload_of("job", spec, ranks);
-    const CounterTrace trace(workload);
+    const SymbolicRun trace(workload);
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
       EXPECT_NEAR(static_cast<double>(trace.sent[rank]) / static_cast<double>(spec.size),
                   Wiring(workload).port_factors()[rank].sent, 1e-9);

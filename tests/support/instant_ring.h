@@ -16,7 +16,8 @@ struct InstantRing {
     for (std::uint32_t rank = 0; rank < rank_count; ++rank) {
       const auto barrier = std::make_shared<collectives::ThreadBarrier>(threads);
       for (Assignment part = assignment_of(workload, rank); part.thread < threads; ++part.thread) {
-        const collectives::Schedule schedule = collectives::schedule_of(part);
+        const collectives::Schedule schedule =
+            collectives::schedule_of(part.workload, part.rank, part.thread);
         ranks.all.push_back(collectives::make_collective(
             part, schedule, rdma::make_transport(device, part, schedule), barrier));
       }

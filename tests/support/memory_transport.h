@@ -31,7 +31,7 @@ class MemoryLink {
  public:
   struct Sender : collectives::SendLink {
     explicit Sender(std::byte* staging) : SendLink(staging) { allow(collectives::kSlots); }
-    using SendLink::allow, SendLink::label, SendLink::queued;
+    using SendLink::allow, SendLink::imm_data, SendLink::queued;
   };
   struct Receiver : collectives::ReceiveLink {
     explicit Receiver(std::byte* staging) : ReceiveLink(staging) {}
@@ -45,7 +45,7 @@ class MemoryLink {
       arrivals_.push_back(now + delay);
     }
     for (; !arrivals_.empty() && arrivals_.front() <= now; arrivals_.pop_front()) {
-      receiver.deliver(sender.label(receiver.arrived()));
+      receiver.deliver(sender.imm_data(receiver.arrived()));
     }
     freed_ = receiver.released();
     sender.allow(freed_ + collectives::kSlots);

@@ -122,10 +122,10 @@ void Page::list(std::string_view title, std::span<const std::string> items) {
   }
 }
 
-void Page::table(std::string_view title, const std::optional<Table>& table) {
-  if (table) {
+void Page::table(std::string_view title, const std::optional<Table>& contents) {
+  if (contents) {
     section(title);
-    table(*table);
+    table(*contents);
   }
 }
 

@@ -29,7 +29,7 @@ class Page {
   // Each is a section, unless there is nothing to show.
   void findings(std::string_view title, std::span<const Finding> found);
   void list(std::string_view title, std::span<const std::string> items);
-  void table(std::string_view title, const std::optional<Table>& table);
+  void table(std::string_view title, const std::optional<Table>& contents);
 
   // A chart with nothing to draw is left out.
   void chart(const LineChart& lines);

@@ -21,8 +21,8 @@ bool is_usable(const PortInfo& port) { return port.rdma || port.tcp; }
 // Each problem once, with all the ports that have it.
 class Problems {
  public:
-  void add(const std::string& place, std::string context, std::string advice) {
-    places_[{std::move(context), std::move(advice)}].push_back(place);
+  void add(const std::string& place, std::string evidence, std::string advice) {
+    places_[{std::move(evidence), std::move(advice)}].push_back(place);
   }
   void add_error(const std::string& place, const Problem& error) {
     add(place, error.cause,
@@ -39,11 +39,11 @@ class Problems {
 };
 
 void inspect_port(const PreflightRow& row, const Port& port, Dscp roce_dscp, Problems& problems) {
-  if (port.pcie_tracks > 0 && port.pcie_tracks < port.pcie_max_tracks &&
+  if (port.pcie_lanes > 0 && port.pcie_lanes < port.pcie_max_lanes &&
       port.pcie_rate < port.link_rate) {
     problems.add(row.name,
                  fmt::format("the card has {} of its {} PCIe lanes, too few for its link",
-                             port.pcie_tracks, port.pcie_max_tracks),
+                             port.pcie_lanes, port.pcie_max_lanes),
                  "reseat it, or move it to a wider slot");
   }
   if (const auto& limit = row.host->host_info.memlock; limit && *limit < kMinMemlock) {

@@ -21,7 +21,7 @@ std::string speed_of(const PreflightRow& row) {
 
 std::string pcie_of(const PreflightRow& row) {
   const Port port = port_of(row);
-  return port.pcie_rate ? fmt::format("x{}, {}", port.pcie_tracks, format_rate(*port.pcie_rate))
+  return port.pcie_rate ? fmt::format("x{}, {}", port.pcie_lanes, format_rate(*port.pcie_rate))
                         : "";
 }
 

@@ -94,7 +94,8 @@ class Simulation {
     const auto tracker = std::make_shared<etl::BurstTracker>(workload().threads);
     for (; part.thread < workload().threads; ++part.thread) {
       if (workload().collective() != nullptr) {
-        const collectives::Schedule schedule = collectives::schedule_of(part);
+        const collectives::Schedule schedule =
+            collectives::schedule_of(part.workload, part.rank, part.thread);
         ranks.all.push_back(collectives::make_collective(
             part, schedule, std::make_unique<test::FluidTransport>(*network_, part.rank, schedule),
             barrier, clock));
