@@ -100,8 +100,8 @@ WorkloadPlan on_rails(const CollectiveSpec& spec, std::uint32_t hosts, std::uint
 
 WorkloadPlan any_on_rails(Bytes maximum) {
   using test::any_between;
-  CollectiveSpec spec =
-      test::kCollectives.at(any_between(0, std::uint32_t{test::kCollectives.size()} - 1));
+  CollectiveSpec spec = test::kCollectives.at(
+      any_between(0, static_cast<std::uint32_t>(test::kCollectives.size()) - 1));
   spec.placement = any_between(0, 1) == 0 ? Placement::listed : Placement::rail;
   spec.cross_rail = static_cast<CrossRail>(any_between(0, 1));
   WorkloadPlan workload = on_rails(spec, any_between(2, 3), any_between(1, 3));

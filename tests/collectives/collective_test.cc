@@ -125,8 +125,8 @@ std::vector<std::int64_t> measured_by(const RankResult& result) {
 RC_GTEST_PROP(EveryCollective, GetsTheRightNumbersAndItsRanksAgreeOnWhatCounts, ()) {
   using test::any_between;
   const std::uint32_t count = any_between(2, 1U << any_between(1, 6));
-  CollectiveSpec spec =
-      test::kCollectives.at(any_between(0, std::uint32_t{test::kCollectives.size()} - 1));
+  CollectiveSpec spec = test::kCollectives.at(
+      any_between(0, static_cast<std::uint32_t>(test::kCollectives.size()) - 1));
   spec.datatype = static_cast<Datatype>(any_between(0, kEnumNames<Datatype>.size() - 1));
   spec.root = any_between(0, count - 1);
   spec.size = round_up<Bytes>(any_between(1, 100'000), size_unit(spec, count));

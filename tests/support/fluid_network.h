@@ -162,9 +162,9 @@ class FluidTransport final : public collectives::Transport {
       MemoryLink::Sender& sender = end.slots->sender;
       MemoryLink::Receiver& receiver = end.slots->receiver;
       while (receiver.arrived() < sender.queued() &&
-             end.done + sender.label(receiver.arrived()).size() <= end.pipe->arrived) {
-        end.done += sender.label(receiver.arrived()).size();
-        receiver.deliver(sender.label(receiver.arrived()));
+             end.done + sender.imm_data(receiver.arrived()).size() <= end.pipe->arrived) {
+        end.done += sender.imm_data(receiver.arrived()).size();
+        receiver.deliver(sender.imm_data(receiver.arrived()));
         moved = true;
       }
     }
@@ -174,7 +174,7 @@ class FluidTransport final : public collectives::Transport {
   void flush(Time /*now*/) override {
     for (End& end : outbound_) {
       for (; end.done < end.slots->sender.queued(); ++end.done) {
-        end.pipe->written += end.slots->sender.label(end.done).size();
+        end.pipe->written += end.slots->sender.imm_data(end.done).size();
       }
     }
     for (const End& end : inbound_) {

@@ -172,7 +172,8 @@ double algbw_on_the_links(const Simulation& run, Bytes size) {
 
 RC_GTEST_PROP(Rates, OfEveryCollectiveAgreeWithItsBytesAndStayUnderItsCeiling, ()) {
   const std::uint32_t ranks = any_between(2, 4);
-  CollectiveSpec spec = test::kCollectives.at(any_between(0, test::kCollectives.size() - 1));
+  CollectiveSpec spec = test::kCollectives.at(
+      any_between(0, static_cast<std::uint32_t>(test::kCollectives.size()) - 1));
   spec.transport = TransportKind::kernel;
   spec.size = size_unit(spec, ranks) * (any_between(64, 80) * kKiB / size_unit(spec, ranks));
   spec.root = any_between(0, ranks - 1);
@@ -331,7 +332,7 @@ TEST(Rates, GoodputIsTheOfferWhenThePeriodDoesNotDivideThePhase) {
   run.run();
   EXPECT_EQ(run.metric("alone.count"), 2 * 2 * 3);
   EXPECT_DOUBLE_EQ(run.goodput(), 3 * 16e6);
-  EXPECT_THAT(run.summary.workloads[0].spread.rounds_of("alone.goodput_Gbps"),
+  EXPECT_THAT(run.summary.workloads[0].distribution.rounds_of("alone.goodput_Gbps"),
               testing::ElementsAre(testing::DoubleEq(0.048), testing::DoubleEq(0.048)));
 }
 
