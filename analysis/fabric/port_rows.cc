@@ -114,22 +114,22 @@ std::vector<PortRow> port_rows(const AnalysisContext& context) {
 std::optional<Table> troubled_ports(std::span<const PortRow> rows) {
   const std::vector<Line> lines = troubled_lines(rows);
   const auto shown = std::span{lines}.first(std::min(lines.size(), kMaxRowsShown));
-  std::vector<std::vector<std::string>> table{{"port", "to", "phase", "priority"}};
+  std::vector<std::vector<std::string>> text{{"port", "to", "phase", "priority"}};
   for (const auto& [row, cells, gravity] : shown) {
-    table.push_back({printable(row->port.text()), printable(row->peer), row->phase,
-                     row->priority == kWholePort ? "all" : std::to_string(row->priority)});
+    text.push_back({printable(row->port.text()), printable(row->peer), row->phase,
+                    row->priority == kWholePort ? "all" : std::to_string(row->priority)});
   }
   for (std::size_t column = 0; column < columns().size(); ++column) {
     if (std::ranges::any_of(shown,
                             [&](const Line& line) { return line.cells[column].weight > 0; })) {
-      table.front().emplace_back(columns()[column].title);
+      text.front().emplace_back(columns()[column].title);
       for (std::size_t index = 0; index < shown.size(); ++index) {
-        table[index + 1].push_back(shown[index].cells[column].text);
+        text[index + 1].push_back(shown[index].cells[column].text);
       }
     }
   }
   Table table(3);
-  for (std::vector<std::string>& cells : table) {
+  for (std::vector<std::string>& cells : text) {
     table.add_row(std::move(cells));
   }
   if (lines.size() > shown.size()) {

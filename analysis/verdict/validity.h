@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/findings/findings.h"
 #include "analysis/metrics/checks.h"
 #include "analysis/metrics/headroom.h"
 

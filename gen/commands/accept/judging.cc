@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/metrics/metric_text.h"
 #include "core/model/volumes.h"
 #include "core/util/text.h"
 
@@ -80,7 +81,7 @@ class Judge {
 
   Metric round_trip() {
     const std::string path = stem_ + "time_us.p50";
-    result_.outcome.rounds = summary_.workloads[first_].spread.rounds_of(path);
+    result_.outcome.rounds = summary_.workloads[first_].distribution.rounds_of(path);
     return metrics().at(path);
   }
 
@@ -100,7 +101,7 @@ class Judge {
     }
     std::vector<double>& rounds = result_.outcome.rounds;
     if (count_ == 1) {
-      std::ranges::transform(summary_.workloads[first_].spread.rounds_of(path),
+      std::ranges::transform(summary_.workloads[first_].distribution.rounds_of(path),
                              std::back_inserter(rounds), share_at);
     } else if (sum.value > 0) {
       rounds.push_back(sum.value.value_or(0));
