@@ -18,7 +18,8 @@ namespace {
 
 using namespace protocol;
 
-// Passes frames between a controller and its worker, unread, and ends the worker with the run.
+// Forwards frames between a controller and its worker without decoding them, and ends the worker
+// when the run ends.
 class Agent {
  public:
   explicit Agent(const Options& options) : ports_(options.ports) {
@@ -43,7 +44,7 @@ class Agent {
           on_controller(*event);
           break;
         case Event::Kind::frame:
-          pass_on(event->peer, std::move(event->frame));
+          forward(event->peer, std::move(event->frame));
           break;
         case Event::Kind::closed:
           on_closed(*event);
@@ -64,24 +65,24 @@ class Agent {
     PeerId worker = 0;
   };
 
-  void turn_away(PeerId controller, const Problem& reason) {
+  void refuse(PeerId controller, const Problem& reason) {
     transport_.send(controller, encode(Failure{reason}));
     transport_.hang_up(controller);
   }
 
   void on_controller(const Event& event) {
     if (run_) {
-      spdlog::warn("turned {} away: busy", event.remote_address);
-      turn_away(event.peer,
-                {fmt::format("the agent is busy with a run that {} began {:.0f} s ago",
-                             run_->controller_address, to_seconds(Clock::now() - run_->began)),
-                 "wait for it to end, or stop it"});
+      spdlog::warn("refused {}: the agent is busy with another run", event.remote_address);
+      refuse(event.peer,
+             {fmt::format("the agent is busy with a run that {} began {:.0f} s ago",
+                          run_->controller_address, to_seconds(Clock::now() - run_->began)),
+              "wait for it to end, or stop it"});
       return;
     }
     try {
       run_ = std::make_unique<Run>(event.peer, event.remote_address);
     } catch (const Error& error) {
-      turn_away(event.peer, error.problem());
+      refuse(event.peer, error.problem());
       return;
     }
     spdlog::info("run from {} begins", event.remote_address);
@@ -90,7 +91,7 @@ class Agent {
     transport_.send(run_->worker, encode(ports_));
   }
 
-  void pass_on(PeerId from, Frame frame) {
+  void forward(PeerId from, Frame frame) {
     if (run_ && (from == run_->controller || from == run_->worker)) {
       transport_.send(from == run_->controller ? run_->worker : run_->controller, std::move(frame));
     }
@@ -111,7 +112,7 @@ class Agent {
 
   void end_run(const Problem& reason) {
     if (run_) {
-      turn_away(run_->controller, reason);
+      refuse(run_->controller, reason);
       transport_.hang_up(run_->worker);
       run_.reset();
       spdlog::info("run ends: {}", reason.text());
@@ -134,9 +135,10 @@ void start_logging() {
 }
 
 void serve(const Options& options) {
-  // The host may be mended while the agent waits, so a run is refused and the agent is not.
-  for (const Problem& trouble : problems_of(options.ports.dpdk_ports)) {
-    spdlog::warn("{}", trouble.text());
+  // The host may be fixed while the agent waits, so these are only warnings here. A run that needs
+  // the port is refused.
+  for (const Problem& problem : problems_of(options.ports.dpdk_ports)) {
+    spdlog::warn("{}", problem.text());
   }
   Agent(options).serve();
 }

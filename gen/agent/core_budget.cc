@@ -46,7 +46,7 @@ CoreBudget budget_cores(const Plan& plan, std::span<const LocalRank> local_ranks
       fmt::format("the agent has too few cores: {} to spare for {}", offered.size(),
                   count_of(numa_nodes.size(), "data-plane thread"));
   const std::string remedy = remedy_for(plan, local_ranks, numa_nodes.size());
-  // A real NIC's ring overflows many times within one nap.
+  // A real NIC's receive ring would overflow many times during one sleep.
   const bool drives_nic = std::ranges::any_of(local_ranks, [&](const LocalRank& local_rank) {
     return plan.workloads[local_rank.workload].ranks[local_rank.rank].transport_kind ==
                TransportKind::dpdk &&

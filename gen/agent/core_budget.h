@@ -5,16 +5,21 @@
 
 #include "gen/agent/ports.h"
 
+// Assigns a core to each of a host's poll threads, or decides that they must share and sleep.
+
 namespace crosstalk::agent {
 
 struct CoreBudget {
-  std::vector<host::Core> cores;  // By lane; empty if the lanes must share, and so sleep.
+  // The core of each poll thread. It is empty if there are too few, and threads then sleep when
+  // idle.
+  std::vector<host::Core> cores;
   std::vector<std::string> warnings;
-  std::optional<std::uint32_t> spare_cpu;  // One that no lane has, if they have their own.
+  std::optional<std::uint32_t> spare_cpu;  // A CPU that no poll thread is pinned to.
 };
 
-// Deals the cores of --cores to a host's lanes, or else all of `usable` but the first. Throws where
-// lanes that slept would give wrong figures, or where --cores has promised that they will not.
+// Assigns the cores `listed` in --cores, or without that flag all of `usable` but the first.
+// `numa_nodes` has the NUMA node of each poll thread's NIC. If there are too few cores, it throws
+// when --cores was given, or when DPDK drives a real NIC, where sleeping would give wrong figures.
 CoreBudget budget_cores(const Plan& plan, std::span<const LocalRank> local_ranks,
                         std::span<const std::optional<std::uint32_t>> numa_nodes,
                         std::span<const host::Core> listed, std::span<const host::Core> usable);

@@ -40,8 +40,8 @@ void check_memif_buffers(const etl::dpdk::DpdkPortOption& option) {
   }
 }
 
-void name_port(const DpdkFlags& flags, const host::HostDevices& devices,
-               etl::dpdk::DpdkPortOption& option) {
+void identify_port(const DpdkFlags& flags, const host::HostDevices& devices,
+                   etl::dpdk::DpdkPortOption& option) {
   const std::string& given = flags.port;
   const host::Interface* interface = devices.interface(given);
   if (interface != nullptr && given.find_first_of(",=") == std::string::npos) {
@@ -80,7 +80,7 @@ void read_address(const DpdkFlags& flags, const host::HostDevices& devices,
   const auto prefix_length = parts.size() == 2 ? parse_integer(parts.back()) : std::nullopt;
   if (!address || !prefix_length || *prefix_length < 1 || *prefix_length > 32) {
     if (option.attachment == Attachment::pci) {
-      place_dpdk_port(devices, option);  // A port that cannot be used at all is the graver fault.
+      place_dpdk_port(devices, option);  // If the port cannot be used at all, report that instead.
     }
     fail(
         "--dpdk-port {} needs an IPv4 address of its own; follow it with --dpdk-address, such as "
@@ -142,7 +142,7 @@ etl::dpdk::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags) {
     fail("--dpdk-cable {}: there is no such interface; {}", printable(flags.cable),
          suggest(flags.cable, interface_names(devices)));
   }
-  name_port(flags, devices, option);
+  identify_port(flags, devices, option);
   read_address(flags, devices, option);
   if (!flags.gateway.empty()) {
     option.gateway = parse_ipv4(flags.gateway);

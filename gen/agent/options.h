@@ -7,10 +7,12 @@
 #include "gen/protocol/key.h"
 #include "gen/protocol/messages.h"
 
+// The agent's command-line options, and the checks that its ports exist and can be used.
+
 namespace crosstalk::agent {
 
 struct Options {
-  std::string listen_address;  // Empty: all.
+  std::string listen_address;  // Empty means every address.
   std::uint16_t listen_port = kDefaultAgentPort;
   protocol::Key key{};
   bool watch_parent = false;
@@ -31,7 +33,7 @@ struct DpdkFlags {
 etl::dpdk::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags);
 void check_nic(const std::string& name);
 
-// How DPDK would use the port as this host now is. Throws with the remedy if it could not.
+// Returns how DPDK would use the port in the host's present state. Throws if it could not use it.
 host::DpdkPlacement place_dpdk_port(const host::HostDevices& devices,
                                     const etl::dpdk::DpdkPortOption& option);
 

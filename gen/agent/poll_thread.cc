@@ -11,10 +11,10 @@
 namespace crosstalk::agent {
 namespace {
 
-// Between polls of a port that cannot wake the thread.
-constexpr Nanos kNap = 1ms;
-// Otherwise: short enough to notice an order well before it is due.
-constexpr Nanos kLongestSleep = 20ms;
+// How long an idle thread sleeps if its port cannot wake it, as a DPDK port cannot.
+constexpr Nanos kIdleSleep = 1ms;
+// The limit on any other sleep. It is short enough to notice a command well before it is due.
+constexpr Nanos kMaxSleep = 20ms;
 
 }  // namespace
 
@@ -38,12 +38,12 @@ void PollThread::connect() {
 
 void PollThread::start(const Window& window) {
   window_ = window;
-  order_ = Command::start;
+  command_ = Command::start;
 }
 
 void PollThread::run(const std::stop_token& stop) noexcept {
   try {
-    ::pthread_setname_np(::pthread_self(), "crosstalk-lane");
+    ::pthread_setname_np(::pthread_self(), "crosstalk-poll");
     const host::OnCpu pinned(cpu_);
     pinned.require();
     for (Member& member : members_) {
@@ -52,7 +52,7 @@ void PollThread::run(const std::stop_token& stop) noexcept {
     }
     const host::WaitGauge waits;
     for (Time now = Clock::now(); !stop.stop_requested();) {
-      obey(now);
+      execute(now);
       const Time before = now;
       if (now >= measured_.start && !started_late_) {
         started_late_ = now - measured_.start;
@@ -85,23 +85,24 @@ void PollThread::record_failure(Problem problem) {
   failed_ = true;
 }
 
-void PollThread::obey(Time now) {
-  const Command order = order_;
-  if (order == obeyed_) {
+void PollThread::execute(Time now) {
+  const Command command = command_;
+  if (command == executed_) {
     return;
   }
-  // A stop may overtake the start. Ranks elsewhere have started, so this one must too.
-  const bool must_start = obeyed_ == Command::wait && window_.start != kNever;
+  // The stop command may arrive before this thread has seen the start command. Ranks on other hosts
+  // have started, so this one must too.
+  const bool must_start = executed_ == Command::wait && window_.start != kNever;
   for (Member& member : members_) {
     if (must_start) {
       member.work->start(window_);
     }
-    if (order == Command::stop) {
+    if (command == Command::stop) {
       member.work->stop(now);
     }
   }
   measured_ = window_;
-  obeyed_ = order;
+  executed_ = command;
 }
 
 bool PollThread::poll(Time now) {
@@ -116,9 +117,9 @@ bool PollThread::poll(Time now) {
 }
 
 void PollThread::sleep(Time now) {
-  // Only workloads on a DPDK port share a lane, and they have no descriptor.
+  // Only workloads on a DPDK port share a poll thread, and they have no descriptor.
   pollfd readable{.fd = members_.front().work->wakeup().descriptor, .events = POLLIN};
-  Time until = now + (readable.fd < 0 ? kNap : kLongestSleep);
+  Time until = now + (readable.fd < 0 ? kIdleSleep : kMaxSleep);
   until = started_late_ ? until : std::clamp(measured_.start, now, until);
   for (const Member& member : members_) {
     until = std::clamp(member.work->wakeup().at, now, until);
@@ -176,7 +177,7 @@ std::vector<RankResult> PollThread::results() {
       path.to = result.rank;
     }
     result.threads = {{cpu_, remote_, busy_, kept_waiting_}};
-    result.counters.nap_ns = !cpu_ && member.work->wakeup().descriptor < 0 ? kNap.count() : 0;
+    result.counters.nap_ns = !cpu_ && member.work->wakeup().descriptor < 0 ? kIdleSleep.count() : 0;
     result.counters.start_late_ns = started_late_.value_or(0ns).count();
     result.counters.drained = member.state == WorkloadState::drained ? 1 : 0;
   }

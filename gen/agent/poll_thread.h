@@ -13,13 +13,15 @@
 #include "core/util/error.h"
 #include "gen/protocol/messages.h"
 
+// A data-plane thread, which polls one or more workloads through one phase. With a CPU of its own
+// it spins, and without one it sleeps when idle. The worker's main thread controls it only through
+// atomics.
+
 namespace crosstalk::agent {
 
-// A data-plane thread and the workloads that it polls through one phase. With a CPU of its own it
-// spins; without, it sleeps when idle. The two threads speak only through atomics.
 class PollThread : NonMovable {
  public:
-  // A workload, and the thread of one of its ranks.
+  // Identifies one thread of one rank of a workload.
   struct Role {
     std::uint32_t workload = 0;
     std::uint32_t rank = 0;
@@ -28,18 +30,18 @@ class PollThread : NonMovable {
     bool background = false;
   };
 
-  // `remote`: the CPU is on another NUMA node than the NIC.
+  // `remote` says that the CPU is on another NUMA node than the NIC.
   PollThread(std::optional<std::uint32_t> cpu, bool remote) : cpu_(cpu), remote_(remote) {}
 
-  // Before the thread runs.
+  // These must be called before the thread starts.
   void add(Role role, std::unique_ptr<Workload> work);
   void learn(std::span<const std::vector<protocol::Endpoints>> endpoints);
 
   void connect();  // Starts the thread.
   void start(const Window& window);
-  void stop() { order_ = Command::stop; }
+  void stop() { command_ = Command::stop; }
 
-  // That of the workload that is furthest behind. Throws if one has failed.
+  // Returns the state of the workload that is furthest behind. Throws if one has failed.
   WorkloadState state() const;
   // Adds what each workload has received to its total.
   void count_received(std::span<Bytes> by_workload) const;
@@ -48,7 +50,7 @@ class PollThread : NonMovable {
   void request_end() { thread_.request_stop(); }
   // These end the thread, and wait for it.
   void join();
-  std::string unconnected();
+  std::string unconnected();  // Describes a connection that has not been made.
   std::vector<RankResult> results();
 
  private:
@@ -63,7 +65,7 @@ class PollThread : NonMovable {
 
   void run(const std::stop_token& stop) noexcept;
   void record_failure(Problem problem);
-  void obey(Time now);
+  void execute(Time now);
   bool poll(Time now);
   void sleep(Time now);
 
@@ -71,13 +73,13 @@ class PollThread : NonMovable {
   bool remote_;
   std::deque<Member> members_;
 
-  Window window_{kNever, kNever, kNever};  // Written before the order to start.
-  std::atomic<Command> order_ = Command::wait;
+  Window window_{kNever, kNever, kNever};  // Written before the start command.
+  std::atomic<Command> command_ = Command::wait;
   Problem failure_;  // Written before `failed_`.
   std::atomic<bool> failed_ = false;
 
-  // The thread's own.
-  Command obeyed_ = Command::wait;
+  // Only the poll thread itself uses these while it runs.
+  Command executed_ = Command::wait;
   Window measured_{kNever, kNever, kNever};
   const Member* current_ = nullptr;
   std::optional<Nanos> started_late_;
@@ -85,7 +87,7 @@ class PollThread : NonMovable {
   Nanos waited_before_{};
   Nanos kept_waiting_{};
 
-  std::jthread thread_;  // Last, so that it ends first.
+  std::jthread thread_;  // Declared last, so that it is joined first.
 };
 
 }  // namespace crosstalk::agent

@@ -9,7 +9,8 @@
 namespace crosstalk::agent {
 namespace {
 
-// It changes if the link goes down, however briefly. Empty if there is no such interface.
+// Returns text that changes if the link goes down, however briefly. It is empty if there is no such
+// interface.
 std::string link_state(const std::string& interface) {
   const std::string folder = "/sys/class/net/" + interface;
   return read_first_line(folder + "/carrier").value_or("") +
@@ -80,8 +81,8 @@ void PortWatch::end_load() {
 }
 
 void PortWatch::check() const {
-  for (const auto& [interface, at_first] : links_) {
-    if (link_state(interface) != at_first) {
+  for (const auto& [interface, initial_state] : links_) {
+    if (link_state(interface) != initial_state) {
       abort_for_link_down(interface);
     }
   }

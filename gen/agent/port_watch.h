@@ -5,9 +5,11 @@
 #include "gen/agent/ports.h"
 #include "gen/counters/sampler.h"
 
+// Samples the counters of a run's ports on this host, and aborts the run if a link goes down or
+// stays paused.
+
 namespace crosstalk::agent {
 
-// Samples the counters of a run's ports on this host, and pulls the brake.
 class PortWatch {
  public:
   // `ports` must outlive this. `cpu` is one that no data-plane thread uses.
@@ -24,7 +26,7 @@ class PortWatch {
 
  private:
   std::optional<counters::Sampler> sampler_;
-  std::map<std::string, std::string> links_;  // By interface, as they were at first.
+  std::map<std::string, std::string> links_;  // Each interface's link state when the run began.
 };
 
 }  // namespace crosstalk::agent

@@ -18,15 +18,15 @@
 namespace crosstalk::agent {
 namespace {
 
-const etl::dpdk::DpdkPortOption& choose_dpdk_port(const protocol::Configure& given,
+const etl::dpdk::DpdkPortOption& choose_dpdk_port(const protocol::Configure& configuration,
                                                   const std::string& pick) {
-  if (given.dpdk_ports.empty()) {
+  if (configuration.dpdk_ports.empty()) {
     throw Error(
         Problem{"the agent has no DPDK port",
                 "restart it with --dpdk-port and --dpdk-address, or set engine = \"kernel\""});
   }
   std::vector<std::string> names;
-  for (const etl::dpdk::DpdkPortOption& option : given.dpdk_ports) {
+  for (const etl::dpdk::DpdkPortOption& option : configuration.dpdk_ports) {
     if (pick.empty() || pick == option.name) {
       return option;
     }
@@ -45,14 +45,14 @@ void check_kernel_ecn(const ShuffleSpec& spec, const host::HostDevices& devices)
 
 }  // namespace
 
-host::PortRequest port_request_of(const protocol::Configure& given, HostSettings settings,
+host::PortRequest port_request_of(const protocol::Configure& configuration, HostSettings settings,
                                   std::string nic) {
-  settings.link_rate = settings.link_rate ? settings.link_rate : given.link_rate;
-  return {given.nics, given.control_address, std::move(nic), std::move(settings)};
+  settings.link_rate = settings.link_rate ? settings.link_rate : configuration.link_rate;
+  return {configuration.nics, configuration.control_address, std::move(nic), std::move(settings)};
 }
 
-Ports::Ports(const Plan& plan, std::uint32_t host, const protocol::Configure& given)
-    : plan_(plan), settings_(plan.hosts.at(host).settings), given_(given) {
+Ports::Ports(const Plan& plan, std::uint32_t host, const protocol::Configure& configuration)
+    : plan_(plan), settings_(plan.hosts.at(host).settings), configuration_(configuration) {
   for (const std::uint32_t workload : all_workloads(plan)) {
     for (std::uint32_t rank = 0; rank < plan.workloads[workload].ranks.size(); ++rank) {
       if (plan.workloads[workload].ranks[rank].host == host) {
@@ -60,7 +60,8 @@ Ports::Ports(const Plan& plan, std::uint32_t host, const protocol::Configure& gi
       }
     }
   }
-  // The other rails' rings can go on without it. The controller finds that it has no port.
+  // With a ring for each rail, a rank whose link is down is left out, and the other rails go on.
+  // The controller sees that the rank has no port.
   std::erase_if(local_ranks_, [&](const LocalRank& local_rank) {
     return workload_of(local_rank).has_ring_per_rail() &&
            host::list_host_devices().link_is_down(rank_of(local_rank).nic);
@@ -78,7 +79,7 @@ const LocalRank& Ports::local_rank_of(std::uint32_t workload, std::uint32_t rank
     return local_rank.workload == workload && local_rank.rank == rank;
   });
   if (found == local_ranks_.end()) {
-    throw Error(Problem{"an order named another host's rank",
+    throw Error(Problem{"the controller named a rank that is not on this host",
                         "run the same crosstalk version on every host"});
   }
   return *found;
@@ -90,20 +91,20 @@ SocketOrigin Ports::origin_of(std::uint32_t workload, std::uint32_t rank) const 
           workload_of(local_rank).dscp};
 }
 
-void Ports::reorder_ranks(const protocol::ReorderRanks& order) {
+void Ports::reorder_ranks(const protocol::ReorderRanks& command) {
   for (LocalRank& local_rank : local_ranks_) {
-    if (local_rank.workload == order.workload) {
-      local_rank.rank = static_cast<std::uint32_t>(std::ranges::find(order.order, local_rank.rank) -
-                                                   order.order.begin());
+    if (local_rank.workload == command.workload) {
+      local_rank.rank = static_cast<std::uint32_t>(
+          std::ranges::find(command.order, local_rank.rank) - command.order.begin());
     }
   }
   std::erase_if(local_ranks_, [&](const LocalRank& local_rank) {
-    return local_rank.workload == order.workload && local_rank.rank == order.order.size();
+    return local_rank.workload == command.workload && local_rank.rank == command.order.size();
   });
 }
 
 host::PortRequest Ports::port_request_for(const LocalRank& local_rank) const {
-  host::PortRequest request = port_request_of(given_, settings_, rank_of(local_rank).nic);
+  host::PortRequest request = port_request_of(configuration_, settings_, rank_of(local_rank).nic);
   request.vrf = workload_of(local_rank).vrf;
   return request;
 }
@@ -114,7 +115,8 @@ Assignment Ports::assignment_for(const LocalRank& local_rank, std::uint32_t roun
           round_seed(plan_, round, local_rank.workload)};
 }
 
-// A training job's first rank on this host gives them. Its seat comes before any shuffle's.
+// A training job's first rank on this host publishes the events, and a shuffle that aims at the job
+// reads them. Collectives come before shuffles in local_ranks_, so the events exist by then.
 std::shared_ptr<StepEvents> Ports::step_events_for(const LocalRank& local_rank,
                                                    const Phase& phase) {
   const WorkloadPlan& workload = workload_of(local_rank);
@@ -141,7 +143,8 @@ void Ports::start_dpdk() {
     if (rank_of(local_rank).transport_kind != TransportKind::dpdk) {
       continue;
     }
-    const etl::dpdk::DpdkPortOption& option = choose_dpdk_port(given_, rank_of(local_rank).nic);
+    const etl::dpdk::DpdkPortOption& option =
+        choose_dpdk_port(configuration_, rank_of(local_rank).nic);
     const std::size_t index = std::ranges::find(placements, option.name,
                                                 [](const auto& each) { return each.spec.name; }) -
                               placements.begin();
@@ -235,7 +238,7 @@ std::unique_ptr<collectives::Transport> Ports::make_transport(
 }
 
 std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const LocalRank& local_rank,
-                                                             const protocol::Open& order,
+                                                             const protocol::Open& command,
                                                              std::span<const host::Core> cores) {
   const WorkloadPlan& workload = workload_of(local_rank);
   const TransportKind transport_kind = rank_of(local_rank).transport_kind;
@@ -243,9 +246,9 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const LocalRank& lo
   const auto tracker = std::make_shared<etl::BurstTracker>(workload.threads);
   const auto stacks = transport_kind == TransportKind::dpdk ? stacks_for(local_rank)
                                                             : decltype(stacks_for(local_rank)){};
-  Assignment assignment = assignment_for(local_rank, order.phase.round);
-  assignment.step_events = step_events_for(local_rank, order.phase);
-  std::ranges::copy_if(order.steered, std::back_inserter(assignment.steered),
+  Assignment assignment = assignment_for(local_rank, command.phase.round);
+  assignment.step_events = step_events_for(local_rank, command.phase);
+  std::ranges::copy_if(command.steered, std::back_inserter(assignment.steered),
                        [&](const RoceFlow& flow) {
                          return flow.workload == local_rank.workload &&
                                 (flow.from == local_rank.rank || flow.to == local_rank.rank);
@@ -257,22 +260,25 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const LocalRank& lo
         cores.empty() ? std::nullopt
                       : std::optional(cores[local_rank.first_poll_thread + assignment.thread].cpu));
     pinned.require();
-    if (workload.collective() != nullptr) {
-      collectives::Schedule schedule =
-          collectives::schedule_of(assignment.workload, assignment.rank, assignment.thread);
-      auto transport = make_transport(local_rank, assignment, schedule);
-      threads.push_back(collectives::make_collective(assignment, std::move(schedule),
-                                                     std::move(transport), barrier));
-    } else if (workload.probe() != nullptr) {
-      threads.push_back(rdma::make_probe(rdma_device(local_rank.port), assignment));
-    } else {
-      const etl::Pattern pattern(assignment);
-      auto engine = transport_kind == TransportKind::dpdk
-                        ? etl::tcp::make_engine(stacks[assignment.thread], assignment, pattern)
-                        : etl::kernel::make_engine(assignment, pattern);
-      threads.push_back(
-          std::make_unique<etl::Shuffle>(assignment, pattern, std::move(engine), tracker));
-    }
+    using Made = std::unique_ptr<Workload>;
+    threads.push_back(workload.visit(
+        [&](const CollectiveSpec&) -> Made {
+          collectives::Schedule schedule =
+              collectives::schedule_of(assignment.workload, assignment.rank, assignment.thread);
+          auto transport = make_transport(local_rank, assignment, schedule);
+          return collectives::make_collective(assignment, std::move(schedule), std::move(transport),
+                                              barrier);
+        },
+        [&](const ShuffleSpec&) -> Made {
+          const etl::Pattern pattern(assignment);
+          auto engine = transport_kind == TransportKind::dpdk
+                            ? etl::tcp::make_engine(stacks[assignment.thread], assignment, pattern)
+                            : etl::kernel::make_engine(assignment, pattern);
+          return std::make_unique<etl::Shuffle>(assignment, pattern, std::move(engine), tracker);
+        },
+        [&](const ProbeSpec&) -> Made {
+          return rdma::make_probe(rdma_device(local_rank.port), assignment);
+        }));
   }
   return threads;
 }

@@ -14,10 +14,13 @@
 #include "gen/protocol/messages.h"
 #include "rdma/device.h"
 
+// Chooses and opens a port for each of this host's ranks, and creates each phase's workloads on
+// them.
+
 namespace crosstalk::agent {
 
-// What the agent's flags and the scenario allow of a port.
-host::PortRequest port_request_of(const protocol::Configure& given, HostSettings settings,
+// Combines the agent's flags and the scenario's settings into the rules for choosing a port.
+host::PortRequest port_request_of(const protocol::Configure& configuration, HostSettings settings,
                                   std::string nic = {});
 
 // One of this host's ranks.
@@ -25,7 +28,8 @@ struct LocalRank {
   std::uint32_t workload = 0;
   std::uint32_t rank = 0;
   Port port;
-  // Its threads have the lanes from this one on. Ranks on one DPDK port share theirs.
+  // The rank's threads run on consecutive poll threads, starting with this one. Ranks on one DPDK
+  // port share their poll threads.
   std::size_t first_poll_thread = 0;
 };
 
@@ -33,21 +37,23 @@ struct LocalRank {
 class Ports : NonMovable {
  public:
   // `plan` must outlive this.
-  Ports(const Plan& plan, std::uint32_t host, const protocol::Configure& given);
+  Ports(const Plan& plan, std::uint32_t host, const protocol::Configure& configuration);
 
   const std::vector<LocalRank>& local_ranks() const { return local_ranks_; }
-  // Of the kernel's packets from a rank's port. Throws if the rank is not this host's.
+  // Returns the address, interface and DSCP with which a kernel socket sends from a rank's port.
+  // Throws if the rank is not on this host.
   SocketOrigin origin_of(std::uint32_t workload, std::uint32_t rank) const;
-  void reorder_ranks(const protocol::ReorderRanks& order);
-  // By lane.
+  void reorder_ranks(const protocol::ReorderRanks& command);
+  // Returns the NUMA node of each poll thread's NIC.
   std::vector<std::optional<std::uint32_t>> numa_nodes() const;
 
-  // A workload for each of the seat's threads. Each is made on its lane's core, if there are any.
+  // Creates a workload for each of the rank's threads. If the threads have `cores`, each workload
+  // is created on its thread's core, so that its memory is on the right NUMA node.
   std::vector<std::unique_ptr<Workload>> make_workloads(const LocalRank& local_rank,
-                                                        const protocol::Open& order,
+                                                        const protocol::Open& command,
                                                         std::span<const host::Core> cores);
-  // What stands in for the seat's first thread in a check of paths. Null on DPDK, whose engine
-  // tells what arrived on its own connections.
+  // Creates the workload that checks a rank's paths before any load. Returns null for a DPDK rank,
+  // whose engine reports what arrived on its own connections.
   std::unique_ptr<Workload> make_path_check(const LocalRank& local_rank, std::uint32_t reach);
   const etl::dpdk::StartedPort& dpdk_device(const LocalRank& local_rank) const {
     return *dpdk_ports_.at(local_rank.first_poll_thread).device;
@@ -59,7 +65,7 @@ class Ports : NonMovable {
   struct DpdkPort {
     Port port;
     std::unique_ptr<etl::dpdk::StartedPort> device;
-    std::vector<std::weak_ptr<etl::tcp::Stack>> stacks;  // New ones in each phase.
+    std::vector<std::weak_ptr<etl::tcp::Stack>> stacks;  // Each phase creates new ones.
   };
 
   const WorkloadPlan& workload_of(const LocalRank& local_rank) const {
@@ -82,14 +88,14 @@ class Ports : NonMovable {
 
   const Plan& plan_;
   const HostSettings& settings_;
-  const protocol::Configure& given_;
+  const protocol::Configure& configuration_;
   std::vector<LocalRank> local_ranks_;
   std::size_t poll_threads_ = 0;
-  std::map<std::size_t, DpdkPort> dpdk_ports_;  // By first lane.
-  std::map<std::uint32_t, std::weak_ptr<StepEvents>>
-      step_events_;  // By workload. New ones in each phase.
+  std::map<std::size_t, DpdkPort> dpdk_ports_;  // Keyed by their first poll thread.
+  // Keyed by workload. Each phase creates new ones.
+  std::map<std::uint32_t, std::weak_ptr<StepEvents>> step_events_;
   std::map<std::string, rdma::Device> rdma_devices_;
-  std::map<std::uint32_t, collectives::HostBus> buses_;  // By workload.
+  std::map<std::uint32_t, collectives::HostBus> buses_;  // Keyed by workload.
 };
 
 }  // namespace crosstalk::agent

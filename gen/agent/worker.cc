@@ -25,33 +25,34 @@ namespace {
 
 using namespace protocol;
 
-constexpr Nanos kLookEvery = 20ms;
-constexpr Nanos kProgressEvery = 500ms;
-// Beyond the controller's own deadline, after which the worker stops the load by itself.
-constexpr Nanos kOvertime = 5s;
+constexpr Nanos kCheckInterval = 20ms;
+constexpr Nanos kProgressInterval = 500ms;
+// If no command has come this long after the controller's deadline, the worker stops the load
+// itself.
+constexpr Nanos kGracePeriod = 5s;
 // If the worker has not done so this much later, it is blocked, and the kernel kills it.
 constexpr Nanos kKillDelay = 5s;
-constexpr Nanos kLongestWaitForStart = 30s;
+constexpr Nanos kMaxStartDelay = 30s;
 
 class Worker {
  public:
   void run() {
     while (true) {
-      const auto event =
-          transport_.next(Clock::now() + (poll_threads_.empty() && !awaited_ ? 1s : kLookEvery));
+      const auto event = transport_.next(
+          Clock::now() + (poll_threads_.empty() && !awaited_ ? 1s : kCheckInterval));
       if (event && event->kind == Event::Kind::closed) {
-        drop_load();
+        stop_load();
         return;
       }
       try {
         if (event) {
-          obey_if_able(decode(event->frame));
+          execute_unless_failed(decode(event->frame));
         }
-        watch();
+        check_progress();
       } catch (const Error& error) {
-        give_up({error.problem(), error.code()});
+        report_failure({error.problem(), error.code()});
       } catch (const std::exception& error) {
-        give_up({{error.what()}});
+        report_failure({{error.what()}});
       }
     }
   }
@@ -59,23 +60,23 @@ class Worker {
  private:
   void send(const Message& message) { transport_.send(agent_, encode(message)); }
 
-  void give_up(const Failure& failure) {
+  void report_failure(const Failure& failure) {
     // Sending only queues the message. It goes first, so that it arrives before the errors that
     // the closed connections cause on other hosts.
     send(failure);
-    drop_load();
+    stop_load();
     spdlog::error("{}", failure.problem.text());
   }
 
-  void drop_load() {
+  void stop_load() {
     failed_ = true;
     awaited_.reset();
-    end_poll_thread_threads();
+    end_poll_threads();
     poll_threads_.clear();
   }
 
   // All are told before any is awaited, so that a slow one keeps no other running.
-  void end_poll_thread_threads() {
+  void end_poll_threads() {
     for (auto& [number, poll_thread] : poll_threads_) {
       poll_thread.request_end();
     }
@@ -85,76 +86,79 @@ class Worker {
     kill_timer_.cancel();
   }
 
-  void obey_if_able(const Message& message) {
+  void execute_unless_failed(const Message& message) {
     if (!failed_ || std::holds_alternative<Halt>(message)) {
-      std::visit([this](const auto& order) { obey(order); }, message);
+      std::visit([this](const auto& command) { execute(command); }, message);
     }
   }
 
-  // Orders come in the one sequence that messages.h gives.
-  template <typename Order, typename... Previous>
-  void follow() {
-    if (((last_order_ != Message(Previous{}).index()) && ...)) {
-      fail("an order came out of turn; run the same crosstalk version on every host");
+  // Throws unless the previous command was one of `Previous`. messages.h gives the sequence.
+  template <typename Command, typename... Previous>
+  void check_sequence() {
+    if (((last_command_ != Message(Previous{}).index()) && ...)) {
+      fail("a command arrived out of sequence; run the same crosstalk version on every host");
     }
-    last_order_ = Message(Order{}).index();
+    last_command_ = Message(Command{}).index();
   }
 
   template <typename Reply>
-  void obey(const Reply& /*unexpected*/) {
-    fail("a message was not an order; run the same crosstalk version on every host");
+  void execute(const Reply& /*unexpected*/) {
+    fail(
+        "the agent received a reply where it expected a command; run the same crosstalk version on "
+        "every host");
   }
 
-  void obey(const Configure& order) {
-    follow<Configure, Failure>();
-    given_ = order;
+  void execute(const Configure& command) {
+    check_sequence<Configure, Failure>();
+    configuration_ = command;
   }
 
-  void obey(const Hello& /*order*/) {
-    follow<Hello, Configure>();
+  void execute(const Hello& /*command*/) {
+    check_sequence<Hello, Configure>();
     send(Welcome{host::take_inventory()});
   }
 
-  void obey(const Ping& /*order*/) {
+  void execute(const Ping& /*command*/) {
     send(
         Pong{Clock::now().time_since_epoch(), std::chrono::system_clock::now().time_since_epoch()});
   }
 
-  void obey(const QueryHost& order) {
-    HostInfo found = host::collect_host_info(port_request_of(given_, order.settings), order.nics,
-                                             order.roce_dscp);
-    found.dpdk_problems = problems_of(given_.dpdk_ports);
+  void execute(const QueryHost& command) {
+    HostInfo found = host::collect_host_info(port_request_of(configuration_, command.settings),
+                                             command.nics, command.roce_dscp);
+    found.dpdk_problems = problems_of(configuration_.dpdk_ports);
     send(HostInfoReply{std::move(found)});
   }
 
-  void obey(const Watch& /*order*/) {
+  void execute(const Watch& /*command*/) {
     if (port_watch_) {
       port_watch_->start(Clock::now());
     }
   }
 
-  void obey(const Halt& /*order*/) {
-    drop_load();
+  void execute(const Halt& /*command*/) {
+    stop_load();
     send(Halted{port_watch_ ? port_watch_->finish() : Sampled{}});
   }
 
-  void obey(const SetPlan& order) {
-    follow<SetPlan, Hello>();
-    plan_ = order.plan;
+  void execute(const SetPlan& command) {
+    check_sequence<SetPlan, Hello>();
+    plan_ = command.plan;
   }
 
-  void obey(const Prepare& order) {
-    follow<Prepare, SetPlan>();
-    ports_ = std::make_unique<Ports>(plan_, order.host, given_);
+  void execute(const Prepare& command) {
+    check_sequence<Prepare, SetPlan>();
+    ports_ = std::make_unique<Ports>(plan_, command.host, configuration_);
     const CoreBudget budget = budget_cores(
         plan_, ports_->local_ranks(), ports_->numa_nodes(),
-        given_.cores.empty() ? std::vector<host::Core>{} : host::listed_cores(given_.cores),
-        host::share_of(host::usable_cores(), order.place_on_machine, order.agents_on_machine));
+        configuration_.cores.empty() ? std::vector<host::Core>{}
+                                     : host::listed_cores(configuration_.cores),
+        host::share_of(host::usable_cores(), command.place_on_machine, command.agents_on_machine));
     cores_ = budget.cores;
-    port_watch_ = std::make_unique<PortWatch>(plan_, order.host, *ports_, budget.spare_cpu);
+    port_watch_ = std::make_unique<PortWatch>(plan_, command.host, *ports_, budget.spare_cpu);
     Prepared reply{.warnings = budget.warnings,
                    .nics = host::count_usable_ports(
-                       port_request_of(given_, plan_.hosts.at(order.host).settings))};
+                       port_request_of(configuration_, plan_.hosts.at(command.host).settings))};
     for (const LocalRank& local_rank : ports_->local_ranks()) {
       reply.ports.push_back({local_rank.workload, local_rank.rank, local_rank.port});
     }
@@ -163,56 +167,57 @@ class Worker {
 
   Ports& idle_ports() {
     if (!ports_ || !poll_threads_.empty()) {
-      fail("an order came out of turn; run the same crosstalk version on every host");
+      fail("a command arrived out of sequence; run the same crosstalk version on every host");
     }
     return *ports_;
   }
 
-  void obey(const Listen& order) {
-    hop_counter_ = HopCounter(order.token);
+  void execute(const Listen& command) {
+    hop_counter_ = HopCounter(command.token);
     Listening reply;
-    for (const auto& [number, workload, rank] : order.probe_sources) {
+    for (const auto& [number, workload, rank] : command.probe_sources) {
       reply.ports.push_back(hop_counter_.add(number, idle_ports().origin_of(workload, rank)));
     }
     send(reply);
   }
 
-  void obey(const SendHopProbes& order) {
-    send(HopProbesReceived{hop_counter_.probe_hops(order.probe_targets, order.span)});
+  void execute(const SendHopProbes& command) {
+    send(HopProbesReceived{hop_counter_.probe_hops(command.probe_targets, command.span)});
   }
 
-  void obey(const TraceRoutes& order) {
+  void execute(const TraceRoutes& command) {
     std::vector<TtlProbe> packets;
-    packets.reserve(order.probes.size());
-    for (const RouteProbe& probe : order.probes) {
+    packets.reserve(command.probes.size());
+    for (const RouteProbe& probe : command.probes) {
       packets.push_back({idle_ports().origin_of(probe.workload, probe.rank),
                          IpAddress::parse(probe.address).value_or(IpAddress{}), probe.label,
                          probe.to_spine ? 2 : 1});
     }
-    send(RoutesTraced{trace_routes(packets, order.gap)});
+    send(RoutesTraced{trace_routes(packets, command.gap)});
   }
 
-  void obey(const ReorderRanks& order) {
-    idle_ports().reorder_ranks(order);
-    order.apply_to(plan_);
+  void execute(const ReorderRanks& command) {
+    idle_ports().reorder_ranks(command);
+    command.apply_to(plan_);
   }
 
-  void obey(const SizeShuffle& order) {
+  void execute(const SizeShuffle& command) {
     idle_ports();
-    order.apply_to(plan_);
+    command.apply_to(plan_);
   }
 
-  void obey(const ResizeCollective& order) {
-    follow<ResizeCollective, Prepare, Collect>();
-    order.apply_to(plan_);
+  void execute(const ResizeCollective& command) {
+    check_sequence<ResizeCollective, Prepare, Collect>();
+    command.apply_to(plan_);
   }
 
-  std::vector<std::unique_ptr<Workload>> work_for(const LocalRank& local_rank, const Open& order) {
-    if (order.path_reach == 0) {
-      return ports_->make_workloads(local_rank, order, cores_);
+  std::vector<std::unique_ptr<Workload>> work_for(const LocalRank& local_rank,
+                                                  const Open& command) {
+    if (command.path_reach == 0) {
+      return ports_->make_workloads(local_rank, command, cores_);
     }
     std::vector<std::unique_ptr<Workload>> work;
-    if (auto check = ports_->make_path_check(local_rank, order.path_reach)) {
+    if (auto check = ports_->make_path_check(local_rank, command.path_reach)) {
       work.push_back(std::move(check));
     }
     return work;
@@ -229,53 +234,54 @@ class Worker {
     return poll_threads_.try_emplace(number, core.cpu, remote).first->second;
   }
 
-  void obey(const Open& order) {
-    follow<Open, Prepare, ResizeCollective, Collect>();
+  void execute(const Open& command) {
+    check_sequence<Open, Prepare, ResizeCollective, Collect>();
     Opened reply;
     for (const LocalRank& local_rank : ports_->local_ranks()) {
-      if (std::ranges::count(order.phase.workloads, local_rank.workload) == 0) {
+      if (std::ranges::count(command.phase.workloads, local_rank.workload) == 0) {
         continue;
       }
       const WorkloadPlan& workload = plan_.workloads[local_rank.workload];
       Endpoints endpoints;
-      for (std::uint32_t thread = 0; auto& work : work_for(local_rank, order)) {
+      for (std::uint32_t thread = 0; auto& work : work_for(local_rank, command)) {
         endpoints.push_back(work->endpoint());
         poll_thread_for(local_rank, thread)
             .add({local_rank.workload, local_rank.rank, thread, workload.name, workload.background},
                  std::move(work));
         ++thread;
       }
-      endpoints.resize(std::max<std::size_t>(endpoints.size(), 1));  // Even with nothing to reach.
+      endpoints.resize(
+          std::max<std::size_t>(endpoints.size(), 1));  // A rank with no work still needs an entry.
       reply.endpoints.push_back({local_rank.workload, local_rank.rank, std::move(endpoints)});
     }
     send(reply);
   }
 
-  void obey(const Learn& order) {
-    follow<Learn, Open>();
+  void execute(const Learn& command) {
+    check_sequence<Learn, Open>();
     for (auto& [number, poll_thread] : poll_threads_) {
-      poll_thread.learn(order.endpoints);
+      poll_thread.learn(command.endpoints);
     }
     send(Learned{});
   }
 
-  void obey(const Connect& /*order*/) {
-    follow<Connect, Learn>();
+  void execute(const Connect& /*command*/) {
+    check_sequence<Connect, Learn>();
     for (auto& [number, poll_thread] : poll_threads_) {
       poll_thread.connect();
     }
     await(WorkloadState::connected, Clock::now() + kConnectLimit);
   }
 
-  void obey(const Start& order) {
-    follow<Start, Connect>();
-    const Time start{order.at};
-    if (awaited_ || start > Clock::now() + kLongestWaitForStart) {
-      fail("the order to start came too early; check the controller's clock");
+  void execute(const Start& command) {
+    check_sequence<Start, Connect>();
+    const Time start{command.at};
+    if (awaited_ || start > Clock::now() + kMaxStartDelay) {
+      fail("the command to start came too early; check the controller's clock");
     }
     const Window window{start, start + plan_.timing.warmup,
                         start + plan_.timing.warmup + plan_.timing.phase};
-    await(WorkloadState::settled, window.end + plan_.timing.deadline + kOvertime);
+    await(WorkloadState::settled, window.end + plan_.timing.deadline + kGracePeriod);
     kill_timer_.kill_at(deadline_ + kKillDelay);
     port_watch_->start(window.begin);
     for (auto& [number, poll_thread] : poll_threads_) {
@@ -285,21 +291,21 @@ class Worker {
     reported_at_ = start;
   }
 
-  void obey(const Stop& /*order*/) {
-    follow<Stop, Connect, Start>();
+  void execute(const Stop& /*command*/) {
+    check_sequence<Stop, Connect, Start>();
     for (auto& [number, poll_thread] : poll_threads_) {
       poll_thread.stop();
     }
     await(WorkloadState::drained, Clock::now() + plan_.timing.deadline);
-    kill_timer_.kill_at(deadline_ + kOvertime + kKillDelay);
+    kill_timer_.kill_at(deadline_ + kGracePeriod + kKillDelay);
   }
 
-  void obey(const Collect& /*order*/) {
-    follow<Collect, Stop>();
+  void execute(const Collect& /*command*/) {
+    check_sequence<Collect, Stop>();
     port_watch_->end_load();
-    end_poll_thread_threads();
+    end_poll_threads();
     Results reply;
-    // A rank's lanes are in the order of its threads.
+    // A rank's poll threads are in the order of its threads.
     std::map<std::pair<std::uint32_t, std::uint32_t>, RankResult> by_rank;
     for (auto& [number, poll_thread] : poll_threads_) {
       for (const RankResult& thread : poll_thread.results()) {
@@ -323,14 +329,14 @@ class Worker {
     deadline_ = deadline;
   }
 
-  bool last_order_was(const Message& order) const { return last_order_ == order.index(); }
+  bool last_command_was(const Message& command) const { return last_command_ == command.index(); }
 
-  void watch() {
+  void check_progress() {
     const Time now = Clock::now();
     // Once this host has said Drained, others close, and the errors that follow mean nothing.
-    if (last_order_was(Stop{}) && !awaited_ && !failed_) {
-      if (now >= deadline_ + kOvertime) {
-        fail("no order came after the drain; the load was stopped");
+    if (last_command_was(Stop{}) && !awaited_ && !failed_) {
+      if (now >= deadline_ + kGracePeriod) {
+        fail("the controller sent no command after the drain; the load was stopped");
       }
       return;
     }
@@ -338,19 +344,20 @@ class Worker {
     for (const auto& [number, poll_thread] : poll_threads_) {
       minimum = std::min(minimum, poll_thread.state());
     }
-    if (last_order_was(Start{}) && !failed_) {
-      watch_load(now);
+    if (last_command_was(Start{}) && !failed_) {
+      check_load(now);
     }
     if (awaited_ && (minimum >= *awaited_ || now >= deadline_)) {
-      conclude(*awaited_);
+      report_state(*awaited_);
     }
   }
 
-  void watch_load(Time now) {
+  void check_load(Time now) {
     if (now >= deadline_) {
-      fail("the plan's time is up and no order to stop came; the load was stopped");
+      fail(
+          "the plan's time is up and the controller sent no command to stop; the load was stopped");
     }
-    if (now < reported_at_ + kProgressEvery) {
+    if (now < reported_at_ + kProgressInterval) {
       return;
     }
     ports_->check();
@@ -370,7 +377,7 @@ class Worker {
     send(progress);
   }
 
-  void conclude(WorkloadState state) {
+  void report_state(WorkloadState state) {
     awaited_.reset();
     if (state == WorkloadState::connected) {
       for (auto& [number, poll_thread] : poll_threads_) {
@@ -388,16 +395,16 @@ class Worker {
 
   ControlTransport transport_;
   PeerId agent_ = transport_.adopt(FileDescriptor{kWorkerSocket});
-  std::size_t last_order_ = Message(Failure{}).index();  // None yet.
+  std::size_t last_command_ = Message(Failure{}).index();  // None yet.
   bool failed_ = false;
 
   KillTimer kill_timer_;
-  Configure given_;
+  Configure configuration_;
   Plan plan_;
   std::unique_ptr<Ports> ports_;
   std::unique_ptr<PortWatch> port_watch_;
   HopCounter hop_counter_{0};
-  std::vector<host::Core> cores_;  // By lane; empty if the lanes must share.
+  std::vector<host::Core> cores_;  // One for each poll thread, or empty if they share cores.
   std::map<std::size_t, PollThread> poll_threads_;
 
   std::optional<WorkloadState> awaited_;
@@ -411,7 +418,7 @@ class Worker {
 void run_worker() {
   ::prctl(PR_SET_NAME, "crosstalk-work");
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // A terminal's signals reach both processes; the agent ends this one in good order.
+  // A terminal's signals reach both processes; the agent ends this one cleanly.
   (void)std::signal(SIGINT, SIG_IGN);
   (void)std::signal(SIGHUP, SIG_IGN);
   Worker().run();

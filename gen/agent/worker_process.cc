@@ -1,6 +1,5 @@
 #include "gen/agent/worker_process.h"
 
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -12,12 +11,13 @@
 #include "core/util/clock.h"
 #include "core/util/error.h"
 #include "gen/agent/worker.h"
+#include "gen/launch/spawn.h"
 
 namespace crosstalk::agent {
 namespace {
 
-bool reap(pid_t id, int& status, Nanos patience) {
-  const Time deadline = Clock::now() + patience;
+bool reap(pid_t id, int& status, Nanos timeout) {
+  const Time deadline = Clock::now() + timeout;
   while (::waitpid(id, &status, WNOHANG) == 0) {
     if (Clock::now() >= deadline) {
       return false;
@@ -38,20 +38,9 @@ WorkerProcess::WorkerProcess() {
   socket_ = FileDescriptor{ends[0]};
   const FileDescriptor workers_end{ends[1]};
 
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, workers_end.get(), kWorkerSocket);
-  ::posix_spawn_file_actions_addclosefrom_np(&actions, kWorkerSocket + 1);
-  std::string program = "crosstalk";
-  std::string command = kWorkerCommand;
-  const std::array<char*, 3> arguments{program.data(), command.data(), nullptr};
-  const int cause =
-      ::posix_spawn(&id_, "/proc/self/exe", &actions, nullptr, arguments.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (cause != 0) {
-    throw Error(Problem{fmt::format("cannot start a worker: {}", errno_text(cause)),
-                        "check the host's memory and process limits"});
-  }
+  id_ = launch::spawn({.path = "/proc/self/exe",
+                       .arguments = {"crosstalk", kWorkerCommand},
+                       .descriptors = {{workers_end.get(), kWorkerSocket}}});
 }
 
 std::string WorkerProcess::end() {

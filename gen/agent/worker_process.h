@@ -7,6 +7,8 @@
 #include "core/util/file_descriptor.h"
 #include "core/util/owned.h"
 
+// The agent's handle on its worker process.
+
 namespace crosstalk::agent {
 
 // This program, started again as a worker.
@@ -16,7 +18,8 @@ class WorkerProcess : NonMovable {
   ~WorkerProcess() { end(); }
 
   FileDescriptor take_socket() { return std::move(socket_); }
-  // Gives it a moment to exit, as it does when its socket closes, then kills it. Says how it ended.
+  // Waits briefly for the worker to exit, as it does when its socket closes, and otherwise kills
+  // it. Returns a phrase that says how it ended.
   std::string end();
 
  private:

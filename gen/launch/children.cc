@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -12,47 +11,26 @@
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/launch/parent_watchdog.h"
+#include "gen/launch/spawn.h"
 
 namespace crosstalk::launch {
 namespace {
 
-constexpr Nanos kTimeToLeave = 10s;
-constexpr std::size_t kLongestLine = 65536;
+constexpr Nanos kExitTimeout = 10s;
+constexpr std::size_t kMaxLineBytes = 65536;
 
-// The end to read, and the end to write.
+// Returns the read end and the write end.
 std::pair<FileDescriptor, FileDescriptor> make_pipe() {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-    fail("cannot make a pipe: {}; raise `ulimit -n` to three times the hosts", errno_text());
+    fail("cannot make a pipe: {}; raise `ulimit -n` to three times the number of hosts",
+         errno_text());
   }
   return {FileDescriptor{ends[0]}, FileDescriptor{ends[1]}};
 }
 
-pid_t spawn_shell(std::vector<std::string> words, int input, int output) {
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  ::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  pid_t id = -1;
-  const int cause = ::posix_spawn(&id, "/bin/sh", &actions, &attributes, pointers.data(), environ);
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (cause != 0) {
-    fail("cannot start a process: {}; check this machine's memory and `ulimit -u`",
-         errno_text(cause));
-  }
-  return id;
-}
-
-// One that has ended, or does not read, goes without.
-void tell(const FileDescriptor& input, std::string_view text) {
+// Errors are ignored: a child that has exited, or does not read, does not need the text.
+void write_to(const FileDescriptor& input, std::string_view text) {
   [[maybe_unused]] const ssize_t written = ::write(input.get(), text.data(), text.size());
 }
 
@@ -66,7 +44,7 @@ Children::~Children() {
     child.id = child.id > 0 && ::waitpid(child.id, nullptr, WNOHANG) == 0 ? child.id : -1;
     return child.id < 0;
   };
-  for (const Time deadline = Clock::now() + kTimeToLeave;
+  for (const Time deadline = Clock::now() + kExitTimeout;
        !std::ranges::all_of(children_, is_gone) && Clock::now() < deadline;) {
     read_lines(10ms);
   }
@@ -80,21 +58,26 @@ Children::~Children() {
 
 void Children::start(const char* script, std::span<const std::string> arguments,
                      std::string_view input) {
-  auto [its_input, our_input] = make_pipe();
-  auto [our_output, its_output] = make_pipe();
+  auto [child_input, our_input] = make_pipe();
+  auto [our_output, child_output] = make_pipe();
   std::vector<std::string> words{"sh", "-c", script, "sh"};
   words.insert(words.end(), arguments.begin(), arguments.end());
-  const pid_t id = spawn_shell(std::move(words), its_input.get(), its_output.get());
+  const pid_t id = spawn({.path = "/bin/sh",
+                          .arguments = std::move(words),
+                          .descriptors = {{child_input.get(), STDIN_FILENO},
+                                          {child_output.get(), STDOUT_FILENO},
+                                          {child_output.get(), STDERR_FILENO}},
+                          .new_session = true});
   ::fcntl(our_input.get(), F_SETFL, O_NONBLOCK);
-  tell(our_input, input);
+  write_to(our_input, input);
   children_.push_back({id, std::move(our_input), std::move(our_output)});
 }
 
-std::vector<Children::Line> Children::read_lines(Nanos patience) {
+std::vector<Children::Line> Children::read_lines(Nanos timeout) {
   if (const Time now = Clock::now(); now >= last_keepalive_ + kKeepaliveInterval) {
     last_keepalive_ = now;
     for (const Child& child : children_) {
-      tell(child.input, "\n");
+      write_to(child.input, "\n");
     }
   }
   std::vector<pollfd> outputs;
@@ -102,7 +85,7 @@ std::vector<Children::Line> Children::read_lines(Nanos patience) {
   for (const Child& child : children_) {
     outputs.push_back({.fd = child.output.get(), .events = POLLIN});
   }
-  ::poll(outputs.data(), outputs.size(), static_cast<int>(patience / 1ms));
+  ::poll(outputs.data(), outputs.size(), static_cast<int>(timeout / 1ms));
   std::vector<Line> lines;
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     if (outputs[index].revents == 0) {
@@ -112,7 +95,7 @@ std::vector<Children::Line> Children::read_lines(Nanos patience) {
     std::array<char, 4096> block{};
     const ssize_t got = ::read(child.output.get(), block.data(), block.size());
     child.unread.append(block.data(), std::max<ssize_t>(got, 0));
-    if (got <= 0 || child.unread.size() > kLongestLine) {
+    if (got <= 0 || child.unread.size() > kMaxLineBytes) {
       child.unread += '\n';
     }
     const std::vector<std::string_view> parts = split(child.unread, '\n');

@@ -10,26 +10,30 @@
 #include "core/util/file_descriptor.h"
 #include "core/util/owned.h"
 
+// The ssh or srun processes through which agents are launched, and the lines that they print.
+
 namespace crosstalk::launch {
 
-// Processes with a pipe each way. Each has a session of its own, so that a terminal's interrupt
-// spares it. Their input closes when this process ends, however it ends.
+// Child processes, each with a pipe for its input and one for its output. Each has a session of its
+// own, so that Ctrl-C does not reach it. Their input closes when this process ends, however it
+// ends.
 class Children : NonMovable {
  public:
   struct Line {
     std::size_t child = 0;
     std::string text;
-    bool is_end = false;  // Its output has closed.
+    bool is_end = false;  // The child's output has closed.
   };
 
   // Closes their input, and kills those that have not ended soon after.
   ~Children();
 
-  // Runs a script of sh with these arguments. Children are numbered from zero.
+  // Runs a shell script with these arguments, and writes `input` to it. Children are numbered from
+  // zero.
   void start(const char* script, std::span<const std::string> arguments, std::string_view input);
-  // Of their output and errors. It returns when there are any, or after `patience`. It also sends
-  // each a blank line, if that is due, and so must be called often.
-  std::vector<Line> read_lines(Nanos patience);
+  // Returns the lines that the children have printed, waiting at most `timeout` for some. It also
+  // sends each child a blank line as a keepalive when one is due, so it must be called often.
+  std::vector<Line> read_lines(Nanos timeout);
 
  private:
   struct Child {

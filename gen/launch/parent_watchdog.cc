@@ -11,24 +11,24 @@
 namespace crosstalk::launch {
 namespace {
 
-constexpr Nanos kLongestSilence = 30s;
+constexpr Nanos kKeepaliveTimeout = 30s;
 
-std::optional<char> next_letter() {
+std::optional<char> next_character() {
   pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
-  char letter = 0;
+  char character = 0;
   const bool came =
-      ::poll(&input, 1, kLongestSilence / 1ms) > 0 && ::read(input.fd, &letter, 1) == 1;
-  return came ? std::optional(letter) : std::nullopt;
+      ::poll(&input, 1, kKeepaliveTimeout / 1ms) > 0 && ::read(input.fd, &character, 1) == 1;
+  return came ? std::optional(character) : std::nullopt;
 }
 
 }  // namespace
 
 protocol::Key read_key_from_input() {
   std::string line;
-  for (auto letter = next_letter();
-       letter && letter != '\n' && line.size() <= 4 * sizeof(protocol::Key);
-       letter = next_letter()) {
-    line += *letter;
+  for (auto character = next_character();
+       character && character != '\n' && line.size() <= 4 * sizeof(protocol::Key);
+       character = next_character()) {
+    line += *character;
   }
   return protocol::parse_key(line, "standard input");
 }
@@ -36,7 +36,7 @@ protocol::Key read_key_from_input() {
 void start_parent_watchdog() {
   std::cout << kReadyLine << '\n' << std::flush;
   std::thread([] {
-    while (next_letter()) {
+    while (next_character()) {
     }
     ::kill(::getpid(), SIGTERM);
   }).detach();

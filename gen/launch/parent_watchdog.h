@@ -5,8 +5,9 @@
 #include "core/util/clock.h"
 #include "gen/protocol/key.h"
 
-// A launched agent's standard input brings it the key, and then a blank line now and again. So the
-// key is on no command line and no disk, and the agent cannot outlive its launcher for long.
+// A launched agent reads its key from standard input, and after that a blank line every few seconds
+// as a keepalive. So the key is never on a command line or a disk, and the agent cannot outlive
+// its launcher for long.
 
 namespace crosstalk::launch {
 

@@ -6,14 +6,15 @@
 #include "core/util/error.h"
 #include "gen/protocol/key.h"
 
+// What a command needs in order to connect to its agents.
+
 namespace crosstalk::protocol {
 
-// How a command gets in touch with agents.
 struct Access {
   Key key{};
-  // These two are of agents that it launched, by host: where ssh or Slurm has each, and why one
-  // did not start.
+  // For agents that the command launched itself: the address that ssh or Slurm uses for each host.
   std::map<std::string, std::string> addresses;
+  // For each host whose agent could not be launched, the reason.
   std::map<std::string, Problem> failures;
 };
 

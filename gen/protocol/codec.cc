@@ -1,11 +1,13 @@
 #include "gen/protocol/codec.h"
 
+#include <boost/crc.hpp>
 #include <boost/mp11/algorithm.hpp>
 #include <boost/pfr/core.hpp>
 #include <nlohmann/json.hpp>
 
 #include "core/util/error.h"
 #include "core/util/traits.h"
+#include "gen/protocol/layout.h"
 
 namespace crosstalk::protocol {
 namespace {
@@ -74,7 +76,7 @@ void read(const Json& json, T& value) {
 // The library's reader recurses, so a message that nests without end would use up the stack.
 class DepthCheck final : public nlohmann::json_sax<Json> {
  public:
-  bool start_array(std::size_t /*size*/) override { return ++depth_ <= kDeepest; }
+  bool start_array(std::size_t /*size*/) override { return ++depth_ <= kMaxDepth; }
   bool end_array() override { return depth_-- > 0; }
 
   bool null() override { return true; }
@@ -95,11 +97,23 @@ class DepthCheck final : public nlohmann::json_sax<Json> {
   }
 
  private:
-  static constexpr int kDeepest = 32;
+  static constexpr int kMaxDepth = 32;
   int depth_ = 0;
 };
 
 }  // namespace
+
+std::uint32_t version_of_layout(std::string_view layout, std::uint32_t revision) {
+  const std::string text = fmt::format("{} {}", revision, layout);
+  boost::crc_32_type crc;
+  crc.process_bytes(text.data(), text.size());
+  return crc.checksum();
+}
+
+std::uint32_t protocol_version() {
+  static const std::uint32_t version = version_of_layout(layout_of<Message>(), kProtocolRevision);
+  return version;
+}
 
 std::vector<std::uint8_t> encode(const Message& message) {
   return Json::to_msgpack(write(message));

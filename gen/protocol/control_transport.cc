@@ -33,7 +33,7 @@ std::string text_of(const tcp::endpoint& endpoint) {
   return IpAddress::from_socket(endpoint.data()).value_or(IpAddress{}).text();
 }
 
-// A lookup cannot be cancelled, so each name has a thread that nobody waits for.
+// A DNS lookup cannot be cancelled, so each one runs on a detached thread.
 std::future<Addresses> look_up(const std::string& host, std::uint16_t port) {
   std::packaged_task task([host, port] {
     asio::io_context own;
@@ -61,11 +61,11 @@ bool means_wrong_key(const ErrorCode& error) {
 
 }  // namespace
 
-class ControlTransport::Exchange {
+class ControlTransport::Impl {
  public:
-  ~Exchange() {
+  ~Impl() {
     try {
-      asio::post(io_, [this] { wind_down(); });
+      asio::post(io_, [this] { shut_down(); });
     } catch (const std::exception&) {
       io_.stop();
     }
@@ -95,7 +95,7 @@ class ControlTransport::Exchange {
                : "give --listen an address of this host");
     }
     const std::uint16_t chosen = acceptor_.local_endpoint().port();
-    asio::co_spawn(io_, accept_callers(), asio::detached);
+    asio::co_spawn(io_, accept_connections(), asio::detached);
     return chosen;
   }
 
@@ -112,7 +112,7 @@ class ControlTransport::Exchange {
     const PeerId peer = next_peer_++;
     asio::post(io_, [this, peer, number = socket.release()] {
       const auto session = add_session(peer);
-      session->start_clock();
+      session->start_timer();
       session->socket().assign({AF_UNIX, 0}, number);
       session->open();
     });
@@ -180,7 +180,7 @@ class ControlTransport::Exchange {
     for (; !undialled_.empty() && dialling_ < kMaxDials && !stopping_; undialled_.pop_front()) {
       const auto& [session, host, port] = undialled_.front();
       ++dialling_;
-      session->start_clock();
+      session->start_timer();
       asio::co_spawn(io_, connect(session, host, port), [this](const std::exception_ptr&) {
         --dialling_;
         asio::post(io_, [this] { dial_next(); });
@@ -188,15 +188,16 @@ class ControlTransport::Exchange {
     }
   }
 
-  // Those who have not shown the key must not use up the descriptors, so the oldest makes room.
-  void admit(const std::shared_ptr<Session>& caller) {
+  // Peers that have not shown the key must not use up the descriptors, so at the limit the oldest
+  // of them is closed.
+  void admit(const std::shared_ptr<Session>& incoming) {
     std::erase_if(unauthenticated_,
                   [](const auto& each) { return each->closed() || each->is_open(); });
     if (unauthenticated_.size() >= kMaxUnauthenticated) {
       unauthenticated_.front()->close(Closure::hung_up, "closed");
     }
-    unauthenticated_.push_back(caller);
-    caller->start_clock();
+    unauthenticated_.push_back(incoming);
+    incoming->start_timer();
   }
 
   // The event comes first, so that the reader does not take the closures for lost peers.
@@ -209,14 +210,14 @@ class ControlTransport::Exchange {
     }
   }
 
-  void wind_down() {
+  void shut_down() {
     stopping_ = true;
     for (const auto& [peer, session] : std::map(sessions_)) {
       session->hang_up();
     }
     stop_if_done();
-    last_wait_.expires_after(1s);
-    last_wait_.async_wait([this](ErrorCode) { io_.stop(); });
+    shutdown_timer_.expires_after(1s);
+    shutdown_timer_.async_wait([this](ErrorCode) { io_.stop(); });
   }
 
   void stop_if_done() {
@@ -230,31 +231,31 @@ class ControlTransport::Exchange {
     co_await timer.async_wait(asio::use_awaitable);
   }
 
-  asio::awaitable<void> accept_callers() {
+  asio::awaitable<void> accept_connections() {
     while (true) {
       ErrorCode error;
       tcp::endpoint remote;
-      tcp::socket caller(io_);
-      co_await acceptor_.async_accept(caller, remote, into(error));
+      tcp::socket incoming(io_);
+      co_await acceptor_.async_accept(incoming, remote, into(error));
       if (error) {
-        co_await pause(100ms);  // Out of descriptors, perhaps.
+        co_await pause(100ms);  // The process may be out of descriptors.
         continue;
       }
       const auto session = add_session(next_peer_++);
       Event accepted{.kind = Event::Kind::accepted,
                      .peer = session->peer(),
-                     .local_address = text_of(caller.local_endpoint(error)),
+                     .local_address = text_of(incoming.local_endpoint(error)),
                      .remote_address = text_of(remote)};
       session->set_remote_address(accepted.remote_address);
-      session->socket() = std::move(caller);
+      session->socket() = std::move(incoming);
       admit(session);
-      asio::co_spawn(io_, shake_hands(session, std::move(accepted)), asio::detached);
+      asio::co_spawn(io_, handshake(session, std::move(accepted)), asio::detached);
     }
   }
 
   asio::awaitable<void> connect(std::shared_ptr<Session> session, std::string host,
                                 std::uint16_t port) {
-    session->on_timeout_say(Closure::unreachable, "the name lookup did not answer");
+    session->set_timeout_reason(Closure::unreachable, "the name lookup did not answer");
     std::future<Addresses> lookup = look_up(host, port);
     while (lookup.wait_for(0s) != std::future_status::ready && !session->closed()) {
       co_await pause(2ms);
@@ -262,8 +263,8 @@ class ControlTransport::Exchange {
     if (session->closed()) {
       co_return;
     }
-    session->on_timeout_say(Closure::unreachable, "no answer");
-    std::string trouble = "the name is unknown";
+    session->set_timeout_reason(Closure::unreachable, "no answer");
+    std::string failure = "the name is unknown";
     for (const tcp::endpoint& address : lookup.get()) {
       ErrorCode error;
       error = session->socket().close(error);
@@ -272,18 +273,17 @@ class ControlTransport::Exchange {
         co_return;
       }
       if (!error) {
-        co_await shake_hands(session, std::nullopt);
+        co_await handshake(session, std::nullopt);
         co_return;
       }
-      trouble = error.message();
+      failure = error.message();
     }
-    session->close(Closure::unreachable, trouble);
+    session->close(Closure::unreachable, failure);
   }
 
-  // As the server if there is an event to announce the caller with.
-  asio::awaitable<void> shake_hands(std::shared_ptr<Session> session,
-                                    std::optional<Event> accepted) {
-    session->on_timeout_say(Closure::not_an_agent, "no answer to a TLS handshake");
+  // Acts as the server if `accepted` is given, and queues that event once the handshake succeeds.
+  asio::awaitable<void> handshake(std::shared_ptr<Session> session, std::optional<Event> accepted) {
+    session->set_timeout_reason(Closure::not_an_agent, "no answer to a TLS handshake");
     ErrorCode error;
     error = session->socket().set_option(tcp::no_delay(true), error);
     Session::Tls& stream = session->encrypt(*tls_);
@@ -309,48 +309,44 @@ class ControlTransport::Exchange {
   asio::executor_work_guard<asio::io_context::executor_type> keep_running_{io_.get_executor()};
   tcp::acceptor acceptor_{io_};
   asio::posix::stream_descriptor interrupt_{io_};
-  asio::steady_timer last_wait_{io_};
+  asio::steady_timer shutdown_timer_{io_};
   std::map<PeerId, std::shared_ptr<Session>> sessions_;
   std::deque<Dial> undialled_;
   std::size_t dialling_ = 0;
   std::deque<std::shared_ptr<Session>> unauthenticated_;
   std::atomic<PeerId> next_peer_ = 1;
   bool stopping_ = false;
-  std::jthread thread_{[this] { io_.run(); }};  // Last, so that it ends first.
+  std::jthread thread_{[this] { io_.run(); }};  // Declared last, so that it is joined first.
 };
 
-ControlTransport::ControlTransport() : exchange_(std::make_unique<Exchange>()) {}
+ControlTransport::ControlTransport() : impl_(std::make_unique<Impl>()) {}
 ControlTransport::~ControlTransport() = default;
 
-void ControlTransport::use_key(const Key& key) { exchange_->use_key(key); }
+void ControlTransport::use_key(const Key& key) { impl_->use_key(key); }
 
 std::uint16_t ControlTransport::listen(const std::string& address, std::uint16_t port) {
-  return exchange_->listen(address, port);
+  return impl_->listen(address, port);
 }
 
 PeerId ControlTransport::dial(const std::string& host, std::uint16_t port) {
-  return exchange_->dial(host, port);
+  return impl_->dial(host, port);
 }
-PeerId ControlTransport::adopt(FileDescriptor socket) {
-  return exchange_->adopt(std::move(socket));
-}
-void ControlTransport::catch_signals(OnSignal action) { exchange_->catch_signals(action); }
+PeerId ControlTransport::adopt(FileDescriptor socket) { return impl_->adopt(std::move(socket)); }
+void ControlTransport::catch_signals(OnSignal action) { impl_->catch_signals(action); }
 
 void ControlTransport::send(PeerId peer, Frame frame) { send({&peer, 1}, std::move(frame)); }
 
 void ControlTransport::send(std::span<const PeerId> peers, Frame frame) {
   const auto shared = std::make_shared<const Frame>(std::move(frame));
   for (const PeerId peer : peers) {
-    exchange_->with_session(peer, [shared](Session& session) { session.send(shared); });
+    impl_->with_session(peer, [shared](Session& session) { session.send(shared); });
   }
 }
 
 void ControlTransport::hang_up(PeerId peer) {
-  exchange_->with_session(peer, [](Session& session) { session.hang_up(); });
+  impl_->with_session(peer, [](Session& session) { session.hang_up(); });
 }
 
-std::optional<Event> ControlTransport::next(Time deadline) {
-  return exchange_->events().pop(deadline);
-}
+std::optional<Event> ControlTransport::next(Time deadline) { return impl_->events().pop(deadline); }
 
 }  // namespace crosstalk::protocol

@@ -11,11 +11,16 @@
 #include "core/util/file_descriptor.h"
 #include "gen/protocol/key.h"
 
+// The connections of the control plane: TLS between the controller and its agents, and a Unix
+// socket between an agent and its worker. The caller sends frames, and reads events in a plain
+// loop.
+
 namespace crosstalk::protocol {
 
 using PeerId = std::uint64_t;
 using Frame = std::vector<std::uint8_t>;
 
+// Why a connection closed.
 enum class Closure : std::uint8_t {
   unreachable,
   wrong_key,
@@ -31,21 +36,22 @@ struct Event {
   Kind kind = Kind::frame;
   PeerId peer = 0;
   Frame frame;
-  std::string local_address;   // If accepted.
-  std::string remote_address;  // If accepted, or refused in the handshake.
+  std::string local_address;   // Set for `accepted`.
+  std::string remote_address;  // Set for `accepted`, and for a refused handshake.
   Closure closure = Closure::hung_up;
-  std::string detail;  // If closed.
+  std::string detail;  // Set for `closed`.
   Time at = Clock::now();
 };
 
-// What a switchboard does at SIGINT, SIGTERM or SIGHUP, besides queueing a `signal` event.
+// What the transport does at SIGINT, SIGTERM or SIGHUP, besides queueing a `signal` event.
 enum class OnSignal : std::uint8_t {
   keep_connections,
-  close_connections,  // At once and on its own thread, whatever the reader of events is doing.
+  close_connections,  // This happens at once, even if the reader of events is blocked.
 };
 
-// Further dials wait their turn, which a silent peer holds for this long.
+// At most this many connections are being opened at a time. Others wait in a queue.
 inline constexpr std::size_t kMaxDials = 256;
+// An attempt to connect to a silent peer ends after this long.
 inline constexpr Nanos kLongestDial = 7s;
 
 // Carries frames to and from any number of peers on a thread of its own, and hands what happens to
@@ -54,31 +60,32 @@ inline constexpr Nanos kLongestDial = 7s;
 class ControlTransport {
  public:
   ControlTransport();
-  // Waits a moment for what was sent to leave.
+  // Waits up to a second for queued frames to be sent.
   ~ControlTransport();
 
-  // Needed before listen and dial, which speak TLS.
+  // Must be called before listen() and dial(), which use TLS.
   void use_key(const Key& key);
-  // An empty address is all of them. Gives the port, which is chosen if zero.
+  // An empty address means every address, and port 0 means any free port. Returns the port.
   std::uint16_t listen(const std::string& address, std::uint16_t port);
   PeerId dial(const std::string& host, std::uint16_t port);
-  // A Unix socket to another process of this host.
+  // Takes over a connected Unix socket to another process on this host.
   PeerId adopt(FileDescriptor socket);
   // The process's first interrupt becomes an event, even if it came before this call.
   void catch_signals(OnSignal action);
 
-  // Frames may be sent at once: they wait for the connection. A closed peer's are dropped.
+  // Queues a frame, even if the connection is not open yet. Frames for a closed peer are dropped.
   void send(PeerId peer, Frame frame);
-  // The same, with one copy of the frame for all.
+  // Queues one shared copy of the frame for all of the peers.
   void send(std::span<const PeerId> peers, Frame frame);
-  // After what was sent.
+  // Closes the connection once its queued frames have been sent.
   void hang_up(PeerId peer);
 
+  // Returns the next event, or nothing if the deadline passes first.
   std::optional<Event> next(Time deadline);
 
  private:
-  class Exchange;
-  std::unique_ptr<Exchange> exchange_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace crosstalk::protocol

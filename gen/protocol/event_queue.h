@@ -6,6 +6,8 @@
 
 #include "gen/protocol/control_transport.h"
 
+// A thread-safe queue that carries events from the transport's thread to their reader.
+
 namespace crosstalk::protocol {
 
 class EventQueue {

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::optional<Key> key_in(std::string_view text) {
+std::optional<Key> find_key_in(std::string_view text) {
   std::string digits;
   for (const std::string_view line : split(text, '\n')) {
     digits += trim(line.substr(0, line.find('#')));
@@ -44,7 +44,7 @@ bool is_systemd_credential(const std::string& path) {
 }  // namespace
 
 Key parse_key(std::string_view text, const std::string& place) {
-  const std::optional<Key> key = key_in(text);
+  const std::optional<Key> key = find_key_in(text);
   if (!key) {
     fail(
         "{}: a key file holds 64 hex digits and nothing else; make one with `crosstalk keygen "
@@ -78,7 +78,7 @@ KeyFile read_key_file(const std::string& path) {
 
 std::string read_input_file(const std::string& path, std::string_view what) {
   std::string text = read_text_file(path, what);
-  if (key_in(text)) {
+  if (find_key_in(text)) {
     fail("{}: this file holds a key, so it cannot be the {}; give a key only to --key-file",
          printable(path), what);
   }

@@ -6,12 +6,14 @@
 #include <string>
 #include <string_view>
 
+// The pre-shared key of the control plane: making, parsing and reading it from a file.
+
 namespace crosstalk::protocol {
 
 // The secret that a controller and its agents share.
 using Key = std::array<std::byte, 32>;
 
-// A key is 64 hex digits, which may stand among blank lines and # comments. Errors name `place`,
+// A key is 64 hex digits. Blank lines and # comments are ignored. Errors name `place`,
 // and never show the text.
 Key parse_key(std::string_view text, const std::string& place);
 std::string new_key_text();
@@ -23,7 +25,7 @@ struct KeyFile {
 // Throws if other users can write the file.
 KeyFile read_key_file(const std::string& path);
 
-// read_text_file for any other file that the user names. It refuses a key given by mistake, which
+// Reads any other text file that the user names. It refuses a key given by mistake, which
 // would otherwise be quoted in an error, looked up as a host name, or stored with the results.
 std::string read_input_file(const std::string& path, std::string_view what);
 

@@ -17,30 +17,42 @@
 #include "core/util/error.h"
 #include "etl/dpdk/port_option.h"
 
-// The control protocol. The controller gives an order, and each agent replies:
+// The messages of the control protocol. The controller sends a command, and each agent replies.
 //
-//   once         Hello → Welcome, perhaps QueryHost → Examined, SetPlan and Prepare → Prepared, and
-//                perhaps Listen → Listening, SendHopProbes → Sounded (several)
-//   each phase   Open → Opened, Learn → Learned, Connect → Connected, Ping → Pong (several),
-//                Start → Settled, Stop → Drained, Ping → Pong (several), Collect → Results
-//   between      TraceRoutes → RoutesTraced; Rerank, SizeShuffle and ResizeCollective, which have
-//   no reply any time     Watch, which samples counters without load; Halt → Halted, which ends the
-//   run
+// Once, at the start of a run:
+//   Hello → Welcome
+//   QueryHost → HostInfoReply                     (the doctor only)
+//   SetPlan, then Prepare → Prepared
+//   ListenForProbes → ProbePorts                  (only when leaves must be found)
+//   SendHopProbes → HopProbesReceived             (likewise, several times)
 //
-// An agent may send Progress or Failure at any time. Fields travel by position, so any change to
-// these structs, or to those within them, needs a new kProtocolVersion.
-// tests/gen/protocol/wire_format_test.cc fails if it is forgotten.
+// In each phase:
+//   Open → Opened, SetPeers → PeersSet, Connect → Connected, Ping → Pong (several times),
+//   Start → SamplesFinished, Stop → Drained, Ping → Pong (several times), Collect → Results
+//
+// Between phases:
+//   TraceRoutes → RoutesTraced
+//   ReorderRanks, SizeShuffle and ResizeCollective, which have no reply
+//
+// At any time:
+//   SampleCounters, which starts reading counters without load, and has no reply
+//   Halt → Halted, which ends the run
+//   Progress and Failure, from an agent
 
 namespace crosstalk::protocol {
 
-inline constexpr std::uint32_t kProtocolVersion = 7;
+// Adding, removing or retyping a field changes protocol_version() by itself. Raise this number for
+// a change that the types do not show: a new meaning, or two fields of one type that swap places.
+inline constexpr std::uint32_t kProtocolRevision = 7;
 
-// For DPDK to start and links to come up.
+// How long Prepare may take. DPDK must start, and links must come up.
 inline constexpr Nanos kPrepareLimit = 60s;
-// A lossy link must connect, to be measured. At the default qp_timeout, a lost RDMA write is sent
-// again after 4.3 s, and a NIC may take four times that.
+// How long Connect may take. Even a lossy link must connect, so that it can be measured. At the
+// default qp_timeout, a lost RDMA write is sent again after 4.3 s, and a NIC may take four times
+// that.
 inline constexpr Nanos kConnectLimit = 20s;
 
+// A value that belongs to one rank of one workload.
 template <typename Value>
 struct OfRank {
   std::uint32_t workload = 0;
@@ -48,14 +60,14 @@ struct OfRank {
   Value value;
 };
 
-// From an agent to its own worker, as the first message. It is refused at any later time, so no
-// controller can send it.
+// The agent's command-line flags, which it sends to its own worker as the first message. The worker
+// refuses it at any later time, so no controller can send it.
 struct Configure {
   std::vector<std::string> nics;
   std::vector<etl::dpdk::DpdkPortOption> dpdk_ports;
   std::optional<BitRate> link_rate;
-  std::string cores;            // As given; empty if the agent is to choose.
-  std::string control_address;  // At which the controller reached this agent.
+  std::string cores;            // The text of --cores, or empty if the agent chooses.
+  std::string control_address;  // The local address that the controller connected to.
 };
 
 struct Hello {};
@@ -64,7 +76,7 @@ struct Welcome {
 };
 
 struct QueryHost {
-  std::vector<std::string> nics;  // Empty: all.
+  std::vector<std::string> nics;  // An empty list means every NIC.
   HostSettings settings;
   Dscp roce_dscp = 0;
 };
@@ -72,21 +84,22 @@ struct HostInfoReply {
   HostInfo host_info;
 };
 
-// The same for all, so that the controller holds one copy.
+// This is the same for every agent, so the controller encodes it only once.
 struct SetPlan {
   Plan plan;
 };
 
+// Tells the agent which of the plan's hosts it is, and makes it open its ports.
 struct Prepare {
   std::uint32_t host = 0;
-  // Among the run's agents on the same machine.
+  // Agents on one machine divide its cores. These give this agent's index and their number.
   std::uint32_t place_on_machine = 0;
   std::uint32_t agents_on_machine = 1;
 };
 struct Prepared {
   std::vector<OfRank<Port>> ports;
   std::vector<std::string> warnings;
-  std::uint32_t nics = 0;  // As in Host.
+  std::uint32_t nics = 0;  // How many NICs the agent could load.
 };
 
 // Gives a shuffle the size that its `load` calls for, once the ports are known.
@@ -97,12 +110,13 @@ struct SizeShuffle {
   void apply_to(Plan& plan) const { plan.workloads.at(workload).spec = spec; }
 };
 
+// Opens a socket on each source NIC, for finding which NICs share a leaf.
 struct Listen {
   std::uint64_t token = 0;
   std::vector<ProbeSource> probe_sources;
 };
 struct Listening {
-  std::vector<std::uint16_t> ports;  // By station.
+  std::vector<std::uint16_t> ports;  // The UDP port of each probe source.
 };
 
 struct SendHopProbes {
@@ -118,13 +132,13 @@ struct TraceRoutes {
   Nanos gap{};
 };
 struct RoutesTraced {
-  std::vector<std::string> routers;  // By probe. Empty where none answered.
+  std::vector<std::string> routers;  // For each probe, the router that answered, or empty.
 };
 
 // Puts a collective's ranks in another order, and may leave some out.
 struct ReorderRanks {
   std::uint32_t workload = 0;
-  std::vector<std::uint32_t> order;  // Their numbers so far.
+  std::vector<std::uint32_t> order;  // The present numbers of the ranks, in their new order.
   std::vector<LostRail> lost_rails;
 
   void apply_to(Plan& plan) const {
@@ -145,22 +159,25 @@ struct ResizeCollective {
   }
 };
 
-using Endpoints = std::vector<Endpoint>;  // Of one rank, by thread.
+using Endpoints = std::vector<Endpoint>;  // One rank's addresses, indexed by thread.
 
 struct Watch {};
 
+// Creates the buffers, queue pairs and listening sockets of a phase.
 struct Open {
   Phase phase;
-  // Above zero: in place of the workloads, a check of each rank's paths to this many others.
+  // If this is above zero, no workload runs. Each rank checks its paths to this many others
+  // instead.
   std::uint32_t path_reach = 0;
-  std::vector<RoceFlow> steered;  // From and to this host's ranks.
+  std::vector<RoceFlow> steered;  // The steered flows that start or end on this host.
 };
 struct Opened {
   std::vector<OfRank<Endpoints>> endpoints;
 };
 
+// Gives every rank its peers' addresses. Queue pairs become ready, but nothing is sent yet.
 struct Learn {
-  std::vector<std::vector<Endpoints>> endpoints;  // By workload, then rank.
+  std::vector<std::vector<Endpoints>> endpoints;  // Indexed by workload, then rank.
 };
 struct Learned {};
 
@@ -174,15 +191,17 @@ struct Pong {
 };
 
 struct Start {
-  Nanos at{};  // On the agent's clock.
+  Nanos at{};  // When the load begins, on the agent's own clock.
 };
 struct Progress {
-  std::vector<double> bits_per_second;  // Received, by workload.
+  std::vector<double> bits_per_second;  // The rate that each workload is receiving.
 };
+// Every sample that counts has finished. The load goes on until Stop.
 struct Settled {};
 
 struct Stop {};
-struct Drained {};  // Or the deadline for that has passed.
+// All traffic has been delivered, or the deadline for that has passed.
+struct Drained {};
 
 struct Collect {};
 struct Results {
@@ -190,7 +209,7 @@ struct Results {
   Sampled counters;
 };
 
-// Stops at once, with no drain. Even an agent that has failed obeys it.
+// Stops the load at once, without draining. Even an agent that has failed carries it out.
 struct Halt {};
 struct Halted {
   Sampled counters;

@@ -18,16 +18,17 @@
 #include <functional>
 
 #include "core/util/units.h"
+#include "gen/protocol/codec.h"
 #include "gen/protocol/event_queue.h"
-#include "gen/protocol/messages.h"
 
-// Only switchboard.cc includes this: Asio is slow to compile.
+// One connection of the control transport. Only control_transport.cc includes this header, because
+// Asio is slow to compile.
 
 namespace crosstalk::protocol {
 
 namespace asio = boost::asio;
 
-// One connection's frames, heartbeats and deadlines. All of it runs on the switchboard's thread.
+// Reads and writes frames, sends heartbeats and enforces timeouts, all on the transport's thread.
 class Session : public std::enable_shared_from_this<Session> {
  public:
   using Socket = asio::generic::stream_protocol::socket;
@@ -48,18 +49,18 @@ class Session : public std::enable_shared_from_this<Session> {
   Socket& socket() { return socket_; }
   Tls& encrypt(asio::ssl::context& context) { return tls_.emplace(socket_, context); }
 
-  // What to report if the connection does not get further in time.
-  void on_timeout_say(Closure closure, std::string detail) {
+  // Sets the reason to report if the present step of connecting times out.
+  void set_timeout_reason(Closure closure, std::string detail) {
     timeout_ = {closure, std::move(detail)};
   }
   void set_remote_address(std::string address) { remote_address_ = std::move(address); }
 
-  void start_clock() { spawn(&Session::keep_time); }
+  void start_timer() { spawn(&Session::run_timer); }
 
   void open() {
     open_ = true;
     silent_ticks_ = 0;
-    on_timeout_say(Closure::silent, fmt::format("silent for {} s", kMaxSilentTicks));
+    set_timeout_reason(Closure::silent, fmt::format("silent for {} s", kMaxSilentTicks));
     outbox_.emplace_front();  // Tells the peer our version at once.
     spawn(&Session::read_frames);
     spawn(&Session::write_frames);
@@ -96,16 +97,17 @@ class Session : public std::enable_shared_from_this<Session> {
   }
 
  private:
-  // The same in every version, so that any two can tell that they differ. An empty frame is a
-  // heartbeat.
+  // The header is the same in every version, so that any two versions can tell that they differ.
+  // A frame of size zero is a heartbeat.
   struct Header {
-    boost::endian::big_uint32_t version = kProtocolVersion;
+    boost::endian::big_uint32_t version = protocol_version();
     boost::endian::big_uint32_t size = 0;
   };
 
-  static constexpr Bytes kLargestFrame = 256 * kMiB;
+  static constexpr Bytes kMaxFrameBytes = 256 * kMiB;
   static constexpr Bytes kCopiedBytes = 4 * kKiB;
-  // Ticks are counted, not time, so that a process that was itself held up blames nobody.
+  // Silence is counted in one-second timer ticks, not read from the clock. That way a process that
+  // was itself suspended does not conclude that its peers were silent.
   static constexpr int kMaxSilentTicks = 6;
 
   void spawn(asio::awaitable<void> (Session::*task)()) {
@@ -123,7 +125,7 @@ class Session : public std::enable_shared_from_this<Session> {
     co_await timer.async_wait(asio::redirect_error(asio::use_awaitable, cancelled));
   }
 
-  asio::awaitable<void> keep_time() {
+  asio::awaitable<void> run_timer() {
     while (!closed_) {
       co_await wait_for(tick_, 1s);
       if (++silent_ticks_ > kMaxSilentTicks) {
@@ -149,12 +151,13 @@ class Session : public std::enable_shared_from_this<Session> {
     while (!closed_) {
       Header header;
       co_await read(asio::buffer(&header, sizeof header));
-      if (header.version != kProtocolVersion) {
-        close(Closure::other_version, fmt::format("it speaks protocol {}, and this crosstalk {}",
-                                                  header.version.value(), kProtocolVersion));
-      } else if (header.size > kLargestFrame) {
+      if (header.version != protocol_version()) {
+        close(Closure::other_version,
+              fmt::format("it speaks protocol {}, and this crosstalk speaks {}",
+                          header.version.value(), protocol_version()));
+      } else if (header.size > kMaxFrameBytes) {
         close(Closure::hung_up,
-              fmt::format("it sent a message of more than {}", format_size(kLargestFrame)));
+              fmt::format("it sent a message of more than {}", format_size(kMaxFrameBytes)));
       } else if (header.size > 0) {
         Frame frame(header.size);
         co_await read(asio::buffer(frame));
@@ -165,7 +168,7 @@ class Session : public std::enable_shared_from_this<Session> {
     }
   }
 
-  // If the peer has gone, the reader says so, after it has passed on the peer's last words.
+  // Write errors are ignored. read_frames() reports the closure, after the peer's last frames.
   asio::awaitable<void> write(asio::const_buffer buffer) {
     boost::system::error_code left_to_reader;
     auto token = asio::redirect_error(asio::use_awaitable, left_to_reader);
@@ -207,7 +210,7 @@ class Session : public std::enable_shared_from_this<Session> {
   std::optional<Tls> tls_;
   asio::steady_timer tick_;
   asio::steady_timer outbox_changed_;
-  std::deque<std::shared_ptr<const Frame>> outbox_;  // Null is a heartbeat.
+  std::deque<std::shared_ptr<const Frame>> outbox_;  // A null entry is a heartbeat.
 
   std::string remote_address_;
   std::pair<Closure, std::string> timeout_;

@@ -4,6 +4,8 @@
 
 #include "gen/protocol/key.h"
 
+// Sets up OpenSSL for TLS 1.3 with a pre-shared key and no certificates.
+
 namespace crosstalk::protocol {
 
 // Makes `context` speak TLS 1.3 with `key` and nothing else, as client or server. `key` must

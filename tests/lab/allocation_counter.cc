@@ -41,7 +41,7 @@ void* counted(void* allocated) {
   std::array<char, 16> thread{};
   ::prctl(PR_GET_NAME, thread.data());
   if (counts != nullptr) {
-    ++(*counts)[std::string_view(thread.data()) == "crosstalk-lane" ? 0 : 1];
+    ++(*counts)[std::string_view(thread.data()) == "crosstalk-poll" ? 0 : 1];
   }
   return allocated;
 }

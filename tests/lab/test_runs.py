@@ -92,7 +92,7 @@ def test_threads_with_a_core_of_their_own_are_pinned_and_never_nap(light):
         workers = [each for each in processes if each.name() == "crosstalk-work"]
         threads = [psutil.Process(thread.id) for worker in workers for thread in worker.threads()]
         return sum(len(thread.cpu_affinity()) == 1
-                   for thread in threads if thread.name() == "crosstalk-lane")
+                   for thread in threads if thread.name() == "crosstalk-poll")
 
     read_until(process.stderr, "Load:")
     wait_until(lambda: light.bytes_through_switch() > 1_000_000)

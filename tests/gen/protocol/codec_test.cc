@@ -59,7 +59,7 @@ class ControlTransports : public testing::Test {
   std::uint16_t port = 0;
 };
 
-TEST_F(ControlTransports, LargeFramesAndLastWordsArriveInOrder) {
+TEST_F(ControlTransports, LargeFramesAndFramesBeforeAHangUpArriveInOrder) {
   client.use_key(Key{std::byte{1}});
   const PeerId peer = client.dial("127.0.0.1", port);
   const Frame large(3 * kMiB, 7);
