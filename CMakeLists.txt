@@ -18,6 +18,10 @@ set(CMAKE_CXX_FLAGS_THREADS "-O1 -g1 -fsanitize=thread")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # Newer Clangs warn of a deprecated call within GCC 12's std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 if(CROSSTALK_WERROR)
   add_compile_options(-Werror)
 endif()

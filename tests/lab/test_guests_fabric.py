@@ -70,8 +70,8 @@ def test_flows_take_the_spines_that_paths_foretold_and_collide(fabric, browser):
     assert len(browser.all("line.link")) == 4 + 2 * 3
 
 
-@pytest.mark.parametrize("seeds", [[1], pytest.param([1, 2, 3, 4, 5], marks=pytest.mark.long)],
-                         ids=["once", "seeds"])
+@pytest.mark.long
+@pytest.mark.parametrize("seeds", [[1], [1, 2, 3, 4, 5]], ids=["once", "seeds"])
 def test_ethereal_nears_the_ideal_with_fewer_queue_pairs_than_spray(fabric, seeds):
     fabric.rewire(*NARROW)
     runs = {
@@ -107,6 +107,7 @@ def test_counters_show_that_ports_are_not_pinned_as_the_scenario_says(fabric):
     assert "steering_failed" in causes_in(summary)
 
 
+@pytest.mark.long
 def test_only_random_placement_puts_roce_on_the_spines(fabric):
     fabric.rewire()
     on_spines, training = roce_bytes_on_spines(fabric, "placement.toml")
@@ -117,7 +118,8 @@ def test_only_random_placement_puts_roce_on_the_spines(fabric):
     assert on_spines > training["uplinks"]["bytes"] > 0 == training["wrong"]
 
 
-@pytest.mark.parametrize("rounds", [1, pytest.param(3, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("rounds", [1, 3])
 def test_a_rail_keeps_its_time_while_the_other_has_etl_or_is_down(fabric, rounds):
     fabric.rewire()
     summary = fabric.measure(EXAMPLES / "fabric/etl-on-one-rail.toml", f"plan.rounds={rounds}",
@@ -129,7 +131,6 @@ def test_a_rail_keeps_its_time_while_the_other_has_etl_or_is_down(fabric, rounds
     summary = fabric.measure(EXAMPLES / "fabric/rail-down.toml", status=4)
     assert causes_in(summary) == {"rail_down": [f"h{number}/eth1" for number in (1, 2, 3, 4)]}
     left = summary["workloads"]["training"]["rails"][0]["alone"]["time_us"]["p50"]
-    print(spared["slowdown"], loaded["slowdown"], left / spared["alone"]["time_us"]["p50"])
     assert left < 1.1 * spared["alone"]["time_us"]["p50"]
 
 

@@ -40,15 +40,8 @@ def test_bursts_cost_a_step_only_when_they_meet_its_exchange(fabric):
     assert met["together"]["exposed_us"] > missed["together"]["exposed_us"] + 60e3
 
 
-def test_trainers_starve_when_they_would_read_more_than_the_link_carries(fabric):
-    example = EXAMPLES / "ingest.toml"
-    fed = fabric.measure(example)["workloads"]["ingest"]
-    assert fed["alone"]["goodput_Gbps"] == pytest.approx(2 * 100 * 5000 * 8 / 1e9, rel=0.15)
-    starved = fabric.measure(example, "ingest.samples=500", status=1)["workloads"]["ingest"]
-    assert 0.35 < starved["alone"]["starved_share"] < 0.7
-
-
-@pytest.mark.parametrize("rounds", [1, pytest.param(3, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("rounds", [1, 3])
 def test_every_remedy_but_a_vrf_lowers_the_slowdown(fabric, rounds):
     def delay_with(remedy):
         summary = fabric.measure(EXAMPLES / "remedies" / f"{remedy}.toml", f"plan.rounds={rounds}")

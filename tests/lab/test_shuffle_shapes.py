@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 import pytest
-from harness import EXAMPLES
+from harness import EXAMPLES, Lab
 
 SPARK = EXAMPLES / "spark.toml"
 GREETING_BYTES = 24
@@ -92,3 +92,12 @@ def test_one_seed_gives_one_schedule(light):
     assert len(first) == 8
     assert again == pytest.approx(first, abs=0.05)
     assert other != pytest.approx(first, abs=0.05)
+
+
+def test_trainers_starve_when_they_would_read_more_than_the_link_carries(tmp_path):
+    example = (EXAMPLES / "ingest.toml", "training.transport=tcp")
+    with Lab(tmp_path, "--light", "--link", "20M", "--qos", "priority") as lab:
+        fed = lab.measure(*example)["workloads"]["ingest"]
+        starved = lab.measure(*example, "ingest.samples=500", status=1)["workloads"]["ingest"]
+    assert fed["alone"]["goodput_Gbps"] == pytest.approx(2 * 100 * 5000 * 8 / 1e9, rel=0.15)
+    assert 0.35 < starved["alone"]["starved_share"] < 0.7
