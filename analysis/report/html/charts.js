@@ -314,7 +314,7 @@ function drawChanges(figure, chart) {
   addText(svg, "after ÷ before", (left + right) / 2, bottom + 32, "middle");
   chart.rows.forEach((row, index) => {
     const y = 22 * index + 12;
-    const style = { worse: 1, better: 2 }[row.verdict] ?? 0;
+    const style = { worse: 1, better: 2 }[row.verdict] || 0;
     addText(svg, shortened(row.name, 38), left - 10, y, "end");
     svg.append("path").attr({ d: `M${x(row.low)},${y}H${x(row.high)}`, stroke: COLOURS[style] })
       .attr("stroke-width", 2);
