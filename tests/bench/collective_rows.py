@@ -40,7 +40,7 @@ def sampling_over_tcp() -> Runs:
 
 
 def instructions() -> Runs:
-    """The provider's own functions switch the count off."""
+    """Counts instructions with Callgrind, leaving out the verbs provider's own functions."""
     with TemporaryDirectory() as folder:
         counts = Path(folder, "counts")
         messages = run([

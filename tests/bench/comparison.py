@@ -13,7 +13,7 @@ Run = Callable[[], float]
 @dataclass(frozen=True)
 class Runs:
     ours: list[float]
-    peers: dict[str, list[float]]  # By the peer and its flags. Empty where there is none.
+    peers: dict[str, list[float]]  # Keyed by the peer and its flags. It may be empty.
 
 
 def interleave(ours: Run, peers: Mapping[str, Run], repeats: int = REPEATS) -> Runs:
@@ -29,7 +29,7 @@ def interleave(ours: Run, peers: Mapping[str, Run], repeats: int = REPEATS) -> R
 
 @dataclass(frozen=True)
 class Goal:
-    """Of the ratio; or of our own figure, where there is no peer."""
+    """A goal for the ratio to the peer, or for our own figure where there is no peer."""
 
     text: str = "-"
     target: float | None = None
@@ -60,7 +60,7 @@ class Result:
     ratio: float | None
     target: float | None
     met: bool | None
-    spread: tuple[float, float] | None  # The least and greatest of the rounds' ratios.
+    spread: tuple[float, float] | None  # The minimum and maximum of the rounds' ratios.
     unit: str
     goal: str
     beside: str

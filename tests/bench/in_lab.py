@@ -30,7 +30,7 @@ def ring_alone(*settings: str, before: tuple[str, ...] = ()) -> Any:
 
 
 def ours() -> float:
-    """In Mb/s each way."""
+    """Returns the rate in Mb/s in each direction."""
     return float(ring_alone(f"plan.phase={SECONDS}s", "training.size=4MiB")["busbw_GBps"]) * 8000
 
 
@@ -41,7 +41,7 @@ def ring_time(sampled: bool) -> float:
 
 
 def perftest(flags: str) -> float:
-    """It counts messages, not seconds: under emulation its timed runs miss their own ends."""
+    """Runs for a number of messages, because perftest's timed runs overrun under emulation."""
     size, queue_pairs = int(flags.split()[1]), 2 if "-q 2" in flags else 1
     command = ["ib_write_bw", "-b", "-F", "-x", 1, "-m", 4096, "-u", 20, "--noPeak", "-Q", 1,
                "-n", PERFTEST_BYTES // size // queue_pairs, *flags.split()]

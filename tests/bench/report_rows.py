@@ -15,7 +15,7 @@ MANY, FEW = 10_000_000, 1_000_000
 
 
 def make_page(database: Path) -> tuple[float, float]:
-    """Gives the seconds that it took, and its peak memory in MiB."""
+    """Returns the seconds that it took, and its peak memory in MiB."""
     began = time.monotonic()
     process = subprocess.Popen(["timeout", "300", CROSSTALK, "report", database, "--html", "-"],
                                stdout=subprocess.DEVNULL)

@@ -13,7 +13,7 @@ from typing import Any, Iterator, Sequence
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 CROSSTALK = BUILD / "crosstalk"
-SECONDS = 2  # Of each measured run, after a second of warm-up.
+SECONDS = 2  # The length of each measured run, after a second of warm-up.
 
 Command = Sequence[object]
 
@@ -114,7 +114,7 @@ class Sandbox:
 
 
 def figures_of(output: str) -> Any:
-    """The lone workload's, provided that what it moved was all there and right."""
+    """Returns the only workload's results, after checking that its data all arrived intact."""
     (workload,) = json.loads(output)["workloads"].values()
     alone = workload["alone"]
     if workload.get("wrong", 0) != 0 or alone["bytes_sent"] != alone["bytes_received"]:

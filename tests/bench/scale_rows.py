@@ -13,7 +13,7 @@ from sandbox import BUILD, CROSSTALK, Background, BenchError, Command, run, sand
 
 MANY, FEW = 200, 20
 REPEATS = 3
-SECONDS, MEBIBYTES = 0, 1  # Places in a cost.
+SECONDS, MEBIBYTES = 0, 1  # Indexes into a (seconds, MiB) pair.
 SCENARIOS: dict[str, list[object]] = {
     "ring": [Path(__file__).with_name("ring.toml"), "--set=training.transport=tcp",
              "--set=training.channels=1", "--set=training.size=64KiB"],
@@ -45,7 +45,7 @@ def cost_in_lab(scenario: str, hosts: int) -> tuple[float, float]:
 
 @cache
 def costs(scenario: str) -> list[list[list[float]]]:
-    """By repeat, and then with many agents and with few. All share one lab."""
+    """Returns each repeat's cost with many agents and with few. All share one lab."""
     return list(json.loads(run([BUILD / "crosstalk-lab", "--light", "--hosts", MANY, "--link",
                                 "none", "--", sys.executable, "-B", __file__, scenario], 1800)))
 

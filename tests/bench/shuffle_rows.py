@@ -113,7 +113,7 @@ def paced() -> Runs:
 
 
 def peak_mebibytes(process_id: int) -> float:
-    """Of a process and its children; zero for one that has just gone."""
+    """Returns the peak memory of a process and its children, or zero if it has exited."""
     try:
         children = Path(f"/proc/{process_id}/task/{process_id}/children").read_text().split()
         found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process_id}/status").read_text())

@@ -1,4 +1,4 @@
-"""What needs no agent."""
+"""Commands and errors that need no agent."""
 
 import json
 import re

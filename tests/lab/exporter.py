@@ -1,4 +1,4 @@
-"""Endpoints that a switch might have: by path, in a vendor's names, or gone wrong."""
+"""Serves made-up switch metrics. The URL's path selects a vendor's names, or a fault."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 
 
 def in_other_names():
-    """As gNMI gives SONiC's: the priority in the name, microseconds, and no word of peers."""
+    """SONiC's counters through gNMI: the priority is in the name, and no peers are given."""
     text = build_opener(ProxyHandler({})).open(os.environ["CROSSTALK_SWITCHES"]).read().decode()
     lines = []
     for name, port, priority, value in re.findall(

@@ -1,4 +1,4 @@
-"""Prints the least and the most by which a host's time of day can be ahead, in microseconds.
+"""Prints lower and upper bounds on how far ahead a host's time of day is, in microseconds.
 
 Its kernel tells the time itself, in whole milliseconds, in answer to an ICMP timestamp request.
 """

@@ -78,7 +78,7 @@ def test_a_bad_link_fails_its_own_host_and_names_its_port(lossless, browser, fau
 
 
 @pytest.mark.long
-def test_one_queue_for_both_classes_fails_and_mending_it_compares_as_better(lossless, browser):
+def test_one_queue_for_both_classes_fails_and_fixing_it_compares_as_better(lossless, browser):
     flags = (*TCP, "--only", "interference")
     assert "shared_queue" in causes_in(lossless.accept(*flags, "--out", "before", status=1))
     lossless.set_fabric("pfc-isolated")

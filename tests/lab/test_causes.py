@@ -1,4 +1,4 @@
-"""Counters, findings and the brake, against known causes on hosts in namespaces."""
+"""Counters, findings and the safety abort, against known causes on hosts in namespaces."""
 
 import json
 import re
@@ -55,7 +55,7 @@ def test_without_counters_a_check_on_them_is_inconclusive(light):
 
 def test_a_switch_is_read_in_its_vendors_names(lossless):
     start_exporter(lossless)
-    summary = lossless.measure_blind(with_tables("""
+    summary = lossless.measure_without_switches(with_tables("""
         [[switch]]
         name = "leaf"
         url = "http://127.0.0.1:9200/vendor"
@@ -152,19 +152,19 @@ def test_the_monotonic_clocks_offsets_lie_within_their_stated_error(light):
         assert abs(clock["drift_ppm"]) <= clock["drift_error_ppm"]
 
 
-def test_a_pause_storm_pulls_the_brake_and_is_named(lossless):
+def test_a_pause_storm_aborts_the_run_and_is_named(lossless):
     lossless.set_fabric("pfc", faults=["pause-storm:h3"])
     began = time.monotonic()
     summary = lossless.measure(INCAST, "plan.phase=5s", "plan.rounds=20", status=3)
     assert time.monotonic() - began < 15 and summary["phases_finished"] == 0
     assert "s1/swp3 was paused by h3" in summary["reason"]
     assert causes_in(summary)["slow_receiver"] == ["h3"]
-    # A storm on a host that takes no part is not this run's doing.
+    # A storm on a host that takes no part is not caused by this run.
     elsewhere = lossless.measure(INCAST, "etl.from=h1", "etl.to=h2", "plan.abort_paused=300ms")
     assert elsewhere["complete"]
 
 
-def test_the_brake_can_be_set_lower(lossless):
+def test_the_abort_threshold_can_be_set_lower(lossless):
     summary = lossless.measure(INCAST, "plan.phase=5s", "plan.abort_paused=30% for 500ms", status=3)
     assert "plan.abort_paused" in summary["reason"]
 

@@ -48,7 +48,7 @@ def is_idle(lab, host):
 
 
 def holdings(lab, host, agent_id):
-    """An idle agent's descriptors and threads, with its host's RDMA objects; and its kB."""
+    """Returns an idle agent's descriptors, threads and RDMA objects, and its memory in kB."""
     # The memory in `status` lags by up to 64 pages for each thread.
     text = lab.check(*lab.on(host, "sh", "-c", f"""
         ls /proc/{agent_id}/fd | wc -l
@@ -101,7 +101,7 @@ def test_threadsanitizer_finds_nothing_in_a_run(tmp_path, monkeypatch, engine):
     monkeypatch.setenv("TSAN_OPTIONS", f"log_path={tmp_path}/race")
     settings = ["plan.rounds=1", "training.threads=2", "training.nic=all", "training.reduce=always",
                 "training.cross_rail=host", "etl.threads=2", f"etl.engine={engine}"]
-    # It cannot work with all of the newer kernels' address randomisation.
+    # ThreadSanitizer does not work with the address randomisation of newer kernels.
     done = run("setarch", "--addr-no-randomize", built / "crosstalk-lab", "--light", "--rails", "2",
                "--leaves", "2", "--link", "50M", "--", built / "crosstalk", "run", BOTH, "--json",
                "--metrics", "127.0.0.1:9471", *(f"--set={each}" for each in settings))

@@ -19,7 +19,7 @@ def assert_exact(workload):
 
 
 def memif_agents(light, *flags):
-    """Two on h1, with memory between them."""
+    """Starts two agents on h1, joined by a memif link."""
     entries = []
     for number, role in ((1, "client,zero-copy=yes"), (2, "server")):
         entry, _ = light.add_agent("h1", 7500 + number, *flags, "--dpdk-port",
@@ -50,7 +50,7 @@ def test_on_two_memif_queues_every_flow_stays_with_its_thread(light):
 
 
 def test_linux_takes_what_tso_makes_of_our_large_segments(light):
-    """Our virtio port speaks vhost-user to testpmd, whose tap driver does the cutting."""
+    """Our virtio port speaks vhost-user to testpmd, whose tap driver does the segmenting."""
     commands = ["port stop all", "csum set ip hw 1", "csum set tcp hw 1", "tso set 1348 1",
                 "csum mac-swap off 0", "csum mac-swap off 1", "set fwd csum", "port start all",
                 "start"]
@@ -110,7 +110,7 @@ def test_a_shared_port_follows_the_kernels_routes_and_neighbours(light):
     assert next_hop("192.0.2.9").stdout == "198.18.0.3 52:54:00:00:00:03\n"
 
 
-def test_too_few_cores_get_the_command_that_mends_it(light):
+def test_too_few_cores_get_the_command_that_fixes_it(light):
     warned = light.run(*light.scenario(SHUFFLE, "etl.threads=64", "etl.engine=kernel",
                                        "plan.phase=100ms", "etl.hosts=h1,h2"))
     assert warned.returncode == 0

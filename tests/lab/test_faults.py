@@ -1,4 +1,4 @@
-"""What goes wrong before and during a run."""
+"""Faults before and during a run, and how the run ends."""
 
 import json
 import random
@@ -16,18 +16,18 @@ SHORT = ("plan.rounds=1", "plan.phase=100ms")
 
 
 def refusal(lab, *settings, flags=(), within=15):
-    """Checks what every refusal promises, and gives its message."""
+    """Checks that the run is refused quickly and sends no load. Returns the message."""
     before, began = lab.bytes_through_switch(), time.monotonic()
     done = lab.run(*lab.scenario(BOTH, *settings, flags=flags))
     assert (done.returncode, done.stdout) == (2, ""), done.stderr
     assert time.monotonic() - began < within
-    assert lab.bytes_through_switch() - before < 100_000  # Greetings, and not one burst.
+    assert lab.bytes_through_switch() - before < 100_000  # Less than one burst.
     assert not Path("runs").exists()
     return done.stderr
 
 
 def start_long_run(lab):
-    """Returns in the load of its second phase."""
+    """Starts a run, and returns while its second phase is under load."""
     process = lab.start(*lab.scenario(BOTH, "plan.rounds=20", "plan.phase=1s",
                                       flags=["--out", "kept"]))
     read_until(process.stderr, "[1/60]")
@@ -36,7 +36,7 @@ def start_long_run(lab):
 
 
 def ends_broken(lab, process, seconds=15):
-    """Checks what every broken run promises, and gives its errors."""
+    """Checks how a broken run must end, and returns its error output."""
     output, errors = process.communicate(timeout=seconds)
     summary = json.loads(output)
     assert process.returncode == 3 and not summary["complete"] and summary["phases_finished"] >= 1
@@ -153,7 +153,7 @@ def test_a_host_cut_off_from_the_controller_stops_by_itself(light):
     assert light.measure(BOTH, *SHORT)["complete"]
 
 
-def test_a_full_disk_ends_the_run_and_spares_its_finished_phases(light):
+def test_a_full_disk_ends_the_run_and_keeps_its_finished_phases(light):
     light.check("sh", "-c", "mkdir small; mount -t tmpfs -o size=2M small small")
     process = light.start(*light.scenario(BOTH, "plan.rounds=200", "plan.phase=100ms",
                                           flags=["--out", "small/run"]))
@@ -204,7 +204,8 @@ def test_junk_and_idle_connections_start_nothing_and_keep_no_controller_out(ligh
         '"$@" 2>&1 | grep --line-buffered -v refused >&2', "sh",
     ])
     before = light.bytes_through_switch()
-    read_until(light.start(sys.executable, HERE / "stranger.py", "198.19.0.2", 7500).stdout, "held")
+    client = light.start(sys.executable, HERE / "keyless_client.py", "198.19.0.2", 7500)
+    read_until(client.stdout, "held")
     assert light.bytes_through_switch() - before < 5000
     hosts = ["--hosts", f"h1=198.19.0.1,{entry}"]
     assert light.measure(HERE / "ring.toml", "plan.phase=100ms", flags=hosts)["complete"]

@@ -23,7 +23,7 @@ SIZE_BITS = 0xFFFFFF
 
 
 def roce_packets(fields):
-    """Each request once, however often it was sent."""
+    """Returns each RoCE request packet once, even if it was retransmitted."""
     rows = fields(
         f"infiniband.bth.opcode != {ACKNOWLEDGE}", "ip.src", "infiniband.bth.destqp",
         "infiniband.bth.psn", "ip.dst", "infiniband.bth.opcode", "infiniband.reth.dmalen",
@@ -51,7 +51,7 @@ def test_exec_passes_input_output_and_status(guests):
 
 @pytest.mark.parametrize("rounds", [2, pytest.param(8, marks=pytest.mark.long)])
 @pytest.mark.parametrize("qos, least, most", [("priority", 0.95, 1.25), ("none", 1.5, 4)])
-def test_a_shared_queue_slows_the_ring_and_priority_cures_it(guests, qos, least, most, rounds):
+def test_a_shared_queue_slows_the_ring_and_priority_fixes_it(guests, qos, least, most, rounds):
     guests.check(CROSSTALK_LAB, "qos", qos)
     summary = guests.measure(BESIDE, f"plan.rounds={rounds}", "checks=[]")
     training, etl = summary["workloads"]["training"], summary["workloads"]["etl"]

@@ -90,7 +90,7 @@ def test_our_dctcp_keeps_a_marking_queue_short_and_loses_nothing(guests, marking
 
 
 @pytest.mark.long
-def test_cubic_with_ecn_echoes_and_heeds_marks_both_ways_with_linux(guests, marking_router):
+def test_cubic_with_ecn_echoes_and_reacts_to_marks_both_ways_with_linux(guests, marking_router):
     hosts = ["--hosts", agent_behind(guests, marking_router, "h1", 7522) + ",h2=198.19.0.2"]
     settings = ["host.h2.engine=kernel", "etl.ecn=true", "etl.burst=512KiB", "plan.phase=3s"]
     refused = guests.run(*guests.scenario(SHUFFLE, *settings, flags=hosts))

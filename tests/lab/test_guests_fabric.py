@@ -42,9 +42,9 @@ def roce_bytes_on_spines(lab, example, *settings):
     return sum(int(length) for length, in rows), summary["workloads"]["training"]
 
 
-def test_flows_take_the_spines_that_paths_foretold_and_collide(fabric, browser):
+def test_flows_take_the_spines_that_paths_predicted_and_collide(fabric, browser):
     fabric.rewire(*NARROW)
-    (foretold,) = fabric.paths(BALANCE, "--set", "plan.rounds=1")["workloads"]["training"]["rounds"]
+    (traced,) = fabric.paths(BALANCE, "--set", "plan.rounds=1")["workloads"]["training"]["rounds"]
     with ExitStack() as stack:
         captures = {number: stack.enter_context(fabric.capture(128, f"spine{number}"))
                     for number in (1, 2, 3)}
@@ -56,14 +56,14 @@ def test_flows_take_the_spines_that_paths_foretold_and_collide(fabric, browser):
         fields(f"infiniband.bth.opcode == {write_middle}", "ip.src", "ip.dst", "udp.srcport")
     }
     assert seen == {(flow["from"], flow["to"], flow["port"], flow["spine"])
-                    for flow in foretold["flows"]}
+                    for flow in traced["flows"]}
     stored = sqlite3.connect(fabric.folder / "ecmp/run.db").execute("SELECT udp_port FROM flows")
     assert sorted(port for port, in stored) == sorted(port for _, _, port, _ in seen)
 
     # Four flows on three uplinks must collide.
     training = summary["workloads"]["training"]
     ratio = training["uplinks"]["busiest_ratio"]["max"]
-    assert ratio == foretold["busiest_ratio"] >= 1.5
+    assert ratio == traced["busiest_ratio"] >= 1.5
     assert training["alone"]["time_us"]["mean"] > 0.85 * ratio * IDEAL_US
     assert list(causes_in(summary)) == ["ecmp_collision"]
     assert "fabric" in browser.open(fabric.folder / "ecmp/report.html")

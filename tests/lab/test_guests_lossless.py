@@ -57,7 +57,7 @@ def test_two_hosts_with_two_ports_congest_a_switch(fabric, qos):
 @pytest.mark.long
 def test_a_slow_link_is_found_from_the_rings_own_times(fabric):
     fabric.set_fabric("pfc", faults=["slow-link:h2:50%"])
-    summary = fabric.measure_blind(*RING)
+    summary = fabric.measure_without_switches(*RING)
     assert causes_in(summary) == {"slow_link": ["h2"]}
     assert "h2" in summary["workloads"]["training"]["alone"]["slowest_link"].values()
 
@@ -65,7 +65,7 @@ def test_a_slow_link_is_found_from_the_rings_own_times(fabric):
 @pytest.mark.long
 def test_loss_is_found_from_the_nics_own_counters(fabric):
     fabric.set_fabric("pfc", faults=["loss:h2:2%"])
-    summary = fabric.measure_blind(*RING, "training.qp_timeout=17", "plan.phase=4s")
+    summary = fabric.measure_without_switches(*RING, "training.qp_timeout=17", "plan.phase=4s")
     assert causes_in(summary)["loss"] == ["h2"]
     assert summary["workloads"]["training"]["alone"]["counters"]["retries"] > 0
 

@@ -1,4 +1,4 @@
-"""DPDK on a PCI device. The last to use the guests, since h1 gives up its dpdk0 for good."""
+"""DPDK on a PCI device. These tests use the guests last, because h1 loses its dpdk0."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ SHUFFLE = Path(__file__).parent / "shuffle.toml"
 
 
 def agent_on(guests, interface, port):
-    """Gives the interface's PCI address, and a function that runs a shuffle through it."""
+    """Returns the interface's PCI address, and a function that runs a shuffle through it."""
     link = guests.check(*guests.on("h1", "readlink", "-f", f"/sys/class/net/{interface}/device/.."))
     device = Path(link.strip()).name
     entry, _ = guests.add_agent("h1", port, "--dpdk-port", device, "--dpdk-address",
@@ -46,7 +46,7 @@ def test_each_refusal_names_the_command_that_leads_to_a_run_with_hugepages(guest
     guests.check(*guests.on("h1", "sh", "-ec", re.search(r"run `(.*)`", done.stderr)[1]))
 
     before = guests.received_by("h1-dpdk0")["packets"]
-    # Linux cuts and sums what the device was asked to, as it leaves the host.
+    # Linux does the segmenting and checksums that the device was asked for, as frames leave.
     guests.check(*"ethtool --offload h1-up tx off tso off gso off".split())
     with guests.capture() as fields:
         done = run()

@@ -28,7 +28,7 @@ def cluster(tmp_path_factory):
 
 
 def launched(cluster):
-    """Agents, their workers, and what carries them."""
+    """Returns the agents, their workers, and the ssh or Slurm processes that launched them."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
@@ -72,7 +72,7 @@ def test_the_key_is_on_no_command_line_and_agents_go_with_a_killed_controller(cl
 
 
 @pytest.mark.parametrize("how", ["ssh", "slurm"])
-def test_an_agents_own_refusal_is_told_and_its_flags_stay_text(cluster, how):
+def test_an_agents_own_refusal_is_reported_and_its_flags_stay_text(cluster, how):
     done = cluster.run(*launching(how, "run", RING, agent_flags="--nic $(touch${IFS}ran)"))
     assert done.returncode == 2 and "h1, h2, h3: no agent could be launched" in done.stderr
     assert "change --agent-flags" in done.stderr
@@ -82,7 +82,7 @@ def test_an_agents_own_refusal_is_told_and_its_flags_stay_text(cluster, how):
 
 @pytest.mark.long
 @pytest.mark.parametrize("how", ["ssh", "slurm"])
-def test_a_missing_program_is_told_with_the_launchers_remedy(cluster, how):
+def test_a_missing_program_is_reported_with_the_launchers_remedy(cluster, how):
     done = cluster.run(*launching(how, "run", RING, "--agent-program", "/nonesuch"))
     assert done.returncode == 2 and "/nonesuch: not found; check that" in done.stderr
 

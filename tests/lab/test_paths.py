@@ -23,7 +23,7 @@ def on_every(lab, switches, script):
         lab.check(*lab.on(switch, "sh", "-ec", script))
 
 
-def test_leaves_and_spines_are_found_and_a_missing_uplink_is_told(routed):
+def test_leaves_and_spines_are_found_and_a_missing_uplink_is_reported(routed):
     routed.rewire("--leaves", 4, "--spines", 3, faults=["down:leaf2/spine3"])
     found = routed.paths()
     assert found["leaves"] == [[f"h{host}/eth{rail}" for host in hosts]
@@ -49,7 +49,7 @@ def test_over_ipv6_a_probe_has_its_flows_label(routed):
     } != set()
 
 
-def test_silent_spines_and_a_wider_hash_are_told_and_leave_it_inconclusive(routed):
+def test_silent_spines_and_a_wider_hash_are_reported_and_leave_it_inconclusive(routed):
     routed.rewire("--leaves", 4, "--spines", 3)
     on_every(routed, SPINES, "nft 'table ip quiet { chain out {"
              " type filter hook output priority 0; drop; }; }'")

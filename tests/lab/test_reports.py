@@ -22,7 +22,7 @@ SETTINGS = (f"name={NAME}", "checks=training.slowdown.mean<=1.3", "plan.rounds=4
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    """One with a shared queue, and one with priority queues."""
+    """Two stored runs: one with a shared queue, and one with priority queues."""
     folder = tmp_path_factory.mktemp("reports")
     with Lab(folder, "--light", "--link", "100M") as lab:
         for qos, status in (("none", 1), ("priority", 0)):

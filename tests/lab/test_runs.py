@@ -78,7 +78,7 @@ def test_agents_given_no_port_use_the_control_interface_and_claim_no_ceiling(lig
 
 
 @pytest.mark.alone
-def test_threads_with_a_core_of_their_own_are_pinned_and_never_nap(light):
+def test_threads_with_a_core_of_their_own_are_pinned_and_never_sleep(light):
     # Agents on one machine divide its cores. These two believe that each has its own.
     for host in ("h1", "h2"):
         Path(host).write_text(host)
@@ -96,7 +96,7 @@ def test_threads_with_a_core_of_their_own_are_pinned_and_never_nap(light):
 
     read_until(process.stderr, "Load:")
     wait_until(lambda: light.bytes_through_switch() > 1_000_000)
-    # A lane needs a whole core, and the agent another.
+    # A poll thread needs a whole core, and the agent another.
     lanes = 2 if psutil.cpu_count(logical=False) >= 2 else 0
     assert pinned_threads() == lanes
     assert json.loads(process.communicate(timeout=60)[0])["complete"]

@@ -33,7 +33,7 @@ def test_a_heartbeat_peaks_at_four_times_its_rate(light, engine):
     start = segments[0][0]
 
     def rate_between(begin, end):
-        """Of each sender, over both stages."""
+        """Returns each sender's mean rate in that part of both stages."""
         total = sum(length for time, *_, length in segments
                     if time - start < 5 and begin <= (time - start) % 2.5 < end)
         return 8 * total / (end - begin) / 2 / 3

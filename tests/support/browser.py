@@ -1,4 +1,4 @@
-"""Opens pages in Chromium, and sees that they need nothing and raise nothing."""
+"""Opens pages in Chromium, and checks that they fetch nothing and raise no error."""
 
 import json
 import os
@@ -34,7 +34,7 @@ class Browser:
         self.driver.quit()
 
     def open(self, path):
-        """Gives the kinds of its charts."""
+        """Opens a page, and returns the kinds of its charts."""
         self.driver.get("about:blank")
         self.driver.get_log("performance")
         address = Path(path).resolve().as_uri()

@@ -73,7 +73,7 @@ def total_of(run_folder, counter):
 
 
 def causes_in(summary):
-    """Where each finding's code was raised. The CPU, not the link, decides generator_limited."""
+    """Maps each finding's code to its places, except generator_limited, which the CPU decides."""
     causes = {}
     for finding in summary["findings"]:
         if finding["code"] != "generator_limited":
@@ -102,7 +102,7 @@ class Lab:
         self.end(signal.SIGKILL)
 
     def end(self, ending):
-        """However it ends, nothing of it may be left."""
+        """Ends the lab with a signal, and checks that none of its processes is left."""
         if self.process.returncode is None:
             processes = psutil.Process(self.process.pid).children(recursive=True)
             self.process.send_signal(ending)
@@ -132,7 +132,7 @@ class Lab:
         return [CROSSTALK_LAB, "exec", host, "--", *command]
 
     def start(self, *command):
-        """The command itself is `.inner`, which signals must go to."""
+        """Starts a command in the lab. Send signals to `.inner`, which is the command itself."""
         process = subprocess.Popen(self.within(*command), stdin=subprocess.DEVNULL, **PIPES)
         wait_until(psutil.Process(process.pid).children)
         process.inner = psutil.Process(process.pid).children()[0]
@@ -146,8 +146,8 @@ class Lab:
         jsonschema.validate(summary, SUMMARY_SCHEMA)
         return summary
 
-    def measure_blind(self, path, *settings, flags=()):
-        """As on a fabric whose switches cannot be read."""
+    def measure_without_switches(self, path, *settings, flags=()):
+        """Runs a scenario without reading any switch's counters."""
         command = self.scenario(path, *settings, flags=flags)
         return summary_of(self.run("env", "CROSSTALK_SWITCHES=", *command))
 
@@ -185,7 +185,7 @@ class Lab:
         raise AssertionError(f"{host} has no agent")
 
     def add_agent(self, host, port, *flags, under=()):
-        """Another agent on a host. Gives its entry for --hosts, and its process id there."""
+        """Starts another agent on a host. Returns its --hosts entry and its process id there."""
         address = f"198.19.0.{host[1:]}:{port}"
         agent = self.start(*self.on(
             host, "sh", "-c", 'echo $$; exec "$@"', "sh", *under, CROSSTALK, "agent",
@@ -196,7 +196,7 @@ class Lab:
         return f"{host}={address}", process_id
 
     def allocations_under_load(self, host, agent_flags, other_hosts, *scenario):
-        """Those of a new agent's data-plane threads, while 2 MB cross the switch."""
+        """Counts the allocations of a new agent's poll threads while 2 MB cross the switch."""
         path = "/run/allocations"
         entry, _ = self.add_agent(host, 7510, *agent_flags, under=[
             "env", f"LD_PRELOAD={BUILD}/liballocation-counter.so", f"ALLOCATION_COUNTS={path}",

@@ -1,4 +1,4 @@
-"""Without the key: holds 900 connections to a lab's agent, a third of them with junk."""
+"""Holds 900 connections to a lab's agent without its key, and sends junk on a third of them."""
 
 import os
 import socket
