@@ -141,8 +141,6 @@ void encode_vectors(Datatype type, std::span<const std::int32_t> numbers,
   kKernels.at(static_cast<std::size_t>(type))(numbers, out);
 }
 
-const char* target_name() { return hwy::TargetName(HWY_TARGET); }
-
 }  // namespace crosstalk::collectives::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -152,7 +150,6 @@ namespace crosstalk::collectives {
 HWY_EXPORT(add_vectors);
 HWY_EXPORT(count_in_vectors);
 HWY_EXPORT(encode_vectors);
-HWY_EXPORT(target_name);
 
 void add(Datatype type, Elements left, Elements right, std::span<std::byte> out) {
   HWY_DYNAMIC_DISPATCH(add_vectors)(type, left, right, out);
@@ -169,8 +166,6 @@ void encode(Datatype type, std::span<const std::int32_t> numbers, std::span<std:
     HWY_DYNAMIC_DISPATCH(encode_vectors)(type, numbers, out);
   }
 }
-
-std::string_view vector_instructions() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
 
 }  // namespace crosstalk::collectives
 #endif

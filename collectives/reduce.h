@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <span>
-#include <string_view>
 
 #include "core/plan/plan.h"
 
@@ -29,8 +28,5 @@ constexpr std::int32_t largest_exact(Datatype type) {
 
 // `numbers` run from zero to largest_exact.
 void encode(Datatype type, std::span<const std::int32_t> numbers, std::span<std::byte> out);
-
-// "AVX2", "AVX3" (which is AVX-512), "NEON".
-std::string_view vector_instructions();
 
 }  // namespace crosstalk::collectives

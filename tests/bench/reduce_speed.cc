@@ -1,5 +1,7 @@
 // Prints the GB/s that a float32 sum and memcpy touch on 64 MiB, and the vector instructions used.
 
+#include <hwy/targets.h>
+
 #include <cstring>
 #include <iostream>
 
@@ -29,5 +31,5 @@ int main() {
   // A sum reads two buffers and writes one. A copy reads one and writes one.
   constexpr double kGigabytes = kSize * kTurns * kTimesPerTurn / 1e9;
   std::cout << 3 * kGigabytes / adding << ' ' << 2 * kGigabytes / copying << ' '
-            << collectives::vector_instructions() << '\n';
+            << hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()) << '\n';
 }

@@ -35,7 +35,7 @@ double value_of(std::uint16_t bits, int fraction_bits) {
 }
 
 TEST_P(Reduce, AddsFloatsAndIntegersAtEveryLength) {
-  EXPECT_EQ(vector_instructions(), hwy::TargetName(GetParam()));
+  EXPECT_EQ(hwy::SupportedAndGeneratedTargets().front(), GetParam());
   Random random(1);
   for (std::size_t count = 0; count < 70; ++count) {
     std::vector<std::uint32_t> integers(count);
