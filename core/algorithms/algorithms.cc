@@ -1,16 +1,26 @@
 #include "core/algorithms/algorithms.h"
 
+#include <algorithm>
+#include <array>
+
 #include "core/util/error.h"
 #include "core/util/text.h"
 
 namespace crosstalk::collectives {
 
-// Each is defined in a source file of its own.
-Algorithm ring_algorithm();
-Algorithm tree_algorithm();
+// Declares and calls the function that an algorithm's source file defines, so that the algorithm
+// needs no header.
+#define CROSSTALK_ALGORITHM(function) \
+  [] {                                \
+    extern Algorithm function();      \
+    return function();                \
+  }()
 
 std::span<const Algorithm> algorithms() {
-  static const std::array table{ring_algorithm(), tree_algorithm()};
+  static const std::array table{
+      CROSSTALK_ALGORITHM(ring_algorithm),
+      CROSSTALK_ALGORITHM(tree_algorithm),
+  };
   return table;
 }
 

@@ -10,6 +10,7 @@
 
 #include "core/algorithms/algorithms.h"
 #include "core/algorithms/double_tree.h"
+#include "core/algorithms/operations.h"
 #include "core/model/wiring.h"
 #include "support/collective_kinds.h"
 #include "support/draws.h"
@@ -211,12 +212,63 @@ TEST_P(EverySchedule, SendsWhatItsCeilingAssumes) {
   }
 }
 
-TEST(BusFactor, IsThatOfNcclTests) {
-  const std::map<std::string, double> on_eight{
-      {"all_reduce", 1.75}, {"tree", 1.75},   {"all_gather", 0.875}, {"reduce_scatter", 0.875},
-      {"alltoall", 0.875},  {"broadcast", 1}, {"sendrecv", 1}};
+using BytesByLink = std::map<StreamKey, double>;
+
+BytesByLink bytes_in_schedule(const Schedule& schedule) {
+  BytesByLink bytes;
+  for (const Program& program : schedule.programs) {
+    for (const Step& step : program) {
+      for (const auto link : step.to) {
+        bytes[schedule.outbound[link]] += static_cast<double>(step.size);
+      }
+    }
+  }
+  // Links that carry only control flags are not transfers.
+  std::erase_if(bytes, [](const auto& link) { return link.second == 0; });
+  return bytes;
+}
+
+// The spec's size must divide evenly among its channels.
+BytesByLink bytes_in_transfers(const CollectiveSpec& spec, std::uint32_t ranks,
+                               std::uint32_t rank) {
+  const Algorithm& algorithm = algorithm_of(spec);
+  BytesByLink bytes;
+  for (const Transfer& transfer : algorithm.transfers(spec, ranks, rank)) {
+    for (std::uint32_t channel = 0; channel < spec.channels; ++channel) {
+      if (!transfer.channel_group || transfer.channel_group == channel % algorithm.channel_groups) {
+        bytes[{transfer.to, channel}] +=
+            transfer.factor * static_cast<double>(spec.size) / spec.channels;
+      }
+    }
+  }
+  return bytes;
+}
+
+TEST_P(EverySchedule, AgreesWithItsTransfersOnEveryLink) {
+  for (const std::uint32_t ranks : {2, 3, 4, 7, 8, 13}) {
+    CollectiveSpec spec = GetParam();
+    spec.channels = 2 * algorithm_of(spec).channel_groups;
+    spec.size = kMiB * ranks * spec.channels;
+    spec.root = 1;
+    const WorkloadPlan workload = test::workload_of("job", spec, ranks);
+    for (std::uint32_t rank = 0; rank < ranks; ++rank) {
+      SCOPED_TRACE(fmt::format("rank {} of {}", rank, ranks));
+      const BytesByLink scheduled = bytes_in_schedule(schedule_of(workload, rank, 0));
+      BytesByLink declared = bytes_in_transfers(spec, ranks, rank);
+      EXPECT_EQ(declared.size(), scheduled.size());
+      for (const auto& [link, bytes] : scheduled) {
+        EXPECT_NEAR(declared[link], bytes, 0.5) << "to " << link.peer << ", channel " << link.index;
+      }
+    }
+  }
+}
+
+TEST(BusFactor, MatchesNcclTests) {
+  const std::map<Op, double> on_eight_ranks{{Op::all_reduce, 1.75},      {Op::all_gather, 0.875},
+                                            {Op::reduce_scatter, 0.875}, {Op::alltoall, 0.875},
+                                            {Op::broadcast, 1},          {Op::sendrecv, 1}};
   for (const CollectiveSpec& spec : test::kCollectives) {
-    EXPECT_DOUBLE_EQ(bus_factor(spec, 8), on_eight.at(test::label_of(spec)));
+    EXPECT_DOUBLE_EQ(bus_factor(spec, 8), on_eight_ranks.at(spec.op)) << test::label_of(spec);
   }
 }
 

@@ -12,7 +12,9 @@ inline const std::vector<CollectiveSpec> kCollectives = [] {
   std::vector<CollectiveSpec> specs;
   for (const collectives::Algorithm& algorithm : collectives::algorithms()) {
     for (const Op op : algorithm.ops) {
-      specs.push_back({.op = op, .algorithm = std::string(algorithm.name)});
+      specs.push_back({.channels = round_up(CollectiveSpec{}.channels, algorithm.channel_groups),
+                       .op = op,
+                       .algorithm = std::string(algorithm.name)});
     }
   }
   return specs;
