@@ -9,30 +9,30 @@ namespace crosstalk::rdma {
 namespace {
 
 constexpr std::uint32_t kQueueKey = 0x5854414c;
-constexpr std::size_t kSends = 16;
-constexpr std::size_t kReceives = 64;
-// A receive begins with room for an IPv6 header. An IPv4 header lies in its second half.
-constexpr Bytes kHeaderRoom = 40;
-constexpr Bytes kSlotBytes = kHeaderRoom + mtu_bytes(IBV_MTU_4096);
+constexpr std::size_t kSendSlots = 16;
+constexpr std::size_t kReceiveSlots = 64;
+// A UD receive begins with 40 bytes for the GRH or IPv6 header. An IPv4 header is in the last 20.
+constexpr Bytes kGrhBytes = 40;
+constexpr Bytes kSlotBytes = kGrhBytes + mtu_bytes(IBV_MTU_4096);
 
 struct CheckQpInfo {
   QueuePairAddress address;
-  std::uint32_t unused = 0;
+  std::uint32_t padding = 0;
   std::uint64_t token = 0;
 };
 
 class DatagramCheck final : public PathCheck {
  public:
-  DatagramCheck(const Device& device, const Assignment& assignment, std::uint32_t reach)
-      : PathCheck(assignment, reach),
+  DatagramCheck(const Device& device, const Assignment& assignment, std::uint32_t max_targets)
+      : PathCheck(assignment, max_targets),
         device_(device),
         route_(
             route_from(device.port(), assignment.workload.dscp, assignment.workload.service_level(),
                        draw_labels(assignment.seed, assignment.rank, assignment.rank, 1).front())),
-        completions_(device, kReceives + kSends),
-        slots_(device, (kReceives + kSends) * kSlotBytes, {.incoming = true}) {
+        completions_(device, kReceiveSlots + kSendSlots),
+        slots_(device, (kReceiveSlots + kSendSlots) * kSlotBytes, {.remote_write = true}) {
     open_queue_pair();
-    for (std::size_t slot = 0; slot < kReceives; ++slot) {
+    for (std::size_t slot = 0; slot < kReceiveSlots; ++slot) {
       post_receive(slot);
     }
   }
@@ -46,7 +46,7 @@ class DatagramCheck final : public PathCheck {
     for (const std::uint32_t target : targets()) {
       const CheckQpInfo qp_info = unpack_endpoint<CheckQpInfo>(ranks[target]).front();
       ibv_qp_attr path = path_to(own_address(), qp_info.address, route_);
-      // This fails if the peer does not answer ARP, and the peer then reports that nothing came.
+      // This fails if the peer does not answer ARP. The peer then reports that nothing arrived.
       if (ibv_ah* handle = ibv_create_ah(&device_.protection_domain(), &path.ah_attr)) {
         peers_.push_back(
             {qp_info, mtu_bytes(path.path_mtu), Owned<ibv_ah, ibv_destroy_ah>{handle}});
@@ -67,8 +67,8 @@ class DatagramCheck final : public PathCheck {
   void open_queue_pair() {
     ibv_qp_init_attr wanted{.send_cq = &completions_.queue(),
                             .recv_cq = &completions_.queue(),
-                            .cap = {.max_send_wr = kSends,
-                                    .max_recv_wr = kReceives,
+                            .cap = {.max_send_wr = kSendSlots,
+                                    .max_recv_wr = kReceiveSlots,
                                     .max_send_sge = 1,
                                     .max_recv_sge = 1},
                             .qp_type = IBV_QPT_UD,
@@ -89,76 +89,79 @@ class DatagramCheck final : public PathCheck {
   }
 
   void post_receive(std::size_t slot) {
-    ibv_sge room = slots_.piece(slot * kSlotBytes, kSlotBytes);
-    ibv_recv_wr request{.wr_id = slot, .sg_list = &room, .num_sge = 1};
-    ibv_recv_wr* refused = nullptr;
-    if (const int cause = ibv_post_recv(queue_pair_.get(), &request, &refused)) {
+    ibv_sge buffer = slots_.sge(slot * kSlotBytes, kSlotBytes);
+    ibv_recv_wr request{.wr_id = slot, .sg_list = &buffer, .num_sge = 1};
+    ibv_recv_wr* bad_request = nullptr;
+    if (const int cause = ibv_post_recv(queue_pair_.get(), &request, &bad_request)) {
       device_.fail_to("post a receive", cause);
     }
   }
 
   void send(const Peer& peer, Bytes size) {
-    const std::size_t slot = kReceives + sent_++ % kSends;
-    const Stamp stamp = stamp_for(peer.qp_info.token);
-    std::memcpy(slots_.data() + slot * kSlotBytes, &stamp, sizeof stamp);
-    ibv_sge source = slots_.piece(slot * kSlotBytes, size);
+    const std::size_t slot = kReceiveSlots + sent_++ % kSendSlots;
+    const PacketHeader header = header_for(peer.qp_info.token);
+    std::memcpy(slots_.data() + slot * kSlotBytes, &header, sizeof header);
+    ibv_sge source = slots_.sge(slot * kSlotBytes, size);
     ibv_send_wr request{.wr_id = slot, .sg_list = &source, .num_sge = 1, .opcode = IBV_WR_SEND};
     request.wr.ud = {peer.handle.get(), peer.qp_info.address.number, kQueueKey};
-    ibv_send_wr* refused = nullptr;
-    if (const int cause = ibv_post_send(queue_pair_.get(), &request, &refused)) {
+    ibv_send_wr* bad_request = nullptr;
+    if (const int cause = ibv_post_send(queue_pair_.get(), &request, &bad_request)) {
       device_.fail_to("send a datagram", cause);
     }
   }
 
-  void try_again() override {
+  void begin_attempt() override {
     next_datagram_ = next_datagram_ < 2 * peers_.size() ? next_datagram_ : 0;
   }
 
   bool exchange() override {
-    const bool moved = completions_.poll([this](const ibv_wc& done, Time) { handle(done); });
-    for (; next_datagram_ < 2 * peers_.size() && sent_ - left_ < kSends; ++next_datagram_) {
+    const bool progressed = completions_.poll([this](const ibv_wc& done, Time) { handle(done); });
+    for (; next_datagram_ < 2 * peers_.size() && sent_ - completed_ < kSendSlots;
+         ++next_datagram_) {
       const Peer& peer = peers_[next_datagram_ / 2];
-      send(peer, next_datagram_ % 2 == 0 ? sizeof(Stamp) : peer.mtu);
+      send(peer, next_datagram_ % 2 == 0 ? sizeof(PacketHeader) : peer.mtu);
     }
-    return moved;
+    return progressed;
   }
 
   void handle(const ibv_wc& completion) {
     if (completion.status != IBV_WC_SUCCESS) {
-      fail_on(completion, device_, "a peer");
+      fail_on_completion(completion, device_, "a peer");
     }
-    if (completion.wr_id >= kReceives) {
-      ++left_;
+    if (completion.wr_id >= kReceiveSlots) {
+      ++completed_;
       return;
     }
     const std::span slot{
         reinterpret_cast<const std::uint8_t*>(slots_.data()) + completion.wr_id * kSlotBytes,
         kSlotBytes};
-    Stamp stamp;
-    std::memcpy(&stamp, &slot[kHeaderRoom], sizeof stamp);
+    PacketHeader header;
+    std::memcpy(&header, &slot[kGrhBytes], sizeof header);
     const Port& port = device_.port();
-    note(stamp, completion.byte_len > kHeaderRoom + sizeof stamp,
-         port.infiniband ? std::nullopt
-                         : dscp_in_header(slot.subspan(port.ipv6 ? 0 : kHeaderRoom / 2)));
+    record_arrival(header, completion.byte_len > kGrhBytes + sizeof header,
+                   port.infiniband ? std::nullopt
+                                   : dscp_in_header(slot.subspan(port.ipv6 ? 0 : kGrhBytes / 2)));
     post_receive(completion.wr_id);
   }
 
   const Device& device_;
   Route route_;
-  Completions completions_;  // This and the next two outlive the queue pair.
-  Memory slots_;
+  // The completion queue, the memory and the address handles must outlive the queue pair.
+  CompletionQueue completions_;
+  MemoryRegion slots_;
   std::vector<Peer> peers_;
   Owned<ibv_qp, ibv_destroy_qp> queue_pair_;
-  std::size_t next_datagram_ = 0;  // Of this try: a small and a full one for each peer.
+  // The position in the current attempt, which sends each peer a small and a full-size datagram.
+  std::size_t next_datagram_ = 0;
   std::size_t sent_ = 0;
-  std::size_t left_ = 0;
+  std::size_t completed_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Workload> make_path_check(const Device& device, const Assignment& assignment,
-                                          std::uint32_t reach) {
-  return std::make_unique<DatagramCheck>(device, assignment, reach);
+                                          std::uint32_t max_targets) {
+  return std::make_unique<DatagramCheck>(device, assignment, max_targets);
 }
 
 }  // namespace crosstalk::rdma

@@ -29,7 +29,7 @@ Handshake::Handshake(const Assignment& assignment, std::span<const StreamKey> ou
       thread_(assignment.thread),
       threads_(assignment.workload.threads),
       ranges_(assignment.port.shared ? kBorrowedPorts : kDefaultPorts),
-      ports_(derive_seed(assignment.seed, assignment.rank, assignment.thread)),
+      port_random_(derive_seed(assignment.seed, assignment.rank, assignment.thread)),
       own_{.address = IpAddress::parse(assignment.port.address).value_or(IpAddress{}),
            .hello_token = unguessable_number(),
            .answer_token = unguessable_number()},
@@ -38,66 +38,66 @@ Handshake::Handshake(const Assignment& assignment, std::span<const StreamKey> ou
     streams_.push_back({key});
   }
   for (const StreamKey& key : incoming) {
-    expected_[key] = streams_.size();
+    incoming_by_key_[key] = streams_.size();
     streams_.push_back({key});
   }
 }
 
-std::uint16_t Handshake::use_listening_port(const PortUser& use) {
-  return use_free_port(ranges_.listening, use);
+std::uint16_t Handshake::use_listening_port(const TryPort& try_port) {
+  return use_free_port(ranges_.listening, try_port);
 }
 
-std::uint16_t Handshake::use_dialling_port(std::size_t stream, const PortUser& use) {
+std::uint16_t Handshake::use_dialling_port(std::size_t stream, const TryPort& try_port) {
   return use_free_port(ranges_.dialling, [&](std::uint16_t port) {
     const Flow flow{own_.address.ipv4(), peer_address(stream).ipv4(), port, peer_port(stream)};
-    return queue_for_hash(flow_hash(flow), threads_) == thread_ && use(port);
+    return queue_for_hash(flow_hash(flow), threads_) == thread_ && try_port(port);
   });
 }
 
-std::uint16_t Handshake::use_free_port(PortRange range, const PortUser& use) {
+std::uint16_t Handshake::use_free_port(PortRange range, const TryPort& try_port) {
   constexpr std::uint32_t kAttemptsPerThread = 400;
   for (std::uint32_t attempt = 0; attempt < kAttemptsPerThread * threads_; ++attempt) {
     const auto port =
-        static_cast<std::uint16_t>(range.first + ports_.below(range.last - range.first + 1));
-    if (use(port)) {
+        static_cast<std::uint16_t>(range.first + port_random_.below(range.last - range.first + 1));
+    if (try_port(port)) {
       return port;
     }
   }
   throw Error(Problem{fmt::format("found no free TCP port from {} to {} on {}", range.first,
                                   range.last, own_.address.text()),
-                      "stop what holds them, or use fewer connections"});
+                      "stop the programs that use those ports, or use fewer connections"});
 }
 
 Endpoint Handshake::endpoint(std::uint16_t listening_port) const {
-  ListenerInfo contact = own_;
-  contact.port = listening_port;
-  return pack_endpoint<ListenerInfo>({&contact, 1});
+  ListenerInfo listener = own_;
+  listener.port = listening_port;
+  return pack_endpoint<ListenerInfo>({&listener, 1});
 }
 
 void Handshake::learn(std::span<const Endpoint> ranks) {
   for (const Endpoint& endpoint : ranks) {
-    contacts_.push_back(unpack_endpoint<ListenerInfo>(endpoint).front());
+    listeners_.push_back(unpack_endpoint<ListenerInfo>(endpoint).front());
   }
 }
 
-const ListenerInfo& Handshake::contact_of(std::size_t stream) const {
-  return contacts_.at(streams_[stream].key.peer);
+const ListenerInfo& Handshake::listener_of(std::size_t stream) const {
+  return listeners_.at(streams_[stream].key.peer);
 }
 
 const IpAddress& Handshake::peer_address(std::size_t stream) const {
-  return contact_of(stream).address;
+  return listener_of(stream).address;
 }
 
 std::uint16_t Handshake::peer_port(std::size_t stream) const {
-  return static_cast<std::uint16_t>(contact_of(stream).port);
+  return static_cast<std::uint16_t>(listener_of(stream).port);
 }
 
 Greeting Handshake::hello(std::size_t stream) const {
-  return greeting({rank_, streams_[stream].key.index}, contact_of(stream).hello_token);
+  return greeting({rank_, streams_[stream].key.index}, listener_of(stream).hello_token);
 }
 
 void Handshake::check_answer(std::size_t stream, const Greeting& answer) {
-  if (answer != greeting(streams_[stream].key, contact_of(stream).answer_token)) {
+  if (answer != greeting(streams_[stream].key, listener_of(stream).answer_token)) {
     throw Error(Problem{
         fmt::format("{} was answered by something that is not this run's agent", describe(stream)),
         "check for a duplicate address"});
@@ -107,8 +107,8 @@ void Handshake::check_answer(std::size_t stream, const Greeting& answer) {
 
 std::optional<std::size_t> Handshake::admit(const Greeting& hello) {
   const StreamKey from = std::bit_cast<GreetingFields>(hello).from;
-  const auto found = expected_.find(from);
-  if (found == expected_.end() || hello != greeting(from, own_.hello_token) ||
+  const auto found = incoming_by_key_.find(from);
+  if (found == incoming_by_key_.end() || hello != greeting(from, own_.hello_token) ||
       streams_[found->second].authenticated) {
     return std::nullopt;
   }
@@ -126,10 +126,10 @@ void Handshake::mark_authenticated(std::size_t stream) {
 }
 
 std::string Handshake::reachability_advice(std::size_t stream) const {
-  const bool borrowed = stream < outgoing_count_
-                            ? peer_port(stream) >= kBorrowedPorts.listening.first
-                            : ranges_.listening.first == kBorrowedPorts.listening.first;
-  const PortRange range = (borrowed ? kBorrowedPorts : kDefaultPorts).listening;
+  const bool shared_address = stream < outgoing_count_
+                                  ? peer_port(stream) >= kBorrowedPorts.listening.first
+                                  : ranges_.listening.first == kBorrowedPorts.listening.first;
+  const PortRange range = (shared_address ? kBorrowedPorts : kDefaultPorts).listening;
   return fmt::format("check the route between the two ports, and that TCP ports {} to {} are open",
                      range.first, range.last);
 }

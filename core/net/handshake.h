@@ -14,6 +14,12 @@
 #include "core/util/ip_address.h"
 #include "core/util/random.h"
 
+// Authenticates the TCP connections of a workload, so that load is only sent to this run's agents.
+//
+// The connecting end sends a 24-byte hello, and the listening end replies with an answer. Each
+// greeting carries a token that the listener published through the encrypted control plane. This
+// class does no I/O, so the kernel and DPDK engines both use it.
+
 namespace crosstalk {
 
 struct PortRange {
@@ -25,12 +31,12 @@ struct DataPorts {
   PortRange listening;
   PortRange dialling;
 };
-// Below Linux's ephemeral range.
+// These ports are below Linux's ephemeral range.
 inline constexpr DataPorts kDefaultPorts{{20000, 20999}, {21000, 32767}};
-// Above it: those that DPDK takes from an address that it shares with the kernel.
+// These ports are above it. DPDK uses them on an address that it shares with the kernel.
 inline constexpr DataPorts kBorrowedPorts{{61440, 61567}, {61568, 65535}};
 
-// Where a rank listens. The tokens reach its peers only through the encrypted control plane.
+// A rank's listening address and its tokens.
 struct ListenerInfo {
   IpAddress address;
   std::uint64_t port = 0;
@@ -40,8 +46,7 @@ struct ListenerInfo {
 
 using Greeting = std::array<std::byte, 24>;
 
-// Who a rank dials and expects, and the greetings by which both ends of a connection prove that
-// they belong to the run before any load flows. Streams are numbered outgoing first.
+// Tracks a rank's connections, which are called streams. Outgoing streams are numbered first.
 class Handshake {
  public:
   Handshake(const Assignment& assignment, std::span<const StreamKey> outgoing,
@@ -51,28 +56,29 @@ class Handshake {
   std::size_t outgoing_count() const { return outgoing_count_; }
   std::uint32_t peer_of(std::size_t stream) const { return streams_[stream].key.peer; }
   const IpAddress& own_address() const { return own_.address; }
-  // Each draws ports from the seed until `use` accepts one, and gives that. Dialling ports are
-  // those that bring the stream's packets to this thread's queue, at both ends.
-  using PortUser = std::function<bool(std::uint16_t)>;
-  std::uint16_t use_listening_port(const PortUser& use);
-  std::uint16_t use_dialling_port(std::size_t stream, const PortUser& use);
+  // Each draws ports from the seed until `try_port` accepts one, and returns that port. A source
+  // port is offered only if RSS steers the stream to this thread's queue at both ends.
+  using TryPort = std::function<bool(std::uint16_t)>;
+  std::uint16_t use_listening_port(const TryPort& try_port);
+  std::uint16_t use_dialling_port(std::size_t stream, const TryPort& try_port);
 
   Endpoint endpoint(std::uint16_t listening_port) const;
   void learn(std::span<const Endpoint> ranks);
 
-  // The dialling end.
+  // The connecting end uses these.
   const IpAddress& peer_address(std::size_t stream) const;
   std::uint16_t peer_port(std::size_t stream) const;
   Greeting hello(std::size_t stream) const;
   void check_answer(std::size_t stream, const Greeting& answer);
 
-  // The listening end. Gives the stream that a hello opens; nothing for a stranger.
+  // The listening end uses these. admit() returns the stream that a hello opens, or nothing if the
+  // hello is invalid or repeated.
   std::optional<std::size_t> admit(const Greeting& hello);
   Greeting answer(std::size_t stream) const;
 
   bool complete() const { return authenticated_count_ == streams_.size(); }
   std::string unconnected() const;
-  // "the connection to gpu02 (198.51.100.2)".
+  // Returns text such as "the connection to gpu02 (198.51.100.2)".
   std::string describe(std::size_t stream) const;
   [[noreturn]] void fail_stream(std::size_t stream, std::string_view cause) const;
 
@@ -82,9 +88,9 @@ class Handshake {
     bool authenticated = false;
   };
 
-  std::uint16_t use_free_port(PortRange range, const PortUser& use);
+  std::uint16_t use_free_port(PortRange range, const TryPort& try_port);
   std::string reachability_advice(std::size_t stream) const;
-  const ListenerInfo& contact_of(std::size_t stream) const;
+  const ListenerInfo& listener_of(std::size_t stream) const;
   void mark_authenticated(std::size_t stream);
 
   std::uint32_t rank_;
@@ -92,11 +98,11 @@ class Handshake {
   std::uint32_t thread_;
   std::uint32_t threads_;
   DataPorts ranges_;
-  Random ports_;
+  Random port_random_;
   ListenerInfo own_;
-  std::vector<ListenerInfo> contacts_;
+  std::vector<ListenerInfo> listeners_;
   std::vector<Stream> streams_;
-  std::map<StreamKey, std::size_t> expected_;
+  std::map<StreamKey, std::size_t> incoming_by_key_;
   std::size_t outgoing_count_;
   std::size_t authenticated_count_ = 0;
 };

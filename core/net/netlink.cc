@@ -10,7 +10,7 @@ std::vector<std::byte> NetlinkRequest::ask(int bus, std::size_t header_bytes) co
   if (!socket || mnl_socket_sendto(socket.get(), message_, message_->nlmsg_len) < 0) {
     return {};
   }
-  // The kernel has answered by the time that sending returns.
+  // The kernel queues its reply before sendto() returns, so there is no need to wait.
   alignas(nlmsghdr) std::array<std::byte, 16384> buffer{};
   const ssize_t size = mnl_socket_recvfrom(socket.get(), buffer.data(), buffer.size());
   const auto* answer = reinterpret_cast<const nlmsghdr*>(buffer.data());

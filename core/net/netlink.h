@@ -9,11 +9,13 @@
 #include <span>
 #include <vector>
 
+// Sends a netlink request to the kernel through libmnl, and reads the attributes of the reply.
+
 namespace crosstalk {
 
 using NetlinkPayload = std::span<const std::byte>;
 
-// One question to the kernel.
+// One request. Add attributes to message() with libmnl, then call ask().
 class NetlinkRequest {
  public:
   template <typename Header>
@@ -26,7 +28,8 @@ class NetlinkRequest {
   NetlinkRequest(const NetlinkRequest&) = delete;
 
   nlmsghdr* message() const { return message_; }
-  // The attributes of the answer, which has a header like the question's. Empty if it is refused.
+  // Sends the request, and returns the attributes that follow the reply's header of `header_bytes`.
+  // The result is empty if the request fails.
   std::vector<std::byte> ask(int bus, std::size_t header_bytes) const;
 
  private:
@@ -34,8 +37,9 @@ class NetlinkRequest {
   nlmsghdr* message_ = nullptr;
 };
 
-// The contents of every attribute of that type; and of the first, or nothing.
+// Returns the payload of every attribute of this type.
 std::vector<NetlinkPayload> attributes_in(NetlinkPayload attributes, std::uint16_t type);
+// Returns the payload of the first attribute of this type, or an empty span.
 NetlinkPayload attribute_in(NetlinkPayload attributes, std::uint16_t type);
 
 template <typename Value>

@@ -8,9 +8,11 @@
 
 #include "core/util/file_descriptor.h"
 
+// A wrapper for epoll that never blocks. Its own descriptor is readable while any watched
+// descriptor is ready, so a thread can sleep on that.
+
 namespace crosstalk {
 
-// An epoll set that never blocks. Its own descriptor is readable while any member is ready.
 class Poller {
  public:
   static constexpr std::size_t kBatch = 64;
@@ -21,7 +23,7 @@ class Poller {
   void change(int descriptor, std::uint32_t events, std::uint64_t tag);
   void forget(int descriptor);
 
-  // Valid until the next call.
+  // Returns up to kBatch events. The span is valid until the next call.
   std::span<const epoll_event> ready();
   int descriptor() const { return epoll_.get(); }
 

@@ -32,13 +32,13 @@ Rendezvous::Rendezvous(const Assignment& assignment, std::span<const StreamKey> 
 void Rendezvous::connect() {
   for (std::size_t stream = 0; stream < handshake_.outgoing_count(); ++stream) {
     const SocketAddress peer(handshake_.peer_address(stream), handshake_.peer_port(stream));
-    FileDescriptor dialled;
+    FileDescriptor outgoing;
     handshake_.use_dialling_port(stream, [&](std::uint16_t port) {
-      dialled = bound_socket(origin_, port);
-      if (!dialled) {
+      outgoing = bound_socket(origin_, port);
+      if (!outgoing) {
         return false;
       }
-      if (::connect(dialled.get(), peer.get(), peer.size()) == 0 || errno == EINPROGRESS) {
+      if (::connect(outgoing.get(), peer.get(), peer.size()) == 0 || errno == EINPROGRESS) {
         return true;
       }
       if (errno != EADDRNOTAVAIL) {
@@ -46,10 +46,10 @@ void Rendezvous::connect() {
       }
       return false;
     });
-    const int number = dialled.get();
+    const int number = outgoing.get();
     poller_.watch(number, EPOLLOUT, number);
     pending_connections_[number] = {
-        .socket = std::move(dialled), .dialled_stream = stream, .hello_due = true};
+        .socket = std::move(outgoing), .outgoing_stream = stream, .hello_due = true};
   }
 }
 
@@ -58,7 +58,7 @@ bool Rendezvous::poll() {
   for (const epoll_event& event : events) {
     const auto number = static_cast<int>(event.data.u64);
     if (number == listener_.get()) {
-      accept_callers();
+      accept_connections();
     } else if (advance(pending_connections_.at(number))) {
       pending_connections_.erase(number);
     }
@@ -70,64 +70,65 @@ bool Rendezvous::poll() {
   return !events.empty();
 }
 
-void Rendezvous::accept_callers() {
+void Rendezvous::accept_connections() {
   while (true) {
-    FileDescriptor caller{
+    FileDescriptor accepted{
         ::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
-    if (!caller) {
+    if (!accepted) {
       if (errno == EMFILE || errno == ENFILE) {
         fail("cannot accept a connection: {}; raise the agent's `ulimit -n`", errno_text());
       }
       return;
     }
-    const int number = caller.get();
+    const int number = accepted.get();
     configure_socket(number, origin_);
     poller_.watch(number, EPOLLIN, number);
-    pending_connections_[number] = {.socket = std::move(caller)};
+    pending_connections_[number] = {.socket = std::move(accepted)};
   }
 }
 
 bool Rendezvous::advance(PendingConnection& pending) {
   const int socket = pending.socket.get();
-  const auto stream = pending.dialled_stream;
+  const auto stream = pending.outgoing_stream;
   if (stream && pending.hello_due) {
     pending.hello_due = false;
     send_greeting(socket, *stream, handshake_.hello(*stream));
     poller_.change(socket, EPOLLIN, socket);
     return false;
   }
-  const auto rest = std::span{pending.heard}.subspan(pending.heard_bytes);
-  const ssize_t got = ::recv(socket, rest.data(), rest.size(), 0);
-  if (got < 0 && would_block()) {
+  const auto rest = std::span{pending.greeting}.subspan(pending.greeting_bytes);
+  const ssize_t received = ::recv(socket, rest.data(), rest.size(), 0);
+  if (received < 0 && would_block()) {
     return false;
   }
-  if (got <= 0) {
+  if (received <= 0) {
     if (stream) {
-      handshake_.fail_stream(*stream, got == 0 ? "closed without an answer" : errno_text());
+      handshake_.fail_stream(*stream, received == 0 ? "closed without an answer" : errno_text());
     }
     return true;
   }
-  pending.heard_bytes += got;
-  if (pending.heard_bytes < pending.heard.size()) {
+  pending.greeting_bytes += received;
+  if (pending.greeting_bytes < pending.greeting.size()) {
     return false;
   }
-  conclude(pending);
+  finish_handshake(pending);
   return true;
 }
 
-void Rendezvous::conclude(PendingConnection& pending) {
+void Rendezvous::finish_handshake(PendingConnection& pending) {
   poller_.forget(pending.socket.get());
-  if (const auto dialled = pending.dialled_stream) {
-    handshake_.check_answer(*dialled, pending.heard);
-    sockets_[*dialled] = std::move(pending.socket);
-  } else if (const auto admitted = handshake_.admit(pending.heard)) {
+  if (const auto outgoing = pending.outgoing_stream) {
+    handshake_.check_answer(*outgoing, pending.greeting);
+    sockets_[*outgoing] = std::move(pending.socket);
+  } else if (const auto admitted = handshake_.admit(pending.greeting)) {
     send_greeting(pending.socket.get(), *admitted, handshake_.answer(*admitted));
     sockets_[*admitted] = std::move(pending.socket);
   }
 }
 
 void Rendezvous::send_greeting(int socket, std::size_t stream, const Greeting& greeting) const {
-  // An empty send buffer takes all of it. A failed connect shows here too.
+  // The send buffer is empty, so it accepts the whole greeting. A failed connect() is also reported
+  // here.
   if (::send(socket, greeting.data(), greeting.size(), MSG_NOSIGNAL) != std::ssize(greeting)) {
     handshake_.fail_stream(stream, errno_text());
   }

@@ -9,9 +9,11 @@
 #include "core/net/poller.h"
 #include "core/net/socket.h"
 
+// Opens a rank's kernel TCP connections and runs the Handshake on each, without blocking. Call
+// set_peers() and connect(), then call poll() until complete().
+
 namespace crosstalk {
 
-// Opens a rank's kernel TCP connections and exchanges their greetings, without blocking.
 class Rendezvous {
  public:
   Rendezvous(const Assignment& assignment, std::span<const StreamKey> outgoing,
@@ -25,24 +27,24 @@ class Rendezvous {
   bool complete() const { return handshake_.complete(); }
   int descriptor() const { return poller_.descriptor(); }
   const Handshake& handshake() const { return handshake_; }
-  // Once complete. The socket stays this object's.
+  // Valid once complete() is true. This object keeps ownership of the socket.
   int socket(std::size_t stream) const { return sockets_[stream].get(); }
-  // By the kernel, on all of them.
+  // Returns the bytes that the kernel has retransmitted on all connections.
   std::int64_t bytes_resent() const;
 
  private:
   struct PendingConnection {
     FileDescriptor socket;
-    std::optional<std::size_t> dialled_stream;
+    std::optional<std::size_t> outgoing_stream;
     bool hello_due = false;
-    Greeting heard{};
-    std::size_t heard_bytes = 0;
+    Greeting greeting{};
+    std::size_t greeting_bytes = 0;
   };
 
-  void accept_callers();
-  // Whether the handshake is over, either way.
+  void accept_connections();
+  // Continues one connection's handshake, and returns whether it has ended, in success or failure.
   bool advance(PendingConnection& pending);
-  void conclude(PendingConnection& pending);
+  void finish_handshake(PendingConnection& pending);
   void send_greeting(int socket, std::size_t stream, const Greeting& greeting) const;
 
   Handshake handshake_;

@@ -16,22 +16,23 @@
 namespace crosstalk {
 namespace {
 
-// A switch answers from its CPU.
-constexpr Nanos kPatience = 400ms;
-constexpr int kSendFlowLabel =
-    33;  // IPV6_FLOWINFO_SEND, whose header clashes with the C library's.
+// A switch generates ICMP replies on its CPU, which can be slow.
+constexpr Nanos kReplyTimeout = 400ms;
+// This is IPV6_FLOWINFO_SEND. The kernel header that defines it conflicts with the C library's.
+constexpr int kSendFlowLabel = 33;
 
-// A transport header for an acknowledgement, its own header, and room for the ICRC.
+// Returns a RoCE acknowledgement: the base transport header (BTH), the AETH and room for the ICRC.
 std::array<std::uint8_t, 20> roce_payload() {
   constexpr std::uint8_t kAcknowledge = 0x11;
-  constexpr std::size_t kQueuePairAt = 5;
+  constexpr std::size_t kQueuePairOffset = 5;
   std::array<std::uint8_t, 20> payload{kAcknowledge, 0, 0xff, 0xff};
-  fill_unguessably(std::as_writable_bytes(std::span{payload}.subspan(kQueuePairAt, 3)));
+  fill_unguessably(std::as_writable_bytes(std::span{payload}.subspan(kQueuePairOffset, 3)));
   return payload;
 }
 
-// Empty if it could not be sent, as when its source port is in use.
-FileDescriptor send_doomed(const TtlProbe& packet) {
+// Returns the socket on which the reply will arrive. It is empty if the probe could not be sent,
+// for example because its source port is in use.
+FileDescriptor send_probe(const TtlProbe& packet) {
   FileDescriptor socket =
       bound_datagram_socket(packet.origin, udp_port_of(packet.flow_label), packet.ttl);
   const SocketAddress remote(packet.destination, kRoceUdpPort);
@@ -71,18 +72,18 @@ std::string router_that_answered(int socket) {
   return {};
 }
 
-struct Awaited {
+struct PendingProbe {
   std::size_t packet = 0;
   FileDescriptor socket;
-  Time until;
+  Time deadline;
 };
 
-// Returns at `end`, or when something is answered or given up.
-void await_answers(std::deque<Awaited>& awaited, Time end, std::vector<std::string>& answers) {
+// Returns at `end`, or earlier if a probe is answered or times out.
+void await_answers(std::deque<PendingProbe>& pending, Time end, std::vector<std::string>& answers) {
   std::vector<pollfd> sockets;
-  for (const Awaited& each : awaited) {
-    sockets.push_back({.fd = each.socket.get()});  // An error is always told.
-    end = std::min(end, each.until);
+  for (const PendingProbe& each : pending) {
+    sockets.push_back({.fd = each.socket.get()});  // poll() always reports POLLERR.
+    end = std::min(end, each.deadline);
   }
   const Nanos left = std::max<Nanos>(end - Clock::now(), 0ns);
   const timespec span{.tv_sec = left / 1s, .tv_nsec = (left % 1s).count()};
@@ -90,24 +91,24 @@ void await_answers(std::deque<Awaited>& awaited, Time end, std::vector<std::stri
   const Time now = Clock::now();
   for (std::size_t index = 0; index < sockets.size(); ++index) {
     if (sockets[index].revents != 0) {
-      answers[awaited[index].packet] = router_that_answered(sockets[index].fd);
-      awaited[index].until = now;
+      answers[pending[index].packet] = router_that_answered(sockets[index].fd);
+      pending[index].deadline = now;
     }
   }
-  std::erase_if(awaited, [&](const Awaited& each) { return each.until <= now; });
+  std::erase_if(pending, [&](const PendingProbe& each) { return each.deadline <= now; });
 }
 
 }  // namespace
 
 std::vector<std::string> trace_routes(std::span<const TtlProbe> packets, Nanos gap) {
   std::vector<std::string> answers(packets.size());
-  std::deque<Awaited> awaited;
+  std::deque<PendingProbe> pending;
   Time due = Clock::now();
-  for (std::size_t next = 0; next < packets.size() || !awaited.empty();) {
-    await_answers(awaited, next < packets.size() ? due : kNever, answers);
+  for (std::size_t next = 0; next < packets.size() || !pending.empty();) {
+    await_answers(pending, next < packets.size() ? due : kNever, answers);
     if (const Time now = Clock::now(); next < packets.size() && now >= due) {
-      if (FileDescriptor socket = send_doomed(packets[next])) {
-        awaited.push_back({next, std::move(socket), now + kPatience});
+      if (FileDescriptor socket = send_probe(packets[next])) {
+        pending.push_back({next, std::move(socket), now + kReplyTimeout});
       }
       ++next;
       due += gap;

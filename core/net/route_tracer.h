@@ -7,9 +7,16 @@
 #include "core/net/socket.h"
 #include "core/util/clock.h"
 
+// Finds the switch through which ECMP routes a RoCE flow, in the manner of traceroute.
+//
+// A switch chooses an uplink by hashing a packet's 5-tuple. A probe is an ordinary UDP packet with
+// the 5-tuple of the flow: the RoCE destination port, and the source port that the flow label
+// gives. It therefore takes the flow's path. Its TTL expires at the leaf (1) or the spine (2), and
+// the source address of the ICMP "time exceeded" reply identifies that switch. The reply is read
+// from the socket's error queue, so no raw socket is needed.
+
 namespace crosstalk {
 
-// A packet that looks like one of a RoCE flow, with a TTL that ends it at a router.
 struct TtlProbe {
   SocketOrigin origin;
   IpAddress destination;
@@ -17,9 +24,9 @@ struct TtlProbe {
   int ttl = 1;
 };
 
-// Sends them, `gap` apart. Gives for each the address of the router that said its time was up, or
-// nothing. Each has a queue pair's number drawn anew, so that a hash of more than the 5-tuple
-// shows.
+// Sends the probes `gap` apart. Returns, for each, the address of the router that replied, or an
+// empty string. Each probe has a random queue pair number, so repeating a probe reveals a switch
+// that hashes more than the 5-tuple.
 std::vector<std::string> trace_routes(std::span<const TtlProbe> packets, Nanos gap);
 
 }  // namespace crosstalk

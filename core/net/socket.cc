@@ -22,14 +22,14 @@ void set_congestion(int socket, const std::string& name) {
   }
   if (errno == EPERM) {
     throw Error(Problem{
-        fmt::format("the kernel keeps {} for root", name),
+        fmt::format("the kernel allows only root to use the congestion control {}", name),
         fmt::format("run `sysctl net.ipv4.tcp_allowed_congestion_control='reno cubic {}'`", name)});
   }
-  throw Error(Problem{fmt::format("the kernel has no {}", name),
+  throw Error(Problem{fmt::format("the kernel has no congestion control named {}", name),
                       fmt::format(R"(run `modprobe tcp_{}`, or set engine = "dpdk")", name)});
 }
 
-void mark(int socket, const SocketOrigin& origin) {
+void set_dscp(int socket, const SocketOrigin& origin) {
   const int tos = tos_byte(origin.dscp);
   if (origin.address.is_ipv4()) {
     set_option(socket, IPPROTO_IP, IP_TOS, tos, "the DSCP");
@@ -48,11 +48,12 @@ FileDescriptor open_socket(const SocketOrigin& origin, int type) {
   return socket;
 }
 
-FileDescriptor tie(FileDescriptor socket, const SocketOrigin& origin, std::uint16_t port) {
+FileDescriptor bind_to_origin(FileDescriptor socket, const SocketOrigin& origin,
+                              std::uint16_t port) {
   if (::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, origin.interface.data(),
                    static_cast<socklen_t>(origin.interface.size())) != 0) {
     throw Error(
-        Problem{fmt::format("cannot tie a socket to {}: {}", origin.interface, errno_text()),
+        Problem{fmt::format("cannot bind a socket to {}: {}", origin.interface, errno_text()),
                 "before Linux 5.7 the agent needs CAP_NET_RAW for this"});
   }
   const SocketAddress local(origin.address, port);
@@ -70,7 +71,7 @@ FileDescriptor tie(FileDescriptor socket, const SocketOrigin& origin, std::uint1
 }  // namespace
 
 void configure_socket(int socket, const SocketOrigin& origin) {
-  mark(socket, origin);
+  set_dscp(socket, origin);
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1, "TCP_NODELAY");
   set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0}, "SO_LINGER");
 }
@@ -83,17 +84,17 @@ FileDescriptor bound_socket(const SocketOrigin& origin, std::uint16_t port) {
   }
   // The phases of a round use the same ports, one after another.
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1, "SO_REUSEADDR");
-  return tie(std::move(socket), origin, port);
+  return bind_to_origin(std::move(socket), origin, port);
 }
 
 FileDescriptor bound_datagram_socket(const SocketOrigin& origin, std::uint16_t port, int ttl) {
   FileDescriptor socket = open_socket(origin, SOCK_DGRAM);
-  mark(socket.get(), origin);
+  set_dscp(socket.get(), origin);
   const bool ipv4 = origin.address.is_ipv4();
   const int level = ipv4 ? int{IPPROTO_IP} : int{IPPROTO_IPV6};
   set_option(socket.get(), level, ipv4 ? IP_TTL : IPV6_UNICAST_HOPS, ttl, "the TTL");
   set_option(socket.get(), level, ipv4 ? IP_RECVTTL : IPV6_RECVHOPLIMIT, 1, "IP_RECVTTL");
-  return tie(std::move(socket), origin, port);
+  return bind_to_origin(std::move(socket), origin, port);
 }
 
 }  // namespace crosstalk

@@ -8,24 +8,28 @@
 #include "core/util/file_descriptor.h"
 #include "core/util/ip_address.h"
 
+// Creates kernel sockets that are bound to one interface and address, and marked with a DSCP.
+
 namespace crosstalk {
 
-// Where a kernel socket's load leaves the host, and how it is marked.
+// The address and interface from which a socket sends, and how its packets are marked.
 struct SocketOrigin {
   IpAddress address;
   std::string interface;
   Dscp dscp = 0;
-  std::string congestion;  // Empty: the kernel's default.
+  std::string congestion;  // The congestion control algorithm, or empty for the kernel's default.
 };
 
-// A non-blocking TCP socket, tied to its origin and marked from its first packet. Closing it sends
-// a reset, so that no queued load outlives its process. Empty if the port is taken.
+// Returns a non-blocking TCP socket that is bound to `origin` and marked from its first packet, or
+// an empty descriptor if the port is in use. Closing the socket sends a reset, so that no queued
+// load outlives the process.
 FileDescriptor bound_socket(const SocketOrigin& origin, std::uint16_t port);
 
-// The same for UDP. What it sends has this TTL, and it tells the TTL of what it receives.
+// Returns a UDP socket that is bound and marked in the same way. It sends with this TTL, and
+// reports the TTL of each packet that it receives.
 FileDescriptor bound_datagram_socket(const SocketOrigin& origin, std::uint16_t port, int ttl);
 
-// Gives an accepted socket the marks and closing of one from bound_socket.
+// Gives an accepted socket the same DSCP, TCP_NODELAY and reset on close as bound_socket().
 void configure_socket(int socket, const SocketOrigin& origin);
 
 inline bool would_block() { return errno == EAGAIN || errno == EINTR; }

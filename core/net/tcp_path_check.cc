@@ -13,7 +13,8 @@
 namespace crosstalk {
 namespace {
 
-// After the stamp, which goes by itself: at least one full segment at any Ethernet MTU.
+// The header is sent in a segment of its own. This much filler follows it, which makes at least one
+// full segment at any Ethernet MTU.
 constexpr Bytes kFillerBytes = 10'000;
 
 struct Listener {
@@ -33,8 +34,8 @@ std::optional<Dscp> dscp_of_syn(int socket) {
 
 class TcpPathCheck final : public PathCheck {
  public:
-  TcpPathCheck(const Assignment& assignment, std::uint32_t reach)
-      : PathCheck(assignment, reach),
+  TcpPathCheck(const Assignment& assignment, std::uint32_t max_targets)
+      : PathCheck(assignment, max_targets),
         origin_{IpAddress::parse(assignment.port.address).value_or(IpAddress{}),
                 assignment.port.name, assignment.workload.dscp} {
     const int on = 1;
@@ -49,7 +50,7 @@ class TcpPathCheck final : public PathCheck {
     throw Error(Problem{
         fmt::format("TCP ports {} to {} are all in use on {}", kDefaultPorts.listening.first,
                     kDefaultPorts.listening.last, assignment.port.address),
-        "free some"});
+        "stop the programs that use those ports"});
   }
 
   Endpoint endpoint() const override {
@@ -58,26 +59,26 @@ class TcpPathCheck final : public PathCheck {
 
   void learn(std::span<const Endpoint> ranks) override {
     for (const std::uint32_t target : targets()) {
-      undialled_.push_back(unpack_endpoint<Listener>(ranks[target]).front());
+      peers_to_connect_.push_back(unpack_endpoint<Listener>(ranks[target]).front());
     }
   }
 
  private:
-  struct Call {
+  struct CheckConnection {
     FileDescriptor socket;
     bool outgoing = false;
-    Stamp stamp;
+    PacketHeader header;
     Bytes received = 0;
     std::optional<Dscp> dscp;
   };
 
-  // TCP repeats by itself.
-  void try_again() override {
-    for (const Listener& peer : std::exchange(undialled_, {})) {
+  // Only the first attempt does anything, because TCP retransmits by itself.
+  void begin_attempt() override {
+    for (const Listener& peer : std::exchange(peers_to_connect_, {})) {
       FileDescriptor socket = bound_socket(origin_, 0);
       const SocketAddress remote(peer.address, static_cast<std::uint16_t>(peer.port));
       if (::connect(socket.get(), remote.get(), remote.size()) == 0 || errno == EINPROGRESS) {
-        add({std::move(socket), true, stamp_for(peer.token)});
+        add({std::move(socket), true, header_for(peer.token)});
       }
     }
   }
@@ -85,24 +86,25 @@ class TcpPathCheck final : public PathCheck {
   bool exchange() override {
     const auto ready = poller_.ready();
     for (const epoll_event& event : ready) {
-      if (const auto call = calls_.find(event.data.u64); call == calls_.end()) {
-        accept_caller();
-      } else if (call->second.outgoing) {
-        send(call->second);
+      if (const auto connection = connections_.find(event.data.u64);
+          connection == connections_.end()) {
+        accept_connection();
+      } else if (connection->second.outgoing) {
+        send(connection->second);
       } else {
-        receive(call->second);
+        receive(connection->second);
       }
     }
     return !ready.empty();
   }
 
-  void add(Call call) {
-    const int number = call.socket.get();
-    poller_.watch(number, call.outgoing ? EPOLLOUT : EPOLLIN, number);
-    calls_[number] = std::move(call);
+  void add(CheckConnection connection) {
+    const int number = connection.socket.get();
+    poller_.watch(number, connection.outgoing ? EPOLLOUT : EPOLLIN, number);
+    connections_[number] = std::move(connection);
   }
 
-  void accept_caller() {
+  void accept_connection() {
     FileDescriptor socket{
         ::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
     if (socket) {
@@ -112,26 +114,28 @@ class TcpPathCheck final : public PathCheck {
     }
   }
 
-  // A failure shows at the other end, as nothing arriving.
-  void send(const Call& call) {
-    poller_.forget(call.socket.get());
-    ::send(call.socket.get(), &call.stamp, sizeof call.stamp, MSG_NOSIGNAL | MSG_EOR);
-    ::send(call.socket.get(), filler_.data(), filler_.size(), MSG_NOSIGNAL);
+  // Send errors are ignored, because the receiver reports the data as missing.
+  void send(const CheckConnection& connection) {
+    poller_.forget(connection.socket.get());
+    ::send(connection.socket.get(), &connection.header, sizeof connection.header,
+           MSG_NOSIGNAL | MSG_EOR);
+    ::send(connection.socket.get(), filler_.data(), filler_.size(), MSG_NOSIGNAL);
   }
 
-  void receive(Call& call) {
-    const bool stamped = call.received >= sizeof call.stamp;
-    const auto room =
-        stamped ? std::span<std::byte>{filler_}
-                : std::as_writable_bytes(std::span{&call.stamp, 1}).subspan(call.received);
-    const ssize_t size = ::recv(call.socket.get(), room.data(), room.size(), 0);
-    call.received += std::max<ssize_t>(size, 0);
-    const bool whole = call.received >= sizeof call.stamp + kFillerBytes;
-    if (call.received >= sizeof call.stamp) {
-      note(call.stamp, whole, call.dscp);
+  void receive(CheckConnection& connection) {
+    const bool has_header = connection.received >= sizeof connection.header;
+    const auto buffer =
+        has_header
+            ? std::span<std::byte>{filler_}
+            : std::as_writable_bytes(std::span{&connection.header, 1}).subspan(connection.received);
+    const ssize_t size = ::recv(connection.socket.get(), buffer.data(), buffer.size(), 0);
+    connection.received += std::max<ssize_t>(size, 0);
+    const bool complete = connection.received >= sizeof connection.header + kFillerBytes;
+    if (connection.received >= sizeof connection.header) {
+      record_arrival(connection.header, complete, connection.dscp);
     }
-    if (whole || size == 0 || (size < 0 && !would_block())) {
-      poller_.forget(call.socket.get());
+    if (complete || size == 0 || (size < 0 && !would_block())) {
+      poller_.forget(connection.socket.get());
     }
   }
 
@@ -139,15 +143,16 @@ class TcpPathCheck final : public PathCheck {
   Poller poller_;
   std::uint16_t port_ = 0;
   FileDescriptor listener_;
-  std::vector<Listener> undialled_;
-  std::map<std::uint64_t, Call> calls_;  // By descriptor.
+  std::vector<Listener> peers_to_connect_;
+  std::map<std::uint64_t, CheckConnection> connections_;  // The key is the socket's descriptor.
   std::array<std::byte, kFillerBytes> filler_{};
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> make_tcp_path_check(const Assignment& assignment, std::uint32_t reach) {
-  return std::make_unique<TcpPathCheck>(assignment, reach);
+std::unique_ptr<Workload> make_tcp_path_check(const Assignment& assignment,
+                                              std::uint32_t max_targets) {
+  return std::make_unique<TcpPathCheck>(assignment, max_targets);
 }
 
 }  // namespace crosstalk

@@ -4,9 +4,11 @@
 
 #include "core/runtime/workload.h"
 
+// The PathCheck for kernel TCP. It reports the DSCP with which each SYN arrived.
+
 namespace crosstalk {
 
-// A PathCheck by the kernel's TCP. The DSCP is that of the SYN.
-std::unique_ptr<Workload> make_tcp_path_check(const Assignment& assignment, std::uint32_t reach);
+std::unique_ptr<Workload> make_tcp_path_check(const Assignment& assignment,
+                                              std::uint32_t max_targets);
 
 }  // namespace crosstalk

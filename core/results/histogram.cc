@@ -5,12 +5,12 @@
 namespace crosstalk {
 
 int Histogram::shift_of(std::size_t index) {
-  return std::max(0, static_cast<int>(index / kPerOctave) - 1);
+  return std::max(0, static_cast<int>(index / kBucketsPerOctave) - 1);
 }
 
 Nanos Histogram::floor_of(std::size_t index) {
   const int shift = shift_of(index);
-  return Nanos{static_cast<std::int64_t>((index - shift * kPerOctave) << shift)};
+  return Nanos{static_cast<std::int64_t>((index - shift * kBucketsPerOctave) << shift)};
 }
 
 void Histogram::merge(std::span<const Bucket> buckets) {

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "core/plan/plan.h"
 #include "core/util/error.h"
 
-// What an agent tells `crosstalk doctor`.
+// The details of its host that an agent reports to `crosstalk doctor`.
 
 namespace crosstalk {
 
-// One NIC's port, as each kind of workload would use it, or why it could not.
+// One NIC port as RDMA and TCP workloads would use it, or the reason why they cannot.
 struct PortInfo {
   std::string name;  // Empty for the control interface.
   std::optional<Port> rdma;
@@ -18,7 +22,7 @@ struct PortInfo {
 
 struct HostInfo {
   std::vector<PortInfo> ports;
-  std::optional<Bytes> memlock;  // Unset: unlimited.
+  std::optional<Bytes> memlock;  // The limit on locked memory. Unset means unlimited.
   Bytes hugepages = 0;
   std::vector<Problem> dpdk_problems;  // Why a DPDK port would be refused.
 };

@@ -3,14 +3,15 @@
 #include <cstdint>
 #include <string>
 
+// The identity of an agent's host, which is stored with every run.
+
 namespace crosstalk {
 
-// What an agent tells of its host.
 struct Inventory {
   std::string hostname;
-  std::string version;  // crosstalk's.
+  std::string version;  // The agent's version of crosstalk.
   std::string kernel;
-  std::string boot_id;  // Agents with the same one share a machine, and so its cores.
+  std::string boot_id;  // Agents with the same boot ID share a machine and its cores.
   std::uint32_t cpus = 0;
 };
 

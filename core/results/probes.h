@@ -3,37 +3,41 @@
 #include <cstdint>
 #include <string>
 
-// The probes that map a fabric. Each leaves by the port of one of the agent's own ranks.
+// The requests and results of the probes that discover a fabric's leaves and spines. Each probe is
+// sent from the port of one of the agent's own ranks. core/net/hop_counter.h and
+// core/net/route_tracer.h explain the two methods.
 
 namespace crosstalk {
 
-// A NIC that takes part in a sounding.
+// A NIC that takes part in leaf discovery.
 struct ProbeSource {
   std::uint32_t number = 0;
   std::uint32_t workload = 0;
   std::uint32_t rank = 0;
 };
 
-// A station to which all others send.
+// A NIC to which all other NICs send a probe.
 struct ProbeTarget {
+  // The NIC's ProbeSource::number.
   std::uint32_t probe_source = 0;
   std::string address;
   std::uint16_t port = 0;
 };
 
+// A probe that arrived. `from` and `to` are ProbeSource numbers.
 struct ProbeResult {
   std::uint32_t from = 0;
   std::uint32_t to = 0;
-  std::uint32_t routers = 0;  // By how far the TTL fell.
+  std::uint32_t routers = 0;  // The number of routers crossed, from the decrease in the TTL.
 };
 
-// A packet with a RoCE flow's 5-tuple, which ends at a router on its way.
+// Asks for a packet with a RoCE flow's 5-tuple, whose TTL expires at a switch on the flow's path.
 struct RouteProbe {
   std::uint32_t workload = 0;
   std::uint32_t rank = 0;
   std::string address;
   std::uint32_t label = 0;
-  bool to_spine = true;  // Or else to the leaf.
+  bool to_spine = true;  // Whether the TTL expires at the spine rather than at the leaf.
 };
 
 }  // namespace crosstalk

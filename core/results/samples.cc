@@ -29,7 +29,8 @@ void add_thread(RankResult& rank, const RankResult& thread) {
 SampleLog::SampleLog(std::uint64_t seed, std::size_t capacity) : seed_(seed), kept_(capacity) {}
 
 void SampleLog::record(const Sample& sample) {
-  // Reservoir sampling, with each draw a function of the seed and the count alone.
+  // This is reservoir sampling. Each draw depends only on the seed and the count, so all ranks
+  // agree.
   auto slot = static_cast<std::uint64_t>(counters_.samples);
   if (slot >= kept_.size()) {
     slot = derive_seed(seed_, slot) % (slot + 1);

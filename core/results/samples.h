@@ -10,18 +10,21 @@
 #include "core/results/histogram.h"
 #include "core/util/clock.h"
 
+// What one rank measures in one phase: the duration of each iteration or burst, and exact totals. A
+// workload records into a SampleLog and returns a RankResult, which is stored in run.db.
+
 namespace crosstalk {
 
 // One iteration or burst of one rank.
 struct Sample {
   std::int64_t index = 0;  // Counted from the start of the phase's load.
-  Nanos began{};           // Since the measured time began.
+  Nanos began{};           // Relative to the beginning of the measured time.
   Nanos duration{};
   bool finished = true;  // If not, `duration` is a lower bound.
 };
 
-// What one rank counted in one phase. All of it is exact, however few samples were kept.
-// docs/results.md describes each counter.
+// One rank's totals for one phase. They are exact, however few samples were kept. The manual's
+// reference on results describes each counter.
 struct Counters {
   std::int64_t samples = 0;
   std::int64_t unfinished = 0;
@@ -88,21 +91,21 @@ inline constexpr auto kCounters = std::to_array<NamedCounter>({
 });
 static_assert(kCounters.size() * sizeof(std::int64_t) == sizeof(Counters), "name every counter");
 
-// One data-plane thread in one phase.
+// The CPU use of one data-plane thread in one phase. The durations cover only the measured time.
 struct ThreadLoad {
-  std::optional<std::uint32_t> cpu;  // Unset: it had no core of its own.
-  bool remote = false;               // Its core is on another NUMA node than its NIC.
-  Nanos busy{};                      // This and the next: within the measured time.
-  Nanos kept_waiting{};              // Ready to run, while its CPU ran something else.
+  std::optional<std::uint32_t> cpu;  // Unset if the thread had no core of its own.
+  bool remote = false;               // Its core and its NIC are on different NUMA nodes.
+  Nanos busy{};                      // Time spent doing work.
+  Nanos kept_waiting{};              // Time spent runnable while its CPU ran something else.
 };
 
-// What one rank of a workload received from another, before any load.
+// The result of the path check from one rank to another.
 struct PathResult {
   std::uint32_t workload = 0;
   std::uint32_t from = 0;
   std::uint32_t to = 0;
   bool reached = false;
-  std::optional<bool> full_size;  // Unset: none was sent.
+  std::optional<bool> full_size;  // Whether a full-size packet arrived. Unset if none was sent.
   std::optional<Dscp> dscp;
 };
 
@@ -111,16 +114,16 @@ struct RankResult {
   std::uint32_t rank = 0;
   Counters counters;
   std::vector<Sample> samples;
-  std::vector<Histogram::Bucket> completions;
+  std::vector<Histogram::Bucket> completions;  // Completion times of messages or blocks.
   std::vector<ThreadLoad> threads;
   std::vector<PathResult> paths;
 };
 
-// Adds what a further thread of the rank counted. Only the first takes samples.
+// Merges the result of another thread into the rank's. Only a rank's first thread takes samples.
 void add_thread(RankResult& rank, const RankResult& thread);
 
-// Keeps a uniform subset of a rank's samples in fixed memory. Ranks that share a seed keep the same
-// ones, so that the slowest rank of each kept iteration is known.
+// Keeps a uniform random subset of a rank's samples in fixed memory. Ranks with the same seed keep
+// the same iterations, so the slowest rank of each kept iteration can be found.
 class SampleLog {
  public:
   static constexpr std::size_t kDefaultCapacity = 20'000;
@@ -129,7 +132,7 @@ class SampleLog {
 
   void record(const Sample& sample);
   std::int64_t count() const { return counters_.samples; }
-  // The kept samples in order, with the counters that describe them all.
+  // Returns the kept samples in order, with counters that cover all recorded samples.
   RankResult result() const;
 
  private:

@@ -13,14 +13,16 @@
 #include "core/plan/dscp.h"
 #include "core/util/clock.h"
 
-// The counters of NICs and switches, in one vocabulary, as they change through a phase.
+// Time series of NIC and switch counters during a phase. Each vendor's counter names are mapped to
+// a common CounterKind.
 
 namespace crosstalk {
 
-// In place of a priority. For pauses, these are 802.3x's, which stop every priority.
+// The priority of a counter that covers the whole port. For pause counters it means IEEE 802.3x
+// pauses, which stop every priority.
 inline constexpr int kWholePort = -1;
 
-// A counter as its driver gives it.
+// A counter with the name and raw value that its driver reports.
 struct NamedCount {
   std::string name;
   std::uint64_t value = 0;
@@ -44,13 +46,14 @@ struct CounterId {
 };
 
 struct TracePoint {
-  Nanos at{};              // Since the measured time began.
-  std::int64_t value = 0;  // The rise since the first point; or a gauge's own value.
+  Nanos at{};              // Relative to the beginning of the measured time.
+  std::int64_t value = 0;  // The increase since the first point or, for a gauge, its current value.
 
   bool operator==(const TracePoint&) const = default;
 };
 
-// Why a counter may have risen by more than its trace shows. run.db stores the numbers.
+// The reason why a counter may have increased by more than its trace shows. run.db stores these
+// numbers, so they must not change.
 enum class Gap : std::uint8_t {
   none = 0,
   reset = 1,
@@ -59,17 +62,19 @@ enum class Gap : std::uint8_t {
   early_end = 4,
 };
 
-// A trace with no points stands for a switch that gave no counters in the phase.
+// One counter's values in one phase. A trace with no points means that a switch reported no
+// counters.
 struct CounterTrace {
   CounterId id;
-  std::string name;              // The vendor's.
-  std::string peer;              // What a switch's port is cabled to, if that is known.
-  std::optional<Nanos> refresh;  // How often its source renews it, if that is known.
+  std::string name;              // The vendor's name for the counter.
+  std::string peer;              // What the switch port is cabled to, if known.
+  std::optional<Nanos> refresh;  // How often the device updates the counter, if known.
   Gap gap = Gap::none;
-  std::vector<TracePoint> points;  // Of a run of equal values, only the first and last.
+  // Where consecutive values are equal, only the first and last are kept.
+  std::vector<TracePoint> points;
 };
 
-// What sources gave through one phase.
+// The traces and warnings that were collected during one phase.
 struct Sampled {
   std::vector<CounterTrace> traces;
   std::vector<std::string> warnings;

@@ -9,9 +9,11 @@
 
 #include "core/util/error.h"
 
+// An Endpoint holds what a rank's peers need to connect to it, such as addresses and keys. Each
+// transport packs its own records into one, and the control plane forwards it without reading it.
+
 namespace crosstalk {
 
-// What a rank's peers need to reach it. The control plane carries it without reading it.
 using Endpoint = std::vector<std::uint8_t>;
 
 static_assert(std::endian::native == std::endian::little,

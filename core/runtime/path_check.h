@@ -4,20 +4,24 @@
 
 #include "core/runtime/workload.h"
 
+// Checks the paths of a workload before any load is sent. A PathCheck runs in place of a rank's
+// workload, and sends a few small and full-size packets in the workload's traffic class. Each
+// receiver records what arrived, so a fault in only one direction is reported as such.
+
 namespace crosstalk {
 
-// The ranks to which `rank` sends a check: up to `reach` of those after it that receive, on other
-// hosts and the same carrier; and on its own rail, if the workload keeps to that.
+// Returns the ranks to which `rank` sends a check: up to `max_targets` of the receiving ranks that
+// follow it. They are on other hosts, use the same transport, and are on the same rail if the
+// workload keeps to rails.
 std::vector<std::uint32_t> path_targets(const WorkloadPlan& workload, std::uint32_t rank,
-                                        std::uint32_t reach);
+                                        std::uint32_t max_targets);
 
-// Stands in for a rank's workload, and sends no load: a few small and full-size packets in the
-// workload's class. Each receiver records what came, so a fault in one direction shows as such.
-// It is connected once all has come, or its patience has run out.
+// The base class of the TCP and RDMA checks. It reports `connected` when all expected packets have
+// arrived, or after a timeout.
 class PathCheck : public Workload {
  public:
-  void connect() override { began_ = next_try_ = Clock::now(); }
-  std::string unconnected() const override { return "the check of paths did not end"; }
+  void connect() override { began_ = next_attempt_ = Clock::now(); }
+  std::string unconnected() const override { return "the path check did not finish"; }
   void start(const Window& /*window*/) override {}
   void stop(Time /*now*/) override { stopped_ = true; }
   bool poll(Time now) override;
@@ -27,33 +31,33 @@ class PathCheck : public Workload {
   RankResult result() const override { return {.paths = arrivals_}; }
 
  protected:
-  // What each packet begins with. The token reaches peers only through the control plane.
-  struct Stamp {
-    std::uint64_t token = 0;  // The receiver's.
+  // The start of each packet. The token reaches peers only through the control plane.
+  struct PacketHeader {
+    std::uint64_t token = 0;  // The receiver's token.
     std::uint64_t from = 0;
   };
 
-  PathCheck(const Assignment& assignment, std::uint32_t reach);
+  PathCheck(const Assignment& assignment, std::uint32_t max_targets);
 
   const std::vector<std::uint32_t>& targets() const { return targets_; }
   std::uint64_t token() const { return token_; }
-  Stamp stamp_for(std::uint64_t peer_token) const { return {peer_token, rank_}; }
-  // Ignores what a stranger sent.
-  void note(const Stamp& stamp, bool full_size, std::optional<Dscp> dscp);
+  PacketHeader header_for(std::uint64_t peer_token) const { return {peer_token, rank_}; }
+  // Ignores a packet with the wrong token or from an unexpected sender.
+  void record_arrival(const PacketHeader& header, bool full_size, std::optional<Dscp> dscp);
 
  private:
-  virtual void try_again() = 0;
-  // Sends and receives what it can, and says whether there was anything.
+  virtual void begin_attempt() = 0;
+  // Sends and receives without blocking, and returns whether there was any progress.
   virtual bool exchange() = 0;
 
   std::uint32_t rank_;
   std::uint64_t token_;
   std::vector<std::uint32_t> targets_;
-  std::vector<PathResult> arrivals_;  // By sender.
-  std::size_t whole_ = 0;
+  std::vector<PathResult> arrivals_;  // Sorted by sending rank.
+  std::size_t full_size_arrivals_ = 0;
   Time began_ = kNever;
-  Time next_try_ = kNever;
-  bool out_of_patience_ = false;
+  Time next_attempt_ = kNever;
+  bool timed_out_ = false;
   bool stopped_ = false;
 };
 

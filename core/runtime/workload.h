@@ -13,10 +13,14 @@
 #include "core/util/clock.h"
 #include "core/util/owned.h"
 
+// The interface through which an agent runs a collective, shuffle or probe. In each phase the agent
+// exchanges endpoint()s, calls set_peers(), connect(), start() and stop() in that order, and calls
+// poll() throughout. state() reports the progress, and result() returns the measurements.
+
 namespace crosstalk {
 
-// The part of one thread of one rank in one phase. It speaks to the thread of the same number on
-// other ranks.
+// The work of one thread of one rank in one phase. The thread communicates only with the thread of
+// the same number on other ranks.
 struct Assignment {
   const WorkloadPlan& workload;
   std::uint32_t rank = 0;
@@ -24,16 +28,18 @@ struct Assignment {
   std::vector<std::string> rank_names;
   std::uint64_t seed = 0;  // The same on all ranks.
   std::uint32_t thread = 0;
-  // A training step gives them, and a shuffle that is aimed at it takes them. Else null.
+  // A training step publishes these, and a shuffle that is timed to it reads them. Otherwise null.
   std::shared_ptr<StepEvents> step_events;
-  std::vector<RoceFlow> steered;  // From and to this rank, where the seed does not decide them.
+  // The flows from and to this rank whose labels the controller chose. The seed determines the
+  // rest.
+  std::vector<RoceFlow> steered;
 };
 
-// A phase on this host's clock.
+// The times of a phase, on this host's clock.
 struct Window {
-  Time start;  // Of the load, and so of the warm-up.
-  Time begin;  // Of the measured time.
-  Time end;
+  Time start;  // The load starts, with the warm-up.
+  Time begin;  // The measured time begins.
+  Time end;    // The measured time ends.
 
   bool contains(Time time) const { return begin <= time && time < end; }
 };
@@ -41,7 +47,7 @@ struct Window {
 enum class WorkloadState : std::uint8_t {
   connecting,
   connected,  // Every peer has proved that it is part of this run.
-  settled,    // Every sample that counts has finished. The load goes on for the others' sake.
+  settled,    // All measured samples have finished. The load continues for the other workloads.
   drained,    // Stopped, with nothing left in flight.
 };
 
@@ -51,25 +57,25 @@ struct Wakeup {
   Time at = kNever;
 };
 
-// One assignment in a collective, shuffle or probe. One thread at a time may use it, and no
-// call blocks. Failures are thrown as Error.
+// Runs one Assignment. Only one thread at a time may use it, and no call blocks. Failures are
+// thrown as Error.
 class Workload : NonMovable {
  public:
   virtual ~Workload() = default;
 
   virtual Endpoint endpoint() const = 0;
-  // Sends nothing. Every rank learns its peers before any connects: a queue pair drops what comes
-  // too early, and the retry takes seconds.
+  // Takes the endpoints of all ranks, and sends nothing. Every rank must do this before any rank
+  // connects, because a queue pair drops packets that arrive too early and the retry takes seconds.
   virtual void learn(std::span<const Endpoint> ranks) = 0;
   virtual void connect() = 0;
-  // Names what is still unconnected, with the likely remedy.
+  // Describes the connections that are still missing, with the likely remedy.
   virtual std::string unconnected() const = 0;
 
   virtual void start(const Window& window) = 0;
-  // Records what has not finished as lower bounds, and winds the load down.
+  // Records unfinished samples as lower bounds, and begins to drain the load.
   virtual void stop(Time now) = 0;
 
-  // Does what can be done now, and says whether there was anything.
+  // Does any work that is ready, and returns whether there was some.
   virtual bool poll(Time now) = 0;
   virtual Wakeup wakeup() const = 0;
 

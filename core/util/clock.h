@@ -3,6 +3,8 @@
 #include <chrono>
 #include <functional>
 
+// The time types that all of crosstalk uses. Times come from the host's monotonic clock.
+
 namespace crosstalk {
 
 using namespace std::chrono_literals;
@@ -11,7 +13,7 @@ using Nanos = std::chrono::nanoseconds;
 using Clock = std::chrono::steady_clock;
 using Time = Clock::time_point;
 
-// For code that must read the time again after slow I/O, and that simulations also drive.
+// Lets code read the time again after slow I/O, while tests can supply a simulated clock.
 using ClockReader = std::function<Time()>;
 
 inline constexpr Time kNever = Time::max();

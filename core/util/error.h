@@ -6,8 +6,12 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
+
+// Errors that are reported to the user. Throw an Error with a Problem, or call fail() with a whole
+// message.
 
 namespace crosstalk {
 
@@ -27,7 +31,7 @@ class Error : public std::runtime_error {
   enum class Code : std::uint8_t {
     other,
     safety_abort,  // See SafetyAbort.
-    agent_lost,    // An agent is out of reach, and has not merely reported an error.
+    agent_lost,    // An agent cannot be reached, as opposed to one that reported an error.
   };
 
   explicit Error(Problem problem, Code code = Code::other)
@@ -42,7 +46,7 @@ class Error : public std::runtime_error {
   Code code_;
 };
 
-// The load may be harming the fabric, so every host must stop at once.
+// Thrown when the load may be harming the fabric, so that every host stops at once.
 class SafetyAbort : public Error {
  public:
   explicit SafetyAbort(Problem problem) : Error(std::move(problem), Code::safety_abort) {}

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+// Owns a file descriptor, and closes it on destruction.
+
 namespace crosstalk {
 
 class FileDescriptor {

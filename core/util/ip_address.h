@@ -10,9 +10,11 @@
 
 #include "core/util/enum_names.h"
 
+// IPv4 and IPv6 addresses in one type, with conversions to and from text and socket addresses.
+
 namespace crosstalk {
 
-// IPv6, or IPv4 as ::ffff:a.b.c.d, which is also how RoCE writes it in a GID.
+// An IPv4 address is stored as ::ffff:a.b.c.d, which is also its form in a RoCE GID.
 struct IpAddress {
   std::array<std::uint8_t, 16> bytes{};
 
@@ -22,7 +24,7 @@ struct IpAddress {
 
   bool is_ipv4() const;
   bool is_link_local() const;
-  std::uint32_t ipv4() const;  // In host order.
+  std::uint32_t ipv4() const;  // The result is in host byte order.
   std::string text() const;
 
   bool operator==(const IpAddress&) const = default;
@@ -46,7 +48,7 @@ class SocketAddress {
   socklen_t size_ = 0;
 };
 
-// "host:7471", "[2001:db8::1]:7471".
+// Returns "host:7471", or "[2001:db8::1]:7471" for an IPv6 address.
 std::string with_port(std::string_view host, std::uint16_t port);
 
 }  // namespace crosstalk

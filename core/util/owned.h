@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <memory>
 
+// Helpers for object lifetime and placement: owning pointers for C handles, and a non-movable base.
+
 namespace crosstalk {
 
 template <auto Release>
@@ -13,14 +15,14 @@ struct Releaser {
   }
 };
 
-// A handle from a C library, with the function that frees it.
+// Owns a handle from a C library, and frees it with `Release`.
 template <typename T, auto Release>
 using Owned = std::unique_ptr<T, Releaser<Release>>;
 
-// Data that different threads write is kept this far apart.
+// Data that different threads write is kept this far apart, to avoid false sharing.
 inline constexpr std::size_t kCacheLine = 64;
 
-// A base for objects that others point to, and that therefore stay where they are.
+// A base class for objects whose address must not change, because other objects point to them.
 class NonMovable {
  public:
   NonMovable(const NonMovable&) = delete;

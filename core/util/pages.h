@@ -6,10 +6,12 @@
 #include "core/util/owned.h"
 #include "core/util/units.h"
 
+// Allocates large, page-aligned buffers for the data plane.
+
 namespace crosstalk {
 
-// Zeroed memory on the calling thread's NUMA node. A large block lies in hugepages if the host has
-// some to spare, or else asks for transparent ones.
+// Zeroed memory on the calling thread's NUMA node. A block of 2 MiB or more uses reserved hugepages
+// if any are free, and otherwise asks for transparent hugepages.
 class Pages : NonMovable {
  public:
   explicit Pages(Bytes min_size);
@@ -25,7 +27,7 @@ class Pages : NonMovable {
   Bytes mapped_;
 };
 
-// A file in memory that holds 2 MiB of zeros, in one hugepage where the kernel allows.
+// Returns an in-memory file of 2 MiB of zeros, backed by one hugepage if the kernel allows it.
 FileDescriptor file_of_zeros();
 
 }  // namespace crosstalk

@@ -8,7 +8,7 @@ namespace crosstalk {
 
 void fill_unguessably(std::span<std::byte> bytes) {
   if (::getentropy(bytes.data(), bytes.size()) != 0) {
-    fail("the kernel gave no random bytes: {}", errno_text());
+    fail("cannot get random bytes from the kernel: {}", errno_text());
   }
 }
 

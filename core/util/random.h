@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <span>
 
+// Reproducible random numbers for workloads, and secure random numbers for keys and tokens.
+
 namespace crosstalk {
 
-// SplitMix64. The standard library's distributions differ between versions, and a seed must give
-// the same run on every host.
+// The SplitMix64 generator. The standard library's distributions are not used, because they differ
+// between versions and a seed must give the same run on every host.
 class Random {
  public:
   explicit constexpr Random(std::uint64_t seed) : state_(seed) {}
@@ -21,20 +23,20 @@ class Random {
   }
 
   constexpr std::uint64_t below(std::uint64_t bound) { return next() % bound; }
-  // From 0 up to, but not including, 1.
+  // Returns a number in [0, 1).
   constexpr double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }
 
  private:
   std::uint64_t state_;
 };
 
-// An independent seed for each combination of `parts`.
+// Returns an independent seed for each combination of `parts`.
 constexpr std::uint64_t derive_seed(std::uint64_t seed, std::integral auto... parts) {
   ((seed = Random(Random(seed).next() ^ static_cast<std::uint64_t>(parts)).next()), ...);
   return seed;
 }
 
-// From the kernel, for keys and tokens.
+// Both use the kernel's cryptographic generator.
 void fill_unguessably(std::span<std::byte> bytes);
 std::uint64_t unguessable_number();
 

@@ -23,12 +23,12 @@ class Secret {
   std::string text_;
 };
 
-// Takes the place of what is hidden.
+// The text that replaces a secret.
 inline constexpr std::string_view kHidden = "***";
 
-// The URL without its login, parameters, query and fragment. It need not be valid.
+// Returns the URL with its login, parameters, query and fragment hidden. The URL may be invalid.
 std::string hide_url_secrets(std::string_view url);
-// The same for every word of `text` that looks like a URL.
+// Applies hide_url_secrets() to every word of `text` that looks like a URL.
 std::string hide_secrets_in(std::string_view text);
 
 }  // namespace crosstalk

@@ -9,8 +9,8 @@
 namespace crosstalk {
 namespace {
 
-// Edit distance in which swapping two neighbours counts once.
-std::size_t typing_distance(std::string_view from, std::string_view to) {
+// Returns the edit distance, counting a swap of two adjacent characters as one edit.
+std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> before_previous(to.size() + 1);
   std::vector<std::size_t> previous(to.size() + 1);
   std::vector<std::size_t> row(to.size() + 1);
@@ -35,10 +35,10 @@ std::size_t typing_distance(std::string_view from, std::string_view to) {
 const std::string* nearest_choice(std::string_view given, std::span<const std::string> choices) {
   const std::string typed = lowercase(given.substr(0, 200));
   const std::string* nearest = nullptr;
-  std::size_t minimum = std::clamp<std::size_t>(typed.size() / 3, 1, 4) + 1;
+  std::size_t best_distance = std::clamp<std::size_t>(typed.size() / 3, 1, 4) + 1;
   for (const std::string& choice : choices) {
-    if (const auto distance = typing_distance(typed, lowercase(choice)); distance < minimum) {
-      minimum = distance;
+    if (const auto distance = edit_distance(typed, lowercase(choice)); distance < best_distance) {
+      best_distance = distance;
       nearest = &choice;
     }
   }

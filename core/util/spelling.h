@@ -8,7 +8,7 @@
 
 namespace crosstalk {
 
-// The choice that is the fewest typing errors from `given`, or null if none is close.
+// Returns the choice with the smallest edit distance from `given`, or null if none is close.
 const std::string* nearest_choice(std::string_view given, std::span<const std::string> choices);
 
 }  // namespace crosstalk

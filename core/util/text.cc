@@ -77,17 +77,17 @@ std::string printable(std::string_view text) {
 }
 
 std::string quote(std::string_view text) {
-  constexpr std::size_t kLongest = 80;
-  // A URL may be given where something else belongs.
+  constexpr std::size_t kMaxLength = 80;
+  // The user may have put a URL with a password in the wrong place.
   const std::string shown = hide_secrets_in(text);
   text = shown;
-  // A UTF-8 character is never cut in two.
-  std::size_t end = std::min(text.size(), kLongest);
+  // Avoids truncating in the middle of a UTF-8 character.
+  std::size_t end = std::min(text.size(), kMaxLength);
   while (end > 0 && end < text.size() && (static_cast<unsigned char>(text[end]) & 0xc0) == 0x80) {
     --end;
   }
   return fmt::format("\"{}{}\"", printable(text.substr(0, end)),
-                     text.size() > kLongest ? "..." : "");
+                     text.size() > kMaxLength ? "..." : "");
 }
 
 std::string count_of(std::size_t count, std::string_view noun) {
@@ -111,24 +111,24 @@ std::string suggest(std::string_view given, std::span<const std::string> choices
 }
 
 std::string read_text_file(const std::string& path, std::string_view what) {
-  constexpr Bytes kLargest = 4 * kMiB;
+  constexpr Bytes kMaxFileSize = 4 * kMiB;
   const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   std::string text;
   std::array<char, 16 * kKiB> block{};
-  while (text.size() <= kLargest) {
-    const ssize_t got = file ? ::read(file.get(), block.data(), block.size()) : -1;
-    if (got < 0) {
+  while (text.size() <= kMaxFileSize) {
+    const ssize_t bytes_read = file ? ::read(file.get(), block.data(), block.size()) : -1;
+    if (bytes_read < 0) {
       fail("{}: cannot read the {}: {}; check the path and its permissions", printable(path), what,
            errno_text());
     }
-    if (got == 0) {
+    if (bytes_read == 0) {
       break;
     }
-    text.append(block.data(), got);
+    text.append(block.data(), bytes_read);
   }
-  if (text.size() > kLargest) {
-    fail("{}: a {} may hold {} at most; is this the right file?", printable(path), what,
-         format_size(kLargest));
+  if (text.size() > kMaxFileSize) {
+    fail("{}: the {} is larger than the maximum of {}; is this the right file?", printable(path),
+         what, format_size(kMaxFileSize));
   }
   if (text.find('\0') != std::string::npos) {
     fail("{}: the {} is not UTF-8 text; save it as UTF-8", printable(path), what);

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+// String helpers: parsing, formatting lists and user input for messages, and reading text files.
+
 namespace crosstalk {
 
 std::string_view trim(std::string_view text);
@@ -15,24 +17,25 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> parts, std::string_view separator);
 std::optional<std::int64_t> parse_integer(std::string_view text);
 
-// Control characters become escapes, so that nobody's text can steer a terminal.
+// Escapes control characters, so that untrusted text cannot send commands to a terminal.
 std::string printable(std::string_view text);
-// In double quotes, printable, and cut short if long.
+// Formats user input for a message: in double quotes, printable, without URL secrets, and truncated
+// if it is long.
 std::string quote(std::string_view text);
 
-// "1 host", "3 hosts".
+// Returns text such as "1 host" or "3 hosts".
 std::string count_of(std::size_t count, std::string_view noun);
-// "a, b, c and 5 more".
+// Returns text such as "a, b, c and 5 more". list_briefly() shows at most six names.
 std::string list_at_most(std::span<const std::string> names, std::size_t maximum);
 std::string list_briefly(std::span<const std::string> names);
 
-// `did you mean "size"?` if a choice is near `given`, or else the choices.
+// Returns `did you mean "size"?` if a choice is close to `given`, and otherwise lists the choices.
 std::string suggest(std::string_view given, std::span<const std::string> choices);
 
-// Reads a small file without its byte-order mark, and with plain line ends. `what` names it in
-// errors.
+// Reads a file of up to 4 MiB, removes any byte-order mark, and converts line endings to "\n".
+// `what` describes the file in error messages.
 std::string read_text_file(const std::string& path, std::string_view what);
-// The first line of a file such as those in sysfs, if it can be read.
+// Returns the trimmed first line of a file, such as one in sysfs, or nothing if it is unreadable.
 std::optional<std::string> read_first_line(const std::string& path);
 
 }  // namespace crosstalk

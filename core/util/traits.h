@@ -3,9 +3,11 @@
 #include <concepts>
 #include <type_traits>
 
+// Small concepts and helpers for generic code.
+
 namespace crosstalk {
 
-// `T` is `Plain`, const or not.
+// Satisfied if `T` is `Plain` or `const Plain`.
 template <typename T, typename Plain>
 concept Is = std::same_as<std::remove_const_t<T>, Plain>;
 

@@ -22,8 +22,8 @@ struct Quantity {
   std::string_view unit;
 };
 
-// Sums of a few such values still fit 64 bits.
-constexpr double kLargest = 1e18;
+// The maximum for any parsed value. The sum of a few such values still fits in 64 bits.
+constexpr double kMaxValue = 1e18;
 
 constexpr auto kSizeUnits = std::to_array<Unit>({{"", 1},
                                                  {"b", 1},
@@ -84,13 +84,14 @@ std::optional<double> scale_of(std::string_view name, std::span<const Unit> unit
 }
 
 double within_range(double value, std::string_view text) {
-  if (value > kLargest) {
+  if (value > kMaxValue) {
     fail("{} is too large; check the unit", quote(text));
   }
   return value;
 }
 
-// The largest of `units`, which ascend, in which `value` does not round to less than one.
+// Returns the largest unit in which `value` rounds to at least 1. `units` must be in ascending
+// order.
 const Unit& fitting_unit(double value, std::span<const Unit> units) {
   const Unit* best = &units.front();
   for (const Unit& unit : units) {
@@ -140,8 +141,8 @@ BitRate parse_rate(std::string_view text) {
   if (quantity && quantity->number > 0) {
     const auto prefix = scale_of(quantity->unit.substr(0, 1), kRatePrefixes);
     const std::string_view suffix = quantity->unit.substr(1);
-    const bool of_bytes = suffix == "B/s" || suffix == "Bps" || suffix == "B/sec";
-    const auto bits = of_bytes ? 8 : scale_of(suffix, kBitSuffixes);
+    const bool in_bytes = suffix == "B/s" || suffix == "Bps" || suffix == "B/sec";
+    const auto bits = in_bytes ? 8 : scale_of(suffix, kBitSuffixes);
     if (prefix && bits == 1 && suffix.starts_with('B') && !lowercase(suffix).starts_with("bit")) {
       fail("{0} could be bits or bytes a second; write {1:g}{2}b/s or {1:g}{2}B/s", quote(text),
            quantity->number, quantity->unit.front());
@@ -180,7 +181,7 @@ std::string format_size(Bytes size) {
   constexpr auto kDecimal =
       std::to_array<Unit>({{"B", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}});
   const auto count = static_cast<double>(size);
-  // A size that was written as 5kB or 30GB is shown so.
+  // A round decimal size, such as 5kB or 30GB, is shown in decimal units.
   const Unit& decimal = fitting_unit(count, kDecimal);
   const Unit& binary = fitting_unit(count, kShown);
   const auto divides = [&](const Unit& each) { return size % static_cast<Bytes>(each.scale) == 0; };
@@ -207,12 +208,11 @@ double parse_share(std::string_view text) {
 
 double parse_factor(std::string_view text) {
   constexpr auto kSuffixes = std::to_array<Unit>({{"", 1}, {"x", 1}, {"×", 1}});
-  constexpr double kLargestFactor = 1000;
+  constexpr double kMaxFactor = 1000;
   const Quantity quantity = split_quantity(text).value_or(Quantity{});
-  if (quantity.number < 1 || quantity.number > kLargestFactor ||
-      !scale_of(quantity.unit, kSuffixes)) {
+  if (quantity.number < 1 || quantity.number > kMaxFactor || !scale_of(quantity.unit, kSuffixes)) {
     fail(R"({} is not a factor from 1 to {}; write one such as 4 or "2.5x")", quote(text),
-         kLargestFactor);
+         kMaxFactor);
   }
   return quantity.number;
 }

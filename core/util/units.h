@@ -7,6 +7,8 @@
 
 #include "core/util/clock.h"
 
+// Sizes, rates and durations: their types, and how they are parsed from and formatted for users.
+
 namespace crosstalk {
 
 using Bytes = std::uint64_t;
@@ -40,27 +42,28 @@ constexpr T round_up(T value, T multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
-// Each throws an Error that shows how to write the value. Zero is left for the caller to judge,
-// except as a rate.
+// Each parser throws an Error that shows how to write the value. A size or duration may be zero,
+// and the caller decides whether that is valid. A rate must be above zero.
 Bytes parse_size(std::string_view text);
 Nanos parse_duration(std::string_view text);
 BitRate parse_rate(std::string_view text);
-// "0.5" or "50%": above zero, and at most 1.
+// Parses "0.5" or "50%". The value must be above zero and at most 1.
 double parse_share(std::string_view text);
 
-// "4" or "4x": at least 1.
+// Parses "4" or "4x". The value must be from 1 to 1000.
 double parse_factor(std::string_view text);
-// "500", "0.5", "350M" or "7B": above zero.
+// Parses "500", "0.5", "350M" or "7B". The value must be above zero.
 double parse_number(std::string_view text);
 
-// Three significant digits and a unit, for people. Trailing zeros stay, so that columns line up.
+// These format measurements to three significant digits. Trailing zeros are kept, so that columns
+// line up.
 std::string format_time(Nanos time);
 std::string format_rate(BitRate rate);
 std::string format_significant(double value);
-// "42%", and "0.3%" where that would be 0%.
+// Returns a whole percentage such as "42%", or one decimal such as "0.3%" below 1%.
 std::string format_share(double share);
 
-// For settings, which are mostly round: "32 MiB", "500 ms".
+// These format settings, which are mostly round numbers, such as "32 MiB" or "500 ms".
 std::string format_size(Bytes size);
 std::string format_duration(Nanos duration);
 

@@ -29,7 +29,7 @@ RC_GTEST_PROP(Histogram, MergedQuantilesAreWithinOnePercentOfTheSortedValues, ()
   }
 }
 
-TEST(SampleLog, PastItsCapRanksKeepTheSameEvenSubsetAndExactTotals) {
+TEST(SampleLog, WhenFullRanksKeepTheSameUniformSubsetAndExactTotals) {
   constexpr std::int64_t kCount = 100'000;
   SampleLog one(5, 1000);
   SampleLog other(5, 1000);

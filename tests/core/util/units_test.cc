@@ -12,7 +12,7 @@ namespace {
 using test::error_of;
 using testing::HasSubstr;
 
-TEST(Units, SizesMeanWhatEngineersMean) {
+TEST(Units, ParsesBinaryAndDecimalSizes) {
   EXPECT_EQ(parse_size("32MiB"), 33'554'432U);
   EXPECT_EQ(parse_size(" 1.5 GiB "), 1'610'612'736U);
   EXPECT_EQ(parse_size("256M"), 268'435'456U);  // As in nccl-tests.
@@ -21,7 +21,7 @@ TEST(Units, SizesMeanWhatEngineersMean) {
   EXPECT_EQ(parse_size("4096"), 4096U);
 }
 
-TEST(Units, DoubtfulSizesAreRefused) {
+TEST(Units, RejectsAmbiguousAndInvalidSizes) {
   EXPECT_THAT(error_of([] { parse_size("1Gb"); }), HasSubstr("bits or bytes"));
   for (const char* text : {"", "MiB", "-1", "1,5GiB", "nan", "inf", "1 MiB/s"}) {
     EXPECT_THAT(error_of([&] { parse_size(text); }), HasSubstr("not a size")) << text;
@@ -81,7 +81,7 @@ TEST(Dscp, ATosByteIsExplained) {
   }
 }
 
-TEST(Text, SuggestsOnlyWhatIsNear) {
+TEST(Text, SuggestsOnlyCloseMatches) {
   const std::vector<std::string> keys{"size", "seed", "transport"};
   EXPECT_EQ(suggest("szie", keys), R"(did you mean "size"?)");
   EXPECT_EQ(suggest("Trasnprt", keys), R"(did you mean "transport"?)");
