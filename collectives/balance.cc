@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/algorithms/algorithms.h"
+#include "core/algorithms/operations.h"
 
 namespace crosstalk::collectives {
 
@@ -10,7 +11,7 @@ std::vector<RoceFlow> links_from(const WorkloadPlan& collective, const Wiring& w
                                  std::uint32_t rank) {
   const auto& spec = std::get<CollectiveSpec>(collective.spec);
   const Shape shape = shape_of(collective);
-  const bool parted = is_parted(spec.op) || spec.is_fsdp();
+  const bool per_rank_parts = is_parted(spec.op) || spec.is_fsdp();
   const double exchanges = spec.step ? spec.step->buckets : 1;
   const std::vector<Channel> channels = channels_of(shape, {});
   const std::uint32_t groups = algorithm_of(spec).channel_groups;
@@ -19,7 +20,7 @@ std::vector<RoceFlow> links_from(const WorkloadPlan& collective, const Wiring& w
     for (const Channel& channel : channels) {
       if (wiring.exit_for(rank, transfer.to) &&
           (!transfer.channel_group || transfer.channel_group == channel.number % groups)) {
-        const Bytes share = parted ? channel.part.size * shape.ranks : channel.whole.size;
+        const Bytes share = per_rank_parts ? channel.part.size * shape.ranks : channel.whole.size;
         links.push_back({.from = rank,
                          .to = transfer.to,
                          .channel = channel.number,
@@ -34,11 +35,11 @@ std::vector<std::vector<std::uint32_t>> split_evenly(std::uint32_t flows, std::u
   const std::uint32_t left_over = flows % uplinks;
   const std::uint32_t pieces = uplinks / std::gcd(left_over, uplinks);
   std::vector<std::vector<std::uint32_t>> routes(flows);
-  std::uint32_t turn = 0;
+  std::uint32_t next_uplink = 0;
   for (std::uint32_t flow = 0; flow < flows; ++flow) {
     routes[flow].resize(flow < flows - left_over ? 1 : pieces);
     for (std::uint32_t& uplink : routes[flow]) {
-      uplink = turn++ % uplinks;
+      uplink = next_uplink++ % uplinks;
     }
   }
   return routes;

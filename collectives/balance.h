@@ -5,17 +5,19 @@
 #include "core/model/flows.h"
 #include "core/model/wiring.h"
 
-// A collective's flows, and how Ethereal (arXiv 2407.00550) spreads them over the uplinks.
+// Lists a collective's RoCE flows, and spreads them over a leaf's uplinks as Ethereal does (arXiv
+// 2407.00550).
 
 namespace crosstalk::collectives {
 
-// One flow for each link that leaves `rank` through a NIC and carries data, without label or spine.
+// Returns one flow for each link that carries data from `rank` through a NIC. The flow label and
+// the spine are left unset.
 std::vector<RoceFlow> links_from(const WorkloadPlan& collective, const Wiring& wiring,
                                  std::uint32_t rank);
 
-// For each of `flows` equal flows, the uplinks of its equal pieces. All uplinks get the same bytes.
-// Flows go whole while each uplink can have one more; each of the rest is cut into the fewest equal
-// pieces that come out even.
+// Splits `flows` equal flows so that every uplink carries the same number of bytes. Returns, for
+// each flow, the uplink of each of its equal pieces. Flows stay whole as long as every uplink can
+// take one more. Each remaining flow is split into the fewest pieces that balance the load.
 std::vector<std::vector<std::uint32_t>> split_evenly(std::uint32_t flows, std::uint32_t uplinks);
 
 }  // namespace crosstalk::collectives

@@ -1,4 +1,21 @@
+// Every rank goes through the same stages in a phase, on the same iteration numbers. The control
+// flags, described in iteration_sync.h, move it from one stage to the next:
+//
+//   warmup     Runs until an iteration has kFirstMeasured.
+//   measured   Each iteration is a sample. Runs until an iteration has kFirstUnmeasured.
+//   closing    That one iteration. A rank may learn of the flag only at its end, which is too
+//              late to start summing in it.
+//   verifying  One iteration that computes and checks the sums, under the phase's load.
+//   trailing   Keeps the load on while other workloads finish their samples.
+//
+// After the controller's Stop, the leader rank sets kLastIteration. Every rank finishes that
+// iteration and begins no other, so no message is left without a receiver.
+
 #include "collectives/collective.h"
+
+#include <array>
+#include <optional>
+#include <utility>
 
 #include "collectives/executor.h"
 #include "collectives/iteration_sync.h"
@@ -11,18 +28,19 @@ const CollectiveSpec& spec_of(const Assignment& assignment) {
   return std::get<CollectiveSpec>(assignment.workload.spec);
 }
 
-std::uint32_t place_in_ring(const Assignment& assignment) {
+std::uint32_t rank_in_communicator(const Assignment& assignment) {
   return assignment.rank % assignment.workload.ring_size();
 }
 
-// What every thread of a rank has: some channels, and their links.
-class Member : public Workload {
+// The state that every thread of a rank has: an executor for its channels, and their transport.
+class CollectiveThread : public Workload {
  public:
-  Member(const Assignment& assignment, Schedule schedule, std::unique_ptr<Transport> transport,
-         std::shared_ptr<ThreadBarrier> barrier, ClockReader clock)
+  CollectiveThread(const Assignment& assignment, Schedule schedule,
+                   std::unique_ptr<Transport> transport, std::shared_ptr<ThreadBarrier> barrier,
+                   ClockReader clock)
       : transport_(std::move(transport)),
         executor_(std::move(schedule), *transport_,
-                  Payload(spec_of(assignment).datatype, place_in_ring(assignment),
+                  Payload(spec_of(assignment).datatype, rank_in_communicator(assignment),
                           assignment.workload.ring_size(), assignment.seed)),
         barrier_(std::move(barrier)),
         clock_(std::move(clock)),
@@ -39,7 +57,7 @@ class Member : public Workload {
     transport_->time_messages(window);
   }
 
-  // Another thread's news wakes no descriptor.
+  // Progress by another thread makes no descriptor readable, so a rank with helpers must poll.
   Wakeup wakeup() const override {
     return {barrier_->has_helpers() ? -1 : transport_->descriptor()};
   }
@@ -52,21 +70,21 @@ class Member : public Workload {
   Time read_clock() const { return clock_(); }
   bool always_reduces() const { return always_reduce_; }
 
-  bool advance() { return always_reduce_ ? advance_timing_sums() : executor_.advance(); }
+  bool advance() { return always_reduce_ ? advance_and_time_sums() : executor_.advance(); }
 
-  RankResult with_counts(RankResult result) const {
-    executor_.count(result.counters);
-    result.counters.sum_ns = summing_.count();
+  RankResult with_counters(RankResult result) const {
+    executor_.fill_counters(result.counters);
+    result.counters.sum_ns = sum_time_.count();
     transport_->count(result);
     return result;
   }
 
  private:
-  bool advance_timing_sums() {
+  bool advance_and_time_sums() {
     const Time before = clock_();
-    const bool moved = executor_.advance();
-    summing_ += moved && window_.contains(before) ? clock_() - before : Nanos::zero();
-    return moved;
+    const bool progressed = executor_.advance();
+    sum_time_ += progressed && window_.contains(before) ? clock_() - before : Nanos::zero();
+    return progressed;
   }
 
   std::unique_ptr<Transport> transport_;
@@ -75,18 +93,19 @@ class Member : public Workload {
   ClockReader clock_;
   bool always_reduce_;
   Window window_{kNever, kNever, kNever};
-  Nanos summing_{};
+  Nanos sum_time_{};
 };
 
-// A rank's first thread.
-class Leader final : public Member {
+// A rank's first thread. It begins, ends and times each iteration.
+class MainThread final : public CollectiveThread {
  public:
-  Leader(const Assignment& assignment, Schedule schedule, std::unique_ptr<Transport> transport,
-         std::shared_ptr<ThreadBarrier> barrier, ClockReader clock)
-      : Member(assignment, std::move(schedule), std::move(transport), std::move(barrier),
-               std::move(clock)),
+  MainThread(const Assignment& assignment, Schedule schedule, std::unique_ptr<Transport> transport,
+             std::shared_ptr<ThreadBarrier> barrier, ClockReader clock)
+      : CollectiveThread(assignment, std::move(schedule), std::move(transport), std::move(barrier),
+                         std::move(clock)),
         samples_(assignment.seed),
-        iteration_sync_(executor().sync_policy(), place_in_ring(assignment), spec_of(assignment)),
+        iteration_sync_(executor().sync_policy(), rank_in_communicator(assignment),
+                        spec_of(assignment)),
         step_events_(assignment.step_events) {
     if (const TrainingStep* step = assignment.workload.step()) {
       step_.emplace(*step);
@@ -94,15 +113,15 @@ class Leader final : public Member {
   }
 
   void start(const Window& window) override {
-    Member::start(window);
+    CollectiveThread::start(window);
     resume_at_ = window.start;
   }
 
   void stop(Time now) override {
-    if (iteration_ >= 0 && activity_ != Activity::over) {
-      heed();
-      // A ring stuck in its warm-up is a result too.
-      if (part_ == Part::measured || part_ == Part::warmup) {
+    if (iteration_ >= 0 && activity_ != Activity::finished) {
+      update_stage();
+      // A collective that is stuck in its warm-up also gets a sample, as a lower bound.
+      if (stage_ == Stage::measured || stage_ == Stage::warmup) {
         record(now, false);
       }
     } else if (window().start == kNever) {
@@ -112,7 +131,7 @@ class Leader final : public Member {
   }
 
   bool poll(Time now) override {
-    bool moved = transport().poll();
+    bool progressed = transport().poll();
     if (activity_ == Activity::waiting && now >= resume_at_) {
       resume(now);
     }
@@ -121,44 +140,45 @@ class Leader final : public Member {
         barrier().helpers_finished()) {
       now = read_clock();
       end_exchange(now);
-      advance();  // The next exchange's first messages share this one's last doorbell.
+      advance();  // Posts the next exchange's first messages with the same doorbell.
       stepped = true;
     }
     if (stepped) {
       transport().flush(now);
     }
-    return moved || stepped;
+    return progressed || stepped;
   }
 
   Wakeup wakeup() const override {
-    return {Member::wakeup().descriptor, activity_ == Activity::waiting ? resume_at_ : kNever};
+    return {CollectiveThread::wakeup().descriptor,
+            activity_ == Activity::waiting ? resume_at_ : kNever};
   }
 
   WorkloadState state() const override {
-    if (activity_ == Activity::over && transport().all_sent()) {
+    if (activity_ == Activity::finished && transport().all_sent()) {
       return WorkloadState::drained;
     }
-    if (part_ == Part::trailing) {
+    if (stage_ == Stage::trailing) {
       return WorkloadState::settled;
     }
     return transport().connected() ? WorkloadState::connected : WorkloadState::connecting;
   }
 
   RankResult result() const override {
-    RankResult result = with_counts(samples_.result());
+    RankResult result = with_counters(samples_.result());
     result.counters.started = iteration_ + 1;
-    result.counters.exchange_ns = measured_exchanging_.count();
+    result.counters.exchange_ns = measured_exchange_time_.count();
     result.counters.verified = verified_;
     return result;
   }
 
  private:
-  // It waits for the start, and while a step computes.
-  enum class Activity : std::uint8_t { waiting, exchanging, over };
-  // Which part of the phase the current iteration belongs to.
-  enum class Part : std::uint8_t { warmup, measured, closing, verifying, trailing };
+  // The thread is `waiting` before the phase starts, and while a training step computes.
+  enum class Activity : std::uint8_t { waiting, exchanging, finished };
+  // The stage of the current iteration. See the top of this file.
+  enum class Stage : std::uint8_t { warmup, measured, closing, verifying, trailing };
 
-  bool sums() const { return always_reduces() || part_ == Part::verifying; }
+  bool should_sum() const { return always_reduces() || stage_ == Stage::verifying; }
 
   void resume(Time now) {
     if (step_ && iteration_ >= 0) {
@@ -169,18 +189,18 @@ class Leader final : public Member {
   }
 
   void begin_iteration(Time now) {
-    opening_ = iteration_sync_.opening(++iteration_, now, window(), stopped_);
-    heard_ = opening_;
+    initial_flags_ = iteration_sync_.flags_to_send(++iteration_, now, window(), stopped_);
+    earlier_flags_ = initial_flags_;
     iteration_began_ = now;
     if (step_) {
       begin_step(*step_, now);
     } else {
-      begin_exchange(sums(), 0);
+      begin_exchange(should_sum(), 0);
     }
   }
 
   void begin_exchange(bool summing, std::uint8_t routine) {
-    const ExchangeCommand command{exchanges_begun_++, summing, opening_, routine};
+    const ExchangeCommand command{exchanges_begun_++, summing, initial_flags_, routine};
     activity_ = Activity::exchanging;
     barrier().begin(command);
     executor().begin(command);
@@ -188,7 +208,7 @@ class Leader final : public Member {
 
   void begin_step(StepTimetable& step, Time now) {
     step.begin(now);
-    exchanging_ = {};
+    exchange_time_ = {};
     routines_run_ = {};
     if (step_events_) {
       step_events_->compute.give(now);
@@ -204,19 +224,20 @@ class Leader final : public Member {
       return;
     }
     const std::uint8_t routine = step.gathers() ? kGatherRoutine : 0;
-    // One bucket of each kind is checked: a CPU would take minutes over a large model.
+    // Only the first bucket of each routine is verified, because a CPU would take minutes to sum a
+    // large model.
     const bool is_first = !std::exchange(routines_run_.at(routine), true);
     exchange_began_ = now;
-    begin_exchange(always_reduces() || (sums() && is_first), routine);
+    begin_exchange(always_reduces() || (should_sum() && is_first), routine);
   }
 
   void end_exchange(Time now) {
     if (step_) {
       StepTimetable& step = *step_;
-      exchanging_ += now - exchange_began_;
+      exchange_time_ += now - exchange_began_;
       step.finish_exchange(now);
       if (!step.finished()) {
-        heard_ |= executor().flags();
+        earlier_flags_ |= executor().flags();
         continue_step(step, now);
         return;
       }
@@ -224,27 +245,29 @@ class Leader final : public Member {
     end_iteration(now);
   }
 
-  ControlFlags heed() {
-    const ControlFlags flags = iteration_sync_.about(iteration_, heard_ | executor().flags());
+  // Moves to the stage that the current iteration's flags call for, and returns those flags.
+  ControlFlags update_stage() {
+    const ControlFlags flags =
+        iteration_sync_.flags_applying_to(iteration_, earlier_flags_ | executor().flags());
     if ((flags & kFirstMeasured) != 0) {
-      part_ = Part::measured;
+      stage_ = Stage::measured;
     }
     if ((flags & kFirstUnmeasured) != 0) {
-      part_ = Part::closing;
+      stage_ = Stage::closing;
     }
     return flags;
   }
 
   void end_iteration(Time now) {
-    verified_ += sums() ? 1 : 0;
-    const ControlFlags flags = heed();
+    verified_ += should_sum() ? 1 : 0;
+    const ControlFlags flags = update_stage();
     const bool last = (flags & kLastIteration) != 0;
-    if (part_ == Part::measured && !stopped_ && !last) {
+    if (stage_ == Stage::measured && !stopped_ && !last) {
       record(now, true);
-    } else if (part_ == Part::closing) {
-      part_ = Part::verifying;
-    } else if (part_ == Part::verifying) {
-      part_ = Part::trailing;
+    } else if (stage_ == Stage::closing) {
+      stage_ = Stage::verifying;
+    } else if (stage_ == Stage::verifying) {
+      stage_ = Stage::trailing;
     }
     if (last) {
       finish();
@@ -254,12 +277,12 @@ class Leader final : public Member {
   }
 
   void finish() {
-    activity_ = Activity::over;
-    barrier().dismiss();
+    activity_ = Activity::finished;
+    barrier().end_phase();
   }
 
   void record(Time now, bool finished) {
-    measured_exchanging_ += exchanging_;
+    measured_exchange_time_ += exchange_time_;
     samples_.record({.index = iteration_,
                      .began = iteration_began_ - window().begin,
                      .duration = now - iteration_began_,
@@ -270,43 +293,44 @@ class Leader final : public Member {
   IterationSync iteration_sync_;
   Activity activity_ = Activity::waiting;
   Time resume_at_ = kNever;
-  Part part_ = Part::warmup;
+  Stage stage_ = Stage::warmup;
   bool stopped_ = false;
   std::int64_t iteration_ = -1;
   std::int64_t exchanges_begun_ = 0;
   Time iteration_began_;
-  ControlFlags opening_ = 0;
-  ControlFlags heard_ = 0;  // Before the present exchange.
+  ControlFlags initial_flags_ = 0;
+  ControlFlags earlier_flags_ = 0;  // The flags from this iteration's earlier exchanges.
   std::int64_t verified_ = 0;
 
-  std::optional<StepTimetable> step_;  // This and the rest: of training steps.
+  // The remaining members are used only for training steps.
+  std::optional<StepTimetable> step_;
   std::shared_ptr<StepEvents> step_events_;
   std::array<bool, 2> routines_run_{};
   Time exchange_began_;
-  Nanos exchanging_{};
-  Nanos measured_exchanging_{};
+  Nanos exchange_time_{};
+  Nanos measured_exchange_time_{};
 };
 
-// Any other thread. It takes no samples, so it has nothing to settle.
-class Helper final : public Member {
+// Any other thread of a rank. It takes no samples, so it is settled as soon as it is connected.
+class HelperThread final : public CollectiveThread {
  public:
-  using Member::Member;
+  using CollectiveThread::CollectiveThread;
 
   void stop(Time /*now*/) override {}
 
   bool poll(Time now) override {
-    const bool moved = transport().poll();
+    const bool progressed = transport().poll();
     if (const auto command =
             executor().finished() ? barrier().command_for(exchanges_begun_) : std::nullopt) {
       executor().begin(*command);
       ++exchanges_begun_;
     }
     if (!advance()) {
-      return moved;
+      return progressed;
     }
     transport().flush(now);
     if (executor().finished()) {
-      barrier().finish_part();
+      barrier().report_finished();
     }
     return true;
   }
@@ -315,11 +339,11 @@ class Helper final : public Member {
     if (!transport().connected()) {
       return WorkloadState::connecting;
     }
-    return barrier().dismissed() && transport().all_sent() ? WorkloadState::drained
-                                                           : WorkloadState::settled;
+    return barrier().phase_ended() && transport().all_sent() ? WorkloadState::drained
+                                                             : WorkloadState::settled;
   }
 
-  RankResult result() const override { return with_counts({}); }
+  RankResult result() const override { return with_counters({}); }
 
  private:
   std::int64_t exchanges_begun_ = 0;
@@ -332,11 +356,11 @@ std::unique_ptr<Workload> make_collective(const Assignment& assignment, Schedule
                                           std::shared_ptr<ThreadBarrier> barrier,
                                           ClockReader clock) {
   if (assignment.thread == 0) {
-    return std::make_unique<Leader>(assignment, std::move(schedule), std::move(transport),
-                                    std::move(barrier), std::move(clock));
+    return std::make_unique<MainThread>(assignment, std::move(schedule), std::move(transport),
+                                        std::move(barrier), std::move(clock));
   }
-  return std::make_unique<Helper>(assignment, std::move(schedule), std::move(transport),
-                                  std::move(barrier), std::move(clock));
+  return std::make_unique<HelperThread>(assignment, std::move(schedule), std::move(transport),
+                                        std::move(barrier), std::move(clock));
 }
 
 }  // namespace crosstalk::collectives

@@ -7,9 +7,12 @@
 #include "core/algorithms/algorithms.h"
 #include "core/runtime/workload.h"
 
+// A collective as a Workload. It runs iterations back to back and times them. An iteration is one
+// exchange (one run of the schedule), or a training step that computes and runs several exchanges.
+
 namespace crosstalk::collectives {
 
-// Runs iterations back to back and times them. An iteration is one exchange, or a training step.
+// Makes the workload of one thread. All threads of a rank must share `barrier`.
 std::unique_ptr<Workload> make_collective(const Assignment& assignment, Schedule schedule,
                                           std::unique_ptr<Transport> transport,
                                           std::shared_ptr<ThreadBarrier> barrier,

@@ -9,10 +9,11 @@
 namespace crosstalk::collectives {
 namespace {
 
-// After summing this much, a program lets the transport send it.
+// After summing a message of this size, a program yields so that the transport can send it.
 constexpr Bytes kLongSum = 64 * kKiB;
 
-// The one link that all of a program's steps use in this direction, if there is one.
+// Returns the link that all of a program's steps use in this direction, or null if they use none or
+// several.
 template <typename Link>
 Link* only_link(const Program& program, Links Step::* direction, const std::vector<Link*>& links) {
   std::set<std::uint16_t> used;
@@ -67,7 +68,7 @@ bool Executor::is_ready(const Step& step) const {
   return true;
 }
 
-void Executor::take(const Step& step) {
+void Executor::transfer_messages(const Step& step) {
   for (const auto link : step.from) {
     const ImmData imm_data = inbound_[link]->release();
     if (imm_data.size() != step.size) {
@@ -77,18 +78,22 @@ void Executor::take(const Step& step) {
     bytes_received_ += step.size;
   }
   for (const auto link : step.to) {
-    outbound_[link]->send({step.size, schedule_.sync_policy.passed_late ? command_.flags : flags_});
+    outbound_[link]->send(
+        {step.size, schedule_.sync_policy.forwards_next_iteration ? command_.flags : flags_});
     bytes_sent_ += step.size;
   }
 }
 
 void Executor::fail_on_size(const Step& step, std::size_t link, ImmData imm_data) const {
-  fail("rank {} sent {} bytes where {} were due; the path damages data",
-       schedule_.inbound[link].peer, imm_data.size(), step.size);
+  fail(
+      "rank {} sent {} bytes where {} were expected; the path damages data, so check the NICs, "
+      "cables and switches between the two ranks",
+      schedule_.inbound[link].peer, imm_data.size(), step.size);
 }
 
-// What a timed iteration of a ring does for every message: take(), without its lists of links.
-const Step* Executor::relay(const Cursor& cursor) {
+// The fast path, for one link each way and no sums. It is run_steps() without the loops over links.
+// A timed iteration of a ring runs this for every message.
+const Step* Executor::run_relay_steps(const Cursor& cursor) {
   ReceiveLink& inbound = *cursor.only_inbound;
   SendLink& outbound = *cursor.only_outbound;
   const Step* const end = cursor.end;
@@ -119,31 +124,31 @@ const Step* Executor::relay(const Cursor& cursor) {
   return step;
 }
 
-const Step* Executor::work(const Cursor& cursor) {
+const Step* Executor::run_steps(const Cursor& cursor) {
   const Step* step = cursor.next;
-  for (bool goes_on = true; goes_on && step != cursor.end && is_ready(*step); ++step) {
+  for (bool keep_going = true; keep_going && step != cursor.end && is_ready(*step); ++step) {
     if (command_.sums) {
       combine(*step);
-      goes_on = step->size < kLongSum;
+      keep_going = step->size < kLongSum;
     }
-    take(*step);
+    transfer_messages(*step);
   }
   return step;
 }
 
 bool Executor::advance() {
-  bool moved = false;
+  bool progressed = false;
   for (Cursor& cursor : running_) {
-    const bool relays =
+    const bool use_fast_path =
         !command_.sums && cursor.only_inbound != nullptr && cursor.only_outbound != nullptr;
-    const Step* step = relays ? relay(cursor) : work(cursor);
+    const Step* step = use_fast_path ? run_relay_steps(cursor) : run_steps(cursor);
     if (step != cursor.next) {
-      moved = true;
+      progressed = true;
       cursor.next = step;
       unfinished_programs_ -= step == cursor.end ? 1 : 0;
     }
   }
-  return moved;
+  return progressed;
 }
 
 void Executor::combine(const Step& step) {
@@ -158,32 +163,33 @@ void Executor::combine_piece(const Step& step, Bytes first, Bytes size) {
       step.to.empty() ? scratch_.data() : outbound_[step.to[0]]->next_slice() + first, size};
   const bool adds = step.adds_input || step.from.size() > 1;
 
-  Elements outcome = step.adds_input ? payload_.input(command_.number, offset, size) : Elements{};
+  Elements combined = step.adds_input ? payload_.input(command_.number, offset, size) : Elements{};
   if (step.originates) {
-    outcome = payload_.result(command_.number, offset, size);
+    combined = payload_.result(command_.number, offset, size);
   }
   for (const auto link : step.from) {
     const Elements arrival{inbound_[link]->oldest_slice() + first, size};
-    // A fraction is damage, in bits that the addition could round away.
+    // All valid elements are whole numbers. A fraction shows corruption in low bits, which the
+    // addition could round away.
     wrong_ += adds ? count_fractional(payload_.type(), arrival) : 0;
-    if (outcome.empty()) {
-      outcome = arrival;
+    if (combined.empty()) {
+      combined = arrival;
     } else {
-      add(payload_.type(), outcome, arrival, out);
-      outcome = out;
+      add(payload_.type(), combined, arrival, out);
+      combined = out;
     }
   }
   if (step.is_result) {
-    wrong_ += payload_.count_wrong(command_.number, offset, outcome);
+    wrong_ += payload_.count_wrong(command_.number, offset, combined);
   }
   for (const auto link : step.to) {
-    if (std::byte* slice = outbound_[link]->next_slice() + first; slice != outcome.data()) {
-      std::memcpy(slice, outcome.data(), outcome.size());
+    if (std::byte* slice = outbound_[link]->next_slice() + first; slice != combined.data()) {
+      std::memcpy(slice, combined.data(), combined.size());
     }
   }
 }
 
-void Executor::count(Counters& counters) const {
+void Executor::fill_counters(Counters& counters) const {
   counters.bytes_sent = static_cast<std::int64_t>(bytes_sent_);
   counters.bytes_received = static_cast<std::int64_t>(bytes_received_);
   counters.wrong = wrong_;

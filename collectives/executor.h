@@ -6,50 +6,56 @@
 #include "collectives/payload.h"
 #include "core/algorithms/schedule.h"
 
+// Runs any schedule over any transport's links, one exchange at a time. Call begin(), then call
+// advance() between the transport's poll() and flush() until finished().
+//
+// A CPU cannot sum at the rate of a fast NIC, and a GPU's sum costs the fabric nothing. So an
+// exchange normally keeps every dependency between messages but does not touch the payload.
+
 namespace crosstalk::collectives {
 
-// One exchange. All ranks give the same, but for the notices.
+// Describes one exchange. All ranks use the same values, except for `flags`.
 struct ExchangeCommand {
   std::int64_t number = 0;
-  // If not, it keeps every dependency, but touches no payload.
+  // Whether to compute and verify the payload.
   bool sums = false;
   ControlFlags flags = 0;
   std::uint8_t routine = 0;
 };
 
-// Runs any schedule over any transport's links, one exchange at a time.
 class Executor : NonMovable {
  public:
   Executor(Schedule schedule, Transport& transport, Payload payload);
 
   void begin(const ExchangeCommand& command);
-  // Takes steps that can be taken, and says whether there was one.
+  // Runs the steps that are ready, and returns whether there were any.
   bool advance();
 
   bool finished() const { return unfinished_programs_ == 0; }
   const SyncPolicy& sync_policy() const { return schedule_.sync_policy; }
-  // Those of its order, and all that it has heard since.
+  // Returns the command's flags, together with all flags received since begin().
   ControlFlags flags() const { return flags_; }
   Bytes bytes_received() const { return bytes_received_; }
-  // Fills in the bytes and the wrong elements.
-  void count(Counters& counters) const;
+  // Sets the counters of bytes sent, bytes received and wrong elements.
+  void fill_counters(Counters& counters) const;
 
  private:
+  // The progress of one program.
   struct Cursor {
     const Step* first;
     const Step* next;
     const Step* end;
-    // Where the program has just one link each way, as a ring's have.
+    // Each is set if the program uses only one link in that direction, as a ring does.
     ReceiveLink* only_inbound = nullptr;
     SendLink* only_outbound = nullptr;
   };
 
-  // Each gives the first step that it could not take.
-  const Step* relay(const Cursor& cursor);
-  const Step* work(const Cursor& cursor);
+  // Each runs steps until one is not ready, and returns that step.
+  const Step* run_relay_steps(const Cursor& cursor);
+  const Step* run_steps(const Cursor& cursor);
 
   bool is_ready(const Step& step) const;
-  void take(const Step& step);
+  void transfer_messages(const Step& step);
   [[noreturn]] void fail_on_size(const Step& step, std::size_t link, ImmData imm_data) const;
   void combine(const Step& step);
   void combine_piece(const Step& step, Bytes first, Bytes size);
@@ -58,7 +64,7 @@ class Executor : NonMovable {
   std::vector<SendLink*> outbound_;
   std::vector<ReceiveLink*> inbound_;
   Payload payload_;
-  std::vector<std::byte> scratch_;  // For an outcome that is sent nowhere.
+  std::vector<std::byte> scratch_;  // Holds a sum that is not sent anywhere.
   std::vector<Cursor> cursors_;
   std::vector<std::span<Cursor>> routines_;
   std::span<Cursor> running_;

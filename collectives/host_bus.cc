@@ -9,7 +9,7 @@ namespace crosstalk::collectives {
 
 struct HostBus::Pipe {
   Pages staging{kSlots * kSliceBytes};
-  std::array<ImmData, kSlots> labels{};
+  std::array<ImmData, kSlots> imm_data_by_slot{};
   alignas(kCacheLine) std::atomic<std::uint64_t> sent = 0;
   alignas(kCacheLine) std::atomic<std::uint64_t> freed = 0;
 };
@@ -30,7 +30,7 @@ class PipeSender final : public SendLink {
 
   void flush() {
     for (; published_ < queued(); ++published_) {
-      pipe_->labels[published_ % kSlots] = imm_data(published_);
+      pipe_->imm_data_by_slot[published_ % kSlots] = imm_data(published_);
     }
     pipe_->sent.store(published_, std::memory_order_release);
   }
@@ -49,7 +49,7 @@ class PipeReceiver final : public ReceiveLink {
     const std::uint64_t before = arrived();
     for (const std::uint64_t sent = pipe_->sent.load(std::memory_order_acquire);
          arrived() < sent;) {
-      deliver(pipe_->labels[arrived() % kSlots]);
+      deliver(pipe_->imm_data_by_slot[arrived() % kSlots]);
     }
     return arrived() != before;
   }
@@ -75,14 +75,14 @@ class BusTransport final : public Transport {
   ReceiveLink& inbound(std::size_t link) override { return inbound_[link]; }
 
   bool poll() override {
-    bool moved = false;
+    bool progressed = false;
     for (PipeSender& link : outbound_) {
-      moved |= link.poll();
+      progressed |= link.poll();
     }
     for (PipeReceiver& link : inbound_) {
-      moved |= link.poll();
+      progressed |= link.poll();
     }
-    return moved;
+    return progressed;
   }
 
   void flush(Time /*now*/) override {

@@ -6,10 +6,12 @@
 
 #include "collectives/link.h"
 
+// Shared-memory links between the ranks of one host, which stand in for NVLink. Both ends of a link
+// use the same staging buffer, so a message is never copied.
+
 namespace crosstalk::collectives {
 
-// Links between the ranks of one host, in place of NVLink. Both ends use the same slices, so a
-// message costs no copy. One thread makes all the transports; then each may go to another.
+// One thread must make all the transports. After that, each may be used by a different thread.
 class HostBus {
  public:
   struct Pipe;
@@ -19,7 +21,7 @@ class HostBus {
  private:
   std::shared_ptr<Pipe> pipe(std::uint32_t from, std::uint32_t to, std::uint32_t channel);
 
-  // Each lasts as long as its ends, and so for one phase.
+  // The key is (from, to, channel). A pipe lives as long as its two ends, which is one phase.
   std::map<std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>, std::weak_ptr<Pipe>> pipes_;
 };
 

@@ -11,16 +11,23 @@
 #include "core/runtime/workload.h"
 #include "core/util/owned.h"
 
+// The interface between the executor and a transport (verbs, TCP or shared memory).
+//
+// Each end of a link is a pair of message counters over a ring of kSlots slots, and does no I/O.
+// The executor advances one counter and the transport advances the other, so there is no virtual
+// call for each message. Message number n uses slot n % kSlots.
+
 namespace crosstalk::collectives {
 
-// What one rank tells the others about an iteration. Every rank repeats what it has heard.
+// Flags that mark an iteration. They travel with the data, as iteration_sync.h explains.
 using ControlFlags = std::uint8_t;
 inline constexpr ControlFlags kFirstMeasured = 1;
-inline constexpr ControlFlags kFirstUnmeasured = 2;  // The one after it verifies.
+// The iteration after this one verifies the sums.
+inline constexpr ControlFlags kFirstUnmeasured = 2;
 inline constexpr ControlFlags kLastIteration = 4;
 
-// The 32 bits that travel with a message. As in NCCL they hold its size, which leaves the top byte
-// free for notices.
+// The 32 bits of immediate data that travel with a message. As in NCCL they hold its size, which
+// leaves the top byte free for the control flags.
 class ImmData {
  public:
   ImmData() = default;
@@ -37,8 +44,7 @@ class ImmData {
   std::uint32_t word_ = 0;
 };
 
-// A link's end is plain counts over a ring of slots, with no I/O. The executor moves one count and
-// the transport the other, so neither calls the other for each message.
+// The staging buffer of one end of a link, and the immediate data of each slot.
 class Slots : NonMovable {
  protected:
   explicit Slots(std::byte* staging) : staging_(staging) {}
@@ -64,7 +70,7 @@ class SendLink : protected Slots {
 
   std::uint64_t queued() const { return queued_; }
   std::uint64_t allowed() const { return allowed_; }
-  // Messages before this one have a free slot.
+  // Lets the executor send all messages numbered below `end`.
   void allow(std::uint64_t end) { allowed_ = end; }
 
  private:
@@ -76,7 +82,7 @@ class ReceiveLink : protected Slots {
  public:
   bool has_message() const { return released_ != arrived_; }
   const std::byte* oldest_slice() const { return slice(released_); }
-  // Frees the oldest message's slot, and gives its label.
+  // Frees the oldest message's slot, and returns its immediate data.
   ImmData release() { return imm_data(released_++); }
 
  protected:
@@ -91,7 +97,8 @@ class ReceiveLink : protected Slots {
   std::uint64_t released_ = 0;
 };
 
-// A thread's links, numbered as in its schedule. The calls mirror Workload's.
+// One thread's links, numbered as in its schedule. The functions that set up the connections have
+// the same meaning as in Workload.
 class Transport : NonMovable {
  public:
   virtual ~Transport() = default;
@@ -105,16 +112,18 @@ class Transport : NonMovable {
   virtual SendLink& outbound(std::size_t link) = 0;
   virtual ReceiveLink& inbound(std::size_t link) = 0;
 
-  // Brings in what has arrived, and says whether anything moved.
+  // Processes arrivals and completions, and returns whether there were any.
   virtual bool poll() = 0;
-  // Once connected: acts on what was sent and released since the last call.
+  // Transmits the messages queued since the last call, and offers the released slots to the
+  // senders. The transport must be connected.
   virtual void flush(Time now) = 0;
+  // Returns a descriptor that is readable when poll() has work, or -1 if there is none.
   virtual int descriptor() const = 0;
   virtual bool all_sent() const = 0;
 
   // Times the messages sent within `window`, if the transport learns when each is delivered.
   virtual void time_messages(const Window& /*window*/) {}
-  // Fills in those times, and whatever else only a transport knows.
+  // Adds the message times and the transport's own counters to `result`.
   virtual void count(RankResult& /*result*/) const {}
 };
 

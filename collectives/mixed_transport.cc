@@ -1,58 +1,62 @@
 #include "collectives/mixed_transport.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "core/model/wiring.h"
 
 namespace crosstalk::collectives {
 namespace {
 
-using Way = std::optional<std::uint32_t>;  // As Wiring::exit_for.
+// The rank whose NIC a link uses, or nothing for the host bus.
+using Exit = std::optional<std::uint32_t>;
 
-struct PlaceOfLink {
+struct LinkLocation {
   std::size_t part = 0;
   std::size_t link = 0;
 };
 
-// A schedule's links, by their ways. The rank's own NIC is the first, even with none.
-struct Division {
-  std::vector<Way> ways;
+// A schedule's links, split into one part for each exit. The rank's own NIC is always the first
+// part, even if it has no links.
+struct LinkPartition {
+  std::vector<Exit> exits;
   std::vector<Schedule> parts;
-  std::vector<PlaceOfLink> outbound;
-  std::vector<PlaceOfLink> inbound;
+  std::vector<LinkLocation> outbound;
+  std::vector<LinkLocation> inbound;
 
-  std::size_t part_for(Way way) {
-    const std::size_t part = std::ranges::find(ways, way) - ways.begin();
-    if (part == ways.size()) {
-      ways.push_back(way);
+  std::size_t part_for(Exit link_exit) {
+    const std::size_t part = std::ranges::find(exits, link_exit) - exits.begin();
+    if (part == exits.size()) {
+      exits.push_back(link_exit);
       parts.emplace_back();
     }
     return part;
   }
 };
 
-Division divide(const Assignment& assignment, const Schedule& schedule) {
+LinkPartition partition_links(const Assignment& assignment, const Schedule& schedule) {
   const Wiring wiring(assignment.workload);
   const std::uint32_t rank = assignment.rank;
-  Division division;
-  division.part_for(rank);
+  LinkPartition partition;
+  partition.part_for(rank);
   for (const StreamKey& key : schedule.outbound) {
-    const std::size_t part = division.part_for(wiring.exit_for(rank, key.peer));
-    division.outbound.push_back({part, division.parts[part].add_outbound(key)});
+    const std::size_t part = partition.part_for(wiring.exit_for(rank, key.peer));
+    partition.outbound.push_back({part, partition.parts[part].add_outbound(key)});
   }
   for (const StreamKey& key : schedule.inbound) {
-    const std::size_t part = division.part_for(wiring.exit_for(key.peer, rank) ? Way(rank) : Way());
-    division.inbound.push_back({part, division.parts[part].add_inbound(key)});
+    const std::size_t part =
+        partition.part_for(wiring.exit_for(key.peer, rank) ? Exit(rank) : Exit());
+    partition.inbound.push_back({part, partition.parts[part].add_inbound(key)});
   }
-  return division;
+  return partition;
 }
 
 class MixedTransport final : public Transport {
  public:
-  MixedTransport(Division division, std::vector<std::unique_ptr<Transport>> parts)
-      : division_(std::move(division)), parts_(std::move(parts)) {}
+  MixedTransport(LinkPartition partition, std::vector<std::unique_ptr<Transport>> parts)
+      : partition_(std::move(partition)), parts_(std::move(parts)) {}
 
-  // A peer finds what is meant for it among the records of all.
+  // Concatenates the parts' records. Each peer picks out the records of its own links.
   Endpoint endpoint() const override {
     Endpoint all;
     for (const auto& part : parts_) {
@@ -61,8 +65,8 @@ class MixedTransport final : public Transport {
     return all;
   }
 
-  void learn(std::span<const Endpoint> ranks) override { tell_all(&Transport::learn, ranks); }
-  void connect() override { tell_all(&Transport::connect); }
+  void learn(std::span<const Endpoint> ranks) override { call_each(&Transport::learn, ranks); }
+  void connect() override { call_each(&Transport::connect); }
   bool connected() const override { return std::ranges::all_of(parts_, &Transport::connected); }
 
   std::string unconnected() const override {
@@ -71,41 +75,43 @@ class MixedTransport final : public Transport {
   }
 
   SendLink& outbound(std::size_t link) override {
-    return parts_[division_.outbound[link].part]->outbound(division_.outbound[link].link);
+    return parts_[partition_.outbound[link].part]->outbound(partition_.outbound[link].link);
   }
   ReceiveLink& inbound(std::size_t link) override {
-    return parts_[division_.inbound[link].part]->inbound(division_.inbound[link].link);
+    return parts_[partition_.inbound[link].part]->inbound(partition_.inbound[link].link);
   }
 
   bool poll() override {
-    bool moved = false;
+    bool progressed = false;
     for (const auto& part : parts_) {
-      moved |= part->poll();
+      progressed |= part->poll();
     }
-    return moved;
+    return progressed;
   }
 
-  void flush(Time now) override { tell_all(&Transport::flush, now); }
+  void flush(Time now) override { call_each(&Transport::flush, now); }
   int descriptor() const override { return -1; }
   bool all_sent() const override { return std::ranges::all_of(parts_, &Transport::all_sent); }
-  void time_messages(const Window& window) override { tell_all(&Transport::time_messages, window); }
+  void time_messages(const Window& window) override {
+    call_each(&Transport::time_messages, window);
+  }
 
   void count(RankResult& result) const override {
     for (const auto& part : parts_) {
-      RankResult own;
-      part->count(own);
-      add_thread(result, own);
+      RankResult part_result;
+      part->count(part_result);
+      add_thread(result, part_result);
     }
   }
 
  private:
-  void tell_all(auto order, const auto&... arguments) {
+  void call_each(auto method, const auto&... arguments) {
     for (const auto& part : parts_) {
-      std::invoke(order, part, arguments...);
+      std::invoke(method, part, arguments...);
     }
   }
 
-  Division division_;
+  LinkPartition partition_;
   std::vector<std::unique_ptr<Transport>> parts_;
 };
 
@@ -114,16 +120,17 @@ class MixedTransport final : public Transport {
 std::unique_ptr<Transport> make_mixed_transport(const Assignment& assignment,
                                                 const Schedule& schedule, HostBus& bus,
                                                 const NicTransportMaker& make) {
-  Division division = divide(assignment, schedule);
+  LinkPartition partition = partition_links(assignment, schedule);
   std::vector<std::unique_ptr<Transport>> parts;
-  for (const Way& way : division.ways) {
-    const Schedule& links = division.parts[parts.size()];
-    parts.push_back(way ? make(*way, links) : bus.make_transport(assignment.rank, links));
+  for (const Exit& link_exit : partition.exits) {
+    const Schedule& links = partition.parts[parts.size()];
+    parts.push_back(link_exit ? make(*link_exit, links)
+                              : bus.make_transport(assignment.rank, links));
   }
   if (parts.size() == 1) {
     return std::move(parts.front());
   }
-  return std::make_unique<MixedTransport>(std::move(division), std::move(parts));
+  return std::make_unique<MixedTransport>(std::move(partition), std::move(parts));
 }
 
 }  // namespace crosstalk::collectives

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint64_t kPeriod = 4093;
 constexpr std::uint64_t kShiftPerIteration = 1237;
-constexpr std::uint32_t kLargestInput = 509;
+constexpr std::uint32_t kMaxInput = 509;
 constexpr std::uint32_t kMinInputRange = 8;
 
 std::vector<std::byte> table_of(Datatype type, std::vector<std::int32_t> numbers) {
@@ -26,16 +26,17 @@ std::vector<std::byte> table_of(Datatype type, std::vector<std::int32_t> numbers
 
 Payload::Payload(Datatype type, std::uint32_t rank, std::uint32_t ranks, std::uint64_t seed)
     : type_(type) {
-  // A short type cannot hold a sum over many ranks, so they take turns at each element.
-  const auto largest_sum = static_cast<std::uint32_t>(largest_exact(type));
-  const std::uint32_t turns = divide_up(ranks, largest_sum / kMinInputRange);
-  const std::uint32_t largest = std::min(kLargestInput, largest_sum / divide_up(ranks, turns));
+  // A 16-bit type cannot hold an exact sum over many ranks. The ranks are then divided into groups,
+  // and only one group contributes to each element.
+  const auto max_sum = static_cast<std::uint32_t>(largest_exact(type));
+  const std::uint32_t groups = divide_up(ranks, max_sum / kMinInputRange);
+  const std::uint32_t max_input = std::min(kMaxInput, max_sum / divide_up(ranks, groups));
   std::vector<std::int32_t> input(kPeriod);
   std::vector<std::int32_t> expected(kPeriod);
   for (std::uint32_t contributor = 0; contributor < ranks; ++contributor) {
     Random random(derive_seed(seed, contributor));
-    for (std::size_t index = contributor % turns; index < kPeriod; index += turns) {
-      const auto value = static_cast<std::int32_t>(1 + random.below(largest));
+    for (std::size_t index = contributor % groups; index < kPeriod; index += groups) {
+      const auto value = static_cast<std::int32_t>(1 + random.below(max_input));
       expected[index] += value;
       input[index] += contributor == rank ? value : 0;
     }
@@ -44,18 +45,18 @@ Payload::Payload(Datatype type, std::uint32_t rank, std::uint32_t ranks, std::ui
   expected_ = table_of(type, expected);
 }
 
-Bytes Payload::place_of(std::int64_t iteration, Bytes offset) const {
+Bytes Payload::table_offset(std::int64_t iteration, Bytes offset) const {
   const Bytes element = offset / element_bytes(type_);
   return (element + static_cast<std::uint64_t>(iteration) * kShiftPerIteration) % kPeriod *
          element_bytes(type_);
 }
 
 Elements Payload::input(std::int64_t iteration, Bytes offset, Bytes size) const {
-  return std::span{input_}.subspan(place_of(iteration, offset), size);
+  return std::span{input_}.subspan(table_offset(iteration, offset), size);
 }
 
 Elements Payload::result(std::int64_t iteration, Bytes offset, Bytes size) const {
-  return std::span{expected_}.subspan(place_of(iteration, offset), size);
+  return std::span{expected_}.subspan(table_offset(iteration, offset), size);
 }
 
 std::int64_t Payload::count_wrong(std::int64_t iteration, Bytes offset, Elements found) const {

@@ -5,32 +5,35 @@
 
 #include "collectives/reduce.h"
 
-namespace crosstalk::collectives {
-
-// A rank's input and the sums that it must end with, at any size of collective, in a few KiB.
+// The data of a collective: a rank's input, and the sums that it must receive. Two tables of about
+// 20 KiB serve a collective of any size.
 //
 // Inputs are whole numbers, small enough that sums are exact in any order. They repeat with a prime
-// period and shift with each iteration, so that a misplaced or stale slice shows.
+// period and shift with each iteration, so that a misplaced or stale message is detected.
+
+namespace crosstalk::collectives {
+
 class Payload {
  public:
-  // The most that one call covers. It and its sum stay in the nearest cache.
+  // The maximum size for one call. A piece and its sum fit in the L1 cache.
   static constexpr Bytes kPieceBytes = 4 * kKiB;
 
   Payload(Datatype type, std::uint32_t rank, std::uint32_t ranks, std::uint64_t seed);
 
   Datatype type() const { return type_; }
 
-  // `offset` is in the collective's buffer.
+  // `offset` is a position in the collective's buffer.
   Elements input(std::int64_t iteration, Bytes offset, Bytes size) const;
-  // Collectives that only copy send these too.
+  // Returns the expected sums. Operations that do not sum send these as their data.
   Elements result(std::int64_t iteration, Bytes offset, Bytes size) const;
   std::int64_t count_wrong(std::int64_t iteration, Bytes offset, Elements found) const;
 
  private:
-  Bytes place_of(std::int64_t iteration, Bytes offset) const;
+  Bytes table_offset(std::int64_t iteration, Bytes offset) const;
 
   Datatype type_;
-  std::vector<std::byte> input_;  // A period, and a piece of the next.
+  // Each table holds one period plus one piece, so that a piece never wraps around.
+  std::vector<std::byte> input_;
   std::vector<std::byte> expected_;
 };
 

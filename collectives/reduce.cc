@@ -7,7 +7,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "collectives/reduce.cc"
 #include <hwy/foreach_target.h>
-// After the above.
+// highway.h must be included after foreach_target.h.
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -21,7 +21,7 @@ constexpr hn::RebindToSigned<decltype(kFloats)> kIntegers;
 using Floats = hn::Vec<decltype(kFloats)>;
 using Integers = hn::Vec<decltype(kIntegers)>;
 
-// A format loads a vector's worth of elements into a type that can be added, and stores them again.
+// Each format loads one vector of elements into a type that can be added, and stores it again.
 struct Float32 {
   using Element = float;
   static Floats load(const Element* from) { return hn::LoadU(kFloats, from); }
@@ -45,7 +45,8 @@ struct Float16 {
   }
 };
 
-// A float's upper half. Highway's own conversion truncates in some versions.
+// A bfloat16 is the upper half of a float. The rounding is done here because some versions of
+// Highway truncate.
 struct Bfloat16 {
   using Element = std::int16_t;
   static constexpr hn::Rebind<Element, decltype(kFloats)> kHalves{};
@@ -61,7 +62,7 @@ struct Bfloat16 {
   }
 };
 
-// A last, partial vector, padded with zeros.
+// Copies the final, partial vector, padded with zeros.
 template <typename Element>
 std::array<Element, 16> padded(const Element* from, std::size_t count) {
   std::array<Element, 16> whole{};
@@ -102,7 +103,7 @@ std::int64_t count_fractional_as(Elements bytes) {
     const Floats values = done + lanes <= count
                               ? Format::load(elements + done)
                               : Format::load(padded(elements + done, count - done).data());
-    // A lane that matches is all ones, and so minus one.
+    // A matching lane is all ones, which is -1, so subtracting it counts the match.
     whole = hn::Sub(
         whole, hn::BitCast(kIntegers, hn::VecFromMask(kFloats, hn::Eq(hn::Round(values), values))));
   }
@@ -125,6 +126,7 @@ void encode_as(std::span<const std::int32_t> numbers, std::span<std::byte> bytes
 }  // namespace
 
 void add_vectors(Datatype type, Elements left, Elements right, std::span<std::byte> out) {
+  // The tables of kernels are in the order of Datatype's enumerators.
   constexpr std::array kKernels{add_as<Float32>, add_as<Float16>, add_as<Bfloat16>, add_as<Int32>};
   kKernels.at(static_cast<std::size_t>(type))(left, right, out);
 }

@@ -10,16 +10,16 @@
 
 namespace crosstalk::collectives {
 
-Bytes TcpEnd::account(ssize_t moved, Bytes wanted) {
-  if (moved < 0 && would_block()) {
+Bytes TcpEnd::check_transfer(ssize_t transferred, Bytes wanted) {
+  if (transferred < 0 && would_block()) {
     ready_ = errno == EINTR;
     return 0;
   }
-  if (moved <= 0) {
-    fail_link(moved == 0 ? "closed by the peer" : errno_text());
+  if (transferred <= 0) {
+    fail_link(transferred == 0 ? "closed by the peer" : errno_text());
   }
-  ready_ = static_cast<Bytes>(moved) == wanted;
-  return moved;
+  ready_ = static_cast<Bytes>(transferred) == wanted;
+  return transferred;
 }
 
 TcpSendLink::TcpSendLink(const Handshake& handshake, std::size_t stream)
@@ -48,17 +48,17 @@ bool TcpSendLink::write() {
     gather(slice(message), imm_data(message).size());
   }
   const msghdr all{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-  const Bytes moved = account(::sendmsg(socket(), &all, MSG_NOSIGNAL), wanted);
+  const Bytes transferred = check_transfer(::sendmsg(socket(), &all, MSG_NOSIGNAL), wanted);
 
-  partial_bytes_ += moved;
+  partial_bytes_ += transferred;
   while (!all_sent() && partial_bytes_ >= sizeof(TcpHeader) + imm_data(written_).size()) {
     partial_bytes_ -= sizeof(TcpHeader) + imm_data(written_++).size();
   }
   allow(written_ + kSlots);
-  return moved > 0;
+  return transferred > 0;
 }
 
-std::span<std::byte> TcpReceiveLink::missing_part() {
+std::span<std::byte> TcpReceiveLink::unfilled_buffer() {
   if (partial_bytes_ < sizeof header_) {
     return std::as_writable_bytes(std::span{&header_, 1}).subspan(partial_bytes_);
   }
@@ -69,7 +69,7 @@ std::span<std::byte> TcpReceiveLink::missing_part() {
 void TcpReceiveLink::advance(Bytes bytes) {
   partial_bytes_ += bytes;
   if (partial_bytes_ >= sizeof header_ && header_.imm_data.size() > kSliceBytes) {
-    fail_link("a message's label is wrong, so the path damages data");
+    fail_link("a message header has an invalid size, so the path damages data");
   }
   if (partial_bytes_ == sizeof header_ + header_.imm_data.size()) {
     partial_bytes_ = 0;
@@ -78,34 +78,35 @@ void TcpReceiveLink::advance(Bytes bytes) {
 }
 
 bool TcpReceiveLink::use_read_ahead() {
-  const std::size_t before = unused_.size();
-  while (!unused_.empty() && has_slot()) {
-    const std::span<std::byte> missing = missing_part();
-    const std::size_t size = std::min(missing.size(), unused_.size());
-    std::memcpy(missing.data(), unused_.data(), size);
-    unused_ = unused_.subspan(size);
+  const std::size_t before = pending_read_ahead_.size();
+  while (!pending_read_ahead_.empty() && has_free_slot()) {
+    const std::span<std::byte> missing = unfilled_buffer();
+    const std::size_t size = std::min(missing.size(), pending_read_ahead_.size());
+    std::memcpy(missing.data(), pending_read_ahead_.data(), size);
+    pending_read_ahead_ = pending_read_ahead_.subspan(size);
     advance(size);
   }
-  return unused_.size() < before;
+  return pending_read_ahead_.size() < before;
 }
 
 bool TcpReceiveLink::read() {
   if (use_read_ahead()) {
     return true;
   }
-  if (!has_slot() || !ready()) {
+  if (!has_free_slot() || !ready()) {
     return false;
   }
-  const std::span<std::byte> missing = missing_part();
+  const std::span<std::byte> missing = unfilled_buffer();
   std::array<iovec, 2> parts{
       {{missing.data(), missing.size()}, {read_ahead_.data(), read_ahead_.size()}}};
   msghdr both{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-  const Bytes moved = account(::recvmsg(socket(), &both, 0), missing.size() + read_ahead_.size());
-  const Bytes in_place = std::min<Bytes>(moved, missing.size());
+  const Bytes transferred =
+      check_transfer(::recvmsg(socket(), &both, 0), missing.size() + read_ahead_.size());
+  const Bytes in_place = std::min<Bytes>(transferred, missing.size());
   advance(in_place);
-  unused_ = std::span{read_ahead_}.first(moved - in_place);
+  pending_read_ahead_ = std::span{read_ahead_}.first(transferred - in_place);
   use_read_ahead();
-  return moved > 0;
+  return transferred > 0;
 }
 
 }  // namespace crosstalk::collectives

@@ -6,32 +6,35 @@
 #include "core/net/handshake.h"
 #include "core/util/pages.h"
 
-// On the wire a message is a header with its label, then its payload. TCP's window stands in for
-// credits.
+// The two ends of a collective's link over a kernel TCP connection. On the wire, a message is a
+// TcpHeader followed by the payload. TCP's flow control takes the place of credits.
 
 namespace crosstalk::collectives {
 
-// Padded, since some CPUs copy many times more slowly between buffers a few bytes out of step.
+// The header is padded to a cache line, because some CPUs copy many times more slowly between
+// buffers whose alignments differ by a few bytes.
 struct TcpHeader {
   ImmData imm_data;
-  std::array<std::byte, kCacheLine - sizeof(ImmData)> unused{};
+  std::array<std::byte, kCacheLine - sizeof(ImmData)> padding{};
 };
 
-// What both directions have: staging, and a socket once the connection is open.
+// The state common to both ends: a staging buffer, and a socket once the connection is open.
 class TcpEnd {
  public:
   TcpEnd(const Handshake& handshake, std::size_t stream) : handshake_(handshake), stream_(stream) {}
 
   void open(int socket) { socket_ = socket; }
-  // Edge-triggered polling: the socket is tried until it falls short, then left until this call.
+  // Polling is edge-triggered. After a short read or write, the socket is not used again until this
+  // is called.
   void mark_ready() { ready_ = true; }
 
  protected:
   std::byte* staging() const { return staging_.data(); }
   int socket() const { return socket_; }
   bool ready() const { return ready_; }
-  // Gives the bytes that a call moved, of those `wanted`. Throws if the connection has failed.
-  Bytes account(ssize_t moved, Bytes wanted);
+  // Takes the result of a send or receive call, and returns the number of bytes transferred. Throws
+  // if the connection has failed.
+  Bytes check_transfer(ssize_t transferred, Bytes wanted);
   [[noreturn]] void fail_link(std::string_view cause) const {
     handshake_.fail_stream(stream_, cause);
   }
@@ -48,14 +51,14 @@ class TcpSendLink final : public TcpEnd, public SendLink {
  public:
   TcpSendLink(const Handshake& handshake, std::size_t stream);
 
-  // Writes all that is queued in one call, and says whether any of it went.
+  // Writes all queued messages with one system call, and returns whether any bytes were accepted.
   bool write();
   bool all_sent() const { return written_ == queued(); }
 
  private:
   std::array<TcpHeader, kSlots> headers_;
   std::uint64_t written_ = 0;
-  Bytes partial_bytes_ = 0;  // Of the next message.
+  Bytes partial_bytes_ = 0;  // The bytes of the next message that are already written.
 };
 
 class TcpReceiveLink final : public TcpEnd, public ReceiveLink {
@@ -63,19 +66,21 @@ class TcpReceiveLink final : public TcpEnd, public ReceiveLink {
   TcpReceiveLink(const Handshake& handshake, std::size_t stream)
       : TcpEnd(handshake, stream), ReceiveLink(staging()) {}
 
+  // Reads into the free slots, and returns whether there was any data.
   bool read();
 
  private:
-  bool has_slot() const { return arrived() - released() < kSlots; }
-  std::span<std::byte> missing_part();
+  bool has_free_slot() const { return arrived() - released() < kSlots; }
+  std::span<std::byte> unfilled_buffer();
   void advance(Bytes bytes);
   bool use_read_ahead();
 
   TcpHeader header_;
   Bytes partial_bytes_ = 0;
-  // What follows a payload comes in the same call: the next header, or several small messages.
+  // Receives what follows a payload in the same system call: the next header, or several small
+  // messages.
   std::array<std::byte, 4 * kKiB> read_ahead_{};
-  std::span<std::byte> unused_;
+  std::span<std::byte> pending_read_ahead_;
 };
 
 }  // namespace crosstalk::collectives

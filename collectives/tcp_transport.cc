@@ -34,23 +34,23 @@ class TcpTransport final : public Transport {
 
   bool poll() override {
     if (!connected()) {
-      const bool moved = rendezvous_.poll();
+      const bool progressed = rendezvous_.poll();
       if (connected()) {
         open_links();
       }
-      return moved;
+      return progressed;
     }
     for (const epoll_event& event : poller_.ready()) {
       end_of(event.data.u64).mark_ready();
     }
-    bool moved = false;
+    bool progressed = false;
     for (TcpSendLink& link : outbound_) {
-      moved |= link.write();
+      progressed |= link.write();
     }
     for (TcpReceiveLink& link : inbound_) {
-      moved |= link.read();
+      progressed |= link.read();
     }
-    return moved;
+    return progressed;
   }
 
   void flush(Time /*now*/) override {

@@ -5,9 +5,11 @@
 #include "collectives/link.h"
 #include "core/algorithms/schedule.h"
 
+// Runs a collective over the kernel's TCP, for hosts without RDMA.
+
 namespace crosstalk::collectives {
 
-// One kernel TCP connection for each link of `schedule`.
+// The transport opens one connection for each link of `schedule`.
 std::unique_ptr<Transport> make_tcp_transport(const Assignment& assignment,
                                               const Schedule& schedule);
 

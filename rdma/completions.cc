@@ -5,12 +5,12 @@
 namespace crosstalk::rdma {
 namespace {
 
-constexpr Nanos kCompareEvery = 1ms;
-// A reading of the NIC's clock that takes longer was interrupted.
+constexpr Nanos kSyncInterval = 1ms;
+// A reading of the NIC's clock that takes longer than this was interrupted, and is repeated.
 constexpr Nanos kSlowReading = 5us;
 constexpr int kMaxReadings = 3;
 
-// The field is named for nanoseconds, and holds ticks.
+// Despite its name, the field tv_nsec holds ticks.
 std::optional<std::uint64_t> read_ticks(ibv_context& context) {
   ibv_values_ex values{.comp_mask = IBV_VALUES_MASK_RAW_CLOCK};
   if (ibv_query_rt_values_ex(&context, &values) != 0) {
@@ -25,7 +25,8 @@ ibv_device_attr_ex attributes_of(ibv_context& context) {
   return attributes;
 }
 
-ibv_cq_ex* create_stamped(ibv_context& context, std::size_t entries, ibv_comp_channel* channel) {
+ibv_cq_ex* create_timestamped_queue(ibv_context& context, std::size_t entries,
+                                    ibv_comp_channel* channel) {
   ibv_cq_init_attr_ex wanted{.cqe = static_cast<std::uint32_t>(entries),
                              .channel = channel,
                              .wc_flags = IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_BYTE_LEN |
@@ -36,7 +37,8 @@ ibv_cq_ex* create_stamped(ibv_context& context, std::size_t entries, ibv_comp_ch
 std::string_view likely_cause(ibv_wc_status status) {
   switch (status) {
     case IBV_WC_RETRY_EXC_ERR:
-      return "nothing was acknowledged: check that host, the MTU of every switch between, and for "
+      return "nothing was acknowledged: check the peer, the MTU of every switch on the path, and "
+             "for "
              "loss or a long pause";
     case IBV_WC_REM_INV_REQ_ERR:
       return "the two ends may disagree on the MTU";
@@ -49,55 +51,58 @@ std::string_view likely_cause(ibv_wc_status status) {
 
 }  // namespace
 
-bool can_stamp(ibv_context& context) {
+bool supports_timestamps(ibv_context& context) {
   const ibv_device_attr_ex attributes = attributes_of(context);
   if (attributes.hca_core_clock == 0 || attributes.completion_timestamp_mask == 0 ||
       !read_ticks(context)) {
     return false;
   }
-  const Owned<ibv_cq, ibv_destroy_cq> trial{ibv_cq_ex_to_cq(create_stamped(context, 1, nullptr))};
+  const Owned<ibv_cq, ibv_destroy_cq> trial{
+      ibv_cq_ex_to_cq(create_timestamped_queue(context, 1, nullptr))};
   return trial != nullptr;
 }
 
 NicClock::NicClock(ibv_context& context) : context_(context) {
   const ibv_device_attr_ex attributes = attributes_of(context);
-  nanos_per_tick_ = 1e6 / static_cast<double>(attributes.hca_core_clock);  // It is in kHz.
+  // The clock rate is in kHz.
+  nanos_per_tick_ = 1e6 / static_cast<double>(attributes.hca_core_clock);
   mask_ = attributes.completion_timestamp_mask;
 }
 
-void NicClock::compare_if_due(Time now) {
-  if (now < compared_at_ + kCompareEvery) {
+void NicClock::sync_if_due(Time now) {
+  if (now < synced_at_ + kSyncInterval) {
     return;
   }
-  Nanos quickest = Nanos::max();
-  for (int reading = 0; reading < kMaxReadings && quickest > kSlowReading; ++reading) {
+  Nanos fastest = Nanos::max();
+  for (int reading = 0; reading < kMaxReadings && fastest > kSlowReading; ++reading) {
     const Time before = Clock::now();
     const auto ticks = read_ticks(context_);
     const Nanos took = Clock::now() - before;
     if (!ticks) {
       throw Error(Problem{"the NIC's clock cannot be read", R"(set clock = "host" in [host.all])"});
     }
-    if (took < quickest) {
-      quickest = took;
-      compared_at_ = before + took / 2;
-      ticks_then_ = *ticks;
+    if (took < fastest) {
+      fastest = took;
+      synced_at_ = before + took / 2;
+      ticks_at_sync_ = *ticks;
     }
   }
 }
 
 Time NicClock::time_of(std::uint64_t ticks) const {
-  const std::uint64_t ahead = (ticks - ticks_then_) & mask_;
-  const std::uint64_t behind = (ticks_then_ - ticks) & mask_;
+  const std::uint64_t ahead = (ticks - ticks_at_sync_) & mask_;
+  const std::uint64_t behind = (ticks_at_sync_ - ticks) & mask_;
   const double elapsed = ahead < behind ? static_cast<double>(ahead) : -static_cast<double>(behind);
-  return compared_at_ + Nanos{static_cast<std::int64_t>(elapsed * nanos_per_tick_)};
+  return synced_at_ + Nanos{static_cast<std::int64_t>(elapsed * nanos_per_tick_)};
 }
 
-Completions::Completions(const Device& device, std::size_t entries, ibv_comp_channel* channel)
+CompletionQueue::CompletionQueue(const Device& device, std::size_t entries,
+                                 ibv_comp_channel* channel)
     : device_(device) {
   if (device.port().nic_clock) {
     clock_.emplace(device.context());
-    stamped_ = create_stamped(device.context(), entries, channel);
-    queue_.reset(ibv_cq_ex_to_cq(stamped_));
+    timestamped_ = create_timestamped_queue(device.context(), entries, channel);
+    queue_.reset(ibv_cq_ex_to_cq(timestamped_));
   } else {
     queue_.reset(ibv_create_cq(&device.context(), static_cast<int>(entries), nullptr, channel, 0));
   }
@@ -106,26 +111,26 @@ Completions::Completions(const Device& device, std::size_t entries, ibv_comp_cha
   }
 }
 
-std::size_t Completions::take_stamped() {
+std::size_t CompletionQueue::read_timestamped_batch() {
   ibv_poll_cq_attr plain{};
-  int status = ibv_start_poll(stamped_, &plain);
+  int status = ibv_start_poll(timestamped_, &plain);
   std::size_t ready = 0;
   if (status == 0 && clock_) {
     const Time now = Clock::now();
-    clock_->compare_if_due(now);
+    clock_->sync_if_due(now);
     do {
       ibv_wc& completion = batch_[ready];
-      completion.wr_id = stamped_->wr_id;
-      completion.status = stamped_->status;
+      completion.wr_id = timestamped_->wr_id;
+      completion.status = timestamped_->status;
       if (completion.status == IBV_WC_SUCCESS) {
-        completion.imm_data = ibv_wc_read_imm_data(stamped_);
-        completion.byte_len = ibv_wc_read_byte_len(stamped_);
-        times_[ready] = clock_->time_of(ibv_wc_read_completion_ts(stamped_));
+        completion.imm_data = ibv_wc_read_imm_data(timestamped_);
+        completion.byte_len = ibv_wc_read_byte_len(timestamped_);
+        times_[ready] = clock_->time_of(ibv_wc_read_completion_ts(timestamped_));
       } else {
-        completion.vendor_err = ibv_wc_read_vendor_err(stamped_);
+        completion.vendor_err = ibv_wc_read_vendor_err(timestamped_);
       }
-    } while (++ready < kBatch && (status = ibv_next_poll(stamped_)) == 0);
-    ibv_end_poll(stamped_);
+    } while (++ready < kBatch && (status = ibv_next_poll(timestamped_)) == 0);
+    ibv_end_poll(timestamped_);
   }
   if (status != 0 && status != ENOENT) {
     device_.fail_to("poll for completions", status);
@@ -133,7 +138,7 @@ std::size_t Completions::take_stamped() {
   return ready;
 }
 
-void fail_on(const ibv_wc& completion, const Device& device, std::string_view peer) {
+void fail_on_completion(const ibv_wc& completion, const Device& device, std::string_view peer) {
   throw Error(Problem{fmt::format("RDMA between {} and {} failed: {} (vendor code {:#x})",
                                   device.port().rdma_device, peer,
                                   ibv_wc_status_str(completion.status), completion.vendor_err),

@@ -1,52 +1,61 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <span>
+#include <string_view>
 
 #include "rdma/device.h"
 
+// Polls a completion queue and gives each completion a time on the host's clock. Where the NIC
+// timestamps completions, those timestamps are used, so that a late poll does not add to a latency.
+
 namespace crosstalk::rdma {
 
-// Whether the NIC stamps completions by a clock that the host can also read.
-bool can_stamp(ibv_context& context);
+// Whether the NIC timestamps completions with a clock that the host can also read.
+bool supports_timestamps(ibv_context& context);
 
-// Turns a NIC's ticks into the host's time. The two clocks drift apart by up to 100 ns in each
-// millisecond, so they are read together that often.
+// Converts a NIC's clock ticks to host time. The two clocks drift apart by up to 100 ns in a
+// millisecond, so they are synchronised every millisecond.
 class NicClock {
  public:
   explicit NicClock(ibv_context& context);
 
-  void compare_if_due(Time now);
-  // For a stamp of the recent past or future.
+  void sync_if_due(Time now);
+  // `ticks` must be close to the last synchronisation, because the counter wraps.
   Time time_of(std::uint64_t ticks) const;
 
  private:
   ibv_context& context_;
   double nanos_per_tick_ = 0;
   std::uint64_t mask_ = 0;
-  Time compared_at_ = Time::min();
-  std::uint64_t ticks_then_ = 0;
+  Time synced_at_ = Time::min();
+  std::uint64_t ticks_at_sync_ = 0;
 };
 
 // A completion queue, with the NIC's timestamps if the port uses them.
-class Completions {
+class CompletionQueue {
  public:
   static constexpr std::size_t kBatch = 32;
 
-  Completions(const Device& device, std::size_t entries, ibv_comp_channel* channel = nullptr);
+  CompletionQueue(const Device& device, std::size_t entries, ibv_comp_channel* channel = nullptr);
 
   ibv_cq& queue() const { return *queue_; }
 
-  // Calls `handle` with each of a batch and its time, and says whether there were any.
-  bool poll(auto handle) { return stamped_ != nullptr ? poll_stamped(handle) : poll_plain(handle); }
+  // Polls one batch, calls `handle(completion, time)` for each entry, and returns whether there
+  // were any.
+  bool poll(auto handle) {
+    return timestamped_ != nullptr ? poll_timestamped(handle) : poll_plain(handle);
+  }
 
-  // For a loop that has made that choice once.
+  // The two variants are public so that a hot loop can choose between them at compile time.
   bool poll_plain(auto handle) {
     const int ready = ibv_poll_cq(queue_.get(), kBatch, batch_.data());
     if (ready < 0) {
       device_.fail_to("poll for completions", EIO);
     }
     if (ready > 0) {
-      const Time now = Clock::now();  // One reading per batch.
+      const Time now = Clock::now();  // The clock is read once for the whole batch.
       for (const ibv_wc& completion : std::span{batch_}.first(ready)) {
         handle(completion, now);
       }
@@ -54,8 +63,8 @@ class Completions {
     return ready > 0;
   }
 
-  bool poll_stamped(auto handle) {
-    const std::size_t ready = take_stamped();
+  bool poll_timestamped(auto handle) {
+    const std::size_t ready = read_timestamped_batch();
     for (std::size_t index = 0; index < ready; ++index) {
       handle(batch_[index], times_[index]);
     }
@@ -63,17 +72,19 @@ class Completions {
   }
 
  private:
-  std::size_t take_stamped();
+  std::size_t read_timestamped_batch();
 
   const Device& device_;
   Owned<ibv_cq, ibv_destroy_cq> queue_;
-  ibv_cq_ex* stamped_ = nullptr;  // The same queue.
+  ibv_cq_ex* timestamped_ =
+      nullptr;  // The extended view of `queue_`, or null without NIC timestamps.
   std::optional<NicClock> clock_;
   std::array<ibv_wc, kBatch> batch_{};
   std::array<Time, kBatch> times_{};
 };
 
-// Throws with the likely cause of a completion that failed.
-[[noreturn]] void fail_on(const ibv_wc& completion, const Device& device, std::string_view peer);
+// Throws an Error that gives the likely cause of a failed completion.
+[[noreturn]] void fail_on_completion(const ibv_wc& completion, const Device& device,
+                                     std::string_view peer);
 
 }  // namespace crosstalk::rdma

@@ -8,6 +8,9 @@
 #include "core/plan/plan.h"
 #include "core/util/owned.h"
 
+// Opens an RDMA device and owns its verbs context and protection domain. Every other verbs object
+// refers to a Device, which must outlive it.
+
 namespace crosstalk::rdma {
 
 using Context = Owned<ibv_context, ibv_close_device>;
@@ -36,7 +39,7 @@ class Device {
   // Throws if the device has reported something that ends the run, such as a link going down.
   void check_events() const;
 
-  // Throws with `cause` as an errno, and its likely remedy.
+  // Throws "DEVICE: cannot ACTION", with the text of the errno value `cause` and its likely remedy.
   [[noreturn]] void fail_to(std::string_view action, int cause) const;
 
  private:

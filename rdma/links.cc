@@ -8,11 +8,12 @@ namespace {
 constexpr Bytes kGreetingOffset = kCreditSlots * sizeof(Credit);
 constexpr Bytes kMailboxBytes = kGreetingOffset + mtu_bytes(IBV_MTU_4096);
 
-// NCCL's.
+// Both values are NCCL's.
 constexpr Bytes kSplitAlignment = 128;
 constexpr Bytes kAdaptiveRoutingThreshold = 8192;
 
-Bytes min_to_cut(std::size_t parts, bool adaptive_routing) {
+// Returns the smallest message that needs more than a single write with immediate data.
+Bytes min_split_size(std::size_t parts, bool adaptive_routing) {
   if (parts > 1) {
     return 0;
   }
@@ -23,13 +24,13 @@ Bytes min_to_cut(std::size_t parts, bool adaptive_routing) {
 
 LinkEnd::LinkEnd(const Device& device, ibv_cq& completions, std::uint32_t number,
                  const VerbsSettings& settings, bool sends)
-    : greeting_{Purpose::greeting, number},
+    : greeting_{RequestKind::greeting, number},
       parts_(settings.split_messages ? settings.queue_pairs : 1),
-      turns_(settings.queue_pairs / parts_),
+      stride_(settings.queue_pairs / parts_),
       staging_(device, kSlots * kSliceBytes,
-               {.incoming = !sends, .relaxed = settings.relaxed_ordering}),
-      // A credit is found by polling its last word, so that must land last.
-      mailbox_(device, kMailboxBytes, {.incoming = true, .relaxed = false}),
+               {.remote_write = !sends, .relaxed_ordering = settings.relaxed_ordering}),
+      // The sender polls a credit's last word, so the mailbox needs strict PCIe ordering.
+      mailbox_(device, kMailboxBytes, {.remote_write = true, .relaxed_ordering = false}),
       credits_(reinterpret_cast<Credit*>(mailbox_.data())) {
   for (std::uint32_t index = 0; index < settings.queue_pairs; ++index) {
     queue_pairs_.push_back(
@@ -39,10 +40,10 @@ LinkEnd::LinkEnd(const Device& device, ibv_cq& completions, std::uint32_t number
 
 void LinkEnd::greet(RemoteMemory peer_mailbox, std::uint32_t mtu) {
   peer_ = peer_mailbox;
-  Write write;
+  WriteRequest write;
   write.prepare(greeting_, IBV_WR_RDMA_WRITE, IBV_SEND_SIGNALED,
-                mailbox_.piece(kGreetingOffset, mtu));
-  write.aim(peer_.address + kGreetingOffset, peer_.key);
+                mailbox_.sge(kGreetingOffset, mtu));
+  write.set_target(peer_.address + kGreetingOffset, peer_.key);
   for (const auto& queue_pair : queue_pairs_) {
     QueuePair::Batch batch;
     batch.add(write);
@@ -55,18 +56,18 @@ VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uin
     : LinkEnd(device, completions, number, settings, true),
       SendLink(staging().data()),
       adaptive_routing_(settings.adaptive_routing.value_or(device.port().infiniband)),
-      min_to_cut_(min_to_cut(parts(), adaptive_routing_)),
+      min_split_size_(min_split_size(parts(), adaptive_routing_)),
       qp_senders_(settings.queue_pairs) {
   for (std::size_t index = 0; index < kSlots; ++index) {
-    slots_[index] = {{Purpose::data, number}, index};
+    slots_[index] = {{RequestKind::data, number}, index};
   }
-  for (std::size_t place = 0; place < qp_senders_.size(); ++place) {
-    QpSender& qp_sender = qp_senders_[place];
-    qp_sender.queue_pair = queue_pairs()[place].get();
-    qp_sender.part = place % parts();
-    qp_sender.next_message = place % turns();
+  for (std::size_t qp_index = 0; qp_index < qp_senders_.size(); ++qp_index) {
+    QpSender& qp_sender = qp_senders_[qp_index];
+    qp_sender.queue_pair = queue_pairs()[qp_index].get();
+    qp_sender.part = qp_index % parts();
+    qp_sender.next_message = qp_index % stride();
     for (std::size_t index = 0; index < kSlots; ++index) {
-      const ibv_sge source = staging().piece(index * kSliceBytes, 0);
+      const ibv_sge source = staging().sge(index * kSliceBytes, 0);
       qp_sender.with_immediate[index].prepare(slots_[index], IBV_WR_RDMA_WRITE_WITH_IMM,
                                               IBV_SEND_SIGNALED, source);
       qp_sender.plain[index].prepare(slots_[index], IBV_WR_RDMA_WRITE, 0, source);
@@ -74,19 +75,20 @@ VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uin
   }
 }
 
-bool VerbsSendLink::cut(QpSender& qp_sender, std::size_t index, Bytes size,
-                        const RemoteMemory& target) {
+bool VerbsSendLink::prepare_part(QpSender& qp_sender, std::size_t index, Bytes size,
+                                 const RemoteMemory& target) {
   const Bytes share = round_up(divide_up<Bytes>(size, parts()), kSplitAlignment);
   const Bytes offset = std::min(qp_sender.part * share, size);
   const Bytes length = std::min(share, size - offset);
-  // Only a plain write may be routed packet by packet, so the immediate then follows by itself.
+  // Adaptive routing applies only to plain writes. The payload then goes in a plain write, and the
+  // immediate data follows in an empty one.
   const bool plain = adaptive_routing_ && size > kAdaptiveRoutingThreshold;
-  for (Write* write : {&qp_sender.plain[index], &qp_sender.with_immediate[index]}) {
+  for (WriteRequest* write : {&qp_sender.plain[index], &qp_sender.with_immediate[index]}) {
     write->from.addr = staging().address(index * kSliceBytes + offset);
-    write->aim(target.address + offset, target.key);
+    write->set_target(target.address + offset, target.key);
   }
-  qp_sender.plain[index].resize(length);
-  qp_sender.with_immediate[index].resize(plain ? 0 : length);
+  qp_sender.plain[index].set_length(length);
+  qp_sender.with_immediate[index].set_length(plain ? 0 : length);
   return plain;
 }
 
@@ -99,43 +101,43 @@ VerbsReceiveLink::VerbsReceiveLink(const Device& device, ibv_cq& completions, st
     : LinkEnd(device, completions, number, settings, false),
       ReceiveLink(staging().data()),
       in_order_(settings.queue_pairs == 1),
-      arrivals_(settings.queue_pairs),
-      grants_(turns()) {
+      qp_receivers_(settings.queue_pairs),
+      credit_senders_(stride()) {
   for (std::size_t message = 0; message < kCreditSlots; ++message) {
     credits()[message] = {
         .slice = {staging().address(message % kSlots * kSliceBytes), staging().remote_key()},
         .capacity = kSliceBytes};
   }
-  for (std::size_t place = 0; place < arrivals_.size(); ++place) {
-    arrivals_[place] = {
-        {Purpose::arrival, number}, this, queue_pairs()[place].get(), place % turns()};
-    queue_pairs()[place]->begin_receiving(arrivals_[place]);
+  for (std::size_t qp_index = 0; qp_index < qp_receivers_.size(); ++qp_index) {
+    qp_receivers_[qp_index] = {
+        {RequestKind::arrival, number}, this, queue_pairs()[qp_index].get(), qp_index % stride()};
+    queue_pairs()[qp_index]->begin_receiving(qp_receivers_[qp_index]);
   }
-  for (std::size_t place = 0; place < grants_.size(); ++place) {
-    Grants& grants = grants_[place];
-    grants.purpose = Purpose::credit;
-    grants.link = number;
-    grants.owner = this;
-    grants.queue_pair = queue_pairs()[place].get();
-    grants.next_message = place;
-    for (Write& write : grants.writes) {
-      const unsigned flags = (grants.queue_pair->inlines() ? IBV_SEND_INLINE : 0) |
-                             (&write == &grants.writes.back() ? IBV_SEND_SIGNALED : 0);
-      write.prepare(grants, IBV_WR_RDMA_WRITE, flags, own_mailbox().piece(0, sizeof(Credit)));
+  for (std::size_t qp_index = 0; qp_index < credit_senders_.size(); ++qp_index) {
+    CreditSender& credit_sender = credit_senders_[qp_index];
+    credit_sender.kind = RequestKind::credit;
+    credit_sender.link = number;
+    credit_sender.owner = this;
+    credit_sender.queue_pair = queue_pairs()[qp_index].get();
+    credit_sender.next_message = qp_index;
+    for (WriteRequest& write : credit_sender.writes) {
+      const unsigned flags = (credit_sender.queue_pair->supports_inline() ? IBV_SEND_INLINE : 0) |
+                             (&write == &credit_sender.writes.back() ? IBV_SEND_SIGNALED : 0);
+      write.prepare(credit_sender, IBV_WR_RDMA_WRITE, flags, own_mailbox().sge(0, sizeof(Credit)));
     }
   }
 }
 
 void VerbsReceiveLink::begin_granting() {
-  for (Grants& grants : grants_) {
-    for (Write& write : grants.writes) {
-      write.aim(peer_mailbox().address, peer_mailbox().key);
+  for (CreditSender& credit_sender : credit_senders_) {
+    for (WriteRequest& write : credit_sender.writes) {
+      write.set_target(peer_mailbox().address, peer_mailbox().key);
     }
   }
   grant_credits();
 }
 
-void VerbsReceiveLink::gather(std::uint64_t message, collectives::ImmData imm_data) {
+void VerbsReceiveLink::reassemble(std::uint64_t message, collectives::ImmData imm_data) {
   Slot& slot = slots_[message % kSlots];
   slot = {slot.arrived_parts + 1, imm_data};
   while (slots_[arrived() % kSlots].arrived_parts == parts()) {

@@ -9,35 +9,48 @@
 #include "rdma/memory.h"
 #include "rdma/queue_pair.h"
 
-// NCCL's protocol for one connection. For each free slot the receiver writes a credit that names it
-// into the sender's memory. The sender waits for that, and writes the message there with immediate
-// data. What runs for every message is in this header, so that it is inlined.
+// The two ends of a collective's link over verbs. They follow NCCL's credit protocol:
+//
+//   1. For each free slot of its staging buffer, the receiver writes a 64-byte Credit into the
+//      sender's mailbox. The credit holds the slot's address and the message's number.
+//   2. The sender polls its mailbox for that number. A plain RDMA write raises no completion.
+//   3. The sender writes the message into the slot, with immediate data that holds its size.
+//   4. The immediate data raises a completion at the receiver. When the executor has consumed
+//      the message, the slot is free and step 1 repeats.
+//
+// At most kSlots messages are therefore in flight, and a slow receiver stops its sender. The sender
+// also waits for a message's own completion before it reuses the source slot.
+//
+// Work requests are built once, and each flush posts them with one doorbell for each queue pair.
+// The code that runs for every message is in this header so that it is inlined.
 
 namespace crosstalk::rdma {
 
 using collectives::kSliceBytes;
 using collectives::kSlots;
 
-// Clear to send.
+// Permission to send one message, which NCCL calls clear-to-send.
 struct alignas(64) Credit {
   RemoteMemory slice;
   std::uint64_t capacity = 0;
-  std::array<std::uint64_t, 4> unused{};
-  std::uint64_t sequence = 0;  // The message's number plus one. Last, so that it lands last.
+  std::array<std::uint64_t, 4> padding{};
+  // The message's number plus one. The sender polls this field, so it must be written last.
+  std::uint64_t sequence = 0;
 };
 static_assert(sizeof(Credit) == 64);
 
+// A mailbox is a ring of this many credits.
 inline constexpr std::size_t kCreditSlots = 256;
 
-// What both ends of a link have: queue pairs, staging slices, and a greeting to exchange.
+// The state common to both ends of a link: queue pairs, a staging buffer and a mailbox.
 class LinkEnd {
  public:
   std::span<const std::unique_ptr<QueuePair>> queue_pairs() const { return queue_pairs_; }
-  // Where the other end may write: its greeting and, to a sender, credits.
+  // The memory into which the peer writes its greeting and, if this end sends, its credits.
   RemoteMemory mailbox() const { return {mailbox_.address(), mailbox_.remote_key()}; }
 
-  // Writes one full packet on each queue pair. Its acknowledgement proves the path, its MTU, and
-  // that the other end holds keys that only this run's agents have seen.
+  // Writes one MTU-sized packet on each queue pair. Its acknowledgement proves that the path works
+  // at that MTU, and that the peer accepts a key that only this run's agents have seen.
   void greet(RemoteMemory peer_mailbox, std::uint32_t mtu);
   void on_greeted() { ++greeted_; }
   bool connected() const { return greeted_ == queue_pairs_.size(); }
@@ -46,41 +59,43 @@ class LinkEnd {
   LinkEnd(const Device& device, ibv_cq& completions, std::uint32_t number,
           const VerbsSettings& settings, bool sends);
 
-  // A message goes in a part on each queue pair, or whole on the next in turn.
+  // With several queue pairs, a message is either split into one part for each (parts() > 1), or
+  // sent whole on each queue pair in turn (stride() > 1).
   std::size_t parts() const { return parts_; }
-  std::size_t turns() const { return turns_; }
+  std::size_t stride() const { return stride_; }
 
   Credit* credits() const { return credits_; }
-  const Memory& staging() const { return staging_; }
-  const Memory& own_mailbox() const { return mailbox_; }
+  const MemoryRegion& staging() const { return staging_; }
+  const MemoryRegion& own_mailbox() const { return mailbox_; }
   const RemoteMemory& peer_mailbox() const { return peer_; }
 
  private:
-  Request greeting_;
+  RequestTag greeting_;
   std::size_t parts_;
-  std::size_t turns_;
-  Memory staging_;
-  Memory mailbox_;
+  std::size_t stride_;
+  MemoryRegion staging_;
+  MemoryRegion mailbox_;
   Credit* credits_;
-  std::vector<std::unique_ptr<QueuePair>> queue_pairs_;  // After the memory, so that they go first.
+  // The queue pairs are declared after the memory so that they are destroyed first.
+  std::vector<std::unique_ptr<QueuePair>> queue_pairs_;
   RemoteMemory peer_;
   std::size_t greeted_ = 0;
 };
 
-// Every message is signalled, as in NCCL, since every one is timed.
+// The sending end. As in NCCL every message is signalled, because every message is timed.
 class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
  public:
-  struct Slot : Request {
-    std::uint64_t free_for = 0;  // The message that may use it next.
+  struct Slot : RequestTag {
+    std::uint64_t next_message = 0;  // The number of the message that may use this slot next.
     std::size_t undelivered_parts = 0;
     Time sent_at;
 
-    // Whether that was the last part of its message.
+    // Records one part's completion, and returns whether the whole message is now delivered.
     bool on_delivered() {
       if (--undelivered_parts > 0) {
         return false;
       }
-      free_for += kSlots;
+      next_message += kSlots;
       return true;
     }
   };
@@ -88,13 +103,13 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
   VerbsSendLink(const Device& device, ibv_cq& completions, std::uint32_t number,
                 const VerbsSettings& settings);
 
-  // Whether it may send more than before.
+  // Checks the mailbox for new credits, and returns whether more messages may now be sent.
   bool read_credits() {
     Credit* const granted = credits();
     const std::uint64_t before = allowed();
     std::uint64_t message = before;
     while (
-        slots_[message % kSlots].free_for == message &&
+        slots_[message % kSlots].next_message == message &&
         std::atomic_ref(granted[message % kCreditSlots].sequence).load(std::memory_order_acquire) ==
             message + 1) {
       ++message;
@@ -114,32 +129,33 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
   bool all_sent() const;
 
  private:
+  // The send state of one queue pair, with prebuilt writes for each slot.
   struct QpSender {
     QueuePair* queue_pair = nullptr;
     std::size_t part = 0;
     std::uint64_t next_message = 0;
-    std::array<Write, kSlots> with_immediate;
-    std::array<Write, kSlots> plain;
+    std::array<WriteRequest, kSlots> with_immediate;
+    std::array<WriteRequest, kSlots> plain;
   };
 
   void post(QpSender& qp_sender, Time now) {
     const Credit* const granted = credits();
     const std::uint64_t end = queued();
-    const std::size_t stride = turns();
+    const std::size_t increment = stride();
     QueuePair::Batch batch;
     std::uint64_t message = qp_sender.next_message;
-    for (; message < end; message += stride) {
+    for (; message < end; message += increment) {
       const std::size_t index = message % kSlots;
       const collectives::ImmData sent = imm_data(index);
       const RemoteMemory& target = granted[message % kCreditSlots].slice;
       slots_[index].sent_at = now;
       slots_[index].undelivered_parts = parts();
-      Write& write = qp_sender.with_immediate[index];
+      WriteRequest& write = qp_sender.with_immediate[index];
       write.request.imm_data = htonl(sent.word());
-      if (sent.size() < min_to_cut_) {
-        write.aim(target.address, target.key);
-        write.resize(sent.size());
-      } else if (cut(qp_sender, index, sent.size(), target)) {
+      if (sent.size() < min_split_size_) {
+        write.set_target(target.address, target.key);
+        write.set_length(sent.size());
+      } else if (prepare_part(qp_sender, index, sent.size(), target)) {
         batch.add(qp_sender.plain[index]);
       }
       batch.add(write);
@@ -148,11 +164,12 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
     batch.post(*qp_sender.queue_pair);
   }
 
-  // Fills in a slot's writes for the carrier's part, and says whether the plain one is needed.
-  bool cut(QpSender& qp_sender, std::size_t index, Bytes size, const RemoteMemory& target);
+  // Sets up a slot's writes for this queue pair's part of the message. Returns whether the payload
+  // goes in the plain write, which must then be posted first.
+  bool prepare_part(QpSender& qp_sender, std::size_t index, Bytes size, const RemoteMemory& target);
 
   bool adaptive_routing_;
-  Bytes min_to_cut_;
+  Bytes min_split_size_;
   std::array<Slot, kSlots> slots_;
   std::vector<QpSender> qp_senders_;
 };
@@ -161,8 +178,8 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
   static constexpr std::uint64_t kCreditsPerSignal = 16;
 
  public:
-  // What arrives on one queue pair.
-  struct Arrivals : Request {
+  // The receive state of one queue pair.
+  struct QpReceiver : RequestTag {
     VerbsReceiveLink* owner = nullptr;
     QueuePair* queue_pair = nullptr;
     std::uint64_t next_message = 0;
@@ -172,20 +189,22 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
       if (owner->in_order_) {
         owner->deliver(imm_data);
       } else {
-        owner->gather(std::exchange(next_message, next_message + owner->turns()), imm_data);
+        owner->reassemble(std::exchange(next_message, next_message + owner->stride()), imm_data);
       }
     }
   };
 
-  // The credits that leave on one queue pair.
-  struct Grants : Request {
+  // The state of the credits that are sent on one queue pair.
+  struct CreditSender : RequestTag {
     VerbsReceiveLink* owner = nullptr;
     QueuePair* queue_pair = nullptr;
     std::uint64_t next_message = 0;
     std::uint64_t posted = 0;
-    // mlx5 frees send slots only when a later signalled completion is polled, so they are counted.
+    // mlx5 frees send queue entries only when a later signalled completion is polled, so `posted`
+    // must never pass this limit.
     std::uint64_t limit = QueuePair::kSendDepth;
-    std::array<Write, kCreditsPerSignal> writes;  // Used in turn. The last alone is signalled.
+    // The writes are used in turn, and only the last is signalled.
+    std::array<WriteRequest, kCreditsPerSignal> writes;
 
     void on_delivered() {
       limit += kCreditsPerSignal;
@@ -196,14 +215,15 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
   VerbsReceiveLink(const Device& device, ibv_cq& completions, std::uint32_t number,
                    const VerbsSettings& settings);
 
-  // Once connected.
+  // Sends the first credits. The link must be connected.
   void begin_granting();
-  // For every slot that is free.
+  // Sends a credit for every free slot that has none yet.
   void grant_credits() {
     const std::uint64_t end = released() + kSlots;
-    for (Grants& grants : grants_) {
-      if (grants.next_message < end && grants.posted + kSlots <= grants.limit) {
-        post(grants, end);
+    for (CreditSender& credit_sender : credit_senders_) {
+      if (credit_sender.next_message < end &&
+          credit_sender.posted + kSlots <= credit_sender.limit) {
+        post(credit_sender, end);
       }
     }
   }
@@ -214,32 +234,33 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
     collectives::ImmData imm_data;
   };
 
-  void post(Grants& grants, std::uint64_t end) {
-    Credit* const own = credits();
-    const std::uint64_t theirs = peer_mailbox().address;
-    const std::size_t stride = turns();
+  void post(CreditSender& credit_sender, std::uint64_t end) {
+    Credit* const local_credits = credits();
+    const std::uint64_t remote_credits = peer_mailbox().address;
+    const std::size_t increment = stride();
     QueuePair::Batch batch;
-    std::uint64_t message = grants.next_message;
-    std::uint64_t posted = grants.posted;
-    for (; message < end; message += stride) {
+    std::uint64_t message = credit_sender.next_message;
+    std::uint64_t posted = credit_sender.posted;
+    for (; message < end; message += increment) {
       const std::size_t index = message % kCreditSlots;
-      own[index].sequence = message + 1;
-      Write& write = grants.writes[posted++ % kCreditsPerSignal];
-      write.from.addr = reinterpret_cast<std::uintptr_t>(&own[index]);
-      write.request.wr.rdma.remote_addr = theirs + index * sizeof(Credit);
+      local_credits[index].sequence = message + 1;
+      WriteRequest& write = credit_sender.writes[posted++ % kCreditsPerSignal];
+      write.from.addr = reinterpret_cast<std::uintptr_t>(&local_credits[index]);
+      write.request.wr.rdma.remote_addr = remote_credits + index * sizeof(Credit);
       batch.add(write);
     }
-    grants.next_message = message;
-    grants.posted = posted;
-    batch.post(*grants.queue_pair);
+    credit_sender.next_message = message;
+    credit_sender.posted = posted;
+    batch.post(*credit_sender.queue_pair);
   }
 
-  // Nothing orders what comes by different queue pairs.
-  void gather(std::uint64_t message, collectives::ImmData imm_data);
+  // Delivers messages in order once all their parts have arrived. Different queue pairs are not
+  // ordered with respect to each other.
+  void reassemble(std::uint64_t message, collectives::ImmData imm_data);
 
   bool in_order_;
-  std::vector<Arrivals> arrivals_;
-  std::vector<Grants> grants_;
+  std::vector<QpReceiver> qp_receivers_;
+  std::vector<CreditSender> credit_senders_;
   std::array<Slot, kSlots> slots_{};
 };
 

@@ -2,10 +2,11 @@
 
 namespace crosstalk::rdma {
 
-Memory::Memory(const Device& device, Bytes size, Access access) : pages_(size) {
+MemoryRegion::MemoryRegion(const Device& device, Bytes size, Access access) : pages_(size) {
   // A device that cannot relax its ordering ignores the flag.
-  const unsigned flags = (access.incoming ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0) |
-                         (access.relaxed ? IBV_ACCESS_RELAXED_ORDERING : 0);
+  const unsigned flags =
+      (access.remote_write ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0) |
+      (access.relaxed_ordering ? IBV_ACCESS_RELAXED_ORDERING : 0);
   region_.reset(
       ibv_reg_mr_iova2(&device.protection_domain(), data(), pages_.size(), address(), flags));
   if (!region_) {

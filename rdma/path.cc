@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::uint8_t kEcnCapable = 2;
 constexpr std::uint8_t kHopLimit = 255;
-constexpr std::uint8_t kNotReadyTimer = 12;  // 0.64 ms, as in NCCL.
+constexpr std::uint8_t kRnrTimer = 12;  // 0.64 ms, as in NCCL.
 constexpr std::ptrdiff_t kSubnetPrefixBytes = 8;
 
 bool needs_global_route(const QueuePairAddress& local, const QueuePairAddress& remote) {
@@ -35,9 +35,9 @@ ibv_qp_attr path_to(const QueuePairAddress& local, const QueuePairAddress& remot
   attributes.qp_state = IBV_QPS_RTR;
   attributes.path_mtu = static_cast<ibv_mtu>(std::min(local.mtu, remote.mtu));
   attributes.dest_qp_num = remote.number;
-  attributes.rq_psn = remote.first_sequence;
+  attributes.rq_psn = remote.first_psn;
   attributes.max_dest_rd_atomic = 1;
-  attributes.min_rnr_timer = kNotReadyTimer;
+  attributes.min_rnr_timer = kRnrTimer;
 
   ibv_ah_attr& path = attributes.ah_attr;
   path.port_num = route.port;

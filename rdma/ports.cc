@@ -35,14 +35,15 @@ std::vector<Gid> read_gids(ibv_context& context, std::uint8_t port, int table_si
   return gids;
 }
 
-// "400 Gb/sec (4X NDR)". Older libibverbs misreports the newest lanes; sysfs does not.
+// Parses a line such as "400 Gb/sec (4X NDR)" from sysfs, because older versions of libibverbs
+// misreport the newest lane speeds.
 std::optional<BitRate> read_rate(const std::string& device_path, std::uint8_t port) {
   const auto line = read_first_line(fmt::format("{}/ports/{}/rate", device_path, port));
   const double gigabits = line ? std::strtod(line->c_str(), nullptr) : 0;
   return gigabits > 0 ? std::optional(BitRate{gigabits * 1e9}) : std::nullopt;
 }
 
-// NVIDIA's own driver has this file.
+// Only NVIDIA's out-of-tree driver has this file.
 std::optional<std::uint8_t> read_forced_class(const std::string& device_path, std::uint8_t port) {
   constexpr std::string_view kPrefix = "Global tclass=";
   const auto line = read_first_line(fmt::format("{}/tc/{}/traffic_class", device_path, port));
@@ -75,12 +76,12 @@ void add_ports(ibv_device& device, std::vector<PortFacts>& ports) {
         .gids = read_gids(*context, number, attributes.gid_tbl_len),
         .forced_traffic_class = read_forced_class(path, number),
         .firmware = device_attributes.fw_ver,
-        .stamps_completions = can_stamp(*context),
+        .stamps_completions = supports_timestamps(*context),
     });
   }
 }
 
-bool fits(const Gid& gid, const HostSettings& settings) {
+bool matches_settings(const Gid& gid, const HostSettings& settings) {
   if (settings.gid_index) {
     return gid.index == *settings.gid_index && gid.type != GidType::roce_v1;
   }
@@ -108,7 +109,7 @@ std::vector<Gid> usable_gids(const PortFacts& port, const HostSettings& settings
   std::vector<Gid> usable;
   for (const bool ipv4 : {true, false}) {
     std::ranges::copy_if(port.gids, std::back_inserter(usable), [&](const Gid& gid) {
-      return gid.address.is_ipv4() == ipv4 && fits(gid, settings);
+      return gid.address.is_ipv4() == ipv4 && matches_settings(gid, settings);
     });
   }
   return usable;

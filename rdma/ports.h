@@ -8,6 +8,8 @@
 #include "core/plan/plan.h"
 #include "core/util/ip_address.h"
 
+// Lists a host's RDMA ports and their GID tables, and chooses the GID that a run uses.
+
 namespace crosstalk::rdma {
 
 enum class GidType : std::uint8_t { infiniband, roce_v1, roce_v2 };
@@ -29,17 +31,17 @@ struct PortFacts {
   std::uint32_t mtu = 0;
   std::optional<BitRate> rate;
   std::vector<Gid> gids;
-  // A traffic class that the driver puts in place of the one asked for.
+  // Set if the driver overrides the requested traffic class with this one.
   std::optional<std::uint8_t> forced_traffic_class;
   std::string firmware;
   bool stamps_completions = false;
 };
 
-// Every port that carries InfiniBand or RoCE. Empty on a host without RDMA.
+// Returns every InfiniBand or RoCE port. The list is empty on a host without RDMA.
 std::vector<PortFacts> list_ports();
 
-// The entries of `port` that can carry routed traffic with a DSCP, best first: RoCEv2 before all
-// else, IPv4 before IPv6, and never link-local. On InfiniBand, the port's own GID.
+// Returns the GIDs of `port` that can carry routed traffic with a DSCP. These are its RoCEv2
+// entries that are not link-local, IPv4 before IPv6. On InfiniBand it returns the port's own GID.
 std::vector<Gid> usable_gids(const PortFacts& port, const HostSettings& settings);
 
 }  // namespace crosstalk::rdma

@@ -11,14 +11,15 @@ namespace crosstalk::rdma {
 namespace {
 
 constexpr Bytes kPingBytes = 64;
-// As many as the other end is sure to have receives for.
+// The peer always has at least this many receives posted.
 constexpr std::int64_t kMaxInFlight = QueuePair::kReceiveBatch;
 
-enum Side : std::uint8_t { kAsking, kAnswering };
+// Each rank pings its next neighbour and answers its previous one.
+enum Side : std::uint8_t { kPinging, kAnswering };
 
 struct ProbeQpInfo {
   QueuePairAddress address;
-  std::uint32_t unused = 0;
+  std::uint32_t padding = 0;
   RemoteMemory mailbox;
 };
 
@@ -33,14 +34,15 @@ Channel open_channel(const Device& device) {
   return channel;
 }
 
-// A queue pair to one neighbour. Writes arrive in order, so counts say which is which.
-struct End {
-  End(const Device& device, ibv_cq& completions, Side side, std::uint32_t peer_rank)
+// A queue pair to one neighbour. Writes arrive in order, so counting them matches each answer to
+// its ping.
+struct ProbeEnd {
+  ProbeEnd(const Device& device, ibv_cq& completions, Side side, std::uint32_t peer_rank)
       : queue_pair(device, completions, 0),
         peer(peer_rank),
-        greeting{Purpose::greeting, side},
-        delivery{Purpose::data, side},
-        arrival{Purpose::arrival, side} {
+        greeting{RequestKind::greeting, side},
+        delivery{RequestKind::data, side},
+        arrival{RequestKind::arrival, side} {
     queue_pair.begin_receiving(arrival);
   }
 
@@ -48,9 +50,9 @@ struct End {
 
   QueuePair queue_pair;
   std::uint32_t peer;
-  Request greeting;
-  Request delivery;
-  Request arrival;
+  RequestTag greeting;
+  RequestTag delivery;
+  RequestTag arrival;
   RemoteMemory mailbox;
   bool greeted = false;
   std::int64_t sent = 0;
@@ -62,7 +64,7 @@ class Probe final : public Workload {
  public:
   Probe(const Device& device, const Assignment& assignment)
       : device_(device),
-        every_(std::get<ProbeSpec>(assignment.workload.spec).every),
+        interval_(std::get<ProbeSpec>(assignment.workload.spec).every),
         dscp_(assignment.workload.dscp),
         settings_{.service_level = std::get<ProbeSpec>(assignment.workload.spec).service_level},
         seed_(derive_seed(assignment.seed, assignment.rank)),
@@ -70,14 +72,14 @@ class Probe final : public Workload {
         channel_(open_channel(device)),
         completions_(device, 2 * (QueuePair::kSendDepth + QueuePair::kReceiveDepth),
                      channel_.get()),
-        mailbox_(device, 2 * kPingBytes, {.incoming = true}),
-        ends_{End(device, completions_.queue(), kAsking, neighbour(assignment, 1)),
-              End(device, completions_.queue(), kAnswering, neighbour(assignment, -1))},
+        mailbox_(device, 2 * kPingBytes, {.remote_write = true}),
+        ends_{ProbeEnd(device, completions_.queue(), kPinging, neighbour(assignment, 1)),
+              ProbeEnd(device, completions_.queue(), kAnswering, neighbour(assignment, -1))},
         samples_(seed_) {}
 
   Endpoint endpoint() const override {
     std::array<ProbeQpInfo, 2> qp_infos{};
-    for (const Side side : {kAsking, kAnswering}) {
+    for (const Side side : {kPinging, kAnswering}) {
       qp_infos[side] = {.address = ends_[side].queue_pair.address(),
                         .mailbox = {mailbox_.address(kPingBytes), mailbox_.remote_key()}};
     }
@@ -85,8 +87,8 @@ class Probe final : public Workload {
   }
 
   void learn(std::span<const Endpoint> ranks) override {
-    for (const Side side : {kAsking, kAnswering}) {
-      End& end = ends_[side];
+    for (const Side side : {kPinging, kAnswering}) {
+      ProbeEnd& end = ends_[side];
       const ProbeQpInfo qp_info = unpack_endpoint<ProbeQpInfo>(ranks[end.peer]).at(1 - side);
       end.mailbox = qp_info.mailbox;
       end.queue_pair.connect(qp_info.address,
@@ -97,7 +99,7 @@ class Probe final : public Workload {
   }
 
   void connect() override {
-    for (End& end : ends_) {
+    for (ProbeEnd& end : ends_) {
       write(end, end.greeting, IBV_WR_RDMA_WRITE);
     }
   }
@@ -106,14 +108,14 @@ class Probe final : public Workload {
     return fmt::format(
         "{} did not acknowledge an RDMA write from {} ({}); check that the two ports can ping each "
         "other",
-        rank_names_.at(ends_[ends_[kAsking].greeted ? kAnswering : kAsking].peer),
+        rank_names_.at(ends_[ends_[kPinging].greeted ? kAnswering : kPinging].peer),
         device_.port().rdma_device, device_.port().address);
   }
 
   void start(const Window& window) override { window_ = window; }
 
   void stop(Time now) override {
-    const End& end = ends_[kAsking];
+    const ProbeEnd& end = ends_[kPinging];
     for (auto ping = end.arrived; due(ping) < std::min(now, window_.end); ++ping) {
       record(ping, ping < end.sent ? began_[ping % kMaxInFlight] : due(ping), now, false);
     }
@@ -121,32 +123,37 @@ class Probe final : public Workload {
   }
 
   bool poll(Time now) override {
-    take_event();
+    consume_event();
     polled_since_arming_ = true;
-    bool moved = completions_.poll([this](const ibv_wc& done, Time at) { handle(done, at); });
-    for (End& end = ends_[kAnswering]; end.sent < end.arrived && end.has_room(); moved = true) {
+    bool progressed = completions_.poll([this](const ibv_wc& done, Time at) { handle(done, at); });
+    for (ProbeEnd& end = ends_[kAnswering]; end.sent < end.arrived && end.has_room();
+         progressed = true) {
       send(end);
     }
-    for (End& end = ends_[kAsking]; next_ping() <= now; moved = true) {
-      // A ping that the fabric held up counts its wait; one that this thread did, does not.
-      began_[end.sent % kMaxInFlight] = due(end.sent) < held_until_ ? due(end.sent) : Clock::now();
+    for (ProbeEnd& end = ends_[kPinging]; next_ping() <= now; progressed = true) {
+      // A ping that was delayed by a stalled fabric is timed from when it was due, to avoid
+      // coordinated omission. A ping that was delayed only by this thread is timed from now.
+      began_[end.sent % kMaxInFlight] =
+          due(end.sent) < blocked_until_ ? due(end.sent) : Clock::now();
       send(end);
     }
-    return moved;
+    return progressed;
   }
 
-  // Only a thread that sleeps asks, so only that one pays for events.
+  // Only a thread that is about to sleep calls this, so a spinning thread never pays for completion
+  // events.
   Wakeup wakeup() const override {
     if (!std::exchange(armed_, true)) {
       ibv_req_notify_cq(&completions_.queue(), 0);
       polled_since_arming_ = false;
     }
-    // What came before that raises no event.
+    // A completion from before the queue was armed raises no event, so the thread must poll once
+    // more before it sleeps.
     return {channel_->fd, polled_since_arming_ ? next_ping() : Time::min()};
   }
 
   WorkloadState state() const override {
-    const End& end = ends_[kAsking];
+    const ProbeEnd& end = ends_[kPinging];
     if (stopped_ && end.arrived == end.sent) {
       return WorkloadState::drained;
     }
@@ -158,14 +165,14 @@ class Probe final : public Workload {
   }
 
   Bytes bytes_received() const override {
-    return kPingBytes * (ends_[kAsking].arrived + ends_[kAnswering].arrived);
+    return kPingBytes * (ends_[kPinging].arrived + ends_[kAnswering].arrived);
   }
 
   RankResult result() const override {
     RankResult result = samples_.result();
-    result.counters.started = ends_[kAsking].sent;
+    result.counters.started = ends_[kPinging].sent;
     result.counters.bytes_sent =
-        std::int64_t{kPingBytes} * (ends_[kAsking].sent + ends_[kAnswering].sent);
+        std::int64_t{kPingBytes} * (ends_[kPinging].sent + ends_[kAnswering].sent);
     result.counters.bytes_received = static_cast<std::int64_t>(bytes_received());
     return result;
   }
@@ -177,17 +184,17 @@ class Probe final : public Workload {
   }
 
   Time due(std::int64_t ping) const {
-    return window_.start == kNever ? kNever : window_.start + ping * every_;
+    return window_.start == kNever ? kNever : window_.start + ping * interval_;
   }
 
-  bool is_held() const {
-    const End& end = ends_[kAsking];
+  bool is_blocked() const {
+    const ProbeEnd& end = ends_[kPinging];
     return end.sent - end.arrived == kMaxInFlight || !end.has_room();
   }
 
-  Time next_ping() const { return stopped_ || is_held() ? kNever : due(ends_[kAsking].sent); }
+  Time next_ping() const { return stopped_ || is_blocked() ? kNever : due(ends_[kPinging].sent); }
 
-  void take_event() {
+  void consume_event() {
     ibv_cq* queue = nullptr;
     void* owner = nullptr;
     if (armed_ && ibv_get_cq_event(channel_.get(), &queue, &owner) == 0) {
@@ -196,34 +203,34 @@ class Probe final : public Workload {
     }
   }
 
-  void write(End& end, const Request& purpose, ibv_wr_opcode opcode) {
-    Write write;
-    write.prepare(purpose, opcode, IBV_SEND_SIGNALED, mailbox_.piece(0, kPingBytes));
-    write.aim(end.mailbox.address, end.mailbox.key);
+  void write(ProbeEnd& end, const RequestTag& tag, ibv_wr_opcode opcode) {
+    WriteRequest write;
+    write.prepare(tag, opcode, IBV_SEND_SIGNALED, mailbox_.sge(0, kPingBytes));
+    write.set_target(end.mailbox.address, end.mailbox.key);
     QueuePair::Batch batch;
     batch.add(write);
     batch.post(end.queue_pair);
   }
 
-  void send(End& end) {
+  void send(ProbeEnd& end) {
     write(end, end.delivery, IBV_WR_RDMA_WRITE_WITH_IMM);
     ++end.sent;
   }
 
   void handle(const ibv_wc& completion, Time at) {
-    const Request& request = Request::with_id(completion.wr_id);
-    End& end = ends_.at(request.link);
+    const RequestTag& request = RequestTag::from_id(completion.wr_id);
+    ProbeEnd& end = ends_.at(request.link);
     if (completion.status != IBV_WC_SUCCESS) {
-      fail_on(completion, device_, rank_names_.at(end.peer));
+      fail_on_completion(completion, device_, rank_names_.at(end.peer));
     }
-    held_until_ = is_held() ? at : held_until_;
-    if (request.purpose == Purpose::greeting) {
+    blocked_until_ = is_blocked() ? at : blocked_until_;
+    if (request.kind == RequestKind::greeting) {
       end.greeted = true;
-    } else if (request.purpose == Purpose::data) {
+    } else if (request.kind == RequestKind::data) {
       ++end.delivered;
     } else {
       end.queue_pair.on_received();
-      if (request.link == kAsking && !stopped_) {
+      if (request.link == kPinging && !stopped_) {
         record(end.arrived, began_[end.arrived % kMaxInFlight], at, true);
       }
       ++end.arrived;
@@ -237,21 +244,21 @@ class Probe final : public Workload {
   }
 
   const Device& device_;
-  Nanos every_;
+  Nanos interval_;
   Dscp dscp_;
   VerbsSettings settings_;
   std::uint64_t seed_;
   std::vector<std::string> rank_names_;
 
-  Channel channel_;  // Each of these four outlives those after it.
-  Completions completions_;
-  Memory mailbox_;
-  std::array<End, 2> ends_;
+  Channel channel_;  // Each of these four members must outlive the ones after it.
+  CompletionQueue completions_;
+  MemoryRegion mailbox_;
+  std::array<ProbeEnd, 2> ends_;
 
   Window window_{kNever, kNever, kNever};
   SampleLog samples_;
   std::array<Time, kMaxInFlight> began_{};
-  Time held_until_ = Time::min();
+  Time blocked_until_ = Time::min();
   bool stopped_ = false;
   mutable bool armed_ = false;
   mutable bool polled_since_arming_ = false;

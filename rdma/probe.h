@@ -5,10 +5,12 @@
 #include "core/runtime/workload.h"
 #include "rdma/device.h"
 
+// The latency probe. At fixed intervals each rank pings the next rank with a 64-byte RDMA write,
+// and measures the time until the answering write arrives.
+
 namespace crosstalk::rdma {
 
-// Each rank pings the next with a 64-byte write, on a schedule, and times the answering write.
-// `device` must outlive it.
+// `device` must outlive the result.
 std::unique_ptr<Workload> make_probe(const Device& device, const Assignment& assignment);
 
 }  // namespace crosstalk::rdma

@@ -6,18 +6,18 @@
 namespace crosstalk::rdma {
 namespace {
 
-constexpr std::uint32_t kSequenceMask = 0xffffff;
+constexpr std::uint32_t kPsnMask = 0xffffff;
 constexpr std::uint8_t kRetryForever = 7;
 
 }  // namespace
 
-void Write::prepare(const Request& purpose, ibv_wr_opcode opcode, unsigned flags,
-                    const ibv_sge& source) {
-  request.wr_id = purpose.id();
+void WriteRequest::prepare(const RequestTag& tag, ibv_wr_opcode opcode, unsigned flags,
+                           const ibv_sge& source) {
+  request.wr_id = tag.id();
   request.opcode = opcode;
   request.send_flags = flags;
   from = source;
-  resize(source.length);
+  set_length(source.length);
 }
 
 QueuePairAddress address_of(const Device& device, const ibv_qp& queue_pair) {
@@ -40,8 +40,8 @@ QueuePair::QueuePair(const Device& device, ibv_cq& completions, std::uint32_t in
                 .max_inline_data = inline_bytes};
   wanted.qp_type = IBV_QPT_RC;
   queue_pair_.reset(ibv_create_qp(&device.protection_domain(), &wanted));
-  inlines_ = queue_pair_ && inline_bytes > 0;
-  // No query tells how much a NIC can take inline: asking for too much fails.
+  supports_inline_ = queue_pair_ && inline_bytes > 0;
+  // Verbs has no query for the inline limit. Asking for too much fails, so retry without.
   if (!queue_pair_ && inline_bytes > 0) {
     wanted.cap.max_inline_data = 0;
     queue_pair_.reset(ibv_create_qp(&device.protection_domain(), &wanted));
@@ -57,7 +57,7 @@ QueuePair::QueuePair(const Device& device, ibv_cq& completions, std::uint32_t in
   modify(initial, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, "initialise a queue pair");
 
   address_ = address_of(device, *queue_pair_);
-  address_.first_sequence = static_cast<std::uint32_t>(unguessable_number() & kSequenceMask);
+  address_.first_psn = static_cast<std::uint32_t>(unguessable_number() & kPsnMask);
   if (ibv_ece ece{}; ibv_query_ece(queue_pair_.get(), &ece) == 0) {
     address_.ece_vendor = ece.vendor_id;
     address_.ece_options = ece.options;
@@ -81,7 +81,7 @@ std::uint32_t QueuePair::connect(const QueuePairAddress& remote, const Route& ro
 
   ibv_qp_attr sending{};
   sending.qp_state = IBV_QPS_RTS;
-  sending.sq_psn = address_.first_sequence;
+  sending.sq_psn = address_.first_psn;
   sending.timeout = settings.timeout;
   sending.retry_cnt = settings.retries;
   sending.rnr_retry = kRetryForever;
@@ -99,8 +99,8 @@ void QueuePair::modify(ibv_qp_attr attributes, int mask, std::string_view action
   }
 }
 
-void QueuePair::begin_receiving(const Request& purpose) {
-  receives_.assign(kReceiveBatch, {.wr_id = purpose.id()});
+void QueuePair::begin_receiving(const RequestTag& tag) {
+  receives_.assign(kReceiveBatch, {.wr_id = tag.id()});
   for (std::size_t index = 1; index < receives_.size(); ++index) {
     receives_[index - 1].next = &receives_[index];
   }
@@ -111,8 +111,8 @@ void QueuePair::begin_receiving(const Request& purpose) {
 
 void QueuePair::post_receives() {
   received_ = 0;
-  ibv_recv_wr* refused = nullptr;
-  if (const int cause = ibv_post_recv(queue_pair_.get(), receives_.data(), &refused)) {
+  ibv_recv_wr* bad_request = nullptr;
+  if (const int cause = ibv_post_recv(queue_pair_.get(), receives_.data(), &bad_request)) {
     device_.fail_to("post a receive", cause);
   }
 }

@@ -10,17 +10,20 @@
 #include "rdma/device.h"
 #include "rdma/path.h"
 
+// A reliable-connected (RC) queue pair that only performs RDMA writes, and the prebuilt work
+// requests that are posted to it.
+
 namespace crosstalk::rdma {
 
-enum class Purpose : std::uint8_t { greeting, credit, data, arrival };
+enum class RequestKind : std::uint8_t { greeting, credit, data, arrival };
 
-// What a completion is for. A work request's id is the address of one.
-struct Request {
-  Purpose purpose = Purpose::greeting;
+// Identifies what a completion belongs to. A work request's wr_id is the address of its tag.
+struct RequestTag {
+  RequestKind kind = RequestKind::greeting;
   std::uint32_t link = 0;  // Outbound links are numbered first.
 
   std::uint64_t id() const { return reinterpret_cast<std::uintptr_t>(this); }
-  static Request& with_id(std::uint64_t id) { return *std::bit_cast<Request*>(id); }
+  static RequestTag& from_id(std::uint64_t id) { return *std::bit_cast<RequestTag*>(id); }
 };
 
 struct RemoteMemory {
@@ -28,17 +31,17 @@ struct RemoteMemory {
   std::uint64_t key = 0;
 };
 
-// A write that is built once, and changed only where it must be.
-struct Write : NonMovable {
-  Write() { request.sg_list = &from; }
+// An RDMA write that is built once and reused. Only the fields that differ are updated.
+struct WriteRequest : NonMovable {
+  WriteRequest() { request.sg_list = &from; }
 
-  void prepare(const Request& purpose, ibv_wr_opcode opcode, unsigned flags, const ibv_sge& source);
-  void aim(std::uint64_t address, std::uint64_t key) {
+  void prepare(const RequestTag& tag, ibv_wr_opcode opcode, unsigned flags, const ibv_sge& source);
+  void set_target(std::uint64_t address, std::uint64_t key) {
     request.wr.rdma = {address, static_cast<std::uint32_t>(key)};
   }
-  void resize(Bytes size) {
+  void set_length(Bytes size) {
     from.length = static_cast<std::uint32_t>(size);
-    request.num_sge = size > 0 ? 1 : 0;  // To some NICs a piece of length zero is 2 GiB.
+    request.num_sge = size > 0 ? 1 : 0;  // Some NICs treat an SGE of length zero as 2 GiB.
   }
 
   ibv_send_wr request{};
@@ -47,31 +50,30 @@ struct Write : NonMovable {
 
 QueuePairAddress address_of(const Device& device, const ibv_qp& queue_pair);
 
-// A reliable connection that only ever writes.
 class QueuePair : NonMovable {
  public:
   static constexpr std::uint32_t kSendDepth = 64;
   static constexpr std::uint32_t kReceiveBatch = 16;
   static constexpr std::uint32_t kReceiveDepth = 2 * kReceiveBatch;
 
-  // It takes writes of `inline_bytes` within the request, if the NIC can.
+  // Asks for inline sends of up to `inline_bytes`, and does without if the NIC refuses.
   QueuePair(const Device& device, ibv_cq& completions, std::uint32_t inline_bytes);
 
   const QueuePairAddress& address() const { return address_; }
-  bool inlines() const { return inlines_; }
-  // Gives the path MTU in bytes.
+  bool supports_inline() const { return supports_inline_; }
+  // Moves the queue pair to RTS, and returns the path MTU in bytes.
   std::uint32_t connect(const QueuePairAddress& remote, const Route& route,
                         const VerbsSettings& settings, std::string_view peer);
 
-  // Writes that go to the NIC with one doorbell. They must stay as they are until then.
+  // A chain of writes that is posted with one doorbell. They must not change until post() returns.
   class Batch : NonMovable {
    public:
-    void add(Write& write) { *std::exchange(last_, &write.request.next) = &write.request; }
+    void add(WriteRequest& write) { *std::exchange(last_, &write.request.next) = &write.request; }
 
     void post(const QueuePair& to) {
       *last_ = nullptr;
-      ibv_send_wr* refused = nullptr;
-      if (const int cause = ibv_post_send(to.queue_pair_.get(), first_, &refused)) {
+      ibv_send_wr* bad_request = nullptr;
+      if (const int cause = ibv_post_send(to.queue_pair_.get(), first_, &bad_request)) {
         to.device_.fail_to("post a write", cause);
       }
     }
@@ -81,8 +83,9 @@ class QueuePair : NonMovable {
     ibv_send_wr** last_ = &first_;
   };
 
-  // Keeps receives posted for writes with immediate to consume. They have no buffer.
-  void begin_receiving(const Request& purpose);
+  // Posts the receives that writes with immediate data consume. They need no buffer. Call
+  // on_received() for each arrival, so that they are replenished in batches.
+  void begin_receiving(const RequestTag& tag);
   void on_received() {
     if (++received_ == kReceiveBatch) {
       post_receives();
@@ -96,7 +99,7 @@ class QueuePair : NonMovable {
   const Device& device_;
   Owned<ibv_qp, ibv_destroy_qp> queue_pair_;
   QueuePairAddress address_;
-  bool inlines_ = false;
+  bool supports_inline_ = false;
 
   std::vector<ibv_recv_wr> receives_;
   std::uint32_t received_ = 0;

@@ -19,35 +19,37 @@ enum class Role : std::uint8_t { sender, receiver };
 struct QpInfo {
   StreamKey link;  // Its peer and channel.
   Role role = Role::sender;
-  std::uint8_t unused = 0;
+  std::uint8_t padding = 0;
   std::uint16_t queue_pair = 0;
   QueuePairAddress address;
   RemoteMemory mailbox;
 };
 
-// One end of a link, before it has queue pairs.
+// Describes one end of a link before its queue pairs are created.
 struct LinkPlan {
   StreamKey key;
   Role role = Role::sender;
-  std::vector<std::uint32_t> labels;  // One for each queue pair.
+  std::vector<std::uint32_t> flow_labels;  // The flow label of each queue pair.
 };
 
+// A sender uses the flow labels that the controller chose, if there are any. All other labels are
+// drawn from the seed, and a receiver's credits use a different seed from the data.
 LinkPlan plan_link(const Assignment& assignment, StreamKey key, Role role) {
   const bool sends = role == Role::sender;
   const std::uint32_t rank = assignment.rank;
   LinkPlan link{key, role};
   for (const RoceFlow& flow : assignment.steered) {
     if (flow.channel == key.index && (sends ? flow.to : flow.from) == key.peer) {
-      link.labels.push_back(flow.label);
+      link.flow_labels.push_back(flow.label);
     }
   }
-  if (!sends || link.labels.empty()) {
-    const std::size_t count = link.labels.empty()
+  if (!sends || link.flow_labels.empty()) {
+    const std::size_t count = link.flow_labels.empty()
                                   ? assignment.workload.collective()->verbs.queue_pairs
-                                  : link.labels.size();
+                                  : link.flow_labels.size();
     const std::uint64_t seed = sends ? assignment.seed : derive_seed(assignment.seed, 1);
     const auto drawn = draw_labels(seed, rank, key.peer, (key.index + 1) * count);
-    link.labels.assign(drawn.end() - static_cast<std::ptrdiff_t>(count), drawn.end());
+    link.flow_labels.assign(drawn.end() - static_cast<std::ptrdiff_t>(count), drawn.end());
   }
   return link;
 }
@@ -65,15 +67,15 @@ std::vector<LinkPlan> plan_links(const Assignment& assignment,
   return links;
 }
 
-std::size_t queue_pairs_of(std::span<const LinkPlan> links) {
+std::size_t count_queue_pairs(std::span<const LinkPlan> links) {
   std::size_t count = 0;
   for (const LinkPlan& link : links) {
-    count += link.labels.size();
+    count += link.flow_labels.size();
   }
   return count;
 }
 
-// The choice of clock is made here, once, since this loop is counted in instructions.
+// The clock is a template parameter, to keep that branch out of the polling loop.
 template <bool kNicClock>
 class VerbsTransport final : public collectives::Transport {
  public:
@@ -85,19 +87,19 @@ class VerbsTransport final : public collectives::Transport {
         rank_(assignment.rank),
         rank_names_(assignment.rank_names),
         // After an error, even unsignalled requests complete.
-        completions_(device, std::max<std::size_t>(queue_pairs_of(links), 1) *
+        completions_(device, std::max<std::size_t>(count_queue_pairs(links), 1) *
                                  (QueuePair::kSendDepth + QueuePair::kReceiveDepth)),
-        ungreeted_(queue_pairs_of(links)) {
+        pending_greetings_(count_queue_pairs(links)) {
     for (const LinkPlan& link : links) {
-      VerbsSettings own = settings_;
-      own.queue_pairs = static_cast<std::uint32_t>(link.labels.size());
+      VerbsSettings link_settings = settings_;
+      link_settings.queue_pairs = static_cast<std::uint32_t>(link.flow_labels.size());
       if (link.role == Role::sender) {
-        outbound_.push_back(
-            std::make_unique<VerbsSendLink>(device, completions_.queue(), ends_.size(), own));
+        outbound_.push_back(std::make_unique<VerbsSendLink>(device, completions_.queue(),
+                                                            ends_.size(), link_settings));
         ends_.push_back({link, outbound_.back().get()});
       } else {
-        inbound_.push_back(
-            std::make_unique<VerbsReceiveLink>(device, completions_.queue(), ends_.size(), own));
+        inbound_.push_back(std::make_unique<VerbsReceiveLink>(device, completions_.queue(),
+                                                              ends_.size(), link_settings));
         ends_.push_back({link, inbound_.back().get()});
       }
     }
@@ -105,8 +107,8 @@ class VerbsTransport final : public collectives::Transport {
 
   Endpoint endpoint() const override {
     std::vector<QpInfo> qp_infos;
-    for (const End& end : ends_) {
-      for (std::size_t index = 0; index < end.labels.size(); ++index) {
+    for (const ConnectedEnd& end : ends_) {
+      for (std::size_t index = 0; index < end.flow_labels.size(); ++index) {
         qp_infos.push_back({.link = end.key,
                             .role = end.role,
                             .queue_pair = static_cast<std::uint16_t>(index),
@@ -118,11 +120,11 @@ class VerbsTransport final : public collectives::Transport {
   }
 
   void learn(std::span<const Endpoint> ranks) override {
-    for (End& end : ends_) {
+    for (ConnectedEnd& end : ends_) {
       for (const QpInfo& qp_info : unpack_endpoint<QpInfo>(ranks[end.key.peer])) {
         if (qp_info.link == StreamKey{rank_, end.key.index} && qp_info.role != end.role) {
           end.peer_mailbox = qp_info.mailbox;
-          const std::size_t index = qp_info.queue_pair % end.labels.size();
+          const std::size_t index = qp_info.queue_pair % end.flow_labels.size();
           end.mtu = end.link->queue_pairs()[index]->connect(qp_info.address, route(end, index),
                                                             settings_, peer_name(end));
         }
@@ -131,22 +133,23 @@ class VerbsTransport final : public collectives::Transport {
   }
 
   void connect() override {
-    for (const End& end : ends_) {
+    for (const ConnectedEnd& end : ends_) {
       end.link->greet(end.peer_mailbox, end.mtu);
     }
   }
 
-  bool connected() const override { return ungreeted_ == 0; }
+  bool connected() const override { return pending_greetings_ == 0; }
 
   std::string unconnected() const override {
-    const auto end =
-        std::ranges::find(ends_, false, [](const End& each) { return each.link->connected(); });
+    const auto end = std::ranges::find(
+        ends_, false, [](const ConnectedEnd& each) { return each.link->connected(); });
     if (end == ends_.end()) {
       return {};
     }
     return fmt::format(
         "{} did not acknowledge an RDMA write of {} bytes from {} ({}); check that the two ports "
-        "can ping each other, and the MTU of every switch between. `crosstalk doctor` finds the "
+        "can ping each other, and the MTU of every switch on the path. `crosstalk doctor` finds "
+        "the "
         "port at fault",
         peer_name(*end), end->mtu, device_.port().rdma_device, device_.port().address);
   }
@@ -155,12 +158,13 @@ class VerbsTransport final : public collectives::Transport {
   collectives::ReceiveLink& inbound(std::size_t link) override { return *inbound_[link]; }
 
   bool poll() override {
-    const auto take = [this](const ibv_wc& done, Time at) { handle(done, at); };
-    bool moved = kNicClock ? completions_.poll_stamped(take) : completions_.poll_plain(take);
+    const auto on_completion = [this](const ibv_wc& done, Time at) { handle(done, at); };
+    bool progressed = kNicClock ? completions_.poll_timestamped(on_completion)
+                                : completions_.poll_plain(on_completion);
     for (const auto& link : outbound_) {
-      moved |= link->read_credits();
+      progressed |= link->read_credits();
     }
-    return moved;
+    return progressed;
   }
 
   void flush(Time now) override {
@@ -172,7 +176,7 @@ class VerbsTransport final : public collectives::Transport {
     }
   }
 
-  // A credit is a plain write, which wakes no completion channel.
+  // A credit is a plain write and raises no completion event, so this transport must be polled.
   int descriptor() const override { return -1; }
   bool all_sent() const override {
     return std::ranges::all_of(outbound_, &VerbsSendLink::all_sent);
@@ -182,43 +186,46 @@ class VerbsTransport final : public collectives::Transport {
   void count(RankResult& result) const override { result.completions = message_times_.buckets(); }
 
  private:
-  struct End : LinkPlan {
+  struct ConnectedEnd : LinkPlan {
     LinkEnd* link;
     RemoteMemory peer_mailbox;
     std::uint32_t mtu = 0;
   };
 
-  const std::string& peer_name(const End& end) const { return rank_names_.at(end.key.peer); }
+  const std::string& peer_name(const ConnectedEnd& end) const {
+    return rank_names_.at(end.key.peer);
+  }
 
-  Route route(const End& end, std::size_t queue_pair) const {
+  Route route(const ConnectedEnd& end, std::size_t queue_pair) const {
     const bool sends = end.role == Role::sender;
     return route_from(device_.port(), sends ? data_dscp_ : settings_.credit_dscp,
-                      settings_.service_level, end.labels[queue_pair]);
+                      settings_.service_level, end.flow_labels[queue_pair]);
   }
 
   void handle(const ibv_wc& completion, Time now) {
     if (completion.status != IBV_WC_SUCCESS) {
-      fail_on(completion, device_, peer_name(ends_[Request::with_id(completion.wr_id).link]));
+      fail_on_completion(completion, device_,
+                         peer_name(ends_[RequestTag::from_id(completion.wr_id).link]));
     }
-    Request& request = Request::with_id(completion.wr_id);
-    if (request.purpose == Purpose::arrival) {
-      static_cast<VerbsReceiveLink::Arrivals&>(request).on_arrival(
+    RequestTag& request = RequestTag::from_id(completion.wr_id);
+    if (request.kind == RequestKind::arrival) {
+      static_cast<VerbsReceiveLink::QpReceiver&>(request).on_arrival(
           collectives::ImmData(ntohl(completion.imm_data)));
-    } else if (request.purpose == Purpose::data) {
+    } else if (request.kind == RequestKind::data) {
       auto& slot = static_cast<VerbsSendLink::Slot&>(request);
       if (slot.on_delivered() && window_.contains(slot.sent_at)) {
         message_times_.record(now - slot.sent_at);
       }
-    } else if (request.purpose == Purpose::credit) {
-      static_cast<VerbsReceiveLink::Grants&>(request).on_delivered();
+    } else if (request.kind == RequestKind::credit) {
+      static_cast<VerbsReceiveLink::CreditSender&>(request).on_delivered();
     } else {
       on_greeted(request.link);
     }
   }
 
   void on_greeted(std::size_t number) {
-    const End& end = ends_[number];
-    --ungreeted_;
+    const ConnectedEnd& end = ends_[number];
+    --pending_greetings_;
     end.link->on_greeted();
     if (end.role == Role::receiver && end.link->connected()) {
       inbound_[number - outbound_.size()]->begin_granting();
@@ -231,11 +238,12 @@ class VerbsTransport final : public collectives::Transport {
   std::uint32_t rank_;
   std::vector<std::string> rank_names_;
 
-  Completions completions_;  // Before the links, so that it outlives their queue pairs.
+  // Declared before the links, so that it outlives their queue pairs.
+  CompletionQueue completions_;
   std::vector<std::unique_ptr<VerbsSendLink>> outbound_;
   std::vector<std::unique_ptr<VerbsReceiveLink>> inbound_;
-  std::vector<End> ends_;
-  std::size_t ungreeted_;
+  std::vector<ConnectedEnd> ends_;
+  std::size_t pending_greetings_;
 
   Window window_;
   Histogram message_times_;

@@ -6,9 +6,12 @@
 #include "core/algorithms/schedule.h"
 #include "rdma/device.h"
 
+// Runs a collective over RDMA verbs. rdma/links.h describes the protocol on each link.
+
 namespace crosstalk::rdma {
 
-// Queue pairs and staging buffers for each link of `schedule`. `device` must outlive it.
+// Creates queue pairs and staging buffers for each link of `schedule`. `device` must outlive the
+// result.
 std::unique_ptr<collectives::Transport> make_transport(const Device& device,
                                                        const Assignment& assignment,
                                                        const collectives::Schedule& schedule);

@@ -36,9 +36,9 @@ const Algorithm& algorithm_of(const CollectiveSpec& spec) {
   const std::span all = algorithms();
   const auto found = std::ranges::find(all, spec.algorithm, &Algorithm::name);
   if (found == all.end()) {
-    throw Error(
-        Problem{fmt::format("this crosstalk has no algorithm {}", quote(spec.algorithm)),
-                "upgrade crosstalk if a newer one stored the run; otherwise it is damaged"});
+    throw Error(Problem{
+        fmt::format("this version of crosstalk has no algorithm {}", quote(spec.algorithm)),
+        "upgrade crosstalk if a newer version stored the run; otherwise the run is damaged"});
   }
   return *found;
 }

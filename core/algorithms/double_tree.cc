@@ -5,7 +5,7 @@
 namespace crosstalk {
 namespace {
 
-// A node stands as high as its lowest set bit. Node 0 is the root.
+// A node's height in the tree is given by its lowest set bit. Node 0 is the root.
 std::uint32_t parent_of(std::uint32_t node, std::uint32_t nodes) {
   const std::uint32_t height = 1U << std::countr_zero(node);
   const std::uint32_t above = (node - height) | (2 * height);
@@ -20,17 +20,17 @@ TreeNode double_tree_node(std::uint32_t ranks, std::uint32_t rank, std::uint32_t
   const auto rank_of = [&](std::uint32_t node) {
     return mirrored ? ranks - 1 - node : (node + shift) % ranks;
   };
-  const std::uint32_t own = mirrored ? ranks - 1 - rank : (rank + ranks - shift) % ranks;
+  const std::uint32_t own_node = mirrored ? ranks - 1 - rank : (rank + ranks - shift) % ranks;
   TreeNode node;
-  if (own != 0) {
-    node.parent = rank_of(parent_of(own, ranks));
+  if (own_node != 0) {
+    node.parent = rank_of(parent_of(own_node, ranks));
   }
   for (std::uint32_t distance = 1; distance < ranks; distance *= 2) {
-    if (distance < own && parent_of(own - distance, ranks) == own) {
-      node.children.push_back(rank_of(own - distance));
+    if (distance < own_node && parent_of(own_node - distance, ranks) == own_node) {
+      node.children.push_back(rank_of(own_node - distance));
     }
-    if (own + distance < ranks && parent_of(own + distance, ranks) == own) {
-      node.children.push_back(rank_of(own + distance));
+    if (own_node + distance < ranks && parent_of(own_node + distance, ranks) == own_node) {
+      node.children.push_back(rank_of(own_node + distance));
     }
   }
   return node;

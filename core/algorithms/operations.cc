@@ -3,14 +3,14 @@
 namespace crosstalk {
 
 double bus_factor(const CollectiveSpec& spec, std::uint32_t ranks) {
-  const double lap = (ranks - 1.0) / ranks;
+  const double one_lap = (ranks - 1.0) / ranks;
   if (spec.is_fsdp()) {
-    return 3 * lap;
+    return 3 * one_lap;
   }
   if (spec.op == Op::all_reduce) {
-    return 2 * lap;
+    return 2 * one_lap;
   }
-  return is_parted(spec.op) ? lap : 1;
+  return is_parted(spec.op) ? one_lap : 1;
 }
 
 }  // namespace crosstalk

@@ -8,12 +8,13 @@
 
 namespace crosstalk {
 
-// Whether the buffer has a part for each rank.
+// Whether the operation divides the buffer into one equal part for each rank.
 constexpr bool is_parted(Op op) {
   return op == Op::all_gather || op == Op::reduce_scatter || op == Op::alltoall;
 }
 
-// nccl-tests' factor from algorithm bandwidth to bus bandwidth. FSDP's is that of its three ops.
+// Returns nccl-tests' ratio of bus bandwidth to algorithm bandwidth. For FSDP it is the sum over
+// the two all-gathers and the reduce-scatter.
 double bus_factor(const CollectiveSpec& spec, std::uint32_t ranks);
 
 }  // namespace crosstalk

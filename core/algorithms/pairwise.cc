@@ -5,7 +5,7 @@
 namespace crosstalk::collectives {
 namespace {
 
-// `base` sets the data of each pair of ranks apart.
+// `base` gives each pair of ranks its own range of offsets, and therefore its own payload.
 void add_sending(Schedule& schedule, StreamKey key, Bytes base, Extent extent) {
   add_pieces(schedule.programs.emplace_back(),
              {.to = {schedule.add_outbound(key)}, .originates = true}, base, extent, kStepBytes);
@@ -18,7 +18,8 @@ void add_receiving(Schedule& schedule, StreamKey key, Bytes base, Extent extent)
 
 std::uint32_t depth_of(std::uint32_t rank) { return std::bit_width(rank + 1) - 1; }
 
-// Rank 1 needs no such link, since it hears rank 0's data.
+// Adds the links of the binary tree that carries the control flags. They use a channel number that
+// no data uses. Rank 1 needs no such link, because it receives rank 0's data.
 void add_flag_links(Schedule& schedule, const Shape& shape, std::uint32_t rank) {
   for (const std::uint32_t child : {2 * rank + 1, 2 * rank + 2}) {
     if (child > 1 && child < shape.ranks) {
@@ -54,8 +55,10 @@ Schedule send_receive(const Shape& shape, const ThreadPosition& position) {
   const std::uint32_t next = (rank + 1) % shape.ranks;
   const std::uint32_t previous = (rank + shape.ranks - 1) % shape.ranks;
   Schedule schedule{
-      .sync_policy = {.passed_late = true,
-                      .wait = depth_of(shape.ranks - 1) - std::max(depth_of(rank), 1U)}};
+      // Deeper ranks get a flag later, so they delay it less. All apply it to the same iteration.
+      .sync_policy = {
+          .forwards_next_iteration = true,
+          .delay_iterations = depth_of(shape.ranks - 1) - std::max(depth_of(rank), 1U)}};
   for (const Channel& channel : channels_of(shape, position)) {
     add_sending(schedule, {next, channel.number}, rank * shape.size, channel.whole);
     add_receiving(schedule, {previous, channel.number}, previous * shape.size, channel.whole);

@@ -2,15 +2,16 @@
 
 #include "core/algorithms/shape.h"
 
-// Collectives of plain sends and receives, none of which waits for another.
+// Schedules that consist of independent sends and receives: no send waits for a receive.
 
 namespace crosstalk::collectives {
 
-// Each rank sends every other its part, all at once.
+// Each rank sends one part of its buffer to every other rank, all at the same time.
 Schedule all_to_all(const Shape& shape, const ThreadPosition& position);
 
-// Each rank sends the whole size to the next. No result depends on rank 0 here, so its notices go
-// down a binary tree, in an empty message on each edge, one level in each iteration.
+// Each rank sends its whole buffer to the next rank. Most ranks never receive data that depends on
+// rank 0, so the control flags cannot travel with the data. They go down a binary tree instead, in
+// empty messages, one level in each iteration.
 Schedule send_receive(const Shape& shape, const ThreadPosition& position);
 
 }  // namespace crosstalk::collectives

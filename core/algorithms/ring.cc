@@ -1,6 +1,26 @@
+// The ring algorithm. Each of N ranks sends only to the next rank and receives from the previous.
+//
+// The buffer is divided as in NCCL. Each channel takes a share. A share is processed in loops of N
+// chunks, of at most 2 MiB each. A chunk is sent as two slices, and a slice is one message.
+//
+// In one loop of an all-reduce, every chunk travels 2(N-1) links. On the first lap (reduce-scatter)
+// each rank adds its own input to the chunk, so the sum is complete after N-1 links. On the second
+// lap (all-gather) the sum is copied to the other ranks. All N chunks travel at once, each starting
+// at a different rank. At hop h, rank r handles chunk (r - 1 - h) mod N. For rank 0 of 3:
+//
+//   hop  chunk  receives  adds input  holds the sum  sends
+//    0     2       -         yes           -          yes
+//    1     1      yes        yes           -          yes
+//    2     0      yes        yes          yes         yes
+//    3     2      yes         -           yes         yes
+//    4     1      yes         -           yes          -
+//
+// Each rank therefore sends 2(N-1)/N times the buffer's size, which is nccl-tests' bus factor.
+
 #include "core/algorithms/ring.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "core/algorithms/algorithms.h"
 #include "core/algorithms/operations.h"
@@ -13,14 +33,15 @@ constexpr Bytes kChunkBytes = 2 * kSliceBytes;
 constexpr Bytes kMinFirstSlice = 32 * kKiB;
 constexpr Bytes kSliceAlignmentElements = 16;
 
-// One rank's program for one channel.
-class Laps {
+// Builds one rank's program for one channel. Each public function appends one loop.
+class RingProgramBuilder {
  public:
-  Laps(Schedule& schedule, const Shape& shape, std::uint32_t rank, std::uint32_t channel)
+  RingProgramBuilder(Schedule& schedule, const Shape& shape, std::uint32_t rank,
+                     std::uint32_t channel)
       : shape_(shape),
         rank_(rank),
         to_(schedule.add_outbound({(rank + 1) % shape.ranks, channel})),
-        from_(schedule.add_inbound({behind(1), channel})),
+        from_(schedule.add_inbound({rank_before(1), channel})),
         program_(schedule.programs.emplace_back()) {}
 
   void all_reduce(Extent loop) {
@@ -29,7 +50,7 @@ class Laps {
     const std::uint32_t last_hop = 2 * (ranks - 1);
     for (std::uint32_t hop = 0; hop <= last_hop; ++hop) {
       add_hop({.adds_input = hop < ranks, .is_result = hop >= ranks - 1}, hop, last_hop,
-              loop.piece(behind(hop + 1), chunk_size));
+              loop.piece(rank_before(hop + 1), chunk_size));
     }
   }
 
@@ -37,7 +58,7 @@ class Laps {
     const std::uint32_t last_hop = shape_.ranks - 1;
     for (std::uint32_t hop = 0; hop <= last_hop; ++hop) {
       add_hop({.adds_input = true, .is_result = hop == last_hop}, hop, last_hop,
-              in_part(behind(hop + 1), chunk));
+              in_part(rank_before(hop + 1), chunk));
     }
   }
 
@@ -45,20 +66,23 @@ class Laps {
     const std::uint32_t last_hop = shape_.ranks - 1;
     for (std::uint32_t hop = 0; hop <= last_hop; ++hop) {
       add_hop({.is_result = hop > 0, .originates = hop == 0}, hop, last_hop,
-              in_part(behind(hop), chunk));
+              in_part(rank_before(hop), chunk));
     }
   }
 
  private:
-  std::uint32_t behind(std::uint32_t hops) const {
+  // Returns the rank that is `hops` places before this one in the ring.
+  std::uint32_t rank_before(std::uint32_t hops) const {
     return (rank_ + 2 * shape_.ranks - hops) % shape_.ranks;
   }
 
+  // Returns the position of `chunk` within the part of the buffer that belongs to `rank`.
   Extent in_part(std::uint32_t rank, Extent chunk) const {
     return {shape_.size / shape_.ranks * rank + chunk.offset, chunk.size};
   }
 
-  // A chunk is always two messages, even when the second is empty.
+  // Appends the steps for one chunk. As in NCCL, a chunk is always two messages, even when the
+  // second is empty.
   void add_hop(Step step, std::uint32_t hop, std::uint32_t last_hop, Extent chunk) {
     if (hop > 0) {
       step.from.push_back(from_);
@@ -85,13 +109,14 @@ class Laps {
   Program& program_;
 };
 
-Schedule ring_of(const Shape& shape, const ThreadPosition& position, Extent Channel::* share,
-                 Bytes loop_size, void (Laps::*go_round)(Extent)) {
+// Divides each channel's `share` into loops, and appends each loop with `add_loop`.
+Schedule build_ring(const Shape& shape, const ThreadPosition& position, Extent Channel::* share,
+                    Bytes loop_size, void (RingProgramBuilder::*add_loop)(Extent)) {
   Schedule schedule;
   for (const Channel& channel : channels_of(shape, position)) {
-    Laps laps(schedule, shape, position.rank, channel.number);
+    RingProgramBuilder builder(schedule, shape, position.rank, channel.number);
     for (const Extent& loop : (channel.*share).pieces(loop_size)) {
-      (laps.*go_round)(loop);
+      (builder.*add_loop)(loop);
     }
   }
   return schedule;
@@ -100,15 +125,17 @@ Schedule ring_of(const Shape& shape, const ThreadPosition& position, Extent Chan
 }  // namespace
 
 Schedule ring_all_reduce(const Shape& shape, const ThreadPosition& position) {
-  return ring_of(shape, position, &Channel::whole, shape.ranks * kChunkBytes, &Laps::all_reduce);
+  return build_ring(shape, position, &Channel::whole, shape.ranks * kChunkBytes,
+                    &RingProgramBuilder::all_reduce);
 }
 
 Schedule ring_reduce_scatter(const Shape& shape, const ThreadPosition& position) {
-  return ring_of(shape, position, &Channel::part, kChunkBytes, &Laps::reduce_scatter);
+  return build_ring(shape, position, &Channel::part, kChunkBytes,
+                    &RingProgramBuilder::reduce_scatter);
 }
 
 Schedule ring_all_gather(const Shape& shape, const ThreadPosition& position) {
-  return ring_of(shape, position, &Channel::part, kChunkBytes, &Laps::all_gather);
+  return build_ring(shape, position, &Channel::part, kChunkBytes, &RingProgramBuilder::all_gather);
 }
 
 Schedule ring_broadcast(const Shape& shape, const ThreadPosition& position) {

@@ -2,19 +2,19 @@
 
 #include "core/algorithms/shape.h"
 
-// NCCL's ring collectives under its Simple protocol. Each channel is a ring of its own.
+// Schedules for NCCL's ring collectives under its Simple protocol. Each channel is a separate ring.
+// ring.cc explains how the buffer is divided and sent.
 
 namespace crosstalk::collectives {
 
-// Message for message. A channel takes one chunk per rank at a time, and sends it round twice less
-// two hops: the first lap sums each chunk, and the second spreads the sums.
+// Sends the same messages as NCCL, in the same order.
 Schedule ring_all_reduce(const Shape& shape, const ThreadPosition& position);
 
-// Each is one of those laps, over the ranks' parts.
+// Each of these is one lap of the all-reduce, over the ranks' parts of the buffer.
 Schedule ring_reduce_scatter(const Shape& shape, const ThreadPosition& position);
 Schedule ring_all_gather(const Shape& shape, const ThreadPosition& position);
 
-// From the root along the ring, as far as the rank before it.
+// Forwards the buffer from the root around the ring, as far as the rank before the root.
 Schedule ring_broadcast(const Shape& shape, const ThreadPosition& position);
 
 }  // namespace crosstalk::collectives

@@ -8,49 +8,54 @@
 #include "core/plan/stream_key.h"
 #include "core/util/units.h"
 
+// A collective as data: the messages that one thread sends and receives, and their dependencies. An
+// algorithm builds a Schedule, and the Executor runs it over any transport. A link is a one-way
+// connection to or from one peer on one channel.
+
 namespace crosstalk::collectives {
 
-// NCCL's staging buffer for one connection: 4 MiB, as four slices that are one message each.
+// As in NCCL, each link has a 4 MiB staging buffer of four slots. A slot holds one message.
 inline constexpr Bytes kSliceBytes = kMiB;
 inline constexpr std::size_t kSlots = 4;
 
-// Indices into a schedule's `inbound` or `outbound`. A tree's node has the most: three.
+// Indices into a schedule's `inbound` or `outbound`. The maximum, three, is for a tree's node.
 using Links = boost::container::static_vector<std::uint16_t, 3>;
 
-// Takes one message from each link in `from`, combines them, and sends the outcome on each link in
-// `to`. The sends thus depend on the receives.
+// A step takes one message from each link in `from`, combines them, and sends the result on each
+// link in `to`. The sends therefore wait for the receives.
 struct Step {
   Links from;
   Links to;
-  Bytes offset = 0;  // In the collective's buffer.
+  Bytes offset = 0;  // The position in the collective's buffer.
   Bytes size = 0;
-  bool adds_input = false;  // This rank's own elements join the sum.
-  bool is_result = false;   // The outcome is final.
-  bool originates = false;  // This rank holds the final elements, and sends them.
+  bool adds_input = false;  // This rank's own elements are added to the sum.
+  bool is_result = false;   // The combined elements are final, so they can be verified.
+  bool originates = false;  // This rank already holds the final elements, and sends them.
 };
 
-// Steps that run in order. A routine's programs run side by side, and share no link.
+// Steps that run in order. The programs of one routine run concurrently and share no link.
 using Program = std::vector<Step>;
 
-// How a rank learns which iterations count.
+// How the control flags reach this rank. collectives/iteration_sync.h explains the protocol.
 struct SyncPolicy {
-  std::uint32_t leader = 0;
-  // A rank passes a notice on in the next iteration, in place of at once.
-  bool passed_late = false;
-  // A notice is about the iteration so many after the one in which it was heard.
-  std::uint32_t wait = 0;
+  std::uint32_t leader = 0;  // The rank that reads the clock and sets the flags.
+  // If set, a rank forwards a flag in its next iteration rather than immediately.
+  bool forwards_next_iteration = false;
+  // A flag applies this many iterations after the one in which this rank received it.
+  std::uint32_t delay_iterations = 0;
 };
 
 // One thread's part in one exchange of a collective.
 struct Schedule {
-  std::vector<StreamKey> outbound;  // Peer and channel.
+  std::vector<StreamKey> outbound;  // Each key holds a peer and a channel.
   std::vector<StreamKey> inbound;
   std::vector<Program> programs;
-  // The programs make this many groups of equal size, over the same links. An exchange runs one.
+  // The programs form this many routines: groups of equal size that use the same links. An exchange
+  // runs one routine.
   std::size_t routines = 1;
   SyncPolicy sync_policy;
 
-  // Each gives the new link's index.
+  // Each returns the new link's index.
   std::uint16_t add_outbound(StreamKey key) { return add_link(outbound, key); }
   std::uint16_t add_inbound(StreamKey key) { return add_link(inbound, key); }
 

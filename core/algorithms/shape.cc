@@ -3,6 +3,7 @@
 namespace crosstalk::collectives {
 namespace {
 
+// A channel's share is a whole number of these cells.
 constexpr Bytes kCellBytes = 16 * kKiB;
 constexpr Bytes kMinPerChannel = 32 * kKiB;
 
@@ -28,11 +29,11 @@ std::uint32_t channel_count(const Shape& shape) {
 std::vector<Channel> channels_of(const Shape& shape, const ThreadPosition& position) {
   const std::uint32_t count = channel_count(shape);
   const Extent part{0, shape.size / shape.ranks};
-  const Bytes of_part = round_up(divide_up<Bytes>(part.size, count), kChunkAlignment);
+  const Bytes share_of_part = round_up(divide_up<Bytes>(part.size, count), kChunkAlignment);
   std::vector<Channel> channels;
   for (std::uint32_t number = position.thread; number < count; number += position.threads) {
     channels.push_back({number, Extent{0, shape.size}.piece(number, share_size_of(shape)),
-                        part.piece(number, of_part)});
+                        part.piece(number, share_of_part)});
   }
   return channels;
 }

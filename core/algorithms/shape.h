@@ -6,10 +6,12 @@
 #include "core/algorithms/schedule.h"
 #include "core/plan/specs.h"
 
-// How a buffer is shared out among channels, and these among a rank's threads.
+// Divides a collective's buffer among channels as NCCL does, and the channels among a rank's
+// threads. Algorithms use these helpers to build their schedules.
 
 namespace crosstalk::collectives {
 
+// The parameters of one exchange.
 struct Shape {
   std::uint32_t ranks = 2;
   Bytes size = 0;  // A multiple of size_unit().
@@ -18,41 +20,46 @@ struct Shape {
   std::uint32_t root = 0;
 };
 
-// Whose schedule it is.
+// Identifies the thread for which a schedule is built.
 struct ThreadPosition {
   std::uint32_t rank = 0;
   std::uint32_t thread = 0;
   std::uint32_t threads = 1;
 };
 
+// A range of bytes in the collective's buffer.
 struct Extent {
   Bytes offset = 0;
   Bytes size = 0;
 
-  // The `index`th piece of `piece_size`, which the end may cut short or leave empty.
+  // Returns piece number `index`. A piece at or past the end is shorter than `piece_size`, or
+  // empty.
   Extent piece(Bytes index, Bytes piece_size) const {
     const Bytes skipped = std::min(index * piece_size, size);
     return {offset + skipped, std::min(piece_size, size - skipped)};
   }
-  // At least one, though it be empty: every link carries a message in every iteration.
+  // Returns at least one piece, even an empty one, so that every link carries a message in every
+  // iteration.
   std::vector<Extent> pieces(Bytes piece_size) const;
 };
 
 struct Channel {
   std::uint32_t number = 0;
-  Extent whole;  // Its share of the buffer.
-  Extent part;   // Its share of any one rank's part, where the buffer has such parts.
+  Extent whole;  // The channel's share of the buffer.
+  Extent part;   // Its share of each rank's part, for operations that have a part per rank.
 };
 
 inline constexpr Bytes kChunkAlignment = 16;
-// One of NCCL's eight steps, which is its message wherever it does not pair them.
+// NCCL divides a staging buffer into eight steps. A message holds at most one step, except in the
+// ring's all-reduce, all-gather and reduce-scatter, where it holds up to two.
 inline constexpr Bytes kStepBytes = kSliceBytes / 2;
 
-// A small size uses fewer channels than it may.
+// Returns the number of channels in use. A small size uses fewer than `max_channels`.
 std::uint32_t channel_count(const Shape& shape);
+// Returns the channels that this thread runs. Threads take the channels in turn.
 std::vector<Channel> channels_of(const Shape& shape, const ThreadPosition& position);
 
-// One message for each piece of `extent`, which begins `base` into the buffer.
+// Appends a copy of `step` for each piece of `extent`. `base` is added to every offset.
 void add_pieces(Program& program, Step step, Bytes base, Extent extent, Bytes piece_size);
 
 }  // namespace crosstalk::collectives

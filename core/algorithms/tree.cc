@@ -10,7 +10,8 @@
 namespace crosstalk::collectives {
 namespace {
 
-// A piece waits for the whole of itself at every level, so there must be many more than levels.
+// Each level forwards a piece only when all of it has arrived. To keep the pipeline full, there
+// must be many more pieces than levels.
 Bytes piece_size_for(Bytes share, std::uint32_t ranks) {
   constexpr Bytes kMinPiece = 32 * kKiB;
   constexpr Bytes kPiecesPerLevel = 8;

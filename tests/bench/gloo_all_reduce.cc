@@ -1,5 +1,5 @@
-// Usage: gloo-all-reduce BYTES SECONDS ALGORITHM RANK FOLDER, for each of two ranks that meet in
-// FOLDER. Prints the algorithm bandwidth in GB/s.
+// Usage: gloo-all-reduce BYTES SECONDS ALGORITHM RANK FOLDER. Run it once for each of two ranks,
+// which find each other through FOLDER. Prints the algorithm bandwidth in GB/s.
 
 #include <gloo/allreduce_halving_doubling.h>
 #include <gloo/allreduce_ring.h>
@@ -36,7 +36,8 @@ void measure(const std::vector<std::string>& arguments) {
   gloo::rendezvous::FileStore store(arguments.at(5));
   const auto context = std::make_shared<gloo::rendezvous::Context>(rank, 2);
   context->connectFullMesh(store, device);
-  // Busy polling, Gloo's own advice for latency, can only carry what fits a socket's buffer.
+  // Gloo recommends busy polling for latency, but it works only if a message fits in the socket's
+  // buffer.
   if (bytes <= 65536) {
     context->getPair(1 - rank)->setSync(true, true);
   }
@@ -55,7 +56,7 @@ void measure(const std::vector<std::string>& arguments) {
   std::printf("%g\n", bytes / mean / 1e9);
   (void)std::fflush(stdout);
   share->run();
-  std::_Exit(0);  // Whichever rank closed first would fail the other's teardown.
+  std::_Exit(0);  // Skips teardown, in which the first rank to close would make the other fail.
 }
 
 }  // namespace

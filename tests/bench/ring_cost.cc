@@ -1,5 +1,6 @@
-// Runs a ring of two ranks with the default settings, for callgrind to count run_measured(), and
-// prints the messages that were sent within it. Each is also received and credited there.
+// Runs a two-rank ring with the default settings, so that callgrind can count the instructions in
+// run_measured(). Prints the number of messages sent. Each message is also received and credited
+// within that function.
 
 #include <iostream>
 
@@ -9,7 +10,7 @@ namespace {
 
 using namespace crosstalk;
 
-// As a lane does it.
+// Polls in the same way as an agent's polling thread.
 [[gnu::noinline]] void run_measured(const test::Ranks& ranks, int polls) {
   for (int poll = 0; poll < polls; ++poll) {
     for (const auto& rank : ranks.all) {

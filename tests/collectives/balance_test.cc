@@ -18,7 +18,7 @@ namespace crosstalk::collectives {
 namespace {
 
 struct Split {
-  std::vector<std::uint64_t> bytes;  // By uplink.
+  std::vector<std::uint64_t> bytes;  // The bytes on each uplink.
   std::map<std::uint64_t, std::size_t> pieces_by_size;
   std::size_t pieces = 0;
 };
@@ -35,8 +35,8 @@ Split split_of(std::uint32_t flows, std::uint32_t uplinks, std::uint64_t flow_by
   return split;
 }
 
-// By search: the fewest equal pieces of each flow that cannot go whole, such that all come out
-// even.
+// Finds by brute force the fewest extra flows that balance the uplinks, when each left-over flow is
+// split into equal pieces.
 std::size_t fewest_extra_flows(std::uint32_t flows, std::uint32_t uplinks) {
   const std::size_t left_over = flows % uplinks;
   std::size_t pieces = 1;
@@ -56,7 +56,7 @@ TEST(Ethereal, LoadsAllUplinksEquallyWithTheFewestExtraFlows) {
   }
 }
 
-TEST(Ethereal, SplitsFlowsOfTwelveBytesAsItsAuthorsDo) {
+TEST(Ethereal, MatchesTheReferenceSplitsOfTwelveByteFlows) {
   using Sizes = std::map<std::uint64_t, std::size_t>;
   const auto expect = [](const Split& split, const Sizes& sizes, std::uint64_t each_uplink) {
     EXPECT_EQ(split.pieces_by_size, sizes);
@@ -68,13 +68,13 @@ TEST(Ethereal, SplitsFlowsOfTwelveBytesAsItsAuthorsDo) {
   expect(split_of(8, 4, 12), {{12, 8}}, 24);
 }
 
-TEST(FlowLabels, GiveThePortsThatLinuxDoes) {
+TEST(FlowLabels, MapToTheSameUdpPortsAsInLinux) {
   EXPECT_EQ(udp_port_of(0x12345), 0xe341);
   EXPECT_EQ(udp_port_of(0x4001), 0xc000);
   EXPECT_EQ(udp_port_of(1000), 50152);
 }
 
-TEST(FlowLabels, EachHasAPortOfItsOwnAndMoreLeaveTheFirstAsTheyWere) {
+TEST(FlowLabels, HaveDistinctPortsAndDoNotDependOnHowManyAreDrawn) {
   const std::vector<std::uint32_t> labels = draw_labels(7, 1, 2, 8320);
   std::set<std::uint16_t> ports;
   std::ranges::transform(labels, std::inserter(ports, ports.end()), udp_port_of);
@@ -84,8 +84,9 @@ TEST(FlowLabels, EachHasAPortOfItsOwnAndMoreLeaveTheFirstAsTheyWere) {
   EXPECT_EQ(draw_labels(7, 1, 2, 3), std::vector(labels.begin(), labels.begin() + 3));
 }
 
-// Rail by rail, or host by host.
-WorkloadPlan on_rails(const CollectiveSpec& spec, std::uint32_t hosts, std::uint32_t rails) {
+// Numbers the ranks rail by rail for Placement::rail, and otherwise host by host.
+WorkloadPlan workload_on_rails(const CollectiveSpec& spec, std::uint32_t hosts,
+                               std::uint32_t rails) {
   WorkloadPlan workload = test::workload_of("job", spec, hosts * rails);
   workload.rails = rails;
   for (std::uint32_t number = 0; Rank & rank : workload.ranks) {
@@ -98,21 +99,22 @@ WorkloadPlan on_rails(const CollectiveSpec& spec, std::uint32_t hosts, std::uint
   return workload;
 }
 
-WorkloadPlan any_on_rails(Bytes maximum) {
+WorkloadPlan random_workload_on_rails(Bytes max_size) {
   using test::any_between;
   CollectiveSpec spec = test::kCollectives.at(
       any_between(0, static_cast<std::uint32_t>(test::kCollectives.size()) - 1));
   spec.placement = any_between(0, 1) == 0 ? Placement::listed : Placement::rail;
   spec.cross_rail = static_cast<CrossRail>(any_between(0, 1));
-  WorkloadPlan workload = on_rails(spec, any_between(2, 3), any_between(1, 3));
-  auto& own = std::get<CollectiveSpec>(workload.spec);
-  own.root = any_between(0, 1);
-  own.size = round_up<Bytes>(maximum / any_between(1, 5), size_unit(own, workload.ring_size()));
+  WorkloadPlan workload = workload_on_rails(spec, any_between(2, 3), any_between(1, 3));
+  auto& stored_spec = std::get<CollectiveSpec>(workload.spec);
+  stored_spec.root = any_between(0, 1);
+  stored_spec.size =
+      round_up<Bytes>(max_size / any_between(1, 5), size_unit(stored_spec, workload.ring_size()));
   return workload;
 }
 
 RC_GTEST_PROP(Flows, CarryWhatTheSchedulesSend, ()) {
-  const WorkloadPlan workload = any_on_rails(40 * kMiB);
+  const WorkloadPlan workload = random_workload_on_rails(40 * kMiB);
   const Wiring wiring(workload);
   const std::uint32_t rank = test::any_between(0, workload.rank_count() - 1);
   const Schedule schedule = schedule_of(workload, rank, 0);
@@ -134,14 +136,14 @@ RC_GTEST_PROP(Flows, CarryWhatTheSchedulesSend, ()) {
   }
 }
 
-RC_GTEST_PROP(Rails, EveryCollectiveIsRightAndKeepsToThemIfItIsToldTo, ()) {
-  const WorkloadPlan workload = any_on_rails(5000);
+RC_GTEST_PROP(Rails, EveryCollectiveIsCorrectAndStaysOnItsRailWhenRequired, ()) {
+  const WorkloadPlan workload = random_workload_on_rails(5000);
   test::MemoryFabric fabric{.delay = 1ms};
   HostBus bus;
   test::Ranks ranks;
   for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
-    const Assignment part = test::assignment_of(workload, rank);
-    const Schedule schedule = schedule_of(part.workload, part.rank, part.thread);
+    const Assignment assignment = test::assignment_of(workload, rank);
+    const Schedule schedule = schedule_of(assignment.workload, assignment.rank, assignment.thread);
     const auto on_nic = [&](std::uint32_t nic, const Schedule& links) {
       RC_ASSERT(workload.ranks[nic].host == workload.ranks[rank].host);
       for (const StreamKey& link : links.outbound) {
@@ -151,9 +153,9 @@ RC_GTEST_PROP(Rails, EveryCollectiveIsRightAndKeepsToThemIfItIsToldTo, ()) {
       }
       return std::make_unique<test::MemoryTransport>(fabric, rank, links);
     };
-    ranks.all.push_back(
-        make_collective(part, schedule, make_mixed_transport(part, schedule, bus, on_nic),
-                        std::make_shared<ThreadBarrier>(1), [&] { return fabric.now; }));
+    ranks.all.push_back(make_collective(
+        assignment, schedule, make_mixed_transport(assignment, schedule, bus, on_nic),
+        std::make_shared<ThreadBarrier>(1), [&] { return fabric.now; }));
   }
   ranks.start({Time{0ms}, Time{2ms}, Time{4ms}});
   RC_ASSERT(ranks.simulate_until(WorkloadState::settled, fabric.now, 1ms, 10s));
@@ -163,10 +165,10 @@ RC_GTEST_PROP(Rails, EveryCollectiveIsRightAndKeepsToThemIfItIsToldTo, ()) {
   RC_ASSERT(ranks.total(&Counters::wrong) == 0);
 }
 
-TEST(Rails, WhatStaysInAHostRaisesAllToAllsCeiling) {
+TEST(Rails, TrafficWithinAHostRaisesTheAllToAllCeiling) {
   const WorkloadPlan workload =
-      on_rails({.size = kMiB, .op = Op::alltoall, .cross_rail = CrossRail::host}, 4, 8);
-  // Of a rank's 31 parts, 24 leave the host.
+      workload_on_rails({.size = kMiB, .op = Op::alltoall, .cross_rail = CrossRail::host}, 4, 8);
+  // A rank sends to 31 peers, of which 24 are on other hosts.
   const double link = 400e9 * 4096 / (4096 + 82);
   EXPECT_NEAR(ceiling_of(workload).value_or(BitRate{}).per_second / link, 31.0 / 24, 1e-9);
 }

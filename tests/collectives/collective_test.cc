@@ -20,13 +20,14 @@ struct Job {
     workload.threads = static_cast<std::uint32_t>(ranks.threads);
     for (std::uint32_t rank = 0; rank < count; ++rank) {
       const auto barrier = std::make_shared<ThreadBarrier>(workload.threads);
-      Assignment part = test::assignment_of(workload, rank);
-      part.seed += rank == stranger ? 1 : 0;
-      part.step_events = rank == 0 ? step_events : nullptr;
-      for (; part.thread < workload.threads; ++part.thread) {
-        const Schedule schedule = schedule_of(part.workload, part.rank, part.thread);
+      Assignment assignment = test::assignment_of(workload, rank);
+      assignment.seed += rank == corrupt_rank ? 1 : 0;
+      assignment.step_events = rank == 0 ? step_events : nullptr;
+      for (; assignment.thread < workload.threads; ++assignment.thread) {
+        const Schedule schedule =
+            schedule_of(assignment.workload, assignment.rank, assignment.thread);
         ranks.all.push_back(make_collective(
-            part, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule),
+            assignment, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule),
             barrier, [this] { return fabric.now; }));
       }
     }
@@ -46,7 +47,8 @@ struct Job {
   WorkloadPlan workload;
   test::MemoryFabric fabric{.delay = 10ms};
   test::Ranks ranks;
-  std::optional<std::uint32_t> stranger;  // A rank with other data than the rest expect.
+  // A rank whose payload differs from what the others expect.
+  std::optional<std::uint32_t> corrupt_rank;
   std::shared_ptr<StepEvents> step_events = std::make_shared<StepEvents>();
 };
 
@@ -60,7 +62,8 @@ TEST_F(TimedRing, AllRanksMeasureTheIterationsThatBeginInTheWindow) {
   ASSERT_TRUE(run_phase({Time{0ms}, Time{100ms}, Time{290ms}}));
 
   for (const RankResult& result : ranks.results()) {
-    // Those that begin at 120, 160, 200, 240 and 280 ms; the last ends after the window.
+    // The measured iterations begin at 120, 160, 200, 240 and 280 ms. The last ends after the
+    // window.
     ASSERT_EQ(result.samples.size(), 5U);
     EXPECT_EQ(result.samples.front().index, 3);
     EXPECT_EQ(result.samples.front().began, 20ms);
@@ -73,7 +76,7 @@ TEST_F(TimedRing, AllRanksMeasureTheIterationsThatBeginInTheWindow) {
   }
 }
 
-TEST_F(TimedRing, TheLoadGoesOnAfterItsOwnSamplesHaveSettled) {
+TEST_F(TimedRing, TheLoadContinuesAfterTheSamplesHaveFinished) {
   ranks.start({Time{0ms}, Time{0ms}, Time{100ms}});
   ASSERT_TRUE(run_until(WorkloadState::settled));
   const std::int64_t before = ranks.total(&Counters::started);
@@ -122,7 +125,7 @@ std::vector<std::int64_t> measured_by(const RankResult& result) {
   return iterations;
 }
 
-RC_GTEST_PROP(EveryCollective, GetsTheRightNumbersAndItsRanksAgreeOnWhatCounts, ()) {
+RC_GTEST_PROP(EveryCollective, ComputesCorrectSumsAndAllRanksMeasureTheSameIterations, ()) {
   using test::any_between;
   const std::uint32_t count = any_between(2, 1U << any_between(1, 6));
   CollectiveSpec spec = test::kCollectives.at(
@@ -150,10 +153,10 @@ RC_GTEST_PROP(EveryCollective, GetsTheRightNumbersAndItsRanksAgreeOnWhatCounts, 
   RC_ASSERT(job.ranks.total(&Counters::bytes_sent) == job.ranks.total(&Counters::bytes_received));
 }
 
-TEST(EveryCollective, ShowsARankWithOtherData) {
+TEST(EveryCollective, DetectsARankWithWrongData) {
   for (CollectiveSpec spec : test::kCollectives) {
     spec.size = 8000;
-    Job job{.stranger = 2};
+    Job job{.corrupt_rank = 2};
     job.set_up(spec, 5);
     ASSERT_TRUE(job.run_phase({Time{0ms}, Time{0ms}, Time{1ms}}));
     EXPECT_GT(job.ranks.total(&Counters::wrong), 1500) << test::label_of(spec);
@@ -179,11 +182,11 @@ TEST_F(TrainingSteps, WithoutOverlapEveryBucketIsExposed) {
   EXPECT_EQ(step_events->exchange.time_of(1), Time{760ms});
 }
 
-TEST_F(TrainingSteps, WithOverlapOnlyTheLastIs) {
+TEST_F(TrainingSteps, WithOverlapOnlyTheLastBucketIsExposed) {
   EXPECT_EQ(time_of({.compute = 300ms, .buckets = 4, .overlap = true}), 300ms + 40ms);
 }
 
-TEST_F(TrainingSteps, BucketsSlowerThanTheirSlicesQueueUp) {
+TEST_F(TrainingSteps, BucketsQueueUpWhenExchangingIsSlowerThanComputing) {
   // The forward pass, the first of four slices of the backward pass, and then all the exchanges.
   EXPECT_EQ(time_of({.compute = 60ms, .buckets = 4, .overlap = true}), 20ms + 10ms + 4 * 40ms);
 }

@@ -12,7 +12,7 @@
 namespace crosstalk::collectives {
 namespace {
 
-// Every instruction set that this CPU has.
+// Runs each test with every SIMD instruction set that this CPU has.
 class Reduce : public testing::TestWithParam<std::int64_t> {
  protected:
   Reduce() { hwy::SetSupportedTargetsForTest(GetParam()); }
@@ -27,7 +27,7 @@ std::vector<Element> sum_of(Datatype type, std::vector<Element> left,
   return left;
 }
 
-// A positive, normal 16-bit float, from its definition.
+// Decodes a positive, normal 16-bit float independently of the code under test.
 double value_of(std::uint16_t bits, int fraction_bits) {
   const int bias = (1 << (14 - fraction_bits)) - 1;
   return std::ldexp((1 << fraction_bits) + (bits & ((1 << fraction_bits) - 1)),
@@ -50,7 +50,7 @@ TEST_P(Reduce, AddsFloatsAndIntegersAtEveryLength) {
   }
 }
 
-TEST_P(Reduce, ShortFloatsAreWithinTheirLastPlace) {
+TEST_P(Reduce, HalfPrecisionSumsAreWithinOneUlp) {
   Random random(2);
   for (const auto& [type, fraction_bits] :
        {std::pair{Datatype::float16, 10}, {Datatype::bfloat16, 7}}) {
@@ -63,9 +63,9 @@ TEST_P(Reduce, ShortFloatsAreWithinTheirLastPlace) {
     for (std::size_t index = 0; index < sums.size(); ++index) {
       const double exact =
           value_of(left[index], fraction_bits) + value_of(right[index], fraction_bits);
-      const double last_place = std::ldexp(1, std::ilogb(exact) - fraction_bits);
+      const double ulp = std::ldexp(1, std::ilogb(exact) - fraction_bits);
       const double error = std::abs(value_of(sums[index], fraction_bits) - exact);
-      EXPECT_LE(error, type == Datatype::bfloat16 ? last_place / 2 : last_place);
+      EXPECT_LE(error, type == Datatype::bfloat16 ? ulp / 2 : ulp);
     }
   }
 }

@@ -8,41 +8,42 @@
 #include "support/plans.h"
 #include "support/ranks.h"
 
-// Rings over real loopback sockets, with a relay on the link into rank 1.
+// Runs rings over real loopback sockets, with a relay that can corrupt the link into rank 1.
 
 namespace crosstalk::collectives {
 namespace {
 
 class Relay {
  public:
-  // Flips the bits of `mask` in the byte at `offset` of what the dialling end sends.
-  Relay(ListenerInfo& contact, Bytes offset, std::uint8_t mask)
-      : target_(contact.address, static_cast<std::uint16_t>(contact.port)),
+  // Flips the bits of `mask` in the byte at `offset` of what the connecting end sends. Redirects
+  // `listener_info` to the relay.
+  Relay(ListenerInfo& listener_info, Bytes offset, std::uint8_t mask)
+      : target_(listener_info.address, static_cast<std::uint16_t>(listener_info.port)),
         offset_(offset),
         mask_(mask),
-        listener_(bound_socket({contact.address, "lo"}, 0)) {
+        listener_(bound_socket({listener_info.address, "lo"}, 0)) {
     sockaddr_in bound{};
     socklen_t size = sizeof bound;
     EXPECT_EQ(::listen(listener_.get(), 1), 0);
     EXPECT_EQ(::getsockname(listener_.get(), reinterpret_cast<sockaddr*>(&bound), &size), 0);
-    contact.port = ntohs(bound.sin_port);
+    listener_info.port = ntohs(bound.sin_port);
   }
 
   void poll() {
-    if (!caller_) {
-      caller_ = FileDescriptor{::accept(listener_.get(), nullptr, nullptr)};
-    } else if (!callee_) {
+    if (!client_) {
+      client_ = FileDescriptor{::accept(listener_.get(), nullptr, nullptr)};
+    } else if (!server_) {
       const int socket = ::socket(AF_INET, SOCK_STREAM, 0);
-      callee_ = FileDescriptor{socket};
+      server_ = FileDescriptor{socket};
       EXPECT_TRUE(socket >= 0 && ::connect(socket, target_.get(), target_.size()) == 0);
     } else {
-      forwarded_ += pass(caller_, callee_, offset_ - forwarded_);
-      pass(callee_, caller_, kGiB);
+      forwarded_ += forward(client_, server_, offset_ - forwarded_);
+      forward(server_, client_, kGiB);
     }
   }
 
  private:
-  Bytes pass(const FileDescriptor& from, const FileDescriptor& to, Bytes flip_at) const {
+  Bytes forward(const FileDescriptor& from, const FileDescriptor& to, Bytes flip_at) const {
     std::array<std::uint8_t, 4096> bytes{};
     const ssize_t got = ::recv(from.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
     if (got == 0) {
@@ -62,14 +63,16 @@ class Relay {
   Bytes offset_;
   std::uint8_t mask_;
   FileDescriptor listener_;
-  FileDescriptor caller_;
-  FileDescriptor callee_;
+  FileDescriptor client_;
+  FileDescriptor server_;
   Bytes forwarded_ = 0;
 };
 
-// Each chunk is 400 bytes, sent as a labelled message and an empty one; an iteration has four.
+// Each chunk is sent as a 400-byte message and an empty one, each with a header. An iteration sends
+// four chunks.
 constexpr Bytes kChunkOnWire = 400 + 2 * sizeof(TcpHeader);
-// With a window that is already over, iteration 0 is measured, 1 closes, and 2 verifies.
+// The window has already ended, so iteration 0 is measured, 1 is the closing one, and 2 verifies.
+// This is the offset in the stream at which iteration 2 starts.
 constexpr Bytes kVerifyingIteration = sizeof(Greeting) + kChunkOnWire * 4 * 2;
 
 std::int64_t wrong_after_flip(Bytes offset, std::uint8_t mask) {
@@ -84,9 +87,9 @@ std::int64_t wrong_after_flip(Bytes offset, std::uint8_t mask) {
                                         std::make_shared<ThreadBarrier>(1)));
   }
   std::vector<Endpoint> endpoints = ranks.endpoints();
-  std::vector<ListenerInfo> contact = unpack_endpoint<ListenerInfo>(endpoints[1]);
-  Relay relay(contact[0], offset, mask);
-  endpoints[1] = pack_endpoint<ListenerInfo>(contact);
+  std::vector<ListenerInfo> listener_info = unpack_endpoint<ListenerInfo>(endpoints[1]);
+  Relay relay(listener_info[0], offset, mask);
+  endpoints[1] = pack_endpoint<ListenerInfo>(listener_info);
 
   const auto run_until = [&, deadline = Clock::now() + 20s](WorkloadState state) {
     while (!ranks.reached(state) && Clock::now() < deadline) {
@@ -103,7 +106,7 @@ std::int64_t wrong_after_flip(Bytes offset, std::uint8_t mask) {
   return ranks.total(&Counters::wrong);
 }
 
-TEST(Relay, AFaithfulOneLeavesTheSumsRight) { EXPECT_EQ(wrong_after_flip(0, 0), 0); }
+TEST(Relay, WithoutCorruptionTheSumsAreCorrect) { EXPECT_EQ(wrong_after_flip(0, 0), 0); }
 
 TEST(Relay, AnyFlippedBitOfAnElementIsFoundOnEitherLap) {
   for (const Bytes hop : {0, 3}) {
@@ -116,12 +119,12 @@ TEST(Relay, AnyFlippedBitOfAnElementIsFoundOnEitherLap) {
   }
 }
 
-TEST(Relay, ADamagedLabelEndsTheRun) {
+TEST(Relay, ACorruptHeaderEndsTheRun) {
   EXPECT_THAT(test::error_of([] { wrong_after_flip(kVerifyingIteration, 0x10); }),
               testing::HasSubstr("damages data"));
 }
 
-TEST(Relay, ACallerWithoutTheTokenIsTurnedAway) {
+TEST(Relay, AConnectionWithTheWrongTokenIsRejected) {
   EXPECT_THAT(test::error_of([] { wrong_after_flip(sizeof(Greeting) - 1, 1); }),
               testing::HasSubstr("the connection to h2"));
 }

@@ -1,5 +1,6 @@
-// Follows every rank's schedule with sets of contributors in place of numbers, and compares the
-// outcome with each collective's definition.
+// Tests every operation of every algorithm in the table. It runs all ranks' schedules symbolically,
+// with the set of contributing ranks in place of each sum, and compares the result with the
+// operation's definition.
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
@@ -30,8 +31,8 @@ struct Piece {
   bool operator==(const Piece&) const = default;
 };
 
-// In order, with neighbours of the same contributors joined.
-std::vector<Piece> joined(std::vector<Piece> pieces) {
+// Sorts the pieces, and merges adjacent ones that have the same contributors.
+std::vector<Piece> merged(std::vector<Piece> pieces) {
   std::erase_if(pieces, [](const Piece& piece) { return piece.size == 0; });
   std::ranges::sort(pieces, {}, &Piece::offset);
   std::vector<Piece> whole;
@@ -51,27 +52,29 @@ class SymbolicRun {
   explicit SymbolicRun(const WorkloadPlan& workload)
       : results(workload.ranks.size()), sent(workload.ranks.size()) {
     for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
-      Assignment part = test::assignment_of(workload, rank);
-      for (; part.thread < workload.threads; ++part.thread) {
-        add(rank, schedules_.emplace_back(schedule_of(part.workload, part.rank, part.thread)));
+      Assignment assignment = test::assignment_of(workload, rank);
+      for (; assignment.thread < workload.threads; ++assignment.thread) {
+        add(rank, schedules_.emplace_back(
+                      schedule_of(assignment.workload, assignment.rank, assignment.thread)));
       }
     }
     for (bool moved = true; moved;) {
       moved = false;
-      for (Follower& follower : followers_) {
-        moved |= advance(follower);
+      for (ProgramCursor& cursor : cursors_) {
+        moved |= advance(cursor);
       }
     }
   }
 
-  // No deadlock, and no message left over.
+  // Whether every program ran to its end and every message was received.
   bool finished() const {
-    return std::ranges::all_of(followers_,
-                               [](const Follower& each) { return each.left.empty(); }) &&
+    return std::ranges::all_of(cursors_,
+                               [](const ProgramCursor& each) { return each.remaining.empty(); }) &&
            std::ranges::all_of(links_, [](const auto& link) { return link.second.empty(); });
   }
 
-  std::vector<std::vector<Piece>> results;  // This and the next: by rank.
+  // Both are indexed by rank.
+  std::vector<std::vector<Piece>> results;
   std::vector<Bytes> sent;
 
  private:
@@ -80,10 +83,10 @@ class SymbolicRun {
     std::vector<Link*> inbound;
     std::vector<Link*> outbound;
   };
-  struct Follower {
+  struct ProgramCursor {
     std::uint32_t rank;
     const Ends* ends;
-    std::span<const Step> left;
+    std::span<const Step> remaining;
   };
 
   void add(std::uint32_t rank, const Schedule& schedule) {
@@ -95,7 +98,7 @@ class SymbolicRun {
       ends.outbound.push_back(&links_[{rank, key.peer, key.index}]);
     }
     for (const Program& program : schedule.programs) {
-      followers_.push_back({rank, &ends, program});
+      cursors_.push_back({rank, &ends, program});
     }
   }
 
@@ -106,27 +109,27 @@ class SymbolicRun {
                                [&](auto link) { return ends.outbound[link]->size() < kSlots; });
   }
 
-  bool advance(Follower& follower) {
-    const std::size_t before = follower.left.size();
-    while (!follower.left.empty() && is_ready(follower.left.front(), *follower.ends)) {
-      take(follower.left.front(), follower.rank, *follower.ends);
-      follower.left = follower.left.subspan(1);
+  bool advance(ProgramCursor& cursor) {
+    const std::size_t before = cursor.remaining.size();
+    while (!cursor.remaining.empty() && is_ready(cursor.remaining.front(), *cursor.ends)) {
+      take(cursor.remaining.front(), cursor.rank, *cursor.ends);
+      cursor.remaining = cursor.remaining.subspan(1);
     }
-    return follower.left.size() != before;
+    return cursor.remaining.size() != before;
   }
 
   void take(const Step& step, std::uint32_t rank, const Ends& ends) {
     Piece outcome{step.offset, step.size};
     outcome.contributors[rank] = step.adds_input || step.originates;
-    bool sound = step.size <= kSliceBytes;
+    bool valid = step.size <= kSliceBytes;
     for (const auto link : step.from) {
       const Piece arrival = ends.inbound[link]->front();
       ends.inbound[link]->pop_front();
-      sound &= arrival.offset == step.offset && arrival.size == step.size &&
+      valid &= arrival.offset == step.offset && arrival.size == step.size &&
                (arrival.contributors & outcome.contributors).none();
       outcome.contributors |= arrival.contributors;
     }
-    if (!sound) {
+    if (!valid) {
       RC_FAIL("a message is too large, out of place, or counted twice");
     }
     if (step.is_result) {
@@ -141,12 +144,13 @@ class SymbolicRun {
   std::deque<Schedule> schedules_;
   std::map<std::array<std::uint32_t, 3>, Link> links_;
   std::deque<Ends> ends_;
-  std::vector<Follower> followers_;
+  std::vector<ProgramCursor> cursors_;
 };
 
-// What a rank must receive. Where ranks send different data, their buffers lie one after another.
-std::vector<Piece> by_definition(const CollectiveSpec& spec, std::uint32_t ranks,
-                                 std::uint32_t rank) {
+// Returns what a rank must receive. Where ranks send different data, their buffers are treated as
+// consecutive ranges of offsets.
+std::vector<Piece> expected_pieces(const CollectiveSpec& spec, std::uint32_t ranks,
+                                   std::uint32_t rank) {
   const Contributors everyone = ~Contributors{} >> (Contributors{}.size() - ranks);
   const auto only = [](std::uint32_t contributor) { return Contributors{}.set(contributor); };
   const Bytes part = spec.size / ranks;
@@ -177,7 +181,7 @@ class EverySchedule : public testing::TestWithParam<CollectiveSpec> {};
 INSTANTIATE_TEST_SUITE_P(, EverySchedule, testing::ValuesIn(test::kCollectives),
                          [](const auto& each) { return test::label_of(each.param); });
 
-TEST_P(EverySchedule, GivesEachRankWhatTheCollectiveIsDefinedToOn2To64Ranks) {
+TEST_P(EverySchedule, MatchesTheOperationsDefinitionOn2To64Ranks) {
   EXPECT_TRUE(rc::check([] {
     const std::uint32_t ranks = any_between(2, 64);
     CollectiveSpec spec = GetParam();
@@ -188,13 +192,13 @@ TEST_P(EverySchedule, GivesEachRankWhatTheCollectiveIsDefinedToOn2To64Ranks) {
     WorkloadPlan workload = test::workload_of("job", spec, ranks);
     workload.threads = any_between(1, 2);
 
-    const SymbolicRun trace(workload);
-    RC_ASSERT(trace.finished());
-    bool right = true;
+    const SymbolicRun run(workload);
+    RC_ASSERT(run.finished());
+    bool correct = true;
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
-      right &= joined(trace.results[rank]) == joined(by_definition(spec, ranks, rank));
+      correct &= merged(run.results[rank]) == merged(expected_pieces(spec, ranks, rank));
     }
-    RC_ASSERT(right);
+    RC_ASSERT(correct);
   }));
 }
 
@@ -204,9 +208,9 @@ TEST_P(EverySchedule, SendsWhatItsCeilingAssumes) {
     spec.size = ranks * kMiB;
     spec.root = 1;
     const WorkloadPlan workload = test::workload_of("job", spec, ranks);
-    const SymbolicRun trace(workload);
+    const SymbolicRun run(workload);
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
-      EXPECT_NEAR(static_cast<double>(trace.sent[rank]) / static_cast<double>(spec.size),
+      EXPECT_NEAR(static_cast<double>(run.sent[rank]) / static_cast<double>(spec.size),
                   Wiring(workload).port_factors()[rank].sent, 1e-9);
     }
   }

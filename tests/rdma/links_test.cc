@@ -7,7 +7,8 @@ namespace {
 
 using test::instant_nic;
 
-// Until each rank has begun this many iterations, then until all have drained.
+// Runs until rank 0 has received `iterations` times the collective's size, then stops and drains.
+// Returns false if the ring stalls.
 bool run_iterations(const test::InstantRing& ring, std::int64_t iterations) {
   const Time now = Clock::now();
   ring.ranks.start({now, now, now + 1h});
@@ -28,17 +29,19 @@ bool run_iterations(const test::InstantRing& ring, std::int64_t iterations) {
   return received() >= wanted && ring.ranks.reached(WorkloadState::drained);
 }
 
-// Queue pairs, splitting, adaptive routing, and whether the NIC takes credits inline.
+// The parameters are the number of queue pairs, message splitting, adaptive routing, and whether
+// the NIC sends credits inline.
 using EverySetting = testing::TestWithParam<std::tuple<std::uint32_t, bool, bool, bool>>;
 
 TEST_P(EverySetting, SumsAreRightAndNoQueueOverflows) {
   const auto [queue_pairs, split, adaptive, inlines] = GetParam();
-  // Messages that leave most parts empty, and ones large enough for adaptive routing.
+  // The small size leaves most parts of a split message empty. The large one uses adaptive routing.
   for (const Bytes size : {260, 20'004}) {
     instant_nic() = {.max_inline = inlines ? 96U : 0U};
     const test::InstantRing ring(
         {.size = size, .always_reduce = true, .verbs = {queue_pairs, split, adaptive}}, 2);
-    ASSERT_TRUE(run_iterations(ring, 100));  // Past the end of the credits' ring and a send queue.
+    // 100 iterations wrap around both the ring of credits and the send queue.
+    ASSERT_TRUE(run_iterations(ring, 100));
     EXPECT_EQ(ring.ranks.total(&Counters::wrong), 0);
     EXPECT_EQ(instant_nic().inlined > 0, inlines);
   }
@@ -57,7 +60,8 @@ TEST(VerbsLinks, SixteenGibibytesGoInBatchesWithFewCreditsSignalled) {
   EXPECT_EQ(ring.ranks.total(&Counters::bytes_sent),
             ring.ranks.total(&Counters::started) * (16LL << 30));
   EXPECT_EQ(nic.messages << 20, ring.ranks.total(&Counters::bytes_sent));
-  EXPECT_NEAR(static_cast<double>(nic.inlined) / messages, 1, 0.01);  // A credit for each.
+  // Each message needs one credit.
+  EXPECT_NEAR(static_cast<double>(nic.inlined) / messages, 1, 0.01);
   EXPECT_NEAR(static_cast<double>(nic.signalled) / messages, 1 + 1.0 / 16, 0.01);
   EXPECT_LT(nic.doorbells, 0.51 * static_cast<double>(nic.writes));
 }

@@ -10,7 +10,7 @@ QueuePairAddress at(const char* gid, std::uint32_t lid, ibv_mtu mtu = IBV_MTU_40
           .lid = lid,
           .mtu = mtu,
           .number = 17,
-          .first_sequence = 99};
+          .first_psn = 99};
 }
 
 TEST(Path, RoceIsRoutedMarkedAndUsesTheSmallerMtu) {

@@ -15,14 +15,14 @@ using test::InstantNic;
 TEST(NicClock, TicksBecomeHostTimesAcrossTheirWrap) {
   instant_nic() = {};
   const Device device{Port{.rdma_device = "instant0"}};
-  EXPECT_FALSE(can_stamp(device.context()));
+  EXPECT_FALSE(supports_timestamps(device.context()));
   instant_nic().has_clock = true;
-  ASSERT_TRUE(can_stamp(device.context()));
+  ASSERT_TRUE(supports_timestamps(device.context()));
 
   constexpr std::uint64_t kTicksInAMinute = 60'000 * InstantNic::kKilohertz;
   instant_nic().tick_offset = -test::nic_ticks();
   NicClock clock(device.context());
-  clock.compare_if_due(Clock::now());
+  clock.sync_if_due(Clock::now());
   const Time before = Clock::now();
   const std::uint64_t ticks = test::nic_ticks();
   EXPECT_LT(std::chrono::abs(clock.time_of(ticks) - before), 1s);
@@ -31,7 +31,7 @@ TEST(NicClock, TicksBecomeHostTimesAcrossTheirWrap) {
   EXPECT_LE(std::chrono::abs(back - 60s), 2ns);
 }
 
-TEST(NicClock, AMessagesTimeLeavesOutALatePoll) {
+TEST(NicClock, ALatePollDoesNotAddToAMessagesTime) {
   constexpr Nanos kLate = 300ms;
   for (const bool has_clock : {false, true}) {
     instant_nic() = {.has_clock = has_clock};
@@ -52,7 +52,7 @@ TEST(NicClock, AMessagesTimeLeavesOutALatePoll) {
   }
 }
 
-// Three ranks that ping every millisecond, through a window some ten seconds ago.
+// Three ranks ping every millisecond. Their window began ten seconds ago.
 class Probes : public testing::Test {
  protected:
   Probes() {
@@ -81,7 +81,7 @@ TEST_F(Probes, EveryPingThatIsDueInThePhaseIsTimed) {
   EXPECT_LT(ranks.results().front().counters.max_ns, Nanos{5s}.count());
 }
 
-TEST_F(Probes, PingsThatAStallHeldBackCountTheirWait) {
+TEST_F(Probes, PingsDelayedByAStallIncludeTheDelay) {
   Time now = start + 200ms;
   ranks.all.front()->poll(now);
   ASSERT_TRUE(ranks.simulate_until(WorkloadState::settled, now, 1ms, 1s));
@@ -90,7 +90,7 @@ TEST_F(Probes, PingsThatAStallHeldBackCountTheirWait) {
   EXPECT_GT(first.samples.back().duration, 9s);
 }
 
-TEST_F(Probes, AThreadLooksOnceMoreBeforeItSleepsHoweverOftenItAsks) {
+TEST_F(Probes, AThreadMustPollAgainAfterArmingBeforeItSleeps) {
   Workload& first = *ranks.all.front();
   first.wakeup();
   EXPECT_EQ(first.wakeup().at, Time::min());
@@ -98,7 +98,7 @@ TEST_F(Probes, AThreadLooksOnceMoreBeforeItSleepsHoweverOftenItAsks) {
   EXPECT_EQ(first.wakeup().at, start);
 }
 
-TEST_F(Probes, ThoseNeverAnsweredAreLowerBounds) {
+TEST_F(Probes, UnansweredPingsAreLowerBounds) {
   Workload& first = *ranks.all.front();
   first.poll(start + 200ms);
   EXPECT_EQ(first.state(), WorkloadState::connected);

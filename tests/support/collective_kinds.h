@@ -5,9 +5,11 @@
 
 #include "core/algorithms/algorithms.h"
 
+// Lists the collectives in the algorithm table, so that tests cover a new algorithm without edits.
+
 namespace crosstalk::test {
 
-// Every operation of every algorithm, without a size.
+// One spec for every operation of every algorithm. The size is left at zero.
 inline const std::vector<CollectiveSpec> kCollectives = [] {
   std::vector<CollectiveSpec> specs;
   for (const collectives::Algorithm& algorithm : collectives::algorithms()) {

@@ -6,20 +6,22 @@
 #include "support/plans.h"
 #include "support/ranks.h"
 
+// Sets up and connects all ranks of a collective on the fake verbs provider of instant_verbs.h.
+
 namespace crosstalk::test {
 
-// A verbs ring on the instant provider, connected.
 struct InstantRing {
   InstantRing(const CollectiveSpec& spec, std::uint32_t rank_count, std::uint32_t threads = 1)
       : workload(workload_of("ring", spec, rank_count)), ranks{.threads = threads} {
     workload.threads = threads;
     for (std::uint32_t rank = 0; rank < rank_count; ++rank) {
       const auto barrier = std::make_shared<collectives::ThreadBarrier>(threads);
-      for (Assignment part = assignment_of(workload, rank); part.thread < threads; ++part.thread) {
+      for (Assignment assignment = assignment_of(workload, rank); assignment.thread < threads;
+           ++assignment.thread) {
         const collectives::Schedule schedule =
-            collectives::schedule_of(part.workload, part.rank, part.thread);
+            collectives::schedule_of(assignment.workload, assignment.rank, assignment.thread);
         ranks.all.push_back(collectives::make_collective(
-            part, schedule, rdma::make_transport(device, part, schedule), barrier));
+            assignment, schedule, rdma::make_transport(device, assignment, schedule), barrier));
       }
     }
     ranks.connect(ranks.endpoints());

@@ -21,20 +21,20 @@ struct QueuePair : ibv_qp {
 };
 
 struct Completion {
-  ibv_wc seen{};
+  ibv_wc work_completion{};
   QueuePair* sender = nullptr;
   std::uint64_t frees_until = 0;
   std::uint64_t ticks = instant_nic().has_clock ? nic_ticks() : 0;
 };
 
-// A plain queue is the start of an extended one.
+// An ibv_cq has the same layout as the start of an ibv_cq_ex, so this type serves as both.
 struct CompletionQueue : ibv_cq_ex {
   boost::circular_buffer<Completion> entries;
   Completion current;
 };
 
-CompletionQueue& own(ibv_cq* queue) { return *reinterpret_cast<CompletionQueue*>(queue); }
-CompletionQueue& own(ibv_cq_ex* queue) { return *static_cast<CompletionQueue*>(queue); }
+CompletionQueue& fake_queue(ibv_cq* queue) { return *reinterpret_cast<CompletionQueue*>(queue); }
+CompletionQueue& fake_queue(ibv_cq_ex* queue) { return *static_cast<CompletionQueue*>(queue); }
 
 std::vector<QueuePair*>& queue_pairs() {
   static std::vector<QueuePair*> by_number;
@@ -42,10 +42,10 @@ std::vector<QueuePair*>& queue_pairs() {
 }
 
 bool complete(ibv_cq* queue, const Completion& completion) {
-  auto& entries = own(queue).entries;
-  const bool room = !entries.full();
+  auto& entries = fake_queue(queue).entries;
+  const bool has_room = !entries.full();
   entries.push_back(completion);
-  return room;
+  return has_room;
 }
 
 int perform(QueuePair& sender, const ibv_send_wr& request) {
@@ -64,26 +64,27 @@ int perform(QueuePair& sender, const ibv_send_wr& request) {
   }
   ++nic.writes;
   nic.inlined += inlined ? 1 : 0;
-  bool room = true;
+  bool has_room = true;
   if (request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
     if (sender.peer->receives.empty()) {
       return ENOBUFS;
     }
     ++nic.messages;
-    room = complete(sender.peer->recv_cq,
-                    {{.wr_id = sender.peer->receives.front(), .imm_data = request.imm_data}});
+    has_room = complete(sender.peer->recv_cq,
+                        {{.wr_id = sender.peer->receives.front(), .imm_data = request.imm_data}});
     sender.peer->receives.pop_front();
   }
   if ((request.send_flags & IBV_SEND_SIGNALED) != 0) {
     ++nic.signalled;
-    room = complete(sender.send_cq, {{.wr_id = request.wr_id}, &sender, sender.posted}) && room;
+    has_room =
+        complete(sender.send_cq, {{.wr_id = request.wr_id}, &sender, sender.posted}) && has_room;
   }
-  return room ? 0 : EOVERFLOW;
+  return has_room ? 0 : EOVERFLOW;
 }
 
-// The benchmark leaves out what runs under these three names.
+// The instruction-count benchmark excludes the three functions whose names start with "instant_".
 
-int instant_post_send(ibv_qp* queue_pair, ibv_send_wr* request, ibv_send_wr** /*refused*/) {
+int instant_post_send(ibv_qp* queue_pair, ibv_send_wr* request, ibv_send_wr** /*bad_request*/) {
   ++instant_nic().doorbells;
   int cause = 0;
   for (; request != nullptr && cause == 0; request = request->next) {
@@ -92,7 +93,7 @@ int instant_post_send(ibv_qp* queue_pair, ibv_send_wr* request, ibv_send_wr** /*
   return cause;
 }
 
-int instant_post_recv(ibv_qp* queue_pair, ibv_recv_wr* request, ibv_recv_wr** /*refused*/) {
+int instant_post_recv(ibv_qp* queue_pair, ibv_recv_wr* request, ibv_recv_wr** /*bad_request*/) {
   auto& receives = static_cast<QueuePair*>(queue_pair)->receives;
   for (; request != nullptr && !receives.full(); request = request->next) {
     receives.push_back(request->wr_id);
@@ -100,11 +101,11 @@ int instant_post_recv(ibv_qp* queue_pair, ibv_recv_wr* request, ibv_recv_wr** /*
   return request == nullptr ? 0 : ENOMEM;
 }
 
-int instant_poll_cq(ibv_cq* queue, int maximum, ibv_wc* seen) {
-  auto& entries = own(queue).entries;
+int instant_poll_cq(ibv_cq* queue, int maximum, ibv_wc* work_completion) {
+  auto& entries = fake_queue(queue).entries;
   int count = 0;
   for (; count < maximum && !entries.empty(); entries.pop_front()) {
-    seen[count++] = entries.front().seen;
+    work_completion[count++] = entries.front().work_completion;
     if (QueuePair* sender = entries.front().sender) {
       sender->freed = entries.front().frees_until;
     }
@@ -113,13 +114,13 @@ int instant_poll_cq(ibv_cq* queue, int maximum, ibv_wc* seen) {
 }
 
 int poll_next(ibv_cq_ex* handle) {
-  CompletionQueue& queue = own(handle);
+  CompletionQueue& queue = fake_queue(handle);
   if (queue.entries.empty()) {
     return ENOENT;
   }
   queue.current = queue.entries.front();
-  instant_poll_cq(ibv_cq_ex_to_cq(handle), 1, &queue.current.seen);
-  queue.wr_id = queue.current.seen.wr_id;
+  instant_poll_cq(ibv_cq_ex_to_cq(handle), 1, &queue.current.work_completion);
+  queue.wr_id = queue.current.work_completion.wr_id;
   return 0;
 }
 
@@ -129,9 +130,13 @@ ibv_cq_ex* create_queue(ibv_context* context, ibv_cq_init_attr_ex* wanted) {
   queue->start_poll = [](ibv_cq_ex* handle, ibv_poll_cq_attr*) { return poll_next(handle); };
   queue->next_poll = poll_next;
   queue->end_poll = [](ibv_cq_ex*) {};
-  queue->read_imm_data = [](ibv_cq_ex* handle) { return own(handle).current.seen.imm_data; };
-  queue->read_byte_len = [](ibv_cq_ex* handle) { return own(handle).current.seen.byte_len; };
-  queue->read_completion_ts = [](ibv_cq_ex* handle) { return own(handle).current.ticks; };
+  queue->read_imm_data = [](ibv_cq_ex* handle) {
+    return fake_queue(handle).current.work_completion.imm_data;
+  };
+  queue->read_byte_len = [](ibv_cq_ex* handle) {
+    return fake_queue(handle).current.work_completion.byte_len;
+  };
+  queue->read_completion_ts = [](ibv_cq_ex* handle) { return fake_queue(handle).current.ticks; };
   return queue;
 }
 
@@ -147,9 +152,9 @@ int read_clock(ibv_context* /*context*/, ibv_values_ex* values) {
   return 0;
 }
 
-template <typename Own, typename Handle>
+template <typename Fake, typename Handle>
 int destroy(Handle* handle) {
-  delete static_cast<Own*>(handle);
+  delete static_cast<Fake*>(handle);
   return 0;
 }
 
@@ -226,7 +231,7 @@ ibv_cq* ibv_create_cq(ibv_context* context, int entries, void* /*owner*/,
   ibv_cq_init_attr_ex wanted{.cqe = static_cast<std::uint32_t>(entries)};
   return ibv_cq_ex_to_cq(create_queue(context, &wanted));
 }
-int ibv_destroy_cq(ibv_cq* queue) { return destroy<CompletionQueue>(&own(queue)); }
+int ibv_destroy_cq(ibv_cq* queue) { return destroy<CompletionQueue>(&fake_queue(queue)); }
 
 ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
   return new ibv_comp_channel{.context = context, .fd = -1};

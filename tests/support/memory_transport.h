@@ -11,11 +11,15 @@
 #include "collectives/link.h"
 #include "core/algorithms/schedule.h"
 
+// A transport for collectives that runs within one process on a simulated clock. Every message
+// takes MemoryFabric::delay to arrive.
+
 namespace crosstalk::test {
 
-// A link within one process, whose ends share their slices. A message takes `delay` to arrive.
+// Both ends of one link. They share a staging buffer.
 class MemoryLink {
-  // All-to-all on 64 ranks has 16 GiB of these, and touches little of it.
+  // The buffer is mapped lazily, because an all-to-all on 64 ranks has 16 GiB of them and touches
+  // little of it.
   static constexpr Bytes kStagingBytes = collectives::kSlots * collectives::kSliceBytes;
   struct Unmap {
     void operator()(std::byte* staging) const { ::munmap(staging, kStagingBytes); }
@@ -38,7 +42,7 @@ class MemoryLink {
     using ReceiveLink::arrived, ReceiveLink::deliver, ReceiveLink::released;
   };
 
-  // Whether anything moved.
+  // Delivers the messages that are due and frees released slots. Returns whether anything changed.
   bool carry(Time now, Nanos delay) {
     const std::uint64_t before = receiver.arrived() + freed_;
     while (receiver.arrived() + arrivals_.size() < sender.queued()) {

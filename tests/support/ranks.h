@@ -6,11 +6,12 @@
 
 #include "core/runtime/workload.h"
 
+// Drives every thread of every rank of a workload from the test's own thread, polling each in turn.
+
 namespace crosstalk::test {
 
-// All ranks of a workload, with all their threads, polled in turn on one.
 struct Ranks {
-  std::vector<std::unique_ptr<Workload>> all;  // By rank, then thread.
+  std::vector<std::unique_ptr<Workload>> all;  // Ordered by rank, then by thread.
   std::size_t threads = 1;
 
   std::vector<Endpoint> endpoints() const {
@@ -59,7 +60,8 @@ struct Ranks {
     return std::ranges::all_of(all, [&](const auto& rank) { return rank->state() >= state; });
   }
 
-  // Moves a simulated clock on in ticks, until all reach `state` or `limit` has passed.
+  // Advances the simulated clock `now` in ticks until all ranks reach `state`. Returns false if
+  // `limit` passes first.
   bool simulate_until(WorkloadState state, Time& now, Nanos tick, Nanos limit) const {
     for (const Time deadline = now + limit; now < deadline; now += tick) {
       while (poll(now)) {
