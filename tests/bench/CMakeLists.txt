@@ -7,7 +7,7 @@ endif()
 add_executable(ring-cost ring_cost.cc)
 target_link_libraries(ring-cost PRIVATE instant-verbs)
 add_executable(reduce-speed reduce_speed.cc)
-target_link_libraries(reduce-speed PRIVATE crosstalk::collectives)
+target_link_libraries(reduce-speed PRIVATE crosstalk::collectives PkgConfig::highway)
 
 add_executable(mpi-all-reduce mpi_all_reduce.cc)
 target_compile_definitions(mpi-all-reduce PRIVATE OMPI_SKIP_MPICXX)
