@@ -1,3 +1,4 @@
+# Each folder is a library that can include only its own headers and those of the folders it USES.
 add_layer(gen/protocol USES etl LIBRARIES nlohmann_json::nlohmann_json OpenSSL::SSL
           ALONE codec.cc control_transport.cc)
 add_layer(gen/host USES etl rdma LIBRARIES PkgConfig::hwloc PkgConfig::mnl)

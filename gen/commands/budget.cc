@@ -1,7 +1,12 @@
 #include "gen/commands/budget.h"
 
-#include <iostream>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <iostream>
+#include <span>
+
+#include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/commands/load_scaling.h"
 #include "gen/commands/plan_text.h"
@@ -16,18 +21,19 @@ namespace {
 using analysis::BudgetSearch;
 using analysis::RunState;
 
-// With its ports and ceilings. Whatever cannot connect is refused here.
-Plan rehearsed(const Plan& plan, const protocol::Access& access) {
-  RunCoordinator coordinator(plan.hosts, access);
-  print_warnings(coordinator.prepare(plan));
+// Returns the plan for this testbed, with its ceilings. Throws if a workload cannot connect.
+Plan plan_after_preflight(const Plan& requested, const protocol::Access& access) {
+  RunCoordinator coordinator(requested.hosts, access);
+  print_warnings(coordinator.prepare(requested));
   coordinator.try_connections();
   return coordinator.plan();
 }
 
-class Searcher {
+// Runs the trials that BudgetSearch asks for.
+class TrialRunner {
  public:
-  Searcher(const BudgetOptions& options, const Plan& plan, const protocol::Access& access,
-           const RunFolder& folder)
+  TrialRunner(const BudgetOptions& options, const Plan& plan, const protocol::Access& access,
+              const RunFolder& folder)
       : options_(options),
         workload_(plan.workloads[options.varied]),
         access_(access),
@@ -38,65 +44,64 @@ class Searcher {
                 std::max<std::uint32_t>(plan.timing.rounds, analysis::kMinRoundsForInterval)) {}
 
   analysis::Budget search() {
-    try {
+    const RunOutcome outcome = outcome_of([&] {
       while (const auto attempt = search_.next()) {
-        if (!try_load(*attempt)) {
-          return budget_;
+        if (!run_trial(*attempt)) {
+          return;
         }
       }
       analysis::conclude(search_, budget_);
-    } catch (const Interrupted& interruption) {
-      end({RunState::interrupted, interruption.what()});
-    } catch (const std::exception& error) {
-      end({RunState::broken, error.what()});
+    });
+    if (outcome.state != RunState::complete) {
+      record_early_end(outcome);
     }
     return budget_;
   }
 
  private:
-  void end(const RunOutcome& outcome) {
+  void record_early_end(const RunOutcome& outcome) {
     budget_.state = outcome.state;
     budget_.reason = outcome.reason;
   }
 
   scenario::Input input_for(const BudgetSearch::Attempt& attempt,
-                            std::span<const std::string> load) const {
+                            std::span<const std::string> load_overrides) const {
     scenario::Input input = options_.input;
-    input.overrides.insert(input.overrides.end(), load.begin(), load.end());
+    input.overrides.insert(input.overrides.end(), load_overrides.begin(), load_overrides.end());
     input.overrides.push_back(fmt::format("plan.rounds={}", attempt.rounds));
     if (attempt.confirms) {
-      // New paths, and a new order of phases.
+      // Another seed gives the confirming run other paths and another order of phases.
       input.overrides.push_back(fmt::format("seed={}", options_.plan.seed ^ budget_.trials.size()));
     }
     return input;
   }
 
-  // Whether the search should go on.
-  bool try_load(const BudgetSearch::Attempt& attempt) {
+  // Runs one trial, and returns whether the search should continue.
+  bool run_trial(const BudgetSearch::Attempt& attempt) {
     throw_if_interrupted();
     const BitRate rate{attempt.share * budget_.ceiling.per_second};
-    const auto load = scenario::overrides_for(workload_, options_.plan.timing, rate);
-    const scenario::Input input = input_for(attempt, load);
+    const auto load_overrides = scenario::overrides_for(workload_, options_.plan.timing, rate);
+    const scenario::Input input = input_for(attempt, load_overrides);
     const std::size_t number = budget_.trials.size() + 1;
     std::cerr << fmt::format("Run {}: {} at {}, for {}{}\n", number, workload_.name,
                              format_rate(rate), count_of(attempt.rounds, "round"),
                              attempt.confirms ? ", to confirm it" : "");
-    RunFolder own = folder_.trial(number);
+    RunFolder trial_folder = folder_.trial(number);
     const RunOutcome outcome = run({.scenario = scenario::redact_document(input.text),
                                     .overrides = scenario::redact_overrides(input.overrides),
                                     .plan = scenario::resolve(input),
                                     .command = scenario::command_for("run", input)},
-                                   access_, own, {.all = false});
-    const analysis::Summary summary = own.write_results();
+                                   access_, trial_folder, {.print_details = false});
+    const analysis::Summary summary = trial_folder.write_results();
     if (outcome.state != RunState::complete) {
-      end(outcome);
+      record_early_end(outcome);
       return false;
     }
     analysis::BudgetTrial& trial =
         budget_.trials.emplace_back(analysis::read_trial(summary, options_.varied));
     trial.attempt = attempt;
-    trial.folder = own.path();
-    trial.overrides = load;
+    trial.folder = trial_folder.path();
+    trial.overrides = load_overrides;
     std::cerr << fmt::format("Run {}: {}\n", number, name_of(trial.verdict));
     if (const auto reason = analysis::why_hopeless(summary, options_.varied)) {
       budget_.verdict = analysis::Verdict::fail;
@@ -119,12 +124,12 @@ class Searcher {
 
 analysis::Budget find_budget(const BudgetOptions& options, const protocol::Access& access,
                              RunFolder& folder) {
-  const Plan plan = rehearsed(options.plan, access);
+  const Plan plan = plan_after_preflight(options.plan, access);
   const WorkloadPlan& workload = plan.workloads[options.varied];
   if (!workload.ceiling) {
     fail(
-        "{}: a budget is a share of the links, and a port does not tell its rate; give the agent "
-        "--link-rate, or set link_rate in [host.all]",
+        "{}: a budget is a share of the links, and a port does not report its speed; give the "
+        "agent --link-rate, or set link_rate in [host.all]",
         workload.name);
   }
   folder.create_empty();
@@ -133,7 +138,7 @@ analysis::Budget find_budget(const BudgetOptions& options, const protocol::Acces
                    "The search takes about 7 such runs, some with twice the rounds, with "
                    "{} at up to {}\n",
                    workload.name, format_rate(scenario::max_load(workload)));
-  return Searcher(options, plan, access, folder).search();
+  return TrialRunner(options, plan, access, folder).search();
 }
 
 }  // namespace crosstalk::controller

@@ -1,6 +1,11 @@
 #include "gen/commands/doctor.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <iterator>
+#include <map>
+#include <span>
 #include <thread>
 
 #include "gen/commands/other_traffic.h"
@@ -9,24 +14,25 @@
 namespace crosstalk::controller {
 namespace {
 
-// For agents to end one visit's workers before the next.
-constexpr Nanos kBetweenVisits = 1s;
+// Before a retry, the agents need this long to end the workers of the failed attempt.
+constexpr Nanos kRetryDelay = 1s;
 constexpr std::uint32_t kMaxRoundsMapped = 20;
 
-std::vector<protocol::QueryHost> host_queries_for(const DoctorOptions& orders,
+std::vector<protocol::QueryHost> host_queries_for(const DoctorOptions& options,
                                                   std::span<const Host> hosts) {
-  std::map<std::string, std::vector<std::string>> picks;
-  for (const Rank& rank : orders.picks) {
-    std::vector<std::string>& nics = picks[orders.hosts.at(rank.host).name];
+  std::map<std::string, std::vector<std::string>> nics_by_host;
+  for (const Rank& rank : options.picks) {
+    std::vector<std::string>& nics = nics_by_host[options.hosts.at(rank.host).name];
     if (!rank.nic.empty() && std::ranges::count(nics, rank.nic) == 0) {
       nics.push_back(rank.nic);
     }
   }
-  std::vector<protocol::QueryHost> all;
+  std::vector<protocol::QueryHost> queries;
+  queries.reserve(hosts.size());
   for (const Host& host : hosts) {
-    all.push_back({picks[host.name], host.settings, orders.roce.sent});
+    queries.push_back({nics_by_host[host.name], host.settings, options.roce.sent});
   }
-  return all;
+  return queries;
 }
 
 std::string network_name(const Port& port, bool rdma) {
@@ -36,9 +42,10 @@ std::string network_name(const Port& port, bool rdma) {
   return fmt::format("{}{}", rdma ? "RDMA" : "TCP", port.ipv6 ? " over IPv6" : "");
 }
 
-// Stand-ins, of which only the ranks and the marks are used. Ports of unlike networks cannot meet.
-std::vector<WorkloadPlan> workloads_for(const DoctorOptions& orders,
-                                        std::span<const analysis::NamedHostInfo> hosts) {
+// Returns a placeholder workload for each rail and kind of network, since ports on different kinds
+// cannot reach each other. Only the workloads' ranks and DSCPs are used.
+std::vector<WorkloadPlan> placeholder_workloads(const DoctorOptions& options,
+                                                std::span<const analysis::NamedHostInfo> hosts) {
   const std::vector<analysis::PreflightRow> rows = analysis::rows_of(hosts);
   const bool has_rails = std::ranges::any_of(rows, [](const auto& row) { return row.rail > 0; });
   std::map<std::string, WorkloadPlan> by_name;
@@ -48,7 +55,7 @@ std::vector<WorkloadPlan> workloads_for(const DoctorOptions& orders,
       if (!port) {
         continue;
       }
-      const Marks& marks = rdma ? orders.roce : orders.tcp;
+      const Marks& marks = rdma ? options.roce : options.tcp;
       const std::string name =
           network_name(*port, rdma) + (has_rails ? fmt::format(", rail {}", row.rail) : "");
       const WorkloadPlan empty{.name = name, .dscp = marks.sent, .expect_dscp = marks.expected};
@@ -68,43 +75,51 @@ std::vector<WorkloadPlan> workloads_for(const DoctorOptions& orders,
   return workloads;
 }
 
-analysis::PreflightData query_hosts(const DoctorOptions& orders, const std::vector<Host>& hosts,
-                                    RunCoordinator& coordinator) {
+analysis::PreflightData discover(const DoctorOptions& options, const std::vector<Host>& hosts,
+                                 RunCoordinator& coordinator, FindSpines find_spines) {
   analysis::PreflightData preflight{
-      .hosts = coordinator.query_hosts(host_queries_for(orders, hosts)),
-      .roce_dscp = orders.roce.sent};
+      .hosts = coordinator.query_hosts(host_queries_for(options, hosts)),
+      .roce_dscp = options.roce.sent};
   coordinator.prepare({.name = "doctor",
                        .monitoring = {.abort_paused = std::nullopt},
                        .hosts = hosts,
-                       .switches = orders.switches,
-                       .workloads = workloads_for(orders, preflight.hosts),
-                       .loads = false});
+                       .switches = options.switches,
+                       .workloads = placeholder_workloads(options, preflight.hosts),
+                       .loads = false},
+                      find_spines);
   preflight.plan = coordinator.plan();
   return preflight;
 }
 
-analysis::PreflightData examine_and_try(const DoctorOptions& orders, const std::vector<Host>& hosts,
-                                        RunCoordinator& coordinator) {
-  analysis::PreflightData preflight = query_hosts(orders, hosts, coordinator);
-  coordinator.listen(kLongestQuiet);
+analysis::PreflightData inspect(const DoctorOptions& options, const std::vector<Host>& hosts,
+                                RunCoordinator& coordinator) {
+  return discover(options, hosts, coordinator, FindSpines::if_crossed);
+}
+
+analysis::PreflightData inspect_and_check_paths(const DoctorOptions& options,
+                                                const std::vector<Host>& hosts,
+                                                RunCoordinator& coordinator) {
+  analysis::PreflightData preflight = inspect(options, hosts, coordinator);
+  coordinator.watch_idle_network(kMaxIdleWatch);
   auto [paths, counters] = coordinator.check_paths(static_cast<std::uint32_t>(hosts.size()));
   preflight.paths = std::move(paths);
-  preflight.watched = kLongestQuiet;
-  preflight.warnings = warn_of_other_traffic(preflight.plan, counters.traces, kLongestQuiet);
+  preflight.watched = kMaxIdleWatch;
+  preflight.warnings = warn_of_other_traffic(preflight.plan, counters.traces, kMaxIdleWatch);
   std::ranges::move(counters.warnings, std::back_inserter(preflight.warnings));
   preflight.traces = std::move(counters.traces);
   return preflight;
 }
 
-analysis::PreflightData visit_those_that_answer(const DoctorOptions& orders,
-                                                const protocol::Access& access,
-                                                decltype(query_hosts)* visit) {
-  std::vector<Host> hosts = orders.hosts;
+// Repeats `attempt` without the hosts whose agents failed, until it succeeds or no host is left.
+analysis::PreflightData retry_without_failed_hosts(const DoctorOptions& options,
+                                                   const protocol::Access& access,
+                                                   decltype(inspect)* attempt) {
+  std::vector<Host> hosts = options.hosts;
   std::vector<HostProblem> lost;
   while (true) {
     try {
       RunCoordinator coordinator(hosts, access);
-      analysis::PreflightData preflight = visit(orders, hosts, coordinator);
+      analysis::PreflightData preflight = attempt(options, hosts, coordinator);
       preflight.lost_agents = lost;
       return preflight;
     } catch (const AgentsFailed& failure) {
@@ -116,36 +131,41 @@ analysis::PreflightData visit_those_that_answer(const DoctorOptions& orders,
         throw AgentsFailed(lost, failure.are_lost());
       }
     }
-    std::this_thread::sleep_for(kBetweenVisits);
+    std::this_thread::sleep_for(kRetryDelay);
   }
+}
+
+analysis::PathMap path_map_of(const RunCoordinator& coordinator) {
+  return {coordinator.plan(),
+          coordinator.testbed().spines.value_or(discovery::SpineDiscovery{}).routes};
 }
 
 }  // namespace
 
-analysis::PreflightData run_doctor_checks(const DoctorOptions& orders,
+analysis::PreflightData run_doctor_checks(const DoctorOptions& options,
                                           const protocol::Access& access) {
-  return visit_those_that_answer(orders, access, examine_and_try);
+  return retry_without_failed_hosts(options, access, inspect_and_check_paths);
 }
 
-analysis::PreflightData inspect_hosts(const DoctorOptions& orders, const protocol::Access& access) {
-  return visit_those_that_answer(orders, access, query_hosts);
+analysis::PreflightData inspect_hosts(const DoctorOptions& options,
+                                      const protocol::Access& access) {
+  return retry_without_failed_hosts(options, access, inspect);
 }
 
-analysis::PathMap map_paths(const DoctorOptions& orders, const protocol::Access& access) {
-  RunCoordinator coordinator(orders.hosts, access);
-  query_hosts(orders, orders.hosts, coordinator);
-  const std::vector<analysis::TracedRoute> routes = coordinator.explore_spines();
-  return {coordinator.plan(), routes};
+analysis::PathMap map_paths(const DoctorOptions& options, const protocol::Access& access) {
+  RunCoordinator coordinator(options.hosts, access);
+  discover(options, options.hosts, coordinator, FindSpines::always);
+  return path_map_of(coordinator);
 }
 
-analysis::PathMap map_paths(const Plan& plan, const protocol::Access& access) {
-  RunCoordinator coordinator(plan.hosts, access);
-  coordinator.prepare(plan);
-  analysis::PathMap map{.routes = coordinator.explore_spines()};
-  for (std::uint32_t round = 0; round < std::min(plan.timing.rounds, kMaxRoundsMapped); ++round) {
+analysis::PathMap map_paths(const Plan& requested, const protocol::Access& access) {
+  RunCoordinator coordinator(requested.hosts, access);
+  coordinator.prepare(requested, FindSpines::always);
+  analysis::PathMap map = path_map_of(coordinator);
+  const std::uint32_t rounds = std::min(requested.timing.rounds, kMaxRoundsMapped);
+  for (std::uint32_t round = 0; round < rounds; ++round) {
     map.flows.push_back(coordinator.flows_in(round));
   }
-  map.plan = coordinator.plan();
   return map;
 }
 

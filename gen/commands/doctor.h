@@ -1,12 +1,19 @@
 #pragma once
 
+#include <optional>
+#include <vector>
+
 #include "analysis/studies/doctor/path_map.h"
 #include "analysis/studies/doctor/preflight.h"
 #include "gen/protocol/access.h"
 
+// `crosstalk doctor` and `crosstalk paths`: gather facts about the hosts and the fabric without
+// sending any load. The code in analysis/studies/doctor judges them.
+
 namespace crosstalk::controller {
 
-// How one carrier's packets are marked, and are meant to arrive.
+// The DSCP with which packets are sent, and the one they should arrive with if the fabric remarks
+// them.
 struct Marks {
   Dscp sent = 0;
   std::optional<Dscp> expected;
@@ -14,22 +21,23 @@ struct Marks {
 
 struct DoctorOptions {
   std::vector<Host> hosts;
-  std::vector<Rank> picks;  // Those with a NIC limit their hosts to such NICs.
+  // If any of these ranks name NICs of a host, only those NICs of that host are checked.
+  std::vector<Rank> picks;
   std::vector<SwitchPlan> switches;
   Marks roce;
   Marks tcp;
 };
 
-// Sends a few packets between all pairs, and no load. A host whose agent fails is set aside; it
-// throws only if all do.
-analysis::PreflightData run_doctor_checks(const DoctorOptions& orders,
+// Sends a few packets between all pairs of ports on each rail. A host whose agent fails is left out
+// and listed in the result. This throws AgentsFailed only if all agents fail.
+analysis::PreflightData run_doctor_checks(const DoctorOptions& options,
                                           const protocol::Access& access);
-// The same, as far as the hosts' ports and their leaves.
-analysis::PreflightData inspect_hosts(const DoctorOptions& orders, const protocol::Access& access);
+// Like run_doctor_checks(), but it stops once it knows the hosts' ports and their leaves.
+analysis::PreflightData inspect_hosts(const DoctorOptions& options, const protocol::Access& access);
 
-// The leaves and spines between all of the hosts' ports, found without load.
-analysis::PathMap map_paths(const DoctorOptions& orders, const protocol::Access& access);
-// Those between a plan's ranks, with the flows of its first rounds.
-analysis::PathMap map_paths(const Plan& plan, const protocol::Access& access);
+// Finds the leaves and spines between all of the hosts' ports.
+analysis::PathMap map_paths(const DoctorOptions& options, const protocol::Access& access);
+// Finds the leaves and spines between a plan's ranks, and traces the flows of its first rounds.
+analysis::PathMap map_paths(const Plan& requested, const protocol::Access& access);
 
 }  // namespace crosstalk::controller

@@ -2,6 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <limits>
+#include <span>
+#include <vector>
+
 #include "analysis/format/table.h"
 #include "analysis/format/text_format.h"
 #include "analysis/verdict/forecast.h"
@@ -35,7 +40,8 @@ std::vector<std::string> transfer_details(const ShuffleSpec& spec) {
   return parts;
 }
 
-std::string details(const Plan& plan, const WorkloadPlan& workload, const ShuffleSpec& spec) {
+std::string shuffle_details(const Plan& plan, const WorkloadPlan& workload,
+                            const ShuffleSpec& spec) {
   std::vector<std::string> parts = transfer_details(spec);
   if (spec.load) {
     parts.insert(
@@ -62,7 +68,8 @@ std::string details(const Plan& plan, const WorkloadPlan& workload, const Shuffl
   return join(parts, ", ");
 }
 
-std::string details(const Plan& plan, const WorkloadPlan& workload, const CollectiveSpec& spec) {
+std::string collective_details(const Plan& plan, const WorkloadPlan& workload,
+                               const CollectiveSpec& spec) {
   std::string text =
       fmt::format("{}, up to {}", name_of(spec.datatype), count_of(spec.channels, "channel"));
   if (spec.transport == TransportKind::rdma) {
@@ -82,9 +89,11 @@ std::string details(const Plan& plan, const WorkloadPlan& workload, const Collec
   return text + (spec.always_reduce ? ", summing in every iteration" : "");
 }
 
-std::string details(const Plan& /*plan*/, const WorkloadPlan& /*workload*/,
-                    const ProbeSpec& /*spec*/) {
-  return "each rank pings the next";
+std::string workload_details(const Plan& plan, const WorkloadPlan& workload) {
+  return workload.visit(
+      [&](const CollectiveSpec& spec) { return collective_details(plan, workload, spec); },
+      [&](const ShuffleSpec& spec) { return shuffle_details(plan, workload, spec); },
+      [](const ProbeSpec&) { return std::string("each rank pings the next"); });
 }
 
 std::vector<std::string> rank_row(const Plan& plan, const Rank& rank) {
@@ -124,7 +133,7 @@ std::string ports_text(const Plan& plan, const WorkloadPlan& workload) {
               : "");
 }
 
-// For a dry run, which knows no port.
+// A dry run knows no ports, so it shows this in place of ports_text().
 std::string hosts_text(const Plan& plan, const WorkloadPlan& workload) {
   const auto names = [&](bool Rank::* role) {
     return list_briefly(names_of_ranks(
@@ -158,12 +167,11 @@ std::string plan_to_text(const Plan& plan) {
       fmt::format("{}: {}, seed {}{}\n", plan.name, count_of(plan.hosts.size(), "host"), plan.seed,
                   is_emulated(plan) ? ", emulated" : "");
   for (const WorkloadPlan& workload : plan.workloads) {
-    text += fmt::format(
-        "{}: {}\n  {}; {} a rank\n{}", workload.name, describe(workload),
-        std::visit([&](const auto& spec) { return details(plan, workload, spec); }, workload.spec),
-        count_of(workload.threads, "thread"),
-        !workload.ranks.empty() && workload.ranks.front().port ? ports_text(plan, workload)
-                                                               : hosts_text(plan, workload));
+    text += fmt::format("{}: {}\n  {}; {} a rank\n{}", workload.name, describe(workload),
+                        workload_details(plan, workload), count_of(workload.threads, "thread"),
+                        !workload.ranks.empty() && workload.ranks.front().port
+                            ? ports_text(plan, workload)
+                            : hosts_text(plan, workload));
   }
   for (const SwitchPlan& each : plan.switches) {
     text += fmt::format("Switch counters: {}, every {}\n", each.url, format_duration(each.every));

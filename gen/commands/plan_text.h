@@ -4,13 +4,15 @@
 
 #include "core/plan/plan.h"
 
+// Describes a plan for the user: before a run starts, and as the output of --dry-run.
+
 namespace crosstalk::controller {
 
-// A paragraph for each check that can never be decided, and each reason why a pass would prove
-// little.
+// Returns a paragraph for each check that can never be decided, and for each reason why a pass
+// would prove little.
 std::string warnings_text(const Plan& plan);
-// The ports, classes and duration of a run's load, with those warnings. Before the agents have
-// answered, a short list of hosts stands in for the ports.
+// Describes the workloads, their ports and the run's duration, and includes warnings_text(). If the
+// ports are not known, it lists the hosts instead.
 std::string plan_to_text(const Plan& plan);
 
 }  // namespace crosstalk::controller

@@ -3,7 +3,9 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <ctime>
 #include <iostream>
+#include <iterator>
 
 #include "analysis/store/store.h"
 #include "core/util/error.h"
@@ -17,28 +19,30 @@ namespace {
 
 using analysis::RunState;
 
-// Enough to tell a fault of the sender's port from one of the receiver's.
-constexpr std::uint32_t kPathReach = 2;
+// Two peers are enough to tell a fault in the sender's port from one in a receiver's.
+constexpr std::uint32_t kPathCheckPeers = 2;
 
-// Everything that can be learnt, or refused, without load.
+// Does everything that needs no load, and puts the results in `header`.
 void run_preflight(RunCoordinator& coordinator, analysis::RunHeader& header) {
   header.warnings = coordinator.prepare(header.plan);
-  header.plan = coordinator.plan();
-  const Nanos quiet = std::min<Nanos>(header.plan.timing.phase / 4, kLongestQuiet);
-  coordinator.listen(quiet);
+  const Plan& plan = coordinator.plan();
+  header.plan = plan;
+  const Nanos idle_time = std::min<Nanos>(plan.timing.phase / 4, kMaxIdleWatch);
+  coordinator.watch_idle_network(idle_time);
   auto [paths, counters] = coordinator.try_connections();
   header.paths = std::move(paths);
   for (const auto& warnings :
-       {warn_of_other_traffic(header.plan, counters.traces, quiet), counters.warnings}) {
+       {warn_of_other_traffic(plan, counters.traces, idle_time), counters.warnings}) {
     header.warnings.insert(header.warnings.end(), warnings.begin(), warnings.end());
   }
-  if (header.plan.monitoring.check_paths) {
-    std::ranges::copy(coordinator.check_paths(kPathReach).paths, std::back_inserter(header.paths));
+  if (plan.monitoring.check_paths) {
+    std::ranges::copy(coordinator.check_paths(kPathCheckPeers).paths,
+                      std::back_inserter(header.paths));
   }
 }
 
-// Its counters may well say why the run broke.
-void keep_last_phase(RunCoordinator& coordinator, analysis::RunWriter& writer) {
+// Stops the load, and stores the counters of the unfinished phase, which may show why it failed.
+void halt_and_store_counters(RunCoordinator& coordinator, analysis::RunWriter& writer) {
   try {
     if (const auto record = coordinator.halt()) {
       writer.add(*record);
@@ -50,18 +54,17 @@ void keep_last_phase(RunCoordinator& coordinator, analysis::RunWriter& writer) {
 
 RunOutcome run_phases(RunCoordinator& coordinator, analysis::RunWriter& writer,
                       ProgressOptions progress_options) {
-  ProgressLine progress(coordinator.plan(), progress_options.all, progress_options.metrics);
-  try {
+  ProgressLine progress(coordinator.plan(), progress_options.print_details,
+                        progress_options.metrics);
+  RunOutcome outcome = outcome_of([&] {
     for (const Phase& phase : phases_of(coordinator.plan())) {
       writer.add(coordinator.run_phase(phase, progress));
     }
-    return {};
-  } catch (const Interrupted& interruption) {
-    return {RunState::interrupted, interruption.what()};
-  } catch (const std::exception& error) {
-    keep_last_phase(coordinator, writer);
-    return {RunState::broken, error.what()};
+  });
+  if (outcome.state == RunState::broken) {
+    halt_and_store_counters(coordinator, writer);
   }
+  return outcome;
 }
 
 }  // namespace
@@ -77,7 +80,7 @@ RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFo
   header.inventories = coordinator.inventories();
   folder.create();
   analysis::RunWriter writer(folder.database(), header);
-  if (progress_options.all) {
+  if (progress_options.print_details) {
     print_warnings(header.warnings);
     std::cerr << plan_to_text(header.plan);
   }

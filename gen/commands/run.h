@@ -1,27 +1,30 @@
 #pragma once
 
+#include <string>
+
 #include "analysis/store/run.h"
 #include "gen/commands/run_folder.h"
+#include "gen/commands/run_outcome.h"
 #include "gen/controller/live_metrics.h"
 #include "gen/protocol/access.h"
 
+// `crosstalk run`: runs every phase of a plan and stores the samples. `budget` and `accept` call it
+// for each of their runs.
+
 namespace crosstalk::controller {
 
-struct RunOutcome {
-  analysis::RunState state = analysis::RunState::complete;
-  std::string reason;
-};
-
 struct ProgressOptions {
-  bool all = true;  // Or else only a bar of progress.
+  // Whether to print the plan, its warnings and a line for each phase, besides the progress bar.
+  bool print_details = true;
   LiveMetrics* metrics = nullptr;
 };
 
-// ISO 8601, in UTC.
+// The current date and time in ISO 8601, in UTC.
 std::string time_of_day_text();
 
-// Runs `header.plan` and stores it in `folder`, phase by phase. It throws only before any load;
-// what goes wrong later is the ending.
+// `header.plan` is the requested plan. The plan that is made from it for this testbed is run, and
+// stored in `folder` phase by phase. This throws only before any load has been sent; a later
+// failure is in the outcome.
 RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder,
                ProgressOptions progress_options);
 

@@ -2,9 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <cerrno>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 
@@ -25,8 +29,8 @@ constexpr std::string_view kSettingsName = "accept.settings";
 
 std::string default_path(std::string_view run_name) {
   std::string stem(run_name.substr(0, 64));
-  for (char& letter : stem) {
-    letter = std::isalnum(static_cast<unsigned char>(letter)) != 0 ? letter : '-';
+  for (char& character : stem) {
+    character = std::isalnum(static_cast<unsigned char>(character)) != 0 ? character : '-';
   }
   return fmt::format("runs/{}-{:%Y%m%d-%H%M%S}", stem, fmt::localtime(std::time(nullptr)));
 }
@@ -56,10 +60,11 @@ RunFolder RunFolder::to_resume(const std::string& path) {
 
 bool RunFolder::holds_run() const {
   const std::string first_trial = trial_name(1);
-  const std::string begun = fmt::format("{}{}", kDatabaseName, analysis::kUnfinishedSuffix);
+  const std::string unfinished_database =
+      fmt::format("{}{}", kDatabaseName, analysis::kUnfinishedSuffix);
   return std::ranges::any_of(
       std::array{kDatabaseName, kSummaryName, kBudgetName, kSettingsName, kPageName,
-                 std::string_view(first_trial), std::string_view(begun)},
+                 std::string_view(first_trial), std::string_view(unfinished_database)},
       [&](std::string_view name) {
         std::error_code error;
         return fs::exists(file(name), error);
@@ -74,13 +79,14 @@ void RunFolder::create_empty() {
   std::error_code error;
   fs::create_directories(path_, error);
   if (error) {
-    fail("cannot make the folder {}: {}; give --out another", printable(path_), error.message());
+    fail("cannot make the folder {}: {}; give --out another folder", printable(path_),
+         error.message());
   }
 }
 
 void RunFolder::create() {
   create_empty();
-  // Of two controllers that chose one folder, only the first can make this.
+  // If two controllers chose the same folder, only the first can create this file.
   write_new_file(database() + std::string(analysis::kUnfinishedSuffix), "", kReadableByAll);
 }
 
@@ -90,13 +96,15 @@ void RunFolder::create_for_acceptance(const std::string& settings) {
     write_new_file(file(kSettingsName), settings, kReadableByAll);
     return;
   }
-  const std::string begun_with = read_text_file(file(kSettingsName), "test's settings");
-  const auto before = split(begun_with, '\n');
-  const auto now = split(settings, '\n');
-  if (const auto [was, is] = std::ranges::mismatch(before, now);
-      was != before.end() && is != now.end()) {
-    fail("--resume: {} began with {}, and now it is {}; give the same flags and profile as then",
-         printable(path_), quote(*was), quote(*is));
+  const std::string stored_settings = read_text_file(file(kSettingsName), "test's settings");
+  const auto stored_lines = split(stored_settings, '\n');
+  const auto current_lines = split(settings, '\n');
+  if (const auto [old_line, new_line] = std::ranges::mismatch(stored_lines, current_lines);
+      old_line != stored_lines.end() && new_line != current_lines.end()) {
+    fail(
+        "--resume: {} began with {}, and now it is {}; give the same flags and profile as when it "
+        "began",
+        printable(path_), quote(*old_line), quote(*new_line));
   }
 }
 

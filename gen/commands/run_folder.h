@@ -9,30 +9,36 @@
 #include "analysis/store/store.h"
 #include "analysis/verdict/summary.h"
 
+// The output folder of a run, a budget or an acceptance test, and the names of the files in it.
+// Results are never overwritten, except by an acceptance test that is being resumed.
+
 namespace crosstalk::controller {
 
 inline constexpr std::string_view kDatabaseName = "run.db";
 inline constexpr std::string_view kAcceptanceName = "accept.json";
 inline constexpr std::string_view kBudgetName = "budget.json";
 inline constexpr std::string_view kPageName = "report.html";
-inline constexpr unsigned kReadableByAll = 0666;
+inline constexpr unsigned kReadableByAll = 0666;  // The umask still applies.
 
-// Where a run's files go. It never holds another run's.
 class RunFolder {
  public:
-  // Without `path`, a new folder under runs/. Throws if `path` holds a run. Creates nothing.
+  // Without `path`, it chooses a new folder under runs/. It throws if `path` already holds a run.
+  // Nothing is created until one of the create functions is called.
   RunFolder(std::optional<std::string> path, std::string_view run_name);
-  // That of an acceptance test which has begun. Throws if it is none.
+  // Opens the folder of an unfinished acceptance test. Throws if `path` holds no such test.
   static RunFolder to_resume(const std::string& path);
 
   // Makes the folder and claims it with an empty database.
   void create();
-  // For a budget, which keeps a run in it for each trial.
+  // Makes only the folder. A budget uses this, and stores each trial in a subfolder.
   void create_empty();
-  // Notes what the test is to do; or, if it is resumed, throws unless that is the same.
+  // Makes the folder and stores the test's settings. When resuming, it instead throws if they
+  // differ from the stored ones.
   void create_for_acceptance(const std::string& settings);
+  // The subfolder for one of a budget's trials. Throws if it already holds a run.
   RunFolder trial(std::size_t number) const;
-  // It may hold a run already.
+  // The subfolder for one of an acceptance test's runs. When resuming, it may already hold that
+  // run.
   RunFolder part(std::string_view name) const;
 
   bool holds_run() const;
@@ -40,10 +46,10 @@ class RunFolder {
   std::string file(std::string_view name) const;
   std::string database() const { return file(kDatabaseName); }
 
-  // Derives summary.json and the page from the database.
+  // Writes summary.json and report.html from the database.
   analysis::Summary write_results() const;
   void write_results(const analysis::StoredRun& run, const analysis::Summary& summary) const;
-  // For what derives from the runs within it. It replaces what a resumed test wrote before.
+  // Writes a file in the folder. Only a resumed test may replace an existing one.
   void write(std::string_view name, std::string_view text) const;
 
  private:
@@ -54,7 +60,7 @@ class RunFolder {
   std::string path_;
 };
 
-// Each writes a file that must not exist yet, and leaves none if it fails.
+// Both write a file that must not exist yet. If writing fails, they remove the file and throw.
 void write_new_file(const std::string& path, std::string_view text, unsigned permissions);
 void write_new_file(const std::string& path, const std::function<void(std::ostream&)>& write);
 

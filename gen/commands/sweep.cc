@@ -1,8 +1,10 @@
 #include "gen/commands/sweep.h"
 
+#include <algorithm>
 #include <ostream>
 
 #include "core/model/volumes.h"
+#include "gen/commands/run_outcome.h"
 #include "gen/controller/run_coordinator.h"
 
 namespace crosstalk::controller {
@@ -10,23 +12,25 @@ namespace {
 
 using analysis::RunState;
 
-// Generous, since it only has to end a sweep that has stalled.
+// The deadline is generous, because it only has to end a sweep that has stalled.
 Nanos deadline_for(const analysis::SweepPlan& sweep, Bytes size) {
-  constexpr BitRate kUnknownLink{100e6};
+  constexpr BitRate kRateIfUnknown{100e6};
   constexpr double kSlowdownAllowed = 25;
   constexpr double kUntimedIterations = 20;
   constexpr double kSecondsPerHop = 1e-3;
   const WorkloadPlan& workload = sweep.workload();
   const CollectiveSpec& spec = sweep.spec();
-  const double each = kSlowdownAllowed * bus_factor(workload) *
-                          seconds_for(size, workload.ceiling.value_or(kUnknownLink)) +
-                      kSecondsPerHop * 2 * workload.rank_count();
-  const double seconds = each * (kUntimedIterations + spec.min_warmups + spec.min_iterations);
+  const double seconds_per_iteration =
+      kSlowdownAllowed * bus_factor(workload) *
+          seconds_for(size, workload.ceiling.value_or(kRateIfUnknown)) +
+      kSecondsPerHop * 2 * workload.rank_count();
+  const double seconds =
+      seconds_per_iteration * (kUntimedIterations + spec.min_warmups + spec.min_iterations);
   return sweep.timeout.value_or(Timing{}.deadline +
                                 from_seconds(std::min(seconds, to_seconds(24h))));
 }
 
-analysis::Summary measure(RunCoordinator& coordinator) {
+analysis::Summary measure_one_phase(RunCoordinator& coordinator) {
   const Plan& plan = coordinator.plan();
   ProgressLine progress(plan, false);
   analysis::Summarizer summarizer({.plan = plan, .state = RunState::complete});
@@ -45,22 +49,19 @@ analysis::SweepReport run_sweep(const analysis::SweepPlan& sweep, const protocol
   analysis::SweepReport report{sweep};
   report.sweep.plan = coordinator.plan();
   table << analysis::sweep_header(report.sweep) << std::flush;
-  try {
+  const RunOutcome outcome = outcome_of([&] {
     for (const Bytes size : sweep.sizes) {
       Timing timing = sweep.plan.timing;
       timing.deadline = deadline_for(report.sweep, size);
       coordinator.resize_collective({0, size, timing});
-      report.add_row(
-          size, {report.read_cell(measure(coordinator)), report.read_cell(measure(coordinator))});
+      // nccl-tests' table has two measurements for each size: out of place and in place.
+      report.add_row(size, {report.read_cell(measure_one_phase(coordinator)),
+                            report.read_cell(measure_one_phase(coordinator))});
       table << analysis::sweep_row(report.sweep, report.rows.back()) << std::flush;
     }
-  } catch (const Interrupted& interruption) {
-    report.state = RunState::interrupted;
-    report.reason = interruption.what();
-  } catch (const std::exception& error) {
-    report.state = RunState::broken;
-    report.reason = error.what();
-  }
+  });
+  report.state = outcome.state;
+  report.reason = outcome.reason;
   return report;
 }
 

@@ -5,10 +5,12 @@
 #include "analysis/studies/sweep/sweep.h"
 #include "gen/protocol/access.h"
 
+// `crosstalk sweep`: times one collective at a series of sizes, as nccl-tests does.
+
 namespace crosstalk::controller {
 
-// Writes nccl-tests' table to `table` as it goes, all but the footer. It throws only before any
-// load; what goes wrong later is in the report.
+// Writes nccl-tests' table, except for its footer, to `table` row by row. This throws only before
+// any load has been sent; a later failure is in the report.
 analysis::SweepReport run_sweep(const analysis::SweepPlan& sweep, const protocol::Access& access,
                                 std::ostream& table);
 

@@ -1,5 +1,6 @@
 #include "gen/controller/agents.h"
 
+#include <fmt/core.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -17,11 +18,12 @@ namespace {
 using protocol::Closure;
 using protocol::Event;
 
-// One fault sets off others, whose news may come first. This is how long the rest are awaited.
-constexpr Nanos kAftermath = 2s;
+// One failure causes others, which may be reported first. After the first report, the controller
+// waits this long for the rest, so that it can name the real cause.
+constexpr Nanos kWaitAfterFailure = 2s;
 constexpr std::size_t kMaxHostsNamed = 64;
 
-Problem explain(const Event& closed, const Host& host) {
+Problem problem_of_closure(const Event& closed, const Host& host) {
   const std::string address = with_port(host.address, host.port);
   switch (closed.closure) {
     case Closure::unreachable:
@@ -33,13 +35,13 @@ Problem explain(const Event& closed, const Host& host) {
       return {fmt::format("{} does not answer as a crosstalk agent ({})", address, closed.detail),
               "check the port, and restart the agent"};
     case Closure::other_version:
-      return other_version(closed.detail);
+      return version_mismatch(closed.detail);
     case Closure::silent:
     case Closure::hung_up:
       break;
   }
   return {fmt::format("the agent was lost ({})", closed.detail),
-          "check that it still runs, and the control network"};
+          "check that it is still running, and check the control network"};
 }
 
 Problem printable_problem(const protocol::Failure& failure) {
@@ -62,12 +64,13 @@ std::string list_problems(std::span<const HostProblem> problems) {
   return join(texts, "\n");
 }
 
-// Without this check, a name lookup or a connection would fail, and its host would be blamed.
-void require_descriptors(std::size_t agents) {
-  constexpr std::size_t kForOtherFiles = 12;
-  std::error_code unknown;
-  const std::filesystem::directory_iterator open_now("/proc/self/fd", unknown);
-  const std::size_t needed = std::distance(open_now, {}) + agents + kForOtherFiles;
+// Without this check, running out of file descriptors would make a name lookup or a connection
+// fail, and the error would blame the remote host.
+void require_file_descriptors(std::size_t agents) {
+  constexpr std::size_t kReservedForOtherFiles = 12;
+  std::error_code ignored;
+  const std::filesystem::directory_iterator open_now("/proc/self/fd", ignored);
+  const std::size_t needed = std::distance(open_now, {}) + agents + kReservedForOtherFiles;
   if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed) {
     fail(
         "this command may open only {} files, too few to reach {}; raise `ulimit -n` on this "
@@ -84,9 +87,9 @@ void throw_if_interrupted() {
   }
 }
 
-Problem other_version(std::string_view detail) {
+Problem version_mismatch(std::string_view detail) {
   return {fmt::format("the agent is of another version: {}", detail),
-          "install the same one on every host"};
+          "install the same version on every host"};
 }
 
 AgentsFailed::AgentsFailed(std::vector<HostProblem> problems, bool are_lost)
@@ -94,20 +97,20 @@ AgentsFailed::AgentsFailed(std::vector<HostProblem> problems, bool are_lost)
       problems_(std::move(problems)) {}
 
 Agents::Agents(std::vector<Host> hosts, const protocol::Access& access) : hosts_(std::move(hosts)) {
-  std::vector<HostProblem> unlaunched;
+  std::vector<HostProblem> launch_failures;
   for (Host& host : hosts_) {
     if (const auto failure = access.failures.find(host.name); failure != access.failures.end()) {
-      unlaunched.push_back({host.name, failure->second});
+      launch_failures.push_back({host.name, failure->second});
     } else if (const auto known = access.addresses.find(host.name);
                known != access.addresses.end()) {
       host.address = known->second;
     }
   }
-  if (!unlaunched.empty()) {
-    throw AgentsFailed(unlaunched, true);
+  if (!launch_failures.empty()) {
+    throw AgentsFailed(launch_failures, true);
   }
   throw_if_interrupted();
-  require_descriptors(hosts_.size());
+  require_file_descriptors(hosts_.size());
   transport_.use_key(access.key);
   transport_.catch_signals(protocol::OnSignal::close_connections);
   for (const Host& host : hosts_) {
@@ -117,12 +120,12 @@ Agents::Agents(std::vector<Host> hosts, const protocol::Access& access) : hosts_
   }
 }
 
-void Agents::send(std::size_t host, const protocol::Message& order) {
-  transport_.send(peers_[host], protocol::encode(order));
+void Agents::send(std::size_t host, const protocol::Message& request) {
+  transport_.send(peers_[host], protocol::encode(request));
 }
 
-void Agents::send_to_all(const protocol::Message& order) {
-  transport_.send(peers_, protocol::encode(order));
+void Agents::send_to_all(const protocol::Message& request) {
+  transport_.send(peers_, protocol::encode(request));
 }
 
 Agents::Replies Agents::collect(const protocol::Message& kind, Time deadline,
@@ -130,11 +133,13 @@ Agents::Replies Agents::collect(const protocol::Message& kind, Time deadline,
   Replies replies(size());
   std::size_t replied = 0;
   std::map<std::size_t, AgentProblem> problems;
-  // Before the welcome each agent has a fate of its own. After it, trouble runs to the deadline.
-  const auto everyone_heard = [&] {
-    return welcomed_ ? replied == size() && problems.empty() : replied + problems.size() >= size();
+  // While connecting, agents fail independently, so the wait ends once each has replied or failed.
+  // Later, a problem keeps the wait going until the shortened deadline, to gather related failures.
+  const auto is_complete = [&] {
+    return all_connected_ ? replied == size() && problems.empty()
+                          : replied + problems.size() >= size();
   };
-  while (!everyone_heard()) {
+  while (!is_complete()) {
     const auto event = transport_.next(deadline);
     if (!event) {
       break;
@@ -144,7 +149,8 @@ Agents::Replies Agents::collect(const protocol::Message& kind, Time deadline,
     }
     const std::size_t host = hosts_by_peer_.at(event->peer);
     if (event->kind == Event::Kind::closed) {
-      problems.try_emplace(host, explain(*event, hosts_[host])).first->second.lost = true;
+      problems.try_emplace(host, problem_of_closure(*event, hosts_[host])).first->second.lost =
+          true;
       lost_.insert(host);
     } else if (protocol::Message message = protocol::decode(event->frame);
                message.index() == kind.index()) {
@@ -159,28 +165,29 @@ Agents::Replies Agents::collect(const protocol::Message& kind, Time deadline,
                progress != nullptr && on_progress) {
       on_progress(host, *progress);
     }
-    if (!problems.empty() && welcomed_) {
-      deadline = std::min(deadline, event->at + kAftermath);
+    if (!problems.empty() && all_connected_) {
+      deadline = std::min(deadline, event->at + kWaitAfterFailure);
     }
   }
   if (!problems.empty()) {
     fail_with(problems);
   }
-  welcomed_ = true;
+  all_connected_ = true;
   return replies;
 }
 
-std::vector<Agents::Reply> Agents::require(const protocol::Message& kind, Nanos limit,
+std::vector<Agents::Reply> Agents::require(const protocol::Message& kind, Nanos timeout,
                                            std::string_view task) {
   std::vector<Reply> replies;
   std::vector<HostProblem> late;
-  for (std::optional<Reply>& reply : collect(kind, Clock::now() + limit)) {
+  for (std::optional<Reply>& reply : collect(kind, Clock::now() + timeout)) {
     if (reply) {
       replies.push_back(std::move(*reply));
     } else {
-      late.push_back({hosts_[replies.size() + late.size()].name,
-                      {fmt::format("the agent did not {} within {}", task, format_duration(limit)),
-                       "see its log, and restart it"}});
+      late.push_back(
+          {hosts_[replies.size() + late.size()].name,
+           {fmt::format("the agent did not {} within {}", task, format_duration(timeout)),
+            "see its log, and restart it"}});
     }
   }
   if (!late.empty()) {
@@ -189,19 +196,22 @@ std::vector<Agents::Reply> Agents::require(const protocol::Message& kind, Nanos 
   return replies;
 }
 
+// Agents send Settled only during a phase, so none arrives here.
+void Agents::wait_until(Time deadline) { collect(protocol::Settled{}, deadline); }
+
 void Agents::fail_with(const std::map<std::size_t, AgentProblem>& problems) const {
-  // A lost agent breaks its peers' connections too, and they are not to blame.
-  const bool only_lost = welcomed_ && std::ranges::any_of(problems, [](const auto& entry) {
-                           return entry.second.lost;
-                         });
+  // A lost agent breaks its peers' connections too, so their errors are left out.
+  const bool blame_only_lost =
+      all_connected_ &&
+      std::ranges::any_of(problems, [](const auto& entry) { return entry.second.lost; });
   std::vector<HostProblem> blamed;
-  for (const auto& [host, trouble] : problems) {
-    if (trouble.lost || !only_lost) {
-      blamed.push_back({hosts_[host].name, trouble.problem});
+  for (const auto& [host, agent] : problems) {
+    if (agent.lost || !blame_only_lost) {
+      blamed.push_back({hosts_[host].name, agent.problem});
     }
   }
   const auto is_lost = [](const auto& entry) { return entry.second.lost; };
-  throw AgentsFailed(std::move(blamed), only_lost || std::ranges::all_of(problems, is_lost));
+  throw AgentsFailed(std::move(blamed), blame_only_lost || std::ranges::all_of(problems, is_lost));
 }
 
 void Agents::hang_up() {
@@ -212,8 +222,9 @@ void Agents::hang_up() {
 
 std::vector<protocol::Halted> Agents::halt() {
   send_to_all(protocol::Halt{});
-  std::vector<protocol::Halted> answers;
-  for (const Time deadline = Clock::now() + kAftermath; answers.size() + lost_.size() < size();) {
+  std::vector<protocol::Halted> replies;
+  for (const Time deadline = Clock::now() + kWaitAfterFailure;
+       replies.size() + lost_.size() < size();) {
     const auto event = transport_.next(deadline);
     if (!event || event->kind == Event::Kind::signal) {
       break;
@@ -222,10 +233,10 @@ std::vector<protocol::Halted> Agents::halt() {
       lost_.insert(hosts_by_peer_.at(event->peer));
     } else if (protocol::Message message = protocol::decode(event->frame);
                auto* halted = std::get_if<protocol::Halted>(&message)) {
-      answers.push_back(std::move(*halted));
+      replies.push_back(std::move(*halted));
     }
   }
-  return answers;
+  return replies;
 }
 
 }  // namespace crosstalk::controller

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <string_view>
 #include <vector>
 
 #include "core/util/error.h"
@@ -12,17 +13,27 @@
 #include "gen/protocol/control_transport.h"
 #include "gen/protocol/messages.h"
 
+// The controller's connections to a run's agents. The controller is sequential code: it sends a
+// request, and then waits for every agent's reply. Whatever goes wrong meanwhile becomes one of the
+// two exceptions below.
+
 namespace crosstalk::controller {
 
+// The timeout for a request that an agent carries out without waiting for its peers.
+inline constexpr Nanos kLocalWorkTimeout = 60s;
+
+// Thrown after SIGINT, SIGTERM or SIGHUP.
 class Interrupted : public std::exception {
  public:
   const char* what() const noexcept override { return "interrupted"; }
 };
 
-// For long work between runs. Signals are caught from the first connection to an agent onwards.
+// Signals are caught from the first connection to an agent onwards, so long work between runs must
+// call this to stay interruptible.
 void throw_if_interrupted();
 
-// Its text has a line for each trouble, with the hosts that have it.
+// Thrown when agents fail or are lost. Its text has a line for each distinct problem, with the
+// hosts that have it.
 class AgentsFailed : public Error {
  public:
   AgentsFailed(std::vector<HostProblem> problems, bool are_lost);
@@ -34,9 +45,9 @@ class AgentsFailed : public Error {
   std::vector<HostProblem> problems_;
 };
 
-Problem other_version(std::string_view detail);
+Problem version_mismatch(std::string_view detail);
 
-// The connections to a run's agents. Closing them stops all load.
+// Closing the connections stops all load.
 //
 // SIGINT, SIGTERM and SIGHUP close them at once, on another thread, and the next wait throws
 // Interrupted. A wait throws AgentsFailed if an agent fails or is lost.
@@ -46,32 +57,36 @@ class Agents {
     protocol::Message message;
     Time at;
   };
-  using Replies = std::vector<std::optional<Reply>>;  // By host.
+  using Replies = std::vector<std::optional<Reply>>;  // Indexed by host.
   using ProgressHandler = std::function<void(std::size_t host, const protocol::Progress&)>;
 
   Agents(std::vector<Host> hosts, const protocol::Access& access);
 
   std::size_t size() const { return hosts_.size(); }
   const Host& host(std::size_t number) const { return hosts_[number]; }
-  void send(std::size_t host, const protocol::Message& order);
-  void send_to_all(const protocol::Message& order);
+  void send(std::size_t host, const protocol::Message& request);
+  void send_to_all(const protocol::Message& request);
 
-  // Waits for a message like `kind` from every agent. Those that miss the deadline are empty.
+  // Waits for a message of the same type as `kind` from every agent. The reply of an agent that
+  // misses the deadline is empty.
   Replies collect(const protocol::Message& kind, Time deadline,
                   const ProgressHandler& on_progress = {});
-  // The same, but a missed deadline is an error. `task` is as in "did not open its ports".
-  std::vector<Reply> require(const protocol::Message& kind, Nanos limit, std::string_view task);
+  // Like collect(), but a missing reply is an error. `task` completes "the agent did not ...".
+  std::vector<Reply> require(const protocol::Message& kind, Nanos timeout, std::string_view task);
 
   template <typename Kind>
-  std::vector<Kind> require(Nanos limit, std::string_view task) {
+  std::vector<Kind> require(Nanos timeout, std::string_view task) {
     std::vector<Kind> messages;
-    for (Reply& reply : require(Kind{}, limit, task)) {
+    for (Reply& reply : require(Kind{}, timeout, task)) {
       messages.push_back(std::get<Kind>(std::move(reply.message)));
     }
     return messages;
   }
 
-  // Halts those that are left, whatever has gone wrong, and gives what they answer in time.
+  // Waits while no reply is due, and still notices signals and failed agents.
+  void wait_until(Time deadline);
+
+  // Sends Halt to the remaining agents, even after a failure. Returns the timely replies.
   std::vector<protocol::Halted> halt();
   // Closes every connection, without waiting.
   void hang_up();
@@ -89,7 +104,7 @@ class Agents {
   std::vector<protocol::PeerId> peers_;
   std::map<protocol::PeerId, std::size_t> hosts_by_peer_;
   std::set<std::size_t> lost_;
-  bool welcomed_ = false;
+  bool all_connected_ = false;  // Set once the first wait has ended without a problem.
 };
 
 }  // namespace crosstalk::controller

@@ -1,8 +1,10 @@
 #include "gen/controller/live_metrics.h"
 
+#include <fmt/core.h>
 #include <microhttpd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "analysis/format/utf8.h"
 #include "analysis/stats/series.h"
@@ -12,22 +14,26 @@
 namespace crosstalk::controller {
 namespace {
 
+// An OpenMetrics metric family.
 struct Family {
   std::string_view name;
-  bool counts;
+  bool is_counter;  // Otherwise it is a gauge.
   std::string_view help;
 };
 
 constexpr Family kPhase{"crosstalk_phase", false, "1 for the phase that is running."};
 constexpr Family kPhases{"crosstalk_phases", true, "Phases that have finished."};
 constexpr Family kRate{"crosstalk_receive_bits_per_second", false,
-                       "Payload that a host receives now."};
-constexpr Family kTime{"crosstalk_sample_seconds", false,
-                       "Of iterations, bursts or pings, in the last such phase."};
+                       "The rate at which a host is receiving payload."};
+constexpr Family kTime{
+    "crosstalk_sample_seconds", false,
+    "The duration of iterations, bursts or pings in the latest phase of this kind."};
 constexpr Family kSamples{"crosstalk_samples", true,
                           "Iterations, bursts or pings that were timed."};
-constexpr Family kUnfinished{"crosstalk_unfinished", true, "Those that missed the deadline."};
-constexpr Family kWrong{"crosstalk_wrong", true, "Elements of sums that came out wrong."};
+constexpr Family kUnfinished{"crosstalk_unfinished", true,
+                             "Iterations, bursts or pings that missed the deadline."};
+constexpr Family kWrong{"crosstalk_wrong", true,
+                        "Elements of collective results that failed verification."};
 constexpr Family kPorts{"crosstalk_port", true, "What a NIC or switch port counted during phases."};
 constexpr std::array kFamilies{kPhase,   kPhases,     kRate,  kTime,
                                kSamples, kUnfinished, kWrong, kPorts};
@@ -36,39 +42,43 @@ std::string labels(std::initializer_list<std::pair<std::string_view, std::string
   std::string text;
   for (const auto& [name, value] : pairs) {
     text += fmt::format("{}{}=\"", text.empty() ? '{' : ',', name);
-    for (const char letter : analysis::valid_utf8(printable(value))) {
-      text += letter == '"' || letter == '\\' ? std::string{'\\', letter} : std::string{letter};
+    for (const char character : analysis::valid_utf8(printable(value))) {
+      text += character == '"' || character == '\\' ? std::string{'\\', character}
+                                                    : std::string{character};
     }
     text += '"';
   }
   return text + '}';
 }
 
-MHD_Result answer(void* metrics, MHD_Connection* connection, const char* url,
-                  const char* /*method*/, const char* /*version*/, const char* /*upload*/,
-                  std::size_t* /*upload_size*/, void** /*state*/) {
-  const bool known = std::string_view(url) == "/metrics";
-  std::string text = known ? static_cast<const LiveMetrics*>(metrics)->text() : "Try /metrics\n";
+MHD_Result handle_request(void* metrics, MHD_Connection* connection, const char* url,
+                          const char* /*method*/, const char* /*version*/, const char* /*upload*/,
+                          std::size_t* /*upload_size*/, void** /*state*/) {
+  const bool is_metrics_url = std::string_view(url) == "/metrics";
+  std::string text =
+      is_metrics_url ? static_cast<const LiveMetrics*>(metrics)->text() : "Try /metrics\n";
   const Owned<MHD_Response, MHD_destroy_response> response{
       MHD_create_response_from_buffer(text.size(), text.data(), MHD_RESPMEM_MUST_COPY)};
   MHD_add_response_header(
       response.get(), MHD_HTTP_HEADER_CONTENT_TYPE,
-      known ? "application/openmetrics-text; version=1.0.0; charset=utf-8" : "text/plain");
-  return MHD_queue_response(connection, known ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND, response.get());
+      is_metrics_url ? "application/openmetrics-text; version=1.0.0; charset=utf-8" : "text/plain");
+  return MHD_queue_response(connection, is_metrics_url ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND,
+                            response.get());
 }
 
 }  // namespace
 
 LiveMetrics::LiveMetrics(const IpAddress& address, std::uint16_t port) {
-  constexpr unsigned kPatienceSeconds = 10;
+  constexpr unsigned kIdleTimeoutSeconds = 10;
   constexpr unsigned kMaxConnections = 32;
   families_[kPhases.name][""] = 0;
   const SocketAddress socket(address, port);
   const unsigned flags =
       MHD_USE_AUTO_INTERNAL_THREAD | (address.is_ipv4() ? MHD_NO_FLAG : MHD_USE_IPv6);
-  server_ = MHD_start_daemon(flags, port, nullptr, nullptr, answer, this, MHD_OPTION_SOCK_ADDR,
-                             socket.get(), MHD_OPTION_CONNECTION_TIMEOUT, kPatienceSeconds,
-                             MHD_OPTION_CONNECTION_LIMIT, kMaxConnections, MHD_OPTION_END);
+  server_ =
+      MHD_start_daemon(flags, port, nullptr, nullptr, handle_request, this, MHD_OPTION_SOCK_ADDR,
+                       socket.get(), MHD_OPTION_CONNECTION_TIMEOUT, kIdleTimeoutSeconds,
+                       MHD_OPTION_CONNECTION_LIMIT, kMaxConnections, MHD_OPTION_END);
   if (server_ == nullptr) {
     fail("--metrics: cannot listen on {}: {}; choose a free port on one of this host's addresses",
          with_port(address.text(), port), errno_text());
@@ -143,12 +153,12 @@ void LiveMetrics::end_phase(const Plan& plan, const analysis::PhaseRecord& recor
 std::string LiveMetrics::text() const {
   const std::scoped_lock lock(mutex_);
   std::string text;
-  for (const auto& [name, counts, help] : kFamilies) {
-    text +=
-        fmt::format("# TYPE {0} {1}\n# HELP {0} {2}\n", name, counts ? "counter" : "gauge", help);
+  for (const auto& [name, is_counter, help] : kFamilies) {
+    text += fmt::format("# TYPE {0} {1}\n# HELP {0} {2}\n", name, is_counter ? "counter" : "gauge",
+                        help);
     const auto found = families_.find(name);
     for (const auto& [key, value] : found != families_.end() ? found->second : Series{}) {
-      text += fmt::format("{}{}{} {}\n", name, counts ? "_total" : "", key, value);
+      text += fmt::format("{}{}{} {}\n", name, is_counter ? "_total" : "", key, value);
     }
   }
   return text + "# EOF\n";

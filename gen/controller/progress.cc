@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <optional>
 
 #include "core/util/text.h"
 
@@ -19,6 +20,17 @@ std::size_t terminal_width() {
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+// The rate to show for a workload whose ranks receive `total` between them. A probe shows none.
+std::optional<BitRate> displayed_rate(const WorkloadPlan& workload, BitRate total) {
+  using Shown = std::optional<BitRate>;
+  return workload.visit(
+      // What one rank of a collective receives is its bus bandwidth.
+      [&](const CollectiveSpec&) {
+        return Shown{BitRate{total.per_second / workload.rank_count()}};
+      },
+      [&](const ShuffleSpec&) { return Shown{total}; }, [](const ProbeSpec&) { return Shown{}; });
+}
+
 }  // namespace
 
 void print_warnings(std::span<const std::string> warnings) {
@@ -27,12 +39,12 @@ void print_warnings(std::span<const std::string> warnings) {
   }
 }
 
-ProgressLine::ProgressLine(const Plan& plan, bool lines, LiveMetrics* metrics)
+ProgressLine::ProgressLine(const Plan& plan, bool phase_lines, LiveMetrics* metrics)
     : plan_(plan),
-      terminal_(::isatty(STDERR_FILENO) == 1),
-      lines_(lines),
+      is_terminal_(::isatty(STDERR_FILENO) == 1),
+      phase_lines_(phase_lines),
       metrics_(metrics),
-      phases_(phases_of(plan).size()) {}
+      phase_count_(phases_of(plan).size()) {}
 
 void ProgressLine::begin_phase(const Phase& phase) {
   if (metrics_ != nullptr) {
@@ -47,7 +59,7 @@ void ProgressLine::update(std::size_t host, const std::vector<double>& bits_per_
   if (metrics_ != nullptr) {
     metrics_->update(plan_, host, bits_per_second);
   }
-  // Smoothed, since bursts and slices arrive in lumps.
+  // The rates are smoothed, because bursts and large messages make single reports uneven.
   std::vector<double>& smoothed = rates_[host];
   if (smoothed.size() != bits_per_second.size()) {
     smoothed = bits_per_second;
@@ -59,7 +71,7 @@ void ProgressLine::update(std::size_t host, const std::vector<double>& bits_per_
   const bool all_reported = std::ranges::none_of(rates_, &std::vector<double>::empty);
   if (all_reported && now - drawn_at_ >= 200ms) {
     drawn_at_ = now;
-    draw_bar(now - load_began_, rates());
+    draw_bar(now - load_began_, rates_text());
   }
 }
 
@@ -67,8 +79,8 @@ void ProgressLine::end_phase(const analysis::PhaseRecord& record) {
   if (metrics_ != nullptr) {
     metrics_->end_phase(plan_, record);
   }
-  if (!terminal_ && lines_) {
-    std::cerr << fmt::format("[{}/{}] {}\n", phases_done_ + 1, phases_, label());
+  if (!is_terminal_ && phase_lines_) {
+    std::cerr << fmt::format("[{}/{}] {}\n", phases_done_ + 1, phase_count_, label());
   }
   ++phases_done_;
 }
@@ -77,37 +89,34 @@ std::string ProgressLine::label() const {
   return fmt::format("round {}, {}", phase_.round + 1, phase_name(plan_, phase_));
 }
 
-std::string ProgressLine::rates() const {
+std::string ProgressLine::rates_text() const {
   std::string text;
   for (const std::uint32_t index : phase_.workloads) {
     const WorkloadPlan& workload = plan_.workloads[index];
-    if (workload.probe() != nullptr) {
-      continue;
-    }
-    BitRate rate;
+    BitRate total;
     for (const std::vector<double>& host : rates_) {
-      rate.per_second += index < host.size() ? host[index] : 0;
+      total.per_second += index < host.size() ? host[index] : 0;
     }
-    // What one rank of a ring receives is its bus bandwidth.
-    rate.per_second /=
-        workload.collective() != nullptr ? static_cast<double>(workload.ranks.size()) : 1;
-    text += phase_.together() ? fmt::format("{} {}  ", workload.name, format_rate(rate))
-                              : format_rate(rate);
+    if (const auto rate = displayed_rate(workload, total)) {
+      text += phase_.together() ? fmt::format("{} {}  ", workload.name, format_rate(*rate))
+                                : format_rate(*rate);
+    }
   }
   return text;
 }
 
-void ProgressLine::draw_bar(Nanos loaded, std::string_view status) const {
-  const double of_phase = std::clamp(
-      to_seconds(loaded) / to_seconds(plan_.timing.warmup + plan_.timing.phase), 0.0, 1.0);
-  const double done = (static_cast<double>(phases_done_) + of_phase) / static_cast<double>(phases_);
+void ProgressLine::draw_bar(Nanos elapsed, std::string_view status) const {
+  const double share_of_phase = std::clamp(
+      to_seconds(elapsed) / to_seconds(plan_.timing.warmup + plan_.timing.phase), 0.0, 1.0);
+  const double done =
+      (static_cast<double>(phases_done_) + share_of_phase) / static_cast<double>(phase_count_);
   draw(fmt::format("[{:<{}}] {:3.0f}% {}: {}",
                    std::string(static_cast<std::size_t>(done * kBarWidth), '#'), kBarWidth,
                    100 * done, label(), status));
 }
 
 void ProgressLine::draw(std::string_view line) const {
-  if (terminal_) {
+  if (is_terminal_) {
     std::cerr << '\r' << line.substr(0, terminal_width() - 1) << "\x1b[K";
   }
 }

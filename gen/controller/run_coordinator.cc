@@ -1,78 +1,48 @@
 #include "gen/controller/run_coordinator.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <iterator>
+#include <set>
 #include <thread>
+#include <utility>
 
 #include "analysis/stats/timeline.h"
-#include "core/model/ceiling.h"
-#include "core/model/shuffle_size.h"
-#include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/controller/clocks.h"
 #include "gen/controller/probing.h"
-#include "gen/discovery/arrangement.h"
+#include "gen/discovery/make_plan.h"
 #include "gen/protocol/interrupt.h"
 
 namespace crosstalk::controller {
 namespace {
 
-using namespace protocol;
-
-// For a step that is only work on the agent.
-constexpr Nanos kStepLimit = 60s;
-// Beyond a limit that the agent keeps itself, and explains better.
-constexpr Nanos kSlack = 4s;
-// For the order to start to arrive, on top of the control network's delay.
-constexpr Nanos kLead = 150ms;
-
-std::string_view network_of(const Port& port, TransportKind transport_kind) {
-  if (port.infiniband && transport_kind == TransportKind::rdma) {
-    return "InfiniBand";
-  }
-  return port.ipv6 ? "IPv6" : "IPv4";
-}
-
-void check_ports_match(const Plan& plan, const WorkloadPlan& workload) {
-  const Rank& first = workload.ranks.front();
-  const std::string_view expected = network_of(first.port.value_or(Port{}), first.transport_kind);
-  for (const Rank& rank : workload.ranks) {
-    if (const auto network = network_of(rank.port.value_or(Port{}), rank.transport_kind);
-        network != expected) {
-      fail(
-          "{}: {} is on {} and {} on {}; choose alike ports with rdma_device or address_family in "
-          "[host.all]. The DPDK engine speaks IPv4 only",
-          workload.name, rank_name(plan, first), expected, rank_name(plan, rank), network);
-    }
-  }
-}
-
-bool needs_leaves(const WorkloadPlan& workload) {
-  const CollectiveSpec* spec = workload.collective();
-  return spec != nullptr &&
-         (spec->placement == Placement::leaf || spec->placement == Placement::rail ||
-          spec->balance == Balance::ethereal);
-}
+// Added to a timeout that the agent enforces too, so that its more specific error arrives first.
+constexpr Nanos kTimeoutMargin = 4s;
+// The time allowed for Start to reach all agents, on top of the control network's measured delay.
+constexpr Nanos kStartLeadTime = 150ms;
+constexpr Nanos kSwitchPollPeriod = 5ms;
 
 }  // namespace
 
 RunCoordinator::RunCoordinator(const std::vector<Host>& hosts, const protocol::Access& access)
-    : agents_(hosts, access), spines_(plan_, [this](std::span<const RouteProbe> probes) {
-        return send_probes(agents_, plan_, probes);
-      }) {
-  agents_.send_to_all(Hello{});
-  const Nanos limit = kLongestDial * static_cast<int>(1 + divide_up(hosts.size(), kMaxDials));
-  std::vector<HostProblem> unlike;
-  for (Welcome& welcome : agents_.require<Welcome>(limit, "answer")) {
+    : agents_(hosts, access) {
+  agents_.send_to_all(protocol::Hello{});
+  const Nanos timeout =
+      protocol::kLongestDial * static_cast<int>(1 + divide_up(hosts.size(), protocol::kMaxDials));
+  std::vector<HostProblem> mismatches;
+  for (protocol::Welcome& welcome : agents_.require<protocol::Welcome>(timeout, "answer")) {
     if (welcome.inventory.version != CROSSTALK_VERSION) {
-      unlike.push_back(
+      mismatches.push_back(
           {hosts[inventories_.size()].name,
-           other_version(fmt::format("it is {}, and this crosstalk {}",
-                                     printable(welcome.inventory.version), CROSSTALK_VERSION))});
+           version_mismatch(fmt::format("it is {}, and this crosstalk is {}",
+                                        printable(welcome.inventory.version), CROSSTALK_VERSION))});
     }
     inventories_.push_back(std::move(welcome.inventory));
   }
-  if (!unlike.empty()) {
-    throw AgentsFailed(unlike, true);
+  if (!mismatches.empty()) {
+    throw AgentsFailed(mismatches, true);
   }
 }
 
@@ -84,146 +54,55 @@ RunCoordinator::~RunCoordinator() {
 }
 
 std::vector<analysis::NamedHostInfo> RunCoordinator::query_hosts(
-    const std::vector<QueryHost>& orders) {
-  for (std::size_t host = 0; host < agents_.size(); ++host) {
-    agents_.send(host, orders.at(host));
-  }
-  std::vector<analysis::NamedHostInfo> hosts;
-  for (HostInfoReply& reply : agents_.require<HostInfoReply>(kStepLimit, "examine its host")) {
-    hosts.push_back({agents_.host(hosts.size()).name, std::move(reply.host_info)});
-  }
-  return hosts;
+    std::span<const protocol::QueryHost> queries) {
+  return controller::query_hosts(agents_, queries);
 }
 
-std::vector<std::string> RunCoordinator::prepare(Plan plan) {
-  plan_ = std::move(plan);
-  switches_ = std::make_unique<Switches>(plan_);
-  std::vector<std::string> warnings = assign_ranks();
-  std::ranges::move(open_ports(), std::back_inserter(warnings));
-  if (plan_.monitoring.check_paths || std::ranges::any_of(plan_.workloads, needs_leaves)) {
-    leaf_discovery_ = discover_leaves(agents_, plan_);
-    adopt_leaves(plan_, leaf_discovery_);
-  }
-  if (plan_.loads) {
-    arrange();
-    size_shuffles();
-  }
-  for (WorkloadPlan& workload : plan_.workloads) {
-    check_ports_match(plan_, workload);
-    workload.ceiling = ceiling_of(workload);
-  }
-  if (plan_.loads && flows_.crosses_spines()) {
-    explore_spines();
-  }
-  flows_.prepare();
-  return warnings;
+std::vector<std::string> RunCoordinator::prepare(const Plan& requested, FindSpines find_spines) {
+  switches_ =
+      std::make_unique<SwitchSamplers>(requested.switches, requested.monitoring.abort_paused);
+  testbed_ = discover_testbed(agents_, inventories_, requested, find_spines);
+  discovery::PlanResult result = discovery::make_plan(requested, testbed_);
+  plan_ = std::make_unique<const Plan>(std::move(result.plan));
+  steering_labels_ = discovery::find_steering_labels(plan(), route_tracer(agents_, plan()));
+  return std::move(result.warnings);
 }
 
-std::vector<std::string> RunCoordinator::assign_ranks() {
-  const auto first = std::ranges::find(plan_.workloads, true, &WorkloadPlan::every_nic);
-  if (first == plan_.workloads.end()) {
-    return {};
-  }
-  std::vector<QueryHost> orders;
-  orders.reserve(plan_.hosts.size());
-  for (const Host& host : plan_.hosts) {
-    orders.push_back({{}, host.settings, first->dscp});
-  }
-  return assign_every_nic(plan_, query_hosts(orders));
+void RunCoordinator::resize_collective(const protocol::ResizeCollective& resize) {
+  agents_.send_to_all(resize);
+  Plan resized = plan();
+  resize.apply_to(resized);
+  plan_ = std::make_unique<const Plan>(std::move(resized));
+  flows_round_.reset();
 }
 
-void RunCoordinator::arrange() {
-  for (const std::uint32_t workload : all_workloads(plan_)) {
-    if (needs_leaves(plan_.workloads[workload])) {
-      const ReorderRanks order = rank_order_for(plan_, workload, leaf_discovery_);
-      agents_.send_to_all(order);
-      order.apply_to(plan_);
-    }
-    require_paths(plan_, plan_.workloads[workload], leaf_discovery_);
+const std::vector<RoceFlow>& RunCoordinator::flows_in(std::uint32_t round) {
+  if (flows_round_ != round) {
+    flows_ =
+        discovery::flows_in_round(plan(), steering_labels_, round, route_tracer(agents_, plan()));
+    flows_round_ = round;
   }
+  return flows_;
 }
 
-void RunCoordinator::size_shuffles() {
-  for (const std::uint32_t index : all_workloads(plan_)) {
-    const WorkloadPlan& workload = plan_.workloads[index];
-    if (workload.shuffle() == nullptr || !workload.shuffle()->load) {
-      continue;
-    }
-    const auto link = sender_link_rate(workload);
-    if (!link) {
-      fail(
-          "{0}: `load` is a share of the link, and a sender's port does not tell its rate; give "
-          "the agent --link-rate, set link_rate in [host.all], or give a size, as in --set "
-          "{0}.burst=1GiB",
-          workload.name);
-    }
-    const SizeShuffle order{index, sized_for_link(workload, *workload.shuffle(), *link)};
-    agents_.send_to_all(order);
-    order.apply_to(plan_);
-  }
-}
-
-const std::vector<analysis::TracedRoute>& RunCoordinator::explore_spines() {
-  if (!routes_) {
-    routes_ = spines_.explore(leaf_discovery_.max_routers);
-  }
-  return *routes_;
-}
-
-std::vector<std::string> RunCoordinator::open_ports() {
-  std::map<std::string, std::vector<std::string>> hosts_by_warning;
-  std::map<std::string, std::uint32_t> agents_on;
-  for (const Inventory& inventory : inventories_) {
-    ++agents_on[inventory.boot_id];
-  }
-  std::map<std::string, std::uint32_t> places_taken;
-  agents_.send_to_all(SetPlan{plan_});
-  for (std::uint32_t host = 0; host < agents_.size(); ++host) {
-    const std::string& machine = inventories_[host].boot_id;
-    agents_.send(host, Prepare{host, places_taken[machine]++, agents_on[machine]});
-  }
-  for (std::size_t host = 0;
-       const Prepared& reply : agents_.require<Prepared>(kPrepareLimit, "open its ports")) {
-    for (const std::string& warning : reply.warnings) {
-      hosts_by_warning[warning].push_back(plan_.hosts[host].name);
-    }
-    plan_.hosts[host++].nics = reply.nics;
-    for (const auto& [workload, rank, port] : reply.ports) {
-      plan_.workloads.at(workload).ranks.at(rank).port = port;
-    }
-  }
-  std::vector<std::string> warnings;
-  warnings.reserve(hosts_by_warning.size());
-  for (const auto& [warning, hosts] : hosts_by_warning) {
-    warnings.push_back(fmt::format("{}: {}", list_briefly(hosts), warning));
-  }
-  return warnings;
-}
-
-void RunCoordinator::resize_collective(const ResizeCollective& order) {
-  agents_.send_to_all(order);
-  order.apply_to(plan_);
-  flows_.forget();
-}
-
-void RunCoordinator::listen(Nanos quiet) {
-  agents_.send_to_all(Watch{});
+void RunCoordinator::watch_idle_network(Nanos idle_time) {
+  agents_.send_to_all(protocol::Watch{});
   switches_->start(Clock::now());
-  agents_.collect(Settled{}, Clock::now() + quiet + kLead);  // None will come.
+  agents_.wait_until(Clock::now() + idle_time + kStartLeadTime);
 }
 
 RunCoordinator::PreflightResult RunCoordinator::try_connections() {
-  return run_preflight({{.workloads = all_workloads(plan_)}});
+  return run_preflight({{.workloads = all_workloads(plan())}});
 }
 
-RunCoordinator::PreflightResult RunCoordinator::check_paths(std::uint32_t reach) {
-  return run_preflight({{.workloads = all_workloads(plan_)}, reach});
+RunCoordinator::PreflightResult RunCoordinator::check_paths(std::uint32_t peers) {
+  return run_preflight({{.workloads = all_workloads(plan())}, peers});
 }
 
-RunCoordinator::PreflightResult RunCoordinator::run_preflight(const Open& order) {
-  connect(order);
+RunCoordinator::PreflightResult RunCoordinator::run_preflight(const protocol::Open& open) {
+  connect(open);
   drain();
-  Results results = collect();
+  protocol::Results results = collect_results();
   PreflightResult preflight{.counters = std::move(results.counters)};
   for (const RankResult& rank : results.ranks) {
     preflight.paths.insert(preflight.paths.end(), rank.paths.begin(), rank.paths.end());
@@ -231,61 +110,64 @@ RunCoordinator::PreflightResult RunCoordinator::run_preflight(const Open& order)
   return preflight;
 }
 
-// Each host is told only of the steered flows that it has an end of.
-void RunCoordinator::open(const Open& order) {
-  std::vector<Open> orders(agents_.size(), order);
-  if (order.path_reach == 0) {
-    for (const RoceFlow& flow : flows_.flows_in(order.phase.round)) {
-      const WorkloadPlan& workload = plan_.workloads[flow.workload];
+// Each host receives only the steered flows that start or end on it.
+void RunCoordinator::send_open(const protocol::Open& open) {
+  std::vector<protocol::Open> opens(agents_.size(), open);
+  if (open.path_reach == 0) {
+    for (const RoceFlow& flow : flows_in(open.phase.round)) {
+      const WorkloadPlan& workload = plan().workloads[flow.workload];
       if (workload.collective()->balance == Balance::ethereal) {
         for (const std::uint32_t host :
              std::set{workload.ranks[flow.from].host, workload.ranks[flow.to].host}) {
-          orders[host].steered.push_back(flow);
+          opens[host].steered.push_back(flow);
         }
       }
     }
   }
-  for (std::size_t host = 0; host < orders.size(); ++host) {
-    agents_.send(host, orders[host]);
+  for (std::size_t host = 0; host < opens.size(); ++host) {
+    agents_.send(host, opens[host]);
   }
 }
 
-void RunCoordinator::connect(const Open& order) {
-  Learn learn;
-  learn.endpoints.resize(plan_.workloads.size());
-  for (const std::uint32_t workload : order.phase.workloads) {
-    learn.endpoints[workload].resize(plan_.workloads[workload].ranks.size());
+void RunCoordinator::connect(const protocol::Open& open) {
+  protocol::Learn learn;
+  learn.endpoints.resize(plan().workloads.size());
+  for (const std::uint32_t workload : open.phase.workloads) {
+    learn.endpoints[workload].resize(plan().workloads[workload].ranks.size());
   }
-  open(order);
-  for (Opened& reply : agents_.require<Opened>(kStepLimit, "set up its buffers")) {
+  send_open(open);
+  for (protocol::Opened& reply :
+       agents_.require<protocol::Opened>(kLocalWorkTimeout, "set up its buffers")) {
     for (auto& [workload, rank, endpoint] : reply.endpoints) {
       learn.endpoints.at(workload).at(rank) = std::move(endpoint);
     }
   }
   agents_.send_to_all(learn);
-  agents_.require<Learned>(kStepLimit, "find the paths to its peers");
-  agents_.send_to_all(Connect{});
-  agents_.require<Connected>(kConnectLimit + kSlack, "connect to its peers");
+  agents_.require<protocol::Learned>(kLocalWorkTimeout, "find the paths to its peers");
+  agents_.send_to_all(protocol::Connect{});
+  agents_.require<protocol::Connected>(protocol::kConnectLimit + kTimeoutMargin,
+                                       "connect to its peers");
 }
 
 void RunCoordinator::drain() {
-  agents_.send_to_all(Stop{});
-  agents_.require<Drained>(plan_.timing.deadline + kSlack, "stop its load");
+  agents_.send_to_all(protocol::Stop{});
+  agents_.require<protocol::Drained>(plan().timing.deadline + kTimeoutMargin, "stop its load");
 }
 
-Results RunCoordinator::collect() {
+protocol::Results RunCoordinator::collect_results() {
   switches_->end_load();
-  agents_.send_to_all(Collect{});
-  Results all;
-  for (Results& reply : agents_.require<Results>(kStepLimit, "send its samples")) {
+  agents_.send_to_all(protocol::Collect{});
+  protocol::Results all;
+  for (protocol::Results& reply :
+       agents_.require<protocol::Results>(kLocalWorkTimeout, "send its samples")) {
     std::ranges::move(reply.ranks, std::back_inserter(all.ranks));
     all.counters.add(std::move(reply.counters));
   }
-  // A slow switch is read until its next update. Signals and lost agents are heard meanwhile.
+  // A slow switch is read until it next updates its counters.
   while (!switches_->have_ended()) {
-    agents_.collect(Settled{}, Clock::now() + 5ms);
+    agents_.wait_until(Clock::now() + kSwitchPollPeriod);
   }
-  all.counters.add(switches_->finish());
+  all.counters.add(switches_->finish(plan()));
   std::ranges::sort(all.ranks, {}, [](const RankResult& result) {
     return std::pair{result.workload, result.rank};
   });
@@ -297,33 +179,34 @@ analysis::PhaseRecord RunCoordinator::run_phase(const Phase& phase, ProgressLine
   connect({phase});
   analysis::PhaseRecord record{.phase = phase, .clocks = measure_clocks(agents_, origin_)};
   std::ranges::copy_if(
-      flows_.flows_in(phase.round), std::back_inserter(record.flows),
+      flows_in(phase.round), std::back_inserter(record.flows),
       [&](const RoceFlow& flow) { return std::ranges::count(phase.workloads, flow.workload) > 0; });
 
-  const Nanos slowest = std::ranges::max(record.clocks, {}, &analysis::ClockOffset::error).error;
-  const Time start = Clock::now() + kLead + 4 * slowest;
+  const Nanos max_clock_error =
+      std::ranges::max(record.clocks, {}, &analysis::ClockOffset::error).error;
+  const Time start = Clock::now() + kStartLeadTime + 4 * max_clock_error;
   for (std::size_t host = 0; host < agents_.size(); ++host) {
-    agents_.send(host, Start{start.time_since_epoch() + record.clocks[host].offset});
+    agents_.send(host, protocol::Start{start.time_since_epoch() + record.clocks[host].offset});
   }
-  const Timing& timing = plan_.timing;
+  const Timing& timing = plan().timing;
   record.began = start + timing.warmup - origin_;
-  running_ = record;
+  running_phase_ = record;
   switches_->start(start + timing.warmup);
   progress.begin_load(start);
-  // Everything keeps loading until every sample that counts has finished, or the deadline passes.
-  agents_.collect(Settled{}, start + timing.warmup + timing.phase + timing.deadline,
-                  [&](std::size_t host, const Progress& report) {
+  // All workloads keep running until every measured sample has finished, or the deadline passes.
+  agents_.collect(protocol::Settled{}, start + timing.warmup + timing.phase + timing.deadline,
+                  [&](std::size_t host, const protocol::Progress& report) {
                     switches_->check();
                     progress.update(host, report.bits_per_second);
                   });
   drain();
   record.clocks_after = measure_clocks(agents_, origin_);
-  auto [ranks, counters] = collect();
-  running_.reset();
+  auto [ranks, counters] = collect_results();
+  running_phase_.reset();
   record.results = std::move(ranks);
   record.traces = std::move(counters.traces);
   record.warnings = std::move(counters.warnings);
-  analysis::align_clocks(plan_, record);
+  analysis::align_clocks(plan(), record);
   progress.end_phase(record);
   return record;
 }
@@ -331,24 +214,25 @@ analysis::PhaseRecord RunCoordinator::run_phase(const Phase& phase, ProgressLine
 std::optional<analysis::PhaseRecord> RunCoordinator::halt() {
   const Time halted_at = Clock::now();
   Sampled counters;
-  for (Halted& answer : agents_.halt()) {
-    counters.add(std::move(answer.counters));
+  for (protocol::Halted& reply : agents_.halt()) {
+    counters.add(std::move(reply.counters));
   }
-  // The load is off. The last readings may show why the run broke, but a signal ends the wait.
-  switches_->wind_up();
+  // The load has stopped. The switches' last readings may show why the run failed, so they are
+  // awaited unless a signal arrives.
+  switches_->read_once_more();
   while (!switches_->have_ended()) {
-    if (was_interrupted()) {
+    if (protocol::was_interrupted()) {
       switches_->abandon();
     }
-    std::this_thread::sleep_for(5ms);
+    std::this_thread::sleep_for(kSwitchPollPeriod);
   }
-  counters.add(switches_->finish());
-  if (running_) {
-    running_->cut_at = halted_at - origin_ - running_->began;
-    running_->traces = std::move(counters.traces);
-    running_->warnings = std::move(counters.warnings);
+  counters.add(switches_->finish(plan()));
+  if (running_phase_) {
+    running_phase_->cut_at = halted_at - origin_ - running_phase_->began;
+    running_phase_->traces = std::move(counters.traces);
+    running_phase_->warnings = std::move(counters.warnings);
   }
-  return std::exchange(running_, std::nullopt);
+  return std::exchange(running_phase_, std::nullopt);
 }
 
 }  // namespace crosstalk::controller

@@ -1,75 +1,85 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "analysis/store/run.h"
 #include "analysis/studies/doctor/preflight.h"
 #include "gen/controller/agents.h"
+#include "gen/controller/discover_testbed.h"
 #include "gen/controller/progress.h"
-#include "gen/controller/switches.h"
-#include "gen/discovery/flow_planner.h"
-#include "gen/discovery/leaf_discovery.h"
+#include "gen/controller/switch_samplers.h"
+#include "gen/discovery/flow_paths.h"
+#include "gen/discovery/testbed.h"
+
+// Takes a run's agents through the control protocol (gen/protocol/messages.h). A command constructs
+// a coordinator, calls prepare() once, runs the preflight checks that it wants, and then calls
+// run_phase() for each phase. Only run_phase() sends load. All calls throw as Agents does.
 
 namespace crosstalk::controller {
 
-// Takes agents through the protocol. It throws as Agents does. Only run_phase sends load.
 class RunCoordinator {
  public:
-  // What a step without load showed.
   struct PreflightResult {
     std::vector<PathResult> paths;
     Sampled counters;
   };
 
+  // Connects to the agents, and checks that they have this program's version.
   RunCoordinator(const std::vector<Host>& hosts, const protocol::Access& access);
-  // Stops any load first, and then gives up on the switches.
+  // Stops any load first, and then stops reading the switches.
   ~RunCoordinator();
 
+  // Both have one element for each host.
   const std::vector<Inventory>& inventories() const { return inventories_; }
-  // By host.
-  std::vector<analysis::NamedHostInfo> query_hosts(const std::vector<protocol::QueryHost>& orders);
+  std::vector<analysis::NamedHostInfo> query_hosts(std::span<const protocol::QueryHost> queries);
 
-  // Once. `plan` has the same hosts. Gives the agents' warnings.
-  std::vector<std::string> prepare(Plan plan);
-  // With its ports, ceilings and topology, and its ranks in their final order.
-  const Plan& plan() const { return plan_; }
-  // Traces the spines between all leaves, unless the plan's own flows have needed that.
-  const std::vector<analysis::TracedRoute>& explore_spines();
-  const std::vector<RoceFlow>& flows_in(std::uint32_t round) { return flows_.flows_in(round); }
-  void resize_collective(const protocol::ResizeCollective& order);
+  // Discovers the testbed and makes the plan. `requested` must have the constructor's hosts.
+  // Returns warnings for the user. Everything below needs this call first.
+  std::vector<std::string> prepare(const Plan& requested,
+                                   FindSpines find_spines = FindSpines::if_crossed);
+  const discovery::Testbed& testbed() const { return testbed_; }
+  const Plan& plan() const { return *plan_; }
+  // Replaces the plan by a new one with another size, which invalidates references to the old one.
+  void resize_collective(const protocol::ResizeCollective& resize);
+  // The first call for a round may send probes. The result is valid until another round is asked
+  // for.
+  const std::vector<RoceFlow>& flows_in(std::uint32_t round);
 
-  // Samples every counter until the next rehearsal ends, and first lets `quiet` pass.
-  void listen(Nanos quiet);
-  // Connects every workload once, so that whatever cannot connect is refused before any load.
+  // Starts sampling every counter, and waits for `idle_time` to measure other traffic. The next
+  // preflight check returns the samples.
+  void watch_idle_network(Nanos idle_time);
+  // A preflight check that connects every workload once, so that one which cannot connect is
+  // refused before any load.
   PreflightResult try_connections();
-  // From each rank to `reach` others.
-  PreflightResult check_paths(std::uint32_t reach);
+  // A preflight check that sends a few packets from each rank to `peers` other ranks.
+  PreflightResult check_paths(std::uint32_t peers);
 
   analysis::PhaseRecord run_phase(const Phase& phase, ProgressLine& progress);
-  // After a failure: stops all load at once. Gives the counters of the phase that was running.
+  // Stops all load at once, after a failure. If a phase was running, returns its counters.
   std::optional<analysis::PhaseRecord> halt();
 
  private:
-  std::vector<std::string> assign_ranks();
-  std::vector<std::string> open_ports();
-  void arrange();
-  void size_shuffles();
-  void open(const protocol::Open& order);
-  void connect(const protocol::Open& order);
+  void send_open(const protocol::Open& open);
+  void connect(const protocol::Open& open);
   void drain();
-  protocol::Results collect();
-  PreflightResult run_preflight(const protocol::Open& order);
+  protocol::Results collect_results();
+  PreflightResult run_preflight(const protocol::Open& open);
 
-  Plan plan_;
   Agents agents_;
   std::vector<Inventory> inventories_;
-  std::unique_ptr<Switches> switches_;
-  LeafDiscovery leaf_discovery_;
-  SpineFinder spines_;
-  std::optional<std::vector<analysis::TracedRoute>> routes_;
-  FlowPlanner flows_{plan_, spines_};
-  Time origin_ = Clock::now();
-  std::optional<analysis::PhaseRecord> running_;
+  std::unique_ptr<SwitchSamplers> switches_;
+  discovery::Testbed testbed_;
+  std::unique_ptr<const Plan> plan_;
+  discovery::SteeringLabels steering_labels_;
+  std::optional<std::uint32_t> flows_round_;  // The round that flows_ belongs to.
+  std::vector<RoceFlow> flows_;
+  Time origin_ = Clock::now();  // Stored times are counted from here.
+  std::optional<analysis::PhaseRecord> running_phase_;
 };
 
 }  // namespace crosstalk::controller

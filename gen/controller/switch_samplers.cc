@@ -1,4 +1,10 @@
-#include "gen/controller/switches.h"
+#include "gen/controller/switch_samplers.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
 
 #include "analysis/fabric/cabling.h"
 #include "gen/counters/switch_source.h"
@@ -6,15 +12,15 @@
 namespace crosstalk::controller {
 namespace {
 
-// An endpoint may serve thousands of ports. One that does not lead to the run's hosts or to another
-// switch, and that counted nothing, cannot explain anything, and is not stored.
-void drop_idle_foreign_ports(const analysis::Cabling& cabling,
-                             const std::map<PortId, std::string>& peers,
-                             std::vector<CounterTrace>& traces) {
+// A metrics endpoint may report thousands of ports. A port that leads neither to the run's hosts
+// nor to another switch, and that counted nothing, cannot explain any result, so it is not stored.
+void drop_idle_unrelated_ports(const analysis::Cabling& cabling,
+                               const std::map<PortId, std::string>& peers,
+                               std::vector<CounterTrace>& traces) {
   if (std::ranges::none_of(cabling.cables(), [](const analysis::Cable& cable) {
         return cable.switch_port.has_value();
       })) {
-    return;  // Any port may be the run's.
+    return;  // The cabling is unknown, so any port may belong to the run.
   }
   std::set<PortId> idle;
   std::set<std::string> devices;
@@ -37,47 +43,52 @@ void drop_idle_foreign_ports(const analysis::Cabling& cabling,
 
 }  // namespace
 
-Switches::Switches(const Plan& plan) : plan_(plan) {
-  for (const SwitchPlan& each : plan.switches) {
-    samplers_.emplace_back(std::vector{counters::switch_source(each)}, each.every,
-                           plan.monitoring.abort_paused, std::nullopt);
+SwitchSamplers::SwitchSamplers(std::vector<SwitchPlan> switches,
+                               std::optional<PauseLimit> pause_limit)
+    : switches_(std::move(switches)) {
+  for (const SwitchPlan& each : switches_) {
+    samplers_.emplace_back(std::vector{counters::switch_source(each)}, each.every, pause_limit,
+                           std::nullopt);
   }
 }
 
-void Switches::start(Time origin) {
+void SwitchSamplers::start(Time origin) {
   for (counters::Sampler& sampler : samplers_) {
     sampler.start(origin);
   }
 }
 
-void Switches::check() const {
+void SwitchSamplers::check() const {
   for (const counters::Sampler& sampler : samplers_) {
     sampler.check();
   }
 }
 
-void Switches::end_load() { std::ranges::for_each(samplers_, &counters::Sampler::end_load); }
+void SwitchSamplers::end_load() { std::ranges::for_each(samplers_, &counters::Sampler::end_load); }
 
-void Switches::wind_up() { std::ranges::for_each(samplers_, &counters::Sampler::wind_up); }
+void SwitchSamplers::read_once_more() {
+  std::ranges::for_each(samplers_, &counters::Sampler::wind_up);
+}
 
-void Switches::abandon() { std::ranges::for_each(samplers_, &counters::Sampler::abandon); }
+void SwitchSamplers::abandon() { std::ranges::for_each(samplers_, &counters::Sampler::abandon); }
 
-bool Switches::have_ended() const {
+bool SwitchSamplers::have_ended() const {
   return std::ranges::all_of(samplers_, &counters::Sampler::has_ended);
 }
 
-Sampled Switches::finish() {
-  wind_up();
+Sampled SwitchSamplers::finish(const Plan& plan) {
+  read_once_more();
   Sampled all;
   for (std::size_t index = 0; index < samplers_.size(); ++index) {
-    Sampled own = samplers_[index].finish();
-    if (own.traces.empty() && !own.warnings.empty()) {
-      own.traces.push_back({.id = {{true, plan_.switches[index].name}}});
+    Sampled sampled = samplers_[index].finish();
+    if (sampled.traces.empty() && !sampled.warnings.empty()) {
+      // An empty trace records that this switch could not be read.
+      sampled.traces.push_back({.id = {{true, switches_[index].name}}});
     }
-    all.add(std::move(own));
+    all.add(std::move(sampled));
   }
   const std::map<PortId, std::string> peers = analysis::peers_in(all.traces);
-  const analysis::Cabling cabling(plan_, peers);
+  const analysis::Cabling cabling(plan, peers);
   std::map<PortId, BitRate> link_rates;
   for (const analysis::Cable& cable : cabling.cables()) {
     if (cable.switch_port && cable.rate) {
@@ -85,11 +96,11 @@ Sampled Switches::finish() {
     }
   }
   for (counters::Sampler& sampler : samplers_) {
-    // Someone else's stuck port is no reason to stop this run.
+    // A paused port that carries none of this run's traffic is no reason to abort it.
     sampler.ignore(cabling.unrelated_ports());
     sampler.set_link_rates(link_rates);
   }
-  drop_idle_foreign_ports(cabling, peers, all.traces);
+  drop_idle_unrelated_ports(cabling, peers, all.traces);
   return all;
 }
 

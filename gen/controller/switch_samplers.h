@@ -1,32 +1,42 @@
 #pragma once
 
 #include <deque>
+#include <optional>
+#include <vector>
 
+#include "core/plan/plan.h"
 #include "gen/counters/sampler.h"
+
+// Reads the counters of a run's switches during each phase. Each switch has a Sampler, and so a
+// thread, of its own, so that a slow switch delays no other.
 
 namespace crosstalk::controller {
 
-// Samples a plan's switches, each on a thread of its own, so that a slow one delays no other. The
-// calls mirror Sampler's.
-class Switches {
+class SwitchSamplers {
  public:
-  // `plan` must outlive this.
-  explicit Switches(const Plan& plan);
+  SwitchSamplers(std::vector<SwitchPlan> switches, std::optional<PauseLimit> pause_limit);
 
+  // The times of the readings are counted from `origin`.
   void start(Time origin);
+  // Throws if a port has been paused beyond the limit.
   void check() const;
-  // The load has drained. Slow switches are read on until their next update.
+
+  // There are three ways to end the sampling, and none of them waits.
+  // After the load has drained: each switch is read until it next updates its counters.
   void end_load();
-  // The run has broken. Each switch is read once more.
-  void wind_up();
-  // Ends all sampling at once, even while a request hangs. finish() then gives what was read.
+  // After a failure: each switch is read one last time.
+  void read_once_more();
+  // At once, even in the middle of a request.
   void abandon();
-  // After one of those three: whether finish() would return without waiting.
+
+  // Whether finish() would return without waiting.
   bool have_ended() const;
-  Sampled finish();
+  // Returns what was read. It also works out which switch ports lead to the plan's NICs, so that
+  // later phases apply the pause limit only to ports that matter to this run.
+  Sampled finish(const Plan& plan);
 
  private:
-  const Plan& plan_;
+  std::vector<SwitchPlan> switches_;
   std::deque<counters::Sampler> samplers_;
 };
 

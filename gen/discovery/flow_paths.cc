@@ -1,227 +1,246 @@
-#include "gen/discovery/flow_planner.h"
+#include "gen/discovery/flow_paths.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
+#include <span>
+#include <utility>
 
 #include "collectives/balance.h"
+#include "core/model/wiring.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 
-namespace crosstalk::controller {
+namespace crosstalk::discovery {
 namespace {
 
 constexpr std::size_t kMaxFlows = 100'000;
-// That a round may spend on tracing.
-constexpr std::size_t kMaxSeconds = 10;
+// A workload's flows are not traced if one pass over them would take longer than this.
+constexpr std::size_t kMaxTracingSeconds = 10;
 constexpr int kTraceAttempts = 3;
-// Each has two probes for every spine.
-constexpr std::size_t kMaxBatches = 12;
+// In the search for steering labels, each batch tries two labels per spine for each pair of NICs.
+constexpr std::size_t kMaxLabelBatches = 12;
 
-bool has_flows(const WorkloadPlan& workload) {
+bool has_roce_flows(const WorkloadPlan& workload) {
   return workload.collective() != nullptr && workload.uses_rdma();
 }
 
 bool is_steered(const WorkloadPlan& workload) {
-  return has_flows(workload) && workload.collective()->balance == Balance::ethereal;
+  return has_roce_flows(workload) && workload.collective()->balance == Balance::ethereal;
 }
 
-struct Link {
+// One channel's traffic from one rank to another, before it is divided among queue pairs.
+struct Connection {
   RoceFlow flow;
-  std::uint32_t nic = 0;  // The rank whose NIC it leaves by.
+  std::uint32_t nic = 0;  // The rank whose NIC sends it. With PXN, this may not be flow.from.
 };
 
-// None if they have too many queue pairs.
-std::vector<Link> links_of(const Plan& plan, std::uint32_t index) {
+// Returns nothing if the workload has no RoCE flows, or more than kMaxFlows.
+std::vector<Connection> connections_of(const Plan& plan, std::uint32_t index) {
   const WorkloadPlan& workload = plan.workloads[index];
-  std::vector<Link> links;
-  if (!has_flows(workload)) {
-    return links;
+  std::vector<Connection> connections;
+  if (!has_roce_flows(workload)) {
+    return connections;
   }
   const Wiring wiring(workload);
   for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
     for (RoceFlow& flow : collectives::links_from(workload, wiring, rank)) {
       flow.workload = index;
-      links.push_back({flow, wiring.exit_for(rank, flow.to).value_or(rank)});
+      connections.push_back({flow, wiring.exit_for(rank, flow.to).value_or(rank)});
     }
-    if (links.size() * workload.collective()->verbs.queue_pairs > kMaxFlows) {
+    if (connections.size() * workload.collective()->verbs.queue_pairs > kMaxFlows) {
       return {};
     }
   }
-  return links;
+  return connections;
 }
 
-bool leaves_its_leaf(const WorkloadPlan& workload, std::uint32_t nic, std::uint32_t to) {
-  const Rank& sender = workload.ranks[nic];
+bool on_different_leaves(const WorkloadPlan& workload, std::uint32_t from, std::uint32_t to) {
+  const Rank& sender = workload.ranks[from];
   return sender.leaf && workload.ranks[to].leaf && sender.leaf != workload.ranks[to].leaf;
 }
 
-// With the labels that the agents draw for it by themselves.
-void add_drawn(const RoceFlow& link, std::size_t queue_pairs, std::uint64_t seed,
-               std::vector<RoceFlow>& flows) {
-  const auto labels = draw_labels(seed, link.from, link.to, (link.channel + 1) * queue_pairs);
+std::vector<std::uint32_t> usable_spines(const Plan& plan, const NicPair& pair) {
+  const std::vector<Rank>& ranks = plan.workloads[pair.workload].ranks;
+  return plan.topology.spines_between(ranks[pair.from].leaf.value_or(0),
+                                      ranks[pair.to].leaf.value_or(0));
+}
+
+RouteProbe probe_for(const Plan& plan, const NicPair& pair, std::uint32_t label) {
+  const Rank& receiver = plan.workloads[pair.workload].ranks[pair.to];
+  return {pair.workload, pair.from, receiver.port.value_or(Port{}).address, label};
+}
+
+// The pairs of NICs on different leaves that exchange steered flows.
+std::vector<NicPair> pairs_to_steer(const Plan& plan) {
+  std::set<NicPair> pairs;
+  for (const std::uint32_t index : all_workloads(plan)) {
+    const WorkloadPlan& workload = plan.workloads[index];
+    if (!is_steered(workload)) {
+      continue;
+    }
+    const std::vector<Connection> connections = connections_of(plan, index);
+    if (connections.empty()) {
+      fail(R"({}: over {} flows are too many to steer; use fewer ranks, or set balance = "ecmp")",
+           workload.name, kMaxFlows);
+    }
+    for (const auto& [flow, nic] : connections) {
+      if (on_different_leaves(workload, nic, flow.to)) {
+        pairs.insert(NicPair{index, nic, flow.to});
+      }
+    }
+    if (!pairs.empty() && !plan.topology.traced) {
+      fail(
+          "{}: balance = \"ethereal\" steers flows by their source ports, which is not possible on "
+          "this fabric\n  {}",
+          workload.name, join(plan.topology.notes, "\n  "));
+    }
+  }
+  return {pairs.begin(), pairs.end()};
+}
+
+// Probes the next batch of random labels for each pair, and keeps the first that reaches each
+// spine. Batches count from 1.
+void try_label_batch(const Plan& plan, std::span<const NicPair> pairs, std::size_t batch,
+                     const RouteTracer& tracer, SteeringLabels& labels) {
+  const std::size_t count = 2 * plan.topology.spines.size();
+  std::vector<RouteProbe> probes;
+  std::vector<NicPair> pair_of_probe;
+  for (const NicPair& pair : pairs) {
+    const auto drawn = draw_labels(plan.seed, pair.from, pair.to, batch * count);
+    for (const std::uint32_t label : std::span{drawn}.last(count)) {
+      probes.push_back(probe_for(plan, pair, label));
+      pair_of_probe.push_back(pair);
+    }
+  }
+  const auto spines = trace_spines(plan.topology, probes, tracer);
+  for (std::size_t index = 0; index < probes.size(); ++index) {
+    if (const auto spine = spines[index]) {
+      labels[pair_of_probe[index]].try_emplace(*spine, probes[index].label);
+    }
+  }
+}
+
+// Adds a flow for each of the connection's queue pairs, with the label that its agents will draw.
+void add_random_flows(const RoceFlow& connection, std::size_t queue_pairs, std::uint64_t seed,
+                      std::vector<RoceFlow>& flows) {
+  const auto labels =
+      draw_labels(seed, connection.from, connection.to, (connection.channel + 1) * queue_pairs);
   for (const std::uint32_t label : std::span{labels}.last(queue_pairs)) {
-    RoceFlow& flow = flows.emplace_back(link);
+    RoceFlow& flow = flows.emplace_back(connection);
     flow.label = label;
     flow.bytes /= static_cast<double>(queue_pairs);
   }
 }
 
+// Adds the flows that spread `connections` evenly over the spines. All of the connections must go
+// from the NIC of rank `nic` to one other leaf.
+void add_steered_flows(const Plan& plan, const SteeringLabels& labels, std::uint32_t nic,
+                       std::span<const RoceFlow> connections, std::vector<RoceFlow>& flows) {
+  const std::vector<std::uint32_t> spines =
+      usable_spines(plan, {connections.front().workload, nic, connections.front().to});
+  const auto uplinks_by_connection = collectives::split_evenly(
+      static_cast<std::uint32_t>(connections.size()), static_cast<std::uint32_t>(spines.size()));
+  for (std::size_t index = 0; const RoceFlow& connection : connections) {
+    const std::vector<std::uint32_t>& uplinks = uplinks_by_connection[index++];
+    for (const std::uint32_t uplink : uplinks) {
+      RoceFlow& flow = flows.emplace_back(connection);
+      flow.bytes /= static_cast<double>(uplinks.size());
+      flow.spine = spines[uplink];
+      flow.label = labels.at({flow.workload, nic, flow.to}).at(spines[uplink]);
+    }
+  }
+}
+
+// Sets the spine of each of one workload's flows. Steered flows are traced too, because a link that
+// has failed since their labels were found changes the result of the hash.
+void trace_flows(const Plan& plan, std::span<RoceFlow> flows, const RouteTracer& tracer) {
+  const WorkloadPlan& workload = plan.workloads[flows.front().workload];
+  const Wiring wiring(workload);
+  std::vector<std::pair<RoceFlow*, RouteProbe>> unanswered;
+  for (RoceFlow& flow : flows) {
+    if (const std::uint32_t nic = wiring.exit_for(flow.from, flow.to).value_or(flow.from);
+        on_different_leaves(workload, nic, flow.to)) {
+      unanswered.emplace_back(&flow, probe_for(plan, {flow.workload, nic, flow.to}, flow.label));
+    }
+  }
+  if (unanswered.size() > kMaxTracingSeconds * plan.topology.probe_rate) {
+    return;
+  }
+  for (int attempt = 0; attempt < kTraceAttempts && !unanswered.empty(); ++attempt) {
+    std::vector<RouteProbe> probes;
+    std::ranges::transform(unanswered, std::back_inserter(probes),
+                           [](const auto& each) { return each.second; });
+    const auto spines = trace_spines(plan.topology, probes, tracer);
+    for (std::size_t index = 0; auto& sent : std::exchange(unanswered, {})) {
+      if (const auto spine = spines[index++]) {
+        sent.first->spine = spine;
+      } else {
+        unanswered.push_back(std::move(sent));
+      }
+    }
+  }
+}
+
 }  // namespace
 
-bool FlowPlanner::crosses_spines() const {
-  return std::ranges::any_of(all_workloads(plan_), [&](std::uint32_t workload) {
-    return std::ranges::any_of(links_of(plan_, workload), [&](const Link& link) {
-      return leaves_its_leaf(plan_.workloads[workload], link.nic, link.flow.to);
+bool crosses_spines(const Plan& plan) {
+  return std::ranges::any_of(all_workloads(plan), [&](std::uint32_t workload) {
+    return std::ranges::any_of(connections_of(plan, workload), [&](const Connection& connection) {
+      return on_different_leaves(plan.workloads[workload], connection.nic, connection.flow.to);
     });
   });
 }
 
-std::vector<std::uint32_t> FlowPlanner::usable_spines(const Pair& pair) const {
-  const auto& [workload, nic, to] = pair;
-  const std::vector<Rank>& ranks = plan_.workloads[workload].ranks;
-  return plan_.topology.spines_between(ranks[nic].leaf.value_or(0), ranks[to].leaf.value_or(0));
-}
-
-RouteProbe FlowPlanner::probe_for(const Pair& pair, std::uint32_t label) const {
-  const auto& [workload, nic, to] = pair;
-  return {workload, nic, plan_.workloads[workload].ranks[to].port.value_or(Port{}).address, label};
-}
-
-void FlowPlanner::find_labels(std::vector<Pair> pairs) {
-  for (std::size_t batch = 1; batch <= kMaxBatches && !pairs.empty(); ++batch) {
-    std::vector<RouteProbe> probes;
-    std::vector<Pair> owners;
-    for (const Pair& pair : pairs) {
-      const std::size_t count = 2 * plan_.topology.spines.size();
-      const auto labels =
-          draw_labels(plan_.seed, std::get<1>(pair), std::get<2>(pair), batch * count);
-      for (const std::uint32_t label : std::span{labels}.last(count)) {
-        probes.push_back(probe_for(pair, label));
-        owners.push_back(pair);
-      }
-    }
-    const auto found = finder_.spines_for(probes);
-    for (std::size_t index = 0; index < probes.size(); ++index) {
-      if (const auto spine = found[index]) {
-        labels_[owners[index]].try_emplace(*spine, probes[index].label);
-      }
-    }
-    std::erase_if(pairs, [&](const Pair& pair) {
-      const std::vector<std::uint32_t> spines = usable_spines(pair);
+SteeringLabels find_steering_labels(const Plan& plan, const RouteTracer& tracer) {
+  SteeringLabels labels;
+  std::vector<NicPair> incomplete = pairs_to_steer(plan);
+  for (std::size_t batch = 1; batch <= kMaxLabelBatches && !incomplete.empty(); ++batch) {
+    try_label_batch(plan, incomplete, batch, tracer, labels);
+    std::erase_if(incomplete, [&](const NicPair& pair) {
+      const std::vector<std::uint32_t> spines = usable_spines(plan, pair);
       return !spines.empty() && std::ranges::all_of(spines, [&](std::uint32_t spine) {
-        return labels_[pair].contains(spine);
+        return labels[pair].contains(spine);
       });
     });
   }
-  if (!pairs.empty()) {
-    const auto& [index, nic, to] = pairs.front();
-    const WorkloadPlan& workload = plan_.workloads[index];
+  if (!incomplete.empty()) {
+    const NicPair& pair = incomplete.front();
+    const WorkloadPlan& workload = plan.workloads[pair.workload];
     fail(
-        "{}: from {} to {}, ports were found for {} of the {} that both leaves can use; see "
-        "`crosstalk paths`, then lower topology.probe_rate or mend topology.avoid",
-        workload.name, rank_name(plan_, workload.ranks[nic]), rank_name(plan_, workload.ranks[to]),
-        labels_[pairs.front()].size(), count_of(usable_spines(pairs.front()).size(), "spine"));
+        "{}: cannot steer flows from {} to {}: source ports were found for {} of the {} that both "
+        "leaves can use; see `crosstalk paths`, then lower topology.probe_rate or fix "
+        "topology.avoid",
+        workload.name, rank_name(plan, workload.ranks[pair.from]),
+        rank_name(plan, workload.ranks[pair.to]), labels[pair].size(),
+        count_of(usable_spines(plan, pair).size(), "spine"));
   }
+  return labels;
 }
 
-void FlowPlanner::prepare() {
-  std::set<Pair> pairs;
-  for (const std::uint32_t index : all_workloads(plan_)) {
-    const WorkloadPlan& workload = plan_.workloads[index];
-    if (!is_steered(workload)) {
-      continue;
-    }
-    const std::vector<Link> links = links_of(plan_, index);
-    if (links.empty()) {
-      fail(R"({}: over {} flows are too many to steer; use fewer ranks, or set balance = "ecmp")",
-           workload.name, kMaxFlows);
-    }
-    for (const auto& [flow, nic] : links) {
-      if (leaves_its_leaf(workload, nic, flow.to)) {
-        pairs.emplace(index, nic, flow.to);
-      }
-    }
-    if (!pairs.empty() && !plan_.topology.traced) {
-      fail("{}: Ethereal steers flows by their source ports, and cannot here\n  {}", workload.name,
-           join(plan_.topology.notes, "\n  "));
-    }
-  }
-  find_labels({pairs.begin(), pairs.end()});
-}
-
-// `links` leave one NIC for one other leaf.
-std::vector<RoceFlow> FlowPlanner::steer(std::vector<RoceFlow> links, std::uint32_t nic) const {
-  const std::vector<std::uint32_t> spines =
-      usable_spines({links.front().workload, nic, links.front().to});
-  const auto routes = collectives::split_evenly(static_cast<std::uint32_t>(links.size()),
-                                                static_cast<std::uint32_t>(spines.size()));
-  std::vector<RoceFlow> pieces;
-  for (std::size_t index = 0; RoceFlow & link : links) {
-    const std::vector<std::uint32_t>& uplinks = routes[index++];
-    link.bytes /= static_cast<double>(uplinks.size());
-    for (const std::uint32_t uplink : uplinks) {
-      link.spine = spines[uplink];
-      link.label = labels_.at({link.workload, nic, link.to}).at(spines[uplink]);
-      pieces.push_back(link);
-    }
-  }
-  return pieces;
-}
-
-// Steered flows too: a link that has failed since changes the hash.
-void FlowPlanner::trace(std::span<RoceFlow> flows) {
-  const WorkloadPlan& workload = plan_.workloads[flows.front().workload];
-  const Wiring wiring(workload);
-  std::vector<std::pair<RoceFlow*, RouteProbe>> open;
-  for (RoceFlow& flow : flows) {
-    if (const std::uint32_t nic = wiring.exit_for(flow.from, flow.to).value_or(flow.from);
-        leaves_its_leaf(workload, nic, flow.to)) {
-      open.emplace_back(&flow, probe_for({flow.workload, nic, flow.to}, flow.label));
-    }
-  }
-  if (open.size() > kMaxSeconds * plan_.topology.probe_rate) {
-    return;
-  }
-  for (int attempt = 0; attempt < kTraceAttempts && !open.empty(); ++attempt) {
-    std::vector<RouteProbe> probes;
-    std::ranges::transform(open, std::back_inserter(probes),
-                           [](const auto& each) { return each.second; });
-    const auto found = finder_.spines_for(probes);
-    for (std::size_t index = 0; auto& asked : std::exchange(open, {})) {
-      if (const auto spine = found[index++]) {
-        asked.first->spine = spine;
-      } else {
-        open.push_back(std::move(asked));
-      }
-    }
-  }
-}
-
-const std::vector<RoceFlow>& FlowPlanner::flows_in(std::uint32_t round) {
-  if (std::exchange(round_, round) == round) {
-    return flows_;
-  }
-  flows_.clear();
-  for (const std::uint32_t index : all_workloads(plan_)) {
-    const WorkloadPlan& workload = plan_.workloads[index];
-    const std::size_t first = flows_.size();
+std::vector<RoceFlow> flows_in_round(const Plan& plan, const SteeringLabels& labels,
+                                     std::uint32_t round, const RouteTracer& tracer) {
+  std::vector<RoceFlow> flows;
+  for (const std::uint32_t index : all_workloads(plan)) {
+    const WorkloadPlan& workload = plan.workloads[index];
+    const std::size_t first = flows.size();
     std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<RoceFlow>> to_steer;
-    for (const auto& [link, nic] : links_of(plan_, index)) {
-      if (is_steered(workload) && leaves_its_leaf(workload, nic, link.to)) {
-        to_steer[{nic, workload.ranks[link.to].leaf.value_or(0)}].push_back(link);
+    for (const auto& [connection, nic] : connections_of(plan, index)) {
+      if (is_steered(workload) && on_different_leaves(workload, nic, connection.to)) {
+        to_steer[{nic, workload.ranks[connection.to].leaf.value_or(0)}].push_back(connection);
       } else {
-        add_drawn(link, workload.collective()->verbs.queue_pairs, round_seed(plan_, round, index),
-                  flows_);
+        add_random_flows(connection, workload.collective()->verbs.queue_pairs,
+                         round_seed(plan, round, index), flows);
       }
     }
-    for (auto& [group, links] : to_steer) {
-      std::ranges::copy(steer(std::move(links), group.first), std::back_inserter(flows_));
+    for (const auto& [nic_and_leaf, connections] : to_steer) {
+      add_steered_flows(plan, labels, nic_and_leaf.first, connections, flows);
     }
-    if (plan_.topology.traced && flows_.size() > first) {
-      trace(std::span{flows_}.subspan(first));
+    if (plan.topology.traced && flows.size() > first) {
+      trace_flows(plan, std::span{flows}.subspan(first), tracer);
     }
   }
-  return flows_;
+  return flows;
 }
 
-}  // namespace crosstalk::controller
+}  // namespace crosstalk::discovery

@@ -1,40 +1,49 @@
 #pragma once
 
+#include <compare>
+#include <cstdint>
 #include <map>
-#include <tuple>
+#include <vector>
 
-#include "gen/discovery/spine_finder.h"
+#include "core/model/flows.h"
+#include "core/plan/plan.h"
+#include "gen/discovery/spine_discovery.h"
 
-namespace crosstalk::controller {
+// Works out the RoCE flows of each round: the flow label of each queue pair, and the spine that it
+// takes. The label sets the UDP source port, and so the result of the switches' ECMP hash.
+//
+// Most flows get random labels. The agents draw those from the round's seed, and the controller
+// repeats the draw here only to trace and record them.
+//
+// With balance = "ethereal", flows are steered instead. The switches' hash is unknown, so before
+// the first round find_steering_labels() probes random labels between each pair of NICs until it
+// has one for every usable spine. In each round, the connections from one NIC to one other leaf are
+// spread evenly over those spines, and some are split over several queue pairs to make the shares
+// equal (collectives/balance.h). Each queue pair gets the label that leads to its spine.
 
-// Gives each round's flows their labels, and finds their spines.
-class FlowPlanner {
- public:
-  // Both must outlive this.
-  FlowPlanner(Plan& plan, SpineFinder& finder) : plan_(plan), finder_(finder) {}
+namespace crosstalk::discovery {
 
-  bool crosses_spines() const;
-  // Once the spines are explored: finds the labels that Ethereal needs, or throws.
-  void prepare();
-  // Of all RDMA collectives, but for one that has too many to record.
-  const std::vector<RoceFlow>& flows_in(std::uint32_t round);
-  // After the plan has changed.
-  void forget() { round_.reset(); }
+// A sending NIC and a receiver, both given as ranks of one workload.
+struct NicPair {
+  std::uint32_t workload = 0;
+  std::uint32_t from = 0;
+  std::uint32_t to = 0;
 
- private:
-  using Pair = std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>;  // Workload, NIC, receiver.
-
-  std::vector<std::uint32_t> usable_spines(const Pair& pair) const;
-  RouteProbe probe_for(const Pair& pair, std::uint32_t label) const;
-  void find_labels(std::vector<Pair> pairs);
-  std::vector<RoceFlow> steer(std::vector<RoceFlow> links, std::uint32_t nic) const;
-  void trace(std::span<RoceFlow> flows);
-
-  Plan& plan_;
-  SpineFinder& finder_;
-  std::map<Pair, std::map<std::uint32_t, std::uint32_t>> labels_;  // By spine.
-  std::optional<std::uint32_t> round_;
-  std::vector<RoceFlow> flows_;
+  auto operator<=>(const NicPair&) const = default;
 };
 
-}  // namespace crosstalk::controller
+using LabelBySpine = std::map<std::uint32_t, std::uint32_t>;
+using SteeringLabels = std::map<NicPair, LabelBySpine>;
+
+// Whether any RDMA collective sends from one leaf to another.
+bool crosses_spines(const Plan& plan);
+
+// Sends probes only if the plan has steered flows between leaves. Throws if they cannot be steered.
+SteeringLabels find_steering_labels(const Plan& plan, const RouteTracer& tracer);
+
+// Returns the flows of every RDMA collective, except one that has too many to record. If the
+// topology allows tracing, it sends probes to find their spines.
+std::vector<RoceFlow> flows_in_round(const Plan& plan, const SteeringLabels& labels,
+                                     std::uint32_t round, const RouteTracer& tracer);
+
+}  // namespace crosstalk::discovery

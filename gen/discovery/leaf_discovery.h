@@ -1,35 +1,40 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
-#include <map>
 #include <span>
+#include <vector>
 
 #include "core/plan/plan.h"
 #include "core/results/probes.h"
+#include "gen/discovery/testbed.h"
 
-// Which NICs share a leaf, and which can reach each other at all.
+// Finds which NICs share a leaf switch, and which can reach each other at all.
+//
+// NICs send small UDP probes to each other, and the receiver counts the routers on the way from how
+// far the TTL fell. Two NICs with at most one router between them are on the same leaf. Two NICs
+// that exchanged any probe are in the same plane. Both relations are transitive, so each is kept as
+// a union-find structure.
+//
+// Probing all pairs would make every host resolve every other host's address. Instead, each pass
+// draws up to 32 targets from the NICs whose leaf is still unknown, and all NICs send to those. A
+// pass finds every member of each target's leaf, so the number of packets grows with NICs times
+// leaves, not with pairs of NICs.
 
-namespace crosstalk::controller {
+namespace crosstalk::discovery {
 
-struct LeafDiscovery {
-  // Those of NICs that heard another, or were heard. A leaf's NICs are within one router.
-  std::vector<Leaf> leaves;
-  std::map<std::pair<std::uint32_t, std::string>, std::uint32_t> planes;  // By host and address.
-  std::uint32_t max_routers = 0;
+// Probes use kernel sockets, so they need an Ethernet port that DPDK does not drive.
+bool can_send_probes(const Rank& rank);
 
-  std::optional<std::uint32_t> plane_of(const Rank& rank) const;
-};
-
-// One for each cable on which the kernel has an address, rail by rail.
+// The NICs that take part, numbered rail by rail: one for each cable that can send probes.
 std::vector<ProbeSource> probe_sources_of(const Plan& plan);
 
-// Has every station send to these, and gives what arrived within the time.
-using ProbeOnce = std::function<std::vector<ProbeResult>(
-    std::span<const std::uint32_t> probe_targets, Nanos span)>;
+// Makes every source send to the sources with the numbers in `targets`, and returns the probes that
+// arrived within `wait`.
+using HopProber =
+    std::function<std::vector<ProbeResult>(std::span<const std::uint32_t> targets, Nanos wait)>;
 
-// A few stations at a time are beacons, until each has its leaf. So the packets, and the neighbours
-// that a host must resolve, grow with NICs times leaves and not with pairs.
-LeafDiscovery group_into_leaves(const Plan& plan, std::span<const ProbeSource> probe_sources,
-                                const ProbeOnce& probe_hops);
+LeafDiscovery discover_leaves(const Plan& plan, std::span<const ProbeSource> sources,
+                              const HopProber& probe_hops);
 
-}  // namespace crosstalk::controller
+}  // namespace crosstalk::discovery

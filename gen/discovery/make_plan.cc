@@ -1,85 +1,61 @@
-#include "gen/discovery/arrangement.h"
+#include "gen/discovery/make_plan.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <span>
 
 #include "analysis/metrics/checks.h"
+#include "core/model/ceiling.h"
 #include "core/model/ring_order.h"
-#include "core/model/wiring.h"
+#include "core/model/shuffle_size.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
 #include "core/util/text.h"
+#include "gen/discovery/reachability.h"
 
-namespace crosstalk::controller {
+namespace crosstalk::discovery {
 namespace {
 
-// A port that only some hosts can use is still a rail: theirs is down, and not a spare.
-std::vector<std::vector<std::string>> nics_for(const WorkloadPlan& workload,
-                                               std::span<const analysis::NamedHostInfo> hosts) {
+// The names of the NICs that the workload uses on each host. A rail counts if any host can use its
+// port there: on the other hosts that port is taken to be down, not to be a spare.
+std::vector<std::vector<std::string>> nics_by_host_for(
+    const WorkloadPlan& workload, std::span<const analysis::NamedHostInfo> hosts) {
   const std::vector<analysis::PreflightRow> rows = analysis::rows_of(hosts);
-  std::set<std::size_t> rails;
+  std::set<std::size_t> usable_rails;
   for (const analysis::PreflightRow& row : rows) {
     if (workload.uses_rdma() ? row.port->rdma : row.port->tcp) {
-      rails.insert(row.rail);
+      usable_rails.insert(row.rail);
     }
   }
-  std::vector<std::vector<std::string>> nics(hosts.size());
+  std::vector<std::vector<std::string>> nics_by_host(hosts.size());
   for (const analysis::PreflightRow& row : rows) {
-    if (rails.contains(row.rail)) {
-      nics[row.host - hosts.data()].push_back(row.port->name);
+    if (usable_rails.contains(row.rail)) {
+      nics_by_host[row.host - hosts.data()].push_back(row.port->name);
     }
   }
-  for (std::vector<std::string>& own : nics) {
-    own.resize(std::max<std::size_t>(own.size(), 1));  // With none, the agent says why.
+  // A host with no usable NIC keeps one unnamed rank, so that its agent reports the reason.
+  for (std::vector<std::string>& nics : nics_by_host) {
+    nics.resize(std::max<std::size_t>(nics.size(), 1));
   }
-  return nics;
+  return nics_by_host;
 }
 
-// A host none of whose NICs was heard may just have a firewall.
-std::vector<LostRail> lost_rails_of(const Plan& plan, const WorkloadPlan& workload,
-                                    const LeafDiscovery& leaf_discovery) {
-  std::set<std::uint32_t> heard_hosts;
-  for (const Rank& rank : workload.ranks) {
-    if (leaf_discovery.plane_of(rank)) {
-      heard_hosts.insert(rank.host);
-    }
-  }
-  std::vector<LostRail> lost;
-  for (const Rank& rank : workload.ranks) {
-    if (!rank.port || (!leaf_discovery.plane_of(rank) && heard_hosts.contains(rank.host))) {
-      if (lost.empty() || lost.back().rail != rank.rail) {
-        lost.push_back({rank.rail});
-      }
-      lost.back().nics.push_back(rank_name(plan, rank));
-    }
-  }
-  return lost;
-}
-
-std::string remedy_for_missing_path(const WorkloadPlan& workload) {
-  if (workload.collective() == nullptr) {
-    return "keep it to one rail, with `nic`";
-  }
-  return workload.keeps_to_rails()
-             ? "they should be on one rail, and `crosstalk doctor` finds a NIC on the wrong one"
-             : R"(on a rail-only fabric, set placement = "rail" or cross_rail = "host")";
-}
-
-}  // namespace
-
-std::vector<std::string> assign_every_nic(Plan& plan,
-                                          std::span<const analysis::NamedHostInfo> hosts) {
-  std::set<std::string> left_out;
+void expand_every_nic(std::span<const analysis::NamedHostInfo> hosts, PlanResult& result) {
+  Plan& plan = result.plan;
+  std::set<std::string> unused_ports;
   for (std::size_t index = 0; WorkloadPlan & workload : plan.workloads) {
     const std::uint64_t seed = derive_seed(plan.seed, index++);
     if (!workload.every_nic) {
       continue;
     }
-    const auto nics = nics_for(workload, hosts);
+    const auto nics = nics_by_host_for(workload, hosts);
     for (const Rank& rank : workload.ranks) {
       for (const PortInfo& port : hosts[rank.host].host_info.ports) {
         if (rank.nic.empty() && std::ranges::count(nics[rank.host], port.name) == 0) {
-          left_out.insert(rank_name(plan, {rank.host, port.name}));
+          unused_ports.insert(rank_name(plan, {rank.host, port.name}));
         }
       }
     }
@@ -90,29 +66,50 @@ std::vector<std::string> assign_every_nic(Plan& plan,
       fail("{}: {}", workload.name, error.what());
     }
   }
+  // The number of rails is known only now, so a check on a rail that does not exist throws here.
   for (const std::string& check : plan.checks) {
     analysis::parse_check(check, plan);
   }
-  if (left_out.empty()) {
-    return {};
+  if (!unused_ports.empty()) {
+    result.warnings.push_back(
+        fmt::format("{}: no rank uses these ports, which are down or unusable on every host",
+                    list_briefly(std::vector(unused_ports.begin(), unused_ports.end()))));
   }
-  return {fmt::format("{}: no rank uses these ports, which are down or unfit on every host",
-                      list_briefly(std::vector(left_out.begin(), left_out.end())))};
 }
 
-void adopt_leaves(Plan& plan, const LeafDiscovery& leaf_discovery) {
+void assign_ports(std::span<const HostPorts> host_ports, PlanResult& result) {
+  Plan& plan = result.plan;
+  std::map<std::string, std::vector<std::string>> hosts_by_warning;
+  for (std::size_t index = 0; const HostPorts& opened : host_ports) {
+    Host& host = plan.hosts.at(index++);
+    host.nics = opened.nic_count;
+    for (const auto& [workload, rank, port] : opened.ports) {
+      plan.workloads.at(workload).ranks.at(rank).port = port;
+    }
+    for (const std::string& warning : opened.warnings) {
+      hosts_by_warning[warning].push_back(host.name);
+    }
+  }
+  for (const auto& [warning, hosts] : hosts_by_warning) {
+    result.warnings.push_back(fmt::format("{}: {}", list_briefly(hosts), warning));
+  }
+}
+
+// Leaves that the scenario lists take precedence over the discovered ones. The planes always come
+// from discovery.
+void assign_leaves(const LeafDiscovery& found, Plan& plan) {
   Topology& topology = plan.topology;
   if (topology.leaves.empty()) {
-    topology.leaves = leaf_discovery.leaves;
+    topology.leaves = found.leaves;
     for (std::size_t leaf = 0; const std::vector<std::string>& nics : nics_by_leaf(plan)) {
       topology.leaves[leaf].unnamed = true;
       topology.leaves[leaf++].name = std::string(kUnnamedLeaf) + nics.front();
     }
-    if (leaf_discovery.leaves.empty() && plan.hosts.size() > 1) {
+    if (found.leaves.empty() && plan.hosts.size() > 1) {
       topology.notes.emplace_back(
           "No NIC's probes reached another, so the leaves are unknown. They need Ethernet, and UDP "
           "ports 20000 to 20999 open; or give `leaves` in [topology]");
-    } else if (leaf_discovery.max_routers <= 1 && leaf_discovery.leaves.size() == 1) {
+    } else if (found.max_routers <= 1 && found.leaves.size() == 1) {
       topology.notes.emplace_back(
           "No spine lies between these NICs, or a bridge or tunnel hides it. If so, give `leaves` "
           "in [topology]");
@@ -121,75 +118,140 @@ void adopt_leaves(Plan& plan, const LeafDiscovery& leaf_discovery) {
   scenario::find_leaves(plan);
   for (const WorkloadPlan& workload : plan.workloads) {
     for (const Rank& rank : workload.ranks) {
-      if (const auto plane = leaf_discovery.plane_of(rank); plane && rank.leaf) {
+      if (const auto plane = found.plane_of(rank); plane && rank.leaf) {
         topology.leaves[*rank.leaf].plane = *plane;
       }
     }
   }
 }
 
+bool is_ordered_by_leaf(const WorkloadPlan& workload) {
+  const CollectiveSpec* spec = workload.collective();
+  return spec != nullptr &&
+         (spec->placement == Placement::leaf || spec->placement == Placement::rail ||
+          spec->balance == Balance::ethereal);
+}
+
+// A rail is lost if one of its NICs has no port, or exchanged no probes although another NIC of the
+// same host did. A host on which all NICs were silent may only have a firewall, and loses no rail.
+std::vector<LostRail> lost_rails_of(const Plan& plan, const WorkloadPlan& workload,
+                                    const LeafDiscovery& found) {
+  std::set<std::uint32_t> reachable_hosts;
+  for (const Rank& rank : workload.ranks) {
+    if (found.plane_of(rank)) {
+      reachable_hosts.insert(rank.host);
+    }
+  }
+  std::vector<LostRail> lost;
+  for (const Rank& rank : workload.ranks) {
+    if (!rank.port || (!found.plane_of(rank) && reachable_hosts.contains(rank.host))) {
+      if (lost.empty() || lost.back().rail != rank.rail) {
+        lost.push_back({rank.rail});
+      }
+      lost.back().nics.push_back(rank_name(plan, rank));
+    }
+  }
+  return lost;
+}
+
+// Orders a collective's ranks as its placement asks, and leaves out the ranks of lost rails. Throws
+// if all rails are lost, or if the order depends on a leaf that is unknown.
 protocol::ReorderRanks rank_order_for(const Plan& plan, std::uint32_t workload,
-                                      const LeafDiscovery& leaf_discovery) {
+                                      const LeafDiscovery& found) {
   const WorkloadPlan& collective = plan.workloads[workload];
   const CollectiveSpec& spec = *collective.collective();
-  protocol::ReorderRanks reorder_ranks{workload, scenario::ring_order(collective)};
+  protocol::ReorderRanks update{workload, scenario::ring_order(collective)};
   if (collective.has_ring_per_rail()) {
-    reorder_ranks.lost_rails = lost_rails_of(plan, collective, leaf_discovery);
-    std::erase_if(reorder_ranks.order, [&](std::uint32_t rank) {
-      return std::ranges::count(reorder_ranks.lost_rails, collective.ranks[rank].rail,
-                                &LostRail::rail) > 0;
+    update.lost_rails = lost_rails_of(plan, collective, found);
+    std::erase_if(update.order, [&](std::uint32_t rank) {
+      return std::ranges::count(update.lost_rails, collective.ranks[rank].rail, &LostRail::rail) >
+             0;
     });
   }
-  if (reorder_ranks.order.empty()) {
+  if (update.order.empty()) {
     fail(
-        "{}: every rail has a NIC that is down or cut off, such as {}; `crosstalk doctor` finds "
-        "all",
-        collective.name, list_briefly(reorder_ranks.lost_rails.front().nics));
+        "{}: every rail has a NIC that is down or cut off, such as {}; run `crosstalk doctor` to "
+        "find them all",
+        collective.name, list_briefly(update.lost_rails.front().nics));
   }
-  for (const std::uint32_t rank : reorder_ranks.order) {
+  for (const std::uint32_t rank : update.order) {
     if ((spec.placement == Placement::leaf || spec.balance == Balance::ethereal) &&
         !collective.ranks[rank].leaf) {
       fail(
-          "{}: it needs every rank's leaf, and that of {} is unknown; open UDP ports 20000 to "
-          "20999 "
-          "there, or list it under `leaves` in [topology]",
+          "{}: its placement or balance needs every rank's leaf, and the leaf of {} is unknown; "
+          "open UDP ports 20000 to 20999 on that host, or list it under `leaves` in [topology]",
           collective.name, rank_name(plan, collective.ranks[rank]));
     }
   }
-  return reorder_ranks;
+  return update;
 }
 
-void require_paths(const Plan& plan, const WorkloadPlan& workload,
-                   const LeafDiscovery& leaf_discovery) {
-  std::vector<std::optional<std::uint32_t>> planes;
-  std::ranges::transform(workload.ranks, std::back_inserter(planes),
-                         [&](const Rank& rank) { return leaf_discovery.plane_of(rank); });
-  if (std::ranges::count(planes, planes.front()) == std::ssize(planes)) {
-    return;
-  }
-  const auto require = [&](std::uint32_t from, std::uint32_t to) {
-    if (planes[from] && planes[to] && planes[from] != planes[to]) {
-      fail("{}: {} must send to {}, and no path joins their parts of the fabric; {}", workload.name,
-           rank_name(plan, workload.ranks[from]), rank_name(plan, workload.ranks[to]),
-           remedy_for_missing_path(workload));
+void order_ranks(const LeafDiscovery& found, PlanResult& result) {
+  Plan& plan = result.plan;
+  for (const std::uint32_t workload : all_workloads(plan)) {
+    if (is_ordered_by_leaf(plan.workloads[workload])) {
+      const protocol::ReorderRanks update = rank_order_for(plan, workload, found);
+      update.apply_to(plan);
+      result.agent_updates.emplace_back(update);
     }
-  };
-  if (workload.collective() != nullptr) {
-    const Wiring wiring(workload);
-    for (std::uint32_t rank = 0; rank < planes.size(); ++rank) {
-      for (const collectives::Transfer& transfer : wiring.transfers_from(rank)) {
-        require(wiring.exit_for(rank, transfer.to).value_or(transfer.to), transfer.to);
-      }
-    }
-    return;
-  }
-  for (std::uint32_t from = 0; from < planes.size(); ++from) {
-    for (std::uint32_t to = 0; to < planes.size(); ++to) {
-      if (workload.ranks[from].sends && workload.ranks[to].receives) {
-        require(from, to);
-      }
-    }
+    require_paths(plan, plan.workloads[workload], found);
   }
 }
 
-}  // namespace crosstalk::controller
+void size_shuffles(PlanResult& result) {
+  Plan& plan = result.plan;
+  for (const std::uint32_t index : all_workloads(plan)) {
+    const WorkloadPlan& workload = plan.workloads[index];
+    if (workload.shuffle() == nullptr || !workload.shuffle()->load) {
+      continue;
+    }
+    const auto link = sender_link_rate(workload);
+    if (!link) {
+      fail(
+          "{0}: `load` is a share of the link, and a sender's port does not report its speed; give "
+          "the agent --link-rate, set link_rate in [host.all], or give a size, as in --set "
+          "{0}.burst=1GiB",
+          workload.name);
+    }
+    const protocol::SizeShuffle update{index, sized_for_link(workload, *workload.shuffle(), *link)};
+    update.apply_to(plan);
+    result.agent_updates.emplace_back(update);
+  }
+}
+
+}  // namespace
+
+bool needs_leaf_discovery(const Plan& plan) {
+  return plan.monitoring.check_paths || std::ranges::any_of(plan.workloads, is_ordered_by_leaf);
+}
+
+PlanResult make_plan(const Plan& requested, const Testbed& testbed) {
+  PlanResult result{.plan = requested};
+  Plan& plan = result.plan;
+  if (!testbed.host_nics.empty()) {
+    expand_every_nic(testbed.host_nics, result);
+  }
+  if (testbed.host_ports.empty()) {
+    return result;
+  }
+  assign_ports(testbed.host_ports, result);
+  if (testbed.leaves) {
+    assign_leaves(*testbed.leaves, plan);
+  } else if (needs_leaf_discovery(plan)) {
+    return result;
+  }
+  if (plan.loads) {
+    order_ranks(testbed.leaves.value_or(LeafDiscovery{}), result);
+    size_shuffles(result);
+  }
+  for (WorkloadPlan& workload : plan.workloads) {
+    require_one_network(plan, workload);
+    workload.ceiling = ceiling_of(workload);
+  }
+  if (testbed.spines) {
+    plan.topology = testbed.spines->topology;
+  }
+  return result;
+}
+
+}  // namespace crosstalk::discovery

@@ -1,27 +1,39 @@
 #pragma once
 
-#include "analysis/studies/doctor/preflight.h"
-#include "gen/discovery/leaf_discovery.h"
+#include <string>
+#include <vector>
+
+#include "core/plan/plan.h"
+#include "gen/discovery/testbed.h"
 #include "gen/protocol/messages.h"
 
-// What a plan takes from the hosts and the fabric, once they are known. All of it is pure.
+// Makes a run's plan from what the scenario requested and what was found on the testbed. This is
+// the only place where discovery changes a plan, and it does no I/O.
 
-namespace crosstalk::controller {
+namespace crosstalk::discovery {
 
-// For collectives that asked for every NIC. Gives warnings of the ports that it leaves out.
-std::vector<std::string> assign_every_nic(Plan& plan,
-                                          std::span<const analysis::NamedHostInfo> hosts);
+struct PlanResult {
+  Plan plan;
+  std::vector<std::string> warnings;
+  // The agents receive the plan before their ports and leaves are known. These messages, sent in
+  // this order, give their copies the final order of ranks and the final sizes of shuffles.
+  std::vector<protocol::Message> agent_updates;
+};
 
-// The scenario's own leaves stand, if it has any.
-void adopt_leaves(Plan& plan, const LeafDiscovery& leaf_discovery);
+// Applies these steps to a copy of `requested`:
+//
+//   1. Expand "every NIC" into one rank for each NIC of each host.   Needs testbed.host_nics.
+//   2. Give each rank its port.                                      Needs testbed.host_ports.
+//   3. Put each rank on its leaf.                                    Needs testbed.leaves.
+//   4. Order the rings, leave out the rails that are down, size each shuffle from its `load`, and
+//      compute the ceilings.
+//   5. Add the spines.                                               Needs testbed.spines.
+//
+// If the testbed is only partly filled, it returns the provisional plan that the next step of
+// discovery needs. It throws if the request cannot run on this testbed.
+PlanResult make_plan(const Plan& requested, const Testbed& testbed);
 
-// Orders a collective by its leaves, without any rail that is down. Throws if all are, or if the
-// order needs a leaf that is unknown.
-protocol::ReorderRanks rank_order_for(const Plan& plan, std::uint32_t workload,
-                                      const LeafDiscovery& leaf_discovery);
+// Whether the plan stays provisional until the leaves have been discovered.
+bool needs_leaf_discovery(const Plan& plan);
 
-// Throws if one of its ranks must send to another that no path leads to.
-void require_paths(const Plan& plan, const WorkloadPlan& workload,
-                   const LeafDiscovery& leaf_discovery);
-
-}  // namespace crosstalk::controller
+}  // namespace crosstalk::discovery

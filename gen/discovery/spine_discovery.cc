@@ -1,38 +1,69 @@
-#include "gen/discovery/spine_finder.h"
+#include "gen/discovery/spine_discovery.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
 
+#include "core/model/flows.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
+#include "gen/discovery/leaf_discovery.h"
 
-namespace crosstalk::controller {
+namespace crosstalk::discovery {
 namespace {
 
-constexpr std::size_t kProbesAtOnce = 32;
-// After so many for each spine, the chance that one was missed is under a millionth.
+constexpr std::size_t kProbesPerBatch = 32;
+// After this many probes for each spine, the chance that a given spine was missed is under one in a
+// million.
 constexpr std::size_t kProbesPerSpine = 14;
-constexpr std::size_t kMaxProbes = 4096;
-// A hash of more than the 5-tuple would give all of them their old spines once in 65,000 times.
+constexpr std::size_t kMaxProbesPerLeaf = 4096;
+// If the switches hash more than the 5-tuple, the chance that this many repeated probes all take
+// the same spines again is at most one in 65,000.
 constexpr std::size_t kRepeatedProbes = 16;
-constexpr std::uint32_t kRoutersOverSpine = 3;
+// The routers on a path through a two-tier fabric: a leaf, a spine and a leaf.
+constexpr std::uint32_t kRoutersViaSpine = 3;
 
-bool ports_are_given(const Topology& topology) {
+bool has_pinned_ports(const Topology& topology) {
   return !topology.spines.empty() && topology.spines.front().first_port != 0;
 }
 
-bool can_probe(const Rank& rank) {
-  return rank.port && !rank.port->infiniband && rank.transport_kind != TransportKind::dpdk;
+std::optional<std::uint32_t> spine_with_address(const Topology& topology,
+                                                const std::string& address) {
+  const auto found = std::ranges::find_if(topology.spines, [&](const Spine& spine) {
+    return spine.name == address || std::ranges::count(spine.addresses, address) > 0;
+  });
+  if (found == topology.spines.end()) {
+    return std::nullopt;
+  }
+  return static_cast<std::uint32_t>(found - topology.spines.begin());
 }
 
-// On that leaf and another host, with an address of the same family. Null if there is none.
+// The search for one leaf's uplinks. It probes toward two other leaves, so that a spine is still
+// found if one of them has lost its own link to that spine.
+struct UplinkSearch {
+  std::uint32_t leaf = 0;
+  ProbeSource source;
+  std::vector<const Rank*> targets;
+  std::size_t sent = 0;
+  std::vector<std::pair<RouteProbe, std::uint32_t>> answered;  // Each probe with its spine.
+  std::set<std::uint32_t> spines;
+
+  RouteProbe probe(std::size_t number, std::uint32_t label) const {
+    const Rank& target = *targets[number % targets.size()];
+    return {source.workload, source.rank, target.port.value_or(Port{}).address, label};
+  }
+};
+
+// Returns a rank on `leaf` that `from` can probe: one on another host, with an address of the same
+// family. Returns null if there is none.
 const Rank* target_on(const Plan& plan, std::uint32_t leaf, const Rank& from) {
   const bool ipv6 = from.port && from.port->ipv6;
   for (const WorkloadPlan& workload : plan.workloads) {
     for (const Rank& rank : workload.ranks) {
-      if (rank.leaf == leaf && rank.host != from.host && can_probe(rank) && rank.port &&
+      if (rank.leaf == leaf && rank.host != from.host && can_send_probes(rank) && rank.port &&
           rank.port->ipv6 == ipv6) {
         return &rank;
       }
@@ -41,169 +72,58 @@ const Rank* target_on(const Plan& plan, std::uint32_t leaf, const Rank& from) {
   return nullptr;
 }
 
-}  // namespace
-
-// From one leaf to two others, so that a far leaf's own missing uplink hides no spine.
-struct SpineFinder::Search {
-  std::uint32_t leaf = 0;
-  ProbeSource from;
-  std::vector<const Rank*> targets;
-  std::size_t sent = 0;
-  std::vector<std::pair<RouteProbe, std::uint32_t>> answered;
-  std::set<std::uint32_t> spines;
-
-  RouteProbe probe(std::size_t number, std::uint32_t label) const {
-    const Rank& target = *targets[number % targets.size()];
-    return {from.workload, from.rank, target.port.value_or(Port{}).address, label};
-  }
-};
-
-std::vector<SpineFinder::Search> SpineFinder::searches() const {
-  const std::vector<Leaf>& leaves = plan_.topology.leaves;
-  std::map<std::uint32_t, Search> by_leaf;
-  for (const std::uint32_t workload : all_workloads(plan_)) {
-    for (std::uint32_t number = 0; const Rank& rank : plan_.workloads[workload].ranks) {
-      if (rank.leaf && can_probe(rank)) {
-        by_leaf.try_emplace(*rank.leaf, Search{*rank.leaf, {0, workload, number}});
+// Returns a search for each leaf that can reach another leaf.
+std::vector<UplinkSearch> uplink_searches(const Plan& plan) {
+  const std::vector<Leaf>& leaves = plan.topology.leaves;
+  std::map<std::uint32_t, UplinkSearch> by_leaf;
+  for (const std::uint32_t workload : all_workloads(plan)) {
+    for (std::uint32_t number = 0; const Rank& rank : plan.workloads[workload].ranks) {
+      if (rank.leaf && can_send_probes(rank)) {
+        by_leaf.try_emplace(*rank.leaf, UplinkSearch{*rank.leaf, {0, workload, number}});
       }
       ++number;
     }
   }
-  std::vector<Search> all;
+  std::vector<UplinkSearch> searches;
   for (auto& [leaf, search] : by_leaf) {
-    const Rank& from = plan_.workloads[search.from.workload].ranks[search.from.rank];
+    const Rank& from = plan.workloads[search.source.workload].ranks[search.source.rank];
     for (std::size_t ahead = 1; ahead < leaves.size() && search.targets.size() < 2; ++ahead) {
       const auto other = static_cast<std::uint32_t>((leaf + ahead) % leaves.size());
-      if (const Rank* target = target_on(plan_, other, from);
+      if (const Rank* target = target_on(plan, other, from);
           target != nullptr && leaves[other].plane == leaves[leaf].plane) {
         search.targets.push_back(target);
       }
     }
     if (!search.targets.empty()) {
-      all.push_back(std::move(search));
+      searches.push_back(std::move(search));
     }
   }
-  return all;
+  return searches;
 }
 
-std::optional<std::uint32_t> SpineFinder::spine_at(const std::string& address) {
-  std::vector<Spine>& spines = plan_.topology.spines;
-  const auto known = std::ranges::find_if(spines, [&](const Spine& spine) {
-    return spine.name == address || std::ranges::count(spine.addresses, address) > 0;
-  });
-  const auto number = static_cast<std::uint32_t>(known - spines.begin());
-  if (number == spines.size()) {
-    if (explored_) {
-      return std::nullopt;
-    }
-    spines.push_back({address, {address}});
-  }
-  return number;
-}
-
-std::vector<std::optional<std::uint32_t>> SpineFinder::spines_for(
-    std::span<const RouteProbe> probes) {
-  std::vector<std::optional<std::uint32_t>> found(probes.size());
-  const std::vector<Spine>& spines = plan_.topology.spines;
-  if (!ports_are_given(plan_.topology)) {
-    for (std::size_t index = 0; const std::string& router : tracer_(probes)) {
-      found[index++] = router.empty() ? std::nullopt : spine_at(router);
-    }
-    return found;
-  }
-  for (std::size_t index = 0; index < probes.size(); ++index) {
-    const std::uint16_t port = udp_port_of(probes[index].label);
-    for (std::uint32_t spine = 0; spine < spines.size(); ++spine) {
-      if (spines[spine].first_port <= port && port <= spines[spine].last_port) {
-        found[index] = spine;
-      }
-    }
-  }
-  return found;
-}
-
-// By the address from which each answers, unless they share it, as anycast gateways do.
-void SpineFinder::name_leaves(std::span<const Search> searches) {
-  std::vector<RouteProbe> probes;
-  for (const Search& search : searches) {
-    probes.emplace_back(search.probe(0, 1)).to_spine = false;
-  }
-  const std::vector<std::string> routers = tracer_(probes);
-  for (std::size_t index = 0; index < routers.size(); ++index) {
-    Leaf& leaf = plan_.topology.leaves[searches[index].leaf];
-    if (!routers[index].empty() && std::ranges::count(routers, routers[index]) == 1 &&
-        leaf.unnamed) {
-      leaf.name = routers[index];
-      leaf.unnamed = false;
-    }
-  }
-}
-
-// The first leaf is searched well. The others stop once they have all the spines known so far.
-void SpineFinder::widen(std::span<Search> searches) {
-  const auto is_done = [&](const Search& search) {
-    const bool has_all = &search != &searches.front() && !search.spines.empty() &&
-                         search.spines.size() == plan_.topology.spines.size();
-    const std::size_t enough = kProbesPerSpine * (search.spines.size() + 1);
-    return has_all || search.sent >= std::min(enough, kMaxProbes);
-  };
-  while (!std::ranges::all_of(searches, is_done)) {
-    std::vector<RouteProbe> probes;
-    std::vector<Search*> owners;
-    for (Search& search : searches) {
-      const std::size_t end = is_done(search) ? 0 : search.sent + kProbesAtOnce;
-      for (const auto labels = draw_labels(plan_.seed, search.leaf, search.leaf, end);
-           search.sent < end; ++search.sent) {
-        probes.push_back(search.probe(search.sent, labels[search.sent]));
-        owners.push_back(&search);
-      }
-    }
-    const auto found = spines_for(probes);
-    for (std::size_t index = 0; index < probes.size(); ++index) {
-      if (const auto spine = found[index]) {
-        owners[index]->answered.emplace_back(probes[index], *spine);
-        owners[index]->spines.insert(*spine);
-      }
-    }
-  }
-}
-
-bool SpineFinder::is_repeatable(std::span<const Search> searches) {
-  std::vector<RouteProbe> probes;
-  std::vector<std::uint32_t> before;
-  for (const Search& search : searches) {
-    for (const auto& [probe, spine] :
-         std::span{search.answered}.first(std::min(search.answered.size(), kRepeatedProbes))) {
-      probes.push_back(probe);
-      before.push_back(spine);
-    }
-  }
-  return std::ranges::equal(spines_for(probes), before, [](auto again, std::uint32_t first) {
-    return again.value_or(first) == first;
-  });
-}
-
-void SpineFinder::describe(std::uint32_t max_routers) {
-  Topology& topology = plan_.topology;
+// Notes what the probes cannot tell apart, and which uplinks are down.
+void add_uplink_notes(std::uint32_t max_routers, Topology& topology) {
   std::map<std::uint32_t, std::set<std::uint32_t>> spines_by_plane;
-  std::map<std::uint32_t, std::size_t> users;
+  std::map<std::uint32_t, std::size_t> leaf_count_by_spine;
   for (const Leaf& leaf : topology.leaves) {
     for (const std::uint32_t spine : leaf.spines) {
       spines_by_plane[leaf.plane].insert(spine);
-      ++users[spine];
+      ++leaf_count_by_spine[spine];
     }
   }
-  if (max_routers > kRoutersOverSpine) {
+  if (max_routers > kRoutersViaSpine) {
     topology.only_uplinks = true;
     topology.notes.push_back(fmt::format(
         "Some NICs are {} routers apart, so there is a third tier. Only the links up from the "
         "leaves are traced",
         max_routers));
-  } else if (std::ranges::all_of(users, [](const auto& entry) { return entry.second == 1; })) {
+  } else if (std::ranges::all_of(leaf_count_by_spine,
+                                 [](const auto& entry) { return entry.second == 1; })) {
     topology.only_uplinks = true;
     topology.notes.emplace_back(
-        "Each leaf sees the spines at other addresses, so only the links up from the leaves are "
-        "traced. To tell which are one switch, give each spine's `addresses` in [topology]");
+        "Each leaf sees the spines at different addresses, so only the links up from the leaves "
+        "are traced. To show which addresses belong to one switch, give each spine's `addresses` "
+        "in [topology]");
   }
   for (const Leaf& leaf : topology.leaves) {
     for (const std::uint32_t spine : spines_by_plane[leaf.plane]) {
@@ -216,8 +136,7 @@ void SpineFinder::describe(std::uint32_t max_routers) {
   }
 }
 
-void SpineFinder::leave_out_avoided() {
-  Topology& topology = plan_.topology;
+void remove_avoided_uplinks(Topology& topology) {
   std::vector<std::string> known;
   for (Leaf& leaf : topology.leaves) {
     std::erase_if(leaf.spines, [&](std::uint32_t spine) {
@@ -231,63 +150,193 @@ void SpineFinder::leave_out_avoided() {
   }
   for (const std::string& avoided : topology.avoid) {
     if (std::ranges::count(known, avoided) == 0) {
-      fail("[topology] avoid: {} is no SPINE or LEAF/SPINE that `crosstalk paths` shows; {}",
+      fail("[topology] avoid: {} is not a SPINE or LEAF/SPINE that `crosstalk paths` shows; {}",
            quote(avoided), known.empty() ? "remove it" : suggest(avoided, known));
     }
   }
 }
 
-std::vector<analysis::TracedRoute> SpineFinder::explore(std::uint32_t max_routers) {
-  Topology& topology = plan_.topology;
-  std::vector<Search> all = searches();
-  if (all.empty()) {
-    return {};
-  }
-  // With no spine between two leaves, the second router is the far leaf.
-  const bool hidden = max_routers < kRoutersOverSpine && max_routers > 0;
-  if (!hidden || ports_are_given(topology)) {
-    name_leaves(all);
-    widen(all);
-  }
-  explored_ = true;
-  const auto is_silent = [](const Search& search) { return search.spines.empty(); };
-  if (std::ranges::all_of(all, is_silent)) {
-    topology.notes.push_back(fmt::format(
-        "{}, so the paths are unknown. Let spines send ICMP time-exceeded; or, if source ports are "
-        "pinned to them, give each spine's `ports` in [topology]",
-        hidden ? "The leaves are joined directly, or by a tunnel" : "No spine answered a probe"));
-    for (Leaf& leaf : topology.leaves) {
-      leaf.spines.resize(topology.spines.size());
-      std::iota(leaf.spines.begin(), leaf.spines.end(), 0);
+// Completes its own copy of the plan's topology.
+class SpineSearch {
+ public:
+  SpineSearch(const Plan& plan, const RouteTracer& tracer)
+      : plan_(plan), tracer_(tracer), topology_(plan.topology), searches_(uplink_searches(plan)) {}
+
+  SpineDiscovery run(std::uint32_t max_routers) {
+    if (searches_.empty()) {
+      return {topology_};
     }
-    leave_out_avoided();
-    return {};
+    // With no spine between two leaves, the second router is the far leaf, which a probe would
+    // mistake for a spine.
+    const bool has_no_spine_hop = max_routers < kRoutersViaSpine && max_routers > 0;
+    if (!has_no_spine_hop || has_pinned_ports(topology_)) {
+      name_leaves();
+      find_uplinks();
+    }
+    if (std::ranges::all_of(searches_,
+                            [](const UplinkSearch& search) { return search.spines.empty(); })) {
+      assume_all_uplinks(has_no_spine_hop ? "The leaves are joined directly, or by a tunnel"
+                                          : "No spine answered a probe");
+      remove_avoided_uplinks(topology_);
+      return {topology_};
+    }
+    for (const UplinkSearch& search : searches_) {
+      topology_.leaves[search.leaf].spines.assign(search.spines.begin(), search.spines.end());
+    }
+    add_uplink_notes(max_routers, topology_);
+    remove_avoided_uplinks(topology_);
+    topology_.traced = probes_are_repeatable();
+    if (!topology_.traced) {
+      topology_.notes.emplace_back(
+          "One 5-tuple took different spines: the switches hash on more than that, such as the "
+          "queue pair's number, or they spray or route adaptively. The source port then does not "
+          "decide the path");
+      return {topology_};
+    }
+    return {topology_, routes()};
   }
-  for (const Search& search : all) {
-    topology.leaves[search.leaf].spines.assign(search.spines.begin(), search.spines.end());
+
+ private:
+  // Names each leaf by the address from which it answers, unless several leaves share that address,
+  // as anycast gateways do.
+  void name_leaves() {
+    std::vector<RouteProbe> probes;
+    for (const UplinkSearch& search : searches_) {
+      probes.emplace_back(search.probe(0, 1)).to_spine = false;
+    }
+    const std::vector<std::string> routers = tracer_(probes);
+    for (std::size_t index = 0; index < routers.size(); ++index) {
+      Leaf& leaf = topology_.leaves[searches_[index].leaf];
+      if (!routers[index].empty() && std::ranges::count(routers, routers[index]) == 1 &&
+          leaf.unnamed) {
+        leaf.name = routers[index];
+        leaf.unnamed = false;
+      }
+    }
   }
-  describe(max_routers);
-  leave_out_avoided();
-  topology.traced = is_repeatable(all);
-  if (!topology.traced) {
-    topology.notes.emplace_back(
-        "One 5-tuple took different spines: the switches hash on more than that, such as the queue "
-        "pair's number, or they spray or route adaptively. A source port then decides no path");
-    return {};
+
+  // Like trace_spines(), but a router that is not in the topology yet is added as a new spine.
+  std::vector<std::optional<std::uint32_t>> trace_adding_spines(
+      std::span<const RouteProbe> probes) {
+    return trace_spines(topology_, probes, [&](std::span<const RouteProbe> to_send) {
+      std::vector<std::string> routers = tracer_(to_send);
+      for (const std::string& router : routers) {
+        if (!router.empty() && !spine_with_address(topology_, router)) {
+          topology_.spines.push_back({router, {router}});
+        }
+      }
+      return routers;
+    });
   }
-  std::vector<analysis::TracedRoute> routes;
-  for (const Search& search : all) {
-    for (const Rank* target : search.targets) {
-      analysis::TracedRoute& route = routes.emplace_back(analysis::TracedRoute{
-          plan_.workloads[search.from.workload].ranks[search.from.rank], *target});
-      for (const auto& [probe, spine] : search.answered) {
-        if (target->port && probe.address == target->port->address) {
-          route.spines_by_port[udp_port_of(probe.label)] = spine;
+
+  // The first leaf is searched until another spine is unlikely to appear. Any other leaf also stops
+  // once it has reached all the spines that are known so far.
+  bool is_done(const UplinkSearch& search) const {
+    const bool has_all = &search != &searches_.front() && !search.spines.empty() &&
+                         search.spines.size() == topology_.spines.size();
+    const std::size_t enough = kProbesPerSpine * (search.spines.size() + 1);
+    return has_all || search.sent >= std::min(enough, kMaxProbesPerLeaf);
+  }
+
+  void find_uplinks() {
+    while (!std::ranges::all_of(searches_, [&](const auto& search) { return is_done(search); })) {
+      std::vector<RouteProbe> probes;
+      std::vector<UplinkSearch*> search_of_probe;
+      for (UplinkSearch& search : searches_) {
+        const std::size_t end = is_done(search) ? 0 : search.sent + kProbesPerBatch;
+        for (const auto labels = draw_labels(plan_.seed, search.leaf, search.leaf, end);
+             search.sent < end; ++search.sent) {
+          probes.push_back(search.probe(search.sent, labels[search.sent]));
+          search_of_probe.push_back(&search);
+        }
+      }
+      const auto spines = trace_adding_spines(probes);
+      for (std::size_t index = 0; index < probes.size(); ++index) {
+        if (const auto spine = spines[index]) {
+          search_of_probe[index]->answered.emplace_back(probes[index], *spine);
+          search_of_probe[index]->spines.insert(*spine);
         }
       }
     }
   }
-  return routes;
+
+  // When nothing could be traced, every leaf is taken to reach every spine that the scenario lists.
+  void assume_all_uplinks(std::string_view reason) {
+    topology_.notes.push_back(fmt::format(
+        "{}, so the paths are unknown. Let spines send ICMP time-exceeded; or, if source ports are "
+        "pinned to them, give each spine's `ports` in [topology]",
+        reason));
+    for (Leaf& leaf : topology_.leaves) {
+      leaf.spines.resize(topology_.spines.size());
+      std::iota(leaf.spines.begin(), leaf.spines.end(), 0);
+    }
+  }
+
+  // Sends some probes again. One that gets no answer this time does not count as a change.
+  bool probes_are_repeatable() const {
+    std::vector<RouteProbe> probes;
+    std::vector<std::uint32_t> first_spines;
+    for (const UplinkSearch& search : searches_) {
+      for (const auto& [probe, spine] :
+           std::span{search.answered}.first(std::min(search.answered.size(), kRepeatedProbes))) {
+        probes.push_back(probe);
+        first_spines.push_back(spine);
+      }
+    }
+    return std::ranges::equal(
+        trace_spines(topology_, probes, tracer_), first_spines,
+        [](auto second, std::uint32_t first) { return second.value_or(first) == first; });
+  }
+
+  std::vector<analysis::TracedRoute> routes() const {
+    std::vector<analysis::TracedRoute> traced;
+    for (const UplinkSearch& search : searches_) {
+      for (const Rank* target : search.targets) {
+        analysis::TracedRoute& route = traced.emplace_back(analysis::TracedRoute{
+            plan_.workloads[search.source.workload].ranks[search.source.rank], *target});
+        for (const auto& [probe, spine] : search.answered) {
+          if (target->port && probe.address == target->port->address) {
+            route.spines_by_port[udp_port_of(probe.label)] = spine;
+          }
+        }
+      }
+    }
+    return traced;
+  }
+
+  const Plan& plan_;
+  const RouteTracer& tracer_;
+  Topology topology_;
+  std::vector<UplinkSearch> searches_;
+};
+
+}  // namespace
+
+SpineDiscovery discover_spines(const Plan& plan, std::uint32_t max_routers,
+                               const RouteTracer& tracer) {
+  return SpineSearch(plan, tracer).run(max_routers);
 }
 
-}  // namespace crosstalk::controller
+std::vector<std::optional<std::uint32_t>> trace_spines(const Topology& topology,
+                                                       std::span<const RouteProbe> probes,
+                                                       const RouteTracer& tracer) {
+  std::vector<std::optional<std::uint32_t>> taken(probes.size());
+  if (!has_pinned_ports(topology)) {
+    for (std::size_t index = 0; const std::string& router : tracer(probes)) {
+      taken[index++] = router.empty() ? std::nullopt : spine_with_address(topology, router);
+    }
+    return taken;
+  }
+  const std::vector<Spine>& spines = topology.spines;
+  for (std::size_t index = 0; index < probes.size(); ++index) {
+    const std::uint16_t port = udp_port_of(probes[index].label);
+    for (std::uint32_t spine = 0; spine < spines.size(); ++spine) {
+      if (spines[spine].first_port <= port && port <= spines[spine].last_port) {
+        taken[index] = spine;
+      }
+    }
+  }
+  return taken;
+}
+
+}  // namespace crosstalk::discovery

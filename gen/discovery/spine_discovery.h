@@ -1,43 +1,43 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
-#include "analysis/studies/doctor/path_map.h"
+#include "core/plan/plan.h"
 #include "core/results/probes.h"
+#include "gen/discovery/testbed.h"
 
-namespace crosstalk::controller {
+// Finds the spine switches, and which of them a RoCE flow takes.
+//
+// A leaf chooses an uplink by hashing a packet's 5-tuple. Between two NICs, RoCE flows differ only
+// in their UDP source port, which follows from the flow label. A route probe is a UDP packet with a
+// flow's 5-tuple and a TTL that expires at the second router. It therefore takes the flow's uplink,
+// and the spine there identifies itself by the address of its ICMP time-exceeded reply, as in
+// traceroute. If the scenario pins ranges of source ports to spines, the spine is looked up
+// instead.
+//
+// To find each leaf's uplinks, one of its NICs sends probes with random labels until another spine
+// is unlikely to appear. Some probes are then repeated. If one takes a different spine, the
+// switches use more than the 5-tuple, and flows can be neither traced nor steered.
 
-// Gives the router that answered each probe, or nothing.
-using Tracer = std::function<std::vector<std::string>(std::span<const RouteProbe>)>;
+namespace crosstalk::discovery {
 
-// Finds which spine a flow takes, and completes the plan's topology with what it finds.
-class SpineFinder {
- public:
-  // `plan` must outlive this.
-  SpineFinder(Plan& plan, Tracer tracer) : plan_(plan), tracer_(std::move(tracer)) {}
+// Sends the probes. Returns the address of the router that answered each, or "" if none did.
+using RouteTracer = std::function<std::vector<std::string>(std::span<const RouteProbe>)>;
 
-  // Once: the spines of each leaf, and whether the source port alone chooses among them.
-  // `max_routers` lie between two NICs. Gives what it traced from each leaf.
-  std::vector<analysis::TracedRoute> explore(std::uint32_t max_routers);
+// The plan's ranks must have their ports and leaves. `max_routers` comes from LeafDiscovery. Throws
+// if the scenario's `avoid` names a spine or an uplink that does not exist.
+SpineDiscovery discover_spines(const Plan& plan, std::uint32_t max_routers,
+                               const RouteTracer& tracer);
 
-  // By probe. It asks the switches, unless the scenario gives each spine's ports.
-  std::vector<std::optional<std::uint32_t>> spines_for(std::span<const RouteProbe> probes);
+// Returns the index in topology.spines of the spine that each probe takes. An entry is empty if no
+// router answered, or one that the topology does not list.
+std::vector<std::optional<std::uint32_t>> trace_spines(const Topology& topology,
+                                                       std::span<const RouteProbe> probes,
+                                                       const RouteTracer& tracer);
 
- private:
-  struct Search;
-
-  std::vector<Search> searches() const;
-  std::optional<std::uint32_t> spine_at(const std::string& address);
-  void name_leaves(std::span<const Search> searches);
-  void widen(std::span<Search> searches);
-  bool is_repeatable(std::span<const Search> searches);
-  void describe(std::uint32_t max_routers);
-  void leave_out_avoided();
-
-  Plan& plan_;
-  Tracer tracer_;
-  bool explored_ = false;  // The plan may have been stored since, so no spine can be added.
-};
-
-}  // namespace crosstalk::controller
+}  // namespace crosstalk::discovery

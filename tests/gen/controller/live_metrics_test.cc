@@ -7,7 +7,7 @@
 namespace crosstalk {
 namespace {
 
-TEST(UsersText, IsValidInLiveMetrics) {
+TEST(LiveMetricsLabels, AreEscapedAndMadeValidUtf8) {
   Plan plan = test::plan_of({test::workload_of("ring", CollectiveSpec{}, 2)});
   plan.name = "caf\xe9\"";
   controller::LiveMetrics metrics(IpAddress::parse("127.0.0.1").value_or(IpAddress{}), 0);

@@ -1,16 +1,18 @@
-// Fabrics that the lab cannot be: large, numbered link by link, or sparing with their answers.
+// Tests discovery and steering on simulated fabrics that the lab cannot build: large ones, ones
+// whose spines have an address on each link, and ones that leave probes unanswered.
 
 #include <gmock/gmock.h>
 
 #include "analysis/verdict/summary.h"
-#include "core/model/ceiling.h"
 #include "core/util/random.h"
-#include "gen/discovery/arrangement.h"
-#include "gen/discovery/flow_planner.h"
+#include "gen/discovery/flow_paths.h"
+#include "gen/discovery/leaf_discovery.h"
+#include "gen/discovery/make_plan.h"
+#include "gen/discovery/spine_discovery.h"
 #include "gen/scenario/scenario.h"
 #include "support/plans.h"
 
-namespace crosstalk::controller {
+namespace crosstalk::discovery {
 namespace {
 
 using testing::Each;
@@ -18,36 +20,46 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::SizeIs;
 
-// Host N is on leaf N modulo their number, so that the listed ring crosses a spine at every link.
+// Host N is on leaf N modulo the number of leaves, so every link of a ring in the listed order
+// crosses a spine.
 class LeafSpine : public testing::Test {
  protected:
+  // Takes the same steps as the controller.
   void map(const std::string& scenario) {
-    plan = scenario::resolve({"s.toml", scenario});
-    for (Rank& rank : plan.workloads[0].ranks) {
-      rank.port = Port{.cable = "eth0",
-                       .address = std::to_string(rank.host),
-                       .mtu = 4096,
-                       .link_rate = BitRate{400e9}};
+    const Plan requested = scenario::resolve({"s.toml", scenario});
+    Testbed testbed;
+    for (std::uint32_t host = 0; host < requested.hosts.size(); ++host) {
+      const Port port{.cable = "eth0",
+                      .address = std::to_string(host),
+                      .mtu = 4096,
+                      .link_rate = BitRate{400e9}};
+      testbed.host_ports.push_back({.ports = {{0, host, port}}});
     }
-    plan.workloads[0].ceiling = ceiling_of(plan.workloads[0]);
-    const LeafDiscovery leaf_discovery =
-        group_into_leaves(plan, probe_sources_of(plan), [&](auto probe_targets, Nanos) {
-          std::vector<ProbeResult> heard;
-          for (const std::uint32_t probe_target : probe_targets) {
-            for (std::uint32_t host = 0; host < plan.hosts.size(); ++host) {
-              if (host != probe_target) {
-                heard.push_back(
-                    {host, probe_target, host % leaves == probe_target % leaves ? 1U : 3U});
-              }
-            }
-          }
-          packets += heard.size();
-          return heard;
-        });
-    adopt_leaves(plan, leaf_discovery);
-    rank_order_for(plan, 0, leaf_discovery).apply_to(plan);
-    finder.explore(leaf_discovery.max_routers);
-    planner.prepare();
+    plan = make_plan(requested, testbed).plan;
+    const LeafDiscovery found = discover_leaves(
+        plan, probe_sources_of(plan), [&](auto targets, Nanos) { return probe_hops(targets); });
+    testbed.leaves = found;
+    plan = make_plan(requested, testbed).plan;
+    testbed.spines = discover_spines(plan, found.max_routers, tracer);
+    plan = make_plan(requested, testbed).plan;
+    labels = find_steering_labels(plan, tracer);
+  }
+
+  std::vector<ProbeResult> probe_hops(std::span<const std::uint32_t> targets) {
+    std::vector<ProbeResult> received;
+    for (const std::uint32_t target : targets) {
+      for (std::uint32_t host = 0; host < plan.hosts.size(); ++host) {
+        if (host != target) {
+          received.push_back({host, target, host % leaves == target % leaves ? 1U : 3U});
+        }
+      }
+    }
+    packets += received.size();
+    return received;
+  }
+
+  std::vector<RoceFlow> flows_in(std::uint32_t round) const {
+    return flows_in_round(plan, labels, round, tracer);
   }
 
   static std::string ring(std::size_t hosts, const std::string& keys = "") {
@@ -55,29 +67,30 @@ class LeafSpine : public testing::Test {
   }
 
   std::uint32_t true_spine(std::uint32_t from, std::uint32_t to, std::uint32_t label) const {
-    const bool one_less = down && (from % leaves == 0 || to % leaves == 0);
+    const bool lacks_last_spine = uplink_down && (from % leaves == 0 || to % leaves == 0);
     return static_cast<std::uint32_t>(derive_seed(1, from, to, udp_port_of(label)) %
-                                      (spines - (one_less ? 1 : 0)));
+                                      (spines - (lacks_last_spine ? 1 : 0)));
   }
 
-  std::string answer(const RouteProbe& probe) {
+  std::string router_reached_by(const RouteProbe& probe) {
     const std::uint32_t from = plan.workloads[0].ranks[probe.rank].host;
     if (!probe.to_spine) {
       return "gateway";
     }
-    if (random.fraction() < unanswered) {
+    if (random.fraction() < unanswered_share) {
       return {};
     }
     const auto to = static_cast<std::uint32_t>(std::stoul(probe.address));
     const std::uint64_t spine = sprays ? random.below(spines) : true_spine(from, to, probe.label);
-    return numbered ? fmt::format("s{}-{}", spine, from % leaves) : fmt::format("s{}", spine);
+    return address_per_link ? fmt::format("s{}-{}", spine, from % leaves)
+                            : fmt::format("s{}", spine);
   }
 
-  analysis::UplinkUse use_in(std::uint32_t round) {
-    const std::vector<RoceFlow>& flows = planner.flows_in(round);
+  analysis::UplinkUse uplink_use_in(std::uint32_t round) {
+    const std::vector<RoceFlow> flows = flows_in(round);
     const std::vector<Rank>& ranks = plan.workloads[0].ranks;
     for (const RoceFlow& flow : flows) {
-      if (const auto spine = flow.spine; spine && !numbered) {
+      if (const auto spine = flow.spine; spine && !address_per_link) {
         EXPECT_EQ(
             plan.topology.spines[*spine].name,
             fmt::format("s{}", true_spine(ranks[flow.from].host, ranks[flow.to].host, flow.label)));
@@ -86,11 +99,11 @@ class LeafSpine : public testing::Test {
     return analysis::uplink_use(plan, 0, flows);
   }
 
-  // Of one round in which an iteration took this long.
+  // Summarizes one round in which an iteration took `time`.
   analysis::Summary summary_at(Nanos time, std::vector<CounterTrace> traces = {}) {
     plan.timing = {.rounds = 1, .phase = 1s};
     analysis::PhaseRecord record{
-        .phase = {0, {0}}, .traces = std::move(traces), .flows = planner.flows_in(0)};
+        .phase = {0, {0}}, .traces = std::move(traces), .flows = flows_in(0)};
     for (std::uint32_t rank = 0; rank < plan.workloads[0].rank_count(); ++rank) {
       record.results.push_back(
           {.rank = rank,
@@ -105,22 +118,22 @@ class LeafSpine : public testing::Test {
 
   std::uint32_t leaves = 4;
   std::uint32_t spines = 6;
-  bool down = false;  // From the first leaf to the last spine.
-  bool numbered = false;
+  bool uplink_down = false;  // The one from the first leaf to the last spine.
+  bool address_per_link = false;
   bool sprays = false;
-  double unanswered = 0;
+  double unanswered_share = 0;
   std::size_t packets = 0;
   Random random{5};
 
   Plan plan;
-  SpineFinder finder{plan, [this](std::span<const RouteProbe> probes) {
-                       std::vector<std::string> routers;
-                       for (const RouteProbe& probe : probes) {
-                         routers.push_back(answer(probe));
-                       }
-                       return routers;
-                     }};
-  FlowPlanner planner{plan, finder};
+  SteeringLabels labels;
+  RouteTracer tracer = [this](std::span<const RouteProbe> probes) {
+    std::vector<std::string> routers;
+    for (const RouteProbe& probe : probes) {
+      routers.push_back(router_reached_by(probe));
+    }
+    return routers;
+  };
 };
 
 TEST_F(LeafSpine, ALargeFabricIsMappedWithFarFewerPacketsThanPairs) {
@@ -129,67 +142,68 @@ TEST_F(LeafSpine, ALargeFabricIsMappedWithFarFewerPacketsThanPairs) {
   map(ring(640, "placement = 'leaf'"));
   EXPECT_THAT(nics_by_leaf(plan), testing::AllOf(SizeIs(40), Each(SizeIs(16))));
   EXPECT_THAT(plan.topology.leaves, Each(testing::Field(&Leaf::spines, SizeIs(16))));
-  EXPECT_LT(packets, 640U * 4 * 32);  // Four sets of beacons, of the twenty that are all pairs.
-  // Of the ring's links, one leaves each leaf.
-  EXPECT_NEAR(use_in(0).bytes.value_or(0), 40 * 2 * (639.0 / 640) * 96 * kMiB, 1);
+  EXPECT_LT(packets, 640U * 4 * 32);  // Four passes of 32 targets; all pairs would take twenty.
+  // Only one of the ring's links goes out of each leaf.
+  EXPECT_NEAR(uplink_use_in(0).bytes.value_or(0), 40 * 2 * (639.0 / 640) * 96 * kMiB, 1);
 }
 
-TEST_F(LeafSpine, AnycastGatewaysNameNoLeaf) {
+TEST_F(LeafSpine, ALeafIsNotNamedAfterAnAnycastGateway) {
   map(ring(8));
   EXPECT_EQ(plan.topology.leaves[1].name, "leaf of h2");
 }
 
-TEST_F(LeafSpine, EcmpDrawsAnewInEachRoundAndTheSameAgain) {
+TEST_F(LeafSpine, EcmpLabelsDifferBetweenRoundsAndAreReproducible) {
   map(ring(16));
-  const std::uint32_t first = planner.flows_in(0).front().label;
-  EXPECT_NE(planner.flows_in(1).front().label, first);
-  EXPECT_EQ(planner.flows_in(0).front().label, first);
-  EXPECT_GE(use_in(0).busiest_ratio(), 1.5);  // Eight flows on six uplinks.
+  const std::uint32_t first = flows_in(0).front().label;
+  EXPECT_NE(flows_in(1).front().label, first);
+  EXPECT_EQ(flows_in(0).front().label, first);
+  EXPECT_GE(uplink_use_in(0).busiest_ratio(), 1.5);  // Eight flows on six uplinks.
 }
 
 TEST_F(LeafSpine, EtherealIsIdealThoughHalfOfItsProbesGoUnanswered) {
-  unanswered = 0.5;
+  unanswered_share = 0.5;
   map(ring(16, "balance = 'ethereal'"));
-  EXPECT_NEAR(use_in(0).busiest_ratio(), 1, 1e-9);
-  EXPECT_EQ(use_in(0).queue_pairs, 16 * 6U);
+  EXPECT_NEAR(uplink_use_in(0).busiest_ratio(), 1, 1e-9);
+  EXPECT_EQ(uplink_use_in(0).queue_pairs, 16 * 6U);
 }
 
 TEST_F(LeafSpine, EtherealGoesAroundAnUplinkThatIsDown) {
-  down = true;
+  uplink_down = true;
   map(ring(16, "balance = 'ethereal'"));
   EXPECT_THAT(plan.topology.notes, ElementsAre(HasSubstr("from leaf of h1 went through s5")));
-  EXPECT_NEAR(use_in(0).busiest_ratio(), 1, 1e-9);
-  EXPECT_EQ(use_in(0).queue_pairs, 8 * 6 + 8 * 10U);
+  EXPECT_NEAR(uplink_use_in(0).busiest_ratio(), 1, 1e-9);
+  EXPECT_EQ(uplink_use_in(0).queue_pairs, 8 * 6 + 8 * 10U);
 }
 
 TEST_F(LeafSpine, EtherealAvoidsWhatItIsToldTo) {
   map(ring(8, "balance = 'ethereal'\n[topology]\navoid = ['s0', 'leaf of h1/s1']"));
-  for (const auto& [link, crossing] : use_in(0).links) {
+  const analysis::UplinkUse use = uplink_use_in(0);
+  for (const auto& [link, crossing] : use.links) {
     const std::string& spine = plan.topology.spines[link.spine].name;
     EXPECT_TRUE(spine != "s0" && (spine != "s1" || link.leaf != 0)) << spine;
   }
 }
 
 TEST_F(LeafSpine, SpinesWithAnAddressForEachLinkStillBalanceTheUplinks) {
-  numbered = true;
+  address_per_link = true;
   map(ring(8, "balance = 'ethereal'"));
   EXPECT_THAT(plan.topology.notes, ElementsAre(HasSubstr("only the links up")));
-  EXPECT_THAT(use_in(0).links, SizeIs(4 * 6));
-  EXPECT_NEAR(use_in(0).busiest_ratio(), 1, 1e-9);
+  EXPECT_THAT(uplink_use_in(0).links, SizeIs(4 * 6));
+  EXPECT_NEAR(uplink_use_in(0).busiest_ratio(), 1, 1e-9);
 }
 
-TEST_F(LeafSpine, EtherealIsRefusedWhereAPortDecidesNothing) {
+TEST_F(LeafSpine, EtherealIsRefusedIfTheSourcePortDoesNotDecideTheSpine) {
   sprays = true;
   EXPECT_THAT(test::error_of([&] { map(ring(8, "balance = 'ethereal'")); }),
               HasSubstr("hash on more than that"));
 }
 
 TEST_F(LeafSpine, SilentSpinesWithPinnedPortsCanBeSteered) {
-  unanswered = 1;
+  unanswered_share = 1;
   map(ring(8,
            "balance = 'ethereal'\n[topology.spines]\na.ports = '49152-57343'\n"
            "b.ports = '57344-65535'"));
-  const std::vector<RoceFlow>& flows = planner.flows_in(0);
+  const std::vector<RoceFlow> flows = flows_in(0);
   EXPECT_EQ(std::ranges::count(
                 flows, true, [](const RoceFlow& flow) { return udp_port_of(flow.label) <= 57343; }),
             8);
@@ -208,7 +222,7 @@ TEST_F(LeafSpine, ACollisionIsAFindingOnlyWhereItCostsTime) {
   };
   // A leaf's four NICs need 5.1 ms on its three uplinks; three flows on one need 5.8 ms.
   plan.topology.uplink_rate = BitRate{400e9};
-  ASSERT_GE(use_in(0).busiest().second.flows, 4U);
+  ASSERT_GE(uplink_use_in(0).busiest().second.flows, 4U);
   EXPECT_THAT(codes(9ms), ElementsAre("ecmp_collision"));
   EXPECT_THAT(codes(5200us), SizeIs(0));
   plan.topology.uplink_rate = BitRate{1600e9};
@@ -230,9 +244,9 @@ TEST_F(LeafSpine, CountersThatContradictTheProbesWithdrawTheirMetric) {
     return summary_at(3ms, traces);
   };
   EXPECT_EQ(counted(0.52).workloads[0].metrics.at("uplinks.steering_held").value, 1);
-  const analysis::Summary astray = counted(1);
-  EXPECT_EQ(astray.findings.at(0).code, analysis::FindingCode::steering_failed);
-  EXPECT_FALSE(astray.workloads[0].metrics.at("uplinks.busiest_ratio.max").value);
+  const analysis::Summary contradicted = counted(1);
+  EXPECT_EQ(contradicted.findings.at(0).code, analysis::FindingCode::steering_failed);
+  EXPECT_FALSE(contradicted.workloads[0].metrics.at("uplinks.busiest_ratio.max").value);
 }
 
 std::vector<std::string> ring_of(const std::string& keys) {
@@ -267,4 +281,4 @@ TEST(Placement, BadKeysAreRefusedWithTheirRemedy) {
 }
 
 }  // namespace
-}  // namespace crosstalk::controller
+}  // namespace crosstalk::discovery

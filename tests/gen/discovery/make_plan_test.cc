@@ -1,0 +1,192 @@
+#include "gen/discovery/make_plan.h"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "analysis/store/plan_json.h"
+#include "core/model/ceiling.h"
+#include "gen/scenario/scenario.h"
+#include "support/plans.h"
+
+namespace crosstalk::discovery {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+// Four hosts with two NICs each. A test requests a plan, and then fills the testbed step by step.
+class MakePlan : public testing::Test {
+ protected:
+  static constexpr std::uint32_t kHosts = 4;
+
+  void request(const std::string& workloads) {
+    requested = scenario::resolve({"s.toml", "hosts = 'h[1-4]'\n" + workloads});
+  }
+  void request_ring(const std::string& keys) { request("[[collective]]\nsize = '1MiB'\n" + keys); }
+
+  Port port_of(std::uint32_t host, const std::string& nic) const {
+    return {.name = nic,
+            .cable = nic,
+            .address = fmt::format("{}.{}", host, nic),
+            .mtu = 4096,
+            .link_rate = link_rate};
+  }
+
+  // Each host also has a third port, which is down.
+  void list_nics() {
+    for (std::uint32_t host = 0; host < kHosts; ++host) {
+      HostInfo info;
+      for (const char* nic : {"e0", "e1"}) {
+        info.ports.push_back({nic, port_of(host, nic), port_of(host, nic)});
+      }
+      info.ports.push_back({"spare"});
+      testbed.host_nics.push_back({requested.hosts[host].name, info});
+    }
+  }
+
+  // Opens a port for each rank of the first workload, except the ranks named in `down`.
+  void open_ports(const std::vector<std::string>& down = {}) {
+    const Plan provisional = plan();
+    testbed.host_ports.resize(kHosts, {.nic_count = 2});
+    for (std::uint32_t number = 0; const Rank& rank : provisional.workloads[0].ranks) {
+      if (std::ranges::count(down, rank_name(provisional, rank)) == 0) {
+        testbed.host_ports[rank.host].ports.push_back(
+            {0, number, port_of(rank.host, rank.nic.empty() ? "e0" : rank.nic)});
+      }
+      ++number;
+    }
+  }
+
+  // Puts h1 and h3 on one leaf, and h2 and h4 on another.
+  void find_leaves(bool separate_planes = false) {
+    LeafDiscovery found{.leaves = std::vector<Leaf>(2), .max_routers = 3};
+    for (std::uint32_t host = 0; host < kHosts; ++host) {
+      for (const RankPort& opened : testbed.host_ports[host].ports) {
+        found.leaves[host % 2].nics.push_back({host, opened.port.cable});
+        found.planes[{host, opened.port.address}] = separate_planes ? host % 2 : 0;
+      }
+    }
+    testbed.leaves = found;
+  }
+
+  PlanResult result() const { return make_plan(requested, testbed); }
+  Plan plan() const { return result().plan; }
+  std::string error() const {
+    return test::error_of([&] { result(); });
+  }
+  static std::vector<std::string> ranks_in(const Plan& made) {
+    return rank_names(made, made.workloads[0]);
+  }
+
+  Plan requested;
+  Testbed testbed;
+  std::optional<BitRate> link_rate = BitRate{100e9};
+};
+
+TEST_F(MakePlan, TheAssumedTestbedLeavesTheRequestUnchanged) {
+  request_ring("nic = 'all'\nplacement = 'leaf'\n[[shuffle]]\nload = '50%'\nevery = '1s'");
+  testbed = assumed_testbed();
+  EXPECT_EQ(analysis::plan_to_json(plan()), analysis::plan_to_json(requested));
+  EXPECT_TRUE(plan().workloads[0].every_nic);
+  EXPECT_THAT(result().warnings, IsEmpty());
+  EXPECT_THAT(result().agent_updates, IsEmpty());
+}
+
+TEST_F(MakePlan, EveryNicBecomesARankForEachUsableNic) {
+  request_ring("nic = 'all'");
+  list_nics();
+  EXPECT_THAT(ranks_in(plan()),
+              ElementsAre("h1/e0", "h1/e1", "h2/e0", "h2/e1", "h3/e0", "h3/e1", "h4/e0", "h4/e1"));
+  EXPECT_FALSE(plan().workloads[0].every_nic);
+  EXPECT_EQ(plan().workloads[0].rails, 2U);
+  EXPECT_THAT(result().warnings, ElementsAre(HasSubstr("h1/spare")));
+}
+
+TEST_F(MakePlan, RanksGetTheirPortsAndEqualWarningsAreMerged) {
+  request_ring("");
+  open_ports();
+  testbed.host_ports[0].warnings = testbed.host_ports[2].warnings = {"few cores"};
+  EXPECT_EQ(plan().workloads[0].ranks[3].port.value_or(Port{}).address, "3.e0");
+  EXPECT_EQ(plan().hosts[3].nics, 2U);
+  EXPECT_THAT(result().warnings, ElementsAre("h1, h3: few cores"));
+}
+
+TEST_F(MakePlan, LeafPlacementWaitsForTheLeavesAndThenOrdersTheRing) {
+  request_ring("nic = 'e0'\nplacement = 'leaf'");
+  open_ports();
+  EXPECT_THAT(ranks_in(plan()), ElementsAre("h1/e0", "h2/e0", "h3/e0", "h4/e0"));
+  EXPECT_FALSE(plan().workloads[0].ceiling);
+  EXPECT_THAT(result().agent_updates, IsEmpty());
+
+  find_leaves();
+  const PlanResult made = result();
+  EXPECT_THAT(ranks_in(made.plan), ElementsAre("h1/e0", "h3/e0", "h2/e0", "h4/e0"));
+  EXPECT_EQ(made.plan.topology.leaves[1].name, "leaf of h2");
+  EXPECT_TRUE(made.plan.workloads[0].ceiling);
+  ASSERT_THAT(made.agent_updates, SizeIs(1));
+  EXPECT_THAT(std::get<protocol::ReorderRanks>(made.agent_updates[0]).order,
+              ElementsAre(0, 2, 1, 3));
+}
+
+TEST_F(MakePlan, LeafPlacementIsRefusedIfALeafIsUnknown) {
+  request_ring("nic = 'e0'\nplacement = 'leaf'");
+  open_ports();
+  testbed.leaves = LeafDiscovery{};
+  EXPECT_THAT(error(), HasSubstr("the leaf of h1/e0 is unknown"));
+}
+
+TEST_F(MakePlan, ARailWithANicThatIsDownIsLeftOut) {
+  request_ring("placement = 'rail'");
+  list_nics();
+  open_ports({"h3/e1"});
+  find_leaves();
+  const Plan made = plan();
+  EXPECT_THAT(ranks_in(made), ElementsAre("h1/e0", "h3/e0", "h2/e0", "h4/e0"));
+  ASSERT_THAT(made.workloads[0].lost_rails, SizeIs(1));
+  EXPECT_EQ(made.workloads[0].lost_rails[0].rail, 1U);
+  EXPECT_THAT(made.workloads[0].lost_rails[0].nics, ElementsAre("h3/e1"));
+  EXPECT_TRUE(made.workloads[0].ceiling);
+}
+
+TEST_F(MakePlan, LosingEveryRailIsRefused) {
+  request_ring("placement = 'rail'");
+  list_nics();
+  open_ports({"h1/e0", "h3/e1"});
+  find_leaves();
+  EXPECT_THAT(error(), HasSubstr("every rail has a NIC that is down"));
+}
+
+TEST_F(MakePlan, ARingAcrossSeparatePlanesIsRefused) {
+  request_ring("");
+  open_ports();
+  find_leaves(true);
+  EXPECT_THAT(error(), HasSubstr("h1 must send to h2, and no path joins"));
+}
+
+TEST_F(MakePlan, LoadSizesAShuffleFromTheRealLinkSpeed) {
+  request("[[shuffle]]\nload = '50%'\nevery = '1s'");
+  requested.monitoring.check_paths = false;  // The plan is then final without any leaves.
+  open_ports();
+  const PlanResult made = result();
+  const WorkloadPlan& shuffle = made.plan.workloads[0];
+  const BitRate payload = link_payload_rate(port_of(0, "e0"), shuffle.ranks[0].transport_kind, 4096)
+                              .value_or(BitRate{});
+  EXPECT_NEAR(static_cast<double>(shuffle.shuffle()->burst), 0.5 * payload.per_second / 8, 1);
+  EXPECT_TRUE(shuffle.ceiling);
+  ASSERT_THAT(made.agent_updates, SizeIs(1));
+  EXPECT_EQ(std::get<protocol::SizeShuffle>(made.agent_updates[0]).spec.burst,
+            shuffle.shuffle()->burst);
+}
+
+TEST_F(MakePlan, LoadIsRefusedIfTheLinkSpeedIsUnknown) {
+  request("[[shuffle]]\nload = '50%'\nevery = '1s'");
+  link_rate.reset();
+  open_ports();
+  find_leaves();
+  EXPECT_THAT(error(), HasSubstr("--link-rate"));
+}
+
+}  // namespace
+}  // namespace crosstalk::discovery
