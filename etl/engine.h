@@ -6,21 +6,26 @@
 #include "core/runtime/workload.h"
 #include "core/util/owned.h"
 
+// The interface between the shuffle protocol and a TCP implementation. There are two engines: the
+// kernel's TCP (etl/kernel/) and our own stack over DPDK (etl/tcp/).
+
 namespace crosstalk::etl {
 
-struct Arrival {
+// What a stream has received since the previous poll.
+struct ReceiveEvent {
   std::size_t stream = 0;
   Bytes bytes = 0;
   bool closed = false;  // The peer will send no more.
 };
 
-struct Activity {
+struct PollResult {
   bool worked = false;
-  std::span<const Arrival> arrivals;  // Valid until the next poll.
+  std::span<const ReceiveEvent> received;  // It is valid until the next poll.
 };
 
-// A thread's TCP connections, numbered as in its Pattern. After the greetings only the count of
-// bytes has a meaning, so an engine neither keeps nor reads a payload. The calls mirror Workload's.
+// One thread's TCP connections ("streams"), numbered as in its Pattern. After the opening greetings
+// only the number of bytes matters, so an engine neither stores nor reads any payload. The
+// functions that set up connections are the same as Workload's.
 class Engine : NonMovable {
  public:
   virtual ~Engine() = default;
@@ -32,16 +37,16 @@ class Engine : NonMovable {
   virtual std::string unconnected() const = 0;
 
   virtual void send(std::size_t stream, Bytes bytes) = 0;
-  // What it has yet to hand to the network, or to the kernel.
+  // The bytes that the engine has not yet passed to the network or to the kernel.
   virtual Bytes unsent(std::size_t stream) const = 0;
-  // Closes this end's half, after all that was sent.
+  // Closes the sending direction, after all queued bytes have been sent.
   virtual void close(std::size_t stream) = 0;
 
-  virtual Activity poll(Time now) = 0;
+  virtual PollResult poll(Time now) = 0;
   virtual Wakeup wakeup() const = 0;
 
-  // Fills in what only an engine knows.
-  virtual void count(RankResult& /*result*/) const {}
+  // Adds the engine's own counters, such as retransmitted bytes.
+  virtual void add_results(RankResult& /*result*/) const {}
 };
 
 }  // namespace crosstalk::etl

@@ -7,11 +7,13 @@
 
 namespace crosstalk::etl {
 
-// A thread's connections in a shuffle, and the part of each burst that each carries. Streams are
-// numbered outgoing first.
+// The traffic pattern of a shuffle, as one thread sees it: which connections ("streams") the thread
+// has, and how many bytes of each burst each carries (the stream's "part"). The outgoing streams
+// are numbered first, then the incoming ones.
 //
-// A sender divides its burst among the other receivers, then among its connections to each. The
-// parts add up to the burst exactly. Connections are dealt to threads, alike at both ends.
+// A sender divides its burst among all receivers but itself, and then among its connections to
+// each. The parts add up to the burst exactly. A connection belongs to the thread with the same
+// number at both ends.
 class Pattern {
  public:
   explicit Pattern(const Assignment& assignment);
@@ -20,7 +22,7 @@ class Pattern {
   const std::vector<StreamKey>& incoming() const { return incoming_; }
   std::size_t stream_count() const { return streams_.size(); }
 
-  // Under incast, zero in most bursts.
+  // Under incast a burst goes to a single receiver, so most parts are zero.
   Bytes part(std::size_t stream, std::int64_t burst) const;
 
  private:
@@ -30,36 +32,37 @@ class Pattern {
     std::uint32_t to = 0;
   };
 
-  Bytes divided(const ShuffleSpec& spec, std::uint32_t from, std::uint32_t to) const;
+  Bytes bytes_for_receiver(const ShuffleSpec& spec, std::uint32_t from, std::uint32_t to) const;
   bool receives(std::uint32_t rank) const;
 
-  std::vector<std::uint32_t> receivers_;  // Ascending.
+  std::vector<std::uint32_t> receivers_;  // Ranks, in ascending order.
   std::optional<std::uint64_t> incast_seed_;
   std::vector<StreamKey> outgoing_;
   std::vector<StreamKey> incoming_;
   std::vector<Stream> streams_;
 };
 
-// Walks the blocks of one stream, burst after burst. Both ends do, so no size is ever sent.
-class Blocks {
+// Iterates over the blocks of one stream, burst after burst. Both ends of a connection compute the
+// same sequence, so no size is ever sent.
+class BlockCursor {
  public:
-  // `pattern` must outlive this.
-  Blocks(const Pattern& pattern, std::size_t stream, std::optional<Bytes> largest);
+  // `pattern` must outlive this object.
+  BlockCursor(const Pattern& pattern, std::size_t stream, std::optional<Bytes> max_block);
 
-  // These three: of the present block, which is never empty.
+  // These three functions describe the current block, which is never empty.
   std::int64_t burst() const { return burst_; }
-  Bytes size() const { return std::min(left_, largest_); }
-  bool ends_part() const { return left_ <= largest_; }
+  Bytes size() const { return std::min(left_in_part_, max_block_); }
+  bool ends_part() const { return left_in_part_ <= max_block_; }
   void advance();
 
-  bool operator==(const Blocks&) const = default;
+  bool operator==(const BlockCursor&) const = default;
 
  private:
   const Pattern* pattern_;
   std::size_t stream_;
-  Bytes largest_;
+  Bytes max_block_;
   std::int64_t burst_ = -1;
-  Bytes left_ = 0;
+  Bytes left_in_part_ = 0;
 };
 
 }  // namespace crosstalk::etl

@@ -23,7 +23,7 @@ class alignas(kCacheLine) SharedRate : NonMovable {
   }
   void deactivate() { active_threads_.fetch_sub(1); }
 
-  // Reserves the next `length` of sending time, no sooner than `earliest`, and gives its start.
+  // Reserves the next `length` of sending time, no sooner than `earliest`. Returns its start.
   Time reserve(Time earliest, Nanos length) {
     Time free_at = free_at_.load();
     while (!free_at_.compare_exchange_weak(free_at, std::max(free_at, earliest) + length)) {

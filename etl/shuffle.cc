@@ -28,8 +28,8 @@ Shuffle::Shuffle(Assignment assignment, Pattern pattern, std::unique_ptr<Engine>
       engine_(std::move(engine)),
       clock_(std::move(clock)),
       tracker_(std::move(tracker)),
-      outbox_(assignment_, pattern_, *engine_, *tracker_),
-      inbox_(assignment_.workload, pattern_, *engine_) {
+      sender_(assignment_, pattern_, *engine_, *tracker_),
+      receiver_(assignment_.workload, pattern_, *engine_) {
   if (assignment_.thread == 0 && assignment_.workload.ranks[assignment_.rank].sends) {
     bursts_.emplace(assignment_);
   }
@@ -53,76 +53,79 @@ void Shuffle::stop(Time now) {
 }
 
 bool Shuffle::poll(Time now) {
-  const Activity activity = engine_->poll(now);
-  if (!activity.arrivals.empty()) {
+  const PollResult polled = engine_->poll(now);
+  if (!polled.received.empty()) {
     now = clock_();
   }
-  for (const Arrival& arrival : activity.arrivals) {
-    take(arrival, now);
+  for (const ReceiveEvent& event : polled.received) {
+    on_receive(event, now);
   }
   window_passed_ = now >= window_.end;
-  const bool led = bursts_ && lead(*bursts_, now);
-  const bool sent = outbox_.poll(now);
-  const bool asked = inbox_.pull_blocks();
-  return activity.worked || led || sent || asked;
+  const bool finished = bursts_ && run_bursts(*bursts_, now);
+  const bool sent = sender_.poll(now);
+  const bool requested = receiver_.request_blocks();
+  return polled.worked || finished || sent || requested;
 }
 
-bool Shuffle::lead(Bursts& bursts, Time now) {
+bool Shuffle::run_bursts(BurstQueue& bursts, Time now) {
   bool worked = false;
   while (const auto confirmed = tracker_->confirmed_at(bursts.finished())) {
     bursts.finish_oldest(*confirmed);
     worked = true;
   }
   while (bursts.try_begin(now)) {
-    tracker_->announce(bursts.counted_from(bursts.begun() - 1));
+    tracker_->announce(bursts.measured_from(bursts.begun() - 1));
   }
-  bursts.watch_backlog(now);
+  bursts.track_backlog(now);
   if (stopped_ && bursts.idle()) {
     tracker_->close();
   }
   return worked;
 }
 
-void Shuffle::take(const Arrival& arrival, Time now) {
-  const bool outgoing = arrival.stream < pattern_.outgoing().size();
+void Shuffle::on_receive(const ReceiveEvent& event, Time now) {
+  const bool outgoing = event.stream < pattern_.outgoing().size();
   if (!outgoing) {
-    const Bytes payload = inbox_.take(arrival.stream, arrival.bytes);
+    const Bytes payload = receiver_.on_data(event.stream, event.bytes);
     bytes_received_ += payload;
     bytes_measured_ += window_.contains(now) ? payload : 0;
     goodput_bytes_ += goodput_window_.contains(now) ? payload : 0;
-  } else if (!outbox_.take_replies(arrival.stream, arrival.bytes, now)) {
-    fail_peer(arrival.stream, "confirmed a block that was never sent; the path damages data");
+  } else if (!sender_.on_replies(event.stream, event.bytes, now)) {
+    fail_peer(
+        event.stream,
+        "confirmed a block that was never sent; check the path to that host for data corruption");
   }
-  if (!arrival.closed) {
+  if (!event.closed) {
     return;
   }
-  if (outgoing ? !outbox_.closing() : !inbox_.is_between_parts(arrival.stream)) {
-    fail_peer(arrival.stream, "closed a connection in mid-burst; check that host");
+  if (outgoing ? !sender_.closing() : !receiver_.is_between_parts(event.stream)) {
+    fail_peer(event.stream, "closed a connection in mid-burst; check that host");
   }
   ++closed_by_peers_;
   if (!outgoing) {
-    engine_->close(arrival.stream);
+    engine_->close(event.stream);
   }
 }
 
-void Shuffle::fail_peer(std::size_t stream, std::string_view deed) const {
+void Shuffle::fail_peer(std::size_t stream, std::string_view problem) const {
   const std::size_t outgoing = pattern_.outgoing().size();
   const StreamKey& key =
       stream < outgoing ? pattern_.outgoing()[stream] : pattern_.incoming()[stream - outgoing];
-  fail("{} {}", assignment_.rank_names.at(key.peer), deed);
+  fail("{} {}", assignment_.rank_names.at(key.peer), problem);
 }
 
 Wakeup Shuffle::wakeup() const {
   const Wakeup engine = engine_->wakeup();
-  // Another thread's news wakes no descriptor.
-  const bool follows_thread = tracker_->threads() > 1 || (bursts_ && bursts_->awaits_step_events());
-  return {follows_thread ? -1 : engine.descriptor,
-          std::min({engine.at, bursts_ ? bursts_->next_begin() : kNever, outbox_.wake_at(),
+  // Progress on another thread does not make the descriptor readable, so it cannot be waited on.
+  const bool depends_on_other_threads =
+      tracker_->threads() > 1 || (bursts_ && bursts_->awaits_step_events());
+  return {depends_on_other_threads ? -1 : engine.descriptor,
+          std::min({engine.at, bursts_ ? bursts_->next_begin() : kNever, sender_.wake_at(),
                     window_passed_ ? kNever : window_.end})};
 }
 
 WorkloadState Shuffle::state() const {
-  if (outbox_.closing() && closed_by_peers_ == pattern_.stream_count()) {
+  if (sender_.closing() && closed_by_peers_ == pattern_.stream_count()) {
     return WorkloadState::drained;
   }
   if (window_passed_ && (!bursts_ || bursts_->settled())) {
@@ -133,12 +136,12 @@ WorkloadState Shuffle::state() const {
 
 RankResult Shuffle::result() const {
   RankResult result = bursts_ ? bursts_->result() : RankResult{};
-  outbox_.count(result);
+  sender_.add_results(result);
   result.counters.bytes_received = static_cast<std::int64_t>(bytes_received_);
   result.counters.bytes_measured = static_cast<std::int64_t>(bytes_measured_);
   result.counters.goodput_bytes = static_cast<std::int64_t>(goodput_bytes_);
   result.counters.goodput_ns = (goodput_window_.end - goodput_window_.begin).count();
-  engine_->count(result);
+  engine_->add_results(result);
   return result;
 }
 

@@ -3,22 +3,35 @@
 #include <memory>
 #include <vector>
 
-#include "etl/bursts.h"
-#include "etl/inbox.h"
-#include "etl/outbox.h"
+#include "etl/burst_queue.h"
+#include "etl/shuffle_receiver.h"
+#include "etl/shuffle_sender.h"
 
 namespace crosstalk::etl {
 
-// The shuffle protocol, the same over every engine. Each connection carries its part of a burst in
-// blocks, whose sizes both ends know. All else is single bytes, told apart by their order:
+// The shuffle workload on one thread. Its wire protocol is the same over every engine.
 //
-//   push   the sender writes blocks, and the receiver confirms each
-//   pull   the sender offers its part; the receiver asks for each block, then confirms the part
+// A connection opens with a greeting in each direction (see Handshake). It then carries its part of
+// each burst, cut into blocks. Both ends compute every size from the plan, so there are no headers
+// and the payload is never read. Every control message is a single byte whose value is ignored; its
+// meaning follows from its place in the exchange:
 //
-// A rank's first thread decides when bursts begin, and times them; the others follow `tracker`.
+//   Push mode                             Pull mode
+//   sender            receiver            sender            receiver
+//   block      ---->                      offer      ---->                 once for each part
+//              <----  confirmation                   <----  request        for each block
+//                                         block      ---->
+//                                                    <----  confirmation   once for each part
+//
+// Several blocks may be outstanding, up to `bytes_in_flight`. The sender enforces that limit in
+// push mode, and the receiver in pull mode. A burst ends when all of its parts are confirmed. After
+// the last burst the sender closes its direction, and the receiver then closes the other.
+//
+// Thread 0 of a rank decides when bursts begin, and times them. The other threads follow it through
+// `tracker`.
 class Shuffle final : public Workload {
  public:
-  // The assignment's workload must outlive this.
+  // The assignment's workload must outlive this object.
   Shuffle(Assignment assignment, Pattern pattern, std::unique_ptr<Engine> engine,
           std::shared_ptr<BurstTracker> tracker, ClockReader clock = Clock::now);
 
@@ -37,18 +50,18 @@ class Shuffle final : public Workload {
   RankResult result() const override;
 
  private:
-  bool lead(Bursts& bursts, Time now);
-  void take(const Arrival& arrival, Time now);
-  [[noreturn]] void fail_peer(std::size_t stream, std::string_view deed) const;
+  bool run_bursts(BurstQueue& bursts, Time now);
+  void on_receive(const ReceiveEvent& event, Time now);
+  [[noreturn]] void fail_peer(std::size_t stream, std::string_view problem) const;
 
   Assignment assignment_;
   Pattern pattern_;
   std::unique_ptr<Engine> engine_;
   ClockReader clock_;
   std::shared_ptr<BurstTracker> tracker_;
-  std::optional<Bursts> bursts_;  // On a sender's first thread.
-  Outbox outbox_;
-  Inbox inbox_;
+  std::optional<BurstQueue> bursts_;  // Only thread 0 of a sending rank has one.
+  ShuffleSender sender_;
+  ShuffleReceiver receiver_;
 
   Window window_{kNever, kNever, kNever};
   Window goodput_window_ = window_;

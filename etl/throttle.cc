@@ -7,14 +7,14 @@
 namespace crosstalk::etl {
 namespace {
 
-// A portion is what the rate allows in this time, within these bounds.
-constexpr double kNanosPerPortion = 250e3;
-constexpr double kMinPortion = 4 * kKiB;
-constexpr double kLargestPortion = 256 * kKiB;
-// A thread that was kept from its core catches up, by this much at most.
-constexpr Nanos kLongestCatchUp = 20ms;
-constexpr Nanos kStalledPause = 100us;
-constexpr int kTurnsPerPoll = 16;
+// A quantum is the number of bytes that the rate allows in this time, within these bounds.
+constexpr double kNanosPerQuantum = 250e3;
+constexpr double kMinQuantum = 4 * kKiB;
+constexpr double kMaxQuantum = 256 * kKiB;
+// A thread that was descheduled may catch up on at most this much sending time.
+constexpr Nanos kMaxCatchUp = 20ms;
+constexpr Nanos kStalledRetryDelay = 100us;
+constexpr int kMaxReleasesPerPoll = 16;
 
 }  // namespace
 
@@ -22,8 +22,8 @@ Throttle::Throttle(BitRate rate, std::optional<Bytes> staging, SharedRate& share
                    std::size_t streams)
     : shared_(shared),
       nanos_per_byte_(8e9 / rate.per_second),
-      portion_(static_cast<Bytes>(
-          std::clamp(kNanosPerPortion / nanos_per_byte_, kMinPortion, kLargestPortion))),
+      quantum_(static_cast<Bytes>(
+          std::clamp(kNanosPerQuantum / nanos_per_byte_, kMinQuantum, kMaxQuantum))),
       capacity_(staging.value_or(std::numeric_limits<Bytes>::max())),
       held_(streams),
       waiting_(streams) {}
@@ -36,16 +36,16 @@ void Throttle::hold(std::size_t stream, Bytes bytes, Time now) {
     waiting_.push_back(stream);
   }
   held_[stream] += bytes;
-  reserve_portion(now);
+  reserve_quantum(now);
 }
 
 Bytes Throttle::overflow() const { return std::max(shared_.buffered(), capacity_) - capacity_; }
 
-void Throttle::reserve_portion(Time now) {
+void Throttle::reserve_quantum(Time now) {
   if (reserved_ == 0 && !waiting_.empty()) {
-    reserved_ = std::min(held_[waiting_.front()], portion_);
+    reserved_ = std::min(held_[waiting_.front()], quantum_);
     const Nanos length{std::llround(static_cast<double>(reserved_) * nanos_per_byte_)};
-    reserved_at_ = shared_.reserve(now - kLongestCatchUp, length);
+    reserved_at_ = shared_.reserve(now - kMaxCatchUp, length);
   }
 }
 
@@ -61,7 +61,7 @@ bool Throttle::release(Engine& engine, Time now) {
     return false;
   }
   bool released = false;
-  for (int turn = 0; turn < kTurnsPerPoll && next_release() <= now; ++turn) {
+  for (int attempt = 0; attempt < kMaxReleasesPerPoll && next_release() <= now; ++attempt) {
     const std::size_t stream = waiting_.front();
     waiting_.pop_front();
     released |= release_to(stream, engine, now);
@@ -70,19 +70,19 @@ bool Throttle::release(Engine& engine, Time now) {
     } else if (waiting_.empty()) {
       shared_.deactivate();
     }
-    reserve_portion(now);
+    reserve_quantum(now);
   }
-  retry_at_ = released ? now : now + kStalledPause;
+  retry_at_ = released ? now : now + kStalledRetryDelay;
   return released;
 }
 
 bool Throttle::release_to(std::size_t stream, Engine& engine, Time now) {
   const bool spills = now < reserved_at_;
-  // What piled up behind a stalled connection would later leave faster than the rate.
-  if (!spills && engine.unsent(stream) > portion_) {
+  // Do not queue more on a stalled connection: that backlog would later leave faster than the rate.
+  if (!spills && engine.unsent(stream) > quantum_) {
     return false;
   }
-  const Bytes bytes = std::min({held_[stream], portion_, spills ? overflow() : reserved_});
+  const Bytes bytes = std::min({held_[stream], quantum_, spills ? overflow() : reserved_});
   if (bytes == 0) {
     return false;  // Another thread has just sent the overflow.
   }

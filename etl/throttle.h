@@ -10,29 +10,31 @@
 
 namespace crosstalk::etl {
 
-// Holds a thread's blocks back, and feeds them to its streams in turn, so that all of the sender's
-// threads together keep to `rate`.
+// Limits a sender to its `rate`. It holds one thread's blocks back, and releases them to the engine
+// a quantum at a time, round-robin over the streams. The rate is shared by all of the sender's
+// threads (see SharedRate).
 class Throttle {
  public:
-  // `shared` must outlive this. While more than `staging` is buffered, blocks go at once.
+  // `shared` must outlive this object. Buffered bytes in excess of `staging` "spill": they are sent
+  // at once, regardless of the rate.
   Throttle(BitRate rate, std::optional<Bytes> staging, SharedRate& shared, std::size_t streams);
 
-  // Bytes are buffered when their burst begins, and held when their block may be sent.
+  // Call buffer() when a burst begins, and hold() when one of its blocks is ready to be sent.
   void buffer(Bytes bytes) { shared_.add_buffered(bytes); }
   void hold(std::size_t stream, Bytes bytes, Time now);
-  // Whether it gave the engine anything.
+  // Returns whether it passed any bytes to the engine.
   bool release(Engine& engine, Time now);
   Time next_release() const;
   Bytes spilled() const { return spilled_; }
 
  private:
   Bytes overflow() const;
-  void reserve_portion(Time now);
+  void reserve_quantum(Time now);
   bool release_to(std::size_t stream, Engine& engine, Time now);
 
   SharedRate& shared_;
   double nanos_per_byte_;
-  Bytes portion_;
+  Bytes quantum_;
   Bytes capacity_;
   std::vector<Bytes> held_;
   boost::circular_buffer<std::size_t> waiting_;

@@ -16,11 +16,12 @@
 namespace crosstalk::etl::dpdk {
 namespace {
 
-// Each way, over all queues. The rings are locked in memory, and must fit the usual limit of 8 MiB.
+// The size of the rings in each direction, over all queues. They are locked in memory, and must fit
+// the usual limit of 8 MiB.
 constexpr Bytes kPacketRingBytes = 2 * kMiB;
-constexpr Nanos kLinkWait = 9s;
-constexpr Nanos kDialWait = 1s;
-constexpr Nanos kHangUpWait = 100ms;
+constexpr Nanos kLinkTimeout = 9s;
+constexpr Nanos kMemifConnectTimeout = 1s;
+constexpr Nanos kMemifDisconnectDelay = 100ms;
 constexpr std::string_view kZeroCopy = "zero-copy=yes";
 
 std::string device_name(std::span<const PortSpec> ports, std::size_t index) {
@@ -30,8 +31,8 @@ std::string device_name(std::span<const PortSpec> ports, std::size_t index) {
 }
 
 std::string packet_socket_arguments(const PortSpec& port) {
-  // The driver needs blocks that are both whole pages and whole frames. The host's queueing is not
-  // bypassed.
+  // The driver needs blocks that hold a whole number of both pages and frames. The host's queueing
+  // discipline stays in the path.
   const auto page = static_cast<std::uint32_t>(::sysconf(_SC_PAGESIZE));
   const std::uint32_t frame = frame_bytes(port.identity.mtu);
   const std::uint32_t block = std::lcm(frame, page);
@@ -54,49 +55,51 @@ std::string port_argument(std::span<const PortSpec> ports, std::size_t index) {
 std::string remedy_for(const PortSpec& port) {
   if (port.attachment == Attachment::pci) {
     return "run the agent as root, with DPDK's driver for this NIC installed; its log has DPDK's "
-           "own words";
+           "error messages";
   }
   if (port.attachment == Attachment::virtual_device) {
-    return "check its arguments, and that its other end runs; the agent's log has DPDK's own words";
+    return "check its arguments, and that its other end runs; the agent's log has DPDK's error "
+           "messages";
   }
   return "the agent needs CAP_NET_RAW, a memlock limit (`ulimit -l`) of 8 MiB, and DPDK's "
          "net_af_packet driver";
 }
 
 std::unique_ptr<StartedPort> try_port(const std::string& name, const PortSpec& spec,
-                                      Nanos patience) {
+                                      Nanos link_timeout) {
   std::uint16_t id = 0;
   if (rte_eth_dev_get_port_by_name(name.c_str(), &id) != 0) {
     fail("DPDK cannot open {}; {}", spec.name, remedy_for(spec));
   }
-  return open_ethernet_port(id, spec, patience);
+  return open_ethernet_port(id, spec, link_timeout);
 }
 
-// A memif client dials once, as it starts, and is turned away until its server has started too.
-// One that shares DPDK's memory does not survive that, so the waiting is done by one that copies.
-std::unique_ptr<StartedPort> dial_memif(const PortSpec& spec) {
-  const auto dial = [&](const std::string& arguments) {
+// A memif client connects only once, as it starts, and is refused if its server has not started
+// yet. A zero-copy client does not survive a refusal, so the retries use a client without
+// zero-copy.
+std::unique_ptr<StartedPort> connect_memif(const PortSpec& spec) {
+  const auto try_connect = [&](const std::string& arguments) {
     rte_eal_hotplug_remove("vdev", spec.name.c_str());
-    std::this_thread::sleep_for(kHangUpWait);
+    std::this_thread::sleep_for(kMemifDisconnectDelay);
     rte_eal_hotplug_add("vdev", spec.name.c_str(), arguments.c_str());
-    return try_port(spec.name, spec, kDialWait);
+    return try_port(spec.name, spec, kMemifConnectTimeout);
   };
-  std::string copying = spec.arguments;
-  if (const std::size_t at = copying.find(kZeroCopy); at != std::string::npos) {
-    copying.replace(at, kZeroCopy.size(), "zero-copy=no");
+  std::string without_zero_copy = spec.arguments;
+  if (const std::size_t at = without_zero_copy.find(kZeroCopy); at != std::string::npos) {
+    without_zero_copy.replace(at, kZeroCopy.size(), "zero-copy=no");
   }
-  for (const Time deadline = Clock::now() + kLinkWait; Clock::now() < deadline;) {
-    if (dial(copying)) {
-      return dial(spec.arguments);
+  for (const Time deadline = Clock::now() + kLinkTimeout; Clock::now() < deadline;) {
+    if (try_connect(without_zero_copy)) {
+      return try_connect(spec.arguments);
     }
   }
   return nullptr;
 }
 
 std::unique_ptr<StartedPort> open_port(const std::string& name, const PortSpec& spec) {
-  const bool dials =
+  const bool is_memif_client =
       name.starts_with("net_memif") && spec.arguments.find("role=server") == std::string::npos;
-  auto port = dials ? dial_memif(spec) : try_port(name, spec, kLinkWait);
+  auto port = is_memif_client ? connect_memif(spec) : try_port(name, spec, kLinkTimeout);
   if (!port) {
     fail("the link of {} is down; {}", spec.name,
          spec.attachment == Attachment::virtual_device ? "start its other end"
@@ -135,7 +138,7 @@ std::vector<std::unique_ptr<StartedPort>> start(std::span<const PortSpec> ports)
     pointers.push_back(argument.data());
   }
 
-  // DPDK pins the thread that starts it. Ours choose their own cores.
+  // DPDK pins the calling thread. Restore its affinity, since our threads choose their own cores.
   cpu_set_t allowed;
   ::sched_getaffinity(0, sizeof allowed, &allowed);
   const int status = rte_eal_init(static_cast<int>(pointers.size()), pointers.data());

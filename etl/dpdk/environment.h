@@ -9,12 +9,14 @@
 #include "core/results/traces.h"
 #include "etl/dpdk/port_setup.h"
 
+// Starts DPDK's environment (EAL) and its ports. No DPDK header is needed to use this interface.
+
 namespace crosstalk::etl::dpdk {
 
-// What DPDK needs beside its ports' pools.
+// The memory that DPDK needs in addition to the ports' buffer pools.
 inline constexpr Bytes kEnvironmentBytes = 16 * kMiB;
 
-// A port that has been started.
+// A running DPDK port. Destroying it stops and closes the port.
 class StartedPort : NonMovable {
  public:
   virtual ~StartedPort() = default;
@@ -23,7 +25,7 @@ class StartedPort : NonMovable {
   virtual std::string driver() const = 0;
   virtual std::vector<std::string> offloads() const = 0;
   virtual std::optional<BitRate> link_rate() const = 0;
-  // Any thread may ask these while the queues are polled.
+  // Any thread may call these two functions while the queues are being polled.
   virtual bool link_is_up() const = 0;
   virtual std::vector<NamedCount> extended_statistics() const = 0;
 };

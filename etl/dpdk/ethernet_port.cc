@@ -15,48 +15,48 @@ namespace crosstalk::etl::dpdk {
 namespace {
 
 Capabilities capabilities_of(const rte_eth_dev_info& info) {
-  const auto receives = [&](std::uint64_t flag) { return (info.rx_offload_capa & flag) != 0; };
-  const auto sends = [&](std::uint64_t flag) { return (info.tx_offload_capa & flag) != 0; };
+  const auto has_rx = [&](std::uint64_t flag) { return (info.rx_offload_capa & flag) != 0; };
+  const auto has_tx = [&](std::uint64_t flag) { return (info.tx_offload_capa & flag) != 0; };
   return {.driver = info.driver_name,
           .max_queues = std::min(info.max_rx_queues, info.max_tx_queues),
-          .largest_mtu = std::min<std::uint32_t>(
+          .max_mtu = std::min<std::uint32_t>(
               info.max_mtu, info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN),
-          .checks_tcp = receives(RTE_ETH_RX_OFFLOAD_TCP_CKSUM),
-          .checks_ip = receives(RTE_ETH_RX_OFFLOAD_IPV4_CKSUM),
-          .sums_tcp = sends(RTE_ETH_TX_OFFLOAD_TCP_CKSUM),
-          .sums_ip = sends(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM),
-          .splits = sends(RTE_ETH_TX_OFFLOAD_TCP_TSO),
-          .gathers = sends(RTE_ETH_TX_OFFLOAD_MULTI_SEGS),
-          .merges = receives(RTE_ETH_RX_OFFLOAD_TCP_LRO),
-          .scatters = receives(RTE_ETH_RX_OFFLOAD_SCATTER),
-          .filters_vlans = receives(RTE_ETH_RX_OFFLOAD_VLAN_FILTER),
-          .hashes_tcp = (info.flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV4_TCP) != 0,
-          .largest_merge = info.max_lro_pkt_size,
-          .key_bytes = info.hash_key_size,
-          .table_entries = info.reta_size};
+          .rx_tcp_checksum = has_rx(RTE_ETH_RX_OFFLOAD_TCP_CKSUM),
+          .rx_ip_checksum = has_rx(RTE_ETH_RX_OFFLOAD_IPV4_CKSUM),
+          .tx_tcp_checksum = has_tx(RTE_ETH_TX_OFFLOAD_TCP_CKSUM),
+          .tx_ip_checksum = has_tx(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM),
+          .tso = has_tx(RTE_ETH_TX_OFFLOAD_TCP_TSO),
+          .multi_segment_tx = has_tx(RTE_ETH_TX_OFFLOAD_MULTI_SEGS),
+          .lro = has_rx(RTE_ETH_RX_OFFLOAD_TCP_LRO),
+          .rx_scatter = has_rx(RTE_ETH_RX_OFFLOAD_SCATTER),
+          .vlan_filter = has_rx(RTE_ETH_RX_OFFLOAD_VLAN_FILTER),
+          .rss = (info.flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV4_TCP) != 0,
+          .max_lro_bytes = info.max_lro_pkt_size,
+          .rss_key_bytes = info.hash_key_size,
+          .rss_table_entries = info.reta_size};
 }
 
-// It points into `setup`.
+// The result points into `setup`, which must outlive it.
 rte_eth_conf configuration_of(Setup& setup) {
   const auto when = [](bool wanted, std::uint64_t flags) { return wanted ? flags : 0; };
   rte_eth_conf configuration{};
   configuration.rxmode.mtu = setup.mtu;
-  configuration.rxmode.max_lro_pkt_size = setup.largest_merge;
-  configuration.rxmode.offloads = when(setup.check_tcp, RTE_ETH_RX_OFFLOAD_TCP_CKSUM) |
-                                  when(setup.check_ip, RTE_ETH_RX_OFFLOAD_IPV4_CKSUM) |
-                                  when(setup.merge, RTE_ETH_RX_OFFLOAD_TCP_LRO) |
-                                  when(setup.scatter, RTE_ETH_RX_OFFLOAD_SCATTER) |
-                                  when(setup.filter_vlan, RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
+  configuration.rxmode.max_lro_pkt_size = setup.max_lro_bytes;
+  configuration.rxmode.offloads = when(setup.rx_tcp_checksum, RTE_ETH_RX_OFFLOAD_TCP_CKSUM) |
+                                  when(setup.rx_ip_checksum, RTE_ETH_RX_OFFLOAD_IPV4_CKSUM) |
+                                  when(setup.lro, RTE_ETH_RX_OFFLOAD_TCP_LRO) |
+                                  when(setup.rx_scatter, RTE_ETH_RX_OFFLOAD_SCATTER) |
+                                  when(setup.vlan_filter, RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
   configuration.txmode.offloads =
-      when(setup.split, RTE_ETH_TX_OFFLOAD_TCP_TSO | RTE_ETH_TX_OFFLOAD_TCP_CKSUM |
-                            RTE_ETH_TX_OFFLOAD_MULTI_SEGS) |
-      when(setup.sum_ip, RTE_ETH_TX_OFFLOAD_IPV4_CKSUM);
-  if (!setup.hash_key.empty()) {
+      when(setup.tso, RTE_ETH_TX_OFFLOAD_TCP_TSO | RTE_ETH_TX_OFFLOAD_TCP_CKSUM |
+                          RTE_ETH_TX_OFFLOAD_MULTI_SEGS) |
+      when(setup.tx_ip_checksum, RTE_ETH_TX_OFFLOAD_IPV4_CKSUM);
+  if (!setup.rss_key.empty()) {
     configuration.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
-    rte_eth_rss_conf& hashing = configuration.rx_adv_conf.rss_conf;
-    hashing.rss_key = setup.hash_key.data();
-    hashing.rss_key_len = static_cast<std::uint8_t>(setup.hash_key.size());
-    hashing.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_TCP;
+    rte_eth_rss_conf& rss = configuration.rx_adv_conf.rss_conf;
+    rss.rss_key = setup.rss_key.data();
+    rss.rss_key_len = static_cast<std::uint8_t>(setup.rss_key.size());
+    rss.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_TCP;
   }
   return configuration;
 }
@@ -70,18 +70,19 @@ class EthernetPort final : public StartedPort {
     rte_eth_dev_close(id_);
   }
 
-  // Apart from the constructor, so that a port that fails midway is stopped before its pools go.
-  bool open(Nanos patience) {
+  // Returns false if the link stays down. This is separate from the constructor so that, after a
+  // failure midway, the destructor stops the port before its pools are freed.
+  bool open(Nanos link_timeout) {
     check(rte_eth_dev_info_get(id_, &info_), "query");
     setup_ = plan_setup(spec_, capabilities_of(info_));
-    // First of all: otherwise the driver's default rules would take the kernel's traffic.
+    // Isolation must come first, or the driver's default rules would take the kernel's traffic.
     if (rte_flow_error error{}; setup_.isolate && rte_flow_isolate(id_, 1, &error) != 0) {
       fail_to_share(error);
     }
     const rte_eth_conf configuration = configuration_of(setup_);
     const auto count = static_cast<std::uint16_t>(spec_.queues);
     check(rte_eth_dev_configure(id_, count, count, &configuration), "configure");
-    check(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &setup_.incoming.ring, &setup_.outgoing.ring),
+    check(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &setup_.rx.descriptors, &setup_.tx.descriptors),
           "size the queues of");
     rte_ether_addr mac{};
     check(rte_eth_macaddr_get(id_, &mac), "read the address of");
@@ -90,18 +91,20 @@ class EthernetPort final : public StartedPort {
       devices_.push_back(queues_.emplace_back(open_queue(id_, queue, spec_, setup_)).get());
     }
     if (const int status = rte_eth_dev_start(id_); spec_.attachment != Attachment::virtual_device) {
-      check(status, "start");  // A virtual device's failure is its other end's absence.
+      // A virtual device fails to start if its other end is absent. The wait for its link reports
+      // that.
+      check(status, "start");
     }
-    if (!link_comes_up(patience)) {
+    if (!link_comes_up(link_timeout)) {
       return false;
     }
-    if (setup_.filter_vlan) {
+    if (setup_.vlan_filter) {
       check(rte_eth_dev_vlan_filter(id_, spec_.identity.vlan, 1), "add the VLAN to");
     }
     if (setup_.isolate) {
-      take_borrowed_ports();
+      steer_borrowed_ports();
     } else {
-      fill_hash_table();
+      set_rss_table();
     }
     return true;
   }
@@ -111,7 +114,7 @@ class EthernetPort final : public StartedPort {
   std::vector<std::string> offloads() const override { return setup_.offloads(); }
 
   std::optional<BitRate> link_rate() const override {
-    // A virtual port claims 10 Gb/s whatever is beneath it.
+    // A virtual port reports 10 Gb/s regardless of the real link's speed.
     if (spec_.attachment != Attachment::pci || link_.link_speed == RTE_ETH_SPEED_NUM_NONE ||
         link_.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN) {
       return std::nullopt;
@@ -121,7 +124,7 @@ class EthernetPort final : public StartedPort {
 
   bool link_is_up() const override {
     rte_eth_link link{};
-    // A virtual device's link is its other end, whose loss the connections report.
+    // A virtual device has no link to check. If its other end goes away, the connections fail.
     return spec_.attachment != Attachment::pci || rte_eth_link_get_nowait(id_, &link) != 0 ||
            link.link_status == RTE_ETH_LINK_UP;
   }
@@ -153,8 +156,8 @@ class EthernetPort final : public StartedPort {
         spec_.name, error.message != nullptr ? error.message : rte_strerror(rte_errno));
   }
 
-  bool link_comes_up(Nanos patience) {
-    for (const Time deadline = Clock::now() + patience; Clock::now() < deadline;
+  bool link_comes_up(Nanos link_timeout) {
+    for (const Time deadline = Clock::now() + link_timeout; Clock::now() < deadline;
          std::this_thread::sleep_for(20ms)) {
       if (rte_eth_link_get_nowait(id_, &link_) == 0 && link_.link_status == RTE_ETH_LINK_UP) {
         return true;
@@ -163,9 +166,9 @@ class EthernetPort final : public StartedPort {
     return false;
   }
 
-  // If the NIC refuses, flows that go astray are handed over, and counted.
-  void fill_hash_table() const {
-    const std::vector<std::uint16_t>& table = setup_.hash_table;
+  // If the NIC rejects the table, SoftwareSteering redirects and counts the misplaced packets.
+  void set_rss_table() const {
+    const std::vector<std::uint16_t>& table = setup_.rss_table;
     std::vector<rte_eth_rss_reta_entry64> groups(
         divide_up<std::size_t>(table.size(), RTE_ETH_RETA_GROUP_SIZE));
     for (std::size_t entry = 0; entry < table.size(); ++entry) {
@@ -178,11 +181,12 @@ class EthernetPort final : public StartedPort {
     }
   }
 
-  // One narrow rule: TCP to this address and the borrowed ports. Never ARP, and never RoCE.
-  void take_borrowed_ports() const {
+  // Adds one narrow flow rule, for TCP to this address and the borrowed ports. ARP and RoCE stay
+  // with the kernel.
+  void steer_borrowed_ports() const {
     constexpr std::uint16_t kFirst = kBorrowedPorts.listening.first;
     static_assert((kFirst | (kFirst - 1)) == 0xffff && kBorrowedPorts.dialling.last == 0xffff,
-                  "the first port must serve as the mask of them all");
+                  "the first borrowed port must also be the mask for the range");
     rte_flow_item_vlan tag{};
     rte_flow_item_vlan tag_mask{};
     tag.hdr.vlan_tci = rte_cpu_to_be_16(spec_.identity.vlan);
@@ -203,16 +207,15 @@ class EthernetPort final : public StartedPort {
         {.type = RTE_FLOW_ITEM_TYPE_END},
     });
 
-    const rte_flow_action_queue first_queue{};
-    const rte_flow_action_rss spread{
-        .types = RTE_ETH_RSS_NONFRAG_IPV4_TCP,
-        .key_len = static_cast<std::uint32_t>(setup_.hash_key.size()),
-        .queue_num = static_cast<std::uint32_t>(setup_.hash_table.size()),
-        .key = setup_.hash_key.data(),
-        .queue = setup_.hash_table.data()};
+    const rte_flow_action_queue queue_zero{};
+    const rte_flow_action_rss rss{.types = RTE_ETH_RSS_NONFRAG_IPV4_TCP,
+                                  .key_len = static_cast<std::uint32_t>(setup_.rss_key.size()),
+                                  .queue_num = static_cast<std::uint32_t>(setup_.rss_table.size()),
+                                  .key = setup_.rss_key.data(),
+                                  .queue = setup_.rss_table.data()};
     const auto actions = std::to_array<rte_flow_action>({
-        setup_.hash_table.empty() ? rte_flow_action{RTE_FLOW_ACTION_TYPE_QUEUE, &first_queue}
-                                  : rte_flow_action{RTE_FLOW_ACTION_TYPE_RSS, &spread},
+        setup_.rss_table.empty() ? rte_flow_action{RTE_FLOW_ACTION_TYPE_QUEUE, &queue_zero}
+                                 : rte_flow_action{RTE_FLOW_ACTION_TYPE_RSS, &rss},
         {RTE_FLOW_ACTION_TYPE_END},
     });
     const rte_flow_attr incoming{.ingress = 1};
@@ -234,9 +237,9 @@ class EthernetPort final : public StartedPort {
 }  // namespace
 
 std::unique_ptr<StartedPort> open_ethernet_port(std::uint16_t id, const PortSpec& spec,
-                                                Nanos patience) {
+                                                Nanos link_timeout) {
   auto port = std::make_unique<EthernetPort>(id, spec);
-  return port->open(patience) ? std::move(port) : nullptr;
+  return port->open(link_timeout) ? std::move(port) : nullptr;
 }
 
 }  // namespace crosstalk::etl::dpdk

@@ -4,8 +4,9 @@
 
 namespace crosstalk::etl::dpdk {
 
-// Configures and starts DPDK's port `id`. Null, with the port closed, if its link stays down.
+// Configures and starts the DPDK port `id`. If its link stays down, it closes the port and returns
+// null.
 std::unique_ptr<StartedPort> open_ethernet_port(std::uint16_t id, const PortSpec& spec,
-                                                Nanos patience);
+                                                Nanos link_timeout);
 
 }  // namespace crosstalk::etl::dpdk

@@ -4,6 +4,9 @@
 #include <optional>
 #include <string>
 
+// The agent's command-line settings for a DPDK port. They are separate from the other DPDK headers
+// because the control protocol carries them to the worker.
+
 namespace crosstalk::etl::dpdk {
 
 // How DPDK reaches a port.
@@ -17,13 +20,13 @@ enum class Attachment : std::uint8_t {
 struct DpdkPortOption {
   std::string name;
   Attachment attachment = Attachment::packet_socket;
-  std::string arguments;                 // A virtual device's.
-  std::optional<std::uint32_t> address;  // Unset: the kernel's.
+  std::string arguments;                 // Only for a virtual device.
+  std::optional<std::uint32_t> address;  // If unset, the port borrows the kernel's address.
   int prefix_length = 0;
   std::optional<std::uint32_t> gateway;
   std::optional<std::uint32_t> mtu;
   std::optional<std::uint16_t> vlan;
-  std::string cable;  // An interface whose link it shares.
+  std::string cable;  // A kernel interface that uses the same physical link.
 };
 
 }  // namespace crosstalk::etl::dpdk

@@ -9,39 +9,42 @@
 namespace crosstalk::etl::dpdk {
 namespace {
 
-constexpr std::uint32_t kMinBuffer = 2048;  // Drivers round down, and must fit a plain frame.
-constexpr std::uint32_t kMergedBuffer = 16 * kKiB;
+// Drivers round a buffer's size down, and it must still hold a standard frame.
+constexpr std::uint32_t kMinBufferBytes = 2048;
+constexpr std::uint32_t kLroBufferBytes = 16 * kKiB;
 constexpr std::uint32_t kDefaultKeyBytes = 40;
-// Buffers in batches and in threads' caches. A pool is best one short of a power of two.
+// Allows for buffers in batches and in per-thread caches. A DPDK pool is most efficient when its
+// size is one less than a power of two.
 constexpr std::uint32_t kSpareBuffers = 1023;
 
-constexpr Setup::Direction ring_of(std::uint16_t entries, std::uint32_t buffer_bytes) {
-  return {entries, entries + kSpareBuffers, std::max(buffer_bytes, kMinBuffer)};
+constexpr Setup::QueueSize queue_size(std::uint16_t entries, std::uint32_t buffer_bytes) {
+  return {entries, entries + kSpareBuffers, std::max(buffer_bytes, kMinBufferBytes)};
 }
 
-constexpr Setup::Direction kMergingInPlace = ring_of(1024, kMergedBuffer);
+constexpr Setup::QueueSize kSingleBufferLro = queue_size(1024, kLroBufferBytes);
 
-// bnxt fills a second ring, four times as long, and a buffer for each merge under way. A frame that
-// the NIC has not checked must still fit one buffer.
-constexpr Setup::Direction merging_in_chains(std::uint32_t mtu) {
+// bnxt also fills an aggregation ring four times as long, and takes a buffer for each aggregation
+// in progress. A frame whose checksum the NIC has not verified must still fit one buffer.
+constexpr Setup::QueueSize chained_lro(std::uint32_t mtu) {
   constexpr std::uint16_t kRing = 512;
-  return {kRing, 6 * kRing + kSpareBuffers, std::max(frame_bytes(mtu), kMinBuffer)};
+  return {kRing, 6 * kRing + kSpareBuffers, std::max(frame_bytes(mtu), kMinBufferBytes)};
 }
 
-constexpr Setup::Direction plain_incoming(std::uint32_t mtu) {
-  return ring_of(2048, frame_bytes(mtu));
+constexpr Setup::QueueSize rx_without_lro(std::uint32_t mtu) {
+  return queue_size(2048, frame_bytes(mtu));
 }
 
-// Each entry may hold 64 KiB under TSO, and acknowledgements wait behind them all.
-constexpr Setup::Direction outgoing(std::uint32_t mtu, bool split) {
-  return ring_of(split ? 256 : 1024, frame_bytes(mtu));
+// With TSO each descriptor may hold 64 KiB, and ACKs wait behind all of them, so the ring is
+// shorter.
+constexpr Setup::QueueSize tx_queue_size(std::uint32_t mtu, bool tso) {
+  return queue_size(tso ? 256 : 1024, frame_bytes(mtu));
 }
 
 bool is_shared_memory(const std::string& driver) {
   return driver == "net_memif" || driver == "net_vhost";
 }
 
-// These carry whatever fits their buffers, and refuse to be told of jumbo frames.
+// These drivers carry any frame that fits their buffers, but reject a jumbo MTU setting.
 bool ignores_mtu(const std::string& driver) {
   return driver == "net_memif" || driver == "net_af_packet";
 }
@@ -51,46 +54,46 @@ void check_limits(const PortSpec& spec, const Capabilities& port) {
     fail("{} has {}, and the shuffle wants {}; run with `--set shuffle.threads={}`", spec.name,
          count_of(port.max_queues, "queue"), count_of(spec.queues, "thread"), port.max_queues);
   }
-  if (spec.identity.mtu > port.largest_mtu && !ignores_mtu(port.driver)) {
-    fail("{0} takes an MTU of {1} at most; start the agent with --dpdk-mtu {1}", spec.name,
-         port.largest_mtu);
+  if (spec.identity.mtu > port.max_mtu && !ignores_mtu(port.driver)) {
+    fail("{0} has a maximum MTU of {1}; start the agent with --dpdk-mtu {1}", spec.name,
+         port.max_mtu);
   }
 }
 
-void plan_steering(const PortSpec& spec, const Capabilities& port, Setup& setup) {
-  if (spec.queues == 1 || !port.hashes_tcp) {
+void plan_rss(const PortSpec& spec, const Capabilities& port, Setup& setup) {
+  if (spec.queues == 1 || !port.rss) {
     return;
   }
-  setup.hash_key.resize(port.key_bytes > 0 ? port.key_bytes : kDefaultKeyBytes);
-  for (std::size_t index = 0; index < setup.hash_key.size(); ++index) {
-    setup.hash_key[index] = kFlowKeyPattern[index % kFlowKeyPattern.size()];
+  setup.rss_key.resize(port.rss_key_bytes > 0 ? port.rss_key_bytes : kDefaultKeyBytes);
+  for (std::size_t index = 0; index < setup.rss_key.size(); ++index) {
+    setup.rss_key[index] = kFlowKeyPattern[index % kFlowKeyPattern.size()];
   }
-  // A flow rule brings its own table.
-  const std::uint32_t entries = setup.isolate ? kFlowTablePeriod : port.table_entries;
+  // An isolated port uses the table in its flow rule, not the NIC's own.
+  const std::uint32_t entries = setup.isolate ? kFlowTablePeriod : port.rss_table_entries;
   for (std::uint32_t hash = 0; hash < entries; ++hash) {
-    setup.hash_table.push_back(static_cast<std::uint16_t>(queue_for_hash(hash, spec.queues)));
+    setup.rss_table.push_back(static_cast<std::uint16_t>(queue_for_hash(hash, spec.queues)));
   }
 }
 
 void plan_receiving(const PortSpec& spec, const Capabilities& port, Setup& setup) {
-  setup.check_tcp = port.checks_tcp;
-  setup.check_ip = port.checks_ip;
+  setup.rx_tcp_checksum = port.rx_tcp_checksum;
+  setup.rx_ip_checksum = port.rx_ip_checksum;
   if (spec.attachment == Attachment::packet_socket) {
     setup.checksums = tcp::Checksums::maybe_unfinished;
   } else if (is_shared_memory(port.driver)) {
     setup.checksums = tcp::Checksums::good;
   }
-  // Nothing promises that a NIC keeps marked and unmarked segments apart.
-  setup.merge = port.merges && port.checks_tcp && !spec.uses_ecn;
-  setup.incoming = plain_incoming(spec.kernel_mtu.value_or(spec.identity.mtu));
-  if (setup.merge && port.largest_merge >= kMergedBuffer) {
-    setup.largest_merge = kMergedBuffer;
-    setup.incoming = kMergingInPlace;
-  } else if (setup.merge && port.scatters) {
-    setup.scatter = true;
-    setup.incoming = merging_in_chains(spec.identity.mtu);
+  // LRO is off with ECN, because a NIC might merge marked and unmarked segments.
+  setup.lro = port.lro && port.rx_tcp_checksum && !spec.uses_ecn;
+  setup.rx = rx_without_lro(spec.kernel_mtu.value_or(spec.identity.mtu));
+  if (setup.lro && port.max_lro_bytes >= kLroBufferBytes) {
+    setup.max_lro_bytes = kLroBufferBytes;
+    setup.rx = kSingleBufferLro;
+  } else if (setup.lro && port.rx_scatter) {
+    setup.rx_scatter = true;
+    setup.rx = chained_lro(spec.identity.mtu);
   } else {
-    setup.merge = false;
+    setup.lro = false;
   }
 }
 
@@ -98,10 +101,10 @@ void plan_receiving(const PortSpec& spec, const Capabilities& port, Setup& setup
 
 std::vector<std::string> Setup::offloads() const {
   std::vector<std::string> names;
-  for (const auto& [used, name] : {std::pair{check_tcp, "checksums"},
-                                   {split, "TSO"},
-                                   {merge, "LRO"},
-                                   {!hash_key.empty(), "RSS"}}) {
+  for (const auto& [used, name] : {std::pair{rx_tcp_checksum, "checksums"},
+                                   {tso, "TSO"},
+                                   {lro, "LRO"},
+                                   {!rss_key.empty(), "RSS"}}) {
     if (used) {
       names.emplace_back(name);
     }
@@ -114,29 +117,28 @@ Setup plan_setup(const PortSpec& spec, const Capabilities& port) {
   // On mlx5 this is the kernel's MTU too, and zero would set it to 1500.
   Setup setup{.mtu = ignores_mtu(port.driver) ? 0 : spec.kernel_mtu.value_or(spec.identity.mtu)};
   setup.isolate = !spec.shared_interface.empty();
-  setup.filter_vlan = spec.identity.vlan != tcp::kUntagged && port.filters_vlans && !setup.isolate;
-  // The NIC sums the frames that it splits. The others' sums cover only headers, as the payload is
-  // zeros, and cost less than asking for them would.
-  setup.split = port.splits && port.sums_tcp && port.gathers;
-  setup.sum_ip = setup.split && port.sums_ip;
-  setup.outgoing = outgoing(spec.identity.mtu, setup.split);
+  setup.vlan_filter = spec.identity.vlan != tcp::kUntagged && port.vlan_filter && !setup.isolate;
+  // The NIC computes checksums only for TSO frames. Other checksums cover only the headers, since
+  // the payload is zeros, so computing them in software is cheaper than requesting the offload.
+  setup.tso = port.tso && port.tx_tcp_checksum && port.multi_segment_tx;
+  setup.tx_ip_checksum = setup.tso && port.tx_ip_checksum;
+  setup.tx = tx_queue_size(spec.identity.mtu, setup.tso);
   plan_receiving(spec, port, setup);
-  plan_steering(spec, port, setup);
+  plan_rss(spec, port, setup);
   return setup;
 }
 
 Bytes memory_bound(const PortSpec& spec) {
-  // Without hugepages, a buffer that does not fit the rest of a page starts another.
-  const Bytes waste = spec.attachment == Attachment::pci ? 512 : 3 * kKiB;
-  const auto bytes_of = [&](const Setup::Direction& direction) {
-    return direction.buffers * (direction.buffer_bytes + waste);
+  // Without hugepages, a buffer that does not fit in the rest of a page starts on the next page.
+  const Bytes overhead = spec.attachment == Attachment::pci ? 512 : 3 * kKiB;
+  const auto bytes_of = [&](const Setup::QueueSize& size) {
+    return size.buffers * (size.buffer_bytes + overhead);
   };
-  Bytes incoming = bytes_of(plain_incoming(spec.kernel_mtu.value_or(spec.identity.mtu)));
+  Bytes rx = bytes_of(rx_without_lro(spec.kernel_mtu.value_or(spec.identity.mtu)));
   if (spec.attachment != Attachment::packet_socket) {
-    incoming = std::max(
-        {incoming, bytes_of(kMergingInPlace), bytes_of(merging_in_chains(spec.identity.mtu))});
+    rx = std::max({rx, bytes_of(kSingleBufferLro), bytes_of(chained_lro(spec.identity.mtu))});
   }
-  return spec.queues * (incoming + bytes_of(outgoing(spec.identity.mtu, false)) + 2 * kMiB);
+  return spec.queues * (rx + bytes_of(tx_queue_size(spec.identity.mtu, false)) + 2 * kMiB);
 }
 
 }  // namespace crosstalk::etl::dpdk

@@ -17,18 +17,20 @@ namespace {
 using Pool = Owned<rte_mempool, rte_mempool_free>;
 
 constexpr unsigned kPoolCache = 128;
-constexpr std::uint16_t kLargestBuffer = 0xffff;
+constexpr std::uint16_t kMaxBufferBytes = 0xffff;
 
-// A thread has caches of buffers only while DPDK knows it.
-class Registration : NonMovable {
+// Registers the calling thread with DPDK for this object's lifetime. Only a registered thread has
+// per-thread buffer caches.
+class ThreadRegistration : NonMovable {
  public:
-  explicit Registration(std::array<rte_mempool*, 2> pools)
+  explicit ThreadRegistration(std::array<rte_mempool*, 2> pools)
       : pools_(pools), registered_(rte_lcore_id() == LCORE_ID_ANY && rte_thread_register() == 0) {}
 
-  ~Registration() {
+  ~ThreadRegistration() {
     if (registered_) {
       for (rte_mempool* pool : pools_) {
-        rte_mempool_cache_flush(nullptr, pool);  // The next thread may have another number.
+        // The next thread may get a different lcore ID.
+        rte_mempool_cache_flush(nullptr, pool);
       }
       rte_thread_unregister();
     }
@@ -45,22 +47,22 @@ class Queue final : public tcp::Device {
       : port_(port),
         queue_(queue),
         spec_(spec),
-        unjudged_(setup.checksums),
-        nic_sums_ip_(setup.sum_ip),
-        incoming_pool_(make_pool("in", setup.incoming)),
-        outgoing_pool_(make_pool("out", setup.outgoing)) {
+        default_checksums_(setup.checksums),
+        tx_ip_checksum_(setup.tx_ip_checksum),
+        rx_pool_(make_pool("in", setup.rx)),
+        tx_pool_(make_pool("out", setup.tx)) {
     const auto node = static_cast<unsigned>(rte_eth_dev_socket_id(port));
     if (const int status =
-            std::min(rte_eth_rx_queue_setup(port, queue, setup.incoming.ring, node, nullptr,
-                                            incoming_pool_.get()),
-                     rte_eth_tx_queue_setup(port, queue, setup.outgoing.ring, node, nullptr));
+            std::min(rte_eth_rx_queue_setup(port, queue, setup.rx.descriptors, node, nullptr,
+                                            rx_pool_.get()),
+                     rte_eth_tx_queue_setup(port, queue, setup.tx.descriptors, node, nullptr));
         status < 0) {
       fail("DPDK cannot make queue {} of {}: {}; see the agent's log", queue, spec.name,
            rte_strerror(-status));
     }
-    if (setup.split) {
-      zeros_pool_ =
-          make_pool("zeros", {.buffers = 1, .buffer_bytes = kLargestBuffer - RTE_PKTMBUF_HEADROOM});
+    if (setup.tso) {
+      zeros_pool_ = make_pool(
+          "zeros", {.buffers = 1, .buffer_bytes = kMaxBufferBytes - RTE_PKTMBUF_HEADROOM});
       zeros_ = rte_pktmbuf_alloc(zeros_pool_.get());
       zeros_->data_off = 0;
     }
@@ -72,8 +74,8 @@ class Queue final : public tcp::Device {
   const tcp::Identity& identity() const override { return spec_.identity; }
   tcp::HostRoutes* host_routes() override { return routes_.get(); }
 
-  void adopt_thread() override {
-    thread_local const Registration registration({incoming_pool_.get(), outgoing_pool_.get()});
+  void register_thread() override {
+    thread_local const ThreadRegistration registration({rx_pool_.get(), tx_pool_.get()});
   }
 
   std::span<const tcp::Frame> receive() override {
@@ -90,12 +92,12 @@ class Queue final : public tcp::Device {
     return std::span{frames_}.first(received_count_);
   }
 
-  std::size_t room() override {
+  std::size_t transmit_room() override {
     if (unsent_count_ > kBatch && !ring_full_) {
-      hand_over();
+      transmit_pending();
     }
     if (spare_count_ < kBatch &&
-        rte_pktmbuf_alloc_bulk(outgoing_pool_.get(), &spares_[spare_count_], kBatch) == 0) {
+        rte_pktmbuf_alloc_bulk(tx_pool_.get(), &spares_[spare_count_], kBatch) == 0) {
       spare_count_ += kBatch;
     }
     return ring_full_ ? 0 : std::min(spare_count_, unsent_.size() - unsent_count_);
@@ -113,12 +115,13 @@ class Queue final : public tcp::Device {
     unsent_[unsent_count_++] = buffer;
   }
 
-  bool can_split() const override { return zeros_ != nullptr; }
+  bool supports_tso() const override { return zeros_ != nullptr; }
 
-  void send_to_split(const tcp::Layout& layout, std::uint32_t piece_size) override {
+  void send_with_tso(const tcp::Layout& layout, std::uint32_t gso_size) override {
     rte_mbuf* head = spares_[spare_count_ - 1];
     send(layout.payload_offset);
-    // Every payload is the same zeros, which thus stay in the cache that the NIC reads from.
+    // All payloads share one buffer of zeros, which therefore stays in the cache that the NIC
+    // reads.
     rte_mbuf* payload = spares_[--spare_count_];
     rte_pktmbuf_attach(payload, zeros_);
     payload->data_len = static_cast<std::uint16_t>(layout.size - layout.payload_offset);
@@ -128,9 +131,9 @@ class Queue final : public tcp::Device {
     head->ol_flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_TCP_SEG;
     head->tx_offload =
         rte_mbuf_tx_offload(layout.ip_offset, layout.tcp_offset - layout.ip_offset,
-                            layout.payload_offset - layout.tcp_offset, piece_size, 0, 0, 0);
+                            layout.payload_offset - layout.tcp_offset, gso_size, 0, 0, 0);
     auto* ip = rte_pktmbuf_mtod_offset(head, rte_ipv4_hdr*, layout.ip_offset);
-    if (nic_sums_ip_) {
+    if (tx_ip_checksum_) {
       head->ol_flags |= RTE_MBUF_F_TX_IP_CKSUM;
       ip->hdr_checksum = 0;
     }
@@ -138,24 +141,24 @@ class Queue final : public tcp::Device {
         rte_ipv4_phdr_cksum(ip, head->ol_flags);
     if (rte_eth_tx_prepare(port_, queue_, &head, 1) != 1) {
       fail(
-          R"({} refuses to split {} bytes into frames of {}: {}; check that its peers have a like MTU, or set engine = "kernel")",
-          spec_.name, layout.size, piece_size, rte_strerror(rte_errno));
+          R"({} rejects TSO of {} bytes into segments of {} bytes: {}; check that its peers have a similar MTU, or set engine = "kernel")",
+          spec_.name, layout.size, gso_size, rte_strerror(rte_errno));
     }
   }
 
   bool flush(Time now) override {
     if (unsent_count_ > 0) {
-      nudge_at_ = now + 1ms;
-      return hand_over();
+      kick_at_ = now + 1ms;
+      return transmit_pending();
     }
-    if (spec_.attachment == Attachment::packet_socket && now >= nudge_at_) {
-      nudge_packet_socket();
-      nudge_at_ = now + 1ms;
+    if (spec_.attachment == Attachment::packet_socket && now >= kick_at_) {
+      kick_packet_socket();
+      kick_at_ = now + 1ms;
     }
     return false;
   }
 
-  // The port counts for all its queues, so the first speaks for them.
+  // The statistics cover the whole port, so only queue 0 reports them.
   std::int64_t ring_drops() const override {
     rte_eth_stats stats{};
     if (queue_ == 0) {
@@ -165,8 +168,8 @@ class Queue final : public tcp::Device {
   }
 
  private:
-  // Buffers start as zeros, and outgoing ones stay so: no payload is ever written or summed.
-  Pool make_pool(std::string_view use, const Setup::Direction& size) const {
+  // Buffers are zeroed once. Transmit payloads stay zero, so they are never written or checksummed.
+  Pool make_pool(std::string_view use, const Setup::QueueSize& size) const {
     Pool pool{rte_pktmbuf_pool_create(
         fmt::format("{}{}.{}", use, port_, queue_).c_str(), size.buffers,
         size.buffers > 2 * kPoolCache ? kPoolCache : 0, 0,
@@ -189,14 +192,14 @@ class Queue final : public tcp::Device {
   }
 
   tcp::Checksums checksums_of(const rte_mbuf& buffer) const {
-    // "None" is a merged frame: its data was checked, and its checksum left unfinished.
-    const std::uint64_t verdict = buffer.ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK;
-    const bool good =
-        verdict == RTE_MBUF_F_RX_L4_CKSUM_GOOD || verdict == RTE_MBUF_F_RX_L4_CKSUM_NONE;
-    return good ? tcp::Checksums::good : unjudged_;
+    // CKSUM_NONE marks an LRO frame: its data was verified, but its checksum field is not valid.
+    const std::uint64_t checksum_status = buffer.ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK;
+    const bool good = checksum_status == RTE_MBUF_F_RX_L4_CKSUM_GOOD ||
+                      checksum_status == RTE_MBUF_F_RX_L4_CKSUM_NONE;
+    return good ? tcp::Checksums::good : default_checksums_;
   }
 
-  bool hand_over() {
+  bool transmit_pending() {
     std::size_t taken = 0;
     // Some drivers take only part of a burst though they have room for more.
     for (std::size_t more = 1; more > 0 && taken < unsent_count_; taken += more) {
@@ -210,23 +213,24 @@ class Queue final : public tcp::Device {
     return taken > 0;
   }
 
-  // When its socket's buffer is full, net_af_packet leaves frames in its ring until the next burst,
-  // which after a block's last frame never comes. It discards an oversized frame, but does send.
-  void nudge_packet_socket() {
-    if (room() > 0) {
+  // When its socket buffer is full, net_af_packet leaves frames in its ring until the next transmit
+  // call, and after a block's last frame there is none. This passes it an oversized frame, which it
+  // discards while sending the waiting ones.
+  void kick_packet_socket() {
+    if (transmit_room() > 0) {
       send(0);
       unsent_[0]->pkt_len = std::numeric_limits<std::uint32_t>::max();
-      hand_over();
+      transmit_pending();
     }
   }
 
   std::uint16_t port_;
   std::uint16_t queue_;
   PortSpec spec_;
-  tcp::Checksums unjudged_;
-  bool nic_sums_ip_;
-  Pool incoming_pool_;
-  Pool outgoing_pool_;
+  tcp::Checksums default_checksums_;
+  bool tx_ip_checksum_;
+  Pool rx_pool_;
+  Pool tx_pool_;
   Pool zeros_pool_;
   rte_mbuf* zeros_ = nullptr;
   std::unique_ptr<tcp::HostRoutes> routes_;
@@ -240,7 +244,7 @@ class Queue final : public tcp::Device {
   std::array<rte_mbuf*, 2 * kBatch> unsent_{};
   std::size_t unsent_count_ = 0;
   bool ring_full_ = false;
-  Time nudge_at_ = kNever;
+  Time kick_at_ = kNever;
 };
 
 }  // namespace

@@ -11,25 +11,26 @@
 namespace crosstalk::etl::kernel {
 namespace {
 
-// Per connection and turn, so that none holds up the others for long.
-constexpr Bytes kLargestWrite = kMiB;
-constexpr Bytes kLargestRead = 4 * kMiB;
+// These limit one system call, so that no connection delays the others for long.
+constexpr Bytes kMaxWriteBytes = kMiB;
+constexpr Bytes kMaxReadBytes = 4 * kMiB;
 
-// Reading at every packet contends with the kernel's own work on the socket, and would make any
-// core look busy. So reads are spaced, by under 2% of what a burst takes even at 800 Gb/s.
-Nanos rest_for(const ShuffleSpec& spec) {
-  const Bytes at_once = std::min(spec.burst, spec.bytes_in_flight.value_or(spec.burst));
-  return std::min<Nanos>(Nanos{at_once / 5000}, 100us);
+// Reading after every packet contends with the kernel's own work on the socket, and makes any core
+// look busy. So reads are spaced out. The interval is under 2% of a burst's duration, even at 800
+// Gb/s.
+Nanos read_interval_for(const ShuffleSpec& spec) {
+  const Bytes in_flight = std::min(spec.burst, spec.bytes_in_flight.value_or(spec.burst));
+  return std::min<Nanos>(Nanos{in_flight / 5000}, 100us);
 }
 
 class KernelEngine final : public Engine {
  public:
   KernelEngine(const Assignment& assignment, const Pattern& pattern)
       : rendezvous_(assignment, pattern.outgoing(), pattern.incoming()),
-        rest_(rest_for(std::get<ShuffleSpec>(assignment.workload.spec))),
+        read_interval_(read_interval_for(std::get<ShuffleSpec>(assignment.workload.spec))),
         streams_(pattern.stream_count()) {
     writable_.reserve(streams_.size());
-    arrivals_.reserve(streams_.size());
+    received_.reserve(streams_.size());
   }
 
   Endpoint endpoint() const override { return rendezvous_.endpoint(); }
@@ -38,7 +39,7 @@ class KernelEngine final : public Engine {
   bool connected() const override { return rendezvous_.complete(); }
   std::string unconnected() const override { return rendezvous_.handshake().unconnected(); }
 
-  void count(RankResult& result) const override {
+  void add_results(RankResult& result) const override {
     result.counters.bytes_resent = rendezvous_.bytes_resent();
   }
 
@@ -56,20 +57,20 @@ class KernelEngine final : public Engine {
     shut_down_if_sent(stream);
   }
 
-  Activity poll(Time now) override {
+  PollResult poll(Time now) override {
     if (!connected()) {
       return {.worked = poll_rendezvous()};
     }
-    arrivals_.clear();
+    received_.clear();
     const bool wrote = !writable_.empty();
     std::erase_if(writable_, [this](std::size_t stream) { return !write(stream); });
-    resting_ = now < rest_until_;
-    if (resting_) {
+    deferring_reads_ = now < next_read_at_;
+    if (deferring_reads_) {
       return {wrote};
     }
     const auto events = poller_.ready();
     if (!events.empty() && events.size() < Poller::kBatch) {
-      rest_until_ = now + rest_;
+      next_read_at_ = now + read_interval_;
     }
     for (const epoll_event& event : events) {
       const std::size_t stream = event.data.u64;
@@ -81,12 +82,12 @@ class KernelEngine final : public Engine {
         read(stream);
       }
     }
-    return {wrote || !events.empty(), arrivals_};
+    return {wrote || !events.empty(), received_};
   }
 
   Wakeup wakeup() const override {
-    if (resting_) {
-      return {.at = rest_until_};
+    if (deferring_reads_) {
+      return {.at = next_read_at_};
     }
     return {connected() ? poller_.descriptor() : rendezvous_.descriptor()};
   }
@@ -107,34 +108,35 @@ class KernelEngine final : public Engine {
     return worked;
   }
 
-  // Whether the stream has more to write at once.
+  // Returns whether the stream has more to write and the socket may still accept it.
   bool write(std::size_t stream) {
     const int socket = rendezvous_.socket(stream);
     Bytes& unsent = streams_[stream].unsent;
     off_t start = 0;
-    const ssize_t taken = ::sendfile(socket, zeros_.get(), &start, std::min(unsent, kLargestWrite));
-    if (taken < 0) {
+    const ssize_t written =
+        ::sendfile(socket, zeros_.get(), &start, std::min(unsent, kMaxWriteBytes));
+    if (written < 0) {
       fail_unless_blocked(stream);
       poller_.change(socket, EPOLLIN | EPOLLOUT, stream);
       return false;
     }
-    unsent -= taken;
+    unsent -= written;
     shut_down_if_sent(stream);
     return unsent > 0;
   }
 
   void read(std::size_t stream) {
     const int socket = rendezvous_.socket(stream);
-    // With MSG_TRUNC the kernel discards the payload in place of copying it.
-    const ssize_t got = ::recv(socket, unread_.get(), kLargestRead, MSG_TRUNC);
-    if (got < 0) {
+    // With MSG_TRUNC the kernel discards the payload instead of copying it.
+    const ssize_t size = ::recv(socket, discard_buffer_.get(), kMaxReadBytes, MSG_TRUNC);
+    if (size < 0) {
       fail_unless_blocked(stream);
       return;
     }
-    if (got == 0) {
+    if (size == 0) {
       poller_.forget(socket);
     }
-    arrivals_.push_back({stream, static_cast<Bytes>(got), got == 0});
+    received_.push_back({stream, static_cast<Bytes>(size), size == 0});
   }
 
   void shut_down_if_sent(std::size_t stream) {
@@ -149,19 +151,19 @@ class KernelEngine final : public Engine {
     }
   }
 
-  using ReadBuffer = std::array<std::byte, kLargestRead>;
+  using ReadBuffer = std::array<std::byte, kMaxReadBytes>;
 
   Rendezvous rendezvous_;
   Poller poller_;
-  Nanos rest_;
-  Time rest_until_;
-  bool resting_ = false;
+  Nanos read_interval_;
+  Time next_read_at_;
+  bool deferring_reads_ = false;
   std::vector<Stream> streams_;
   std::vector<std::size_t> writable_;
-  std::vector<Arrival> arrivals_;
-  // As Spark does, it sends from a file's pages, which the kernel need not copy.
+  std::vector<ReceiveEvent> received_;
+  // Like Spark, the engine sends from a file's pages, which the kernel does not have to copy.
   FileDescriptor zeros_ = file_of_zeros();
-  std::unique_ptr<ReadBuffer> unread_ = std::make_unique_for_overwrite<ReadBuffer>();
+  std::unique_ptr<ReadBuffer> discard_buffer_ = std::make_unique_for_overwrite<ReadBuffer>();
 };
 
 }  // namespace

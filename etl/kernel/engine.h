@@ -7,7 +7,7 @@
 
 namespace crosstalk::etl::kernel {
 
-// The host's own TCP.
+// Creates a shuffle engine that uses the kernel's TCP through ordinary sockets.
 std::unique_ptr<Engine> make_engine(const Assignment& assignment, const Pattern& pattern);
 
 }  // namespace crosstalk::etl::kernel

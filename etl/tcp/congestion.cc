@@ -6,57 +6,57 @@
 namespace crosstalk::etl::tcp {
 namespace {
 
-// Linux's.
-constexpr double kMinWatchedWindow = 16;
-constexpr Nanos kTrainGap = 2ms;
-constexpr Nanos kTrainSlack = 1ms;
+// The constants are Linux's, from tcp_cubic.c and tcp_dctcp.c.
+constexpr double kHyStartMinWindow = 16;
+constexpr Nanos kAckTrainGap = 2ms;
+constexpr Nanos kAckTrainSlack = 1ms;
 constexpr int kMinSamples = 8;
-constexpr Nanos kMinRise = 4ms;
-constexpr Nanos kLargestRise = 16ms;
-constexpr double kMarkedShareGain = 1.0 / 16;
+constexpr Nanos kMinRttIncrease = 4ms;
+constexpr Nanos kMaxRttIncrease = 16ms;
+constexpr double kDctcpGain = 1.0 / 16;
 
 }  // namespace
 
-void SlowStartWatch::begin_round(Time now) {
+void HyStart::begin_round(Time now) {
   round_began_ = now;
-  train_end_ = now;
-  min_in_round_ = Nanos::max();
+  ack_train_end_ = now;
+  min_rtt_in_round_ = Nanos::max();
   samples_ = 0;
 }
 
-bool SlowStartWatch::path_is_full(Nanos round_trip, Nanos min_round_trip, Time now) {
-  if (now - train_end_ <= kTrainGap) {
-    train_end_ = now;
+bool HyStart::should_exit(Nanos rtt, Nanos min_rtt, Time now) {
+  if (now - ack_train_end_ <= kAckTrainGap) {
+    ack_train_end_ = now;
   }
-  min_in_round_ = std::min(min_in_round_, round_trip);
-  const Nanos rise = std::clamp(min_round_trip / 8, kMinRise, kLargestRise);
-  return train_end_ - round_began_ > min_round_trip + kTrainSlack ||
-         (++samples_ > kMinSamples && min_in_round_ > min_round_trip + rise);
+  min_rtt_in_round_ = std::min(min_rtt_in_round_, rtt);
+  const Nanos increase = std::clamp(min_rtt / 8, kMinRttIncrease, kMaxRttIncrease);
+  return ack_train_end_ - round_began_ > min_rtt + kAckTrainSlack ||
+         (++samples_ > kMinSamples && min_rtt_in_round_ > min_rtt + increase);
 }
 
-void CongestionWindow::observe(const Feedback& feedback, Nanos min_round_trip, Time now) {
-  delivered_in_round_ += feedback.delivered;
-  marked_in_round_ += feedback.marked ? feedback.delivered : 0;
-  if (feedback.acknowledged > round_end_ && delivered_in_round_ > 0) {
+void CongestionWindow::observe(const AckSample& ack, Nanos min_rtt, Time now) {
+  delivered_in_round_ += ack.delivered;
+  marked_in_round_ += ack.marked ? ack.delivered : 0;
+  if (ack.acknowledged > round_end_ && delivered_in_round_ > 0) {
     const double share =
         static_cast<double>(marked_in_round_) / static_cast<double>(delivered_in_round_);
-    marked_share_ += kMarkedShareGain * (share - marked_share_);
+    dctcp_alpha_ += kDctcpGain * (share - dctcp_alpha_);
     delivered_in_round_ = 0;
     marked_in_round_ = 0;
-    round_end_ = feedback.next;
-    slow_start_.begin_round(now);
+    round_end_ = ack.next;
+    hystart_.begin_round(now);
   }
-  if (algorithm_ == Congestion::cubic && in_slow_start() && window_ >= kMinWatchedWindow &&
-      feedback.round_trip && slow_start_.path_is_full(*feedback.round_trip, min_round_trip, now)) {
+  if (algorithm_ == Congestion::cubic && in_slow_start() && window_ >= kHyStartMinWindow &&
+      ack.rtt && hystart_.should_exit(*ack.rtt, min_rtt, now)) {
     threshold_ = window_;
   }
 }
 
-void CongestionWindow::grow(double delivered, Nanos min_round_trip, Time now) {
+void CongestionWindow::grow(double delivered, Nanos min_rtt, Time now) {
   if (in_slow_start()) {
     window_ = std::min(window_ + delivered, threshold_);
   } else if (algorithm_ == Congestion::cubic) {
-    window_ = cubic_.grow(window_, delivered, min_round_trip, now);
+    window_ = cubic_.grow(window_, delivered, min_rtt, now);
   } else {
     window_ += delivered / window_;
   }
@@ -68,7 +68,7 @@ void CongestionWindow::on_loss() {
 
 void CongestionWindow::on_mark() {
   reduce_to(algorithm_ == Congestion::cubic ? cubic_.reduce(window_)
-                                            : window_ * (1 - marked_share_ / 2));
+                                            : window_ * (1 - dctcp_alpha_ / 2));
 }
 
 void CongestionWindow::reduce_to(double window) {
@@ -78,7 +78,7 @@ void CongestionWindow::reduce_to(double window) {
 
 void CongestionWindow::on_timeout() {
   window_ = 1;
-  cubic_.forget();
+  cubic_.reset();
 }
 
 void CongestionWindow::on_restart(Nanos idle, Nanos timeout) {

@@ -6,27 +6,31 @@
 #include "etl/tcp/cubic.h"
 #include "etl/tcp/segment.h"
 
+// Congestion control: slow start with HyStart, and congestion avoidance by CUBIC or DCTCP. The
+// Sender reports acknowledgements, losses and ECN marks here, and reads the window back.
+
 namespace crosstalk::etl::tcp {
 
-// What one acknowledgement tells of the path.
-struct Feedback {
-  Position acknowledged = 0;
-  Position next = 0;
-  Position delivered = 0;
+// What one acknowledgement says about the path.
+struct AckSample {
+  Position acknowledged = 0;  // SND.UNA.
+  Position next = 0;          // SND.NXT.
+  Position delivered = 0;     // Bytes newly acknowledged, cumulatively or by SACK.
   bool marked = false;
-  std::optional<Nanos> round_trip;
+  std::optional<Nanos> rtt;
 };
 
-// Linux's HyStart: ends slow start when the path is full, before the queue overflows.
-class SlowStartWatch {
+// HyStart, as in Linux. It ends slow start before the queue overflows: when a round's closely
+// spaced ACKs span more than the minimum RTT, or when the RTT has risen.
+class HyStart {
  public:
   void begin_round(Time now);
-  bool path_is_full(Nanos round_trip, Nanos min_round_trip, Time now);
+  bool should_exit(Nanos rtt, Nanos min_rtt, Time now);
 
  private:
   Time round_began_;
-  Time train_end_;  // The last of the round's closely spaced acknowledgements.
-  Nanos min_in_round_ = Nanos::max();
+  Time ack_train_end_;  // The arrival of the last of this round's closely spaced ACKs.
+  Nanos min_rtt_in_round_ = Nanos::max();
   int samples_ = 0;
 };
 
@@ -36,19 +40,19 @@ class CongestionWindow {
   explicit CongestionWindow(Congestion algorithm) : algorithm_(algorithm) {}
 
   double segments() const { return window_; }
-  double threshold() const { return threshold_; }
+  double threshold() const { return threshold_; }  // ssthresh.
   bool in_slow_start() const { return window_ < threshold_; }
 
-  // For every acknowledgement; `grow` only for those that find the window in use.
-  void observe(const Feedback& feedback, Nanos min_round_trip, Time now);
-  void grow(double delivered, Nanos min_round_trip, Time now);
+  // Call observe() for every acknowledgement, and grow() only while the window limits the sender.
+  void observe(const AckSample& ack, Nanos min_rtt, Time now);
+  void grow(double delivered, Nanos min_rtt, Time now);
 
-  // One of these at most for each window of data.
+  // Call at most one of these two for each window of data.
   void on_loss();
   void on_mark();
-  // Follows on_loss when the loss was found by the retransmission timer.
+  // Call it after on_loss() if the retransmission timer detected the loss.
   void on_timeout();
-  // Halves the window for each timeout's worth of silence, as Linux does (RFC 2861).
+  // Halves the window for each RTO of idle time, as Linux does (RFC 2861).
   void on_restart(Nanos idle, Nanos timeout);
 
  private:
@@ -62,9 +66,9 @@ class CongestionWindow {
   Position round_end_ = 0;
 
   Cubic cubic_;
-  SlowStartWatch slow_start_;
+  HyStart hystart_;
 
-  double marked_share_ = 1;  // DCTCP's alpha.
+  double dctcp_alpha_ = 1;  // A moving average of the share of bytes that were marked.
   Position delivered_in_round_ = 0;
   Position marked_in_round_ = 0;
 };

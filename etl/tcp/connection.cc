@@ -5,16 +5,16 @@
 namespace crosstalk::etl::tcp {
 namespace {
 
-// The most that Linux offers by default.
-constexpr Position kWindow = 6 * kMiB;
+// This is the largest window that Linux advertises by default.
+constexpr Position kReceiveWindow = 6 * kMiB;
 constexpr std::uint8_t kWindowScale = 7;
 constexpr Position kUnscaledWindow = 65535;
-constexpr std::uint8_t kLargestScale = 14;
+constexpr std::uint8_t kMaxWindowScale = 14;
 
 constexpr std::uint16_t kDefaultMss = 536;
 constexpr std::uint16_t kMinMss = 88;  // Leaves room for data beside every option.
 
-// Linux's.
+// These are Linux's defaults.
 constexpr int kMaxSyns = 7;
 constexpr int kMaxTimeouts = 15;
 
@@ -24,26 +24,26 @@ Connection::Connection(const Settings& settings, State state)
     : state_(state),
       mss_(settings.mss),
       dctcp_(settings.congestion == Congestion::dctcp),
-      own_(settings.initial_sequence),
+      send_space_(settings.initial_sequence),
       sender_(settings.congestion, settings.memory),
       receiver_(settings.memory),
-      echo_(settings.congestion),
-      ecn_(settings.asks_for_ecn || dctcp_) {}
+      ecn_echo_(settings.congestion),
+      ecn_(settings.requests_ecn || dctcp_) {}
 
-Connection Connection::dial(const Settings& settings) { return {settings, State::syn_sent}; }
+Connection Connection::active_open(const Settings& settings) { return {settings, State::syn_sent}; }
 
-Connection Connection::answer(const Settings& settings, const Segment& syn) {
+Connection Connection::passive_open(const Settings& settings, const Segment& syn) {
   Connection connection(settings, State::syn_received);
   connection.negotiate(syn);
   return connection;
 }
 
 void Connection::negotiate(const Segment& syn) {
-  peers_ = SequenceSpace(syn.sequence);
+  receive_space_ = SequenceSpace(syn.sequence);
   peer_mss_ = std::max(syn.mss.value_or(kDefaultMss), kMinMss);
-  scaling_ = syn.window_scale.has_value();
-  peer_scale_ = std::min(syn.window_scale.value_or(0), kLargestScale);
-  selective_ = syn.sack_permitted;
+  window_scaling_ = syn.window_scale.has_value();
+  peer_scale_ = std::min(syn.window_scale.value_or(0), kMaxWindowScale);
+  sack_enabled_ = syn.sack_permitted;
   timestamps_ = syn.timestamps.has_value();
   const Flags offer = syn.flags & (kEce | kCwr);
   ecn_ = state_ == State::syn_sent ? ecn_ && offer == kEce : offer == (kEce | kCwr);
@@ -52,8 +52,8 @@ void Connection::negotiate(const Segment& syn) {
 
 void Connection::become_open(Position window, Time now) {
   state_ = State::open;
-  sender_.open(std::min(mss_, peer_mss_) - (timestamps_ ? kTimestampsBytes : 0), selective_, window,
-               syns_sent_ == 1 ? std::optional(now - syn_sent_at_) : std::nullopt);
+  sender_.open(std::min(mss_, peer_mss_) - (timestamps_ ? kTimestampsBytes : 0), sack_enabled_,
+               window, syns_sent_ == 1 ? std::optional(now - syn_sent_at_) : std::nullopt);
 }
 
 void Connection::write(const Greeting& greeting) {
@@ -63,56 +63,59 @@ void Connection::write(const Greeting& greeting) {
 
 void Connection::abort() {
   if (state_ == State::syn_received || state_ == State::open) {
-    reset_due_ = own_.wrap(sender_.next());
+    reset_due_ = send_space_.wrap(sender_.next());
   }
   if (state_ < State::finished) {
     state_ = State::aborted;
   }
 }
 
-Position Connection::window() const { return scaling_ ? kWindow : kUnscaledWindow; }
+Position Connection::window() const { return window_scaling_ ? kReceiveWindow : kUnscaledWindow; }
 
 void Connection::on_segment(const Segment& segment, Time now) {
   if (failed()) {
     return;
   }
   if (state_ == State::syn_sent) {
-    on_segment_while_dialling(segment, now);
+    on_segment_in_syn_sent(segment, now);
     return;
   }
-  const Position begin = peers_.unwrap(segment.sequence, receiver_.next());
-  if (!admit(segment, {begin, begin + segment.length()}) || !take_acknowledgement(segment, now)) {
+  const Position begin = receive_space_.unwrap(segment.sequence, receiver_.next());
+  if (!is_acceptable(segment, {begin, begin + segment.length()}) ||
+      !process_acknowledgement(segment, now)) {
     return;
   }
   if (segment.timestamps && begin <= last_acknowledged_) {
     recent_timestamp_ = segment.timestamps->value;
   }
   if (segment.length() > 0) {
-    take_data(segment, begin, now);
+    process_data(segment, begin, now);
   }
   if (sender_.finished() && receiver_.finished()) {
     state_ = State::finished;
   }
 }
 
-void Connection::take_data(const Segment& segment, Position begin, Time now) {
-  const bool unanswered = receiver_.acknowledge_at() != kNever;
-  const bool news =
-      ecn_ && echo_.on_data(segment, unanswered ? std::optional(receiver_.next()) : std::nullopt);
+void Connection::process_data(const Segment& segment, Position begin, Time now) {
+  const bool ack_pending = receiver_.acknowledge_at() != kNever;
+  const bool ack_at_once =
+      ecn_ &&
+      ecn_echo_.on_data(segment, ack_pending ? std::optional(receiver_.next()) : std::nullopt);
   receiver_.on_data({begin, begin + segment.payload_size}, segment.payload, segment.has(kFin), now);
-  // A payload this large is several segments, merged on their way in.
-  if (news || segment.payload_size > sender_.segment_size()) {
+  // A payload this large is several segments that were merged on reception.
+  if (ack_at_once || segment.payload_size > sender_.segment_size()) {
     receiver_.acknowledge_now();
   }
 }
 
-// Section 3.10.7.3.
-void Connection::on_segment_while_dialling(const Segment& segment, Time now) {
+// RFC 9293, section 3.10.7.3.
+void Connection::on_segment_in_syn_sent(const Segment& segment, Time now) {
   if (!segment.has(kAck)) {
     return;
   }
-  if (segment.acknowledgement != own_.wrap(1)) {
-    // From an earlier connection on these ports. The reset clears it, so that the SYN can follow.
+  if (segment.acknowledgement != send_space_.wrap(1)) {
+    // It belongs to an earlier connection on these ports. A reset clears that, so the SYN can
+    // succeed.
     if (!segment.has(kRst)) {
       reset_due_ = segment.acknowledgement;
     }
@@ -125,8 +128,9 @@ void Connection::on_segment_while_dialling(const Segment& segment, Time now) {
   }
 }
 
-// Section 3.10.7.4, steps one to four, with RFC 5961 and RFC 7323's guard against old duplicates.
-bool Connection::admit(const Segment& segment, Range range) {
+// RFC 9293, section 3.10.7.4, steps one to four, with the challenge ACKs of RFC 5961 and the
+// protection against old duplicates (PAWS) of RFC 7323.
+bool Connection::is_acceptable(const Segment& segment, Range range) {
   const Position expected = receiver_.next();
   if (segment.has(kRst)) {
     if (range.begin == expected && state_ != State::finished) {
@@ -147,7 +151,7 @@ bool Connection::admit(const Segment& segment, Range range) {
   const bool in_window = range.begin < expected + window() &&
                          (range.empty() ? range.begin >= expected : range.end > expected);
   if (segment.has(kSyn) || stale || !in_window) {
-    // Answering a bare acknowledgement that was merely overtaken could start an endless exchange.
+    // Answering a pure ACK that was only reordered could start an endless exchange of ACKs.
     const bool window_probe = !stale && range.begin == expected - 1;
     if (!range.empty() || window_probe) {
       receiver_.acknowledge_now();
@@ -157,13 +161,14 @@ bool Connection::admit(const Segment& segment, Range range) {
   return segment.has(kAck);
 }
 
-// Step five.
-bool Connection::take_acknowledgement(const Segment& segment, Time now) {
-  const Position near = sender_.acknowledged();
-  Acknowledgement acknowledgement{.cumulative = own_.unwrap(segment.acknowledgement, near),
-                                  .window = Position{segment.window} << peer_scale_,
-                                  .bare = segment.length() == 0,
-                                  .echoes_mark = ecn_ && segment.has(kEce)};
+// RFC 9293, section 3.10.7.4, step five. Returns false if the segment must be dropped.
+bool Connection::process_acknowledgement(const Segment& segment, Time now) {
+  const Position reference = sender_.acknowledged();
+  Acknowledgement acknowledgement{
+      .cumulative = send_space_.unwrap(segment.acknowledgement, reference),
+      .window = Position{segment.window} << peer_scale_,
+      .pure = segment.length() == 0,
+      .ece = ecn_ && segment.has(kEce)};
   if (state_ == State::syn_received) {
     if (acknowledgement.cumulative != 1) {
       reset_due_ = segment.acknowledgement;
@@ -176,8 +181,8 @@ bool Connection::take_acknowledgement(const Segment& segment, Time now) {
     return false;
   }
   for (const SackBlock& block : segment.sacks) {
-    acknowledgement.selective.push_back(
-        {own_.unwrap(block.begin, near), own_.unwrap(block.end, near)});
+    acknowledgement.sacks.push_back(
+        {send_space_.unwrap(block.begin, reference), send_space_.unwrap(block.end, reference)});
   }
   if (segment.timestamps) {
     acknowledgement.echo = segment.timestamps->echo;
@@ -187,15 +192,15 @@ bool Connection::take_acknowledgement(const Segment& segment, Time now) {
 }
 
 Time Connection::next_timer() const {
-  if (shaking_hands()) {
-    return syn_due_ ? kNever : syn_sent_at_ + RoundTrip().timeout(syns_sent_ - 1);
+  if (in_handshake()) {
+    return syn_due_ ? kNever : syn_sent_at_ + RttEstimator().timeout(syns_sent_ - 1);
   }
   return state_ == State::open ? std::min(sender_.next_timer(), receiver_.acknowledge_at())
                                : kNever;
 }
 
 void Connection::on_timer(Time now) {
-  if (shaking_hands() && now >= next_timer()) {
+  if (in_handshake() && now >= next_timer()) {
     syn_due_ = true;
     state_ = syns_sent_ < kMaxSyns ? state_ : State::timed_out;
   } else if (state_ == State::open) {
@@ -205,10 +210,10 @@ void Connection::on_timer(Time now) {
 }
 
 Time Connection::next_sending() const {
-  if (reset_due_ || (shaking_hands() && syn_due_)) {
+  if (reset_due_ || (in_handshake() && syn_due_)) {
     return Time::min();
   }
-  if (failed() || shaking_hands()) {
+  if (failed() || in_handshake()) {
     return kNever;
   }
   return receiver_.acknowledge_at() == Time::min() ? Time::min() : sender_.next_sending();
@@ -218,33 +223,37 @@ std::optional<Segment> Connection::next_segment(std::size_t max_frames, Time now
   if (const auto sequence = std::exchange(reset_due_, std::nullopt)) {
     return Segment{.sequence = *sequence, .flags = kRst};
   }
-  if (failed() || (shaking_hands() && !syn_due_)) {
+  if (failed() || (in_handshake() && !syn_due_)) {
     return std::nullopt;
   }
-  if (shaking_hands()) {
+  if (in_handshake()) {
     return make_syn(now);
   }
   Segment segment = make_acknowledgement(now);
-  if (const auto earlier = echo_.take_earlier()) {
-    segment.acknowledgement = peers_.wrap(*earlier);
+  // DCTCP first acknowledges the data that arrived before the marking changed, with the old ECE
+  // flag.
+  if (const auto pending_ack = ecn_echo_.take_pending_ack()) {
+    segment.acknowledgement = receive_space_.wrap(*pending_ack);
     segment.flags ^= kEce;
     segment.sacks.clear();
     return segment;
   }
-  segment.piece_size = sender_.segment_size() - sack_bytes(segment.sacks.size());
-  // What only a first frame may carry is sent by itself: NICs differ in what they would repeat.
-  const bool singly =
-      sender_.acknowledged() <= std::ssize(greeting_) || (ecn_ && sender_.has_reduced());
+  segment.gso_size = sender_.segment_size() - sack_bytes(segment.sacks.size());
+  // The greeting and the CWR flag must appear in one frame only. They are sent without TSO, because
+  // NICs differ in what they copy into each frame.
+  const bool single_frame =
+      sender_.acknowledged() <= std::ssize(greeting_) || (ecn_ && sender_.cwr_pending());
   const Position unsent = sender_.next();
-  if (const auto range =
-          sender_.take(segment.piece_size, singly ? 1 : static_cast<Position>(max_frames), now)) {
-    carry(segment, *range, range->begin >= unsent);
+  if (const auto range = sender_.next_range(
+          segment.gso_size, single_frame ? 1 : static_cast<Position>(max_frames), now)) {
+    fill_payload(segment, *range, range->begin >= unsent);
   } else if (sender_.take_window_probe()) {
-    segment.sequence = own_.wrap(sender_.acknowledged() - 1);  // Old, so that it draws an answer.
+    // An old sequence number makes the peer answer.
+    segment.sequence = send_space_.wrap(sender_.acknowledged() - 1);
   } else if (now < receiver_.acknowledge_at()) {
     return std::nullopt;
   }
-  receiver_.on_acknowledged();
+  receiver_.on_acknowledgement_sent();
   last_acknowledged_ = receiver_.next();
   return segment;
 }
@@ -253,20 +262,20 @@ Segment Connection::make_syn(Time now) {
   syn_due_ = false;
   ++syns_sent_;
   syn_sent_at_ = now;
-  Segment syn{.sequence = own_.wrap(0),
+  Segment syn{.sequence = send_space_.wrap(0),
               .flags = kSyn,
               .window = kUnscaledWindow,
               .mss = mss_,
-              .sack_permitted = selective_};
+              .sack_permitted = sack_enabled_};
   if (state_ == State::syn_received) {
     syn.flags |= kAck;
-    syn.acknowledgement = peers_.wrap(1);
+    syn.acknowledgement = receive_space_.wrap(1);
   }
   if (ecn_) {
     syn.flags |= state_ == State::syn_sent ? kEce | kCwr : kEce;
     syn.ecn = dctcp_ ? Ecn::capable : Ecn::not_capable;
   }
-  if (scaling_) {
+  if (window_scaling_) {
     syn.window_scale = kWindowScale;
   }
   if (timestamps_) {
@@ -276,35 +285,37 @@ Segment Connection::make_syn(Time now) {
 }
 
 Segment Connection::make_acknowledgement(Time now) {
-  Segment segment{.sequence = own_.wrap(sender_.next()),
-                  .acknowledgement = peers_.wrap(receiver_.next()),
-                  .flags = kAck,
-                  .window = static_cast<std::uint16_t>(window() >> (scaling_ ? kWindowScale : 0))};
+  Segment segment{
+      .sequence = send_space_.wrap(sender_.next()),
+      .acknowledgement = receive_space_.wrap(receiver_.next()),
+      .flags = kAck,
+      .window = static_cast<std::uint16_t>(window() >> (window_scaling_ ? kWindowScale : 0))};
   if (ecn_) {
-    segment.flags = echo_.due() ? kAck | kEce : kAck;
-    segment.ecn = dctcp_ ? Ecn::capable : Ecn::not_capable;  // Linux's DCTCP lets all be marked.
+    segment.flags = ecn_echo_.ece() ? kAck | kEce : kAck;
+    // As in Linux, DCTCP makes every packet ECN-capable.
+    segment.ecn = dctcp_ ? Ecn::capable : Ecn::not_capable;
   }
   if (timestamps_) {
     segment.timestamps = {timestamp_of(now), recent_timestamp_};
   }
-  if (selective_) {
-    for (const Range& block : receiver_.blocks()) {
-      segment.sacks.push_back({peers_.wrap(block.begin), peers_.wrap(block.end)});
+  if (sack_enabled_) {
+    for (const Range& block : receiver_.sack_ranges()) {
+      segment.sacks.push_back({receive_space_.wrap(block.begin), receive_space_.wrap(block.end)});
     }
   }
   return segment;
 }
 
-void Connection::carry(Segment& segment, Range range, bool fresh) {
-  if (ecn_ && fresh) {
+void Connection::fill_payload(Segment& segment, Range range, bool is_new_data) {
+  if (ecn_ && is_new_data) {
     segment.ecn = Ecn::capable;
-    if (sender_.has_reduced()) {
+    if (sender_.cwr_pending()) {
       segment.flags |= kCwr;
-      sender_.on_reduction_told();
+      sender_.on_cwr_sent();
     }
   }
   const bool fin = sender_.is_fin(range.end - 1);
-  segment.sequence = own_.wrap(range.begin);
+  segment.sequence = send_space_.wrap(range.begin);
   segment.payload_size = static_cast<std::uint32_t>(range.size() - (fin ? 1 : 0));
   if (fin) {
     segment.flags |= kFin;
@@ -317,14 +328,14 @@ void Connection::carry(Segment& segment, Range range, bool fresh) {
   }
 }
 
-std::optional<Segment> reset_for(const Segment& stray) {
-  if (stray.has(kRst)) {
+std::optional<Segment> reset_for(const Segment& segment) {
+  if (segment.has(kRst)) {
     return std::nullopt;
   }
-  if (stray.has(kAck)) {
-    return Segment{.sequence = stray.acknowledgement, .flags = kRst};
+  if (segment.has(kAck)) {
+    return Segment{.sequence = segment.acknowledgement, .flags = kRst};
   }
-  return Segment{.acknowledgement = SequenceSpace(stray.sequence).wrap(stray.length()),
+  return Segment{.acknowledgement = SequenceSpace(segment.sequence).wrap(segment.length()),
                  .flags = kRst | kAck};
 }
 

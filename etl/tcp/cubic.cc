@@ -12,20 +12,20 @@ constexpr double kRenoAlpha = 3 * (1 - kBeta) / (1 + kBeta);
 
 }  // namespace
 
-double Cubic::grow(double window, double delivered, Nanos min_round_trip, Time now) {
+double Cubic::grow(double window, double delivered, Nanos min_rtt, Time now) {
   if (epoch_ == kNever) {
     begin_epoch(window, now);
   }
-  // Section 4.3: never slower than Reno.
+  // RFC 9438, section 4.3: the window never grows more slowly than Reno's.
   reno_estimate_ += kRenoAlpha * delivered / window;
-  // Sections 4.4 and 4.5.
-  const double wanted = std::max(curve(to_seconds(now - epoch_ + min_round_trip)), reno_estimate_);
+  // Sections 4.4 and 4.5: the concave and convex regions.
+  const double wanted = std::max(curve(to_seconds(now - epoch_ + min_rtt)), reno_estimate_);
   const double target = std::clamp(wanted, window, 1.5 * window);
   return window + (target - window) * std::min(delivered / window, 1.0);
 }
 
 double Cubic::reduce(double window) {
-  // Section 4.7: a flow whose peak is falling gives way sooner.
+  // Section 4.7, fast convergence: a flow whose maximum is falling releases bandwidth sooner.
   peak_ = window < peak_ ? window * (1 + kBeta) / 2 : window;
   epoch_ = kNever;
   return window * kBeta;

@@ -4,17 +4,18 @@
 
 namespace crosstalk::etl::tcp {
 
-// RFC 9438, and Linux where the two differ. Windows are in segments.
+// CUBIC's window function (RFC 9438). Where Linux differs from the RFC, this follows Linux. Windows
+// are in segments.
 class Cubic {
  public:
-  // Each gives the new window.
-  double grow(double window, double delivered, Nanos min_round_trip, Time now);
+  // Both functions return the new window.
+  double grow(double window, double delivered, Nanos min_rtt, Time now);
   double reduce(double window);
 
-  // Section 5.8: the curve stands still while the sender does.
+  // Section 5.8: idle time does not advance the curve.
   void on_idle(Nanos idle) { epoch_ = epoch_ == kNever ? kNever : epoch_ + idle; }
-  // After a timeout, what was learned of the path no longer holds.
-  void forget() { *this = {}; }
+  // Call it after a timeout, when the path's earlier maximum is no longer valid.
+  void reset() { *this = {}; }
 
  private:
   void begin_epoch(double window, Time now);

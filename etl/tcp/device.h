@@ -8,9 +8,12 @@
 #include "core/util/owned.h"
 #include "etl/tcp/wire.h"
 
+// The TCP stack's interface to a NIC queue. DPDK implements it (etl/dpdk/queue.cc), and so does the
+// tests' simulated network.
+
 namespace crosstalk::etl::tcp {
 
-// A port's place on its network.
+// A port's addresses and link settings.
 struct Identity {
   Mac mac{};
   Ipv4 address = 0;
@@ -20,14 +23,14 @@ struct Identity {
   Vlan vlan = kUntagged;
 };
 
-// The routes and neighbours of the kernel that a port is shared with.
+// The kernel's routing and ARP tables, for a port that is shared with the kernel.
 class HostRoutes : NonMovable {
  public:
   virtual ~HostRoutes() = default;
 
-  // Throws if there is no route by this port.
+  // Throws if there is no route through this port.
   virtual Ipv4 next_hop(Ipv4 address) = 0;
-  // If the kernel does not know it yet, it is made to ask.
+  // If the kernel has no entry yet, this starts its ARP resolution and returns nothing.
   virtual std::optional<Mac> look_up(Ipv4 hop) = 0;
 };
 
@@ -39,26 +42,26 @@ class Device : NonMovable {
   virtual ~Device() = default;
 
   virtual const Identity& identity() const = 0;
-  // Null unless the port is shared, and so must leave ARP to the kernel.
+  // Null unless the port is shared with the kernel, which then handles ARP.
   virtual HostRoutes* host_routes() { return nullptr; }
 
-  // Called by the thread that will poll it.
-  virtual void adopt_thread() {}
+  // The thread that will poll the device calls this first.
+  virtual void register_thread() {}
 
-  // A batch at most, valid until the next call.
+  // Returns at most kBatch frames, which stay valid until the next call.
   virtual std::span<const Frame> receive() = 0;
 
-  // How many frames may be sent now. None is a reason to wait, never a loss.
-  virtual std::size_t room() = 0;
-  // The next frame's buffer, with zeros past kWrittenBytes.
+  // How many frames may be sent now. At zero the caller waits; no frame is dropped.
+  virtual std::size_t transmit_room() = 0;
+  // The buffer in which to write the next frame. It holds zeros beyond kWrittenBytes.
   virtual std::span<std::byte> next_frame() = 0;
   virtual void send(std::size_t size) = 0;
 
-  // Whether the NIC cuts a large frame into pieces (TSO). The buffer then holds the headers alone.
-  virtual bool can_split() const { return false; }
-  virtual void send_to_split(const Layout& /*layout*/, std::uint32_t /*piece_size*/) {}
+  // With TSO the NIC cuts a large segment into frames, and the buffer holds only the headers.
+  virtual bool supports_tso() const { return false; }
+  virtual void send_with_tso(const Layout& /*layout*/, std::uint32_t /*gso_size*/) {}
 
-  // Hands what was sent to the NIC, and says whether it took any.
+  // Passes the queued frames to the NIC. Returns whether it accepted any.
   virtual bool flush(Time now) = 0;
 
   // Frames lost so far because the receive queue was full.

@@ -8,14 +8,14 @@ namespace {
 
 constexpr Bytes kGreetingBytes = sizeof(Greeting);
 
-std::string_view cause_of(Connection::State state) {
+std::string_view failure_text(Connection::State state) {
   if (state == Connection::State::refused) {
     return "Connection refused";
   }
   return state == Connection::State::reset ? "Connection reset by peer" : "Connection timed out";
 }
 
-Manner manner_of(const WorkloadPlan& workload) {
+SocketOptions socket_options_of(const WorkloadPlan& workload) {
   const auto& spec = std::get<ShuffleSpec>(workload.spec);
   return {workload.dscp, spec.congestion.value_or(Congestion::cubic), spec.ecn};
 }
@@ -25,13 +25,13 @@ class StackEngine final : public Engine, private SocketOwner {
   StackEngine(std::shared_ptr<Stack> stack, const Assignment& assignment, const Pattern& pattern)
       : stack_(std::move(stack)),
         handshake_(assignment, pattern.outgoing(), pattern.incoming()),
-        manner_(manner_of(assignment.workload)),
+        options_(socket_options_of(assignment.workload)),
         streams_(handshake_.stream_count()),
         drops_before_(stack_->ring_drops()) {
     changed_.reserve(streams_.size());
-    arrivals_.reserve(streams_.size());
+    received_.reserve(streams_.size());
     listening_port_ = handshake_.use_listening_port(
-        [this](std::uint16_t port) { return stack_->listen(port, manner_, *this); });
+        [this](std::uint16_t port) { return stack_->listen(port, options_, *this); });
   }
 
   ~StackEngine() override { stack_->release(*this, last_polled_); }
@@ -40,12 +40,12 @@ class StackEngine final : public Engine, private SocketOwner {
   void learn(std::span<const Endpoint> ranks) override { handshake_.learn(ranks); }
 
   void connect() override {
-    stack_->device().adopt_thread();
+    stack_->device().register_thread();
     for (std::size_t stream = 0; stream < handshake_.outgoing_count(); ++stream) {
       Socket*& socket = streams_[stream].socket;
       handshake_.use_dialling_port(stream, [&](std::uint16_t port) {
-        socket = stack_->dial(port, handshake_.peer_address(stream).ipv4(),
-                              handshake_.peer_port(stream), manner_, *this);
+        socket = stack_->connect(port, handshake_.peer_address(stream).ipv4(),
+                                 handshake_.peer_port(stream), options_, *this);
         return socket != nullptr;
       });
       socket->tag = stream;
@@ -56,8 +56,8 @@ class StackEngine final : public Engine, private SocketOwner {
   bool connected() const override { return handshake_.complete(); }
 
   std::string unconnected() const override {
-    const std::string trouble = stack_->trouble();
-    return trouble.empty() ? handshake_.unconnected() : trouble + ": " + handshake_.unconnected();
+    const std::string problem = stack_->connection_problem();
+    return problem.empty() ? handshake_.unconnected() : problem + ": " + handshake_.unconnected();
   }
 
   void send(std::size_t stream, Bytes bytes) override {
@@ -74,22 +74,22 @@ class StackEngine final : public Engine, private SocketOwner {
     stack_->wake(*streams_[stream].socket);
   }
 
-  Activity poll(Time now) override {
+  PollResult poll(Time now) override {
     last_polled_ = now;
     const bool worked = stack_->poll(now) || !changed_.empty();
-    arrivals_.clear();
+    received_.clear();
     for (const std::size_t stream : changed_) {
-      report(stream);
+      collect_events(stream);
     }
     changed_.clear();
-    return {worked, arrivals_};
+    return {worked, received_};
   }
 
   Wakeup wakeup() const override { return {.at = stack_->next_work()}; }
 
-  void count(RankResult& result) const override {
+  void add_results(RankResult& result) const override {
     result.counters.ring_drops = stack_->ring_drops() - drops_before_;
-    result.counters.handed_over = stack_->handed_over();
+    result.counters.handed_over = stack_->redirected_frames();
     for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
       const Socket* socket = streams_[stream].socket;
       if (socket == nullptr) {
@@ -106,12 +106,13 @@ class StackEngine final : public Engine, private SocketOwner {
  private:
   struct Stream {
     Socket* socket = nullptr;
-    Bytes reported = 0;  // With the greeting.
+    Bytes reported = 0;  // This includes the greeting.
     bool close_reported = false;
     bool changed = false;
   };
 
-  // This may run within another engine's poll, so it only takes note.
+  // This may run inside the poll of another engine on the same stack, so it only records the
+  // change.
   void on_change(Socket& socket) override {
     if (!socket.tag && socket.connection.bytes_received() >= kGreetingBytes) {
       admit(socket);
@@ -132,12 +133,12 @@ class StackEngine final : public Engine, private SocketOwner {
     streams_[*stream] = {.socket = &socket, .reported = kGreetingBytes};
   }
 
-  void report(std::size_t index) {
+  void collect_events(std::size_t index) {
     Stream& stream = streams_[index];
     const Connection& connection = stream.socket->connection;
     stream.changed = false;
     if (connection.failed()) {
-      handshake_.fail_stream(index, cause_of(connection.state()));
+      handshake_.fail_stream(index, failure_text(connection.state()));
     }
     const Bytes received = connection.bytes_received();
     if (received < kGreetingBytes) {
@@ -149,18 +150,18 @@ class StackEngine final : public Engine, private SocketOwner {
     }
     const bool closed = connection.peer_closed() && !std::exchange(stream.close_reported, true);
     if (received > stream.reported || closed) {
-      arrivals_.push_back({index, received - stream.reported, closed});
+      received_.push_back({index, received - stream.reported, closed});
       stream.reported = received;
     }
   }
 
   std::shared_ptr<Stack> stack_;
   Handshake handshake_;
-  Manner manner_;
+  SocketOptions options_;
   std::uint16_t listening_port_ = 0;
   std::vector<Stream> streams_;
   std::vector<std::size_t> changed_;
-  std::vector<Arrival> arrivals_;
+  std::vector<ReceiveEvent> received_;
   std::int64_t drops_before_;
   Time last_polled_;
 };
@@ -168,15 +169,15 @@ class StackEngine final : public Engine, private SocketOwner {
 }  // namespace
 
 std::vector<std::shared_ptr<Stack>> make_stacks(std::span<Device* const> queues) {
-  const auto handover = std::make_shared<Handover>(queues.size());
+  const auto steering = std::make_shared<SoftwareSteering>(queues.size());
   std::vector<std::shared_ptr<Stack>> stacks;
   for (Device* device : queues) {
-    // What came while nobody was reading belongs to connections that are gone.
+    // Discard frames that arrived while nobody was polling. Their connections no longer exist.
     constexpr int kMaxStaleBatches = 1024;
     for (int batches = 0; batches < kMaxStaleBatches && !device->receive().empty();) {
       ++batches;
     }
-    stacks.push_back(std::make_shared<Stack>(*device, handover, stacks.size()));
+    stacks.push_back(std::make_shared<Stack>(*device, steering, stacks.size()));
   }
   return stacks;
 }

@@ -6,14 +6,16 @@
 #include "etl/pattern.h"
 #include "etl/tcp/device.h"
 
+// Runs a shuffle over our own TCP stack. stack.h describes the stack's parts.
+
 namespace crosstalk::etl::tcp {
 
 class Stack;
 
-// A stack for each of a port's queues, in order. The devices must outlive them.
+// Creates one stack for each of a port's queues, in order. The devices must outlive the stacks.
 std::vector<std::shared_ptr<Stack>> make_stacks(std::span<Device* const> queues);
 
-// A shuffle's connections on our own TCP. Engines that share a stack must share a thread.
+// Engines that share a stack must be polled by the same thread.
 std::unique_ptr<Engine> make_engine(std::shared_ptr<Stack> stack, const Assignment& assignment,
                                     const Pattern& pattern);
 

@@ -25,15 +25,15 @@ Ipv4 Neighbours::next_hop(Ipv4 address) {
 }
 
 std::optional<Mac> Neighbours::resolve(Ipv4 hop) {
-  if (const auto found = known_.find(hop); found != known_.end()) {
+  if (const auto found = cache_.find(hop); found != cache_.end()) {
     return found->second;
   }
-  next_questions_.try_emplace(hop, Time::min());
+  next_requests_.try_emplace(hop, Time::min());
   return std::nullopt;
 }
 
-std::optional<Ipv4> Neighbours::unanswered() const {
-  return next_questions_.empty() ? std::nullopt : std::optional(next_questions_.begin()->first);
+std::optional<Ipv4> Neighbours::unresolved() const {
+  return next_requests_.empty() ? std::nullopt : std::optional(next_requests_.begin()->first);
 }
 
 bool Neighbours::on_arp(const ArpPacket& arp) {
@@ -45,34 +45,34 @@ bool Neighbours::on_arp(const ArpPacket& arp) {
   if (arp.request && arp.to == own.address) {
     send({.from_mac = own.mac, .to_mac = arp.from_mac, .from = own.address, .to = arp.from});
   }
-  if (next_questions_.erase(arp.from) == 0) {
+  if (next_requests_.erase(arp.from) == 0) {
     return false;
   }
-  known_[arp.from] = arp.from_mac;
+  cache_[arp.from] = arp.from_mac;
   return true;
 }
 
-bool Neighbours::ask(Time now) {
+bool Neighbours::send_requests(Time now) {
   const Identity& own = device_.identity();
   HostRoutes* routes = device_.host_routes();
-  for (auto& [hop, ask_at] : next_questions_) {
-    if (now < ask_at) {
+  for (auto& [hop, request_at] : next_requests_) {
+    if (now < request_at) {
       continue;
     }
-    ask_at = now + 250ms;
+    request_at = now + 250ms;
     if (routes == nullptr) {
       send({.request = true, .from_mac = own.mac, .from = own.address, .to = hop});
     } else if (const auto mac = routes->look_up(hop)) {
-      known_[hop] = *mac;
+      cache_[hop] = *mac;
     }
   }
-  return std::erase_if(next_questions_,
-                       [&](const auto& each) { return known_.contains(each.first); }) > 0;
+  return std::erase_if(next_requests_,
+                       [&](const auto& each) { return cache_.contains(each.first); }) > 0;
 }
 
-// If the queue is full, the question comes again.
+// If the transmit queue is full, the packet is dropped. The ARP request will be repeated.
 void Neighbours::send(const ArpPacket& arp) {
-  if (device_.room() > 0) {
+  if (device_.transmit_room() > 0) {
     device_.send(write_frame(device_.next_frame(), arp, device_.identity().vlan));
   }
 }

@@ -7,29 +7,29 @@
 
 namespace crosstalk::etl::tcp {
 
-// Finds next hops by ARP (RFC 826), and answers for this port. On a shared port the kernel does
-// both.
+// Resolves next hops by ARP (RFC 826), and answers requests for this port's address. On a port that
+// is shared with the kernel, the kernel does both, and this class reads its tables.
 class Neighbours {
  public:
   explicit Neighbours(Device& device) : device_(device) {}
 
-  // Throws if there is none.
+  // Throws if there is no route.
   Ipv4 next_hop(Ipv4 address);
-  // Begins to ask for `hop` if it is unknown.
+  // Returns the cached address. If there is none, it schedules a request.
   std::optional<Mac> resolve(Ipv4 hop);
-  std::optional<Ipv4> unanswered() const;
+  std::optional<Ipv4> unresolved() const;
 
-  // Each gives whether a question of ours was answered.
+  // Both functions return whether they resolved an address that was being waited for.
   bool on_arp(const ArpPacket& arp);
-  bool ask_again(Time now) { return !next_questions_.empty() && ask(now); }
+  bool retry_requests(Time now) { return !next_requests_.empty() && send_requests(now); }
 
  private:
-  bool ask(Time now);
+  bool send_requests(Time now);
   void send(const ArpPacket& arp);
 
   Device& device_;
-  std::map<Ipv4, Mac> known_;
-  std::map<Ipv4, Time> next_questions_;
+  std::map<Ipv4, Mac> cache_;
+  std::map<Ipv4, Time> next_requests_;
 };
 
 }  // namespace crosstalk::etl::tcp

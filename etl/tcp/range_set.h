@@ -8,13 +8,14 @@
 
 namespace crosstalk::etl::tcp {
 
-// Positions, as ascending ranges that do not touch.
+// A set of stream positions, stored as sorted ranges that neither overlap nor touch. It holds a
+// receiver's out-of-order data and a sender's lost data.
 class RangeSet {
  public:
   explicit RangeSet(std::pmr::memory_resource* memory) : ranges_(memory) {}
 
   void add(Range range);
-  // Gives how many of its positions were in the set.
+  // Returns how many positions were removed.
   Position remove(Range range);
   void clear() { ranges_.clear(); }
 

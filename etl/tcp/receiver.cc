@@ -5,22 +5,22 @@
 namespace crosstalk::etl::tcp {
 namespace {
 
-constexpr Nanos kAcknowledgementDelay = 40ms;  // Linux's least.
-// More than a window of alternate full segments makes; only a hostile peer gets here.
+constexpr Nanos kAcknowledgementDelay = 40ms;  // This is Linux's minimum delayed-ACK time.
+// Losing every second full segment of a window makes fewer holes. Only a hostile peer reaches this.
 constexpr std::size_t kMaxHoles = 8192;
 
 }  // namespace
 
 void Receiver::on_data(Range range, std::span<const std::byte> payload, bool fin, Time now) {
-  if (next_ <= std::ssize(head_)) {
-    keep_head(range.begin, payload);
+  if (next_ <= std::ssize(greeting_)) {
+    store_greeting(range.begin, payload);
   }
   if (fin && fin_at_ == std::numeric_limits<Position>::max()) {
     fin_at_ = range.end;
   }
   range.end = range.end >= fin_at_ ? fin_at_ + 1 : range.end;
 
-  // RFC 5681, section 4.2: at once for anything unusual, and otherwise for every second segment.
+  // RFC 5681, section 4.2: acknowledge every second segment, and anything unusual at once.
   if (range.begin != next_ || !out_of_order_.empty() || fin || ++unacknowledged_segments_ >= 2) {
     acknowledge_now();
   } else {
@@ -38,10 +38,10 @@ void Receiver::on_data(Range range, std::span<const std::byte> payload, bool fin
   }
 }
 
-void Receiver::keep_head(Position begin, std::span<const std::byte> payload) {
-  const Position last = std::min(begin + std::ssize(payload), 1 + std::ssize(head_));
+void Receiver::store_greeting(Position begin, std::span<const std::byte> payload) {
+  const Position last = std::min(begin + std::ssize(payload), 1 + std::ssize(greeting_));
   for (Position position = std::max(begin, next_); position < last; ++position) {
-    head_[position - 1] = payload[position - begin];
+    greeting_[position - 1] = payload[position - begin];
   }
 }
 
@@ -50,27 +50,27 @@ void Receiver::hold_out_of_order(Range range) {
     return;
   }
   out_of_order_.add(range);
-  if (out_of_order_.containing(latest_[0]) != out_of_order_.containing(range.begin)) {
-    std::shift_right(latest_.begin(), latest_.end(), 1);
+  if (out_of_order_.containing(recent_blocks_[0]) != out_of_order_.containing(range.begin)) {
+    std::shift_right(recent_blocks_.begin(), recent_blocks_.end(), 1);
   }
-  latest_[0] = range.begin;
+  recent_blocks_[0] = range.begin;
 }
 
-Receiver::Blocks Receiver::blocks() const {
-  Blocks blocks;
+Receiver::SackRanges Receiver::sack_ranges() const {
+  SackRanges sack_ranges;
   if (out_of_order_.empty()) {
-    return blocks;
+    return sack_ranges;
   }
-  for (const Position position : latest_) {
+  for (const Position position : recent_blocks_) {
     const auto block = out_of_order_.containing(position);
-    if (block && std::ranges::find(blocks, *block) == blocks.end()) {
-      blocks.push_back(*block);
+    if (block && std::ranges::find(sack_ranges, *block) == sack_ranges.end()) {
+      sack_ranges.push_back(*block);
     }
   }
-  return blocks;
+  return sack_ranges;
 }
 
-void Receiver::on_acknowledged() {
+void Receiver::on_acknowledgement_sent() {
   unacknowledged_segments_ = 0;
   acknowledge_at_ = kNever;
 }

@@ -6,10 +6,13 @@
 #include <optional>
 #include <span>
 
+// A TCP segment in parsed form, and the 64-bit positions that the stack uses instead of sequence
+// numbers.
+
 namespace crosstalk::etl::tcp {
 
-// A place in one direction of a connection. The SYN is at 0, the data follows, and the FIN is last.
-// Sixty-four bits never wrap, so only SequenceSpace deals with wrapping.
+// An offset in one direction of a connection. The SYN is at 0, the data follows, and the FIN is
+// last. Positions never wrap, so only SequenceSpace deals with wrapping.
 using Position = std::int64_t;
 
 struct Range {
@@ -21,8 +24,10 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+// A sequence number as it appears on the wire.
 enum class Sequence : std::uint32_t {};
 
+// Converts between positions and sequence numbers, for one direction of a connection.
 class SequenceSpace {
  public:
   explicit SequenceSpace(Sequence initial = {}) : initial_(static_cast<std::uint32_t>(initial)) {}
@@ -50,7 +55,7 @@ inline constexpr Flags kAck = 0x10;
 inline constexpr Flags kEce = 0x40;
 inline constexpr Flags kCwr = 0x80;
 
-// The IP header's two bits (RFC 3168).
+// The ECN field of the IP header (RFC 3168).
 enum class Ecn : std::uint8_t { not_capable = 0, capable = 2, congested = 3 };
 
 struct Timestamps {
@@ -77,8 +82,10 @@ struct Segment {
   boost::container::static_vector<SackBlock, 4> sacks;
 
   std::uint32_t payload_size = 0;
-  std::span<const std::byte> payload;  // Its first bytes. Any that are left out are zero.
-  std::uint32_t piece_size = 0;        // On the way out: the most payload that one frame may carry.
+  // The first bytes of the payload. The remaining bytes are zero.
+  std::span<const std::byte> payload;
+  // The maximum payload of one frame. Only outgoing segments set it.
+  std::uint32_t gso_size = 0;
 
   bool has(Flags flag) const { return (flags & flag) != 0; }
   std::uint32_t length() const { return payload_size + (has(kSyn) ? 1 : 0) + (has(kFin) ? 1 : 0); }

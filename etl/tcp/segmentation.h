@@ -4,7 +4,8 @@
 
 namespace crosstalk::etl::tcp {
 
-// Sends a segment in frames of its piece_size, which the NIC cuts if it can, and gives their count.
-std::size_t send_segment(Device& device, const Envelope& envelope, const Segment& segment);
+// Sends a segment as frames with at most `gso_size` bytes of payload each. It uses TSO if the
+// device supports it, and otherwise segments in software. Returns the number of frames.
+std::size_t send_segment(Device& device, const Envelope& addresses, const Segment& segment);
 
 }  // namespace crosstalk::etl::tcp

@@ -5,26 +5,27 @@
 namespace crosstalk::etl::tcp {
 namespace {
 
-constexpr int kDuplicateThreshold = 3;
+constexpr int kDuplicateAckThreshold = 3;
 
-// Linux's pacing, as under the fq queueing discipline.
+// Pacing follows Linux's under the fq queueing discipline.
 constexpr double kSlowStartGain = 2;
 constexpr double kSteadyGain = 1.2;
 constexpr Position kUnpacedSegments = 10;
 constexpr Position kMinBatchSegments = 2;
-constexpr Position kLargestBatch = 65535 - 20 - 60;  // An IP packet, less the longest headers.
+// The largest IP packet, minus the longest headers.
+constexpr Position kMaxBatch = 65535 - 20 - 60;
 constexpr double kNanosPerBatch = 1e6;
-constexpr Nanos kRoundTripPerHalving = 512us;
+constexpr Nanos kRttPerHalving = 512us;
 
 }  // namespace
 
-void Sender::open(std::uint32_t segment_size, bool selective, Position window,
-                  std::optional<Nanos> handshake) {
+void Sender::open(std::uint32_t segment_size, bool sack_enabled, Position window,
+                  std::optional<Nanos> handshake_rtt) {
   segment_size_ = segment_size;
-  selective_ = selective;
+  sack_enabled_ = sack_enabled;
   window_end_ = acknowledged_ + window;
-  if (handshake) {
-    round_trip_.sample(*handshake);
+  if (handshake_rtt) {
+    rtt_.sample(*handshake_rtt);
   }
 }
 
@@ -38,106 +39,108 @@ void Sender::close() {
 Position Sender::usable_window() const {
   const Position window =
       reducing() ? recovery_window_ : static_cast<Position>(window_.segments()) * segment_size_;
-  return window - flights_.in_flight();
+  return window - scoreboard_.in_flight();
 }
 
 double Sender::pacing_rate() const {
   const double gain = window_.segments() < window_.threshold() / 2 ? kSlowStartGain : kSteadyGain;
   const double window =
-      std::max(window_.segments() * segment_size_, static_cast<double>(flights_.in_flight()));
-  return gain * window / static_cast<double>(std::max(round_trip_.smoothed(), Nanos{1}).count());
+      std::max(window_.segments() * segment_size_, static_cast<double>(scoreboard_.in_flight()));
+  return gain * window / static_cast<double>(std::max(rtt_.smoothed(), Nanos{1}).count());
 }
 
-// A millisecond's worth; and more for a peer that is near, where a burst does little harm.
-Position Sender::largest_batch() const {
-  const auto halvings = std::min<std::int64_t>(round_trip_.minimum() / kRoundTripPerHalving, 32);
+// As in Linux's TSO sizing, a batch is 1 ms of data at the pacing rate. It is larger when the RTT
+// is short, because a burst then does little harm.
+Position Sender::max_batch() const {
+  const auto halvings = std::min<std::int64_t>(rtt_.minimum() / kRttPerHalving, 32);
   if (halvings == 0) {
-    return kLargestBatch;
+    return kMaxBatch;
   }
   const auto paced = static_cast<Position>(pacing_rate() * kNanosPerBatch);
-  return std::clamp(paced + (kLargestBatch >> halvings), kMinBatchSegments * segment_size_,
-                    kLargestBatch);
+  return std::clamp(paced + (kMaxBatch >> halvings), kMinBatchSegments * segment_size_, kMaxBatch);
 }
 
 void Sender::pace(Position bytes, Time now) {
   if (next_ <= kUnpacedSegments * segment_size_) {
     return;
   }
-  const Nanos takes{static_cast<std::int64_t>(static_cast<double>(bytes) / pacing_rate())};
-  // A late start is made up for, in part.
-  paced_until_ = std::max(paced_until_, now - takes / 2) + takes;
+  const Nanos duration{static_cast<std::int64_t>(static_cast<double>(bytes) / pacing_rate())};
+  // A late send may catch up by at most half of its own duration.
+  paced_until_ = std::max(paced_until_, now - duration / 2) + duration;
 }
 
 Time Sender::next_sending() const {
-  const bool repeats = !flights_.lost().empty();
-  if (tail_probe_due_ || window_probe_due_ || (repeats && must_repeat_)) {
+  const bool has_lost = !scoreboard_.lost().empty();
+  if (tail_probe_due_ || window_probe_due_ || (has_lost && force_retransmit_)) {
     return Time::min();
   }
-  return (repeats || next_ < end_) && usable_window() > 0 ? paced_until_ : kNever;
+  return (has_lost || next_ < end_) && usable_window() > 0 ? paced_until_ : kNever;
 }
 
-std::optional<Range> Sender::take(Position piece, Position max_pieces, Time now) {
+std::optional<Range> Sender::next_range(Position mss, Position max_segments, Time now) {
   if (std::exchange(tail_probe_due_, false) && acknowledged_ < next_) {
-    // RFC 8985, section 7.3: new data if there is any, or else the last segment again.
-    const auto fresh = take_new(piece, piece, now);
+    // A tail loss probe (RFC 8985, section 7.3) sends new data if there is any, or else the last
+    // segment.
+    const auto new_data = next_new_range(mss, mss, now);
     tail_probe_at_ = kNever;
-    const Range last{std::max(acknowledged_, next_ - piece), next_};
-    sent_ += fresh ? 0 : last.size();
-    return fresh.value_or(last);
+    const Range last{std::max(acknowledged_, next_ - mss), next_};
+    sent_ += new_data ? 0 : last.size();
+    return new_data.value_or(last);
   }
-  const bool repeats = !flights_.lost().empty();
-  if (!repeats && next_ == end_) {
+  const bool has_lost = !scoreboard_.lost().empty();
+  if (!has_lost && next_ == end_) {
     return std::nullopt;
   }
-  if (!repeats && acknowledged_ == next_ && last_sent_at_ != kNever) {
-    window_.on_restart(now - std::exchange(last_sent_at_, now), round_trip_.timeout(0));
+  if (!has_lost && acknowledged_ == next_ && last_sent_at_ != kNever) {
+    window_.on_restart(now - std::exchange(last_sent_at_, now), rtt_.timeout(0));
   }
-  const bool forced = repeats && std::exchange(must_repeat_, false);
+  const bool forced = has_lost && std::exchange(force_retransmit_, false);
   const Position usable = usable_window();
   if (!forced && (usable <= 0 || now < paced_until_)) {
     return std::nullopt;
   }
-  const Position batch = std::min({max_pieces * piece, largest_batch(), usable + piece - 1});
-  const Position size = std::max(piece, batch - batch % piece);
-  if (!repeats) {
-    return take_new(piece, size, now);
+  const Position batch = std::min({max_segments * mss, max_batch(), usable + mss - 1});
+  const Position size = std::max(mss, batch - batch % mss);
+  if (!has_lost) {
+    return next_new_range(mss, size, now);
   }
-  if (!first_repeat_timestamp_) {
-    first_repeat_timestamp_ = timestamp_of(now);
+  if (!first_retransmit_timestamp_) {
+    first_retransmit_timestamp_ = timestamp_of(now);
   }
-  const Range lost = flights_.lost().ranges().front();
-  return note_sent({lost.begin, std::min(lost.end, lost.begin + size)}, now);
+  const Range lost = scoreboard_.lost().ranges().front();
+  return record_sent({lost.begin, std::min(lost.end, lost.begin + size)}, now);
 }
 
-std::optional<Range> Sender::take_new(Position piece, Position room, Time now) {
-  Range allowed{next_, std::min(end_, next_ + room)};
+std::optional<Range> Sender::next_new_range(Position mss, Position max_bytes, Time now) {
+  Range allowed{next_, std::min(end_, next_ + max_bytes)};
   const bool idle = acknowledged_ == next_;
   if (allowed.end > window_end_) {
-    // A sliver of window is left to grow, unless nothing in flight could make it.
-    allowed.end = window_end_ - (idle ? 0 : (window_end_ - next_) % piece);
+    // Send a partial segment only if nothing is in flight, since then no ACK will open the window.
+    allowed.end = window_end_ - (idle ? 0 : (window_end_ - next_) % mss);
     if (allowed.empty() && timeout_at_ == kNever) {
-      timeout_at_ = now + round_trip_.timeout(backoffs_);  // To probe the closed window.
+      // The timer will probe the closed window.
+      timeout_at_ = now + rtt_.timeout(backoffs_);
     }
   }
   if (allowed.empty()) {
     return std::nullopt;
   }
   next_ = allowed.end;
-  note_sent(allowed, now);
+  record_sent(allowed, now);
   if (idle) {
     restart_timers(now);
   }
   return allowed;
 }
 
-Range Sender::note_sent(Range range, Time now) {
-  flights_.on_sent(range, now, round_trip_);
+Range Sender::record_sent(Range range, Time now) {
+  scoreboard_.on_sent(range, now, rtt_);
   pace(range.size(), now);
   last_sent_at_ = now;
   sent_ += range.size();
   sent_in_recovery_ += range.size();
-  if (flights_.in_flight() >= max_in_flight_ || acknowledged_ >= max_in_flight_until_) {
-    max_in_flight_ = flights_.in_flight();
+  if (scoreboard_.in_flight() >= max_in_flight_ || acknowledged_ >= max_in_flight_until_) {
+    max_in_flight_ = scoreboard_.in_flight();
     max_in_flight_until_ = next_;
   }
   return range;
@@ -148,37 +151,38 @@ void Sender::on_acknowledgement(const Acknowledgement& acknowledgement, Time now
     return;
   }
   const bool advanced = acknowledgement.cumulative > acknowledged_;
-  Flights::Delivery delivery;
+  Scoreboard::Delivery delivery;
   if (advanced) {
-    flights_.on_delivered({acknowledged_, acknowledgement.cumulative}, now, round_trip_, delivery);
+    scoreboard_.on_delivered({acknowledged_, acknowledgement.cumulative}, now, rtt_, delivery);
     acknowledged_ = acknowledgement.cumulative;
     undo_if_spurious(acknowledgement, now);
   }
-  for (const Range& block : acknowledgement.selective) {
+  for (const Range& block : acknowledgement.sacks) {
     if (block.begin > acknowledged_ && block.end <= next_) {
-      flights_.on_delivered(block, now, round_trip_, delivery);
+      scoreboard_.on_delivered(block, now, rtt_, delivery);
     }
   }
-  if (delivery.round_trip) {
-    round_trip_.sample(*delivery.round_trip);
+  if (delivery.rtt) {
+    rtt_.sample(*delivery.rtt);
   }
-  // The peer echoes a mark until it hears of the reduction, which follows all that was then sent.
+  // The peer sets ECE until it sees CWR, which is in the first data after `recovery_end_`. So an
+  // ECN reduction lasts until that data is acknowledged too.
   if (acknowledged_ >=
-      recovery_end_ + (mode_ == Mode::heeding_mark && next_ > recovery_end_ ? 1 : 0)) {
+      recovery_end_ + (mode_ == Mode::ecn_reduction && next_ > recovery_end_ ? 1 : 0)) {
     mode_ = Mode::open;
   }
   window_.observe({.acknowledged = acknowledged_,
                    .next = next_,
                    .delivered = delivery.bytes,
-                   .marked = acknowledgement.echoes_mark,
-                   .round_trip = delivery.round_trip},
-                  round_trip_.minimum(), now);
-  if (acknowledgement.echoes_mark && mode_ == Mode::open && acknowledged_ > recovery_end_) {
+                   .marked = acknowledgement.ece,
+                   .rtt = delivery.rtt},
+                  rtt_.minimum(), now);
+  if (acknowledgement.ece && mode_ == Mode::open && acknowledged_ > recovery_end_) {
     window_.on_mark();
-    before_recovery_.reset();
-    begin_reduction(Mode::heeding_mark);
+    window_before_recovery_.reset();
+    begin_reduction(Mode::ecn_reduction);
   }
-  if (!selective_) {
+  if (!sack_enabled_) {
     infer_loss_without_sack(acknowledgement, advanced);
   }
   window_end_ = acknowledged_ + acknowledgement.window;
@@ -194,44 +198,45 @@ void Sender::on_acknowledgement(const Acknowledgement& acknowledgement, Time now
   }
 }
 
-// RFC 6582.
+// NewReno (RFC 6582): three duplicate ACKs, or a partial ACK during recovery, indicate a loss.
 void Sender::infer_loss_without_sack(const Acknowledgement& acknowledgement, bool advanced) {
-  const bool duplicate = !advanced && acknowledgement.bare && acknowledged_ < next_ &&
+  const bool duplicate = !advanced && acknowledgement.pure && acknowledged_ < next_ &&
                          acknowledged_ + acknowledgement.window == window_end_;
-  duplicates_ = advanced ? 0 : duplicates_ + (duplicate ? 1 : 0);
-  const bool third = duplicate && duplicates_ == kDuplicateThreshold && !recovering();
+  duplicate_acks_ = advanced ? 0 : duplicate_acks_ + (duplicate ? 1 : 0);
+  const bool third = duplicate && duplicate_acks_ == kDuplicateAckThreshold && !recovering();
   if (third || (advanced && mode_ == Mode::fast_recovery)) {
-    flights_.mark_lost(first_segment());
-    must_repeat_ = true;
+    scoreboard_.mark_lost(first_segment());
+    force_retransmit_ = true;
   }
 }
 
 void Sender::undo_if_spurious(const Acknowledgement& acknowledgement, Time now) {
-  const auto saved = std::exchange(before_recovery_, std::nullopt);
-  if (!saved || !acknowledgement.echo || !first_repeat_timestamp_ ||
-      static_cast<std::int32_t>(*acknowledgement.echo - *first_repeat_timestamp_) >= 0) {
+  const auto saved = std::exchange(window_before_recovery_, std::nullopt);
+  if (!saved || !acknowledgement.echo || !first_retransmit_timestamp_ ||
+      static_cast<std::int32_t>(*acknowledgement.echo - *first_retransmit_timestamp_) >= 0) {
     return;
   }
-  // It echoes a time before the repeat, so the original arrived.
+  // The echoed timestamp is older than the retransmission, so the original arrived (RFC 3522).
   window_ = *saved;
   if (mode_ == Mode::timeout_recovery) {
-    flights_.unmark_lost(now);
+    scoreboard_.unmark_lost(now);
   }
   mode_ = Mode::open;
   const std::uint32_t waited = timestamp_of(now) - *acknowledgement.echo;
-  round_trip_.sample(std::min<Nanos>(waited * 1ms, 60s));  // RFC 4015: learn how slow it was.
+  // RFC 4015: adapt the timeout to the delay.
+  rtt_.sample(std::min<Nanos>(waited * 1ms, 60s));
 }
 
 void Sender::detect_loss(Time now) {
-  loss_check_at_ = selective_ ? flights_.detect_loss(now, round_trip_) : kNever;
-  if (!recovering() && !flights_.lost().empty()) {
+  loss_check_at_ = sack_enabled_ ? scoreboard_.detect_loss(now, rtt_) : kNever;
+  if (!recovering() && !scoreboard_.lost().empty()) {
     begin_recovery(Mode::fast_recovery);
   }
 }
 
 void Sender::begin_reduction(Mode mode) {
   mode_ = mode;
-  reduced_ = true;
+  cwr_pending_ = true;
   recovery_end_ = next_;
   flight_at_loss_ = std::max<Position>(next_ - acknowledged_, 1);
   delivered_in_recovery_ = 0;
@@ -241,12 +246,12 @@ void Sender::begin_reduction(Mode mode) {
 
 void Sender::begin_recovery(Mode mode) {
   if (mode_ == Mode::open) {
-    before_recovery_ = window_;
-    first_repeat_timestamp_.reset();
+    window_before_recovery_ = window_;
+    first_retransmit_timestamp_.reset();
     window_.on_loss();
   }
   begin_reduction(mode);
-  must_repeat_ = true;
+  force_retransmit_ = true;
   tail_probe_at_ = kNever;
 }
 
@@ -254,22 +259,24 @@ void Sender::adjust_window(Position delivered, Time now) {
   const double size = segment_size_;
   if (!reducing()) {
     const double used = static_cast<double>(max_in_flight_) / size;
-    const bool limited = window_.segments() < (window_.in_slow_start() ? 2 * used : used + 1);
-    if (delivered > 0 && limited) {
-      window_.grow(static_cast<double>(delivered) / size, round_trip_.minimum(), now);
+    const bool window_limited =
+        window_.segments() < (window_.in_slow_start() ? 2 * used : used + 1);
+    if (delivered > 0 && window_limited) {
+      window_.grow(static_cast<double>(delivered) / size, rtt_.minimum(), now);
     }
     return;
   }
+  // Proportional rate reduction (RFC 6937).
   delivered_in_recovery_ += delivered;
   const auto target = static_cast<Position>(window_.threshold() * size);
-  const Position in_flight = flights_.in_flight();
+  const Position in_flight = scoreboard_.in_flight();
   const Position allowance =
       in_flight > target
           ? delivered_in_recovery_ * target / flight_at_loss_ - sent_in_recovery_
           : std::min(
                 target - in_flight,
                 std::max(delivered_in_recovery_ - sent_in_recovery_, delivered) + segment_size_);
-  // With nothing in flight, no acknowledgement would come to open it.
+  // Always allow some data. With nothing in flight, no ACK would arrive to open the window.
   recovery_window_ = std::max<Position>(in_flight + allowance, 1);
 }
 
@@ -281,7 +288,7 @@ void Sender::on_timer(Time now) {
   if (now >= tail_probe_at_) {
     tail_probe_at_ = kNever;
     tail_probe_due_ = true;
-    timeout_at_ = now + round_trip_.timeout(backoffs_);
+    timeout_at_ = now + rtt_.timeout(backoffs_);
   }
   if (now >= timeout_at_) {
     on_timeout(now);
@@ -289,16 +296,17 @@ void Sender::on_timer(Time now) {
 }
 
 void Sender::on_timeout(Time now) {
-  timeout_at_ = now + round_trip_.timeout(++backoffs_);
+  timeout_at_ = now + rtt_.timeout(++backoffs_);
   if (acknowledged_ == next_) {
     window_probe_due_ = true;
     return;
   }
   begin_recovery(Mode::timeout_recovery);
   window_.on_timeout();
-  flights_.mark_all_lost();
-  if (!flights_.lost().containing(acknowledged_)) {
-    flights_.mark_lost({acknowledged_, next_});  // The peer has dropped what it had reported.
+  scoreboard_.mark_all_lost();
+  if (!scoreboard_.lost().containing(acknowledged_)) {
+    // The peer has discarded data that it had reported by SACK.
+    scoreboard_.mark_lost({acknowledged_, next_});
   }
   loss_check_at_ = kNever;
 }
@@ -309,12 +317,12 @@ void Sender::restart_timers(Time now) {
     timeout_at_ = kNever;
     return;
   }
-  timeout_at_ = now + round_trip_.timeout(backoffs_);
-  if (!recovering() && selective_ && round_trip_.known()) {
-    // RFC 8985, section 7.2. The acknowledgement of a lone segment may be delayed.
-    const bool lone = next_ - acknowledged_ <= segment_size_;
-    const Nanos slack = lone ? RoundTrip::kMinTimeout : 2ms;
-    tail_probe_at_ = std::min(now + 2 * round_trip_.smoothed() + slack, timeout_at_);
+  timeout_at_ = now + rtt_.timeout(backoffs_);
+  if (!recovering() && sack_enabled_ && rtt_.known()) {
+    // RFC 8985, section 7.2. The ACK for a single segment may be delayed.
+    const bool single_segment = next_ - acknowledged_ <= segment_size_;
+    const Nanos slack = single_segment ? RttEstimator::kMinTimeout : 2ms;
+    tail_probe_at_ = std::min(now + 2 * rtt_.smoothed() + slack, timeout_at_);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "etl/tcp/congestion.h"
-#include "etl/tcp/flights.h"
+#include "etl/tcp/scoreboard.h"
 
 namespace crosstalk::etl::tcp {
 
@@ -12,38 +12,41 @@ constexpr std::uint32_t timestamp_of(Time time) {
   return static_cast<std::uint32_t>(time.time_since_epoch() / 1ms);
 }
 
-// An incoming acknowledgement, in positions.
+// An incoming acknowledgement, with its sequence numbers converted to positions.
 struct Acknowledgement {
   Position cumulative = 0;
   Position window = 0;
-  boost::container::static_vector<Range, 4> selective;
-  std::optional<std::uint32_t> echo;
-  bool bare = false;  // No data, SYN or FIN came with it.
-  bool echoes_mark = false;
+  boost::container::static_vector<Range, 4> sacks;
+  std::optional<std::uint32_t> echo;  // The echoed timestamp (TSecr).
+  bool pure = false;                  // The segment had no data, SYN or FIN.
+  bool ece = false;
 };
 
-// The sending half of an open connection: what may go next, and what to repeat.
+// The sending half of an open connection. It decides which range to send or retransmit next, and
+// when. It combines the Scoreboard (loss detection), the CongestionWindow and the RttEstimator with
+// pacing, recovery, tail loss probes and the retransmission timer.
 class Sender {
  public:
   Sender(Congestion congestion, std::pmr::memory_resource* memory)
-      : flights_(memory), window_(congestion) {}
+      : scoreboard_(memory), window_(congestion) {}
 
-  void open(std::uint32_t segment_size, bool selective, Position window,
-            std::optional<Nanos> handshake);
+  void open(std::uint32_t segment_size, bool sack_enabled, Position window,
+            std::optional<Nanos> handshake_rtt);
 
   void write(Position bytes) { end_ += bytes; }
   void close();
   bool is_fin(Position position) const { return closed_ && position == end_ - 1; }
 
-  // The next range to send: as many segments of `piece` positions as may go at once.
-  std::optional<Range> take(Position piece, Position max_pieces, Time now);
-  // Until then `take` gives nothing, unless something is written, acknowledged or times out.
+  // Returns the next range to send, and records it as sent. It spans at most `max_segments`
+  // segments of `mss` bytes.
+  std::optional<Range> next_range(Position mss, Position max_segments, Time now);
+  // next_range() returns nothing before this time, unless a write, an ACK or a timer intervenes.
   Time next_sending() const;
   // True once for each probe of a closed window.
   bool take_window_probe() { return std::exchange(window_probe_due_, false); }
-  // True from a reduction of the window until the peer has been told of it (RFC 3168).
-  bool has_reduced() const { return reduced_; }
-  void on_reduction_told() { reduced_ = false; }
+  // True from a reduction of the window until a segment with CWR has been sent (RFC 3168).
+  bool cwr_pending() const { return cwr_pending_; }
+  void on_cwr_sent() { cwr_pending_ = false; }
 
   void on_acknowledgement(const Acknowledgement& acknowledgement, Time now);
   void on_timer(Time now);
@@ -58,16 +61,16 @@ class Sender {
   std::uint32_t segment_size() const { return segment_size_; }
 
  private:
-  enum class Mode : std::uint8_t { open, heeding_mark, fast_recovery, timeout_recovery };
+  enum class Mode : std::uint8_t { open, ecn_reduction, fast_recovery, timeout_recovery };
 
-  bool reducing() const { return mode_ == Mode::heeding_mark || mode_ == Mode::fast_recovery; }
+  bool reducing() const { return mode_ == Mode::ecn_reduction || mode_ == Mode::fast_recovery; }
   bool recovering() const { return mode_ >= Mode::fast_recovery; }
   Position usable_window() const;
-  double pacing_rate() const;  // Bytes per nanosecond.
-  Position largest_batch() const;
+  double pacing_rate() const;  // In bytes per nanosecond.
+  Position max_batch() const;
   void pace(Position bytes, Time now);
-  std::optional<Range> take_new(Position piece, Position room, Time now);
-  Range note_sent(Range range, Time now);
+  std::optional<Range> next_new_range(Position mss, Position max_bytes, Time now);
+  Range record_sent(Range range, Time now);
 
   void infer_loss_without_sack(const Acknowledgement& acknowledgement, bool advanced);
   void undo_if_spurious(const Acknowledgement& acknowledgement, Time now);
@@ -82,28 +85,29 @@ class Sender {
   }
 
   std::uint32_t segment_size_ = 0;
-  bool selective_ = false;
+  bool sack_enabled_ = false;
 
-  Position acknowledged_ = 1;
-  Position next_ = 1;
-  Position sent_ = 0;  // With repeats.
-  Position end_ = 1;
-  Position window_end_ = 1;
+  Position acknowledged_ = 1;  // SND.UNA.
+  Position next_ = 1;          // SND.NXT.
+  Position sent_ = 0;          // The total bytes sent, including retransmissions.
+  Position end_ = 1;           // The end of the data that has been written.
+  Position window_end_ = 1;    // The right edge of the peer's receive window.
   bool closed_ = false;
 
-  Flights flights_;
-  RoundTrip round_trip_;
+  Scoreboard scoreboard_;
+  RttEstimator rtt_;
   CongestionWindow window_;
-  Position max_in_flight_ = 0;  // Lately: a window that is not used does not grow.
+  // The recent maximum in flight. The window grows only while it is being used.
+  Position max_in_flight_ = 0;
   Position max_in_flight_until_ = 0;
   Time last_sent_at_ = kNever;
   Time paced_until_ = Time::min();
 
   Mode mode_ = Mode::open;
   Position recovery_end_ = 0;
-  bool must_repeat_ = false;  // The next repeat goes whatever the window.
-  bool reduced_ = false;
-  int duplicates_ = 0;
+  bool force_retransmit_ = false;  // The next retransmission ignores the window.
+  bool cwr_pending_ = false;
+  int duplicate_acks_ = 0;
 
   // Proportional rate reduction (RFC 6937).
   Position flight_at_loss_ = 0;
@@ -111,9 +115,9 @@ class Sender {
   Position sent_in_recovery_ = 0;
   Position recovery_window_ = 0;
 
-  // For taking back a needless reduction (RFC 3522).
-  std::optional<CongestionWindow> before_recovery_;
-  std::optional<std::uint32_t> first_repeat_timestamp_;
+  // The state for undoing a spurious reduction (RFC 3522).
+  std::optional<CongestionWindow> window_before_recovery_;
+  std::optional<std::uint32_t> first_retransmit_timestamp_;
 
   Time timeout_at_ = kNever;
   Time tail_probe_at_ = kNever;

@@ -8,9 +8,24 @@
 #include "core/util/random.h"
 #include "etl/tcp/connection.h"
 #include "etl/tcp/device.h"
-#include "etl/tcp/handover.h"
 #include "etl/tcp/neighbours.h"
-#include "etl/tcp/turns.h"
+#include "etl/tcp/software_steering.h"
+#include "etl/tcp/transmit_scheduler.h"
+
+// A user-space TCP stack for one NIC queue, polled by one thread. Its parts are:
+//
+//   Stack              demultiplexes frames to sockets, and runs their timers
+//   TransmitScheduler  chooses the socket that sends next
+//   Neighbours         resolves next hops by ARP
+//   SoftwareSteering   passes frames that arrived on the wrong queue to another Stack
+//   Connection         is one connection's state machine, with a Sender and a Receiver
+//   Sender             sends and retransmits, using a Scoreboard and a CongestionWindow
+//   Receiver           tracks received data, and schedules ACKs
+//   wire.h             parses and writes frames
+//   Device             is the NIC queue
+//
+// Like Linux with TSO and GRO, it handles segments of up to 64 KiB, and cuts and merges frames only
+// at the device. Unlike a general stack, it carries only byte counts after an opening greeting.
 
 namespace crosstalk::etl::tcp {
 
@@ -25,8 +40,7 @@ class SocketOwner {
   ~SocketOwner() = default;
 };
 
-// How an owner's connections behave.
-struct Manner {
+struct SocketOptions {
   Dscp dscp = 0;
   Congestion congestion = Congestion::cubic;
   bool ecn = false;
@@ -35,87 +49,87 @@ struct Manner {
 // A connection with its addresses. It lives as long as its stack.
 struct Socket {
   Connection connection;
-  Envelope envelope;
+  Envelope addresses;
   SocketOwner* owner = nullptr;
-  Turns::Number number = 0;
-  std::optional<std::size_t> tag;    // The owner's.
-  std::optional<Ipv4> awaited_hop;   // Until ARP has answered.
-  std::optional<Dscp> arrived_dscp;  // Of the SYN, if the peer dialled.
+  TransmitScheduler::SocketId number = 0;
+  std::optional<std::size_t> tag;      // The owner may use it to identify the socket.
+  std::optional<Ipv4> unresolved_hop;  // Set until ARP has resolved it.
+  std::optional<Dscp> arrived_dscp;    // The DSCP of the peer's SYN, on a passive open.
 };
 
-// The connections of one device queue: hands frames to them, runs their timers, and lets them send
-// in turn.
 class Stack : NonMovable {
  public:
-  Stack(Device& device, std::shared_ptr<Handover> handover, std::uint32_t queue);
+  Stack(Device& device, std::shared_ptr<SoftwareSteering> steering, std::uint32_t queue);
 
   Device& device() const { return device_; }
 
-  // Each gives false or null if the port is taken. dial throws if there is no route.
-  bool listen(std::uint16_t port, const Manner& manner, SocketOwner& owner);
-  Socket* dial(std::uint16_t port, Ipv4 to, std::uint16_t to_port, const Manner& manner,
-               SocketOwner& owner);
-  // Resets what the owner still has open, and never calls it again.
+  // These return false or null if the port is in use. connect() throws if there is no route.
+  bool listen(std::uint16_t port, const SocketOptions& options, SocketOwner& owner);
+  Socket* connect(std::uint16_t port, Ipv4 to, std::uint16_t to_port, const SocketOptions& options,
+                  SocketOwner& owner);
+  // Resets the owner's open connections. The stack never calls that owner again.
   void release(const SocketOwner& owner, Time now);
 
   // Call after writing to, closing or aborting a socket's connection.
   void wake(Socket& socket);
   bool poll(Time now);
-  // When there will be work even if nothing arrives, other than for timers.
-  Time next_work() const { return resting_ ? rest_until_ : turns_.next_paced(); }
+  // When to poll next even if nothing arrives. It does not account for the connections' timers.
+  Time next_work() const { return moderating_ ? next_poll_at_ : scheduler_.next_paced(); }
 
-  // What may keep connections from opening, or nothing.
-  std::string trouble() const;
-  std::int64_t handed_over() const { return handed_over_; }
-  std::int64_t ring_drops() const { return device_.ring_drops() + lost_in_handover_; }
+  // Describes a likely reason why connections do not open. Empty if none is known.
+  std::string connection_problem() const;
+  std::int64_t redirected_frames() const { return redirected_frames_; }
+  std::int64_t ring_drops() const { return device_.ring_drops() + redirect_drops_; }
 
  private:
   struct Listener {
-    Manner manner;
+    SocketOptions options;
     SocketOwner* owner;
   };
 
-  Socket& add(Connection connection, const Envelope& envelope, SocketOwner& owner);
-  Connection::Settings new_settings(const Manner& manner);
+  Socket& add(Connection connection, const Envelope& addresses, SocketOwner& owner);
+  Connection::Settings new_settings(const SocketOptions& options);
   void resolve_hop(Socket& socket);
   void resolve_hops();
 
   std::size_t receive(Time now);
-  // Takes the first frame and those that continue it, and gives their count.
-  std::size_t take_frames(std::span<const Frame> frames, Time now);
+  // Processes the first frame and any that merge with it. Returns how many frames it consumed.
+  std::size_t process_frames(std::span<const Frame> frames, Time now);
   void on_arp(const ArpPacket& arp, const Frame& frame);
   void on_segment(Socket& socket, const Segment& segment, Time now);
-  void on_stray(const TcpPacket& packet, const Frame& frame);
+  void on_unmatched(const TcpPacket& packet, const Frame& frame);
 
   void run_timers(Time now);
   std::size_t transmit(Time now);
-  // Lets a socket send one segment, and gives the frames that it made.
-  std::size_t serve(Socket& socket, Time now);
+  // Returns the number of frames sent.
+  std::size_t send_next_segment(Socket& socket, Time now);
 
   Device& device_;
   const Identity identity_;
-  std::shared_ptr<Handover> handover_;
+  std::shared_ptr<SoftwareSteering> steering_;
   std::uint32_t queue_;
-  bool from_handover_ = false;
+  bool reading_redirected_ = false;
 
-  // Loss makes connections' records grow. They draw on this, whose pages cost nothing until then.
-  std::unique_ptr<std::array<std::byte, 32 * kMiB>> reserve_;
+  // The connections' range lists grow under loss. They allocate from this arena, whose pages use no
+  // memory until they are touched.
+  std::unique_ptr<std::array<std::byte, 32 * kMiB>> arena_;
   std::pmr::monotonic_buffer_resource memory_;
 
-  Random sequences_;
+  Random initial_sequences_;
   Neighbours neighbours_;
   std::map<std::uint16_t, Listener> listeners_;
   std::vector<std::unique_ptr<Socket>> sockets_;
   boost::unordered_flat_map<std::uint64_t, Socket*> by_address_;
-  Turns turns_;
-  std::vector<Time> timers_;  // By socket, and apart from them, so that a scan is quick.
+  TransmitScheduler scheduler_;
+  // Each socket's next timer. They are stored together so that a scan is quick.
+  std::vector<Time> timers_;
   Time next_scan_;
 
-  bool resting_ = false;
-  Time rest_until_;
+  bool moderating_ = false;
+  Time next_poll_at_;
   std::int64_t damaged_ = 0;
-  std::int64_t handed_over_ = 0;
-  std::int64_t lost_in_handover_ = 0;
+  std::int64_t redirected_frames_ = 0;
+  std::int64_t redirect_drops_ = 0;
 };
 
 }  // namespace crosstalk::etl::tcp

@@ -27,12 +27,12 @@ constexpr std::size_t kMinFrameBytes = 60;
 
 enum OptionKind : std::uint8_t {
   kEndOfOptions = 0,
-  kPadding = 1,
-  kMss = 2,
-  kWindowScale = 3,
-  kSackPermitted = 4,
-  kSack = 5,
-  kTimestamps = 8,
+  kNoOperation = 1,
+  kMssOption = 2,
+  kWindowScaleOption = 3,
+  kSackPermittedOption = 4,
+  kSackOption = 5,
+  kTimestampsOption = 8,
 };
 
 struct EthernetHeader {
@@ -42,7 +42,7 @@ struct EthernetHeader {
 };
 
 struct VlanTag {
-  Big16 priority_and_number;
+  Big16 tci;
   Big16 type;
 };
 
@@ -59,12 +59,12 @@ struct ArpHeader {
 };
 
 struct IpHeader {
-  std::uint8_t version_and_words = 0x45;
+  std::uint8_t version_and_ihl = 0x45;
   std::uint8_t tos;
   Big16 size;
   Big16 identification = 0;  // Unused where nothing is fragmented (RFC 6864).
   Big16 fragment = kDontFragment;
-  std::uint8_t hops = 64;
+  std::uint8_t ttl = 64;
   std::uint8_t protocol = kTcpProtocol;
   std::array<std::byte, 2> checksum{};
   Big32 from;
@@ -76,7 +76,7 @@ struct TcpHeader {
   Big16 to_port;
   Big32 sequence;
   Big32 acknowledgement;
-  std::uint8_t words_above_nibble;
+  std::uint8_t data_offset;
   Flags flags;
   Big16 window;
   std::array<std::byte, 2> checksum{};
@@ -105,7 +105,7 @@ void store(std::span<std::byte> bytes, std::size_t offset, const T& value) {
   std::memcpy(bytes.subspan(offset, sizeof value).data(), &value, sizeof value);
 }
 
-// RFC 1071. The sum is the same in either byte order, so words are added as they lie.
+// The Internet checksum (RFC 1071) works in either byte order, so words are added without swapping.
 std::uint64_t add_words(std::span<const std::byte> bytes, std::uint64_t sum = 0) {
   std::size_t offset = 0;
   for (; offset + 4 <= bytes.size(); offset += 4) {
@@ -129,16 +129,16 @@ std::uint64_t pseudo_header_sum(const IpHeader& ip, std::size_t tcp_size) {
 }
 
 void read_option(std::uint8_t kind, std::span<const std::byte> value, Segment& segment) {
-  if (kind == kMss && value.size() == 2) {
+  if (kind == kMssOption && value.size() == 2) {
     segment.mss = load<Big16>(value);
-  } else if (kind == kWindowScale && value.size() == 1) {
+  } else if (kind == kWindowScaleOption && value.size() == 1) {
     segment.window_scale = load<std::uint8_t>(value);
-  } else if (kind == kSackPermitted) {
+  } else if (kind == kSackPermittedOption) {
     segment.sack_permitted = true;
-  } else if (kind == kTimestamps && value.size() == 8) {
+  } else if (kind == kTimestampsOption && value.size() == 8) {
     segment.timestamps = {load<Big32>(value), load<Big32>(value, 4)};
-  } else if (kind == kSack) {
-    // Forty bytes of options have room for no more blocks than a segment does.
+  } else if (kind == kSackOption) {
+    // The 40 bytes of options hold at most four blocks, which is the capacity of `sacks`.
     for (; value.size() >= 8; value = value.subspan(8)) {
       segment.sacks.push_back(
           {Sequence{load<Big32>(value).value()}, Sequence{load<Big32>(value, 4).value()}});
@@ -149,7 +149,7 @@ void read_option(std::uint8_t kind, std::span<const std::byte> value, Segment& s
 bool read_options(std::span<const std::byte> options, Segment& segment) {
   while (!options.empty() && load<std::uint8_t>(options) != kEndOfOptions) {
     const auto kind = load<std::uint8_t>(options);
-    if (kind == kPadding) {
+    if (kind == kNoOperation) {
       options = options.subspan(1);
       continue;
     }
@@ -163,14 +163,14 @@ bool read_options(std::span<const std::byte> options, Segment& segment) {
   return true;
 }
 
-// Writes options, each padded in front to whole words.
+// Writes TCP options, with NOPs before each to make it a whole number of words.
 class OptionWriter {
  public:
   explicit OptionWriter(std::span<std::byte> space) : space_(space) {}
 
   void begin(OptionKind kind, std::size_t value_size) {
     for (std::size_t padded = 2 + value_size; padded % 4 != 0; ++padded) {
-      put(kPadding);
+      put(kNoOperation);
     }
     put(kind);
     put(static_cast<std::uint8_t>(2 + value_size));
@@ -192,23 +192,23 @@ class OptionWriter {
 std::size_t write_options(std::span<std::byte> space, const Segment& segment) {
   OptionWriter out(space);
   if (segment.mss) {
-    out.begin(kMss, 2);
+    out.begin(kMssOption, 2);
     out.put(Big16{*segment.mss});
   }
   if (segment.window_scale) {
-    out.begin(kWindowScale, 1);
+    out.begin(kWindowScaleOption, 1);
     out.put(*segment.window_scale);
   }
   if (segment.sack_permitted) {
-    out.begin(kSackPermitted, 0);
+    out.begin(kSackPermittedOption, 0);
   }
   if (segment.timestamps) {
-    out.begin(kTimestamps, 8);
+    out.begin(kTimestampsOption, 8);
     out.put(Big32{segment.timestamps->value});
     out.put(Big32{segment.timestamps->echo});
   }
   if (!segment.sacks.empty()) {
-    out.begin(kSack, 8 * segment.sacks.size());
+    out.begin(kSackOption, 8 * segment.sacks.size());
     for (const SackBlock& block : segment.sacks) {
       out.put(Big32{static_cast<std::uint32_t>(block.begin)});
       out.put(Big32{static_cast<std::uint32_t>(block.end)});
@@ -228,17 +228,17 @@ Packet parse_arp(std::span<const std::byte> bytes) {
   return ArpPacket{arp.operation == kArpRequest, arp.from_mac, arp.to_mac, arp.from, arp.to};
 }
 
-// `bytes` may be fewer than `size`.
+// `size` is the segment's length. `bytes` may hold only its start.
 Packet parse_tcp(const EthernetHeader& ethernet, const IpHeader& ip,
                  std::span<const std::byte> bytes, std::size_t size) {
   const auto header = load<TcpHeader>(bytes);
-  const std::size_t header_size = 4 * (std::size_t{header.words_above_nibble} >> 4);
+  const std::size_t header_size = 4 * (std::size_t{header.data_offset} >> 4);
   if (header_size < sizeof header || header_size > bytes.size()) {
     return Damaged{};
   }
   TcpPacket packet{
-      .envelope = {ethernet.from, ethernet.to, ip.from, ip.to, header.from_port, header.to_port,
-                   static_cast<Dscp>(ip.tos >> 2)},
+      .addresses = {ethernet.from, ethernet.to, ip.from, ip.to, header.from_port, header.to_port,
+                    static_cast<Dscp>(ip.tos >> 2)},
       .segment = {.sequence = Sequence{header.sequence.value()},
                   .acknowledgement = Sequence{header.acknowledgement.value()},
                   .flags = header.flags,
@@ -256,7 +256,7 @@ Packet parse_tcp(const EthernetHeader& ethernet, const IpHeader& ip,
 bool is_intact(const IpHeader& ip, std::span<const std::byte> tcp, std::size_t size,
                const Frame& frame) {
   if (frame.checksums == Checksums::good) {
-    return tcp.size() + frame.bytes_beyond >= size;
+    return tcp.size() + frame.chained_bytes >= size;
   }
   const std::uint64_t pseudo_header = pseudo_header_sum(ip, size);
   // An unfinished checksum is the pseudo-header's sum alone.
@@ -274,10 +274,10 @@ Packet parse_ip(const EthernetHeader& ethernet, std::span<const std::byte> bytes
     return Unrelated{};
   }
   const auto ip = load<IpHeader>(bytes);
-  if (ip.version_and_words >> 4 != 4 || ip.protocol != kTcpProtocol || ip.to != own) {
+  if (ip.version_and_ihl >> 4 != 4 || ip.protocol != kTcpProtocol || ip.to != own) {
     return Unrelated{};
   }
-  const std::size_t header_size = 4 * (std::size_t{ip.version_and_words} & 0xf);
+  const std::size_t header_size = 4 * (std::size_t{ip.version_and_ihl} & 0xf);
   bytes = bytes.first(std::min<std::size_t>(bytes.size(), ip.size));
   if (header_size < sizeof ip || bytes.size() < header_size + sizeof(TcpHeader) ||
       (ip.fragment & kFragmentBits) != 0 || checksum_of(add_words(bytes.first(header_size))) != 0) {
@@ -293,23 +293,24 @@ std::size_t ip_offset_of(std::span<const std::byte> frame) {
   return kEthernetBytes + (tagged ? kVlanTagBytes : 0);
 }
 
-// The only headers that are merged: no option but timestamps.
-struct PlainHeaders {
+// Only frames with exactly these headers are merged: the only option is timestamps.
+struct MergeableHeaders {
   IpHeader ip;
   TcpHeader tcp;
   std::array<std::byte, kTimestampsBytes> options;
 };
 
-// The headers as words, less the fields that differ along a run of segments.
-auto steady_part(std::span<const std::byte> headers) {
-  using Words = std::array<std::uint32_t, sizeof(PlainHeaders) / 4>;
-  static constexpr Words kSteadyBits{
+// Returns the headers as words, with the fields that differ between consecutive segments masked
+// out.
+auto constant_fields(std::span<const std::byte> headers) {
+  using Words = std::array<std::uint32_t, sizeof(MergeableHeaders) / 4>;
+  static constexpr Words kConstantBits{
       0x0000ffff, 0xffff0000, 0x0000ffff, ~0U,
       ~0U,  // IP.
       ~0U,        0,          ~0U,        ~(std::uint32_t{kPsh} << 8),
       0,          ~0U,        ~0U,        ~0U};
   auto words = load<Words>(headers);
-  std::ranges::transform(words, kSteadyBits, words.begin(), std::bit_and{});
+  std::ranges::transform(words, kConstantBits, words.begin(), std::bit_and{});
   return words;
 }
 
@@ -333,10 +334,10 @@ Packet parse_frame(const Frame& frame, Ipv4 own, Vlan vlan) {
   }
   const auto ethernet = load<EthernetHeader>(frame.bytes);
   std::uint16_t type = ethernet.type;
-  // A port may have taken its own tag off, so none is required.
+  // The NIC may have stripped the VLAN tag, so untagged frames are accepted too.
   if (type == kVlanType) {
     const auto tag = load<VlanTag>(frame.bytes, kEthernetBytes);
-    type = (tag.priority_and_number & kVlanBits) == vlan ? tag.type.value() : 0;
+    type = (tag.tci & kVlanBits) == vlan ? tag.type.value() : 0;
   }
   const auto rest = frame.bytes.subspan(ip_offset_of(frame.bytes));
   if (type == kIpv4Type) {
@@ -352,15 +353,15 @@ std::size_t merge_following(std::span<const Frame> frames, Segment& segment) {
   }
   const std::span<const std::byte> first = frames.front().bytes;
   const std::size_t ip_offset = ip_offset_of(first);
-  if (segment.payload.data() != first.data() + ip_offset + sizeof(PlainHeaders)) {
+  if (segment.payload.data() != first.data() + ip_offset + sizeof(MergeableHeaders)) {
     return 0;
   }
-  const auto steady = steady_part(first.subspan(ip_offset));
+  const auto constant = constant_fields(first.subspan(ip_offset));
   const auto type_and_tag = load<std::uint32_t>(first, ip_offset - 4);
   std::size_t merged = 0;
   for (const Frame& frame : frames.subspan(1)) {
     if (frame.checksums != Checksums::good ||
-        frame.bytes.size() < ip_offset + sizeof(PlainHeaders)) {
+        frame.bytes.size() < ip_offset + sizeof(MergeableHeaders)) {
       break;
     }
     const auto headers = frame.bytes.subspan(ip_offset);
@@ -368,40 +369,40 @@ std::size_t merge_following(std::span<const Frame> frames, Segment& segment) {
     const Sequence sequence{
         load<Big32>(headers, sizeof(IpHeader) + offsetof(TcpHeader, sequence)).value()};
     if (sequence != SequenceSpace(segment.sequence).wrap(segment.payload_size) ||
-        size <= sizeof(PlainHeaders) || size > headers.size() + frame.bytes_beyond ||
+        size <= sizeof(MergeableHeaders) || size > headers.size() + frame.chained_bytes ||
         load<std::uint32_t>(frame.bytes, ip_offset - 4) != type_and_tag ||
-        steady_part(headers) != steady) {
+        constant_fields(headers) != constant) {
       break;
     }
-    segment.payload_size += static_cast<std::uint32_t>(size - sizeof(PlainHeaders));
+    segment.payload_size += static_cast<std::uint32_t>(size - sizeof(MergeableHeaders));
     ++merged;
   }
   return merged;
 }
 
-Layout write_frame(std::span<std::byte> frame, const Envelope& envelope, const Segment& segment) {
-  const auto ip_bytes = begin_frame(frame, {envelope.to_mac, envelope.from_mac, kIpv4Type},
-                                    envelope.vlan, envelope.dscp);
+Layout write_frame(std::span<std::byte> frame, const Envelope& addresses, const Segment& segment) {
+  const auto ip_bytes = begin_frame(frame, {addresses.to_mac, addresses.from_mac, kIpv4Type},
+                                    addresses.vlan, addresses.dscp);
   const auto tcp_bytes = ip_bytes.subspan(sizeof(IpHeader));
   const std::size_t header_size =
       sizeof(TcpHeader) + write_options(tcp_bytes.subspan(sizeof(TcpHeader)), segment);
   const std::size_t tcp_size = header_size + segment.payload_size;
   std::ranges::copy(segment.payload, tcp_bytes.subspan(header_size).begin());
 
-  const IpHeader ip{.tos = static_cast<std::uint8_t>(tos_byte(envelope.dscp) |
+  const IpHeader ip{.tos = static_cast<std::uint8_t>(tos_byte(addresses.dscp) |
                                                      static_cast<std::uint8_t>(segment.ecn)),
                     .size = static_cast<std::uint16_t>(sizeof(IpHeader) + tcp_size),
-                    .from = envelope.from,
-                    .to = envelope.to};
+                    .from = addresses.from,
+                    .to = addresses.to};
   store(ip_bytes, 0, ip);
   store(ip_bytes, offsetof(IpHeader, checksum), checksum_of(add_words(ip_bytes.first(sizeof ip))));
 
   store(tcp_bytes, 0,
-        TcpHeader{.from_port = envelope.from_port,
-                  .to_port = envelope.to_port,
+        TcpHeader{.from_port = addresses.from_port,
+                  .to_port = addresses.to_port,
                   .sequence = static_cast<std::uint32_t>(segment.sequence),
                   .acknowledgement = static_cast<std::uint32_t>(segment.acknowledgement),
-                  .words_above_nibble = static_cast<std::uint8_t>(header_size / 4 << 4),
+                  .data_offset = static_cast<std::uint8_t>(header_size / 4 << 4),
                   .flags = segment.flags,
                   .window = segment.window});
   // The zeros that follow add nothing to the sum.
@@ -413,14 +414,14 @@ Layout write_frame(std::span<std::byte> frame, const Envelope& envelope, const S
           std::max(tcp_offset + tcp_size, kMinFrameBytes)};
 }
 
-FrameStamp::FrameStamp(const Envelope& envelope, Segment segment) {
+FrameTemplate::FrameTemplate(const Envelope& addresses, Segment segment) {
   segment.sequence = {};
-  layout_ = write_frame(head_, envelope, segment);
+  layout_ = write_frame(head_, addresses, segment);
   sum_ = static_cast<std::uint16_t>(
       ~load<std::uint16_t>(head_, layout_.tcp_offset + offsetof(TcpHeader, checksum)));
 }
 
-std::size_t FrameStamp::write(std::span<std::byte> frame, Sequence sequence) const {
+std::size_t FrameTemplate::write(std::span<std::byte> frame, Sequence sequence) const {
   const std::uint32_t on_wire = boost::endian::native_to_big(static_cast<std::uint32_t>(sequence));
   store(frame, 0, head_);
   store(frame, layout_.tcp_offset + offsetof(TcpHeader, sequence), on_wire);

@@ -8,7 +8,8 @@
 #include "core/plan/dscp.h"
 #include "etl/tcp/segment.h"
 
-// Ethernet frames that carry ARP, or TCP over IPv4. Addresses and ports are in host order.
+// Parses and writes Ethernet frames that carry ARP, or TCP over IPv4. Addresses and ports are in
+// host byte order.
 
 namespace crosstalk::etl::tcp {
 
@@ -21,9 +22,10 @@ inline constexpr Mac kBroadcast{0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
 inline constexpr std::size_t kEthernetBytes = 14;
 inline constexpr std::size_t kVlanTagBytes = 4;
 inline constexpr std::uint32_t kIpAndTcpBytes = 40;
-// The writers touch no more of a frame than this: every header, and a greeting.
+// Writing a frame touches at most this many bytes, which hold all headers and a greeting.
 inline constexpr std::size_t kWrittenBytes = 128;
 
+// A TCP packet's addressing, from the Ethernet header to the ports.
 struct Envelope {
   Mac from_mac{};
   Mac to_mac{};
@@ -36,7 +38,7 @@ struct Envelope {
 };
 
 struct TcpPacket {
-  Envelope envelope;
+  Envelope addresses;
   Segment segment;
 };
 
@@ -48,34 +50,37 @@ struct ArpPacket {
   Ipv4 to = 0;
 };
 
+// A frame that the stack ignores.
 struct Unrelated {};
-// TCP for this host that was cut short, or whose checksum is wrong.
+// A TCP packet for this host that is truncated or has a wrong checksum.
 struct Damaged {};
 
 using Packet = std::variant<Unrelated, Damaged, ArpPacket, TcpPacket>;
 
+// What is known about a received frame's TCP checksum.
 enum class Checksums : std::uint8_t {
   unchecked,
-  good,  // The NIC has checked TCP's, or the port is memory that no wire lies behind.
-  // From a packet socket. Where the kernel has merged segments, or has not yet split them, it has
-  // vouched for the data and left the checksum unfinished, and the frame may be cut short.
+  // The NIC has verified it, or the port is shared memory, which cannot corrupt data.
+  good,
+  // The frame is from a packet socket. If the kernel merged it (GRO) or has not yet split it (GSO),
+  // its data is valid but its checksum is unfinished, and the frame may be truncated.
   maybe_unfinished,
 };
 
 struct Frame {
   std::span<const std::byte> bytes;
   Checksums checksums = Checksums::unchecked;
-  std::uint32_t bytes_beyond = 0;  // Of payload, in further buffers.
+  std::uint32_t chained_bytes = 0;  // Payload in further buffers, beyond `bytes`.
 };
 
-// TCP for an address other than `own`, and anything tagged for another VLAN, is unrelated.
+// Returns Unrelated for TCP to an address other than `own`, and for frames of another VLAN.
 Packet parse_frame(const Frame& frame, Ipv4 own, Vlan vlan = kUntagged);
 
-// `segment` is that of the first frame. Adds to it the payload of the frames that follow on from it
-// and differ in nothing else, as Linux's GRO does, and gives how many there were.
+// `segment` was parsed from the first frame. Like Linux's GRO, this extends it by the following
+// frames that continue its payload and have the same headers. Returns how many it merged.
 std::size_t merge_following(std::span<const Frame> frames, Segment& segment);
 
-// Where the headers of a written frame lie.
+// The offsets of a written frame's headers, and its total size.
 struct Layout {
   std::size_t ip_offset = 0;
   std::size_t tcp_offset = 0;
@@ -83,22 +88,24 @@ struct Layout {
   std::size_t size = 0;
 };
 
-// Past kWrittenBytes, `frame` must already hold zeros. A tag's priority is the DSCP's class.
-Layout write_frame(std::span<std::byte> frame, const Envelope& envelope, const Segment& segment);
-// Gives the frame's size.
+// Beyond kWrittenBytes, `frame` must already hold zeros. A VLAN tag's priority is the top three
+// bits of the DSCP.
+Layout write_frame(std::span<std::byte> frame, const Envelope& addresses, const Segment& segment);
+// Returns the frame's size.
 std::size_t write_frame(std::span<std::byte> frame, const ArpPacket& arp, Vlan vlan);
 
-// Writes frames that differ only in their sequence number, for the price of a copy.
-class FrameStamp {
+// Writes frames that differ only in their sequence number, by copying prebuilt headers and updating
+// the checksum.
+class FrameTemplate {
  public:
-  FrameStamp(const Envelope& envelope, Segment segment);
+  FrameTemplate(const Envelope& addresses, Segment segment);
 
   std::size_t write(std::span<std::byte> frame, Sequence sequence) const;
 
  private:
   alignas(kWrittenBytes) std::array<std::byte, kWrittenBytes> head_;
   Layout layout_;
-  std::uint16_t sum_;  // With a sequence number of zero.
+  std::uint16_t sum_;  // The checksum's sum for a sequence number of zero.
 };
 
 }  // namespace crosstalk::etl::tcp

@@ -14,27 +14,28 @@ namespace {
 using State = Connection::State;
 
 constexpr std::uint16_t kMss = 1012;
-constexpr Bytes kFull = 1000;  // A segment's payload, beside timestamps.
+constexpr Bytes kSegmentBytes = 1000;  // A full segment's payload, after the timestamps option.
 constexpr Nanos kOneWay = 5ms;
 
-// A dialling and an answering connection, and the path between them, in simulated time.
-class Pair {
+// A client and a server connection, and the path between them, in simulated time.
+class ConnectionPair {
  public:
-  // Gives the delay of each copy of a segment that arrives. It may also change the segment.
+  // Returns one delay for each copy of the segment that arrives, so none for a loss. It may also
+  // modify the segment.
   using Path = std::function<std::vector<Nanos>(Segment&, bool from_client)>;
 
-  explicit Pair(Path path, std::uint32_t client_sequence = 1000,
-                std::uint32_t server_sequence = 5000, Congestion congestion = Congestion::cubic,
-                bool ecn = false)
-      : client(Connection::dial({Sequence{client_sequence}, kMss, congestion, ecn})),
+  explicit ConnectionPair(Path path, std::uint32_t client_sequence = 1000,
+                          std::uint32_t server_sequence = 5000,
+                          Congestion congestion = Congestion::cubic, bool ecn = false)
+      : client(Connection::active_open({Sequence{client_sequence}, kMss, congestion, ecn})),
         congestion_(congestion),
         path_(std::move(path)),
         server_sequence_(server_sequence) {}
 
   Connection& server() { return server_.at(0); }
-  bool answered() const { return !server_.empty(); }
+  bool has_server() const { return !server_.empty(); }
 
-  // Until `done`, or until nothing more can happen.
+  // Runs until `done` is true or nothing more can happen. Returns `done()`.
   bool run_until(const std::function<bool()>& done) {
     for (int steps = 0; steps < 2'000'000; ++steps) {
       transmit(client, true);
@@ -56,12 +57,12 @@ class Pair {
   bool transfer(Bytes bytes) {
     expected_ += bytes;
     client.write(bytes);
-    return run_until([&] { return answered() && server().bytes_received() == expected_; });
+    return run_until([&] { return has_server() && server().bytes_received() == expected_; });
   }
 
   Connection client;
   Time now{1s};
-  Bytes payload_sent = 0;  // By the client, with repeats.
+  Bytes payload_sent = 0;  // The client's total, including retransmissions.
 
  private:
   // A closed window leaves next_sending() in the past.
@@ -71,7 +72,7 @@ class Pair {
   }
 
   void transmit(Connection& from, bool from_client) {
-    // As the stack does, it asks only when told that there may be something.
+    // Like the stack, this asks for a segment only when the connection says that one may be due.
     while (auto segment = std::min(from.next_sending(), from.next_timer()) <= now
                               ? from.next_segment(1, now)
                               : std::nullopt) {
@@ -93,26 +94,26 @@ class Pair {
     const auto [segment, from_client] = in_transit_.extract(in_transit_.begin()).mapped();
     if (!from_client) {
       client.on_segment(segment, now);
-    } else if (answered()) {
+    } else if (has_server()) {
       server().on_segment(segment, now);
     } else if (segment.has(kSyn)) {
       server_.push_back(
-          Connection::answer({Sequence{server_sequence_}, kMss, congestion_}, segment));
+          Connection::passive_open({Sequence{server_sequence_}, kMss, congestion_}, segment));
     }
   }
 
   Congestion congestion_;
   Path path_;
   std::uint32_t server_sequence_;
-  std::vector<Connection> server_;  // None or one.
+  std::vector<Connection> server_;  // It has at most one element.
   std::multimap<Time, std::pair<Segment, bool>> in_transit_;
   Bytes expected_ = 0;
 };
 
 std::vector<Nanos> clean(Segment& /*segment*/, bool /*from_client*/) { return {kOneWay}; }
 
-// Drops the client's data segments with these numbers, counted as sent.
-Pair::Path dropping(const std::set<int>& numbers) {
+// Drops the client's data segments with these numbers, counted from zero in the order of sending.
+ConnectionPair::Path dropping(const std::set<int>& numbers) {
   return [numbers, sent = 0](Segment& segment, bool from_client) mutable {
     const bool dropped = from_client && segment.payload_size > 0 && numbers.contains(sent++);
     return dropped ? std::vector<Nanos>{} : std::vector{kOneWay};
@@ -123,7 +124,7 @@ std::uint32_t any_below(std::uint32_t bound) {
   return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0U, bound));
 }
 
-RC_GTEST_PROP(Connection, ExactCountsCrossLossReorderingDuplicationAndSequenceWrap, ()) {
+RC_GTEST_PROP(Connection, ByteCountsStayExactUnderLossReorderingDuplicationAndSequenceWrap, ()) {
   const std::uint32_t loss = any_below(12);
   const std::uint32_t reordering = any_below(30);
   const std::uint32_t duplication = any_below(20);
@@ -155,17 +156,17 @@ RC_GTEST_PROP(Connection, ExactCountsCrossLossReorderingDuplicationAndSequenceWr
     return delays;
   };
   // Both directions wrap somewhere within their data.
-  Pair pair(path, ~any_below(static_cast<std::uint32_t>(upward) + 1),
-            ~any_below(static_cast<std::uint32_t>(downward) + 1),
-            static_cast<Congestion>(any_below(2)), any_below(2) == 1);
-  pair.now = Time{((1LL << 32) - 1 - any_below(500)) * 1ms};  // And so do the timestamps.
+  ConnectionPair pair(path, ~any_below(static_cast<std::uint32_t>(upward) + 1),
+                      ~any_below(static_cast<std::uint32_t>(downward) + 1),
+                      static_cast<Congestion>(any_below(2)), any_below(2) == 1);
+  pair.now = Time{((1LL << 32) - 1 - any_below(500)) * 1ms};  // The timestamps wrap too.
 
   Greeting greeting{};
   std::ranges::generate(greeting, [&] { return static_cast<std::byte>(random.next()); });
   pair.client.write(greeting);
   pair.client.write(upward);
   pair.client.close();
-  RC_ASSERT(pair.run_until([&] { return pair.answered(); }));
+  RC_ASSERT(pair.run_until([&] { return pair.has_server(); }));
   pair.server().write(downward);
   pair.server().close();
 
@@ -181,14 +182,14 @@ RC_GTEST_PROP(Connection, ExactCountsCrossLossReorderingDuplicationAndSequenceWr
 TEST(Connection, SlowStartDoublesFromTenSegmentsAndIsPaced) {
   std::vector<Time> sent;
   Time* now = nullptr;
-  Pair pair([&](Segment& segment, bool from_client) {
+  ConnectionPair pair([&](Segment& segment, bool from_client) {
     if (from_client && segment.payload_size > 0) {
       sent.push_back(*now);
     }
     return std::vector{kOneWay};
   });
   now = &pair.now;
-  ASSERT_TRUE(pair.transfer((10 + 20 + 40) * kFull));
+  ASSERT_TRUE(pair.transfer((10 + 20 + 40) * kSegmentBytes));
   ASSERT_EQ(sent.size(), 70U);
   EXPECT_EQ(sent[9], sent[0]);
   EXPECT_EQ(sent[10] - sent[0], 2 * kOneWay);
@@ -213,10 +214,10 @@ TEST(Connection, DctcpEchoesExactlyTheBytesThatWereMarked) {
     }
     return std::vector{kOneWay};
   };
-  Pair pair(path, 1000, 5000, Congestion::dctcp);
-  ASSERT_TRUE(pair.transfer(300 * kFull));
+  ConnectionPair pair(path, 1000, 5000, Congestion::dctcp);
+  ASSERT_TRUE(pair.transfer(300 * kSegmentBytes));
   pair.run_until([] { return false; });
-  EXPECT_GT(marked, 50 * kFull);
+  EXPECT_GT(marked, 50 * kSegmentBytes);
   EXPECT_EQ(echoed, marked);
 }
 
@@ -231,77 +232,79 @@ TEST(Connection, OneMarkIsEchoedUntilTheSenderReducesItsWindowOnce) {
     reductions += segment.payload_size > 0 && segment.has(kCwr) ? 1 : 0;
     return std::vector{kOneWay};
   };
-  Pair pair(path, 1000, 5000, Congestion::cubic, true);
-  ASSERT_TRUE(pair.transfer(600 * kFull));
+  ConnectionPair pair(path, 1000, 5000, Congestion::cubic, true);
+  ASSERT_TRUE(pair.transfer(600 * kSegmentBytes));
   EXPECT_GT(echoes, 10);
   EXPECT_LT(echoes, 60);
   EXPECT_EQ(reductions, 1);
 }
 
 TEST(Connection, ScalingLetsTheWindowPassSixtyFourKibibytes) {
-  Pair pair(clean);
-  ASSERT_TRUE(pair.transfer(20'000 * kFull));
-  EXPECT_LT(pair.now - Time{1s}, 200ms);  // Unscaled, it would take three seconds.
+  ConnectionPair pair(clean);
+  ASSERT_TRUE(pair.transfer(20'000 * kSegmentBytes));
+  EXPECT_LT(pair.now - Time{1s}, 200ms);  // Without scaling it would take three seconds.
 }
 
-TEST(Connection, SackRepeatsOnlyWhatWasLostAndNeedsNoTimeout) {
-  Pair pair(dropping({40, 41, 47, 60}));
-  ASSERT_TRUE(pair.transfer(200 * kFull));
-  EXPECT_EQ(pair.payload_sent, 204 * kFull);
-  EXPECT_LT(pair.now - Time{1s}, RoundTrip::kMinTimeout);
+TEST(Connection, SackRetransmitsOnlyLostDataWithoutATimeout) {
+  ConnectionPair pair(dropping({40, 41, 47, 60}));
+  ASSERT_TRUE(pair.transfer(200 * kSegmentBytes));
+  EXPECT_EQ(pair.payload_sent, 204 * kSegmentBytes);
+  EXPECT_LT(pair.now - Time{1s}, RttEstimator::kMinTimeout);
 }
 
 TEST(Connection, ALostTailIsFoundByAProbe) {
-  Pair pair(dropping({6, 7, 8, 9}));
-  ASSERT_TRUE(pair.transfer(10 * kFull));
-  EXPECT_LT(pair.now - Time{1s}, RoundTrip::kMinTimeout);
+  ConnectionPair pair(dropping({6, 7, 8, 9}));
+  ASSERT_TRUE(pair.transfer(10 * kSegmentBytes));
+  EXPECT_LT(pair.now - Time{1s}, RttEstimator::kMinTimeout);
 }
 
-TEST(Connection, ASuddenQueueDoesNotMakeItRepeatItsWindow) {
+TEST(Connection, ADelaySpikeDoesNotRetransmitTheWholeWindow) {
   Nanos delay = kOneWay;
-  Pair pair([&](Segment&, bool from_client) { return std::vector{from_client ? delay : kOneWay}; });
-  ASSERT_TRUE(pair.transfer(200 * kFull));
+  ConnectionPair pair(
+      [&](Segment&, bool from_client) { return std::vector{from_client ? delay : kOneWay}; });
+  ASSERT_TRUE(pair.transfer(200 * kSegmentBytes));
   delay = 900ms;
-  ASSERT_TRUE(pair.transfer(200 * kFull));
-  EXPECT_LT(pair.payload_sent, 410 * kFull);
+  ASSERT_TRUE(pair.transfer(200 * kSegmentBytes));
+  EXPECT_LT(pair.payload_sent, 410 * kSegmentBytes);
 }
 
 TEST(Connection, AClosedWindowIsProbedUntilItOpens) {
   Time* now = nullptr;
-  Pair pair([&](Segment& segment, bool from_client) {
+  ConnectionPair pair([&](Segment& segment, bool from_client) {
     segment.window = !from_client && *now < Time{4s} ? 0 : segment.window;
     return std::vector{kOneWay};
   });
   now = &pair.now;
-  ASSERT_TRUE(pair.transfer(5 * kFull));
+  ASSERT_TRUE(pair.transfer(5 * kSegmentBytes));
   EXPECT_GT(pair.now, Time{4s});
-  EXPECT_EQ(pair.payload_sent, 5 * kFull);
+  EXPECT_EQ(pair.payload_sent, 5 * kSegmentBytes);
 }
 
 TEST(Connection, AnAbortResetsThePeer) {
-  Pair pair(clean);
-  ASSERT_TRUE(pair.transfer(kFull));
+  ConnectionPair pair(clean);
+  ASSERT_TRUE(pair.transfer(kSegmentBytes));
   pair.client.abort();
   EXPECT_TRUE(pair.run_until([&] { return pair.server().state() == State::reset; }));
 }
 
-TEST(Connection, AResetThatOnlyGuessesTheWindowIsChallenged) {
-  Pair pair(clean);
-  ASSERT_TRUE(pair.transfer(2 * kFull));
-  pair.server().on_segment({.sequence = Sequence{1001 + 2 * kFull + 77}, .flags = kRst}, pair.now);
+TEST(Connection, AnInexactResetInTheWindowGetsAChallengeAck) {
+  ConnectionPair pair(clean);
+  ASSERT_TRUE(pair.transfer(2 * kSegmentBytes));
+  pair.server().on_segment({.sequence = Sequence{1001 + 2 * kSegmentBytes + 77}, .flags = kRst},
+                           pair.now);
   EXPECT_EQ(pair.server().state(), State::open);
   EXPECT_EQ(pair.server().next_segment(1, pair.now).value_or(Segment{}).flags, kAck);
 }
 
 TEST(Connection, AClosedPortRefuses) {
-  Connection client = Connection::dial({Sequence{~0U}, kMss});
+  Connection client = Connection::active_open({Sequence{~0U}, kMss});
   client.on_segment(reset_for(client.next_segment(1, {}).value_or(Segment{})).value_or(Segment{}),
                     {});
   EXPECT_EQ(client.state(), State::refused);
 }
 
 TEST(Connection, SilenceEndsInATimeout) {
-  Pair pair([](Segment&, bool) { return std::vector<Nanos>{}; });
+  ConnectionPair pair([](Segment&, bool) { return std::vector<Nanos>{}; });
   EXPECT_TRUE(pair.run_until([&] { return pair.client.state() == State::timed_out; }));
   EXPECT_EQ(pair.now - Time{1s}, 127s);  // As on Linux.
 }
@@ -325,11 +328,11 @@ TEST(Cubic, SlowStartEndsWhenTheRoundTripRises) {
   window.grow(20, 10ms, {});
   Time now;
   Position acknowledged = 0;
-  for (const Nanos round_trip : {10ms, 13ms, 15ms}) {
+  for (const Nanos rtt : {10ms, 13ms, 15ms}) {
     EXPECT_TRUE(window.in_slow_start());
     const Position next = acknowledged + 10;
     for (; acknowledged < next; now += 3ms) {
-      window.observe({++acknowledged, next, 1, false, round_trip}, 10ms, now);
+      window.observe({++acknowledged, next, 1, false, rtt}, 10ms, now);
     }
   }
   EXPECT_FALSE(window.in_slow_start());

@@ -12,28 +12,28 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-// As each driver's dev_infos_get reports them. All three have these.
-Capabilities nic(std::string driver, std::uint32_t largest_mtu, std::uint32_t key_bytes) {
+// The capabilities that mlx5, ice and bnxt have in common, as their dev_infos_get reports them.
+Capabilities nic(std::string driver, std::uint32_t max_mtu, std::uint32_t rss_key_bytes) {
   return {.driver = std::move(driver),
           .max_queues = 64,
-          .largest_mtu = largest_mtu,
-          .checks_tcp = true,
-          .checks_ip = true,
-          .sums_tcp = true,
-          .sums_ip = true,
-          .splits = true,
-          .gathers = true,
-          .scatters = true,
-          .filters_vlans = true,
-          .hashes_tcp = true,
-          .key_bytes = key_bytes,
-          .table_entries = 512};
+          .max_mtu = max_mtu,
+          .rx_tcp_checksum = true,
+          .rx_ip_checksum = true,
+          .tx_tcp_checksum = true,
+          .tx_ip_checksum = true,
+          .tso = true,
+          .multi_segment_tx = true,
+          .rx_scatter = true,
+          .vlan_filter = true,
+          .rss = true,
+          .rss_key_bytes = rss_key_bytes,
+          .rss_table_entries = 512};
 }
 
 Capabilities mlx5() {
   Capabilities port = nic("mlx5_pci", 65518, 40);
-  port.merges = true;
-  port.largest_merge = 65280;
+  port.lro = true;
+  port.max_lro_bytes = 65280;
   return port;
 }
 
@@ -41,12 +41,12 @@ Capabilities ice() { return nic("net_ice", 9702, 52); }
 
 Capabilities bnxt() {
   Capabilities port = nic("net_bnxt", 9574, 40);
-  port.merges = true;
-  port.table_entries = 128;
+  port.lro = true;
+  port.rss_table_entries = 128;
   return port;
 }
 
-PortSpec wanted(std::uint32_t queues = 1, std::uint32_t mtu = 9000) {
+PortSpec port_spec(std::uint32_t queues = 1, std::uint32_t mtu = 9000) {
   return {.name = "0000:3b:00.0",
           .attachment = Attachment::pci,
           .identity = {.mtu = mtu},
@@ -75,30 +75,32 @@ TEST(FlowHash, TheReferenceGivesTheSpecificationsOwnExample) {
 
 RC_GTEST_PROP(PortSetup, EveryNicBringsBothDirectionsOfAFlowToThePredictedQueue,
               (std::uint32_t one, std::uint32_t other, std::uint16_t port, bool shared)) {
-  PortSpec spec = wanted(*rc::gen::inRange(2U, 65U));
+  PortSpec spec = port_spec(*rc::gen::inRange(2U, 65U));
   spec.shared_interface = shared ? "eth2" : "";
-  const std::uint32_t home = queue_for_hash(flow_hash({one, other, port, 20001}), spec.queues);
+  const std::uint32_t expected_queue =
+      queue_for_hash(flow_hash({one, other, port, 20001}), spec.queues);
   for (const Capabilities& capabilities : {mlx5(), ice(), bnxt()}) {
     const Setup setup = plan_setup(spec, capabilities);
-    RC_ASSERT(setup.hash_key.size() == capabilities.key_bytes);
+    RC_ASSERT(setup.rss_key.size() == capabilities.rss_key_bytes);
     for (const Flow& flow : {Flow{one, other, port, 20001}, Flow{other, one, 20001, port}}) {
-      RC_ASSERT(setup.hash_table[toeplitz(setup.hash_key, flow) % setup.hash_table.size()] == home);
+      RC_ASSERT(setup.rss_table[toeplitz(setup.rss_key, flow) % setup.rss_table.size()] ==
+                expected_queue);
     }
   }
 }
 
-TEST(PortSetup, Mlx5MergesIntoOneBufferAndSplits) {
-  const auto setup = plan_setup(wanted(8), mlx5());
+TEST(PortSetup, Mlx5UsesSingleBufferLroAndTso) {
+  const auto setup = plan_setup(port_spec(8), mlx5());
   EXPECT_THAT(setup.offloads(), ElementsAre("checksums", "TSO", "LRO", "RSS"));
   EXPECT_EQ(setup.mtu, 9000U);
-  // With scatter, it would spend 32 of its ring's entries on every packet.
-  EXPECT_FALSE(setup.scatter);
-  EXPECT_GE(setup.incoming.buffer_bytes, setup.largest_merge);
+  // With scatter, mlx5 would use 32 ring entries for every packet.
+  EXPECT_FALSE(setup.rx_scatter);
+  EXPECT_GE(setup.rx.buffer_bytes, setup.max_lro_bytes);
   EXPECT_FALSE(setup.isolate);
 }
 
 TEST(PortSetup, ASharedMlx5IsIsolatedAndKeepsTheKernelsMtu) {
-  PortSpec spec = wanted(1, 1500);
+  PortSpec spec = port_spec(1, 1500);
   spec.shared_interface = "eth2.100";
   spec.kernel_mtu = 4200;
   spec.identity.vlan = 100;
@@ -106,52 +108,52 @@ TEST(PortSetup, ASharedMlx5IsIsolatedAndKeepsTheKernelsMtu) {
   const auto setup = plan_setup(spec, mlx5());
   EXPECT_TRUE(setup.isolate);
   EXPECT_EQ(setup.mtu, 4200U);
-  EXPECT_GE(setup.incoming.buffer_bytes, 4200U + 22);
-  EXPECT_FALSE(setup.filter_vlan);
+  EXPECT_GE(setup.rx.buffer_bytes, 4200U + 22);
+  EXPECT_FALSE(setup.vlan_filter);
   EXPECT_THAT(setup.offloads(), ElementsAre("checksums", "TSO"));
 }
 
 TEST(PortSetup, IceHasNoLroAndTakesJumboFramesWhole) {
-  PortSpec spec = wanted(4);
+  PortSpec spec = port_spec(4);
   spec.identity.vlan = 100;
   const auto setup = plan_setup(spec, ice());
   EXPECT_THAT(setup.offloads(), ElementsAre("checksums", "TSO", "RSS"));
-  EXPECT_GE(setup.incoming.buffer_bytes, 9000U + 26);
-  EXPECT_TRUE(setup.filter_vlan && setup.sum_ip && !setup.scatter);
+  EXPECT_GE(setup.rx.buffer_bytes, 9000U + 26);
+  EXPECT_TRUE(setup.vlan_filter && setup.tx_ip_checksum && !setup.rx_scatter);
 }
 
-TEST(PortSetup, BnxtMergesIntoChainsWithBuffersForItsSecondRing) {
-  const auto setup = plan_setup(wanted(4), bnxt());
-  EXPECT_TRUE(setup.merge && setup.scatter);
-  EXPECT_EQ(setup.largest_merge, 0U);
-  EXPECT_GE(setup.incoming.buffer_bytes, 9000U + 26);
-  EXPECT_GT(setup.incoming.buffers, 5U * setup.incoming.ring);
+TEST(PortSetup, BnxtUsesChainedLroWithBuffersForItsAggregationRing) {
+  const auto setup = plan_setup(port_spec(4), bnxt());
+  EXPECT_TRUE(setup.lro && setup.rx_scatter);
+  EXPECT_EQ(setup.max_lro_bytes, 0U);
+  EXPECT_GE(setup.rx.buffer_bytes, 9000U + 26);
+  EXPECT_GT(setup.rx.buffers, 5U * setup.rx.descriptors);
 }
 
 TEST(PortSetup, PoolsFitTheHugepagesThatAreAskedFor) {
   for (const std::uint32_t mtu : {1500, 4200, 9000}) {
     for (const Capabilities& capabilities : {mlx5(), ice(), bnxt()}) {
-      const auto setup = plan_setup(wanted(3, mtu), capabilities);
+      const auto setup = plan_setup(port_spec(3, mtu), capabilities);
       Bytes needed = 0;
-      for (const auto& direction : {setup.incoming, setup.outgoing}) {
+      for (const auto& direction : {setup.rx, setup.tx}) {
         needed += 3 * Bytes{direction.buffers} * (direction.buffer_bytes + 320);
       }
-      EXPECT_LE(needed, memory_bound(wanted(3, mtu)));
+      EXPECT_LE(needed, memory_bound(port_spec(3, mtu)));
     }
   }
 }
 
-TEST(PortSetup, OnlyMemoryIsTrustedWithoutAChecksum) {
-  EXPECT_EQ(plan_setup(wanted(), {.driver = "net_memif"}).checksums, tcp::Checksums::good);
-  EXPECT_EQ(plan_setup(wanted(), ice()).checksums, tcp::Checksums::unchecked);
+TEST(PortSetup, OnlySharedMemoryPortsSkipChecksumVerification) {
+  EXPECT_EQ(plan_setup(port_spec(), {.driver = "net_memif"}).checksums, tcp::Checksums::good);
+  EXPECT_EQ(plan_setup(port_spec(), ice()).checksums, tcp::Checksums::unchecked);
 }
 
-TEST(PortSetup, WhatAPortCannotDoIsRefusedWithTheRemedy) {
+TEST(PortSetup, UnsupportedSettingsAreRefusedWithARemedy) {
   Capabilities function = ice();
   function.max_queues = 4;
-  EXPECT_THAT(test::error_of([&] { plan_setup(wanted(8), function); }),
+  EXPECT_THAT(test::error_of([&] { plan_setup(port_spec(8), function); }),
               HasSubstr("--set shuffle.threads=4"));
-  EXPECT_THAT(test::error_of([] { plan_setup(wanted(1, 9600), bnxt()); }),
+  EXPECT_THAT(test::error_of([] { plan_setup(port_spec(1, 9600), bnxt()); }),
               HasSubstr("--dpdk-mtu 9574"));
 }
 

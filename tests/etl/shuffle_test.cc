@@ -99,14 +99,14 @@ class SimulatedShuffle : public testing::Test {
     return analysis::measure(workload, ranks.results(), kPhase);
   }
 
-  // Of one port's.
+  // The shuffle's goodput, as a share of one port's maximum.
   double share_of_link() const {
     return static_cast<double>(ranks.total(&Counters::bytes_measured)) /
            (100e6 / 8 * 1448 / 1538 * to_seconds(kPhase));
   }
 
-  // Two senders fill the third's port, whose queue holds 150 kB. Gives what the queue saw once the
-  // flows had settled.
+  // Two senders saturate the third host's port, whose queue holds 150 kB. Returns the queue's
+  // statistics after the flows have stabilized.
   test::SimulatedNetwork::Egress run_incast(ShuffleSpec spec, Bytes marks_above) {
     incast = true;
     tick = 50us;
@@ -145,13 +145,13 @@ TEST_F(SimulatedShuffle, BackToBackFillsTheLinks) {
   EXPECT_NEAR(share_of_link() / 3, 0.97, 0.03);
 }
 
-TEST_F(SimulatedShuffle, LossCostsTimeButNoByte) {
+TEST_F(SimulatedShuffle, EveryByteArrivesDespiteLoss) {
   network.loss_per_thousand = 20;
   start({.burst = kBurst});
   EXPECT_EQ(finish().unfinished, 0);
 }
 
-TEST_F(SimulatedShuffle, MergedSegmentsOnAVlanLoseNoByteEither) {
+TEST_F(SimulatedShuffle, EveryByteArrivesWithMergedSegmentsOnAVlan) {
   network.loss_per_thousand = 5;
   network.checksums = tcp::Checksums::good;
   vlan = 7;
@@ -159,12 +159,13 @@ TEST_F(SimulatedShuffle, MergedSegmentsOnAVlanLoseNoByteEither) {
   EXPECT_EQ(finish().unfinished, 0);
 }
 
-TEST_F(SimulatedShuffle, WithRssEveryPacketComesHomeToItsThread) {
+TEST_F(SimulatedShuffle, WithRssEveryPacketArrivesOnItsOwnThread) {
   ranks.threads = 3;
   start({.burst = kBurst, .every = 50ms, .connections = 3});
   const analysis::Measurement measurement = finish();
   EXPECT_EQ(measurement.count, 3 * 6);
-  EXPECT_GT(measurement.mean, kBurst * 8 / 100e6 * 1538 / 1448 * 1e9);  // All threads' blocks.
+  // A burst includes every thread's blocks.
+  EXPECT_GT(measurement.mean, kBurst * 8 / 100e6 * 1538 / 1448 * 1e9);
   EXPECT_EQ(measurement.completions.count(), 3 * 6 * 6);
   EXPECT_EQ(ranks.total(&Counters::handed_over), 0);
   for (const auto& thread : ranks.all) {
@@ -173,16 +174,16 @@ TEST_F(SimulatedShuffle, WithRssEveryPacketComesHomeToItsThread) {
   }
 }
 
-TEST_F(SimulatedShuffle, WithoutRssPacketsAreHandedToTheirThread) {
+TEST_F(SimulatedShuffle, WithoutRssPacketsAreRedirectedToTheirThread) {
   ranks.threads = 2;
-  network.hashes_flows = false;
+  network.uses_rss = false;
   start({.burst = kBurst});
   finish();
   EXPECT_GT(ranks.total(&Counters::handed_over), 1000);
   EXPECT_NEAR(share_of_link() / 3, 0.97, 0.03);
 }
 
-TEST_F(SimulatedShuffle, AThreadWithNothingToSendHoldsNoBurstUp) {
+TEST_F(SimulatedShuffle, AThreadWithNothingToSendDoesNotDelayBursts) {
   ranks.threads = 2;
   incast = true;
   start({.burst = kBurst, .every = 50ms, .connections = 1});
@@ -196,7 +197,7 @@ TEST_F(SimulatedShuffle, ARateIsKeptOverAllOfASendersThreads) {
   EXPECT_NEAR(share_of_link() * 100e6 * 1448 / 1538 / (3 * 60e6), 1, 0.01);
 }
 
-TEST_F(SimulatedShuffle, PulledBlocksLoseNoByteAndAreNotCountedWithTheirOffers) {
+TEST_F(SimulatedShuffle, PullModeDeliversEveryByteAndDoesNotCountOffers) {
   ranks.threads = 2;
   network.loss_per_thousand = 10;
   start({.burst = kBurst, .pull = true, .block = 7'001, .bytes_in_flight = 60'000});
@@ -207,19 +208,20 @@ TEST_F(SimulatedShuffle, AReceiverThatPullsLimitsItsQueueHoweverManySend) {
   const auto queue =
       run_incast({.pull = true, .block = 10'000, .bytes_in_flight = 50'000}, 1'000'000);
   EXPECT_EQ(queue.dropped, 0);
-  EXPECT_LT(queue.queued_bytes_seen / static_cast<double>(queue.packets), 50'000);
+  EXPECT_LT(queue.queue_depth_sum / static_cast<double>(queue.packets), 50'000);
   EXPECT_GT(share_of_link(), 0.97);
 }
 
 TEST_F(SimulatedShuffle, SendersThatPushEachAddTheirOwnBytesInFlight) {
   const auto queue = run_incast({.block = 10'000, .bytes_in_flight = 50'000}, 1'000'000);
-  EXPECT_NEAR(queue.queued_bytes_seen / static_cast<double>(queue.packets), 85'000, 15'000);
+  EXPECT_NEAR(queue.queue_depth_sum / static_cast<double>(queue.packets), 85'000, 15'000);
 }
 
 TEST_F(SimulatedShuffle, TheHotReceiverGetsItsFactorFromEachSender) {
   start({.burst = kBurst, .every = 100ms, .skew = Skew{4, 1}});
   finish();
-  // Four fifths from each of two; or else a fifth from one, and half of the hot one's own.
+  // The hot rank gets 4/5 of a burst from each of two senders. Rank 0 gets 1/5 from one sender, and
+  // half of the hot rank's burst.
   EXPECT_NEAR(static_cast<double>(ranks.all[1]->bytes_received()) /
                   static_cast<double>(ranks.all[0]->bytes_received()),
               1.6 / 0.7, 0.001);
@@ -240,7 +242,7 @@ TEST_F(SimulatedShuffle, StagingDrainsABurstAtItsRate) {
   EXPECT_EQ(ranks.total(&Counters::bytes_spilled), 0);
 }
 
-TEST_F(SimulatedShuffle, WhatStagingCannotHoldGoesAtOnce) {
+TEST_F(SimulatedShuffle, BytesBeyondTheStagingBufferAreSentAtOnce) {
   start({.burst = kBurst, .every = 100ms, .rate = BitRate{25e6}, .staging = kBurst / 2});
   EXPECT_NEAR(finish().mean, 40e6, 3e6);
   EXPECT_NEAR(static_cast<double>(ranks.total(&Counters::bytes_spilled)) /
@@ -255,7 +257,7 @@ TEST_F(SimulatedShuffle, TrainersThatAreFedInTimeNeverStarve) {
   EXPECT_EQ(ranks.total(&Counters::bytes_measured), 3 * 6 * std::int64_t{kBurst});
 }
 
-TEST_F(SimulatedShuffle, TrainersFedAtHalfTheirAppetiteStarveHalfTheTime) {
+TEST_F(SimulatedShuffle, TrainersFedAtHalfTheirDemandStarveHalfTheTime) {
   start({.burst = kBurst, .every = 25ms, .rate = BitRate{40e6}, .ingest = Ingest{}});
   finish();
   EXPECT_NEAR(to_seconds(Nanos{ranks.total(&Counters::starved_ns)}) / 3 / to_seconds(kPhase), 0.5,
@@ -266,10 +268,10 @@ TEST_F(SimulatedShuffle, CubicFillsAQueueUntilItOverflows) {
   const auto queue = run_incast({}, 30'000);
   EXPECT_EQ(queue.marked, 0);
   EXPECT_GT(queue.dropped, 0);
-  EXPECT_GT(queue.queued_bytes_seen / static_cast<double>(queue.packets), 100'000);
+  EXPECT_GT(queue.queue_depth_sum / static_cast<double>(queue.packets), 100'000);
 }
 
-TEST_F(SimulatedShuffle, CubicWithEcnHeedsMarksAndLosesNothing) {
+TEST_F(SimulatedShuffle, CubicWithEcnReactsToMarksAndLosesNothing) {
   const auto queue = run_incast({.ecn = true}, 60'000);
   EXPECT_GT(queue.marked, 0);
   EXPECT_EQ(queue.dropped, 0);
@@ -279,7 +281,7 @@ TEST_F(SimulatedShuffle, CubicWithEcnHeedsMarksAndLosesNothing) {
 TEST_F(SimulatedShuffle, DctcpHoldsAQueueAtItsThresholdAndLosesNothing) {
   const auto queue = run_incast({.congestion = Congestion::dctcp}, 45'000);
   EXPECT_EQ(queue.dropped, 0);
-  EXPECT_NEAR(queue.queued_bytes_seen / static_cast<double>(queue.packets), 45'000, 12'000);
+  EXPECT_NEAR(queue.queue_depth_sum / static_cast<double>(queue.packets), 45'000, 12'000);
   EXPECT_GT(share_of_link(), 0.97);
 }
 

@@ -10,17 +10,17 @@
 namespace crosstalk::etl::tcp {
 namespace {
 
-constexpr Envelope kEnvelope{
+constexpr Envelope kAddresses{
     {2, 0, 0, 0, 0, 1}, {2, 0, 0, 0, 0, 2}, 0xc6120001, 0xc6120002, 21001, 20002, 8};
 constexpr std::size_t kChecksumAt = 50;
 
 std::vector<std::byte> frame_of(const Segment& segment) {
   std::vector<std::byte> frame(2048);
-  frame.resize(write_frame(frame, kEnvelope, segment).size);
+  frame.resize(write_frame(frame, kAddresses, segment).size);
   return frame;
 }
 
-// RFC 1071 word by word, in network order.
+// A simple reference for RFC 1071's sum, in network byte order.
 std::uint32_t plain_sum(std::span<const std::byte> bytes, std::uint32_t sum = 0) {
   for (std::size_t index = 0; index < bytes.size(); ++index) {
     sum += std::to_integer<std::uint32_t>(bytes[index]) << (index % 2 == 0 ? 8 : 0);
@@ -33,26 +33,27 @@ std::uint32_t pseudo_header_sum(std::span<const std::byte> frame) {
   return plain_sum(frame.subspan(26, 8), static_cast<std::uint32_t>(6 + frame.size() - 34));
 }
 
-RC_GTEST_PROP(Wire, ASegmentComesBackWithValidChecksums,
-              (std::uint32_t sequence, std::uint32_t stamp)) {
+RC_GTEST_PROP(Wire, ASegmentRoundTripsWithValidChecksums,
+              (std::uint32_t sequence, std::uint32_t timestamp)) {
   const std::vector head(*rc::gen::inRange<std::size_t>(0, 25), std::byte{0xa7});
   Segment segment{.sequence = Sequence{sequence},
                   .flags = kAck,
                   .window = 49152,
-                  .timestamps = Timestamps{stamp, ~stamp},
+                  .timestamps = Timestamps{timestamp, ~timestamp},
                   .payload_size = *rc::gen::inRange(24U, 1400U),
                   .payload = head};
-  segment.sacks.resize(*rc::gen::inRange<std::size_t>(0, 4), {Sequence{stamp}, Sequence{sequence}});
+  segment.sacks.resize(*rc::gen::inRange<std::size_t>(0, 4),
+                       {Sequence{timestamp}, Sequence{sequence}});
   const auto frame = frame_of(segment);
 
   RC_ASSERT(plain_sum(std::span{frame}.subspan(14, 20)) == 0xffffU);
   RC_ASSERT(plain_sum(std::span{frame}.subspan(34), pseudo_header_sum(frame)) == 0xffffU);
-  const auto parsed = std::get<TcpPacket>(parse_frame({frame}, kEnvelope.to));
-  RC_ASSERT(parsed.envelope.dscp == 8 && parsed.envelope.from_port == 21001);
+  const auto parsed = std::get<TcpPacket>(parse_frame({frame}, kAddresses.to));
+  RC_ASSERT(parsed.addresses.dscp == 8 && parsed.addresses.from_port == 21001);
   RC_ASSERT((parsed.segment.sequence == segment.sequence));
   RC_ASSERT(parsed.segment.payload_size == segment.payload_size);
   RC_ASSERT(parsed.segment.sacks.size() == segment.sacks.size());
-  RC_ASSERT(parsed.segment.timestamps.value_or(Timestamps{}).echo == ~stamp);
+  RC_ASSERT(parsed.segment.timestamps.value_or(Timestamps{}).echo == ~timestamp);
   RC_ASSERT(std::ranges::equal(parsed.segment.payload.first(head.size()), head));
 }
 
@@ -62,10 +63,10 @@ TEST(Wire, NoFlippedOrShortenedPacketIsAccepted) {
   for (std::size_t index = kEthernetBytes; index < whole.size(); ++index) {
     auto flipped = whole;
     flipped[index] ^= std::byte{0x14};
-    EXPECT_FALSE(std::holds_alternative<TcpPacket>(parse_frame({flipped}, kEnvelope.to))) << index;
+    EXPECT_FALSE(std::holds_alternative<TcpPacket>(parse_frame({flipped}, kAddresses.to))) << index;
     const std::vector shortened(whole.data(), whole.data() + index);
     EXPECT_FALSE(
-        std::holds_alternative<TcpPacket>(parse_frame({shortened, Checksums::good}, kEnvelope.to)))
+        std::holds_alternative<TcpPacket>(parse_frame({shortened, Checksums::good}, kAddresses.to)))
         << index;
   }
 }
@@ -76,7 +77,7 @@ RC_GTEST_PROP(Wire, AnyOptionsStayWithinTheFrame, (const std::vector<std::uint8_
   for (std::size_t index = 0; index < std::min<std::size_t>(options.size(), 40); ++index) {
     frame[54 + index] = static_cast<std::byte>(options[index] % 42);
   }
-  const Packet packet = parse_frame({frame, Checksums::good}, kEnvelope.to);
+  const Packet packet = parse_frame({frame, Checksums::good}, kAddresses.to);
   if (!std::holds_alternative<Damaged>(packet)) {
     RC_ASSERT(std::get<TcpPacket>(packet).segment.payload_size == 0U);
   }
@@ -89,38 +90,38 @@ TEST(Wire, SegmentsThatTheKernelMergedCountInFullOnAPacketSocketOnly) {
   frame[kChecksumAt + 1] = static_cast<std::byte>(unfinished);
   frame.resize(1000);
 
-  EXPECT_EQ(std::get<TcpPacket>(parse_frame({frame, Checksums::maybe_unfinished}, kEnvelope.to))
+  EXPECT_EQ(std::get<TcpPacket>(parse_frame({frame, Checksums::maybe_unfinished}, kAddresses.to))
                 .segment.payload_size,
             1900U);
-  EXPECT_TRUE(std::holds_alternative<Damaged>(parse_frame({frame}, kEnvelope.to)));
+  EXPECT_TRUE(std::holds_alternative<Damaged>(parse_frame({frame}, kAddresses.to)));
 }
 
-RC_GTEST_PROP(Wire, AStampedFrameIsTheOneThatWouldHaveBeenWritten,
-              (std::uint32_t sequence, std::uint32_t stamp)) {
+RC_GTEST_PROP(Wire, AFrameFromATemplateEqualsOneWrittenInFull,
+              (std::uint32_t sequence, std::uint32_t timestamp)) {
   const Segment segment{.sequence = Sequence{sequence},
                         .flags = kAck,
-                        .timestamps = Timestamps{stamp, 1},
+                        .timestamps = Timestamps{timestamp, 1},
                         .payload_size = 1448};
-  std::vector<std::byte> stamped(2048);
-  stamped.resize(FrameStamp(kEnvelope, segment).write(stamped, segment.sequence));
-  RC_ASSERT((stamped == frame_of(segment)));
+  std::vector<std::byte> from_template(2048);
+  from_template.resize(FrameTemplate(kAddresses, segment).write(from_template, segment.sequence));
+  RC_ASSERT((from_template == frame_of(segment)));
 }
 
 TEST(Wire, ATagHasItsVlanAndTheClassOfItsDscp) {
-  Envelope envelope = kEnvelope;
-  envelope.vlan = 0x123;
-  envelope.dscp = 26;
+  Envelope addresses = kAddresses;
+  addresses.vlan = 0x123;
+  addresses.dscp = 26;
   std::vector<std::byte> frame(2048);
-  frame.resize(write_frame(frame, envelope, {.flags = kAck, .payload_size = 100}).size);
+  frame.resize(write_frame(frame, addresses, {.flags = kAck, .payload_size = 100}).size);
   EXPECT_EQ(plain_sum(std::span{frame}.subspan(12, 2)), 0x8100U);
   EXPECT_EQ(plain_sum(std::span{frame}.subspan(14, 2)), 0x6123U);
-  EXPECT_EQ(std::get<TcpPacket>(parse_frame({frame}, envelope.to, 0x123)).segment.payload_size,
+  EXPECT_EQ(std::get<TcpPacket>(parse_frame({frame}, addresses.to, 0x123)).segment.payload_size,
             100U);
-  EXPECT_TRUE(std::holds_alternative<Unrelated>(parse_frame({frame}, envelope.to, 0x124)));
-  EXPECT_TRUE(std::holds_alternative<Unrelated>(parse_frame({frame}, envelope.to)));
+  EXPECT_TRUE(std::holds_alternative<Unrelated>(parse_frame({frame}, addresses.to, 0x124)));
+  EXPECT_TRUE(std::holds_alternative<Unrelated>(parse_frame({frame}, addresses.to)));
 }
 
-TEST(Wire, OnlyFramesThatDifferInNothingButTheirPlaceAreMerged) {
+TEST(Wire, OnlyConsecutiveFramesWithEqualHeadersAreMerged) {
   const auto at = [](std::uint32_t sequence) {
     return frame_of({.sequence = Sequence{sequence},
                      .flags = kAck,
@@ -129,7 +130,7 @@ TEST(Wire, OnlyFramesThatDifferInNothingButTheirPlaceAreMerged) {
   };
   const auto first = at(~0U - 499);
   const auto merged_with = [&](const Frame& second) {
-    Segment segment = std::get<TcpPacket>(parse_frame({first}, kEnvelope.to)).segment;
+    Segment segment = std::get<TcpPacket>(parse_frame({first}, kAddresses.to)).segment;
     merge_following(std::array{Frame{first}, second}, segment);
     return segment.payload_size;
   };
@@ -139,7 +140,7 @@ TEST(Wire, OnlyFramesThatDifferInNothingButTheirPlaceAreMerged) {
   EXPECT_EQ(merged_with({std::span{second}.first(500), Checksums::good}), 1000U);
   EXPECT_EQ(merged_with({std::span{second}.first(500), Checksums::good, 566}), 2000U);
 
-  // IP's length, identification and checksum; TCP's checksum and urgent pointer.
+  // These are IP's length, identification and checksum, and TCP's checksum and urgent pointer.
   const std::set<std::size_t> free_to_differ{16, 17, 18, 19, 24, 25, 50, 51, 52, 53};
   for (std::size_t index = 12; index < 66; ++index) {
     auto changed = second;

@@ -29,7 +29,7 @@ class FluidNetwork {
     Time stalled_until;
   };
 
-  // Each port's payload rate, in each direction.
+  // `ports` has each port's payload rate, which applies in each direction.
   FluidNetwork(const std::vector<BitRate>& ports, Nanos tick) : tick_(tick) {
     for (const BitRate rate : ports) {
       bytes_per_tick_.push_back(static_cast<Bytes>(bytes_in(tick, rate)));
@@ -39,7 +39,7 @@ class FluidNetwork {
   Pipe& data(std::uint32_t from, std::uint32_t to, std::uint32_t index) {
     return data_.try_emplace({from, to, index}, from, to).first->second;
   }
-  // The way back on that connection. Its few bytes take a tick, and no share of any port.
+  // The reverse direction of that connection. Its few bytes take one tick and use no bandwidth.
   Pipe& replies(std::uint32_t from, std::uint32_t to, std::uint32_t index) {
     return replies_.try_emplace({from, to, index}, to, from).first->second;
   }
@@ -63,10 +63,10 @@ class FluidNetwork {
     for (auto& [key, pipe] : replies_) {
       pipe.arrived = pipe.written;
     }
-    carried_.emplace_back(now_, carry());
+    carried_.emplace_back(now_, transfer_one_tick());
   }
 
-  // What reached all ports from `begin` until `end`.
+  // The bytes that all ports received from `begin` until `end`.
   Bytes carried_between(Time begin, Time end) const {
     Bytes sum = 0;
     for (const auto& [at, bytes] : carried_) {
@@ -78,8 +78,9 @@ class FluidNetwork {
  private:
   using Key = std::array<std::uint32_t, 3>;
 
-  // Each pass gives a pipe its even share of both its ports. Later ones hand out what was not used.
-  Bytes carry() {
+  // Each pass gives every pipe an equal share of its two ports. Later passes distribute what is
+  // left.
+  Bytes transfer_one_tick() {
     std::vector<Pipe*> busy;
     for (auto& [key, pipe] : data_) {
       if (pipe.written > pipe.arrived && pipe.stalled_until <= now_) {
@@ -90,7 +91,7 @@ class FluidNetwork {
     std::vector<Bytes> in = bytes_per_tick_;
     Bytes carried = 0;
     for (int pass = 0; pass < 3 && !busy.empty(); ++pass) {
-      carried += share_out(busy, out, in);
+      carried += transfer_fair_shares(busy, out, in);
       std::erase_if(busy, [&](const Pipe* pipe) {
         return pipe->written == pipe->arrived || std::min(out[pipe->from], in[pipe->to]) < 64;
       });
@@ -98,8 +99,8 @@ class FluidNetwork {
     return carried;
   }
 
-  static Bytes share_out(const std::vector<Pipe*>& busy, std::vector<Bytes>& out,
-                         std::vector<Bytes>& in) {
+  static Bytes transfer_fair_shares(const std::vector<Pipe*>& busy, std::vector<Bytes>& out,
+                                    std::vector<Bytes>& in) {
     std::vector<Bytes> senders(out.size());
     std::vector<Bytes> receivers(in.size());
     for (const Pipe* pipe : busy) {
@@ -158,7 +159,7 @@ class FluidTransport final : public collectives::Transport {
 
   bool poll() override {
     bool moved = false;
-    for (End& end : inbound_) {
+    for (LinkEnd& end : inbound_) {
       MemoryLink::Sender& sender = end.slots->sender;
       MemoryLink::Receiver& receiver = end.slots->receiver;
       while (receiver.arrived() < sender.queued() &&
@@ -172,12 +173,12 @@ class FluidTransport final : public collectives::Transport {
   }
 
   void flush(Time /*now*/) override {
-    for (End& end : outbound_) {
+    for (LinkEnd& end : outbound_) {
       for (; end.done < end.slots->sender.queued(); ++end.done) {
         end.pipe->written += end.slots->sender.imm_data(end.done).size();
       }
     }
-    for (const End& end : inbound_) {
+    for (const LinkEnd& end : inbound_) {
       end.slots->sender.allow(end.slots->receiver.released() + collectives::kSlots);
     }
   }
@@ -186,14 +187,15 @@ class FluidTransport final : public collectives::Transport {
   bool all_sent() const override { return true; }
 
  private:
-  struct End {
+  struct LinkEnd {
     FluidNetwork::Pipe* pipe;
     MemoryLink* slots;
-    std::uint64_t done = 0;  // Messages written, or else bytes delivered.
+    // Messages written on an outbound link; bytes delivered on an inbound one.
+    std::uint64_t done = 0;
   };
 
-  std::vector<End> outbound_;
-  std::vector<End> inbound_;
+  std::vector<LinkEnd> outbound_;
+  std::vector<LinkEnd> inbound_;
 };
 
 class FluidEngine final : public etl::Engine {
@@ -214,22 +216,22 @@ class FluidEngine final : public etl::Engine {
   std::string unconnected() const override { return {}; }
 
   void send(std::size_t stream, Bytes bytes) override { streams_[stream].out->written += bytes; }
-  // A socket's buffer takes it all.
+  // This models a socket buffer that accepts everything.
   Bytes unsent(std::size_t /*stream*/) const override { return 0; }
   void close(std::size_t stream) override { streams_[stream].out->closed = true; }
 
-  etl::Activity poll(Time /*now*/) override {
-    arrivals_.clear();
+  etl::PollResult poll(Time /*now*/) override {
+    received_.clear();
     for (std::size_t number = 0; Stream & stream : streams_) {
       const bool closed = stream.in->closed && stream.in->arrived == stream.in->written;
       if (stream.in->arrived > stream.read || closed != stream.saw_close) {
-        arrivals_.push_back({number, stream.in->arrived - stream.read, closed});
+        received_.push_back({number, stream.in->arrived - stream.read, closed});
         stream.read = stream.in->arrived;
         stream.saw_close = closed;
       }
       ++number;
     }
-    return {!arrivals_.empty(), arrivals_};
+    return {!received_.empty(), received_};
   }
 
   Wakeup wakeup() const override { return {}; }
@@ -243,7 +245,7 @@ class FluidEngine final : public etl::Engine {
   };
 
   std::vector<Stream> streams_;
-  std::vector<etl::Arrival> arrivals_;
+  std::vector<etl::ReceiveEvent> received_;
 };
 
 }  // namespace crosstalk::test

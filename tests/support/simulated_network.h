@@ -12,12 +12,14 @@
 
 namespace crosstalk::test {
 
-// Ports on one switch, in simulated time. Each sends at `rate` from a short queue. The switch may
-// queue what it sends to a port too, and then marks and drops as a real one does.
+// A packet-level network for testing our TCP stack: ports on one switch, in simulated time. Each
+// port sends at `rate` from a short queue. If `egress` is set, the switch also queues packets for
+// each port, and marks and drops them as a real switch does.
 class SimulatedNetwork {
  public:
   using Packet = std::vector<std::byte>;
 
+  // The thresholds of the switch's egress queues, and their combined statistics.
   struct Egress {
     Bytes marks_above = 0;
     Bytes drops_above = 0;
@@ -25,7 +27,7 @@ class SimulatedNetwork {
     std::int64_t packets = 0;
     std::int64_t marked = 0;
     std::int64_t dropped = 0;
-    double queued_bytes_seen = 0;  // Summed over the packets.
+    double queue_depth_sum = 0;  // The sum of the bytes that each packet found queued.
   };
 
   struct Port;
@@ -41,14 +43,15 @@ class SimulatedNetwork {
       network_.run_switch();
       current_.clear();
       frames_.clear();
-      while (!inbox_.empty() && inbox_.begin()->first <= network_.now && current_.size() < kBatch) {
-        current_.push_back(std::move(inbox_.extract(inbox_.begin()).mapped()));
+      while (!receive_queue_.empty() && receive_queue_.begin()->first <= network_.now &&
+             current_.size() < kBatch) {
+        current_.push_back(std::move(receive_queue_.extract(receive_queue_.begin()).mapped()));
         frames_.push_back({current_.back(), network_.checksums});
       }
       return frames_;
     }
 
-    std::size_t room() override { return port_.free_at > network_.now + 2ms ? 0 : kBatch; }
+    std::size_t transmit_room() override { return port_.free_at > network_.now + 2ms ? 0 : kBatch; }
     std::span<std::byte> next_frame() override { return buffer_; }
 
     void send(std::size_t size) override {
@@ -58,13 +61,13 @@ class SimulatedNetwork {
 
     bool flush(Time /*now*/) override { return false; }
     std::int64_t ring_drops() const override { return 0; }
-    void deliver(Packet packet, Time at) { inbox_.emplace(at, std::move(packet)); }
+    void deliver(Packet packet, Time at) { receive_queue_.emplace(at, std::move(packet)); }
 
    private:
     SimulatedNetwork& network_;
     Port& port_;
     Packet buffer_;
-    std::multimap<Time, Packet> inbox_;
+    std::multimap<Time, Packet> receive_queue_;
     std::vector<Packet> current_;
     std::vector<etl::tcp::Frame> frames_;
   };
@@ -88,7 +91,7 @@ class SimulatedNetwork {
   BitRate rate{100e6};
   std::uint64_t loss_per_thousand = 0;
   etl::tcp::Checksums checksums = etl::tcp::Checksums::unchecked;
-  bool hashes_flows = true;  // Otherwise all arrives on a port's first queue.
+  bool uses_rss = true;  // If false, every packet arrives on queue 0.
   std::optional<Egress> egress;
 
  private:
@@ -123,7 +126,7 @@ class SimulatedNetwork {
       const double queued =
           to_seconds(std::max(port.egress_free_at - at, 0ns)) * rate.per_second / 8;
       ++egress->packets;
-      egress->queued_bytes_seen += queued;
+      egress->queue_depth_sum += queued;
       if (queued > static_cast<double>(egress->drops_above)) {
         ++egress->dropped;
         return;
@@ -133,14 +136,15 @@ class SimulatedNetwork {
         ++egress->marked;
         tcp->segment.ecn = etl::tcp::Ecn::congested;
         tcp->segment.payload = {};
-        etl::tcp::write_frame(packet, tcp->envelope, tcp->segment);
+        etl::tcp::write_frame(packet, tcp->addresses, tcp->segment);
       }
       at = port.egress_free_at = std::max(port.egress_free_at, at) + time_for(packet.size());
     }
-    const bool steered = tcp != nullptr && hashes_flows;
-    const std::uint32_t hash = steered ? flow_hash({tcp->envelope.from, tcp->envelope.to,
-                                                    tcp->envelope.from_port, tcp->envelope.to_port})
-                                       : 0;
+    const bool steered = tcp != nullptr && uses_rss;
+    const std::uint32_t hash = steered
+                                   ? flow_hash({tcp->addresses.from, tcp->addresses.to,
+                                                tcp->addresses.from_port, tcp->addresses.to_port})
+                                   : 0;
     port.queues[queue_for_hash(hash, static_cast<std::uint32_t>(port.queues.size()))].deliver(
         std::move(packet), at);
   }

@@ -1,4 +1,4 @@
-#include "etl/arrivals.h"
+#include "etl/arrival_process.h"
 
 #include <gtest/gtest.h>
 
@@ -13,14 +13,15 @@ namespace {
 
 constexpr Window kWindow{Time{10s}, Time{11s}, Time{111s}};
 
-// From the start of the window.
+// Returns the due times within the measured window, relative to its beginning.
 std::vector<Nanos> schedule_of(const ShuffleSpec& spec, std::uint64_t seed = 1,
                                std::uint32_t rank = 0) {
   const WorkloadPlan workload = test::workload_of("etl", spec, 2);
   Assignment assignment = test::assignment_of(workload, rank);
   assignment.seed = seed;
   std::vector<Nanos> times;
-  for (Arrivals arrivals(assignment, kWindow); arrivals.due() < kWindow.end; arrivals.advance()) {
+  for (ArrivalProcess arrivals(assignment, kWindow); arrivals.due() < kWindow.end;
+       arrivals.advance()) {
     if (kWindow.contains(arrivals.due())) {
       times.push_back(arrivals.due() - kWindow.begin);
     }
@@ -33,7 +34,7 @@ double share_of(const std::vector<Nanos>& times, const auto& chosen) {
          static_cast<double>(times.size());
 }
 
-TEST(Arrivals, OneSeedGivesOneScheduleAndEachRankItsOwn) {
+TEST(ArrivalProcess, TheScheduleDependsOnlyOnTheSeedAndRank) {
   const ShuffleSpec spec{.every = 1s, .random_arrivals = true, .stragglers = {{0.5, 100ms}}};
   EXPECT_EQ(schedule_of(spec), schedule_of(spec));
   EXPECT_NE(schedule_of(spec), schedule_of(spec, 2));
@@ -41,14 +42,14 @@ TEST(Arrivals, OneSeedGivesOneScheduleAndEachRankItsOwn) {
   EXPECT_TRUE(std::ranges::is_sorted(schedule_of(spec)));
 }
 
-TEST(Arrivals, RandomGapsAreExponential) {
+TEST(ArrivalProcess, RandomGapsAreExponential) {
   std::vector<Nanos> gaps = schedule_of({.every = 10ms, .random_arrivals = true});
   std::adjacent_difference(gaps.begin(), gaps.end(), gaps.begin());
   EXPECT_NEAR(static_cast<double>(gaps.size()), 10'000, 300);
   EXPECT_NEAR(share_of(gaps, [](Nanos gap) { return gap > 20ms; }), std::exp(-2), 0.01);
 }
 
-TEST(Arrivals, TheAskedShareStragglesByTheAskedDelay) {
+TEST(ArrivalProcess, StragglersHaveTheConfiguredShareAndDelay) {
   const auto times = schedule_of({.every = 10ms, .stragglers = {{0.1, 3ms}}});
   EXPECT_EQ(times.size(), 10'000U);
   const double late = share_of(times, [](Nanos time) { return time % 10ms == 3ms; });
@@ -56,7 +57,7 @@ TEST(Arrivals, TheAskedShareStragglesByTheAskedDelay) {
   EXPECT_DOUBLE_EQ(share_of(times, [](Nanos time) { return time % 10ms == 0ms; }), 1 - late);
 }
 
-TEST(Arrivals, AHeartbeatPeaksAtTheStartOfEachStage) {
+TEST(ArrivalProcess, APeakProfilePeaksAtTheStartOfEachPeriod) {
   // 100 bursts a second, and 400 in the first second of every five.
   const ShuffleSpec spec{.burst = 1250, .every = 5s, .peak_profile = {{{1e6}, {4e6}, 1s}}};
   const auto times = schedule_of(spec);
@@ -65,13 +66,13 @@ TEST(Arrivals, AHeartbeatPeaksAtTheStartOfEachStage) {
   EXPECT_DOUBLE_EQ(offered_rate(spec).value_or(BitRate{}).per_second, 1.6e6);
 }
 
-TEST(Arrivals, AnAimedBurstWaitsForItsStepEvent) {
+TEST(ArrivalProcess, AnAimedBurstWaitsForItsStepEvent) {
   for (const bool at_compute : {false, true}) {
     const WorkloadPlan workload =
         test::workload_of("etl", ShuffleSpec{.every = 1s, .aim = Aim{0, at_compute}}, 2);
     Assignment assignment = test::assignment_of(workload, 0);
     assignment.step_events = std::make_shared<StepEvents>();
-    Arrivals arrivals(assignment, kWindow);
+    ArrivalProcess arrivals(assignment, kWindow);
     EXPECT_EQ(arrivals.due(), kNever);
     assignment.step_events->compute.give(Time{12s});
     assignment.step_events->exchange.give(Time{13s});

@@ -6,8 +6,9 @@
 
 namespace crosstalk::etl::tcp {
 
-// RFC 6298, with Linux's bounds.
-class RoundTrip {
+// Estimates the round-trip time and the retransmission timeout (RFC 6298), with Linux's minimum and
+// maximum timeouts.
+class RttEstimator {
  public:
   static constexpr Nanos kMinTimeout = 200ms;
 

@@ -3,56 +3,58 @@
 #include <array>
 #include <vector>
 
-#include "etl/arrivals.h"
+#include "etl/arrival_process.h"
 #include "etl/batch_consumer.h"
 
 namespace crosstalk::etl {
 
-// One sender's bursts: when each is due, and how long it took from then. Bursts are numbered from
-// zero, and finish in order.
-class Bursts {
+// Decides when one sender's bursts begin, and times each from when it was due, so that waiting
+// behind earlier bursts counts. At most `in_flight` bursts run at once. They are numbered from zero
+// and finish in order. A burst is "measured" if it was due within the measured window.
+class BurstQueue {
  public:
-  // `assignment` must outlive this.
-  explicit Bursts(const Assignment& assignment);
+  // `assignment` must outlive this object.
+  explicit BurstQueue(const Assignment& assignment);
 
   void start(const Window& window);
-  // Begins the next burst if it is due and there is room for it.
+  // Begins the next burst if it is due and a slot is free.
   bool try_begin(Time now);
   void finish_oldest(Time now);
-  // Records the bursts that count and have not finished as lower bounds. No more begin.
+  // Begins no more bursts, and records the unfinished measured ones as lower bounds.
   void stop(Time now);
 
   std::int64_t begun() const { return begun_; }
   std::int64_t finished() const { return finished_; }
-  // Of a burst in flight: when it was due, if it counts.
-  std::optional<Time> counted_from(std::int64_t burst) const;
+  // The due time of a burst in flight, or unset if the burst is not measured.
+  std::optional<Time> measured_from(std::int64_t burst) const;
   bool idle() const { return finished_ == begun_; }
   // When try_begin will next succeed, unless a burst finishes first.
   Time next_begin() const;
   bool awaits_step_events() const { return arrivals_ && arrivals_->awaits_step_events(); }
-  // Whether every burst that counts has finished.
+  // Returns whether every measured burst has finished.
   bool settled() const;
 
   // Call after each poll: tracks how the backlog develops through the window.
-  void watch_backlog(Time now);
+  void track_backlog(Time now);
   RankResult result() const;
 
  private:
   struct Slot {
     Time due;
     Time free_since;
-    bool counts = false;
+    bool measured = false;
   };
 
   Slot& slot_of(std::int64_t burst) { return slots_[burst % slots_.size()]; }
   const Slot& slot_of(std::int64_t burst) const { return slots_[burst % slots_.size()]; }
-  // Of a burst that has begun, or of the next.
+  // `burst` must be in flight, or be the next to begin.
   Time due(std::int64_t burst) const;
-  bool would_count(Time due_at) const;
+  bool is_measured(Time due_at) const;
   void record(std::int64_t burst, Time due_at, Time now, bool finished);
 
   const Assignment& assignment_;
-  std::optional<Arrivals> arrivals_;  // Unset: a burst is due when its slot is free.
+  // If unset, a burst is due as soon as its slot is free.
+  std::optional<ArrivalProcess> arrivals_;
   std::optional<BatchConsumer> consumer_;
   std::vector<Slot> slots_;
   SampleLog samples_;
@@ -61,11 +63,12 @@ class Bursts {
   bool stopped_ = false;
   std::int64_t begun_ = 0;
   std::int64_t finished_ = 0;
-  std::int64_t counting_ = 0;  // Begun bursts that count, finished or not.
+  std::int64_t measured_begun_ = 0;  // How many measured bursts have begun.
   Nanos starved_{};
-  Nanos late_{};
-  Nanos latest_{};
-  // The least age of the oldest unfinished burst, in each third of the window.
+  Nanos total_start_delay_{};
+  Nanos max_start_delay_{};
+  // The minimum age of the oldest unfinished burst in each third of the window. If it keeps
+  // growing, the shuffle is overloaded.
   std::array<Nanos, 3> min_backlog_{Nanos::max(), Nanos::max(), Nanos::max()};
 };
 
