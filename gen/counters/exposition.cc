@@ -1,32 +1,33 @@
 #include "gen/counters/exposition.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <map>
 
 #include "core/util/error.h"
 #include "core/util/text.h"
+#include "gen/counters/prometheus_text.h"
 
 namespace crosstalk::counters {
 namespace {
 
-struct Key {
+// A key of [switch.counters], with the factor that converts its unit to the counter kind's.
+struct MetricKey {
   std::string name;
   CounterKind counter_kind;
   double scale = 1;
 };
 
-std::vector<Key> all_keys() {
-  std::vector<Key> keys;
+std::vector<MetricKey> metric_keys() {
+  std::vector<MetricKey> keys;
   for (std::size_t index = 0; index < kEnumNames<CounterKind>.size(); ++index) {
     const auto counter_kind = static_cast<CounterKind>(index);
     const std::string name(name_of(counter_kind));
     const std::string stem = name.substr(0, name.rfind('_'));
-    const bool of_hosts =
+    const bool host_only =
         (counter_kind >= CounterKind::ecn_received && counter_kind <= CounterKind::cnps_ignored) ||
         (counter_kind >= CounterKind::gaps && counter_kind <= CounterKind::host_drops);
-    if (!of_hosts) {
+    if (!host_only) {
       keys.push_back({name, counter_kind});
     }
     if (is_pause_time(counter_kind)) {
@@ -39,73 +40,6 @@ std::vector<Key> all_keys() {
   return keys;
 }
 
-// Takes a series, `name{label="value",...}`, off the front of a line.
-class SeriesReader {
- public:
-  explicit SeriesReader(std::string_view text) : rest_(trim(text)) {}
-
-  std::string_view take_name() {
-    std::size_t size = 0;
-    while (size < rest_.size()) {
-      if (rest_.substr(size).starts_with(kPriorityMark)) {
-        size += kPriorityMark.size();
-      } else if (const char letter = rest_[size];
-                 std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' ||
-                 letter == ':') {
-        ++size;
-      } else {
-        break;
-      }
-    }
-    const std::string_view name = rest_.substr(0, size);
-    rest_.remove_prefix(size);
-    return name;
-  }
-
-  std::optional<std::vector<NamedText>> take_labels() {
-    std::vector<NamedText> labels;
-    if (!take('{')) {
-      return labels;
-    }
-    while (!take('}')) {
-      const std::string_view name = take_name();
-      const auto value = !name.empty() && take('=') && take('"') ? take_quoted() : std::nullopt;
-      if (!value) {
-        return std::nullopt;
-      }
-      labels.push_back({std::string(name), *value});
-      take(',');
-    }
-    return labels;
-  }
-
-  std::string_view rest() const { return trim(rest_); }
-
- private:
-  bool take(char wanted) {
-    rest_ = trim(rest_);
-    const bool found = rest_.starts_with(wanted);
-    rest_.remove_prefix(found ? 1 : 0);
-    return found;
-  }
-
-  std::optional<std::string> take_quoted() {
-    std::string value;
-    for (std::size_t index = 0; index < rest_.size(); ++index) {
-      if (rest_[index] == '"') {
-        rest_.remove_prefix(index + 1);
-        return value;
-      }
-      const bool escaped = rest_[index] == '\\' && index + 1 < rest_.size();
-      index += escaped ? 1 : 0;
-      value += escaped && rest_[index] == 'n' ? '\n' : rest_[index];
-    }
-    return std::nullopt;
-  }
-
-  std::string_view rest_;
-};
-
 std::optional<int> parse_priority(std::string_view text) {
   const auto number = parse_integer(text);
   return number && *number >= 0 && *number < kPriorityCount
@@ -113,7 +47,7 @@ std::optional<int> parse_priority(std::string_view text) {
              : std::nullopt;
 }
 
-// Sets `priority` if the pattern has its mark.
+// If the pattern has a priority placeholder, a match also sets `priority`.
 bool matches(std::string_view pattern, std::string_view text, std::optional<int>& priority) {
   const std::size_t mark = pattern.find(kPriorityMark);
   if (mark == std::string_view::npos) {
@@ -133,30 +67,6 @@ const std::string* text_of(std::span<const NamedText> list, std::string_view nam
   return found == list.end() || found->text.empty() ? nullptr : &found->text;
 }
 
-struct Sample {
-  std::string_view name;
-  std::vector<NamedText> labels;
-  long double value = 0;  // Which holds any 64-bit count exactly.
-};
-
-std::optional<Sample> parse_sample(std::string_view line) {
-  SeriesReader reader(line);
-  Sample sample{reader.take_name()};
-  auto labels = reader.take_labels();
-  // A timestamp or an exemplar may follow.
-  std::string_view number = reader.rest().substr(0, reader.rest().find_first_of(" \t"));
-  number.remove_prefix(number.starts_with('+') ? 1 : 0);
-  // For a long double, libstdc++ reads on to a terminator.
-  const std::string terminated(number);
-  const char* const last = terminated.c_str() + terminated.size();
-  const auto [end, error] = std::from_chars(terminated.c_str(), last, sample.value);
-  if (sample.name.empty() || !labels || error != std::errc{} || end != last) {
-    return std::nullopt;
-  }
-  sample.labels = std::move(*labels);
-  return sample;
-}
-
 // A sample that the plan maps to a counter.
 struct Match {
   const SwitchMetric* metric = nullptr;
@@ -165,16 +75,16 @@ struct Match {
 };
 
 struct MappedSample {
-  Sample sample;
+  MetricSample sample;
   std::vector<Match> matches;
 };
 
-std::string_view label_of(const Sample& sample, std::string_view name) {
+std::string_view label_of(const MetricSample& sample, std::string_view name) {
   const std::string* text = text_of(sample.labels, name);
   return text != nullptr ? *text : std::string_view{};
 }
 
-std::optional<Match> match_of(const Sample& sample, const SwitchMetric& metric,
+std::optional<Match> match_of(const MetricSample& sample, const SwitchMetric& metric,
                               const SwitchPlan& plan) {
   std::optional<int> priority;
   const auto has = [&](const NamedText& label) {
@@ -195,11 +105,12 @@ std::optional<Match> match_of(const Sample& sample, const SwitchMetric& metric,
   return Match{&metric, *priority, static_cast<std::uint64_t>(value)};
 }
 
-std::vector<Match> matches_of(const Sample& sample, std::span<const SwitchMetric* const> metrics,
+std::vector<Match> matches_of(const MetricSample& sample,
+                              std::span<const SwitchMetric* const> metrics,
                               const SwitchPlan& plan) {
   std::vector<Match> found;
   for (const SwitchMetric* metric : metrics) {
-    // A sample that two selectors of one list both pick counts once.
+    // A sample that matches two selectors of the same counter kind counts once.
     if (const auto match = match_of(sample, *metric, plan);
         match && std::ranges::none_of(found, [&](const Match& each) {
           return each.metric->counter_kind == metric->counter_kind;
@@ -220,8 +131,10 @@ std::vector<MappedSample> mapped_samples(std::string_view text, const SwitchPlan
     }
     auto sample = parse_sample(line);
     if (!sample) {
-      fail("line {} of its answer is no metric; check that the URL serves Prometheus' text format",
-           number);
+      fail(
+          "line {} of its response is not a metric; check that the URL serves Prometheus' text "
+          "format",
+          number);
     }
     const auto [named, is_new] = metrics_by_name.try_emplace(sample->name);
     for (const SwitchMetric& metric :
@@ -237,18 +150,20 @@ std::vector<MappedSample> mapped_samples(std::string_view text, const SwitchPlan
   return mapped;
 }
 
-// The labels in which collectors name the switch: gnmic's, junos_exporter's and Prometheus' own.
+// The labels in which gnmic, junos_exporter and Prometheus put the switch's name.
 constexpr auto kSwitchLabels = std::to_array<std::string_view>({"source", "target", "instance"});
-// These may also describe a port. They name switches only if they tell ports of one name apart.
+// These labels may describe either a switch or a port. One is taken to name the switch only if it
+// distinguishes ports that have the same name.
 constexpr auto kPossibleSwitchLabels = std::to_array<std::string_view>(
     {"hostname", "host", "device", "node", "agent_host", "sysName", "system_name", "switch_name",
      "device_name", "host_name", "router"});
 // gnmic repeats a path that two subscriptions share, with another value of this label.
 constexpr std::string_view kSubscriptionLabel = "subscription_name";
 
-// Whether the label has two values among samples that agree in the label `within`, if any.
-bool has_two_values(std::span<const MappedSample> samples, std::string_view label,
-                    std::string_view within) {
+// Returns whether `label` differs among samples that have the same value of the label `within`. If
+// `within` is empty, all samples are compared.
+bool has_distinct_values(std::span<const MappedSample> samples, std::string_view label,
+                         std::string_view within) {
   std::map<std::string_view, std::string_view> first_values;
   return std::ranges::any_of(samples, [&](const MappedSample& each) {
     const std::string_view value = label_of(each.sample, label);
@@ -257,36 +172,37 @@ bool has_two_values(std::span<const MappedSample> samples, std::string_view labe
   });
 }
 
-// Empty if the answer seems to be of one switch.
+// Finds the label that distinguishes switches. Empty if the response seems to be from one switch.
 std::string_view find_switch_label(std::span<const MappedSample> samples,
                                    const PortLabels& labels) {
-  const auto is_free = [&](std::string_view label) {
+  const auto is_unassigned = [&](std::string_view label) {
     return label != labels.port && label != labels.priority && label != labels.peer;
   };
   for (const std::string_view label : kSwitchLabels) {
-    if (is_free(label) && has_two_values(samples, label, "")) {
+    if (is_unassigned(label) && has_distinct_values(samples, label, "")) {
       return label;
     }
   }
   for (const std::string_view label : kPossibleSwitchLabels) {
-    if (is_free(label) && has_two_values(samples, label, labels.port)) {
+    if (is_unassigned(label) && has_distinct_values(samples, label, labels.port)) {
       return label;
     }
   }
   return {};
 }
 
-// The samples of one counter.
+// Adds up the samples that map to one counter.
 struct CounterSum {
   const SwitchMetric* first = nullptr;
-  std::map<std::string_view, std::string_view> subscriptions;  // By the metric's name.
-  std::string_view peer;                                       // From a label.
+  std::map<std::string_view, std::string_view> subscriptions;  // The keys are metric names.
+  std::string_view peer;  // The port's peer, if a label names it.
   std::uint64_t value = 0;
 
-  // False if the sample cannot be of the same port as those before.
-  bool add(const Sample& sample, const Match& match, std::string_view its_peer) {
+  // Returns false if the sample cannot belong to the same port as the earlier ones.
+  bool add(const MetricSample& sample, const Match& match, std::string_view sample_peer) {
     first = first == nullptr ? match.metric : first;
-    // A meaning's keys in different units are alternatives. A list under one key is summed.
+    // Keys for one counter kind in different units are alternatives, so only the first is used. The
+    // metrics that are listed under one key are summed.
     if (match.metric->scale != first->scale) {
       return true;
     }
@@ -295,8 +211,8 @@ struct CounterSum {
     if (known->second != subscription) {
       return true;
     }
-    const bool has_other_peer = !peer.empty() && !its_peer.empty() && peer != its_peer;
-    peer = peer.empty() ? its_peer : peer;
+    const bool has_other_peer = !peer.empty() && !sample_peer.empty() && peer != sample_peer;
+    peer = peer.empty() ? sample_peer : peer;
     value += match.value;
     return !has_other_peer && (is_new || first->counter_kind != CounterKind::speed_bps);
   }
@@ -320,26 +236,24 @@ std::string peer_of(const PortId& port, std::string_view labelled, const SwitchP
 
 std::vector<std::string> switch_metric_keys() {
   std::vector<std::string> names;
-  std::ranges::transform(all_keys(), std::back_inserter(names), &Key::name);
+  std::ranges::transform(metric_keys(), std::back_inserter(names), &MetricKey::name);
   return names;
 }
 
 SwitchMetric parse_switch_metric(std::string_view key, std::string_view selector) {
-  const std::vector<Key> keys = all_keys();
-  const auto known = std::ranges::find(keys, key, &Key::name);
-  SeriesReader reader(selector);
-  const std::string_view name = reader.take_name();
-  auto labels = reader.take_labels();
-  if (known == keys.end() || name.empty() || !labels || !reader.rest().empty()) {
+  const std::vector<MetricKey> keys = metric_keys();
+  const auto known = std::ranges::find(keys, key, &MetricKey::name);
+  auto parsed = parse_selector(selector);
+  if (known == keys.end() || !parsed) {
     fail(R"({} is not a metric; write its name, as in 'pfc_frames_total{{direction="rx"}}')",
          quote(selector));
   }
-  return {known->counter_kind, std::string(name), std::move(*labels), known->scale};
+  return {known->counter_kind, std::string(parsed->name), std::move(parsed->labels), known->scale};
 }
 
 std::vector<SwitchMetric> default_switch_metrics() {
   std::vector<SwitchMetric> metrics;
-  for (const auto& [name, counter_kind, scale] : all_keys()) {
+  for (const auto& [name, counter_kind, scale] : metric_keys()) {
     metrics.push_back({counter_kind,
                        fmt::format("switch_{}{}", name, is_gauge(counter_kind) ? "" : "_total"),
                        {},
@@ -348,56 +262,59 @@ std::vector<SwitchMetric> default_switch_metrics() {
   return metrics;
 }
 
-// "leaf1:57400" is the switch leaf1, unless another switch has that host too.
-const std::string& ExpositionReader::name_for(std::string_view value) {
-  if (const auto known = names_.find(value); known != names_.end()) {
+// Shortens "leaf1:57400" to "leaf1", unless another switch already has that name.
+const std::string& ExpositionReader::switch_name_for(std::string_view value) {
+  if (const auto known = switch_names_.find(value); known != switch_names_.end()) {
     return known->second;
   }
   const std::size_t colon = value.rfind(':');
   const std::string_view host = value.substr(0, colon);
-  const bool is_enough =
+  const bool host_is_unique =
       colon != std::string_view::npos && host.find(':') == std::string_view::npos &&
       parse_integer(value.substr(colon + 1)) &&
-      std::ranges::none_of(names_, [&](const auto& entry) { return entry.second == host; });
-  return names_.emplace(value, is_enough ? host : value).first->second;
+      std::ranges::none_of(switch_names_, [&](const auto& entry) { return entry.second == host; });
+  return switch_names_.emplace(value, host_is_unique ? host : value).first->second;
 }
 
 std::vector<Reading> ExpositionReader::read(std::string_view text) {
-  // Otherwise the last number may be only the start of one.
+  // Without a final newline, the last number may be truncated.
   if (!text.ends_with('\n') && !text.ends_with("# EOF") && !text.empty()) {
     fail(
-        "its answer ends in the middle of a line; check that the URL serves Prometheus' text "
+        "its response ends in the middle of a line; check that the URL serves Prometheus' text "
         "format");
   }
   const std::vector<MappedSample> samples = mapped_samples(text, plan_);
   if (samples.empty()) {
-    fail("its answer has no metric of [switch.counters] with the label {}; compare the names",
-         quote(plan_.labels.port));
+    fail(
+        "its response has no metric from [switch.counters] with the label {}; compare those names "
+        "with the ones that the URL serves",
+        quote(plan_.labels.port));
   }
   if (switch_label_.empty()) {
     switch_label_ = find_switch_label(samples, plan_.labels);
   }
-  using Place = std::pair<std::string_view, std::string_view>;  // A switch, and its port.
-  std::map<Place, std::map<std::pair<CounterKind, int>, CounterSum>> sums;
+  using SwitchAndPort = std::pair<std::string_view, std::string_view>;
+  std::map<SwitchAndPort, std::map<std::pair<CounterKind, int>, CounterSum>> sums;
   for (const auto& [sample, found] : samples) {
     std::string_view device = label_of(sample, plan_.labels.device);
     if (const std::string_view other = label_of(sample, switch_label_); device.empty()) {
-      device = other.empty() ? plan_.name : name_for(other);
+      device = other.empty() ? plan_.name : switch_name_for(other);
     }
     const std::string_view port = label_of(sample, plan_.labels.port);
     for (const Match& match : found) {
       if (!sums[{device, port}][{match.metric->counter_kind, match.priority}].add(
               sample, match, label_of(sample, plan_.labels.peer))) {
         fail(
-            "its answer has several ports named {}, as from several switches; set labels.switch to "
-            "the label that names each switch",
+            "its response has several ports named {}, probably on different switches; set "
+            "labels.switch to the label that names each switch",
             quote(port));
       }
     }
   }
   std::vector<Reading> readings;
-  for (const auto& [place, counters] : sums) {
-    const PortId port{true, std::string(place.first), std::string(place.second)};
+  for (const auto& [switch_and_port, counters] : sums) {
+    const PortId port{true, std::string(switch_and_port.first),
+                      std::string(switch_and_port.second)};
     for (const auto& [key, sum] : counters) {
       readings.push_back({.id = {port, key.first, key.second},
                           .name = sum.name(),

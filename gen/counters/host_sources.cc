@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "core/util/text.h"
-#include "gen/counters/names.h"
+#include "gen/counters/driver_names.h"
 #include "gen/host/dcb.h"
 #include "gen/host/ethtool.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// It stays open, since finding a file in sysfs costs more than reading it.
+// A sysfs file that holds one number. It stays open, because opening it costs more than reading it.
 class NumberFile {
  public:
   NumberFile(std::string name, const fs::path& path)
@@ -46,7 +46,8 @@ class InterfaceCounters {
  public:
   explicit InterfaceCounters(const PortId& port)
       : port_(port),
-        statistics_(port.name, [](std::string_view name) { return is_known(Family::port, name); }),
+        statistics_(port.name,
+                    [](std::string_view name) { return is_known_counter(NameFamily::port, name); }),
         has_dcb_(host::read_dcb(port.name).has_value()),
         has_fec_(!host::read_fec_counts(port.name).empty()) {
     for (const char* name : {"statistics/tx_bytes", "statistics/rx_bytes"}) {
@@ -59,14 +60,15 @@ class InterfaceCounters {
     const auto add = [&](const std::vector<NamedCount>& more) {
       counts.insert(counts.end(), more.begin(), more.end());
     };
-    add(statistics_.read());  // First, since that renews what mlx5 tells DCB.
+    // Read these first, because doing so refreshes the counts that mlx5 reports through DCB.
+    add(statistics_.read());
     if (const auto dcb = has_dcb_ ? host::read_dcb(port_.name) : std::nullopt) {
       add(dcb->pauses);
     }
     if (has_fec_) {
       add(host::read_fec_counts(port_.name));
     }
-    return translate(Family::port, port_, counts);
+    return to_readings(NameFamily::port, port_, counts);
   }
 
  private:
@@ -77,7 +79,7 @@ class InterfaceCounters {
   std::vector<NumberFile> files_;
 };
 
-// A line of names, and beneath it one of values.
+// In /proc/net/snmp, each protocol has a line of names followed by a line of values.
 std::optional<std::int64_t> read_tcp_statistic(std::string_view wanted) {
   std::ifstream file("/proc/net/snmp");
   for (std::string names, values; std::getline(file, names) && std::getline(file, values);) {
@@ -119,16 +121,17 @@ Source rdma_source(const PortId& port, const std::string& folder) {
   for (const char* part : {"/counters", "/hw_counters"}) {
     std::error_code error;
     for (const auto& entry : fs::directory_iterator(folder + part, error)) {
-      if (const std::string name = entry.path().filename(); is_known(Family::rdma, name)) {
+      if (const std::string name = entry.path().filename();
+          is_known_counter(NameFamily::rdma, name)) {
         files.emplace_back(name, entry.path());
       }
     }
   }
-  // The kernel answers from a cache for this long.
+  // The kernel caches these counters for `lifespan` milliseconds.
   const auto lifespan =
       parse_integer(read_first_line(folder + "/hw_counters/lifespan").value_or(""));
   return {port.text(), lifespan.value_or(0) * 1ms, [port, files](const std::stop_token&) {
-            return translate(Family::rdma, port, read_all(files));
+            return to_readings(NameFamily::rdma, port, read_all(files));
           }};
 }
 
@@ -148,7 +151,7 @@ Source kernel_tcp_source(const std::string& host) {
 Source dpdk_source(const PortId& port, std::function<std::vector<NamedCount>()> statistics) {
   return {port.text(), std::nullopt,
           [port, statistics = std::move(statistics)](const std::stop_token&) {
-            return translate(Family::port, port, statistics());
+            return to_readings(NameFamily::port, port, statistics());
           }};
 }
 

@@ -2,17 +2,18 @@
 
 #include "gen/counters/source.h"
 
-// A host's own counters. Each source files them under `port`.
+// The counter sources on a host: its NICs, its RDMA devices, the kernel's TCP and DPDK. Each source
+// attributes its readings to `port`.
 
 namespace crosstalk::counters {
 
-// ethtool's statistics, DCB's and FEC's, of the interface that `port` names.
+// The ethtool, DCB and FEC statistics of the interface that `port` names.
 Source interface_source(const PortId& port);
 // How often that interface has lost its link.
 Source link_flap_source(const PortId& port);
-// `folder` is an RDMA port's in sysfs.
+// `folder` is the RDMA port's folder in sysfs.
 Source rdma_source(const PortId& port, const std::string& folder);
-// The retransmissions of all the kernel's TCP, on any port.
+// The kernel's TCP retransmissions, for all connections on all ports.
 Source kernel_tcp_source(const std::string& host);
 Source dpdk_source(const PortId& port, std::function<std::vector<NamedCount>()> statistics);
 

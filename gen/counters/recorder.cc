@@ -10,12 +10,13 @@
 namespace crosstalk::counters {
 namespace {
 
-// How old a value from a cache may be, beyond the source's own refresh and two periods.
-constexpr Nanos kCacheAge = 1s;
-constexpr Nanos kLongestWaitForUpdate = 30s;
+// How old a cached value may be, in addition to the source's stated refresh time and two periods.
+constexpr Nanos kMaxCacheAge = 1s;
+constexpr Nanos kMaxWaitForUpdate = 30s;
 
-std::vector<TracePoint> points_at_answers(std::span<const ValueRun> runs,
-                                          std::span<const Nanos> times) {
+// Builds the trace of a fast source, whose values are current when they are read.
+std::vector<TracePoint> points_at_read_times(std::span<const ValueRun> runs,
+                                             std::span<const Nanos> times) {
   std::vector<TracePoint> points;
   for (const ValueRun& run : runs) {
     const auto value = static_cast<std::int64_t>(run.value);
@@ -27,12 +28,14 @@ std::vector<TracePoint> points_at_answers(std::span<const ValueRun> runs,
   return points;
 }
 
-// A slow source's answer shows the moment of its last update, so each rise is spread over the
-// interval that ended there. The counter's own changes give those moments, since devices behind one
-// endpoint update out of step. `valid_until` is the time that the last value is known to include.
-std::vector<TracePoint> points_at_updates(std::span<const ValueRun> runs,
-                                          std::span<const Nanos> times,
-                                          const UpdateInterval& interval, Nanos valid_until) {
+// Builds the trace of a slow source, whose values are as old as its last update. An update is taken
+// to be midway between the two reads that show the change, and its rise is spread over the update
+// interval before that. Each counter's own changes are used, because the devices behind one
+// endpoint do not update at the same time. `valid_until` is the time up to which the last value is
+// known to be complete.
+std::vector<TracePoint> points_at_update_times(std::span<const ValueRun> runs,
+                                               std::span<const Nanos> times,
+                                               const UpdateInterval& interval, Nanos valid_until) {
   const auto updated = [&](std::size_t index) {
     return (times[runs[index - 1].last] + times[runs[index].first]) / 2;
   };
@@ -44,7 +47,8 @@ std::vector<TracePoint> points_at_updates(std::span<const ValueRun> runs,
     const Nanos began = std::min(at - (to_next <= one_interval ? to_next : interval.shortest_seen),
                                  times[runs[index - 1].last]);
     if (index == 1 && began <= points.back().at) {
-      // The first answer was that old. One that came late is still not taken to cover the start.
+      // The first value was already that old, so its point moves back. But a first read that came
+      // after the window began must not appear to cover the window's start.
       points.back().at = points.back().at <= 0ns ? began : points.back().at;
     } else if (began > points.back().at && (index == 1 || at - points.back().at > one_interval)) {
       points.push_back({began, points.back().value});
@@ -60,16 +64,17 @@ std::vector<TracePoint> points_at_updates(std::span<const ValueRun> runs,
 // The time up to which the counter's last value includes every event.
 Nanos valid_until(std::span<const ValueRun> runs, std::span<const Nanos> times,
                   const UpdateInterval& interval) {
-  const Nanos by_interval = times[runs.back().last] - interval.upper_bound;
-  return runs.size() < 2 ? by_interval : std::max(by_interval, times[runs[runs.size() - 2].last]);
+  const Nanos from_interval = times[runs.back().last] - interval.upper_bound;
+  return runs.size() < 2 ? from_interval
+                         : std::max(from_interval, times[runs[runs.size() - 2].last]);
 }
 
-// The share of the latest `span` for which a counter of time rose. It is measured between two
-// changes, so that a slow source's steps do not inflate it. No step counts for more than its own
-// length and `slack`.
-double latest_share(std::span<const ValueRun> runs, std::span<const Nanos> times, Nanos span,
-                    Nanos slack) {
-  // A value counts only once a later answer has confirmed it.
+// The share of time for which a pause-time counter rose, over at least the latest `span`. It is
+// measured from one change to another, so that a slow source's large steps do not inflate it. Each
+// step counts for at most its own duration plus `slack`.
+double recent_pause_share(std::span<const ValueRun> runs, std::span<const Nanos> times, Nanos span,
+                          Nanos slack) {
+  // A value counts only after a second read has confirmed it.
   runs = runs.first(runs.size() - (!runs.empty() && runs.back().is_single() ? 1 : 0));
   double seconds = 0;
   for (std::size_t index = runs.size(); index-- > 2;) {
@@ -100,7 +105,8 @@ std::string abort_reason(const CounterId& id, const std::string& peer, double sh
 void Recorder::begin_phase() {
   const Assessment& last = assessment();
   for (const auto& [id, screened] : last.counters) {
-    ports_.at(id.port).counters.at({id.counter_kind, id.priority}).raw.earlier = screened.last_raw;
+    ports_.at(id.port).counters.at({id.counter_kind, id.priority}).raw.previous_phase_value =
+        screened.last_raw;
   }
   for (auto& [port, history] : ports_) {
     for (auto& [key, counter] : history.counters) {
@@ -118,7 +124,7 @@ void Recorder::begin_phase() {
 
 void Recorder::add(Nanos at, std::span<const Reading> readings) {
   assessment_.reset();
-  const std::size_t answer = times_.size();
+  const std::size_t read_index = times_.size();
   times_.push_back(at);
   auto port = ports_.end();
   for (const Reading& reading : readings) {
@@ -128,20 +134,21 @@ void Recorder::add(Nanos at, std::span<const Reading> readings) {
     if (port->second.peer.empty()) {
       port->second.peer = reading.peer;
     }
-    const auto [place, is_new] =
+    const auto [entry, is_new] =
         port->second.counters.try_emplace({reading.id.counter_kind, reading.id.priority});
-    Counter& counter = place->second;
+    Counter& counter = entry->second;
     std::vector<ValueRun>& runs = counter.raw.runs;
     if (is_new || (runs.empty() && counter.name != reading.name)) {
       counter.raw = {reading.id.counter_kind, reading.scale, reading.bits};
       counter.name = reading.name;
     } else if (counter.name != reading.name) {
-      continue;  // Another counter, standing in for one that could not be read this time.
+      // The usual counter could not be read this time. Its substitute's value is not comparable.
+      continue;
     }
     if (!runs.empty() && runs.back().value == reading.value) {
-      runs.back().last = answer;
+      runs.back().last = read_index;
     } else {
-      runs.push_back({answer, answer, reading.value});
+      runs.push_back({read_index, read_index, reading.value});
     }
   }
 }
@@ -157,7 +164,7 @@ std::vector<Recorder::Screened> Recorder::screen(const PortId& port,
   }
   const auto link = link_rates_.find(port);
   std::vector<ScreenedCounter> results =
-      screen_port(raw, {times_, kCacheAge + 2 * period_ + stated_.value_or(0ns),
+      screen_port(raw, {times_, kMaxCacheAge + 2 * period_ + stated_refresh_.value_or(0ns),
                         link != link_rates_.end() ? std::optional(link->second) : std::nullopt});
   std::vector<Screened> screened;
   for (auto result = results.begin(); const auto& [key, counter] : history.counters) {
@@ -171,35 +178,36 @@ std::vector<Recorder::Screened> Recorder::screen(const PortId& port,
 
 const Recorder::Assessment& Recorder::assessment() const {
   if (!assessment_) {
-    Assessment made{.devices = devices_};
+    Assessment result{.devices = devices_};
     for (const auto& [port, history] : ports_) {
-      UpdateTiming& timing = made.devices[port.device];
+      UpdateTiming& timing = result.devices[port.device];
       for (Screened& screened : screen(port, history)) {
         timing.add(screened.id, screened.counter.runs, times_);
-        made.counters.push_back(std::move(screened));
+        result.counters.push_back(std::move(screened));
       }
     }
-    assessment_ = std::move(made);
+    assessment_ = std::move(result);
   }
   return *assessment_;
 }
 
-// Unset if nothing shows that the counter was being updated.
+// Returns the counter's update interval, or nothing if there is no evidence that it was updated.
 std::optional<UpdateInterval> Recorder::interval_for(const Screened& screened) const {
   const UpdateTiming& device = assessment().devices.at(screened.id.port.device);
   const std::vector<ValueRun>& runs = screened.counter.runs;
-  // An exporter that has lost its device goes on giving its last values.
+  // An exporter that has lost its device keeps serving its last values. Under load the byte
+  // counters must change, so a device with no change in the second half of the load is stale.
   const Nanos end = std::min(times_[runs.back().last], load_end_.value_or(Nanos::max()));
-  if (device.has_bytes() && (!stated_ || screened.id.port.on_switch) &&
+  if (device.has_byte_counters() && (!stated_refresh_ || screened.id.port.on_switch) &&
       device.last_change().value_or(Nanos::min()) < (times_.front() + end) / 2) {
     return std::nullopt;
   }
-  if (stated_) {
-    return UpdateInterval{*stated_, *stated_};
+  if (stated_refresh_) {
+    return UpdateInterval{*stated_refresh_, *stated_refresh_};
   }
-  // Where its device is in doubt, a counter that keeps changing shows its own interval.
-  const auto of_device = device.interval();
-  return of_device ? of_device : interval_of(runs, times_);
+  // If the device's interval is unknown, a counter that keeps changing still shows its own.
+  const auto device_interval = device.interval();
+  return device_interval ? device_interval : interval_of(runs, times_);
 }
 
 std::optional<Nanos> Recorder::wants_more() const {
@@ -210,16 +218,16 @@ std::optional<Nanos> Recorder::wants_more() const {
   std::optional<Nanos> due;
   for (const Screened& screened : assessment().counters) {
     const auto interval = interval_for(screened);
-    if (!interval || interval->shortest_seen > std::min(end / 2, kLongestWaitForUpdate) ||
+    if (!interval || interval->shortest_seen > std::min(end / 2, kMaxWaitForUpdate) ||
         valid_until(screened.counter.runs, times_, *interval) >= end) {
       continue;
     }
-    // An answer that is bad or missing is asked for again, for two periods.
-    const Nanos enough = end + std::min(interval->upper_bound, kLongestWaitForUpdate);
-    if (times_.back() < enough + 2 * period_) {
+    // A bad or missing read is retried for two more periods.
+    const Nanos updated_by = end + std::min(interval->upper_bound, kMaxWaitForUpdate);
+    if (times_.back() < updated_by + 2 * period_) {
       const Nanos next = times_.back() + period_;
       due = std::max(due.value_or(Nanos::min()),
-                     times_.back() < enough ? std::min(enough, next) : next);
+                     times_.back() < updated_by ? std::min(updated_by, next) : next);
     }
   }
   return due;
@@ -232,7 +240,7 @@ CounterTrace Recorder::trace_of(const Screened& screened) const {
                      .name = history.counters.at({id.counter_kind, id.priority}).name,
                      .peer = history.peer,
                      .gap = counter.gap,
-                     .points = points_at_answers(counter.runs, times_)};
+                     .points = points_at_read_times(counter.runs, times_)};
   const auto interval = interval_for(screened);
   if (!interval) {
     return trace;
@@ -240,19 +248,20 @@ CounterTrace Recorder::trace_of(const Screened& screened) const {
   trace.refresh = interval->shortest_seen;
   const Nanos valid = valid_until(counter.runs, times_, *interval);
   if (interval->shortest_seen > period_ * 3 / 2) {
-    trace.points = points_at_updates(counter.runs, times_, *interval, valid);
+    trace.points = points_at_update_times(counter.runs, times_, *interval, valid);
   }
   if (trace.gap == Gap::none && !is_gauge(id.counter_kind) && load_end_ && valid < *load_end_) {
     trace.gap = Gap::early_end;
   }
-  // After an unusual silence the exporter may have lost its device, so the trace ends there.
+  // After an unusually long time without change the exporter may have lost its device, so the trace
+  // ends there.
   const UpdateTiming& device = assessment().devices.at(id.port.device);
   if (const auto changed = device.last_change();
-      changed && id.port.on_switch && device.has_bytes()) {
-    const Nanos trusted =
+      changed && id.port.on_switch && device.has_byte_counters()) {
+    const Nanos trusted_until =
         *changed + std::max(device.longest_normal_silence(), interval->upper_bound);
     trace.points.back().at =
-        std::max(trace.points.front().at, std::min(trace.points.back().at, trusted));
+        std::max(trace.points.front().at, std::min(trace.points.back().at, trusted_until));
   }
   return trace;
 }
@@ -268,7 +277,7 @@ std::vector<CounterTrace> Recorder::traces() const {
 
 std::optional<std::string> Recorder::sustained_pause(const PauseLimit& limit,
                                                      const std::set<PortId>& ignored) const {
-  // Screening only lowers a rise, so it is needed only where the raw values rose enough.
+  // Screening can only reduce a rise, so skip it unless the raw values rose enough.
   const auto may_exceed = [&](const auto& entry) {
     const RawCounter& raw = entry.second.raw;
     if (!is_pause_time(raw.counter_kind) || raw.runs.size() < 3) {
@@ -286,12 +295,13 @@ std::optional<std::string> Recorder::sustained_pause(const PauseLimit& limit,
     }
     for (const auto& [id, counter] : screen(port, history)) {
       const double share = is_pause_time(id.counter_kind)
-                               ? latest_share(counter.runs, times_, limit.span, 2 * period_)
+                               ? recent_pause_share(counter.runs, times_, limit.span, 2 * period_)
                                : 0;
-      // A switch's port that is paused is nearer to the cause than one that passes the pause on.
-      const std::pair rank{id.counter_kind == CounterKind::paused_ns, share};
-      if (share >= limit.share && (!reason || rank > worst)) {
-        worst = rank;
+      // Prefer a port that is paused. It is nearer to the cause than a port that passes the pause
+      // on.
+      const std::pair severity{id.counter_kind == CounterKind::paused_ns, share};
+      if (share >= limit.share && (!reason || severity > worst)) {
+        worst = severity;
         reason = abort_reason(id, history.peer, share, limit.span);
       }
     }

@@ -7,37 +7,48 @@
 #include "core/plan/plan.h"
 #include "gen/counters/update_timing.h"
 
-// Turns one source's answers into traces, phase after phase. It has no I/O and no clock. For each
-// phase:
+// Turns the reads of one counter source into traces, one phase at a time. It has no I/O and no
+// clock; a Sampler drives it like this:
 //
 //   recorder.begin_phase();
-//   recorder.add(at, readings);  // From before the load begins, about once in each period.
+//   recorder.add(at, readings);  // About once in each period, from before the load begins.
 //   recorder.end_load(at);
-//   while (recorder.wants_more()) recorder.add(at, readings);
+//   while (recorder.next_read_time()) recorder.add(at, readings);
 //   recorder.traces();
+//
+// A counter that was not really observed must never pass for a zero. There are three dangers:
+//
+// - Impossible values, from resets and faulty exporters. screening.h removes them.
+// - Slow counters. Many switches update theirs only every few seconds. UpdateTiming learns the
+//   interval, and the trace dates each rise by the update instead of the read. Reading goes on
+//   after the load until one more update has been seen. If none is, the trace has Gap::early_end,
+//   and its total is a lower bound.
+// - Stale counters. An exporter may keep serving old values. If a device's counters stop changing
+//   under load, its traces end early or get no `refresh`, and the analysis does not trust them.
 
 namespace crosstalk::counters {
 
 class Recorder {
  public:
-  // `period` is that of the answers; `refresh` is how often the source says that it updates.
-  Recorder(Nanos period, std::optional<Nanos> refresh) : period_(period), stated_(refresh) {}
+  // `period` is the time between reads. `refresh` is the source's stated update interval, if any.
+  Recorder(Nanos period, std::optional<Nanos> refresh)
+      : period_(period), stated_refresh_(refresh) {}
 
-  // For ports that do not report their speed. No counter can rise faster than its link allows.
+  // Sets the speeds of ports that do not report their own. They limit how fast a counter can rise.
   void set_link_rates(std::map<PortId, BitRate> rates) { link_rates_ = std::move(rates); }
 
-  // Forgets the traces. It keeps each counter's last value, and how often each device updates.
+  // Discards the traces, but keeps each counter's last value and each device's update interval.
   void begin_phase();
-  // One answer. A request that failed is an answer with no readings.
+  // Records one read of the source. Pass no readings for a read that failed.
   void add(Nanos at, std::span<const Reading> readings);
-  // A counter that is not known to have been updated after this time gives a lower bound.
+  // A counter gives only a lower bound unless it is known to have been updated after this time.
   void end_load(Nanos at);
-  // When to ask again, if that would still bring the end of the load into a counter. It waits for
-  // one update, and never for a device that is too slow to count in this phase.
+  // When to read again after the load, or nothing if that would not help. It waits for one update
+  // of each counter, except on devices that are too slow to be useful in this phase.
   std::optional<Nanos> wants_more() const;
   std::vector<CounterTrace> traces() const;
 
-  // Says which port has lately been paused beyond the limit, if any has.
+  // Returns the reason to abort the run, if a port has recently been paused beyond the limit.
   std::optional<std::string> sustained_pause(const PauseLimit& limit,
                                              const std::set<PortId>& ignored = {}) const;
 
@@ -48,13 +59,14 @@ class Recorder {
   };
   struct PortHistory {
     std::string peer;
-    std::map<std::pair<CounterKind, int>, Counter> counters;  // By meaning and priority.
+    // The keys are kind and priority.
+    std::map<std::pair<CounterKind, int>, Counter> counters;
   };
   struct Screened {
     CounterId id;
     ScreenedCounter counter;
   };
-  // All that follows from this phase's answers so far.
+  // The screened counters and update intervals that follow from this phase's reads so far.
   struct Assessment {
     std::vector<Screened> counters;
     std::map<std::string, UpdateTiming> devices;
@@ -66,14 +78,15 @@ class Recorder {
   CounterTrace trace_of(const Screened& screened) const;
 
   Nanos period_;
-  std::optional<Nanos> stated_;
+  std::optional<Nanos> stated_refresh_;
   std::map<PortId, BitRate> link_rates_;
-  std::map<std::string, UpdateTiming> devices_;  // As earlier phases left them.
+  // What earlier phases showed, by device name.
+  std::map<std::string, UpdateTiming> devices_;
 
-  std::vector<Nanos> times_;  // Of this phase's answers.
+  std::vector<Nanos> times_;  // The time of each read in this phase.
   std::map<PortId, PortHistory> ports_;
   std::optional<Nanos> load_end_;
-  mutable std::optional<Assessment> assessment_;  // Made when needed, and dropped by an answer.
+  mutable std::optional<Assessment> assessment_;  // A cache, which each new read clears.
 };
 
 }  // namespace crosstalk::counters

@@ -10,41 +10,44 @@
 
 namespace crosstalk::counters {
 
-// Reads sources on a thread of its own. One that fails costs its counters and a warning. Destroying
-// a sampler abandons it.
+// Reads counter sources periodically on its own thread, and records each in a Recorder. For each
+// phase call start(), then check() while the load runs, then end_load() and finish(). A source that
+// fails produces a warning instead of counters. The destructor abandons any sampling.
 class Sampler : NonMovable {
  public:
-  // The thread keeps to `cpu`, if that is given.
+  // The thread is pinned to `cpu`, if one is given.
   Sampler(std::vector<Source> sources, Nanos period, std::optional<PauseLimit> limit,
           std::optional<std::uint32_t> cpu);
 
-  // While it is not running: these ports never pull the brake.
+  // Pauses on these ports never abort the run. Call it only while the sampler is stopped.
   void ignore(const std::set<PortId>& ports) { ignored_.insert(ports.begin(), ports.end()); }
-  // While it is not running: see Recorder.
+  // See Recorder::set_link_rates(). Call it only while the sampler is stopped.
   void set_link_rates(const std::map<PortId, BitRate>& rates);
   // Reads at once, and then about once in each period. Times are counted from `origin`.
   void start(Time origin);
   // Throws a SafetyAbort if a port has been paused beyond the limit.
   void check() const;
 
-  // These three end the sampling, and return at once.
-  // The load has drained. It reads on until each source has been updated once more.
+  // The next three functions end the sampling in different ways, and none of them waits.
+  //
+  // Call this when the load has drained. Sampling goes on until each source has updated once more.
   void end_load();
-  // It ends with one more reading, unless end_load() came first.
+  // Ends the sampling after one more read, unless end_load() was called first.
   void wind_up();
-  // It ends at once, even in the middle of a request.
+  // Ends the sampling at once, even in the middle of a request.
   void abandon() { thread_.request_stop(); }
 
-  // Whether finish() would return without waiting.
+  // Returns whether finish() would return without waiting.
   bool has_ended() const { return ended_; }
-  // Winds up, and waits for the end. Empty if it was not started.
+  // Waits for the sampling to end, and returns its traces and warnings. If it has not been told to
+  // end, it makes one more read. The result is empty if it was never started.
   Sampled finish();
 
  private:
-  struct Watched {
+  struct SourceState {
     Source source;
     Recorder recorder;
-    std::string failure;  // The first in this phase.
+    std::string first_failure;
     std::size_t failures_in_a_row = 0;
   };
   struct StopRequest {
@@ -53,22 +56,23 @@ class Sampler : NonMovable {
   };
 
   void end(StopRequest stop_request);
-  std::optional<StopRequest> read_until_ending(const std::stop_token& stop, Time origin);
+  std::optional<StopRequest> read_during_load(const std::stop_token& stop, Time origin);
   void read_after_load(const std::stop_token& stop, Time origin, const StopRequest& stop_request);
-  void read(Watched& watched, const std::stop_token& stop, Time origin);
+  void read(SourceState& state, const std::stop_token& stop, Time origin);
 
-  std::vector<Watched> watched_;
+  std::vector<SourceState> sources_;
   Nanos period_;
   std::optional<PauseLimit> limit_;
   std::set<PortId> ignored_;
   std::optional<std::uint32_t> cpu_;
 
   mutable std::mutex mutex_;
-  std::condition_variable_any woken_;
-  std::optional<std::string> alarm_;
+  std::condition_variable_any wakeup_;
+  std::optional<std::string> abort_reason_;
   std::optional<StopRequest> stop_request_;
   std::atomic<bool> ended_ = true;
-  std::jthread thread_;  // Last, so that it ends first.
+  // It is declared last, so that it is joined before the rest is destroyed.
+  std::jthread thread_;
 };
 
 }  // namespace crosstalk::counters

@@ -9,23 +9,27 @@
 
 #include "core/results/traces.h"
 
+// The common interface to everything that has counters: NICs, RDMA devices, DPDK and switches. A
+// Sampler reads the sources.
+
 namespace crosstalk::counters {
 
-// One counter's value, as its device keeps it.
+// One counter's raw value, as its device reports it.
 struct Reading {
   CounterId id;
-  std::string name;
-  std::string peer;
+  std::string name;  // The vendor's name for the counter.
+  std::string peer;  // What the port is cabled to, if that is known.
   std::uint64_t value = 0;
-  std::int64_t scale = 1;  // To the meaning's unit.
-  int bits = 64;           // Where it wraps.
+  std::int64_t scale = 1;  // The factor that converts `value` to the counter kind's unit.
+  int bits = 64;           // The counter's width, at which it wraps.
 };
 
-// Counters that are read, and renewed, together.
+// A group of counters that are read and updated together.
 struct Source {
-  std::string name;              // For warnings.
-  std::optional<Nanos> refresh;  // Unset: it must be learnt by watching.
-  // Throws an Error if it cannot. One that may wait gives up as soon as it is told to stop.
+  std::string name;  // Warnings use this name.
+  // The update interval. If unset, it is learned from the reads.
+  std::optional<Nanos> refresh;
+  // Throws an Error on failure. A read that can block must return as soon as a stop is requested.
   std::function<std::vector<Reading>(const std::stop_token&)> read;
 };
 

@@ -10,22 +10,22 @@
 namespace crosstalk::counters {
 namespace {
 
-constexpr Bytes kLargestAnswer = 64 * kMiB;
+constexpr Bytes kMaxResponseBytes = 64 * kMiB;
 constexpr long kHttpOk = 200;
 
-std::size_t keep(const char* data, std::size_t /*one*/, std::size_t size, void* target) {
+std::size_t append_to_body(const char* data, std::size_t /*one*/, std::size_t size, void* target) {
   auto& body = *static_cast<std::string*>(target);
-  if (body.size() + size > kLargestAnswer) {
+  if (body.size() + size > kMaxResponseBytes) {
     return 0;
   }
   body.append(data, size);
   return size;
 }
 
-// Keeps its connection open between questions.
-class Client : NonMovable {
+// It keeps its connection open between requests.
+class HttpClient : NonMovable {
  public:
-  explicit Client(const SwitchPlan& plan)
+  explicit HttpClient(const SwitchPlan& plan)
       : url_(plan.url),
         multi_(curl_multi_init()),
         handle_(curl_easy_init()),
@@ -38,7 +38,7 @@ class Client : NonMovable {
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_QUICK_EXIT, 1L);  // Never wait for a name server when giving up.
     set(CURLOPT_TIMEOUT_MS, long{plan.timeout / 1ms});
-    set(CURLOPT_WRITEFUNCTION, keep);
+    set(CURLOPT_WRITEFUNCTION, append_to_body);
   }
 
   std::string fetch(const std::stop_token& stop) const {
@@ -46,13 +46,14 @@ class Client : NonMovable {
     set(CURLOPT_WRITEDATA, &body);
     if (const CURLcode code = perform(stop); code != CURLE_OK) {
       fail("{}: {}; try it with curl from this host", url_,
-           code == CURLE_WRITE_ERROR ? "its answer is larger than " + format_size(kLargestAnswer)
-                                     : curl_easy_strerror(code));
+           code == CURLE_WRITE_ERROR
+               ? "its response is larger than " + format_size(kMaxResponseBytes)
+               : curl_easy_strerror(code));
     }
     long status = 0;
     curl_easy_getinfo(handle_.get(), CURLINFO_RESPONSE_CODE, &status);
     if (status != kHttpOk) {
-      fail("{} answers with HTTP status {}; check the path, and any login in ~/.netrc", url_,
+      fail("{} responds with HTTP status {}; check the path, and any login in ~/.netrc", url_,
            status);
     }
     return body;
@@ -61,7 +62,7 @@ class Client : NonMovable {
  private:
   void set(CURLoption option, auto value) const { curl_easy_setopt(handle_.get(), option, value); }
 
-  // As curl_easy_perform, but a stop ends it at once.
+  // Like curl_easy_perform(), but it returns at once when a stop is requested.
   CURLcode perform(const std::stop_token& stop) const {
     constexpr int kPollMillis = 1000;
     CURLM* const multi = multi_.get();
@@ -88,7 +89,7 @@ class Client : NonMovable {
 
 Source switch_source(const SwitchPlan& plan) {
   return {"the switch " + plan.name, plan.refresh,
-          [reader = ExpositionReader(plan), client = std::make_shared<Client>(plan)](
+          [reader = ExpositionReader(plan), client = std::make_shared<HttpClient>(plan)](
               const std::stop_token& stop) mutable { return reader.read(client->fetch(stop)); }};
 }
 

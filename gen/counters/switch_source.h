@@ -5,7 +5,8 @@
 
 namespace crosstalk::counters {
 
-// It contacts nothing until it is read.
+// Creates a source that fetches a switch's metrics over HTTP and parses them with an
+// ExpositionReader. It makes no connection until the first read.
 Source switch_source(const SwitchPlan& plan);
 
 }  // namespace crosstalk::counters

@@ -5,8 +5,8 @@
 namespace crosstalk::counters {
 namespace {
 
-// TCP's shortest retransmission timeout, for which a healthy link may carry nothing.
-constexpr Nanos kAlwaysNormalSilence = 200ms;
+// This is TCP's minimum retransmission timeout, during which even a healthy link may be idle.
+constexpr Nanos kMinNormalSilence = 200ms;
 
 void narrow_to(std::optional<UpdateInterval>& known, const std::optional<UpdateInterval>& seen) {
   if (known && seen) {
@@ -27,7 +27,8 @@ std::optional<UpdateInterval> interval_of(std::span<const ValueRun> runs,
                                           std::span<const Nanos> times) {
   std::optional<UpdateInterval> interval;
   for (std::size_t index = 2; index < runs.size(); ++index) {
-    // Two updates lie between the last answer with one value and the first with the next but one.
+    // At least two updates lie between the last read of one value and the first read of the value
+    // after next, so that span is an upper bound.
     const Nanos seen = times[runs[index].first];
     narrow_to(interval, UpdateInterval{seen - times[runs[index - 1].first],
                                        seen - times[runs[index - 2].last]});
@@ -36,26 +37,26 @@ std::optional<UpdateInterval> interval_of(std::span<const ValueRun> runs,
 }
 
 void UpdateTiming::begin_phase() {
-  changes_.clear();
-  has_bytes_ = false;
+  change_times_.clear();
+  has_byte_counters_ = false;
 }
 
 void UpdateTiming::add(const CounterId& id, std::span<const ValueRun> runs,
                        std::span<const Nanos> times) {
-  has_bytes_ |= is_bytes(id.counter_kind);
+  has_byte_counters_ |= is_bytes(id.counter_kind);
   for (std::size_t index = 1; index < runs.size(); ++index) {
-    changes_.insert(times[runs[index].first]);
+    change_times_.insert(times[runs[index].first]);
   }
   const auto own = interval_of(runs, times);
-  narrow_to(of_any_, own);
+  narrow_to(shortest_interval_, own);
   if (is_bytes(id.counter_kind) && runs.size() > 1) {
-    narrow_to(of_bytes_[{id.counter_kind, id.priority == kWholePort}], own);
+    narrow_to(byte_intervals_[{id.counter_kind, id.priority == kWholePort}], own);
   }
 }
 
 std::optional<UpdateInterval> UpdateTiming::interval() const {
-  std::optional<UpdateInterval> slowest = of_any_;
-  for (const auto& [group, own] : of_bytes_) {
+  std::optional<UpdateInterval> slowest = shortest_interval_;
+  for (const auto& [group, own] : byte_intervals_) {
     if (!own || !slowest) {
       return std::nullopt;
     }
@@ -66,21 +67,22 @@ std::optional<UpdateInterval> UpdateTiming::interval() const {
 }
 
 std::optional<Nanos> UpdateTiming::last_change() const {
-  return changes_.empty() ? std::nullopt : std::optional(*changes_.rbegin());
+  return change_times_.empty() ? std::nullopt : std::optional(*change_times_.rbegin());
 }
 
-// Regular changes give little more than their period. Random bursts give twice the longest gap.
+// With regular changes the result is little more than their period. With random bursts it is up to
+// twice the longest gap.
 Nanos UpdateTiming::longest_normal_silence() const {
   Nanos longest{};
   Nanos shortest = Nanos::max();
-  for (std::optional<Nanos> before; const Nanos at : changes_) {
+  for (std::optional<Nanos> before; const Nanos at : change_times_) {
     if (before) {
       longest = std::max(longest, at - *before);
       shortest = std::min(shortest, at - *before);
     }
     before = at;
   }
-  return std::max(kAlwaysNormalSilence, 2 * longest - std::min(shortest, longest));
+  return std::max(kMinNormalSilence, 2 * longest - std::min(shortest, longest));
 }
 
 }  // namespace crosstalk::counters

@@ -10,8 +10,8 @@
 #include "analysis/fabric/counter_totals.h"
 #include "core/net/netlink.h"
 #include "core/util/file_descriptor.h"
+#include "gen/counters/driver_names.h"
 #include "gen/counters/host_sources.h"
-#include "gen/counters/names.h"
 #include "gen/counters/recorder.h"
 #include "gen/counters/sampler.h"
 #include "gen/counters/switch_source.h"
@@ -35,10 +35,11 @@ struct Name {
 
 struct Vendor {
   std::string driver;
-  Family family;
+  NameFamily family;
   std::vector<Name> names;
-  std::vector<std::string> others;  // That it also has, and that must not be taken for those.
-  CounterKind lacks;
+  // Other names that the driver has, which must not be used.
+  std::vector<std::string> ignored_names;
+  CounterKind missing_kind;
 };
 
 void PrintTo(const Vendor& vendor, std::ostream* out) { *out << vendor.driver; }  // NOLINT
@@ -46,7 +47,7 @@ void PrintTo(const Vendor& vendor, std::ostream* out) { *out << vendor.driver; }
 std::vector<Vendor> vendors() {
   return {
       {"mlx5_core",
-       Family::port,
+       NameFamily::port,
        {{"rx_prio3_pause", pauses_received, 3},
         {"tx_prio3_pause", pauses_sent, 3},
         {"rx_prio3_pause_duration", paused_ns, 3, 1000},
@@ -63,7 +64,7 @@ std::vector<Vendor> vendors() {
        {"tx_bytes", "rx_prio3_pause_transition", "rx0_bytes"},
        ecn_received},
       {"mlx5_ib",
-       Family::rdma,
+       NameFamily::rdma,
        {{"np_ecn_marked_roce_packets", ecn_received},
         {"np_cnp_sent", cnps_sent},
         {"rp_cnp_handled", cnps_handled},
@@ -76,7 +77,7 @@ std::vector<Vendor> vendors() {
        {"lifespan", "roce_adp_retrans_to", "roce_slow_restart_cnps", "duplicate_request"},
        paused_ns},
       {"mlx5_dpdk",
-       Family::port,
+       NameFamily::port,
        {{"rx_phy_crc_errors", crc_errors},
         {"rx_prio3_buf_discard_packets", host_drops, 3},
         {"rx_missed_errors", host_drops},
@@ -84,7 +85,7 @@ std::vector<Vendor> vendors() {
        {"tx_good_bytes"},
        pauses_received},
       {"bnxt_en",
-       Family::port,
+       NameFamily::port,
        {{"rx_pfc_ena_frames_pri3", pauses_received, 3},
         {"tx_pfc_ena_frames_pri3", pauses_sent, 3},
         {"pfc_pri3_rx_duration_us", paused_ns, 3, 1000},
@@ -100,7 +101,7 @@ std::vector<Vendor> vendors() {
        {"[0]: rx_discards", "rx_discard_packets_cos3", "rx_pfc_frames", "rx_ovrsz_frames"},
        ecn_marked},
       {"bnxt_re",
-       Family::rdma,
+       NameFamily::rdma,
        {{"rx_ecn_marked_pkts", ecn_received},
         {"tx_cnp_pkts", cnps_sent},
         {"rx_cnp_pkts", cnps_handled},
@@ -110,12 +111,12 @@ std::vector<Vendor> vendors() {
        {"rnr_naks_rcvd"},
        cnps_ignored},
       {"bnxt_re_upstream",
-       Family::rdma,
+       NameFamily::rdma,
        {{"np_cnp_pkts", cnps_sent}, {"rp_cnp_handled", cnps_handled}},
        {},
        cnps_ignored},
       {"ice",
-       Family::port,
+       NameFamily::port,
        {{"rx_priority_3_xoff.nic", pauses_received, 3},
         {"tx_priority_3_xoff.nic", pauses_sent, 3},
         {"link_xoff_rx.nic", pauses_received},
@@ -126,7 +127,7 @@ std::vector<Vendor> vendors() {
        {"rx_bytes", "rx_priority_3_xon.nic", "dcb:indications3"},
        paused_ns},
       {"irdma",
-       Family::rdma,
+       NameFamily::rdma,
        {{"RxECNMrkd", ecn_received},
         {"cnpSent", cnps_sent},
         {"cnpHandled", cnps_handled},
@@ -134,7 +135,7 @@ std::vector<Vendor> vendors() {
        {"ip4InDiscards"},
        gaps},
       {"efa",
-       Family::rdma,
+       NameFamily::rdma,
        {{"rx_drops", discards_in},
         {"retrans_pkts", retries},
         {"retrans_timeout_events", timeouts},
@@ -142,7 +143,7 @@ std::vector<Vendor> vendors() {
        {"retrans_bytes", "send_bytes"},
        ecn_received},
       {"rxe",
-       Family::rdma,
+       NameFamily::rdma,
        {{"out_of_seq_request", gaps},
         {"rcvd_seq_err", naks},
         {"completer_retry_err", retries},
@@ -152,7 +153,7 @@ std::vector<Vendor> vendors() {
   };
 }
 
-analysis::CounterTotals readings_of(const Recorder& recorder, Nanos phase) {
+analysis::CounterTotals totals_of(const Recorder& recorder, Nanos phase) {
   analysis::CounterTotals readings;
   readings.add(recorder.traces(), 0s, phase);
   return readings;
@@ -166,21 +167,21 @@ analysis::CounterDelta delta_of(const analysis::CounterTotals& readings, Counter
 
 class EveryVendor : public testing::TestWithParam<Vendor> {
  protected:
-  // Through one second in which all its counters take these values in turn.
-  static analysis::CounterTotals watch(const std::vector<std::uint64_t>& values) {
+  // Records one second in which all of the vendor's counters take these values in turn.
+  static analysis::CounterTotals record(const std::vector<std::uint64_t>& values) {
     Recorder recorder(100ms, 0ns);
     for (std::size_t step = 0; step < values.size(); ++step) {
       std::vector<NamedCount> counts;
-      for (const std::string& other : GetParam().others) {
+      for (const std::string& other : GetParam().ignored_names) {
         counts.push_back({other, 999 * step});
       }
       for (const Name& name : GetParam().names) {
         counts.push_back({name.text, values[step]});
       }
       recorder.add(Nanos{1s} * step / (values.size() - 1),
-                   translate(GetParam().family, own_port(), counts));
+                   to_readings(GetParam().family, own_port(), counts));
     }
-    return readings_of(recorder, 1s);
+    return totals_of(recorder, 1s);
   }
 
   static void expect_each(const analysis::CounterTotals& readings, std::int64_t rise,
@@ -194,53 +195,53 @@ class EveryVendor : public testing::TestWithParam<Vendor> {
   }
 };
 
-TEST_P(EveryVendor, NamesHaveTheirCounterKindsAndWhatItLacksIsAbsent) {
-  const analysis::CounterTotals readings = watch({100, 130, 170});
+TEST_P(EveryVendor, NamesMapToCounterKindsAndMissingKindsAreAbsent) {
+  const analysis::CounterTotals readings = record({100, 130, 170});
   expect_each(readings, 70, false);
-  EXPECT_FALSE(readings.at(own_port(), GetParam().lacks));
+  EXPECT_FALSE(readings.at(own_port(), GetParam().missing_kind));
 }
 
-TEST_P(EveryVendor, AResetLeavesALowerBound) { expect_each(watch({1000, 1030, 5, 25}), 55, true); }
+TEST_P(EveryVendor, AResetLeavesALowerBound) { expect_each(record({1000, 1030, 5, 25}), 55, true); }
 
 TEST_P(EveryVendor, AWrapLosesNothing) {
   if (GetParam().driver != "mlx5_ib") {
-    expect_each(watch({~0ULL - 9, ~0ULL, 20}), 30, false);
+    expect_each(record({~0ULL - 9, ~0ULL, 20}), 30, false);
     return;
   }
-  // Its queue counters have 32 bits, and its congestion counters do not.
+  // mlx5's queue pair counters have 32 bits, but its congestion counters have 64.
   Recorder recorder(100ms, 0ns);
-  recorder.add(0s, translate(Family::rdma, own_port(), {{{"out_of_sequence", 0xfffffff6}}}));
-  recorder.add(1s, translate(Family::rdma, own_port(), {{{"out_of_sequence", 20}}}));
-  EXPECT_EQ(delta_of(readings_of(recorder, 1s), gaps).total, 30);
-  EXPECT_FALSE(delta_of(readings_of(recorder, 1s), gaps).lower_bound);
-  // Beside one that was plainly reset, the same fall is a reset too.
-  expect_each(watch({0xfffffff6, 0xfffffff6, 20, 20}), 20, true);
+  recorder.add(0s, to_readings(NameFamily::rdma, own_port(), {{{"out_of_sequence", 0xfffffff6}}}));
+  recorder.add(1s, to_readings(NameFamily::rdma, own_port(), {{{"out_of_sequence", 20}}}));
+  EXPECT_EQ(delta_of(totals_of(recorder, 1s), gaps).total, 30);
+  EXPECT_FALSE(delta_of(totals_of(recorder, 1s), gaps).lower_bound);
+  // When another counter was clearly reset, the same fall counts as a reset too.
+  expect_each(record({0xfffffff6, 0xfffffff6, 20, 20}), 20, true);
 }
 
 INSTANTIATE_TEST_SUITE_P(Counters, EveryVendor, testing::ValuesIn(vendors()));
 
-// Read every 100 ms: a port that sends 1 GB/s, is paused for `share` of the time, and drops
-// nothing.
-Recorder watch_renewed(Nanos refresh, Nanos first_renewal, Nanos phase, double share = 0.25) {
+// Records a port that sends 1 GB/s, is paused for `share` of the time, and drops nothing. It is
+// read every 100 ms, and updates every `refresh`.
+Recorder record_slow_source(Nanos refresh, Nanos first_update, Nanos phase, double share = 0.25) {
   Recorder recorder(100ms, std::nullopt);
   for (Nanos at = -1s; at <= phase + refresh + 200ms && at <= phase + 3s; at += 100ms) {
-    const Nanos renewed = at + 1h - (at + 1h - first_renewal) % refresh;
-    const auto nanos = static_cast<std::uint64_t>(renewed.count());
+    const Nanos updated = at + 1h - (at + 1h - first_update) % refresh;
+    const auto nanos = static_cast<std::uint64_t>(updated.count());
     const auto micros = static_cast<std::uint64_t>(share * static_cast<double>(nanos) / 1000);
     recorder.add(
         at,
-        translate(
-            Family::port, own_port(),
+        to_readings(
+            NameFamily::port, own_port(),
             {{{"tx_bytes", nanos}, {"pfc_pri3_rx_duration_us", micros}, {"rx_stat_discard", 7}}}));
   }
   return recorder;
 }
 
-RC_GTEST_PROP(Recorder, ASlowSourcesRateIsTakenBetweenItsRenewals, ()) {
+RC_GTEST_PROP(Recorder, ASlowSourcesRateIsMeasuredBetweenItsUpdates, ()) {
   const Nanos refresh = *rc::gen::inRange(1, 21) * 100ms;
-  const Recorder recorder = watch_renewed(refresh, *rc::gen::inRange(0, 2000) * 1ms, 10s);
-  RC_ASSERT(std::abs(delta_of(readings_of(recorder, 10s), paused_ns, 3).share() - 0.25) < 1e-3);
-  RC_ASSERT(delta_of(readings_of(recorder, 10s), discards_in).total == 0);
+  const Recorder recorder = record_slow_source(refresh, *rc::gen::inRange(0, 2000) * 1ms, 10s);
+  RC_ASSERT(std::abs(delta_of(totals_of(recorder, 10s), paused_ns, 3).share() - 0.25) < 1e-3);
+  RC_ASSERT(delta_of(totals_of(recorder, 10s), discards_in).total == 0);
   RC_ASSERT(!recorder.sustained_pause({0.26, 2s}));
   RC_ASSERT(recorder.sustained_pause({0.24, 2s}).has_value());
 }
@@ -248,51 +249,51 @@ RC_GTEST_PROP(Recorder, ASlowSourcesRateIsTakenBetweenItsRenewals, ()) {
 TEST(Recorder, ACounterSlowerThanAPhaseIsNotAssignedToOne) {
   for (const Nanos refresh : {1s, 30s}) {
     const analysis::CounterTotals readings =
-        readings_of(watch_renewed(refresh, 300ms, 800ms), 800ms);
+        totals_of(record_slow_source(refresh, 300ms, 800ms), 800ms);
     EXPECT_TRUE(readings.ids().empty());
     EXPECT_THAT(readings.doubts().at(own_port()),
                 HasSubstr(refresh == 1s ? "every 1.00 s" : "too seldom"));
   }
 }
 
-TEST(Recorder, QuickPortCountersDoNotVouchForSlowQueueCounters) {
+TEST(Recorder, FastPortCountersDoNotValidateSlowQueueCounters) {
   Recorder recorder(100ms, std::nullopt);
   for (std::uint64_t step = 0; step <= 20; ++step) {
-    recorder.add(100ms * step, translate(Family::port, own_port(),
-                                         {{{"tx_bytes", step}, {"tx_bytes_pri3", step / 15}}}));
+    recorder.add(100ms * step, to_readings(NameFamily::port, own_port(),
+                                           {{{"tx_bytes", step}, {"tx_bytes_pri3", step / 15}}}));
   }
-  EXPECT_THAT(readings_of(recorder, 2s).ids(),
+  EXPECT_THAT(totals_of(recorder, 2s).ids(),
               testing::ElementsAre(CounterId{own_port(), bytes_sent}));
 }
 
-TEST(Recorder, ASourceThatFreezesDoesNotPassForCalm) {
-  Recorder recorder = watch_renewed(100ms, 0ms, 2s);
-  ASSERT_FALSE(readings_of(recorder, 2s).ids().empty());
+TEST(Recorder, AFrozenSourceIsNotReportedAsZero) {
+  Recorder recorder = record_slow_source(100ms, 0ms, 2s);
+  ASSERT_FALSE(totals_of(recorder, 2s).ids().empty());
   recorder.begin_phase();
   for (std::uint64_t step = 0; step <= 20; ++step) {
     recorder.add(100ms * step,
-                 translate(Family::port, own_port(),
-                           {{{"tx_bytes", std::min(step, 3UL)}, {"rx_prio3_pause", 0}}}));
+                 to_readings(NameFamily::port, own_port(),
+                             {{{"tx_bytes", std::min(step, 3UL)}, {"rx_prio3_pause", 0}}}));
   }
-  EXPECT_TRUE(readings_of(recorder, 2s).ids().empty());
+  EXPECT_TRUE(totals_of(recorder, 2s).ids().empty());
 }
 
 TEST(Recorder, ACounterThatVanishesIsAbsentAndNotZero) {
   Recorder recorder(100ms, 0ns);
   for (std::uint64_t step = 0; step <= 10; ++step) {
     const std::vector<NamedCount> counts{{"rx_prio3_pause", 40}};
-    recorder.add(100ms * step,
-                 translate(Family::port, own_port(), std::span{counts}.first(step < 3 ? 1 : 0)));
+    recorder.add(100ms * step, to_readings(NameFamily::port, own_port(),
+                                           std::span{counts}.first(step < 3 ? 1 : 0)));
   }
-  EXPECT_FALSE(readings_of(recorder, 1s).at(own_port(), pauses_received));
+  EXPECT_FALSE(totals_of(recorder, 1s).at(own_port(), pauses_received));
 }
 
 TEST(Names, AHostsDifferentDropsAreAddedAndItsRingsCounterWrapsAt32Bits) {
-  const auto readings = translate(Family::port, own_port(),
-                                  {{{"rx_prio3_cong_discard", 7},
-                                    {"rx_prio3_buf_discard", 5},
-                                    {"rx_prio3_discards", 100},
-                                    {"rx_out_of_buffer", 40}}});
+  const auto readings = to_readings(NameFamily::port, own_port(),
+                                    {{{"rx_prio3_cong_discard", 7},
+                                      {"rx_prio3_buf_discard", 5},
+                                      {"rx_prio3_discards", 100},
+                                      {"rx_out_of_buffer", 40}}});
   ASSERT_EQ(readings.size(), 3U);
   EXPECT_EQ(std::pair(readings[0].id, readings[0].value),
             std::pair(CounterId{own_port(), discards_in, 3}, 100UL));
@@ -303,7 +304,7 @@ TEST(Names, AHostsDifferentDropsAreAddedAndItsRingsCounterWrapsAt32Bits) {
 }
 
 TEST(Sampler, NeitherAbandoningNorDestroyingItWaitsForASwitchThatHangs) {
-  // It accepts connections into its backlog, and never answers.
+  // The listener accepts connections into its backlog, and never responds.
   const FileDescriptor listener{::socket(AF_INET, SOCK_STREAM, 0)};
   if (listener.get() < 0) {
     FAIL() << "no socket";
@@ -360,7 +361,7 @@ Bytes attribute(int type, std::span<const std::byte> payload) {
   return bytes;
 }
 
-Bytes holding(int type, const auto& value) {
+Bytes attribute_of(int type, const auto& value) {
   return attribute(type, std::as_bytes(std::span{&value, 1}));
 }
 
@@ -375,19 +376,20 @@ Bytes nest(int type, std::initializer_list<Bytes> parts) {
 TEST(Netlink, DcbGivesPfcTheDscpMapAndPausesOnceThereAreAny) {
   ieee_pfc pfc{.pfc_en = 1 << 3};
   const auto parse = [&] {
-    return host::parse_dcb(
-               nest(
-                   DCB_ATTR_IEEE,
-                   {holding(DCB_ATTR_IEEE_ETS, ieee_ets{}), holding(DCB_ATTR_IEEE_PFC, pfc),
-                    nest(DCB_ATTR_IEEE_APP_TABLE,
-                         {holding(DCB_ATTR_IEEE_APP, dcb_app{IEEE_8021QAZ_APP_SEL_DGRAM, 5, 8}),
-                          holding(DCB_ATTR_IEEE_APP, dcb_app{IEEE_8021QAZ_APP_SEL_DSCP, 3, 26})})}))
+    return host::parse_dcb(nest(DCB_ATTR_IEEE,
+                                {attribute_of(DCB_ATTR_IEEE_ETS, ieee_ets{}),
+                                 attribute_of(DCB_ATTR_IEEE_PFC, pfc),
+                                 nest(DCB_ATTR_IEEE_APP_TABLE,
+                                      {attribute_of(DCB_ATTR_IEEE_APP,
+                                                    dcb_app{IEEE_8021QAZ_APP_SEL_DGRAM, 5, 8}),
+                                       attribute_of(DCB_ATTR_IEEE_APP,
+                                                    dcb_app{IEEE_8021QAZ_APP_SEL_DSCP, 3, 26})})}))
         .value_or(host::Dcb{});
   };
   EXPECT_EQ(parse().qos, (Qos{8, std::string(26, '-') + "3" + std::string(37, '-')}));
   EXPECT_TRUE(parse().pauses.empty());
   pfc.indications[3] = 17;
-  const auto readings = translate(Family::port, own_port(), parse().pauses);
+  const auto readings = to_readings(NameFamily::port, own_port(), parse().pauses);
   const auto counted = std::ranges::find(readings, 17, &Reading::value);
   ASSERT_NE(counted, readings.end());
   EXPECT_EQ(counted->id, (CounterId{own_port(), pauses_received, 3}));
@@ -398,8 +400,8 @@ TEST(Netlink, FecGivesTotalsAndLeavesOutWhatTheDriverLacks) {
   const auto counts = host::parse_fec_counts(
       nest(ETHTOOL_A_FEC_STATS | NLA_F_NESTED,
            {attribute(ETHTOOL_A_FEC_STAT_CORRECTED, {}),
-            holding(ETHTOOL_A_FEC_STAT_UNCORR, std::array<std::uint64_t, 3>{9, 4, 5})}));
-  const auto readings = translate(Family::port, own_port(), counts);
+            attribute_of(ETHTOOL_A_FEC_STAT_UNCORR, std::array<std::uint64_t, 3>{9, 4, 5})}));
+  const auto readings = to_readings(NameFamily::port, own_port(), counts);
   ASSERT_EQ(readings.size(), 1U);
   EXPECT_EQ(std::pair(readings[0].id.counter_kind, readings[0].value),
             std::pair(fec_uncorrectable, 9UL));

@@ -36,13 +36,13 @@ constexpr std::string_view kSample =
     "process_cpu_seconds_total -4\n"
     "# EOF";
 
-TEST(Exposition, BothTextFormatsAreReadAndWhatIsNoCountIsAbsent) {
+TEST(Exposition, BothTextFormatsAreReadAndInvalidCountsAreSkipped) {
   EXPECT_THAT(read(kSample), ElementsAre(R"(leaf/a bytes_sent -1 [x "y",}] 18446744073709551615)",
                                          "s/b paused_ns 3 [] 1500000"));
 }
 
-// ASan judges this one.
-TEST(Exposition, NothingIsReadPastTheEndOfTheAnswer) {
+// AddressSanitizer detects a failure of this test.
+TEST(Exposition, NothingIsReadPastTheEndOfTheResponse) {
   const std::string_view text = "switch_bytes_sent_total{port=\"a\"} 1\nother NaN\n";
   const std::vector<char> unterminated(text.begin(), text.end());
   EXPECT_THAT(read({unterminated.data(), unterminated.size()}),
@@ -106,7 +106,7 @@ TEST(Exposition, ASwitchKeepsItsNameWhileAnotherIsMissing) {
   EXPECT_EQ(reader.read(errors_at(R"(port="e1",source="s2")", 7)).at(0).id.port.text(), "s2/e1");
 }
 
-TEST(Exposition, WhatIsNoneOrIsCutShortIsAnError) {
+TEST(Exposition, AMalformedEmptyOrTruncatedResponseIsAnError) {
   const auto error_in = [](std::string_view text) { return test::error_of([&] { read(text); }); };
   EXPECT_THAT(error_in("up 1\n<html>\n"), HasSubstr("line 2"));
   EXPECT_THAT(error_in("up 1\n"), HasSubstr("has no metric"));
@@ -114,7 +114,7 @@ TEST(Exposition, WhatIsNoneOrIsCutShortIsAnError) {
   EXPECT_THAT(error_in("switch_bytes_sent_total{port=\"a\"} 12"), HasSubstr("middle of a line"));
 }
 
-RC_GTEST_PROP(Exposition, DamageGivesAnErrorOrReadingsAndNothingWorse, ()) {
+RC_GTEST_PROP(Exposition, CorruptTextGivesEitherAnErrorOrReadings, ()) {
   std::string text(kSample);
   for (int changes = *rc::gen::inRange(1, 6); changes > 0; --changes) {
     text.replace(*rc::gen::inRange<std::size_t>(0, text.size()), *rc::gen::inRange(0, 3),

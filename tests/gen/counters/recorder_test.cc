@@ -1,5 +1,5 @@
-// Feeds a Recorder the answers of simulated switches, whose true counts are known, and checks what
-// the analysis makes of them.
+// Feeds a Recorder the responses of simulated switches, whose true counts are known, and checks the
+// totals that the analysis derives from them.
 
 #include "gen/counters/recorder.h"
 
@@ -15,9 +15,9 @@ namespace crosstalk::counters {
 namespace {
 
 using enum CounterKind;
-using Answer = std::vector<Reading>;
+using Response = std::vector<Reading>;
 
-constexpr Nanos kAskEvery = 250ms;
+constexpr Nanos kReadPeriod = 250ms;
 constexpr Nanos kLoadBegins = -1s;
 constexpr Nanos kMeasured = 10s;
 constexpr Nanos kLoadEnds = kMeasured + 20ms;
@@ -33,8 +33,8 @@ struct SimulatedPort {
   std::vector<Nanos> errors_at;
   std::optional<Nanos> reset_at;
 
-  Answer at(Nanos asked) const {
-    const Nanos now = asked - (asked + 1h - first_update) % refresh;
+  Response at(Nanos read_at) const {
+    const Nanos now = read_at - (read_at + 1h - first_update) % refresh;
     const bool was_reset = reset_at && now >= *reset_at;
     const Nanos since = was_reset ? *reset_at : -1h;
     const double loaded = to_seconds(std::clamp(now, kLoadBegins, kLoadEnds) -
@@ -52,34 +52,34 @@ struct SimulatedPort {
   }
 };
 
-Answer with_all(Answer answer, const std::function<std::uint64_t(std::uint64_t)>& change) {
-  for (Reading& reading : answer) {
+Response with_all(Response response, const std::function<std::uint64_t(std::uint64_t)>& change) {
+  for (Reading& reading : response) {
     reading.value = change(reading.value);
   }
-  return answer;
+  return response;
 }
 
-Answer zeros(const Answer& answer) {
-  return with_all(answer, [](std::uint64_t) { return 0; });
+Response zeros(const Response& response) {
+  return with_all(response, [](std::uint64_t) { return 0; });
 }
 
-// One phase, read as a Sampler reads it.
+// Simulates one phase, reading the endpoint as a Sampler does.
 class SimulatedPhase {
  public:
-  using Endpoint = std::function<Answer(Nanos at, int number)>;
+  using Endpoint = std::function<Response(Nanos at, int number)>;
 
   explicit SimulatedPhase(const Endpoint& endpoint, std::uint64_t seed = 1) {
-    // A run listens before its first phase.
+    // A run reads its switches once before the first phase.
     recorder_.add(0s, endpoint(-kPhaseAndPause, -1));
     recorder_.begin_phase();
     Random jitter(seed);
     for (Nanos at = kLoadBegins - 150ms; at < kLoadEnds;
-         at += kAskEvery * 3 / 4 + Nanos{jitter.below(kAskEvery.count() / 2)}) {
-      ask(endpoint, at);
+         at += kReadPeriod * 3 / 4 + Nanos{jitter.below(kReadPeriod.count() / 2)}) {
+      read(endpoint, at);
     }
     recorder_.end_load(kLoadEnds);
     for (std::optional<Nanos> due = kLoadEnds; due; due = recorder_.wants_more()) {
-      ask(endpoint, *due);
+      read(endpoint, *due);
     }
     readings_.add(recorder_.traces(), 0s, kMeasured);
   }
@@ -90,7 +90,7 @@ class SimulatedPhase {
                                const PortId& port = SimulatedPort{}.id) const {
     return readings_.find({port, counter_kind}).value_or(analysis::CounterDelta{.total = -1});
   }
-  // "0", ">=3", or "-1" if they were left out.
+  // Formats the CRC errors as "0" or ">=3", or as "-1" if the analysis excluded the counter.
   std::string errors(const PortId& port = SimulatedPort{}.id) const {
     const analysis::CounterDelta counted = delta(crc_errors, port);
     return fmt::format("{}{}", counted.lower_bound ? ">=" : "", counted.total);
@@ -100,17 +100,17 @@ class SimulatedPhase {
   Nanos ended_at() const { return ended_at_; }
 
  private:
-  void ask(const Endpoint& endpoint, Nanos at) {
-    recorder_.add(at, endpoint(at, asked_++));
+  void read(const Endpoint& endpoint, Nanos at) {
+    recorder_.add(at, endpoint(at, reads_++));
     ended_at_ = at;
     if (!aborted_at_ && recorder_.sustained_pause({0.95, 2s})) {
       aborted_at_ = at;
     }
   }
 
-  Recorder recorder_{kAskEvery, std::nullopt};
+  Recorder recorder_{kReadPeriod, std::nullopt};
   analysis::CounterTotals readings_;
-  int asked_ = 0;
+  int reads_ = 0;
   std::optional<Nanos> aborted_at_;
   Nanos ended_at_{};
 };
@@ -121,61 +121,62 @@ Nanos any_time(Nanos from, Nanos to) {
   return *rc::gen::resize(100, rc::gen::inRange(from / 1ms, to / 1ms)) * 1ms;
 }
 
-SimulatedPort any_adequate_port() {
+SimulatedPort any_fast_enough_port() {
   const Nanos refresh = *rc::gen::arbitrary<bool>() ? 1ns : any_time(10ms, 4s);
   return {.refresh = refresh, .first_update = any_time(0s, 4s)};
 }
 
-RC_GTEST_PROP(Screening, SoundCountersAreExactHoweverSlowAndWheneverTheErrorsCome, ()) {
-  SimulatedPort port = any_adequate_port();
+RC_GTEST_PROP(Screening, ValidCountersAreExactForAnyUpdateIntervalAndErrorTime, ()) {
+  SimulatedPort port = any_fast_enough_port();
   port.errors_at = {kLoadBegins + 1ms, any_time(0s, kMeasured), kLoadEnds - 1ms};
   const SimulatedPhase phase(port, any_seed());
   RC_ASSERT(phase.errors() == "3");
   RC_ASSERT(std::abs(phase.delta(bytes_sent).total - 11.02 * kBytesPerSecond) < 2);
   RC_ASSERT(std::abs(phase.delta(bytes_sent).rate / kBytesPerSecond - 1) < 0.08);
   RC_ASSERT(!phase.delta(paused_ns).lower_bound && !phase.aborted());
-  RC_ASSERT(phase.ended_at() <= kLoadEnds + port.refresh + 3 * kAskEvery);
+  RC_ASSERT(phase.ended_at() <= kLoadEnds + port.refresh + 3 * kReadPeriod);
 }
 
-RC_GTEST_PROP(Screening, OneBadAnswerChangesNoCountAndPullsNoBrake, ()) {
-  SimulatedPort port = any_adequate_port();
+RC_GTEST_PROP(Screening, OneBadResponseChangesNoCountAndCausesNoAbort, ()) {
+  SimulatedPort port = any_fast_enough_port();
   const bool faulty = *rc::gen::arbitrary<bool>();
   port.errors_at.assign(faulty ? 2 : 0, any_time(0s, kMeasured));
   const auto bad = static_cast<int>(any_time(0ms, 50ms) / 1ms);
   const int kind = *rc::gen::resize(100, rc::gen::inRange(0, 4));
   const SimulatedPhase phase(
       [&](Nanos at, int number) {
-        const Answer sound = port.at(at);
-        const std::array answers{zeros(sound), port.at(at - 600ms), Answer{},
-                                 with_all(sound, [](std::uint64_t value) { return 2 * value; })};
-        return number == bad ? answers.at(kind) : sound;
+        const Response valid = port.at(at);
+        const std::array responses{zeros(valid), port.at(at - 600ms), Response{},
+                                   with_all(valid, [](std::uint64_t value) { return 2 * value; })};
+        return number == bad ? responses.at(kind) : valid;
       },
       any_seed());
   RC_ASSERT(phase.delta(crc_errors).total == (faulty ? 2 : 0));
-  RC_ASSERT(bad >= 35 || !phase.delta(crc_errors).lower_bound);  // The 35th may be the last.
+  // Read 35 may be the last one.
+  RC_ASSERT(bad >= 35 || !phase.delta(crc_errors).lower_bound);
   RC_ASSERT(phase.delta(paused_ns).share() < 0.012 && !phase.aborted());
   RC_ASSERT(phase.delta(bytes_sent).total < 11.03 * kBytesPerSecond);
 }
 
-TEST(Screening, AFirstAnswerOfZerosIsNoBaselineEvenWithoutAnEarlierPhase) {
+TEST(Screening, AFirstResponseOfZerosIsNotABaselineEvenWithoutAnEarlierPhase) {
   const SimulatedPort port;
   const SimulatedPhase phase([&](Nanos at, int number) {
-    return number < 0 ? Answer{} : number == 0 ? zeros(port.at(at)) : port.at(at);
+    return number < 0 ? Response{} : number == 0 ? zeros(port.at(at)) : port.at(at);
   });
   EXPECT_EQ(phase.errors(), ">=0");
   EXPECT_NEAR(phase.delta(paused_ns).share(), 0.01, 1e-6);
 }
 
-TEST(Screening, ALastingJumpBeyondTimeOrTheLinkIsNotCounted) {
+TEST(Screening, AJumpFasterThanTheClockOrTheLinkIsNotCounted) {
   const SimulatedPort port;
   for (const CounterKind jumping : {bytes_sent, paused_ns}) {
     const SimulatedPhase phase([&](Nanos at, int) {
-      Answer answer = port.at(at);
-      for (Reading& reading : answer) {
+      Response response = port.at(at);
+      for (Reading& reading : response) {
         reading.value += at > 4s && reading.id.counter_kind == jumping ? 5'000'000'000 : 0;
       }
-      answer.push_back({.id = {port.id, speed_bps}, .value = 20'000'000});
-      return answer;
+      response.push_back({.id = {port.id, speed_bps}, .value = 20'000'000});
+      return response;
     });
     EXPECT_EQ(phase.errors(), ">=0");
     EXPECT_NEAR(phase.delta(paused_ns).share(), 0.01, 0.001);
@@ -186,27 +187,27 @@ TEST(Screening, ALastingJumpBeyondTimeOrTheLinkIsNotCounted) {
 
 RC_GTEST_PROP(Screening, AResetGivesALowerBoundThatKeepsWhatWasSeen, ()) {
   SimulatedPort port{.errors_at = {0s, 9500ms}, .reset_at = any_time(1s, 9s)};
-  port.errors_at.push_back(port.reset_at.value_or(0s) - 1ns);  // No answer shows this one.
+  port.errors_at.push_back(port.reset_at.value_or(0s) - 1ns);  // No read shows this error.
   const SimulatedPhase phase(port, any_seed());
   RC_ASSERT(phase.errors() == ">=2");
   RC_ASSERT(phase.delta(paused_ns).share() <= 0.01 + 1e-6 && !phase.aborted());
 }
 
-TEST(Screening, ATrueStormPullsTheBrakeDespiteABadAnswer) {
+TEST(Screening, ARealPauseStormAbortsDespiteABadResponse) {
   for (const Nanos refresh : {Nanos{1ns}, Nanos{300ms}, Nanos{1s}}) {
     const SimulatedPort port{.refresh = refresh, .paused_share = 1};
     const SimulatedPhase phase(
         [&](Nanos at, int number) { return number == 5 ? zeros(port.at(at)) : port.at(at); });
-    // The first update only begins the span, and its ends are known to within a period.
+    // The span starts at the first update, and each of its ends is known only to within a period.
     EXPECT_LT(phase.aborted_at(), kLoadBegins + 2s + 3 * refresh + 1s);
   }
 }
 
-TEST(GapsInReadings, MissingAnswersAtEitherEndGiveALowerBoundAndInTheMiddleCostNothing) {
+TEST(GapsInReadings, MissedReadsGiveALowerBoundOnlyAtEitherEnd) {
   const auto errors_without = [](Nanos from, Nanos to, std::vector<Nanos> errors_at) {
     const SimulatedPort port{.errors_at = std::move(errors_at)};
     return SimulatedPhase(
-               [&](Nanos at, int) { return at >= from && at < to ? Answer{} : port.at(at); })
+               [&](Nanos at, int) { return at >= from && at < to ? Response{} : port.at(at); })
         .errors();
   };
   EXPECT_EQ(errors_without(5800ms, 1h, {}), ">=0");
@@ -215,7 +216,7 @@ TEST(GapsInReadings, MissingAnswersAtEitherEndGiveALowerBoundAndInTheMiddleCostN
   EXPECT_EQ(errors_without(-2s, 2s, {1s}), ">=0");
   EXPECT_EQ(errors_without(-2s, -500ms, {-900ms}), ">=0");
   EXPECT_EQ(errors_without(2s, 8s, {5s}), "1");
-  // The count is what it was in the phase before, so it did not rise in between.
+  // The count is unchanged since the previous phase, so it did not rise during the missed reads.
   EXPECT_EQ(errors_without(-2s, 2s, {}), "0");
 }
 
@@ -237,9 +238,9 @@ TEST(GapsInReadings, ASourceTooSlowForThePhaseIsLeftOutAndNotWaitedFor) {
 TEST(GapsInReadings, APauseAfterASlowCountersLastUpdateInThePhaseStillCounts) {
   const SimulatedPort port{.refresh = 4s, .first_update = 500ms, .paused_share = 0};
   const SimulatedPhase phase([&](Nanos at, int) {
-    Answer answer = port.at(at);
-    answer.at(1).value += at >= 12500ms ? 1'000'000'000 : 0;  // Paused from 9 s to 10 s.
-    return answer;
+    Response response = port.at(at);
+    response.at(1).value += at >= 12500ms ? 1'000'000'000 : 0;  // Paused from 9 s to 10 s.
+    return response;
   });
   EXPECT_NEAR(phase.delta(paused_ns).share(), 0.1, 0.005);
 }
@@ -250,7 +251,7 @@ TEST(GapsInReadings, SwitchesThatUpdateOutOfStepEachGiveTheirOwnRate) {
       SimulatedPort{.id = {true, "s2", "p1"}, .refresh = 4s, .first_update = 2700ms},
       SimulatedPort{.id = {true, "s3", "p1"}}};
   const SimulatedPhase phase([&](Nanos at, int) {
-    Answer all;
+    Response all;
     for (const SimulatedPort& port : ports) {
       std::ranges::move(port.at(at), std::back_inserter(all));
     }

@@ -1,4 +1,4 @@
-#include "gen/counters/names.h"
+#include "gen/counters/driver_names.h"
 
 #include <map>
 
@@ -7,19 +7,20 @@ namespace {
 
 using enum CounterKind;
 
-constexpr std::int64_t kMicros = 1000;
-constexpr std::int64_t kWords = 4;
+constexpr std::int64_t kNanosPerMicro = 1000;
+constexpr std::int64_t kBytesPerWord = 4;
 
-// A # stands for a priority. Of names with one meaning, the earlier is the better.
-struct Entry {
+// In a pattern, # stands for a priority. If a driver has several names for one counter kind, the
+// one that comes first in the table is used.
+struct NameEntry {
   std::string_view pattern;
   CounterKind counter_kind;
   std::int64_t scale = 1;
   int bits = 64;
-  bool is_part = false;  // Then it is added to the other parts of its meaning.
+  bool summed = false;  // If set, it is added to the other names of its kind.
 };
 
-constexpr auto kPortNames = std::to_array<Entry>({
+constexpr auto kPortNames = std::to_array<NameEntry>({
     // mlx5
     {"tx_bytes_phy", bytes_sent},
     {"rx_bytes_phy", bytes_received},
@@ -27,12 +28,12 @@ constexpr auto kPortNames = std::to_array<Entry>({
     {"rx_prio#_bytes", bytes_received},
     {"rx_prio#_pause", pauses_received},
     {"tx_prio#_pause", pauses_sent},
-    {"rx_prio#_pause_duration", paused_ns, kMicros},
-    {"tx_prio#_pause_duration", pausing_ns, kMicros},
+    {"rx_prio#_pause_duration", paused_ns, kNanosPerMicro},
+    {"tx_prio#_pause_duration", pausing_ns, kNanosPerMicro},
     {"rx_global_pause", pauses_received},
     {"tx_global_pause", pauses_sent},
-    {"rx_global_pause_duration", paused_ns, kMicros},
-    {"tx_global_pause_duration", pausing_ns, kMicros},
+    {"rx_global_pause_duration", paused_ns, kNanosPerMicro},
+    {"tx_global_pause_duration", pausing_ns, kNanosPerMicro},
     {"rx_prio#_marked", ecn_marked},
     {"rx_prio#_discards", discards_in},
     {"rx_discards_phy", discards_in},
@@ -40,14 +41,14 @@ constexpr auto kPortNames = std::to_array<Entry>({
     {"rx_oversize_pkts_phy", oversize},
     {"rx_crc_errors_phy", crc_errors},
     {"link_down_events_phy", link_flaps},
-    {.pattern = "rx_prio#_buf_discard", .counter_kind = host_drops, .is_part = true},
-    {.pattern = "rx_prio#_cong_discard", .counter_kind = host_drops, .is_part = true},
+    {.pattern = "rx_prio#_buf_discard", .counter_kind = host_drops, .summed = true},
+    {.pattern = "rx_prio#_cong_discard", .counter_kind = host_drops, .summed = true},
     {"rx_out_of_buffer", host_drops, 1, 32},
     // mlx5 under DPDK
     {"tx_phy_bytes", bytes_sent},
     {"rx_phy_bytes", bytes_received},
-    {.pattern = "rx_prio#_buf_discard_packets", .counter_kind = host_drops, .is_part = true},
-    {.pattern = "rx_prio#_cong_discard_packets", .counter_kind = host_drops, .is_part = true},
+    {.pattern = "rx_prio#_buf_discard_packets", .counter_kind = host_drops, .summed = true},
+    {.pattern = "rx_prio#_cong_discard_packets", .counter_kind = host_drops, .summed = true},
     {"rx_phy_discard_packets", discards_in},
     {"tx_phy_discard_packets", discards_out},
     {"rx_phy_crc_errors", crc_errors},
@@ -56,8 +57,8 @@ constexpr auto kPortNames = std::to_array<Entry>({
     {"rx_bytes_pri#", bytes_received},
     {"rx_pfc_ena_frames_pri#", pauses_received},
     {"tx_pfc_ena_frames_pri#", pauses_sent},
-    {"pfc_pri#_rx_duration_us", paused_ns, kMicros},
-    {"pfc_pri#_tx_duration_us", pausing_ns, kMicros},
+    {"pfc_pri#_rx_duration_us", paused_ns, kNanosPerMicro},
+    {"pfc_pri#_tx_duration_us", pausing_ns, kNanosPerMicro},
     {"rx_pause_frames", pauses_received},
     {"tx_pause_frames", pauses_sent},
     {"rx_stat_discard", discards_in},
@@ -87,7 +88,8 @@ constexpr auto kPortNames = std::to_array<Entry>({
     {"tx_xoff_packets", pauses_sent},
     {"rx_oversize_errors", oversize},
     {"rx_crc_errors", crc_errors},
-    // Any driver. Those with a colon are the kernel's own, and have no names there.
+    // Any driver. Names with a colon are ours, for counters that the kernel provides without a
+    // name.
     {"dcb:indications#", pauses_received},
     {"dcb:requests#", pauses_sent},
     {"fec:corrected_blocks", fec_corrected},
@@ -101,7 +103,7 @@ constexpr auto kPortNames = std::to_array<Entry>({
     {"rx_missed_errors", host_drops},
 });
 
-constexpr auto kRdmaNames = std::to_array<Entry>({
+constexpr auto kRdmaNames = std::to_array<NameEntry>({
     // mlx5, and newer bnxt_re
     {"np_ecn_marked_roce_packets", ecn_received},
     {"np_cnp_sent", cnps_sent},
@@ -132,24 +134,24 @@ constexpr auto kRdmaNames = std::to_array<Entry>({
     {"out_of_seq_request", gaps},
     {"rcvd_seq_err", naks},
     {"completer_retry_err", retries},
-    // InfiniBand's own, which most drivers also give for RoCE
-    {"port_xmit_data", bytes_sent, kWords},
-    {"port_rcv_data", bytes_received, kWords},
+    // The standard InfiniBand counters, which most drivers also provide for RoCE
+    {"port_xmit_data", bytes_sent, kBytesPerWord},
+    {"port_rcv_data", bytes_received, kBytesPerWord},
     {"port_xmit_discards", discards_out},
     {"link_downed", link_flaps},
     {"tx_bytes", bytes_sent},
     {"rx_bytes", bytes_received},
 });
 
-struct Known {
-  const Entry* entry;
+struct ExpandedName {
+  const NameEntry* entry;
   int priority;
 };
-using Dictionary = std::map<std::string, Known, std::less<>>;
+using Dictionary = std::map<std::string, ExpandedName, std::less<>>;
 
-Dictionary expand(std::span<const Entry> entries) {
+Dictionary expand(std::span<const NameEntry> entries) {
   Dictionary dictionary;
-  for (const Entry& entry : entries) {
+  for (const NameEntry& entry : entries) {
     std::string name(entry.pattern);
     const std::size_t mark = name.find('#');
     if (mark == std::string::npos) {
@@ -164,20 +166,22 @@ Dictionary expand(std::span<const Entry> entries) {
   return dictionary;
 }
 
-const Dictionary& dictionary_of(Family family) {
+const Dictionary& dictionary_of(NameFamily family) {
   static const std::array dictionaries{expand(kPortNames), expand(kRdmaNames)};
   return dictionaries.at(static_cast<std::size_t>(family));
 }
 
 }  // namespace
 
-bool is_known(Family family, std::string_view name) { return dictionary_of(family).contains(name); }
+bool is_known_counter(NameFamily family, std::string_view name) {
+  return dictionary_of(family).contains(name);
+}
 
-std::vector<Reading> translate(Family family, const PortId& port,
-                               std::span<const NamedCount> counts) {
+std::vector<Reading> to_readings(NameFamily family, const PortId& port,
+                                 std::span<const NamedCount> counts) {
   const Dictionary& dictionary = dictionary_of(family);
-  // By meaning and priority, and then in the order of the table.
-  std::map<std::tuple<CounterKind, int, const Entry*>, const NamedCount*> found;
+  // The key sorts the counts by kind, then priority, then position in the table.
+  std::map<std::tuple<CounterKind, int, const NameEntry*>, const NamedCount*> found;
   for (const NamedCount& count : counts) {
     if (const auto known = dictionary.find(count.name); known != dictionary.end()) {
       const auto [entry, priority] = known->second;
@@ -194,7 +198,7 @@ std::vector<Reading> translate(Family family, const PortId& port,
                           .value = count->value,
                           .scale = entry->scale,
                           .bits = entry->bits});
-    } else if (entry->is_part) {
+    } else if (entry->summed) {
       readings.back().name += " + " + count->name;
       readings.back().value += count->value;
     }
