@@ -43,7 +43,7 @@ std::vector<Core> usable_cores() {
 }
 
 std::vector<Core> listed_cores(const std::string& list) {
-  // Isolated CPUs are outside a process's affinity, yet it may move there.
+  // Isolated CPUs are outside a process's default affinity, but it may still pin threads to them.
   const std::vector<Core> allowed = list_cores(HWLOC_OBJ_PU, 0);
   std::vector<Core> cores;
   for (const std::string_view range : split(list, ',')) {
@@ -58,7 +58,7 @@ std::vector<Core> listed_cores(const std::string& list) {
       const auto core = std::ranges::find(allowed, cpu, &Core::cpu);
       if (core == allowed.end()) {
         throw Error(Problem{fmt::format("--cores {}: the agent may not use CPU {}", list, cpu),
-                            "see `lscpu -e`, and its cpuset"});
+                            "check `lscpu -e`, and the agent's cpuset"});
       }
       if (std::ranges::count(cores, cpu, &Core::cpu) == 0) {
         cores.push_back(*core);
@@ -68,11 +68,12 @@ std::vector<Core> listed_cores(const std::string& list) {
   return cores;
 }
 
-std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t place, std::uint32_t agents) {
-  // Equal shares, so that the agents all spin or all sleep.
+std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t agent_index,
+                           std::uint32_t agents) {
+  // The shares are equal, so that either all agents busy-poll or all sleep.
   std::vector<Core> share;
-  for (std::size_t turn = 0; place < agents && turn < cores.size() / agents; ++turn) {
-    share.push_back(cores[turn * agents + place]);
+  for (std::size_t round = 0; agent_index < agents && round < cores.size() / agents; ++round) {
+    share.push_back(cores[round * agents + agent_index]);
   }
   return share;
 }
@@ -83,34 +84,36 @@ std::vector<Core> deal_cores(std::span<const Core> cores,
     return {};
   }
   std::vector<Core> free(cores.begin(), cores.end());
-  std::vector<Core> dealt(numa_nodes.size());
-  std::vector<std::size_t> far;  // These choose last, so that they take no core that another needs.
+  std::vector<Core> assigned(numa_nodes.size());
+  // Threads without a local core are assigned last, so that they take no other thread's local core.
+  std::vector<std::size_t> remote;
   for (std::size_t thread = 0; thread < numa_nodes.size(); ++thread) {
-    const auto near = std::ranges::find(free, numa_nodes[thread], &Core::numa_node);
-    if (near == free.end()) {
-      far.push_back(thread);
+    const auto local = std::ranges::find(free, numa_nodes[thread], &Core::numa_node);
+    if (local == free.end()) {
+      remote.push_back(thread);
     } else {
-      dealt[thread] = *near;
-      free.erase(near);
+      assigned[thread] = *local;
+      free.erase(local);
     }
   }
-  for (std::size_t index = 0; index < far.size(); ++index) {
-    dealt[far[index]] = free[index];
+  for (std::size_t index = 0; index < remote.size(); ++index) {
+    assigned[remote[index]] = free[index];
   }
-  return dealt;
+  return assigned;
 }
 
 WaitGauge::WaitGauge() : statistics_(::open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)) {}
 
 Nanos WaitGauge::read() const {
-  std::array<char, 128> text{};  // The time running, the time waiting, and the turns.
+  // The fields are the time running, the time waiting, and the number of time slices.
+  std::array<char, 128> text{};
   const bool readable = ::pread(statistics_.get(), text.data(), text.size() - 1, 0) > 0;
   const char* waiting = std::ranges::find(text, ' ');
   return Nanos{readable && waiting != text.end() ? std::strtoll(waiting, nullptr, 10) : 0};
 }
 
 OnCpu::OnCpu(std::optional<std::uint32_t> cpu) : cpu_(cpu) {
-  ::sched_getaffinity(0, sizeof before_, &before_);
+  ::sched_getaffinity(0, sizeof previous_affinity_, &previous_affinity_);
   if (cpu) {
     cpu_set_t only{};
     CPU_SET(*cpu, &only);
@@ -126,6 +129,6 @@ void OnCpu::require() const {
   }
 }
 
-OnCpu::~OnCpu() { ::sched_setaffinity(0, sizeof before_, &before_); }
+OnCpu::~OnCpu() { ::sched_setaffinity(0, sizeof previous_affinity_, &previous_affinity_); }
 
 }  // namespace crosstalk::host

@@ -12,29 +12,34 @@
 #include "core/util/file_descriptor.h"
 #include "core/util/owned.h"
 
+// Finds this host's CPU cores, assigns them to polling threads by NUMA node, and pins threads.
+
 namespace crosstalk::host {
 
-// A physical core, by one of its hardware threads.
+// A physical core, identified by one of its hardware threads.
 struct Core {
   std::uint32_t cpu = 0;
   std::optional<std::uint32_t> numa_node;
 };
 
-// Those that this process may use.
+// Returns the physical cores in this process's affinity mask.
 std::vector<Core> usable_cores();
 
-// Those in a list such as "2-5,8". Throws if a thread cannot be pinned to one.
+// Returns the CPUs in a list such as "2-5,8". Throws if the list is invalid, or names a CPU that
+// this process may not use.
 std::vector<Core> listed_cores(const std::string& list);
 
-// The part of `cores` that falls to one of several agents on a machine.
-std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t place, std::uint32_t agents);
+// Divides `cores` equally among the `agents` on one machine, and returns one agent's share.
+std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t agent_index,
+                           std::uint32_t agents);
 
-// A core for each thread, on its NIC's NUMA node where one is free. Empty if there are too few.
+// Assigns a core to each thread, on its NIC's NUMA node where one is free. `numa_nodes` has one
+// entry for each thread. The result is empty if there are too few cores.
 std::vector<Core> deal_cores(std::span<const Core> cores,
                              std::span<const std::optional<std::uint32_t>> numa_nodes);
 
-// How long the thread that made it has been ready to run and kept from a CPU. Always zero on a
-// kernel without scheduler statistics.
+// Measures how long the thread that created it has waited on the run queue for a CPU. It reads zero
+// on a kernel without scheduler statistics.
 class WaitGauge {
  public:
   WaitGauge();
@@ -44,7 +49,7 @@ class WaitGauge {
   FileDescriptor statistics_;
 };
 
-// Keeps the calling thread on one CPU, if given, while it lives.
+// Pins the calling thread to a CPU, if one is given, for this object's lifetime.
 class OnCpu : NonMovable {
  public:
   explicit OnCpu(std::optional<std::uint32_t> cpu);
@@ -56,7 +61,7 @@ class OnCpu : NonMovable {
  private:
   std::optional<std::uint32_t> cpu_;
   int error_ = 0;
-  cpu_set_t before_{};
+  cpu_set_t previous_affinity_{};
 };
 
 }  // namespace crosstalk::host

@@ -5,17 +5,20 @@
 #include "core/plan/plan.h"
 #include "core/results/traces.h"
 
+// Reads an interface's Data Center Bridging state over netlink: its PFC priorities, its DSCP map
+// and its counts of pause frames.
+
 namespace crosstalk::host {
 
 struct Dcb {
   Qos qos;
-  // Empty until one has been counted, since a driver that keeps none gives zeros.
+  // Empty while all counts are zero, because a driver that does not count also reports zeros.
   std::vector<NamedCount> pauses;
 };
 
-// Nothing if the interface has no DCB.
+// Returns nothing if the interface does not support DCB.
 std::optional<Dcb> read_dcb(const std::string& interface);
-// `attributes` answer DCB_CMD_IEEE_GET.
+// `attributes` are those of a reply to DCB_CMD_IEEE_GET.
 std::optional<Dcb> parse_dcb(std::span<const std::byte> attributes);
 
 }  // namespace crosstalk::host

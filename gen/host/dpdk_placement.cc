@@ -15,15 +15,15 @@ using etl::dpdk::Attachment;
 using etl::dpdk::DpdkPortOption;
 
 constexpr std::uint32_t kEthernetMtu = 1500;
-constexpr std::uint32_t kLargestMtu = 9600;
+constexpr std::uint32_t kMaxMtu = 9600;
 constexpr Bytes kHugePage = 2 * kMiB;
 constexpr std::string_view kMellanox = "0x15b3";
 
-bool is_for_dpdk(const std::string& driver) {
+bool is_userspace_driver(const std::string& driver) {
   return driver == "vfio-pci" || driver == "uio_pci_generic" || driver == "igb_uio";
 }
 
-// With the VLANs above them.
+// Returns the device's interfaces, including their VLANs.
 std::vector<const Interface*> interfaces_on(const HostDevices& devices,
                                             const std::string& pci_address) {
   std::vector<const Interface*> found;
@@ -35,8 +35,8 @@ std::vector<const Interface*> interfaces_on(const HostDevices& devices,
   return found;
 }
 
-// What the host does with a device that rebinding would end; empty if nothing.
-std::string use_of(const HostDevices& devices, const std::string& pci_address) {
+// Describes a use of the device that rebinding it would break. Empty if there is none.
+std::string kernel_use_of(const HostDevices& devices, const std::string& pci_address) {
   const auto interfaces = interfaces_on(devices, pci_address);
   for (const Interface* interface : interfaces) {
     if (!interface->addresses.empty()) {
@@ -57,23 +57,24 @@ std::string use_of(const HostDevices& devices, const std::string& pci_address) {
 }
 
 [[noreturn]] void refuse_port_in_use(const Hardware& device, const std::string& use) {
-  const std::string function =
+  const std::string alternative =
       device.max_virtual_functions == 0
           ? "another port"
           : fmt::format(
                 "a virtual function of it (`echo 1 > /sys/bus/pci/devices/{}/sriov_numvfs`)",
                 device.pci_address);
   throw Error(Problem{
-      fmt::format("{} is the kernel's, and must stay so: {}", device.pci_address, use),
-      fmt::format("give --dpdk-port {}, or run with `--set shuffle.engine=kernel`", function)});
+      fmt::format("the kernel is using {}, so DPDK cannot take it over: {}", device.pci_address,
+                  use),
+      fmt::format("give --dpdk-port {}, or run with `--set shuffle.engine=kernel`", alternative)});
 }
 
 void check_driver(const HostDevices& devices, const Hardware& device) {
   const bool mellanox = device.vendor == kMellanox;
-  if (mellanox ? can_share(device) : is_for_dpdk(device.driver)) {
+  if (mellanox ? can_share(device) : is_userspace_driver(device.driver)) {
     return;
   }
-  if (const std::string use = use_of(devices, device.pci_address); !use.empty()) {
+  if (const std::string use = kernel_use_of(devices, device.pci_address); !use.empty()) {
     refuse_port_in_use(device, use);
   }
   throw Error(Problem{fmt::format("{} is bound to {}, and DPDK needs {}", device.pci_address,
@@ -90,19 +91,19 @@ void check_borrowed_ports(const HostDevices& devices) {
   };
   if (devices.ephemeral_ports.last >= borrowed.first &&
       std::ranges::none_of(devices.reserved_ports, covers)) {
-    std::string kept;
+    std::string reserved;
     for (const PortRange& range : devices.reserved_ports) {
-      kept += fmt::format("{}-{},", range.first, range.last);
+      reserved += fmt::format("{}-{},", range.first, range.last);
     }
     throw Error(Problem{
-        fmt::format("the kernel hands out TCP ports {} to {}, which a shared DPDK port takes",
+        fmt::format("the kernel may assign TCP ports {} to {}, which a shared DPDK port needs",
                     borrowed.first, borrowed.last),
-        fmt::format("run `sysctl net.ipv4.ip_local_reserved_ports={}{}-{}`", kept, borrowed.first,
-                    borrowed.last)});
+        fmt::format("run `sysctl net.ipv4.ip_local_reserved_ports={}{}-{}`", reserved,
+                    borrowed.first, borrowed.last)});
   }
 }
 
-// ARP stays with the kernel, so only one of its addresses can be reached.
+// The kernel keeps handling ARP, so DPDK can be reached only at one of the kernel's addresses.
 void borrow_address(const HostDevices& devices, const DpdkPortOption& option,
                     const Hardware& device, DpdkPlacement& placement) {
   for (const Interface* interface : interfaces_on(devices, device.pci_address)) {
@@ -119,23 +120,24 @@ void borrow_address(const HostDevices& devices, const DpdkPortOption& option,
   }
   throw Error(
       Problem{fmt::format("{} is in use ({}), so DPDK must borrow one of its IPv4 addresses",
-                          device.pci_address, use_of(devices, device.pci_address)),
+                          device.pci_address, kernel_use_of(devices, device.pci_address)),
               "leave out --dpdk-address and --dpdk-vlan, or give --dpdk-port a virtual function"});
 }
 
-// The kernel keeps its interface, whose MTU and link are also DPDK's.
+// The kernel keeps its interface, and DPDK shares that interface's MTU and link.
 void place_beside_kernel(const HostDevices& devices, const DpdkPortOption& option,
                          const Hardware& device, DpdkPlacement& placement) {
   const auto interfaces = interfaces_on(devices, device.pci_address);
   if (std::ranges::any_of(interfaces, &Interface::enslaved)) {
-    refuse_port_in_use(device, use_of(devices, device.pci_address));
+    refuse_port_in_use(device, kernel_use_of(devices, device.pci_address));
   }
-  const auto own = std::ranges::find(interfaces, 0, &Interface::vlan);
-  if (own == interfaces.end() || (*own)->infiniband) {
-    throw Error(Problem{fmt::format("{} has no Ethernet interface here", device.pci_address),
-                        "give --dpdk-port another, or run with `--set shuffle.engine=kernel`"});
+  const auto untagged = std::ranges::find(interfaces, 0, &Interface::vlan);
+  if (untagged == interfaces.end() || (*untagged)->infiniband) {
+    throw Error(
+        Problem{fmt::format("{} has no Ethernet interface here", device.pci_address),
+                "give --dpdk-port another port, or run with `--set shuffle.engine=kernel`"});
   }
-  const Interface& interface = **own;
+  const Interface& interface = **untagged;
   if (option.mtu.value_or(0) > interface.mtu) {
     throw Error(Problem{
         fmt::format("{} shares its MTU of {} with the kernel", interface.name, interface.mtu),
@@ -150,7 +152,7 @@ void place_beside_kernel(const HostDevices& devices, const DpdkPortOption& optio
                           [](const Interface* each) { return !each->addresses.empty(); })) {
     borrow_address(devices, option, device, placement);
   }
-  identity.mtu = std::min(identity.mtu, option.mtu.value_or(kLargestMtu));
+  identity.mtu = std::min(identity.mtu, option.mtu.value_or(kMaxMtu));
 }
 
 void place_pci(const HostDevices& devices, const DpdkPortOption& option, const Hardware& device,
@@ -171,7 +173,7 @@ void place_packet_socket(const HostDevices& devices, const DpdkPortOption& optio
                         fmt::format("run `ip link set {} up`, and check its cable", option.name)});
   }
   placement.port = port_of(*interface);
-  placement.spec.identity.mtu = std::min(interface->mtu, option.mtu.value_or(kLargestMtu));
+  placement.spec.identity.mtu = std::min(interface->mtu, option.mtu.value_or(kMaxMtu));
 }
 
 [[noreturn]] void refuse_hugepages(const HostDevices& devices, std::optional<std::uint32_t> node,
@@ -207,28 +209,29 @@ DpdkPlacement place_dpdk(const HostDevices& devices, const DpdkPortOption& optio
     place_packet_socket(devices, option, placement);
   } else if (option.attachment == Attachment::pci) {
     if (!device) {
-      throw Error(Problem{fmt::format("the PCI device {} has gone", option.name),
+      throw Error(Problem{fmt::format("the PCI device {} is no longer present", option.name),
                           "see `lspci` and the kernel's log"});
     }
     place_pci(devices, option, *device, placement);
   }
   const etl::tcp::Identity& identity = placement.spec.identity;
   if (identity.address == 0) {
-    throw Error(Problem{fmt::format("{} has no address to borrow", option.name),
+    throw Error(Problem{fmt::format("the DPDK port {} has no IPv4 address", option.name),
                         "restart the agent with --dpdk-address"});
   }
   Port& port = placement.port;
   port.name = option.name;
-  if (const Interface* beside =
+  if (const Interface* kernel_interface =
           devices.interface(option.cable.empty() ? port.cable : option.cable)) {
-    port.cable = port_of(*beside).cable;
-    port.qos = beside->qos;
+    port.cable = port_of(*kernel_interface).cable;
+    port.qos = kernel_interface->qos;
   }
   port.cable = port.cable.empty() ? port.name : port.cable;
   port.address = IpAddress::from_ipv4(identity.address).text();
   port.mtu = identity.mtu;
   port.vlan |= identity.vlan != etl::tcp::kUntagged;
-  port.emulated = option.attachment != Attachment::pci;  // These are no measure of a NIC.
+  // A virtual port's results say nothing about a real NIC.
+  port.emulated = option.attachment != Attachment::pci;
   port.shared = !placement.spec.shared_interface.empty();
   return placement;
 }

@@ -6,7 +6,9 @@
 #include "etl/dpdk/port_setup.h"
 #include "gen/host/placement.h"
 
-// Decides how DPDK may use a port, before it is started. Pure, like the rest of placement.
+// Decides how DPDK may use a port, before DPDK is started: whether it owns the port or shares it
+// with the kernel, and with which address and MTU. The functions are pure, so they can be tested
+// with any NIC.
 
 namespace crosstalk::host {
 
@@ -15,15 +17,15 @@ struct DpdkPlacement {
   Port port;
 };
 
-// Whether DPDK can work beside this device's kernel driver, and so beside RoCE.
+// Returns whether DPDK can run alongside this device's kernel driver, and therefore alongside RoCE.
 bool can_share(const Hardware& hardware);
 
-// `device` is what sysfs tells of a PCI port. Throws with the command that mends the host, which is
-// never one that takes a port in use from the kernel.
+// `device` is a PCI port's description from sysfs. An error includes the command that fixes the
+// host, and never suggests taking a port that the kernel is using.
 DpdkPlacement place_dpdk(const HostDevices& devices, const etl::dpdk::DpdkPortOption& option,
                          const std::optional<Hardware>& device);
 
-// Throws unless there are enough free for the PCI ports, on their NUMA nodes.
+// Throws unless each port's NUMA node has enough free hugepages. Only PCI ports require them.
 void check_hugepages(const HostDevices& devices, std::span<const DpdkPlacement> placements);
 
 }  // namespace crosstalk::host

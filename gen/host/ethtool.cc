@@ -17,7 +17,7 @@ FileDescriptor open_socket() {
   return FileDescriptor{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
 }
 
-bool ask(const FileDescriptor& socket, const std::string& interface, void* command) {
+bool ethtool_ioctl(const FileDescriptor& socket, const std::string& interface, void* command) {
   ifreq request{};
   interface.copy(request.ifr_name, IFNAMSIZ - 1);
   request.ifr_data = static_cast<char*>(command);
@@ -26,7 +26,7 @@ bool ask(const FileDescriptor& socket, const std::string& interface, void* comma
 
 ethtool_drvinfo driver_of(const FileDescriptor& socket, const std::string& interface) {
   ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
-  ask(socket, interface, &driver);
+  ethtool_ioctl(socket, interface, &driver);
   return driver;
 }
 
@@ -43,20 +43,22 @@ DriverStatistics::DriverStatistics(std::string interface,
                                    std::function<bool(std::string_view)> wanted)
     : interface_(std::move(interface)), wanted_(std::move(wanted)), socket_(open_socket()) {}
 
-// The names are read each time: a change of PFC moves mlx5's, and may leave their count alone.
+// The names are read every time, because a change of PFC can reorder mlx5's statistics without
+// changing their number.
 std::vector<NamedCount> DriverStatistics::read() const {
   const std::uint32_t count = driver_of(socket_, interface_).n_stats;
-  // The kernel writes as many as there are by then, whatever room it is given.
-  const std::size_t room = 4 * std::size_t{count} + 1024;
+  // The kernel ignores the buffer's size, and their number may have grown, so leave ample room.
+  const std::size_t capacity = 4 * std::size_t{count} + 1024;
   const auto name_bytes = std::make_unique_for_overwrite<std::byte[]>(sizeof(ethtool_gstrings) +
-                                                                      room * ETH_GSTRING_LEN);
+                                                                      capacity * ETH_GSTRING_LEN);
   const auto value_bytes = std::make_unique_for_overwrite<std::byte[]>(
-      sizeof(ethtool_stats) + room * sizeof(std::uint64_t));
+      sizeof(ethtool_stats) + capacity * sizeof(std::uint64_t));
   auto* names = new (name_bytes.get())
       ethtool_gstrings{.cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_STATS, .len = count};
   auto* values = new (value_bytes.get()) ethtool_stats{.cmd = ETHTOOL_GSTATS, .n_stats = count};
-  if (count == 0 || !ask(socket_, interface_, names) || !ask(socket_, interface_, values) ||
-      names->len != count || values->n_stats != count) {
+  if (count == 0 || !ethtool_ioctl(socket_, interface_, names) ||
+      !ethtool_ioctl(socket_, interface_, values) || names->len != count ||
+      values->n_stats != count) {
     return {};
   }
   std::vector<NamedCount> counts;
@@ -89,7 +91,8 @@ std::vector<NamedCount> read_fec_counts(const std::string& interface) {
   return parse_fec_counts(request.ask(NETLINK_GENERIC, sizeof(genlmsghdr)));
 }
 
-// Each is an array: empty if the driver lacks it, or else the total and then any lanes' parts.
+// Each statistic is an array with the total first, then any per-lane counts. It is empty if the
+// driver lacks that statistic.
 std::vector<NamedCount> parse_fec_counts(NetlinkPayload attributes) {
   const NetlinkPayload statistics = attribute_in(attributes, ETHTOOL_A_FEC_STATS);
   std::vector<NamedCount> counts;

@@ -6,9 +6,12 @@
 #include "core/results/traces.h"
 #include "core/util/file_descriptor.h"
 
+// Reads what the ethtool command shows for an interface: driver statistics, firmware and FEC
+// counts.
+
 namespace crosstalk::host {
 
-// What `ethtool -S` prints. Drivers' own statistics have no netlink interface, only an ioctl.
+// Reads the `wanted` statistics of `ethtool -S`. They have no netlink interface, only an ioctl.
 class DriverStatistics {
  public:
   DriverStatistics(std::string interface, std::function<bool(std::string_view)> wanted);
@@ -22,12 +25,12 @@ class DriverStatistics {
   FileDescriptor socket_;
 };
 
-// Empty if the driver does not tell.
+// Empty if the driver does not report it.
 std::string read_firmware(const std::string& interface);
 
-// Corrected and uncorrectable blocks, where the driver counts them.
+// The corrected and uncorrectable blocks, if the driver counts them.
 std::vector<NamedCount> read_fec_counts(const std::string& interface);
-// `attributes` answer ETHTOOL_MSG_FEC_GET.
+// `attributes` are those of a reply to ETHTOOL_MSG_FEC_GET.
 std::vector<NamedCount> parse_fec_counts(std::span<const std::byte> attributes);
 
 }  // namespace crosstalk::host

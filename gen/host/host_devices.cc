@@ -14,7 +14,7 @@ std::string tcp_setting(const std::string& name) {
   return read_first_line("/proc/sys/net/ipv4/" + name).value_or("");
 }
 
-// The first run of digits.
+// Parses the first run of digits in the text.
 Bytes number_in(const std::string& text) {
   return std::strtoull(text.c_str() + std::min(text.find_first_of("0123456789"), text.size()),
                        nullptr, 10);
@@ -44,7 +44,7 @@ std::vector<HugePages> list_hugepages() {
     add_pools(node, number_in(node.filename()));
   }
   if (pools.empty()) {
-    add_pools("/sys/kernel/mm", 0);  // A kernel without NUMA.
+    add_pools("/sys/kernel/mm", 0);  // The kernel was built without NUMA.
   }
   return pools;
 }

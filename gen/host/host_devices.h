@@ -7,6 +7,9 @@
 #include "gen/host/interfaces.h"
 #include "rdma/ports.h"
 
+// A snapshot of this host's interfaces, RDMA devices, hugepages and TCP settings. The functions in
+// placement.h and dpdk_placement.h choose ports from it, and tests build one by hand.
+
 namespace crosstalk::host {
 
 struct RdmaPort {
@@ -14,14 +17,14 @@ struct RdmaPort {
   std::optional<Hardware> hardware;
 };
 
-// Any that the kernel has, though it be iWARP or lack a provider.
+// Any RDMA device that the kernel has, even one that is iWARP or has no verbs provider.
 struct RdmaDevice {
   std::string name;
   std::string pci_address;
-  std::string parent;  // The interface beneath a software device.
+  std::string parent;  // The interface that a software device runs on.
 };
 
-// Those of one size on one NUMA node.
+// The pool of hugepages of one size on one NUMA node. `total` and `free` count pages.
 struct HugePages {
   std::uint32_t node = 0;
   Bytes page_bytes = 0;
@@ -29,19 +32,18 @@ struct HugePages {
   Bytes free = 0;
 };
 
-// The facts about this host on which the choice of ports rests.
 struct HostDevices {
   std::vector<Interface> interfaces;
   std::vector<RdmaPort> rdma_ports;
   std::string congestion_control;  // The kernel's default.
-  bool asks_for_ecn = false;       // When it dials.
+  bool asks_for_ecn = false;       // Whether outgoing connections request ECN.
   std::vector<RdmaDevice> rdma_devices;
   std::vector<HugePages> hugepages;
   PortRange ephemeral_ports{32768, 60999};
   std::vector<PortRange> reserved_ports;
 
   const Interface* interface(std::string_view name) const;
-  // Of an interface or an RDMA device. False if there is no such port.
+  // `name` is an interface or an RDMA device. Returns false if there is no such port.
   bool link_is_down(std::string_view name) const;
 };
 

@@ -13,12 +13,14 @@
 namespace crosstalk::host {
 namespace {
 
+// Returns the limit on locked memory, or nothing if it is unlimited.
 std::optional<Bytes> lockable_memory() {
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
   std::array<__user_cap_data_struct, 2> sets{};
   // Within a user namespace, as in a rootless container, the capability does not lift the limit.
-  const bool is_real = read_first_line("/proc/self/uid_map").value_or("").ends_with(" 4294967295");
-  const bool exempt = is_real && ::syscall(SYS_capget, &header, sets.data()) == 0 &&
+  const bool in_initial_namespace =
+      read_first_line("/proc/self/uid_map").value_or("").ends_with(" 4294967295");
+  const bool exempt = in_initial_namespace && ::syscall(SYS_capget, &header, sets.data()) == 0 &&
                       (sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
   rlimit limit{};
   if (exempt || ::getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) {
@@ -30,21 +32,22 @@ std::optional<Bytes> lockable_memory() {
 }  // namespace
 
 std::vector<PortInfo> collect_port_info(const HostDevices& devices, PortRequest request,
-                                        std::vector<std::string> picks, Dscp roce_dscp) {
-  picks = picks.empty() ? request.allowed_nics : picks;
-  if (picks.empty()) {
+                                        std::vector<std::string> nics, Dscp roce_dscp) {
+  nics = nics.empty() ? request.allowed_nics : nics;
+  if (nics.empty()) {
     for (const RdmaPort& port : devices.rdma_ports) {
-      picks.push_back(port.facts.device);
+      nics.push_back(port.facts.device);
     }
-    std::ranges::sort(picks);
-    picks.erase(std::ranges::unique(picks).begin(), picks.end());
+    std::ranges::sort(nics);
+    nics.erase(std::ranges::unique(nics).begin(), nics.end());
   }
-  picks.resize(std::max<std::size_t>(picks.size(), 1));  // No name: the control interface.
+  // An empty name selects the control interface.
+  nics.resize(std::max<std::size_t>(nics.size(), 1));
 
   std::vector<PortInfo> ports;
-  for (const std::string& pick : picks) {
-    request.nic = pick;
-    PortInfo& port = ports.emplace_back(PortInfo{.name = pick});
+  for (const std::string& nic : nics) {
+    request.nic = nic;
+    PortInfo& port = ports.emplace_back(PortInfo{.name = nic});
     try {
       port.rdma = place_rdma(devices, request, roce_dscp);
     } catch (const Error& error) {
@@ -60,7 +63,7 @@ std::vector<PortInfo> collect_port_info(const HostDevices& devices, PortRequest 
         (*side)->link_rate = request.settings.link_rate;
       }
     }
-    if (!port.rdma && !port.tcp && devices.link_is_down(pick)) {
+    if (!port.rdma && !port.tcp && devices.link_is_down(nic)) {
       port.why_no_rdma = port.why_no_tcp =
           Problem{"its link is down", "bring it up, and check its cable"};
     }
@@ -74,10 +77,10 @@ std::uint32_t count_usable_ports(const PortRequest& request) {
                             [](const PortInfo& port) { return port.rdma || port.tcp; }));
 }
 
-HostInfo collect_host_info(const PortRequest& request, const std::vector<std::string>& picks,
+HostInfo collect_host_info(const PortRequest& request, const std::vector<std::string>& nics,
                            Dscp roce_dscp) {
   const HostDevices devices = list_host_devices();
-  HostInfo host_info{collect_port_info(devices, request, picks, roce_dscp), lockable_memory()};
+  HostInfo host_info{collect_port_info(devices, request, nics, roce_dscp), lockable_memory()};
   for (const HugePages& pool : devices.hugepages) {
     host_info.hugepages += pool.total * pool.page_bytes;
   }

@@ -34,7 +34,7 @@ std::uint32_t read_lanes(const fs::path& path) {
   return lanes > 0 && lanes <= kMaxLanes ? static_cast<std::uint32_t>(lanes) : 0;
 }
 
-// After line coding; the packets' own headers are left in.
+// The rate after line coding. The overhead of PCIe's packet headers is not subtracted.
 std::optional<BitRate> pcie_rate_of(const fs::path& device, std::uint32_t lanes) {
   const double gigatransfers = read_number(device / "current_link_speed");
   if (gigatransfers <= 0 || lanes == 0) {
@@ -43,7 +43,7 @@ std::optional<BitRate> pcie_rate_of(const fs::path& device, std::uint32_t lanes)
   return BitRate{gigatransfers * 1e9 * lanes * (gigatransfers < 8 ? 0.8 : 128.0 / 130)};
 }
 
-// Empty unless the device has just one.
+// Returns the device's network interface, or an empty name unless it has exactly one.
 std::string interface_of(const fs::path& device) {
   std::error_code error;
   const std::vector<fs::path> interfaces{fs::directory_iterator(device / "net", error), {}};
@@ -61,7 +61,7 @@ std::vector<fs::path> lower_interfaces(const fs::path& interface) {
   return lower;
 }
 
-std::optional<Hardware> hardware_beneath(fs::path interface) {
+std::optional<Hardware> underlying_hardware(fs::path interface) {
   bool bonded = false;
   std::optional<Hardware> hardware = read_hardware(interface / "device");
   for (auto lower = lower_interfaces(interface); !hardware && !lower.empty();
@@ -71,36 +71,39 @@ std::optional<Hardware> hardware_beneath(fs::path interface) {
     hardware = read_hardware(interface / "device");
   }
   if (hardware && bonded) {
-    hardware->pcie_rate.reset();  // One member's does not limit the bond.
+    hardware->pcie_rate.reset();  // One member's PCIe rate does not limit the bond.
   }
   return hardware;
 }
 
-// Whether the kernel answered the question about an interface.
-bool ask(unsigned long question, void* request) {
+// Returns whether the ioctl succeeded.
+bool interface_ioctl(unsigned long command, void* request) {
   const FileDescriptor socket{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
-  return ::ioctl(socket.get(), question, request) == 0;
+  return ::ioctl(socket.get(), command, request) == 0;
 }
 
 std::uint16_t vlan_of(const fs::path& interface) {
   vlan_ioctl_args request{.cmd = GET_VLAN_VID_CMD};
   interface.filename().string().copy(request.device1, sizeof request.device1 - 1);
   const bool is_vlan = read_first_line(interface / "uevent") == "DEVTYPE=vlan";
-  return is_vlan && ask(SIOCGIFVLAN, &request) ? static_cast<std::uint16_t>(request.u.VID) : 0;
+  return is_vlan && interface_ioctl(SIOCGIFVLAN, &request)
+             ? static_cast<std::uint16_t>(request.u.VID)
+             : 0;
 }
 
 std::uint32_t mtu_of(const std::string& name) {
   ifreq request{};
   name.copy(request.ifr_name, IFNAMSIZ - 1);
-  return ask(SIOCGIFMTU, &request) ? request.ifr_mtu : 0;
+  return interface_ioctl(SIOCGIFMTU, &request) ? request.ifr_mtu : 0;
 }
 
-// Such as "vrf" or "bond". Sysfs does not tell a VRF on every kernel.
+// Returns a kind such as "vrf" or "bond". It uses netlink, because not every kernel's sysfs
+// identifies a VRF.
 std::string kind_of(const std::string& interface) {
   const NetlinkRequest request(RTM_GETLINK, ifinfomsg{});
   mnl_attr_put_strz(request.message(), IFLA_IFNAME, interface.c_str());
-  const std::vector<std::byte> answer = request.ask(NETLINK_ROUTE, sizeof(ifinfomsg));
-  const NetlinkPayload kind = attribute_in(attribute_in(answer, IFLA_LINKINFO), IFLA_INFO_KIND);
+  const std::vector<std::byte> reply = request.ask(NETLINK_ROUTE, sizeof(ifinfomsg));
+  const NetlinkPayload kind = attribute_in(attribute_in(reply, IFLA_LINKINFO), IFLA_INFO_KIND);
   return kind.empty() ? "" : reinterpret_cast<const char*>(kind.data());
 }
 
@@ -111,7 +114,7 @@ std::string vrf_of(const fs::path& interface) {
   return !master.empty() && kind_of(master) == "vrf" ? master : "";
 }
 
-// A VRF is a master too, but leaves the port its own.
+// A VRF is also a master device, but its ports remain usable on their own.
 bool is_enslaved(const fs::path& interface) {
   return read_first_line(interface / "master/uevent") && vrf_of(interface).empty();
 }
@@ -134,10 +137,10 @@ Interface describe(const std::string& name, unsigned flags) {
                       .vlan = vlan_of(path),
                       .infiniband = read_number(path / "type") == kInfiniBandType,
                       .mtu = mtu_of(name),
-                      .hardware = hardware_beneath(path),
+                      .hardware = underlying_hardware(path),
                       .enslaved = is_enslaved(path),
                       .vrf = vrf_of(path)};
-  // A veth or tap reports a speed that means nothing.
+  // A veth or tap interface reports a meaningless speed.
   if (const double megabits = read_number(path / "speed"); interface.hardware && megabits > 0) {
     interface.link_rate = BitRate{megabits * 1e6};
   }
@@ -158,14 +161,15 @@ std::optional<Hardware> read_hardware(const std::string& path) {
     return std::nullopt;
   }
   Hardware hardware{.driver = fs::read_symlink(device / "driver", error).filename()};
-  for (fs::path hop = device; hop.has_relative_path(); hop = hop.parent_path()) {
+  for (fs::path ancestor = device; ancestor.has_relative_path();
+       ancestor = ancestor.parent_path()) {
     if (hardware.pci_address.empty() &&
-        fs::read_symlink(hop / "subsystem", error).filename() == "pci") {
-      hardware.pci_address = hop.filename();
-      hardware.vendor = read_first_line(hop / "vendor").value_or("");
+        fs::read_symlink(ancestor / "subsystem", error).filename() == "pci") {
+      hardware.pci_address = ancestor.filename();
+      hardware.vendor = read_first_line(ancestor / "vendor").value_or("");
       hardware.max_virtual_functions =
-          static_cast<std::uint32_t>(std::max(read_number(hop / "sriov_totalvfs"), 0.0));
-      if (const double node = read_number(hop / "numa_node"); node >= 0) {
+          static_cast<std::uint32_t>(std::max(read_number(ancestor / "sriov_totalvfs"), 0.0));
+      if (const double node = read_number(ancestor / "numa_node"); node >= 0) {
         hardware.numa_node = static_cast<std::uint32_t>(node);
       }
     }

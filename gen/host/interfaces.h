@@ -6,35 +6,41 @@
 
 #include "core/plan/plan.h"
 
+// Lists this host's network interfaces and the hardware under them, from sysfs and netlink.
+
 namespace crosstalk::host {
 
-// What sysfs tells of a device on a bus.
+// A device's description in sysfs.
 struct Hardware {
   std::string driver;
   std::string pci_address;
-  std::optional<BitRate> pcie_rate;  // Of its own link: a guest's bridges report made-up speeds.
+  // The device's own link. Bridges are ignored, since those of a virtual machine report false
+  // speeds.
+  std::optional<BitRate> pcie_rate;
   std::optional<std::uint32_t> numa_node;
-  std::string vendor;  // "0x15b3".
+  std::string vendor;  // A PCI vendor ID, such as "0x15b3".
   std::uint32_t max_virtual_functions = 0;
   std::uint32_t pcie_lanes = 0;
   std::uint32_t pcie_max_lanes = 0;
-  std::string cable;  // For a virtual function, its physical one's interface, if that is here.
+  // For a virtual function, its physical function's interface, if this host can see it.
+  std::string cable;
 };
 
 struct Interface {
   std::string name;
   bool up = false;
-  std::uint16_t vlan = 0;  // Its tag, if it has one.
+  std::uint16_t vlan = 0;  // The VLAN ID, or zero.
   bool infiniband = false;
   std::uint32_t mtu = 0;
-  std::vector<IpAddress> addresses;  // Without link-local ones.
+  std::vector<IpAddress> addresses;  // Link-local addresses are left out.
   std::optional<BitRate> link_rate;
-  std::optional<Hardware> hardware;  // Beneath any VLAN or bond. None for a veth, tap or loopback.
-  bool enslaved = false;             // To a bond or bridge.
-  std::string cable;                 // The interface beneath any VLAN or virtual function.
+  // The device under any VLAN or bond. Unset for a veth, tap or loopback interface.
+  std::optional<Hardware> hardware;
+  bool enslaved = false;  // It belongs to a bond or bridge.
+  std::string cable;      // The physical interface under any VLAN or virtual function.
   std::string firmware;
   std::optional<Qos> qos;
-  std::string vrf;  // Empty: the default one.
+  std::string vrf;  // Empty for the default VRF.
 };
 
 std::vector<Interface> list_interfaces();

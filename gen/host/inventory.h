@@ -4,9 +4,10 @@
 
 namespace crosstalk::host {
 
+// Returns what an agent tells the controller about its host when it connects.
 Inventory take_inventory();
 
-// On open files and locked memory, as far as this process may.
+// Raises the soft limits on open files and locked memory to the hard limits.
 void raise_limits();
 
 }  // namespace crosstalk::host

@@ -19,7 +19,7 @@ bool is_allowed(const Port& port, const PortRequest& request) {
                              [&](const std::string& name) { return is_named(port, name); });
 }
 
-// The IPoIB interface of an InfiniBand port.
+// Returns the IPoIB interface of an InfiniBand port.
 const Interface* interface_on(const HostDevices& devices, const RdmaPort& rdma_port) {
   const auto found = std::ranges::find_if(devices.interfaces, [&](const Interface& interface) {
     return interface.infiniband && interface.hardware && rdma_port.hardware &&
@@ -37,7 +37,7 @@ Port port_of(const HostDevices& devices, const RdmaPort& rdma_port, const rdma::
     add_hardware(port, rdma_port.hardware);
     port.cable = facts.device;
   }
-  // Soft-RoCE makes up its rate, and a bond's is on its interface.
+  // Soft-RoCE reports a false rate, and a bond's real rate is that of its interface.
   if (!facts.software && (facts.infiniband || !port.link_rate)) {
     port.link_rate = facts.rate;
   }
@@ -55,7 +55,7 @@ Port port_of(const HostDevices& devices, const RdmaPort& rdma_port, const rdma::
   return port;
 }
 
-// One for each usable GID of each active port, the better GIDs first.
+// Returns a candidate for each usable GID of each active port, with the preferred GIDs first.
 std::vector<Port> rdma_candidates(const HostDevices& devices, const HostSettings& settings) {
   std::vector<Port> candidates;
   for (const RdmaPort& rdma_port : devices.rdma_ports) {
@@ -69,12 +69,12 @@ std::vector<Port> rdma_candidates(const HostDevices& devices, const HostSettings
 }
 
 Port choose(std::vector<Port> candidates, const PortRequest& request, std::string_view what) {
-  std::vector<std::string> offered;
+  std::vector<std::string> available;
   std::erase_if(candidates, [&](const Port& port) { return !is_allowed(port, request); });
   for (const Port& port : candidates) {
     for (const std::string& name : {port.name, port.rdma_device}) {
-      if (!name.empty() && std::ranges::find(offered, name) == offered.end()) {
-        offered.push_back(name);
+      if (!name.empty() && std::ranges::find(available, name) == available.end()) {
+        available.push_back(name);
       }
     }
   }
@@ -83,21 +83,21 @@ Port choose(std::vector<Port> candidates, const PortRequest& request, std::strin
         fmt::format("no {} among the agent's ports ({})", what, list_briefly(request.allowed_nics)),
         "restart it with --nic for a port that has one"});
   }
-  // A workload's own pick outranks the host's.
-  const std::string& pick = request.nic.empty() ? request.settings.rdma_device : request.nic;
+  // A NIC that the workload names takes precedence over the host's setting.
+  const std::string& wanted = request.nic.empty() ? request.settings.rdma_device : request.nic;
   std::erase_if(candidates,
-                [&](const Port& port) { return !pick.empty() && !is_named(port, pick); });
+                [&](const Port& port) { return !wanted.empty() && !is_named(port, wanted); });
   if (candidates.empty()) {
     throw Error(
-        Problem{fmt::format("{} is not one of the ports that this agent may load", quote(pick)),
-                suggest(pick, offered)});
+        Problem{fmt::format("{} is not one of the ports that this agent may load", quote(wanted)),
+                suggest(wanted, available)});
   }
   return *std::ranges::min_element(candidates, {}, [](const Port& port) {
     return std::tuple(-port.link_rate.value_or(BitRate{}).per_second, port.rdma_device);
   });
 }
 
-// One of the ports that the agent may load, or a VLAN on one.
+// Chooses an interface in the requested VRF: one of the agent's ports, or a VLAN on one.
 Port choose_in_vrf(const HostDevices& devices, std::span<const Port> ports,
                    const PortRequest& request) {
   for (const Interface& interface : devices.interfaces) {
@@ -105,9 +105,9 @@ Port choose_in_vrf(const HostDevices& devices, std::span<const Port> ports,
       return is_allowed(port, request) &&
              (port.name == interface.name || port.name == interface.cable);
     };
-    const bool picked =
+    const bool requested =
         request.nic.empty() || request.nic == interface.name || request.nic == interface.cable;
-    if (interface.vrf == request.vrf && picked && std::ranges::any_of(ports, carries_it)) {
+    if (interface.vrf == request.vrf && requested && std::ranges::any_of(ports, carries_it)) {
       return host::port_of(interface);
     }
   }
@@ -116,8 +116,8 @@ Port choose_in_vrf(const HostDevices& devices, std::span<const Port> ports,
                       "see `ip vrf show`, or give the agent its interface with --nic"});
 }
 
-// NCCL_IB_HCA is a list of NAME[:PORT]. A name is a prefix, unless the list begins with =. A ^
-// before all that turns it into the ports to avoid.
+// NCCL_IB_HCA is a list of NAME[:PORT]. Each name is a prefix, unless the list begins with "=". A
+// leading "^" makes it a list of ports to exclude.
 bool passes_filter(const Port& port, std::string_view filter) {
   const bool avoids = filter.starts_with('^');
   filter.remove_prefix(avoids ? 1 : 0);
@@ -157,7 +157,8 @@ Problem why_no_rdma(const HostDevices& devices, const HostSettings& settings) {
                       settings.address_family == AddressFamily::ipv6 ? "IPv6" : "IP")};
 }
 
-// Where the agent was given neither --nic nor RDMA ports.
+// Returns the interface of the control connection. It is the fallback for an agent with neither
+// --nic nor RDMA ports.
 Port control_port(const HostDevices& devices, const PortRequest& request) {
   const IpAddress address = IpAddress::parse(request.control_address).value_or(IpAddress{});
   constexpr std::uint32_t kLoopbackNetwork = 127;
@@ -178,7 +179,7 @@ std::optional<IpAddress> address_for(const Interface& interface, const Port& por
                                      AddressFamily family) {
   std::vector<IpAddress> addresses = interface.addresses;
   std::ranges::stable_partition(addresses, &IpAddress::is_ipv4);
-  // First the address that led here: a GID's, or the control connection's.
+  // Prefer the address by which the port was chosen: its GID's, or the control connection's.
   if (const auto own = IpAddress::parse(port.address); own && !port.infiniband) {
     addresses.insert(addresses.begin(), *own);
   }
@@ -247,7 +248,7 @@ Port place_rdma(const HostDevices& devices, const PortRequest& request, Dscp dsc
 Port place_kernel(const HostDevices& devices, const PortRequest& request) {
   std::vector<Port> candidates = rdma_candidates(devices, request.settings);
   if (request.allowed_nics.empty() && candidates.empty()) {
-    // RDMA ports that cannot be used are no reason to flood the management network.
+    // If the RDMA ports are unusable, fail instead of flooding the management network.
     if (!devices.rdma_ports.empty()) {
       Problem problem = why_no_rdma(devices, request.settings);
       problem.remedy += ". To send TCP from another port, start the agent with --nic";
@@ -268,9 +269,10 @@ Port place_kernel(const HostDevices& devices, const PortRequest& request) {
                            ? address_for(*interface, chosen, request.settings.address_family)
                            : std::nullopt;
   if (!address || !interface->up) {
-    throw Error(Problem{fmt::format("{} cannot carry TCP: it is down or has no such IP address",
-                                    chosen.name.empty() ? chosen.rdma_device : chosen.name),
-                        "fix that, or give the agent another --nic"});
+    throw Error(Problem{
+        fmt::format("{} cannot carry TCP: it is down, or has no IP address of the required family",
+                    chosen.name.empty() ? chosen.rdma_device : chosen.name),
+        "bring it up and give it an address, or give the agent another --nic"});
   }
   Port port = port_of(*interface);
   port.address = address->text();

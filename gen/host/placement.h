@@ -6,24 +6,26 @@
 #include "core/plan/plan.h"
 #include "gen/host/host_devices.h"
 
-// Chooses the port for a rank. Pure, so that it can be tested with any NIC's facts.
+// Chooses the port that a rank sends from. The functions are pure, so they can be tested with a
+// description of any NIC.
 
 namespace crosstalk::host {
 
 struct PortRequest {
   std::vector<std::string> allowed_nics;  // The agent's --nic: interfaces or RDMA devices.
   std::string control_address;
-  std::string nic;  // The scenario's pick.
+  std::string nic;  // The NIC that the scenario names, if any.
   HostSettings settings;
-  std::string vrf;  // For kernel TCP.
+  std::string vrf;  // Only kernel TCP uses it.
 };
 
-// Of the allowed ports, each takes the fastest, and of equals the first by name. So a shuffle meets
-// RoCE on its own port. They throw, with the remedy, rather than use any other.
+// Both functions choose the fastest allowed port, and among equals the first by name. So by default
+// a shuffle and RoCE share a port. If no allowed port is usable, they throw an Error with the
+// remedy; they never fall back to another port.
 Port place_rdma(const HostDevices& devices, const PortRequest& request, Dscp dscp);
 Port place_kernel(const HostDevices& devices, const PortRequest& request);
 
-// An interface as a port, with none of its addresses.
+// Describes an interface as a port, leaving the address empty.
 Port port_of(const Interface& interface);
 void add_hardware(Port& port, const std::optional<Hardware>& hardware);
 

@@ -12,7 +12,7 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr std::uint32_t kSpare = 0xc6336407;
+constexpr std::uint32_t kSpareAddress = 0xc6336407;
 
 class PciPort : public testing::Test {
  protected:
@@ -37,8 +37,9 @@ class PciPort : public testing::Test {
 
   Hardware device{
       .driver = "ice", .pci_address = "0000:3b:00.0", .numa_node = 1, .max_virtual_functions = 128};
-  etl::dpdk::DpdkPortOption option{
-      .name = device.pci_address, .attachment = etl::dpdk::Attachment::pci, .address = kSpare};
+  etl::dpdk::DpdkPortOption option{.name = device.pci_address,
+                                   .attachment = etl::dpdk::Attachment::pci,
+                                   .address = kSpareAddress};
   HostDevices devices{.hugepages = {{0, 2 * kMiB, 512, 512}, {1, 2 * kMiB, 0, 0}, {1, kGiB, 1, 1}}};
 };
 
@@ -52,32 +53,32 @@ TEST_F(PciPort, AnIdlePortOnTheKernelsDriverGetsTheCommandThatBindsIt) {
 }
 
 TEST_F(PciPort, APortInUseIsNeverOfferedForRebinding) {
-  const auto keeps_it = AllOf(Not(HasSubstr("bind")), HasSubstr("0000:3b:00.0/sriov_numvfs"),
-                              HasSubstr("engine=kernel"));
+  const auto suggests_alternatives = AllOf(
+      Not(HasSubstr("bind")), HasSubstr("0000:3b:00.0/sriov_numvfs"), HasSubstr("engine=kernel"));
   add_interface("eth2");
   devices.rdma_devices = {{"irdma0", device.pci_address}};
-  EXPECT_THAT(refusal(), AllOf(keeps_it, HasSubstr("irdma0")));
+  EXPECT_THAT(refusal(), AllOf(suggests_alternatives, HasSubstr("irdma0")));
   devices.rdma_devices = {{"rxe0", "", "eth2"}};
-  EXPECT_THAT(refusal(), keeps_it);
+  EXPECT_THAT(refusal(), suggests_alternatives);
   devices.rdma_devices.clear();
   devices.interfaces[0].enslaved = true;
-  EXPECT_THAT(refusal(), keeps_it);
+  EXPECT_THAT(refusal(), suggests_alternatives);
   devices.interfaces[0].enslaved = false;
   add_interface("eth2.100", "2001:db8::1").vlan = 100;
-  EXPECT_THAT(refusal(), AllOf(keeps_it, HasSubstr("eth2.100 has the address")));
+  EXPECT_THAT(refusal(), AllOf(suggests_alternatives, HasSubstr("eth2.100 has the address")));
 }
 
 TEST_F(PciPort, HugepagesCountOnlyOnThePortsNode) {
   device.driver = "vfio-pci";
   devices.hugepages.pop_back();
-  devices.hugepages[1].total = 100;  // All in use.
+  devices.hugepages[1].total = 100;  // All of them are in use.
   EXPECT_THAT(refusal(),
               testing::ContainsRegex(
                   "on NUMA node 1, and there are none; run `echo 1[23]. > "
                   "/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages`"));
 }
 
-TEST_F(PciPort, AnMlx5InUseLendsItsAddressVlanAndMtu) {
+TEST_F(PciPort, AnMlx5InUseSharesItsAddressVlanAndMtu) {
   make_mellanox();
   add_interface("eth2").mtu = 9000;
   add_interface("eth2.100", "192.0.2.1").vlan = 100;

@@ -24,7 +24,8 @@ Interface interface(const char* name, const char* address, double rate) {
           .hardware = Hardware{"mlx5_core", name}};
 }
 
-// Hardware lists each address twice, RoCEv1 first, and link-local ones before all.
+// Like real hardware, it lists each address twice, RoCEv1 first, and link-local addresses before
+// the others.
 RdmaPort roce_port(const char* device, const Interface& on) {
   RdmaPort port{{.device = device, .active = true, .mtu = 4096}, on.hardware};
   for (const IpAddress& address : {ip("fe80::1"), ip("2001:db8::1"), on.addresses[0]}) {
@@ -56,7 +57,7 @@ class GpuHost : public testing::Test {
   PortRequest request{.control_address = "192.0.2.1"};
 };
 
-TEST_F(GpuHost, RoceAndTcpMeetOnTheFastestPortWithItsRoutableV2Gid) {
+TEST_F(GpuHost, RoceAndTcpShareTheFastestPortWithItsRoutableV2Gid) {
   const Port roce = place_rdma(devices, request, 26);
   EXPECT_EQ(roce.rdma_device, "mlx5_1");
   EXPECT_EQ(roce.gid_index, 5U);
@@ -68,7 +69,7 @@ TEST_F(GpuHost, RoceAndTcpMeetOnTheFastestPortWithItsRoutableV2Gid) {
   EXPECT_EQ(tcp.mtu, 9000U);
 }
 
-TEST_F(GpuHost, SettingsSteerBoth) {
+TEST_F(GpuHost, HostSettingsApplyToBothRoceAndTcp) {
   request.settings = {.rdma_device = "mlx5_2", .address_family = AddressFamily::ipv6};
   EXPECT_EQ(place_rdma(devices, request, 26).gid_index, 3U);
   EXPECT_TRUE(place_rdma(devices, request, 26).ipv6);
@@ -119,7 +120,7 @@ TEST_F(GpuHost, NcclsListOfDevicesIsReadAsNcclReadsIt) {
   }
 }
 
-TEST_F(GpuHost, WhatCannotCarryTheAskedDscpIsRefused) {
+TEST_F(GpuHost, AForcedDscpOrARoceV1GidIsRefused) {
   devices.rdma_ports[1].facts.forced_traffic_class = 98;
   EXPECT_THAT(rdma_error(), HasSubstr("DSCP 24, not 26"));
   request.settings.gid_index = 4;
@@ -152,7 +153,7 @@ TEST_F(GpuHost, InfiniBandUsesItsOwnGidAndRateAndIpoibForTcp) {
   EXPECT_EQ(place_kernel(devices, request).address, "203.0.113.1");
 }
 
-TEST(Cores, ThreadsGetTheirNicsNodeOrNoCoreAtAll) {
+TEST(Cores, ThreadsGetCoresOnTheirNicsNodeOrNoneIfThereAreTooFew) {
   const std::vector<Core> cores{{0, 0}, {1, 0}, {2, 1}, {3, 1}};
   using Nodes = std::vector<std::optional<std::uint32_t>>;
   const auto cpus = [](std::span<const Core> offered, const Nodes& nodes) {
@@ -167,7 +168,7 @@ TEST(Cores, ThreadsGetTheirNicsNodeOrNoCoreAtAll) {
   EXPECT_THAT(cpus(share_of(cores, 0, 3), Nodes(2)), testing::IsEmpty());
 }
 
-TEST(Dpdk, TakesNoPciDeviceUnasked) {
+TEST(Dpdk, UsesOnlyThePciDevicesThatItWasGiven) {
   using etl::dpdk::PortSpec;
   EXPECT_THAT(etl::dpdk::environment_arguments(std::vector{PortSpec{"eth1"}}, 0),
               testing::Contains("--no-pci"));
