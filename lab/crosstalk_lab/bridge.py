@@ -1,14 +1,15 @@
-"""The fabric as a Linux bridge with shaped cables, and the free network for control."""
+"""The default fabric, a Linux bridge with rate-limited links; and the control network."""
 
 from pathlib import Path
 
 from .settings import CONTROLLER_ADDRESS, Settings
 from .system import batch
 
-# What a frame costs on a real wire beyond its header and payload: preamble, FCS and gap.
+# The bytes that a frame takes on a real wire beyond its header and payload: preamble, FCS and gap.
 FRAMING_BYTES = 24
-# Smaller queues drop, and Soft-RoCE's go-back-N then scatters the results.
+# Smaller queues drop packets, and Soft-RoCE's go-back-N recovery then makes the results noisy.
 QUEUE_BYTES = 2_000_000
+# The share of a link that the low-priority class is guaranteed.
 LOW_PRIORITY_FLOOR = 0.05
 
 
@@ -16,9 +17,9 @@ def add_bridge(name: str, mtu: int) -> str:
     return f"link add {name} mtu {mtu} up type bridge mcast_snooping 0"
 
 
-def build_surroundings(settings: Settings) -> None:
-    """What a fabric of either kind needs."""
-    # The switch itself must stay silent.
+def build_common(settings: Settings) -> None:
+    """Creates what every kind of fabric needs: the control network and each NIC's bridge."""
+    # The fabric's own interfaces must send nothing, not even IPv6 neighbour discovery.
     ipv6_off = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")
     if ipv6_off.exists():
         ipv6_off.write_text("1")
@@ -43,8 +44,9 @@ def build(settings: Settings) -> None:
 
 
 def queues(device: str, rate: int, mtu: int, qos: str) -> list[str]:
+    """Returns the tc commands that limit `device` to `rate` and set up its queues."""
     frame = mtu + 14 + FRAMING_BYTES
-    # Enough to make up for a late timer, and too little to show in a measurement.
+    # The burst is large enough to make up for a late timer, and too small to affect a measurement.
     burst = 2 * frame + rate // 8000
 
     def add_class(parent: str, number: str, floor: float, priority: int) -> str:
@@ -56,7 +58,7 @@ def queues(device: str, rate: int, mtu: int, qos: str) -> list[str]:
 
     low_floor = rate * LOW_PRIORITY_FLOOR if qos == "priority" else 0
     lines = [
-        # Replacing a queue of the same kind would keep its classes.
+        # Replacing an HTB qdisc by another would keep its classes, so install a pfifo in between.
         f"qdisc replace dev {device} root handle 2: pfifo",
         f"qdisc replace dev {device} root handle 1: htb default 10",
         add_class("1:", "1:1", rate, 0),
@@ -75,7 +77,7 @@ def queues(device: str, rate: int, mtu: int, qos: str) -> list[str]:
 
 
 def shape(settings: Settings) -> None:
-    """Sets both directions of every cable."""
+    """Applies the link rate and the queues to both directions of every cable."""
     if rate := settings.link_rate:
         devices = [device for cable in settings.cables for device in (cable.port, cable.uplink)]
         batch("tc", [

@@ -1,4 +1,4 @@
-"""The command line."""
+"""The command line of crosstalk-lab: starting a lab, and the commands used within one."""
 
 import argparse
 import os
@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from . import exporter, faults, guests, light, remote
 from .lab import run_lab, set_fabric
 from .settings import (
-    MOST_HOSTS, MOST_RAILS, MOST_SWITCHES, QOS_MODES, Settings, parse_rate, parse_weights,
+    MAX_HOSTS, MAX_RAILS, MAX_SWITCHES, QOS_MODES, Settings, parse_rate, parse_weights,
 )
 from .system import LabError, add_system_path, say
 
@@ -20,7 +20,7 @@ USAGE = """crosstalk-lab [OPTIONS] -- COMMAND
        crosstalk-lab exec HOST -- COMMAND       within a lab: run COMMAND on a host, leaf or spine
        crosstalk-lab qos MODE [--weights A:B]   within a lab: change the switch's queues
        crosstalk-lab fault FAULT... | none      within a lab: replace the faults
-       crosstalk-lab rewire [--leaves N] ...    within a routed lab: replace its shape"""
+       crosstalk-lab rewire [--leaves N] ...    within a routed lab: change its topology"""
 
 DESCRIPTION = """Starts hosts h1, h2, ... with agents on an emulated fabric, runs COMMAND with
 CROSSTALK_HOSTS and CROSSTALK_KEY_FILE set, and removes everything. It exits with COMMAND's status,
@@ -32,24 +32,28 @@ class Parser(argparse.ArgumentParser):
         raise LabError(f"{message}; see `crosstalk-lab --help`")
 
 
-def add_shape(parser: Parser) -> None:
+def add_topology_flags(parser: Parser) -> None:
     add = parser.add_argument
     add("--leaves", type=int, metavar="N",
-        help="of a routed fabric, shared out among the rails (one for each rail; 2 for one rail)")
-    add("--spines", type=int, metavar="N", help="of a routed fabric, with ECMP over them (2)")
-    add("--rail-only", action="store_true", help="nothing joins the rails; each has its own spines")
+        help="leaf switches of a routed fabric, divided among the rails"
+        " (default: one for each rail, or 2 with one rail)")
+    add("--spines", type=int, metavar="N",
+        help="spine switches of a routed fabric, with ECMP over them (default: 2)")
+    add("--rail-only", action="store_true",
+        help="do not connect the rails to each other; each has its own spines")
     add("--uplink", metavar="RATE",
-        help="between switches (to a spine, as --link; in a row, that of all hosts together)")
+        help="the speed of links between switches (default: the same as --link to a spine,"
+        " or the sum of all hosts' links with --switches)")
 
 
-def shape_of(flags: argparse.Namespace, rails: int) -> dict[str, Any]:
+def topology_of(flags: argparse.Namespace, rails: int) -> dict[str, Any]:
     leaves = max(rails, 2) if flags.leaves is None else flags.leaves
     if flags.rail_only and rails < 2:
-        raise LabError("--rail-only keeps rails apart; add --rails 2")
+        raise LabError("--rail-only needs at least two rails; add --rails 2")
     spines = require_between("--spines", 2 if flags.spines is None else flags.spines, 1,
-                             MOST_SWITCHES)
+                             MAX_SWITCHES)
     return {
-        "leaves": require_between("--leaves", leaves, 1, MOST_SWITCHES),
+        "leaves": require_between("--leaves", leaves, 1, MAX_SWITCHES),
         "spines": 0 if flags.rail_only and leaves == rails else spines,
         "rail_only": flags.rail_only,
     }
@@ -58,23 +62,27 @@ def shape_of(flags: argparse.Namespace, rails: int) -> dict[str, Any]:
 def make_parser() -> Parser:
     parser = Parser(prog="crosstalk-lab", usage=USAGE, description=DESCRIPTION)
     add = parser.add_argument
-    add("--hosts", type=int, default=3, metavar="N", help="how many (3)")
+    add("--hosts", type=int, default=3, metavar="N", help="the number of hosts (default: 3)")
     add("--link", default="20Mb/s", metavar="RATE",
-        help="each port's speed, each way; or none, for unshaped (20Mb/s)")
-    add("--mtu", type=int, default=4200, metavar="BYTES", help="of the fabric (4200)")
-    add("--rails", type=int, default=1, metavar="N", help="ports of each host (1)")
+        help="each port's speed in each direction, or none for no limit (default: 20Mb/s)")
+    add("--mtu", type=int, default=4200, metavar="BYTES", help="the fabric's MTU (default: 4200)")
+    add("--rails", type=int, default=1, metavar="N", help="fabric ports per host (default: 1)")
     add("--vrf", action="store_true", help="give each guest a VRF named etl, on a VLAN of eth0")
     add("--qos", choices=QOS_MODES,
-        help="one shared queue; a low-priority queue for CS1; all traffic in a lossless class; or"
-        " only DSCP 26 in it (none)")
+        help="none: one shared queue (the default); priority: a low-priority queue for CS1;"
+        " pfc: all traffic in one lossless class; pfc-isolated: only DSCP 26 is lossless")
     add("--weights", metavar="A:B",
-        help="with pfc-isolated: DSCP 26's share and the rest's, in place of serving it first")
-    add("--switches", type=int, metavar="N", help="in a row, with hosts dealt to them in order (1)")
-    add_shape(parser)
-    add("--fault", action="append", default=[], help=faults.FORMS.replace("%", "%%"))
-    add("--light", action="store_true", help="namespaces in place of guests: quick, but no RDMA")
+        help="with pfc-isolated: the weights of DSCP 26 and of other traffic"
+        " (default: DSCP 26 has strict priority)")
+    add("--switches", type=int, metavar="N",
+        help="switches in a chain, with the hosts divided among them in order (default: 1)")
+    add_topology_flags(parser)
+    add("--fault", action="append", default=[],
+        help="inject a fault: " + faults.FORMS.replace("%", "%%"))
+    add("--light", action="store_true",
+        help="run hosts as namespaces instead of virtual machines: faster, but without RDMA")
     add("--accel", choices=guests.ACCELERATORS, default="auto",
-        help="how guests run: KVM where it works, or software emulation (auto)")
+        help="how guests run: kvm, or tcg for software emulation (default: KVM if it works)")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     return parser
 
@@ -86,9 +94,9 @@ def command_of(words: list[str]) -> list[str]:
     return command
 
 
-def require_between(flag: str, value: int, least: int, most: int) -> int:
-    if not least <= value <= most:
-        raise LabError(f"{flag} {value}: give a number from {least} to {most}")
+def require_between(flag: str, value: int, minimum: int, maximum: int) -> int:
+    if not minimum <= value <= maximum:
+        raise LabError(f"{flag} {value}: give a number from {minimum} to {maximum}")
     return value
 
 
@@ -97,11 +105,11 @@ def start(arguments: list[str]) -> int:
     storm = any(fault.startswith("pause-storm") for fault in flags.fault)
     qos = flags.qos or ("pfc" if storm else "none")
     switches = 1 if flags.switches is None else flags.switches
-    rails = require_between("--rails", flags.rails, 1, MOST_RAILS)
+    rails = require_between("--rails", flags.rails, 1, MAX_RAILS)
     is_routed = flags.leaves is not None or flags.spines is not None or flags.rail_only
     needs_switch = bool(qos.startswith("pfc") or flags.switches or flags.uplink or flags.fault)
     settings = Settings(
-        host_count=require_between("--hosts", flags.hosts, 1, MOST_HOSTS),
+        host_count=require_between("--hosts", flags.hosts, 1, MAX_HOSTS),
         link_rate=parse_rate("--link", flags.link),
         mtu=require_between("--mtu", flags.mtu, 1280, 9216),
         light=flags.light,
@@ -113,7 +121,7 @@ def start(arguments: list[str]) -> int:
         qos=qos,
         weights=parse_weights(flags.weights),
         faults=flags.fault,
-        **(shape_of(flags, rails) if is_routed else {}),
+        **(topology_of(flags, rails) if is_routed else {}),
     )
     settings.check()
     return run_lab(settings, flags.accel, command_of(flags.command))
@@ -123,7 +131,7 @@ def execute(arguments: list[str]) -> int:
     command = command_of(arguments[1:])
     settings = Settings.load()
     if arguments[0] in settings.switch_names or settings.light:
-        # Python ignores it, and the command would inherit that.
+        # Python ignores SIGPIPE, and the command would inherit that.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if arguments[0] in settings.switch_names:
         os.execvp("ip", ["ip", "netns", "exec", arguments[0], *command])
@@ -151,26 +159,26 @@ def change_qos(arguments: list[str]) -> int:
 
 def change_faults(arguments: list[str]) -> int:
     if not arguments:
-        raise LabError(f"fault takes none, or any of {faults.FORMS}")
+        raise LabError(f"fault needs an argument: none, or any of {faults.FORMS}")
     return change_fabric(faults=[] if arguments == ["none"] else arguments)
 
 
-def change_shape(arguments: list[str]) -> int:
+def change_topology(arguments: list[str]) -> int:
     parser = Parser(prog="crosstalk-lab rewire")
-    add_shape(parser)
+    add_topology_flags(parser)
     flags = parser.parse_args(arguments)
     settings = Settings.load()
     if not settings.leaves:
-        raise LabError("only a routed fabric can be wired anew; start a lab with --leaves")
+        raise LabError("only a routed fabric can be rewired; start a lab with --leaves")
     return change_fabric(faults=[], uplink_rate=parse_rate("--uplink", flags.uplink or "none"),
-                         **shape_of(flags, settings.rails))
+                         **topology_of(flags, settings.rails))
 
 
 def main() -> NoReturn:
     add_system_path()
     arguments = sys.argv[1:]
     within_lab = {
-        "exec": execute, "qos": change_qos, "fault": change_faults, "rewire": change_shape,
+        "exec": execute, "qos": change_qos, "fault": change_faults, "rewire": change_topology,
         "serve-counters": exporter.serve,
     }
     try:

@@ -1,4 +1,4 @@
-"""Serves the bytes and speeds of the leaves' and spines' ports, as OpenMetrics."""
+"""Serves the byte counters and port speeds of a routed fabric's switches, as OpenMetrics."""
 
 import ctypes
 import os
@@ -13,12 +13,12 @@ from .settings import CONTROLLER_ADDRESS, Settings
 from .system import LabError
 from .wiring import Port, Wiring
 
-# Columns of /proc/net/dev, after the name.
+# The columns of /proc/net/dev, counted from after the interface's name.
 COLUMNS = {"bytes_received": 0, "bytes_sent": 8}
 
 
 def open_counters(switch: str) -> TextIO:
-    """The file stays that of the namespace in which it was opened."""
+    """Enters the switch's namespace. The returned file keeps showing that namespace's counters."""
     with open(NAMESPACES / switch) as namespace:
         if libc.setns(namespace.fileno(), NEW_NETWORK) != 0:
             raise LabError(f"cannot enter {switch}: {os.strerror(ctypes.get_errno())}")

@@ -1,4 +1,4 @@
-"""The causes that --fault injects."""
+"""Parses the faults that --fault injects."""
 
 import re
 from dataclasses import dataclass
@@ -9,22 +9,23 @@ FORMS = (
     "loss:HOST:1%, slow-link:HOST:50%, remark:HOST, mtu:HOST:1500 or pause-storm:HOST[:98%];"
     " with leaves, down:PLACE or swap:HOST"
 )
-OF_ROUTERS = ("down", "swap")
+# The kinds of fault that only a routed fabric has.
+ROUTED_KINDS = ("down", "swap")
 
 SHARE = r"(?:\d+\.?\d*|\.\d+)%"
 VALUE_PATTERNS = {
     "loss": SHARE, "slow-link": SHARE, "remark": "", "mtu": r"\d+", "pause-storm": f"(?:{SHARE})?",
     "down": "", "swap": "",
 }
-# Short of all the time, so that connections still open.
-USUAL_STORM = 0.98
+# A storm pauses for slightly less than all the time, so that connections can still open.
+DEFAULT_STORM_SHARE = 0.98
 
 
 @dataclass(frozen=True)
 class Fault:
     kind: str
-    place: str  # A host, or host/interface; or a switch, or leaf/spine.
-    value: float  # A share, or bytes.
+    place: str  # HOST, HOST/INTERFACE, SWITCH or LEAF/SPINE.
+    value: float  # A share from 0 to 1, or an MTU in bytes.
 
 
 def parse_fault(text: str) -> Fault:
@@ -35,7 +36,7 @@ def parse_fault(text: str) -> Fault:
         if not 576 <= int(value) <= 9216:
             raise LabError(f"--fault {text}: give an MTU from 576 to 9216")
         return Fault(kind, place, int(value))
-    share = float(value[:-1]) / 100 if value else USUAL_STORM
+    share = float(value[:-1]) / 100 if value else DEFAULT_STORM_SHARE
     if not 0 < share <= 1:
         raise LabError(f"--fault {text}: give a share above 0% and up to 100%")
     return Fault(kind, place, share)

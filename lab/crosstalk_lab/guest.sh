@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What only a guest needs, before host.sh.
+# The setup that only a QEMU guest needs. It runs before host.sh.
 set -eu
 ulimit -l unlimited
 ip link set eth1 name dpdk0
@@ -8,7 +8,8 @@ for ((rail = 1; rail < ${rails:?}; rail++)); do
   ip link set "eth$((rail + 2))" name "eth$rail"
 done
 
-# DPDK loads every driver that it finds, which takes ten seconds under emulation.
+# DPDK loads every driver that it finds, which takes ten seconds under emulation. Hide the unused
+# ones.
 for drivers in /usr/lib/*/dpdk/pmds-*; do
   few=$(mktemp -d)
   cp -a "$drivers"/librte_{bus_pci,bus_vdev,mempool_ring,net_af_packet,net_virtio}.so* "$few"
@@ -33,6 +34,6 @@ after_network() {
   if [ -n "${vrf:-}" ]; then
     add_vrf "$vrf"
   fi
-  # For `crosstalk-lab exec`. Only the lab's own control network reaches it.
+  # This shell serves `crosstalk-lab exec`. Only the lab's own control network can reach it.
   busybox nc -ll -p "${shell_port:?}" -e /bin/bash &
 }

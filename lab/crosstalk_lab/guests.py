@@ -1,4 +1,4 @@
-"""Hosts as QEMU guests, each with a kernel of its own and so with Soft-RoCE."""
+"""Runs hosts as QEMU guests. Each has its own kernel, so it can use Soft-RoCE."""
 
 import os
 import subprocess
@@ -21,7 +21,7 @@ def machine(image: Image, accelerator: str, kernel_arguments: str) -> list[str]:
 
 
 def kvm_boots(image: Image) -> bool:
-    """Within another virtual machine, /dev/kvm may open and then hang."""
+    """Tries a boot, because in a nested virtual machine /dev/kvm may open and then hang."""
     try:
         # With no root to mount, the kernel panics, and QEMU exits.
         return "panic" in run(*machine(image, "kvm", ""), timeout=5)
@@ -57,8 +57,8 @@ def start_host(
             f"tuntap add {nic.outer_name} mode tap",
             f"link set dev {nic.outer_name} mtu {nic.mtu} master {nic.bridge} up",
         ]
-        # The kernel gets no offloads, so that the switch shapes whole frames with finished
-        # checksums. A packet socket uses none, and DPDK's own driver may.
+        # The kernel's interfaces get no offloads, so that the switch sees MTU-sized frames with
+        # complete checksums. On dpdk0 a packet socket uses none, but DPDK's virtio driver may.
         offloads = "on" if nic.name == "dpdk0" else "off"
         command += [
             "-netdev", f"tap,id={nic.name},ifname={nic.outer_name},script=no,downscript=no",

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Brings a host's network up and starts its agent, with nothing but public flags.
+# Brings up a host's network, and starts its agent using only documented flags.
 hostname "h${number:?}"
 if [ -d /proc/sys/net/ipv6 ]; then
   echo 1 >/proc/sys/net/ipv6/conf/dpdk0/disable_ipv6
@@ -31,7 +31,7 @@ after_network
   "${nics[@]}" ${link_rate:+--link-rate "$link_rate"} \
   --dpdk-port dpdk0 --dpdk-address "198.18.1.$number/16" --dpdk-cable eth0 || true
 echo "the agent has exited"
-# The host outlives its agent.
+# Keep the host running after its agent has exited.
 while true; do
   sleep 3600
 done

@@ -1,4 +1,4 @@
-"""The guests' kernel and initial file system, made once and kept."""
+"""Builds the guests' kernel and initial file system once, and caches them."""
 
 import fcntl
 import hashlib
@@ -37,7 +37,7 @@ def cache_folder() -> Path:
 
 
 def kernel_packages() -> list[str]:
-    """Ubuntu keeps its modules in packages of their own."""
+    """Returns the packages of the kernel and its modules, which Ubuntu ships separately."""
     depends = run("apt-cache", "depends", "linux-image-amd64", "linux-image-generic")
     image = re.findall(r"Depends: (linux-image-\d\S+)", depends)[0]
     parts = re.findall(r"Depends: (linux-(?:modules|binary)-\S*\d\S+)",
@@ -46,7 +46,7 @@ def kernel_packages() -> list[str]:
 
 
 def unpack_kernel(work: Path) -> Path:
-    """The distribution's kernel, downloaded and unpacked but not installed."""
+    """Downloads and unpacks the distribution's kernel, without installing it."""
     try:
         run("apt-get", "download", *kernel_packages(), cwd=work, timeout=900)
     except (LabError, IndexError) as error:

@@ -1,7 +1,7 @@
 #!/busybox sh
 # shellcheck shell=dash
-# A guest's first process. Its root is this machine's, read-only, under a layer of its own memory.
-# The kernel's command line gives $start_script.
+# A guest's first process. It mounts the real machine's root read-only under a tmpfs overlay, and
+# runs $start_script, which the kernel's command line sets.
 set -e
 /busybox mkdir -p /bin /proc /machine /memory /guest
 /busybox mount -t proc proc /proc
@@ -15,7 +15,8 @@ done
 mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000,ro,cache=loose machine /machine
 mount -t tmpfs memory /memory
 mkdir /memory/upper /memory/work
-# Without root outside, root's files belong to nobody here, and setuid would drop privileges.
+# The lab runs without real root, so root's files belong to nobody here, and a setuid program would
+# lose its privileges. Hence nosuid.
 mount -t overlay -o nosuid,lowerdir=/machine,upperdir=/memory/upper,workdir=/memory/work guest /guest
 mount -t proc proc /guest/proc
 mount -t sysfs sysfs /guest/sys

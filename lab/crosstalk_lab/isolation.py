@@ -1,4 +1,4 @@
-"""Puts the lab in namespaces of its own: no root, no route out, and nothing left behind."""
+"""Isolates the lab in namespaces, so it needs no root, has no route out and leaves nothing."""
 
 import ctypes
 import os
@@ -17,7 +17,7 @@ NEW_NETWORK = 0x40000000
 SET_PARENT_DEATH_SIGNAL = 1
 SENT_BY_TERMINAL = 0x80
 
-ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -31,8 +31,8 @@ def unshare(flags: int) -> None:
 
 
 def wait_for(child: int) -> int:
-    """Passes signals on to `child`, reaps any orphans, and gives its status as a shell would."""
-    awaited = ENDING_SIGNALS | {signal.SIGCHLD}
+    """Forwards signals to `child`, reaps orphans, and returns its status as a shell would."""
+    awaited = STOP_SIGNALS | {signal.SIGCHLD}
     signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     while True:
         ended, status = os.waitpid(-1, os.WNOHANG)
@@ -41,27 +41,27 @@ def wait_for(child: int) -> int:
             return code if code >= 0 else 128 - code
         if ended == 0:
             received = signal.sigwaitinfo(awaited)
-            # What a terminal sends reaches the child by itself.
-            if received.si_signo in ENDING_SIGNALS and received.si_code != SENT_BY_TERMINAL:
+            # A signal from the terminal already reaches the child directly.
+            if received.si_signo in STOP_SIGNALS and received.si_code != SENT_BY_TERMINAL:
                 os.kill(child, received.si_signo)
 
 
-def leave(number: int, _frame: FrameType | None) -> None:
+def exit_on_signal(number: int, _frame: FrameType | None) -> None:
     sys.exit(128 + number)
 
 
 def enter() -> None:
-    """Returns as the first process of a new PID namespace, whose end is the end of all in it.
+    """Forks, and returns as PID 1 of new namespaces. When that process exits, the whole lab ends.
 
-    The process that called this waits outside, and exits with that one's status.
+    The original process waits outside, and exits with the same status.
     """
     user, group = os.getuid(), os.getgid()
     unshare(NEW_USERS | NEW_NETWORK | NEW_PROCESSES)
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"0 {user} 1")
     Path("/proc/self/gid_map").write_text(f"0 {group} 1")
-    for number in ENDING_SIGNALS:
-        signal.signal(number, leave)
+    for number in STOP_SIGNALS:
+        signal.signal(number, exit_on_signal)
 
     wait_here, go_on = os.pipe()
     armed, tell_armed = os.pipe()
@@ -72,7 +72,7 @@ def enter() -> None:
         sys.exit(wait_for(child))
 
     libc.prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
-    # A parent that died before that call would never have triggered it.
+    # If the parent died before that call, no signal will come. The pipes confirm that it is alive.
     os.close(go_on)
     os.close(tell_armed)
     if not os.read(wait_here, 1):

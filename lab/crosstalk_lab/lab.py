@@ -21,7 +21,7 @@ NOT_FOUND = 127
 
 
 def prepare_hosts(settings: Settings, accelerator: str) -> Starter:
-    """Whatever needs the machine's own network happens here."""
+    """Checks the tools and fetches the guests' image, while the real network is still reachable."""
     require("ip", "tc")
     if settings.own_switch:
         require_taps("the lossless switch needs", "use --qos none or priority")
@@ -30,10 +30,10 @@ def prepare_hosts(settings: Settings, accelerator: str) -> Starter:
         return light.start_host
     require("qemu-system-x86_64", "busybox", "rdma")
     require_taps("guests need", "use --light")
-    kept = image.ensure()
-    chosen = guests.choose_accelerator(kept, accelerator)
+    guest_image = image.ensure()
+    chosen = guests.choose_accelerator(guest_image, accelerator)
     say(f"booting {settings.host_count} guests")
-    return partial(guests.start_host, image=kept, accelerator=chosen)
+    return partial(guests.start_host, image=guest_image, accelerator=chosen)
 
 
 def write_start_script(host: Host, settings: Settings, crosstalk: Path) -> None:
@@ -57,7 +57,7 @@ def write_start_script(host: Host, settings: Settings, crosstalk: Path) -> None:
 def wait_until_ready(host: Host, process: "subprocess.Popen[bytes]", deadline: float) -> None:
     while "agent listening" not in (log := host.log.read_text(errors="replace")):
         if process.poll() is not None or "agent has exited" in log or time.monotonic() > deadline:
-            # A guest whose start fails ends in a panic, whose trace would hide the cause.
+            # A guest that fails to start ends in a kernel panic, whose trace would hide the cause.
             last_lines = "\n".join(log.split("Kernel panic")[0].splitlines()[-30:])
             raise LabError(f"{host.name} did not start its agent. Its log ends:\n{last_lines}")
         time.sleep(0.05)
@@ -94,7 +94,7 @@ def run_lab(settings: Settings, accelerator: str, command: list[str]) -> int:
     isolation.enter()
 
     run(crosstalk, "keygen", KEY_FILE)
-    bridge.build_surroundings(settings)
+    bridge.build_common(settings)
     if not settings.leaves:
         (lossless if settings.own_switch else bridge).build(settings)
     set_fabric(settings)
@@ -109,5 +109,5 @@ def run_lab(settings: Settings, accelerator: str, command: list[str]) -> int:
     for host, process in processes.items():
         wait_until_ready(host, process, deadline)
         if settings.light:
-            light.introduce(host, settings)
+            light.add_static_neighbours(host, settings)
     return run_command(command, settings, crosstalk)

@@ -1,4 +1,4 @@
-"""Hosts as namespaces. They start at once, and have no RDMA device."""
+"""Runs hosts as namespaces (--light). They start at once, but have no RDMA device."""
 
 import os
 import subprocess
@@ -6,9 +6,9 @@ import subprocess
 from .settings import Cable, Host, Settings
 from .system import batch, start
 
-# Like real hosts, no two have the same time.
+# The hosts' monotonic clocks differ, as those of real hosts do.
 SECONDS_BETWEEN_CLOCKS = 3
-MOST_HOSTS_THAT_LEARN = 16
+MAX_HOSTS_WITH_ARP = 16
 
 
 def start_host(host: Host, settings: Settings) -> "subprocess.Popen[bytes]":
@@ -29,9 +29,9 @@ def start_host(host: Host, settings: Settings) -> "subprocess.Popen[bytes]":
     return start(command, host.log)
 
 
-def introduce(host: Host, settings: Settings) -> None:
-    """All namespaces share one table of learnt neighbours, which so many pairs would overflow."""
-    if settings.host_count <= MOST_HOSTS_THAT_LEARN or settings.leaves:
+def add_static_neighbours(host: Host, settings: Settings) -> None:
+    """Avoids ARP in a large lab, which would overflow the table that all namespaces share."""
+    if settings.host_count <= MAX_HOSTS_WITH_ARP or settings.leaves:
         return
     batch("ip", [
         f"neighbour replace {Cable(other, 0).addresses[0]} lladdr {other.nics(settings)[0].mac}"

@@ -1,4 +1,4 @@
-"""The fabric as crosstalk-switch carries it: with PFC, ECN, counters and faults."""
+"""The fabric as emulated by crosstalk-switch, with PFC, ECN, counters and faults."""
 
 from . import service
 from .bridge import LOW_PRIORITY_FLOOR
@@ -10,12 +10,12 @@ LAYOUT_FILE = STATE / "switch.layout"
 
 ROCE_DSCP, CS1 = 26, 8
 ROCE_PRIORITY, LOW_PRIORITY = 3, 1
-# Frames wait here while the switch waits for a CPU.
+# The length of a tap's queue, where frames wait while the switch process is not running.
 TAP_FRAMES = 20_000
 
 
 def policy(settings: Settings) -> list[str]:
-    """A DSCP that is not listed has priority 0, which is lossy."""
+    """Returns the layout's QoS lines. A DSCP that is not listed has priority 0, which is lossy."""
     if settings.qos == "pfc":
         every_dscp = [f"dscp {dscp} {ROCE_PRIORITY}" for dscp in range(64)]
         return [*every_dscp, f"priority {ROCE_PRIORITY} 1 0"]
@@ -43,7 +43,7 @@ def cable_line(cable: Cable, settings: Settings, rate: int) -> str:
 
 
 def layout(settings: Settings, rate: int) -> str:
-    # Unless it is given, no uplink is slower than all the hosts together.
+    # By default an uplink is as fast as all hosts together, so it is never the bottleneck.
     uplink = settings.uplink_rate or rate * len(settings.cables)
     return "\n".join([
         f"listen {CONTROLLER_ADDRESS} {service.METRICS_PORT}",
@@ -62,8 +62,8 @@ def build(settings: Settings) -> None:
 
 
 def restart(settings: Settings) -> None:
-    """As with a real switch, what was queued is lost, and the counters begin again."""
+    """Restarts the switch. As on a real one, queued frames are lost and the counters reset."""
     LAYOUT_FILE.write_text(layout(settings, settings.link_rate or 0))
     service.restart(settings, [str(find_program("crosstalk-switch")), str(LAYOUT_FILE)])
-    # A bridge may take a second to notice that a tap's carrier is back. Asking makes it look.
+    # A bridge may take a second to notice that a tap's carrier is back. A query makes it check now.
     batch("ip", [f"link show dev {cable.port}" for cable in settings.cables])

@@ -11,13 +11,13 @@ from .settings import CONTROLLER_ADDRESS, SHELL_PORT, Host
 from .system import LabError
 
 CONNECT_SECONDS = 30
-# How long output is awaited after the command, from what it left running.
+# How long to wait, after the command has exited, for output from its background processes.
 LINGER_SECONDS = 0.5
 PASSED_VARIABLES = ("CROSSTALK_HOSTS", "CROSSTALK_KEY_FILE", "CROSSTALK_SWITCHES", "PATH")
 
 
 def request(command: list[str], port: int) -> str:
-    """The guest's shell calls back three times, in order: for input, output and errors."""
+    """Returns a shell line that connects back three times: for stdin, stdout and stderr."""
     back = f"/dev/tcp/{CONTROLLER_ADDRESS}/{port}"
     variables = [f"{name}={os.environ[name]}" for name in PASSED_VARIABLES if name in os.environ]
     words = shlex.join(["env", f"--chdir={os.getcwd()}", "--", *variables, *command])
@@ -34,7 +34,7 @@ def forward_input(stream: socket.socket) -> None:
 
 
 def forward_output(shell: socket.socket, outputs: dict[socket.socket, int]) -> bytes:
-    """Gives what the shell said, which is the exit status."""
+    """Copies the command's output. Returns the shell's own output, which is the exit status."""
     status = b""
     waiting = [shell, *outputs]
     while waiting:
@@ -58,7 +58,7 @@ def execute(host: Host, command: list[str]) -> int:
         listener = socket.create_server((CONTROLLER_ADDRESS, 0))
         listener.settimeout(CONNECT_SECONDS)
         shell = socket.create_connection((host.control_address, SHELL_PORT), CONNECT_SECONDS)
-        # A guest that dies would otherwise be waited for without end.
+        # Keepalives detect a guest that has died, which would otherwise block this forever.
         shell.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         shell.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 5)
         shell.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 2)

@@ -1,4 +1,4 @@
-"""The fabric as leaves and spines: Linux routers in namespaces, with ECMP."""
+"""The routed leaf-spine fabric. Each switch is a Linux router in a namespace, with ECMP."""
 
 import sys
 from pathlib import Path
@@ -10,13 +10,13 @@ from .system import batch, run
 from .wiring import Wiring
 
 NAMESPACES = Path("/run/netns")
-# The same on every leaf, so that what hosts have learnt holds after the fabric is wired anew.
+# Every leaf has this address, so that the hosts' ARP entries stay valid after rewiring.
 GATEWAY_MAC = "52:54:00:ff:00:01"
 HAS_IPV6 = Path("/proc/sys/net/ipv6").exists()
 
-# The hash takes the addresses, the protocol and the ports. The usual policy would take the sending
-# socket's own hash, which a veth carries along. Hosts keep their flat network, so leaves answer ARP
-# for all who are elsewhere.
+# The ECMP hash covers the addresses, the protocol and the ports. The usual policy would reuse the
+# sending socket's hash, which a veth preserves. The hosts are configured for one flat subnet, so
+# each leaf uses proxy ARP for the hosts on other leaves.
 IPV4_SETTINGS: dict[str, int | str] = {
     "ip_forward": 1, "fib_multipath_hash_policy": 3, "fib_multipath_hash_fields": 0x37,
     "icmp_ratelimit": 0, "icmp_ratemask": 0, "conf/all/proxy_arp": 1, "conf/all/rp_filter": 0,
@@ -30,7 +30,7 @@ IPV6_SETTINGS: dict[str, int | str] = {
 
 
 def number_of(switch: str) -> tuple[int, int]:
-    """Its tier, and its place there."""
+    """Returns the last two parts of the switch's address: its tier, and its number in the tier."""
     is_leaf = switch.startswith("leaf")
     return 100 if is_leaf else 200, int(switch.removeprefix("leaf").removeprefix("spine"))
 
@@ -52,7 +52,7 @@ def add_switch(switch: str) -> None:
     run("ip", "netns", "exec", switch, "sh", "-e", text="".join(lines))
 
 
-def lay_cables(wiring: Wiring) -> None:
+def create_links(wiring: Wiring) -> None:
     mtu = wiring.settings.mtu
     lines = []
     for cable in wiring.settings.cables:
@@ -71,15 +71,15 @@ def lay_cables(wiring: Wiring) -> None:
 def route(address: str, hops: list[str], settings: Settings) -> str:
     if hops[0] not in settings.switch_names:
         return f"route add {address} dev {hops[0]}"
-    ways = [
+    next_hops = [
         f"via {ipv6_of(hop, 'fe80')} dev {hop}" if ":" in address
         else f"via {ipv4_of(hop)} dev {hop} onlink" for hop in hops
     ]
-    return f"route add {address} nexthop " + " nexthop ".join(ways)
+    return f"route add {address} nexthop " + " nexthop ".join(next_hops)
 
 
 def configure(switch: str, wiring: Wiring) -> None:
-    """Its ports have no addresses, so it answers from its loopback's, as under BGP unnumbered."""
+    """Sets up a switch. As with BGP unnumbered, it sends ICMP from its loopback address."""
     settings = wiring.settings
     ports = [port for port in wiring.ports if port.switch == switch and port.up]
     lines = ["link set lo up", f"address add {ipv4_of(switch)}/32 dev lo"]
@@ -105,7 +105,7 @@ def configure(switch: str, wiring: Wiring) -> None:
     ], switch)
 
 
-def take_down(settings: Settings) -> None:
+def remove_switches(settings: Settings) -> None:
     switches = [path.name for tier in ("leaf*", "spine*") for path in NAMESPACES.glob(tier)]
     if switches:
         batch("ip", [f"link delete {cable.uplink}" for cable in settings.cables]
@@ -113,12 +113,12 @@ def take_down(settings: Settings) -> None:
 
 
 def rebuild(settings: Settings) -> None:
-    """What was queued is lost, and the counters begin again."""
-    take_down(settings)
+    """Creates the fabric anew. Queued packets are lost, and the counters reset."""
+    remove_switches(settings)
     wiring = Wiring(settings)
     for switch in settings.switch_names:
         add_switch(switch)
-    lay_cables(wiring)
+    create_links(wiring)
     for switch in settings.switch_names:
         configure(switch, wiring)
     if rate := settings.link_rate:
@@ -126,7 +126,7 @@ def rebuild(settings: Settings) -> None:
             line for cable in settings.cables
             for line in queues(cable.uplink, rate, settings.mtu, settings.qos)
         ])
-    # The kernel may take a second to notice a new carrier. Asking makes it look.
+    # The kernel may take a second to notice a new carrier. A query makes it check now.
     batch("ip", [f"link show dev {cable.uplink}" for cable in settings.cables])
     for switch in settings.switch_names:
         batch("ip", [f"link show dev {port.name}" for port in wiring.ports

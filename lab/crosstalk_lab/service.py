@@ -1,4 +1,4 @@
-"""The one process that serves the switches' counters, whatever the fabric's kind."""
+"""Restarts the process that serves the switches' counters: crosstalk-switch or the exporter."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ ENDPOINT = f"http://{CONTROLLER_ADDRESS}:{METRICS_PORT}/metrics"
 LOG = STATE / "switch.log"
 PROCESS = "switch"
 READY = "switching"
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 
 
 def has_ended(process_id: int) -> bool:
@@ -20,7 +20,7 @@ def has_ended(process_id: int) -> bool:
 
 
 def restart(settings: Settings, command: list[str]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     before = settings.process_ids.get(PROCESS)
     if before is not None and not has_ended(before):
         os.kill(before, signal.SIGKILL)

@@ -1,14 +1,14 @@
-"""A lab's shape, and the names and addresses that follow from it."""
+"""A lab's settings, and the names and addresses that follow from them."""
 
 import json
 import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from .faults import OF_ROUTERS, parse_fault
+from .faults import ROUTED_KINDS, parse_fault
 from .system import LabError
 
-# On a file system of the lab's own, which goes when the lab does.
+# This is on the lab's private tmpfs, which disappears with the lab.
 STATE = Path("/run/crosstalk-lab")
 KEY_FILE = STATE / "key"
 SETTINGS_FILE = STATE / "settings.json"
@@ -17,9 +17,9 @@ RATE_PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9}
 
 QOS_MODES = ("none", "priority", "pfc", "pfc-isolated")
 
-MOST_HOSTS = 250
-MOST_RAILS = 8
-MOST_SWITCHES = 32  # Of each tier.
+MAX_HOSTS = 250
+MAX_RAILS = 8
+MAX_SWITCHES = 32  # In each tier.
 AGENT_PORT = 7471
 SHELL_PORT = 7470
 # Addresses come from the range that RFC 2544 sets aside for benchmarks.
@@ -28,8 +28,8 @@ CONTROLLER_ADDRESS = "198.19.1.1"
 
 @dataclass(frozen=True)
 class Nic:
-    name: str  # On the host.
-    outer_name: str  # On the switch's side.
+    name: str  # The interface's name on the host.
+    outer_name: str  # The name of its other end, on the fabric's side.
     mac: str
     bridge: str
     mtu: int
@@ -85,12 +85,12 @@ class Cable:
 
     @property
     def names(self) -> tuple[str, str]:
-        """Those by which a fault may choose it."""
+        """The names by which a fault may refer to this cable."""
         return self.host.name, self.full_name
 
     @property
     def addresses(self) -> list[str]:
-        """Those that host.sh gives it."""
+        """The addresses that host.sh assigns to the host's end."""
         number = self.host.number
         if self.rail:
             return [f"198.18.{10 + self.rail}.{number}"]
@@ -98,38 +98,40 @@ class Cable:
 
     @property
     def port(self) -> str:
-        """The switch's end."""
+        """The name of the interface at the switch's end."""
         return f"{self.host.name}.{self.rail}" if self.rail else self.host.name
 
     @property
     def uplink(self) -> str:
-        """The host's end."""
+        """The name of the interface at the host's end."""
         return f"{self.port}-up"
 
     @property
     def nic_bridge(self) -> str:
-        """Joins the kernel's and DPDK's interfaces before the one cable, as a NIC's own switch."""
+        """The bridge that joins the kernel's and DPDK's interfaces to one cable, as a NIC does."""
         return f"{self.port}-nic"
 
 
 @dataclass
 class Settings:
     host_count: int
-    link_rate: int | None  # Bits per second. None: as fast as the CPUs go.
+    link_rate: int | None  # Bits per second, or None for no limit.
     mtu: int
     light: bool
     rails: int
     vrf: bool
-    own_switch: bool  # crosstalk-switch, in place of a Linux bridge.
+    own_switch: bool  # Whether crosstalk-switch is used instead of a Linux bridge.
     switches: int
     uplink_rate: int | None
     qos: str
-    weights: list[int]  # RoCE's and the others'. Empty: RoCE goes first.
+    # The weights of RoCE and of other traffic. If empty, RoCE has strict priority.
+    weights: list[int]
     faults: list[str]
-    leaves: int = 0  # Of all rails together. Zero: the fabric is not routed.
-    spines: int = 0  # Of each plane.
+    leaves: int = 0  # The total over all rails, or zero if the fabric is not routed.
+    spines: int = 0  # The number in each plane.
     rail_only: bool = False
-    process_ids: dict[str, int] = field(default_factory=dict)  # By name, once started.
+    # The keys are names of hosts, or "switch".
+    process_ids: dict[str, int] = field(default_factory=dict)
 
     @property
     def hosts(self) -> list[Host]:
@@ -156,16 +158,16 @@ class Settings:
         return (host.number - 1) * self.switches // self.host_count
 
     def check(self) -> None:
-        """What may also change within a lab."""
+        """Rejects invalid combinations, both at the start and after a change within the lab."""
         pauses = self.qos.startswith("pfc")
         if self.leaves:
-            self.check_routers()
-        elif any(parse_fault(fault).kind in OF_ROUTERS for fault in self.faults):
+            self.check_routed()
+        elif any(parse_fault(fault).kind in ROUTED_KINDS for fault in self.faults):
             raise LabError("down and swap are faults of a routed fabric; start a lab with --leaves")
         elif (pauses or self.faults) and not self.own_switch:
             raise LabError("this lab's switch is a Linux bridge; start a lab with --qos pfc")
         if self.link_rate is None and (self.own_switch or self.qos != "none"):
-            raise LabError("an unshaped link has no queue; give --link a rate")
+            raise LabError("a link with no rate limit has no queue; give --link a rate")
         if self.vrf and self.light:
             raise LabError("--vrf needs the guests' own kernel; leave out --light")
         if self.weights and self.qos != "pfc-isolated":
@@ -176,18 +178,18 @@ class Settings:
             if fault.kind == "pause-storm" and not pauses:
                 raise LabError("a pause storm needs a lossless class; add --qos pfc")
 
-    def check_routers(self) -> None:
+    def check_routed(self) -> None:
         if self.qos.startswith("pfc") or self.switches > 1 or self.vrf:
-            raise LabError("Linux routers have no PFC, row or VLAN; leave out either --leaves and"
-                           " --spines, or --qos pfc, --switches and --vrf")
+            raise LabError("a routed fabric (--leaves, --spines) does not support --qos pfc,"
+                           " --switches or --vrf; leave out one or the other")
         if self.leaves % self.rails or self.leaves // self.rails > self.host_count:
-            raise LabError(f"--leaves {self.leaves}: each rail has as many leaves, and each leaf a"
-                           f" host; give a multiple of {self.rails}, up to"
+            raise LabError(f"--leaves {self.leaves}: each rail needs the same number of leaves, and"
+                           f" each leaf needs a host; give a multiple of {self.rails}, up to"
                            f" {self.rails * self.host_count}")
         uplinks = [f"{leaf}/{spine}" for leaf in self.leaf_names for spine in self.spine_names]
         places = {*self.switch_names, *uplinks, *(cable.full_name for cable in self.cables)}
         for fault in map(parse_fault, self.faults):
-            if fault.kind not in OF_ROUTERS:
+            if fault.kind not in ROUTED_KINDS:
                 raise LabError(f"Linux routers cannot inject {fault.kind}; leave out --leaves")
             if fault.kind == "swap" and self.rails < 2:
                 raise LabError("swap exchanges the cables of eth0 and eth1; add --rails 2")

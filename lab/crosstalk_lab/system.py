@@ -1,4 +1,4 @@
-"""Runs the system's tools."""
+"""Helpers that find and run the system's tools, and report failures as LabError."""
 
 import os
 import shutil
@@ -54,7 +54,7 @@ def require_taps(who: str, otherwise: str) -> None:
 
 
 def run(*command: str | Path, text: str = "", cwd: Path | None = None, timeout: int = 60) -> str:
-    """Gives the command's output. `text` is its input."""
+    """Runs the command with `text` as its input, and returns its output."""
     shown = " ".join(map(str, command))
     try:
         done = subprocess.run(
@@ -73,7 +73,7 @@ def batch(tool: str, lines: list[str], namespace: str = "") -> None:
 
 
 def start(command: list[str], log: Path) -> "subprocess.Popen[bytes]":
-    """In a session of its own, so that an interrupt meant for the user's command spares it."""
+    """Starts a process in its own session, so that Ctrl-C for the user's command spares it."""
     with log.open("ab") as output:
         return subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
@@ -81,5 +81,5 @@ def start(command: list[str], log: Path) -> "subprocess.Popen[bytes]":
 
 
 def script(name: str) -> str:
-    """One of the shell scripts beside this file."""
+    """Returns the text of one of this package's shell scripts."""
     return resources.files(__package__).joinpath(name).read_text()

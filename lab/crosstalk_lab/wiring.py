@@ -1,4 +1,4 @@
-"""Which ports a leaf-spine fabric has, where they lead, and which of them are up."""
+"""Computes a leaf-spine fabric's ports, links and routes, with the faults applied."""
 
 from dataclasses import dataclass, replace
 
@@ -43,7 +43,7 @@ class Wiring:
         return Port(leaf, cable.port, peer, self.settings.link_rate, up)
 
     def uplink(self, leaf: str, spine: str) -> Port:
-        """The leaf's end. A port between switches has the name of its peer."""
+        """Returns the leaf's end of the link. A port between switches is named after its peer."""
         up = self._down.isdisjoint([leaf, spine, f"{leaf}/{spine}"])
         return Port(leaf, spine, spine, self.settings.uplink_rate or self.settings.link_rate, up)
 
@@ -61,18 +61,18 @@ class Wiring:
         return [*map(self.host_port, self.settings.cables), *self.uplinks, *downlinks]
 
     def next_hops(self, switch: str, cable: Cable) -> list[str]:
-        """The switch's ports toward a host's, as a routing protocol would find them."""
+        """Returns the switch's ports that lead to `cable`, as a routing protocol would."""
         last = self.host_port(cable)
         if not last.up:
             return []
         if switch == last.switch:
             return [last.name]
-        ways_in = [
+        live_spines = [
             spine for spine in self.spines_of(last.switch) if self.uplink(last.switch, spine).up
         ]
         if switch in self.settings.spine_names:
-            return [last.switch] if switch in ways_in else []
+            return [last.switch] if switch in live_spines else []
         return [
             spine for spine in self.spines_of(switch)
-            if spine in ways_in and self.uplink(switch, spine).up
+            if spine in live_spines and self.uplink(switch, spine).up
         ]

@@ -7,7 +7,8 @@
 namespace crosstalk::lab {
 namespace {
 
-// A real NIC holds its host back, which a tap cannot. This is more than the hosts' windows allow.
+// A real NIC applies back-pressure to its host, but a tap cannot. So its queue is larger than the
+// hosts' windows can fill.
 constexpr Bytes kNicQueueBytes = 256 * kMiB;
 
 std::string switch_name(std::size_t index) { return fmt::format("s{}", index + 1); }
@@ -18,7 +19,7 @@ Fabric::Fabric(const Layout& layout, Time now, Deliver deliver)
     : policy_(layout.policy), deliver_(std::move(deliver)), switches_(layout.switches), now_(now) {
   for (const Cable& cable : layout.cables) {
     if (cable.storm > 0) {
-      events_.insert({now, Event::Kind::storm_turns, ports_.size()});
+      events_.insert({now, Event::Kind::storm_toggles, ports_.size()});
     }
     ports_.push_back({.link = cable});
     add_switch_port(cable.switch_index, cable, cable.peer);
@@ -61,7 +62,7 @@ void Fabric::advance(Time now) {
     if (event.kind == Event::Kind::sent) {
       finish_sending(event.port);
     } else {
-      turn_storm(event.port);
+      toggle_storm(event.port);
     }
   }
   now_ = now;
@@ -82,16 +83,16 @@ void Fabric::start_sending(std::size_t number) {
 
 void Fabric::finish_sending(std::size_t number) {
   Port& port = ports_[number];
-  std::optional<Queued> sent = std::exchange(port.sending, std::nullopt);
+  std::optional<QueuedFrame> sent = std::exchange(port.sending, std::nullopt);
   if (!sent) {
     return;
   }
   const std::size_t priority = sent->priority;
   port.counts.priorities[priority].bytes_sent += sent->frame.size();
   if (const auto ingress = sent->ingress) {
-    Bytes& held = ports_[*ingress].held[priority];
-    held -= sent->frame.size();
-    if (held <= policy_.resume_at) {
+    Bytes& ingress_bytes = ports_[*ingress].ingress_bytes[priority];
+    ingress_bytes -= sent->frame.size();
+    if (ingress_bytes <= policy_.resume_at) {
       pause_peer(*ingress, priority, false);
     }
   }
@@ -102,7 +103,7 @@ void Fabric::finish_sending(std::size_t number) {
 void Fabric::receive(std::size_t number, Frame frame) {
   constexpr std::uint64_t kChances = 1'000'000'000;
   Port& port = ports_[number];
-  if (static_cast<double>(damage_.below(kChances)) < port.link.loss * kChances) {
+  if (static_cast<double>(loss_random_.below(kChances)) < port.link.loss * kChances) {
     ++port.counts.crc_errors;
     return;
   }
@@ -132,7 +133,7 @@ void Fabric::receive(std::size_t number, Frame frame) {
   }
 }
 
-void Fabric::forward(std::size_t egress, Queued queued) {
+void Fabric::forward(std::size_t egress, QueuedFrame queued) {
   Port& port = ports_[egress];
   const std::size_t ingress = queued.ingress.value_or(egress);
   const std::size_t priority = queued.priority;
@@ -151,9 +152,9 @@ void Fabric::forward(std::size_t egress, Queued queued) {
   if (waiting >= policy_.mark_at && queued.frame.mark_congestion()) {
     ++port.counts.priorities[priority].marks;
   }
-  Bytes& held = ports_[ingress].held[priority];
-  held += queued.frame.size();
-  if (policy_.lossless[priority] && held >= policy_.pause_at) {
+  Bytes& ingress_bytes = ports_[ingress].ingress_bytes[priority];
+  ingress_bytes += queued.frame.size();
+  if (policy_.lossless[priority] && ingress_bytes >= policy_.pause_at) {
     pause_peer(ingress, priority, true);
   }
   port.queues.push(std::move(queued));
@@ -167,7 +168,7 @@ void Fabric::pause_peer(std::size_t number, std::size_t priority, bool paused) {
   }
   PriorityCounts& here = ports_[number].counts.priorities[priority];
   PriorityCounts& there = peer.counts.priorities[priority];
-  ++here.pauses_sent;  // To resume takes a frame too.
+  ++here.pauses_sent;  // Resuming also sends a PFC frame.
   ++there.pauses_received;
   if (paused) {
     peer.paused_since[priority] = now_;
@@ -178,7 +179,7 @@ void Fabric::pause_peer(std::size_t number, std::size_t priority, bool paused) {
   start_sending(peer_of(number));
 }
 
-void Fabric::turn_storm(std::size_t nic) {
+void Fabric::toggle_storm(std::size_t nic) {
   Port& port = ports_[nic];
   port.storming = !port.storming;
   for (std::size_t priority = 0; priority < kPriorities; ++priority) {
@@ -187,12 +188,12 @@ void Fabric::turn_storm(std::size_t nic) {
   if (port.link.storm < 1) {
     const double share = port.storming ? port.link.storm : 1 - port.link.storm;
     events_.insert(
-        {now_ + from_seconds(share * to_seconds(kStormCycle)), Event::Kind::storm_turns, nic});
+        {now_ + from_seconds(share * to_seconds(kStormCycle)), Event::Kind::storm_toggles, nic});
   }
 }
 
 std::vector<PortCounts> Fabric::counts() const {
-  const auto so_far = [this](const Port& port, std::size_t priority) {
+  const auto current_pause = [this](const Port& port, std::size_t priority) {
     return port.paused[priority] ? now_ - port.paused_since[priority] : Nanos::zero();
   };
   std::vector<PortCounts> all;
@@ -201,8 +202,8 @@ std::vector<PortCounts> Fabric::counts() const {
       PortCounts& counts = all.emplace_back(ports_[number].counts);
       for (std::size_t priority = 0; priority < kPriorities; ++priority) {
         counts.priorities[priority].queue_bytes = ports_[number].queues.bytes(priority);
-        counts.priorities[priority].paused += so_far(ports_[number], priority);
-        counts.priorities[priority].pausing += so_far(ports_[peer_of(number)], priority);
+        counts.priorities[priority].paused += current_pause(ports_[number], priority);
+        counts.priorities[priority].pausing += current_pause(ports_[peer_of(number)], priority);
       }
     }
   }

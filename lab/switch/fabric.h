@@ -5,17 +5,20 @@
 #include <set>
 
 #include "core/util/random.h"
-#include "lab/switch/queues.h"
+#include "lab/switch/egress_queues.h"
 
-// Store-and-forward switches with PFC, and the NICs on them, with no I/O and no clock of their own.
+// A discrete-event model of store-and-forward switches with PFC, and of the NICs attached to them.
+// It has no I/O and no clock: the caller passes frames and the time in, and gets frames back
+// through a callback.
 //
-// A switch charges each frame to the port and priority by which it came, until it has left. Past
-// `pause_at` that port pauses its peer, and at `resume_at` lets it go on. A frame that has begun is
-// finished, so a lossless priority needs one frame of headroom and never drops.
+// A switch charges each frame to its ingress port and priority until the frame has left. When that
+// charge reaches `pause_at`, the port pauses its peer, and at `resume_at` it resumes it. A frame in
+// transmission is always completed, so a lossless priority needs one frame of headroom and never
+// drops.
 
 namespace crosstalk::lab {
 
-// What a real switch would count.
+// The counters that a real switch keeps for each port and priority.
 struct PriorityCounts {
   Bytes bytes_received = 0;
   Bytes bytes_sent = 0;
@@ -24,8 +27,8 @@ struct PriorityCounts {
   std::uint64_t marks = 0;
   std::uint64_t pauses_sent = 0;
   std::uint64_t pauses_received = 0;
-  Nanos pausing{};
-  Nanos paused{};
+  Nanos pausing{};  // How long this port has paused its peer.
+  Nanos paused{};   // How long its peer has paused this port.
 };
 
 struct PortCounts {
@@ -48,26 +51,27 @@ class Fabric {
 
   Fabric(const Layout& layout, Time now, Deliver deliver);
 
-  // A host hands a frame to its NIC.
+  // Queues a frame from a host on the NIC of that cable.
   void send(std::size_t cable, Frame frame, Time now);
-  // Events keep their own times, so a late call costs no bandwidth.
+  // Runs all events up to `now`. Each runs at its own time, so a late call costs no bandwidth.
   void advance(Time now);
   Time next_event() const { return events_.empty() ? kNever : events_.begin()->at; }
 
-  // Of the switches' ports, as of the last call.
+  // The counters of the switches' ports, as of the last send() or advance().
   std::vector<PortCounts> counts() const;
 
  private:
-  // A link's two ends are numbered 2n and 2n + 1. Cables come first, each with its NIC first.
+  // A link's two ends are ports 2n and 2n + 1. Host cables come before uplinks, and their even end
+  // is the NIC.
   struct Port {
-    std::optional<std::size_t> switch_index;  // None for a NIC.
+    std::optional<std::size_t> switch_index;  // Unset for a NIC.
     Cable link;
     PortCounts counts;
-    Queues queues;
-    std::optional<Queued> sending;
-    Queues::ByPriority paused{};
+    EgressQueues queues;
+    std::optional<QueuedFrame> sending;
+    EgressQueues::ByPriority paused{};
     std::array<Time, kPriorities> paused_since{};
-    std::array<Bytes, kPriorities> held{};
+    std::array<Bytes, kPriorities> ingress_bytes{};
     bool storming = false;
   };
 
@@ -77,7 +81,7 @@ class Fabric {
   };
 
   struct Event {
-    enum class Kind : std::uint8_t { sent, storm_turns };
+    enum class Kind : std::uint8_t { sent, storm_toggles };
 
     Time at;
     Kind kind = Kind::sent;
@@ -92,9 +96,9 @@ class Fabric {
   void start_sending(std::size_t number);
   void finish_sending(std::size_t number);
   void receive(std::size_t number, Frame frame);
-  void forward(std::size_t egress, Queued queued);
+  void forward(std::size_t egress, QueuedFrame queued);
   void pause_peer(std::size_t number, std::size_t priority, bool paused);
-  void turn_storm(std::size_t nic);
+  void toggle_storm(std::size_t nic);
 
   Policy policy_;
   Deliver deliver_;
@@ -102,7 +106,7 @@ class Fabric {
   std::vector<Switch> switches_;
   std::set<Event> events_;
   Time now_;
-  Random damage_{1};
+  Random loss_random_{1};
 };
 
 }  // namespace crosstalk::lab

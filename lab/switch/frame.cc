@@ -10,7 +10,7 @@ constexpr std::size_t kTagBytes = 4;
 constexpr std::size_t kIpv4Bytes = 20;
 constexpr std::size_t kIpv6Bytes = 40;
 constexpr std::size_t kChecksumOffset = 10;
-constexpr std::uint8_t kEcnBits = 3;  // Both set: congestion was met.
+constexpr std::uint8_t kEcnBits = 3;  // Both bits set means Congestion Experienced.
 
 }  // namespace
 
@@ -55,7 +55,7 @@ void Frame::set_traffic_class(std::uint8_t value) {
   }
   const std::uint64_t after = (before & 0xff00) | value;
   put_word(header, after);
-  // RFC 1624, equation 3.
+  // Update the checksum incrementally (RFC 1624, equation 3).
   std::uint64_t sum =
       (~number_at(header + kChecksumOffset, 2) & 0xffff) + (~before & 0xffff) + after;
   while (sum > 0xffff) {

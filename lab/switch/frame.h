@@ -11,12 +11,12 @@ namespace crosstalk::lab {
 
 using Mac = std::uint64_t;
 
-// An Ethernet frame without its FCS, and what a switch reads and rewrites in it.
+// An Ethernet frame without its FCS, with access to the fields that a switch reads and rewrites.
 class Frame {
  public:
   static constexpr Bytes kHeaderBytes = 14;
 
-  // Needs at least a header.
+  // `bytes` must hold at least an Ethernet header.
   explicit Frame(std::vector<std::uint8_t> bytes) : bytes_(std::move(bytes)) {}
 
   const std::vector<std::uint8_t>& bytes() const { return bytes_; }
@@ -25,10 +25,10 @@ class Frame {
   Mac destination() const { return number_at(0, 6); }
   Mac source() const { return number_at(6, 6); }
 
-  // None unless it is IP.
+  // Unset unless the frame carries IP.
   std::optional<Dscp> dscp() const;
   void clear_dscp();
-  // Gives false if its sender cannot take a mark, or it has one already.
+  // Sets ECN's CE mark. Returns false if the packet is not ECN-capable, or is already marked.
   bool mark_congestion();
 
  private:

@@ -25,7 +25,7 @@ Layout read_layout(std::istream& text) {
       text.setstate(std::ios::failbit);
     }
     if (!text) {
-      fail("the layout's line \"{}\" is malformed; build crosstalk-lab again", word);
+      fail("the layout's line \"{}\" is malformed; rebuild crosstalk-lab", word);
     }
   }
   return layout;

@@ -1,5 +1,5 @@
-// crosstalk-switch LAYOUT: carries frames between the lab's taps, and serves the switches'
-// counters.
+// Usage: crosstalk-switch LAYOUT. It forwards frames between the lab's tap interfaces through a
+// Fabric, and serves the switches' counters over HTTP.
 
 #include <fcntl.h>
 #include <linux/if_tun.h>
@@ -45,18 +45,18 @@ FileDescriptor listen_on(const Layout& layout) {
   return listener;
 }
 
-// Whatever is asked, the answer is the same.
+// Reads an HTTP request and discards it, since every request gets the same response.
 bool await_request(int client) {
-  constexpr timeval kPatience{.tv_sec = 1};
-  constexpr std::size_t kLongestRequest = 16 * kKiB;
+  constexpr timeval kSocketTimeout{.tv_sec = 1};
+  constexpr std::size_t kMaxRequestBytes = 16 * kKiB;
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
-    ::setsockopt(client, SOL_SOCKET, option, &kPatience, sizeof kPatience);
+    ::setsockopt(client, SOL_SOCKET, option, &kSocketTimeout, sizeof kSocketTimeout);
   }
   std::string request;
   std::array<char, 1024> piece{};
   while (request.find("\r\n\r\n") == std::string::npos) {
     const ssize_t size = ::read(client, piece.data(), piece.size());
-    if (size <= 0 || request.size() > kLongestRequest) {
+    if (size <= 0 || request.size() > kMaxRequestBytes) {
       return false;
     }
     request.append(piece.data(), size);
@@ -71,14 +71,14 @@ class Switches {
                 [this](std::size_t cable, const Frame& frame, Time) { deliver(cable, frame); }),
         listener_(listen_on(layout)) {
     for (const Cable& cable : layout.cables) {
-      watched_.push_back({taps_.emplace_back(open_tap(cable.device)).get(), POLLIN});
+      poll_set_.push_back({taps_.emplace_back(open_tap(cable.device)).get(), POLLIN});
     }
   }
 
-  [[noreturn]] void carry_frames() {
-    for (Nanos idle{};; idle = take_turn()) {
+  [[noreturn]] void forward_frames() {
+    for (Nanos idle{};; idle = poll_taps()) {
       const timespec span{.tv_nsec = std::clamp<Nanos>(idle, 0ns, 500ms).count()};
-      ::ppoll(watched_.data(), watched_.size(), &span, nullptr);
+      ::ppoll(poll_set_.data(), poll_set_.size(), &span, nullptr);
     }
   }
 
@@ -97,7 +97,7 @@ class Switches {
   }
 
  private:
-  // A tap that is down refuses it, as a pulled cable would.
+  // If the tap is down, the frame is lost, as on an unplugged cable.
   void deliver(std::size_t cable, const Frame& frame) const {
     std::ignore = ::write(taps_[cable].get(), frame.bytes().data(), frame.size());
   }
@@ -107,11 +107,11 @@ class Switches {
     fabric_.send(cable, std::move(frame), Clock::now());
   }
 
-  // Gives the time until the next frame is due.
-  Nanos take_turn() {
-    constexpr int kFramesPerTurn = 64;
+  // Reads the waiting frames and advances the fabric. Returns the time until its next event.
+  Nanos poll_taps() {
+    constexpr int kFramesPerPoll = 64;
     for (std::size_t cable = 0; cable < taps_.size(); ++cable) {
-      for (int frames = 0; watched_[cable].revents != 0 && frames < kFramesPerTurn; ++frames) {
+      for (int frames = 0; poll_set_[cable].revents != 0 && frames < kFramesPerPoll; ++frames) {
         const ssize_t size = ::read(taps_[cable].get(), buffer_.data(), buffer_.size());
         if (std::cmp_less(size, Frame::kHeaderBytes)) {
           break;
@@ -134,7 +134,7 @@ class Switches {
   Fabric fabric_;
   FileDescriptor listener_;
   std::vector<FileDescriptor> taps_;
-  std::vector<pollfd> watched_;
+  std::vector<pollfd> poll_set_;
   std::array<std::uint8_t, 64 * kKiB> buffer_{};
 };
 
@@ -146,13 +146,13 @@ int main(int count, char** arguments) {
   try {
     std::ifstream layout(count == 2 ? arguments[1] : "");
     if (!layout) {
-      fail("crosstalk-lab starts this program; run that with --qos pfc");
+      fail("this program is started by crosstalk-lab; run `crosstalk-lab --qos pfc` instead");
     }
     ::prctl(PR_SET_TIMERSLACK, 1);
     lab::Switches switches(lab::read_layout(layout));
     const std::jthread exporter([&] { switches.serve_counters(); });
     std::cerr << "switching\n";
-    switches.carry_frames();
+    switches.forward_frames();
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

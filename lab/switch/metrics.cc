@@ -36,9 +36,9 @@ class Exposition {
 
  private:
   void declare(std::string_view name) {
-    constexpr std::string_view kOfCounter = "_total";
-    const bool counter = name.ends_with(kOfCounter);
-    name.remove_suffix(counter ? kOfCounter.size() : 0);
+    constexpr std::string_view kCounterSuffix = "_total";
+    const bool counter = name.ends_with(kCounterSuffix);
+    name.remove_suffix(counter ? kCounterSuffix.size() : 0);
     text_ += fmt::format("# TYPE switch_{} {}\n", name, counter ? "counter" : "gauge");
   }
 

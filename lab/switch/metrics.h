@@ -7,7 +7,8 @@
 
 namespace crosstalk::lab {
 
-// The counts in OpenMetrics' text format.
+// Formats the switches' counters in the OpenMetrics text format, under the metric names that
+// crosstalk reads by default.
 std::string to_metrics(std::span<const PortCounts> ports);
 
 }  // namespace crosstalk::lab

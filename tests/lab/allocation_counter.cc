@@ -1,5 +1,5 @@
-// Preloaded into an agent. Counts allocations in the file that ALLOCATION_COUNTS names, as two
-// 64-bit numbers: those of data-plane threads, and those of all others.
+// A library to preload into an agent. It counts allocations in the file that ALLOCATION_COUNTS
+// names, as two 64-bit numbers: one for the polling threads, and one for all other threads.
 
 #include <fcntl.h>
 #include <sys/mman.h>

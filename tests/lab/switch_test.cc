@@ -41,10 +41,11 @@ struct Arrival {
   Nanos at;
 };
 
-// Hosts 0 to 2 on one switch, and 3 and 4 on the next. Pause at four frames; resume at two.
-class Bench {
+// Hosts 0 to 2 are on one switch, and 3 and 4 on the next. PFC pauses at four frames and resumes at
+// two.
+class TestFabric {
  public:
-  Bench() {
+  TestFabric() {
     Policy& policy = layout.policy;
     policy.priority_of_dscp[kRoce] = kLossless;
     policy.lossless[kLossless] = true;
@@ -69,7 +70,7 @@ class Bench {
   std::map<std::size_t, std::vector<Arrival>> arrivals;
 
  private:
-  // Each host first makes itself known, by a frame that is not IP.
+  // Each host first sends a non-IP frame, so that the switches learn its MAC address.
   Fabric& fabric() {
     if (!fabric_) {
       fabric_ = std::make_unique<Fabric>(layout, now_ - 1s,
@@ -89,7 +90,7 @@ class Bench {
   std::unique_ptr<Fabric> fabric_;
 };
 
-struct Switch : testing::Test, Bench {
+struct Switch : testing::Test, TestFabric {
   std::ptrdiff_t count_at(std::size_t host, Dscp dscp) {
     return std::ranges::count(arrivals[host], dscp,
                               [](const Arrival& each) { return each.frame.dscp(); });
@@ -122,7 +123,7 @@ TEST_F(Switch, ALossyIncastDropsWhatItsQueueCannotHold) {
   send(0, 2, 100, 0);
   send(1, 2, 100, 0);
   wait(1s);
-  // One leaves in each of the 100 ms, and ten are queued at the end.
+  // One frame leaves in each of the 100 ms, and ten are still queued at the end.
   EXPECT_NEAR(static_cast<double>(arrivals[2].size()), 110, 1);
   EXPECT_EQ(arrivals[2].size() + port(2).priorities[0].discards, 200U);
   EXPECT_EQ(port(0).priorities[0].pauses_sent, 0U);
@@ -149,7 +150,7 @@ TEST_F(Switch, StrictPriorityGoesFirst) {
   send(0, 1, 10);
   wait(12ms);
   EXPECT_EQ(count_at(1, kRoce), 10);
-  EXPECT_EQ(count_at(1, 0), 1);  // It had begun.
+  EXPECT_EQ(count_at(1, 0), 1);  // That frame was already in transmission.
 }
 
 TEST_F(Switch, WeightsDivideALinkAndIdlenessEarnsNoCredit) {
@@ -211,22 +212,22 @@ TEST(SwitchFrames, TheClassIsFoundBehindAVlanTagAndInIpv6) {
 }
 
 RC_GTEST_PROP(SwitchProperty, ALosslessClassDeliversEverythingWithinItsBuffer, ()) {
-  Bench bench;
+  TestFabric fabric;
   std::map<std::size_t, std::size_t> sent;
   for (int bursts = *rc::gen::inRange(1, 20); bursts > 0; --bursts) {
     const auto from = *rc::gen::inRange<std::size_t>(0, 5);
     const std::size_t to = (from + *rc::gen::inRange<std::size_t>(1, 5)) % 5;
     const int frames = *rc::gen::inRange(1, 40);
-    bench.send(from, to, frames);
+    fabric.send(from, to, frames);
     sent[to] += frames;
-    bench.wait(*rc::gen::inRange(0, 9) * 1ms);
+    fabric.wait(*rc::gen::inRange(0, 9) * 1ms);
     // Each of a switch's three other ports may hold its threshold, and one frame more.
-    RC_ASSERT(bench.port(to < 3 ? to : to + 1).priorities[kLossless].queue_bytes <=
+    RC_ASSERT(fabric.port(to < 3 ? to : to + 1).priorities[kLossless].queue_bytes <=
               3 * 5 * kFrameBytes);
   }
-  bench.wait(2s);
+  fabric.wait(2s);
   for (const auto& [host, frames] : sent) {
-    RC_ASSERT(bench.arrivals[host].size() == frames);
+    RC_ASSERT(fabric.arrivals[host].size() == frames);
   }
 }
 
