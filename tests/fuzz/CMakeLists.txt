@@ -19,6 +19,7 @@ set(parsers
   gen/protocol/codec.cc
   gen/protocol/key.cc
   gen/counters/exposition.cc
+  gen/counters/prometheus_text.cc
   gen/scenario/hosts.cc)
 list(TRANSFORM parsers PREPEND ${root}/)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
