@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/findings/finding_text.h"
 #include "analysis/format/text_format.h"
@@ -20,6 +21,18 @@ std::string stages_with(const Acceptance& acceptance, Verdict verdict) {
     }
   }
   return join(names, ", ");
+}
+
+// Explains the first few findings. The list of findings has them all, with their evidence.
+void add_causes(std::span<const Finding> findings, Sentences& reasons) {
+  constexpr std::size_t kMaxCauses = 3;
+  for (const Finding& finding : findings.first(std::min(findings.size(), kMaxCauses))) {
+    reasons.push_back(fmt::format("Cause: {}.", title_in_words(finding)));
+    reasons.push_back(fmt::format("What to do: {}.", finding.advice));
+  }
+  if (findings.size() > kMaxCauses) {
+    reasons.push_back(fmt::format("See Findings for all {} causes.", findings.size()));
+  }
 }
 
 std::vector<std::string> outcome_row(std::vector<const TestResult*> outcomes) {
@@ -55,8 +68,8 @@ std::vector<std::string> outcome_row(std::vector<const TestResult*> outcomes) {
 }  // namespace
 
 std::string TestResult::title() const {
-  const std::string stem(info_of(test).title);
-  return test == TestKind::all_reduce ? stem + " of " + format_size(size) : stem;
+  const std::string name(info_of(test).title);
+  return test == TestKind::all_reduce ? name + " of " + format_size(size) : name;
 }
 
 std::string TestResult::text() const {
@@ -64,11 +77,11 @@ std::string TestResult::text() const {
   if (!value) {
     return "not measured";
   }
-  std::string words = quantity_text(*value, unit);
+  std::string text = quantity_text(*value, unit);
   if (gigabits) {
-    words += fmt::format(" of the ceiling ({})", quantity_text(*gigabits, Unit::gigabits));
+    text += fmt::format(" of the ceiling ({})", quantity_text(*gigabits, Unit::gigabits));
   }
-  return words + (limit ? ", where the limit is " + quantity_text(*limit, unit) : "");
+  return text + (limit ? ", where the limit is " + quantity_text(*limit, unit) : "");
 }
 
 bool Acceptance::any_stage_ran() const {
@@ -81,18 +94,19 @@ Verdict Acceptance::verdict() const {
   for (const StageResult& stage : stages) {
     worst = std::max(worst, stage.verdict);
   }
-  const bool whole = state == RunState::complete && any_stage_ran();
-  return whole ? worst : std::max(worst, Verdict::inconclusive);
+  const bool finished = state == RunState::complete && any_stage_ran();
+  return finished ? worst : std::max(worst, Verdict::inconclusive);
 }
 
 std::vector<std::vector<const TestResult*>> Acceptance::by_title() const {
   std::vector<std::vector<const TestResult*>> groups;
-  std::map<std::string, std::size_t> places;
+  std::map<std::string, std::size_t> group_indexes;
   for (const StageResult& stage : stages) {
     for (const TestResult& outcome : stage.outcomes) {
-      const std::size_t place = places.try_emplace(outcome.title(), groups.size()).first->second;
-      groups.resize(places.size());
-      groups[place].push_back(&outcome);
+      const std::size_t index =
+          group_indexes.try_emplace(outcome.title(), groups.size()).first->second;
+      groups.resize(group_indexes.size());
+      groups[index].push_back(&outcome);
     }
   }
   return groups;
@@ -101,27 +115,28 @@ std::vector<std::vector<const TestResult*>> Acceptance::by_title() const {
 std::string extent_of(const Acceptance& acceptance) {
   return fmt::format("{} over {}{}", count_of(acceptance.nics.size(), "NIC"),
                      acceptance.transport == "rdma" ? "RDMA" : "kernel TCP",
-                     acceptance.quick ? ", in the quick version" : "");
+                     acceptance.quick ? ", with --quick" : "");
 }
 
 Sentences reasons_of(const Acceptance& acceptance) {
   Sentences reasons;
+  add_causes(acceptance.findings, reasons);
   if (acceptance.state != RunState::complete) {
     reasons.push_back(fmt::format("The test did not finish: {}.", acceptance.reason));
   }
   if (acceptance.verdict() == Verdict::pass) {
     reasons.emplace_back("The fabric met every limit that was tested.");
   }
-  std::vector<std::string> faults;
-  std::ranges::transform(acceptance.findings, std::back_inserter(faults), title_in_words);
-  if (!faults.empty()) {
-    reasons.push_back(fmt::format("The fabric failed: {}.", list_briefly(faults)));
+  for (const StageResult& stage : acceptance.stages) {
+    if (stage.verdict == Verdict::inconclusive) {
+      reasons.push_back(fmt::format("The {} stage was inconclusive: {}.", stage.name, stage.note));
+    }
   }
-  for (const auto& [verdict, words] : {std::pair{Verdict::inconclusive, "Undecided"},
-                                       {Verdict::pass, "Passed"},
-                                       {Verdict::none, "Not run"}}) {
+  for (const auto& [verdict, label] : {std::pair{Verdict::fail, "Stages that failed"},
+                                       {Verdict::pass, "Stages that passed"},
+                                       {Verdict::none, "Stages that were skipped"}}) {
     if (const std::string names = stages_with(acceptance, verdict); !names.empty()) {
-      reasons.push_back(fmt::format("{}: {}.", words, names));
+      reasons.push_back(fmt::format("{}: {}.", label, names));
     }
   }
   std::ranges::move(acceptance.scope.sentences(), std::back_inserter(reasons));
@@ -152,7 +167,7 @@ Table stages_table(const Acceptance& acceptance) {
 
 std::optional<Table> outcomes_table(const Acceptance& acceptance) {
   Table table(2);
-  table.add_row({"", "worst NICs", "worst", "median", "median rate", "limit", "passed"});
+  table.add_row({"test", "worst NICs", "worst", "median", "median rate", "limit", "passed"});
   for (const std::vector<const TestResult*>& outcomes : acceptance.by_title()) {
     table.add_row(outcome_row(outcomes));
   }
@@ -160,7 +175,7 @@ std::optional<Table> outcomes_table(const Acceptance& acceptance) {
 }
 
 std::string acceptance_to_text(const Acceptance& acceptance) {
-  std::string text = fmt::format("Acceptance of {}\n{}\nStages\n", extent_of(acceptance),
+  std::string text = fmt::format("Acceptance test of {}\n{}\nStages\n", extent_of(acceptance),
                                  emulated_line(acceptance.emulated));
   const Table stages = stages_table(acceptance);
   for (const std::vector<std::string>& row : std::span{stages.rows()}.subspan(1)) {
@@ -169,9 +184,10 @@ std::string acceptance_to_text(const Acceptance& acceptance) {
                         paragraph(row[2], kNoteColumn).substr(kNoteColumn));
   }
   return text +
-         table_text("Figures, with rates as shares of the ceiling", outcomes_table(acceptance)) +
-         list_text("Classes", acceptance.classes) + findings_text(acceptance.findings) +
-         list_text("Warnings", warnings_shown(acceptance)) +
+         table_text("Measurements (percentages are of the ceiling: link speed less headers)",
+                    outcomes_table(acceptance)) +
+         list_text("Traffic classes", acceptance.classes) +
+         list_text("Warnings", warnings_shown(acceptance)) + findings_text(acceptance.findings) +
          fmt::format("\nVerdict: {}\n", name_of(acceptance.verdict())) +
          paragraphs(reasons_of(acceptance));
 }

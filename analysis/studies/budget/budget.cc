@@ -9,22 +9,22 @@
 namespace crosstalk::analysis {
 namespace {
 
-// Of what was offered.
-constexpr double kDelivered = 0.9;
+// A load counts as delivered if its goodput is at least this share of what was offered.
+constexpr double kFullyDelivered = 0.9;
 
 BitRate rate_at(const Metrics& metrics, std::string_view path) {
   return {metrics.at(path).value.value_or(0) * 1e9};
 }
 
-// What a figure is when nothing runs beside its workload, if that can be told.
-std::optional<Metric> unloaded(const Metrics& metrics, const MetricInfo& info) {
+// The metric's value when nothing runs beside its workload, if that is known.
+std::optional<Metric> value_without_load(const Metrics& metrics, const MetricInfo& info) {
   if (info.value_alone) {
     return Metric{info.value_alone};
   }
   return info.path_alone.empty() ? std::nullopt : std::optional(metrics.at(info.path_alone));
 }
 
-// "`training.slowdown.mean <= 1.1` failed". Empty if the run passed.
+// For example, "`training.slowdown.mean <= 1.1` failed". Empty if the run passed.
 std::string what_went_wrong(const Summary& summary) {
   for (const auto& [text, metric, judgement] : summary.checks) {
     if (judgement.verdict == summary.verdict && judgement.verdict != Verdict::pass) {
@@ -41,20 +41,21 @@ std::string what_went_wrong(const Summary& summary) {
   return {};
 }
 
-void accept(const BudgetTrial& trial, Budget& budget) {
+void set_budget_from(const BudgetTrial& trial, Budget& budget) {
   budget.verdict = Verdict::pass;
   budget.rate = trial.offered;
-  if (trial.delivered_alone.per_second < kDelivered * trial.offered.per_second) {
+  if (trial.delivered_alone.per_second < kFullyDelivered * trial.offered.per_second) {
     budget.rate = trial.delivered_alone;
-    budget.notes.push_back(fmt::format(
-        "{} was offered {} but sent less even alone, so the budget is only what it sent. {} has "
-        "the findings",
-        budget.workload, format_rate(trial.offered), trial.folder));
-  } else if (trial.delivered.per_second < kDelivered * trial.offered.per_second) {
-    budget.notes.push_back(fmt::format(
-        "The checks hold because {0} gives way: beside the others it got only {1}. For the load "
-        "that it also gets through, add a check such as `{0}.slowdown.mean <= 1.5`",
-        budget.workload, format_rate(trial.delivered)));
+    budget.notes.push_back(
+        fmt::format("{} was asked to send {}, but sent less even when alone, so the budget is the "
+                    "rate that it reached. For the reason, run `crosstalk report` on {}",
+                    budget.workload, format_rate(trial.offered), trial.folder));
+  } else if (trial.delivered.per_second < kFullyDelivered * trial.offered.per_second) {
+    budget.notes.push_back(
+        fmt::format("The checks pass only because {0} is slowed down: beside the other workloads "
+                    "it got only {1}. To find a load that is also delivered in full, add a check "
+                    "such as `{0}.slowdown.mean <= 1.5`",
+                    budget.workload, format_rate(trial.delivered)));
   }
 }
 
@@ -71,10 +72,10 @@ BudgetSearch::Outcome BudgetTrial::outcome() const {
 }
 
 BudgetTrial read_trial(const Summary& summary, std::size_t varied) {
-  const Metrics& own = summary.workloads[varied].metrics;
-  BudgetTrial trial{.offered = rate_at(own, "offered_Gbps"),
-                    .delivered_alone = rate_at(own, "alone.goodput_Gbps"),
-                    .delivered = rate_at(own, "together.goodput_Gbps"),
+  const Metrics& varied_metrics = summary.workloads[varied].metrics;
+  BudgetTrial trial{.offered = rate_at(varied_metrics, "offered_Gbps"),
+                    .delivered_alone = rate_at(varied_metrics, "alone.goodput_Gbps"),
+                    .delivered = rate_at(varied_metrics, "together.goodput_Gbps"),
                     .checks = summary.checks,
                     .verdict = summary.verdict,
                     .reason = what_went_wrong(summary),
@@ -100,17 +101,17 @@ std::optional<std::string> why_hopeless(const Summary& summary, std::size_t vari
   for (const WorkloadSummary& workload : summary.workloads) {
     if (const Metric* wrong = workload.metrics.find("wrong");
         wrong != nullptr && wrong->value > 0) {
-      return "a sum was wrong, so data is damaged on its way; mend that first";
+      return "a collective's result was wrong, so data is being corrupted; fix that first";
     }
   }
   for (const CheckResult& result : summary.checks) {
     const Check check = parse_check(result.text, plan);
-    const auto metric = unloaded(summary.workloads[check.workload].metrics, check.info);
+    const auto metric = value_without_load(summary.workloads[check.workload].metrics, check.info);
     if (check.workload != varied && result.judgement.verdict == Verdict::fail && metric &&
         judge(check, *metric).verdict == Verdict::fail) {
       return fmt::format(
-          "`{}` fails even with no load, where the figure is {:.4g}; loosen the check, or first "
-          "mend what slows {} alone",
+          "`{}` fails even with no load, where the value is {:.4g}; loosen the check, or first fix "
+          "what slows {} when it runs alone",
           result.text, metric->value.value_or(0), plan.workloads[check.workload].name);
     }
   }
@@ -123,16 +124,17 @@ void conclude(const BudgetSearch& search, Budget& budget) {
     budget.limit = trial.attempt.share == search.limit() ? trial.offered : budget.limit;
   }
   if (search.found()) {
-    accept(last, budget);
+    set_budget_from(last, budget);
   } else if (last.attempt.confirms) {
     budget.reason = fmt::format(
-        "no load held a second time; at {}, {}. Raise plan.rounds or plan.phase, for steadier runs",
+        "no load passed its confirmation run; at {}, {}. Raise plan.rounds or plan.phase, for "
+        "steadier runs",
         format_rate(last.offered), last.reason);
   } else {
     budget.verdict = last.verdict;
     budget.reason = fmt::format(
-        "even at {}, the least load that was tried, {}. A finer "
-        "--resolution would try less",
+        "even at {}, the lowest load that was tried, {}. Use a smaller --resolution to try lower "
+        "loads",
         format_rate(last.offered), last.reason);
   }
 }

@@ -1,15 +1,19 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "analysis/report/text/run_text.h"
 #include "analysis/studies/budget/budget_search.h"
 
-// How much ETL a fabric carries while a scenario's checks hold.
+// The results of `crosstalk budget`, and their text. A budget is the highest rate of one shuffle or
+// ingest at which a scenario's checks still pass. The command runs each load that `BudgetSearch`
+// proposes, records it with `read_trial`, and finally calls `conclude_budget`.
 
 namespace crosstalk::analysis {
 
+// How much the varied load slowed one of the other workloads.
 struct Slowed {
   std::string workload;
   Metric mean;
@@ -20,14 +24,14 @@ struct Slowed {
 struct BudgetTrial {
   BudgetSearch::Attempt attempt;
   std::string folder;
-  std::vector<std::string> overrides;  // That set the load.
+  std::vector<std::string> overrides;  // The --set values that produce this load.
   BitRate offered;
   BitRate delivered_alone;
-  BitRate delivered;
+  BitRate delivered;  // The goodput beside the other workloads.
   std::vector<Slowed> slowed;
   std::vector<CheckResult> checks;
   Verdict verdict = Verdict::none;
-  std::string reason;  // Why it did not pass.
+  std::string reason;  // Why the trial did not pass.
   Scope scope;
 
   BudgetSearch::Outcome outcome() const;
@@ -35,32 +39,33 @@ struct BudgetTrial {
 
 struct Budget {
   std::string name;
-  std::string workload;  // Whose rate is varied.
+  std::string workload;  // The workload whose rate is varied.
   bool emulated = false;
   BitRate ceiling;
   std::vector<BudgetTrial> trials;  // In the order in which they ran.
 
-  std::optional<BitRate> rate;  // That of the last trial.
-  std::optional<BitRate> limit;
-  Verdict verdict = Verdict::inconclusive;  // Without a rate: fail, if that is certain.
+  std::optional<BitRate> rate;   // The budget, which the last trial confirmed.
+  std::optional<BitRate> limit;  // The lowest offered load at which the checks did not pass.
+  Verdict verdict = Verdict::inconclusive;  // `fail` if it is certain that no load passes.
   RunState state = RunState::complete;
   std::string reason;  // Why there is no rate.
   std::vector<std::string> notes;
 
-  // That of the run that confirmed the budget. Empty without one.
+  // The scope of the run that confirmed the budget. Empty if there is no budget.
   Scope scope() const { return rate ? trials.back().scope : Scope{}; }
   double share_of(BitRate load) const { return load.per_second / ceiling.per_second; }
 };
 
-// `varied` is the index of the workload.
+// `varied` is the index of the workload whose rate is varied.
 BudgetTrial read_trial(const Summary& summary, std::size_t varied);
-// Why no load could make the checks hold, if the run shows that.
+// If the run shows that the checks would fail at any load, returns the reason.
 std::optional<std::string> why_hopeless(const Summary& summary, std::size_t varied);
 // Fills in the answer, or why there is none, once the search is over.
 void conclude(const BudgetSearch& search, Budget& budget);
 
-// It needs a trial.
+// One row for each trial, sorted by load. There must be at least one trial.
 Table curve_of(const Budget& budget);
+// The first sentence gives the budget, or why there is none.
 Sentences answer_of(const Budget& budget);
 std::string budget_to_text(const Budget& budget);
 

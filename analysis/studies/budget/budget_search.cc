@@ -5,10 +5,10 @@
 namespace crosstalk::analysis {
 namespace {
 
-// Each further try would make it likelier that one passes by chance.
+// Each further confirmation run would make it more likely that one passes by chance.
 constexpr int kMaxConfirmations = 3;
-// In steps of the resolution: a gap this narrow is near the limit.
-constexpr double kNear = 4;
+// The search is near the limit once its gap is at most this many times the resolution.
+constexpr double kNearLimitSteps = 4;
 
 }  // namespace
 
@@ -42,7 +42,7 @@ std::optional<BudgetSearch::Attempt> BudgetSearch::choose() const {
     return Attempt{std::clamp(2 * held, maximum_ / 4, maximum_), rounds_};
   }
   if (const double gap = limit_.value_or(held) - held; gap > resolution_) {
-    return Attempt{held + gap / 2, gap <= kNear * resolution_ ? 2 * rounds_ : rounds_};
+    return Attempt{held + gap / 2, gap <= kNearLimitSteps * resolution_ ? 2 * rounds_ : rounds_};
   }
   return held_.empty() ? std::nullopt : std::optional(Attempt{held, 2 * rounds_, true});
 }

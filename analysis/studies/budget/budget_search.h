@@ -4,33 +4,41 @@
 #include <optional>
 #include <vector>
 
+// The search behind `crosstalk budget`. It finds the highest load at which the checks pass,
+// assuming that a lower load never does more harm. Loads are shares of the ceiling.
+//
+// The search starts at a quarter of the maximum, and doubles the load until the checks fail. It
+// then bisects until the gap is within the resolution. Finally it repeats the highest load that
+// passed, since one of many runs may pass by chance. If that run fails, the search goes on below
+// it.
+//
+// Call `next`, run that attempt, and pass the outcome to `record`, until `next` is empty.
+
 namespace crosstalk::analysis {
 
-// Finds the greatest load at which checks hold, given that less load does less harm. It doubles the
-// load until they do not, halves the gap, and then tries its answer afresh. Loads are shares.
 class BudgetSearch {
  public:
   struct Attempt {
     double share = 0;
     std::uint32_t rounds = 0;
-    bool confirms = false;
+    bool confirms = false;  // It repeats a load that has passed once.
   };
   enum class Outcome : std::uint8_t {
     holds,
-    straddles,  // More rounds might decide.
+    straddles,  // A confidence interval spans a check's limit, so more rounds might decide.
     does_not_hold,
   };
 
-  // Near the limit it takes twice `rounds`.
+  // Attempts near the limit, and confirmations, use twice `rounds`.
   BudgetSearch(double maximum, double resolution, std::uint32_t rounds);
 
-  // Nothing once it is over.
+  // Empty once the search is over.
   const std::optional<Attempt>& next() const { return next_; }
   void record(Outcome outcome);
 
   // Whether the last attempt confirmed its share.
   bool found() const { return found_; }
-  // The least at which the checks did not hold.
+  // The lowest load at which the checks did not pass.
   std::optional<double> limit() const { return limit_; }
 
  private:
@@ -39,7 +47,7 @@ class BudgetSearch {
   double maximum_;
   double resolution_;
   std::uint32_t rounds_;
-  std::vector<double> held_;  // Ascending.
+  std::vector<double> held_;  // The loads that have passed, in ascending order.
   std::optional<double> limit_;
   int failed_confirmations_ = 0;
   bool found_ = false;

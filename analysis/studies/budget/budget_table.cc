@@ -14,31 +14,32 @@ namespace {
 
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
-std::string beside_rules(const Budget& budget, double share) {
+std::string compare_with_rules_of_thumb(const Budget& budget, double share) {
   const auto rule = [&](double limit) {
     return fmt::format("{} ({})", format_share(limit),
                        format_rate({limit * budget.ceiling.per_second}));
   };
-  std::string_view standing = "lies between them";
+  std::string_view comparison = "lies between them";
   if (share < kSafeBelow) {
-    standing = "is below both: a load that they call safe may fail these checks";
+    comparison = "is below both, so a load that the rules call safe may fail these checks";
   } else if (share > kRiskAbove) {
-    standing = "is above both";
+    comparison = "is above both";
   }
-  return fmt::format("Rules of thumb call under {} safe, and over {} a risk. This budget {}.",
-                     rule(kSafeBelow), rule(kRiskAbove), standing);
+  return fmt::format(
+      "By the usual rules of thumb, under {} is safe and over {} is risky. This budget {}.",
+      rule(kSafeBelow), rule(kRiskAbove), comparison);
 }
 
 // What happened at the next higher load. A run that was inconclusive shows no limit of the fabric.
-std::string above_budget(const Budget& budget) {
+std::string next_higher_load_text(const Budget& budget) {
   const auto last =
       std::ranges::find(budget.trials.rbegin(), budget.trials.rend(), budget.limit,
                         [](const BudgetTrial& each) { return std::optional(each.offered); });
   if (last == budget.trials.rend()) {
-    return ", and no more could be offered.";
+    return ", and that is the highest load that can be offered.";
   }
   return last->verdict == Verdict::fail
-             ? fmt::format(", and did not at {}.", format_rate(last->offered))
+             ? fmt::format(", and failed at {}.", format_rate(last->offered))
              : fmt::format(". The fabric may carry more: at {}, {}.", format_rate(last->offered),
                            last->reason);
 }
@@ -50,7 +51,7 @@ Table curve_of(const Budget& budget) {
   std::ranges::stable_sort(trials, {}, &BudgetTrial::offered);
   std::vector<std::string> titles{"of ceiling", "offered", "delivered", "rounds"};
   for (const Slowed& slowed : trials.front().slowed) {
-    titles.insert(titles.end(), {slowed.workload + " slowdown", "at p99"});
+    titles.insert(titles.end(), {slowed.workload + " slowdown", "p99 slowdown"});
   }
   titles.emplace_back("checks");
   Table table(0);
@@ -63,7 +64,7 @@ Table curve_of(const Budget& budget) {
       row.insert(row.end(), {slowdown_text(slowed.mean), slowdown_text(slowed.p99)});
     }
     row.push_back(
-        fmt::format("{}{}", trial.attempt.confirms ? "afresh: " : "", name_of(trial.verdict)));
+        fmt::format("{}{}", trial.attempt.confirms ? "repeat: " : "", name_of(trial.verdict)));
     table.add_row(row);
   }
   return table;
@@ -77,7 +78,8 @@ Sentences answer_of(const Budget& budget) {
   Sentences answer{
       fmt::format("Budget for {}: {}, which is {} of its ceiling of {}.", budget.workload,
                   format_rate(*budget.rate), percent(share), format_rate(budget.ceiling)),
-      "The checks held there twice" + above_budget(budget), beside_rules(budget, share),
+      "The checks passed twice at that load" + next_higher_load_text(budget),
+      compare_with_rules_of_thumb(budget, share),
       "To run at that load: --set " + join(budget.trials.back().overrides, " --set ")};
   std::ranges::move(budget.scope().sentences(), std::back_inserter(answer));
   return answer;

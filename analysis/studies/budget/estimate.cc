@@ -11,7 +11,7 @@
 namespace crosstalk::analysis {
 namespace {
 
-std::string of_link(std::optional<double> utilization, const Pipeline& pipeline) {
+std::string link_share_text(std::optional<double> utilization, const Pipeline& pipeline) {
   return utilization && pipeline.link
              ? fmt::format("{:.1f}% of {}", 100 * *utilization, format_rate(*pipeline.link))
              : "";
@@ -19,13 +19,14 @@ std::string of_link(std::optional<double> utilization, const Pipeline& pipeline)
 
 std::string seconds_text(double seconds) { return format_significant(seconds) + " s"; }
 
-std::string limit_text(const LoadEstimate& estimate) {
+std::string bottleneck_text(const LoadEstimate& estimate) {
   if (estimate.bottleneck() == "network") {
     return "the link cannot carry even the steady rate";
   }
-  const std::string cause = estimate.pipeline.ingests ? "the link carries all that they use"
-                                                      : "their CPUs or disks set the rate";
-  return cause + (estimate.peak_utilization > 1 ? ", but the peak overruns the link" : "");
+  const std::string cause = estimate.pipeline.is_ingest
+                                ? "the link can carry all that the GPUs consume"
+                                : "their CPUs or disks limit the rate";
+  return cause + (estimate.peak_utilization > 1 ? ", but the peak exceeds the link's speed" : "");
 }
 
 }  // namespace
@@ -41,7 +42,7 @@ std::string_view LoadEstimate::bottleneck() const {
   if (utilization >= 1) {
     return "network";
   }
-  return pipeline.ingests ? "gpus" : "workers";
+  return pipeline.is_ingest ? "gpus" : "workers";
 }
 
 LoadEstimate estimate_load(const Pipeline& pipeline) {
@@ -64,30 +65,33 @@ LoadEstimate estimate_load(const Pipeline& pipeline) {
 std::string estimate_to_text(const LoadEstimate& estimate) {
   const Pipeline& pipeline = estimate.pipeline;
   Table table(3);
-  table.add_row({"Rate", format_rate(estimate.rate), of_link(estimate.utilization, pipeline)});
+  table.add_row(
+      {"Steady rate", format_rate(estimate.rate), link_share_text(estimate.utilization, pipeline)});
   if (pipeline.burst_ratio > 1) {
-    table.add_row({fmt::format("Peak, at {:g}×", pipeline.burst_ratio), format_rate(estimate.peak),
-                   of_link(estimate.peak_utilization, pipeline)});
+    table.add_row({fmt::format("Peak rate ({:g}×)", pipeline.burst_ratio),
+                   format_rate(estimate.peak),
+                   link_share_text(estimate.peak_utilization, pipeline)});
   }
   if (estimate.stage_seconds) {
-    const auto& quickest = estimate.stage_seconds_at_line_rate;
-    table.add_row({"A stage", seconds_text(*estimate.stage_seconds),
-                   quickest ? seconds_text(*quickest) + " at line rate" : ""});
+    const auto& at_line_rate = estimate.stage_seconds_at_line_rate;
+    table.add_row({"Time per stage", seconds_text(*estimate.stage_seconds),
+                   at_line_rate ? seconds_text(*at_line_rate) + " at line rate" : ""});
   }
   if (estimate.utilization) {
-    table.add_row({"Bottleneck", std::string(estimate.bottleneck()), limit_text(estimate)});
+    table.add_row({"Bottleneck", std::string(estimate.bottleneck()), bottleneck_text(estimate)});
     table.add_row({"Zone", std::string(zone_of(*estimate.utilization)),
-                   fmt::format("under {} of the link is safe, and over {} a risk",
+                   fmt::format("rule of thumb: under {} of the link is safe, and over {} is risky",
                                format_share(kSafeBelow), format_share(kRiskAbove))});
   }
   return fmt::format(
-      "{} × {}\n{}\n{}", count_of(pipeline.members, pipeline.ingests ? "GPU" : "worker"),
+      "{} × {}\n{}\n{}", count_of(pipeline.members, pipeline.is_ingest ? "GPU" : "worker"),
       format_rate(pipeline.per_member), table.text(),
-      paragraph(estimate.utilization
-                    ? "This is arithmetic and a rule of thumb. --scenario FILE writes the run that "
-                      "tests it, and `crosstalk budget` measures the limit."
-                    : "Give --link to see how much of a link this takes.",
-                0));
+      paragraph(
+          estimate.utilization
+              ? "Nothing was measured. To test this estimate on a fabric, add --scenario FILE and "
+                "run that file. To measure the highest safe load, use `crosstalk budget`."
+              : "Add --link RATE to see what share of a link this load uses.",
+          0));
 }
 
 }  // namespace crosstalk::analysis

@@ -6,39 +6,42 @@
 
 #include "core/util/units.h"
 
-// What a pipeline asks of a link, by arithmetic alone.
+// The arithmetic behind `crosstalk estimate`: how much of a link a data pipeline would use. Nothing
+// is measured.
 
 namespace crosstalk::analysis {
 
-// The rules of thumb, as shares of capacity.
+// Rules of thumb for ETL traffic on a shared link, as shares of the link's capacity.
 inline constexpr double kSafeBelow = 0.15;
 inline constexpr double kRiskAbove = 0.35;
 
-// "safe", "caution" or "risk".
+// Returns "safe", "caution" or "risk".
 std::string_view zone_of(double utilization);
 
-// Workers that shuffle, or GPUs that read samples.
+// Describes either ETL workers that shuffle data, or GPUs that read training samples (an ingest).
 struct Pipeline {
-  bool ingests = false;
-  std::uint32_t members = 0;
+  bool is_ingest = false;
+  std::uint32_t members = 0;  // The number of workers or GPUs.
   BitRate per_member;
-  double samples_per_second = 0;  // This and the next: of ingest.
-  Bytes sample_size = 0;
-  double burst_ratio = 1;
-  std::optional<BitRate> link;  // That all of it crosses.
-  std::optional<Bytes> stage_data;
+  double samples_per_second = 0;    // For each GPU. Only an ingest has this.
+  Bytes sample_size = 0;            // Only an ingest has this.
+  double burst_ratio = 1;           // The peak rate divided by the steady rate.
+  std::optional<BitRate> link;      // The speed of the link that all the traffic crosses.
+  std::optional<Bytes> stage_data;  // The data that all workers together move in one stage.
 };
 
 struct LoadEstimate {
   Pipeline pipeline;
   BitRate rate;
   BitRate peak;
-  std::optional<double> utilization;  // This and the next: with a link.
+  // These are set if the pipeline has a `link`.
+  std::optional<double> utilization;
   std::optional<double> peak_utilization;
-  std::optional<double> stage_seconds;  // With stage data.
+  // These are set if the pipeline has `stage_data`. The second also needs a `link`.
+  std::optional<double> stage_seconds;
   std::optional<double> stage_seconds_at_line_rate;
 
-  // "network", or else "workers" or "gpus". It needs a link.
+  // Returns "network", "workers" or "gpus". It is meaningful only if the pipeline has a `link`.
   std::string_view bottleneck() const;
 };
 

@@ -16,17 +16,20 @@ constexpr std::size_t kMaxRoutesShown = 4;
 
 std::string leaves_text(const Plan& plan) {
   const Topology& topology = plan.topology;
-  const bool apart = topology.has_planes_apart();
+  const bool has_separate_planes = topology.has_planes_apart();
   Table table(4);
-  table.add_row({"leaf", "spines", "NICs", apart ? "plane" : ""});
+  table.add_row({"leaf", "spines", "NICs", has_separate_planes ? "plane" : ""});
   for (std::size_t number = 0; const std::vector<std::string>& nics : nics_by_leaf(plan)) {
     const Leaf& leaf = topology.leaves[number++];
     table.add_row({leaf.name, leaf.spines.empty() ? "-" : std::to_string(leaf.spines.size()),
-                   list_briefly(nics), apart ? std::to_string(leaf.plane) : ""});
+                   list_briefly(nics), has_separate_planes ? std::to_string(leaf.plane) : ""});
   }
   return topology.leaves.empty()
              ? ""
-             : "\n" + table.text() + (apart ? paragraph("No path joins two planes.") : "");
+             : "\n" + table.text() +
+                   (has_separate_planes
+                        ? paragraph("NICs in different planes have no path to each other.")
+                        : "");
 }
 
 std::string route_text(const Plan& plan, const TracedRoute& route) {
@@ -35,8 +38,8 @@ std::string route_text(const Plan& plan, const TracedRoute& route) {
     ports[plan.topology.spines.at(spine).name].push_back(std::to_string(port));
   }
   Table table(2);
-  for (const auto& [spine, own] : ports) {
-    table.add_row({spine, list_briefly(own)});
+  for (const auto& [spine, spine_ports] : ports) {
+    table.add_row({spine, list_briefly(spine_ports)});
   }
   return fmt::format("\nUDP source ports from {} to {}, by spine\n{}", rank_name(plan, route.from),
                      rank_name(plan, route.to), table.text());
@@ -46,7 +49,7 @@ std::string collisions_text(const PathMap& map, std::uint32_t index) {
   const Plan& plan = map.plan;
   const WorkloadPlan& workload = plan.workloads[index];
   Table table(2);
-  table.add_row({"round", "busiest link", "flows on it", "against ideal spraying"});
+  table.add_row({"round", "busiest link", "flows on it", "load vs. ideal spraying"});
   UplinkUse worst = uplink_use(plan, index, map.flows.front());
   std::size_t worst_round = 1;
   for (std::size_t round = 1; round <= map.flows.size(); ++round) {
@@ -65,7 +68,7 @@ std::string collisions_text(const PathMap& map, std::uint32_t index) {
   }
   const std::string title = fmt::format("\n{}: {}\n", workload.name, describe(workload));
   if (!workload.uses_rdma() || workload.collective() == nullptr) {
-    return title + paragraph("Only an RDMA collective's flows are traced.");
+    return title + paragraph("Not traced: only the flows of RDMA collectives can be.");
   }
   if (worst.links.empty()) {
     return title +
@@ -109,13 +112,16 @@ std::string path_map_to_text(const PathMap& map) {
          std::span{map.routes}.first(std::min(map.routes.size(), kMaxRoutesShown))) {
       text += route_text(plan, route);
     }
-    text += map.routes.empty() ? "" : "\n--json has every port that was tried, from every leaf.\n";
+    text += map.routes.empty()
+                ? ""
+                : "\nUse --json to list every source port that was tried, from every leaf.\n";
   } else {
     for (const std::uint32_t workload : all_workloads(plan)) {
       text += collisions_text(map, workload);
     }
   }
-  return text + list_text("Notes", topology.notes);
+  return text + list_text("Notes", topology.notes) +
+         (map.is_complete() ? "" : "\nInconclusive: some leaves or paths could not be mapped.\n");
 }
 
 }  // namespace crosstalk::analysis

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+#include <set>
+
 #include "analysis/findings/blame.h"
 #include "analysis/findings/causes.h"
 #include "analysis/findings/finding_text.h"
@@ -13,38 +17,40 @@
 namespace crosstalk::analysis {
 namespace {
 
-// The default ring's two channels, each with 4 MiB at either end, and their mailboxes.
+// The default ring has two channels. Each registers 4 MiB to send, 4 MiB to receive, and its
+// credits.
 constexpr Bytes kMinMemlock = 17 * kMiB;
 
 bool is_usable(const PortInfo& port) { return port.rdma || port.tcp; }
 
-// Each problem once, with all the ports that have it.
-class Problems {
+// Groups identical problems, so that each is reported once with all the ports that have it.
+class PortProblems {
  public:
-  void add(const std::string& place, std::string evidence, std::string advice) {
-    places_[{std::move(evidence), std::move(advice)}].push_back(place);
+  void add(const std::string& location, std::string evidence, std::string advice) {
+    locations_[{std::move(evidence), std::move(advice)}].push_back(location);
   }
-  void add_error(const std::string& place, const Problem& error) {
-    add(place, error.cause,
-        error.remedy.empty() ? "fix that on the host, and run the command again" : error.remedy);
+  void add_error(const std::string& location, const Problem& error) {
+    add(location, error.cause,
+        error.remedy.empty() ? "fix this on the host, and run the command again" : error.remedy);
   }
   void report(FindingCode code, Diagnosis& diagnosis) const {
-    for (const auto& [text, places] : places_) {
-      diagnosis.add({code, places, text.first, text.second});
+    for (const auto& [text, locations] : locations_) {
+      diagnosis.add({code, locations, text.first, text.second});
     }
   }
 
  private:
-  std::map<std::pair<std::string, std::string>, std::vector<std::string>> places_;
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> locations_;
 };
 
-void inspect_port(const PreflightRow& row, const Port& port, Dscp roce_dscp, Problems& problems) {
+void inspect_port(const PreflightRow& row, const Port& port, Dscp roce_dscp,
+                  PortProblems& problems) {
   if (port.pcie_lanes > 0 && port.pcie_lanes < port.pcie_max_lanes &&
       port.pcie_rate < port.link_rate) {
     problems.add(row.name,
                  fmt::format("the card has {} of its {} PCIe lanes, too few for its link",
                              port.pcie_lanes, port.pcie_max_lanes),
-                 "reseat it, or move it to a wider slot");
+                 "reseat the card, or move it to a wider slot");
   }
   if (const auto& limit = row.host->host_info.memlock; limit && *limit < kMinMemlock) {
     problems.add(
@@ -58,11 +64,11 @@ void inspect_port(const PreflightRow& row, const Port& port, Dscp roce_dscp, Pro
     problems.add(
         row.name,
         fmt::format("{} has priority {}, for which PFC is off", format_dscp(roce_dscp), *priority),
-        "map it to a priority with PFC, or name RoCE's DSCP with --roce-dscp");
+        "map this DSCP to a priority with PFC, or give RoCE's DSCP with --roce-dscp");
   }
 }
 
-void inspect_hosts(std::span<const PreflightRow> rows, Problems& problems) {
+void inspect_hosts(std::span<const PreflightRow> rows, PortProblems& problems) {
   std::map<const NamedHostInfo*, std::size_t> port_counts;
   for (const PreflightRow& row : rows) {
     ++port_counts[row.host];
@@ -72,14 +78,14 @@ void inspect_hosts(std::span<const PreflightRow> rows, Problems& problems) {
     maximum = std::max(maximum, count);
   }
   for (const auto& [host, count] : port_counts) {
-    for (const Problem& trouble : host->host_info.dpdk_problems) {
-      problems.add_error(host->name, trouble);
+    for (const Problem& dpdk_problem : host->host_info.dpdk_problems) {
+      problems.add_error(host->name, dpdk_problem);
     }
     if (count < maximum) {
-      problems.add(
-          host->name,
-          fmt::format("it has {}, and other hosts {}", count_of(count, "port"), maximum),
-          "see that `lspci` and `ibv_devinfo` list every NIC, and that the agent's --nic flags do");
+      problems.add(host->name,
+                   fmt::format("this host has {}, but other hosts have {}", count_of(count, "port"),
+                               maximum),
+                   "check that `lspci`, `ibv_devinfo` and the agent's --nic flags list every NIC");
     }
   }
 }
@@ -96,7 +102,7 @@ void find_unready_hosts(const PreflightData& preflight, std::span<const Prefligh
       rails_with_tcp.insert(row.rail);
     }
   }
-  Problems problems;
+  PortProblems problems;
   for (const PreflightRow& row : rows) {
     if (const std::optional<Port>& port = row.port->rdma) {
       inspect_port(row, *port, preflight.roce_dscp, problems);
@@ -128,16 +134,15 @@ PathTotals check_paths(const AnalysisContext& context, std::uint32_t index, Diag
     }
   }
   if (auto where = blame(trials); !where.empty()) {
-    diagnosis.add(
-        {FindingCode::unreachable, std::move(where),
-         fmt::format("{}: nothing arrived from {}", workload.name, list_failures(trials)),
-         "check that port's cable, address, VLAN and routes, and any firewall or ACL for UDP "
-         "port 4791 and TCP ports 20000 to 20999"});
+    diagnosis.add({FindingCode::unreachable, std::move(where),
+                   fmt::format("{}: nothing arrived from {}", workload.name, list_failures(trials)),
+                   "check that port's cable, address, VLAN and routes, and any firewall or ACL for "
+                   "UDP port 4791 and TCP ports 20000 to 20999"});
   }
   return totals;
 }
 
-std::string table_text(const PreflightReport& report) {
+std::string ports_text(const PreflightReport& report) {
   Table table(report.columns.size() + 1);
   std::vector<std::string> titles{"port"};
   titles.insert(titles.end(), report.columns.begin(), report.columns.end());
@@ -153,20 +158,23 @@ std::string table_text(const PreflightReport& report) {
   }
   return table.text() +
          paragraph(fmt::format(
-             "MTU is the interface's, then RoCE's. A dash is what the port does not tell.{}",
-             any_odd ? " A star marks the odd one out." : ""));
+             "MTU shows the interface's and then RoCE's. A dash means that the port does not "
+             "report it.{}",
+             any_odd ? " A star marks a value that differs from the other ports on the same rail."
+                     : ""));
 }
 
 std::string paths_text(const PreflightReport& report) {
   Table table(2);
-  table.add_row({"", "sent with", "paths", "reached", "at full size", "DSCP as expected"});
+  table.add_row({"", "sent with", "paths", "reachable", "at full MTU", "DSCP as expected"});
   for (const PathTotals& totals : report.paths) {
     table.add_row({totals.name, format_dscp(totals.dscp), std::to_string(totals.tried),
                    std::to_string(totals.reached), std::to_string(totals.full_size),
                    totals.marks_seen > 0 ? std::to_string(totals.marks_kept) : "-"});
   }
-  return report.paths.empty() ? "\nNo path was tried: that needs two hosts with like ports.\n"
-                              : "\nBetween all pairs, each way\n" + table.text();
+  return report.paths.empty()
+             ? "\nNo path was checked, because no two hosts have a working port on the same rail.\n"
+             : "\nPaths between all pairs of ports, in both directions\n" + table.text();
 }
 
 std::string leaves_note(const PreflightReport& report) {
@@ -174,33 +182,50 @@ std::string leaves_note(const PreflightReport& report) {
              ? ""
              : paragraph(fmt::format("The ports are on {} leaves{}; `crosstalk paths` lists them.",
                                      report.leaves.size(),
-                                     report.planes_apart ? ", not all of which are joined" : ""));
+                                     report.has_disconnected_leaves
+                                         ? ", some of which have no path between them"
+                                         : ""));
+}
+
+std::string conclusion_text(const PreflightReport& report) {
+  if (report.findings.empty()) {
+    return "No problem was found.\n";
+  }
+  std::vector<std::string> titles;
+  std::ranges::transform(report.findings, std::back_inserter(titles), title_in_words);
+  return paragraph(
+      fmt::format(
+          "{} found: {}. Follow the advice under Findings, and then run `crosstalk doctor` again.",
+          count_of(titles.size(), "problem"), list_briefly(titles)),
+      0);
 }
 
 }  // namespace
 
 std::vector<PreflightRow> rows_of(std::span<const NamedHostInfo> hosts) {
   std::set<std::ptrdiff_t> usable_counts;
-  std::set<std::size_t> usable_places;
+  std::set<std::size_t> usable_positions;
   for (const NamedHostInfo& host : hosts) {
     const std::vector<PortInfo>& ports = host.host_info.ports;
     usable_counts.insert(std::ranges::count_if(ports, is_usable));
-    for (std::size_t place = 0; place < ports.size(); ++place) {
-      if (is_usable(ports[place])) {
-        usable_places.insert(place);
+    for (std::size_t position = 0; position < ports.size(); ++position) {
+      if (is_usable(ports[position])) {
+        usable_positions.insert(position);
       }
     }
   }
-  // If all hosts have as many ports that work, those are the rails, whatever spares lie between.
-  const bool alike = usable_counts.size() == 1 && !usable_counts.contains(0);
+  // If all hosts have the same number of working ports, those form the rails, and spare ports are
+  // ignored. Otherwise ports are matched by position, so that a dead port is reported.
+  const bool same_count = usable_counts.size() == 1 && !usable_counts.contains(0);
   std::vector<PreflightRow> rows;
   for (const NamedHostInfo& host : hosts) {
     const std::size_t first = rows.size();
-    for (std::size_t place = 0; const PortInfo& port : host.host_info.ports) {
-      if (alike ? is_usable(port) : usable_places.empty() || usable_places.contains(place)) {
+    for (std::size_t position = 0; const PortInfo& port : host.host_info.ports) {
+      if (same_count ? is_usable(port)
+                     : usable_positions.empty() || usable_positions.contains(position)) {
         rows.push_back({&host, &port, host.name + "/" + port.name, rows.size() - first});
       }
-      ++place;
+      ++position;
     }
     if (rows.size() == first + 1) {
       rows.back().name = host.name;
@@ -212,9 +237,9 @@ std::vector<PreflightRow> rows_of(std::span<const NamedHostInfo> hosts) {
 PreflightReport assess(const PreflightData& preflight) {
   PreflightReport report{.emulated = is_emulated(preflight.plan), .warnings = preflight.warnings};
   report.leaves = nics_by_leaf(preflight.plan);
-  report.planes_apart = preflight.plan.topology.has_planes_apart();
+  report.has_disconnected_leaves = preflight.plan.topology.has_planes_apart();
   Diagnosis diagnosis;
-  Problems lost;
+  PortProblems lost;
   for (const auto& [host, error] : preflight.lost_agents) {
     lost.add_error(host, error);
   }
@@ -224,11 +249,11 @@ PreflightReport assess(const PreflightData& preflight) {
   compare_ports(rows, report, diagnosis);
   find_unready_hosts(preflight, rows, diagnosis);
 
-  Observations seen(preflight.plan);
-  seen.paths = preflight.paths;
-  seen.phase_groups.push_back({"without load", all_workloads(preflight.plan)});
-  seen.phase_groups.back().counter_totals.add(preflight.traces, 0ns, preflight.watched);
-  const AnalysisContext context(preflight.plan, seen);
+  Observations observations(preflight.plan);
+  observations.paths = preflight.paths;
+  observations.phase_groups.push_back({"without load", all_workloads(preflight.plan)});
+  observations.phase_groups.back().counter_totals.add(preflight.traces, 0ns, preflight.watched);
+  const AnalysisContext context(preflight.plan, observations);
   for (const auto find :
        {find_wrong_rails, find_slow_links, find_pauses, find_faulty_paths, find_loss}) {
     find(context, diagnosis);
@@ -242,12 +267,11 @@ PreflightReport assess(const PreflightData& preflight) {
 
 std::string preflight_to_text(const PreflightReport& report) {
   return fmt::format(
-      "{}{}{}{}{}\n{}\n",
+      "{}{}{}{}{}\n{}",
       report.emulated ? "These ports are emulated: Soft-RoCE or virtual, not hardware.\n\n" : "",
-      table_text(report), paths_text(report) + leaves_note(report), findings_text(report.findings),
-      list_text("Warnings", report.warnings),
-      report.findings.empty() ? "No problem was found."
-                              : count_of(report.findings.size(), "problem") + " found.");
+      ports_text(report), paths_text(report) + leaves_note(report),
+      list_text("Warnings", report.warnings), findings_text(report.findings),
+      conclusion_text(report));
 }
 
 }  // namespace crosstalk::analysis

@@ -1,10 +1,16 @@
 #pragma once
 
+#include <span>
+#include <string>
+#include <vector>
+
 #include "analysis/findings/findings.h"
 #include "core/results/host_info.h"
 #include "core/results/samples.h"
 
-// What `crosstalk doctor` learns, and what follows from it.
+// The analysis behind `crosstalk doctor`. The command gathers `PreflightData` from the agents
+// without sending load. `assess` compares the ports, checks the hosts and paths, and returns a
+// report.
 
 namespace crosstalk::analysis {
 
@@ -18,46 +24,48 @@ struct PreflightRow {
   const NamedHostInfo* host = nullptr;
   const PortInfo* port = nullptr;
   std::string name;
-  std::size_t rail = 0;  // Ports of one rail are compared, and tried against each other.
+  std::size_t rail = 0;  // Ports on the same rail are compared, and their paths are checked.
 };
 
-// A rail that no host can use is left out.
+// Assigns each host's ports to rails, leaving out any port position that no host can use. The rows
+// point into `hosts`.
 std::vector<PreflightRow> rows_of(std::span<const NamedHostInfo> hosts);
 
 struct PreflightData {
   std::vector<NamedHostInfo> hosts;
   std::vector<HostProblem> lost_agents;
   Dscp roce_dscp = 0;
-  Plan plan;  // A workload for each rail and carrier.
+  Plan plan;  // Has one workload for each rail and transport.
   std::vector<PathResult> paths;
   std::vector<CounterTrace> traces;
-  Nanos watched{};
+  Nanos watched{};  // How long the counters in `traces` were sampled.
   std::vector<std::string> warnings;
 };
 
 struct PreflightCell {
   std::string text;  // Empty if unknown.
-  bool odd = false;
+  bool odd = false;  // The value differs from that of most ports on the rail.
 };
 
-// Between all pairs of one workload.
+// Counts the results of checking the paths between all pairs of one workload's ranks.
 struct PathTotals {
   std::string name;
   Dscp dscp = 0;
   std::size_t tried = 0;
   std::size_t reached = 0;
-  std::size_t full_size = 0;
-  std::size_t marks_seen = 0;
-  std::size_t marks_kept = 0;
+  std::size_t full_size = 0;   // The paths that carried a packet of the full MTU.
+  std::size_t marks_seen = 0;  // The paths whose receiver could read the DSCP.
+  std::size_t marks_kept = 0;  // The paths on which that DSCP was the expected one.
 };
 
 struct PreflightReport {
   bool emulated = false;
   std::vector<std::string> columns;
-  std::vector<std::pair<std::string, std::vector<PreflightCell>>> rows;  // By port.
+  // Each port's name, and one cell for each column.
+  std::vector<std::pair<std::string, std::vector<PreflightCell>>> rows;
   std::vector<PathTotals> paths;
-  std::vector<std::vector<std::string>> leaves;
-  bool planes_apart = false;
+  std::vector<std::vector<std::string>> leaves;  // The names of the NICs on each leaf.
+  bool has_disconnected_leaves = false;          // Some leaves have no path between them.
   std::vector<Finding> findings;
   std::vector<std::string> warnings;
 };

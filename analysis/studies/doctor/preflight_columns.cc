@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "core/util/text.h"
@@ -9,7 +10,7 @@
 namespace crosstalk::analysis {
 namespace {
 
-// The RDMA side knows most.
+// Prefers the RDMA view of the port, which has more details than the TCP view.
 Port port_of(const PreflightRow& row) {
   return row.port->rdma.value_or(row.port->tcp.value_or(Port{}));
 }
@@ -79,7 +80,8 @@ std::string trust_of(const PreflightRow& row) {
   return qos->priorities.empty() ? "PCP" : "DSCP";
 }
 
-// "DSCP/8, 26:5": the usual rule if most follow it, and then each that does not.
+// For example, "DSCP/8, 26:5". If most DSCPs map to the priority DSCP/8, it prints that rule and
+// its exceptions. Otherwise it prints every mapping.
 std::string dscp_map_of(const PreflightRow& row) {
   const std::string map = port_of(row).qos.value_or(Qos{}).priorities;
   const auto is_usual = [&](std::size_t dscp) {
@@ -89,10 +91,10 @@ std::string dscp_map_of(const PreflightRow& row) {
   for (std::size_t dscp = 0; dscp < map.size(); ++dscp) {
     usual += is_usual(dscp) ? 1 : 0;
   }
-  const bool by_rule = usual > map.size() / 2;
-  std::vector<std::string> parts(by_rule ? 1 : 0, "DSCP/8");
+  const bool follows_rule = usual > map.size() / 2;
+  std::vector<std::string> parts(follows_rule ? 1 : 0, "DSCP/8");
   for (std::size_t dscp = 0; dscp < map.size(); ++dscp) {
-    if (by_rule ? !is_usual(dscp) : map[dscp] != '-') {
+    if (follows_rule ? !is_usual(dscp) : map[dscp] != '-') {
       parts.push_back(fmt::format("{}:{}", dscp, map[dscp]));
     }
   }
@@ -102,7 +104,8 @@ std::string dscp_map_of(const PreflightRow& row) {
 struct Column {
   std::string_view title;
   std::string (*text_of)(const PreflightRow&);
-  // Without one, a difference is marked, and is no fault or is found elsewhere.
+  // The finding for a difference. Without one, the table only marks the difference, because it is
+  // harmless or another check reports it.
   std::optional<FindingCode> code;
   std::string_view advice;
 };
@@ -112,10 +115,12 @@ constexpr FindingCode kMismatch = FindingCode::host_mismatch;
 constexpr auto kColumns = std::to_array<Column>({
     {"speed", speed_of},
     {"PCIe", pcie_of, kMismatch,
-     "see LnkSta in `lspci -vv`; reseat the card, or move it to a slot like the others'"},
+     "check LnkSta in `lspci -vv`; reseat the card, or move it to the same kind of slot as on the "
+     "other hosts"},
     {"NUMA", numa_of},
     {"MTU", mtu_of, FindingCode::mtu_mismatch,
-     "run `ip link set IFACE mtu BYTES` with the others' size; RoCE needs 4200 for 4096"},
+     "run `ip link set IFACE mtu BYTES` to match the other hosts; a RoCE MTU of 4096 needs an "
+     "interface MTU of 4200"},
     {"GID", gid_of, kMismatch,
      "one NCCL_IB_GID_INDEX cannot suit every host; leave it unset, or remove the interface's "
      "extra addresses"},
@@ -123,27 +128,30 @@ constexpr auto kColumns = std::to_array<Column>({
     {"memlock", memlock_of},
     {"hugepages", hugepages_of},
     {"PFC", pfc_of, kMismatch,
-     "turn on the same priorities as elsewhere, with `dcb pfc set dev IFACE prio-pfc 3:on`"},
+     "enable PFC on the same priorities as on the other ports, for example with `dcb pfc set dev "
+     "IFACE prio-pfc 3:on`"},
     {"trust", trust_of, kMismatch,
-     "give it the others' DSCP entries, with `dcb app add dev IFACE dscp-prio 26:3`"},
+     "add the DSCP entries that the other ports have, for example with `dcb app add dev IFACE "
+     "dscp-prio 26:3`"},
     {"DSCP map", dscp_map_of, kMismatch,
-     "give it the others' entries, with `dcb app replace dev IFACE dscp-prio 26:3`"},
+     "use the same DSCP entries as the other ports, for example with `dcb app replace dev IFACE "
+     "dscp-prio 26:3`"},
 });
 
 using RowsByText = std::map<std::string, std::vector<std::size_t>>;
 
-// The text that most have, if one leads.
-std::optional<std::string> commonest(const RowsByText& groups) {
+// The value that the most ports have. Returns nothing if there is a tie.
+std::optional<std::string> most_common(const RowsByText& groups) {
   const auto size_of = [](const auto& group) { return group.second.size(); };
   const auto maximum = std::ranges::max_element(groups, {}, size_of);
   return std::ranges::count(groups, size_of(*maximum), size_of) == 1 ? std::optional(maximum->first)
                                                                      : std::nullopt;
 }
 
-void mark_odd_ones(const RowsByText& groups, std::size_t column, PreflightReport& report,
-                   Diagnosis& diagnosis) {
-  const Column& kind = kColumns.at(column);
-  const auto usual = commonest(groups);
+void mark_differences(const RowsByText& groups, std::size_t column, PreflightReport& report,
+                      Diagnosis& diagnosis) {
+  const Column& definition = kColumns.at(column);
+  const auto usual = most_common(groups);
   std::vector<std::string> where;
   std::vector<std::string> parts;
   for (const auto& [text, members] : groups) {
@@ -157,9 +165,10 @@ void mark_odd_ones(const RowsByText& groups, std::size_t column, PreflightReport
       where.insert(where.end(), names.begin(), names.end());
     }
   }
-  if (kind.code) {
-    diagnosis.add({*kind.code, where, fmt::format("{} is {}", kind.title, join(parts, "; ")),
-                   std::string(kind.advice), 1});
+  if (definition.code) {
+    diagnosis.add({*definition.code, where,
+                   fmt::format("{} is {}", definition.title, join(parts, "; ")),
+                   std::string(definition.advice), 1});
   }
 }
 
@@ -182,7 +191,7 @@ void compare_ports(std::span<const PreflightRow> rows, PreflightReport& report,
     }
     for (const auto& [rail, groups] : by_rail) {
       if (groups.size() > 1) {
-        mark_odd_ones(groups, column, report, diagnosis);
+        mark_differences(groups, column, report, diagnosis);
       }
     }
   }
@@ -190,17 +199,17 @@ void compare_ports(std::span<const PreflightRow> rows, PreflightReport& report,
 
 std::vector<NamedText> metadata_of(const Port& port, TransportKind transport_kind) {
   const NamedHostInfo host;
-  PortInfo examined;
-  (transport_kind == TransportKind::rdma ? examined.rdma : examined.tcp) = port;
-  std::vector<NamedText> facts{{"driver", port.driver}};
+  PortInfo port_info;
+  (transport_kind == TransportKind::rdma ? port_info.rdma : port_info.tcp) = port;
+  std::vector<NamedText> items{{"driver", port.driver}};
   for (const Column& column : kColumns) {
     if (column.text_of != memlock_of && column.text_of != hugepages_of) {
-      facts.push_back({std::string(column.title), column.text_of({&host, &examined})});
+      items.push_back({std::string(column.title), column.text_of({&host, &port_info})});
     }
   }
-  facts.push_back({"congestion control", port.congestion_control});
-  std::erase_if(facts, [](const NamedText& fact) { return fact.text.empty(); });
-  return facts;
+  items.push_back({"congestion control", port.congestion_control});
+  std::erase_if(items, [](const NamedText& item) { return item.text.empty(); });
+  return items;
 }
 
 }  // namespace crosstalk::analysis

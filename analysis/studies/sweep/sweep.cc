@@ -1,5 +1,7 @@
 #include "analysis/studies/sweep/sweep.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/model/volumes.h"
@@ -8,7 +10,7 @@
 namespace crosstalk::analysis {
 namespace {
 
-std::optional<BitRate> load_in(const Summary& summary) {
+std::optional<BitRate> background_goodput(const Summary& summary) {
   std::optional<BitRate> load;
   for (const WorkloadSummary& workload : summary.workloads) {
     if (const Metric* goodput = workload.metrics.find("together.goodput_Gbps")) {
@@ -18,11 +20,11 @@ std::optional<BitRate> load_in(const Summary& summary) {
   return load;
 }
 
-void note_doubt(std::vector<SweepDoubt>& doubts, const Finding& finding, Bytes size) {
+void add_caveat(std::vector<SweepDoubt>& doubts, const Finding& finding, Bytes size) {
   // A rate above the ceiling has one cause, though its evidence differs from size to size.
-  auto known = std::ranges::find_if(doubts, [&](const SweepDoubt& doubt) {
-    return doubt.finding.code == finding.code && (finding.code == FindingCode::above_ceiling ||
-                                                  doubt.finding.evidence == finding.evidence);
+  auto known = std::ranges::find_if(doubts, [&](const SweepDoubt& caveat) {
+    return caveat.finding.code == finding.code && (finding.code == FindingCode::above_ceiling ||
+                                                   caveat.finding.evidence == finding.evidence);
   });
   if (known == doubts.end()) {
     known = doubts.insert(known, {finding});
@@ -52,11 +54,12 @@ SweepCell SweepReport::read_cell(const Summary& summary) {
   }
   for (Finding finding : summary.findings) {
     if (finding.workload == 0 && !finding.setting.empty()) {
-      finding.advice = "a sweep has one thread; for more, run that size as a scenario";
+      finding.advice =
+          "a sweep uses one thread for each rank; to use more, run this size from a scenario";
     }
     if (finding.code == FindingCode::generator_limited ||
         finding.code == FindingCode::above_ceiling) {
-      note_doubt(doubts, finding, spec.size);
+      add_caveat(doubts, finding, spec.size);
     }
   }
   verdict = std::max(verdict, summary.verdict);
@@ -69,7 +72,7 @@ SweepCell SweepReport::read_cell(const Summary& summary) {
           algbw * bus_factor(workload),
           static_cast<std::int64_t>(*wrong.value),
           static_cast<std::int64_t>(at("count").value.value_or(0)),
-          load_in(summary)};
+          background_goodput(summary)};
 }
 
 void SweepReport::add_row(Bytes size, const std::array<SweepCell, 2>& cells) {

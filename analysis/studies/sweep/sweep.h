@@ -1,67 +1,73 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "analysis/verdict/summary.h"
 
-// A collective at a series of sizes, in nccl-tests' terms.
+// The plan and results of `crosstalk sweep`, which times one collective at a series of sizes and
+// prints them as nccl-tests does. The command calls `read_cell` after each measurement, and
+// `add_row` after the two measurements of each size.
 
 namespace crosstalk::analysis {
 
-// nccl-tests' -a, and the figure under `rank_mean_us` that each value picks.
+// The metric under `rank_mean_us` that each value of nccl-tests' -a flag selects.
 inline constexpr auto kAverages = std::to_array<std::string_view>({"first", "mean", "min", "max"});
-// By Datatype.
+// The names that nccl-tests gives to the data types, indexed by `Datatype`.
 inline constexpr auto kNcclTypeNames =
     std::to_array<std::string_view>({"float", "half", "bfloat16", "int32"});
 
 struct SweepPlan {
-  Plan plan;  // The collective is its first workload, and the rest are load.
+  Plan plan;  // The first workload is the collective. Any others are background load.
   Bytes min_size = 32 * kMiB;
   Bytes max_size = 32 * kMiB;
   Bytes step_bytes = kMiB;
   std::uint32_t step_factor = 1;
-  std::vector<Bytes> sizes;  // Rounded, and repeated for each cycle.
-  std::size_t average = 1;
-  bool shows_wrong = true;
-  std::optional<Nanos> timeout;  // Of one measurement.
+  std::vector<Bytes> sizes;  // One for each row: rounded to whole elements, and repeated per cycle.
+  std::size_t average = 1;   // An index into `kAverages`.
+  bool shows_wrong = true;   // If false, the #wrong column prints N/A instead of 0.
+  std::optional<Nanos> timeout;  // The limit for one measurement.
   std::vector<std::string> notes;
 
   const WorkloadPlan& workload() const { return plan.workloads.front(); }
   const CollectiveSpec& spec() const { return std::get<CollectiveSpec>(workload().spec); }
 };
 
+// One measurement, which fills half of a row.
 struct SweepCell {
   double time_us = 0;
-  double algbw = 0;  // This and the next: in GB/s.
-  double busbw = 0;
+  double algbw = 0;  // In GB/s.
+  double busbw = 0;  // In GB/s.
   std::int64_t wrong = 0;
   std::int64_t iterations = 0;
-  std::optional<BitRate> load;  // The goodput of the shuffles beside it.
+  std::optional<BitRate> load;  // The total goodput of the background shuffles.
 };
 
 struct SweepRow {
   Bytes size = 0;
-  Bytes count = 0;
-  std::array<SweepCell, 2> cells;  // Out of place, and in place.
+  Bytes count = 0;                 // The "count (elements)" column.
+  std::array<SweepCell, 2> cells;  // The out-of-place and in-place columns.
 };
 
+// A finding that makes the rates unreliable at some sizes.
 struct SweepDoubt {
   Finding finding;
   std::vector<Bytes> sizes;
 };
 
 struct SweepReport {
-  SweepPlan sweep;  // With its ports and ceiling.
+  SweepPlan sweep;  // Includes the ports that the agents chose, and their ceiling.
   std::vector<SweepRow> rows;
   std::vector<SweepDoubt> doubts;
   RunState state = RunState::complete;
   std::string reason;
-  Verdict verdict = Verdict::none;  // The worst of its measurements. It has no check to pass.
-  Scope scope;                      // That of the largest size, which loads the links most.
+  Verdict verdict = Verdict::none;  // The worst of all measurements. A sweep has no checks.
+  Scope scope;                      // Taken from the largest size, which loads the links most.
 
-  // From the summary of one phase. Throws if its iterations did not all finish.
+  // Reads one measurement from the summary of its phase, and updates the caveats, verdict and
+  // scope. Throws if its iterations did not all finish.
   SweepCell read_cell(const Summary& summary);
   void add_row(Bytes size, const std::array<SweepCell, 2>& cells);
 

@@ -1,8 +1,10 @@
-// nccl-tests' layout, to the column, for the sake of its parsers. All but the rows begins with #.
+// Prints a sweep in exactly the layout of nccl-tests, so that existing parsers can read it. Every
+// line except the data rows begins with #.
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/studies/sweep/sweep.h"
 #include "core/algorithms/algorithms.h"
@@ -12,14 +14,14 @@
 namespace crosstalk::analysis {
 namespace {
 
-std::string remark(std::string_view text) { return fmt::format("# {}\n", printable(text)); }
+std::string comment_line(std::string_view text) { return fmt::format("# {}\n", printable(text)); }
 
 std::string program_name(const SweepPlan& sweep) {
   return fmt::format("{}_perf", name_of(sweep.spec().op));
 }
 
-// Two decimals, or fewer if that is too wide.
-std::string fitted(double value, std::size_t width) {
+// Prints two decimals, or fewer if the number would be wider than `width`.
+std::string fit_number(double value, std::size_t width) {
   std::string text;
   for (int decimals = 2; decimals >= 0 && (text.empty() || text.size() > width); --decimals) {
     text = fmt::format("{:{}.{}f}", value, width, decimals);
@@ -27,36 +29,36 @@ std::string fitted(double value, std::size_t width) {
   return text;
 }
 
-std::string remarks_on(const SweepPlan& sweep) {
+std::string header_comments(const SweepPlan& sweep) {
   const WorkloadPlan& workload = sweep.workload();
-  std::string text = remark(fmt::format(
-      "{} over {}, {}, from host memory. Each half of a row is a measurement of its own.",
+  std::string text = comment_line(fmt::format(
+      "{} over {}, {}, from host memory. The two halves of a row are separate measurements.",
       collectives::algorithm_of(sweep.spec()).title, workload.uses_rdma() ? "RDMA" : "kernel TCP",
       format_dscp(workload.dscp)));
   if (workload.ceiling) {
-    text += remark(
+    text += comment_line(
         fmt::format("The links allow a busbw of {:.4g} GB/s.", workload.ceiling->per_second / 8e9));
   }
   if (is_emulated(sweep.plan)) {
-    text += remark("These figures are emulated: they come from Soft-RoCE or virtual ports.");
+    text += comment_line("These figures are emulated: they come from Soft-RoCE or virtual ports.");
   }
   for (const WorkloadPlan& load : std::span{sweep.plan.workloads}.subspan(1)) {
-    text += remark(fmt::format("Beside {}: {}.", load.name, describe(load)));
+    text += comment_line(fmt::format("Background load {}: {}.", load.name, describe(load)));
   }
   for (const std::string& note : sweep.notes) {
-    text += remark(note);
+    text += comment_line(note);
   }
   return text;
 }
 
-std::string devices_of(const SweepPlan& sweep) {
+std::string device_lines(const SweepPlan& sweep) {
   std::string text = "# Using devices\n";
-  std::map<std::uint32_t, int> on_host;
+  std::map<std::uint32_t, int> ranks_on_host;
   for (std::size_t number = 0; const Rank& rank : sweep.workload().ranks) {
     const Port port = rank.port.value_or(Port{});
     text += printable(fmt::format(
         "#  Rank {:2} Group  0 Pid {:6} on {:>10} device {:2} [{}] {}", number++, 0,
-        sweep.plan.hosts[rank.host].name, on_host[rank.host]++,
+        sweep.plan.hosts[rank.host].name, ranks_on_host[rank.host]++,
         port.pci_address.empty() ? "0000:00:00"
                                  : port.pci_address.substr(0, port.pci_address.rfind('.')),
         port.rdma_device.empty() ? port.name : port.rdma_device));
@@ -65,8 +67,8 @@ std::string devices_of(const SweepPlan& sweep) {
   return text;
 }
 
-std::string titles(std::string_view first_five, std::string_view half) {
-  return fmt::format("#{}{}{}\n", first_five, half, half);
+std::string heading_line(std::string_view left_columns, std::string_view cell_columns) {
+  return fmt::format("#{}{}{}\n", left_columns, cell_columns, cell_columns);
 }
 
 }  // namespace
@@ -76,16 +78,16 @@ std::string sweep_header(const SweepPlan& sweep) {
   const bool multiplies = sweep.step_factor > 1;
   return fmt::format(
       "# crosstalk {} sweep\n# Collective test starting: {}\n"
-      "# nThread 1 nGpus 1 minBytes {} maxBytes {} step: {}({}) warmup iters: {} iters: {} "
-      "agg iters: 1 validation: {} graph: 0\n{}#\n{}#\n#{:>74}{:>31}\n{}{}",
+      "# nThread 1 nGpus 1 minBytes {} maxBytes {} step: {}({}) warmup iters: {} iters: {} agg "
+      "iters: 1 validation: {} graph: 0\n{}#\n{}#\n#{:>74}{:>31}\n{}{}",
       CROSSTALK_VERSION, program_name(sweep), sweep.min_size, sweep.max_size,
       multiplies ? sweep.step_factor : sweep.step_bytes, multiplies ? "factor" : "bytes",
-      spec.min_warmups, spec.min_iterations, sweep.shows_wrong ? 1 : 0, remarks_on(sweep),
-      devices_of(sweep), "out-of-place", "in-place",
-      titles("       size         count      type   redop    root",
-             "     time   algbw   busbw  #wrong"),
-      titles("        (B)    (elements)                          ",
-             "     (us)  (GB/s)  (GB/s)        "));
+      spec.min_warmups, spec.min_iterations, sweep.shows_wrong ? 1 : 0, header_comments(sweep),
+      device_lines(sweep), "out-of-place", "in-place",
+      heading_line("       size         count      type   redop    root",
+                   "     time   algbw   busbw  #wrong"),
+      heading_line("        (B)    (elements)                          ",
+                   "     (us)  (GB/s)  (GB/s)        "));
 }
 
 std::string sweep_row(const SweepPlan& sweep, const SweepRow& row) {
@@ -99,8 +101,8 @@ std::string sweep_row(const SweepPlan& sweep, const SweepRow& row) {
   for (const SweepCell& cell : row.cells) {
     const bool has_no_in_place = spec.op == Op::alltoall || spec.op == Op::sendrecv;
     const bool hidden = !sweep.shows_wrong || (has_no_in_place && &cell == &row.cells.back());
-    text += fmt::format("  {}  {}  {}  {:>6}", fitted(cell.time_us, 7), fitted(cell.algbw, 6),
-                        fitted(cell.busbw, 6),
+    text += fmt::format("  {}  {}  {}  {:>6}", fit_number(cell.time_us, 7),
+                        fit_number(cell.algbw, 6), fit_number(cell.busbw, 6),
                         hidden && cell.wrong == 0 ? "N/A" : std::to_string(cell.wrong));
   }
   return text + '\n';
@@ -110,19 +112,19 @@ std::string sweep_footer(const SweepReport& report) {
   std::string text;
   for (const auto& [finding, sizes] : report.doubts) {
     const auto [minimum, maximum] = std::ranges::minmax(sizes);
-    text += remark(fmt::format("{} at {} from {} to {}: {}; {}", name_of(finding.code),
-                               count_of(sizes.size(), "size"), format_size(minimum),
-                               format_size(maximum), finding.evidence, finding.advice));
+    text += comment_line(fmt::format("{} at {} from {} to {}: {}; {}", name_of(finding.code),
+                                     count_of(sizes.size(), "size"), format_size(minimum),
+                                     format_size(maximum), finding.evidence, finding.advice));
   }
   for (const NotTested& gap : report.scope.not_tested) {
-    text += remark("Not tested: " + gap.text);
+    text += comment_line("Not tested: " + gap.text);
   }
   if (report.verdict == Verdict::inconclusive) {
-    text += remark("INCONCLUSIVE: do not rely on these rates, for the reason above.");
+    text += comment_line("INCONCLUSIVE: do not rely on these rates, for the reason above.");
   }
-  // A parser takes the footer for success.
+  // Parsers treat nccl-tests' footer as a sign of success, so an incomplete sweep omits it.
   if (report.state != RunState::complete) {
-    return text + remark("INCOMPLETE: " + report.reason);
+    return text + comment_line("INCOMPLETE: " + report.reason);
   }
   return text + fmt::format(
                     "# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} \n#\n"

@@ -49,7 +49,7 @@ TEST(BudgetSearch, APassByChanceDoesNotSurviveItsConfirmation) {
   EXPECT_NEAR(attempts.back().share, 0.29, 0.01);
 }
 
-TEST(BudgetSearch, AnIntervalThatStraddlesGetsMoreRoundsOnceAndIsNeverAPass) {
+TEST(BudgetSearch, AnUndecidedLoadIsRepeatedOnceWithMoreRoundsAndNeverPasses) {
   BudgetSearch search(1, kResolution, kRounds);
   const auto attempts =
       attempts_of(search, [](const Attempt&) { return BudgetSearch::Outcome::straddles; });
@@ -67,7 +67,8 @@ TEST(BudgetSearch, GivesUpWhenNothingHoldsTwice) {
   EXPECT_EQ(std::ranges::count(attempts, true, &Attempt::confirms), 3);
 }
 
-// The checks hold at any load, of which the workload sends these shares alone and together.
+// Simulates a search in which the checks pass at any load. The workload delivers the share `alone`
+// of what it offers when it runs alone, and `together` beside the others.
 Budget budget_if_it_sends(double alone, double together) {
   Budget budget{.workload = "etl", .ceiling = BitRate{100e9}};
   BudgetSearch search(1, kResolution, kRounds);

@@ -11,13 +11,13 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-Port sound_port() {
-  std::string by_rule;
+Port healthy_port() {
+  std::string usual_priorities;
   for (int dscp = 0; dscp < 64; ++dscp) {
-    by_rule += std::to_string(dscp / 8);
+    usual_priorities += std::to_string(dscp / 8);
   }
   return {.firmware = "28.39.1002",
-          .qos = Qos{1 << 3, by_rule},
+          .qos = Qos{1 << 3, usual_priorities},
           .mtu = 4096,
           .link_rate = BitRate{400e9},
           .pcie_rate = BitRate{504e9},
@@ -27,16 +27,16 @@ Port sound_port() {
           .gid_index = 3};
 }
 
-// Three hosts, each with two ports that work and a spare between them.
+// There are three hosts. Each has two working ports, and an unused port between them.
 class Doctor : public testing::Test {
  protected:
   Doctor() {
     const PortInfo spare{.name = "mlx5_1", .why_no_rdma = {"its link is down", "check its cable"}};
     for (const char* name : {"a", "b", "c"}) {
       preflight.hosts.push_back({name,
-                                 {{{"mlx5_0", sound_port(), Port{.mtu = 9000}},
+                                 {{{"mlx5_0", healthy_port(), Port{.mtu = 9000}},
                                    spare,
-                                   {"mlx5_2", sound_port(), Port{.mtu = 9000}}}}});
+                                   {"mlx5_2", healthy_port(), Port{.mtu = 9000}}}}});
     }
   }
 
@@ -63,7 +63,7 @@ TEST_F(Doctor, AnErrorsCauseAndRemedyAreKeptApartWhateverTheirPunctuation) {
   EXPECT_EQ(findings[0].advice, "add your key; then retry");
 }
 
-TEST_F(Doctor, AlikeHostsPassAndASparePortIsLeftOut) {
+TEST_F(Doctor, IdenticalHostsPassAndASparePortIsLeftOut) {
   EXPECT_THAT(problems(), IsEmpty());
   EXPECT_EQ(assess(preflight).rows.size(), 6U);
   EXPECT_THAT(preflight_to_text(assess(preflight)),
@@ -71,28 +71,28 @@ TEST_F(Doctor, AlikeHostsPassAndASparePortIsLeftOut) {
                                      "+28.39.1002 +unlimited +none +3 +DSCP +DSCP/8"));
 }
 
-TEST_F(Doctor, TheOddPortOutIsNamedWithWhatTheOthersHave) {
-  Port odd = sound_port();
-  odd.firmware = "28.36.1010";
-  odd.qos = Qos{1 << 3};
-  odd.numa_node = 1;
-  ports_of_b()[2].rdma = odd;
+TEST_F(Doctor, APortThatDiffersIsNamedAlongWithTheOthersValue) {
+  Port different = healthy_port();
+  different.firmware = "28.36.1010";
+  different.qos = Qos{1 << 3};
+  different.numa_node = 1;
+  ports_of_b()[2].rdma = different;
   EXPECT_THAT(problems(), ElementsAre("host_mismatch b/mlx5_2: firmware is 28.36.1010 on b/mlx5_2; "
                                       "28.39.1002 on a/mlx5_2, c/mlx5_2",
                                       HasSubstr("host_mismatch b/mlx5_2: trust is")));
   EXPECT_THAT(preflight_to_text(assess(preflight)), HasSubstr(" 1 * "));
 }
 
-TEST_F(Doctor, APortThatOthersHaveUpIsMissed) {
+TEST_F(Doctor, APortThatIsDownOnOnlyOneHostIsReported) {
   ports_of_b()[0] = ports_of_b()[1];
   ports_of_b()[0].name = "mlx5_0";
   EXPECT_THAT(problems(), ElementsAre("host_not_ready b/mlx5_0: its link is down"));
 }
 
-TEST_F(Doctor, WhatIsWrongOnEveryHostIsStillWrong) {
+TEST_F(Doctor, AProblemThatAllHostsShareIsStillReported) {
   preflight.roce_dscp = 0;
   for (NamedHostInfo& host : preflight.hosts) {
-    Port narrow = sound_port();
+    Port narrow = healthy_port();
     narrow.pcie_lanes = 8;
     narrow.pcie_rate = BitRate{252e9};
     host.host_info = {{{"mlx5_0", narrow}}, 8 * kMiB};
