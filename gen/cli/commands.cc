@@ -1,3 +1,5 @@
+// The commands agent, run, doctor, paths, keygen and init.
+
 #include "gen/cli/commands.h"
 
 #include <iostream>
@@ -31,8 +33,9 @@ namespace {
 
 using analysis::RunState;
 
-// The scenario's hosts, ports and switches, and the classes of its first RDMA and TCP workloads.
-void follow_scenario(const Plan& plan, controller::DoctorOptions& options) {
+// Copies the scenario's hosts, ports and switches, and the DSCPs of its first RDMA and TCP
+// workloads.
+void take_from_scenario(const Plan& plan, controller::DoctorOptions& options) {
   options.hosts = plan.hosts;
   options.switches = plan.switches;
   for (const WorkloadPlan& workload : plan.workloads) {
@@ -54,7 +57,8 @@ controller::DoctorOptions options_of(const DoctorFlags& flags) {
   controller::DoctorOptions options{.roce = {parse_dscp("AF31")}, .tcp = {parse_dscp("CS1")}};
   scenario::Problems problems;
   if (flags.scenario) {
-    follow_scenario(scenario::resolve(input_of(*flags.scenario, {}, flags.agent_access)), options);
+    take_from_scenario(scenario::resolve(input_of(*flags.scenario, {}, flags.agent_access)),
+                       options);
   } else if (const auto source = host_source(flags.agent_access)) {
     problems.attempt({source->origin}, "", [&] {
       scenario::HostList host_list = source->host_list();
@@ -79,9 +83,10 @@ controller::DoctorOptions options_of(const DoctorFlags& flags) {
   return options;
 }
 
-// Load has been sent by now, so no failure is a refusal.
-ExitStatus conclude(const controller::RunOutcome& outcome, const controller::RunFolder& folder,
-                    bool json) {
+// Prints and saves a run's results. Load has been sent by now, so an error gives the exit status
+// `broken`, not `refused`.
+ExitStatus report_finished_run(const controller::RunOutcome& outcome,
+                               const controller::RunFolder& folder, bool json) {
   std::cerr << '\n';
   if (outcome.state != RunState::complete) {
     print_error(outcome.reason);
@@ -92,7 +97,7 @@ ExitStatus conclude(const controller::RunOutcome& outcome, const controller::Run
     std::cout << (json ? analysis::summary_to_json(summary) : analysis::summary_to_text(summary))
               << std::flush;
     folder.write_results(run, summary);
-    tell_where(folder);
+    print_results_location(folder);
     return status_of(outcome.state, summary.verdict);
   } catch (const std::exception& error) {
     print_error(error.what());
@@ -148,7 +153,7 @@ ExitStatus run_scenario(const RunFlags& flags) {
        .note = flags.record.note,
        .attachments = attachments},
       AgentAccess(flags.agent_access, plan.hosts).access(), folder, {.metrics = metrics.get()});
-  return conclude(outcome, folder, flags.json);
+  return report_finished_run(outcome, folder, flags.json);
 }
 
 ExitStatus run_doctor(const DoctorFlags& flags) {
@@ -179,13 +184,15 @@ ExitStatus run_paths(const PathsFlags& flags) {
 
 ExitStatus make_key(const std::optional<std::string>& path) {
   constexpr unsigned kOwnerOnly = 0600;
-  return write_out(path, protocol::new_key_text(), kOwnerOnly,
-                   "Copy it to every host; whoever holds it can load the network.");
+  return write_file_or_stdout(
+      path, protocol::new_key_text(), kOwnerOnly,
+      "Copy it to every host; anyone who has it can make the agents send traffic.");
 }
 
 ExitStatus write_starter(const std::optional<std::string>& path) {
-  return write_out(path, scenario::starter_scenario(), controller::kReadableByAll,
-                   "Put your hosts in it, then try `crosstalk run` on it with --dry-run.");
+  return write_file_or_stdout(
+      path, scenario::starter_scenario(), controller::kReadableByAll,
+      "Edit its `hosts`, then preview it with `crosstalk run FILE --dry-run`.");
 }
 
 }  // namespace crosstalk::cli

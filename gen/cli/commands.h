@@ -8,15 +8,17 @@
 #include "gen/agent/options.h"
 #include "gen/commands/flags.h"
 
-// What each command does, once its flags are parsed. An Error that escapes one is a refusal.
+// The flags and the entry point of each command. main.cc parses the command line into one of these
+// structs, and calls the matching function. An Error that escapes from it gives the exit status
+// `refused`, which promises that no load was sent. So a command must catch any later error itself.
 
 namespace crosstalk::cli {
 
 enum class ExitStatus : std::uint8_t {
   success = 0,
-  failed = 1,
-  refused = 2,
-  broken = 3,
+  failed = 1,   // A check failed, a problem was found, or a change made things worse.
+  refused = 2,  // The command stopped before it sent any load.
+  broken = 3,   // A run could not finish, or its output was lost.
   inconclusive = 4,
   interrupted = 130,
 };
@@ -56,7 +58,7 @@ struct PathsFlags {
   bool json = false;
 };
 
-// What is kept with a run, and how it may be watched.
+// Extra material to store with a run, and the address on which to serve its live metrics.
 struct RecordFlags {
   std::vector<std::string> attachments;
   std::string note;
@@ -75,7 +77,7 @@ struct RunFlags {
 
 struct SweepFlags {
   AgentAccessFlags agent_access;
-  scenario::FlagValues given;
+  scenario::FlagValues values;
   std::optional<std::string> beside;
   std::optional<std::string> html;
   std::vector<std::string> overrides;
@@ -84,7 +86,7 @@ struct SweepFlags {
 };
 
 struct EstimateFlags {
-  scenario::FlagValues given;
+  scenario::FlagValues values;
   std::optional<std::string> scenario;
   bool json = false;
 };
@@ -120,10 +122,10 @@ struct CompareFlags {
 struct AcceptFlags {
   AgentAccessFlags agent_access;
   RecordFlags record;
-  scenario::FlagValues given;
+  scenario::FlagValues values;
   std::vector<std::string> only;
   std::optional<std::string> out;
-  std::optional<std::string> resume;  // Empty: the folder of --out.
+  std::optional<std::string> resume;  // An empty string means the folder given to --out.
   bool quick = false;
   bool keep_going = false;
   bool show_profile = false;
@@ -142,12 +144,12 @@ std::span<const scenario::FlagInfo> accept_flags();
 ExitStatus run_acceptance(const AcceptFlags& flags);
 ExitStatus report(const ReportFlags& flags);
 ExitStatus compare(const CompareFlags& flags);
-// Each writes to standard output if there is no path.
+// These three write to standard output if there is no path.
 ExitStatus make_key(const std::optional<std::string>& path);
 ExitStatus write_starter(const std::optional<std::string>& path);
 ExitStatus write_schema(const std::optional<std::string>& path);
 
-// Each line of `text` on standard error, as an error.
+// Prints `text` on standard error, with "error: " before each line that is not indented.
 void print_error(std::string_view text);
 
 }  // namespace crosstalk::cli

@@ -28,8 +28,9 @@ protocol::Key load_key(const std::optional<std::string>& flag) {
   const auto path = flag ? flag : from_environment("CROSSTALK_KEY_FILE");
   if (!path) {
     fail(
-        "no key; make one with `crosstalk keygen FILE`, copy it to every host, and give --key-file "
-        "or CROSSTALK_KEY_FILE. A controller may instead start its own agents, with --launch ssh");
+        "no key was given; create one with `crosstalk keygen FILE`, copy it to every host, and "
+        "give --key-file or set CROSSTALK_KEY_FILE. Or let a controller start the agents itself, "
+        "with --launch ssh");
   }
   const protocol::KeyFile file = protocol::read_key_file(*path);
   if (file.warning) {
@@ -40,7 +41,7 @@ protocol::Key load_key(const std::optional<std::string>& flag) {
 
 AgentAccess::AgentAccess(const AgentAccessFlags& flags, std::span<const Host> hosts) {
   if (!flags.launch) {
-    standing_.key = load_key(flags.key_file);
+    running_agents_.key = load_key(flags.key_file);
     return;
   }
   launch::LaunchOptions options{
@@ -58,7 +59,8 @@ std::optional<scenario::HostSource> host_source(const AgentAccessFlags& flags) {
   const auto allocation = from_environment("SLURM_JOB_NODELIST");
   if (flags.launch == "slurm" && !allocation) {
     fail(
-        "--launch slurm: this is no Slurm allocation; run it under `salloc`, or in a batch script");
+        "--launch slurm: not inside a Slurm allocation; run this command under `salloc`, or in a "
+        "batch script");
   }
   if (flags.hosts) {
     return scenario::HostSource{"--hosts", *flags.hosts};
@@ -104,14 +106,14 @@ std::unique_ptr<controller::LiveMetrics> serve_metrics(const RecordFlags& flags)
   const auto address = IpAddress::parse(host == "localhost" ? "127.0.0.1" : host);
   if (!address || port.value_or(0) == 0) {
     fail(
-        "--metrics: {} is no address and port; write one such as 127.0.0.1:9471, or 0.0.0.0:9471 "
-        "for every interface",
+        "--metrics: {} is not a valid address and port; write one such as 127.0.0.1:9471, or "
+        "0.0.0.0:9471 for every interface",
         quote(*flags.metrics));
   }
   return std::make_unique<controller::LiveMetrics>(*address, port.value_or(0));
 }
 
-// It may be far larger than any file that people write.
+// This does not use `read_input_file`, because accept.json can exceed that function's size limit.
 analysis::Acceptance read_acceptance(const std::string& path) {
   const std::ifstream file(path);
   if (!file) {
@@ -122,15 +124,15 @@ analysis::Acceptance read_acceptance(const std::string& path) {
   return analysis::acceptance_from_json(text.view(), path);
 }
 
-void require_new(const std::optional<std::string>& path) {
+void require_new_file(const std::optional<std::string>& path) {
   if (path && *path != "-") {
     controller::write_new_file(*path, "", controller::kReadableByAll);
     std::filesystem::remove(*path);
   }
 }
 
-void write_file(const std::optional<std::string>& path,
-                const std::function<void(std::ostream&)>& write) {
+void write_if_requested(const std::optional<std::string>& path,
+                        const std::function<void(std::ostream&)>& write) {
   if (path == "-") {
     write(std::cout);
   } else if (path) {
@@ -139,9 +141,19 @@ void write_file(const std::optional<std::string>& path,
   }
 }
 
-void tell_where(const controller::RunFolder& folder) {
-  std::cerr << fmt::format("Results are in {}; its page is {}\n", printable(folder.path()),
-                           controller::kPageName);
+void print_results_location(const controller::RunFolder& folder) {
+  std::cerr << fmt::format("Results are in {}; open {} there for the charts\n",
+                           printable(folder.path()), controller::kPageName);
+}
+
+ExitStatus save_results(ExitStatus status, const std::function<void()>& save) {
+  try {
+    save();
+    return status;
+  } catch (const Error& error) {
+    print_error(error.what());
+    return ExitStatus::broken;
+  }
 }
 
 ExitStatus status_of(RunState state, Verdict verdict) {
@@ -154,8 +166,8 @@ ExitStatus status_of(RunState state, Verdict verdict) {
   return verdict == Verdict::inconclusive ? ExitStatus::inconclusive : ExitStatus::success;
 }
 
-ExitStatus write_out(const std::optional<std::string>& path, std::string_view text,
-                     unsigned permissions, std::string_view next_step) {
+ExitStatus write_file_or_stdout(const std::optional<std::string>& path, std::string_view text,
+                                unsigned permissions, std::string_view next_step) {
   if (!path || *path == "-") {
     std::cout << text;
   } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <ostream>
 
@@ -12,47 +13,60 @@
 #include "gen/protocol/key.h"
 #include "gen/scenario/scenario.h"
 
-// What several commands do alike.
+// Helpers that several commands share: reaching the agents, reading the inputs that flags and
+// environment variables name, writing results, and choosing the exit status.
 
 namespace crosstalk::cli {
 
+// Reads the file named by --key-file, or else by CROSSTALK_KEY_FILE.
 protocol::Key load_key(const std::optional<std::string>& flag);
 
-// Standing agents and their key; or agents that are launched, and last as long as this.
+// Gives access to the agents. With --launch, it starts them, and stops them when it is destroyed.
+// Otherwise it loads the key of agents that are already running.
 class AgentAccess {
  public:
   AgentAccess(const AgentAccessFlags& flags, std::span<const Host> hosts);
 
-  const protocol::Access& access() const { return launched_ ? launched_->access() : standing_; }
+  const protocol::Access& access() const {
+    return launched_ ? launched_->access() : running_agents_;
+  }
 
  private:
-  protocol::Access standing_;
+  protocol::Access running_agents_;
   std::unique_ptr<launch::LaunchedAgents> launched_;
 };
 
+// The first that is set of --hosts, --hostfile, the Slurm allocation and CROSSTALK_HOSTS.
 std::optional<scenario::HostSource> host_source(const AgentAccessFlags& flags);
+// The value of CROSSTALK_SWITCHES.
 std::string listed_switches();
 scenario::Input input_of(const std::string& path, std::vector<std::string> overrides,
                          const AgentAccessFlags& agent_access);
 
 std::vector<NamedText> read_attachments(const RecordFlags& flags);
-// None unless they were asked for.
+// Returns null unless --metrics was given.
 std::unique_ptr<controller::LiveMetrics> serve_metrics(const RecordFlags& flags);
 
 analysis::Acceptance read_acceptance(const std::string& path);
 
-// Throws if it exists, so that nothing is measured for a file that cannot be written.
-void require_new(const std::optional<std::string>& path);
-// If there is a path; "-" is standard output.
-void write_file(const std::optional<std::string>& path,
-                const std::function<void(std::ostream&)>& write);
+// Throws if the file exists or cannot be created. Call it before measuring, so that no work is
+// lost.
+void require_new_file(const std::optional<std::string>& path);
+// Does nothing if there is no path. The path "-" means standard output.
+void write_if_requested(const std::optional<std::string>& path,
+                        const std::function<void(std::ostream&)>& write);
 
-void tell_where(const controller::RunFolder& folder);
+void print_results_location(const controller::RunFolder& folder);
+
+// Runs `save`, and returns `status`. Load has been sent by now, so if `save` throws, this prints
+// the error and returns `broken` instead of letting it count as a refusal.
+ExitStatus save_results(ExitStatus status, const std::function<void()>& save);
 
 ExitStatus status_of(analysis::RunState state, analysis::Verdict verdict);
 
-// To standard output if there is no path.
-ExitStatus write_out(const std::optional<std::string>& path, std::string_view text,
-                     unsigned permissions, std::string_view next_step);
+// Writes `text` to a new file and prints `next_step`. Without a path, or with "-", it writes `text`
+// to standard output.
+ExitStatus write_file_or_stdout(const std::optional<std::string>& path, std::string_view text,
+                                unsigned permissions, std::string_view next_step);
 
 }  // namespace crosstalk::cli

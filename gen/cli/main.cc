@@ -1,3 +1,6 @@
+// Defines the command line and its --help, and calls the functions in commands.h. This is the only
+// source that includes CLI11, which is slow to compile.
+
 #include <CLI/CLI.hpp>
 
 #include <csignal>
@@ -16,7 +19,10 @@
 namespace crosstalk::cli {
 namespace {
 
-constexpr const char* kKeyHelp = "The shared key; or set CROSSTALK_KEY_FILE";
+constexpr const char* kKeyHelp =
+    "File with the key from `crosstalk keygen` (default: $CROSSTALK_KEY_FILE)";
+constexpr const char* kJsonHelp = "Print JSON instead of text";
+constexpr const char* kOutHelp = "Folder for the results (default: a new one under runs/)";
 
 // A flag that may be repeated, with one value each time.
 CLI::Option* repeatable(CLI::Option* option) {
@@ -54,47 +60,53 @@ std::vector<agent::DpdkFlags> group_dpdk_flags(const CLI::App& command) {
 
 void add_agent(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<AgentFlags>();
-  CLI::App* command =
-      app.add_subcommand("agent", "Wait for a controller, and send the load it orders");
+  CLI::App* command = app.add_subcommand(
+      "agent", "Run on each host under test, and send the traffic that a controller asks for");
   command
       ->add_option("--listen", flags->listen,
-                   "Where to take orders; all addresses, port 7471, if left out")
+                   "Address to listen on for a controller (default: all addresses, port 7471)")
       ->type_name("ADDR:PORT");
   CLI::Option* key =
       command->add_option("--key-file", flags->key_file, kKeyHelp)->type_name("FILE");
   command
-      ->add_flag(
-          "--tethered", flags->watch_parent,
-          "Take the key from standard input, and exit when that closes or is silent for 30 s")
+      ->add_flag("--tethered", flags->watch_parent,
+                 "Read the key from standard input, and exit when it closes or is silent for 30 s")
       ->excludes(key);
-  repeatable(
-      command->add_option(
-          "--nic", flags->nics,
-          "A port that may carry load; if left out, the RDMA ports, or else the control interface"))
+  repeatable(command->add_option("--nic", flags->nics,
+                                 "Port that may carry test traffic; repeatable (default: the RDMA "
+                                 "ports, or else the control interface)"))
       ->type_name("IFACE");
-  repeatable(command->add_option("--dpdk-port", "A port for the DPDK engine"))
+  repeatable(command->add_option(
+                 "--dpdk-port",
+                 "Port for the DPDK engine; repeatable. The --dpdk-* flags after it apply to it"))
       ->type_name("PCI|IFACE|VDEV");
-  repeatable(command->add_option("--dpdk-address",
-                                 "That port's own IPv4 address; on mlx5, the kernel's if left out"))
+  repeatable(
+      command->add_option("--dpdk-address",
+                          "IPv4 address of the DPDK port (default on mlx5: the kernel's address)"))
       ->type_name("CIDR");
-  repeatable(command->add_option("--dpdk-gateway", "Its router, for peers on other networks"))
+  repeatable(
+      command->add_option("--dpdk-gateway", "Gateway of the DPDK port, for peers on other subnets"))
       ->type_name("IP");
-  repeatable(command->add_option("--dpdk-mtu", "Its MTU; the interface's, or 1500, if left out"))
+  repeatable(
+      command->add_option("--dpdk-mtu", "MTU of the DPDK port (default: the interface's, or 1500)"))
       ->check(CLI::Range(576, 9600).description(""))
       ->type_name("BYTES");
-  repeatable(command->add_option("--dpdk-vlan", "Its VLAN; untagged if left out"))
+  repeatable(command->add_option("--dpdk-vlan", "VLAN of the DPDK port (default: untagged)"))
       ->check(CLI::Range(1, 4094).description(""))
       ->type_name("ID");
-  repeatable(command->add_option("--dpdk-cable",
-                                 "An interface whose link it shares, where the host cannot tell"))
+  repeatable(
+      command->add_option(
+          "--dpdk-cable",
+          "Kernel interface that shares the DPDK port's physical link, if that cannot be detected"))
       ->type_name("IFACE");
   command
       ->add_option("--cores", flags->cores,
-                   "CPUs for the data plane: 2-5,8; if left out, all but the agent's first")
+                   "CPUs for the traffic threads, such as 2-5,8 (default: all that the agent may "
+                   "use, except the first)")
       ->type_name("LIST");
   command
       ->add_option("--link-rate", flags->link_rate,
-                   "The ports' speed, where they misreport it: 400G")
+                   "Link speed of the ports, such as 400G, if they report it wrongly or not at all")
       ->type_name("RATE");
   command->callback([flags, command, &status] {
     flags->dpdk_ports = group_dpdk_flags(*command);
@@ -102,56 +114,65 @@ void add_agent(CLI::App& app, ExitStatus& status) {
   });
 }
 
-void add_reach(CLI::App& command, AgentAccessFlags& flags) {
-  CLI::Option* hosts =
-      command
-          .add_option("--hosts", flags.hosts, "In place of the scenario's; or set CROSSTALK_HOSTS")
-          ->type_name("LIST");
-  command.add_option("--hostfile", flags.host_file, "The same, from a file")
+void add_agent_access_flags(CLI::App& command, AgentAccessFlags& flags) {
+  CLI::Option* hosts = command
+                           .add_option("--hosts", flags.hosts,
+                                       "Hosts to use, such as 'gpu[01-08]'; overrides "
+                                       "$CROSSTALK_HOSTS and a scenario's hosts")
+                           ->type_name("LIST");
+  command.add_option("--hostfile", flags.host_file, "Read the list of hosts from a file")
       ->excludes(hosts)
       ->type_name("FILE");
   CLI::Option* key = command.add_option("--key-file", flags.key_file, kKeyHelp)->type_name("FILE");
-  CLI::Option* launch = command
-                            .add_option("--launch", flags.launch,
-                                        "Start the agents, with a new key, and end them afterwards")
-                            ->check(CLI::IsMember({"ssh", "slurm"}).description(""))
-                            ->excludes(key)
-                            ->type_name("ssh|slurm");
+  CLI::Option* launch =
+      command
+          .add_option("--launch", flags.launch,
+                      "Start the agents with a temporary key, and stop them afterwards")
+          ->check(CLI::IsMember({"ssh", "slurm"}).description(""))
+          ->excludes(key)
+          ->type_name("ssh|slurm");
   command
       .add_option("--agent-flags", flags.agent_flags,
-                  "For launched agents: \"--nic eth2 --cores 2-5\"")
+                  "Flags for the launched agents, such as \"--nic eth2 --cores 2-5\"")
       ->needs(launch)
       ->type_name("FLAGS");
   command
-      .add_option("--agent-program", flags.agent_program,
-                  "Its path on the hosts, if it is not as here")
+      .add_option(
+          "--agent-program", flags.agent_program,
+          "Path of crosstalk on the hosts (default: the same path as here, or else from $PATH)")
       ->needs(launch)
       ->type_name("PATH");
 }
 
 CLI::Option* add_overrides(CLI::App& command, std::vector<std::string>& overrides) {
   return repeatable(
-             command.add_option("--set", overrides, "Change a key: plan.rounds=3, etl.dscp=CS1"))
+             command.add_option(
+                 "--set", overrides,
+                 "Override a scenario key, such as plan.rounds=3 or etl.dscp=CS1; repeatable"))
       ->type_name("KEY=VALUE");
 }
 
-void add_record(CLI::App& command, RecordFlags& flags) {
-  repeatable(command.add_option("--attach", flags.attachments,
-                                "Keep this text, such as a switch's configuration, for `compare`"))
+void add_record_flags(CLI::App& command, RecordFlags& flags) {
+  repeatable(
+      command.add_option(
+          "--attach", flags.attachments,
+          "Store a text file, such as a switch's configuration, for `compare` to diff; repeatable"))
       ->type_name("FILE");
-  command.add_option("--note", flags.note, "Keep this remark")->type_name("TEXT");
-  command.add_option("--metrics", flags.metrics, "Serve live OpenMetrics there, at /metrics")
+  command.add_option("--note", flags.note, "Store a remark with the results")->type_name("TEXT");
+  command
+      .add_option("--metrics", flags.metrics,
+                  "Serve live Prometheus metrics at http://ADDR:PORT/metrics")
       ->type_name("ADDR:PORT");
 }
 
 // As with nccl-tests, the last use of a flag wins.
-void add_given(CLI::App& command, std::span<const scenario::FlagInfo> flags,
-               scenario::FlagValues& given) {
+void add_flag_table(CLI::App& command, std::span<const scenario::FlagInfo> flags,
+                    scenario::FlagValues& values) {
   for (const auto& [name, letter, value, help] : flags) {
     const std::string key(name);
     CLI::Option* option = command.add_option_function<std::string>(
         letter.empty() ? key : fmt::format("{},{}", letter, name),
-        [&given, key](const std::string& text) { given[key] = text; }, std::string(help));
+        [&values, key](const std::string& text) { values[key] = text; }, std::string(help));
     option->type_name(std::string(value))->take_last();
     if (help.empty()) {
       option->group("");
@@ -162,15 +183,21 @@ void add_given(CLI::App& command, std::span<const scenario::FlagInfo> flags,
 void add_doctor(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<DoctorFlags>();
   CLI::App* command = app.add_subcommand(
-      "doctor", "Compare the hosts' ports, and try every path between them, without load");
-  command->add_option("SCENARIO", flags->scenario, "Takes the hosts, classes and switches from it")
+      "doctor", "Compare the hosts' NIC settings and check every path between them, without load");
+  command
+      ->add_option("SCENARIO", flags->scenario,
+                   "Scenario to take the hosts, DSCPs and switches from")
       ->type_name("");
-  add_reach(*command, flags->agent_access);
-  command->add_option("--roce-dscp", flags->roce_dscp, "Of the RDMA packets; the scenario's, or 26")
+  add_agent_access_flags(*command, flags->agent_access);
+  command
+      ->add_option("--roce-dscp", flags->roce_dscp,
+                   "DSCP of the RDMA test packets (default: the scenario's, or 26)")
       ->type_name("DSCP");
-  command->add_option("--tcp-dscp", flags->tcp_dscp, "Of the TCP packets; the scenario's, or CS1")
+  command
+      ->add_option("--tcp-dscp", flags->tcp_dscp,
+                   "DSCP of the TCP test packets (default: the scenario's, or CS1)")
       ->type_name("DSCP");
-  command->add_flag("--json", flags->json, "Print JSON in place of tables");
+  command->add_flag("--json", flags->json, kJsonHelp);
   command->callback([flags, &status] { status = run_doctor(*flags); });
 }
 
@@ -178,31 +205,33 @@ void add_paths(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<PathsFlags>();
   CLI::App* command = app.add_subcommand(
       "paths",
-      "Find each host's leaf, and the spine that each UDP source port takes, without load");
+      "Map each NIC to its leaf switch, and each UDP source port to its spine, without load");
   CLI::Option* scenario =
       command
-          ->add_option("SCENARIO", flags->scenario, "Also show the collisions that it would meet")
+          ->add_option("SCENARIO", flags->scenario,
+                       "Also show where this scenario's flows would collide under ECMP")
           ->type_name("");
   add_overrides(*command, flags->overrides)->needs(scenario);
-  add_reach(*command, flags->agent_access);
-  command->add_flag("--json", flags->json, "Print JSON in place of tables");
+  add_agent_access_flags(*command, flags->agent_access);
+  command->add_flag("--json", flags->json, kJsonHelp);
   command->callback([flags, &status] { status = run_paths(*flags); });
 }
 
 void add_run(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<RunFlags>();
-  CLI::App* command =
-      app.add_subcommand("run", "Run a scenario, and say how much its workloads slowed each other");
-  command->add_option("SCENARIO", flags->scenario, "A TOML file; `crosstalk init` writes one")
+  CLI::App* command = app.add_subcommand(
+      "run", "Run a scenario, and report how much its workloads slowed each other");
+  command
+      ->add_option("SCENARIO", flags->scenario,
+                   "Scenario file in TOML; `crosstalk init` writes an example")
       ->required()
       ->type_name("");
-  command->add_option("--out", flags->out, "The run's folder; a new one under runs/ if left out")
-      ->type_name("DIR");
+  command->add_option("--out", flags->out, kOutHelp)->type_name("DIR");
   add_overrides(*command, flags->overrides);
-  add_reach(*command, flags->agent_access);
-  add_record(*command, flags->record);
-  command->add_flag("--dry-run", flags->dry_run, "Print the plan, and contact nothing");
-  command->add_flag("--json", flags->json, "Print JSON in place of tables");
+  add_agent_access_flags(*command, flags->agent_access);
+  add_record_flags(*command, flags->record);
+  command->add_flag("--dry-run", flags->dry_run, "Print the plan without contacting any host");
+  command->add_flag("--json", flags->json, kJsonHelp);
   command->callback([flags, &status] { status = run_scenario(*flags); });
 }
 
@@ -210,15 +239,20 @@ void add_sweep(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<SweepFlags>();
   CLI::App* command = app.add_subcommand(
       "sweep", "Time a collective at a series of sizes, with nccl-tests' flags and table");
-  add_given(*command, scenario::sweep_flags(), flags->given);
+  add_flag_table(*command, scenario::sweep_flags(), flags->values);
   CLI::Option* beside =
-      command->add_option("--beside", flags->beside, "Sweep under this scenario's load")
+      command
+          ->add_option("--beside", flags->beside,
+                       "Run this scenario's workloads as background load during the sweep")
           ->type_name("SCENARIO");
   add_overrides(*command, flags->overrides)->needs(beside);
-  add_reach(*command, flags->agent_access);
-  command->add_option("--html", flags->html, "Also write a page with the curve")->type_name("FILE");
-  CLI::Option* json = command->add_flag("--json", flags->json, "Print JSON in place of the table");
-  command->add_flag("--dry-run", flags->dry_run, "Print the heading and sizes, and contact nothing")
+  add_agent_access_flags(*command, flags->agent_access);
+  command->add_option("--html", flags->html, "Also write an HTML report with the bandwidth curve")
+      ->type_name("FILE");
+  CLI::Option* json = command->add_flag("--json", flags->json, kJsonHelp);
+  command
+      ->add_flag("--dry-run", flags->dry_run,
+                 "Print the header and sizes without contacting any host")
       ->excludes(json);
   command->callback([flags, &status] { status = run_sweep(*flags); });
 }
@@ -226,89 +260,108 @@ void add_sweep(CLI::App& app, ExitStatus& status) {
 void add_estimate(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<EstimateFlags>();
   CLI::App* command = app.add_subcommand(
-      "estimate", "Work out how much of a link a pipeline takes, with no agents");
-  add_given(*command, scenario::estimate_flags(), flags->given);
-  command->add_option("--scenario", flags->scenario, "Also write the scenario that tests it")
+      "estimate", "Calculate how much of a link a data pipeline would use; needs no agents");
+  add_flag_table(*command, scenario::estimate_flags(), flags->values);
+  command
+      ->add_option("--scenario", flags->scenario, "Also write a scenario that tests the estimate")
       ->type_name("FILE");
-  command->add_flag("--json", flags->json, "Print JSON in place of the table");
+  command->add_flag("--json", flags->json, kJsonHelp);
   command->callback([flags, &status] { status = run_estimate(*flags); });
 }
 
 void add_budget(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<BudgetFlags>();
-  CLI::App* command =
-      app.add_subcommand("budget", "Find the greatest ETL rate at which a scenario's checks hold");
-  command->add_option("SCENARIO", flags->scenario, "A TOML file with checks")
+  CLI::App* command = app.add_subcommand(
+      "budget", "Find the highest ETL rate at which a scenario's checks still pass");
+  command->add_option("SCENARIO", flags->scenario, "Scenario file in TOML, with at least one check")
       ->required()
       ->type_name("");
-  command->add_option("--workload", flags->workload, "The load to vary; the first shuffle")
+  command
+      ->add_option("--workload", flags->workload,
+                   "Shuffle or ingest whose rate is varied (default: the first)")
       ->type_name("NAME");
-  command->add_option("--resolution", flags->resolution, "Of the search, as of the ceiling (5%)")
+  command
+      ->add_option("--resolution", flags->resolution,
+                   "Precision of the search, as a share of the highest rate that the links allow "
+                   "(default: 5%)")
       ->type_name("SHARE");
-  command->add_option("--out", flags->out, "The runs' folder; a new one under runs/ if left out")
-      ->type_name("DIR");
+  command->add_option("--out", flags->out, kOutHelp)->type_name("DIR");
   add_overrides(*command, flags->overrides);
-  add_reach(*command, flags->agent_access);
-  command->add_flag("--json", flags->json, "Print JSON in place of the table");
+  add_agent_access_flags(*command, flags->agent_access);
+  command->add_flag("--json", flags->json, kJsonHelp);
   command->callback([flags, &status] { status = run_budget(*flags); });
 }
 
 void add_report(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<ReportFlags>();
-  CLI::App* command =
-      app.add_subcommand("report", "Print a stored run's results, and exit as that run did");
-  command->add_option("RUN", flags->run, "The run's folder")->required()->type_name("");
-  command->add_flag("--json", flags->json, "Print JSON in place of tables");
-  command->add_option("--html", flags->html, "Also write its page; - is standard output")
+  CLI::App* command = app.add_subcommand(
+      "report", "Print or export stored results, and exit with the same status as their run");
+  command->add_option("RUN", flags->run, "Folder of a run or an acceptance test")
+      ->required()
+      ->type_name("");
+  command->add_flag("--json", flags->json, kJsonHelp);
+  command
+      ->add_option("--html", flags->html,
+                   "Write the HTML report; for any of these files, - means standard output")
       ->type_name("FILE");
-  command->add_option("--csv", flags->csv, "Its figures, for a spreadsheet")->type_name("FILE");
-  command->add_option("--samples", flags->samples, "Every stored sample, as CSV")
+  command->add_option("--csv", flags->csv, "Write the metrics as CSV")->type_name("FILE");
+  command->add_option("--samples", flags->samples, "Write every stored sample as CSV")
       ->type_name("FILE");
-  command->add_option("--junit", flags->junit, "Its checks, as JUnit XML")->type_name("FILE");
-  command->add_option("--trace", flags->trace, "Its timeline, as a trace for Perfetto")
+  command->add_option("--junit", flags->junit, "Write the checks as JUnit XML")->type_name("FILE");
+  command->add_option("--trace", flags->trace, "Write the timeline as a Perfetto trace")
       ->type_name("FILE");
   command->callback([flags, &status] { status = report(*flags); });
 }
 
 void add_compare(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<CompareFlags>();
-  CLI::App* command =
-      app.add_subcommand("compare", "Say whether a change made things better, worse or the same");
-  command->add_option("BEFORE", flags->before, "The folder of a run, or of an acceptance test")
+  CLI::App* command = app.add_subcommand(
+      "compare", "Compare two results, and say whether a change made them better or worse");
+  command
+      ->add_option("BEFORE", flags->before,
+                   "Folder of the run or acceptance test from before the change")
       ->required()
       ->type_name("");
-  command->add_option("AFTER", flags->after, "Another of that kind")->required()->type_name("");
-  command->add_option("--margin", flags->margin, "A change within this is the same (5%)")
+  command->add_option("AFTER", flags->after, "Folder of the same kind from after the change")
+      ->required()
+      ->type_name("");
+  command
+      ->add_option("--margin", flags->margin,
+                   "Treat a difference within this margin as no change (default: 5%)")
       ->type_name("SHARE");
-  command->add_option("--html", flags->html, "Also write a page")->type_name("FILE");
-  command->add_flag("--json", flags->json, "Print JSON in place of tables");
+  command->add_option("--html", flags->html, "Also write an HTML report")->type_name("FILE");
+  command->add_flag("--json", flags->json, kJsonHelp);
   command->callback([flags, &status] { status = compare(*flags); });
 }
 
 void add_accept(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<AcceptFlags>();
   CLI::App* command = app.add_subcommand(
-      "accept", "Test every NIC and link of a fabric against a profile's limits");
-  add_reach(*command, flags->agent_access);
-  add_given(*command, accept_flags(), flags->given);
-  command->add_flag("--quick", flags->quick, "Short phases, and three partners for each NIC");
+      "accept", "Run an acceptance test: check every NIC and its link against pass/fail limits");
+  add_agent_access_flags(*command, flags->agent_access);
+  add_flag_table(*command, accept_flags(), flags->values);
+  command->add_flag("--quick", flags->quick,
+                    "Use short measurements, and test each NIC with at most three partners");
   command->add_flag("--keep-going", flags->keep_going,
-                    "Set a host aside if its agent is lost, and report it, in place of stopping");
-  repeatable(
-      command->add_option("--only", flags->only,
-                          "Some of doctor,pairs,rails,bisection,incast,sweep,interference,soak"))
+                    "If a host's agent is lost, report it and continue without that host");
+  repeatable(command->add_option("--only", flags->only,
+                                 "Run only these stages, from "
+                                 "doctor,pairs,rails,bisection,incast,sweep,interference,soak"))
       ->type_name("STAGES");
-  command->add_option("--out", flags->out, "Its folder; a new one under runs/ if left out")
-      ->type_name("DIR");
+  command->add_option("--out", flags->out, kOutHelp)->type_name("DIR");
   CLI::Option* resume =
-      command->add_option("--resume", "Go on in that folder, with the same flags as before")
+      command
+          ->add_option("--resume",
+                       "Resume the unfinished test in this folder; give the same flags as before")
           ->expected(0, 1)
           ->type_name("DIR");
-  add_record(*command, flags->record);
+  add_record_flags(*command, flags->record);
   command->add_flag("--show-profile", flags->show_profile,
                     "Print the built-in limits, with their sources");
-  CLI::Option* json = command->add_flag("--json", flags->json, "Print JSON in place of tables");
-  command->add_flag("--dry-run", flags->dry_run, "Say how long it would take, and contact nothing")
+  CLI::Option* json = command->add_flag("--json", flags->json, kJsonHelp);
+  command
+      ->add_flag("--dry-run", flags->dry_run,
+                 "Estimate how long the test would take, without contacting any host")
       ->excludes(json);
   command->callback([flags, resume, &status] {
     flags->resume = resume->count() > 0 ? std::optional(resume->results().front()) : std::nullopt;
@@ -316,11 +369,11 @@ void add_accept(CLI::App& app, ExitStatus& status) {
   });
 }
 
-void add_writer(CLI::App& app, ExitStatus& status, const char* name, const char* description,
-                ExitStatus (*write)(const std::optional<std::string>&)) {
+void add_file_writer(CLI::App& app, ExitStatus& status, const char* name, const char* description,
+                     ExitStatus (*write)(const std::optional<std::string>&)) {
   auto path = std::make_shared<std::optional<std::string>>();
   CLI::App* command = app.add_subcommand(name, description);
-  command->add_option("FILE", *path, "A new file; standard output if left out")->type_name("");
+  command->add_option("FILE", *path, "File to create (default: standard output)")->type_name("");
   command->callback([path, write, &status] { status = write(*path); });
 }
 
@@ -330,9 +383,13 @@ ExitStatus dispatch(int count, char** arguments) {
                "crosstalk");
   app.set_version_flag("--version", "crosstalk " CROSSTALK_VERSION);
   app.footer(
-      "Exit status: 0 success, 1 a check failed, a problem was found or a change is worse,\n2 "
-      "refused before any load, 3 the run broke or output was lost, 4 inconclusive, 130 "
-      "interrupted.");
+      "Exit status:\n"
+      "  0    success\n"
+      "  1    a check failed, a problem was found, or a change made things worse\n"
+      "  2    the command was refused before any load was sent\n"
+      "  3    the run could not finish, or its output was lost\n"
+      "  4    inconclusive: the evidence supports neither a pass nor a failure\n"
+      "  130  interrupted");
   app.require_subcommand(0, 1);
   add_agent(app, status);
   add_doctor(app, status);
@@ -344,10 +401,10 @@ ExitStatus dispatch(int count, char** arguments) {
   add_sweep(app, status);
   add_estimate(app, status);
   add_budget(app, status);
-  add_writer(app, status, "init", "Write a commented scenario", write_starter);
-  add_writer(app, status, "keygen", "Make the key that a controller and its agents share",
-             make_key);
-  add_writer(app, status, "schema", "Write the JSON Schema of summary.json", write_schema);
+  add_file_writer(app, status, "init", "Write an example scenario, with comments", write_starter);
+  add_file_writer(app, status, "keygen",
+                  "Create the secret key that a controller and its agents share", make_key);
+  add_file_writer(app, status, "schema", "Write the JSON Schema of summary.json", write_schema);
   app.add_subcommand(agent::kWorkerCommand)->group("")->callback([] {
     agent::start_logging();
     agent::run_worker();
@@ -381,7 +438,7 @@ ExitStatus run_and_deliver_output(int count, char** arguments) {
     return status;
   }
   print_error(fmt::format(
-      "cannot write to standard output: {}; check the disk or the program that it goes to",
+      "cannot write to standard output: {}; check the disk or the program that reads it",
       *failure));
   return status == ExitStatus::refused || status == ExitStatus::interrupted ? status
                                                                             : ExitStatus::broken;

@@ -1,4 +1,4 @@
-// The commands that read what is stored: report, compare and schema.
+// The commands that work on stored results and need no agents: report, compare and schema.
 
 #include <filesystem>
 #include <iostream>
@@ -19,17 +19,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Stored {
+struct StoredResults {
   std::string path;
   bool is_acceptance = false;
 };
 
-// `given` is a folder, or the file within it.
-Stored find_stored(const std::string& given) {
+// `path_given` is either a results folder, or the run.db or accept.json inside one.
+StoredResults find_stored(const std::string& path_given) {
   std::error_code error;
-  const fs::path path(given);
+  const fs::path path(path_given);
   if (fs::is_regular_file(path, error)) {
-    return {given, path.filename() == controller::kAcceptanceName};
+    return {path_given, path.filename() == controller::kAcceptanceName};
   }
   for (const std::string_view name : {controller::kDatabaseName, controller::kAcceptanceName}) {
     if (fs::is_regular_file(path / name, error)) {
@@ -38,41 +38,48 @@ Stored find_stored(const std::string& given) {
   }
   if (fs::exists(path / controller::kBudgetName, error)) {
     fail("{} holds a budget; open its report.html, or name one of the runs within it",
-         printable(given));
+         printable(path_given));
   }
   fail("there is no {}; name a folder that `crosstalk run` or `crosstalk accept` wrote",
        printable((path / controller::kDatabaseName).string()));
 }
 
-// Whether standard output is left for the table or the JSON.
-bool check_outputs(bool json, std::initializer_list<std::optional<std::string>> paths) {
+// Checks that every output can be written. Returns whether standard output is still free for the
+// text or JSON report.
+bool prepare_outputs(bool json, std::initializer_list<std::optional<std::string>> paths) {
   const auto on_standard_output = std::ranges::count(paths, "-");
   if (on_standard_output + (json ? 1 : 0) > 1) {
     fail("only one result can go to standard output; name a file for the others");
   }
-  std::ranges::for_each(paths, require_new);
+  std::ranges::for_each(paths, require_new_file);
   return on_standard_output == 0;
 }
 
-ExitStatus report_acceptance(const std::string& path, const ReportFlags& flags, bool prints) {
+ExitStatus report_acceptance(const std::string& path, const ReportFlags& flags,
+                             bool prints_report) {
   if (flags.trace || flags.samples) {
-    fail("an acceptance test keeps its samples in the runs within its folder; name one of those");
+    fail(
+        "--samples and --trace need a single run; name one of the run folders inside the "
+        "acceptance test's folder");
   }
   const analysis::Acceptance acceptance = read_acceptance(path);
-  write_file(flags.html, [&](std::ostream& out) { out << analysis::page_of(acceptance); });
-  write_file(flags.csv, [&](std::ostream& out) { analysis::write_csv(acceptance, out); });
-  write_file(flags.junit, [&](std::ostream& out) { analysis::write_junit(acceptance, out); });
-  if (prints) {
+  write_if_requested(flags.html, [&](std::ostream& out) { out << analysis::page_of(acceptance); });
+  write_if_requested(flags.csv, [&](std::ostream& out) { analysis::write_csv(acceptance, out); });
+  write_if_requested(flags.junit,
+                     [&](std::ostream& out) { analysis::write_junit(acceptance, out); });
+  if (prints_report) {
     std::cout << (flags.json ? acceptance_to_json(acceptance) : acceptance_to_text(acceptance));
   }
   return status_of(acceptance.state, acceptance.verdict());
 }
 
 analysis::Comparison compare_stored(const CompareFlags& flags, double margin) {
-  const Stored before = find_stored(flags.before);
-  const Stored after = find_stored(flags.after);
+  const StoredResults before = find_stored(flags.before);
+  const StoredResults after = find_stored(flags.after);
   if (before.is_acceptance != after.is_acceptance) {
-    fail("one is an acceptance test, and the other a single run; name two of a kind");
+    fail(
+        "cannot compare an acceptance test with a single run; name two runs, or two acceptance "
+        "tests");
   }
   if (before.is_acceptance) {
     return analysis::compare(read_acceptance(before.path), read_acceptance(after.path), margin);
@@ -84,20 +91,22 @@ analysis::Comparison compare_stored(const CompareFlags& flags, double margin) {
 }  // namespace
 
 ExitStatus report(const ReportFlags& flags) {
-  const Stored stored = find_stored(flags.run);
-  const bool prints =
-      check_outputs(flags.json, {flags.html, flags.csv, flags.samples, flags.junit, flags.trace});
+  const StoredResults stored = find_stored(flags.run);
+  const bool prints_report =
+      prepare_outputs(flags.json, {flags.html, flags.csv, flags.samples, flags.junit, flags.trace});
   if (stored.is_acceptance) {
-    return report_acceptance(stored.path, flags, prints);
+    return report_acceptance(stored.path, flags, prints_report);
   }
   const analysis::StoredRun run(stored.path);
   const analysis::Summary summary = analysis::summarize(run);
-  write_file(flags.html, [&](std::ostream& out) { out << analysis::page_of(run, summary); });
-  write_file(flags.csv, [&](std::ostream& out) { analysis::write_csv(summary, out); });
-  write_file(flags.samples, [&](std::ostream& out) { analysis::write_samples_csv(run, out); });
-  write_file(flags.junit, [&](std::ostream& out) { analysis::write_junit(summary, out); });
-  write_file(flags.trace, [&](std::ostream& out) { analysis::write_trace(run, out); });
-  if (prints) {
+  write_if_requested(flags.html,
+                     [&](std::ostream& out) { out << analysis::page_of(run, summary); });
+  write_if_requested(flags.csv, [&](std::ostream& out) { analysis::write_csv(summary, out); });
+  write_if_requested(flags.samples,
+                     [&](std::ostream& out) { analysis::write_samples_csv(run, out); });
+  write_if_requested(flags.junit, [&](std::ostream& out) { analysis::write_junit(summary, out); });
+  write_if_requested(flags.trace, [&](std::ostream& out) { analysis::write_trace(run, out); });
+  if (prints_report) {
     std::cout << (flags.json ? summary_to_json(summary) : summary_to_text(summary));
   }
   return status_of(summary.run.state, summary.verdict);
@@ -110,15 +119,15 @@ ExitStatus compare(const CompareFlags& flags) {
     problems.attempt({"--margin"}, "", [&] { margin = parse_share(text.value_or("")); });
   }
   problems.throw_if_any();
-  const bool prints = check_outputs(flags.json, {flags.html});
+  const bool prints_report = prepare_outputs(flags.json, {flags.html});
   analysis::Comparison comparison = compare_stored(flags, margin);
   comparison.before.path = flags.before;
   comparison.after.path = flags.after;
-  if (prints) {
+  if (prints_report) {
     std::cout << (flags.json ? comparison_to_json(comparison) : comparison_to_text(comparison))
               << std::flush;
   }
-  write_file(flags.html, [&](std::ostream& out) { out << analysis::page_of(comparison); });
+  write_if_requested(flags.html, [&](std::ostream& out) { out << analysis::page_of(comparison); });
   if (comparison.verdict == analysis::Change::inconclusive) {
     return ExitStatus::inconclusive;
   }
@@ -126,8 +135,8 @@ ExitStatus compare(const CompareFlags& flags) {
 }
 
 ExitStatus write_schema(const std::optional<std::string>& path) {
-  return write_out(path, embedded::summary_schema(), controller::kReadableByAll,
-                   "It describes summary.json.");
+  return write_file_or_stdout(path, embedded::summary_schema(), controller::kReadableByAll,
+                              "It describes summary.json.");
 }
 
 }  // namespace crosstalk::cli

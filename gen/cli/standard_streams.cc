@@ -21,7 +21,7 @@
 namespace crosstalk::cli {
 namespace {
 
-// Returns errno, or zero.
+// Returns zero on success, and otherwise errno.
 int write_fully(int descriptor, std::string_view text) {
   while (!text.empty()) {
     if (const ssize_t written = ::write(descriptor, text.data(), text.size()); written >= 0) {
@@ -36,8 +36,8 @@ int write_fully(int descriptor, std::string_view text) {
   return 0;
 }
 
-// A socket or a database would otherwise get the number of a closed stream, and with it the text.
-// Writes to the placeholder fail, as they would have.
+// Opens /dev/null in place of any closed standard stream. Otherwise a socket or database could get
+// that descriptor, and receive the program's output. It is read-only, so writes still fail.
 void reserve_closed_streams() {
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(descriptor, F_GETFD) < 0) {
@@ -154,7 +154,7 @@ class WriteQueue {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Chunk> chunks_;
-  std::array<Bytes, STDERR_FILENO + 1> bytes_queued_{};  // By descriptor.
+  std::array<Bytes, STDERR_FILENO + 1> bytes_queued_{};  // Indexed by descriptor.
   std::optional<int> writing_;                           // The descriptor of the write in progress.
   std::uint64_t chunks_written_ = 0;
   std::optional<std::string> output_failure_;
@@ -171,11 +171,11 @@ class LogBuffer final : public std::streambuf {
     return size;
   }
 
-  int_type overflow(int_type letter) override {
-    if (letter != traits_type::eof()) {
-      queue_.add_log(std::string(1, traits_type::to_char_type(letter)));
+  int_type overflow(int_type character) override {
+    if (character != traits_type::eof()) {
+      queue_.add_log(std::string(1, traits_type::to_char_type(character)));
     }
-    return traits_type::not_eof(letter);
+    return traits_type::not_eof(character);
   }
 
   WriteQueue& queue_;
@@ -192,12 +192,12 @@ class OutputBuffer final : public std::streambuf {
     return accepted ? 0 : -1;
   }
 
-  int_type overflow(int_type letter) override {
+  int_type overflow(int_type character) override {
     if (sync() != 0) {
       return traits_type::eof();
     }
-    return letter == traits_type::eof() ? traits_type::not_eof(letter)
-                                        : sputc(traits_type::to_char_type(letter));
+    return character == traits_type::eof() ? traits_type::not_eof(character)
+                                           : sputc(traits_type::to_char_type(character));
   }
 
   WriteQueue& queue_;

@@ -1,24 +1,30 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "gen/scenario/toml/section.h"
 
+// Table-driven flags, for commands that have too many to give each its own field. A command
+// declares an array of `FlagInfo`. The command line is collected as text into `FlagValues`, and a
+// `FlagReader` parses the values, so that all errors can be reported together.
+
 namespace crosstalk::scenario {
 
-// A flag that takes a value, for the commands that have too many to give each a field.
+// A flag that takes a value.
 struct FlagInfo {
-  std::string_view name;  // "--minbytes".
-  std::string_view letter;
-  std::string_view value;
-  std::string_view help;  // Empty: it is left out of --help.
+  std::string_view name;    // The long form, such as "--minbytes".
+  std::string_view letter;  // The short form, such as "-b". It may be empty.
+  std::string_view value;   // The placeholder that --help shows, such as "SIZE".
+  std::string_view help;    // If this is empty, --help omits the flag.
 };
 
-// Flags by long name, or variables of the environment.
+// Maps a flag's long name, or the name of an environment variable, to its text.
 using FlagValues = std::map<std::string, std::string, std::less<>>;
 
-// Parses them, and collects their errors.
+// Parses flag values, and adds each error to `problems` under the flag's name.
 class FlagReader {
  public:
   FlagReader(const FlagValues& given, Problems& problems) : given_(given), problems_(problems) {}
@@ -28,7 +34,7 @@ class FlagReader {
     problems_.add({std::string(name)}, std::move(problem));
   }
 
-  // Each gives false if the flag is missing or its value is bad.
+  // Both overloads return false if the flag is missing or its value is invalid.
   bool read(std::string_view name, const std::function<void(const std::string&)>& use) const {
     const auto found = given_.find(name);
     return found != given_.end() &&

@@ -1,5 +1,7 @@
 #include "gen/commands/load_scaling.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/model/ceiling.h"
@@ -11,7 +13,8 @@
 namespace crosstalk::scenario {
 namespace {
 
-// Under a rate, bursts back to back are one stream. Short ones let a phase end in time.
+// Back-to-back bursts under a rate limit form one steady stream, whatever their size. They are kept
+// short so that a phase can end on time.
 constexpr int kMinBurstsInPhase = 10;
 
 std::string rate_text(double bits_per_second) {
@@ -25,7 +28,8 @@ std::string rate_text(double bits_per_second) {
 std::size_t workload_to_scale(const Plan& plan, const std::optional<std::string>& name) {
   if (plan.checks.empty()) {
     fail(
-        "{} has no checks, and a budget is the greatest load at which they hold; add a line such "
+        "{} has no checks, and a budget is the highest load at which the checks pass; add a line "
+        "such "
         R"(as checks = ["{}.slowdown.mean <= 1.15"] above the first table)",
         plan.name, plan.workloads.front().name);
   }
@@ -40,18 +44,21 @@ std::size_t workload_to_scale(const Plan& plan, const std::optional<std::string>
       continue;
     }
     if (plan.workloads.size() == 1) {
-      fail("{} has nothing for {} to disturb; add a [[collective]]", plan.name, workload.name);
+      fail("{} has no other workload for {} to slow down; add a [[collective]]", plan.name,
+           workload.name);
     }
     if (workload.shuffle()->aim) {
-      fail("{} bursts with the training steps, so it has no rate of its own; remove its `aim`",
-           workload.name);
+      fail(
+          "the bursts of {} follow the training steps, so its rate cannot be varied; remove its "
+          "`aim`",
+          workload.name);
     }
     return index;
   }
   if (choices.empty()) {
     fail("{} has no load to vary; add a [[shuffle]] or [[ingest]]", plan.name);
   }
-  fail("--workload: {} is no shuffle or ingest; {}", quote(name.value_or("")),
+  fail("--workload: {} is not a shuffle or ingest; {}", quote(name.value_or("")),
        suggest(name.value_or(""), choices));
 }
 
@@ -68,7 +75,7 @@ BitRate max_load(const WorkloadPlan& workload) {
 std::vector<std::string> overrides_for(const WorkloadPlan& workload, const Timing& timing,
                                        BitRate load) {
   const auto& spec = std::get<ShuffleSpec>(workload.spec);
-  const BitRate each{load.per_second / sender_count(workload)};
+  const BitRate per_sender{load.per_second / sender_count(workload)};
   const auto set = [&](std::string_view key, const auto& value) {
     return fmt::format("{}.{}={}", workload.name, key, value);
   };
@@ -76,20 +83,22 @@ std::vector<std::string> overrides_for(const WorkloadPlan& workload, const Timin
     return std::max(static_cast<Bytes>(bytes), min_burst(workload, spec));
   };
   if (const auto link = spec.load ? sender_link_rate(workload) : std::nullopt) {
-    return {set("load",
-                fmt::format("{:.4g}%", 100 * std::min(each.per_second / link->per_second, 1.0)))};
+    return {
+        set("load",
+            fmt::format("{:.4g}%", 100 * std::min(per_sender.per_second / link->per_second, 1.0)))};
   }
   if (!spec.every) {
-    const Bytes size = burst(bytes_in(timing.phase / kMinBurstsInPhase, each));
-    return {set("rate", rate_text(each.per_second)), set("burst", std::min(spec.burst, size))};
+    const Bytes size = burst(bytes_in(timing.phase / kMinBurstsInPhase, per_sender));
+    return {set("rate", rate_text(per_sender.per_second)),
+            set("burst", std::min(spec.burst, size))};
   }
   if (const auto& profile = spec.peak_profile) {
-    const double scale = each.per_second / offered_rate(spec).value_or(each).per_second;
+    const double scale = per_sender.per_second / offered_rate(spec).value_or(per_sender).per_second;
     return {set("rate", rate_text(scale * profile->steady.per_second)),
             set("peak", profile->peak.per_second / profile->steady.per_second),
             set("burst", burst(scale * bytes_in(profile->peak_duration, profile->peak)))};
   }
-  const Bytes size = burst(bytes_in(*spec.every, each));
+  const Bytes size = burst(bytes_in(*spec.every, per_sender));
   if (const auto& ingest = spec.ingest) {
     const double samples =
         static_cast<double>(spec.burst) / static_cast<double>(ingest->sample_size);

@@ -38,6 +38,7 @@ void follow_nccl_environment(const FlagValues& environment, Problems& problems,
           index < 0 ? std::nullopt : std::optional(static_cast<std::uint32_t>(index));
     }
   });
+  // A traffic class is the whole ToS byte: the DSCP, followed by two ECN bits.
   follow("NCCL_IB_TC", [&](const std::string& text) {
     workload.dscp = static_cast<Dscp>(parse_between(text, 0, 255) >> 2);
     verbs.credit_dscp = workload.dscp;

@@ -2,9 +2,10 @@
 
 #include <string_view>
 
+// The commented example scenario that `crosstalk init` writes.
+
 namespace crosstalk::scenario {
 
-// The commented scenario that `crosstalk init` writes.
 std::string_view starter_scenario();
 
 }  // namespace crosstalk::scenario

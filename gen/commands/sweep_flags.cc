@@ -1,5 +1,7 @@
 #include "gen/commands/sweep_flags.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/model/volumes.h"
@@ -15,35 +17,37 @@ using analysis::SweepPlan;
 
 constexpr std::size_t kMaxRows = 100'000;
 constexpr std::uint32_t kMaxIterations = 1'000'000;
-// Long enough to tell whether a core was the limit.
+// A measurement must be long enough to show whether a CPU core limited the rate.
 constexpr Nanos kMinMeasured = 10ms;
 constexpr Nanos kMinMeasuredBeside = 500ms;
 
 constexpr auto kSweepFlags = std::to_array<FlagInfo>({
-    {"--minbytes", "-b", "SIZE", "The first size (32M)"},
-    {"--maxbytes", "-e", "SIZE", "The greatest size (32M)"},
-    {"--stepbytes", "-i", "SIZE", "Added to each size (1M)"},
-    {"--stepfactor", "-f", "N", "Multiplies each size, in place of that"},
-    {"--iters", "-n", "N", "Iterations to time, at least (20)"},
-    {"--warmup_iters", "-w", "N", "Iterations before those (1)"},
-    {"--agg_iters", "-m", "N", "Multiplies --iters (1)"},
-    {"--run_cycles", "-N", "N", "Times to go through the sizes (1)"},
-    {"--check", "-c", "N", "0 prints N/A for #wrong, unless some are (1)"},
-    {"--op", "-o", "OP", "Only sum"},
-    {"--datatype", "-d", "TYPE", "float, half, bfloat16 or int32 (float)"},
-    {"--root", "-r", "RANK", "Of a broadcast (0)"},
-    {"--average", "-a", "N", "Whose time: 0 the first rank's, 1 the mean, 2 least, 3 most (1)"},
-    {"--timeout", "-T", "SECONDS", "For one measurement; worked out from the links if left out"},
-    {"--ngpus", "-g", "N", "Only 1; list a host's NICs for more ranks"},
+    {"--minbytes", "-b", "SIZE", "Smallest size (default: 32M)"},
+    {"--maxbytes", "-e", "SIZE", "Largest size (default: 32M)"},
+    {"--stepbytes", "-i", "SIZE", "Increment between sizes (default: 1M)"},
+    {"--stepfactor", "-f", "N", "Multiply each size by N, instead of adding --stepbytes"},
+    {"--iters", "-n", "N", "Minimum number of timed iterations (default: 20)"},
+    {"--warmup_iters", "-w", "N", "Number of untimed warm-up iterations (default: 1)"},
+    {"--agg_iters", "-m", "N", "Multiply --iters by N (default: 1)"},
+    {"--run_cycles", "-N", "N", "Number of times to repeat the whole sweep (default: 1)"},
+    {"--check", "-c", "N", "With 0, print N/A under #wrong unless there are errors (default: 1)"},
+    {"--op", "-o", "OP", "Reduction operation; only sum is supported"},
+    {"--datatype", "-d", "TYPE", "float, half, bfloat16 or int32 (default: float)"},
+    {"--root", "-r", "RANK", "Root rank of a broadcast (default: 0)"},
+    {"--average", "-a", "N",
+     "Time to report over the ranks: 0 rank 0, 1 mean, 2 minimum, 3 maximum (default: 1)"},
+    {"--timeout", "-T", "SECONDS", "Time limit for one measurement (default: from the link speed)"},
+    {"--ngpus", "-g", "N",
+     "Only 1 is supported; for more ranks on a host, list its NICs in --hosts"},
     {"--collective", "", "OP",
-     "all_reduce, all_gather, reduce_scatter, alltoall, broadcast or sendrecv"},
-    {"--algorithm", "", "NAME", "ring, or for all_reduce also tree"},
-    {"--transport", "", "NAME", "rdma or tcp"},
-    {"--dscp", "", "DSCP", "In place of NCCL_IB_TC"},
-    {"--channels", "", "N", "Parallel rings (2; 1 for alltoall)"},
+     "all_reduce (default), all_gather, reduce_scatter, alltoall, broadcast or sendrecv"},
+    {"--algorithm", "", "NAME", "ring, or tree (all_reduce only)"},
+    {"--transport", "", "NAME", "rdma (default) or tcp"},
+    {"--dscp", "", "DSCP", "DSCP of the traffic; overrides NCCL_IB_TC"},
+    {"--channels", "", "N", "Number of parallel rings (default: 2, or 1 for alltoall)"},
     {"--nthreads", "-t"},
     {"--output_file", "-J"},
-    // The rest are about a GPU.
+    // The flags from --blocking onwards concern the GPU. They are accepted, and have no effect.
     {"--blocking", "-z"},
     {"--parallel_init", "-p"},
     {"--stream_null", "-y"},
@@ -58,17 +62,24 @@ constexpr auto kSweepFlags = std::to_array<FlagInfo>({
     {"--unalign", "-u"},
 });
 
-// The scenario's first collective is the one that is swept, unless it is all that there is.
+bool adds_load(const WorkloadPlan& workload) {
+  return workload.visit([](const CollectiveSpec&) { return true; },
+                        [](const ShuffleSpec&) { return true; },
+                        [](const ProbeSpec&) { return false; });
+}
+
+// Makes the scenario's workloads the background load of a sweep. If the first is a collective and
+// there are others, the swept collective replaces it.
 Plan plan_beside(Plan plan, std::vector<std::string>& notes) {
-  std::erase_if(plan.workloads, [](const WorkloadPlan& each) { return each.probe() != nullptr; });
+  std::erase_if(plan.workloads, [](const WorkloadPlan& each) { return !adds_load(each); });
   if (plan.workloads.empty()) {
-    fail("--beside: the scenario has only probes, which are no load; add a [[shuffle]]");
+    fail("--beside: the scenario has only probes, which add no load; add a [[shuffle]]");
   }
   WorkloadPlan swept{.name = "sweep", .spec = CollectiveSpec{}};
   if (const WorkloadPlan& first = plan.workloads.front();
       first.collective() != nullptr && plan.workloads.size() > 1) {
     notes.push_back(fmt::format(
-        "In the place of {}, with its hosts, transport, class and queue pairs.", first.name));
+        "The sweep replaces {}, and uses its hosts, transport, DSCP and queue pairs.", first.name));
     swept.dscp = first.dscp;
     swept.ranks = first.ranks;
     swept.spec = CollectiveSpec{.transport = first.collective()->transport,
@@ -81,7 +92,7 @@ Plan plan_beside(Plan plan, std::vector<std::string>& notes) {
     load.background = true;
     if (auto* shuffle = std::get_if<ShuffleSpec>(&load.spec)) {
       shuffle->aim.reset();
-      // A shorter time might fall wholly within a burst, or between two.
+      // A measurement shorter than the period might fall wholly inside a burst, or between two.
       plan.timing.phase = std::max(plan.timing.phase, shuffle->every.value_or(0ns));
     }
   }
@@ -100,11 +111,11 @@ Plan plan_alone(const HostList& host_list) {
           .workloads = {{.name = "sweep", .spec = CollectiveSpec{}}}};
 }
 
-// It also takes the name of nccl-tests' program.
+// Also accepts the name of an nccl-tests program, such as all_reduce_perf.
 Op parse_collective(const std::string& text) {
-  constexpr std::string_view kProgram = "_perf";
-  return named<Op>()(text.ends_with(kProgram) ? text.substr(0, text.size() - kProgram.size())
-                                              : text);
+  constexpr std::string_view kProgramSuffix = "_perf";
+  return named<Op>()(
+      text.ends_with(kProgramSuffix) ? text.substr(0, text.size() - kProgramSuffix.size()) : text);
 }
 
 void read_collective_flags(const FlagReader& flags, WorkloadPlan& workload) {
@@ -137,25 +148,24 @@ void read_gpu_flags(const FlagReader& flags, std::vector<std::string>& notes) {
     flags.read(name, [](const std::string& text) {
       if (trim(text) != "1") {
         fail(
-            "there are no GPUs, and a rank is a NIC; leave this out, and for several ranks on "
-            "a host list its NICs: --hosts 'gpu[01-02]/mlx5_[0-7]'");
+            "crosstalk uses no GPUs, and a rank is a NIC; remove this flag, and to run several "
+            "ranks on a host, list its NICs: --hosts 'gpu[01-02]/mlx5_[0-7]'");
       }
     });
   }
   flags.read("--op", [](const std::string& text) {
     if (trim(text) != "sum") {
-      fail("only sum is offered, since every other sends the same bytes; leave this out");
+      fail("only sum is supported, because all operations send the same bytes; remove this flag");
     }
   });
   flags.read("--output_file", [](const std::string& /*text*/) {
-    fail("nccl-tests' own file is not written; give --json, and redirect standard output");
+    fail("nccl-tests' output file is not supported; use --json, and redirect standard output");
   });
   const auto* first = std::ranges::find(kSweepFlags, "--blocking", &FlagInfo::name);
   for (const FlagInfo& flag : std::span{first, kSweepFlags.end()}) {
     if (flags.has(flag.name)) {
       notes.push_back(
-          fmt::format("{} ({}) has no effect: there is no GPU, and iterations run back "
-                      "to back.",
+          fmt::format("{} ({}) has no effect: there is no GPU, and iterations run back to back.",
                       flag.letter, flag.name));
     }
   }
@@ -188,7 +198,11 @@ void read_sizes(const FlagReader& flags, SweepPlan& sweep) {
     }
   }
   if (sweep.sizes.size() > kMaxRows) {
-    flags.report("--stepbytes", fmt::format("that makes over {} rows; give -f 2", kMaxRows));
+    flags.report(
+        "--stepbytes",
+        fmt::format(
+            "this step gives more than {} rows; use a larger step, or -f 2 to double each size",
+            kMaxRows));
   }
 }
 
@@ -226,7 +240,7 @@ SweepPlan resolve_sweep(const SweepInput& input) {
     sweep.timeout = limit > 0s ? std::optional(limit) : std::nullopt;
   });
   problems.throw_if_any();
-  spec.size = sweep.sizes.back();  // Which needs the most memory.
+  spec.size = sweep.sizes.back();  // The largest size needs the most memory.
   return sweep;
 }
 

@@ -3,6 +3,8 @@
 #include <boost/tokenizer.hpp>
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <set>
 
 #include "core/util/error.h"
@@ -22,41 +24,42 @@ std::vector<std::string> cells_of(std::string_view line, char separator) {
   return cells;
 }
 
-// Spreadsheets also save with semicolons or tabs.
-char separator_in(std::string_view titles) {
+// Spreadsheets may separate cells with semicolons or tabs, so this picks the most frequent.
+char separator_in(std::string_view header) {
   return std::ranges::max({',', ';', '\t'}, {},
-                          [&](char each) { return std::ranges::count(titles, each); });
+                          [&](char each) { return std::ranges::count(header, each); });
 }
 
-class Columns {
+class CableColumns {
  public:
-  explicit Columns(std::string_view line)
-      : separator_(separator_in(line)), titles_(cells_of(lowercase(line), separator_)) {
-    for (std::string& title : titles_) {
-      std::ranges::replace(title, ' ', '_');
+  explicit CableColumns(std::string_view line)
+      : separator_(separator_in(line)), column_names_(cells_of(lowercase(line), separator_)) {
+    for (std::string& name : column_names_) {
+      std::ranges::replace(name, ' ', '_');
     }
   }
 
-  // With a blank in place of whatever is missing.
+  // A missing cell is returned as an empty string.
   std::array<std::string, 4> host_nic_switch_port(std::string_view line) const {
     const std::vector<std::string> cells = cells_of(line, separator_);
-    const auto under = [&](std::initializer_list<std::string_view> names) {
-      const std::size_t column = std::ranges::find_first_of(titles_, names) - titles_.begin();
-      return column < std::min(cells.size(), titles_.size()) ? cells[column] : "";
+    const auto cell_under = [&](std::initializer_list<std::string_view> names) {
+      const std::size_t column =
+          std::ranges::find_first_of(column_names_, names) - column_names_.begin();
+      return column < std::min(cells.size(), column_names_.size()) ? cells[column] : "";
     };
-    return {under({"host", "hostname"}), under({"nic", "interface"}), under({"switch"}),
-            under({"port", "switch_port"})};
+    return {cell_under({"host", "hostname"}), cell_under({"nic", "interface"}),
+            cell_under({"switch"}), cell_under({"port", "switch_port"})};
   }
 
  private:
   char separator_;
-  std::vector<std::string> titles_;
+  std::vector<std::string> column_names_;
 };
 
 }  // namespace
 
 std::vector<ListedCable> read_cable_list(const std::string& path, std::string_view text) {
-  std::optional<Columns> columns;
+  std::optional<CableColumns> columns;
   std::vector<ListedCable> cables;
   std::set<std::pair<std::string, std::string>> listed;
   for (std::size_t number = 0; const std::string_view line : split(text, '\n')) {
@@ -65,26 +68,27 @@ std::vector<ListedCable> read_cable_list(const std::string& path, std::string_vi
         trim(line).starts_with('#')) {
       continue;
     }
-    const bool has_titles = !columns;
-    columns = columns ? columns : Columns(line);
+    const bool is_header = !columns;
+    columns = columns ? columns : CableColumns(line);
     const auto [host, nic, device, port] = columns->host_nic_switch_port(line);
     if (host.empty() || device.empty() || port.empty()) {
       fail("{}:{}: {}", printable(path), number,
-           has_titles
-               ? "the first line must name the columns: host,nic,switch,port"
-               : "a cable needs its host, switch and port; fill them in, or remove the line");
+           is_header ? "the first line must name the columns: host,nic,switch,port"
+                     : "a cable needs its host, switch and port; fill them in, or remove the line");
     }
     if (!listed.emplace(lowercase(host), nic).second) {
       fail("{}:{}: {} is listed twice; give each line its own `nic`", printable(path), number,
            quote(nic.empty() ? host : fmt::format("{}/{}", host, nic)));
     }
-    if (!has_titles) {
+    if (!is_header) {
       cables.push_back({host, nic, fmt::format("{} port {}", device, port)});
     }
   }
   if (cables.empty()) {
-    fail("{}: it lists no cable; write host,nic,switch,port and then a line for each",
-         printable(path));
+    fail(
+        "{}: the file lists no cables; write the header host,nic,switch,port and then one line for "
+        "each cable",
+        printable(path));
   }
   return cables;
 }

@@ -5,31 +5,33 @@
 #include <algorithm>
 
 #include "core/util/text.h"
+#include "gen/commands/accept/run_plan.h"
 
 namespace crosstalk::accept {
 namespace {
 
 using analysis::NotTested;
 
-std::vector<std::string> nic_names(const AcceptSetup& setup, const std::set<std::size_t>& places) {
+std::vector<std::string> nic_names(const AcceptSetup& setup, const std::set<std::size_t>& indexes) {
   std::vector<std::string> names;
-  names.reserve(places.size());
-  for (const std::size_t place : places) {
-    names.push_back(setup.nics[place].name);
+  names.reserve(indexes.size());
+  for (const std::size_t index : indexes) {
+    names.push_back(setup.nics[index].name);
   }
   return names;
 }
 
-// The soak is an extra, and is not missed.
+// The soak is optional, so it is never listed.
 std::vector<std::string> stages_not_run(const AcceptSetup& setup,
-                                        std::span<const analysis::StageResult> stages) {
+                                        std::span<const analysis::StageResult> results) {
   std::vector<std::string> names;
-  for (std::size_t number = 0; number < kStageNames.size(); ++number) {
-    const auto part = static_cast<Stage>(number);
-    const auto stage = std::ranges::find(stages, name_of(part), &analysis::StageResult::name);
-    const bool applies = part != Stage::soak && (part != Stage::rails || setup.rails().size() > 1);
-    if (applies && (stage == stages.end() || stage->verdict == analysis::Verdict::none)) {
-      names.emplace_back(name_of(part));
+  for (std::size_t number = 0; number < kEnumNames<Stage>.size(); ++number) {
+    const auto stage = static_cast<Stage>(number);
+    const auto result = std::ranges::find(results, name_of(stage), &analysis::StageResult::name);
+    const bool is_expected =
+        stage != Stage::soak && (stage != Stage::rails || setup.rails().size() > 1);
+    if (is_expected && (result == results.end() || result->verdict == analysis::Verdict::none)) {
+      names.emplace_back(name_of(stage));
     }
   }
   return names;
@@ -37,31 +39,31 @@ std::vector<std::string> stages_not_run(const AcceptSetup& setup,
 
 }  // namespace
 
-void Coverage::add(const TestRun& step, const analysis::Summary& summary) {
-  runs_.insert(step.name);
+void Coverage::add(const TestRun& run, const analysis::Summary& summary) {
+  run_names_.insert(run.name);
   for (const Host& host : summary.run.plan.hosts) {
-    nics_by_host_[host.name] = host.nics;
+    nic_counts_[host.name] = host.nics;
   }
   const std::string_view phase = summary.workloads.size() > 1 ? "together" : "alone";
-  for (std::size_t first = 0; const Group& group : step.groups) {
+  for (std::size_t first = 0; const NicGroup& group : run.groups) {
     loaded_.insert(group.begin(), group.end());
-    for (std::size_t left = workloads_in(step.test, group); left > 0; --left) {
+    for (std::size_t left = workload_count(run, group); left > 0; --left) {
       const analysis::Metric& errors =
           summary.workloads.at(first++).metrics.at(fmt::format("{}.counters.link_errors", phase));
       // Round trips load no link, and their phases may be too short for a slow counter.
-      if (step.test != analysis::TestKind::latency &&
+      if (run.test != analysis::TestKind::latency &&
           (!errors.value || errors.bound != analysis::Metric::Bound::exact)) {
-        unwatched_.insert(group.begin(), group.end());
+        without_error_counters_.insert(group.begin(), group.end());
       }
     }
   }
-  // The TCP in RoCE's class is meant to be light, so only the other contest speaks of the queues.
+  // Only `tcp_outside` tests the switch queues. The TCP load of `tcp_inside` is light on purpose.
   for (const NotTested& gap : summary.scope.not_tested) {
     const bool is_about_queues =
         gap.code == NotTested::Code::switch_queues || gap.code == NotTested::Code::no_shared_link;
-    if (step.test == analysis::TestKind::tcp_outside && is_about_queues &&
-        std::ranges::count(of_contests_, gap.code, &NotTested::code) == 0) {
-      of_contests_.push_back(gap);
+    if (run.test == analysis::TestKind::tcp_outside && is_about_queues &&
+        std::ranges::count(interference_gaps_, gap.code, &NotTested::code) == 0) {
+      interference_gaps_.push_back(gap);
     }
   }
 }
@@ -72,18 +74,18 @@ analysis::Scope Coverage::scope(const AcceptSetup& setup,
   const AcceptOptions& options = setup.options;
   analysis::Scope scope{
       {fmt::format("{} of {} carried load, in {} with phases of up to {}.", loaded_.size(),
-                   count_of(setup.nics.size(), "NIC"), count_of(runs_.size(), "run"),
+                   count_of(setup.nics.size(), "NIC"), count_of(run_names_.size(), "run"),
                    format_duration(options.profile.phase))},
-      of_contests_};
+      interference_gaps_};
   const auto add = [&](NotTested::Code code, std::string text) {
     scope.not_tested.push_back({code, std::move(text)});
   };
   if (const auto names = stages_not_run(setup, finished); !names.empty()) {
     add(stages, fmt::format("The stages that did not run: {}.", join(names, ", ")));
   }
-  const bool has_many = std::ranges::any_of(
-      setup.rails(), [](const Group& nics) { return nics.size() > kQuickRounds + 1; });
-  if (options.quick && has_many && options.parts.contains(Stage::pairs)) {
+  const bool has_untested_pairs = std::ranges::any_of(
+      setup.rails(), [](const NicGroup& nics) { return nics.size() > kQuickRounds + 1; });
+  if (options.quick && has_untested_pairs && options.stages.contains(Stage::pairs)) {
     add(pairs, fmt::format("Most pairs of NICs, because --quick gives each NIC only {} partners.",
                            kQuickRounds));
   }
@@ -92,27 +94,25 @@ analysis::Scope Coverage::scope(const AcceptSetup& setup,
   }
   std::vector<Host> hosts = options.host_list.hosts;
   std::vector<std::uint32_t> used(hosts.size());
-  for (const std::size_t place : loaded_) {
-    ++used[setup.nics[place].host];
+  for (const std::size_t index : loaded_) {
+    ++used[setup.nics[index].host];
   }
   for (Host& host : hosts) {
-    const auto counted = nics_by_host_.find(host.name);
-    host.nics = std::max(counted != nics_by_host_.end() ? counted->second : 0, 1U);
+    const auto counted = nic_counts_.find(host.name);
+    host.nics = std::max(counted != nic_counts_.end() ? counted->second : 0, 1U);
   }
-  if (auto gap = analysis::unused_nics(hosts, used); gap && !runs_.empty()) {
+  if (auto gap = analysis::unused_nics(hosts, used); gap && !run_names_.empty()) {
     scope.not_tested.push_back(std::move(*gap));
   }
-  if (leaves_ > 1) {
-    add(uplinks,
-        fmt::format("Every link between the {} leaves and their spines, because ECMP chose "
-                    "the paths, and may have left some links unloaded.",
-                    leaves_));
+  if (leaf_count_ > 1) {
+    add(uplinks, fmt::format("Every link between the {} leaves and their spines, because ECMP "
+                             "chose the paths, and may have left some links unloaded.",
+                             leaf_count_));
   }
-  if (!unwatched_.empty()) {
-    add(link_errors,
-        fmt::format("CRC and FEC errors on the links of {}, because no counter of them covered all "
-                    "of the load.",
-                    list_briefly(nic_names(setup, unwatched_))));
+  if (!without_error_counters_.empty()) {
+    add(link_errors, fmt::format("CRC and FEC errors on the links of {}, because no error counter "
+                                 "covered the whole time under load.",
+                                 list_briefly(nic_names(setup, without_error_counters_))));
   }
   return scope;
 }

@@ -2,29 +2,36 @@
 
 #include <map>
 #include <set>
+#include <span>
+#include <string>
+#include <vector>
 
-#include "gen/commands/accept/steps.h"
+#include "analysis/studies/accept/acceptance.h"
+#include "analysis/verdict/summary.h"
+#include "gen/commands/accept/schedule.h"
 
-// The scope of an acceptance test, gathered from its orders and from each of its runs.
+// Tracks what an acceptance test has covered, so that its verdict can say what was not tested. Call
+// `add` after each run, and `scope` at the end.
 
 namespace crosstalk::accept {
 
 class Coverage {
  public:
-  // `leaves` is how many the NICs were found to be on.
-  explicit Coverage(std::size_t leaves) : leaves_(leaves) {}
+  // `leaf_count` is the number of leaf switches that the NICs were found on.
+  explicit Coverage(std::size_t leaf_count) : leaf_count_(leaf_count) {}
 
-  void add(const TestRun& step, const analysis::Summary& summary);
+  void add(const TestRun& run, const analysis::Summary& summary);
   analysis::Scope scope(const AcceptSetup& setup,
                         std::span<const analysis::StageResult> finished) const;
 
  private:
-  std::size_t leaves_;
-  std::set<std::string> runs_;
-  std::set<std::size_t> loaded_;     // This and the next are places on the bench.
-  std::set<std::size_t> unwatched_;  // In some run, no CRC counter of its link covered the load.
-  std::map<std::string, std::uint32_t> nics_by_host_;  // As the agents count them.
-  std::vector<analysis::NotTested> of_contests_;
+  std::size_t leaf_count_;
+  std::set<std::string> run_names_;
+  std::set<std::size_t> loaded_;  // The NICs that carried load, as indexes into the setup.
+  // The NICs whose links, in some run, had no CRC counter that covered the whole load.
+  std::set<std::size_t> without_error_counters_;
+  std::map<std::string, std::uint32_t> nic_counts_;  // By host name, as the agents report them.
+  std::vector<analysis::NotTested> interference_gaps_;
 };
 
 }  // namespace crosstalk::accept

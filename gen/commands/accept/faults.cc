@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 
+#include "analysis/fabric/cabling.h"
 #include "analysis/findings/blame.h"
 #include "core/util/text.h"
 
@@ -11,21 +14,21 @@ namespace crosstalk::accept {
 namespace {
 
 using namespace analysis;
-using Results = std::vector<const Result*>;
+using ResultRefs = std::vector<const GroupResult*>;
 
 std::string advice_for(FindingCode code) {
   static const std::map<FindingCode, std::string_view> by_code{
       {FindingCode::slow_link,
-       "compare its speed, lanes and PCIe link with the others'; then reseat or replace the cable "
-       "and its optics"},
+       "compare this NIC's link speed, lanes and PCIe link with those of the other NICs; then "
+       "reseat or replace the cable and its optics"},
       {FindingCode::loss,
        "clean or replace the cable and its optics, and check that RoCE's priority is lossless all "
        "the way"},
       {FindingCode::wrong_sum,
-       "data is damaged where no checksum sees it; take these hosts out, and test their memory and "
-       "NICs"},
+       "data was corrupted without a checksum error; take these hosts out of service, and test "
+       "their memory and NICs"},
       {FindingCode::slow_receiver,
-       "the host pauses its switch; check its PCIe link, NUMA placement and firmware"},
+       "the host sends PFC pauses to its switch; check its PCIe link, NUMA placement and firmware"},
       {FindingCode::high_latency,
        "look for a longer route, a standing queue, or power saving on the host"},
       {FindingCode::slow_across_rails,
@@ -37,97 +40,105 @@ std::string advice_for(FindingCode code) {
       {FindingCode::slow_incast,
        "check PFC's headroom and the ECN thresholds on the receiver's switch port"},
       {FindingCode::slow_ring,
-       "look for ECMP collisions between the ring's switches; that run's report.html shows each "
-       "host's messages"},
+       "look for ECMP collisions between the ring's switches; the run's report.html shows each "
+       "host's message times"},
       {FindingCode::shared_queue,
        "map the two DSCPs to different priorities on the switches and NICs, and give RoCE's half "
        "of the link or more"},
       {FindingCode::slow_beside_tcp,
-       "a little TCP in RoCE's class costs it too much; check that class's ECN and PFC "
+       "a light TCP load in RoCE's class slows RoCE too much; check that class's ECN and PFC "
        "thresholds"}};
   return std::string(by_code.at(code));
 }
 
-std::string told(const Result& result) {
+std::string result_in_words(const GroupResult& result) {
   const TestResult& outcome = result.outcome;
-  return fmt::format("{}: {}{}; the run is {}", list_briefly(outcome.nics), outcome.text(),
-                     outcome.note.empty() ? "" : "; " + outcome.note, outcome.run);
+  return fmt::format("{}: {}{}; its run is in the folder {}", list_briefly(outcome.nics),
+                     outcome.text(), outcome.note.empty() ? "" : "; " + outcome.note, outcome.run);
 }
 
-// `failed` are of one test, and not empty.
-Finding finding_about(const Results& failed, std::size_t tried, std::vector<std::string> where) {
-  const Result& worst = **std::ranges::min_element(failed, {}, [](const Result* each) {
+// Describes the worst of `failed`, which must not be empty and must all be of one kind of test.
+// Corrupted data ranks worst, then loss, and then the lowest rate or the longest time.
+Finding finding_about(const ResultRefs& failed, std::size_t test_count,
+                      std::vector<std::string> where) {
+  const GroupResult& worst = **std::ranges::min_element(failed, {}, [](const GroupResult* each) {
     const TestResult& outcome = each->outcome;
     return std::tuple{each->cause != FindingCode::wrong_sum, each->cause != FindingCode::loss,
                       outcome.value.value_or(0) * (outcome.test == TestKind::latency ? -1 : 1)};
   });
   return {worst.cause, std::move(where),
           fmt::format("{} failed in {} of {}{}. The worst was {}", worst.outcome.title(),
-                      failed.size(), count_of(tried, "test"),
+                      failed.size(), count_of(test_count, "test"),
                       worst.outcome.retested ? ", and did not pass a retest on the same path" : "",
-                      told(worst)),
+                      result_in_words(worst)),
           advice_for(worst.cause)};
 }
 
-Results failures_in(const Results& results) {
-  Results failed;
-  std::ranges::copy_if(results, std::back_inserter(failed),
-                       [](const Result* each) { return each->outcome.verdict == Verdict::fail; });
+ResultRefs failures_in(const ResultRefs& results) {
+  ResultRefs failed;
+  std::ranges::copy_if(results, std::back_inserter(failed), [](const GroupResult* each) {
+    return each->outcome.verdict == Verdict::fail;
+  });
   return failed;
 }
 
-// A NIC that failed with all its partners is at fault. Of other failures, the path is.
-void blame_pairs(const Results& results, AcceptSetup& setup, std::vector<Finding>& findings) {
+// Blames a NIC that failed with every one of its partners. Any other failure is blamed on the path
+// between the two NICs.
+void blame_pairs(const ResultRefs& results, AcceptSetup& setup, std::vector<Finding>& findings) {
   std::vector<Trial> trials;
-  std::map<std::string, Results> by_nic;
-  for (const Result* result : results) {
+  std::map<std::string, ResultRefs> results_by_nic;
+  for (const GroupResult* result : results) {
     const std::vector<std::string>& pair = result->outcome.nics;
     if (result->outcome.verdict != Verdict::inconclusive) {
       for (const auto& [from, to] : {std::pair{pair[0], pair[1]}, {pair[1], pair[0]}}) {
         trials.push_back({from, to, result->outcome.verdict == Verdict::fail});
-        by_nic[from].push_back(result);
+        results_by_nic[from].push_back(result);
       }
     }
   }
-  Results unexplained = failures_in(results);
-  if (by_nic.size() > 2 && 2 * unexplained.size() == trials.size()) {
+  ResultRefs unexplained = failures_in(results);
+  // Each pair gave two trials, so this means that every pair failed.
+  if (results_by_nic.size() > 2 && 2 * unexplained.size() == trials.size()) {
     findings.push_back(finding_about(unexplained, results.size(), {}));
     findings.back().advice =
-        "no pair passed, so look at what all share: the switches' settings, PCIe, the MTU, or the "
-        "profile's limit";
+        "no pair passed, so check what they all share: the switches' settings, PCIe, the MTU, or "
+        "the profile's limit";
     return;
   }
   for (const std::string& name : blame(trials)) {
-    const Results& own = by_nic[name];
-    if (const Results failed = failures_in(own); failed.size() == own.size()) {
-      findings.push_back(finding_about(failed, own.size(), {name}));
-      std::erase_if(unexplained,
-                    [&](const Result* each) { return std::ranges::count(own, each) > 0; });
+    const ResultRefs& nic_results = results_by_nic[name];
+    if (const ResultRefs failed = failures_in(nic_results); failed.size() == nic_results.size()) {
+      findings.push_back(finding_about(failed, nic_results.size(), {name}));
+      std::erase_if(unexplained, [&](const GroupResult* each) {
+        return std::ranges::count(nic_results, each) > 0;
+      });
       std::ranges::find(setup.nics, name, &Nic::name)->excluded |=
-          own.front()->outcome.test == TestKind::bandwidth;
+          nic_results.front()->outcome.test == TestKind::bandwidth;
     }
   }
   if (!unexplained.empty()) {
     std::set<std::string> ends;
-    for (const Result* result : unexplained) {
+    for (const GroupResult* result : unexplained) {
       ends.insert(result->outcome.nics.begin(), result->outcome.nics.end());
     }
     findings.push_back(finding_about(unexplained, results.size(), {ends.begin(), ends.end()}));
     findings.back().advice =
-        "each of these passes with other partners, so look at the links between their switches";
+        "each of these NICs passes with other partners, so look at the links between their "
+        "switches";
   }
 }
 
-// Where many fail at once, no one NIC is at fault.
-std::vector<std::string> suspects_of(const Results& failed, std::size_t tried,
+// Names the NICs that the runs' own findings blame. Failing that, it names an incast's receiver, or
+// a bisection pair. If half of the bisection pairs or more failed, no single NIC is at fault.
+std::vector<std::string> suspects_of(const ResultRefs& failed, std::size_t test_count,
                                      const AcceptSetup& setup) {
   std::set<std::string> names;
-  for (const Result* result : failed) {
-    Group group = result->suspects;
+  for (const GroupResult* result : failed) {
+    NicGroup group = result->suspects;
     if (group.empty() && result->outcome.test == TestKind::incast) {
       group = {result->group.front()};
     } else if (group.empty() && result->outcome.test == TestKind::bisection &&
-               2 * failed.size() < tried) {
+               2 * failed.size() < test_count) {
       group = result->group;
     }
     for (const std::size_t nic : group) {
@@ -160,12 +171,12 @@ void LinkErrors::add(const Summary& summary, AcceptSetup& setup) {
     }
   }
   for (const PortRow& row : summary.ports) {
-    for (const auto& [counter_kind, delta] : row.counters) {
-      const bool is_error = counter_kind == CounterKind::crc_errors ||
-                            counter_kind == CounterKind::fec_uncorrectable ||
-                            counter_kind == CounterKind::link_flaps;
+    for (const auto& [kind, delta] : row.counters) {
+      const bool is_error = kind == CounterKind::crc_errors ||
+                            kind == CounterKind::fec_uncorrectable ||
+                            kind == CounterKind::link_flaps;
       if (is_error && delta.total > 0 && links.contains(row.port)) {
-        counts_[links[row.port]][counter_kind] += delta.total;
+        counts_[links[row.port]][kind] += delta.total;
       }
     }
   }
@@ -175,20 +186,20 @@ std::vector<Finding> LinkErrors::take_findings(AcceptSetup& setup) {
   std::vector<Finding> findings;
   std::erase_if(counts_, [&](const auto& entry) {
     const auto& [link, counts] = entry;
-    std::vector<std::string> signs;
-    for (const auto& [counter_kind, count] : counts) {
-      if (counter_kind != CounterKind::crc_errors || count > setup.options.profile.crc_errors) {
-        signs.push_back(fmt::format("{:.0f} {}", count, name_of(counter_kind)));
+    std::vector<std::string> errors;
+    for (const auto& [kind, count] : counts) {
+      if (kind != CounterKind::crc_errors || count > setup.options.profile.crc_errors) {
+        errors.push_back(fmt::format("{:.0f} {}", count, name_of(kind)));
       }
     }
-    if (!signs.empty()) {
+    if (!errors.empty()) {
       findings.push_back(
           {FindingCode::loss,
            {link},
-           "its link counted " + join(signs, " and "),
+           "its link counted " + join(errors, " and "),
            "clean or replace the cable and its optics, and check that both ends use the same FEC"});
     }
-    return !signs.empty();
+    return !errors.empty();
   });
   for (Nic& nic : setup.nics) {
     nic.excluded |= std::ranges::count(findings, std::vector{nic.name}, &Finding::where) > 0;
@@ -196,23 +207,23 @@ std::vector<Finding> LinkErrors::take_findings(AcceptSetup& setup) {
   return findings;
 }
 
-std::vector<Finding> findings_from(std::span<const Result> results, AcceptSetup& setup) {
-  std::map<TestKind, Results> by_test;
-  for (const Result& result : results) {
+std::vector<Finding> findings_from(std::span<const GroupResult> results, AcceptSetup& setup) {
+  std::map<TestKind, ResultRefs> by_test;
+  for (const GroupResult& result : results) {
     if (result.outcome.verdict != Verdict::none) {
       by_test[result.outcome.test].push_back(&result);
     }
   }
   std::vector<Finding> findings;
   for (auto& [test, all] : by_test) {
-    // A bad link's slow round trips say nothing new.
-    std::erase_if(all, [&, is_time = test == TestKind::latency](const Result* each) {
+    // Slow round trips over a link that is already known to be bad need no second finding.
+    std::erase_if(all, [&, is_time = test == TestKind::latency](const GroupResult* each) {
       return is_time && std::ranges::any_of(
                             each->group, [&](std::size_t nic) { return setup.nics[nic].excluded; });
     });
-    if (test <= TestKind::latency) {
+    if (info_of(test).rotates_partners) {
       blame_pairs(all, setup, findings);
-    } else if (const Results failed = failures_in(all); !failed.empty()) {
+    } else if (const ResultRefs failed = failures_in(all); !failed.empty()) {
       findings.push_back(finding_about(failed, all.size(), suspects_of(failed, all.size(), setup)));
     }
   }
@@ -224,15 +235,15 @@ void exclude_unfit(std::span<const Finding> findings, AcceptSetup& setup) {
     const bool unfit =
         finding.code == FindingCode::unreachable || finding.code == FindingCode::mtu_mismatch ||
         finding.code == FindingCode::wrong_rail || finding.code == FindingCode::slow_receiver;
-    for (const std::string& place : finding.where) {
+    for (const std::string& location : finding.where) {
       for (Nic& nic : setup.nics) {
-        nic.excluded |= unfit && setup.is_called(nic, place);
+        nic.excluded |= unfit && setup.is_named_by(nic, location);
       }
     }
   }
 }
 
-void add_switch_ports(const AcceptSetup& setup, Finding& finding) {
+void append_switch_ports(const AcceptSetup& setup, Finding& finding) {
   std::vector<std::string> cables;
   for (const Nic& nic : setup.nics) {
     if (!nic.switch_port.empty() && std::ranges::count(finding.where, nic.name) > 0) {

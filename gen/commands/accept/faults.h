@@ -1,31 +1,39 @@
 #pragma once
 
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
 #include "gen/commands/accept/judging.h"
 
-// From failed tests and error counters to what must be pulled.
+// Turns failed tests and error counters into findings that name the NIC, cable or path to fix. It
+// also marks bad NICs as excluded in the `AcceptSetup`, so that later stages skip them.
 
 namespace crosstalk::accept {
 
-// Errors at either end of each link, summed over runs.
+// Adds up the CRC errors, uncorrectable FEC blocks and flaps at both ends of each link, over runs.
 class LinkErrors {
  public:
-  // It also notes on the bench each switch port that a switch names.
+  // Also records in `setup` the switch port of each NIC that a switch reports as its neighbour.
   void add(const analysis::Summary& summary, AcceptSetup& setup);
-  // Those past the limits. Each such NIC is set aside, and the counts begin anew.
+  // Returns a finding for each link whose errors exceed the limits, excludes its NIC, and resets
+  // its counts.
   std::vector<analysis::Finding> take_findings(AcceptSetup& setup);
 
  private:
-  // By NIC, or by a port between switches.
+  // The key is a NIC's name or, for a link between switches, a switch port's.
   std::map<std::string, std::map<CounterKind, double>> counts_;
 };
 
-// For one stage's results. A NIC that failed with every partner is set aside.
-std::vector<analysis::Finding> findings_from(std::span<const Result> results, AcceptSetup& setup);
+// Explains the failures of one stage. Excludes a NIC whose bandwidth failed with every partner.
+std::vector<analysis::Finding> findings_from(std::span<const GroupResult> results,
+                                             AcceptSetup& setup);
 
-// Sets aside the NICs that a finding of the doctor's makes unfit for load.
+// Excludes the NICs that the doctor stage's findings show to be unfit to carry load.
 void exclude_unfit(std::span<const analysis::Finding> findings, AcceptSetup& setup);
 
-// Adds to its advice where each NIC that it names is cabled.
-void add_switch_ports(const AcceptSetup& setup, analysis::Finding& finding);
+// Appends to the finding's advice the switch port of each NIC that it names, where that is known.
+void append_switch_ports(const AcceptSetup& setup, analysis::Finding& finding);
 
 }  // namespace crosstalk::accept

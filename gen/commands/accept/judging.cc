@@ -7,91 +7,97 @@
 #include "analysis/metrics/metric_text.h"
 #include "core/model/volumes.h"
 #include "core/util/text.h"
+#include "gen/commands/accept/run_plan.h"
 
 namespace crosstalk::accept {
 namespace {
 
 using namespace analysis;
 
-// By TestKind: the finding's code where nothing tells more.
-constexpr auto kUsualCauses = std::to_array<FindingCode>(
-    {FindingCode::slow_link, FindingCode::high_latency, FindingCode::slow_across_rails,
-     FindingCode::low_bisection, FindingCode::slow_incast, FindingCode::slow_ring,
-     FindingCode::shared_queue, FindingCode::slow_beside_tcp, FindingCode::slow_ring});
-
-class Judge {
+// Judges one group of one run.
+class GroupJudge {
  public:
-  Judge(const AcceptSetup& setup, const TestRun& step, const Summary& summary, const Group& group,
-        std::size_t first)
+  GroupJudge(const AcceptSetup& setup, const TestRun& run, const Summary& summary,
+             const NicGroup& group, std::size_t first_workload)
       : setup_(setup),
-        step_(step),
+        run_(run),
         summary_(summary),
-        first_(first),
-        count_(step.test == TestKind::incast ? workloads_in(step.test, group) : 1),
+        first_workload_(first_workload),
+        collective_count_(run.traffic() == TestTraffic::incast ? workload_count(run, group) : 1),
         phase_(summary.run.plan.workloads.size() > 1 ? PhaseKind::together : PhaseKind::alone),
-        stem_(fmt::format("{}.", name_of(phase_))),
-        result_{{.test = step.test, .size = step.size},
-                group,
-                kUsualCauses.at(static_cast<std::size_t>(step.test))} {
+        result_{{.test = run.test, .size = run.size}, group, info_of(run.test).default_cause} {
     for (const std::size_t nic : group) {
       result_.outcome.nics.push_back(setup.nics[nic].name);
     }
   }
 
-  Result judged(std::optional<double> latency_limit) {
+  GroupResult evaluate(std::optional<double> latency_limit_us) {
     TestResult& outcome = result_.outcome;
-    const bool is_time = step_.test == TestKind::latency;
-    const Metric metric = is_time ? round_trip() : share_of_ceiling();
+    const bool is_time = run_.traffic() == TestTraffic::round_trip;
+    const Metric metric = is_time ? measure_round_trip() : measure_delivered_share();
     outcome.value = metric.value;
     if (metric.value && !is_time) {
-      outcome.gigabits = *metric.value * ceiling() / 1e9;
+      outcome.gigabits = *metric.value * ceiling_bits_per_second() / 1e9;
     }
-    if (const auto limit = is_time ? latency_limit : share_limit()) {
+    if (const auto limit = is_time ? latency_limit_us : minimum_share()) {
       outcome.limit = limit;
       apply_limit({.relation = is_time ? Relation::at_most : Relation::at_least,
                    .limit = *limit,
                    .info = {.role = is_time ? MetricInfo::Role::time : MetricInfo::Role::rate,
                             .phase = phase_,
-                            .stands_alone = !is_contest(step_.test)}},
+                            .stands_alone = run_.traffic() != TestTraffic::ring_beside_tcp}},
                   metric);
     }
-    if (outcome.verdict == Verdict::pass) {
-      doubt_contest();
+    if (run_.test == TestKind::tcp_outside) {
+      require_enough_tcp_load();
+      require_separate_priorities();
     }
-    find_harm();
+    // Loss and wrong sums fail a test at any speed.
+    require_few_retransmissions();
+    require_intact_data();
     return result_;
   }
 
  private:
+  // In a test with TCP, the shuffle is the group's second workload.
+  static constexpr std::size_t kShuffleOffset = 1;
+
   const Metrics& metrics(std::size_t offset = 0) const {
-    return summary_.workloads[first_ + offset].metrics;
+    return summary_.workloads[first_workload_ + offset].metrics;
   }
   const WorkloadPlan& workload(std::size_t offset = 0) const {
-    return summary_.run.plan.workloads[first_ + offset];
+    return summary_.run.plan.workloads[first_workload_ + offset];
+  }
+  std::string path_in_phase(std::string_view name) const {
+    return fmt::format("{}.{}", name_of(phase_), name);
   }
 
-  // An incast's is its receiver's, which no slow sender lowers.
-  double ceiling() const {
+  // For an incast, the highest ceiling of any flow is the receiver's. A slow sender does not lower
+  // it.
+  double ceiling_bits_per_second() const {
     BitRate maximum;
-    for (std::size_t offset = 0; offset < count_; ++offset) {
+    for (std::size_t offset = 0; offset < collective_count_; ++offset) {
       maximum = std::max(maximum, workload(offset).ceiling.value_or(BitRate{}));
     }
     return maximum.per_second;
   }
 
-  Metric round_trip() {
-    const std::string path = stem_ + "time_us.p50";
-    result_.outcome.rounds = summary_.workloads[first_].distribution.rounds_of(path);
+  Metric measure_round_trip() {
+    const std::string path = path_in_phase("time_us.p50");
+    result_.outcome.rounds = summary_.workloads[first_workload_].distribution.rounds_of(path);
     return metrics().at(path);
   }
 
-  // By the slowest rank's own mean, which is what got through. An incast's flows add up.
-  Metric share_of_ceiling() {
-    const std::string path = stem_ + "rank_mean_us.max";
-    const double bus_bits = 8 * real(step_.size) * bus_factor(workload());
-    const auto share_at = [&](double micros) { return bus_bits / (micros / 1e6) / ceiling(); };
+  // The rate that got through, as a share of the ceiling. Unlike the `ceiling_share` metric, it is
+  // based on the slowest rank's own mean time, and it adds up an incast's flows.
+  Metric measure_delivered_share() {
+    const std::string path = path_in_phase("rank_mean_us.max");
+    const double bus_bits = 8 * real(run_.size) * bus_factor(workload());
+    const auto share_at = [&](double micros) {
+      return bus_bits / (micros / 1e6) / ceiling_bits_per_second();
+    };
     Metric sum{0};
-    for (std::size_t offset = 0; offset < count_; ++offset) {
+    for (std::size_t offset = 0; offset < collective_count_; ++offset) {
       const Metric& time = metrics(offset).at(path);
       if (!time.value) {
         return absent(time.reason);
@@ -100,182 +106,190 @@ class Judge {
       sum.bound = time.bound == Metric::Bound::exact ? sum.bound : Metric::Bound::at_most;
     }
     std::vector<double>& rounds = result_.outcome.rounds;
-    if (count_ == 1) {
-      std::ranges::transform(summary_.workloads[first_].distribution.rounds_of(path),
+    if (collective_count_ == 1) {
+      std::ranges::transform(summary_.workloads[first_workload_].distribution.rounds_of(path),
                              std::back_inserter(rounds), share_at);
     } else if (sum.value > 0) {
       rounds.push_back(sum.value.value_or(0));
     }
-    // A long soak would hide a bad minute in its mean.
-    if (step_.test == TestKind::soak && !rounds.empty()) {
+    // A soak is judged by its worst round, because a long mean would hide a bad minute.
+    if (run_.test == TestKind::soak && !rounds.empty()) {
       sum.value = std::ranges::min(rounds);
     }
     return sum;
   }
 
-  std::optional<double> share_limit() const {
-    const Profile& limits = setup_.options.profile;
-    const std::array by_test{limits.bandwidth, 0.0,         limits.bandwidth,   limits.bisection,
-                             limits.incast,    limits.ring, limits.tcp_outside, limits.tcp_inside,
-                             limits.ring};
-    return step_.judged ? std::optional(by_test.at(static_cast<std::size_t>(step_.test)))
-                        : std::nullopt;
+  std::optional<double> minimum_share() const {
+    return run_.has_limit
+               ? std::optional(setup_.options.profile.min_rates.*info_of(run_.test).minimum)
+               : std::nullopt;
   }
 
-  Group named_by(const Finding& finding) const {
-    Group named;
+  NicGroup members_named_by(const Finding& finding) const {
+    NicGroup named;
     std::ranges::copy_if(result_.group, std::back_inserter(named), [&](std::size_t nic) {
-      return std::ranges::any_of(finding.where, [&](const std::string& place) {
-        return setup_.is_called(setup_.nics[nic], place);
+      return std::ranges::any_of(finding.where, [&](const std::string& location) {
+        return setup_.is_named_by(setup_.nics[nic], location);
       });
     });
     return named;
   }
 
-  void fail_for(FindingCode cause, std::string note, Group suspects = {}) {
+  void fail_test(FindingCode cause, std::string note, NicGroup suspects = {}) {
     result_.outcome.verdict = Verdict::fail;
     result_.outcome.note = std::move(note);
     result_.cause = cause;
     result_.suspects = std::move(suspects);
   }
 
-  bool find_cause() {
+  // The run's finding of a slow link or a slow receiver in this group, or null.
+  const Finding* slow_member_finding() const {
     const auto found = std::ranges::find_if(summary_.findings, [&](const Finding& finding) {
       return (finding.code == FindingCode::slow_link ||
               finding.code == FindingCode::slow_receiver) &&
-             !named_by(finding).empty();
+             !members_named_by(finding).empty();
     });
-    if (found != summary_.findings.end()) {
-      fail_for(found->code, found->evidence, named_by(*found));
-    }
-    return found != summary_.findings.end();
+    return found != summary_.findings.end() ? &*found : nullptr;
   }
 
-  // A fault that the run has named stands, however busy the hosts were.
   void apply_limit(Check check, const Metric& metric) {
-    TestResult& outcome = result_.outcome;
-    if (judge(check, metric).verdict == Verdict::fail && find_cause()) {
+    // If the run has located the fault, the failure stands, however busy the hosts were.
+    if (const Finding* finding = slow_member_finding();
+        finding != nullptr && judge(check, metric).verdict == Verdict::fail) {
+      fail_test(finding->code, finding->evidence, members_named_by(*finding));
       return;
     }
-    for (std::size_t offset = 0; offset < count_ && outcome.verdict != Verdict::inconclusive;
-         ++offset) {
-      check.workload = first_ + offset;
+    TestResult& outcome = result_.outcome;
+    for (std::size_t offset = 0;
+         offset < collective_count_ && outcome.verdict != Verdict::inconclusive; ++offset) {
+      check.workload = first_workload_ + offset;
       const Judgement judgement = summary_.validity.judge(check, metric);
       outcome.verdict = judgement.verdict;
       outcome.note = judgement.reason;
     }
   }
 
-  // TCP that is too weak alone proves nothing by leaving the ring its share.
-  void doubt_contest() {
-    if (step_.test != TestKind::tcp_outside) {
+  // A pass proves nothing if the TCP load, even alone, was too light to take the ring's share.
+  void require_enough_tcp_load() {
+    if (result_.outcome.verdict != Verdict::pass) {
       return;
     }
-    const double needed = 1 - setup_.options.profile.tcp_outside;
-    if (const double reached = metrics(1).at("alone.ceiling_share").value.value_or(0);
+    const double needed = 1 - setup_.options.profile.min_rates.tcp_outside;
+    if (const double reached = metrics(kShuffleOffset).at("alone.ceiling_share").value.value_or(0);
         reached < needed) {
       result_.outcome.verdict = Verdict::inconclusive;
       result_.outcome.note = fmt::format(
-          "TCP alone filled only {} of the links, and the test needs {}; give it more `threads` in "
-          "the profile",
+          "TCP alone filled only {} of the links, and the test needs {}; raise `threads` under "
+          "[load] in the --profile file",
           format_share(reached), format_share(needed));
     }
   }
 
-  // What fails a test at any speed.
-  void find_harm() {
+  void require_separate_priorities() {
     const auto priority = metrics().at("priority").value;
-    if (step_.test == TestKind::tcp_outside && priority &&
-        priority == metrics(1).at("priority").value) {
-      fail_for(FindingCode::shared_queue,
-               fmt::format("{} and {} both travel in priority {}", format_dscp(setup_.roce),
-                           format_dscp(setup_.tcp), *priority));
+    if (priority && priority == metrics(kShuffleOffset).at("priority").value) {
+      fail_test(
+          FindingCode::shared_queue,
+          fmt::format("RoCE's {} and TCP's {} both travel in priority {}",
+                      format_dscp(setup_.roce_dscp), format_dscp(setup_.tcp_dscp), *priority));
     }
-    // TCP finds its share of a crowded link by loss.
-    const bool uncontested = step_.test <= TestKind::bisection && step_.test != TestKind::latency;
-    if (const Metric* resent = metrics().find(stem_ + "counters.resent_share");
-        uncontested && resent != nullptr && resent->value > setup_.options.profile.resent) {
-      fail_for(FindingCode::loss,
-               fmt::format("TCP sent {} of its bytes again", cell(*resent, Unit::share)));
+  }
+
+  // Only pairs are checked. Where flows compete for a link, TCP needs loss to find its share.
+  void require_few_retransmissions() {
+    const Metric* resent = metrics().find(path_in_phase("counters.resent_share"));
+    if (run_.traffic() == TestTraffic::pair_exchange && resent != nullptr &&
+        resent->value > setup_.options.profile.resent) {
+      fail_test(FindingCode::loss,
+                fmt::format("TCP retransmitted {} of its bytes", cell(*resent, Unit::share)));
     }
-    for (std::size_t offset = 0; offset < count_; ++offset) {
+  }
+
+  // RDMA must lose no packet, and every sum must have been verified as correct.
+  void require_intact_data() {
+    for (std::size_t offset = 0; offset < collective_count_; ++offset) {
       for (const Finding& finding : summary_.findings) {
         if (finding.code == FindingCode::loss && workload(offset).uses_rdma() &&
-            finding.workload == first_ + offset) {
-          fail_for(FindingCode::loss, finding.evidence, named_by(finding));
+            finding.workload == first_workload_ + offset) {
+          fail_test(FindingCode::loss, finding.evidence, members_named_by(finding));
         }
       }
       const Metric& wrong = metrics(offset).at("wrong");
       if (wrong.value > 0) {
-        fail_for(FindingCode::wrong_sum,
-                 fmt::format("{} elements came out wrong", cell(wrong, Unit::count)));
+        fail_test(FindingCode::wrong_sum,
+                  fmt::format("{} elements of the result were wrong", cell(wrong, Unit::count)));
         return;
       }
       if (!wrong.value && result_.outcome.verdict == Verdict::pass) {
         result_.outcome.verdict = Verdict::inconclusive;
-        result_.outcome.note = "its sums are unchecked: " + wrong.reason;
+        result_.outcome.note = "the received data was not verified: " + wrong.reason;
       }
     }
   }
 
   const AcceptSetup& setup_;
-  const TestRun& step_;
+  const TestRun& run_;
   const Summary& summary_;
-  std::size_t first_;  // Of its workloads.
-  std::size_t count_;  // Of those that are judged.
-  PhaseKind phase_;
-  std::string stem_;
-  Result result_;
+  std::size_t first_workload_;    // The index of the group's first workload in the plan.
+  std::size_t collective_count_;  // One for each sender of an incast, and otherwise one.
+  PhaseKind phase_;               // The kind of phase whose figures are judged.
+  GroupResult result_;
 };
+
+std::string outcome_in_words(const TestResult& outcome) {
+  if (outcome.verdict == Verdict::inconclusive) {
+    return "was inconclusive: " + outcome.note;
+  }
+  return outcome.verdict == Verdict::pass ? "passed" : "failed";
+}
 
 }  // namespace
 
-std::vector<Result> judge_step(const AcceptSetup& setup, const TestRun& step,
-                               const Summary& summary, std::optional<double> latency_limit) {
-  std::vector<Result> results;
-  for (std::size_t first = 0; const Group& group : step.groups) {
-    results.push_back(Judge(setup, step, summary, group, first).judged(latency_limit));
-    first += workloads_in(step.test, group);
+std::vector<GroupResult> judge_run(const AcceptSetup& setup, const TestRun& run,
+                                   const Summary& summary, std::optional<double> latency_limit_us) {
+  std::vector<GroupResult> results;
+  for (std::size_t first_workload = 0; const NicGroup& group : run.groups) {
+    results.push_back(
+        GroupJudge(setup, run, summary, group, first_workload).evaluate(latency_limit_us));
+    first_workload += workload_count(run, group);
   }
   return results;
 }
 
-Result after_retest(const Result& first, const Result& second) {
-  const TestResult& one = first.outcome;
-  const TestResult& other = second.outcome;
-  // A miss is the result to show. A first try that decided nothing gives way to the second.
-  const bool shows_first = one.verdict == Verdict::fail && (other.verdict != Verdict::fail ||
-                                                            first.cause == FindingCode::wrong_sum);
-  Result result = shows_first ? first : second;
+GroupResult after_retest(const GroupResult& first, const GroupResult& second) {
+  const TestResult& first_try = first.outcome;
+  const TestResult& second_try = second.outcome;
+  const bool corrupted_data = first.cause == FindingCode::wrong_sum;
+  // The result shows the second try, unless that would hide a failure or corrupted data.
+  const bool shows_first =
+      first_try.verdict == Verdict::fail && (second_try.verdict != Verdict::fail || corrupted_data);
+  GroupResult result = shows_first ? first : second;
   TestResult& outcome = result.outcome;
   outcome.retested = true;
-  outcome.tries = {{one.value, one.verdict, one.note, one.run},
-                   {other.value, other.verdict, other.note, other.run}};
-  // Damaged data is never chance. Any other miss that does not repeat is neither proved nor
-  // cleared.
-  if (shows_first && other.verdict == Verdict::pass && first.cause != FindingCode::wrong_sum) {
+  outcome.tries = {{first_try.value, first_try.verdict, first_try.note, first_try.run},
+                   {second_try.value, second_try.verdict, second_try.note, second_try.run}};
+  // Corrupted data is never bad luck. Any other failure that does not repeat is neither confirmed
+  // nor ruled out.
+  if (shows_first && second_try.verdict == Verdict::pass && !corrupted_data) {
     outcome.verdict = Verdict::inconclusive;
   }
-  const TestResult& hidden = shows_first ? other : one;
-  outcome.note += fmt::format("{}the {} try, {}, gave {} and {}{}",
-                              outcome.note.empty() ? "" : "; ", shows_first ? "second" : "first",
-                              hidden.run, cell({hidden.value}, info_of(hidden.test).unit),
-                              hidden.verdict == Verdict::inconclusive
-                                  ? "was inconclusive: "
-                                  : (hidden.verdict == Verdict::pass ? "passed" : "failed"),
-                              hidden.verdict == Verdict::inconclusive ? hidden.note : "");
+  const TestResult& other_try = shows_first ? second_try : first_try;
+  outcome.note += fmt::format("{}the {} try, {}, gave {} and {}", outcome.note.empty() ? "" : "; ",
+                              shows_first ? "second" : "first", other_try.run,
+                              cell({other_try.value}, info_of(other_try.test).unit),
+                              outcome_in_words(other_try));
   return result;
 }
 
-std::string priorities_seen(const Summary& summary) {
+std::string observed_priorities(const Summary& summary) {
   const Metric& roce = summary.workloads.front().metrics.at("priority");
   const Metric& tcp = summary.workloads.back().metrics.at("priority");
-  const bool counted = std::ranges::any_of(summary.ports, [](const PortRow& row) {
+  const bool has_bytes_by_priority = std::ranges::any_of(summary.ports, [](const PortRow& row) {
     return row.priority != kWholePort && std::ranges::any_of(row.counters, [](const auto& entry) {
              return is_bytes(entry.first);
            });
   });
-  if (!counted || !roce.value || !tcp.value) {
+  if (!has_bytes_by_priority || !roce.value || !tcp.value) {
     return {};
   }
   return fmt::format("Counters show RoCE's class in priority {}, and TCP's in priority {}",

@@ -1,27 +1,38 @@
 #pragma once
 
-#include "gen/commands/accept/steps.h"
+#include <optional>
+#include <string>
+#include <vector>
 
-// From a step's run to each group's verdict.
+#include "analysis/studies/accept/acceptance.h"
+#include "analysis/verdict/summary.h"
+#include "gen/commands/accept/schedule.h"
+
+// Compares the summary of a finished run with the profile's limits, and gives each group of NICs a
+// verdict. Whether the evidence supports a verdict is decided by the run's `Validity`, as for every
+// other command.
 
 namespace crosstalk::accept {
 
-struct Result {
+struct GroupResult {
   analysis::TestResult outcome;
-  Group group;
-  analysis::FindingCode cause{};  // The code of its finding, should it have failed.
-  Group suspects;                 // Those that the run's own findings name.
+  NicGroup group;
+  analysis::FindingCode cause{};  // The finding to report if the test failed.
+  NicGroup suspects;              // The members that the run's own findings name.
 };
 
-// By group. A round trip is judged only if there is a `latency_limit`, in microseconds.
-std::vector<Result> judge_step(const AcceptSetup& setup, const TestRun& step,
-                               const analysis::Summary& summary,
-                               std::optional<double> latency_limit);
+// Returns one result for each of the run's groups, in order. A round trip is judged only if there
+// is a `latency_limit_us`.
+std::vector<GroupResult> judge_run(const AcceptSetup& setup, const TestRun& run,
+                                   const analysis::Summary& summary,
+                                   std::optional<double> latency_limit_us);
 
-// Keeps both tries. A miss followed by a pass is inconclusive.
-Result after_retest(const Result& first, const Result& second);
+// Combines a result with that of its retest, and keeps both tries. A failure followed by a pass is
+// inconclusive.
+GroupResult after_retest(const GroupResult& first, const GroupResult& second);
 
-// What per-priority counters say of the classes, in a run with TCP in its own. Empty if nothing.
-std::string priorities_seen(const analysis::Summary& summary);
+// For a `tcp_outside` run, says in which priorities the counters saw RoCE and TCP. Empty if there
+// are no per-priority counters.
+std::string observed_priorities(const analysis::Summary& summary);
 
 }  // namespace crosstalk::accept

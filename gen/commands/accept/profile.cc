@@ -13,12 +13,12 @@ namespace {
 using namespace scenario;
 
 void read_limits(Section& section, Profile& profile) {
-  section.read("bandwidth", profile.bandwidth, parse_share);
-  section.read("bisection", profile.bisection, parse_share);
-  section.read("incast", profile.incast, parse_share);
-  section.read("ring", profile.ring, parse_share);
-  section.read("tcp_outside", profile.tcp_outside, parse_share);
-  section.read("tcp_inside", profile.tcp_inside, parse_share);
+  section.read("bandwidth", profile.min_rates.bandwidth, parse_share);
+  section.read("bisection", profile.min_rates.bisection, parse_share);
+  section.read("incast", profile.min_rates.incast, parse_share);
+  section.read("ring", profile.min_rates.ring, parse_share);
+  section.read("tcp_outside", profile.min_rates.tcp_outside, parse_share);
+  section.read("tcp_inside", profile.min_rates.tcp_inside, parse_share);
   section.read("latency_ratio", profile.latency_ratio, parse_factor);
   section.read("latency", profile.latency, duration_between(100ns, 1h));
   section.read("crc_errors", profile.crc_errors, between(0U, 1'000'000'000U));
@@ -59,7 +59,8 @@ void read_document(const Node& root, bool quick, Profile& profile, Problems& pro
   top.reject_unknown_keys();
 }
 
-std::string text_in_force(std::span<const Node> documents) {
+// Merges the documents' keys into one TOML text. A later document overrides an earlier one.
+std::string effective_settings(std::span<const Node> documents) {
   std::string text;
   for (const char* title : {"limits", "load"}) {
     std::map<std::string, std::string> values;
@@ -83,7 +84,7 @@ Profile read_profile(const std::string& path, std::string_view text, bool quick,
                      std::string_view switches) {
   const std::array documents{parse_document(embedded::acceptance_profile(), "the built-in profile"),
                              parse_document(text, path)};
-  Profile profile{.text = text_in_force(documents)};
+  Profile profile{.text = effective_settings(documents)};
   Problems problems;
   for (const Node& root : documents) {
     read_document(root, quick, profile, problems);

@@ -2,41 +2,45 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
+#include "analysis/studies/accept/test_kinds.h"
 #include "core/plan/plan.h"
+
+// The limits and load settings of an acceptance test. The built-in profile.toml has the defaults
+// and explains each key. The user's --profile file overrides any of them.
 
 namespace crosstalk::embedded {
 
+// The text of profile.toml, which the build embeds.
 std::string_view acceptance_profile();
 
 }  // namespace crosstalk::embedded
 
 namespace crosstalk::accept {
 
-// profile.toml explains each, and has the defaults.
 struct Profile {
-  double bandwidth = 0;
-  double bisection = 0;
-  double incast = 0;
-  double ring = 0;
-  double tcp_outside = 0;
-  double tcp_inside = 0;
+  // The [limits] table.
+  analysis::RateLimits min_rates;
   double latency_ratio = 0;
   std::optional<Nanos> latency;
   std::uint32_t crc_errors = 0;
   double resent = 0;
 
-  Nanos phase{};  // The quick one, if that was asked for.
+  // The [load] table.
+  Nanos phase{};  // Under --quick, this is `quick_phase`.
   std::uint32_t queue_pairs = 0;
   double background = 0;
   TransportKind engine = TransportKind::kernel;
   std::optional<std::uint32_t> threads;
   std::vector<SwitchPlan> switches;
 
-  std::string text;  // Every limit and load that is in force, as TOML.
+  std::string text;  // The settings in effect, as TOML.
 };
 
-// The built-in profile, with the changes in `text`. `switches` is as CROSSTALK_SWITCHES.
+// Returns the built-in profile with the overrides in `text`, which was read from `path`. `switches`
+// is the value of CROSSTALK_SWITCHES. Throws one Error that lists every problem.
 Profile read_profile(const std::string& path, std::string_view text, bool quick,
                      std::string_view switches);
 

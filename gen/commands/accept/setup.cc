@@ -4,16 +4,18 @@
 #include <map>
 
 #include "analysis/fabric/cabling.h"
+#include "core/model/shuffle_size.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 
 namespace crosstalk::accept {
 namespace {
 
-constexpr Dscp kUsualRoce = 26;
+constexpr Dscp kCommonRoceDscp = 26;
 
-// The DSCPs that every NIC maps to a priority with PFC; or to one without. None unless all agree.
-std::vector<Dscp> mapped(std::span<const Nic> nics, bool lossless) {
+// The DSCPs that the NICs map to a priority with PFC if `lossless`, or else to one without. Empty
+// unless PFC is on and every NIC has the same settings.
+std::vector<Dscp> agreed_dscps(std::span<const Nic> nics, bool lossless) {
   const Qos qos = nics.front().port.qos.value_or(Qos{});
   std::vector<Dscp> found;
   if (qos.lossless != 0 &&
@@ -27,49 +29,52 @@ std::vector<Dscp> mapped(std::span<const Nic> nics, bool lossless) {
   return found;
 }
 
-void choose_roce_class(AcceptSetup& setup) {
+// Without --roce-dscp, it takes the only lossless DSCP. If several share the one lossless priority,
+// it takes 26 if that is among them.
+void choose_roce_dscp(AcceptSetup& setup) {
   std::string source = "--roce-dscp";
-  const std::vector<Dscp> lossless = mapped(setup.nics, true);
+  const std::vector<Dscp> lossless = agreed_dscps(setup.nics, true);
   const std::string map = setup.nics.front().port.qos.value_or(Qos{}).priorities;
   const bool one_priority =
       std::ranges::all_of(lossless, [&](Dscp each) { return map[each] == map[lossless.front()]; });
   if (const auto given = setup.options.roce_dscp) {
-    setup.roce = *given;
+    setup.roce_dscp = *given;
   } else if (lossless.size() == 1 ||
-             (one_priority && std::ranges::count(lossless, kUsualRoce) > 0)) {
-    setup.roce = lossless.size() == 1 ? lossless.front() : kUsualRoce;
-    source = "the NICs' DCB maps, which put it in their one priority with PFC";
+             (one_priority && std::ranges::count(lossless, kCommonRoceDscp) > 0)) {
+    setup.roce_dscp = lossless.size() == 1 ? lossless.front() : kCommonRoceDscp;
+    source = "the NICs' DCB settings, which map it to their only priority with PFC";
   } else {
     fail(
-        "RoCE's class is unknown, since the NICs' DCB maps {}; give --roce-dscp, which is "
-        "NCCL_IB_TC divided by 4{}",
+        "cannot tell which DSCP RoCE uses, because the NICs' DCB settings {}; give --roce-dscp, "
+        "which is NCCL_IB_TC divided by 4{}",
         lossless.empty() ? "are missing, differ, or have no lossless DSCP"
                          : "have several lossless DSCPs",
         setup.options.tcp_dscp ? "" : ", and --tcp-dscp for other traffic");
   }
-  setup.classes.push_back(fmt::format("RoCE uses {}, from {}", format_dscp(setup.roce), source));
+  setup.dscp_notes.push_back(
+      fmt::format("RoCE uses {}, from {}", format_dscp(setup.roce_dscp), source));
 }
 
-void choose_tcp_class(AcceptSetup& setup) {
+void choose_tcp_dscp(AcceptSetup& setup) {
   std::string source = "--tcp-dscp";
   if (const auto given = setup.options.tcp_dscp) {
-    setup.tcp = *given;
-  } else if (const std::vector<Dscp> lossy = mapped(setup.nics, false); !lossy.empty()) {
-    setup.tcp = lossy.front();
-    source = "the NICs' DCB maps, which put it in a priority without PFC";
-  } else if (setup.options.parts.contains(Stage::interference)) {
+    setup.tcp_dscp = *given;
+  } else if (const std::vector<Dscp> lossy = agreed_dscps(setup.nics, false); !lossy.empty()) {
+    setup.tcp_dscp = lossy.front();
+    source = "the NICs' DCB settings, which map it to a priority without PFC";
+  } else if (setup.options.stages.contains(Stage::interference)) {
     fail(
-        "TCP's class is unknown, and the NICs' DCB maps do not tell it; give --tcp-dscp, which is "
-        "0 "
-        "for unmarked traffic, or leave interference out with --only");
+        "cannot tell from the NICs' DCB settings which DSCP TCP uses; give --tcp-dscp (0 for "
+        "unmarked traffic), or use --only to skip the interference stage");
   } else {
     return;
   }
-  if (setup.tcp == setup.roce && setup.options.parts.contains(Stage::interference)) {
-    fail("--tcp-dscp: {} is RoCE's own; name the class that other traffic is meant to use",
-         format_dscp(setup.tcp));
+  if (setup.tcp_dscp == setup.roce_dscp && setup.options.stages.contains(Stage::interference)) {
+    fail("--tcp-dscp: RoCE already uses {}; give the DSCP that other traffic is meant to use",
+         format_dscp(setup.tcp_dscp));
   }
-  setup.classes.push_back(fmt::format("TCP uses {}, from {}", format_dscp(setup.tcp), source));
+  setup.dscp_notes.push_back(
+      fmt::format("TCP uses {}, from {}", format_dscp(setup.tcp_dscp), source));
 }
 
 void find_switch_ports(AcceptSetup& setup) {
@@ -78,11 +83,11 @@ void find_switch_ports(AcceptSetup& setup) {
     listed[{analysis::device_key(cable.host), cable.nic}] = cable.switch_port;
   }
   for (Nic& nic : setup.nics) {
-    const bool only_one = nic.name == setup.host_of(nic);
+    const bool is_only_nic = nic.name == setup.host_of(nic);
     for (const std::string& alias :
          {std::string(), nic.port.name, nic.port.cable, nic.port.rdma_device}) {
       if (const auto found = listed.find({analysis::device_key(setup.host_of(nic)), alias});
-          found != listed.end() && (only_one || !alias.empty())) {
+          found != listed.end() && (is_only_nic || !alias.empty())) {
         nic.switch_port = found->second;
       }
     }
@@ -102,27 +107,37 @@ std::vector<std::vector<std::size_t>> AcceptSetup::rails() const {
   return all;
 }
 
-bool AcceptSetup::is_called(const Nic& nic, std::string_view place) const {
+bool AcceptSetup::is_named_by(const Nic& nic, std::string_view location) const {
   const std::string& host = host_of(nic);
-  return place == nic.name || place == host || place == host + "/" + nic.pick;
+  return location == nic.name || location == host || location == host + "/" + nic.device;
 }
 
-AcceptSetup setup_of(AcceptOptions options, std::span<const analysis::NamedHostInfo> hosts) {
+BitRate AcceptSetup::median_link_rate() const {
+  std::vector<BitRate> rates;
+  rates.reserve(nics.size());
+  for (const Nic& nic : nics) {
+    rates.push_back(nic.port.link_rate.value_or(kAssumedLinkRate));
+  }
+  std::ranges::sort(rates);
+  return rates[rates.size() / 2];
+}
+
+AcceptSetup make_setup(AcceptOptions options, std::span<const analysis::NamedHostInfo> hosts) {
   AcceptSetup setup{std::move(options)};
   const bool rdma = setup.options.transport == TransportKind::rdma;
   const std::vector<Host>& listed = setup.options.host_list.hosts;
-  std::string lack = "list more hosts";
+  std::string remedy = "list more hosts";
   for (const analysis::PreflightRow& row : analysis::rows_of(hosts)) {
     const std::optional<Port>& port = rdma ? row.port->rdma : row.port->tcp;
     if (!port) {
-      lack = fmt::format("{}: {}", row.name,
-                         (rdma ? row.port->why_no_rdma : row.port->why_no_tcp).text());
+      remedy = fmt::format("{}: {}", row.name,
+                           (rdma ? row.port->why_no_rdma : row.port->why_no_tcp).text());
       continue;
     }
     if (!port->link_rate) {
       fail(
-          "{}: the limits are shares of the link, and this port does not tell its rate; give the "
-          "agent --link-rate",
+          "{}: this port does not report its link speed, which the limits depend on; start its "
+          "agent with --link-rate",
           row.name);
     }
     const auto host = std::ranges::find(listed, row.host->name, &Host::name) - listed.begin();
@@ -130,24 +145,26 @@ AcceptSetup setup_of(AcceptOptions options, std::span<const analysis::NamedHostI
         {row.name, static_cast<std::uint32_t>(host), row.port->name, row.rail, *port});
   }
   if (setup.nics.size() < 2) {
-    fail("an acceptance test needs two NICs with {}\n  {}{}", rdma ? "RDMA" : "TCP", lack,
+    fail("an acceptance test needs two NICs with {}\n  {}{}", rdma ? "RDMA" : "TCP", remedy,
          rdma ? "\n  To test over TCP, give --transport tcp" : "");
   }
   if (setup.options.profile.engine == TransportKind::dpdk && setup.rails().size() > 1) {
-    fail(R"(nothing tells which DPDK port is on which rail; set engine = "kernel" in the profile)");
+    fail(
+        "the DPDK engine cannot be used with several rails, because the rail of each DPDK port is "
+        "unknown; set engine = \"kernel\" in the profile");
   }
   std::ranges::stable_sort(setup.nics, {}, &Nic::rail);
-  choose_roce_class(setup);
-  choose_tcp_class(setup);
+  choose_roce_dscp(setup);
+  choose_tcp_dscp(setup);
   find_switch_ports(setup);
   return setup;
 }
 
-void find_planes(const Plan& visit, AcceptSetup& setup) {
+void assign_planes(const Plan& inspected, AcceptSetup& setup) {
   std::map<std::pair<std::string, std::string>, std::uint32_t> planes;
-  for (const Leaf& leaf : visit.topology.leaves) {
+  for (const Leaf& leaf : inspected.topology.leaves) {
     for (const auto& [host, cable] : leaf.nics) {
-      planes[{visit.hosts[host].name, cable}] = leaf.plane;
+      planes[{inspected.hosts[host].name, cable}] = leaf.plane;
     }
   }
   for (Nic& nic : setup.nics) {
@@ -160,9 +177,9 @@ void find_planes(const Plan& visit, AcceptSetup& setup) {
 
 AcceptSetup assumed_setup(AcceptOptions options) {
   AcceptSetup setup{std::move(options)};
-  std::map<std::uint32_t, std::size_t> rails;
+  std::map<std::uint32_t, std::size_t> next_rail;
   for (const Rank& rank : setup.options.host_list.ranks) {
-    setup.nics.push_back({"", rank.host, rank.nic, rails[rank.host]++});
+    setup.nics.push_back({"", rank.host, rank.nic, next_rail[rank.host]++});
   }
   return setup;
 }

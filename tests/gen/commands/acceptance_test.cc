@@ -5,6 +5,7 @@
 #include "analysis/report/export/acceptance_json.h"
 #include "gen/commands/accept/coverage.h"
 #include "gen/commands/accept/faults.h"
+#include "gen/commands/accept/run_plan.h"
 #include "support/plans.h"
 
 namespace crosstalk::accept {
@@ -17,88 +18,90 @@ using testing::ElementsAre;
 using testing::Field;
 using testing::HasSubstr;
 
-AcceptOptions usual_orders() {
-  return {.parts = {Stage::interference},
+AcceptOptions default_options() {
+  return {.stages = {Stage::interference},
           .roce_dscp = 26,
           .tcp_dscp = 8,
           .profile = read_profile("", "", false, "")};
 }
 
-// Hosts h1, h2, ... with ports eth0, eth1, ...
+// The hosts are named h1, h2 and so on. Each has one port for each rail: eth0, eth1 and so on.
 AcceptSetup setup_with(std::size_t hosts, std::size_t rails = 1,
-                       AcceptOptions options = usual_orders(), const std::optional<Qos>& qos = {}) {
-  std::vector<analysis::NamedHostInfo> examined;
+                       AcceptOptions options = default_options(),
+                       const std::optional<Qos>& qos = {}) {
+  std::vector<analysis::NamedHostInfo> host_infos;
   for (std::size_t host = 1; host <= hosts; ++host) {
     options.host_list.hosts.push_back({fmt::format("h{}", host)});
-    examined.push_back({options.host_list.hosts.back().name});
+    host_infos.push_back({options.host_list.hosts.back().name});
     for (std::size_t rail = 0; rail < rails; ++rail) {
       const std::string name = fmt::format("eth{}", rail);
-      examined.back().host_info.ports.push_back(
+      host_infos.back().host_info.ports.push_back(
           {name, Port{.name = name, .cable = name, .qos = qos, .link_rate = BitRate{400e9}}});
     }
   }
-  return setup_of(std::move(options), examined);
+  return make_setup(std::move(options), host_infos);
 }
 
-TEST(AcceptanceSteps, EveryPairMeetsOnceInAsManyRoundsAsHosts) {
+TEST(AcceptanceSchedule, EveryPairMeetsOnceInAsManyRoundsAsHosts) {
   for (std::size_t count = 2; count <= 65; ++count) {
     const auto rounds = round_robin(count);
-    std::set<Group> met;
-    for (const std::vector<Group>& pairs : rounds) {
+    std::set<NicGroup> pairs_seen;
+    for (const std::vector<NicGroup>& pairs : rounds) {
       std::set<std::size_t> busy;
-      for (const Group& pair : pairs) {
-        ASSERT_TRUE(met.insert(pair).second && busy.insert(pair[0]).second &&
+      for (const NicGroup& pair : pairs) {
+        ASSERT_TRUE(pairs_seen.insert(pair).second && busy.insert(pair[0]).second &&
                     busy.insert(pair[1]).second);
       }
     }
-    EXPECT_EQ(met.size(), count * (count - 1) / 2);
+    EXPECT_EQ(pairs_seen.size(), count * (count - 1) / 2);
     EXPECT_LE(rounds.size(), count);
   }
 }
 
-TEST(AcceptanceSteps, EachNicIsTestedAloneOnItsHostAndThenAllTogether) {
+TEST(AcceptanceSchedule, PairsUseOneNicPerHostAndEveryNicJoinsABisectionAndReceivesAnIncast) {
   for (const std::size_t hosts : {3, 4, 9, 17}) {
     const AcceptSetup setup = setup_with(hosts, 2);
-    for (const TestRun& step : steps_of(setup, Stage::pairs)) {
-      EXPECT_EQ(plan_of(setup, step).hosts.size(), 2 * step.groups.size());
+    for (const TestRun& run : runs_of(setup, Stage::pairs)) {
+      EXPECT_EQ(plan_of(setup, run).hosts.size(), 2 * run.groups.size());
     }
-    std::set<std::size_t> crossed;
-    for (const TestRun& step : steps_of(setup, Stage::bisection)) {
-      EXPECT_EQ(step.groups.size(), 2 * (hosts / 2));
-      for (const Group& pair : step.groups) {
-        crossed.insert(pair.begin(), pair.end());
+    std::set<std::size_t> in_bisection;
+    for (const TestRun& run : runs_of(setup, Stage::bisection)) {
+      EXPECT_EQ(run.groups.size(), 2 * (hosts / 2));
+      for (const NicGroup& pair : run.groups) {
+        in_bisection.insert(pair.begin(), pair.end());
       }
     }
-    std::set<std::size_t> received;
-    for (const TestRun& step : steps_of(setup, Stage::incast)) {
-      for (const Group& group : step.groups) {
+    std::set<std::size_t> receivers;
+    for (const TestRun& run : runs_of(setup, Stage::incast)) {
+      for (const NicGroup& group : run.groups) {
         EXPECT_THAT(group.size(), testing::AllOf(testing::Ge(3), testing::Le(8)));
-        received.insert(group.front());
+        receivers.insert(group.front());
       }
     }
-    EXPECT_EQ(crossed.size(), 2 * hosts);
-    EXPECT_EQ(received.size(), 2 * hosts);
+    EXPECT_EQ(in_bisection.size(), 2 * hosts);
+    EXPECT_EQ(receivers.size(), 2 * hosts);
   }
 }
 
-TEST(AcceptanceClasses, ComeFromDcbMapsOrNotAtAll) {
-  AcceptOptions unset = usual_orders();
+TEST(AcceptanceClasses, AreReadFromDcbSettingsOnlyWhenUnambiguous) {
+  AcceptOptions unset = default_options();
   unset.roce_dscp = unset.tcp_dscp = std::nullopt;
   Qos qos{1 << 3, std::string(64, '-')};
   qos.priorities[24] = '3';
   const AcceptSetup setup = setup_with(2, 1, unset, qos);
-  EXPECT_EQ(std::pair(setup.roce, setup.tcp), std::pair(Dscp{24}, Dscp{0}));
+  EXPECT_EQ(std::pair(setup.roce_dscp, setup.tcp_dscp), std::pair(Dscp{24}, Dscp{0}));
   qos.priorities[25] = '3';
   EXPECT_THAT(test::error_of([&] { setup_with(2, 1, unset, qos); }), HasSubstr("several lossless"));
   EXPECT_THAT(test::error_of([&] { setup_with(2, 1, unset); }), HasSubstr("--roce-dscp"));
 }
 
+// The findings of a pairs stage in which exactly the pairs that `fails` selects have failed.
 std::vector<Finding> findings_if(AcceptSetup& setup,
-                                 const std::function<bool(const Group&)>& fails) {
-  std::vector<Result> results;
-  for (const TestRun& step : steps_of(setup, Stage::pairs)) {
-    for (const Group& pair :
-         step.test == TestKind::bandwidth ? step.groups : std::vector<Group>{}) {
+                                 const std::function<bool(const NicGroup&)>& fails) {
+  std::vector<GroupResult> results;
+  for (const TestRun& run : runs_of(setup, Stage::pairs)) {
+    for (const NicGroup& pair :
+         run.test == TestKind::bandwidth ? run.groups : std::vector<NicGroup>{}) {
       results.push_back({{.nics = {setup.nics[pair[0]].name, setup.nics[pair[1]].name},
                           .verdict = fails(pair) ? Verdict::fail : Verdict::pass},
                          pair,
@@ -111,16 +114,16 @@ std::vector<Finding> findings_if(AcceptSetup& setup,
 TEST(AcceptanceBlame, NamesTheNicThatFailsWithEveryPartnerAndItsSwitchPort) {
   for (const bool quick : {false, true}) {
     for (std::size_t hosts = 3; hosts <= 12; ++hosts) {
-      AcceptOptions options = usual_orders();
+      AcceptOptions options = default_options();
       options.quick = quick;
       options.cables = read_cable_list(
           "", "Switch;Port;Host;NIC\r\n\r\n\"leaf;2\";swp7;H2.example.net;eth1\r\n");
       AcceptSetup setup = setup_with(hosts, 2, options);
       const std::size_t bad = hosts + 1;
-      auto findings =
-          findings_if(setup, [&](const Group& pair) { return std::ranges::count(pair, bad) > 0; });
+      auto findings = findings_if(
+          setup, [&](const NicGroup& pair) { return std::ranges::count(pair, bad) > 0; });
       ASSERT_THAT(findings, ElementsAre(Field(&Finding::where, ElementsAre("h2/eth1"))));
-      add_switch_ports(setup, findings[0]);
+      append_switch_ports(setup, findings[0]);
       EXPECT_THAT(findings[0].advice, HasSubstr("h2/eth1 is on leaf;2 port swp7"));
       EXPECT_EQ(setup.rails()[1].size(), hosts - 1);
     }
@@ -129,7 +132,8 @@ TEST(AcceptanceBlame, NamesTheNicThatFailsWithEveryPartnerAndItsSwitchPort) {
 
 TEST(AcceptanceBlame, OnePairThatFailsPointsAtThePathBetween) {
   AcceptSetup setup = setup_with(5);
-  const auto findings = findings_if(setup, [](const Group& pair) { return pair == Group{0, 3}; });
+  const auto findings =
+      findings_if(setup, [](const NicGroup& pair) { return pair == NicGroup{0, 3}; });
   ASSERT_THAT(findings, ElementsAre(Field(&Finding::where, ElementsAre("h1", "h4"))));
   EXPECT_THAT(findings[0].advice, HasSubstr("between their switches"));
   EXPECT_EQ(setup.rails()[0].size(), 5);
@@ -137,7 +141,7 @@ TEST(AcceptanceBlame, OnePairThatFailsPointsAtThePathBetween) {
 
 TEST(AcceptanceBlame, WhenEveryPairFailsNoNicIsNamed) {
   AcceptSetup setup = setup_with(4);
-  EXPECT_THAT(findings_if(setup, [](const Group&) { return true; }),
+  EXPECT_THAT(findings_if(setup, [](const NicGroup&) { return true; }),
               ElementsAre(Field(&Finding::where, testing::IsEmpty())));
 }
 
@@ -145,7 +149,7 @@ TEST(AcceptanceBlame, OneFlapOrUncorrectableBlockFailsALink) {
   for (const CounterKind counter_kind :
        {CounterKind::link_flaps, CounterKind::fec_uncorrectable, CounterKind::fec_corrected}) {
     AcceptSetup setup = setup_with(2);
-    analysis::Summary summary{{.plan = plan_of(setup, steps_of(setup, Stage::pairs).front())}};
+    analysis::Summary summary{{.plan = plan_of(setup, runs_of(setup, Stage::pairs).front())}};
     summary.ports = {{"", {true, "leaf1", "swp2"}, "h2", kWholePort, {{counter_kind, {1}}}},
                      {"", {true, "leaf1", "swp9"}, "storage4", kWholePort, {{counter_kind, {1}}}}};
     LinkErrors errors;
@@ -159,40 +163,40 @@ TEST(AcceptanceBlame, OneFlapOrUncorrectableBlockFailsALink) {
 
 TEST(AcceptanceRetest, NeverErasesTheFirstTry) {
   using analysis::FindingCode;
-  const Result passed{{.value = 0.98, .verdict = Verdict::pass, .run = "again"}};
-  const auto missed = [](Verdict verdict, FindingCode cause) {
-    return Result{{.value = 0.21, .verdict = verdict, .run = "first"}, {}, cause};
+  const GroupResult passed{{.value = 0.98, .verdict = Verdict::pass, .run = "again"}};
+  const auto first_try = [](Verdict verdict, FindingCode cause) {
+    return GroupResult{{.value = 0.21, .verdict = verdict, .run = "first"}, {}, cause};
   };
   const analysis::TestResult mixed =
-      after_retest(missed(Verdict::fail, FindingCode::slow_link), passed).outcome;
+      after_retest(first_try(Verdict::fail, FindingCode::slow_link), passed).outcome;
   EXPECT_EQ(std::pair(mixed.verdict, mixed.value),
             std::pair(Verdict::inconclusive, std::optional(0.21)));
   EXPECT_THAT(mixed.note, HasSubstr("the second try, again, gave 98% and passed"));
-  EXPECT_THAT(mixed.tries,
-              ElementsAre(Field(&analysis::Try::value, 0.21), Field(&analysis::Try::value, 0.98)));
-  EXPECT_EQ(after_retest(missed(Verdict::fail, FindingCode::wrong_sum), passed).outcome.verdict,
+  EXPECT_THAT(mixed.tries, ElementsAre(Field(&analysis::TestTry::value, 0.21),
+                                       Field(&analysis::TestTry::value, 0.98)));
+  EXPECT_EQ(after_retest(first_try(Verdict::fail, FindingCode::wrong_sum), passed).outcome.verdict,
             Verdict::fail);
   const analysis::TestResult decided =
-      after_retest(missed(Verdict::inconclusive, {}), passed).outcome;
+      after_retest(first_try(Verdict::inconclusive, {}), passed).outcome;
   EXPECT_EQ(decided.verdict, Verdict::pass);
   EXPECT_THAT(decided.note, HasSubstr("the first try, first, gave 21%"));
 }
 
-// The run of a step in which every rank took `samples` at that share of its ceiling.
-analysis::Summary summary_of(const AcceptSetup& setup, const TestRun& step, double share,
+// Simulates a run in which every rank finished `samples` iterations at `share` of its ceiling.
+analysis::Summary summary_of(const AcceptSetup& setup, const TestRun& run, double share,
                              std::int64_t samples = 1) {
-  Plan plan = plan_of(setup, step);
+  Plan plan = plan_of(setup, run);
   analysis::PhaseRecord record{{.workloads = all_workloads(plan)}};
   for (const std::uint32_t index : all_workloads(plan)) {
     WorkloadPlan& workload = plan.workloads[index];
     workload.ceiling = BitRate{400e9};
-    const Nanos time = from_seconds(seconds_for(step.size, {share * 400e9}));
+    const Nanos time = from_seconds(seconds_for(run.size, {share * 400e9}));
     for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
       record.results.push_back({index,
                                 rank,
                                 {.samples = samples,
                                  .total_ns = samples * time.count(),
-                                 .bytes_received = samples * static_cast<std::int64_t>(step.size),
+                                 .bytes_received = samples * static_cast<std::int64_t>(run.size),
                                  .verified = 1,
                                  .drained = 1},
                                 std::vector<Sample>(samples, {.duration = time})});
@@ -206,13 +210,11 @@ analysis::Summary summary_of(const AcceptSetup& setup, const TestRun& step, doub
   return summarizer.summary();
 }
 
-TEST(AcceptanceVerdict, NeedsARateThatWasMeasuredAndIsPossible) {
+TEST(AcceptanceVerdict, PassOrFailNeedsARateThatWasMeasuredAndIsPossible) {
   const AcceptSetup setup = setup_with(2);
-  const TestRun step = steps_of(setup, Stage::pairs).front();
+  const TestRun run = runs_of(setup, Stage::pairs).front();
   const auto verdict = [&](double share, std::int64_t samples = 1) {
-    return judge_step(setup, step, summary_of(setup, step, share, samples), {})
-        .at(0)
-        .outcome.verdict;
+    return judge_run(setup, run, summary_of(setup, run, share, samples), {}).at(0).outcome.verdict;
   };
   EXPECT_EQ(verdict(0.95), Verdict::pass);
   EXPECT_EQ(verdict(0.5), Verdict::fail);
@@ -220,11 +222,22 @@ TEST(AcceptanceVerdict, NeedsARateThatWasMeasuredAndIsPossible) {
   EXPECT_EQ(verdict(0.95, 0), Verdict::inconclusive);
 }
 
+TEST(AcceptanceVerdict, AFailureBeginsWithItsCauseAndWhatToDo) {
+  const analysis::Acceptance acceptance{
+      .stages = {{"pairs", Verdict::fail}, {"incast", Verdict::inconclusive, "a host was busy"}},
+      .findings = {{analysis::FindingCode::slow_link, {"h2"}, "it was slow", "replace the cable"}}};
+  EXPECT_THAT(
+      analysis::reasons_of(acceptance),
+      ElementsAre(testing::MatchesRegex("Cause: .* h2\\."), "What to do: replace the cable.",
+                  "The incast stage was inconclusive: a host was busy.",
+                  "Stages that failed: pairs."));
+}
+
 TEST(AcceptanceVerdict, StatesItsScope) {
   const AcceptSetup setup = setup_with(2);
-  const TestRun step = steps_of(setup, Stage::pairs).front();
+  const TestRun run = runs_of(setup, Stage::pairs).front();
   Coverage coverage(4);
-  coverage.add(step, summary_of(setup, step, 0.95));
+  coverage.add(run, summary_of(setup, run, 0.95));
   const analysis::Acceptance acceptance{
       .stages = {{"pairs", Verdict::pass}},
       .scope = coverage.scope(setup, std::array{analysis::StageResult{"pairs", Verdict::pass}})};

@@ -16,8 +16,8 @@ TEST(LoadScaling, UnderSkewTheHotReceiverLimitsWhatAllSendersCanOffer) {
     rank.port = Port{.mtu = 1500, .link_rate = BitRate{100e6}};
   }
   shuffle.ceiling = ceiling_of(shuffle);
-  // Three senders fill the hot port with 100 parts in 102, and a budget offers as much from all
-  // four.
+  // Three senders each send 100 parts in 102 to the hot receiver, and together fill its port. A
+  // budget offers that same rate from all four senders.
   constexpr double kPayloadRate = 100e6 * 1448 / 1538;
   EXPECT_DOUBLE_EQ(max_load(shuffle).per_second, 4 * 1.02 / 3 * kPayloadRate);
 }

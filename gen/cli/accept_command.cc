@@ -1,4 +1,4 @@
-// `crosstalk accept`.
+// The accept command: reads its flags, runs the test, and prints and saves the results.
 
 #include <filesystem>
 #include <iostream>
@@ -8,8 +8,8 @@
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/cli/common.h"
-#include "gen/commands/accept/steps.h"
-#include "gen/commands/accept/suite.h"
+#include "gen/commands/accept/accept.h"
+#include "gen/commands/accept/run_plan.h"
 #include "gen/scenario/command.h"
 #include "gen/scenario/workload_keys.h"
 
@@ -18,71 +18,72 @@ namespace {
 
 using accept::Stage;
 
-constexpr auto kFlags = std::to_array<scenario::FlagInfo>({
-    {"--roce-dscp", "", "DSCP", "RoCE's class; from the NICs' DCB maps if left out"},
-    {"--tcp-dscp", "", "DSCP", "The class of other traffic; likewise"},
-    {"--transport", "", "NAME", "rdma, or tcp on hosts without it"},
-    {"--soak", "", "TIME", "End with rings at full rate for this long: 8h"},
-    {"--profile", "", "FILE", "Your own limits; --show-profile prints the built-in ones"},
-    {"--cabling", "", "FILE", "A CSV of host,nic,switch,port, so that a failure names its port"},
+constexpr auto kAcceptFlags = std::to_array<scenario::FlagInfo>({
+    {"--roce-dscp", "", "DSCP", "DSCP of RoCE traffic (default: from the NICs' DCB settings)"},
+    {"--tcp-dscp", "", "DSCP", "DSCP of TCP traffic (default: from the NICs' DCB settings)"},
+    {"--transport", "", "NAME", "rdma (default), or tcp for hosts without RDMA"},
+    {"--soak", "", "TIME", "Finish by running All-Reduce at full rate for this long, such as 8h"},
+    {"--profile", "", "FILE", "TOML file that overrides the limits shown by --show-profile"},
+    {"--cabling", "", "FILE",
+     "CSV of host,nic,switch,port, so that a failure names its switch port"},
 });
 
-std::set<Stage> read_parts(const AcceptFlags& flags, scenario::Problems& problems) {
-  std::set<Stage> parts;
+std::set<Stage> read_stages(const AcceptFlags& flags, scenario::Problems& problems) {
+  std::set<Stage> stages;
   for (const std::string& list : flags.only) {
     for (const std::string_view name : split(list, ',')) {
-      problems.attempt({"--only"}, "", [&] {
-        parts.insert(scenario::named<Stage>(accept::kStageNames)(std::string(trim(name))));
-      });
+      problems.attempt({"--only"}, "",
+                       [&] { stages.insert(scenario::named<Stage>()(std::string(trim(name)))); });
     }
   }
   if (flags.only.empty()) {
-    parts = {Stage::doctor, Stage::pairs, Stage::rails,       Stage::bisection,
-             Stage::incast, Stage::sweep, Stage::interference};
+    stages = {Stage::doctor, Stage::pairs, Stage::rails,       Stage::bisection,
+              Stage::incast, Stage::sweep, Stage::interference};
   }
-  if (flags.given.contains("--soak")) {
-    parts.insert(Stage::soak);
-  } else if (parts.contains(Stage::soak)) {
-    problems.add({"--only"}, "a soak needs its length; add --soak 1h");
+  if (flags.values.contains("--soak")) {
+    stages.insert(Stage::soak);
+  } else if (stages.contains(Stage::soak)) {
+    problems.add({"--only"}, "the soak stage needs a duration; add --soak 1h");
   }
-  return parts;
+  return stages;
 }
 
-accept::AcceptOptions options_of(const AcceptFlags& flags) {
+accept::AcceptOptions accept_options(const AcceptFlags& flags) {
   const auto source = host_source(flags.agent_access);
   if (!source) {
     fail("no hosts; give --hosts, --hostfile or CROSSTALK_HOSTS");
   }
   scenario::Problems problems;
-  const scenario::FlagReader given(flags.given, problems);
+  const scenario::FlagReader reader(flags.values, problems);
   accept::AcceptOptions options{
-      .parts = read_parts(flags, problems), .quick = flags.quick, .keep_going = flags.keep_going};
+      .stages = read_stages(flags, problems), .quick = flags.quick, .keep_going = flags.keep_going};
   if (problems.attempt({source->origin}, "", [&] { options.host_list = source->host_list(); }) &&
       options.host_list.hosts.size() < 2) {
     problems.add({source->origin}, "an acceptance test needs two hosts or more; list them");
   }
-  given.read("--roce-dscp", options.roce_dscp, parse_dscp);
-  given.read("--tcp-dscp", options.tcp_dscp, parse_dscp);
-  given.read("--transport", options.transport, scenario::parse_transport);
-  given.read("--soak", options.soak, scenario::duration_between(1s, 72h));
+  reader.read("--roce-dscp", options.roce_dscp, parse_dscp);
+  reader.read("--tcp-dscp", options.tcp_dscp, parse_dscp);
+  reader.read("--transport", options.transport, scenario::parse_transport);
+  reader.read("--soak", options.soak, scenario::duration_between(1s, 72h));
   problems.throw_if_any();
 
-  const auto profile = flags.given.find("--profile");
-  const std::string path = profile != flags.given.end() ? profile->second : "";
+  const auto profile = flags.values.find("--profile");
+  const std::string path = profile != flags.values.end() ? profile->second : "";
   options.profile = accept::read_profile(
-      path, profile != flags.given.end() ? protocol::read_input_file(path, "profile") : "",
+      path, profile != flags.values.end() ? protocol::read_input_file(path, "profile") : "",
       flags.quick, listed_switches());
-  if (const auto cabling = flags.given.find("--cabling"); cabling != flags.given.end()) {
+  if (const auto cabling = flags.values.find("--cabling"); cabling != flags.values.end()) {
     options.cables = accept::read_cable_list(
         cabling->second, protocol::read_input_file(cabling->second, "cabling list"));
   }
   return options;
 }
 
+// The command that repeats this test, which is stored with the results.
 std::string command_of(const AcceptFlags& flags) {
   std::vector<std::string> words = scenario::host_flag(host_source(flags.agent_access));
   words.insert(words.begin(), {"crosstalk", "accept"});
-  for (const auto& [name, value] : flags.given) {
+  for (const auto& [name, value] : flags.values) {
     words.insert(words.end(), {name, value});
   }
   if (!flags.only.empty()) {
@@ -103,18 +104,23 @@ controller::RunFolder folder_of(const AcceptFlags& flags) {
   }
   const std::string path = flags.resume->empty() ? flags.out.value_or("") : *flags.resume;
   if (path.empty() || flags.out.value_or(path) != path) {
-    fail("--resume: name the one folder that the test began in");
+    fail(
+        "--resume: give the folder of the unfinished test; if --out is given too, it must be the "
+        "same");
   }
   controller::RunFolder folder = controller::RunFolder::to_resume(path);
   if (const std::string results = folder.file(controller::kAcceptanceName);
       std::filesystem::exists(results) &&
       read_acceptance(results).state == analysis::RunState::complete) {
-    fail("--resume: the test in {} has finished; see it with `crosstalk report`, or start anew",
-         printable(path));
+    fail(
+        "--resume: the test in {} has finished; see it with `crosstalk report`, or start a new "
+        "test without --resume",
+        printable(path));
   }
   return folder;
 }
 
+// The flags to add to `command_of` to resume the test in `folder`.
 std::string flags_to_resume(const AcceptFlags& flags, const std::string& folder) {
   const RecordFlags& record = flags.record;
   std::vector<std::string> words;
@@ -139,14 +145,14 @@ std::string flags_to_resume(const AcceptFlags& flags, const std::string& folder)
 
 }  // namespace
 
-std::span<const scenario::FlagInfo> accept_flags() { return kFlags; }
+std::span<const scenario::FlagInfo> accept_flags() { return kAcceptFlags; }
 
 ExitStatus run_acceptance(const AcceptFlags& flags) {
   if (flags.show_profile) {
     std::cout << embedded::acceptance_profile();
     return ExitStatus::success;
   }
-  const accept::AcceptOptions options = options_of(flags);
+  const accept::AcceptOptions options = accept_options(flags);
   analysis::Acceptance acceptance{
       .version = CROSSTALK_VERSION,
       .started_at = controller::time_of_day_text(),
@@ -157,34 +163,31 @@ ExitStatus run_acceptance(const AcceptFlags& flags) {
       .quick = flags.quick,
       .attachments = read_attachments(flags.record)};
   if (flags.dry_run) {
-    std::cout
-        << accept::forecast(accept::assumed_setup(options))
-        << "That is for the NICs that the list names, or else one on each host, at 400 Gb/s.\n";
+    std::cout << accept::duration_forecast(accept::assumed_setup(options))
+              << "This assumes 400 Gb/s links, and one NIC on each host unless the host list names "
+                 "NICs.\n"
+                 "No host was contacted. Remove --dry-run to start the test, which loads the links "
+                 "fully.\n";
     return ExitStatus::success;
   }
   controller::RunFolder folder = folder_of(flags);
   const auto metrics = serve_metrics(flags.record);
-  accept::run_suite(options, AgentAccess(flags.agent_access, options.host_list.hosts).access(),
-                    folder, metrics.get(), acceptance);
+  accept::test_fabric(options, AgentAccess(flags.agent_access, options.host_list.hosts).access(),
+                      folder, metrics.get(), acceptance);
 
   const std::string json = acceptance_to_json(acceptance);
   std::cerr << '\n';
   std::cout << (flags.json ? json : acceptance_to_text(acceptance)) << std::flush;
-  // Load has been sent by now, so no failure is a refusal.
-  try {
+  return save_results(status_of(acceptance.state, acceptance.verdict()), [&] {
     folder.write(controller::kAcceptanceName, json);
     folder.write(controller::kPageName, analysis::page_of(acceptance));
-  } catch (const Error& error) {
-    print_error(error.what());
-    return ExitStatus::broken;
-  }
-  tell_where(folder);
-  if (acceptance.state != analysis::RunState::complete) {
-    print_error(acceptance.reason);
-    std::cerr << fmt::format("To go on: {} {}\n", acceptance.command,
-                             flags_to_resume(flags, folder.path()));
-  }
-  return status_of(acceptance.state, acceptance.verdict());
+    print_results_location(folder);
+    if (acceptance.state != analysis::RunState::complete) {
+      print_error(acceptance.reason);
+      std::cerr << fmt::format("To resume the test: {} {}\n", acceptance.command,
+                               flags_to_resume(flags, folder.path()));
+    }
+  });
 }
 
 }  // namespace crosstalk::cli

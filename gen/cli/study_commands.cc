@@ -1,4 +1,4 @@
-// The commands that answer a question about a job: sweep, estimate and budget.
+// The commands sweep, estimate and budget.
 
 #include <unistd.h>
 
@@ -32,7 +32,7 @@ scenario::FlagValues nccl_environment() {
 }
 
 scenario::SweepInput sweep_input(const SweepFlags& flags) {
-  scenario::SweepInput input{flags.given, nccl_environment()};
+  scenario::SweepInput input{flags.values, nccl_environment()};
   const auto source = host_source(flags.agent_access);
   if (flags.beside) {
     input.beside = scenario::resolve(input_of(*flags.beside, flags.overrides, flags.agent_access));
@@ -42,7 +42,7 @@ scenario::SweepInput sweep_input(const SweepFlags& flags) {
   } else if (!source) {
     fail("no hosts; give --hosts, --hostfile or CROSSTALK_HOSTS");
   }
-  // Where the list has picked NICs, those are the ranks.
+  // If the host list names NICs, each of them is a rank.
   if (source) {
     scenario::Problems problems;
     problems.attempt({source->origin}, "", [&] { input.host_list = source->host_list(); });
@@ -71,7 +71,7 @@ ExitStatus run_sweep(const SweepFlags& flags) {
     }
     return ExitStatus::success;
   }
-  require_new(flags.html);
+  require_new_file(flags.html);
   std::ostream& table = flags.json ? std::cerr : std::cout;
   const analysis::SweepReport report = controller::run_sweep(
       sweep, AgentAccess(flags.agent_access, sweep.plan.hosts).access(), table);
@@ -82,25 +82,21 @@ ExitStatus run_sweep(const SweepFlags& flags) {
   if (report.state != analysis::RunState::complete) {
     print_error(report.reason);
   }
-  // Load has been sent by now, so no failure is a refusal.
-  try {
-    write_file(flags.html, [&](std::ostream& out) { out << analysis::page_of(report); });
-  } catch (const Error& error) {
-    print_error(error.what());
-    return ExitStatus::broken;
-  }
-  return status_of(report.state, report.verdict);
+  return save_results(status_of(report.state, report.verdict), [&] {
+    write_if_requested(flags.html, [&](std::ostream& out) { out << analysis::page_of(report); });
+  });
 }
 
 ExitStatus run_estimate(const EstimateFlags& flags) {
   const analysis::LoadEstimate estimate =
-      analysis::estimate_load(scenario::read_pipeline(flags.given));
+      analysis::estimate_load(scenario::read_pipeline(flags.values));
   if (flags.scenario) {
     if (*flags.scenario == "-" && flags.json) {
-      fail("--scenario: standard output is the JSON's; name a file");
+      fail("--scenario: --json already uses standard output; give a file name instead of -");
     }
-    write_out(flags.scenario, scenario::scenario_for(estimate), controller::kReadableByAll,
-              "Put your hosts in it, then try `crosstalk run` on it with --dry-run.");
+    write_file_or_stdout(flags.scenario, scenario::scenario_for(estimate),
+                         controller::kReadableByAll,
+                         "Edit its `hosts`, then preview it with `crosstalk run FILE --dry-run`.");
   }
   if (flags.scenario != "-") {
     std::cout << (flags.json ? analysis::estimate_to_json(estimate)
@@ -116,8 +112,8 @@ ExitStatus run_budget(const BudgetFlags& flags) {
   if (flags.resolution) {
     scenario::Problems problems;
     problems.attempt({"--resolution"}, "", [&] {
-      constexpr double kFinest = 0.001;
-      options.resolution = std::max(parse_share(*flags.resolution), kFinest);
+      constexpr double kMinResolution = 0.001;
+      options.resolution = std::max(parse_share(*flags.resolution), kMinResolution);
     });
     problems.throw_if_any();
   }
@@ -130,17 +126,12 @@ ExitStatus run_budget(const BudgetFlags& flags) {
   if (!budget.rate && flags.json) {
     print_error("no budget: " + budget.reason);
   }
-  // Load has been sent by now, so no failure is a refusal.
-  try {
+  return save_results(status_of(budget.state, budget.verdict), [&] {
     folder.write(controller::kBudgetName, json);
     folder.write(controller::kPageName,
                  analysis::page_of(budget, command_for(flags, options.input)));
-  } catch (const Error& error) {
-    print_error(error.what());
-    return ExitStatus::broken;
-  }
-  tell_where(folder);
-  return status_of(budget.state, budget.verdict);
+    print_results_location(folder);
+  });
 }
 
 }  // namespace crosstalk::cli
