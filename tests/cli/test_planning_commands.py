@@ -52,7 +52,7 @@ def test_an_estimate_writes_a_scenario_that_resolves(flags):
     ([*SWEEP, "-b", "1G", "-e", "1M"], "--maxbytes"),
     ([*SWEEP, "--collective", "all_reduse"], 'did you mean "all_reduce"?'),
     (["budget", EXAMPLES / "training-step.toml"], "has no checks"),
-    (["budget", EXAMPLES / "budget.toml", "--workload", "training"], "no shuffle or ingest"),
+    (["budget", EXAMPLES / "budget.toml", "--workload", "training"], "not a shuffle or ingest"),
 ])
 def test_a_bad_question_is_refused_with_its_remedy(arguments, remedy):
     assert remedy in refusal(*arguments)
