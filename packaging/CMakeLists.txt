@@ -17,10 +17,10 @@ install(FILES completion.bash RENAME crosstalk
 install(FILES crosstalk-agent.service DESTINATION lib/systemd/system)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
-# Not among the documents, which slim systems leave out.
+# The examples go outside share/doc, because minimal systems do not install that folder.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION ${CMAKE_INSTALL_DATADIR}/crosstalk)
 
-# DPDK loads its drivers at run time, so no scan of the program finds them.
+# DPDK loads its drivers at run time, so dpkg-shlibdeps cannot find them. List them explicitly.
 find_library(dpdk_core rte_eal HINTS ${dpdk_LIBRARY_DIRS} REQUIRED)
 file(REAL_PATH ${dpdk_core} dpdk_core_file)
 string(REGEX MATCH "\\.so\\.([0-9]+)" dpdk_suffix ${dpdk_core_file})
@@ -39,8 +39,8 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The crosstalk project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "load generator for accepting and tuning AI fabrics")
 set(CPACK_PACKAGE_DESCRIPTION
-    "It sends NCCL's collectives over RDMA beside TCP shuffles over DPDK, and says
-how much each slowed the other, why, and whether a QoS change cured it.")
+    "It sends NCCL's collectives over RDMA beside TCP shuffles over DPDK, and reports
+how much each slowed the other, why, and whether a QoS change fixed it.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completes from the program's own help. Anything else is a file's name.
+# Completes commands and flags from the program's --help output, and anything else as a file name.
 
 _crosstalk() {
   local current=$2 previous=$3 choices=

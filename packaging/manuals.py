@@ -1,4 +1,4 @@
-"""Writes the man pages from the programs' own help, so that they cannot fall behind.
+"""Generates the man pages from the programs' --help output, so that they stay up to date.
 
 Usage: manuals.py PROGRAMS_FOLDER OUTPUT_FOLDER
 """
@@ -11,12 +11,12 @@ from pathlib import Path
 
 SEE_ALSO = (
     "The manual is in share/doc/crosstalk, and the examples are in share/crosstalk/examples, both"
-    " under the prefix: /usr for the package."
+    " under the installation prefix, which is /usr for the package."
 )
 ENVIRONMENT = {
-    "CROSSTALK_HOSTS": "The hosts, unless a flag names them.",
-    "CROSSTALK_KEY_FILE": "The key's file, unless a flag names it.",
-    "CROSSTALK_SWITCHES": "URLs of the switches' counters, with commas.",
+    "CROSSTALK_HOSTS": "The host list, if neither --hosts nor --hostfile is given.",
+    "CROSSTALK_KEY_FILE": "The key file, if --key-file is not given.",
+    "CROSSTALK_SWITCHES": "URLs of the switches' counters, separated by commas.",
     "CROSSTALK_SSH": "The command that --launch ssh runs in place of ssh, with any options.",
 }
 
