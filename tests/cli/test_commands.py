@@ -97,7 +97,7 @@ def test_an_agent_refuses_bad_flags_before_it_listens(flags, remedy):
 ])
 def test_the_manual_has_every_scenario_key(example, table):
     message = refusal("run", EXAMPLES / example, "--set", f"{table}qqqqqq=1")
-    manual = (ROOT / "docs/scenario.md").read_text()
+    manual = (ROOT / "docs/reference/scenario-keys.md").read_text()
     for key in message.split("choose from ")[1].strip().split(", "):
         assert re.search(rf"`\[*{key}\b", manual), key
 
