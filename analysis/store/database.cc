@@ -10,14 +10,14 @@
 namespace crosstalk::analysis {
 namespace {
 
-constexpr int kBusyMilliseconds = 10'000;
-constexpr const char* kLogSuffix = "-wal";
-constexpr const char* kLogIndexSuffix = "-shm";
-constexpr const char* kEndLog = "PRAGMA journal_mode = DELETE";
+constexpr int kBusyTimeoutMs = 10'000;
+constexpr const char* kWalSuffix = "-wal";
+constexpr const char* kWalIndexSuffix = "-shm";
+constexpr const char* kDisableWal = "PRAGMA journal_mode = DELETE";
 // A transaction takes its snapshot when it first reads.
 constexpr const char* kBeginSnapshot = "BEGIN; PRAGMA schema_version";
 
-// Tells SQLite that nobody writes the file, so that it needs no lock and no log.
+// Tells SQLite that nobody writes the file, so that it needs no lock and no WAL.
 std::string immutable_uri(const std::string& path) {
   std::string uri = "file:";
   for (const char letter : path) {
@@ -26,15 +26,15 @@ std::string immutable_uri(const std::string& path) {
   return uri + "?immutable=1";
 }
 
-// For a statement that must not wait for readers.
-int execute_at_once(sqlite3* connection, const char* sql) {
+// Returns SQLITE_BUSY at once if a reader blocks the statement.
+int execute_without_waiting(sqlite3* connection, const char* sql) {
   sqlite3_busy_timeout(connection, 0);
   const int status = sqlite3_exec(connection, sql, nullptr, nullptr, nullptr);
-  sqlite3_busy_timeout(connection, kBusyMilliseconds);
+  sqlite3_busy_timeout(connection, kBusyTimeoutMs);
   return status;
 }
 
-// Page by page, into a file that needs no log.
+// Copies the database page by page into a file that needs no WAL.
 void copy_database(const Database& source, const std::string& path) {
   const Database copy(path, Database::Mode::create);
   sqlite3_backup* backup = sqlite3_backup_init(copy.handle(), "main", source.handle(), "main");
@@ -42,9 +42,9 @@ void copy_database(const Database& source, const std::string& path) {
   const int copied = sqlite3_backup_step(backup, -1);
   copy.check(sqlite3_backup_finish(backup));
   copy.check(copied);
-  // The copied header says that there is a log, which the connection learns by reading it.
+  // The copied header selects WAL mode. The connection must read it before it can leave that mode.
   copy.execute("PRAGMA schema_version");
-  copy.execute(kEndLog);
+  copy.execute(kDisableWal);
 }
 
 }  // namespace
@@ -63,21 +63,21 @@ int Database::open(const std::string& name, int flags) {
   sqlite3* connection = nullptr;
   const int status = sqlite3_open_v2(name.c_str(), &connection, flags, nullptr);
   connection_.reset(connection);
-  sqlite3_busy_timeout(connection, kBusyMilliseconds);
+  sqlite3_busy_timeout(connection, kBusyTimeoutMs);
   return status;
 }
 
 void Database::open_snapshot() {
-  // A reader asks to write too, where it may: that lets it recover what a killed writer left.
+  // A reader also asks for write access, which lets SQLite recover a killed writer's WAL.
   check(open(path_, SQLITE_OPEN_READWRITE));
   const int status = sqlite3_exec(handle(), kBeginSnapshot, nullptr, nullptr, nullptr);
-  // A file that was left in log mode wants an index beside it, which a full or read-only folder
-  // cannot take. Without a log or a journal there is nothing to index.
+  // A file that was left in WAL mode needs an index file, which cannot be created in a full or
+  // read-only folder. If there are no pending writes, the file can be read without the index.
   const bool cannot_write = status == SQLITE_CANTOPEN || status == SQLITE_READONLY ||
                             status == SQLITE_IOERR || status == SQLITE_FULL;
   if (!cannot_write) {
     check(status);
-  } else if (log_is_empty()) {
+  } else if (has_no_pending_writes()) {
     check(open(immutable_uri(path_), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI));
     execute(kBeginSnapshot);
   } else {
@@ -88,8 +88,8 @@ void Database::open_snapshot() {
   }
 }
 
-bool Database::log_is_empty() const {
-  return std::ranges::all_of(std::array{kLogSuffix, "-journal"}, [&](const char* suffix) {
+bool Database::has_no_pending_writes() const {
+  return std::ranges::all_of(std::array{kWalSuffix, "-journal"}, [&](const char* suffix) {
     std::error_code missing;
     return std::filesystem::file_size(path_ + suffix, missing) == 0 || static_cast<bool>(missing);
   });
@@ -101,34 +101,37 @@ void Database::require_whole_pages() const {
   page_size.step();
   std::error_code error;
   const std::uintmax_t size = std::filesystem::file_size(path_, error);
-  if (!error && size % static_cast<std::uintmax_t>(page_size.integer(0)) != 0 && log_is_empty()) {
+  if (!error && size % static_cast<std::uintmax_t>(page_size.integer(0)) != 0 &&
+      has_no_pending_writes()) {
     check(SQLITE_CORRUPT);
   }
 }
 
-void Database::begin_log() const { execute("PRAGMA journal_mode = WAL"); }
+void Database::start_wal() const { execute("PRAGMA journal_mode = WAL"); }
 
-void Database::flush_log() const { execute_at_once(handle(), "PRAGMA wal_checkpoint(TRUNCATE)"); }
+void Database::checkpoint_wal() const {
+  execute_without_waiting(handle(), "PRAGMA wal_checkpoint(TRUNCATE)");
+}
 
-void Database::end_log(const std::string& spare_path) {
-  const int status = execute_at_once(handle(), kEndLog);
+void Database::finish_wal(const std::string& temporary_path) {
+  const int status = execute_without_waiting(handle(), kDisableWal);
   if (status != SQLITE_BUSY) {
     check(status);
     connection_.reset();
     return;
   }
-  // The reader keeps the file that it opened. The copy has the same pages, so it stays right if
-  // this process dies before the log is removed.
+  // The reader keeps the file that it opened. The copy has the same pages, so it is still correct
+  // if this process dies before the WAL is removed.
   try {
-    copy_database(*this, spare_path);
-    std::filesystem::rename(spare_path, path_);
+    copy_database(*this, temporary_path);
+    std::filesystem::rename(temporary_path, path_);
   } catch (const std::exception&) {
     std::error_code ignored;
-    std::filesystem::remove(spare_path, ignored);
+    std::filesystem::remove(temporary_path, ignored);
     throw;
   }
-  std::filesystem::remove(path_ + kLogSuffix);
-  std::filesystem::remove(path_ + kLogIndexSuffix);
+  std::filesystem::remove(path_ + kWalSuffix);
+  std::filesystem::remove(path_ + kWalIndexSuffix);
   connection_.reset();
 }
 

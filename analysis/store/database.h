@@ -11,24 +11,26 @@
 #include "core/util/clock.h"
 #include "core/util/owned.h"
 
+// Thin RAII wrappers for SQLite connections, statements and transactions. They turn SQLite's status
+// codes into errors for the user. Values are always bound as parameters, never pasted into SQL.
+
 namespace crosstalk::analysis {
 
-// A thin owner of a SQLite connection. Values are always bound, never pasted into SQL.
 class Database : NonMovable {
  public:
   enum class Mode : std::uint8_t { create, read };
 
-  // A reader sees the file as it was when it was opened, for as long as it lives.
+  // In read mode, the connection keeps seeing the file as it was when it was opened.
   Database(std::string path, Mode mode);
 
-  // From here on, commits go to a write-ahead log beside the file, so that no reader can block
+  // Sends later commits to a write-ahead log (WAL) beside the file, so that readers cannot block
   // them.
-  void begin_log() const;
-  // Copies the log into the file, as far as readers allow. It neither waits nor fails.
-  void flush_log() const;
-  // Makes the file whole without its log, whatever readers there are, and closes it. If a reader
-  // is in the way, a copy is written to `spare_path` and takes the file's place.
-  void end_log(const std::string& spare_path);
+  void start_wal() const;
+  // Copies the WAL into the file, as far as readers allow. It neither waits nor fails.
+  void checkpoint_wal() const;
+  // Merges the WAL into the file, removes it and closes the connection. If a reader prevents that,
+  // a copy is written to `temporary_path` and then replaces the file.
+  void finish_wal(const std::string& temporary_path);
 
   void execute(const char* sql) const;
   // Throws unless `status` is a success.
@@ -39,7 +41,7 @@ class Database : NonMovable {
   int open(const std::string& name, int flags);
   void open_snapshot();
   void require_whole_pages() const;
-  bool log_is_empty() const;
+  bool has_no_pending_writes() const;
 
   std::string path_;
   Mode mode_;
@@ -50,22 +52,22 @@ class Statement {
  public:
   Statement(const Database& database, const char* sql);
 
-  // Starts the statement anew with these parameters.
+  // Resets the statement and binds these values to its parameters.
   template <typename... Values>
-  Statement& with(const Values&... values) {
+  Statement& bind_all(const Values&... values) {
     sqlite3_reset(statement_.get());
     int position = 0;
     (bind(++position, values), ...);
     return *this;
   }
 
-  // Whether there is a row.
+  // Runs the statement or advances to its next row. Returns whether there is a row.
   bool step();
   std::int64_t integer(int column) const { return sqlite3_column_int64(statement_.get(), column); }
   std::string text(int column) const;
-  // An integer, or NULL.
+  // Returns nothing if the column is NULL.
   template <typename Value>
-  std::optional<Value> maybe(int column) const {
+  std::optional<Value> optional_integer(int column) const {
     if (sqlite3_column_type(statement_.get(), column) == SQLITE_NULL) {
       return std::nullopt;
     }

@@ -35,11 +35,12 @@ CREATE VIEW timeline (at_ns, phase, what, place, priority, value) AS
 void write_warnings(const Database& database, const std::vector<std::string>& warnings) {
   Statement insert(database, "INSERT OR IGNORE INTO warnings VALUES (?)");
   for (const std::string& warning : warnings) {
-    insert.with(warning).step();
+    insert.bind_all(warning).step();
   }
 }
 
-// The column `was_reset` holds it. Any value but zero makes a lower bound.
+// Decodes the column `was_reset`. An unknown value is read as a reset, because any value except
+// zero means that the counter's total is only a lower bound.
 Gap stored_gap(std::int64_t number) {
   return number >= 0 && number <= static_cast<std::int64_t>(Gap::early_end)
              ? static_cast<Gap>(number)
@@ -52,34 +53,34 @@ void read_traces(const Database& database, std::int64_t phase, std::vector<Count
                 "was_reset FROM traces WHERE phase = ? ORDER BY trace");
   Statement point(database,
                   "SELECT at_ns, value FROM points WHERE phase = ? AND trace = ? ORDER BY at_ns");
-  for (row.with(phase); row.step();) {
-    const auto* counter_kind = std::ranges::find(kEnumNames<CounterKind>, row.text(5));
-    if (counter_kind == kEnumNames<CounterKind>.end()) {
-      continue;
+  for (row.bind_all(phase); row.step();) {
+    const auto counter_kind = enum_named<CounterKind>(row.text(5));
+    if (!counter_kind) {
+      continue;  // A newer version stored a kind that this one does not know.
     }
-    CounterTrace& trace = traces.emplace_back(CounterTrace{
-        .id = {{row.integer(1) != 0, row.text(2), row.text(3)},
-               static_cast<CounterKind>(counter_kind - kEnumNames<CounterKind>.begin()),
-               row.maybe<int>(6).value_or(kWholePort)},
-        .name = row.text(7),
-        .peer = row.text(4),
-        .refresh = row.maybe<Nanos>(8),
-        .gap = stored_gap(row.integer(9))});
-    for (point.with(phase, row.integer(0)); point.step();) {
+    CounterTrace& trace =
+        traces.emplace_back(CounterTrace{.id = {{row.integer(1) != 0, row.text(2), row.text(3)},
+                                                *counter_kind,
+                                                row.optional_integer<int>(6).value_or(kWholePort)},
+                                         .name = row.text(7),
+                                         .peer = row.text(4),
+                                         .refresh = row.optional_integer<Nanos>(8),
+                                         .gap = stored_gap(row.integer(9))});
+    for (point.bind_all(phase, row.integer(0)); point.step();) {
       trace.points.push_back({Nanos{point.integer(0)}, point.integer(1)});
     }
   }
 }
 
-// The phases of a round have the same.
+// All phases of a round have the same flows, so they are stored once for each round.
 void write_flows(const Database& database, const PhaseRecord& record) {
   Statement insert(database, "INSERT OR IGNORE INTO flows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   std::map<std::uint32_t, std::size_t> counts;
   for (const RoceFlow& flow : record.flows) {
     insert
-        .with(record.phase.round, flow.workload, counts[flow.workload]++, flow.from, flow.to,
-              flow.channel, flow.label, udp_port_of(flow.label), std::llround(flow.bytes),
-              flow.spine)
+        .bind_all(record.phase.round, flow.workload, counts[flow.workload]++, flow.from, flow.to,
+                  flow.channel, flow.label, udp_port_of(flow.label), std::llround(flow.bytes),
+                  flow.spine)
         .step();
   }
 }
@@ -90,20 +91,22 @@ void read_flows(const Database& database, PhaseRecord& record) {
                 "WHERE round = ? AND workload = ? ORDER BY flow");
   const auto number = [&](int column) { return static_cast<std::uint32_t>(row.integer(column)); };
   for (const std::uint32_t workload : record.phase.workloads) {
-    for (row.with(record.phase.round, workload); row.step();) {
+    for (row.bind_all(record.phase.round, workload); row.step();) {
       record.flows.push_back({workload, number(0), number(1), number(2), number(3),
-                              static_cast<double>(row.integer(4)), row.maybe<std::uint32_t>(5)});
+                              static_cast<double>(row.integer(4)),
+                              row.optional_integer<std::uint32_t>(5)});
     }
   }
 }
 
 }  // namespace
 
-void begin_evidence(const Database& database, const RunHeader& header) {
+void create_evidence_tables(const Database& database, const RunHeader& header) {
   database.execute(kEvidenceTables);
   Statement paths(database, "INSERT INTO paths VALUES (?, ?, ?, ?, ?, ?)");
   for (const PathResult& path : header.paths) {
-    paths.with(path.workload, path.from, path.to, path.reached, path.full_size, path.dscp).step();
+    paths.bind_all(path.workload, path.from, path.to, path.reached, path.full_size, path.dscp)
+        .step();
   }
   write_warnings(database, header.warnings);
 }
@@ -113,8 +116,8 @@ void read_evidence(const Database& database, RunHeader& header) {
                      "SELECT workload, sender, receiver, reached, full_size, dscp FROM paths");
        row.step();) {
     const auto number = [&](int column) { return static_cast<std::uint32_t>(row.integer(column)); };
-    header.paths.push_back(
-        {number(0), number(1), number(2), number(3) != 0, row.maybe<bool>(4), row.maybe<Dscp>(5)});
+    header.paths.push_back({number(0), number(1), number(2), number(3) != 0,
+                            row.optional_integer<bool>(4), row.optional_integer<Dscp>(5)});
   }
   for (Statement row(database, "SELECT text FROM warnings ORDER BY rowid"); row.step();) {
     header.warnings.push_back(row.text(0));
@@ -127,7 +130,8 @@ void write_evidence(const Database& database, std::int64_t phase, const PhaseRec
     for (std::size_t host = 0;
          const ClockOffset& clock : after ? record.clocks_after : record.clocks) {
       clocks
-          .with(phase, after, host++, clock.at, clock.offset, clock.time_of_day_offset, clock.error)
+          .bind_all(phase, after, host++, clock.at, clock.offset, clock.time_of_day_offset,
+                    clock.error)
           .step();
     }
   }
@@ -137,13 +141,13 @@ void write_evidence(const Database& database, std::int64_t phase, const PhaseRec
     const CounterTrace& trace = record.traces[index];
     const auto& [port, counter_kind, priority] = trace.id;
     traces
-        .with(phase, index, port.on_switch, port.device, port.name, trace.peer,
-              name_of(counter_kind),
-              priority == kWholePort ? std::nullopt : std::optional(priority), trace.name,
-              trace.refresh, static_cast<int>(trace.gap))
+        .bind_all(phase, index, port.on_switch, port.device, port.name, trace.peer,
+                  name_of(counter_kind),
+                  priority == kWholePort ? std::nullopt : std::optional(priority), trace.name,
+                  trace.refresh, static_cast<int>(trace.gap))
         .step();
     for (std::size_t number = 0; const TracePoint& point : trace.points) {
-      points.with(phase, index, number++, point.at, point.value).step();
+      points.bind_all(phase, index, number++, point.at, point.value).step();
     }
   }
   write_flows(database, record);
@@ -154,7 +158,7 @@ void read_evidence(const Database& database, std::int64_t phase, PhaseRecord& re
   Statement row(database,
                 "SELECT after, offset_ns, error_ns, time_of_day_offset_ns, at_ns FROM clocks "
                 "WHERE phase = ? ORDER BY after, host");
-  for (row.with(phase); row.step();) {
+  for (row.bind_all(phase); row.step();) {
     (row.integer(0) != 0 ? record.clocks_after : record.clocks)
         .push_back({Nanos{row.integer(1)}, Nanos{row.integer(2)}, Nanos{row.integer(3)},
                     Nanos{row.integer(4)}});

@@ -3,12 +3,13 @@
 #include "analysis/store/database.h"
 #include "analysis/store/run.h"
 
-// The tables of run.db that tell why: clocks, counters, paths and warnings.
+// The tables of run.db that help to explain a result: clock offsets, NIC and switch counters, path
+// checks, flows and warnings. Only store.cc uses these functions.
 
 namespace crosstalk::analysis {
 
-// Makes the tables, with what was seen before any load.
-void begin_evidence(const Database& database, const RunHeader& header);
+// Creates the tables, and stores the path checks and warnings from before the load.
+void create_evidence_tables(const Database& database, const RunHeader& header);
 void read_evidence(const Database& database, RunHeader& header);
 
 void write_evidence(const Database& database, std::int64_t phase, const PhaseRecord& record);

@@ -13,7 +13,7 @@
 namespace crosstalk::analysis {
 namespace {
 
-constexpr std::int64_t kFormat = 1;
+constexpr std::int64_t kStoreFormat = 1;
 constexpr std::int64_t kApplicationId = 0x5854414c;  // "XTAL".
 
 constexpr const char* kTables = R"(
@@ -41,8 +41,6 @@ CREATE TABLE completions (phase INTEGER, workload INTEGER, rank INTEGER, floor_n
 
 constexpr std::int64_t kNoCpu = -1;
 
-std::string_view name_of(RunState state) { return kStateNames.at(static_cast<std::size_t>(state)); }
-
 std::int64_t read_number(const Database& database, const char* sql) {
   Statement row(database, sql);
   return row.step() ? row.integer(0) : 0;
@@ -52,15 +50,15 @@ RunHeader read_header(const Database& database, const std::string& path) {
   if (read_number(database, "PRAGMA application_id") != kApplicationId) {
     fail("{} is not a crosstalk run; name a folder that `crosstalk run` wrote", printable(path));
   }
-  if (const auto format = read_number(database, "PRAGMA user_version"); format > kFormat) {
+  if (const auto format = read_number(database, "PRAGMA user_version"); format > kStoreFormat) {
     fail("{} has format {}, and this crosstalk reads up to {}; upgrade it", printable(path), format,
-         kFormat);
+         kStoreFormat);
   }
   Statement row(database,
                 "SELECT version, started_at, scenario, overrides, plan, state, reason, command, "
                 "note FROM run");
-  const auto* state = row.step() ? std::ranges::find(kStateNames, row.text(5)) : kStateNames.end();
-  if (state == kStateNames.end()) {
+  const auto state = row.step() ? enum_named<RunState>(row.text(5)) : std::nullopt;
+  if (!state) {
     fail("{} is damaged: its `run` table is empty or altered; use another copy", printable(path));
   }
   RunHeader header{.version = row.text(0),
@@ -68,7 +66,7 @@ RunHeader read_header(const Database& database, const std::string& path) {
                    .scenario = row.text(2),
                    .overrides = row.text(3),
                    .plan = plan_from_json(row.text(4)),
-                   .state = static_cast<RunState>(state - kStateNames.begin()),
+                   .state = *state,
                    .reason = row.text(6),
                    .command = row.text(7),
                    .note = row.text(8)};
@@ -89,10 +87,10 @@ RunHeader read_header(const Database& database, const std::string& path) {
 }
 
 void require_all_phases(const Database& database, const RunHeader& header) {
-  const std::int64_t stored = read_number(database, "SELECT count(*) FROM phases");
+  const std::int64_t written = read_number(database, "SELECT count(*) FROM phases");
   const std::int64_t planned = std::ssize(phases_of(header.plan));
-  if (stored > planned || (header.state == RunState::complete && stored < planned)) {
-    fail_damaged(fmt::format("it has {} of the {} that its plan calls for", stored,
+  if (written > planned || (header.state == RunState::complete && written < planned)) {
+    fail_damaged(fmt::format("it has {} of the {} that its plan calls for", written,
                              count_of(planned, "phase")));
   }
 }
@@ -100,7 +98,7 @@ void require_all_phases(const Database& database, const RunHeader& header) {
 void read_rank(const Database& database, std::int64_t phase, RankResult& result) {
   Statement counters(
       database, "SELECT name, value FROM counters WHERE phase = ? AND workload = ? AND rank = ?");
-  for (counters.with(phase, result.workload, result.rank); counters.step();) {
+  for (counters.bind_all(phase, result.workload, result.rank); counters.step();) {
     const auto* counter = std::ranges::find(kCounters, counters.text(0), &NamedCounter::name);
     if (counter != kCounters.end()) {
       result.counters.*counter->member = counters.integer(1);
@@ -109,7 +107,7 @@ void read_rank(const Database& database, std::int64_t phase, RankResult& result)
   Statement threads(database,
                     "SELECT cpu, remote, busy_ns, waiting_ns FROM threads "
                     "WHERE phase = ? AND workload = ? AND rank = ? ORDER BY thread");
-  for (threads.with(phase, result.workload, result.rank); threads.step();) {
+  for (threads.bind_all(phase, result.workload, result.rank); threads.step();) {
     const std::int64_t cpu = threads.integer(0);
     result.threads.push_back(
         {cpu == kNoCpu ? std::nullopt : std::optional(static_cast<std::uint32_t>(cpu)),
@@ -118,7 +116,7 @@ void read_rank(const Database& database, std::int64_t phase, RankResult& result)
   Statement completions(
       database,
       "SELECT floor_ns, count FROM completions WHERE phase = ? AND workload = ? AND rank = ?");
-  for (completions.with(phase, result.workload, result.rank); completions.step();) {
+  for (completions.bind_all(phase, result.workload, result.rank); completions.step();) {
     result.completions.push_back({Nanos{completions.integer(0)}, completions.integer(1)});
   }
 }
@@ -129,7 +127,7 @@ std::vector<Sample> read_samples(const Database& database, std::int64_t phase,
   Statement row(database,
                 "SELECT number, began_ns, duration_ns, finished FROM samples "
                 "WHERE phase = ? AND workload = ? AND rank = ? ORDER BY number");
-  for (row.with(phase, result.workload, result.rank); row.step();) {
+  for (row.bind_all(phase, result.workload, result.rank); row.step();) {
     samples.push_back(
         {row.integer(0), Nanos{row.integer(1)}, Nanos{row.integer(2)}, row.integer(3) != 0});
   }
@@ -137,19 +135,19 @@ std::vector<Sample> read_samples(const Database& database, std::int64_t phase,
   return samples;
 }
 
-// `row` has the columns of `phases`.
+// `row` is positioned on a row of the table `phases`.
 PhaseRecord read_phase(const Database& database, const Statement& row, const Plan& plan) {
   const std::int64_t phase = row.integer(0);
-  const auto alone = row.maybe<std::uint32_t>(3);
+  const auto alone = row.optional_integer<std::uint32_t>(3);
   PhaseRecord record{.phase = {static_cast<std::uint32_t>(row.integer(1)),
                                alone ? std::vector{*alone} : all_workloads(plan)},
                      .began = Nanos{row.integer(4)},
-                     .cut_at = row.maybe<Nanos>(5)};
+                     .cut_at = row.optional_integer<Nanos>(5)};
   read_evidence(database, phase, record);
   Statement ranks(
       database,
       "SELECT DISTINCT workload, rank FROM counters WHERE phase = ? ORDER BY workload, rank");
-  for (ranks.with(phase); ranks.step();) {
+  for (ranks.bind_all(phase); ranks.step();) {
     RankResult& result = record.results.emplace_back();
     result.workload = static_cast<std::uint32_t>(ranks.integer(0));
     result.rank = static_cast<std::uint32_t>(ranks.integer(1));
@@ -162,55 +160,55 @@ PhaseRecord read_phase(const Database& database, const Statement& row, const Pla
 void write_header(const std::string& path, const RunHeader& header) {
   Database database(path, Database::Mode::create);
   Transaction transaction(database);
-  database.execute(
-      fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};", kApplicationId, kFormat)
-          .c_str());
+  database.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};",
+                               kApplicationId, kStoreFormat)
+                       .c_str());
   database.execute(kTables);
   Statement(database, "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")
-      .with(header.version, header.started_at, header.scenario, header.overrides,
-            plan_to_json(header.plan), name_of(header.state), header.reason, header.command,
-            header.note)
+      .bind_all(header.version, header.started_at, header.scenario, header.overrides,
+                plan_to_json(header.plan), name_of(header.state), header.reason, header.command,
+                header.note)
       .step();
   for (const auto& [name, text] : header.attachments) {
-    Statement(database, "INSERT INTO attachments VALUES (?, ?)").with(name, text).step();
+    Statement(database, "INSERT INTO attachments VALUES (?, ?)").bind_all(name, text).step();
   }
   Statement hosts(database, "INSERT INTO hosts VALUES (?, ?, ?, ?, ?, ?)");
   for (std::size_t host = 0; host < header.inventories.size(); ++host) {
     const Inventory& inventory = header.inventories[host];
     hosts
-        .with(host, header.plan.hosts.at(host).name, inventory.hostname, inventory.version,
-              inventory.kernel, inventory.cpus)
+        .bind_all(host, header.plan.hosts.at(host).name, inventory.hostname, inventory.version,
+                  inventory.kernel, inventory.cpus)
         .step();
   }
   Statement ranks(database, "INSERT INTO ranks VALUES (?, ?, ?, ?)");
   for (const std::uint32_t index : all_workloads(header.plan)) {
     const WorkloadPlan& workload = header.plan.workloads[index];
     for (std::size_t rank = 0; const std::string& name : rank_names(header.plan, workload)) {
-      ranks.with(index, rank++, workload.name, name).step();
+      ranks.bind_all(index, rank++, workload.name, name).step();
     }
   }
-  begin_evidence(database, header);
+  create_evidence_tables(database, header);
   transaction.commit();
-  database.begin_log();
+  database.start_wal();
 }
 
 }  // namespace
 
 RunWriter::RunWriter(const std::string& path, const RunHeader& header)
-    : spare_path_(path + std::string(kUnfinishedSuffix)) {
+    : temporary_path_(path + std::string(kUnfinishedSuffix)) {
   try {
-    write_header(spare_path_, header);
+    write_header(temporary_path_, header);
     if (std::filesystem::exists(path)) {
       fail("{} exists, and a run is never overwritten; give --out another folder", printable(path));
     }
-    std::filesystem::rename(spare_path_, path);
+    std::filesystem::rename(temporary_path_, path);
   } catch (const std::exception&) {
     std::error_code ignored;
-    std::filesystem::remove(spare_path_, ignored);
+    std::filesystem::remove(temporary_path_, ignored);
     throw;
   }
   database_ = std::make_unique<Database>(path, Database::Mode::create);
-  database_->begin_log();
+  database_->start_wal();
 }
 
 RunWriter::~RunWriter() = default;
@@ -219,11 +217,11 @@ void RunWriter::add(const PhaseRecord& record) {
   Transaction transaction(*database_);
   const Phase& phase = record.phase;
   Statement(*database_, "INSERT INTO phases VALUES (?, ?, ?, ?, ?, ?)")
-      .with(phases_, phase.round, phase.together() ? "together" : "alone",
-            phase.together() ? std::nullopt : std::optional(phase.workloads.at(0)), record.began,
-            record.cut_at)
+      .bind_all(phase_count_, phase.round, phase.together() ? "together" : "alone",
+                phase.together() ? std::nullopt : std::optional(phase.workloads.at(0)),
+                record.began, record.cut_at)
       .step();
-  write_evidence(*database_, phases_, record);
+  write_evidence(*database_, phase_count_, record);
   Statement counters(*database_, "INSERT INTO counters VALUES (?, ?, ?, ?, ?)");
   Statement threads(*database_, "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
   Statement samples(*database_, "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)");
@@ -231,34 +229,38 @@ void RunWriter::add(const PhaseRecord& record) {
   for (const RankResult& result : record.results) {
     for (const NamedCounter& counter : kCounters) {
       counters
-          .with(phases_, result.workload, result.rank, counter.name,
-                result.counters.*counter.member)
+          .bind_all(phase_count_, result.workload, result.rank, counter.name,
+                    result.counters.*counter.member)
           .step();
     }
     for (std::size_t number = 0; const ThreadLoad& thread : result.threads) {
       threads
-          .with(phases_, result.workload, result.rank, number++, thread.cpu ? *thread.cpu : kNoCpu,
-                thread.remote, thread.busy, thread.kept_waiting)
+          .bind_all(phase_count_, result.workload, result.rank, number++,
+                    thread.cpu ? *thread.cpu : kNoCpu, thread.remote, thread.busy,
+                    thread.kept_waiting)
           .step();
     }
     for (const Sample& sample : result.samples) {
       samples
-          .with(phases_, result.workload, result.rank, sample.index, sample.began, sample.duration,
-                sample.finished)
+          .bind_all(phase_count_, result.workload, result.rank, sample.index, sample.began,
+                    sample.duration, sample.finished)
           .step();
     }
     for (const Histogram::Bucket& bucket : result.completions) {
-      completions.with(phases_, result.workload, result.rank, bucket.floor, bucket.count).step();
+      completions.bind_all(phase_count_, result.workload, result.rank, bucket.floor, bucket.count)
+          .step();
     }
   }
   transaction.commit();
-  database_->flush_log();
-  ++phases_;
+  database_->checkpoint_wal();
+  ++phase_count_;
 }
 
 void RunWriter::finish(RunState state, std::string_view reason) {
-  Statement(*database_, "UPDATE run SET state = ?, reason = ?").with(name_of(state), reason).step();
-  database_->end_log(spare_path_);
+  Statement(*database_, "UPDATE run SET state = ?, reason = ?")
+      .bind_all(name_of(state), reason)
+      .step();
+  database_->finish_wal(temporary_path_);
 }
 
 StoredRun::StoredRun(const std::string& path)

@@ -10,7 +10,7 @@
 namespace crosstalk::analysis {
 namespace {
 
-// These lie beyond anything that a scenario or a soak can ask for, and well below an overflow.
+// These limits exceed anything that a scenario or a soak test can request, but cannot overflow.
 constexpr std::int64_t kMaxStoredCount = 1'000'000;
 constexpr std::int64_t kMaxStoredRails = 1024;
 constexpr Nanos kMaxStoredTime = 10 * 365 * 24h;
@@ -20,9 +20,9 @@ class Validator {
  public:
   explicit Validator(std::string part) : part_(std::move(part)) {}
 
-  void require(bool holds, std::string_view otherwise) const {
-    if (!holds) {
-      fail_damaged(fmt::format("{} {}", part_, otherwise));
+  void require(bool condition, std::string_view problem) const {
+    if (!condition) {
+      fail_damaged(fmt::format("{} {}", part_, problem));
     }
   }
 
@@ -155,7 +155,7 @@ void validate_result(const Validator& check, const RankResult& result, const Pla
   check.index("rank", result.rank, workload.ranks.size());
   check.require(result.threads.size() <= workload.threads, "has more threads than the plan");
   for (const auto& [name, counter] : kCounters) {
-    // Only a start can be early.
+    // Only start_late_ns can be negative, because a rank can start early.
     if (counter != &Counters::start_late_ns && result.counters.*counter < 0) {
       check.require(false, fmt::format("has a negative {}", name));
     }

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <string_view>
-
 #include "core/util/enum_names.h"
 
-// What a NIC's or switch's counter counts, whatever name its vendor gives it.
+// Vendor-neutral names for NIC and switch counters. gen/counters maps each vendor's names to these,
+// and the analysis uses only these.
 
 namespace crosstalk {
 
-// Each is from the point of view of the port that counts it. docs/counters.md describes them.
+// Each is named from the point of view of the port that counts it; see docs/reference/counters.md.
+// The functions below rely on the order: byte counters come first, and gauges come last.
 CROSSTALK_NAMED_ENUM(CounterKind, bytes_sent, bytes_received, pauses_received, pauses_sent,
                      paused_ns, pausing_ns, ecn_marked, ecn_received, cnps_sent, cnps_handled,
                      cnps_ignored, discards_in, discards_out, oversize, gaps, naks, timeouts,

@@ -6,17 +6,17 @@
 namespace crosstalk {
 namespace {
 
-constexpr Dscp kLargest = 63;
+constexpr Dscp kMaxDscp = 63;
 
-// RFC 2474, 2597, 3246 and 8622. Empty for a code point without a name.
-std::string name_of(Dscp dscp) {
+// The standard name from RFC 2474, 2597, 3246 or 8622. It is empty if the code point has none.
+std::string dscp_name(Dscp dscp) {
   const int traffic_class = dscp / 8;
-  const int rest = dscp % 8;
-  if (rest == 0) {
+  const int low_bits = dscp % 8;
+  if (low_bits == 0) {
     return fmt::format("CS{}", traffic_class);
   }
-  if (traffic_class >= 1 && traffic_class <= 4 && rest % 2 == 0) {
-    return fmt::format("AF{}{}", traffic_class, rest / 2);
+  if (traffic_class >= 1 && traffic_class <= 4 && low_bits % 2 == 0) {
+    return fmt::format("AF{}{}", traffic_class, low_bits / 2);
   }
   if (dscp == 1) {
     return "LE";
@@ -29,16 +29,16 @@ std::string name_of(Dscp dscp) {
 Dscp parse_dscp(std::string_view text) {
   const std::string word = lowercase(trim(text));
   if (const auto number = parse_integer(word)) {
-    if (*number >= 0 && *number <= kLargest) {
+    if (*number >= 0 && *number <= kMaxDscp) {
       return static_cast<Dscp>(*number);
     }
-    if (*number > kLargest && *number <= 255) {
+    if (*number > kMaxDscp && *number <= 255) {
       fail("{0} is not a DSCP (0 to 63): it is the ToS byte of DSCP {1}; write {1}", *number,
            *number >> 2);
     }
   }
-  for (Dscp dscp = 0; dscp <= kLargest && !word.empty(); ++dscp) {
-    if (lowercase(name_of(dscp)) == word) {
+  for (Dscp dscp = 0; dscp <= kMaxDscp && !word.empty(); ++dscp) {
+    if (lowercase(dscp_name(dscp)) == word) {
       return dscp;
     }
   }
@@ -46,7 +46,7 @@ Dscp parse_dscp(std::string_view text) {
 }
 
 std::string format_dscp(Dscp dscp) {
-  const std::string name = name_of(dscp);
+  const std::string name = dscp_name(dscp);
   if (name.empty() || dscp == 0) {
     return fmt::format("DSCP {}", dscp);
   }

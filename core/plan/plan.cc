@@ -8,17 +8,23 @@
 #include "core/util/random.h"
 
 namespace crosstalk {
+namespace {
 
-std::optional<int> Qos::priority_of(Dscp dscp) const {
-  if (dscp >= priorities.size()) {
-    return std::nullopt;
+const char* tcp_engine_name(const WorkloadPlan& shuffle) {
+  const auto on_dpdk =
+      std::ranges::count(shuffle.ranks, TransportKind::dpdk, &Rank::transport_kind);
+  if (on_dpdk == 0) {
+    return "kernel";
   }
-  return priorities[dscp] == '-' ? 0 : priorities[dscp] - '0';
+  return on_dpdk == std::ssize(shuffle.ranks) ? "dpdk" : "mixed";
 }
 
+}  // namespace
+
 bool WorkloadPlan::has_ring_per_rail() const {
-  const CollectiveSpec* own = collective();
-  return own != nullptr && own->placement == Placement::rail && own->op != Op::alltoall;
+  const CollectiveSpec* collective_spec = collective();
+  return collective_spec != nullptr && collective_spec->placement == Placement::rail &&
+         collective_spec->op != Op::alltoall;
 }
 
 std::uint32_t WorkloadPlan::ring_size() const {
@@ -32,32 +38,32 @@ std::uint32_t WorkloadPlan::next_rank(std::uint32_t rank) const {
 }
 
 bool WorkloadPlan::keeps_to_rails() const {
-  const CollectiveSpec* own = collective();
-  return has_ring_per_rail() || (own != nullptr && own->cross_rail == CrossRail::host);
+  const CollectiveSpec* collective_spec = collective();
+  return has_ring_per_rail() ||
+         (collective_spec != nullptr && collective_spec->cross_rail == CrossRail::host);
 }
 
 void WorkloadPlan::reorder(const std::vector<std::uint32_t>& order) {
-  const std::vector<Rank> before = std::exchange(ranks, {});
-  for (const std::uint32_t number : order) {
-    ranks.push_back(before.at(number));
+  const std::vector<Rank> old_ranks = std::exchange(ranks, {});
+  for (const std::uint32_t index : order) {
+    ranks.push_back(old_ranks.at(index));
   }
 }
 
 const TrainingStep* WorkloadPlan::step() const {
-  const CollectiveSpec* own = collective();
-  return own != nullptr && own->step ? &*own->step : nullptr;
+  const CollectiveSpec* collective_spec = collective();
+  return collective_spec != nullptr && collective_spec->step ? &*collective_spec->step : nullptr;
 }
 
 const Ingest* WorkloadPlan::ingest() const {
-  const ShuffleSpec* own = shuffle();
-  return own != nullptr && own->ingest ? &*own->ingest : nullptr;
+  const ShuffleSpec* shuffle_spec = shuffle();
+  return shuffle_spec != nullptr && shuffle_spec->ingest ? &*shuffle_spec->ingest : nullptr;
 }
 
 std::uint8_t WorkloadPlan::service_level() const {
-  if (const CollectiveSpec* ring = collective()) {
-    return ring->verbs.service_level;
-  }
-  return probe() != nullptr ? probe()->service_level : 0;
+  return visit([](const CollectiveSpec& kind) { return kind.verbs.service_level; },
+               [](const ShuffleSpec&) { return std::uint8_t{0}; },
+               [](const ProbeSpec& kind) { return kind.service_level; });
 }
 
 std::vector<std::uint32_t> all_workloads(const Plan& plan) {
@@ -80,8 +86,9 @@ std::vector<Phase> phases_of(const Plan& plan) {
     if (all.size() > 1 || plan.only_together) {
       phases.push_back({round, all});
     }
-    for (std::size_t left = phases.size() - first; left > 1; --left) {
-      std::swap(phases[first + left - 1], phases[first + random.below(left)]);
+    // A Fisher-Yates shuffle. std::shuffle may give another order with another standard library.
+    for (std::size_t remaining = phases.size() - first; remaining > 1; --remaining) {
+      std::swap(phases[first + remaining - 1], phases[first + random.below(remaining)]);
     }
   }
   return phases;
@@ -101,10 +108,10 @@ std::vector<std::string> rank_names(const Plan& plan, const WorkloadPlan& worklo
 }
 
 std::vector<std::string> names_of_ranks(const Plan& plan, const WorkloadPlan& workload,
-                                        const std::function<bool(std::size_t)>& chosen) {
+                                        const std::function<bool(std::size_t)>& predicate) {
   std::vector<std::string> names;
   for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
-    if (chosen(rank)) {
+    if (predicate(rank)) {
       names.push_back(rank_name(plan, workload.ranks[rank]));
     }
   }
@@ -112,17 +119,17 @@ std::vector<std::string> names_of_ranks(const Plan& plan, const WorkloadPlan& wo
 }
 
 std::vector<std::vector<std::string>> nics_by_leaf(const Plan& plan) {
-  std::map<std::uint32_t, std::size_t> counts;
+  std::map<std::uint32_t, std::size_t> nics_per_host;
   for (const Leaf& leaf : plan.topology.leaves) {
     for (const NicId& nic : leaf.nics) {
-      ++counts[nic.host];
+      ++nics_per_host[nic.host];
     }
   }
   std::vector<std::vector<std::string>> names;
   for (const Leaf& leaf : plan.topology.leaves) {
     names.emplace_back();
     for (const auto& [host, nic] : leaf.nics) {
-      names.back().push_back(rank_name(plan, {host, counts[host] > 1 ? nic : ""}));
+      names.back().push_back(rank_name(plan, {host, nics_per_host[host] > 1 ? nic : ""}));
     }
   }
   return names;
@@ -133,29 +140,23 @@ std::string phase_name(const Plan& plan, const Phase& phase) {
 }
 
 std::string transport_kind_name(const WorkloadPlan& workload) {
-  if (workload.shuffle() == nullptr) {
-    return workload.uses_rdma() ? "rdma" : "tcp";
-  }
-  const auto on_dpdk =
-      std::ranges::count(workload.ranks, TransportKind::dpdk, &Rank::transport_kind);
-  if (on_dpdk == 0) {
-    return "kernel";
-  }
-  return on_dpdk == std::ssize(workload.ranks) ? "dpdk" : "mixed";
+  const char* rdma_or_tcp = workload.uses_rdma() ? "rdma" : "tcp";
+  return workload.visit([&](const CollectiveSpec&) { return rdma_or_tcp; },
+                        [&](const ShuffleSpec&) { return tcp_engine_name(workload); },
+                        [&](const ProbeSpec&) { return rdma_or_tcp; });
 }
 
 std::string_view clock_name(const WorkloadPlan& workload) {
-  const auto stamped = std::ranges::count_if(
+  const auto timed_by_nic = std::ranges::count_if(
       workload.ranks, [](const Rank& rank) { return rank.port && rank.port->nic_clock; });
-  if (stamped == 0) {
+  if (timed_by_nic == 0) {
     return "host";
   }
-  return stamped == std::ssize(workload.ranks) ? "nic" : "mixed";
+  return timed_by_nic == std::ssize(workload.ranks) ? "nic" : "mixed";
 }
 
 std::string_view kind_name(const WorkloadPlan& workload) {
-  return workload.ingest() != nullptr ? kWorkloadKinds.back()
-                                      : kWorkloadKinds.at(workload.spec.index());
+  return name_of(workload_kind_of(workload.spec));
 }
 
 bool is_emulated(const Plan& plan) {

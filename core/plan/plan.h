@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -10,114 +9,73 @@
 #include <vector>
 
 #include "core/plan/dscp.h"
+#include "core/plan/host.h"
 #include "core/plan/specs.h"
+#include "core/plan/stored_fields.h"
 #include "core/plan/switch_plan.h"
 #include "core/plan/topology.h"
 #include "core/util/clock.h"
-#include "core/util/ip_address.h"
 #include "core/util/traits.h"
 #include "core/util/units.h"
 
-// A scenario with every default filled in. It grows with hosts, never with pairs of them.
+// The Plan describes a whole run: the scenario with every default filled in, and the ports and
+// topology that were discovered. The controller sends it to every agent and stores it in run.db.
+// Its size is linear in the number of hosts, because it holds nothing for each pair of them.
+//
+// The control protocol serialises these structs with Boost.PFR, so they must stay aggregates.
 
 namespace crosstalk {
 
-inline constexpr std::uint16_t kDefaultAgentPort = 7471;
 inline constexpr std::uint32_t kMaxThreadsPerRank = 64;
 
-// What discovery cannot tell about a host.
-struct HostSettings {
-  std::string rdma_device;
-  std::string rdma_filter;  // As NCCL_IB_HCA.
-  std::optional<std::uint32_t> gid_index;
-  AddressFamily address_family = AddressFamily::any;
-  std::optional<BitRate> link_rate;
-  bool nic_clock = true;  // Where the NIC has one.
-};
-
-struct Host {
-  std::string name;
-  std::string address;  // Of its agent.
-  std::uint16_t port = kDefaultAgentPort;
-  HostSettings settings;
-  std::uint32_t nics = 0;  // How many its agent could load. Zero until the agent has answered.
-};
-
-// What a NIC tells through DCB.
-struct Qos {
-  std::uint8_t lossless = 0;  // A bit for each priority with PFC.
-  // For each DSCP its priority's digit, or a dash. Empty if the NIC trusts PCP.
-  std::string priorities;
-
-  // Unknown if the NIC trusts PCP.
-  std::optional<int> priority_of(Dscp dscp) const;
-  bool is_lossless(int priority) const { return (lossless >> priority & 1) != 0; }
-  bool operator==(const Qos&) const = default;
-};
-
-// The port that an agent chose for a rank.
-struct Port {
-  std::string name;  // An interface or a PCI address; on InfiniBand, perhaps empty.
-  // The port beneath any VLAN or virtual function. Ranks of a host with the same one share a link.
-  std::string cable;
-  std::string address;
-  std::string driver;
-  std::string firmware;
-  std::optional<Qos> qos;
-  std::uint32_t mtu = 0;  // The RDMA path MTU, or else the IP MTU.
-  bool ipv6 = false;
-  bool vlan = false;
-  bool emulated = false;
-  std::optional<BitRate> link_rate;
-  std::optional<BitRate> pcie_rate;
-  std::uint32_t pcie_lanes = 0;      // This and the next: zero if unknown.
-  std::uint32_t pcie_max_lanes = 0;  // That the card could use.
-  std::optional<std::uint32_t> numa_node;
-  std::string pci_address;
-  std::string congestion_control;     // TCP only.
-  std::vector<std::string> offloads;  // This and the next: DPDK only.
-  bool shared = false;                // With the kernel, whose address it borrows.
-  std::string rdma_device;            // This and the rest: RDMA only.
-  std::uint8_t rdma_port = 0;
-  std::uint32_t gid_index = 0;
-  bool infiniband = false;
-  bool nic_clock = false;  // Completions are timed by the NIC, not when they are polled.
-};
-
-// A host and one of its NICs.
+// One participant in a workload: a host and one of its NICs.
 struct Rank {
-  std::uint32_t host = 0;
-  std::string nic;  // Empty: the agent chooses.
+  std::uint32_t host = 0;  // An index into Plan::hosts.
+  std::string nic;         // If empty, the agent chooses.
   TransportKind transport_kind = TransportKind::rdma;
   bool sends = true;
   bool receives = true;
   std::optional<Port> port;  // Known once the agent has answered.
-  std::uint32_t rail = 0;    // Its place among its host's ranks, as they were listed.
-  std::optional<std::uint32_t> leaf;
+  std::uint32_t rail = 0;    // The rank's position among its host's ranks, in the listed order.
+  std::optional<std::uint32_t> leaf;  // An index into Topology::leaves.
+
+  bool operator==(const Rank&) const = default;
+  static void fields(auto& self, auto visit) {
+    visit(stored("host", self.host), stored("nic", self.nic),
+          stored("carrier", self.transport_kind), stored("sends", self.sends),
+          stored("receives", self.receives), stored("port", self.port), stored("rail", self.rail),
+          stored("leaf", self.leaf));
+  }
 };
 
-// A rail whose ring cannot run. Its ranks have been taken out of the plan.
+// A rail whose ring cannot run. Its ranks have been removed from the plan.
 struct LostRail {
   std::uint32_t rail = 0;
-  std::vector<std::string> nics;  // Those that are down or cut off.
+  std::vector<std::string> nics;  // The NICs that are down or unreachable.
+
+  bool operator==(const LostRail&) const = default;
+  static void fields(auto& self, auto visit) {
+    visit(stored("rail", self.rail), stored("nics", self.nics));
+  }
 };
 
 struct WorkloadPlan {
   std::string name;
   Dscp dscp = 0;
-  std::uint32_t threads = 1;  // Of each rank.
-  std::variant<CollectiveSpec, ShuffleSpec, ProbeSpec> spec;
+  std::uint32_t threads = 1;  // Per rank.
+  WorkloadSpec spec;
   std::vector<Rank> ranks;  // A ring runs in this order.
-  // Bus bandwidth for a collective; goodput summed over ranks for a shuffle.
+  // The highest rate that the links allow: bus bandwidth for a collective, and goodput summed over
+  // all ranks for a shuffle.
   std::optional<BitRate> ceiling;
-  // What the fabric is meant to do: give it this much of its ceiling, and remark it so.
+  // The share of its ceiling that the workload should get while the others run.
   std::optional<double> expect_share;
-  std::optional<Dscp> expect_dscp;
-  std::optional<int> priority;  // Of its counters, where they cannot show it.
-  std::string vrf;              // Of its kernel ranks' interfaces.
-  bool background = false;      // No phase waits for its samples.
-  bool every_nic = false;       // Each rank is yet to become one for each of its agent's NICs.
-  std::uint32_t rails = 1;      // The most ranks on one host.
+  std::optional<Dscp> expect_dscp;  // The DSCP that the fabric should remark its packets to.
+  std::optional<int> priority;      // Its 802.1p priority, if the counters cannot reveal it.
+  std::string vrf;                  // The VRF whose interface a kernel TCP rank uses.
+  bool background = false;          // A phase does not wait for this workload's samples.
+  bool every_nic = false;   // Each rank is still to be expanded into one rank per NIC of its host.
+  std::uint32_t rails = 1;  // The maximum number of ranks on one host.
   std::vector<LostRail> lost_rails;
 
   // Calls the handler that takes this workload's kind of spec. Code that must treat every kind uses
@@ -133,44 +91,70 @@ struct WorkloadPlan {
   const ProbeSpec* probe() const { return std::get_if<ProbeSpec>(&spec); }
   const TrainingStep* step() const;
   const Ingest* ingest() const;
+
   std::uint32_t rank_count() const { return static_cast<std::uint32_t>(ranks.size()); }
-  // If so, its ranks are in the order of their rails, and each ring keeps its own pace.
+  // Whether each rail runs an independent ring. If so, `ranks` is sorted by rail.
   bool has_ring_per_rail() const;
   std::uint32_t ring_size() const;
+  // The rank that follows `rank` in its ring.
   std::uint32_t next_rank(std::uint32_t rank) const;
-  // Whether no packet of it passes from one rail to another.
+  // Whether no packet crosses from one rail to another.
   bool keeps_to_rails() const;
-  // Keeps the ranks with these numbers, in this order.
+  // Keeps only the ranks whose indices are in `order`, in that order.
   void reorder(const std::vector<std::uint32_t>& order);
   bool uses_rdma() const {
     return !ranks.empty() && ranks.front().transport_kind == TransportKind::rdma;
   }
   std::uint8_t service_level() const;
+
+  bool operator==(const WorkloadPlan&) const = default;
+  static void fields(auto& self, auto visit_fields) {
+    visit_fields(stored("name", self.name), stored("dscp", self.dscp),
+                 stored("threads", self.threads), flattened(self.spec),
+                 stored("ceiling_bps", self.ceiling), stored("expect_share", self.expect_share),
+                 stored("expect_dscp", self.expect_dscp), stored("priority", self.priority),
+                 stored("vrf", self.vrf), stored("background", self.background),
+                 stored("every_nic", self.every_nic), stored("rails", self.rails),
+                 stored("lost_rails", self.lost_rails), stored("ranks", self.ranks));
+  }
 };
 
-// In the order of WorkloadPlan::spec's alternatives; then the shuffle that reads batches. They also
-// name a scenario's tables.
-inline constexpr auto kWorkloadKinds =
-    std::to_array<std::string_view>({"collective", "shuffle", "probe", "ingest"});
-
-// A port that is paused for this share of this long.
+// The run is aborted when a port is paused for `share` of any window of length `span`.
 struct PauseLimit {
   double share = 0.95;
   Nanos span = 2s;
+
+  bool operator==(const PauseLimit&) const = default;
+  static void fields(auto& self, auto visit) {
+    visit(stored("share", self.share), stored("span_ns", self.span));
+  }
 };
 
-// What is watched beside the workloads' own times.
+// What a run observes in addition to the workloads' own timings.
 struct Monitoring {
-  Nanos sample_every = 100ms;  // Zero: the hosts' counters are not read.
+  Nanos sample_every = 100ms;  // How often the hosts' counters are read. Zero means never.
   std::optional<PauseLimit> abort_paused = PauseLimit{};
   bool check_paths = true;
+
+  bool operator==(const Monitoring&) const = default;
+  static void fields(auto& self, auto visit) {
+    visit(stored("sample_every_ns", self.sample_every), stored("abort_paused", self.abort_paused),
+          stored("check_paths", self.check_paths));
+  }
 };
 
 struct Timing {
   std::uint32_t rounds = 5;
   Nanos warmup = 1s;
   Nanos phase = 10s;
-  Nanos deadline = 15s;  // For samples to finish after the phase, and again for the drain.
+  // The time allowed for samples to finish after a phase. The drain is allowed the same again.
+  Nanos deadline = 15s;
+
+  bool operator==(const Timing&) const = default;
+  static void fields(auto& self, auto visit) {
+    visit(stored("rounds", self.rounds), stored("warmup_ns", self.warmup),
+          stored("phase_ns", self.phase), stored("deadline_ns", self.deadline));
+  }
 };
 
 struct Plan {
@@ -182,40 +166,55 @@ struct Plan {
   std::vector<SwitchPlan> switches;
   std::vector<WorkloadPlan> workloads;
   std::vector<std::string> checks;
-  bool loads = true;           // If not, only its paths are checked, which needs no cores.
-  bool only_together = false;  // No workload has a phase alone, unless it is the only one.
+  bool loads = true;  // If false, the run only checks paths, so it needs no dedicated cores.
+  bool only_together = false;  // Omit the phases in which one of several workloads runs alone.
   Topology topology;
+
+  bool operator==(const Plan&) const = default;
+  static void fields(auto& self, auto visit) {
+    visit(stored("name", self.name), stored("seed", self.seed), flattened(self.timing),
+          flattened(self.monitoring), stored("only_together", self.only_together),
+          stored("hosts", self.hosts), stored("switches", self.switches),
+          stored("topology", self.topology), stored("workloads", self.workloads),
+          stored("checks", self.checks), not_stored(self.loads));
+  }
 };
 
+// One measured period, in which either one workload or all of them run.
 struct Phase {
   std::uint32_t round = 0;
-  std::vector<std::uint32_t> workloads;
+  std::vector<std::uint32_t> workloads;  // Indices into Plan::workloads.
 
   bool together() const { return workloads.size() > 1; }
 };
 
-// Every round has each workload alone and, if there are several, all together, in a seeded order.
+// Every round runs each workload alone and, if there are several, all of them together. The order
+// within a round is shuffled by the plan's seed.
 std::vector<Phase> phases_of(const Plan& plan);
 std::vector<std::uint32_t> all_workloads(const Plan& plan);
 
-// Ports and flow labels are drawn from this: a round's phases share their paths, rounds do not.
+// The seed for TCP ports and flow labels. All phases of a round therefore use the same ECMP paths,
+// and each round uses different ones.
 std::uint64_t round_seed(const Plan& plan, std::uint32_t round, std::uint32_t workload);
 
-// "gpu01", or "gpu01/eth2" where the scenario picked a NIC.
+// "gpu01", or "gpu01/eth2" if the rank names a NIC.
 std::string rank_name(const Plan& plan, const Rank& rank);
 std::vector<std::string> rank_names(const Plan& plan, const WorkloadPlan& workload);
+// The names of the ranks whose index satisfies `predicate`.
 std::vector<std::string> names_of_ranks(const Plan& plan, const WorkloadPlan& workload,
-                                        const std::function<bool(std::size_t)>& chosen);
-// By leaf: "gpu01", or "gpu01/eth2" where the host has several NICs on leaves.
+                                        const std::function<bool(std::size_t)>& predicate);
+// The NICs on each leaf, as "gpu01", or as "gpu01/eth2" if the topology has several of that host's.
 std::vector<std::vector<std::string>> nics_by_leaf(const Plan& plan);
-// "training alone", "together".
+// "training alone" or "together".
 std::string phase_name(const Plan& plan, const Phase& phase);
 // "rdma" or "tcp" for a collective or probe; "dpdk", "kernel" or "mixed" for a shuffle.
 std::string transport_kind_name(const WorkloadPlan& workload);
-// What times its completions: "host", "nic" or "mixed".
+// The clock that times the workload's completions: "host", "nic" or "mixed".
 std::string_view clock_name(const WorkloadPlan& workload);
+// The name of its WorkloadKind.
 std::string_view kind_name(const WorkloadPlan& workload);
 
+// Whether any rank uses an emulated NIC.
 bool is_emulated(const Plan& plan);
 
 }  // namespace crosstalk

@@ -7,10 +7,9 @@
 
 namespace crosstalk {
 
-// One of a rank's connections to or from a peer.
 struct StreamKey {
-  std::uint32_t peer = 0;
-  std::uint32_t index = 0;
+  std::uint32_t peer = 0;   // The rank at the other end.
+  std::uint32_t index = 0;  // Which of the connections to or from that peer.
   auto operator<=>(const StreamKey&) const = default;
 };
 

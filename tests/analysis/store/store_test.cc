@@ -1,4 +1,4 @@
-// A run that is being written, beside its readers; and users' text in each output.
+// Tests that a run can be read while it is being written, and that text from users is escaped.
 
 #include "analysis/store/store.h"
 
@@ -11,7 +11,7 @@
 #include "core/util/text.h"
 #include "support/plans.h"
 
-namespace crosstalk::analysis::stored {
+namespace crosstalk::analysis::store_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -42,7 +42,7 @@ class LiveRun : public testing::Test {
     return names;
   }
 
-  // Of a copy of run.db without the files beside it.
+  // Summarises a copy of run.db alone, without its write-ahead log.
   Summary summary_of_copy() const {
     const fs::path copy = folder / "copy.db";
     fs::copy_file(path, copy);
@@ -56,7 +56,7 @@ class LiveRun : public testing::Test {
   std::uint32_t rounds = 0;
 };
 
-TEST_F(LiveRun, AReaderThatNeverLetsGoDelaysNothingAndKeepsItsView) {
+TEST_F(LiveRun, AnOpenReaderDoesNotDelayTheWriterAndKeepsItsSnapshot) {
   add_phase();
   const StoredRun reader(path);
   const Time before = Clock::now();
@@ -79,16 +79,16 @@ TEST_F(LiveRun, EachFinishedPhaseIsInTheFileItself) {
   EXPECT_EQ(summary_of_copy().phases_finished, 2U);
 }
 
-TEST(UsersText, BecomesValidXmlAndLosesNoValidCharacter) {
+TEST(UserText, BecomesValidXmlAndLosesNoValidCharacter) {
   EXPECT_EQ(escaped("a\uFFFF\uFFFEb"), "a\uFFFD\uFFFDb");
   EXPECT_EQ(escaped("caf\xe9<\xff é😀\xf0\x9f"), "caf\uFFFD&#60;\uFFFD é😀\uFFFD");
   EXPECT_EQ(escaped("\xed\xa0\x80"), "\uFFFD\uFFFD\uFFFD") << "a surrogate";
 }
 
-TEST(UsersText, IsCutBetweenCharacters) {
+TEST(UserText, IsCutBetweenCharacters) {
   const std::string start(79, 'a');
   EXPECT_EQ(quote(start + "é"), '"' + start + "...\"");
 }
 
 }  // namespace
-}  // namespace crosstalk::analysis::stored
+}  // namespace crosstalk::analysis::store_test
