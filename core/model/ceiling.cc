@@ -12,6 +12,7 @@
 namespace crosstalk {
 namespace {
 
+// The overhead of each packet, in bytes.
 constexpr double kEthernet = 38;  // Preamble, header, FCS and the gap between frames.
 constexpr double kVlanTag = 4;
 constexpr double kIpv4 = 20;
@@ -20,7 +21,7 @@ constexpr double kTcpWithTimestamps = 32;
 constexpr double kRoce = 24;        // UDP, BTH and ICRC.
 constexpr double kInfiniBand = 26;  // LRH, BTH, ICRC and VCRC.
 
-double efficiency(const Port& port, TransportKind transport_kind, double mtu) {
+double payload_fraction(const Port& port, TransportKind transport_kind, double mtu) {
   const double ip = port.ipv6 ? kIpv6 : kIpv4;
   const double framing = port.infiniband ? kInfiniBand : kEthernet + (port.vlan ? kVlanTag : 0);
   if (transport_kind != TransportKind::rdma) {
@@ -29,19 +30,21 @@ double efficiency(const Port& port, TransportKind transport_kind, double mtu) {
   return mtu / (mtu + framing + (port.infiniband ? 0 : ip + kRoce));
 }
 
-// Two ends use the smaller of their MTUs. A rank may have any peer, so its best one sets its limit.
+// A connection uses the smaller MTU of its two ends, so no connection exceeds the
+// second_largest-largest MTU among the ranks.
 std::uint32_t largest_usable_mtu(const WorkloadPlan& workload) {
   std::uint32_t largest = 0;
-  std::uint32_t second = 0;
+  std::uint32_t second_largest = 0;
   for (const Rank& rank : workload.ranks) {
     const std::uint32_t mtu = rank.port ? rank.port->mtu : 0;
-    second = std::max(second, std::min(largest, mtu));
+    second_largest = std::max(second_largest, std::min(largest, mtu));
     largest = std::max(largest, mtu);
   }
-  return second;
+  return second_largest;
 }
 
-// Each rank's payload rate, in bits per second. Unknown unless every port has a link rate.
+// Each rank's payload rate, in bits per second_largest. Returns nothing if any link rate is
+// unknown.
 std::optional<std::vector<double>> port_rates_of(const WorkloadPlan& workload) {
   const std::uint32_t usable_mtu = largest_usable_mtu(workload);
   std::vector<double> rates;
@@ -57,6 +60,7 @@ std::optional<std::vector<double>> port_rates_of(const WorkloadPlan& workload) {
   return rates;
 }
 
+// The bus bandwidth at which the first port becomes full.
 double collective_ceiling(const WorkloadPlan& collective, std::span<const double> rates) {
   double slowest = std::numeric_limits<double>::infinity();
   for (std::size_t rank = 0; const Traffic& factor : Wiring(collective).port_factors()) {
@@ -68,7 +72,7 @@ double collective_ceiling(const WorkloadPlan& collective, std::span<const double
   return slowest;
 }
 
-// The sum over a shuffle's senders or over its receivers, whichever is less.
+// The total rate of a shuffle's senders or of its receivers, whichever is lower.
 double all_ports_ceiling(const WorkloadPlan& shuffle, std::span<const double> rates) {
   Traffic sum;
   for (std::size_t index = 0; const Rank& rank : shuffle.ranks) {
@@ -78,7 +82,7 @@ double all_ports_ceiling(const WorkloadPlan& shuffle, std::span<const double> ra
   return std::min(sum.sent, sum.received);
 }
 
-// For each sender but the hot rank itself: the share of its bursts that goes to the hot rank.
+// The share of each sender's bursts that goes to the hot rank. The hot rank itself is left out.
 std::vector<double> hot_shares_of(const WorkloadPlan& shuffle, const Skew& skew) {
   const auto receivers = std::ranges::count(shuffle.ranks, true, &Rank::receives);
   std::vector<double> shares;
@@ -104,8 +108,8 @@ double shuffle_ceiling(const WorkloadPlan& shuffle, std::span<const double> rate
     return all_ports;
   }
   const double hot_port = rates[skew->hot_rank];
-  const double own = shuffle.ranks[skew->hot_rank].sends ? hot_port : 0;
-  return std::min(all_ports, own + hot_port / std::ranges::min(shares));
+  const double sent_by_hot_rank = shuffle.ranks[skew->hot_rank].sends ? hot_port : 0;
+  return std::min(all_ports, sent_by_hot_rank + hot_port / std::ranges::min(shares));
 }
 
 }  // namespace
@@ -115,7 +119,7 @@ std::optional<BitRate> link_payload_rate(const Port& port, TransportKind transpo
   if (!port.link_rate) {
     return std::nullopt;
   }
-  return BitRate{port.link_rate->per_second * efficiency(port, transport_kind, mtu)};
+  return BitRate{port.link_rate->per_second * payload_fraction(port, transport_kind, mtu)};
 }
 
 std::optional<BitRate> payload_rate(const Port& port, TransportKind transport_kind,
@@ -133,11 +137,17 @@ std::optional<BitRate> payload_rate_at(const WorkloadPlan& workload, std::option
 
 std::optional<BitRate> ceiling_of(const WorkloadPlan& workload) {
   const auto rates = port_rates_of(workload);
-  if (!rates || workload.probe() != nullptr) {
+  if (!rates) {
     return std::nullopt;
   }
-  return BitRate{workload.collective() != nullptr ? collective_ceiling(workload, *rates)
-                                                  : shuffle_ceiling(workload, *rates)};
+  using Ceiling = std::optional<BitRate>;
+  const std::span<const double> port_rates = *rates;
+  return workload.visit(
+      [&](const CollectiveSpec&) -> Ceiling {
+        return BitRate{collective_ceiling(workload, port_rates)};
+      },
+      [&](const ShuffleSpec&) -> Ceiling { return BitRate{shuffle_ceiling(workload, port_rates)}; },
+      [](const ProbeSpec&) -> Ceiling { return std::nullopt; });
 }
 
 std::optional<BitRate> ceiling_of_rail(const WorkloadPlan& collective, std::uint32_t rail) {
@@ -165,11 +175,12 @@ double planned_hot_share(const WorkloadPlan& shuffle) {
 }
 
 bool ceiling_is_attainable(const WorkloadPlan& workload) {
-  if (const CollectiveSpec* collective = workload.collective()) {
-    return !collective->step || collective->op != Op::broadcast;
-  }
-  const ShuffleSpec* spec = workload.shuffle();
-  return spec == nullptr || !spec->incast || sender_count(workload) < 2 || peers_of(workload) < 2;
+  return workload.visit(
+      [](const CollectiveSpec& spec) { return !spec.step || spec.op != Op::broadcast; },
+      [&](const ShuffleSpec& spec) {
+        return !spec.incast || sender_count(workload) < 2 || peers_of(workload) < 2;
+      },
+      [](const ProbeSpec&) { return true; });
 }
 
 }  // namespace crosstalk

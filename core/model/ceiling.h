@@ -1,29 +1,34 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "core/plan/plan.h"
 
+// A workload's ceiling is the highest rate that its ports allow, after packet headers and PCIe
+// limits. Results are reported as a share of it. Each function that returns an optional rate
+// returns nothing if a link rate that it needs is unknown.
+
 namespace crosstalk {
 
-// The payload that `port`'s link can carry each way in packets of `mtu`. Unknown without its rate.
+// The payload rate that the port's link can carry in each direction, in packets of `mtu`.
 std::optional<BitRate> link_payload_rate(const Port& port, TransportKind transport_kind,
                                          std::uint32_t mtu);
-// The same, or its PCIe path where that is less.
+// The lower of link_payload_rate() and the port's PCIe rate.
 std::optional<BitRate> payload_rate(const Port& port, TransportKind transport_kind,
                                     std::uint32_t mtu);
 
-// Of a workload's packets, on a link of another speed than its ports'.
+// The payload rate of the workload's packets on a link of the given speed, such as an uplink.
 std::optional<BitRate> payload_rate_at(const WorkloadPlan& workload, std::optional<BitRate> speed);
 
-// See WorkloadPlan::ceiling. Unknown unless every rank's port has a link rate.
+// The value for WorkloadPlan::ceiling. A probe has none.
 std::optional<BitRate> ceiling_of(const WorkloadPlan& workload);
-// The same for one ring of a collective that has a ring on each rail. Unknown if the rail is down.
+// The ceiling of one ring, for a collective with a ring on each rail. A lost rail has none.
 std::optional<BitRate> ceiling_of_rail(const WorkloadPlan& collective, std::uint32_t rail);
 
-// The most that a skewed shuffle can deliver if its hot receiver gets `hot_share` of the payload.
+// The ceiling of a skewed shuffle whose hot receiver gets `hot_share` of all payload.
 std::optional<BitRate> skewed_ceiling(const WorkloadPlan& shuffle, double hot_share);
-// The share that the hot receiver gets while all senders send equally much.
+// The share of all payload that the hot receiver gets if every sender sends the same amount.
 double planned_hot_share(const WorkloadPlan& shuffle);
 
 // Whether a perfect fabric would reach the ceiling. It would not under an incast whose receiver

@@ -2,25 +2,27 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "core/algorithms/algorithms.h"
 #include "core/util/text.h"
 
 namespace crosstalk {
 namespace {
 
-std::string load_of(const CollectiveSpec& spec) {
-  constexpr auto kTitles = std::to_array<std::string_view>(
+std::string describe_load(const CollectiveSpec& spec) {
+  constexpr auto kOpTitles = std::to_array<std::string_view>(
       {"All-Reduce", "All-Gather", "Reduce-Scatter", "All-to-All", "Broadcast", "Send-Receive"});
   const std::string exchange =
       fmt::format("{}{} of {}", collectives::algorithm_of(spec).is_ring ? "" : spec.algorithm + " ",
-                  spec.is_fsdp() ? "FSDP" : kTitles.at(static_cast<std::size_t>(spec.op)),
+                  spec.is_fsdp() ? "FSDP" : kOpTitles.at(static_cast<std::size_t>(spec.op)),
                   format_size(spec.size));
   return spec.step ? fmt::format("steps of {} compute {} {}", format_duration(spec.step->compute),
                                  spec.step->overlap ? "overlapping" : "and", exchange)
                    : exchange;
 }
 
-std::string pace_of(const ShuffleSpec& spec) {
+std::string describe_bursts(const ShuffleSpec& spec) {
   if (!spec.every) {
     return format_size(spec.burst) + " back to back";
   }
@@ -33,9 +35,9 @@ std::string pace_of(const ShuffleSpec& spec) {
                      spec.random_arrivals ? " on average" : "");
 }
 
-std::string load_of(const ShuffleSpec& spec) {
-  std::string text =
-      fmt::format("{}{}shuffle of {}", spec.preset, spec.preset.empty() ? "" : " ", pace_of(spec));
+std::string describe_load(const ShuffleSpec& spec) {
+  std::string text = fmt::format("{}{}shuffle of {}", spec.preset, spec.preset.empty() ? "" : " ",
+                                 describe_bursts(spec));
   if (const auto& ingest = spec.ingest) {
     text = fmt::format("ingest of {} × {:g} samples/s × {}", count_of(ingest->gpus, "GPU"),
                        ingest->samples_per_second, format_size(ingest->sample_size));
@@ -48,9 +50,11 @@ std::string load_of(const ShuffleSpec& spec) {
   return text;
 }
 
-std::string load_of(const ProbeSpec& spec) { return "ping every " + format_duration(spec.every); }
+std::string describe_load(const ProbeSpec& spec) {
+  return "ping every " + format_duration(spec.every);
+}
 
-std::string ranks_of(const WorkloadPlan& workload) {
+std::string describe_ranks(const WorkloadPlan& workload) {
   const CollectiveSpec* spec = workload.collective();
   std::string text = count_of(workload.ranks.size(), "rank");
   if (workload.every_nic) {
@@ -72,7 +76,7 @@ std::string ranks_of(const WorkloadPlan& workload) {
                                         : fmt::format("{}, {} paths", text, name_of(spec->balance));
 }
 
-std::string_view transport_kind_of(const WorkloadPlan& workload) {
+std::string_view describe_transport(const WorkloadPlan& workload) {
   const std::string transport_kind = transport_kind_name(workload);
   if (transport_kind == "rdma") {
     return "RDMA";
@@ -86,10 +90,11 @@ std::string_view transport_kind_of(const WorkloadPlan& workload) {
 }  // namespace
 
 std::string describe(const WorkloadPlan& workload) {
-  return fmt::format("{} over {}, {}, {}{}",
-                     std::visit([](const auto& spec) { return load_of(spec); }, workload.spec),
-                     transport_kind_of(workload), ranks_of(workload), format_dscp(workload.dscp),
-                     workload.vrf.empty() ? "" : ", VRF " + workload.vrf);
+  return fmt::format(
+      "{} over {}, {}, {}{}",
+      std::visit([](const auto& spec) { return describe_load(spec); }, workload.spec),
+      describe_transport(workload), describe_ranks(workload), format_dscp(workload.dscp),
+      workload.vrf.empty() ? "" : ", VRF " + workload.vrf);
 }
 
 }  // namespace crosstalk

@@ -4,9 +4,11 @@
 
 #include "core/plan/plan.h"
 
+// Describes a workload in one line, for the headings of reports.
+
 namespace crosstalk {
 
-// "All-Reduce of 32 MiB over RDMA, 8 ranks, DSCP 26 (AF31)".
+// For example, "All-Reduce of 32 MiB over RDMA, 8 ranks, DSCP 26 (AF31)".
 std::string describe(const WorkloadPlan& workload);
 
 }  // namespace crosstalk

@@ -9,17 +9,17 @@ namespace crosstalk {
 
 std::vector<std::uint32_t> draw_labels(std::uint64_t seed, std::uint32_t from, std::uint32_t to,
                                        std::size_t count) {
-  constexpr std::uint32_t kLargestLabel = (1U << 20) - 1;
-  std::bitset<0x10000 - kFirstRoceSourcePort> taken;
-  if (count > taken.size()) {
-    fail("RoCE has only {} source ports; use fewer queue pairs", taken.size());
+  constexpr std::uint32_t kMaxFlowLabel = (1U << 20) - 1;
+  std::bitset<0x10000 - kFirstRoceSourcePort> used_ports;
+  if (count > used_ports.size()) {
+    fail("RoCE has only {} source ports; use fewer queue pairs", used_ports.size());
   }
   Random random(derive_seed(seed, from, to));
   std::vector<std::uint32_t> labels;
   while (labels.size() < count) {
-    const auto label = static_cast<std::uint32_t>(1 + random.below(kLargestLabel));
-    if (auto is_taken = taken[udp_port_of(label) - kFirstRoceSourcePort]; !is_taken) {
-      is_taken = true;
+    const auto label = static_cast<std::uint32_t>(1 + random.below(kMaxFlowLabel));
+    if (auto is_used = used_ports[udp_port_of(label) - kFirstRoceSourcePort]; !is_used) {
+      is_used = true;
       labels.push_back(label);
     }
   }

@@ -13,23 +13,25 @@ namespace crosstalk::scenario {
 namespace {
 
 void number_rails(std::span<const Host> hosts, WorkloadPlan& collective) {
-  std::map<std::uint32_t, std::uint32_t> counts;
+  std::map<std::uint32_t, std::uint32_t> ranks_per_host;
   for (Rank& rank : collective.ranks) {
-    rank.rail = counts[rank.host]++;
+    rank.rail = ranks_per_host[rank.host]++;
     collective.rails = std::max(collective.rails, rank.rail + 1);
   }
-  if (collective.keeps_to_rails() && counts.size() == 1) {
-    fail("a rail joins hosts, and this collective has only one; list more hosts");
+  if (collective.keeps_to_rails() && ranks_per_host.size() == 1) {
+    fail(
+        "a rail connects NICs on different hosts, but this collective has only one host; list more "
+        "hosts");
   }
-  for (const auto& [host, count] : counts) {
+  for (const auto& [host, count] : ranks_per_host) {
     if (count < collective.rails && collective.keeps_to_rails()) {
-      fail("{} has {}, and another host {}; to keep to rails, name as many on every host",
+      fail("{} has {}, but another host has {}; rails need the same number of NICs on every host",
            hosts[host].name, count_of(count, "NIC"), collective.rails);
     }
   }
 }
 
-bool is_on(const Rank& rank, const std::string& nic) {
+bool rank_uses_nic(const Rank& rank, const std::string& nic) {
   return nic.empty() || nic == rank.nic ||
          (rank.port &&
           (nic == rank.port->name || nic == rank.port->cable || nic == rank.port->rdma_device));
@@ -54,24 +56,24 @@ void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
   number_rails(hosts, collective);
   if (collective.collective()->placement == Placement::random) {
     Random random(seed);
-    for (std::size_t left = collective.ranks.size(); left > 1; --left) {
-      std::swap(collective.ranks[left - 1], collective.ranks[random.below(left)]);
+    for (std::size_t remaining = collective.ranks.size(); remaining > 1; --remaining) {
+      std::swap(collective.ranks[remaining - 1], collective.ranks[random.below(remaining)]);
     }
   }
   collective.reorder(ring_order(collective));
 }
 
 void find_leaves(Plan& plan) {
-  std::multimap<std::uint32_t, std::pair<std::string, std::uint32_t>> by_host;
+  std::multimap<std::uint32_t, std::pair<std::string, std::uint32_t>> nic_and_leaf_by_host;
   for (std::uint32_t leaf = 0; leaf < plan.topology.leaves.size(); ++leaf) {
     for (const auto& [host, nic] : plan.topology.leaves[leaf].nics) {
-      by_host.insert({host, {nic, leaf}});
+      nic_and_leaf_by_host.insert({host, {nic, leaf}});
     }
   }
   for (WorkloadPlan& workload : plan.workloads) {
     for (Rank& rank : workload.ranks) {
-      for (auto [entry, end] = by_host.equal_range(rank.host); entry != end; ++entry) {
-        rank.leaf = is_on(rank, entry->second.first) ? entry->second.second : rank.leaf;
+      for (auto [entry, end] = nic_and_leaf_by_host.equal_range(rank.host); entry != end; ++entry) {
+        rank.leaf = rank_uses_nic(rank, entry->second.first) ? entry->second.second : rank.leaf;
       }
     }
   }
@@ -82,8 +84,8 @@ std::vector<std::uint32_t> ring_order(const WorkloadPlan& collective) {
   std::vector<std::uint32_t> order(collective.ranks.size());
   std::iota(order.begin(), order.end(), 0);
   if (placement == Placement::leaf || placement == Placement::rail) {
-    std::ranges::stable_sort(order, {}, [&](std::uint32_t number) {
-      const Rank& rank = collective.ranks[number];
+    std::ranges::stable_sort(order, {}, [&](std::uint32_t index) {
+      const Rank& rank = collective.ranks[index];
       return std::pair{placement == Placement::rail ? rank.rail : 0, rank.leaf};
     });
   }

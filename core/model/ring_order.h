@@ -1,25 +1,30 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "core/plan/plan.h"
 
-// Which NICs a collective's ranks have, and in what order they stand.
+// Assigns NICs, rails and leaves to a collective's ranks, and orders them into rings.
 
 namespace crosstalk::scenario {
 
-// Gives each rank that names no NIC a rank on each of its host's, then numbers the rails and makes
-// any random order. Throws if the collective keeps to rails, and hosts have unlike numbers of them.
+// Replaces each rank that names no NIC by one rank for each NIC of its host, numbers the rails, and
+// orders the ranks by the placement. Throws if the collective must stay on its rails and the hosts
+// have different numbers of NICs.
 void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
                  std::span<const std::vector<std::string>> nics_by_host, std::uint64_t seed);
 
-// Sets the leaf of every rank whose NIC is on one of the topology's.
+// Sets Rank::leaf for every rank whose NIC the topology lists.
 void find_leaves(Plan& plan);
 
-// Its ranks' numbers, in the order that its placement asks for, by the leaves known so far.
+// The indices of the ranks in the order that the placement requires, given the leaves known so far.
 std::vector<std::uint32_t> ring_order(const WorkloadPlan& collective);
 
-// Rounds its size to what its ranks can divide. Throws if it is too small for that.
+// Rounds the size so that it divides evenly among the ranks: up for a training step, and otherwise
+// down, as nccl-tests does. Throws if the size is too small to divide.
 void fit_size(WorkloadPlan& collective);
 
 }  // namespace crosstalk::scenario

@@ -31,8 +31,8 @@ ShuffleSpec sized_for_link(const WorkloadPlan& workload, ShuffleSpec spec, BitRa
     spec.rate = BitRate{*spec.load * link.per_second};
   }
   if (spec.burst_follows_rate && spec.rate) {
-    constexpr Nanos kSteadyBurst = 100ms;
-    spec.burst = burst_for(kSteadyBurst, *spec.rate);
+    constexpr Nanos kSteadyBurstDuration = 100ms;
+    spec.burst = burst_for(kSteadyBurstDuration, *spec.rate);
   }
   return spec;
 }

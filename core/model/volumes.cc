@@ -15,9 +15,11 @@ double bus_factor(const WorkloadPlan& collective) {
 }
 
 bool sends_only_to_next(const WorkloadPlan& workload) {
-  const CollectiveSpec* spec = workload.collective();
-  return spec != nullptr ? collectives::algorithm_of(*spec).is_ring && spec->op != Op::alltoall
-                         : workload.probe() != nullptr;
+  return workload.visit(
+      [](const CollectiveSpec& spec) {
+        return collectives::algorithm_of(spec).is_ring && spec.op != Op::alltoall;
+      },
+      [](const ShuffleSpec&) { return false; }, [](const ProbeSpec&) { return true; });
 }
 
 BitRate demanded_rate(const ShuffleSpec& spec, Nanos every) {

@@ -6,11 +6,11 @@
 #include "core/algorithms/operations.h"
 #include "core/plan/plan.h"
 
-// How much a workload moves, and through which ports.
+// How much data a workload sends, and at what rate.
 
 namespace crosstalk {
 
-// Through one rank's port.
+// An amount of data, or a rate, in each direction of one rank's port.
 struct Traffic {
   double sent = 0;
   double received = 0;
@@ -24,20 +24,23 @@ struct Traffic {
 
 inline constexpr Bytes kLargestCollective = 256 * kGiB;
 
-// All-to-all needs staging for every peer on each.
+// All-to-all defaults to one channel, because each channel needs a staging buffer for every peer.
 constexpr std::uint32_t default_channels(Op op) { return op == Op::alltoall ? 1 : 2; }
 
-// A size is a multiple of this, as in nccl-tests: an element, or 16 bytes for each rank.
+// A collective's size must be a multiple of this, as in nccl-tests: one element, or 16 bytes for
+// each rank if the buffer is divided among the ranks.
 Bytes size_unit(const CollectiveSpec& spec, std::uint32_t ranks);
 
+// nccl-tests' ratio of bus bandwidth to algorithm bandwidth.
 double bus_factor(const WorkloadPlan& collective);
 
 // Whether each rank's RDMA payload all goes to the next rank.
 bool sends_only_to_next(const WorkloadPlan& workload);
 
-// The mean rate at which one sender's bursts fall due, whether or not its `rate` lets them go.
+// The mean rate at which one sender's bursts become due, before the limit of `rate` is applied.
 BitRate demanded_rate(const ShuffleSpec& spec, Nanos every);
-// The mean that one sender means to send. None for bursts back to back with no `rate`.
+// The mean rate that one sender tries to send. Returns nothing if the load is unlimited, that is,
+// for back-to-back bursts without a `rate`.
 std::optional<BitRate> offered_rate(const ShuffleSpec& spec);
 std::uint32_t sender_count(const WorkloadPlan& workload);
 

@@ -38,16 +38,16 @@ std::optional<std::uint32_t> Wiring::exit_for(std::uint32_t from, std::uint32_t 
 
 std::vector<Traffic> Wiring::port_factors() const {
   std::vector<Traffic> factors(workload_.ranks.size());
-  // It would take long to count all pairs.
+  // This closed form avoids visiting every pair of ranks, which would take quadratic time.
   if (spec_.op == Op::alltoall && ranks_by_host_.size() == factors.size()) {
     std::ranges::fill(factors, Traffic{bus_factor(workload_), bus_factor(workload_)});
     return factors;
   }
   for (std::uint32_t rank = 0; rank < factors.size(); ++rank) {
     for (const auto& [to, factor, channel_group] : transfers_from(rank)) {
-      if (const auto exit = exit_for(rank, to)) {
+      if (const auto egress = exit_for(rank, to)) {
         const double carried = channel_group ? factor / algorithm_.channel_groups : factor;
-        factors[*exit].sent += carried;
+        factors[*egress].sent += carried;
         factors[to].received += carried;
       }
     }

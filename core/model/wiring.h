@@ -7,19 +7,23 @@
 #include "core/algorithms/algorithms.h"
 #include "core/model/volumes.h"
 
+// Works out which ranks of a collective send to which, and through which NICs. Ceilings and the
+// expected load on each link are computed from this.
+
 namespace crosstalk {
 
-// Who sends to whom in a collective, and through which NIC.
 class Wiring {
  public:
-  // `collective` must outlive this.
+  // `collective` must outlive this object.
   explicit Wiring(const WorkloadPlan& collective);
 
   std::vector<collectives::Transfer> transfers_from(std::uint32_t rank) const;
-  // The rank whose NIC sends. None within a host, whose GPUs have a bus of their own; unless the
-  // collective has just one host, and so can only be meant for the fabric.
+  // The rank whose NIC carries a transfer out of the sending host. Returns nothing for a transfer
+  // within a host, which real GPUs would send over their own bus. A collective on a single host is
+  // the exception, because it can only be meant to load the fabric.
   std::optional<std::uint32_t> exit_for(std::uint32_t from, std::uint32_t to) const;
-  // By rank: what its NIC moves in an iteration, as multiples of the size.
+  // What each rank's NIC sends and receives in one iteration, in multiples of the collective's
+  // size.
   std::vector<Traffic> port_factors() const;
 
  private:

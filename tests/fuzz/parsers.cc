@@ -1,9 +1,11 @@
-// What crosstalk parses by itself, for libFuzzer. $PARSER picks one, and its seeds are written to
-// $CORPUS. A parser may throw an Error, and nothing else.
+// libFuzzer targets for crosstalk's own parsers. $PARSER selects one, and its seed inputs are
+// written to the folder $CORPUS. A parser may reject its input by throwing an Error, but must not
+// crash or throw anything else.
 
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
+#include <functional>
 #include <map>
 
 #include "analysis/metrics/checks.h"
@@ -21,13 +23,13 @@ using Seeds = std::vector<std::string>;
 
 constexpr etl::tcp::Ipv4 kOwnAddress = 0xc6120101;
 
-void require(bool holds) {
-  if (!holds) {
+void require(bool condition) {
+  if (!condition) {
     std::abort();
   }
 }
 
-void unless_refused(const std::function<void()>& parse) {
+void allow_error(const std::function<void()>& parse) {
   try {
     parse();
   } catch (const Error& error) {
@@ -62,15 +64,16 @@ Seeds packet_seeds() {
 void parse_packets(std::string_view input) {
   using namespace etl::tcp;
   const auto bytes = std::as_bytes(std::span{input});
-  for (const Checksums sums :
+  for (const Checksums checksums :
        {Checksums::unchecked, Checksums::good, Checksums::maybe_unfinished}) {
     for (const Vlan vlan : {kUntagged, Vlan{10}}) {
-      parse_frame({bytes, sums}, kOwnAddress, vlan);
-      parse_frame({bytes, sums, 1000}, kOwnAddress, vlan);
-      // Each in memory of its own, so that a read past either shows.
+      parse_frame({bytes, checksums}, kOwnAddress, vlan);
+      parse_frame({bytes, checksums, 1000}, kOwnAddress, vlan);
+      // Each half has its own allocation, so that the sanitizer catches a read past the end of
+      // either.
       const std::vector first(bytes.begin(), bytes.begin() + std::ssize(bytes) / 2);
       const std::vector second(bytes.begin() + std::ssize(bytes) / 2, bytes.end());
-      const std::array frames{Frame{first, sums}, Frame{second, sums}};
+      const std::array frames{Frame{first, checksums}, Frame{second, checksums}};
       Packet packet = parse_frame(frames[0], kOwnAddress, vlan);
       if (auto* tcp = std::get_if<TcpPacket>(&packet)) {
         require(merge_following(frames, tcp->segment) < frames.size());
@@ -94,23 +97,23 @@ Seeds message_seeds() {
 }
 
 void parse_message(std::string_view input) {
-  const auto again = protocol::encode(
+  const auto encoded = protocol::encode(
       protocol::decode({reinterpret_cast<const std::uint8_t*>(input.data()), input.size()}));
-  require(protocol::encode(protocol::decode(again)) == again);
+  require(protocol::encode(protocol::decode(encoded)) == encoded);
 }
 
 void parse_units(std::string_view input) {
-  unless_refused([&] { format_size(parse_size(input)); });
-  unless_refused([&] { require(parse_duration(input) >= 0ns); });
-  unless_refused([&] { require(std::isnormal(parse_rate(input).per_second)); });
-  unless_refused([&] { require(parse_share(input) <= 1); });
-  unless_refused([&] { require(parse_factor(input) >= 1); });
-  unless_refused([&] { require(parse_number(input) > 0); });
+  allow_error([&] { format_size(parse_size(input)); });
+  allow_error([&] { require(parse_duration(input) >= 0ns); });
+  allow_error([&] { require(std::isnormal(parse_rate(input).per_second)); });
+  allow_error([&] { require(parse_share(input) <= 1); });
+  allow_error([&] { require(parse_factor(input) >= 1); });
+  allow_error([&] { require(parse_number(input) > 0); });
   require(parse_dscp(input) < 64);
 }
 
 void parse_hosts(std::string_view input) {
-  unless_refused([&] { scenario::split_address(input); });
+  allow_error([&] { scenario::split_address(input); });
   require(scenario::make_host_list(scenario::parse_host_file(input, "file")).hosts.size() <=
           scenario::kMaxHosts);
 }
@@ -123,7 +126,7 @@ void parse_check(std::string_view input) {
 void parse_metrics(std::string_view input) {
   static const SwitchPlan plan{.name = "leaf", .metrics = counters::default_switch_metrics()};
   SwitchPlan mapped = plan;
-  unless_refused([&] {
+  allow_error([&] {
     mapped.metrics.push_back(
         counters::parse_switch_metric("paused_us", split(input, '\n').front()));
   });
@@ -173,7 +176,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const auto parse = chosen_parser().parse;
-  unless_refused([&] { parse({reinterpret_cast<const char*>(data), size}); });
+  allow_error([&] { parse({reinterpret_cast<const char*>(data), size}); });
   return 0;
 }
 // NOLINTEND(readability-identifier-naming)
