@@ -9,12 +9,12 @@
 namespace crosstalk::scenario {
 namespace {
 
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](unsigned char letter) {
+std::string shell_quote(const std::string& word) {
+  const auto is_safe = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
            std::string_view("%+,-./:=@_").find(static_cast<char>(letter)) != std::string_view::npos;
   };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) {
+  if (!word.empty() && std::ranges::all_of(word, is_safe)) {
     return word;
   }
   std::string quoted = "'";
@@ -27,9 +27,9 @@ std::string shell_word(const std::string& word) {
 }  // namespace
 
 std::string shell_command(std::span<const std::string> words) {
-  std::vector<std::string> safe;
-  std::ranges::transform(words, std::back_inserter(safe), shell_word);
-  return join(safe, " ");
+  std::vector<std::string> quoted;
+  std::ranges::transform(words, std::back_inserter(quoted), shell_quote);
+  return join(quoted, " ");
 }
 
 std::vector<std::string> host_flag(const std::optional<HostSource>& source) {
@@ -41,7 +41,8 @@ std::vector<std::string> host_flag(const std::optional<HostSource>& source) {
 
 std::string command_for(std::string_view subcommand, const Input& input) {
   std::vector<std::string> words{"crosstalk", std::string(subcommand), input.path};
-  // That --set outranks the environment, and a flag would outrank it.
+  // `--set hosts=` takes precedence over the environment, but not over --hosts. In that case,
+  // turning the environment's hosts into a flag would change the run.
   const bool sets_hosts = std::ranges::any_of(
       input.overrides, [](const std::string& each) { return each.starts_with("hosts="); });
   if (input.hosts && (!sets_hosts || input.hosts->origin.starts_with("--"))) {

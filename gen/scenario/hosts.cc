@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <limits>
 #include <map>
 #include <set>
 #include <tuple>
@@ -14,17 +15,17 @@
 namespace crosstalk::scenario {
 namespace {
 
-constexpr auto kNone = std::string_view::npos;
-constexpr std::size_t kLongestItem = 1024;
+constexpr auto kNotFound = std::string_view::npos;
+constexpr std::size_t kMaxItemLength = 1024;
 
-void check_count(std::size_t count) {
+void check_host_count(std::size_t count) {
   if (count > kMaxHosts) {
     fail("a run takes {} hosts at most; check the ranges", kMaxHosts);
   }
 }
 
 // Splits at commas and spaces that are not within brackets.
-std::vector<std::string> items_of(std::string_view text) {
+std::vector<std::string> split_items(std::string_view text) {
   std::vector<std::string> items(1);
   bool bracketed = false;
   for (const char letter : text) {
@@ -40,8 +41,8 @@ std::vector<std::string> items_of(std::string_view text) {
   return items;
 }
 
-// "01-03,7" gives 01, 02, 03 and 7.
-std::vector<std::string> numbers_of(std::string_view ranges) {
+// For example, "01-03,7" gives 01, 02, 03 and 7.
+std::vector<std::string> expand_ranges(std::string_view ranges) {
   std::vector<std::string> numbers;
   for (const std::string_view range : split(ranges, ',')) {
     const auto ends = split(range, '-');
@@ -52,45 +53,49 @@ std::vector<std::string> numbers_of(std::string_view ranges) {
     }
     for (std::int64_t step = 0; step <= *last - *first; ++step) {
       numbers.push_back(fmt::format("{:0{}}", *first + step, ends.front().size()));
-      check_count(numbers.size());
+      check_host_count(numbers.size());
     }
   }
   return numbers;
 }
 
-std::vector<std::string> expand(std::string_view pattern) {
-  std::vector<std::string> done{""};
+// Expands every bracketed range. For example, "r[1-2]n[1-2]" gives r1n1, r1n2, r2n1 and r2n2.
+std::vector<std::string> expand_pattern(std::string_view pattern) {
+  std::vector<std::string> names{""};
   while (!pattern.empty()) {
     const std::size_t open = pattern.find('[');
     const std::size_t close = pattern.find(']', open);
-    if (open != kNone && close == kNone) {
+    if (open != kNotFound && close == kNotFound) {
       fail("{} lacks a ]", quote(pattern));
     }
-    const std::string_view inside = open == kNone ? "" : pattern.substr(open + 1, close - open - 1);
-    const bool literal = open == kNone || inside.find(':') != kNone;  // An IPv6 address.
-    const std::size_t used = open == kNone ? pattern.size() : close + 1;
-    const auto numbers = literal ? std::vector<std::string>{""} : numbers_of(inside);
-    check_count(done.size() * numbers.size());
+    const std::string_view inside =
+        open == kNotFound ? "" : pattern.substr(open + 1, close - open - 1);
+    const bool literal =
+        open == kNotFound ||
+        inside.find(':') != kNotFound;  // Brackets with a colon hold an IPv6 address.
+    const std::size_t consumed = open == kNotFound ? pattern.size() : close + 1;
+    const auto numbers = literal ? std::vector<std::string>{""} : expand_ranges(inside);
+    check_host_count(names.size() * numbers.size());
 
-    std::vector<std::string> longer;
-    for (const std::string& stem : done) {
+    std::vector<std::string> extended;
+    for (const std::string& prefix : names) {
       for (const std::string& number : numbers) {
-        longer.push_back(
-            fmt::format("{}{}{}", stem, pattern.substr(0, literal ? used : open), number));
+        extended.push_back(
+            fmt::format("{}{}{}", prefix, pattern.substr(0, literal ? consumed : open), number));
       }
     }
-    done = std::move(longer);
-    pattern.remove_prefix(used);
+    names = std::move(extended);
+    pattern.remove_prefix(consumed);
   }
-  return done;
+  return names;
 }
 
-std::string checked_word(std::string_view word, std::string_view item) {
-  const bool plain = std::ranges::all_of(word, [](unsigned char letter) {
+std::string checked_name(std::string_view word, std::string_view item) {
+  const bool is_valid = std::ranges::all_of(word, [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
-           std::string_view(".-_:").find(static_cast<char>(letter)) != kNone;
+           std::string_view(".-_:").find(static_cast<char>(letter)) != kNotFound;
   });
-  if (word.empty() || !plain) {
+  if (word.empty() || !is_valid) {
     fail("{} is not a host; write name, name:port, name=address:port or name/interface",
          quote(item));
   }
@@ -101,24 +106,24 @@ std::string checked_word(std::string_view word, std::string_view item) {
   return std::string(word);
 }
 
-// Takes "/NIC" off the end of `text`.
+// Returns `text` without any "/NIC" at its end, and stores that NIC in `entry`.
 std::string_view take_nic(std::string_view text, HostEntry& entry) {
   const std::size_t slash = text.find('/');
-  if (slash != kNone) {
-    entry.nic = checked_word(text.substr(slash + 1), text);
+  if (slash != kNotFound) {
+    entry.nic = checked_name(text.substr(slash + 1), text);
   }
   return text.substr(0, slash);
 }
 
-HostEntry entry_of(std::string_view name, std::optional<std::string_view> address) {
+HostEntry parse_entry(std::string_view name, std::optional<std::string_view> address) {
   HostEntry entry;
-  const AddressAndPort named = split_address(take_nic(name, entry));
-  entry.name = checked_word(named.address, name);
-  entry.port = named.port;
+  const AddressAndPort name_part = split_address(take_nic(name, entry));
+  entry.name = checked_name(name_part.address, name);
+  entry.port = name_part.port;
   if (address) {
-    const AddressAndPort reached = split_address(take_nic(*address, entry));
-    entry.address = checked_word(reached.address, fmt::format("{}={}", name, *address));
-    entry.port = reached.port ? reached.port : entry.port;
+    const AddressAndPort address_part = split_address(take_nic(*address, entry));
+    entry.address = checked_name(address_part.address, fmt::format("{}={}", name, *address));
+    entry.port = address_part.port ? address_part.port : entry.port;
   }
   if (entry.port == 0) {
     fail("{}: no agent listens on port 0; give the port that it printed", entry.name);
@@ -127,40 +132,41 @@ HostEntry entry_of(std::string_view name, std::optional<std::string_view> addres
 }
 
 void add_item(std::string_view item, std::vector<HostEntry>& entries) {
-  if (item.size() > kLongestItem) {
+  if (item.size() > kMaxItemLength) {
     fail("{} is too long for a host", quote(item));
   }
   const std::size_t equals = item.find('=');
-  const auto names = expand(item.substr(0, equals));
+  const auto names = expand_pattern(item.substr(0, equals));
   const auto addresses =
-      equals == kNone ? std::vector<std::string>{} : expand(item.substr(equals + 1));
-  if (equals != kNone && addresses.size() != names.size()) {
+      equals == kNotFound ? std::vector<std::string>{} : expand_pattern(item.substr(equals + 1));
+  if (equals != kNotFound && addresses.size() != names.size()) {
     fail("{} has {} and {}; give one address for each", quote(item), count_of(names.size(), "name"),
          addresses.size());
   }
   for (std::size_t index = 0; index < names.size(); ++index) {
-    entries.push_back(entry_of(
+    entries.push_back(parse_entry(
         names[index],
-        equals == kNone ? std::nullopt : std::optional<std::string_view>(addresses[index])));
+        equals == kNotFound ? std::nullopt : std::optional<std::string_view>(addresses[index])));
   }
-  check_count(entries.size());
+  check_host_count(entries.size());
 }
 
-// Open MPI's counts of processes would otherwise read as hosts.
+// Open MPI's process counts, such as slots=8, would otherwise be parsed as NAME=ADDRESS.
 bool is_slot_count(std::string_view item) {
   const std::string key = lowercase(item.substr(0, item.find('=')));
-  return item.find('=') != kNone &&
+  return item.find('=') != kNotFound &&
          (key == "slots" || key == "max_slots" || key == "max-slots" || key == "cpu");
 }
 
 std::vector<HostEntry> entries_on_line(std::string_view line) {
   constexpr std::uint16_t kMaxSlots = 1023;
-  std::vector<std::string> joined;
+  // Spaces around an equals sign must not split an item.
+  std::vector<std::string> parts;
   for (const std::string_view part : split(line, '=')) {
-    joined.emplace_back(trim(part));
+    parts.emplace_back(trim(part));
   }
   std::vector<HostEntry> entries;
-  for (const std::string& item : items_of(join(joined, "="))) {
+  for (const std::string& item : split_items(join(parts, "="))) {
     if (!is_slot_count(item)) {
       add_item(item, entries);
     }
@@ -196,14 +202,14 @@ std::vector<Host> name_hosts(const std::vector<HostEntry>& entries) {
 }  // namespace
 
 AddressAndPort split_address(std::string_view text) {
-  const bool bracketed = text.starts_with('[') && text.find(']') != kNone;
+  const bool bracketed = text.starts_with('[') && text.find(']') != kNotFound;
   const std::size_t colon = text.find(':', bracketed ? text.find(']') : 0);
-  if (!bracketed && colon != kNone && IpAddress::parse(text)) {
+  if (!bracketed && colon != kNotFound && IpAddress::parse(text)) {
     return {std::string(text)};
   }
   AddressAndPort parts{
       std::string(bracketed ? text.substr(1, text.find(']') - 1) : text.substr(0, colon))};
-  if (colon != kNone) {
+  if (colon != kNotFound) {
     const auto port = parse_integer(text.substr(colon + 1));
     if (!port || *port < 0 || *port > std::numeric_limits<std::uint16_t>::max()) {
       fail("{} does not end in a port from 1 to 65535", quote(text));
@@ -215,7 +221,7 @@ AddressAndPort split_address(std::string_view text) {
 
 std::vector<HostEntry> parse_host_list(std::string_view text) {
   std::vector<HostEntry> entries;
-  for (const std::string& item : items_of(text)) {
+  for (const std::string& item : split_items(text)) {
     add_item(item, entries);
   }
   return entries;
@@ -233,7 +239,7 @@ std::vector<HostEntry> parse_host_file(std::string_view text, const std::string&
           entries.push_back(std::move(entry));
         }
       }
-      check_count(entries.size());
+      check_host_count(entries.size());
     } catch (const Error& error) {
       fail("line {} of {}: {}", number, printable(path), error.what());
     }
@@ -249,29 +255,29 @@ HostList make_host_list(const std::vector<HostEntry>& entries) {
   if (entries.empty()) {
     fail("the list is empty; name the hosts that run agents");
   }
-  check_count(entries.size());
-  const std::vector<Host> named = name_hosts(entries);
+  check_host_count(entries.size());
+  const std::vector<Host> hosts = name_hosts(entries);
   HostList host_list;
   std::map<std::string, std::uint32_t> by_name;
   std::map<std::string, std::uint32_t> by_address;
   std::set<std::pair<std::uint32_t, std::string>> listed;
   for (std::size_t index = 0; index < entries.size(); ++index) {
-    const Host& host = named[index];
-    const auto next = static_cast<std::uint32_t>(host_list.hosts.size());
-    const std::uint32_t number = by_name.try_emplace(host.name, next).first->second;
-    if (number == next) {
+    const Host& host = hosts[index];
+    const auto new_index = static_cast<std::uint32_t>(host_list.hosts.size());
+    const std::uint32_t host_index = by_name.try_emplace(host.name, new_index).first->second;
+    if (host_index == new_index) {
       host_list.hosts.push_back(host);
     }
     const std::string address = with_port(host.address, host.port);
-    const std::uint32_t owner = by_address.try_emplace(address, next).first->second;
-    if (owner != number && number == next) {
-      fail("{} and {} are the same agent, {}; list it once", host_list.hosts[owner].name, host.name,
-           address);
+    const std::uint32_t index_of_address = by_address.try_emplace(address, new_index).first->second;
+    if (index_of_address != host_index && host_index == new_index) {
+      fail("{} and {} are the same agent, {}; list it once", host_list.hosts[index_of_address].name,
+           host.name, address);
     }
-    if (owner != number || !listed.emplace(number, entries[index].nic).second) {
+    if (index_of_address != host_index || !listed.emplace(host_index, entries[index].nic).second) {
       fail("{} is listed twice; remove one", host.name);
     }
-    host_list.ranks.push_back({.host = number, .nic = entries[index].nic});
+    host_list.ranks.push_back({.host = host_index, .nic = entries[index].nic});
   }
   return host_list;
 }

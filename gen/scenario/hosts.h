@@ -8,6 +8,9 @@
 
 #include "core/plan/plan.h"
 
+// Parses host lists such as "gpu[01-16]/mlx5_0", from a scenario, a flag or a host file. Parsing
+// gives HostEntry items, and make_host_list() turns them into the hosts and ranks of a run.
+
 namespace crosstalk::scenario {
 
 inline constexpr std::size_t kMaxHosts = 16'384;
@@ -16,13 +19,13 @@ inline constexpr std::size_t kMaxHosts = 16'384;
 struct HostEntry {
   std::string name;
   std::string nic;
-  std::string address;  // Empty: the name is the address.
+  std::string address;  // If empty, the name is also the address.
   std::optional<std::uint16_t> port;
 };
 
-// Items are parted by commas or spaces, and may hold ranges such as gpu[01-16,20].
+// Items are separated by commas or spaces, and may contain ranges such as gpu[01-16,20].
 std::vector<HostEntry> parse_host_list(std::string_view text);
-// A host list on each line. A # begins a comment, and what MPI adds to a host is passed over.
+// Each line is a host list. A # starts a comment, and Open MPI's slot counts are ignored.
 std::vector<HostEntry> parse_host_file(std::string_view text, const std::string& path);
 std::vector<HostEntry> read_host_file(const std::string& path);
 
@@ -30,10 +33,10 @@ struct AddressAndPort {
   std::string address;
   std::optional<std::uint16_t> port;
 };
-// "host", "host:7471", "2001:db8::1" or "[2001:db8::1]:7471".
+// Accepts "host", "host:7471", "2001:db8::1" or "[2001:db8::1]:7471".
 AddressAndPort split_address(std::string_view text);
 
-// A run's hosts, and the ranks of a workload that names none.
+// A run's hosts, and the default ranks for a workload that lists no hosts of its own.
 struct HostList {
   std::vector<Host> hosts;
   std::vector<Rank> ranks;

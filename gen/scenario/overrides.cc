@@ -1,5 +1,9 @@
 #include "gen/scenario/overrides.h"
 
+#include <string>
+#include <vector>
+
+#include "core/plan/specs.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/scenario/toml/redaction.h"
@@ -7,37 +11,40 @@
 namespace crosstalk::scenario {
 namespace {
 
-Node& child(Node& table, std::string_view key, const SourceLocation& place) {
+Node& find_or_add_child(Node& table, std::string_view key, const SourceLocation& place) {
   if (Node* found = table.find(key)) {
     return *found;
   }
   return table.children.emplace_back(Node{.key = std::string(key), .place = place});
 }
 
-// `path` is NAME, or a kind with or without a NAME or number after it.
-std::vector<Node*> find_workloads(Node& root, std::string_view path) {
-  std::vector<Node*> named;
-  std::vector<Node*> of_kind;
+// Finds workloads or switches. `path` is NAME, KIND, KIND.NAME, KIND.INDEX or workloads.NAME.
+std::vector<Node*> find_array_tables(Node& root, std::string_view path) {
+  std::vector<Node*> matching_name;
+  std::vector<Node*> matching_kind;
   std::vector<std::string> choices{"plan", "topology", "host.NAME"};
-  for (const std::string_view kind : {"collective", "shuffle", "ingest", "probe", "switch"}) {
+  std::vector<std::string_view> kinds(kEnumNames<WorkloadKind>.begin(),
+                                      kEnumNames<WorkloadKind>.end());
+  kinds.emplace_back("switch");
+  for (const std::string_view kind : kinds) {
     Node* list = root.find(kind);
     for (std::size_t index = 0; list != nullptr && index < list->children.size(); ++index) {
-      Node& workload = list->children[index];
-      const Node* name_node = workload.find("name");
+      Node& table = list->children[index];
+      const Node* name_node = table.find("name");
       const std::string name(name_node != nullptr ? name_node->text : kind);
       choices.push_back(name);
       if (path == name || path == fmt::format("workloads.{}", name) ||
           path == fmt::format("{}.{}", kind, name) || path == fmt::format("{}.{}", kind, index)) {
-        named.push_back(&workload);
+        matching_name.push_back(&table);
       } else if (path == kind) {
-        of_kind.push_back(&workload);
+        matching_kind.push_back(&table);
       }
     }
   }
-  if (named.empty() && of_kind.empty()) {
+  if (matching_name.empty() && matching_kind.empty()) {
     fail("the scenario has no table or workload {}; {}", quote(path), suggest(path, choices));
   }
-  return named.empty() ? of_kind : named;
+  return matching_name.empty() ? matching_kind : matching_name;
 }
 
 std::vector<Node*> find_tables(Node& root, std::string_view path, const SourceLocation& place) {
@@ -46,12 +53,13 @@ std::vector<Node*> find_tables(Node& root, std::string_view path, const SourceLo
     return {&root};
   }
   if (path == "plan" || path == "topology") {
-    return {&child(root, path, place)};
+    return {&find_or_add_child(root, path, place)};
   }
   if (path.starts_with(kHostPrefix)) {
-    return {&child(child(root, "host", place), path.substr(kHostPrefix.size()), place)};
+    return {&find_or_add_child(find_or_add_child(root, "host", place),
+                               path.substr(kHostPrefix.size()), place)};
   }
-  return find_workloads(root, path);
+  return find_array_tables(root, path);
 }
 
 }  // namespace
@@ -69,7 +77,7 @@ void apply_override(Node& root, std::string_view assignment) {
   Node value = parse_value(trim(assignment.substr(equals + 1)), place);
   value.key = nested ? path.substr(dot + 1) : path;
   for (Node* table : find_tables(root, nested ? path.substr(0, dot) : "", place)) {
-    child(*table, value.key, place) = value;
+    find_or_add_child(*table, value.key, place) = value;
   }
 }
 

@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
+#include <limits>
 #include <set>
 
 #include "analysis/metrics/checks.h"
 #include "core/model/ring_order.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
+#include "gen/scenario/host_tables.h"
 #include "gen/scenario/overrides.h"
+#include "gen/scenario/plan_table.h"
 #include "gen/scenario/switches.h"
-#include "gen/scenario/timing.h"
+#include "gen/scenario/toml/key_table.h"
 #include "gen/scenario/toml/redaction.h"
 #include "gen/scenario/topology.h"
 #include "gen/scenario/workloads.h"
@@ -20,200 +24,118 @@ namespace {
 
 constexpr std::size_t kMaxWorkloads = 64;
 
-class Resolver {
+class ScenarioReader {
  public:
-  explicit Resolver(const Input& input) : input_(input) {}
+  explicit ScenarioReader(const Input& input) : input_(input) {}
 
-  Plan resolve() {
+  Plan read() {
     Node root = parse_document(input_.text, input_.path);
     for (const std::string& assignment : input_.overrides) {
       problems_.attempt({"--set " + redact_override(assignment)}, "",
                         [&] { apply_override(root, assignment); });
     }
-    Section top(root, "the scenario", problems_);
     plan_.name = printable(std::filesystem::path(input_.path).stem().string());
-    top.read("name", plan_.name, parse_name);
-    top.read("seed", plan_.seed,
-             between<std::int64_t>(0, std::numeric_limits<std::int64_t>::max()));
-    read_hosts(top);
-    read_timing(top.node("plan"));
-    read_host_tables(top.node("host"));
-    read_workloads(top, "collective", read_collective);
-    read_workloads(top, "shuffle", read_shuffle);
-    read_workloads(top, "ingest", read_ingest);
-    read_workloads(top, "probe", read_probe);
-    read_switches(top);
-    read_fabric(top.node("topology"));
+    Section top(root, "the scenario", problems_);
+    read_keys(top, concatenate({top_level_keys(), tables()}));
     plan_.timing = context_.timing;
     plan_.hosts = context_.host_list.hosts;
+    problems_.attempt({"CROSSTALK_SWITCHES"}, "",
+                      [&] { add_listed_switches(input_.switches, plan_.timing, plan_.switches); });
     if (plan_.workloads.empty() || plan_.workloads.size() > kMaxWorkloads) {
       problems_.add(
           root.place,
-          fmt::format(
-              "a scenario needs 1 to {} [[collective]], [[shuffle]], [[ingest]] or [[probe]] "
-              "tables; "
-              "`crosstalk init` writes an example",
-              kMaxWorkloads));
+          fmt::format("a scenario needs 1 to {} [[collective]], [[shuffle]], [[ingest]] or "
+                      "[[probe]] tables; `crosstalk init` writes an example",
+                      kMaxWorkloads));
     }
-    top.read_each("checks", [&](const Node& check) {
-      if (!plan_.workloads.empty()) {
-        analysis::parse_check(check.text, plan_);
-      }
-      plan_.checks.emplace_back(trim(check.text));
-    });
+    add_checks();
     top.reject_unknown_keys();
     problems_.throw_if_any();
     return plan_;
   }
 
+  KeyTable top_level_keys() {
+    const auto parse_seed = [](const std::string& text) {
+      return static_cast<std::uint64_t>(
+          parse_between(text, 0, std::numeric_limits<std::int64_t>::max()));
+    };
+    return {
+        {"name", into(plan_.name, parse_name), "The name of the run and of its folder.",
+         "the file's name"},
+        {"seed", into(plan_.seed, parse_seed),
+         "The seed for the order of the phases, each round's TCP ports and flow labels, and "
+         "everything that is random in a shuffle."},
+        {"hosts",
+         {[this](Section& top, std::string_view key) { read_hosts(top, key); }},
+         "A [host list](scenario.md). `--hosts`, `--hostfile` and `CROSSTALK_HOSTS` replace it.",
+         "required, unless a flag or variable gives it"},
+        {"checks", with_each_item([this](const Node& check) { checks_.push_back(check); }),
+         "A list of [checks](scenario.md), which decide the run's verdict."},
+    };
+  }
+
  private:
-  void read_hosts(Section& top) {
+  // The nested tables. Each may depend on the ones above it. key_reference() describes them.
+  KeyTable tables() {
+    const KeyTable settings{{"plan", with_node([this](const Node& table, Problems& problems) {
+                               read_plan_table(table, context_.timing, plan_.monitoring, problems);
+                             })},
+                            {"host", with_node([this](const Node& hosts, Problems& problems) {
+                               read_host_tables(hosts, hosts_in_file_, context_, problems);
+                             })}};
+    KeyTable workloads;
+    for (const WorkloadKind kind : all_workload_kinds()) {
+      workloads.push_back({name_of(kind), with_each_table([this, kind](Section& section) {
+                             add_workload(section, kind);
+                           })});
+    }
+    const KeyTable fabric{
+        {"switch", with_each_table([this](Section& section) { add_switch(section); })},
+        {"topology", with_node([this](const Node& table, Problems& problems) {
+           apply_topology(read_topology(table, context_.host_list, problems));
+         })}};
+    return concatenate({settings, workloads, fabric});
+  }
+
+  void read_hosts(Section& top, std::string_view key) {
     std::vector<HostEntry> entries;
-    const bool sound = top.read_each("hosts", [&](const Node& item) {
+    const bool valid = top.read_each(key, [&](const Node& item) {
       std::ranges::move(parse_host_list(item.text), std::back_inserter(entries));
     });
     for (const HostEntry& entry : entries) {
-      names_in_file_.insert(entry.name);
+      hosts_in_file_.insert(entry.name);
     }
     HostList& host_list = context_.host_list;
-    // `--set hosts=` is a flag too, and so outranks the environment.
-    const bool set_by_flag = top.has("hosts") && top.place_of("hosts").line == 0;
+    // The order of precedence is --hosts or --hostfile, --set hosts=, the environment, and the
+    // file.
+    const bool given_by_set = top.has(key) && top.place_of(key).line == 0;
     if (const auto& source = input_.hosts;
-        source && (!set_by_flag || source->origin.starts_with("--"))) {
+        source && (!given_by_set || source->origin.starts_with("--"))) {
       problems_.attempt({source->origin}, "", [&] { host_list = source->host_list(); });
-    } else if (sound) {
-      problems_.attempt(top.place_of("hosts"), "hosts",
-                        [&] { host_list = make_host_list(entries); });
-    } else if (!top.has("hosts")) {
-      problems_.add(top.place_of("hosts"),
+    } else if (valid) {
+      top.attempt(key, [&] { host_list = make_host_list(entries); });
+    } else if (!top.has(key)) {
+      problems_.add(top.place_of(key),
                     "no hosts; add a line such as hosts = \"gpu[01-08]\", or give --hosts, "
                     "--hostfile or CROSSTALK_HOSTS");
     }
     context_.engines.resize(host_list.hosts.size());
   }
 
-  void read_timing(const Node* table) {
-    if (table == nullptr) {
-      return;
+  void add_workload(Section& section, WorkloadKind kind) {
+    context_.seed = plan_.seed;
+    context_.earlier_workloads = plan_.workloads;
+    WorkloadPlan workload = syntax_of(kind).read(section, context_);
+    if (std::ranges::count(plan_.workloads, workload.name, &WorkloadPlan::name) > 0) {
+      section.report("name",
+                     fmt::format("another workload is named {}; give each a name of its own",
+                                 quote(workload.name)));
     }
-    Section section(*table, "[plan]", problems_);
-    read_plan_table(section, context_.timing, plan_.monitoring);
-    section.reject_unknown_keys();
+    check_dpdk_threads(section, workload);
+    plan_.workloads.push_back(std::move(workload));
   }
 
-  void read_fabric(const Node* table) {
-    if (table == nullptr) {
-      return;
-    }
-    plan_.topology = read_topology(*table, context_.host_list, problems_);
-    find_leaves(plan_);
-    for (WorkloadPlan& workload : plan_.workloads) {
-      if (workload.collective() != nullptr) {
-        workload.reorder(ring_order(workload));
-      }
-    }
-  }
-
-  void read_host_tables(const Node* tables) {
-    if (tables == nullptr) {
-      return;
-    }
-    if (tables->kind != Node::Kind::table) {
-      problems_.add(tables->place,
-                    R"(host: write [host.NAME] for a host's settings, or did you mean "hosts"?)");
-      return;
-    }
-    std::vector<Host>& hosts = context_.host_list.hosts;
-    std::vector<std::string> names{"all"};
-    std::ranges::transform(hosts, std::back_inserter(names), &Host::name);
-    if (const Node* all = tables->find("all")) {
-      read_host_table(*all, 0, hosts.size());
-    }
-    for (const Node& table : tables->children) {
-      const std::size_t host = std::ranges::find(hosts, table.key, &Host::name) - hosts.begin();
-      if (table.key == "all") {
-        continue;
-      }
-      // A table for one of the file's own hosts is no mistake when other hosts replace them.
-      if (host == hosts.size() && !hosts.empty() && !names_in_file_.contains(table.key)) {
-        problems_.add(table.place, fmt::format("{} is not one of the run's hosts; {}",
-                                               quote(table.key), suggest(table.key, names)));
-      }
-      read_host_table(table, host, std::min(host + 1, hosts.size()));
-    }
-  }
-
-  // Applies a table to the hosts from `first` up to `end`.
-  void read_host_table(const Node& table, std::size_t first, std::size_t end) {
-    HostSettings settings = first < end ? context_.host_list.hosts[first].settings : HostSettings{};
-    std::optional<TransportKind> engine = first < end ? context_.engines[first] : std::nullopt;
-    Section section(table, fmt::format("[host.{}]", printable(table.key)), problems_);
-    section.read("engine", engine, parse_engine);
-    section.read("rdma_device", settings.rdma_device, parse_name);
-    section.read("gid_index", settings.gid_index, between(0U, 255U));
-    section.read(
-        "address_family", settings.address_family,
-        one_of<AddressFamily>({{"ipv4", AddressFamily::ipv4}, {"ipv6", AddressFamily::ipv6}}));
-    section.read("link_rate", settings.link_rate, parse_rate);
-    section.read("clock", settings.nic_clock, one_of<bool>({{"auto", true}, {"host", false}}));
-    section.reject_unknown_keys();
-    for (std::size_t host = first; host < end; ++host) {
-      context_.host_list.hosts[host].settings = settings;
-      context_.engines[host] = engine;
-    }
-  }
-
-  // Each [[kind]].
-  void read_tables(Section& top, std::string_view kind, const std::function<void(Section&)>& read) {
-    const Node* list = top.node(kind);
-    if (list == nullptr) {
-      return;
-    }
-    const std::string title = fmt::format("[[{}]]", kind);
-    if (list->kind == Node::Kind::table) {
-      top.report(kind, fmt::format("write {}, with two pairs of brackets", title));
-    }
-    for (const Node& table :
-         list->kind == Node::Kind::list ? std::span{list->children} : std::span{list, 1}) {
-      Section section(table, title, problems_);
-      read(section);
-      section.reject_unknown_keys();
-    }
-  }
-
-  void read_switches(Section& top) {
-    read_tables(top, "switch", [&](Section& section) {
-      SwitchPlan added = read_switch(section, context_.timing, problems_);
-      if (!added.name.empty() &&
-          std::ranges::count(plan_.switches, added.name, &SwitchPlan::name) > 0) {
-        section.report("name",
-                       fmt::format("another switch is named {}; give each a name of its own",
-                                   quote(added.name)));
-      }
-      plan_.switches.push_back(std::move(added));
-    });
-    problems_.attempt({"CROSSTALK_SWITCHES"}, "", [&] {
-      add_listed_switches(input_.switches, context_.timing, plan_.switches);
-    });
-  }
-
-  void read_workloads(Section& top, std::string_view kind,
-                      WorkloadPlan (*read)(Section&, const ParseContext&)) {
-    read_tables(top, kind, [&](Section& section) {
-      context_.seed = plan_.seed;
-      context_.earlier = plan_.workloads;
-      WorkloadPlan workload = read(section, context_);
-      if (std::ranges::count(plan_.workloads, workload.name, &WorkloadPlan::name) > 0) {
-        section.report("name",
-                       fmt::format("another workload is named {}; give each a name of its own",
-                                   quote(workload.name)));
-      }
-      check_shared_queues(section, workload);
-      plan_.workloads.push_back(std::move(workload));
-    });
-  }
-
-  void check_shared_queues(Section& section, const WorkloadPlan& workload) const {
+  void check_dpdk_threads(Section& section, const WorkloadPlan& workload) const {
     const auto uses_dpdk = [](const WorkloadPlan& each) {
       return std::ranges::count(each.ranks, TransportKind::dpdk, &Rank::transport_kind) > 0;
     };
@@ -222,21 +144,77 @@ class Resolver {
         first->threads != workload.threads) {
       section.report(
           "threads",
-          fmt::format(
-              "shuffles on DPDK share their ports' queues, and {} has {}; give both the same",
-              first->name, count_of(first->threads, "thread")));
+          fmt::format("shuffles on DPDK share their ports' queues, and {} has {}; give both the "
+                      "same number",
+                      first->name, count_of(first->threads, "thread")));
+    }
+  }
+
+  void add_switch(Section& section) {
+    SwitchPlan added = read_switch(section, context_.timing);
+    if (!added.name.empty() &&
+        std::ranges::count(plan_.switches, added.name, &SwitchPlan::name) > 0) {
+      section.report("name", fmt::format("another switch is named {}; give each a name of its own",
+                                         quote(added.name)));
+    }
+    plan_.switches.push_back(std::move(added));
+  }
+
+  void apply_topology(Topology topology) {
+    plan_.topology = std::move(topology);
+    find_leaves(plan_);
+    for (WorkloadPlan& workload : plan_.workloads) {
+      if (workload.collective() != nullptr) {
+        workload.reorder(ring_order(workload));
+      }
+    }
+  }
+
+  // Checks refer to workloads, so they can be validated only once the rest of the plan is complete.
+  void add_checks() {
+    for (const Node& check : checks_) {
+      problems_.attempt(check.place, "checks", [&] {
+        if (!plan_.workloads.empty()) {
+          analysis::parse_check(check.text, plan_);
+        }
+        plan_.checks.emplace_back(trim(check.text));
+      });
     }
   }
 
   const Input& input_;
   Problems problems_;
   ParseContext context_;
-  std::set<std::string> names_in_file_;
+  std::set<std::string> hosts_in_file_;
+  std::vector<Node> checks_;
   Plan plan_;
 };
 
 }  // namespace
 
-Plan resolve(const Input& input) { return Resolver(input).resolve(); }
+Plan resolve(const Input& input) { return ScenarioReader(input).read(); }
+
+std::string key_reference() {
+  std::string page = R"(# Scenario keys
+
+`scripts/update-docs` generates this page from the key tables in `gen/scenario/`.
+
+[Scenarios](scenario.md) explains the syntax, units, host lists, checks and `--set`. A scenario needs only
+its hosts and one workload with a size.
+)";
+  const auto add_section = [&](std::string_view heading, const std::string& text) {
+    page += fmt::format("\n## {}\n\n{}", heading, text);
+  };
+  const Input no_input;
+  add_section("Top level", markdown_table(ScenarioReader(no_input).top_level_keys()));
+  add_section("`[plan]`", plan_table_reference());
+  for (const WorkloadKind kind : all_workload_kinds()) {
+    add_section(fmt::format("`[[{}]]`", name_of(kind)), syntax_of(kind).reference());
+  }
+  add_section("`[[switch]]`", switch_reference());
+  add_section("`[topology]`", topology_reference());
+  add_section("`[host.NAME]`", host_table_reference());
+  return page;
+}
 
 }  // namespace crosstalk::scenario

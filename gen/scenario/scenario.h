@@ -6,13 +6,16 @@
 
 #include "gen/scenario/hosts.h"
 
+// Turns a scenario file and its --set flags into a Plan. Each TOML table's keys are declared once,
+// in a table of rows; see toml/key_table.h.
+
 namespace crosstalk::scenario {
 
-// Hosts given outside the scenario, which replace its own.
+// A host list from the command line or the environment. It replaces the scenario's own.
 struct HostSource {
-  std::string origin;  // A flag, or a variable of the environment.
+  std::string origin;  // The name of the flag or environment variable.
   std::string value;
-  bool is_file = false;
+  bool is_file = false;  // `value` is the path of a host file.
 
   HostList host_list() const {
     return make_host_list(is_file ? read_host_file(value) : parse_host_list(value));
@@ -20,15 +23,18 @@ struct HostSource {
 };
 
 struct Input {
-  std::string path;  // For messages, and for the default name.
+  std::string path;  // Used in messages, and for the run's default name.
   std::string text;
-  std::vector<std::string> overrides;  // KEY=VALUE.
+  std::vector<std::string> overrides;  // Each is the KEY=VALUE of one --set.
   std::optional<HostSource> hosts;
-  std::string switches;  // CROSSTALK_SWITCHES.
+  std::string switches;  // The value of CROSSTALK_SWITCHES.
 };
 
-// Looks up no name and contacts nothing. Throws one Error with every problem, each on a line that
-// begins with its place.
+// Makes no DNS query and contacts no host. Throws one Error that lists every problem, each on a
+// line that begins with its location.
 Plan resolve(const Input& input);
+
+// The text of docs/reference/scenario-keys.md.
+std::string key_reference();
 
 }  // namespace crosstalk::scenario

@@ -7,16 +7,18 @@
 #include "core/model/flows.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
+#include "gen/scenario/toml/key_table.h"
 
 namespace crosstalk::scenario {
 namespace {
 
-// A leaf may have hosts that are not in this run, so that one file serves for a whole cluster.
+// Parses the host lists of the leaves. Hosts that are not in the run are ignored, so that one file
+// can describe a whole cluster.
 class LeafReader {
  public:
   explicit LeafReader(const HostList& host_list) {
     for (std::uint32_t host = 0; host < host_list.hosts.size(); ++host) {
-      numbers_[host_list.hosts[host].name] = host;
+      index_by_name_[host_list.hosts[host].name] = host;
     }
   }
 
@@ -31,14 +33,14 @@ class LeafReader {
       if (!listed_.emplace(entry.name, entry.nic).second) {
         fail("{} is on two leaves; remove one, or name its NICs as {}/NIC", entry.name, entry.name);
       }
-      if (const auto host = numbers_.find(entry.name); host != numbers_.end()) {
+      if (const auto host = index_by_name_.find(entry.name); host != index_by_name_.end()) {
         leaf.nics.push_back({host->second, entry.nic});
       }
     }
   }
 
  private:
-  std::map<std::string, std::uint32_t> numbers_;
+  std::map<std::string, std::uint32_t> index_by_name_;
   std::set<std::pair<std::string, std::string>> listed_;
 };
 
@@ -65,7 +67,7 @@ std::string parse_address(const std::string& text) {
   return address->text();
 }
 
-void read_ports(const std::string& text, std::span<const Spine> others, Spine& spine) {
+void set_port_range(const std::string& text, std::span<const Spine> others, Spine& spine) {
   const auto ends = split(text, '-');
   const auto first = parse_integer(trim(ends.front())).value_or(0);
   const auto last = parse_integer(trim(ends.back())).value_or(0);
@@ -82,15 +84,27 @@ void read_ports(const std::string& text, std::span<const Spine> others, Spine& s
   spine.last_port = static_cast<std::uint16_t>(last);
 }
 
-std::vector<Spine> read_named_spines(const Node& tables, Problems& problems) {
+// `earlier` are the spines that have already been read.
+KeyTable spine_keys(Spine& spine, std::span<const Spine> earlier) {
+  return {
+      {"addresses", with_each_item([&spine](const Node& item) {
+         spine.addresses.push_back(parse_address(item.text));
+       }),
+       "The addresses from which the spine answers probes."},
+      {"ports", with_text([&spine, earlier](const std::string& text) {
+         set_port_range(text, earlier, spine);
+       }),
+       "The range of UDP source ports that the leaves route through this spine, such as "
+       R"(`"49152-57343"`. Give it for every spine or for none.)"},
+  };
+}
+
+std::vector<Spine> read_spine_tables(const Node& tables, Problems& problems) {
   std::vector<Spine> spines;
   for (const Node& table : tables.children) {
     Section section(table, fmt::format("[topology.spines.{}]", printable(table.key)), problems);
     Spine spine{printable(table.key)};
-    section.read_each("addresses", [&](const Node& item) {
-      spine.addresses.push_back(parse_address(item.text));
-    });
-    section.read("ports", [&](const std::string& text) { read_ports(text, spines, spine); });
+    read_keys(section, spine_keys(spine, spines));
     if (!spines.empty() && section.has("ports") != (tables.children[0].find("ports") != nullptr)) {
       section.report("ports", "give `ports` for every spine, or for none");
     }
@@ -100,32 +114,67 @@ std::vector<Spine> read_named_spines(const Node& tables, Problems& problems) {
   return spines;
 }
 
+// The value is either a table for each spine, or a list of names or addresses.
+void read_spines(Section& section, std::string_view key, std::vector<Spine>& spines) {
+  if (const Node* value = section.node(key); value != nullptr && value->kind == Node::Kind::table) {
+    spines = read_spine_tables(*value, section.problems());
+    return;
+  }
+  section.read_each(key, [&](const Node& item) {
+    if (item.kind == Node::Kind::number) {
+      fail(R"(list the spines' names or addresses, such as ["spine1", "spine2"])");
+    }
+    spines.push_back(
+        {IpAddress::parse(item.text) ? parse_address(item.text) : parse_name(item.text)});
+  });
+}
+
+KeyTable topology_keys(Topology& topology, const HostList& host_list) {
+  return {
+      {"leaves", with_node([&topology, &host_list](const Node& leaves, Problems& problems) {
+         topology.leaves = read_leaves(leaves, host_list, problems);
+       }),
+       "A host list for each leaf, either in an array or in a table by the leaf's name. Hosts that "
+       "are not in the run are ignored.",
+       "discovered"},
+      {"spines",
+       {[&topology](Section& section, std::string_view key) {
+         read_spines(section, key, topology.spines);
+       }},
+       "An array of names or addresses, or a table for each spine as described below.",
+       "discovered"},
+      {"uplink", into(topology.uplink_rate, parse_rate),
+       "The speed from one leaf to one spine. Set it if no `[[switch]]` reports it."},
+      {"avoid", with_each_item([&topology](const Node& item) {
+         topology.avoid.push_back(printable(trim(item.text)));
+       }),
+       R"(Uplinks that Ethereal must not use, each as `"SPINE"` or `"LEAF/SPINE"` with the names )"
+       "that `crosstalk paths` shows."},
+      {"probe_rate", into(topology.probe_rate, between(10U, 100'000U)),
+       "The number of probes per second that all hosts together send to the switches. A round "
+       "traces its flows only if that takes under 10 s."},
+  };
+}
+
 }  // namespace
 
 Topology read_topology(const Node& table, const HostList& host_list, Problems& problems) {
-  Section section(table, "[topology]", problems);
   Topology topology;
-  if (const Node* leaves = section.node("leaves")) {
-    topology.leaves = read_leaves(*leaves, host_list, problems);
-  }
-  if (const Node* spines = table.find("spines");
-      spines != nullptr && spines->kind == Node::Kind::table) {
-    topology.spines = read_named_spines(*section.node("spines"), problems);
-  } else {
-    section.read_each("spines", [&](const Node& item) {
-      if (item.kind == Node::Kind::number) {
-        fail(R"(list their names or addresses, such as ["spine1", "spine2"])");
-      }
-      topology.spines.push_back(
-          {IpAddress::parse(item.text) ? parse_address(item.text) : parse_name(item.text)});
-    });
-  }
-  section.read("uplink", topology.uplink_rate, parse_rate);
-  section.read_each(
-      "avoid", [&](const Node& item) { topology.avoid.push_back(printable(trim(item.text))); });
-  section.read("probe_rate", topology.probe_rate, between(10U, 100'000U));
-  section.reject_unknown_keys();
+  read_table(table, "[topology]", topology_keys(topology, host_list), problems);
   return topology;
+}
+
+std::string topology_reference() {
+  Topology topology;
+  Spine spine;
+  return fmt::format(R"(The parts of the fabric that [probes](paths.md) cannot discover.
+
+{}
+`[topology.spines.NAME]` describes one spine.
+
+{})",
+                     markdown_table(topology_keys(topology, {})),
+                     markdown_table(spine_keys(spine, {})));
 }
 
 }  // namespace crosstalk::scenario

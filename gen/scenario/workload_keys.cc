@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <utility>
 
 #include "core/util/error.h"
 #include "core/util/ip_address.h"
@@ -15,69 +16,27 @@ std::string parse_workload_name(const std::string& text) {
   if (name.find('.') != std::string::npos || name == "plan" || name == "host" ||
       name == "topology") {
     fail(
-        "checks and --set use this name, so it may hold no dot and may not be "
+        "checks and --set use this name, so it must not contain a dot or be "
         R"("plan", "host" or "topology")");
   }
   return name;
 }
 
-}  // namespace
-
-Bytes parse_size_up_to(const std::string& text, Bytes largest) {
-  const Bytes size = parse_size(text);
-  if (size == 0) {
-    fail("zero sends nothing; write a size such as \"32MiB\"");
-  }
-  if (size > largest) {
-    fail("{} is more than the limit of {}", quote(text), format_size(largest));
-  }
-  return size;
-}
-
-WorkloadPlan read_common(Section& section, std::string default_name) {
-  WorkloadPlan workload{.name = std::move(default_name)};
-  section.read("name", workload.name, parse_workload_name);
-  section.read("dscp", workload.dscp, parse_dscp);
-  section.read("expect_dscp", workload.expect_dscp, parse_dscp);
-  section.read("priority", workload.priority, between(0, kPriorityCount - 1));
-  return workload;
-}
-
-WorkloadPlan read_load(Section& section, std::string default_name) {
-  WorkloadPlan workload = read_common(section, std::move(default_name));
-  section.read("threads", workload.threads, between(1U, kMaxThreadsPerRank));
-  section.read("expect_share", workload.expect_share, parse_share);
-  return workload;
-}
-
-Nanos parse_period(const std::string& text, const Timing& timing, std::string_view if_shorter) {
-  const Nanos every = parse_duration(text);
-  if (every < kMinPeriod) {
-    fail("the least is {}{}", format_duration(kMinPeriod), if_shorter);
-  }
-  if (every > timing.phase) {
-    fail("{} is longer than a phase of {}; lengthen plan.phase", format_duration(every),
-         format_duration(timing.phase));
-  }
-  return every;
-}
-
-std::optional<std::vector<Rank>> read_ranks(Section& section, std::string_view key,
-                                            const HostList& host_list,
-                                            std::optional<std::vector<Rank>> otherwise) {
+RankList read_ranks(Section& section, std::string_view key, const HostList& host_list) {
   std::vector<std::string> names;
-  std::map<std::string, std::uint32_t> numbers;
+  std::map<std::string, std::uint32_t> index_by_name;
   for (const Host& host : host_list.hosts) {
-    numbers[host.name] = static_cast<std::uint32_t>(names.size());
+    index_by_name[host.name] = static_cast<std::uint32_t>(names.size());
     names.push_back(host.name);
   }
   std::vector<Rank> ranks;
   std::set<std::pair<std::uint32_t, std::string>> listed;
-  const bool sound = section.read_each(key, [&](const Node& item) {
+  const bool valid = section.read_each(key, [&](const Node& item) {
     for (const HostEntry& entry : parse_host_list(item.text)) {
-      auto host = entry.port ? numbers.find(with_port(entry.name, *entry.port)) : numbers.end();
-      host = host == numbers.end() ? numbers.find(entry.name) : host;
-      if (host == numbers.end()) {
+      const auto none = index_by_name.end();
+      auto host = entry.port ? index_by_name.find(with_port(entry.name, *entry.port)) : none;
+      host = host == none ? index_by_name.find(entry.name) : host;
+      if (host == none) {
         if (names.empty()) {
           return;
         }
@@ -89,18 +48,90 @@ std::optional<std::vector<Rank>> read_ranks(Section& section, std::string_view k
       ranks.push_back({.host = host->second, .nic = entry.nic});
     }
   });
-  if (host_list.hosts.empty()) {
-    return std::nullopt;
-  }
-  if (!section.has(key)) {
-    return otherwise;
-  }
-  return sound ? std::optional(ranks) : std::nullopt;
+  return valid && !names.empty() ? RankList(std::move(ranks)) : std::nullopt;
 }
 
-std::vector<Rank> read_ring(Section& section, std::string_view noun, const HostList& host_list,
+}  // namespace
+
+Bytes parse_size_up_to(const std::string& text, Bytes maximum) {
+  const Bytes size = parse_size(text);
+  if (size == 0) {
+    fail("zero sends nothing; write a size such as \"32MiB\"");
+  }
+  if (size > maximum) {
+    fail("{} is more than the limit of {}", quote(text), format_size(maximum));
+  }
+  return size;
+}
+
+Nanos parse_period(const std::string& text, const Timing& timing, std::string_view too_short_hint) {
+  const Nanos period = parse_duration(text);
+  if (period < kMinPeriod) {
+    fail("the minimum is {}{}", format_duration(kMinPeriod), too_short_hint);
+  }
+  if (period > timing.phase) {
+    fail("{} is longer than a phase of {}; lengthen plan.phase", format_duration(period),
+         format_duration(timing.phase));
+  }
+  return period;
+}
+
+ChoiceParser<TransportKind> engine_choices() {
+  return one_of<TransportKind>({{"dpdk", TransportKind::dpdk}, {"kernel", TransportKind::kernel}});
+}
+
+TransportKind parse_engine(const std::string& text) { return engine_choices()(text); }
+
+WorkloadPlan default_workload(WorkloadKind kind) {
+  return {.name = std::string(name_of(kind)), .spec = default_spec_of(kind)};
+}
+
+KeyTable common_keys(WorkloadPlan& workload) {
+  return {
+      {"name", into(workload.name, parse_workload_name),
+       "The workload's name in checks and `--set`."},
+      {"dscp", into(workload.dscp, parse_dscp),
+       "The DSCP of the data packets. TCP uses it in both directions."},
+      {"expect_dscp", into(workload.expect_dscp, parse_dscp),
+       "The DSCP that packets should arrive with, if the fabric is meant to remark them.",
+       "same as `dscp`"},
+      {"priority", into(workload.priority, between(0, kPriorityCount - 1)),
+       "The priority under which NICs and switches count this traffic. Set it if no byte counter "
+       "reveals it. It does not change any packet.",
+       "detected"},
+  };
+}
+
+KeyTable load_keys(WorkloadPlan& workload) {
+  return {
+      {"threads", into(workload.threads, between(1U, kMaxThreadsPerRank)),
+       "Threads per rank. They divide the rank's channels or connections among them."},
+      {"expect_share", into(workload.expect_share, parse_share),
+       "The share of its ceiling that the workload should get while the others run; see "
+       "[Findings](findings.md)."},
+  };
+}
+
+Key nic_key(std::string& nic) {
+  return {"nic", into(nic, parse_name),
+          "The interface or RDMA device of every rank for which the host list names none.",
+          "the agent's choice"};
+}
+
+RankList all_ranks(const HostList& host_list) {
+  return host_list.hosts.empty() ? std::nullopt : RankList(host_list.ranks);
+}
+
+KeyReader into_ranks(RankList& ranks, const HostList& host_list) {
+  return {[&ranks, &host_list](Section& section, std::string_view key) {
+    if (section.node(key) != nullptr) {
+      ranks = read_ranks(section, key, host_list);
+    }
+  }};
+}
+
+std::vector<Rank> make_ring(Section& section, std::string_view noun, RankList ranks,
                             TransportKind transport_kind) {
-  auto ranks = read_ranks(section, "hosts", host_list, host_list.ranks);
   if (!ranks) {
     return {};
   }
@@ -112,26 +143,14 @@ std::vector<Rank> read_ring(Section& section, std::string_view noun, const HostL
   for (Rank& rank : *ranks) {
     rank.transport_kind = transport_kind;
   }
-  return *ranks;
+  return std::move(*ranks);
 }
 
-void read_nic(Section& section, std::vector<Rank>& ranks) {
-  section.read("nic", [&](const std::string& text) {
-    const std::string nic = parse_name(text);
-    for (Rank& rank : ranks) {
-      rank.nic = rank.nic.empty() ? nic : rank.nic;
+void set_default_nic(std::vector<Rank>& ranks, const std::string& nic) {
+  for (Rank& rank : ranks) {
+    if (rank.nic.empty()) {
+      rank.nic = nic;
     }
-  });
-}
-
-bool is_replaced(const Section& section, std::string_view key, std::string_view rival) {
-  return section.has(key) && section.place_of(key).line > 0 && section.has(rival) &&
-         section.place_of(rival).line == 0;
-}
-
-void allow_if(Section& section, std::string_view key, bool allowed, std::string_view otherwise) {
-  if (!allowed && section.has(key)) {
-    section.report(key, otherwise);
   }
 }
 

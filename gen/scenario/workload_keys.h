@@ -1,43 +1,49 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gen/scenario/toml/key_table.h"
 #include "gen/scenario/workloads.h"
 
-// What the tables of several kinds of workload have in common.
+// The keys, parsers and rules that several kinds of workload share.
 
 namespace crosstalk::scenario {
 
 inline constexpr Nanos kMinPeriod = 10us;
 
-Bytes parse_size_up_to(const std::string& text, Bytes largest);
-// `if_shorter` ends the message about a period that is too short.
-Nanos parse_period(const std::string& text, const Timing& timing, std::string_view if_shorter);
+// Holds nothing if the hosts were invalid. That error has been reported, so rules that need the
+// ranks are skipped.
+using RankList = std::optional<std::vector<Rank>>;
 
-// For an enumeration whose values are in the order of `names`.
-template <typename Value>
-auto named(std::span<const std::string_view> names = kEnumNames<Value>) {
-  return [names](const std::string& text) {
-    return static_cast<Value>(parse_choice(text, {names.begin(), names.end()}));
-  };
-}
+Bytes parse_size_up_to(const std::string& text, Bytes maximum);
+// Parses a time from kMinPeriod up to one phase. `too_short_hint` is appended to the error about a
+// time below the minimum.
+Nanos parse_period(const std::string& text, const Timing& timing, std::string_view too_short_hint);
+ChoiceParser<TransportKind> engine_choices();
 
-WorkloadPlan read_common(Section& section, std::string default_name);
-// For a workload that loads the fabric.
-WorkloadPlan read_load(Section& section, std::string default_name);
+// A workload with the defaults of its kind, and named after that kind.
+WorkloadPlan default_workload(WorkloadKind kind);
 
-// The ranks that `key` names, or `otherwise` without it. Nothing if there was an error.
-std::optional<std::vector<Rank>> read_ranks(Section& section, std::string_view key,
-                                            const HostList& host_list,
-                                            std::optional<std::vector<Rank>> otherwise);
-// Those of `hosts`: at least two.
-std::vector<Rank> read_ring(Section& section, std::string_view noun, const HostList& host_list,
+// The keys of every workload.
+KeyTable common_keys(WorkloadPlan& workload);
+// The keys of every workload that loads the fabric, which a probe does not.
+KeyTable load_keys(WorkloadPlan& workload);
+// The key `nic` of a workload that takes a single NIC. Pass its value to set_default_nic().
+Key nic_key(std::string& nic);
+
+// One rank for each item of the scenario's top-level `hosts`.
+RankList all_ranks(const HostList& host_list);
+// Parses a list of the run's hosts into `ranks`.
+KeyReader into_ranks(RankList& ranks, const HostList& host_list);
+
+// Returns the ranks with their transport set, and reports an error if there are fewer than two.
+// `noun` names the workload in that error.
+std::vector<Rank> make_ring(Section& section, std::string_view noun, RankList ranks,
                             TransportKind transport_kind);
-// Gives `nic` to the ranks that have picked none.
-void read_nic(Section& section, std::vector<Rank>& ranks);
-
-// Whether the file has `key`, and --set gave `rival`, which cannot be used with it. The flag wins.
-bool is_replaced(const Section& section, std::string_view key, std::string_view rival);
-
-// Reports `key` if the table has it, and `allowed` is false.
-void allow_if(Section& section, std::string_view key, bool allowed, std::string_view otherwise);
+// Gives `nic` to the ranks for which the host list named none.
+void set_default_nic(std::vector<Rank>& ranks, const std::string& nic);
 
 }  // namespace crosstalk::scenario

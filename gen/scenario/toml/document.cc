@@ -24,18 +24,19 @@ std::string scalar_text(const toml::node& value) {
   return value.value_or(std::string("a date or time"));
 }
 
-// toml++ bounds the depth of nesting.
-Node convert(const toml::node& value, std::string_view key, const std::string& source,
-             bool numbered) {
-  Node node{.key = std::string(key), .place = {source, numbered ? value.source().begin.line : 0}};
+// The recursion is bounded, because toml++ limits the depth of nesting.
+Node to_node(const toml::node& value, std::string_view key, const std::string& source,
+             bool with_line_numbers) {
+  Node node{.key = std::string(key),
+            .place = {source, with_line_numbers ? value.source().begin.line : 0}};
   if (const auto* table = value.as_table()) {
     for (const auto& [name, child] : *table) {
-      node.children.push_back(convert(child, name.str(), source, numbered));
+      node.children.push_back(to_node(child, name.str(), source, with_line_numbers));
     }
   } else if (const auto* array = value.as_array()) {
     node.kind = Node::Kind::list;
     for (const toml::node& child : *array) {
-      node.children.push_back(convert(child, key, source, numbered));
+      node.children.push_back(to_node(child, key, source, with_line_numbers));
     }
   } else {
     node.text = scalar_text(value);
@@ -63,7 +64,7 @@ const Node* Node::find(std::string_view child_key) const {
 
 Node parse_document(std::string_view text, const std::string& source) {
   try {
-    Node root = convert(toml::parse(text), "", source, true);
+    Node root = to_node(toml::parse(text), "", source, true);
     root.place.line = 1;
     return root;
   } catch (const toml::parse_error& error) {
@@ -81,7 +82,7 @@ Node parse_document(std::string_view text, const std::string& source) {
 Node parse_value(std::string_view text, const SourceLocation& place) {
   try {
     const toml::table table = toml::parse(fmt::format("value = {}", text));
-    return convert(*table.get("value"), "", place.source, false);
+    return to_node(*table.get("value"), "", place.source, false);
   } catch (const toml::parse_error&) {
     return {.kind = Node::Kind::text, .text = std::string(text), .place = place};
   }

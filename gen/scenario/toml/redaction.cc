@@ -11,8 +11,8 @@
 namespace crosstalk::scenario {
 namespace {
 
-// The string at the start of `text`, with its quotes. One that is never closed runs to the end of
-// its line; or of the text, if it may have several lines.
+// Returns the string literal at the start of `text`, with its quotes. An unterminated literal runs
+// to the end of its line or, if it is a multi-line literal, to the end of the text.
 std::string_view string_literal_at(std::string_view text) {
   const char quote_mark = text.front();
   const std::string triple(3, quote_mark);
@@ -22,7 +22,7 @@ std::string_view string_literal_at(std::string_view text) {
     if (quote_mark == '"' && text[index] == '\\') {
       ++index;
     } else if (text.substr(index).starts_with(delimiter)) {
-      // A string of several lines may end in quotes of its own.
+      // In a multi-line string, the content may end in quotes just before the closing delimiter.
       return text.substr(
           0, delimiter.size() == 1 ? index + 1 : text.find_first_not_of(quote_mark, index));
     }
@@ -30,14 +30,15 @@ std::string_view string_literal_at(std::string_view text) {
   return text;
 }
 
-// A value that is one URL may hold spaces and quotes, if it is invalid.
+// A value that starts with a URL is treated as one URL, because an invalid URL may contain spaces.
 std::string redact_value(std::string_view value) {
   const std::string_view first_word = trim(value).substr(0, trim(value).find_first_of(" \t\n"));
   return first_word.find("://") != std::string_view::npos ? hide_url_secrets(value)
                                                           : hide_secrets_in(value);
 }
 
-std::string basic_string(std::string_view value) {
+// Formats `value` as a double-quoted TOML string.
+std::string to_toml_string(std::string_view value) {
   std::string literal = "\"";
   for (const char letter : value) {
     const bool is_special =
@@ -49,35 +50,36 @@ std::string basic_string(std::string_view value) {
 
 std::string redact_literal(std::string_view literal) {
   const std::string value = parse_value(literal, {}).text;
-  const std::string shown = redact_value(value);
-  if (shown == value) {
+  const std::string redacted = redact_value(value);
+  if (redacted == value) {
     return std::string(literal);
   }
-  return value == literal ? shown : basic_string(shown);  // An invalid literal is its own value.
+  // parse_value() returns an invalid literal unchanged, and that needs no new quotes.
+  return value == literal ? redacted : to_toml_string(redacted);
 }
 
 }  // namespace
 
 std::string redact_document(std::string_view text) {
-  std::string shown;
+  std::string redacted;
   while (!text.empty()) {
     std::string_view part;
     if (text.front() == '"' || text.front() == '\'') {
       part = string_literal_at(text);
-      shown += redact_literal(part);
+      redacted += redact_literal(part);
     } else {
-      // A comment; or keys, and values that lack their quotes.
+      // This is a comment, or text between strings: keys, and values that lack their quotes.
       part = text.substr(0, text.find_first_of(text.front() == '#' ? "\n" : "\"'#", 1));
-      shown += hide_secrets_in(part);
+      redacted += hide_secrets_in(part);
     }
     text.remove_prefix(part.size());
   }
-  return shown;
+  return redacted;
 }
 
 std::string redact_line(std::string_view line) {
-  const std::string shown = redact_document(line);
-  return shown == line ? shown : shown.substr(0, shown.find(kHidden) + kHidden.size());
+  const std::string redacted = redact_document(line);
+  return redacted == line ? redacted : redacted.substr(0, redacted.find(kHidden) + kHidden.size());
 }
 
 std::string redact_override(std::string_view assignment) {
@@ -95,9 +97,9 @@ std::string redact_override(std::string_view assignment) {
 }
 
 std::string redact_overrides(std::span<const std::string> assignments) {
-  std::vector<std::string> shown;
-  std::ranges::transform(assignments, std::back_inserter(shown), redact_override);
-  return join(shown, "\n");
+  std::vector<std::string> redacted;
+  std::ranges::transform(assignments, std::back_inserter(redacted), redact_override);
+  return join(redacted, "\n");
 }
 
 }  // namespace crosstalk::scenario

@@ -4,18 +4,19 @@
 #include <string>
 #include <string_view>
 
-// A scenario's text and its overrides as they may be shown or stored: without the logins and
-// queries of any URLs in them.
+// Removes the logins and queries of URLs from a scenario's text and from --set values, so that they
+// can be shown or stored without leaking a secret.
 
 namespace crosstalk::scenario {
 
-// For TOML, which need not be valid. Strings are judged by their values, however they are escaped.
+// Redacts TOML, which need not be valid. Strings are unescaped first, so escapes cannot hide a URL.
 std::string redact_document(std::string_view text);
-// For a line with a syntax error, where a URL's end cannot be told: nothing after a secret is kept.
+// Redacts a line that has a syntax error. The end of a URL cannot be found reliably in such a line,
+// so everything after the first secret is dropped.
 std::string redact_line(std::string_view line);
-// For one KEY=VALUE.
+// Redacts one KEY=VALUE.
 std::string redact_override(std::string_view assignment);
-// One on each line.
+// Redacts each KEY=VALUE, and returns them one per line.
 std::string redact_overrides(std::span<const std::string> assignments);
 
 }  // namespace crosstalk::scenario

@@ -5,7 +5,6 @@
 #include "core/util/error.h"
 #include "core/util/spelling.h"
 #include "core/util/text.h"
-#include "core/util/units.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -51,8 +50,19 @@ Section::Section(const Node& table, std::string title, Problems& problems)
 }
 
 const Node* Section::node(std::string_view key) {
-  known_keys_.emplace_back(key);
+  if (std::ranges::count(known_keys_, key) == 0) {
+    known_keys_.emplace_back(key);
+  }
   return table_.find(key);
+}
+
+bool Section::was_read(std::string_view key) const {
+  return std::ranges::count(read_keys_, key) > 0;
+}
+
+bool Section::is_overridden_by(std::string_view key, std::string_view conflicting_key) const {
+  return has(key) && place_of(key).line > 0 && has(conflicting_key) &&
+         place_of(conflicting_key).line == 0;
 }
 
 const SourceLocation& Section::place_of(std::string_view key) const {
@@ -62,6 +72,12 @@ const SourceLocation& Section::place_of(std::string_view key) const {
 
 void Section::report(std::string_view key, std::string_view problem) {
   problems_.add(place_of(key), fmt::format("{}: {}", has(key) ? key : title_, problem));
+}
+
+void Section::allow_only_if(std::string_view key, bool allowed, std::string_view problem) {
+  if (!allowed && has(key)) {
+    report(key, problem);
+  }
 }
 
 void Section::attempt(std::string_view key, const std::function<void()>& action) {
@@ -76,10 +92,14 @@ void Section::require(std::string_view key, std::string_view example) {
 
 bool Section::read(std::string_view key, const std::function<void(const std::string&)>& use) {
   const Node* value = node(key);
-  return value != nullptr && problems_.attempt(value->place, key, [&] {
+  const bool valid = value != nullptr && problems_.attempt(value->place, key, [&] {
     require_scalar(*value);
     use(value->text);
   });
+  if (valid) {
+    read_keys_.emplace_back(key);
+  }
+  return valid;
 }
 
 bool Section::read_each(std::string_view key, const std::function<void(const Node&)>& use) {
@@ -87,15 +107,17 @@ bool Section::read_each(std::string_view key, const std::function<void(const Nod
   if (value == nullptr) {
     return false;
   }
-  bool sound = true;
-  for (const Node& item :
-       value->kind == Node::Kind::list ? std::span{value->children} : std::span{value, 1}) {
-    sound &= problems_.attempt(item.place, key, [&] {
+  bool valid = true;
+  for (const Node& item : value->items()) {
+    valid &= problems_.attempt(item.place, key, [&] {
       require_scalar(item);
       use(item);
     });
   }
-  return sound;
+  if (valid) {
+    read_keys_.emplace_back(key);
+  }
+  return valid;
 }
 
 void Section::reject_unknown_keys() {
@@ -104,59 +126,40 @@ void Section::reject_unknown_keys() {
         std::ranges::find(known_keys_, child.key) != known_keys_.end()) {
       continue;
     }
-    // TOML gives a line to the table above it, which surprises many.
-    const bool of_the_top = !table_.key.empty() && (child.key == "checks" || child.key == "seed");
+    // In TOML a key belongs to the table above it, so a top-level key must precede all tables.
+    const bool is_top_level_key =
+        !table_.key.empty() && (child.key == "checks" || child.key == "seed");
     const std::string advice =
-        of_the_top ? "move it above the first table" : suggest(child.key, known_keys_);
+        is_top_level_key ? "move it above the first table" : suggest(child.key, known_keys_);
     problems_.add(child.place,
                   fmt::format("unknown key {} in {}; {}", quote(child.key), title_, advice));
     // A misspelt key is not also reported as missing.
-    if (const std::string* meant = nearest_choice(child.key, known_keys_);
-        meant != nullptr && !of_the_top) {
-      std::erase_if(missing_, [&](const auto& entry) { return entry.first == *meant; });
+    if (const std::string* intended = nearest_choice(child.key, known_keys_);
+        intended != nullptr && !is_top_level_key) {
+      std::erase_if(missing_, [&](const auto& entry) { return entry.first == *intended; });
     }
   }
   for (const auto& [key, example] : missing_) {
-    problems_.add(table_.place, fmt::format("{} needs a {}; add a line such as {} = {}", title_,
-                                            key, key, example));
+    problems_.add(table_.place, fmt::format("{} needs the key `{}`; add a line such as {} = {}",
+                                            title_, key, key, example));
   }
 }
 
-std::int64_t parse_between(const std::string& text, std::int64_t minimum, std::int64_t maximum) {
-  const auto value = parse_integer(trim(text));
-  if (!value || *value < minimum || *value > maximum) {
-    fail("{} is not a whole number from {} to {}", quote(text), minimum, maximum);
+void for_each_table(Section& parent, std::string_view key,
+                    const std::function<void(Section&)>& read) {
+  const Node* list = parent.node(key);
+  if (list == nullptr) {
+    return;
   }
-  return *value;
-}
-
-std::size_t parse_choice(const std::string& text, const std::vector<std::string>& choices) {
-  const auto found = std::ranges::find(choices, lowercase(trim(text)));
-  if (found == choices.end()) {
-    fail("{} is not offered; {}", quote(text), suggest(text, choices));
+  const std::string title = fmt::format("[[{}]]", key);
+  if (list->kind == Node::Kind::table) {
+    parent.report(key, fmt::format("write {}, with two pairs of brackets", title));
   }
-  return found - choices.begin();
-}
-
-bool parse_boolean(const std::string& text) { return parse_choice(text, {"false", "true"}) == 1; }
-
-std::function<Nanos(const std::string&)> duration_between(Nanos minimum, Nanos maximum) {
-  return [=](const std::string& text) {
-    const Nanos duration = parse_duration(text);
-    if (duration < minimum || duration > maximum) {
-      fail("{} is not from {} to {}", quote(text), format_duration(minimum),
-           format_duration(maximum));
-    }
-    return duration;
-  };
-}
-
-std::string parse_name(const std::string& text) {
-  constexpr std::size_t kLongest = 200;
-  if (trim(text).empty() || text.size() > kLongest || printable(text) != text) {
-    fail("write a name of 1 to {} characters, on one line", kLongest);
+  for (const Node& table : list->items()) {
+    Section section(table, title, parent.problems());
+    read(section);
+    section.reject_unknown_keys();
   }
-  return std::string(trim(text));
 }
 
 }  // namespace crosstalk::scenario

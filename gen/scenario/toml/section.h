@@ -1,58 +1,81 @@
 #pragma once
 
 #include <functional>
-#include <initializer_list>
-#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
-#include "core/util/clock.h"
 #include "core/util/owned.h"
 #include "gen/scenario/toml/document.h"
+#include "gen/scenario/toml/parsers.h"
+
+// Reads the keys of a TOML table, and collects errors instead of stopping at the first one. The
+// scenario's own keys are declared with key_table.h, which is built on this.
 
 namespace crosstalk::scenario {
 
-// Collects a scenario's errors, so that all are shown at once.
+// Collects errors, so that the user sees all of them at once.
 class Problems {
  public:
   void add(const SourceLocation& place, std::string text) {
     problems_.emplace_back(place, std::move(text));
   }
-  // Runs `action`; if it throws an Error, notes that and gives false.
+  // Runs `action`. If it throws an Error, records that under `subject` and returns false.
   bool attempt(const SourceLocation& place, std::string_view subject,
                const std::function<void()>& action);
+  // Throws one Error that lists every problem, sorted by line.
   void throw_if_any() const;
 
  private:
   std::vector<std::pair<SourceLocation, std::string>> problems_;
 };
 
-// Reads one table. It learns the valid keys from what is asked of it.
+// One TOML table that is being read. A key is known once something has tried to read it, and
+// reject_unknown_keys() reports all others.
 class Section : NonMovable {
  public:
-  // `title` is as in "[plan]".
+  // `title` names the table in errors, as in "[plan]".
   Section(const Node& table, std::string title, Problems& problems);
 
+  // Marks `key` as known, and returns its value or null.
   const Node* node(std::string_view key);
-  bool has(std::string_view key) const { return table_.find(key) != nullptr; }
-  const SourceLocation& place_of(std::string_view key) const;
-  void report(std::string_view key, std::string_view problem);
-  // Reports an Error that `action` throws.
-  void attempt(std::string_view key, const std::function<void()>& action);
-  void require(std::string_view key, std::string_view example);
 
-  // Each leaves `target` alone, and gives false, if the key is missing or its value is bad.
+  // Each of these returns false if the key is missing or its value is invalid.
   bool read(std::string_view key, const std::function<void(const std::string&)>& use);
-  // A list, or one value as a list of one.
+  // Calls `use` for each item of a list. A single value counts as a list of one.
   bool read_each(std::string_view key, const std::function<void(const Node&)>& use);
-
   template <typename Target, typename Parse>
   bool read(std::string_view key, Target& target, Parse parse) {
     return read(key, [&](const std::string& text) { target = parse(text); });
   }
 
-  // Call last.
+  bool has(std::string_view key) const { return table_.find(key) != nullptr; }
+  // Whether `key` has been read and its value was valid.
+  bool was_read(std::string_view key) const;
+  // Sets `target` unless `key` was read. It is for a default that depends on other keys.
+  template <typename Target, typename Value>
+  void set_default(std::string_view key, Target& target, const Value& value) const {
+    if (!was_read(key)) {
+      target = value;
+    }
+  }
+  // Whether the file has `key`, and --set gave `conflicting_key`. The flag then takes precedence.
+  bool is_overridden_by(std::string_view key, std::string_view conflicting_key) const;
+
+  // The location of `key`, or of the table if the key is missing.
+  const SourceLocation& place_of(std::string_view key) const;
+  Problems& problems() const { return problems_; }
+
+  void report(std::string_view key, std::string_view problem);
+  // Reports `problem` if the table has `key` and `allowed` is false.
+  void allow_only_if(std::string_view key, bool allowed, std::string_view problem);
+  // Reports any Error that `action` throws as a problem with `key`.
+  void attempt(std::string_view key, const std::function<void()>& action);
+  // If `key` is missing, reject_unknown_keys() reports that and suggests `example` as its value.
+  void require(std::string_view key, std::string_view example);
+
+  // Reports unknown keys and missing required ones. Call it after every key has been read.
   void reject_unknown_keys();
 
  private:
@@ -60,33 +83,12 @@ class Section : NonMovable {
   std::string title_;
   Problems& problems_;
   std::vector<std::string> known_keys_;
-  std::vector<std::pair<std::string, std::string>> missing_;  // With an example.
+  std::vector<std::string> read_keys_;
+  std::vector<std::pair<std::string, std::string>> missing_;  // Each key and its example value.
 };
 
-// Parsers for Section::read.
-
-std::int64_t parse_between(const std::string& text, std::int64_t minimum, std::int64_t maximum);
-std::size_t parse_choice(const std::string& text, const std::vector<std::string>& choices);
-bool parse_boolean(const std::string& text);
-std::string parse_name(const std::string& text);
-std::function<Nanos(const std::string&)> duration_between(Nanos minimum, Nanos maximum);
-
-template <typename Integer>
-auto between(Integer minimum, Integer maximum) {
-  return [=](const std::string& text) {
-    return static_cast<Integer>(parse_between(text, minimum, maximum));
-  };
-}
-
-template <typename Value>
-auto one_of(std::initializer_list<std::pair<const char*, Value>> choices) {
-  std::vector<std::string> names;
-  std::vector<Value> values;
-  for (const auto& [name, value] : choices) {
-    names.emplace_back(name);
-    values.push_back(value);
-  }
-  return [=](const std::string& text) -> Value { return values[parse_choice(text, names)]; };
-}
+// Calls `read` for each [[key]] table of `parent`, and then rejects that table's unknown keys.
+void for_each_table(Section& parent, std::string_view key,
+                    const std::function<void(Section&)>& read);
 
 }  // namespace crosstalk::scenario

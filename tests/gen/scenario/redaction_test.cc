@@ -15,7 +15,7 @@ using testing::Not;
 
 constexpr const char* kWithSwitch = "hosts = 'a,b'\n[[probe]]\n[[switch]]\nname = 'leaf'\n";
 
-// Each way to give that URL.
+// Returns one input for each way in which a user can give a switch this URL.
 std::vector<Input> inputs_with(const std::string& url) {
   const std::string plain = std::string(kWithSwitch) + "url = 'http://leaf/m'\n";
   return {{.text = fmt::format("{}url = \"{}\"\n", kWithSwitch, url)},
@@ -53,7 +53,7 @@ TEST(Redaction, ALoginOrAnInvalidUrlIsRefusedWithoutBeingRepeated) {
     for (const Input& input : inputs_with(url)) {
       const std::string error = test::error_of([&] { resolve(input); });
       EXPECT_THAT(error, HasSubstr("URL")) << url;
-      // Without its key or a scheme, nothing tells that one from an ordinary word.
+      // Without a scheme or the key `url`, "SECRET@h/m" cannot be recognised as a URL.
       if (url != "SECRET@h/m" || input.overrides.empty() ||
           input.overrides[0].starts_with("leaf")) {
         EXPECT_THAT(error, Not(HasSubstr("SECRET")));

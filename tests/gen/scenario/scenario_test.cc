@@ -2,10 +2,13 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
+
 #include "analysis/store/plan_json.h"
 #include "core/util/text.h"
 #include "gen/commands/starter.h"
 #include "gen/scenario/hosts.h"
+#include "support/generated_file.h"
 #include "support/plans.h"
 
 namespace crosstalk::scenario {
@@ -30,7 +33,7 @@ std::vector<std::string> errors_in(const std::string& text) {
   return {lines.begin(), lines.end()};
 }
 
-TEST(Scenario, DefaultsAreNccls) {
+TEST(Scenario, DefaultsMatchNccl) {
   const Plan plan =
       resolve({"dir/small.toml", "hosts = 'a,b'\n[[collective]]\nsize = '1MiB'\ndscp = 26"});
   const auto& spec = std::get<CollectiveSpec>(plan.workloads.at(0).spec);
@@ -42,7 +45,7 @@ TEST(Scenario, DefaultsAreNccls) {
   EXPECT_EQ(spec.verbs.credit_dscp, 26);
 }
 
-TEST(Scenario, TheBrakeTakesAShareATimeOrBoth) {
+TEST(Scenario, ThePauseLimitTakesAShareATimeOrBoth) {
   const auto limit_of = [](const std::string& text) {
     const auto limit = starter_with({"plan.abort_paused=" + text}).monitoring.abort_paused;
     return limit ? std::pair{limit->share, limit->span} : std::pair{0.0, Nanos{}};
@@ -55,9 +58,9 @@ TEST(Scenario, TheBrakeTakesAShareATimeOrBoth) {
   EXPECT_THAT(error_with("plan.abort_paused=soon"), HasSubstr(R"("95% for 2s")"));
 }
 
-TEST(Scenario, ProbesSwitchesAndTheBrakeSurviveBeingStored) {
-  const Plan plan = resolve({.path = "s.toml",
-                             .text = R"(hosts = "a,b"
+TEST(Scenario, ProbesSwitchesAndThePauseLimitSurviveBeingStored) {
+  Plan plan = resolve({.path = "s.toml",
+                       .text = R"(hosts = "a,b"
                                 plan.abort_paused = "never"
                                 [[probe]]
                                 every = "5ms"
@@ -66,9 +69,12 @@ TEST(Scenario, ProbesSwitchesAndTheBrakeSurviveBeingStored) {
                                 name = "leaf"
                                 url = "http://leaf01/m"
                                 counters.paused_us = 'pfc{way="rx"}')",
-                             .switches = "leaf=http://moved/m?a=b, http://other:1/m"});
+                       .switches = "leaf=http://moved/m?a=b, http://other:1/m"});
   const Plan stored = analysis::plan_from_json(analysis::plan_to_json(plan));
-  EXPECT_EQ(analysis::plan_to_json(stored), analysis::plan_to_json(plan));
+  for (SwitchPlan& each : plan.switches) {
+    each.request_url = {};  // The full URL is a secret, and is never stored.
+  }
+  EXPECT_TRUE(stored == plan);
   EXPECT_FALSE(stored.monitoring.abort_paused);
   EXPECT_EQ(std::get<ProbeSpec>(stored.workloads.at(0).spec).every, 5ms);
   ASSERT_EQ(stored.switches.size(), 2U);
@@ -77,7 +83,7 @@ TEST(Scenario, ProbesSwitchesAndTheBrakeSurviveBeingStored) {
   EXPECT_EQ(stored.switches[1].name, "other:1");
 }
 
-TEST(Scenario, ASwitchsMistakesAreNamedAndItsPasswordIsNot) {
+TEST(Scenario, SwitchErrorsAreReportedWithoutThePassword) {
   EXPECT_THAT(
       errors_in(R"(hosts = "a,b"
                  [[probe]]
@@ -120,15 +126,15 @@ engine = "dpkd"
           "s.toml:9: dscp: 106 is not a DSCP (0 to 63): it is the ToS byte of DSCP 26; write 26",
           StartsWith("s.toml:10: hosts: a ring needs at least 2 ranks"),
           StartsWith("s.toml:12: burst: zero sends nothing"),
-          StartsWith(R"(s.toml:13: engine: "dpkd" is not offered; did you mean "dpdk"?)"),
+          StartsWith(R"(s.toml:13: engine: "dpkd" is invalid; did you mean "dpdk"?)"),
           StartsWith(R"(s.toml:14: "c" is not one of the run's hosts)")));
 }
 
-TEST(Scenario, MisshapenFilesAreExplained) {
+TEST(Scenario, MalformedFilesAreExplained) {
   EXPECT_THAT(errors_in("hosts='a,b'\n[collective]\nsize=4"),
               ElementsAre(HasSubstr("two pairs of brackets")));
   EXPECT_THAT(errors_in("hosts='a,b'\n[[collective]]"),
-              ElementsAre(StartsWith("s.toml:2: [[collective]] needs a size")));
+              ElementsAre(StartsWith("s.toml:2: [[collective]] needs the key `size`")));
   EXPECT_THAT(
       errors_in("\n[[collective]]\nsize = 32MiB"),
       ElementsAre(StartsWith("s.toml:3: not valid TOML"), HasSubstr("32MiB"), HasSubstr("quotes")));
@@ -155,7 +161,7 @@ TEST(Scenario, OverridesReachEveryTable) {
   EXPECT_TRUE(plan.checks.empty());
 }
 
-TEST(Scenario, ABadOverrideIsItsOwnPlace) {
+TEST(Scenario, AnErrorInAnOverrideNamesThatOverride) {
   EXPECT_THAT(error_with("training.size=6"),
               StartsWith("--set training.size=6: size: 6 bytes is not a whole"));
   EXPECT_THAT(error_with("etll.dscp=8"), HasSubstr(R"(did you mean "etl"?)"));
@@ -180,17 +186,17 @@ TEST(Scenario, ThreadsGetChannelsAndConnectionsToWorkOn) {
               ElementsAre(HasSubstr("share their ports' queues")));
 }
 
-TEST(Scenario, DctcpBringsEcnAndADatatypeItsOwnElementSize) {
+TEST(Scenario, DctcpEnablesEcnAndTheDatatypeSetsTheElementSize) {
   const Plan plan =
       starter_with({"etl.congestion=dctcp", "training.datatype=float16", "training.size=6"});
   EXPECT_TRUE(plan.workloads[1].shuffle()->ecn);
   EXPECT_EQ(plan.workloads[0].collective()->datatype, Datatype::float16);
   EXPECT_THAT(errors_in("hosts='a,b'\n[[shuffle]]\nburst=99\ncongestion='dctcp'\necn=false"),
-              ElementsAre(HasSubstr("DCTCP works by ECN")));
+              ElementsAre(HasSubstr("DCTCP requires ECN")));
   EXPECT_THAT(error_with("etl.congestion=bbr"), HasSubstr("cubic"));
 }
 
-TEST(Scenario, OtherHostsReplaceTheFilesAndItsTablesForThem) {
+TEST(Scenario, TheHostsFlagReplacesTheFilesHostsAndTheirTables) {
   const Plan plan = starter_with({"host.gpu03.rdma_device=mlx5_2"}, HostSource{"--hosts", "h1,h2"});
   EXPECT_THAT(rank_names(plan, plan.workloads[0]), ElementsAre("h1", "h2"));
   EXPECT_EQ(plan.hosts[0].settings.rdma_device, "");
@@ -214,6 +220,12 @@ TEST(Scenario, APlanGrowsWithHostsAndNotWithPairs) {
   EXPECT_LT(size_for("hosts=gpu[0001-1000]"), 11 * size_for("hosts=gpu[0001-0100]"));
 }
 
+TEST(Reference, ScenarioKeys) {
+  const std::string page = key_reference();
+  EXPECT_THAT(page, testing::Not(HasSubstr("|  |"))) << "a key lacks its default or its help";
+  test::expect_file_is_current("docs/reference/scenario-keys.md", page);
+}
+
 std::vector<std::string> agents_of(const std::string& list) {
   std::vector<std::string> agents;
   for (const Host& host : make_host_list(parse_host_list(list)).hosts) {
@@ -234,7 +246,7 @@ TEST(Hosts, EveryFormIsRead) {
   EXPECT_THAT(agents_of("a/eth0,a/eth1"), ElementsAre("a=a:7471"));
 }
 
-TEST(Hosts, SlipsAreRefused) {
+TEST(Hosts, InvalidListsAreRefused) {
   const std::map<std::string, std::string> cases{{"a,a", "listed twice"},
                                                  {"a=x,a=y", "listed twice"},
                                                  {"a=x,b=x", "the same agent"},
@@ -247,9 +259,9 @@ TEST(Hosts, SlipsAreRefused) {
                                                  {"g[1-9999999999999]", "16384 hosts at most"},
                                                  {"g[1-999][1-999]", "16384 hosts at most"},
                                                  {" ,", "empty"}};
-  for (const auto& slip : cases) {
-    EXPECT_THAT(test::error_of([&] { agents_of(slip.first); }), HasSubstr(slip.second))
-        << slip.first;
+  for (const auto& invalid : cases) {
+    EXPECT_THAT(test::error_of([&] { agents_of(invalid.first); }), HasSubstr(invalid.second))
+        << invalid.first;
   }
 }
 

@@ -1,7 +1,9 @@
-// The keys by which a scenario describes a job, and how a budget scales one.
+// Tests the keys that describe workloads, and how `crosstalk budget` scales a workload through
+// them.
 
 #include <gmock/gmock.h>
 
+#include <map>
 #include <set>
 
 #include "analysis/store/plan_json.h"
@@ -29,19 +31,19 @@ ShuffleSpec shuffle(const std::string& keys) {
   return *plan_with("[[shuffle]]\n" + keys).workloads[0].shuffle();
 }
 
-TEST(JobKeys, ParametersGiveBucketsOfGradients) {
+TEST(WorkloadKeys, ParametersGiveBucketsOfGradients) {
   const CollectiveSpec spec = collective("compute = '200ms'\nparameters = '7B'");
   EXPECT_EQ(spec.datatype, Datatype::bfloat16);
   EXPECT_NEAR(static_cast<double>(spec.size), 14e9, 2000);
-  EXPECT_EQ(spec.step.value_or(TrainingStep{}).buckets, 535U);  // Of up to 25 MiB.
+  EXPECT_EQ(spec.step.value_or(TrainingStep{}).buckets, 535U);  // Each holds up to 25 MiB.
   EXPECT_EQ(spec.bucket() * 535, spec.size);
 }
 
-TEST(JobKeys, APartedSizeIsRoundedDownAsInNcclTests) {
+TEST(WorkloadKeys, ASizeThatRanksDivideIsRoundedDownAsInNcclTests) {
   EXPECT_EQ(collective("op = 'all_gather'\nsize = 1000").size, 4 * 240U);
 }
 
-TEST(JobKeys, APresetSetsDefaultsThatOtherKeysOutrank) {
+TEST(WorkloadKeys, APresetSetsDefaultsThatOtherKeysOverride) {
   const ShuffleSpec spark = shuffle("preset = 'spark'\nburst = '1G'");
   EXPECT_TRUE(spark.pull);
   EXPECT_EQ(spark.connections, 1U);
@@ -54,7 +56,7 @@ TEST(JobKeys, APresetSetsDefaultsThatOtherKeysOutrank) {
   EXPECT_EQ(shuffle("preset = 'dask'\nburst = '1G'").bytes_in_flight, 20 * kMiB);
 }
 
-TEST(JobKeys, TheSeedPicksTheHotReceiver) {
+TEST(WorkloadKeys, TheSeedPicksTheHotReceiver) {
   std::set<std::uint32_t> hot;
   for (int seed = 0; seed < 30; ++seed) {
     const Plan plan = plan_with("[[shuffle]]\nburst = '1G'\nskew = 3\nto = 'h[2-4]'",
@@ -64,7 +66,7 @@ TEST(JobKeys, TheSeedPicksTheHotReceiver) {
   EXPECT_THAT(hot, testing::ElementsAre(1, 2, 3));
 }
 
-TEST(JobKeys, IngestSharesItsRateAmongTheStorageHosts) {
+TEST(WorkloadKeys, IngestSharesItsRateAmongTheStorageHosts) {
   const WorkloadPlan ingest =
       plan_with("[[ingest]]\nfrom = 'h1,h2'\ngpus = 128\nsamples = 500\nsample_size = '1MB'")
           .workloads[0];
@@ -72,12 +74,12 @@ TEST(JobKeys, IngestSharesItsRateAmongTheStorageHosts) {
   EXPECT_DOUBLE_EQ(offered_rate(*ingest.shuffle()).value_or(BitRate{}).per_second, 256e9);
 }
 
-TEST(JobKeys, KeysThatContradictEachOtherAreRefused) {
+TEST(WorkloadKeys, KeysThatContradictEachOtherAreRefused) {
   const std::string job = "[[collective]]\nsize = '1M'\n";
   const std::string etl = "[[shuffle]]\nburst = '1M'\n";
   const std::map<std::string, std::string> cases{
-      {job + "op = 'broadcast'\nalgorithm = 'tree'", "only all_reduce has a tree"},
-      {job + "algorithm = 'tree'\nchannels = 3", "even number"},
+      {job + "op = 'broadcast'\nalgorithm = 'tree'", "the tree algorithm cannot run broadcast"},
+      {job + "algorithm = 'tree'\nchannels = 3", "multiple of 2"},
       {job + "root = 1", "only a broadcast"},
       {job + "op = 'broadcast'\nroot = 4", "0 to 3"},
       {job + "overlap = true", "for a training step"},
@@ -88,20 +90,20 @@ TEST(JobKeys, KeysThatContradictEachOtherAreRefused) {
       {job + etl + "aim = 'compute'", "has steps to aim at"},
       {job + "compute = '1s'\nhosts = 'h1,h2'\n" + etl + "aim = 'compute'", "h3 has no rank"},
       {etl + "preset = 'sprak'", R"(did you mean "spark"?)"},
-      {etl + "peak = 4", "needs its steady rate"},
+      {etl + "peak = 4", "needs a steady rate"},
       {etl + "rate = '1G'\npeak = '500M'", "below the steady"},
-      {etl + "rate = '10k'\npeak = 4", "fill the whole stage"},
+      {etl + "rate = '10k'\npeak = 4", "fill the whole period"},
       {etl + "skew = 2\nincast = true", "one receiver gets all"},
-      {etl + "arrivals = 'random'", "no times of their own"},
+      {etl + "arrivals = 'random'", "bursts with a period"},
       {etl + "every = '1s'\nstaging = '8GiB'", "8GiB at 10Gb/s"},
       {etl + "every = '1s'\nrate = '1G'\nstaging = '8GiB at 1G'", "remove `rate`"},
       {etl + "block = '2M'\nbytes_in_flight = '1M'", "room for a block"},
       {etl + "vrf = 'etl'", R"(engine = "kernel")"},
       {"[[ingest]]\ngpus = 8\nsamples = 1\nsample_size = 99", "smaller `batch`"},
       {"[[ingest]]\ngpus = 8\nsamples = 100", "sample_size"}};
-  for (const auto& slip : cases) {
-    EXPECT_THAT(test::error_of([&] { plan_with(slip.first); }), HasSubstr(slip.second))
-        << slip.first;
+  for (const auto& invalid : cases) {
+    EXPECT_THAT(test::error_of([&] { plan_with(invalid.first); }), HasSubstr(invalid.second))
+        << invalid.first;
   }
 }
 
@@ -112,19 +114,20 @@ constexpr std::array kLoads{
     "[[shuffle]]\nrate = '10G'\npeak = 4\nevery = '5s'",
     "[[ingest]]\ngpus = 16\nsamples = 100\nsample_size = '1MB'"};
 
-TEST(JobKeys, AllSurviveBeingStored) {
+TEST(WorkloadKeys, AllSurviveBeingStored) {
   for (const std::string load : kLoads) {
     const Plan plan = plan_with(
         "[[collective]]\nsize = '1G'\ncompute = '1s'\nsharding = 'fsdp'\noverlap = true\n" + load);
     const Plan stored = analysis::plan_from_json(analysis::plan_to_json(plan));
-    EXPECT_EQ(analysis::plan_to_json(stored), analysis::plan_to_json(plan));
+    EXPECT_TRUE(stored == plan) << load;
     for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
       EXPECT_EQ(describe(stored.workloads[index]), describe(plan.workloads[index]));
     }
   }
 }
 
-// Gives every rank a port of that speed, and sizes the load as the controller then does.
+// Gives every rank a port of that speed, except that the first host's is ten times slower. Then
+// sizes the load as the controller does.
 WorkloadPlan on_links(WorkloadPlan workload, double speed) {
   for (Rank& rank : workload.ranks) {
     rank.port = Port{.mtu = 1500, .link_rate = BitRate{rank.host == 0 ? speed / 10 : speed}};
@@ -134,7 +137,7 @@ WorkloadPlan on_links(WorkloadPlan workload, double speed) {
   return workload;
 }
 
-TEST(LoadKey, IsAShareOfTheLinkAtAnySpeedWhateverOneSlowLinkDoes) {
+TEST(LoadKey, IsAShareOfTheLinkAtAnySpeedDespiteOneSlowLink) {
   constexpr double kPayloadShare = 1448.0 / 1538;
   for (const std::string keys :
        {"load = '35%'\nevery = '500ms'", "load = 0.35", "load = '35%'\nburst = '64K'"}) {
@@ -152,7 +155,7 @@ TEST(LoadKey, IsAShareOfTheLinkAtAnySpeedWhateverOneSlowLinkDoes) {
   }
 }
 
-TEST(LoadKey, YieldsToASizeFromAFlagAndRefusesOneInTheFile) {
+TEST(LoadKey, IsReplacedByABurstFromAFlagAndConflictsWithOneInTheFile) {
   const std::string load = "[[shuffle]]\nload = '35%'\nevery = '1s'\nskew = 2\n";
   const ShuffleSpec sized =
       *plan_with(load, {"shuffle.burst=1MiB", "shuffle.incast=true"}).workloads[0].shuffle();
