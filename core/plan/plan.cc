@@ -61,9 +61,9 @@ const Ingest* WorkloadPlan::ingest() const {
 }
 
 std::uint8_t WorkloadPlan::service_level() const {
-  return visit([](const CollectiveSpec& kind) { return kind.verbs.service_level; },
+  return visit([](const CollectiveSpec& ring) { return ring.verbs.service_level; },
                [](const ShuffleSpec&) { return std::uint8_t{0}; },
-               [](const ProbeSpec& kind) { return kind.service_level; });
+               [](const ProbeSpec& ping) { return ping.service_level; });
 }
 
 std::vector<std::uint32_t> all_workloads(const Plan& plan) {

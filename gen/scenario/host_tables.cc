@@ -31,8 +31,8 @@ KeyTable host_keys(HostSettings& settings, std::optional<TransportKind>& engine)
        "of a `load`.",
        "as the port reports"},
       {"clock", into(settings.nic_clock, one_of<bool>({{"auto", true}, {"host", false}})),
-       R"(With `"auto"`, completions are timed by the NIC if it has timestamps. With `"host"`, they )"
-       "are timed when they are polled."},
+       R"(With `"auto"`, completions are timed by the NIC if it has timestamps. With `"host"`, )"
+       "they are timed when they are polled."},
   };
 }
 

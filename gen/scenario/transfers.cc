@@ -130,8 +130,8 @@ KeyTable tcp_keys(TcpInput& input) {
        "`bytes_in_flight`, a connection's whole part of a burst is one block.",
        "a fifth of `bytes_in_flight`"},
       {"bytes_in_flight", into(spec.bytes_in_flight, parse_burst_size),
-       R"(The maximum unconfirmed data of each sender or, with `"pull"`, the maximum data that each )"
-       "receiver has requested.",
+       R"(The maximum unconfirmed data of each sender or, with `"pull"`, the maximum data that )"
+       "each receiver has requested.",
        "no limit"},
       {"congestion", into(spec.congestion, named<Congestion>()),
        "The congestion control. DCTCP is for a class whose switches mark ECN. Set this key when "

@@ -57,9 +57,9 @@ void add_nics(const std::string& list, std::vector<std::string>& nics) {
 Nanos parse_compute(const std::string& text, const Timing& timing) {
   const Nanos compute = parse_period(text, timing, "; remove `compute` to run without computing");
   if (kStepsInDeadline * compute > timing.deadline) {
-    fail(
-        R"(the last steps of a phase would miss the deadline; set plan.deadline = "{:.0f}s" or more)",
-        std::ceil(2 * kStepsInDeadline * to_seconds(compute)));
+    fail(R"(the last steps of a phase would miss the deadline; )"
+         R"(set plan.deadline = "{:.0f}s" or more)",
+         std::ceil(2 * kStepsInDeadline * to_seconds(compute)));
   }
   return compute;
 }
@@ -91,7 +91,8 @@ KeyTable operation_keys(CollectiveInput& input, const ParseContext& context) {
        "The interface or RDMA device of every rank for which the host list names none. Several "
        "NICs, "
        R"(written as `"mlx5_[0-7]"`, a list or `"all"`, give each host a rank on each of them.)",
-       R"(the agent's choice; `"all"` if `placement` is not `"listed"` or `cross_rail` is `"host"`)"},
+       R"(the agent's choice; `"all"` if `placement` is not `"listed"` or )"
+       R"(`cross_rail` is `"host"`)"},
       {"placement", into(spec.placement, named<Placement>()),
        "How the ranks are ordered into rings; see [Paths](paths.md)."},
       {"cross_rail", into(spec.cross_rail, named<CrossRail>()),
@@ -102,9 +103,9 @@ KeyTable operation_keys(CollectiveInput& input, const ParseContext& context) {
        "even number. An iteration ends when all threads have finished their channels.",
        "{}, or `1` for `alltoall`, rounded up to a multiple of `threads`"},
       {"reduce", into(spec.always_reduce, one_of<bool>({{"verify", false}, {"always", true}})),
-       R"(With `"verify"`, timed iterations skip the sum, and each phase adds one untimed iteration )"
-       R"(that checks it. With `"always"`, every iteration sums and checks, so its time includes )"
-       "that CPU work."},
+       R"(With `"verify"`, timed iterations skip the sum, and each phase adds one untimed )"
+       R"(iteration that checks it. With `"always"`, every iteration sums and checks, so its )"
+       "time includes that CPU work."},
   };
 }
 

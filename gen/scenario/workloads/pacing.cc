@@ -63,8 +63,8 @@ void apply_aim(bool at_compute, const ParseContext& context, const WorkloadPlan&
     fail(R"(no [[collective]] has steps to aim at; give one a line such as compute = "200ms")");
   }
   if (at_compute && job->step()->sharding == Sharding::fsdp) {
-    fail(
-        R"(FSDP communicates throughout its step, so there is no gap to aim at; write "collective")");
+    fail(R"(FSDP communicates throughout its step, so there is no gap to aim at; )"
+         R"(write "collective")");
   }
   for (const Rank& rank : shuffle.ranks) {
     if (rank.sends && std::ranges::count(job->ranks, rank.host, &Rank::host) == 0) {
@@ -176,9 +176,9 @@ void apply_pacing(Section& section, const ParseContext& context, const WorkloadP
     apply_staging(section, *input.staging, spec);
   }
   for (const char* key : {"arrivals", "stragglers", "staging"}) {
-    section.allow_only_if(
-        key, spec.every || section.has("every"),
-        R"(this needs bursts with a period, not back-to-back ones; add a line such as every = "1s")");
+    section.allow_only_if(key, spec.every || section.has("every"),
+                          R"(this needs bursts with a period, not back-to-back ones; )"
+                          R"(add a line such as every = "1s")");
   }
   // With these keys, a burst must start on time even if earlier ones are unfinished.
   if (spec.peak_profile || spec.staging) {
