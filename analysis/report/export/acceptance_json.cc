@@ -90,7 +90,7 @@ Acceptance read_acceptance(const Json& json) {
                         .profile = text_in(json, "profile"),
                         .quick = json.at("quick").get<bool>(),
                         .emulated = json.at("emulated").get<bool>(),
-                        .state = static_cast<RunState>(choice_in(json, "state", kStateNames)),
+                        .state = static_cast<RunState>(choice_in(json, "state", kEnumNames<RunState>)),
                         .reason = text_in(json, "reason")};
   json.at("nics").get_to(acceptance.nics);
   json.at("classes").get_to(acceptance.classes);
@@ -155,7 +155,7 @@ std::string acceptance_to_json(const Acceptance& acceptance) {
   Json json{{"schema", kSchema}, {"verdict", name_of(acceptance.verdict())}};
   add_scope(acceptance.scope, json);
   json.update({{"complete", acceptance.state == RunState::complete},
-               {"state", kStateNames.at(static_cast<std::size_t>(acceptance.state))},
+               {"state", crosstalk::name_of(acceptance.state)},
                {"reason", text_or_null(acceptance.reason)},
                {"emulated", acceptance.emulated},
                {"quick", acceptance.quick},

@@ -52,7 +52,7 @@ void read_document(const Node& root, bool quick, Profile& profile, Problems& pro
     for (const Node& table :
          list->kind == Node::Kind::list ? std::span{list->children} : std::span{list, 1}) {
       read_table(&table, "[[switch]]", [&](Section& section) {
-        profile.switches.push_back(read_switch(section, {.phase = profile.phase}, problems));
+        profile.switches.push_back(read_switch(section, {.phase = profile.phase}));
       });
     }
   }

@@ -267,7 +267,7 @@ TEST_F(SummaryOfRounds, TheStoreGivesBackAllThatASummaryNeeds) {
   const Summary stored = analysis::summarize(StoredRun(path));
   std::filesystem::remove(path);
   EXPECT_EQ(summary_to_json(stored), summary_to_json(summarize()));
-  EXPECT_EQ(plan_to_json(stored.run.plan), plan_to_json(run.plan));
+  EXPECT_TRUE(stored.run.plan == run.plan);
   EXPECT_THAT(summary_to_text(stored), HasSubstr("emulated"));
 }
 

@@ -273,7 +273,7 @@ TEST(Placement, BadKeysAreRefusedWithTheirRemedy) {
            {"balance = 'spray'\ntransport = 'tcp'", R"(transport = "rdma")"},
            {"balance = 'ethereal'\nqueue_pairs = 4", "chooses its own"},
            {"[topology]\nleaves = ['h[1-2]', 'h[2-3]']", "h2 is on two leaves"},
-           {"[topology]\nspines = 4", "list their names"},
+           {"[topology]\nspines = 4", "names or addresses"},
            {"[topology.spines]\na.ports = '1-100'", "49152-65535"},
            {"[topology.spines]\na.ports = '50000-60000'\nb.ports = '60000-61000'", "one spine"}}) {
     EXPECT_THAT(test::error_of([&, text = keys] { ring_of(text); }), HasSubstr(remedy));

@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "analysis/store/plan_json.h"
 #include "gen/commands/starter.h"
 #include "gen/protocol/control_transport.h"
 #include "gen/scenario/scenario.h"
@@ -20,7 +19,7 @@ SetPlan starter_order() {
 
 TEST(Codec, APlanArrivesWhole) {
   const auto arrived = std::get<SetPlan>(decode(encode(starter_order())));
-  EXPECT_EQ(analysis::plan_to_json(arrived.plan), analysis::plan_to_json(starter_order().plan));
+  EXPECT_TRUE(arrived.plan == starter_order().plan);
 }
 
 TEST(Codec, AFailureKeepsItsCauseRemedyAndCodeApart) {
