@@ -1,3 +1,5 @@
+// Finds rates that the links cannot carry, which mean that the measurement itself is wrong.
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,12 +11,13 @@
 namespace crosstalk::analysis {
 namespace {
 
-constexpr double kWellAbove = 1.2;
+// A rate of at least this multiple of the ceiling is impossible.
+constexpr double kImpossibleShare = 1.2;
 // A shaper lets a burst pass faster than its rate, so an excess this small on a link proves
 // nothing.
 constexpr double kMinExcessBytes = 128 * kKiB;
 
-Problem likely_cause(const Plan& plan, const WorkloadPlan& workload) {
+Problem why_above_ceiling(const Plan& plan, const WorkloadPlan& workload) {
   std::set<std::string> addresses;
   bool rate_was_given = false;
   for (const Rank& rank : workload.ranks) {
@@ -32,7 +35,7 @@ Problem likely_cause(const Plan& plan, const WorkloadPlan& workload) {
   return {
       "A port probably reports too low a speed, or the traffic took another port or stayed within "
       "a host",
-      "compare the agents' --link-rate with `ethtool`, and check the routes to the other hosts"};
+      std::string(info_of(FindingCode::above_ceiling).advice)};
 }
 
 }  // namespace
@@ -45,11 +48,11 @@ void find_rates_above_ceiling(const AnalysisContext& context, Diagnosis& diagnos
       const Series& series = context.seen.series[index].*condition_of(phase);
       const double share = share_of_ceiling(workload, series).value_or(0);
       // With an unfinished sample, a collective's rate is only an upper bound.
-      if (share < kWellAbove || series.unfinished() > 0 ||
+      if (share < kImpossibleShare || series.unfinished() > 0 ||
           real(series.maximum(&Counters::bytes_received)) * (1 - 1 / share) < kMinExcessBytes) {
         continue;
       }
-      const Problem cause = likely_cause(plan, workload);
+      const Problem cause = why_above_ceiling(plan, workload);
       diagnosis.add({.code = FindingCode::above_ceiling,
                      .evidence = fmt::format(
                          "{} {} reached {} of its ceiling of {}, which its links cannot carry. {}",

@@ -11,22 +11,23 @@ namespace {
 
 using Ports = std::set<std::string>;
 
-// For each port that could explain them: the failures that it would, as sender and in all.
+// How many failures a port would explain. `as_sender` only breaks ties.
 struct Score {
   std::size_t explained = 0;
   std::size_t as_sender = 0;
   auto operator<=>(const Score&) const = default;
 };
 
-Ports best_suspects(std::span<const Trial* const> open, const Ports& sent_well,
-                    const Ports& received_well, bool senders_first) {
+// Returns the ports that explain the most of the `unexplained` failures.
+Ports best_suspects(std::span<const Trial* const> unexplained, const Ports& good_senders,
+                    const Ports& good_receivers, bool senders_first) {
   std::map<std::string, Score> scores;
-  for (const Trial* trial : open) {
-    if (!sent_well.contains(trial->from)) {
+  for (const Trial* trial : unexplained) {
+    if (!good_senders.contains(trial->from)) {
       ++scores[trial->from].explained;
       scores[trial->from].as_sender += senders_first ? 1 : 0;
     }
-    if (!received_well.contains(trial->to)) {
+    if (!good_receivers.contains(trial->to)) {
       ++scores[trial->to].explained;
     }
   }
@@ -46,26 +47,28 @@ Ports best_suspects(std::span<const Trial* const> open, const Ports& sent_well,
 }  // namespace
 
 std::vector<std::string> blame(std::span<const Trial> trials, bool senders_first) {
-  Ports sent_well;
-  Ports received_well;
-  std::vector<const Trial*> open;
+  Ports good_senders;
+  Ports good_receivers;
+  std::vector<const Trial*> unexplained;
   for (const Trial& trial : trials) {
     if (trial.failed) {
-      open.push_back(&trial);
+      unexplained.push_back(&trial);
     } else {
-      sent_well.insert(trial.from);
-      received_well.insert(trial.to);
+      good_senders.insert(trial.from);
+      good_receivers.insert(trial.to);
     }
   }
+  // This is a greedy set cover: take the best suspects, remove their failures, and repeat.
   Ports blamed;
-  for (Ports found;
-       !(found = best_suspects(open, sent_well, received_well, senders_first)).empty();) {
-    std::erase_if(open, [&](const Trial* trial) {
-      return found.contains(trial->from) || found.contains(trial->to);
+  for (Ports suspects;
+       !(suspects = best_suspects(unexplained, good_senders, good_receivers, senders_first))
+            .empty();) {
+    std::erase_if(unexplained, [&](const Trial* trial) {
+      return suspects.contains(trial->from) || suspects.contains(trial->to);
     });
-    blamed.merge(found);
+    blamed.merge(suspects);
   }
-  for (const Trial* trial : open) {
+  for (const Trial* trial : unexplained) {
     blamed.insert({trial->from, trial->to});
   }
   return {blamed.begin(), blamed.end()};

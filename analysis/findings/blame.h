@@ -4,21 +4,25 @@
 #include <string>
 #include <vector>
 
+// Locates a fault from the paths that passed and failed a test. Callers describe each path that
+// they tested, and get back the ports to name in a finding.
+
 namespace crosstalk::analysis {
 
-// One direction between two ports.
+// The result of testing one direction of the path between two ports.
 struct Trial {
   std::string from;
   std::string to;
   bool failed = false;
 };
 
-// The fewest ports that explain the failures: those for which all that they sent failed, or all
-// that they were sent. Where two explain them alike, both are named, unless `senders_first`. So are
-// both ends of a failure that no port explains.
+// Returns a small set of ports that explains the failures. A port is a suspect if every path from
+// it failed, or if every path to it failed. Suspects that explain equally many failures are all
+// named, unless `senders_first` breaks the tie. If no suspect explains a failure, both of its ends
+// are named.
 std::vector<std::string> blame(std::span<const Trial> trials, bool senders_first = false);
 
-// "h1 to h2, h3 to h2".
+// Lists the failed paths: "h1 to h2, h3 to h2".
 std::string list_failures(std::span<const Trial> trials);
 
 }  // namespace crosstalk::analysis

@@ -1,8 +1,15 @@
+// Explains why one workload was slowed by others: they share a queue, or they competed only inside
+// the sending NICs.
+
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <limits>
+#include <map>
+#include <set>
 
 #include "analysis/fabric/traffic.h"
+#include "analysis/findings/bulk_load.h"
 #include "analysis/findings/causes.h"
 #include "analysis/metrics/headroom.h"
 #include "core/util/text.h"
@@ -12,17 +19,24 @@ namespace {
 
 using enum CounterKind;
 
-// Of a link: less from the others cannot explain a clear slowdown.
-constexpr double kNotableRival = 0.1;
-// Of `expect_share`.
-constexpr double kAsExpected = 0.9;
-// Of the time that a sample gained: a switch's queue that held it for less is no contest.
-constexpr double kNotableQueue = 0.1;
+// Another workload must take this share of a link to explain a clear slowdown.
+constexpr double kMinCompetingShare = 0.1;
+// A workload meets its `expect_share` if it gets this fraction of it.
+constexpr double kExpectedShareTolerance = 0.9;
+// A switch's queue is negligible if its delay is at most this share of the time that a sample lost.
+constexpr double kNegligibleQueueDelay = 0.1;
 
-// One workload that others slowed.
-class Contest {
+// Whether a slowdown of this workload is a problem even when it has no `expect_share`.
+bool expects_priority(const WorkloadPlan& workload) {
+  return workload.visit([](const CollectiveSpec&) { return true; },
+                        [](const ShuffleSpec&) { return false; },
+                        [](const ProbeSpec&) { return false; });
+}
+
+// Examines one workload that the others clearly slowed.
+class ContentionDetector {
  public:
-  Contest(const AnalysisContext& context, std::uint32_t index, ClearSlowdown slowdown)
+  ContentionDetector(const AnalysisContext& context, std::uint32_t index, ClearSlowdown slowdown)
       : context_(context),
         index_(index),
         workload_(context.plan.workloads[index]),
@@ -32,7 +46,7 @@ class Contest {
         slowdown_(slowdown) {
     for (const std::uint32_t other : all_workloads(context.plan)) {
       if (other != index) {
-        meet(other);
+        add_other_workload(other);
       }
     }
   }
@@ -40,72 +54,85 @@ class Contest {
   void report_shared_queue(Diagnosis& diagnosis) const {
     const auto share = share_when_slowed();
     const auto expected = workload_.expect_share;
-    const bool short_changed =
-        expected && share && *share < kAsExpected * *expected &&
-        share_of_ceiling(workload_, series_.alone) >= kAsExpected * *expected;
-    const std::vector<std::string> where = places();
-    const auto together = in_one_queue();
-    if (where.empty() || !share || (workload_.collective() == nullptr && !short_changed)) {
+    const bool below_expected =
+        expected && share && *share < kExpectedShareTolerance * *expected &&
+        share_of_ceiling(workload_, series_.alone) >= kExpectedShareTolerance * *expected;
+    const std::vector<std::string> where = contended_links();
+    if (where.empty() || !share || (!expects_priority(workload_) && !below_expected)) {
       return;
     }
-    const std::string got =
-        fmt::format("{} {} beside {}, and got {} of its ceiling", workload_.name, slowdown_.text(),
-                    list_briefly(rival_names()), format_share(*share));
-    const std::string wanted =
-        short_changed ? fmt::format(", not the {} expected", format_share(*expected)) : "";
-    if (together == true) {
+    const std::string others = list_briefly(competitor_names());
+    const std::string symptom = fmt::format(
+        "{} {} beside {}, and got {} of its ceiling{}", workload_.name, slowdown_.text(), others,
+        format_share(*share),
+        below_expected ? fmt::format(", not the {} expected", format_share(*expected)) : "");
+    const auto add = [&](std::string_view explanation, std::string_view clause,
+                         std::string advice) {
       diagnosis.add(
-          {FindingCode::shared_queue, where,
-           fmt::format("{}{}. The switch counted both in priority {}", got, wanted,
-                       context_.class_of(index_).priority.value_or(0)),
-           "map their DSCPs to different priorities on the switches and NICs, and serve RoCE's "
-           "first or by weight",
-           slowdown_.ratio, index_, PhaseKind::together});
-    } else if (together == false && short_changed) {
-      diagnosis.add(
-          {FindingCode::shared_queue, where,
-           fmt::format("{}{}. They are in different priorities, so it is the scheduler that "
-                       "shares the link so",
-                       got, wanted),
-           "correct the priorities' weights on the switches and NICs", slowdown_.ratio, index_,
-           PhaseKind::together});
-    } else if (together == false && !expected) {
-      diagnosis.lack(
-          fmt::format("{}, though they are in different priorities. Its expect_share would say "
-                      "whether the fabric is meant to weight them so",
-                      got));
-    } else if (!together && (short_changed || !expected)) {
-      diagnosis.add(
-          {FindingCode::shared_queue, where,
-           fmt::format("{}{}. On these links they share a queue, or their queues have like weights",
-                       got, wanted),
-           "map their DSCPs to different priorities on the switches and NICs, and serve RoCE's "
-           "first; if the link is meant to be shared, set the workload's expect_share",
-           slowdown_.ratio, index_, PhaseKind::together});
-      diagnosis.lack(
-          "Each switch port's bytes by priority, from a [[switch]], would tell one queue from two "
-          "of like weight");
+          {.code = FindingCode::shared_queue,
+           .where = where,
+           .evidence = fmt::format("{}. {}", symptom, explanation),
+           .advice = std::move(advice),
+           .weight = slowdown_.ratio,
+           .workload = index_,
+           .phase = PhaseKind::together,
+           .headline = fmt::format("{} {} on {}", contenders_text(), clause, list_briefly(where))});
+    };
+    const std::string usual_advice(info_of(FindingCode::shared_queue).advice);
+    const std::optional<bool> same_priority = in_same_priority();
+    if (same_priority == true) {
+      add(fmt::format("The switch counted both in priority {}",
+                      context_.class_of(index_).priority.value_or(0)),
+          "share a queue", usual_advice);
+    } else if (same_priority == false && below_expected) {
+      add("They are in different priorities, so the scheduler's weights decide this share",
+          "have the wrong queue weights",
+          "correct the priorities' weights on the switches and NICs");
+    } else if (same_priority == false && !expected) {
+      diagnosis.note_missing_evidence(
+          fmt::format("{}, although they are in different priorities. Set its expect_share to say "
+                      "what share the fabric is meant to give it",
+                      symptom));
+    } else if (!same_priority.has_value() && (below_expected || !expected)) {
+      add("On these links they share a queue, or their queues have similar weights",
+          "share a queue",
+          usual_advice + "; if the link is meant to be shared, set the workload's expect_share");
+      diagnosis.note_missing_evidence(
+          "To distinguish one shared queue from two queues of similar weight, add a [[switch]] "
+          "that gives each port's bytes by priority");
     }
   }
 
-  void report_idle_fabric(Diagnosis& diagnosis) const {
-    if (shared_senders_.empty() || !fabric_was_calm()) {
+  void report_uncongested_fabric(Diagnosis& diagnosis) const {
+    if (shared_senders_.empty() || !fabric_was_uncongested()) {
       return;
     }
-    diagnosis.add(
-        {FindingCode::no_fabric_congestion,
-         {shared_senders_.begin(), shared_senders_.end()},
-         fmt::format("{} {} beside {}, yet the fabric paused, marked and dropped "
-                     "nothing: the workloads met only in the senders' NICs",
-                     workload_.name, slowdown_.text(), list_briefly(rival_names())),
-         "this tests the NICs' QoS, not the switches'. To congest a switch, send to one port "
-         "from two, with the shuffle's `from` and `to`",
-         slowdown_.ratio,
-         index_,
-         PhaseKind::together});
+    diagnosis.add({.code = FindingCode::no_fabric_congestion,
+                   .where = {shared_senders_.begin(), shared_senders_.end()},
+                   .evidence = fmt::format(
+                       "{} {} beside {}, but the fabric counted no PFC pause, ECN mark or "
+                       "drop, so the workloads competed only in the senders' NICs",
+                       workload_.name, slowdown_.text(), list_briefly(competitor_names())),
+                   .weight = slowdown_.ratio,
+                   .workload = index_,
+                   .phase = PhaseKind::together});
   }
 
  private:
+  // "training (RoCE) and etl (TCP)".
+  std::string contenders_text() const {
+    const auto with_protocol = [](const WorkloadPlan& workload) {
+      return workload.name + (workload.uses_rdma() ? " (RoCE)" : " (TCP)");
+    };
+    std::vector<std::string> others;
+    for (const std::uint32_t competitor : competitors()) {
+      others.push_back(with_protocol(context_.plan.workloads[competitor]));
+    }
+    return with_protocol(workload_) + " and " + list_briefly(others);
+  }
+
+  // The workload's share of its ceiling beside the others. If it was slowed only during their
+  // bursts, this is its share during the bursts.
   std::optional<double> share_when_slowed() const {
     const auto share = share_of_ceiling(workload_, series_.together);
     const Pool& in_burst = series_.together.in_burst();
@@ -114,27 +141,29 @@ class Contest {
                                              : share;
   }
 
-  void meet(std::uint32_t other) {
+  // Records whether `other` carries load, and which of this workload's links it shares.
+  void add_other_workload(std::uint32_t other) {
     // A short burst fills a link while it lasts, however small its mean rate.
-    const double notable =
+    const double min_share =
         slowdown_.only_in_bursts && context_.plan.workloads[other].shuffle() != nullptr
             ? std::numeric_limits<double>::min()
-            : kNotableRival;
+            : kMinCompetingShare;
     const auto shares =
         link_shares_of(context_.plan.workloads[other], context_.seen.series[other].together);
-    std::map<const Cable*, Traffic> theirs;
+    std::map<const Cable*, Traffic> other_shares;
     for (std::size_t rank = 0; rank < shares.size(); ++rank) {
-      theirs[&context_.cabling.cable_of(other, rank)] = shares[rank];
-      if (shares[rank].maximum() >= notable) {
-        loads_.insert(other);
+      other_shares[&context_.cabling.cable_of(other, rank)] = shares[rank];
+      if (shares[rank].maximum() >= min_share) {
+        loading_any_link_.insert(other);
       }
     }
     for (std::size_t rank = 0; rank < workload_.ranks.size(); ++rank) {
       const Cable& cable = context_.cabling.cable_of(index_, rank);
-      const bool sending = workload_.ranks[rank].sends && theirs[&cable].sent >= notable;
-      if (sending || (workload_.ranks[rank].receives && theirs[&cable].received >= notable)) {
-        rivals_.insert(other);
-        shared_.insert(cable.name);
+      const bool sending = workload_.ranks[rank].sends && other_shares[&cable].sent >= min_share;
+      if (sending ||
+          (workload_.ranks[rank].receives && other_shares[&cable].received >= min_share)) {
+        sharing_a_link_.insert(other);
+        shared_links_.insert(cable.name);
       }
       if (sending) {
         shared_senders_.insert(cable.name);
@@ -142,21 +171,24 @@ class Contest {
     }
   }
 
-  const std::set<std::uint32_t>& rivals() const { return rivals_.empty() ? loads_ : rivals_; }
+  // The workloads on its own hosts' links or, if there are none, all that carry load.
+  const std::set<std::uint32_t>& competitors() const {
+    return sharing_a_link_.empty() ? loading_any_link_ : sharing_a_link_;
+  }
 
-  std::vector<std::string> rival_names() const {
+  std::vector<std::string> competitor_names() const {
     std::vector<std::string> names;
-    for (const std::uint32_t rival : rivals()) {
-      names.push_back(context_.plan.workloads[rival].name);
+    for (const std::uint32_t competitor : competitors()) {
+      names.push_back(context_.plan.workloads[competitor].name);
     }
     return names;
   }
 
-  // The hosts' links that it shares; or else the full links between switches.
-  std::vector<std::string> places() const {
-    std::vector<std::string> names(shared_.begin(), shared_.end());
+  // The hosts' links that it shares or, if there are none, the full links between switches.
+  std::vector<std::string> contended_links() const {
+    std::vector<std::string> names(shared_links_.begin(), shared_links_.end());
     for (const PortId& port : context_.cabling.uplinks()) {
-      if (shared_.empty() && !loads_.empty() &&
+      if (shared_links_.empty() && !loading_any_link_.empty() &&
           utilization(counter_totals_, context_.cabling, port) >= kFullUplink) {
         names.push_back(port.text());
       }
@@ -164,39 +196,40 @@ class Contest {
     return names;
   }
 
-  // Only a switch's own counters can tell.
-  std::optional<bool> in_one_queue() const {
+  // Whether a competitor uses its priority. Unset unless a switch's own counters show that.
+  std::optional<bool> in_same_priority() const {
     const TrafficClass& own = context_.class_of(index_);
-    std::optional<bool> together = false;
-    for (const std::uint32_t rival : rivals()) {
-      const TrafficClass& theirs = context_.class_of(rival);
-      if (!own.seen_by_switch || !theirs.seen_by_switch) {
-        together.reset();
-      } else if (own.priority == theirs.priority) {
+    std::optional<bool> same = false;
+    for (const std::uint32_t competitor : competitors()) {
+      const TrafficClass& other = context_.class_of(competitor);
+      if (!own.seen_by_switch || !other.seen_by_switch) {
+        same.reset();
+      } else if (own.priority == other.priority) {
         return true;
       }
     }
-    return together;
+    return same;
   }
 
-  bool fabric_was_calm() const {
+  // Whether the counters prove that there was no pause, ECN mark, drop or long queue.
+  bool fabric_was_uncongested() const {
     const std::vector<PortId> ports = ports_near(context_, index_);
-    const double gained_seconds = (series_.together.mean() - series_.alone.mean()) / 1e9;
-    const bool undisturbed = std::ranges::all_of(cables_, [&](const Cable* cable) {
+    const double extra_seconds = (series_.together.mean() - series_.alone.mean()) / 1e9;
+    const bool links_were_uncongested = std::ranges::all_of(cables_, [&](const Cable* cable) {
       const PortId far_end = cable->switch_port.value_or(PortId{});
-      const Pausing held = paused(counter_totals_, *cable, {});
+      const Pausing pauses = paused(counter_totals_, *cable, {});
       const double queued_bits = 8 * rate_of(counter_totals_.at(far_end, queue_bytes));
-      return is_zero(held.frames ? held.frames : held.time) &&
+      return is_zero(pauses.frames ? pauses.frames : pauses.time) &&
              (is_zero(counter_totals_.at(far_end, ecn_marked)) ||
               is_zero(counter_totals_.at(cable->nic, ecn_received))) &&
              (is_zero(counter_totals_.at(far_end, discards_out)) ||
               is_zero(counter_totals_.at(cable->nic, gaps))) &&
              queued_bits <=
-                 kNotableQueue * gained_seconds * cable->rate.value_or(BitRate{}).per_second;
+                 kNegligibleQueueDelay * extra_seconds * cable->rate.value_or(BitRate{}).per_second;
     });
-    return undisturbed && total_of(sum_over(counter_totals_, ports,
-                                            {pauses_sent, ecn_marked, ecn_received, discards_in,
-                                             discards_out, gaps})) == 0;
+    return links_were_uncongested && total_of(sum_over(counter_totals_, ports,
+                                                       {pauses_sent, ecn_marked, ecn_received,
+                                                        discards_in, discards_out, gaps})) == 0;
   }
 
   const AnalysisContext& context_;
@@ -207,9 +240,9 @@ class Contest {
   std::vector<const Cable*> cables_;
   ClearSlowdown slowdown_;
 
-  std::set<std::uint32_t> loads_;   // The others that load any link.
-  std::set<std::uint32_t> rivals_;  // Those that load one of its own.
-  std::set<std::string> shared_;
+  std::set<std::uint32_t> loading_any_link_;  // The other workloads that load any link.
+  std::set<std::uint32_t> sharing_a_link_;    // The other workloads that load one of its links.
+  std::set<std::string> shared_links_;
   std::set<std::string> shared_senders_;
 };
 
@@ -218,12 +251,12 @@ class Contest {
 void find_contention(const AnalysisContext& context, Diagnosis& diagnosis) {
   for (const std::uint32_t workload : all_workloads(context.plan)) {
     const auto slowdown = context.clear_slowdown(workload);
-    if (slowdown && context.plan.workloads[workload].probe() == nullptr &&
+    if (slowdown && is_bulk_load(context.plan.workloads[workload]) &&
         find_limit(generator_limits(context, workload, &WorkloadSeries::together),
                    GeneratorLimit::Kind::resource) == nullptr) {
-      const Contest contest(context, workload, *slowdown);
-      contest.report_shared_queue(diagnosis);
-      contest.report_idle_fabric(diagnosis);
+      const ContentionDetector detector(context, workload, *slowdown);
+      detector.report_shared_queue(diagnosis);
+      detector.report_uncongested_fabric(diagnosis);
     }
   }
 }

@@ -7,6 +7,7 @@
 namespace crosstalk::analysis {
 namespace {
 
+// Whether `one` is about the same problem as `other`, and names all of its places.
 bool covers(const Finding& one, const Finding& other) {
   return one.code == other.code && info_of(one.code).once_per_place &&
          std::ranges::all_of(other.where, [&](const std::string& place) {
@@ -21,19 +22,23 @@ Finding finding_for(FindingCode code, std::vector<std::string> where, const Prob
 }
 
 void Diagnosis::add(Finding finding) {
-  const auto outweighs = [](const Finding& one, const Finding& other) {
+  if (finding.advice.empty()) {
+    finding.advice = info_of(finding.code).advice;
+  }
+  // A finding replaces one that names fewer places, or the same places with no more weight.
+  const auto replaces = [](const Finding& one, const Finding& other) {
     return covers(one, other) && (one.weight >= other.weight || !covers(other, one));
   };
   if (std::ranges::none_of(findings_,
-                           [&](const Finding& held) { return outweighs(held, finding); })) {
-    std::erase_if(findings_, [&](const Finding& held) { return outweighs(finding, held); });
+                           [&](const Finding& known) { return replaces(known, finding); })) {
+    std::erase_if(findings_, [&](const Finding& known) { return replaces(finding, known); });
     findings_.push_back(std::move(finding));
   }
 }
 
-void Diagnosis::lack(const std::string& evidence) {
-  if (std::ranges::count(missing_, evidence) == 0) {
-    missing_.push_back(evidence);
+void Diagnosis::note_missing_evidence(const std::string& note) {
+  if (std::ranges::count(missing_evidence_, note) == 0) {
+    missing_evidence_.push_back(note);
   }
 }
 
@@ -41,7 +46,7 @@ bool Diagnosis::has(FindingCode code) const {
   return std::ranges::count(findings_, code, &Finding::code) > 0;
 }
 
-bool Diagnosis::blames(FindingCode code, const std::string& place) const {
+bool Diagnosis::has_at(FindingCode code, const std::string& place) const {
   return std::ranges::any_of(findings_, [&](const Finding& finding) {
     return finding.code == code && std::ranges::count(finding.where, place) > 0;
   });
@@ -57,14 +62,8 @@ std::vector<Finding> Diagnosis::ranked() const {
 
 Diagnosis diagnose(const AnalysisContext& context) {
   Diagnosis diagnosis;
-  for (const std::uint32_t workload : all_workloads(context.plan)) {
-    find_doubts_about(context, workload, diagnosis);
-  }
-  for (const auto find :
-       {find_rates_above_ceiling, find_lost_rails, find_slow_links, find_pauses, find_faulty_paths,
-        find_loss, find_congestion_control_off, find_collisions, find_lagging_links,
-        find_contention, find_missing_evidence}) {
-    find(context, diagnosis);
+  for (const auto detect : kRunDetectors) {
+    detect(context, diagnosis);
   }
   return diagnosis;
 }

@@ -1,4 +1,11 @@
+// Finds packet loss and locates it by the best evidence available: a link's own error counters,
+// then the ports that discard, and last the sequence gaps and NAKs that a ring's NICs count.
+
 #include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
 
 #include "analysis/findings/blame.h"
 #include "analysis/findings/causes.h"
@@ -10,71 +17,77 @@ namespace {
 
 using enum CounterKind;
 
-// TCP repeats a little even without loss: tail probes, and timers that a long queue outlasts.
-constexpr double kNotableResent = 0.005;
+// TCP retransmits a little even without loss, because of tail loss probes and of timeouts behind a
+// long queue. Retransmissions count only above both of these thresholds.
+constexpr double kMinResentShare = 0.005;
 constexpr double kMinResentBytes = 100'000;
-// Credits cross a ring's links backwards, and are lost too, though far more seldom than data.
-constexpr double kAsLossy = 0.25;
-constexpr double kMinToPlace = 4;
-// One packet that overtakes another makes a gap and a NAK, with nothing lost.
+// A ring's link is lossy if it has over this share of the worst link's loss events. Other links
+// count a few too, because credits cross the bad link in the opposite direction.
+constexpr double kLossyLinkShare = 0.25;
+// With fewer loss events than this on the worst link, no link is named.
+constexpr double kMinEventsToLocate = 4;
+// One reordered packet causes a sequence gap and a NAK, although nothing was lost.
 constexpr double kMinGapsAndNaks = 10;
 // Some drivers also count stray frames of unknown protocols as dropped.
 constexpr double kMinHostDrops = 10;
 
-// Over the situations in which `workload` ran; without one, over all.
-MaybeDelta through_run(const AnalysisContext& context, std::span<const PortId> ports,
-                       std::initializer_list<CounterKind> counter_kinds,
-                       std::optional<std::uint32_t> workload, std::optional<int> priority = {}) {
-  MaybeDelta all;
+// Sums the counters over the phases in which `workload` ran, or over all phases if it is unset.
+MaybeDelta sum_over_run(const AnalysisContext& context, std::span<const PortId> ports,
+                        std::initializer_list<CounterKind> counter_kinds,
+                        std::optional<std::uint32_t> workload, std::optional<int> priority = {}) {
+  MaybeDelta total;
   for (const PhaseGroup& phase_group : context.seen.phase_groups) {
     if (!workload || std::ranges::count(phase_group.workloads, *workload) > 0) {
-      all = sum(all, sum_over(phase_group.counter_totals, ports, counter_kinds, priority));
+      total = sum(total, sum_over(phase_group.counter_totals, ports, counter_kinds, priority));
     }
   }
-  return all;
+  return total;
 }
 
-std::string counted(const MaybeDelta& delta, std::string_view noun) {
+// "3 sequence gaps (out_of_sequence)".
+std::string count_text(const MaybeDelta& delta, std::string_view noun) {
   return fmt::format("{} ({})", count_of(static_cast<std::size_t>(total_of(delta)), noun),
                      delta.value_or(CounterDelta{}).name);
 }
 
-using Sign = std::pair<CounterKind, std::string_view>;
+// A counter, and the noun for one of the events that it counts.
+using NamedCounter = std::pair<CounterKind, std::string_view>;
 
-// "3 gaps (out_of_sequence) and 2 NAKs (packet_seq_err)". Empty if there were none.
-std::string list_signs(const AnalysisContext& context, std::span<const PortId> ports,
-                       std::initializer_list<Sign> signs, std::optional<std::uint32_t> workload) {
+// "3 sequence gaps (out_of_sequence) and 2 NAKs (packet_seq_err)". Empty if there were none.
+std::string list_counts(const AnalysisContext& context, std::span<const PortId> ports,
+                        std::initializer_list<NamedCounter> named_counters,
+                        std::optional<std::uint32_t> workload) {
   std::vector<std::string> parts;
-  for (const auto& [counter_kind, noun] : signs) {
-    if (const MaybeDelta delta = through_run(context, ports, {counter_kind}, workload);
+  for (const auto& [counter_kind, noun] : named_counters) {
+    if (const MaybeDelta delta = sum_over_run(context, ports, {counter_kind}, workload);
         total_of(delta) > 0) {
-      parts.push_back(counted(delta, noun));
+      parts.push_back(count_text(delta, noun));
     }
   }
   return join(parts, " and ");
 }
 
 void find_bad_link(const AnalysisContext& context, const PortId& port, Diagnosis& diagnosis) {
-  const std::string signs = list_signs(context, std::array{port},
-                                       {{crc_errors, "damaged frame"},
-                                        {fec_uncorrectable, "uncorrectable FEC block"},
-                                        {link_flaps, "link flap"}},
-                                       {});
-  if (!signs.empty()) {
-    diagnosis.add(
-        {FindingCode::loss,
-         {context.cabling.name_of(port)},
-         fmt::format("{} counted {}", port.text(), signs),
-         "the link itself is bad: clean or replace its cable and optics, and check that "
-         "both ends use the same FEC",
-         total_of(through_run(context, std::array{port}, {crc_errors, fec_uncorrectable}, {}))});
+  const std::string symptoms = list_counts(context, std::array{port},
+                                           {{crc_errors, "CRC error"},
+                                            {fec_uncorrectable, "uncorrectable FEC block"},
+                                            {link_flaps, "link flap"}},
+                                           {});
+  if (!symptoms.empty()) {
+    diagnosis.add({.code = FindingCode::loss,
+                   .where = {context.cabling.name_of(port)},
+                   .evidence = fmt::format("{} counted {}", port.text(), symptoms),
+                   .advice = "the link itself is bad: clean or replace its cable and optics, and "
+                             "check that both ends use the same FEC",
+                   .weight = total_of(sum_over_run(context, std::array{port},
+                                                   {crc_errors, fec_uncorrectable}, {}))});
   }
 }
 
-// What the fabric did to one workload's packets.
-class LossFinder {
+// Looks for lost packets of one workload.
+class LossDetector {
  public:
-  LossFinder(const AnalysisContext& context, std::uint32_t index, Diagnosis& diagnosis)
+  LossDetector(const AnalysisContext& context, std::uint32_t index, Diagnosis& diagnosis)
       : context_(context),
         index_(index),
         workload_(context.plan.workloads[index]),
@@ -82,31 +95,32 @@ class LossFinder {
         diagnosis_(diagnosis) {}
 
   void find_over_rdma() const {
-    const std::string signs =
-        list_signs(context_, ports_, {{gaps, "gap"}, {naks, "NAK"}, {timeouts, "timeout"}}, index_);
-    if (signs.empty() || report_host_drops("its NICs counted " + signs) ||
-        report_discards("its NICs counted " + signs,
-                        "RoCE needs a lossless priority: turn PFC on for it along the whole path, "
+    const std::string symptoms = list_counts(
+        context_, ports_, {{gaps, "sequence gap"}, {naks, "NAK"}, {timeouts, "timeout"}}, index_);
+    if (symptoms.empty() || report_host_drops("its NICs counted " + symptoms) ||
+        report_discards("its NICs counted " + symptoms,
+                        "RoCE needs a lossless priority: enable PFC for it along the whole path, "
                         "with headroom for each cable's length") ||
         has_bad_link()) {
       return;
     }
-    lack_counters();
-    if (total_of(through_run(context_, ports_, {gaps, naks}, index_)) < kMinGapsAndNaks &&
-        total_of(through_run(context_, ports_, {timeouts}, index_)) == 0) {
-      diagnosis_.lack(
-          fmt::format("{}: its NICs counted {}, too few to tell loss from a stray reordering",
-                      workload_.name, signs));
+    note_missing_switch_counters();
+    if (total_of(sum_over_run(context_, ports_, {gaps, naks}, index_)) < kMinGapsAndNaks &&
+        total_of(sum_over_run(context_, ports_, {timeouts}, index_)) == 0) {
+      diagnosis_.note_missing_evidence(fmt::format(
+          "{}: its NICs counted {}, too few to distinguish loss from occasional reordering",
+          workload_.name, symptoms));
       return;
     }
     const std::vector<Trial> links = lossy_links();
-    diagnosis_.add(
-        {FindingCode::loss, blame(links),
-         fmt::format("{}: its NICs counted {}{}", workload_.name, signs,
-                     links.empty() ? "" : ", most of them from " + list_failures(links)),
-         "packets are lost or reordered: look for CRC errors and discards on that path, and "
-         "check that RoCE's priority is lossless",
-         0, index_});
+    diagnosis_.add({.code = FindingCode::loss,
+                    .where = blame(links),
+                    .evidence = fmt::format(
+                        "{}: its NICs counted {}{}", workload_.name, symptoms,
+                        links.empty() ? "" : ", most of them from " + list_failures(links)),
+                    .advice = "packets are lost or reordered: look for CRC errors and discards on "
+                              "that path, and check that RoCE's priority is lossless",
+                    .workload = index_});
   }
 
   void find_over_tcp() const {
@@ -115,71 +129,75 @@ class LossFinder {
       return real(series.alone.total(counter) + series.together.total(counter));
     };
     const double share = total(&Counters::bytes_resent) / total(&Counters::bytes_sent);
-    // What a host's own ring dropped is the generator's fault.
-    if (total(&Counters::bytes_resent) < kMinResentBytes || share < kNotableResent ||
+    // Drops in a host's own receive ring are a limit of the generator, not loss in the fabric.
+    if (total(&Counters::bytes_resent) < kMinResentBytes || share < kMinResentShare ||
         total(&Counters::ring_drops) > 0) {
       return;
     }
-    const std::string sign = fmt::format("TCP sent {} of its bytes again", format_share(share));
-    if (report_host_drops(sign) ||
-        report_discards(
-            sign,
-            "that is how a lossy class slows TCP; if it costs too much, give the queue more "
-            "buffer, or use ECN with congestion = \"dctcp\"") ||
+    const std::string symptom =
+        fmt::format("TCP retransmitted {} of its bytes", format_share(share));
+    if (report_host_drops(symptom) ||
+        report_discards(symptom,
+                        "drops are how a lossy class normally slows TCP; if they cost too much, "
+                        "give the queue more buffer, or use ECN with congestion = \"dctcp\"") ||
         has_bad_link()) {
       return;
     }
-    // Repeats alone prove no loss: a long queue or pause also sets them off.
-    diagnosis_.lack(fmt::format("{}: {}, but no counter shows a loss", workload_.name, sign));
-    lack_counters();
+    // Retransmissions do not prove loss, because a long queue or a pause also triggers them.
+    diagnosis_.note_missing_evidence(
+        fmt::format("{}: {}, but no counter shows a loss", workload_.name, symptom));
+    note_missing_switch_counters();
   }
 
  private:
   bool has_bad_link() const {
-    return total_of(through_run(context_, ports_, {crc_errors, fec_uncorrectable, link_flaps},
-                                index_)) > 0;
+    return total_of(sum_over_run(context_, ports_, {crc_errors, fec_uncorrectable, link_flaps},
+                                 index_)) > 0;
   }
 
-  // Packets that a host dropped had crossed the fabric. True if they explain the loss, which they
-  // do unless the fabric's ports discarded more.
-  bool report_host_drops(std::string_view sign) const {
+  // A packet that a host dropped had already crossed the fabric. Such drops explain the loss unless
+  // the fabric's ports discarded more. Returns whether it added a finding.
+  bool report_host_drops(std::string_view symptom) const {
     const std::optional<int> priority = context_.class_of(index_).priority;
     std::vector<std::string> where;
-    MaybeDelta all;
+    MaybeDelta all_dropped;
     for (const Cable* cable : context_.cabling.cables_of(index_)) {
-      MaybeDelta own;
+      MaybeDelta host_dropped;
       for (const PhaseGroup& phase_group : context_.seen.phase_groups) {
         if (std::ranges::count(phase_group.workloads, index_) > 0) {
-          own = sum(own, drops_in_host(phase_group.counter_totals, cable->nic,
-                                       workload_.uses_rdma(), priority));
+          host_dropped = sum(host_dropped, drops_in_host(phase_group.counter_totals, cable->nic,
+                                                         workload_.uses_rdma(), priority));
         }
       }
-      if (total_of(own) > 0) {
+      if (total_of(host_dropped) > 0) {
         where.push_back(cable->name);
-        all = sum(all, own);
+        all_dropped = sum(all_dropped, host_dropped);
       }
     }
     const double in_fabric =
-        total_of(through_run(context_, ports_, {discards_in, discards_out}, index_, priority));
-    if (total_of(all) < kMinHostDrops || total_of(all) < in_fabric) {
+        total_of(sum_over_run(context_, ports_, {discards_in, discards_out}, index_, priority));
+    if (total_of(all_dropped) < kMinHostDrops || total_of(all_dropped) < in_fabric) {
       return false;
     }
-    diagnosis_.add({FindingCode::generator_limited, std::move(where),
-                    fmt::format("{}: {}, and its hosts dropped {} that had reached them",
-                                workload_.name, sign, counted(all, "packet")),
-                    "the hosts, not the fabric, lost these packets; enlarge the receive rings with "
-                    "`ethtool -G`, spread the interrupts over more cores, and check the PCIe links",
-                    0, index_});
+    diagnosis_.add(
+        {.code = FindingCode::generator_limited,
+         .where = std::move(where),
+         .evidence = fmt::format("{}: {}, and its hosts dropped {} that had reached them",
+                                 workload_.name, symptom, count_text(all_dropped, "packet")),
+         .advice = "the hosts, not the fabric, lost these packets; enlarge the receive rings with "
+                   "`ethtool -G`, spread the interrupts over more cores, and check the PCIe links",
+         .workload = index_});
     return true;
   }
 
-  bool report_discards(std::string_view sign, std::string advice) const {
+  // Names the ports that discarded packets in this workload's priority. Returns whether any did.
+  bool report_discards(std::string_view symptom, std::string advice) const {
     std::set<std::string> where;
     std::optional<std::pair<PortId, MaybeDelta>> worst;
     for (const PortId& port : ports_) {
       const MaybeDelta dropped =
-          through_run(context_, std::array{port}, {discards_in, discards_out}, index_,
-                      context_.class_of(index_).priority);
+          sum_over_run(context_, std::array{port}, {discards_in, discards_out}, index_,
+                       context_.class_of(index_).priority);
       if (total_of(dropped) > 0) {
         where.insert(context_.cabling.name_of(port));
         worst = !worst || total_of(dropped) > total_of(worst->second) ? std::pair{port, dropped}
@@ -187,19 +205,19 @@ class LossFinder {
       }
     }
     if (worst) {
-      diagnosis_.add({FindingCode::loss,
-                      {where.begin(), where.end()},
-                      fmt::format("{}: {}, and {} dropped {}{}", workload_.name, sign,
-                                  worst->first.text(), counted(worst->second, "packet"),
-                                  where.size() > 1 ? ", the most of any port" : ""),
-                      std::move(advice),
-                      0,
-                      index_});
+      diagnosis_.add(
+          {.code = FindingCode::loss,
+           .where = {where.begin(), where.end()},
+           .evidence = fmt::format("{}: {}, and {} dropped {}{}", workload_.name, symptom,
+                                   worst->first.text(), count_text(worst->second, "packet"),
+                                   where.size() > 1 ? ", the most of any port" : ""),
+           .advice = std::move(advice),
+           .workload = index_});
     }
     return worst.has_value();
   }
 
-  // A link lost packets if its receiver saw gaps and its sender was told of them.
+  // A ring's link lost packets if its receiver counted sequence gaps and its sender counted NAKs.
   std::vector<Trial> lossy_links() const {
     if (!sends_only_to_next(workload_) || (workload_.rails > 1 && !workload_.has_ring_per_rail())) {
       return {};
@@ -211,21 +229,21 @@ class LossFinder {
       const Cable& to = context_.cabling.cable_of(index_, workload_.next_rank(rank));
       links.push_back({from.name, to.name});
       events.push_back(
-          std::min(total_of(through_run(context_, std::array{from.nic}, {naks}, index_)),
-                   total_of(through_run(context_, std::array{to.nic}, {gaps}, index_))));
+          std::min(total_of(sum_over_run(context_, std::array{from.nic}, {naks}, index_)),
+                   total_of(sum_over_run(context_, std::array{to.nic}, {gaps}, index_))));
     }
     const double maximum = std::ranges::max(events);
     for (std::size_t rank = 0; rank < links.size(); ++rank) {
-      links[rank].failed = events[rank] > kAsLossy * maximum;
+      links[rank].failed = events[rank] > kLossyLinkShare * maximum;
     }
-    return maximum >= kMinToPlace ? links : std::vector<Trial>{};
+    return maximum >= kMinEventsToLocate ? links : std::vector<Trial>{};
   }
 
-  void lack_counters() const {
+  void note_missing_switch_counters() const {
     if (context_.cabling.switch_ports().empty()) {
-      diagnosis_.lack(
-          "Each switch port's crc_errors and discards_out, from a [[switch]], would show where "
-          "packets are lost");
+      diagnosis_.note_missing_evidence(
+          "To see where packets are lost, add a [[switch]] that gives each port's crc_errors and "
+          "discards_out");
     }
   }
 
@@ -243,7 +261,7 @@ void find_loss(const AnalysisContext& context, Diagnosis& diagnosis) {
   for (const std::uint32_t workload : all_workloads(context.plan)) {
     std::ranges::copy(ports_near(context, workload), std::inserter(ports, ports.end()));
   }
-  // Until a switch's ports are matched to hosts, any of them may be on the way.
+  // If no switch port is matched to a host, any of them may be on the workloads' paths.
   if (std::ranges::none_of(context.cabling.cables(),
                            [](const Cable& cable) { return cable.switch_port.has_value(); })) {
     ports.insert(context.cabling.switch_ports().begin(), context.cabling.switch_ports().end());
@@ -252,11 +270,11 @@ void find_loss(const AnalysisContext& context, Diagnosis& diagnosis) {
     find_bad_link(context, port, diagnosis);
   }
   for (const std::uint32_t workload : all_workloads(context.plan)) {
-    const LossFinder finder(context, workload, diagnosis);
+    const LossDetector detector(context, workload, diagnosis);
     if (context.plan.workloads[workload].uses_rdma()) {
-      finder.find_over_rdma();
+      detector.find_over_rdma();
     } else {
-      finder.find_over_tcp();
+      detector.find_over_tcp();
     }
   }
 }

@@ -1,4 +1,10 @@
+// Notes the counters that were missing or unusable, so that a user knows what to add next time.
+
 #include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
 
 #include "analysis/findings/causes.h"
 #include "core/util/text.h"
@@ -6,18 +12,18 @@
 namespace crosstalk::analysis {
 namespace {
 
-void note_doubts(const AnalysisContext& context, Diagnosis& diagnosis) {
-  std::map<std::string, std::set<std::string>> devices_by_doubt;
+void note_unusable_counters(const AnalysisContext& context, Diagnosis& diagnosis) {
+  std::map<std::string, std::set<std::string>> devices_by_reason;
   std::map<Gap, std::set<std::string>> devices_by_gap;
   for (const PhaseGroup& phase_group : context.seen.phase_groups) {
-    // What carried none of the phase's load is rightly still.
+    // Only loaded links matter: the counters of an idle link are expected not to change.
     std::set<const Cable*> loaded;
     for (const std::uint32_t workload : phase_group.workloads) {
       std::ranges::copy(context.cabling.cables_of(workload), std::inserter(loaded, loaded.end()));
     }
-    for (const auto& [port, doubt] : phase_group.counter_totals.doubts()) {
+    for (const auto& [port, reason] : phase_group.counter_totals.doubts()) {
       if (loaded.contains(context.cabling.cable_at(port))) {
-        devices_by_doubt[doubt].insert(port.device);
+        devices_by_reason[reason].insert(port.device);
       }
     }
     for (const auto& [port, gap] : phase_group.counter_totals.gaps()) {
@@ -26,14 +32,15 @@ void note_doubts(const AnalysisContext& context, Diagnosis& diagnosis) {
       }
     }
   }
-  for (const auto& [doubt, devices] : devices_by_doubt) {
-    diagnosis.lack(fmt::format("Counters of {} were left out of a phase: {}",
-                               list_briefly(std::vector(devices.begin(), devices.end())), doubt));
+  for (const auto& [reason, devices] : devices_by_reason) {
+    diagnosis.note_missing_evidence(
+        fmt::format("The counters of {} could not be used for a phase: {}",
+                    list_briefly(std::vector(devices.begin(), devices.end())), reason));
   }
   for (const auto& [gap, devices] : devices_by_gap) {
-    diagnosis.lack(fmt::format("Counters of {} {}, so their figures are lower bounds",
-                               list_briefly(std::vector(devices.begin(), devices.end())),
-                               text_of(gap)));
+    diagnosis.note_missing_evidence(
+        fmt::format("The counters of {} {}, so their figures are lower bounds",
+                    list_briefly(std::vector(devices.begin(), devices.end())), text_of(gap)));
   }
 }
 
@@ -45,37 +52,36 @@ void note_unmatched_hosts(const AnalysisContext& context, Diagnosis& diagnosis) 
     }
   }
   if (!unmatched.empty() && !context.cabling.switch_ports().empty()) {
-    diagnosis.lack(
-        fmt::format("No one switch port is known to lead to {}; name it in [switch.peers]",
+    diagnosis.note_missing_evidence(
+        fmt::format("No single switch port is known to lead to {}; name the port in [switch.peers]",
                     list_briefly(unmatched)));
   }
 }
 
-void note_unseen_pauses(const AnalysisContext& context, Diagnosis& diagnosis) {
-  std::set<std::string> blind;
+void note_missing_pause_counters(const AnalysisContext& context, Diagnosis& diagnosis) {
+  std::set<std::string> without_pause_counters;
   for (const std::uint32_t workload : all_workloads(context.plan)) {
     for (const Cable* cable : context.cabling.cables_of(workload)) {
       if (context.clear_slowdown(workload) &&
           !paused(context.together().counter_totals, *cable, {}).is_known()) {
-        blind.insert(cable->name);
+        without_pause_counters.insert(cable->name);
       }
     }
   }
-  if (!blind.empty()) {
-    diagnosis.lack(
-        fmt::format("A NIC's paused time (such as rx_prio3_pause_duration), or its switch port's "
-                    "pausing time from a "
-                    "[[switch]], would show whether PFC held {} back",
-                    list_briefly(std::vector(blind.begin(), blind.end()))));
+  if (!without_pause_counters.empty()) {
+    diagnosis.note_missing_evidence(fmt::format(
+        "No counter shows whether PFC pauses stopped {} from sending. That needs the NIC's pause "
+        "time (such as rx_prio3_pause_duration), or a [[switch]] that gives its ports' pause time",
+        list_briefly(std::vector(without_pause_counters.begin(), without_pause_counters.end()))));
   }
 }
 
 }  // namespace
 
 void find_missing_evidence(const AnalysisContext& context, Diagnosis& diagnosis) {
-  note_unseen_pauses(context, diagnosis);
+  note_missing_pause_counters(context, diagnosis);
   note_unmatched_hosts(context, diagnosis);
-  note_doubts(context, diagnosis);
+  note_unusable_counters(context, diagnosis);
 }
 
 }  // namespace crosstalk::analysis

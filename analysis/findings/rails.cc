@@ -1,4 +1,10 @@
+// Finds rails that are down, and NICs that are cabled to another rail's leaf.
+
 #include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
 
 #include "analysis/findings/causes.h"
 #include "core/util/text.h"
@@ -26,17 +32,18 @@ std::vector<RailNic> rail_nics_of(const AnalysisContext& context) {
   return nics;
 }
 
-// Most hosts have no two NICs on one leaf. Under a top-of-rack switch, all would be.
+// In a rail-optimised fabric, most hosts have each NIC on a different leaf. With top-of-rack
+// cabling, all of a host's NICs share one leaf.
 bool is_cabled_in_rails(std::span<const RailNic> nics) {
   std::map<std::uint32_t, std::multiset<std::uint32_t>> leaves_by_host;
   for (const RailNic& nic : nics) {
     leaves_by_host[nic.host].insert(nic.leaf);
   }
-  const auto spread = std::ranges::count_if(leaves_by_host, [](const auto& entry) {
+  const auto hosts_on_rails = std::ranges::count_if(leaves_by_host, [](const auto& entry) {
     const auto& leaves = entry.second;
     return leaves.size() > 1 && std::ranges::adjacent_find(leaves) == leaves.end();
   });
-  return 2 * spread > std::ssize(leaves_by_host);
+  return 2 * hosts_on_rails > std::ssize(leaves_by_host);
 }
 
 }  // namespace
@@ -45,11 +52,13 @@ void find_lost_rails(const AnalysisContext& context, Diagnosis& diagnosis) {
   for (const std::uint32_t index : all_workloads(context.plan)) {
     const WorkloadPlan& workload = context.plan.workloads[index];
     for (const auto& [rail, nics] : workload.lost_rails) {
-      diagnosis.add({FindingCode::rail_down, nics,
-                     fmt::format("{}: the ring of rail {} did not run, since these ports are down "
-                                 "or reach no other. Its figures are those of the other rails",
-                                 workload.name, rail),
-                     "check their cables and their leaf; `crosstalk doctor` tries each", 0, index});
+      diagnosis.add({.code = FindingCode::rail_down,
+                     .where = nics,
+                     .evidence = fmt::format(
+                         "{}: the ring of rail {} did not run, because ports of that rail are down "
+                         "or cannot reach any other port. The figures cover only the other rails",
+                         workload.name, rail),
+                     .workload = index});
     }
   }
 }
@@ -64,23 +73,22 @@ void find_wrong_rails(const AnalysisContext& context, Diagnosis& diagnosis) {
     by_leaf_and_rail[nic.leaf][nic.rail].push_back(nic.name);
   }
   for (const auto& [leaf, by_rail] : by_leaf_and_rail) {
-    const auto& [usual, theirs] =
+    const auto& [majority_rail, majority_nics] =
         *std::ranges::max_element(by_rail, {}, [](const auto& each) { return each.second.size(); });
     for (const auto& [rail, names] : by_rail) {
-      if (rail == usual) {
+      if (rail == majority_rail) {
         continue;
       }
-      // With as many of each rail on a leaf, nothing tells which belong there.
+      // If the leaf has equally many NICs of both rails, either group may be the misplaced one.
       std::vector<std::string> where = names;
-      if (names.size() == theirs.size()) {
-        where.insert(where.end(), theirs.begin(), theirs.end());
+      if (names.size() == majority_nics.size()) {
+        where.insert(where.end(), majority_nics.begin(), majority_nics.end());
       }
-      diagnosis.add(
-          {FindingCode::wrong_rail, where,
-           fmt::format("one leaf has both {}, of rail {}, and {}, of rail {}", list_briefly(names),
-                       rail, list_briefly(theirs), usual),
-           "move the cable to its own rail's leaf; or, if the host only lists its NICs in "
-           "another order, give its agent their --nic flags in the order of the rails"});
+      diagnosis.add({.code = FindingCode::wrong_rail,
+                     .where = where,
+                     .evidence = fmt::format("one leaf has both {}, of rail {}, and {}, of rail {}",
+                                             list_briefly(names), rail, list_briefly(majority_nics),
+                                             majority_rail)});
     }
   }
 }

@@ -1,4 +1,8 @@
+// Finds slow links, from the speeds that the ports report and from a ring's message times.
+
 #include <fmt/core.h>
+
+#include <algorithm>
 
 #include "analysis/fabric/ring_links.h"
 #include "analysis/fabric/traffic.h"
@@ -10,18 +14,16 @@
 namespace crosstalk::analysis {
 namespace {
 
-constexpr double kSlower = 0.9;
-// Of its ceiling: a ring alone that is faster has no slow link worth naming.
-constexpr double kHeldUp = 0.8;
-constexpr double kClearlyLagging = 1.5;
-// Of a lagging link's time for a message: less may be a longer path, and not a slower one.
+// A link is slow if it runs below this share of its expected speed.
+constexpr double kSlowSpeedShare = 0.9;
+// A ring that exceeds this share of its ceiling alone has no slow link worth reporting.
+constexpr double kSlowRingShare = 0.8;
+// A lagging link's messages must take this many times as long as a fast link's.
+constexpr double kMinLagRatio = 1.5;
+// They must also take this much longer. A smaller lag may only mean a longer path.
 constexpr Nanos kMinLag = 50us;
 
-constexpr std::string_view kSpeedAdvice =
-    "compare `ethtool` on the host with the switch port's speed, lanes and any shaper; then reseat "
-    "or replace the cable and its optics";
-
-// The switch's word, or else the host's. Zero if neither tells.
+// The speed in bits per second that the switch reports, or else the host. Zero if neither does.
 double speed_of(const AnalysisContext& context, const Cable& cable) {
   for (const PhaseGroup& phase_group : context.seen.phase_groups) {
     if (const double speed = rate_of(phase_group.counter_totals.at(
@@ -41,22 +43,23 @@ void find_slow_speeds(const AnalysisContext& context, std::size_t workload, Diag
     speeds.push_back(speed_of(context, *cable));
   }
   std::ranges::sort(speeds);
-  // A shuffle may well join unlike hosts.
-  const double usual = context.plan.workloads[workload].collective() != nullptr && !speeds.empty()
-                           ? speeds[speeds.size() / 2]
-                           : 0;
+  // Only a collective's links are compared with each other. A shuffle may join different hosts on
+  // purpose.
+  const double median = context.plan.workloads[workload].collective() != nullptr && !speeds.empty()
+                            ? speeds[speeds.size() / 2]
+                            : 0;
   for (const Cable* cable : cables) {
     const double speed = speed_of(context, *cable);
-    const double expected = std::max(usual, cable->rate.value_or(BitRate{}).per_second);
-    if (speed > 0 && speed < kSlower * expected) {
+    const double expected = std::max(median, cable->rate.value_or(BitRate{}).per_second);
+    if (speed > 0 && speed < kSlowSpeedShare * expected) {
       diagnosis.add(
-          {FindingCode::slow_link,
-           {cable->name},
-           fmt::format("the link of {} runs at {}, and {} {}", cable->text(), format_rate({speed}),
-                       expected == usual ? "the others at" : "its host expects",
-                       format_rate({expected})),
-           std::string(kSpeedAdvice),
-           expected / speed});
+          {.code = FindingCode::slow_link,
+           .where = {cable->name},
+           .evidence = fmt::format(
+               "the link of {} runs at {}, but {} {}", cable->text(), format_rate({speed}),
+               expected == median ? "the other links run at" : "its host expects",
+               format_rate({expected})),
+           .weight = expected / speed});
     }
   }
 }
@@ -66,17 +69,17 @@ void find_lagging_link(const AnalysisContext& context, std::size_t index, Diagno
   const Series& alone = context.seen.series[index].alone;
   const auto share = share_of_ceiling(workload, alone);
   const std::vector<RingLink> links = lagging_links(workload, alone);
-  if (!has_like_links(workload) || !share || *share > kHeldUp || links.empty() ||
+  if (!has_like_links(workload) || !share || *share > kSlowRingShare || links.empty() ||
       !generator_limits(context, index, &WorkloadSeries::alone).empty()) {
     return;
   }
-  // Links that cross full uplinks lag with no fault of their own.
+  // If the uplinks' capacity explains the ring's time, the links that cross them are not faulty.
   if (const auto ideal = ideal_time(context, index);
-      ideal && exchange_time(workload, alone) * kHeldUp < *ideal) {
+      ideal && exchange_time(workload, alone) * kSlowRingShare < *ideal) {
     return;
   }
   const RingLink& worst = links.front();
-  if (worst.ratio < kClearlyLagging ||
+  if (worst.ratio < kMinLagRatio ||
       worst.message_ns * (1 - 1 / worst.ratio) < real(kMinLag.count())) {
     return;
   }
@@ -87,15 +90,18 @@ void find_lagging_link(const AnalysisContext& context, std::size_t index, Diagno
                       context.cabling.cable_of(index, workload.next_rank(rank)).name,
                       std::ranges::count(links, rank, &RingLink::from) > 0});
   }
-  diagnosis.add(
-      {FindingCode::slow_link, blame(trials),
-       fmt::format("{} alone reached {} of its ceiling, and in every round messages from {} "
-                   "took longer than on other links: up to {}×",
-                   workload.name, format_share(*share), list_failures(trials),
-                   format_significant(worst.ratio)),
-       fmt::format("{}. If those are sound, look at the links between the two hosts' switches",
-                   kSpeedAdvice),
-       0, index, PhaseKind::alone});
+  diagnosis.add({.code = FindingCode::slow_link,
+                 .where = blame(trials),
+                 .evidence = fmt::format(
+                     "{} alone reached {} of its ceiling, and in every round messages from {} "
+                     "took longer than on the other links, up to {}× as long",
+                     workload.name, format_share(*share), list_failures(trials),
+                     format_significant(worst.ratio)),
+                 .advice = fmt::format(
+                     "{}. If those are fine, check the links between the two hosts' switches",
+                     info_of(FindingCode::slow_link).advice),
+                 .workload = index,
+                 .phase = PhaseKind::alone});
 }
 
 }  // namespace
