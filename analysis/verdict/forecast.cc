@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "analysis/fabric/overlap.h"
+#include "analysis/findings/bulk_load.h"
 #include "analysis/metrics/slowdown.h"
 #include "analysis/verdict/scope.h"
 #include "core/model/ceiling.h"
@@ -17,7 +18,8 @@
 namespace crosstalk::analysis {
 namespace {
 
-// What one core carries of a shuffle in one direction, as projected in docs/performance.md.
+// The projected rate at which one core can send or receive a shuffle. The manual's page on
+// performance gives the measurements behind it.
 constexpr BitRate kRatePerCore{70e9};
 
 class Forecaster {
@@ -32,23 +34,25 @@ class Forecaster {
   }
 
   std::vector<std::string> warnings() const {
-    std::vector<std::string> all;
+    std::vector<std::string> messages;
     for (const std::string& text : plan_.checks) {
       if (const std::string why = why_undecidable(parse_check(text, plan_)); !why.empty()) {
-        all.push_back(fmt::format("The check “{}” can never be decided: {}.", text, why));
+        messages.push_back(fmt::format("The check “{}” can never be decided: {}.", text, why));
       }
     }
     for (const WorkloadPlan& workload : plan_.workloads) {
       if (workload.shuffle() != nullptr && workload.ceiling) {
-        warn_about_load(workload, *workload.ceiling, all);
+        warn_about_load(workload, *workload.ceiling, messages);
       }
     }
-    warn_about_overlap(all);
-    return all;
+    warn_about_overlap(messages);
+    return messages;
   }
 
  private:
-  // One NIC may have two names, so all of a host's ranks are taken to share a link.
+  // Gives a port to a rank that has none yet. One NIC may have two names, so all ranks of a host
+  // are
+  // assumed to share one link.
   void assume_port(Rank& rank) {
     constexpr std::uint32_t kAssumedMtu = 4096;
     if (!rank.port) {
@@ -62,26 +66,28 @@ class Forecaster {
     return speed_is_assumed_ ? fmt::format(" on links of {}", format_rate(kAssumedLinkRate)) : "";
   }
 
+  // An upper bound, which assumes that the workload runs at its ceiling.
   double max_samples_in_phase(const WorkloadPlan& workload) const {
     const double phase = to_seconds(plan_.timing.phase);
-    if (const ProbeSpec* probe = workload.probe()) {
-      return workload.rank_count() * phase / to_seconds(probe->every);
-    }
-    const ShuffleSpec* shuffle = workload.shuffle();
-    if (const auto offered = shuffle != nullptr ? offered_rate(*shuffle) : std::nullopt) {
-      return sender_count(workload) * phase / seconds_for(shuffle->burst, *offered);
-    }
     const BitRate ceiling = workload.ceiling.value_or(BitRate{std::numeric_limits<double>::max()});
-    if (shuffle != nullptr) {
-      return phase / seconds_for(shuffle->burst, ceiling);
-    }
-    const double exchange =
-        seconds_for(workload.collective()->size, ceiling) * bus_factor(workload);
-    const TrainingStep step = workload.collective()->step.value_or(TrainingStep{});
-    const double compute = to_seconds(step.compute);
-    return phase / (step.overlap ? std::max(compute, exchange) : compute + exchange);
+    return workload.visit(
+        [&](const CollectiveSpec& collective) {
+          const double exchange = seconds_for(collective.size, ceiling) * bus_factor(workload);
+          const TrainingStep step = collective.step.value_or(TrainingStep{});
+          const double compute = to_seconds(step.compute);
+          return phase / (step.overlap ? std::max(compute, exchange) : compute + exchange);
+        },
+        [&](const ShuffleSpec& shuffle) {
+          const auto offered = offered_rate(shuffle);
+          return offered ? sender_count(workload) * phase / seconds_for(shuffle.burst, *offered)
+                         : phase / seconds_for(shuffle.burst, ceiling);
+        },
+        [&](const ProbeSpec& probe) {
+          return workload.rank_count() * phase / to_seconds(probe.every);
+        });
   }
 
+  // Each `why_` function returns an empty string if there is no problem.
   std::string why_too_few_samples(const Check& check) const {
     const Statistic& statistic = *check.info.statistic;
     const bool in_each_phase = check.info.role == MetricInfo::Role::slowdown;
@@ -95,7 +101,7 @@ class Forecaster {
     return fmt::format(
         "{} needs {:.0f} samples {}, and there can be at most {:.0f}{}. Check the mean, or set "
         "plan.phase to {:.0f}s or more",
-        statistic.name, needed, in_each_phase ? "in each phase" : "in all", std::ceil(maximum),
+        statistic.name, needed, in_each_phase ? "in each phase" : "in total", std::ceil(maximum),
         on_assumed_links(), std::ceil(1.1 * to_seconds(plan_.timing.phase) * needed / maximum));
   }
 
@@ -103,13 +109,15 @@ class Forecaster {
     for (const WorkloadPlan& workload : plan_.workloads) {
       const ShuffleSpec* spec = workload.shuffle();
       if (spec != nullptr && !spec->every && info.needs_gaps) {
-        return fmt::format("{} has no time between its bursts. Give it an `every`", workload.name);
+        return fmt::format(
+            "{} sends back to back, with no time between its bursts. Set its `every`",
+            workload.name);
       }
       if (spec != nullptr && spec->every &&
           max_samples_in_phase(workload) >
               real(SampleLog::kDefaultCapacity * sender_count(workload))) {
         return fmt::format(
-            "{} has over {} bursts in a phase, too many to keep. Shorten plan.phase, or check the "
+            "{} has over {} bursts in a phase, too many to store. Shorten plan.phase, or check the "
             "mean",
             workload.name, SampleLog::kDefaultCapacity);
       }
@@ -120,12 +128,14 @@ class Forecaster {
   std::string why_undecidable(const Check& check) const {
     const MetricInfo& info = check.info;
     if (info.role == MetricInfo::Role::slowdown && plan_.timing.rounds < kMinRoundsForInterval) {
-      return fmt::format("a slowdown is judged by its interval. Set plan.rounds to {} or more",
-                         kMinRoundsForInterval);
+      return fmt::format(
+          "a slowdown is judged by its 95% confidence interval, which needs several rounds. Set "
+          "plan.rounds to {} or more",
+          kMinRoundsForInterval);
     }
     if (info.role == MetricInfo::Role::slowdown && check.relation == Relation::equal) {
-      return "a slowdown is judged by its interval, which never equals one number. Write <= in "
-             "place of ==";
+      return "a slowdown is judged by its 95% confidence interval, which never equals one number. "
+             "Write <= instead of ==";
     }
     if (info.role == MetricInfo::Role::counter && plan_.workloads[check.workload].uses_rdma() &&
         plan_.monitoring.sample_every == 0ns && plan_.switches.empty()) {
@@ -136,7 +146,7 @@ class Forecaster {
   }
 
   void warn_about_load(const WorkloadPlan& workload, BitRate ceiling,
-                       std::vector<std::string>& all) const {
+                       std::vector<std::string>& messages) const {
     const auto link = sender_link_rate(workload);
     const auto offered = offered_rate(*workload.shuffle());
     if (!link || plan_.workloads.size() < 2) {
@@ -144,46 +154,47 @@ class Forecaster {
     }
     const double total = offered.value_or(BitRate{}).per_second * sender_count(workload);
     if (kMinDelivered * total > ceiling.per_second) {
-      all.push_back(fmt::format(
-          "{} asks for {}, and its ceiling is {}{}, so no slowdown beside it can pass. Ask for "
-          "less.",
+      messages.push_back(fmt::format(
+          "{} asks for {}, but its ceiling is {}{}. It cannot deliver that load, so no check on a "
+          "slowdown beside it can pass. Ask for less.",
           workload.name, format_rate({total}), format_rate(ceiling), on_assumed_links()));
     } else if (offered && total < kLightLoad * ceiling.per_second) {
-      all.push_back(fmt::format(
+      messages.push_back(fmt::format(
           "{} is a light load: {} of its ceiling{}. For a harder test, set its `load` to \"35%\".",
           workload.name, format_share(total / ceiling.per_second), on_assumed_links()));
     }
-    // A burst is meant to fill the link while it lasts, unless a rate holds it back.
+    // A burst is meant to fill the link while it lasts, unless its `rate` limits it.
     const BitRate peak = std::min(workload.shuffle()->rate.value_or(*link), *link);
     const bool both_ways = std::ranges::any_of(
         workload.ranks, [](const Rank& rank) { return rank.sends && rank.receives; });
     if (const double threads =
             std::ceil((both_ways ? 2 : 1) * peak.per_second / kRatePerCore.per_second);
         threads > workload.threads) {
-      all.push_back(fmt::format(
-          "{0} needs about {1:.0f} threads{2}, and has {3}. If its hosts limit it, no slowdown "
-          "beside it can pass. Run with --set {0}.threads={1:.0f}.",
-          workload.name, threads, on_assumed_links(), workload.threads));
+      messages.push_back(
+          fmt::format("{0} needs about {1:.0f} threads{2}, but has {3}. If its hosts limit it, no "
+                      "check on a slowdown beside it can pass. Run with --set {0}.threads={1:.0f}.",
+                      workload.name, threads, on_assumed_links(), workload.threads));
     }
   }
 
-  void warn_about_overlap(std::vector<std::string>& all) const {
+  void warn_about_overlap(std::vector<std::string>& messages) const {
     const Cabling cabling(plan_, {});
     for (const std::uint32_t victim : victims_in(plan_)) {
       const WorkloadPlan& workload = plan_.workloads[victim];
-      // A probe is often meant to share no host.
-      if (!meets_bursts(plan_, workload) || workload.probe() != nullptr) {
+      // A probe is often placed on hosts of its own on purpose.
+      if (!meets_bursts(plan_, workload) || !is_bulk_load(workload)) {
         continue;
       }
       const Overlap overlap = overlap_of(plan_, cabling, victim);
       if (!overlap.shares_host_link) {
-        all.push_back(fmt::format(
-            "{} shares no host's link with another workload, so they can meet only between "
+        messages.push_back(fmt::format(
+            "{} shares no host's link with another workload, so they can compete only between "
             "switches.",
             workload.name));
       } else if (overlap.oversubscribed.empty() && !overlap.may_share_uplinks) {
-        all.push_back(fmt::format(
-            "{} may meet the other workloads only in the sending NICs, which does not test the "
+        messages.push_back(fmt::format(
+            "{} may compete with the other workloads only in the sending NICs, which does not test "
+            "the "
             "switches' QoS. Give a shuffle `skew = 2`, or send to one host from several.",
             workload.name));
       }

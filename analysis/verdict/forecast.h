@@ -5,12 +5,12 @@
 
 #include "core/plan/plan.h"
 
-// What can be told of a run before any load: checks that can never be decided, and reasons why a
-// pass would prove little. Where the agents have not answered, it assumes each link's speed.
+// Warns about a plan before any load is sent: checks that can never be decided, and reasons why a
+// pass would prove little. If the agents have not been contacted, the links' speed is assumed.
 
 namespace crosstalk::analysis {
 
-// Each is a whole sentence, with its remedy.
+// Each warning is in whole sentences, and includes its remedy.
 std::vector<std::string> warnings_about(const Plan& plan);
 
 }  // namespace crosstalk::analysis

@@ -3,23 +3,25 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <set>
 
 #include "analysis/fabric/overlap.h"
 #include "analysis/fabric/traffic.h"
+#include "analysis/findings/bulk_load.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-using GapCode = NotTested::Code;
 using SharesByCable = std::map<const Cable*, Traffic>;
 
 constexpr std::size_t kMaxLoadsListed = 6;
-// A load has reached a switch port if it took this share of the link there, or else this share of
-// what it took alone. Under strict priority it may never leave its NIC.
-constexpr double kReachedLink = 0.02;
-constexpr double kReachedOwn = 0.25;
+// Under strict priority, a load may never leave its sending NIC. It counts as having reached a
+// receiver if it took kMinShareOfLink of that link, or kMinShareOfAlone of what it took alone.
+constexpr double kMinShareOfLink = 0.02;
+constexpr double kMinShareOfAlone = 0.25;
 
 double busiest_share(const SharesByCable& shares) {
   double maximum = 0;
@@ -29,12 +31,12 @@ double busiest_share(const SharesByCable& shares) {
   return maximum;
 }
 
-class ScopeFinder {
+class ScopeBuilder {
  public:
-  explicit ScopeFinder(const AnalysisContext& context) : context_(context), plan_(context.plan) {
+  explicit ScopeBuilder(const AnalysisContext& context) : context_(context), plan_(context.plan) {
     for (const std::uint32_t index : all_workloads(plan_)) {
       const WorkloadSeries& series = context.seen.series[index];
-      if (plan_.workloads[index].probe() == nullptr &&
+      if (is_bulk_load(plan_.workloads[index]) &&
           series.alone.count() + series.together.count() > 0) {
         loads_.push_back(index);
       }
@@ -48,7 +50,7 @@ class ScopeFinder {
     }
     if (loads_.size() > kMaxLoadsListed) {
       scope_.load.push_back(
-          fmt::format("{} more workloads ran too.", loads_.size() - kMaxLoadsListed));
+          fmt::format("{} more workloads also ran.", loads_.size() - kMaxLoadsListed));
     }
   }
 
@@ -56,23 +58,23 @@ class ScopeFinder {
     const auto weak = std::ranges::find_if(
         loads_, [&](std::uint32_t index) { return !validity.weakness_of(index).empty(); });
     if (weak != loads_.end()) {
-      add(GapCode::weak_load, "The full load, because {}.", validity.weakness_of(*weak));
+      add(NotTestedCode::weak_load, "The full load, because {}.", validity.weakness_of(*weak));
     }
   }
 
-  // The shuffles are the load, if there are any.
+  // Only the shuffles count as the load, unless the plan has none.
   void find_light_load() {
     std::vector<std::uint32_t> loads = loads_;
     std::erase_if(loads,
                   [&](std::uint32_t index) { return plan_.workloads[index].shuffle() == nullptr; });
     loads = loads.empty() ? loads_ : loads;
-    if (!std::ranges::all_of(loads, [&](std::uint32_t index) { return has_rates(index); })) {
-      add(GapCode::link_rate,
-          "Whether the load filled the links, because a port does not tell its speed. Give the "
+    if (!std::ranges::all_of(loads, [&](std::uint32_t index) { return has_link_rates(index); })) {
+      add(NotTestedCode::link_rate,
+          "Whether the load filled the links, because a port does not report its speed. Give the "
           "agent --link-rate.");
     } else if (const double share = busiest_share(shares_of(loads, PhaseKind::alone));
                !loads.empty() && share < kLightLoad) {
-      add(GapCode::light_load, "A heavy load, because {} filled only {} of the busiest link.",
+      add(NotTestedCode::light_load, "A heavy load, because {} filled only {} of the busiest link.",
           names_of(loads), format_share(share));
     }
   }
@@ -81,34 +83,34 @@ class ScopeFinder {
     if (loads_.empty() || plan_.workloads.size() < 2) {
       return;
     }
-    std::vector<std::uint32_t> apart;
-    bool any_met = false;
-    bool contested = false;
+    std::vector<std::uint32_t> isolated;
+    bool any_shared_link = false;
+    bool competed_in_a_switch = false;
     for (const std::uint32_t victim : victims_in(plan_)) {
       if (others_than(victim).empty()) {
         continue;
       }
       const Overlap overlap = overlap_of(plan_, context_.cabling, victim);
       if (!overlap.shares_host_link && !overlap.may_share_uplinks) {
-        apart.push_back(victim);
+        isolated.push_back(victim);
         continue;
       }
-      any_met = true;
-      const bool known_calm = std::ranges::any_of(findings, [&](const Finding& finding) {
+      any_shared_link = true;
+      const bool known_uncongested = std::ranges::any_of(findings, [&](const Finding& finding) {
         return finding.code == FindingCode::no_fabric_congestion && finding.workload == victim;
       });
-      contested |= !known_calm && met_in_switch(victim, overlap);
+      competed_in_a_switch |= !known_uncongested && competed_in_switch(victim, overlap);
     }
-    if (!apart.empty()) {
-      add(GapCode::no_shared_link,
+    if (!isolated.empty()) {
+      add(NotTestedCode::no_shared_link,
           "Contention for a link, because {} shared no known link with another load.",
-          names_of(apart));
+          names_of(isolated));
     }
-    if (!contested) {
-      add(GapCode::switch_queues,
+    if (!competed_in_a_switch) {
+      add(NotTestedCode::switch_queues,
           "The switches' QoS, because the workloads are not known to have competed in any switch "
           "queue.{}",
-          any_met ? " They may have met only in the sending NICs." : "");
+          any_shared_link ? " They may have competed only in the sending NICs." : "");
     }
   }
 
@@ -117,7 +119,7 @@ class ScopeFinder {
         std::ranges::any_of(checks, [](const Check& check) {
           return check.info.role == MetricInfo::Role::counter;
         })) {
-      add(GapCode::switch_counters,
+      add(NotTestedCode::switch_counters,
           "Drops and errors in the switches, because only the hosts' counters were read. Add a "
           "[[switch]].");
     }
@@ -127,7 +129,7 @@ class ScopeFinder {
     std::vector<std::set<std::string>> cables(plan_.hosts.size());
     for (const WorkloadPlan& workload : plan_.workloads) {
       for (const Rank& rank : workload.ranks) {
-        // A port that DPDK has to itself is not among the NICs that the agent counts.
+        // A port that only DPDK uses is not among the NICs that the agent counts.
         if (rank.port && (rank.transport_kind != TransportKind::dpdk || rank.port->shared ||
                           rank.port->cable != rank.port->name)) {
           cables.at(rank.host).insert(rank.port->cable);
@@ -137,8 +139,8 @@ class ScopeFinder {
     std::vector<std::uint32_t> used;
     std::ranges::transform(cables, std::back_inserter(used),
                            [](const auto& own) { return static_cast<std::uint32_t>(own.size()); });
-    if (auto gap = unused_nics(plan_.hosts, used)) {
-      scope_.not_tested.push_back(std::move(*gap));
+    if (auto untested = unused_nics(plan_.hosts, used)) {
+      scope_.not_tested.push_back(std::move(*untested));
     }
   }
 
@@ -146,7 +148,7 @@ class ScopeFinder {
     if (plan_.topology.leaves.size() > 1 && std::ranges::none_of(loads_, [&](std::uint32_t index) {
           return crosses_switches(plan_, context_.cabling, index);
         })) {
-      add(GapCode::uplinks, "The links between switches, because no load left its leaf.");
+      add(NotTestedCode::uplinks, "The links between switches, because no load left its leaf.");
     }
   }
 
@@ -154,11 +156,13 @@ class ScopeFinder {
 
  private:
   template <typename... Args>
-  void add(GapCode code, fmt::format_string<Args...> format, Args&&... args) {
+  void add(NotTestedCode code, fmt::format_string<Args...> format, Args&&... args) {
     scope_.not_tested.push_back({code, fmt::format(format, std::forward<Args>(args)...)});
   }
 
-  bool has_rates(std::size_t index) const { return plan_.workloads[index].ceiling.has_value(); }
+  bool has_link_rates(std::size_t index) const {
+    return plan_.workloads[index].ceiling.has_value();
+  }
 
   std::string names_of(std::span<const std::uint32_t> indices) const {
     std::vector<std::string> names;
@@ -174,7 +178,7 @@ class ScopeFinder {
     return others;
   }
 
-  // A run without phases alone, such as a sweep's, answers with those together.
+  // If the workload never ran alone, as in a sweep, this returns its phases together.
   const Series& series_in(std::size_t index, PhaseKind phase) const {
     const WorkloadSeries& series = context_.seen.series[index];
     return series.alone.rounds().empty() ? series.together : series.*condition_of(phase);
@@ -203,14 +207,18 @@ class ScopeFinder {
           std::ranges::max(traffic_of(workload, series), {}, &Traffic::maximum).maximum();
       parts.push_back(fmt::format(
           "{} {}",
-          has_rates(index) ? format_share(busiest_share(shares_of(std::array{index}, phase)))
-                           : format_rate({rate}),
+          has_link_rates(index) ? format_share(busiest_share(shares_of(std::array{index}, phase)))
+                                : format_rate({rate}),
           name_of(phase)));
     }
-    return fmt::format("{} loaded its busiest link to {}.", workload.name, join(parts, ", and "));
+    return fmt::format("{} loaded its busiest link to {}.", workload.name, join(parts, " and "));
   }
 
-  bool met_in_switch(std::uint32_t victim, const Overlap& overlap) const {
+  // Whether the workload is known to have competed with another in a switch's queue. That is so if
+  // the
+  // other load reached a receiver that is oversubscribed or that shows congestion, or if an uplink
+  // that they may share was full.
+  bool competed_in_switch(std::uint32_t victim, const Overlap& overlap) const {
     using enum CounterKind;
     const CounterTotals& counter_totals = context_.together().counter_totals;
     const auto congested = [&](std::span<const PortId> ports) {
@@ -220,14 +228,15 @@ class ScopeFinder {
     SharesByCable alone = shares_of(others_than(victim), PhaseKind::alone);
     SharesByCable together = shares_of(others_than(victim), PhaseKind::together);
     const auto reached = [&](const Cable* cable) {
-      return !cable->rate || (together[cable].received > 0 &&
-                              together[cable].received >=
-                                  std::min(kReachedLink, kReachedOwn * alone[cable].received));
+      return !cable->rate ||
+             (together[cable].received > 0 &&
+              together[cable].received >=
+                  std::min(kMinShareOfLink, kMinShareOfAlone * alone[cable].received));
     };
     const bool was_paused = std::ranges::any_of(
         context_.cabling.cables_of(victim),
         [&](const Cable* cable) { return paused(counter_totals, *cable, {}).is_notable(); });
-    const auto counted_a_queue = [&](const Cable* cable) {
+    const auto shows_congestion = [&](const Cable* cable) {
       return reached(cable) &&
              (was_paused ||
               congested(std::array{cable->nic, cable->switch_port.value_or(PortId{})}));
@@ -238,13 +247,13 @@ class ScopeFinder {
              utilization(counter_totals, context_.cabling, uplink) >= kFullUplink;
     };
     return std::ranges::any_of(overlap.oversubscribed, reached) ||
-           std::ranges::any_of(overlap.shared_receivers, counted_a_queue) ||
+           std::ranges::any_of(overlap.shared_receivers, shows_congestion) ||
            (overlap.may_share_uplinks && std::ranges::any_of(context_.cabling.uplinks(), is_full));
   }
 
   const AnalysisContext& context_;
   const Plan& plan_;
-  std::vector<std::uint32_t> loads_;  // The workloads that ran, but for probes.
+  std::vector<std::uint32_t> loads_;  // The bulk loads that have samples.
   Scope scope_;
 };
 
@@ -255,23 +264,23 @@ std::vector<std::string> Scope::sentences() const {
   if (!load.empty()) {
     all.push_back("Load: " + join(load, " "));
   }
-  for (const NotTested& gap : not_tested) {
-    all.push_back("Not tested: " + gap.text);
+  for (const NotTested& untested : not_tested) {
+    all.push_back("Not tested: " + untested.text);
   }
   return all;
 }
 
 Scope scope_of(const AnalysisContext& context, const Validity& validity,
                std::span<const Finding> findings, std::span<const Check> checks) {
-  ScopeFinder finder(context);
-  finder.describe_load();
-  finder.find_weak_loads(validity);
-  finder.find_light_load();
-  finder.find_untested_contention(findings);
-  finder.find_unread_switches(checks);
-  finder.find_unused_nics();
-  finder.find_unused_uplinks();
-  return finder.scope();
+  ScopeBuilder builder(context);
+  builder.describe_load();
+  builder.find_weak_loads(validity);
+  builder.find_light_load();
+  builder.find_untested_contention(findings);
+  builder.find_unread_switches(checks);
+  builder.find_unused_nics();
+  builder.find_unused_uplinks();
+  return builder.scope();
 }
 
 std::optional<NotTested> unused_nics(std::span<const Host> hosts,
@@ -292,7 +301,7 @@ std::optional<NotTested> unused_nics(std::span<const Host> hosts,
   if (parts.empty()) {
     return std::nullopt;
   }
-  return NotTested{GapCode::unused_nics,
+  return NotTested{NotTestedCode::unused_nics,
                    fmt::format("The other NICs, because only {}.", join(parts, "; "))};
 }
 

@@ -1,51 +1,37 @@
 #pragma once
 
-#include <array>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "analysis/verdict/validity.h"
+#include "core/util/enum_names.h"
 
 // What a verdict covers: the load that was applied, and what was not tested. Every output shows it
 // next to the verdict.
 
 namespace crosstalk::analysis {
 
+// The manual's page on verdicts explains each code. Only `accept` uses `stages` and those after it.
+CROSSTALK_NAMED_ENUM(NotTestedCode, weak_load, light_load, link_rate, no_shared_link, switch_queues,
+                     switch_counters, unused_nics, uplinks, stages, pairs, rdma, link_errors)
+
+inline constexpr auto kNotTestedNames = kEnumNames<NotTestedCode>;
+
+// Something that a reader might assume was tested, but was not.
 struct NotTested {
-  // docs/verdicts.md explains each. Those from `stages` on come only from `accept`.
-  enum class Code : std::uint8_t {
-    weak_load,
-    light_load,
-    link_rate,
-    no_shared_link,
-    switch_queues,
-    switch_counters,
-    unused_nics,
-    uplinks,
-    stages,
-    pairs,
-    rdma,
-    link_errors,
-  };
+  using Code = NotTestedCode;
 
   Code code{};
-  std::string text;  // A whole sentence.
+  std::string text;  // What was not tested and why. It follows "Not tested: ".
 };
 
-inline constexpr auto kNotTestedNames = std::to_array<std::string_view>(
-    {"weak_load", "light_load", "link_rate", "no_shared_link", "switch_queues", "switch_counters",
-     "unused_nics", "uplinks", "stages", "pairs", "rdma", "link_errors"});
-static_assert(kNotTestedNames.size() == static_cast<std::size_t>(NotTested::Code::link_errors) + 1);
-
-constexpr std::string_view name_of(NotTested::Code code) {
-  return kNotTestedNames.at(static_cast<std::size_t>(code));
-}
-
 struct Scope {
-  std::vector<std::string> load;  // A sentence for each workload.
+  std::vector<std::string> load;  // One sentence for each workload, on the load that it applied.
   std::vector<NotTested> not_tested;
 
-  // Each begins with "Load:" or "Not tested:".
+  // Each sentence begins with "Load:" or "Not tested:".
   std::vector<std::string> sentences() const;
 };
 
@@ -55,7 +41,8 @@ inline constexpr double kLightLoad = 0.15;
 Scope scope_of(const AnalysisContext& context, const Validity& validity,
                std::span<const Finding> findings, std::span<const Check> checks);
 
-// `used` has, for each of the plan's hosts, how many of its NICs carried load.
+// Reports the hosts that have idle NICs, if any do. `used[i]` is the number of NICs on `hosts[i]`
+// that carried load.
 std::optional<NotTested> unused_nics(std::span<const Host> hosts,
                                      std::span<const std::uint32_t> used);
 

@@ -14,6 +14,38 @@ std::optional<RingLink> slowest_link(const WorkloadPlan& workload, const Series&
   return links.empty() ? std::nullopt : std::optional(links.front());
 }
 
+// Whether the finding could be why a check on a rate, time or slowdown failed. A check on a counter
+// already names its own cause.
+bool could_explain(const Finding& finding, const Check& failed) {
+  const MetricInfo::Role role = failed.info.role;
+  const PhaseKind phase = failed.info.phase.value_or(PhaseKind::together);
+  return info_of(finding.code).explains_slowness && role != MetricInfo::Role::fact &&
+         role != MetricInfo::Role::counter &&
+         finding.workload.value_or(failed.workload) == failed.workload &&
+         finding.phase.value_or(phase) == phase;
+}
+
+// Returns the index of the highest-ranked finding that could explain a failed check.
+std::optional<std::size_t> find_likely_cause(const Summary& summary,
+                                             std::span<const Check> checks) {
+  for (std::size_t finding = 0; finding < summary.findings.size(); ++finding) {
+    for (std::size_t check = 0; check < checks.size(); ++check) {
+      if (summary.checks[check].judgement.verdict == Verdict::fail &&
+          could_explain(summary.findings[finding], checks[check])) {
+        return finding;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// Whether the workload's samples are divided into those during and between the shuffles' bursts.
+bool is_split_by_bursts(const WorkloadPlan& workload) {
+  return workload.visit([](const CollectiveSpec&) { return true; },
+                        [](const ShuffleSpec&) { return false; },
+                        [](const ProbeSpec&) { return true; });
+}
+
 }  // namespace
 
 Summarizer::Summarizer(RunHeader run) : run_(std::move(run)), seen_(run_.plan) {
@@ -23,6 +55,7 @@ Summarizer::Summarizer(RunHeader run) : run_(std::move(run)), seen_(run_.plan) {
 void Summarizer::add(const PhaseRecord& record, const SampleReader& read) {
   const Plan& plan = run_.plan;
   clocks_.add(record);
+  // A phase that was cut short has counters but no samples, so it forms a group of its own.
   if (record.cut_at) {
     seen_.phase_groups.push_back(
         {phase_name(plan, record.phase) + ", cut short", record.phase.workloads});
@@ -41,8 +74,8 @@ void Summarizer::add(const PhaseRecord& record, const SampleReader& read) {
   for (const std::uint32_t index : record.phase.workloads) {
     measured.push_back(add_workload(index, record, read, bursts));
   }
-  add_paths(record, measured, phase_group);
-  ++phases_;
+  add_link_use(record, measured, phase_group);
+  ++phases_finished_;
 }
 
 Series Summarizer::add_workload(std::uint32_t index, const PhaseRecord& record,
@@ -56,22 +89,22 @@ Series Summarizer::add_workload(std::uint32_t index, const PhaseRecord& record,
          workload.name);
   }
   Measurement measurement = measure(workload, results, plan.timing.phase, read);
-  Series own;
-  own.add(record.phase.round, measurement);
-  if (workload.shuffle() == nullptr && !bursts) {
+  Series this_phase;
+  this_phase.add(record.phase.round, measurement);
+  if (is_split_by_bursts(workload) && !bursts) {
     bursts.emplace(plan, record, read);
   }
-  const std::size_t size = workload.ring_size();
-  for (std::size_t first = 0; bursts && workload.shuffle() == nullptr && first < results.size();
-       first += size) {
-    const auto ring = results.subspan(first, size);
+  const std::size_t ring_size = workload.ring_size();
+  for (std::size_t first = 0; bursts && is_split_by_bursts(workload) && first < results.size();
+       first += ring_size) {
+    const auto ring = results.subspan(first, ring_size);
     BurstSplit split = bursts->split(ring, workload);
     if (workload.has_ring_per_rail()) {
-      Measurement of_rail = measure(workload, ring, plan.timing.phase, read);
-      of_rail.bursts = split;
+      Measurement rail_measurement = measure(workload, ring, plan.timing.phase, read);
+      rail_measurement.bursts = split;
       seen_.rails[index]
           .at(workload.ranks[first].rail)
-          .add(record.phase.round, record.phase.together(), of_rail);
+          .add(record.phase.round, record.phase.together(), rail_measurement);
     }
     // A job waits for the rail that a burst hits, even if another is slower on average.
     if (split.in_burst_mean() >= measurement.bursts.in_burst_mean()) {
@@ -79,11 +112,11 @@ Series Summarizer::add_workload(std::uint32_t index, const PhaseRecord& record,
     }
   }
   seen_.series[index].add(record.phase.round, record.phase.together(), measurement);
-  return own;
+  return this_phase;
 }
 
-void Summarizer::add_paths(const PhaseRecord& record, std::span<const Series> measured,
-                           PhaseGroup& phase_group) {
+void Summarizer::add_link_use(const PhaseRecord& record, std::span<const Series> measured,
+                              PhaseGroup& phase_group) {
   const Plan& plan = run_.plan;
   for (const std::uint32_t index : record.phase.workloads) {
     UplinkHistory& history = seen_.uplinks[index];
@@ -93,6 +126,7 @@ void Summarizer::add_paths(const PhaseRecord& record, std::span<const Series> me
       history.steering = steering ? steering : history.steering;
     }
   }
+  // Keep the links' load from the round in which the group's first workload was slowest.
   if (const double mean = measured.front().count() > 0 ? measured.front().mean() : 0;
       mean > phase_group.slowest_mean) {
     phase_group.slowest_mean = mean;
@@ -102,7 +136,7 @@ void Summarizer::add_paths(const PhaseRecord& record, std::span<const Series> me
 
 Summary Summarizer::summary() const {
   const Plan& plan = run_.plan;
-  Summary summary{.run = run_, .phases_finished = phases_};
+  Summary summary{.run = run_, .phases_finished = phases_finished_};
   if (run_.state == RunState::running) {
     summary.run.reason = "the run is still going, or its controller was killed";
   }
@@ -134,7 +168,10 @@ Summary Summarizer::summary() const {
     const Metric& metric = summary.workloads[check.workload].metrics.at(check.path);
     summary.checks.push_back({text, metric, summary.validity.judge(check, metric)});
     worst = std::max(worst, summary.checks.back().judgement.verdict);
+    summary.workloads[check.workload].has_p99_check |=
+        check.info.statistic != nullptr && check.info.statistic->in_round == &Round::p99;
   }
+  summary.likely_cause = find_likely_cause(summary, checks);
   summary.scope = scope_of(context, summary.validity, summary.findings, checks);
   summary.verdict = summary.validity.verdict(worst);
   return summary;
@@ -147,7 +184,8 @@ Summary summarize(const StoredRun& run) {
         [&](const PhaseRecord& record, const SampleReader& read) { summarizer.add(record, read); });
     return summarizer.summary();
   } catch (const std::out_of_range&) {
-    fail("{} is damaged: its tables do not fit its plan; use another copy", printable(run.path()));
+    fail("{} is damaged: its tables do not match its plan; use another copy",
+         printable(run.path()));
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,10 +16,14 @@
 #include "analysis/store/store.h"
 #include "analysis/verdict/scope.h"
 
+// A Summary holds everything that is known about one run: metrics, findings, checks and the
+// verdict. The terminal's text, the JSON and the page are all made from it. Call `summarize` for a
+// stored run, or feed a Summarizer phase by phase.
+
 namespace crosstalk::analysis {
 
 struct CheckResult {
-  std::string text;
+  std::string text;  // The check as the scenario wrote it.
   Metric metric;
   Judgement judgement;
 };
@@ -29,18 +35,21 @@ struct WorkloadSummary {
   std::optional<RingLink> slowest_link_together;
   Distribution distribution;
   UplinkHistory uplinks;
+  bool has_p99_check = false;
 };
 
 struct Summary {
   RunHeader run;
   std::size_t phases_finished = 0;
-  std::vector<WorkloadSummary> workloads;  // As in the plan.
+  std::vector<WorkloadSummary> workloads;  // In the plan's order.
   std::vector<PortRow> ports;
-  std::vector<FabricLoad> loads;  // One for each kind of phase.
-  std::vector<HostClock> clocks;  // By host.
-  std::optional<Nanos> start_spread;
+  std::vector<FabricLoad> loads;      // One for each kind of phase.
+  std::vector<HostClock> clocks;      // One for each host.
+  std::optional<Nanos> start_spread;  // The maximum difference between two ranks' start times.
   std::vector<CheckResult> checks;
-  std::vector<Finding> findings;
+  std::vector<Finding> findings;  // Ranked.
+  // The index of the finding that best explains a failed check, if any does.
+  std::optional<std::size_t> likely_cause;
   std::vector<std::string> missing_evidence;
   Validity validity;
   Scope scope;
@@ -58,14 +67,15 @@ class Summarizer {
   Summary summary() const;
 
  private:
-  // Gives the phase's measurement of it, as a series of one.
+  // Returns the workload's measurement in this phase, as a series with one round. `bursts` is built
+  // when the first workload needs it, and is reused for the rest of the phase.
   Series add_workload(std::uint32_t index, const PhaseRecord& record, const SampleReader& read,
                       std::optional<BurstTimeline>& bursts);
-  void add_paths(const PhaseRecord& record, std::span<const Series> measured,
-                 PhaseGroup& phase_group);
+  void add_link_use(const PhaseRecord& record, std::span<const Series> measured,
+                    PhaseGroup& phase_group);
 
   RunHeader run_;
-  std::size_t phases_ = 0;
+  std::size_t phases_finished_ = 0;
   Observations seen_;
   ClockHistory clocks_;
 };

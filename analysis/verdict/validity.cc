@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/fabric/traffic.h"
+#include "analysis/findings/bulk_load.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
@@ -21,21 +22,22 @@ std::string host_limit_text(std::string_view workload, PhaseKind phase,
                      name_of(phase), limit.evidence, list_briefly(limit.where));
 }
 
-// Beside the others a load may rightly give way, so only what it delivered alone counts.
+// Says how the workload failed to deliver its load, or returns an empty string. Only the phases
+// alone count, because QoS may be meant to make it yield to other workloads.
 std::string shortfall_alone(const WorkloadPlan& workload, const Series& alone) {
   if (alone.rounds().empty()) {
     return {};
   }
   const ShuffleSpec* shuffle = workload.shuffle();
-  if (const auto each = shuffle != nullptr ? offered_rate(*shuffle) : std::nullopt) {
-    const BitRate offered{each->per_second * sender_count(workload)};
+  if (const auto per_sender = shuffle != nullptr ? offered_rate(*shuffle) : std::nullopt) {
+    const BitRate offered{per_sender->per_second * sender_count(workload)};
     const BitRate delivered = goodput_of(workload, alone);
     if (delivered.per_second < kMinDelivered * offered.per_second) {
       std::string remedy;
       if (workload.ceiling && *workload.ceiling < offered) {
-        remedy = "; ask for less, since its links carry " + format_rate(*workload.ceiling);
+        remedy = "; ask for less, because its links carry only " + format_rate(*workload.ceiling);
       } else if (shuffle->random_arrivals && !alone.overloaded()) {
-        remedy = "; too few random bursts came, so lengthen plan.phase";
+        remedy = "; too few random bursts arrived, so lengthen plan.phase";
       }
       return fmt::format("{} alone delivered only {} of the {} that it was asked for{}",
                          workload.name, format_share(delivered.per_second / offered.per_second),
@@ -60,14 +62,14 @@ bool missed_for_speed(const Check& check, const Metric& metric) {
 Judgement judge_sums(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series) {
   const Metric wrong = checked_sums(workload, series).wrong;
   if (wrong.value && *wrong.value > 0) {
-    return {Verdict::fail, fmt::format("Data was damaged on its way: {} of {} came out wrong",
+    return {Verdict::fail, fmt::format("Data was corrupted in transit: {} of {} came out wrong",
                                        count_of(static_cast<std::size_t>(*wrong.value), "element"),
                                        workload.name)};
   }
   if (wrong.value) {
     return {Verdict::pass};
   }
-  // Without checks nothing passes, so there is no pass to withhold.
+  // Unverified sums only prevent a pass, and a run without checks cannot pass anyway.
   return {plan.checks.empty() ? Verdict::none : Verdict::inconclusive,
           fmt::format("The sums of {} were not checked: {}", workload.name, wrong.reason)};
 }
@@ -86,7 +88,7 @@ Validity::Validity(const RunHeader& run, const AnalysisContext& context,
 void Validity::add_workload(const AnalysisContext& context, std::size_t index) {
   const WorkloadPlan& plan = context.plan.workloads[index];
   const Series& alone = context.seen.series[index].alone;
-  Workload& workload = workloads_.emplace_back(Workload{plan.name});
+  WorkloadEvidence& workload = workloads_.emplace_back(WorkloadEvidence{plan.name});
   for (const PhaseKind phase : kBothPhases) {
     const Series& series = context.seen.series[index].*condition_of(phase);
     workload.phases.at(static_cast<std::size_t>(phase)) = {
@@ -95,15 +97,15 @@ void Validity::add_workload(const AnalysisContext& context, std::size_t index) {
   }
   workload.mostly_asleep =
       alone.count() > 0 && 2 * real(alone.maximum(&Counters::nap_ns)) > time_in_flight(plan, alone);
-  if (plan.probe() != nullptr) {
-    return;  // It is no load.
+  if (!is_bulk_load(plan)) {
+    return;
   }
-  workload.weakness = shortfall_alone(plan, alone);
+  workload.why_weak = shortfall_alone(plan, alone);
   for (const PhaseKind phase : kBothPhases) {
     for (const GeneratorLimit& limit : workload.in(phase).limits) {
       if (limit.kind != LimitKind::sleep) {
-        workload.weakness +=
-            (workload.weakness.empty() ? "" : ", and ") + host_limit_text(plan.name, phase, limit);
+        workload.why_weak +=
+            (workload.why_weak.empty() ? "" : ", and ") + host_limit_text(plan.name, phase, limit);
         return;
       }
     }
@@ -129,7 +131,7 @@ void Validity::add_requirements(const AnalysisContext& context, std::span<const 
   }
 }
 
-std::string Validity::doubt_about_pass(const Check& check) const {
+std::string Validity::why_pass_is_unproven(const Check& check) const {
   if (!complete_) {
     return "the run did not finish";
   }
@@ -139,31 +141,33 @@ std::string Validity::doubt_about_pass(const Check& check) const {
   if (!impossible_rate_.empty()) {
     return impossible_rate_;
   }
-  const Workload& own = workloads_.at(check.workload);
-  for (const Workload& workload : workloads_) {
-    const bool is_its_load =
-        &workload == &own ? check.info.role == Role::counter : check.info.depends_on_others();
-    if (is_its_load && !workload.weakness.empty()) {
-      return "the load was too weak to show a fault: " + workload.weakness;
+  const WorkloadEvidence& checked = workloads_.at(check.workload);
+  for (const WorkloadEvidence& workload : workloads_) {
+    // A counter depends on the workload's own load. Other metrics may depend on the others' load.
+    const bool check_needs_this_load =
+        &workload == &checked ? check.info.role == Role::counter : check.info.depends_on_others();
+    if (check_needs_this_load && !workload.why_weak.empty()) {
+      return "the load was too weak to show a fault: " + workload.why_weak;
     }
   }
   if (check.info.role != Role::slowdown) {
     return {};
   }
-  // A workload that its hosts hold back has time to spare, and so hides what the fabric costs it.
-  if (const auto* limit = find_limit(own.in(PhaseKind::alone).limits, LimitKind::resource)) {
-    return host_limit_text(own.name, PhaseKind::alone, *limit);
+  // A workload that its hosts limit leaves slack on the links, which hides the fabric's delays.
+  if (const auto* limit = find_limit(checked.in(PhaseKind::alone).limits, LimitKind::resource)) {
+    return host_limit_text(checked.name, PhaseKind::alone, *limit);
   }
-  const auto* sleep = find_limit(own.in(PhaseKind::alone).limits, LimitKind::sleep);
-  return own.mostly_asleep && sleep != nullptr ? host_limit_text(own.name, PhaseKind::alone, *sleep)
-                                               : "";
+  const auto* sleep = find_limit(checked.in(PhaseKind::alone).limits, LimitKind::sleep);
+  return checked.mostly_asleep && sleep != nullptr
+             ? host_limit_text(checked.name, PhaseKind::alone, *sleep)
+             : "";
 }
 
-// A weak load that still does too much harm is a true failure.
-std::string Validity::doubt_about_failure(const Check& check, const Metric& metric) const {
-  const Workload& own = workloads_.at(check.workload);
+// A weak load does not excuse a failure: if even that does too much harm, the check fails.
+std::string Validity::why_failure_is_unproven(const Check& check, const Metric& metric) const {
+  const WorkloadEvidence& checked = workloads_.at(check.workload);
   const PhaseKind phase = check.info.phase.value_or(PhaseKind::together);
-  const auto& [limits, stalled] = own.in(phase);
+  const auto& [limits, stalled] = checked.in(phase);
   if (stalled || !missed_for_speed(check, metric)) {
     return {};
   }
@@ -174,31 +178,33 @@ std::string Validity::doubt_about_failure(const Check& check, const Metric& metr
   if (limits.empty()) {
     return {};
   }
-  // A fixed delay is there alone too, so only a resource that the others take explains a slowdown.
+  // A fixed delay also affects the phases alone, so it cannot explain a slowdown. Only a resource
+  // that the other workloads compete for can.
   const GeneratorLimit* limit =
       check.info.role == Role::slowdown ? find_limit(limits, LimitKind::resource) : &limits.front();
-  return limit != nullptr ? host_limit_text(own.name, phase, *limit) : "";
+  return limit != nullptr ? host_limit_text(checked.name, phase, *limit) : "";
 }
 
 Judgement Validity::judge(const Check& check, const Metric& metric) const {
   Judgement judgement = analysis::judge(check, metric);
-  std::string doubt;
+  std::string why_unproven;
   if (judgement.verdict == Verdict::fail) {
-    doubt = doubt_about_failure(check, metric);
+    why_unproven = why_failure_is_unproven(check, metric);
   } else if (judgement.verdict == Verdict::pass || judgement.straddles) {
-    doubt = doubt_about_pass(check);
+    why_unproven = why_pass_is_unproven(check);
   }
-  return doubt.empty() ? judgement : Judgement{Verdict::inconclusive, doubt};
+  return why_unproven.empty() ? judgement : Judgement{Verdict::inconclusive, why_unproven};
 }
 
-Verdict Validity::verdict(Verdict checks) const {
+Verdict Validity::verdict(Verdict worst_check) const {
+  Verdict worst = worst_check;
   for (const Requirement& requirement : requirements_) {
-    // To meet a requirement is no pass: only a check can pass a run.
+    // A requirement can only worsen the verdict. Only a check can make a run pass.
     if (requirement.judgement.verdict > Verdict::pass) {
-      checks = std::max(checks, requirement.judgement.verdict);
+      worst = std::max(worst, requirement.judgement.verdict);
     }
   }
-  return checks;
+  return worst;
 }
 
 }  // namespace crosstalk::analysis

@@ -9,11 +9,11 @@
 #include "analysis/metrics/checks.h"
 #include "analysis/metrics/headroom.h"
 
-// The one step that decides whether a run's evidence supports a verdict. `run`, `budget`, `sweep`
-// and `accept` all judge through it.
+// Decides whether a run's evidence supports a verdict. `run`, `budget`, `sweep` and `accept` all
+// judge their checks through this class.
 //
 // A pass needs evidence that the test could have failed: the run finished, the load was delivered,
-// no host held it back, and the rates are possible. A failure needs evidence that the fabric, and
+// no host limited it, and the rates are possible. A failure needs evidence that the fabric, and
 // not a host, was at fault. Without that, the result is inconclusive, with the reason.
 
 namespace crosstalk::analysis {
@@ -21,7 +21,7 @@ namespace crosstalk::analysis {
 // Something that every run must satisfy, whatever its checks.
 struct Requirement {
   std::string name;
-  Judgement judgement;  // Its reason is a whole account, unless it passed.
+  Judgement judgement;  // Unless it passed, its reason is a sentence that can stand alone.
 };
 
 class Validity {
@@ -29,44 +29,48 @@ class Validity {
   Validity() = default;
   Validity(const RunHeader& run, const AnalysisContext& context, std::span<const Finding> findings);
 
-  // Compares the figure with the check's limit, and then asks whether the evidence supports that.
+  // Compares the metric with the check's limit. A pass or a failure that the evidence does not
+  // support becomes inconclusive.
   Judgement judge(const Check& check, const Metric& metric) const;
 
-  // Why a workload was not the load that was asked for. Empty if it was.
+  // Why the workload applied less load than was asked for. Empty if it applied the full load.
   const std::string& weakness_of(std::size_t workload) const {
-    return workloads_.at(workload).weakness;
+    return workloads_.at(workload).why_weak;
   }
   const std::vector<Requirement>& requirements() const { return requirements_; }
   // The run's verdict, given the worst of its checks.
-  Verdict verdict(Verdict checks) const;
+  Verdict verdict(Verdict worst_check) const;
 
  private:
-  struct Phases {
+  struct PhaseEvidence {
     std::vector<GeneratorLimit> limits;
-    bool stalled = false;  // A sample never finished, which no slow host explains.
+    bool stalled = false;  // A sample never finished. A slow host cannot explain that.
   };
-  struct Workload {
+  struct WorkloadEvidence {
     std::string name;
-    std::array<Phases, 2> phases;  // By PhaseKind.
-    std::string weakness;
-    bool mostly_asleep = false;  // Its threads' sleep between polls could be most of a sample.
+    std::array<PhaseEvidence, 2> phases;  // Indexed by PhaseKind.
+    std::string why_weak;
+    // Its threads sleep so long between polls that sleep could be over half of a sample's time.
+    bool mostly_asleep = false;
 
-    const Phases& in(PhaseKind phase) const { return phases.at(static_cast<std::size_t>(phase)); }
+    const PhaseEvidence& in(PhaseKind phase) const {
+      return phases.at(static_cast<std::size_t>(phase));
+    }
   };
 
   void add_workload(const AnalysisContext& context, std::size_t index);
   void add_requirements(const AnalysisContext& context, std::span<const Finding> findings);
-  // Each is empty if the verdict stands.
-  std::string doubt_about_pass(const Check& check) const;
-  std::string doubt_about_failure(const Check& check, const Metric& metric) const;
+  // Each returns the reason why the verdict is inconclusive, or an empty string if it stands.
+  std::string why_pass_is_unproven(const Check& check) const;
+  std::string why_failure_is_unproven(const Check& check, const Metric& metric) const;
 
   bool complete_ = false;
-  std::string impossible_rate_;
-  std::vector<Workload> workloads_;
+  std::string impossible_rate_;  // The evidence of an above_ceiling finding, if there is one.
+  std::vector<WorkloadEvidence> workloads_;
   std::vector<Requirement> requirements_;
 };
 
-// A shuffle must deliver this share of what it offers, when alone, to count as that load.
+// A shuffle that runs alone must deliver this share of its offered rate to count as a full load.
 inline constexpr double kMinDelivered = 0.8;
 
 }  // namespace crosstalk::analysis
