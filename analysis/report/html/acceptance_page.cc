@@ -1,6 +1,9 @@
+// The page of an acceptance test.
+
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/format/text_format.h"
 #include "analysis/report/html/page.h"
@@ -10,11 +13,11 @@
 namespace crosstalk::analysis {
 namespace {
 
-using Outcomes = std::vector<const TestResult*>;
+using TestResults = std::vector<const TestResult*>;
 
 // The NICs are listed rail by rail, so each rail is a block on the diagonal.
-HeatMap pairs_map(const Acceptance& acceptance, const Outcomes& outcomes) {
-  const TestResult& first = *outcomes.front();
+HeatMap pairs_map(const Acceptance& acceptance, const TestResults& results) {
+  const TestResult& first = *results.front();
   const bool is_time = first.test == TestKind::latency;
   const double limit = first.limit.value_or(0);
   HeatMap map{
@@ -26,32 +29,32 @@ HeatMap pairs_map(const Acceptance& acceptance, const Outcomes& outcomes) {
       limit,
       acceptance.nics,
       acceptance.nics};
-  std::map<std::string, std::size_t> places;
-  for (std::size_t place = 0; const std::string& nic : acceptance.nics) {
-    places[nic] = place++;
+  std::map<std::string, std::size_t> nic_indices;
+  for (std::size_t index = 0; const std::string& nic : acceptance.nics) {
+    nic_indices[nic] = index++;
   }
-  for (const TestResult* outcome : outcomes) {
-    if (const auto value = outcome->value) {
-      const std::size_t one = places[outcome->nics[0]];
-      const std::size_t other = places[outcome->nics[1]];
-      map.cells.push_back({one, other, *value, outcome->verdict == Verdict::fail});
-      map.cells.push_back({other, one, *value, outcome->verdict == Verdict::fail});
+  for (const TestResult* result : results) {
+    if (const auto value = result->value) {
+      const std::size_t one = nic_indices[result->nics[0]];
+      const std::size_t other = nic_indices[result->nics[1]];
+      map.cells.push_back({one, other, *value, result->verdict == Verdict::fail});
+      map.cells.push_back({other, one, *value, result->verdict == Verdict::fail});
     }
   }
   return map;
 }
 
-LineChart sweep_chart(std::span<const Outcomes> groups) {
+LineChart sweep_chart(std::span<const TestResults> groups) {
   LineChart chart{"All-Reduce's bus bandwidth at each size. The limit applies to the largest.",
                   {"size", Unit::bytes, true},
                   {"share of the ceiling", Unit::share}};
   std::map<std::string, LineChart::Line> lines;
   std::optional<double> limit;
-  for (const Outcomes& outcomes : groups) {
-    for (const TestResult* outcome : outcomes) {
-      if (const auto value = outcome->value; value && outcome->test == TestKind::all_reduce) {
-        lines[outcome->nics.front()].points.push_back({real(outcome->size), *value});
-        limit = outcome->limit;
+  for (const TestResults& results : groups) {
+    for (const TestResult* result : results) {
+      if (const auto value = result->value; value && result->test == TestKind::all_reduce) {
+        lines[result->nics.front()].points.push_back({real(result->size), *value});
+        limit = result->limit;
       }
     }
   }
@@ -65,34 +68,35 @@ LineChart sweep_chart(std::span<const Outcomes> groups) {
   return chart;
 }
 
-// Those that did not pass at once, the failures first.
-std::optional<Table> problems_table(std::span<const Outcomes> groups) {
+// Lists the tests that did not pass on their first try, with the failures first.
+std::optional<Table> problems_table(std::span<const TestResults> groups) {
   constexpr std::size_t kMaxRows = 40;
-  Outcomes troubled;
-  for (const Outcomes& outcomes : groups) {
-    std::ranges::copy_if(outcomes, std::back_inserter(troubled), [](const TestResult* each) {
-      return each->retested || each->verdict > Verdict::pass;
+  TestResults problems;
+  for (const TestResults& results : groups) {
+    std::ranges::copy_if(results, std::back_inserter(problems), [](const TestResult* result) {
+      return result->retested || result->verdict > Verdict::pass;
     });
   }
-  std::ranges::stable_sort(troubled, std::greater{}, &TestResult::verdict);
+  std::ranges::stable_sort(problems, std::greater{}, &TestResult::verdict);
   Table table(5);
   table.add_row({"verdict", "test", "NICs", "result", "run"});
-  for (const TestResult* each : std::span{troubled}.first(std::min(troubled.size(), kMaxRows))) {
-    table.add_row({std::string(name_of(each->verdict)), each->title(), list_briefly(each->nics),
-                   each->text() + (each->note.empty() ? "" : "; " + each->note), each->run});
-  }
-  if (troubled.size() > kMaxRows) {
+  for (const TestResult* result : std::span{problems}.first(std::min(problems.size(), kMaxRows))) {
     table.add_row(
-        {"", "", "", fmt::format("and {} more, in accept.json", troubled.size() - kMaxRows)});
+        {std::string(name_of(result->verdict)), result->title(), list_briefly(result->nics),
+         result->text() + (result->note.empty() ? "" : "; " + result->note), result->run});
   }
-  return troubled.empty() ? std::nullopt : std::optional(table);
+  if (problems.size() > kMaxRows) {
+    table.add_row(
+        {"", "", "", fmt::format("and {} more, in accept.json", problems.size() - kMaxRows)});
+  }
+  return problems.empty() ? std::nullopt : std::optional(table);
 }
 
 }  // namespace
 
 std::string page_of(const Acceptance& acceptance) {
   Page page("Fabric acceptance",
-            fmt::format("{}, begun {}.", extent_of(acceptance), acceptance.started_at));
+            fmt::format("{}, started {}.", extent_of(acceptance), acceptance.started_at));
   page.verdict(acceptance.state == RunState::complete ? name_of(acceptance.verdict()) : "partial",
                reasons_of(acceptance));
   if (acceptance.emulated) {
@@ -101,23 +105,23 @@ std::string page_of(const Acceptance& acceptance) {
   if (!acceptance.note.empty()) {
     page.paragraph("Note: " + acceptance.note);
   }
-  page.findings("What to mend", acceptance.findings);
+  page.findings("What to fix", acceptance.findings);
   page.table("Stages", stages_table(acceptance));
   page.table("Figures, with rates as shares of the ceiling", outcomes_table(acceptance));
-  const std::vector<Outcomes> groups = acceptance.by_title();
-  for (const Outcomes& outcomes : groups) {
-    if (outcomes.front()->test <= TestKind::latency) {
-      page.subsection(outcomes.front()->test == TestKind::latency ? "Round trips between pairs"
-                                                                  : "Bandwidth between pairs");
-      page.chart(pairs_map(acceptance, outcomes));
+  const std::vector<TestResults> groups = acceptance.by_title();
+  for (const TestResults& results : groups) {
+    if (results.front()->test <= TestKind::latency) {
+      page.subsection(results.front()->test == TestKind::latency ? "Round trips between pairs"
+                                                                 : "Bandwidth between pairs");
+      page.chart(pairs_map(acceptance, results));
     }
   }
   if (const LineChart sweep = sweep_chart(groups); !sweep.lines.empty()) {
     page.subsection("All-Reduce by size");
     page.chart(sweep);
   }
-  page.table("Results that did not pass at once", problems_table(groups));
-  page.list("Classes", acceptance.classes);
+  page.table("Tests that did not pass on the first try", problems_table(groups));
+  page.list("Traffic classes", acceptance.classes);
   page.list("Warnings", warnings_shown(acceptance));
   page.table("Inventory", inventory_table(acceptance.facts));
   page.section("To repeat this test");

@@ -1,5 +1,7 @@
-// Draws each <figure> from the JSON within it; charts.h describes that. Lines differ in dash and
-// marker, and a heat map in lightness, so that no chart depends on colour.
+// Draws each <figure> of a page from the JSON inside it. page.cc writes that JSON from the structs
+// in analysis/metrics/charts.h. Lines differ in dash and marker, and a heat map's cells in
+// lightness, so that no chart depends on colour.
+/* global drawFabric */
 "use strict";
 
 const WIDTH = 920;
@@ -7,7 +9,13 @@ const COLOURS = ["#0b5cad", "#c2410c", "#15733b", "#7e22ce"];
 const DASHES = [null, "8 4", "2 3", "10 3 2 3"];
 const MARKERS = ["circle", "square", "triangle-up", "diamond"];
 
-/** @param {number} value @param {number} base @param {string[]} names @returns {string} */
+/**
+ * Formats a value with the largest unit that fits. Each of `names` is `base` times the one before.
+ * @param {number} value
+ * @param {number} base
+ * @param {string[]} names
+ * @returns {string}
+ */
 function withPrefix(value, base, names) {
   let power = 0;
   while (Math.abs(value) >= base ** (power + 1) && power + 1 < names.length) {
@@ -27,12 +35,22 @@ const FORMATS = {
   ratio: (value) => `${FORMATS.number(value)}×`,
 };
 
-/** @param {string} text @param {number} most @returns {string} */
-function shortened(text, most) {
-  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
+/**
+ * Cuts the text to `maximum` characters, ending it with an ellipsis.
+ * @param {string} text
+ * @param {number} maximum
+ * @returns {string}
+ */
+function shortened(text, maximum) {
+  return text.length > maximum ? `${text.slice(0, maximum - 1)}…` : text;
 }
 
-/** @param {d3.Selection} figure @param {number} height @returns {d3.Selection} */
+/**
+ * Adds an SVG element above the figure's caption.
+ * @param {d3.Selection} figure
+ * @param {number} height
+ * @returns {d3.Selection}
+ */
 function addCanvas(figure, height) {
   return figure.insert("svg", "figcaption").attr({
     viewBox: `0 0 ${WIDTH} ${height}`,
@@ -42,42 +60,63 @@ function addCanvas(figure, height) {
 }
 
 /**
- * @param {d3.Selection} parent @param {string} text @param {number} x @param {number} y
- * @param {string} anchor @returns {d3.Selection}
+ * Adds text that is vertically centred on `y`.
+ * @param {d3.Selection} parent
+ * @param {string} text
+ * @param {number} x
+ * @param {number} y
+ * @param {string} anchor
+ * @returns {d3.Selection}
  */
 function addText(parent, text, x, y, anchor = "start") {
   return parent.append("text").attr({ x, y, dy: "0.35em", "text-anchor": anchor }).text(text);
 }
 
-/** @param {number[]} values @param {boolean} log @param {number[]} range @returns {d3.Scale} */
+/**
+ * Makes a scale that covers the values, with a small margin. A linear scale includes zero.
+ * @param {number[]} values
+ * @param {boolean} log
+ * @param {number[]} range
+ * @returns {d3.Scale}
+ */
 function scaleFor(values, log, range) {
   if (!log) {
     const domain = [Math.min(0, d3.min(values)), d3.max(values) * 1.05 || 1];
     return d3.scale.linear().domain(domain).range(range);
   }
-  const [least, most] = d3.extent(values.filter((value) => value > 0));
-  const room = Math.max((most / least) ** 0.04, 1.03);
-  return d3.scale.log().domain([least / room, most * room]).range(range).clamp(true);
+  const [minimum, maximum] = d3.extent(values.filter((value) => value > 0));
+  const margin = Math.max((maximum / minimum) ** 0.04, 1.03);
+  return d3.scale.log().domain([minimum / margin, maximum * margin]).range(range).clamp(true);
 }
 
-/** @param {d3.Scale} scale @param {string} unit @returns {number[]} */
+/**
+ * Chooses round tick values: powers of two for bytes, and powers of ten on other log scales.
+ * @param {d3.Scale} scale
+ * @param {string} unit
+ * @returns {number[]}
+ */
 function ticksOf(scale, unit) {
-  const [least, most] = scale.domain();
-  if (!scale.base || (most / least < 9 && unit !== "bytes")) {
-    return d3.scale.linear().domain([least, most]).ticks(6);
+  const [minimum, maximum] = scale.domain();
+  if (!scale.base || (maximum / minimum < 9 && unit !== "bytes")) {
+    return d3.scale.linear().domain([minimum, maximum]).ticks(6);
   }
   const base = unit === "bytes" ? 2 : 10;
-  const factors = base === 10 && most / least < 2000 ? [1, 2, 5] : [1];
+  const factors = base === 10 && maximum / minimum < 2000 ? [1, 2, 5] : [1];
   const ticks = d3.range(-12, 45)
     .flatMap((power) => factors.map((factor) => factor * base ** power))
-    .filter((tick) => tick >= least && tick <= most);
+    .filter((tick) => tick >= minimum && tick <= maximum);
   return ticks.filter((_, index) => index % Math.ceil(ticks.length / 11) === 0);
 }
 
 /**
- * Its grid lines are `length` long.
- * @param {d3.Selection} parent @param {d3.Scale} scale @param {string} unit
- * @param {"left"|"bottom"} side @param {number} at @param {number} length @param {number[]} ticks
+ * Adds an axis at the coordinate `at`, with grid lines that are `length` pixels long.
+ * @param {d3.Selection} parent
+ * @param {d3.Scale} scale
+ * @param {string} unit
+ * @param {"left"|"bottom"} side
+ * @param {number} at
+ * @param {number} length
+ * @param {number[]} ticks
  */
 function addAxis(parent, scale, unit, side, at, length, ticks = ticksOf(scale, unit)) {
   const axis = d3.svg.axis().scale(scale).orient(side).tickValues(ticks).tickFormat(FORMATS[unit]);
@@ -85,7 +124,11 @@ function addAxis(parent, scale, unit, side, at, length, ticks = ticksOf(scale, u
   parent.append("g").attr({ class: "axis", transform }).call(axis.tickSize(-length).tickPadding(6));
 }
 
-/** @param {number} index @returns {Object} */
+/**
+ * Returns the SVG attributes of the line with this index.
+ * @param {number} index
+ * @returns {Object}
+ */
 function strokeOf(index) {
   return {
     fill: "none",
@@ -95,7 +138,13 @@ function strokeOf(index) {
   };
 }
 
-/** @param {d3.Selection} svg @param {number} index @param {number} x @param {number} y */
+/**
+ * Adds the marker of the line with this index.
+ * @param {d3.Selection} svg
+ * @param {number} index
+ * @param {number} x
+ * @param {number} y
+ */
 function addMarker(svg, index, x, y) {
   return svg.append("path").attr({
     d: d3.svg.symbol().type(MARKERS[index % MARKERS.length]).size(45)(),
@@ -104,17 +153,22 @@ function addMarker(svg, index, x, y) {
   });
 }
 
-/** @param {d3.Selection} figure @param {Object} chart */
+/**
+ * Draws a LineChart. A point is [x, y], or [x, y, low, high] if it has an interval.
+ * @param {d3.Selection} figure
+ * @param {Object} chart
+ */
 function drawLines(figure, chart) {
   const legendRows = Math.ceil(chart.lines.length / 4);
   const [left, right, top] = [90, WIDTH - 62, 14 + 18 * legendRows];
   const bottom = top + 230;
   const svg = addCanvas(figure, bottom + 44);
   const points = chart.lines.flatMap((line) => line.points);
-  const ruled = (vertical) => chart.rules
+  const rulePositions = (vertical) => chart.rules
     .filter((rule) => rule.vertical === vertical && !chart.steps).map((rule) => rule.at);
-  const x = scaleFor(points.map(([at]) => at).concat(ruled(true)), chart.x.log, [left, right]);
-  const heights = points.flatMap((point) => point.slice(1)).concat(ruled(false));
+  const positions = points.map(([at]) => at).concat(rulePositions(true));
+  const x = scaleFor(positions, chart.x.log, [left, right]);
+  const heights = points.flatMap((point) => point.slice(1)).concat(rulePositions(false));
   const y = scaleFor(chart.steps ? heights.concat(0.4) : heights, chart.y.log, [bottom, top]);
   addAxis(svg, x, chart.x.unit, "bottom", bottom, bottom - top);
   addAxis(svg, y, chart.y.unit, "left", left, right - left);
@@ -143,25 +197,30 @@ function drawLines(figure, chart) {
       addMarker(svg, index, x(at), y(value)).append("title")
         .text(`${FORMATS[chart.x.unit](at)}: ${FORMATS[chart.y.unit](value)}`);
     }
-    const [keyX, keyY] = [left + 200 * (index % 4), 10 + 18 * Math.floor(index / 4)];
-    svg.append("path").attr("d", `M${keyX},${keyY}h34`).attr(strokeOf(index));
+    const [legendX, legendY] = [left + 200 * (index % 4), 10 + 18 * Math.floor(index / 4)];
+    svg.append("path").attr("d", `M${legendX},${legendY}h34`).attr(strokeOf(index));
     if (!chart.steps) {
-      addMarker(svg, index, keyX + 17, keyY);
+      addMarker(svg, index, legendX + 17, legendY);
     }
-    addText(svg, shortened(line.name, 24), keyX + 40, keyY);
+    addText(svg, shortened(line.name, 24), legendX + 40, legendY);
   });
 }
 
-/** @param {d3.Selection} figure @param {Object} chart */
-function drawHeat(figure, chart) {
+/**
+ * Draws a HeatMap. A cell is [row, column, value, failed]. All cells of one shade form a single
+ * path, which keeps a map of thousands of cells fast.
+ * @param {d3.Selection} figure
+ * @param {Object} chart
+ */
+function drawHeatMap(figure, chart) {
   const LEVELS = 8;
   const format = FORMATS[chart.unit];
-  const longest = (names) => Math.min(d3.max(names, (name) => name.length), 26) * 7 + 12;
-  const left = longest(chart.rows);
+  const labelWidth = (names) => Math.min(d3.max(names, (name) => name.length), 26) * 7 + 12;
+  const left = labelWidth(chart.rows);
   const width = Math.min((WIDTH - left - 10) / chart.columns.length, 110);
   const height = Math.min(Math.max(width, 200 / chart.rows.length), 28);
-  const upright = width < longest(chart.columns);
-  const top = upright ? longest(chart.columns) : 22;
+  const rotateLabels = width < labelWidth(chart.columns);
+  const top = rotateLabels ? labelWidth(chart.columns) : 22;
   const bottom = top + height * chart.rows.length;
   const svg = addCanvas(figure, bottom + 46);
 
@@ -201,7 +260,7 @@ function drawHeat(figure, chart) {
   });
   chart.columns.forEach((name, column) => {
     const middle = left + (column + 0.5) * width;
-    if (!upright) {
+    if (!rotateLabels) {
       addText(svg, shortened(name, 26), middle, top - 10, "middle");
     } else if (column % Math.ceil(14 / width) === 0) {
       addText(svg, shortened(name, 26), 6 - top, middle).attr("transform", "rotate(-90)");
@@ -218,75 +277,85 @@ function drawHeat(figure, chart) {
 }
 
 /**
- * @param {d3.Selection} plot @param {Object} chart @param {d3.Scale} x
- * @param {function(number): number} topOf Where a lane begins.
+ * Draws the part of a timeline that lies in the domain of `x`. A mark is [begin, end, value], and a
+ * phase is [begin, end, name].
+ * @param {d3.Selection} plot
+ * @param {Object} chart
+ * @param {d3.Scale} x
+ * @param {function(number): number} topOf Gives the y coordinate of a track's top.
  */
-function drawLanes(plot, chart, x, topOf) {
+function drawTracks(plot, chart, x, topOf) {
   const [[from, to], [left, right]] = [x.domain(), x.range()];
-  const bottom = topOf(chart.lanes.length);
-  const within = (spans) => spans.filter(([begin, end]) => end >= from && begin <= to);
-  const across = ([begin, end]) => Math.max(x(end) - x(begin), 1.5);
-  const band = (span, top) => `M${x(span[0])},${top}h${across(span)}V${bottom}H${x(span[0])}z`;
+  const bottom = topOf(chart.tracks.length);
+  const visible = (spans) => spans.filter(([begin, end]) => end >= from && begin <= to);
+  const widthOf = ([begin, end]) => Math.max(x(end) - x(begin), 1.5);
+  const band = (span, top) => `M${x(span[0])},${top}h${widthOf(span)}V${bottom}H${x(span[0])}z`;
 
-  const bursts = chart.lanes.filter((lane) => lane.shades).flatMap((lane) => within(lane.marks));
+  const bursts = chart.tracks.filter((track) => track.shades)
+    .flatMap((track) => visible(track.marks));
   plot.append("path")
     .attr({ d: bursts.map((span) => band(span, topOf(0))).join(""), fill: "#fdeedd" });
-  within(chart.phases).forEach((phase, index, shown) => {
+  visible(chart.phases).forEach((phase, index, shown) => {
     const next = shown[index + 1];
-    plot.append("rect").attr({ x: x(phase[0]), width: across(phase), height: 20, fill: "#dde2e8" })
+    plot.append("rect").attr({ x: x(phase[0]), width: widthOf(phase), height: 20, fill: "#dde2e8" })
       .append("title").text(phase[2]);
-    const room = Math.floor((x(next ? next[0] : to) - x(phase[0]) - 4) / 6.5);
-    if (room >= 5) {
-      const name = phase[2].length > room ? phase[2].replace(/ alone$/, "") : phase[2];
-      addText(plot, shortened(name, room), x(phase[0]) + 2, 10);
+    const maxLetters = Math.floor((x(next ? next[0] : to) - x(phase[0]) - 4) / 6.5);
+    if (maxLetters >= 5) {
+      const name = phase[2].length > maxLetters ? phase[2].replace(/ alone$/, "") : phase[2];
+      addText(plot, shortened(name, maxLetters), x(phase[0]) + 2, 10);
     }
   });
   const seconds = d3.svg.axis().scale(x).ticks(8).tickSize(topOf(0) - bottom).tickPadding(6)
     .tickFormat((at) => `${x.tickFormat(8)(at)} s`);
   plot.append("g").attr({ class: "axis time", transform: `translate(0,${bottom})` }).call(seconds);
 
-  chart.lanes.forEach((lane, index) => {
-    const marks = within(lane.marks);
-    const values = (marks.length > 0 ? marks : lane.marks).map((mark) => mark[2]);
+  chart.tracks.forEach((track, index) => {
+    const marks = visible(track.marks);
+    const values = (marks.length > 0 ? marks : track.marks).map((mark) => mark[2]);
     const y = scaleFor(values, false, [topOf(index + 1) - 6, topOf(index) + 24]);
-    addAxis(plot, y, lane.unit, "left", left, right - left, y.ticks(3));
-    const dashes = marks.map((mark) => `M${x(mark[0])},${y(mark[2])}h${across(mark)}`);
+    addAxis(plot, y, track.unit, "left", left, right - left, y.ticks(3));
+    const dashes = marks.map((mark) => `M${x(mark[0])},${y(mark[2])}h${widthOf(mark)}`);
     plot.append("path").attr({ class: "marks", d: dashes.join(""), "stroke-width": 2.5 })
-      .attr("stroke", COLOURS[lane.shades ? 1 : 0]);
-    addText(plot, lane.name, left + 2, topOf(index) + 13).attr("font-weight", "bold");
+      .attr("stroke", COLOURS[track.shades ? 1 : 0]);
+    addText(plot, track.name, left + 2, topOf(index) + 13).attr("font-weight", "bold");
   });
 }
 
-/** @param {d3.Selection} figure @param {Object} chart */
+/**
+ * Draws a TimelineChart, with controls to zoom and pan.
+ * @param {d3.Selection} figure
+ * @param {Object} chart
+ */
 function drawTimeline(figure, chart) {
-  const LEAST_SECONDS = 1e-4;
-  const topOf = (lane) => 22 + 112 * lane;
-  const bottom = topOf(chart.lanes.length);
+  const MIN_SECONDS = 1e-4;
+  const topOf = (track) => 22 + 112 * track;
+  const bottom = topOf(chart.tracks.length);
   const controls = figure.insert("div", "figcaption");
   const svg = addCanvas(figure, bottom + 24);
   const plot = svg.append("g");
-  const spans = chart.lanes.flatMap((lane) => lane.marks).concat(chart.phases);
-  const whole = [d3.min(spans, (span) => span[0]), d3.max(spans, (span) => span[1])];
+  const spans = chart.tracks.flatMap((track) => track.marks).concat(chart.phases);
+  const wholeRun = [d3.min(spans, (span) => span[0]), d3.max(spans, (span) => span[1])];
   const x = d3.scale.linear().range([70, WIDTH - 24]).clamp(true);
 
   function show(from, to) {
-    const length = Math.min(Math.max(to - from, LEAST_SECONDS), whole[1] - whole[0]);
-    const begin = Math.min(Math.max(from, whole[0]), whole[1] - length);
+    const length = Math.min(Math.max(to - from, MIN_SECONDS), wholeRun[1] - wholeRun[0]);
+    const begin = Math.min(Math.max(from, wholeRun[0]), wholeRun[1] - length);
     plot.selectAll("*").remove();
-    drawLanes(plot, chart, x.domain([begin, begin + length]), topOf);
+    drawTracks(plot, chart, x.domain([begin, begin + length]), topOf);
   }
-  const moveBy = (early, late) => () => {
+  // Returns a handler that moves both ends of the view, by these fractions of its length.
+  const panOrZoom = (startShift, endShift) => () => {
     const [from, to] = x.domain();
-    show(from + early * (to - from), to + late * (to - from));
+    show(from + startShift * (to - from), to + endShift * (to - from));
   };
-  controls.append("button").text("Zoom in").on("click", moveBy(0.25, -0.25));
-  controls.append("button").text("Zoom out").on("click", moveBy(-0.5, 0.5));
-  controls.append("button").text("Earlier").on("click", moveBy(-0.5, -0.5));
-  controls.append("button").text("Later").on("click", moveBy(0.5, 0.5));
-  controls.append("button").text("Whole run").on("click", () => show(...whole));
+  controls.append("button").text("Zoom in").on("click", panOrZoom(0.25, -0.25));
+  controls.append("button").text("Zoom out").on("click", panOrZoom(-0.5, 0.5));
+  controls.append("button").text("Earlier").on("click", panOrZoom(-0.5, -0.5));
+  controls.append("button").text("Later").on("click", panOrZoom(0.5, 0.5));
+  controls.append("button").text("Whole run").on("click", () => show(...wholeRun));
   controls.append("span").attr("class", "readout").text("Or drag across the chart to zoom.");
   controls.style("margin-bottom", "8px");
-  show(...whole);
+  show(...wholeRun);
 
   const overlay = svg.append("g").attr("class", "brush");
   const brush = d3.svg.brush().x(x).on("brushend", () => {
@@ -298,17 +367,21 @@ function drawTimeline(figure, chart) {
   overlay.call(brush).selectAll("rect").attr({ y: topOf(0), height: bottom - topOf(0) });
 }
 
-/** @param {d3.Selection} figure @param {Object} chart */
+/**
+ * Draws a ChangeChart: each metric's ratio of after to before, with its interval.
+ * @param {d3.Selection} figure
+ * @param {Object} chart
+ */
 function drawChanges(figure, chart) {
   const [left, right, bottom] = [260, WIDTH - 110, 22 * chart.rows.length + 4];
   const svg = addCanvas(figure, bottom + 40);
-  const [least, most] = [1 / (1 + chart.margin), 1 + chart.margin];
+  const [minimum, maximum] = [1 / (1 + chart.margin), 1 + chart.margin];
   const ends = chart.rows.flatMap((row) => [
     Math.max(row.low, row.ratio / 4), Math.min(row.high, row.ratio * 4),
   ]);
-  const x = scaleFor(ends.concat(least, most), true, [left, right]);
+  const x = scaleFor(ends.concat(minimum, maximum), true, [left, right]);
   svg.append("rect")
-    .attr({ x: x(least), width: x(most) - x(least), height: bottom, fill: "#e3e6ea" });
+    .attr({ x: x(minimum), width: x(maximum) - x(minimum), height: bottom, fill: "#e3e6ea" });
   addAxis(svg, x, "ratio", "bottom", bottom, bottom);
   svg.append("line").attr({ class: "rule", x1: x(1), x2: x(1), y2: bottom });
   addText(svg, "after ÷ before", (left + right) / 2, bottom + 32, "middle");
@@ -324,7 +397,11 @@ function drawChanges(figure, chart) {
 }
 
 const DRAW = {
-  lines: drawLines, heat: drawHeat, timeline: drawTimeline, changes: drawChanges, fabric: drawFabric,
+  lines: drawLines,
+  heat: drawHeatMap,
+  timeline: drawTimeline,
+  changes: drawChanges,
+  fabric: drawFabric,
 };
 for (const figure of document.querySelectorAll("figure")) {
   const chart = JSON.parse(figure.querySelector("script").textContent);

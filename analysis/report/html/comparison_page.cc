@@ -1,3 +1,5 @@
+// The page that compares two runs, or two acceptance tests.
+
 #include <fmt/core.h>
 
 #include "analysis/format/text_format.h"
@@ -13,7 +15,7 @@ ChangeChart changes_of(const Comparison& comparison) {
                   format_share(comparison.margin)),
       comparison.margin};
   for (const ComparedMetric& metric : comparison.metrics) {
-    // A median tells little beside its mean, and the table has it.
+    // The chart leaves out medians, which add little to the means. The table has them.
     const Statistic* statistic = metric.info.statistic;
     if (metric.ratio && (statistic == nullptr || statistic->in_round != &Round::p50)) {
       chart.rows.push_back({metric.subject + (metric.names_itself ? "" : ": " + metric.title),
@@ -36,9 +38,9 @@ std::string page_of(const Comparison& comparison) {
     page.notice(kEmulated);
   }
   for (const std::string& warning : comparison.warnings) {
-    page.notice(fmt::format("The two may not be comparable: {}.", warning));
+    page.notice(fmt::format("The two runs may not be comparable: {}.", warning));
   }
-  page.section("What changed");
+  page.section("Changes in the results");
   page.chart(changes_of(comparison));
   page.table(metrics_table(comparison));
   page.notes(metric_notes(comparison));
@@ -48,12 +50,12 @@ std::string page_of(const Comparison& comparison) {
   for (const LineChart& chart : comparison.charts) {
     page.chart(chart);
   }
-  page.section("What differed");
+  page.section("Differences in the setup");
   page.notes(Sentences{"Before: " + side_text(before), "After: " + side_text(after)});
   if (const auto differences = differences_table(comparison)) {
     page.table(*differences);
   } else {
-    page.paragraph("No setting of the scenario, the hosts or their ports.");
+    page.paragraph("No setting of the scenario, the hosts or their ports differs.");
   }
   for (const auto& [name, lines] : comparison.attachments) {
     page.subsection(name);

@@ -1,8 +1,9 @@
-// The pages of a budget and of a sweep.
+// The pages of a budget search and of a sweep. Each is built around one curve.
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/format/text_format.h"
 #include "analysis/report/html/page.h"
@@ -17,7 +18,7 @@ LineChart slowdown_by_load(const Budget& budget) {
   LineChart chart{"The mean slowdown at each load that was tried, with its 95% interval.",
                   {fmt::format("{}, as a share of its ceiling", budget.workload), Unit::share},
                   {"slowdown", Unit::ratio}};
-  // The last run at a load had the most rounds.
+  // A later run at the same load replaces an earlier one, because it had more rounds.
   std::map<std::string, std::map<double, Metric>> curves;
   for (const BudgetTrial& trial : budget.trials) {
     for (const Slowed& slowed : trial.slowed) {
@@ -32,7 +33,7 @@ LineChart slowdown_by_load(const Budget& budget) {
       }
     }
   }
-  chart.rules = {{"as alone", 1},
+  chart.rules = {{"no slowdown", 1},
                  {"15% rule", kSafeBelow, true},
                  {"35% rule", kRiskAbove, true},
                  {"ceiling", 1, true}};
@@ -43,15 +44,15 @@ LineChart slowdown_by_load(const Budget& budget) {
 }
 
 LineChart bandwidth_by_size(const SweepReport& report) {
-  LineChart chart{"Bus bandwidth at each size, beside what the links allow.",
+  LineChart chart{"Bus bandwidth at each size, compared with the ceiling that the links allow.",
                   {"size", Unit::bytes, true},
                   {"bus bandwidth", Unit::gigabytes},
                   {{"out of place"}, {"in place"}}};
   std::vector<SweepRow> rows = report.rows;
   std::ranges::stable_sort(rows, {}, &SweepRow::size);
   for (const SweepRow& row : rows) {
-    for (std::size_t half = 0; half < row.cells.size() && row.size > 0; ++half) {
-      chart.lines[half].points.push_back({real(row.size), row.cells.at(half).busbw});
+    for (std::size_t line = 0; line < row.cells.size() && row.size > 0; ++line) {
+      chart.lines[line].points.push_back({real(row.size), row.cells.at(line).busbw});
     }
   }
   if (const auto ceiling = report.sweep.workload().ceiling) {
@@ -60,7 +61,7 @@ LineChart bandwidth_by_size(const SweepReport& report) {
   return chart;
 }
 
-Sentences outcome_of(const SweepReport& report) {
+Sentences sweep_reasons(const SweepReport& report) {
   Sentences sentences;
   if (report.state != RunState::complete) {
     sentences.push_back(fmt::format("The sweep did not finish: {}.", report.reason));
@@ -92,8 +93,10 @@ Sentences outcome_of(const SweepReport& report) {
 }  // namespace
 
 std::string page_of(const Budget& budget, const std::string& command) {
-  Page page(budget.name, fmt::format("A search for the budget of {}, in {}.", budget.workload,
-                                     count_of(budget.trials.size(), "run")));
+  Page page(
+      budget.name,
+      fmt::format("A search for the highest load of {} at which the checks still pass, in {}.",
+                  budget.workload, count_of(budget.trials.size(), "run")));
   page.verdict(budget.state == RunState::complete ? name_of(budget.verdict) : "partial",
                answer_of(budget));
   if (budget.emulated) {
@@ -116,7 +119,7 @@ std::string page_of(const SweepReport& report) {
             fmt::format("On {}.", list_briefly(rank_names(sweep.plan, sweep.workload()))));
   const std::string_view word =
       report.verdict == Verdict::none ? "measured" : name_of(report.verdict);
-  page.verdict(report.state == RunState::complete ? word : "partial", outcome_of(report));
+  page.verdict(report.state == RunState::complete ? word : "partial", sweep_reasons(report));
   if (is_emulated(sweep.plan)) {
     page.notice(kEmulated);
   }
@@ -125,7 +128,7 @@ std::string page_of(const SweepReport& report) {
   for (const SweepRow& row : report.rows) {
     table += sweep_row(sweep, row);
   }
-  page.section("As nccl-tests prints it");
+  page.section("Results in the format of nccl-tests");
   page.listing(table + sweep_footer(report));
   page.table("Inventory", inventory_table(inventory_of({.plan = sweep.plan})));
   return page.html();

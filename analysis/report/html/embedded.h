@@ -2,7 +2,8 @@
 
 #include <string_view>
 
-// Files that the build puts into the program.
+// The contents of text files that the build embeds in the program (see embed_text in
+// analysis/CMakeLists.txt), so that a page needs no other file.
 
 namespace crosstalk::embedded {
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "analysis/findings/finding_text.h"
@@ -9,15 +10,16 @@
 #include "analysis/report/export/json.h"
 #include "analysis/report/export/markup.h"
 #include "analysis/report/html/embedded.h"
+#include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-// Keeps a page small.
-double four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
-double whole_micros(double seconds) { return std::round(seconds * 1e6) / 1e6; }
+// Charts' values are rounded to keep the page small.
+double round_to_four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
+double round_to_micros(double seconds) { return std::round(seconds * 1e6) / 1e6; }
 
-std::string compact(const Json& json) {
+std::string compact_json(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
@@ -29,7 +31,7 @@ Json line_json(const LineChart::Line& line) {
   Json points = Json::array();
   for (const auto& [x, y, interval] : line.points) {
     points.push_back(interval ? Json::array({x, y, interval->low, interval->high})
-                              : Json::array({x, four_digits(y)}));
+                              : Json::array({x, round_to_four_digits(y)}));
   }
   return {{"name", line.name}, {"points", points}};
 }
@@ -41,9 +43,9 @@ Page::Page(std::string title, std::string_view subtitle) : title_(std::move(titl
   element("p", subtitle, "subtitle");
 }
 
-void Page::element(std::string_view tag, std::string_view text, std::string_view style) {
+void Page::element(std::string_view tag, std::string_view text, std::string_view css_class) {
   body_ += fmt::format("<{0}{1}>{2}</{0}>\n", tag,
-                       style.empty() ? "" : fmt::format(R"( class="{}")", escaped(style)),
+                       css_class.empty() ? "" : fmt::format(R"( class="{}")", escaped(css_class)),
                        escaped(text));
 }
 
@@ -72,13 +74,13 @@ void Page::notes(std::span<const std::string> items) {
 void Page::table(const Table& table) {
   body_ += R"(<div class="table"><table>)";
   for (const std::vector<std::string>& row : table.rows()) {
-    const bool titles = &row == &table.rows().front();
-    body_ += titles ? "<thead><tr>" : "<tr>";
+    const bool is_header = &row == &table.rows().front();
+    body_ += is_header ? "<thead><tr>" : "<tr>";
     for (std::size_t column = 0; column < table.rows().front().size(); ++column) {
-      element(titles ? "th" : "td", column < row.size() ? row[column] : "",
+      element(is_header ? "th" : "td", column < row.size() ? row[column] : "",
               column < table.left_columns() ? "" : "number");
     }
-    body_ += titles ? "</tr></thead>" : "</tr>";
+    body_ += is_header ? "</tr></thead>" : "</tr>";
   }
   body_ += "</table></div>\n";
 }
@@ -106,11 +108,16 @@ void Page::findings(std::string_view title, std::span<const Finding> found) {
   if (!found.empty()) {
     section(title);
   }
-  for (const Finding& finding : found) {
+  for (const FindingEntry& entry : entries_of(found)) {
     body_ += R"(<div class="finding">)";
-    element("h3", title_of(finding));
-    element("p", finding.evidence);
-    element("p", "Advice: " + finding.advice);
+    element("h3", entry.title);
+    for (const std::string& evidence : entry.evidence) {
+      element("p", evidence);
+    }
+    if (!entry.pause_chain.empty()) {
+      element("p", entry.pause_chain);
+    }
+    element("p", "Advice: " + entry.advice);
     body_ += "</div>\n";
   }
 }
@@ -131,6 +138,7 @@ void Page::table(std::string_view title, const std::optional<Table>& contents) {
 
 void Page::figure(std::string_view kind, std::string_view caption, const std::string& json) {
   body_ += fmt::format(R"(<figure data-chart="{}"><script type="application/json">)", kind);
+  // Escaping "<" stops a name in the JSON from closing the script element.
   for (const char letter : json) {
     body_ += letter == '<' ? std::string("\\u003c") : std::string(1, letter);
   }
@@ -154,7 +162,7 @@ void Page::chart(const LineChart& lines) {
     json["rules"].push_back({{"name", name}, {"at", at}, {"vertical", vertical}});
   }
   if (!json["lines"].empty()) {
-    figure("lines", lines.caption, compact(json));
+    figure("lines", lines.caption, compact_json(json));
   }
 }
 
@@ -162,32 +170,34 @@ void Page::chart(const HeatMap& map) {
   Json json{{"unit", name_of(map.unit)}, {"good", map.good},       {"bad", map.bad},
             {"rows", map.rows},          {"columns", map.columns}, {"cells", Json::array()}};
   for (const auto& [row, column, value, failed] : map.cells) {
-    json["cells"].push_back(Json::array({row, column, four_digits(value), failed ? 1 : 0}));
+    json["cells"].push_back(
+        Json::array({row, column, round_to_four_digits(value), failed ? 1 : 0}));
   }
   if (!map.cells.empty()) {
-    figure("heat", map.caption, compact(json));
+    figure("heat", map.caption, compact_json(json));
   }
 }
 
 void Page::chart(const TimelineChart& timeline) {
-  Json json{{"phases", Json::array()}, {"lanes", Json::array()}};
+  Json json{{"phases", Json::array()}, {"tracks", Json::array()}};
   for (const auto& [name, begin, end] : timeline.phases) {
-    json["phases"].push_back(Json::array({whole_micros(begin), whole_micros(end), name}));
+    json["phases"].push_back(Json::array({round_to_micros(begin), round_to_micros(end), name}));
   }
   for (const TimelineChart::Track& track : timeline.tracks) {
     Json marks = Json::array();
     for (const auto& [begin, end, value] : track.marks) {
-      marks.push_back(Json::array({whole_micros(begin), whole_micros(end), four_digits(value)}));
+      marks.push_back(
+          Json::array({round_to_micros(begin), round_to_micros(end), round_to_four_digits(value)}));
     }
     if (!marks.empty()) {
-      json["lanes"].push_back({{"name", track.name},
-                               {"unit", name_of(track.unit)},
-                               {"shades", track.shades},
-                               {"marks", std::move(marks)}});
+      json["tracks"].push_back({{"name", track.name},
+                                {"unit", name_of(track.unit)},
+                                {"shades", track.shades},
+                                {"marks", std::move(marks)}});
     }
   }
-  if (!json["lanes"].empty()) {
-    figure("timeline", timeline.caption, compact(json));
+  if (!json["tracks"].empty()) {
+    figure("timeline", timeline.caption, compact_json(json));
   }
 }
 
@@ -202,27 +212,27 @@ void Page::chart(const ChangeChart& changes) {
                             {"verdict", verdict}});
   }
   if (!changes.rows.empty()) {
-    figure("changes", changes.caption, compact(json));
+    figure("changes", changes.caption, compact_json(json));
   }
 }
 
 void Page::chart(const FabricLoad& load) {
   Json links = Json::array();
   for (const LinkLoad& link : load.links) {
-    links.push_back(Json::array({link.lower, link.upper, link.of_nic ? 1 : 0,
-                                 four_digits(link.up / 1e9), four_digits(link.down / 1e9),
-                                 four_digits(link.capacity.value_or(BitRate{}).per_second / 1e9)}));
+    links.push_back(
+        Json::array({link.lower, link.upper, link.of_nic ? 1 : 0,
+                     round_to_four_digits(link.up / 1e9), round_to_four_digits(link.down / 1e9),
+                     round_to_four_digits(link.capacity.value_or(BitRate{}).per_second / 1e9)}));
   }
   const std::string caption = fmt::format(
-      "{}, in round {}, its slowest. A thicker, darker line is a fuller link; each is labelled "
-      "with "
-      "its load up and down. {}",
+      "{}: the links' load in the slowest round (round {}). A thicker, darker line is a fuller "
+      "link. The labels give the load towards the spines (↑) and towards the hosts (↓). {}",
       load.phase, load.round + 1,
       load.counted
           ? "The switches counted these bytes."
-          : "No switch counted them: they are the workloads' payload, and between switches "
-            "only that of RDMA collectives whose flows were traced.");
-  figure("fabric", caption, compact(Json{{"links", links}}));
+          : "No switch counted these bytes, so they are calculated from the workloads' payload. "
+            "Between switches they include only RDMA collectives whose flows were traced.");
+  figure("fabric", caption, compact_json(Json{{"links", links}}));
 }
 
 std::string Page::html() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 
 #include "analysis/store/store.h"
@@ -9,7 +11,7 @@
 #include "analysis/studies/compare/run_metadata.h"
 #include "analysis/studies/sweep/sweep.h"
 
-// Each gives a whole HTML file.
+// The HTML report of each command. Each `page_of` returns a complete, self-contained file.
 
 namespace crosstalk::analysis {
 
@@ -19,7 +21,8 @@ std::string page_of(const Acceptance& acceptance);
 std::string page_of(const Budget& budget, const std::string& command);
 std::string page_of(const SweepReport& report);
 
-// Each value once, with the places that have it. None without facts.
-std::optional<Table> inventory_table(std::span<const MetadataItem> facts);
+// Lists each setting's values, with the hosts or ports that have each value. There is no table if
+// there are no items.
+std::optional<Table> inventory_table(std::span<const MetadataItem> items);
 
 }  // namespace crosstalk::analysis

@@ -1,6 +1,9 @@
+// The page of a single run. The verdict, advice and findings come first, and the details follow.
+
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/findings/finding_text.h"
 #include "analysis/format/text_format.h"
@@ -8,6 +11,7 @@
 #include "analysis/report/html/pages.h"
 #include "analysis/report/html/run_timeline.h"
 #include "analysis/report/text/run_text.h"
+#include "analysis/report/text/workload_text.h"
 #include "core/model/description.h"
 #include "core/util/text.h"
 
@@ -23,9 +27,8 @@ void add_verdict(const Summary& summary, Page& page) {
                    fmt::format("The run did not finish. It ended {}.", shortfall_of(summary)));
   }
   std::ranges::move(headlines_of(summary), std::back_inserter(reasons));
-  if (!summary.findings.empty()) {
-    reasons.push_back(
-        fmt::format("The chief finding: {}.", title_in_words(summary.findings.front())));
+  if (!summary.findings.empty() && summary.likely_cause != 0U) {
+    reasons.push_back(fmt::format("Main finding: {}.", title_in_words(summary.findings.front())));
   }
   std::ranges::move(summary.scope.sentences(), std::back_inserter(reasons));
   page.verdict(word, reasons);
@@ -33,7 +36,7 @@ void add_verdict(const Summary& summary, Page& page) {
 
 std::optional<Table> checks_table(const Summary& summary) {
   Table table(3);
-  table.add_row({"verdict", "check", "figure"});
+  table.add_row({"verdict", "check", "result"});
   for (const auto& [check, metric, judgement] : summary.checks) {
     table.add_row(
         {std::string(name_of(judgement.verdict)), check,
@@ -47,15 +50,15 @@ void add_workloads(const Summary& summary, Page& page) {
   page.section("Times, alone and together");
   for (const std::uint32_t index : all_workloads(plan)) {
     const WorkloadPlan& workload = plan.workloads[index];
-    const WorkloadSummary& own = summary.workloads[index];
+    const WorkloadSummary& results = summary.workloads[index];
     page.subsection(workload.name + ": " + describe(workload));
-    page.table(workload_table(workload, own.metrics));
+    page.table(workload_table(workload, results.metrics));
     if (index < kMaxWorkloadsDrawn) {
-      page.chart(tail_chart(workload.name, {tail_line("alone", own.distribution.alone),
-                                            tail_line("together", own.distribution.together)}));
+      page.chart(tail_chart(workload.name, {tail_line("alone", results.distribution.alone),
+                                            tail_line("together", results.distribution.together)}));
     }
-    page.notes(workload_notes(plan, workload, own));
-    if (const auto rails = rails_table(workload, own.metrics)) {
+    page.notes(workload_notes(plan, workload, results, NoteOptions{}));
+    if (const auto rails = rails_table(workload, results.metrics)) {
       page.table(*rails);
     }
   }
@@ -67,14 +70,14 @@ void add_fabric(const Summary& summary, Page& page) {
     page.section("The fabric");
   }
   for (const FabricLoad& load : summary.loads) {
-    // Those alone come first, and may be many.
+    // There may be many workloads, so draw only the first two alone, and the last entry: together.
     if (&load - summary.loads.data() < 2 || &load == &summary.loads.back()) {
       page.chart(load);
     }
   }
-  for (std::size_t index = 0; const WorkloadSummary& own : summary.workloads) {
-    if (const auto table = worst_uplinks(plan, own)) {
-      page.subsection(uplinks_title(plan.workloads[index], own));
+  for (std::size_t index = 0; const WorkloadSummary& results : summary.workloads) {
+    if (const auto table = worst_uplinks(plan, results)) {
+      page.subsection(uplinks_title(plan.workloads[index], results));
       page.table(*table);
     }
     ++index;
@@ -82,37 +85,37 @@ void add_fabric(const Summary& summary, Page& page) {
   page.list("Topology", fabric_notes(plan));
 }
 
-// Columns by name, in the order in which they are first met.
-std::size_t place_of(const std::string& name, std::vector<std::string>& names) {
-  const std::size_t place = std::ranges::find(names, name) - names.begin();
-  if (place == names.size()) {
+// Returns the index of `name` in `names`, and appends it first if it is new.
+std::size_t index_or_append(const std::string& name, std::vector<std::string>& names) {
+  const std::size_t index = std::ranges::find(names, name) - names.begin();
+  if (index == names.size()) {
     names.push_back(name);
   }
-  return place;
+  return index;
 }
 
 HeatMap times_by_rank(const Summary& summary) {
   const Plan& plan = summary.run.plan;
   HeatMap map{
-      "Each host's mean time, where 1× is the median host's alone. For an RDMA collective, it is "
-      "the time of the messages that the host sends. Darker is slower.",
+      "Each host's mean time, relative to the median host when the workload ran alone. For an RDMA "
+      "collective, this is the time of the messages that the host sends. Darker is slower.",
       Unit::ratio, 1, 2};
   for (std::size_t index = 0; index < std::min(plan.workloads.size(), kMaxWorkloadsDrawn);
        ++index) {
     const WorkloadPlan& workload = plan.workloads[index];
     const Distribution& distribution = summary.workloads[index].distribution;
-    std::vector<double> usual =
+    std::vector<double> baseline =
         (distribution.alone.rank_means.empty() ? distribution.together : distribution.alone)
             .rank_means;
-    std::erase(usual, 0.0);
-    std::ranges::sort(usual);
-    for (const auto& [condition, means] : {std::pair{" alone", distribution.alone.rank_means},
-                                           {" together", distribution.together.rank_means}}) {
-      for (std::size_t rank = 0; rank < means.size() && !usual.empty(); ++rank) {
+    std::erase(baseline, 0.0);
+    std::ranges::sort(baseline);
+    for (const auto& [phase_suffix, means] : {std::pair{" alone", distribution.alone.rank_means},
+                                              {" together", distribution.together.rank_means}}) {
+      for (std::size_t rank = 0; rank < means.size() && !baseline.empty(); ++rank) {
         if (means[rank] > 0) {
-          map.cells.push_back({place_of(workload.name + condition, map.rows),
-                               place_of(rank_name(plan, workload.ranks[rank]), map.columns),
-                               means[rank] / usual[usual.size() / 2]});
+          map.cells.push_back({index_or_append(workload.name + phase_suffix, map.rows),
+                               index_or_append(rank_name(plan, workload.ranks[rank]), map.columns),
+                               means[rank] / baseline[baseline.size() / 2]});
         }
       }
     }
@@ -120,25 +123,25 @@ HeatMap times_by_rank(const Summary& summary) {
   return map;
 }
 
-// The darkest cells, whose labels a wide map may have no room for.
-std::optional<Table> slowest_of(const HeatMap& map) {
-  constexpr std::size_t kFewColumns = 12;
-  constexpr std::size_t kListed = 5;
-  if (map.columns.size() <= kFewColumns) {
+// Lists the slowest cells of a heat map that is too wide to label them.
+std::optional<Table> slowest_hosts_table(const HeatMap& map) {
+  constexpr std::size_t kMaxLabelledColumns = 12;
+  constexpr std::size_t kRowsListed = 5;
+  if (map.columns.size() <= kMaxLabelledColumns) {
     return std::nullopt;
   }
   std::vector<HeatMap::Cell> cells = map.cells;
   std::ranges::stable_sort(cells, std::greater{}, &HeatMap::Cell::value);
   Table table(2);
-  table.add_row({"slowest", "in", "time over the median's"});
-  for (const HeatMap::Cell& each : std::span{cells}.first(kListed)) {
+  table.add_row({"slowest hosts", "workload and phase", "time relative to the median"});
+  for (const HeatMap::Cell& each : std::span{cells}.first(kRowsListed)) {
     table.add_row(
         {map.columns[each.column], map.rows[each.row], quantity_text(each.value, map.unit)});
   }
   return table;
 }
 
-void add_repetition(const RunHeader& run, Page& page) {
+void add_how_to_repeat(const RunHeader& run, Page& page) {
   if (run.command.empty()) {
     return;
   }
@@ -147,30 +150,30 @@ void add_repetition(const RunHeader& run, Page& page) {
   page.paragraph("Its scenario:");
   page.listing(run.scenario);
   for (const NamedText& attachment : run.attachments) {
-    page.paragraph(fmt::format("Kept in run.db, and not shown here: {}, of {}.", attachment.name,
-                               format_size(attachment.text.size())));
+    page.paragraph(fmt::format("The attachment {} ({}) is stored in run.db, and is not shown here.",
+                               attachment.name, format_size(attachment.text.size())));
   }
 }
 
 }  // namespace
 
-std::optional<Table> inventory_table(std::span<const MetadataItem> facts) {
+std::optional<Table> inventory_table(std::span<const MetadataItem> items) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> places;
-  for (const auto& [what, where, value] : facts) {
+  for (const auto& [what, where, value] : items) {
     places[{what, value}].push_back(where);
   }
   Table table(3);
   table.add_row({"", "value", "on"});
-  for (const auto& [fact, where] : places) {
-    table.add_row({fact.first, fact.second, list_briefly(where)});
+  for (const auto& [setting, where] : places) {
+    table.add_row({setting.first, setting.second, list_briefly(where)});
   }
-  return facts.empty() ? std::nullopt : std::optional(table);
+  return items.empty() ? std::nullopt : std::optional(table);
 }
 
 std::string page_of(const StoredRun& run, const Summary& summary) {
   const Plan& plan = summary.run.plan;
   Page page(plan.name,
-            fmt::format("A run on {}, begun {}.", extent_of(plan), summary.run.started_at));
+            fmt::format("A run on {}, started {}.", extent_of(plan), summary.run.started_at));
   add_verdict(summary, page);
   if (is_emulated(plan)) {
     page.notice(kEmulated);
@@ -178,7 +181,9 @@ std::string page_of(const StoredRun& run, const Summary& summary) {
   if (!summary.run.note.empty()) {
     page.paragraph("Note: " + summary.run.note);
   }
+  page.list("What to do", top_advice(summary.findings));
   page.table("Checks", checks_table(summary));
+  page.findings("Findings", summary.findings);
   add_workloads(summary, page);
   if (const TimelineChart timeline = timeline_of(run); !timeline.phases.empty()) {
     page.section("Timeline");
@@ -188,18 +193,20 @@ std::string page_of(const StoredRun& run, const Summary& summary) {
   if (const HeatMap map = times_by_rank(summary); !map.cells.empty()) {
     page.section("Host by host");
     page.chart(map);
-    if (const auto slowest = slowest_of(map)) {
+    if (const auto slowest = slowest_hosts_table(map)) {
       page.table(*slowest);
     }
   }
   add_fabric(summary, page);
-  page.findings("Findings", summary.findings);
   page.table("Drops by class", drops_by_class(summary));
   page.table(kTroubledPortsTitle, troubled_ports(summary.ports));
+  for (const std::string& line : pause_legend(summary.ports)) {
+    page.paragraph(line);
+  }
   page.list("Missing evidence", summary.missing_evidence);
   page.list("Warnings", summary.run.warnings);
   page.table("Inventory", inventory_table(inventory_of(summary.run)));
-  add_repetition(summary.run, page);
+  add_how_to_repeat(summary.run, page);
   return page.html();
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
+#include <map>
 
 namespace crosstalk::analysis {
 namespace {
@@ -10,17 +12,18 @@ namespace {
 using Mark = TimelineChart::Mark;
 
 constexpr std::int64_t kSlicesInRun = 12'000;
-constexpr std::int64_t kMaxPauseSlices = 200;  // In a phase. Counters are read no more finely.
+// Counters are not read more often than this in one phase.
+constexpr std::int64_t kMaxPauseSlices = 200;
 
-// Keeps the greatest value of each slice of one phase.
+// Divides one phase into slices of time, and keeps the maximum value of each.
 class Slices {
  public:
   Slices(const PhaseRecord& record, Nanos width) : origin_(record.began), width_(width) {}
 
   void add(Nanos begin, Nanos end, double value) {
-    const Mark own{to_seconds(origin_ + begin), to_seconds(origin_ + end), value};
-    Mark& mark = marks_.try_emplace(begin / width_, own).first->second;
-    mark = {std::min(mark.begin, own.begin), std::max(mark.end, own.end),
+    const Mark added{to_seconds(origin_ + begin), to_seconds(origin_ + end), value};
+    Mark& mark = marks_.try_emplace(begin / width_, added).first->second;
+    mark = {std::min(mark.begin, added.begin), std::max(mark.end, added.end),
             std::max(mark.value, value)};
   }
 
@@ -37,14 +40,17 @@ class Slices {
 };
 
 TimelineChart::Track track_for(const WorkloadPlan& workload) {
-  if (workload.shuffle() != nullptr) {
-    return {workload.name + ": time of a burst", Unit::micros, true};
-  }
-  return {workload.name +
-          (workload.probe() != nullptr ? ": time of a ping" : ": time of an iteration")};
+  using Track = TimelineChart::Track;
+  return workload.visit(
+      [&](const CollectiveSpec&) { return Track{workload.name + ": time of an iteration"}; },
+      [&](const ShuffleSpec&) {
+        return Track{workload.name + ": time of a burst", Unit::micros, true};
+      },
+      [&](const ProbeSpec&) { return Track{workload.name + ": time of a ping"}; });
 }
 
-// The rise in each second, between one reading and the next.
+// Adds the counter's increase per second between each two readings, multiplied by `scale` and
+// capped at `maximum`.
 void add_rates(const CounterTrace& trace, double scale, double maximum, Slices& slices) {
   for (std::size_t index = 1; index < trace.points.size(); ++index) {
     const TracePoint& from = trace.points[index - 1];
@@ -63,23 +69,23 @@ TimelineChart timeline_of(const StoredRun& run) {
   const std::int64_t slices = std::max<std::int64_t>(kSlicesInRun / std::ssize(phases_of(plan)), 1);
   const Nanos width = std::max<Nanos>(plan.timing.phase / slices, 1us);
   const Nanos pause_width = std::max(width, plan.timing.phase / kMaxPauseSlices);
-  TimelineChart chart{fmt::format(
-      "Each dash runs from a sample's start to its end, at the height of its time; of those that "
-      "began within {} it shows the slowest. Shading marks bursts. Between phases, nothing is "
-      "timed.",
-      format_time(width))};
-  const std::size_t drawn = std::min(plan.workloads.size(), kMaxWorkloadsDrawn);
-  for (const WorkloadPlan& workload : std::span{plan.workloads}.first(drawn)) {
+  TimelineChart chart{
+      fmt::format("Each dash runs from a sample's start to its end, and its height is the sample's "
+                  "duration. Only the slowest sample in each {} is shown. Shading marks bursts. "
+                  "Nothing is measured between phases.",
+                  format_time(width))};
+  const std::size_t workloads_drawn = std::min(plan.workloads.size(), kMaxWorkloadsDrawn);
+  for (const WorkloadPlan& workload : std::span{plan.workloads}.first(workloads_drawn)) {
     chart.tracks.push_back(track_for(workload));
   }
-  TimelineChart::Track paused{"time paused, of the worst port", Unit::share};
-  TimelineChart::Track frames{"pause frames a second, of the worst port", Unit::number};
+  TimelineChart::Track paused{"time stopped by PFC pauses, on the worst port", Unit::share};
+  TimelineChart::Track frames{"PFC pause frames per second, on the worst port", Unit::number};
 
   run.for_each_phase([&](const PhaseRecord& record, const SampleReader& read) {
-    const Nanos lasted = std::max(record.cut_at.value_or(plan.timing.phase), 0ns);
+    const Nanos duration = std::max(record.cut_at.value_or(plan.timing.phase), 0ns);
     chart.phases.push_back({phase_name(plan, record.phase) + (record.cut_at ? ", cut short" : ""),
-                            to_seconds(record.began), to_seconds(record.began + lasted)});
-    for (std::uint32_t index = 0; index < drawn; ++index) {
+                            to_seconds(record.began), to_seconds(record.began + duration)});
+    for (std::uint32_t index = 0; index < workloads_drawn; ++index) {
       Slices times(record, width);
       for (const RankResult& result :
            std::ranges::equal_range(record.results, index, {}, &RankResult::workload)) {
@@ -91,19 +97,19 @@ TimelineChart timeline_of(const StoredRun& run) {
       }
       times.append_to(chart.tracks[index]);
     }
-    Slices shares(record, pause_width);
-    Slices counts(record, pause_width);
+    Slices pause_shares(record, pause_width);
+    Slices frame_rates(record, pause_width);
     for (const CounterTrace& trace : record.traces) {
       const CounterKind counter_kind = trace.id.counter_kind;
       if (is_pause_time(counter_kind)) {
-        add_rates(trace, 1e-9, 1, shares);
+        add_rates(trace, 1e-9, 1, pause_shares);
       } else if (counter_kind == CounterKind::pauses_received ||
                  counter_kind == CounterKind::pauses_sent) {
-        add_rates(trace, 1, std::numeric_limits<double>::max(), counts);
+        add_rates(trace, 1, std::numeric_limits<double>::max(), frame_rates);
       }
     }
-    shares.append_to(paused);
-    counts.append_to(frames);
+    pause_shares.append_to(paused);
+    frame_rates.append_to(frames);
   });
   chart.tracks.push_back(paused.marks.empty() ? frames : paused);
   return chart;

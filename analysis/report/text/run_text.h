@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -7,34 +9,29 @@
 #include "analysis/format/text_format.h"
 #include "analysis/verdict/summary.h"
 
-// A run's sentences and tables. The terminal and the page both show these, so they cannot disagree.
+// The sentences and tables about a run as a whole. The terminal and the page both show these, so
+// they cannot disagree.
 
 namespace crosstalk::analysis {
 
-// "3 hosts, 5 rounds of 10 s phases".
+// The size of the run: "3 hosts, 5 rounds of 10 s phases".
 std::string extent_of(const Plan& plan);
-// "with 4 of 15 phases: interrupted".
+// How far an incomplete run got, and why it ended: "with 4 of 15 phases: interrupted".
 std::string shortfall_of(const Summary& summary);
-// Why the verdict is what it is: each requirement and check that did not pass, the gravest first.
+// The reasons for the verdict, of which there is at least one: the likely cause of a failure, and
+// each requirement and check that did not pass. Failures come before inconclusive results.
 Sentences reasons_of(const Summary& summary);
-// Each workload's slowdown.
+// One sentence on each workload's slowdown.
 Sentences headlines_of(const Summary& summary);
 
-Table workload_table(const WorkloadPlan& workload, const Metrics& metrics);
-Sentences workload_notes(const Plan& plan, const WorkloadPlan& workload,
-                         const WorkloadSummary& summary);
-
-// None unless each rail has a ring.
-std::optional<Table> rails_table(const WorkloadPlan& workload, const Metrics& metrics);
-// The worst round's bytes on each link to a spine. None unless they were traced.
-std::optional<Table> worst_uplinks(const Plan& plan, const WorkloadSummary& summary);
-std::string uplinks_title(const WorkloadPlan& workload, const WorkloadSummary& summary);
-// What is unknown or amiss in the topology. Empty where that is just one switch.
+// What is unknown or wrong in the topology. Empty if the fabric is a single switch.
 Sentences fabric_notes(const Plan& plan);
 
-// Shows which class the fabric drops first. None if it dropped nothing.
+// Explains the port table's columns "paused" and "pausing". Empty if no port counted a pause.
+Sentences pause_legend(std::span<const PortRow> ports);
+// Shows which traffic class the fabric drops first. There is no table if it dropped nothing.
 std::optional<Table> drops_by_class(const Summary& summary);
-// Empty if no phase ran.
+// Says how well the hosts' clocks agreed. Empty if no phase ran.
 std::string clocks_note(const Summary& summary);
 // "measured 2.12, interval 1.95 to 2.31".
 std::string measured_text(const Metric& metric);

@@ -8,9 +8,12 @@
 #include "analysis/report/export/exports.h"
 #include "analysis/report/export/summary_json.h"
 #include "analysis/report/text/run_report.h"
+#include "analysis/report/text/run_text.h"
 #include "analysis/store/plan_json.h"
 #include "analysis/store/store.h"
 #include "support/plans.h"
+
+// Tests the path from ranks' samples to a run's metrics and verdict, on hand-made samples.
 
 namespace crosstalk::analysis {
 namespace {
@@ -49,7 +52,7 @@ TEST(Measurement, ABroadcastTakesAsLongAsTheEndOfItsChain) {
   EXPECT_EQ(measurement.max, 20);
 }
 
-TEST(Measurement, PastTheCapARareStallStillCountsOnce) {
+TEST(Measurement, ARareStallCountsOnceEvenWhenTheSampleLogIsFull) {
   std::vector<Nanos> durations(10'000, 100us);
   durations[7777] += 1s;
   const Measurement measurement =
@@ -65,7 +68,7 @@ class SummaryOfRounds : public testing::Test {
  protected:
   SummaryOfRounds() { run.plan.workloads[0].ceiling = BitRate{10e9}; }
 
-  // A round for each of the ring's times beside the shuffle.
+  // Adds one round for each of `times_together`, which are the ring's times beside the shuffle.
   void add_rounds(const std::vector<Nanos>& times_together, std::size_t samples = 10) {
     for (std::uint32_t round = 0; round < times_together.size(); ++round) {
       const auto ranks = [&](std::uint32_t workload, Nanos time) {
@@ -77,7 +80,7 @@ class SummaryOfRounds : public testing::Test {
       records.push_back({.phase = {round, {0}}, .results = ranks(0, 1ms)});
       records.push_back({.phase = {round, {1}}, .results = ranks(1, 5ms)});
       for (RankResult& rank : records.back().results) {
-        rank.counters.bytes_measured = 100'000;  // All that the shuffle offers in a phase.
+        rank.counters.bytes_measured = 100'000;  // The shuffle delivers its whole load.
       }
       records.push_back({.phase = {round, {0, 1}}, .results = together});
     }
@@ -100,6 +103,7 @@ class SummaryOfRounds : public testing::Test {
     return summarize().verdict;
   }
 
+  // The counters of the last phase together. Results 0 and 1 are the ring's, 2 and 3 the shuffle's.
   Counters& last_together(std::size_t result) { return records.back().results[result].counters; }
 
   RunHeader run{.plan = test::plan_of(
@@ -124,7 +128,7 @@ TEST_F(SummaryOfRounds, RatesFollowFromSizeAndTime) {
 }
 
 TEST_F(SummaryOfRounds, ASlowdownIsJudgedByItsInterval) {
-  add_rounds({1900us, 2000us, 2100us});  // From 1.76 to 2.26.
+  add_rounds({1900us, 2000us, 2100us});  // The interval is 1.76 to 2.26.
   EXPECT_EQ(verdict("training.slowdown.mean <= 2.3"), Verdict::pass);
   EXPECT_EQ(verdict("training.slowdown.mean <= 2.2"), Verdict::inconclusive);
   EXPECT_EQ(verdict("training.slowdown.mean.value <= 2.2"), Verdict::inconclusive);
@@ -149,7 +153,7 @@ TEST_F(SummaryOfRounds, AP99NeedsAHundredSamples) {
   EXPECT_EQ(verdict("training.alone.time_us.p99 < 1e9"), Verdict::inconclusive);
 }
 
-TEST_F(SummaryOfRounds, AP99FromShortPhasesIsPooledAndSaysWhatWouldDo) {
+TEST_F(SummaryOfRounds, AP99FromShortPhasesIsPooledAndSuggestsALongerPhase) {
   add_rounds({2ms, 2ms, 2ms}, 500);
   EXPECT_EQ(metric("slowdown.p99").value, 2);
   EXPECT_FALSE(metric("slowdown.p99").interval);
@@ -185,7 +189,7 @@ TEST_F(SummaryOfRounds, AWrongSumFailsWithoutAnyCheck) {
   EXPECT_EQ(metric("wrong").value, 3);
 }
 
-TEST_F(SummaryOfRounds, UncheckedSumsAreNotRightSums) {
+TEST_F(SummaryOfRounds, UnverifiedSumsDoNotCountAsCorrect) {
   add_rounds({2ms});
   last_together(1).verified = 0;
   EXPECT_EQ(metric("wrong").value, 0);
@@ -211,9 +215,9 @@ TEST_F(SummaryOfRounds, JUnitAgreesWithTheVerdictWhateverDecidedIt) {
     write_junit(summarize(), out);
     return out.str();
   };
-  constexpr const char* kGreen = R"(failures="0" errors="0")";
+  constexpr const char* kNoFailures = R"(failures="0" errors="0")";
   add_rounds({2ms});
-  EXPECT_THAT(junit(), HasSubstr(kGreen));
+  EXPECT_THAT(junit(), HasSubstr(kNoFailures));
   run.plan.workloads[0].lost_rails = {{1, {"h2/eth1"}}};
   EXPECT_EQ(summarize().verdict, Verdict::inconclusive);
   EXPECT_THAT(junit(), HasSubstr(R"(failures="0" errors="1")"));
@@ -222,12 +226,12 @@ TEST_F(SummaryOfRounds, JUnitAgreesWithTheVerdictWhateverDecidedIt) {
   run.plan.workloads[0].lost_rails.clear();
   last_together(1).verified = records.front().results[1].counters.verified = 0;
   EXPECT_EQ(summarize().verdict, Verdict::none);
-  EXPECT_THAT(junit(), HasSubstr(kGreen));
+  EXPECT_THAT(junit(), HasSubstr(kNoFailures));
   EXPECT_EQ(verdict("training.alone.count > 0"), Verdict::inconclusive);
   EXPECT_THAT(junit(), HasSubstr(R"(errors="1")"));
 }
 
-TEST_F(SummaryOfRounds, ASlowHostExcusesARailsMissAsItDoesTheRings) {
+TEST_F(SummaryOfRounds, ASlowHostMakesAMissInconclusiveForOneRailAsForTheWholeRing) {
   std::get<CollectiveSpec>(run.plan.workloads[0].spec).placement = Placement::rail;
   add_rounds({2ms});
   for (const bool busy : {false, true}) {
@@ -248,7 +252,7 @@ TEST_F(SummaryOfRounds, ABrokenRunPassesNothing) {
   EXPECT_THAT(summary_to_text(summarize()), HasSubstr("INCOMPLETE"));
 }
 
-TEST_F(SummaryOfRounds, TheStoreGivesBackAllThatASummaryNeeds) {
+TEST_F(SummaryOfRounds, AStoredRunGivesTheSameSummary) {
   add_rounds({1ms, 2ms, 4ms}, 120);
   run.plan.timing.rounds = 3;
   run.plan.name = "'); DROP TABLE run; --";

@@ -13,6 +13,8 @@
 #include "analysis/verdict/forecast.h"
 #include "support/modelled_run.h"
 
+// Tests the verdict and its scope on modelled runs, whose fabric and hosts are known.
+
 namespace crosstalk::analysis {
 namespace {
 
@@ -22,8 +24,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
+using testing::StartsWith;
 
-// By default the fabric gives the ring priority, and the shuffle is a fair test of that.
+// By default the fabric gives the ring priority, and the shuffle is heavy enough to test that.
 class ModelledVerdict : public testing::Test {
  protected:
   Summary with_check(const std::string& check = "training.slowdown.in_burst <= 1.25") {
@@ -31,11 +34,11 @@ class ModelledVerdict : public testing::Test {
     return run.summarize();
   }
 
-  static std::vector<std::string_view> gaps_of(const Summary& summary) {
+  static std::vector<std::string_view> not_tested_codes(const Summary& summary) {
     std::vector<std::string_view> codes;
     codes.reserve(summary.scope.not_tested.size());
-    for (const NotTested& gap : summary.scope.not_tested) {
-      codes.push_back(name_of(gap.code));
+    for (const NotTested& untested : summary.scope.not_tested) {
+      codes.push_back(name_of(untested.code));
     }
     return codes;
   }
@@ -56,11 +59,48 @@ class ModelledVerdict : public testing::Test {
 TEST_F(ModelledVerdict, AFairTestPassesPriorityQueuesAndFailsASharedOne) {
   const Summary good = with_check();
   EXPECT_EQ(good.verdict, Verdict::pass);
-  EXPECT_THAT(gaps_of(good), IsEmpty());
-  // The hot receiver gets four thirds of 35%.
+  EXPECT_THAT(not_tested_codes(good), IsEmpty());
+  // Because of the skew, the busiest receiver gets four thirds of the 35% load.
   EXPECT_THAT(good.scope.load, Contains(HasSubstr("etl loaded its busiest link to 47% alone")));
   run.ring_share_in_burst = 0.5;
   EXPECT_EQ(with_check().verdict, Verdict::fail);
+}
+
+TEST_F(ModelledVerdict, TheTextEndsWithTheChecksTheCauseOfAFailureAndTheAdvice) {
+  run.ring_share_in_burst = 0.5;
+  const std::string text = summary_to_text(with_check());
+  const std::size_t verdict = text.find("\nVerdict: ");
+  ASSERT_NE(verdict, std::string::npos);
+  EXPECT_THAT(text.substr(verdict),
+              StartsWith("\nVerdict: fail. Likely cause: training (RoCE) and etl (TCP) share a "
+                         "queue on h1, h2, h3.\n"));
+  EXPECT_LT(text.find("\nChecks\n"), verdict);
+  EXPECT_THAT(text.substr(verdict), HasSubstr("What to do\n  - shared_queue on h1, h2, h3: map"));
+}
+
+TEST_F(ModelledVerdict, AFindingIsNotTheCauseOfAFailureInAnotherWorkloadOrPhase) {
+  run.ring_share_in_burst = 0.5;
+  for (const char* check : {"training.alone.time_us.mean <= 1", "etl.together.time_us.mean <= 1"}) {
+    const Summary summary = with_check(check);
+    EXPECT_EQ(summary.verdict, Verdict::fail) << check;
+    EXPECT_TRUE(has_finding(summary, FindingCode::shared_queue)) << check;
+    EXPECT_FALSE(summary.likely_cause) << check;
+  }
+}
+
+TEST_F(ModelledVerdict, DetailsAppearOnlyInTheVerboseText) {
+  run.ring_share_in_burst = 0.5;
+  const Summary summary = with_check();
+  for (const char* detail : {"Headroom alone", "Missing evidence"}) {
+    EXPECT_THAT(summary_to_text(summary), Not(HasSubstr(detail)));
+    EXPECT_THAT(summary_to_text(summary, true), HasSubstr(detail));
+  }
+  EXPECT_THAT(summary_to_text(summary), HasSubstr("Load: "));
+}
+
+TEST_F(ModelledVerdict, TheTextExplainsTooFewSamplesForP99OnlyIfACheckUsesIt) {
+  EXPECT_THAT(summary_to_text(with_check(), true), Not(HasSubstr("- p99")));
+  EXPECT_THAT(summary_to_text(with_check("training.slowdown.p99 <= 1.25")), HasSubstr("- p99"));
 }
 
 TEST_F(ModelledVerdict, ShortBurstsThatHideFromTheMeanAndThePercentilesAreFound) {
@@ -102,7 +142,7 @@ TEST_F(ModelledVerdict, ALoadThatWasNotDeliveredPassesNothingThatDependsOnIt) {
     const Summary summary = with_check(check);
     EXPECT_EQ(summary.verdict, Verdict::inconclusive) << check;
     EXPECT_THAT(summary.checks[0].judgement.reason, HasSubstr("etl alone delivered only 29%"));
-    EXPECT_THAT(gaps_of(summary), Contains("weak_load"));
+    EXPECT_THAT(not_tested_codes(summary), Contains("weak_load"));
   }
   EXPECT_EQ(with_check("training.alone.ceiling_share >= 0.8").verdict, Verdict::pass);
   EXPECT_EQ(with_check("training.slowdown.mean <= 1.02").verdict, Verdict::fail);
@@ -119,13 +159,13 @@ TEST_F(ModelledVerdict, EightyPercentOfTheLoadIsEnough) {
 TEST_F(ModelledVerdict, ACoreThatIsFullOnlyDuringBurstsStillWeakensThem) {
   run.ring_share_in_burst = 0.5;
   run.load = 0.04;
-  run.shuffle_speed = 0.12;  // All is delivered, and the core is busy for a third of the time.
+  run.shuffle_speed = 0.12;  // The whole load is delivered, with the core busy a third of the time.
   const Summary summary = with_check();
   EXPECT_EQ(summary.verdict, Verdict::inconclusive);
   EXPECT_THAT(summary.checks[0].judgement.reason, HasSubstr("busy during the bursts"));
 }
 
-TEST_F(ModelledVerdict, ARingThatItsHostsHoldBackCannotShowASlowdown) {
+TEST_F(ModelledVerdict, ARingThatItsHostsLimitCannotShowASlowdown) {
   run.ring_share_in_burst = 0.5;
   run.ring_speed = 0.4;
   const Summary summary = with_check();
@@ -135,7 +175,7 @@ TEST_F(ModelledVerdict, ARingThatItsHostsHoldBackCannotShowASlowdown) {
               HasSubstr("training alone was limited by its hosts"));
 }
 
-TEST_F(ModelledVerdict, SleepBetweenPollsSpoilsAPassOnlyIfItCouldBeMostOfASample) {
+TEST_F(ModelledVerdict, SleepBetweenPollsPreventsAPassOnlyIfItCouldBeMostOfASample) {
   run.nap = 50ms;  // An iteration takes 200 ms.
   EXPECT_EQ(with_check().verdict, Verdict::pass);
   run.nap = 150ms;
@@ -163,34 +203,35 @@ TEST_F(ModelledVerdict, APassSaysThatTheLoadWasLight) {
   run.ring_share_in_burst = 0.5;
   const Summary summary = with_check("training.slowdown.mean <= 1.15");
   EXPECT_EQ(summary.verdict, Verdict::pass);
-  EXPECT_THAT(gaps_of(summary), ElementsAre("light_load", "switch_queues"));
+  EXPECT_THAT(not_tested_codes(summary), ElementsAre("light_load", "switch_queues"));
   for (const std::string& output :
        {summary_to_text(summary), summary_to_json(summary), junit_of(summary)}) {
     EXPECT_THAT(output, HasSubstr("etl filled only 4"));
   }
 }
 
-TEST_F(ModelledVerdict, APassSaysThatTheWorkloadsNeverMetAndThatNicsWereIdle) {
+TEST_F(ModelledVerdict, APassSaysThatNoLinkWasSharedAndThatNicsWereIdle) {
   run.shuffle_nic = "eth1";
   run.nics = 8;
   const Summary summary = with_check();
   EXPECT_EQ(summary.verdict, Verdict::pass);
-  EXPECT_THAT(gaps_of(summary), ElementsAre("no_shared_link", "switch_queues", "unused_nics"));
+  EXPECT_THAT(not_tested_codes(summary),
+              ElementsAre("no_shared_link", "switch_queues", "unused_nics"));
   EXPECT_THAT(summary.scope.not_tested.back().text,
               HasSubstr("2 of 8 NICs were used on h1, h2, h3"));
 }
 
 TEST_F(ModelledVerdict, ACheckOnCountersSaysThatNoSwitchWasRead) {
-  EXPECT_THAT(gaps_of(with_check("etl.together.counters.resent_share == 0")),
+  EXPECT_THAT(not_tested_codes(with_check("etl.together.counters.resent_share == 0")),
               ElementsAre("switch_counters"));
 }
 
-TEST_F(ModelledVerdict, AShuffleThatNeverLeavesItsNicsContestsNoSwitchQueue) {
+TEST_F(ModelledVerdict, AShuffleThatNeverLeavesItsNicsTestsNoSwitchQueue) {
   run.ring_share_in_burst = 0.9999;
-  EXPECT_THAT(gaps_of(with_check()), ElementsAre("switch_queues"));
+  EXPECT_THAT(not_tested_codes(with_check()), ElementsAre("switch_queues"));
 }
 
-TEST_F(ModelledVerdict, ABudgetNeverRestsOnALoadThatWasNotDelivered) {
+TEST_F(ModelledVerdict, ABudgetIsNeverBasedOnALoadThatWasNotDelivered) {
   run.shuffle_speed = 0.1;
   run.shuffle_cores_show_it = false;
   for (const char* check : {"training.slowdown.mean <= 1.25", "training.wrong == 0"}) {
