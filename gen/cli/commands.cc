@@ -86,7 +86,7 @@ controller::DoctorOptions options_of(const DoctorFlags& flags) {
 // Prints and saves a run's results. Load has been sent by now, so an error gives the exit status
 // `broken`, not `refused`.
 ExitStatus report_finished_run(const controller::RunOutcome& outcome,
-                               const controller::RunFolder& folder, bool json) {
+                               const controller::RunFolder& folder, bool json, bool verbose) {
   std::cerr << '\n';
   if (outcome.state != RunState::complete) {
     print_error(outcome.reason);
@@ -94,7 +94,8 @@ ExitStatus report_finished_run(const controller::RunOutcome& outcome,
   try {
     const analysis::StoredRun run(folder.database());
     const analysis::Summary summary = analysis::summarize(run);
-    std::cout << (json ? analysis::summary_to_json(summary) : analysis::summary_to_text(summary))
+    std::cout << (json ? analysis::summary_to_json(summary)
+                       : analysis::summary_to_text(summary, verbose))
               << std::flush;
     folder.write_results(run, summary);
     print_results_location(folder);
@@ -153,7 +154,7 @@ ExitStatus run_scenario(const RunFlags& flags) {
        .note = flags.record.note,
        .attachments = attachments},
       AgentAccess(flags.agent_access, plan.hosts).access(), folder, {.metrics = metrics.get()});
-  return report_finished_run(outcome, folder, flags.json);
+  return report_finished_run(outcome, folder, flags.json, flags.verbose);
 }
 
 ExitStatus run_doctor(const DoctorFlags& flags) {

@@ -73,6 +73,7 @@ struct RunFlags {
   std::vector<std::string> overrides;
   bool dry_run = false;
   bool json = false;
+  bool verbose = false;
 };
 
 struct SweepFlags {
@@ -104,6 +105,7 @@ struct BudgetFlags {
 struct ReportFlags {
   std::string run;
   bool json = false;
+  bool verbose = false;
   std::optional<std::string> html;
   std::optional<std::string> csv;
   std::optional<std::string> samples;

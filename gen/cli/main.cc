@@ -217,6 +217,9 @@ void add_paths(CLI::App& app, ExitStatus& status) {
   command->callback([flags, &status] { status = run_paths(*flags); });
 }
 
+constexpr const char* kVerboseHelp =
+    "Also print headroom, clocks, each rail, port counters and missing evidence";
+
 void add_run(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<RunFlags>();
   CLI::App* command = app.add_subcommand(
@@ -232,6 +235,7 @@ void add_run(CLI::App& app, ExitStatus& status) {
   add_record_flags(*command, flags->record);
   command->add_flag("--dry-run", flags->dry_run, "Print the plan without contacting any host");
   command->add_flag("--json", flags->json, kJsonHelp);
+  command->add_flag("--verbose", flags->verbose, kVerboseHelp);
   command->callback([flags, &status] { status = run_scenario(*flags); });
 }
 
@@ -310,6 +314,7 @@ void add_report(CLI::App& app, ExitStatus& status) {
   command->add_option("--junit", flags->junit, "Write the checks as JUnit XML")->type_name("FILE");
   command->add_option("--trace", flags->trace, "Write the timeline as a Perfetto trace")
       ->type_name("FILE");
+  command->add_flag("--verbose", flags->verbose, kVerboseHelp);
   command->callback([flags, &status] { status = report(*flags); });
 }
 

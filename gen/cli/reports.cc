@@ -107,7 +107,7 @@ ExitStatus report(const ReportFlags& flags) {
   write_if_requested(flags.junit, [&](std::ostream& out) { analysis::write_junit(summary, out); });
   write_if_requested(flags.trace, [&](std::ostream& out) { analysis::write_trace(run, out); });
   if (prints_report) {
-    std::cout << (flags.json ? summary_to_json(summary) : summary_to_text(summary));
+    std::cout << (flags.json ? summary_to_json(summary) : summary_to_text(summary, flags.verbose));
   }
   return status_of(summary.run.state, summary.verdict);
 }

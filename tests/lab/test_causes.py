@@ -204,5 +204,5 @@ def test_drops_by_class_show_that_etl_is_dropped_first(lossless):
     )
     training, etl = (summary["workloads"][name]["together"] for name in ("training", "etl"))
     assert training["counters"]["discards"] == 0 < etl["counters"]["discards"]
-    table = lossless.check(CROSSTALK, "report", "kept")
+    table = lossless.check(CROSSTALK, "report", "kept", "--verbose")
     assert re.search(r"Drops by class\n.*\n +training +DSCP 26 \(AF31\) +3 +0 +0 ", table)

@@ -134,7 +134,8 @@ def test_a_rate_that_a_core_set_makes_its_check_inconclusive(tmp_path):
                               flags=["--hosts", ",".join(agents), "--out", "kept"])
     assert "generator_limited" in {finding["code"] for finding in summary["findings"]}
     assert "not the fabric" in summary["checks"][0]["reason"]
-    assert "Headroom alone: the busiest core" in run(CROSSTALK, "report", "kept").stdout
+    details = run(CROSSTALK, "report", "kept", "--verbose").stdout
+    assert "Headroom alone: the busiest core" in details
 
 
 @pytest.mark.long

@@ -53,7 +53,8 @@ def test_a_runs_page_has_its_verdict_first_and_the_summarys_figures(runs, browse
     assert browser.open(runs[0] / "report.html") == charts
     training = summary_in(runs[0])["workloads"]["training"]
     verdict = browser.text(".verdict")
-    assert verdict.startswith("FAIL\nThe check “training.slowdown.mean<=1.3” failed")
+    assert verdict.startswith("FAIL\n")
+    assert "\nThe check “training.slowdown.mean<=1.3” failed" in verdict
     assert f"training took {training['slowdown']['mean']['value']:.2f}× as long" in verdict
     for phase in ("alone", "together"):
         assert f"{training[phase]['time_us']['mean'] / 1000:#.3g} ms" in browser.texts("td")
@@ -180,4 +181,4 @@ def test_the_page_of_256_nics_is_small_and_names_the_slow_one(browser, samples):
     assert Path("page.html").stat().st_size < 2_000_000
     assert browser.open("page.html") == ["lines", "lines", "timeline", "heat"]
     assert "gpu18/eth5 etl together" in browser.text()
-    assert "time paused, of the worst port" in browser.texts("svg text")
+    assert "time stopped by PFC pauses, on the worst port" in browser.texts("svg text")

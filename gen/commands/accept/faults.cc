@@ -16,41 +16,6 @@ namespace {
 using namespace analysis;
 using ResultRefs = std::vector<const GroupResult*>;
 
-std::string advice_for(FindingCode code) {
-  static const std::map<FindingCode, std::string_view> by_code{
-      {FindingCode::slow_link,
-       "compare this NIC's link speed, lanes and PCIe link with those of the other NICs; then "
-       "reseat or replace the cable and its optics"},
-      {FindingCode::loss,
-       "clean or replace the cable and its optics, and check that RoCE's priority is lossless all "
-       "the way"},
-      {FindingCode::wrong_sum,
-       "data was corrupted without a checksum error; take these hosts out of service, and test "
-       "their memory and NICs"},
-      {FindingCode::slow_receiver,
-       "the host sends PFC pauses to its switch; check its PCIe link, NUMA placement and firmware"},
-      {FindingCode::high_latency,
-       "look for a longer route, a standing queue, or power saving on the host"},
-      {FindingCode::slow_across_rails,
-       "these NICs are on different rails, so look at the links between their leaves and the "
-       "spines"},
-      {FindingCode::low_bisection,
-       "look for a missing uplink, ECMP collisions, or NICs that share a PCIe switch; if the "
-       "fabric is oversubscribed, lower `bisection` in the profile"},
-      {FindingCode::slow_incast,
-       "check PFC's headroom and the ECN thresholds on the receiver's switch port"},
-      {FindingCode::slow_ring,
-       "look for ECMP collisions between the ring's switches; the run's report.html shows each "
-       "host's message times"},
-      {FindingCode::shared_queue,
-       "map the two DSCPs to different priorities on the switches and NICs, and give RoCE's half "
-       "of the link or more"},
-      {FindingCode::slow_beside_tcp,
-       "a light TCP load in RoCE's class slows RoCE too much; check that class's ECN and PFC "
-       "thresholds"}};
-  return std::string(by_code.at(code));
-}
-
 std::string result_in_words(const GroupResult& result) {
   const TestResult& outcome = result.outcome;
   return fmt::format("{}: {}{}; its run is in the folder {}", list_briefly(outcome.nics),
@@ -71,7 +36,7 @@ Finding finding_about(const ResultRefs& failed, std::size_t test_count,
                       failed.size(), count_of(test_count, "test"),
                       worst.outcome.retested ? ", and did not pass a retest on the same path" : "",
                       result_in_words(worst)),
-          advice_for(worst.cause)};
+          std::string(info_of(worst.cause).advice)};
 }
 
 ResultRefs failures_in(const ResultRefs& results) {
