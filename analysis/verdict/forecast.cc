@@ -24,14 +24,7 @@ constexpr BitRate kRatePerCore{70e9};
 
 class Forecaster {
  public:
-  explicit Forecaster(Plan plan) : plan_(std::move(plan)) {
-    for (WorkloadPlan& workload : plan_.workloads) {
-      for (Rank& rank : workload.ranks) {
-        assume_port(rank);
-      }
-      workload.ceiling = workload.ceiling ? workload.ceiling : ceiling_of(workload);
-    }
-  }
+  Forecaster(const Plan& plan, bool speed_is_assumed) : plan_(plan), speed_is_assumed_(speed_is_assumed) {}
 
   std::vector<std::string> warnings() const {
     std::vector<std::string> messages;
@@ -50,18 +43,6 @@ class Forecaster {
   }
 
  private:
-  // Gives a port to a rank that has none yet. One NIC may have two names, so all ranks of a host
-  // are
-  // assumed to share one link.
-  void assume_port(Rank& rank) {
-    constexpr std::uint32_t kAssumedMtu = 4096;
-    if (!rank.port) {
-      const auto given = plan_.hosts[rank.host].settings.link_rate;
-      speed_is_assumed_ |= !given;
-      rank.port = Port{.mtu = kAssumedMtu, .link_rate = given.value_or(kAssumedLinkRate)};
-    }
-  }
-
   std::string on_assumed_links() const {
     return speed_is_assumed_ ? fmt::format(" on links of {}", format_rate(kAssumedLinkRate)) : "";
   }
@@ -201,12 +182,12 @@ class Forecaster {
     }
   }
 
-  Plan plan_;
-  bool speed_is_assumed_ = false;
+  const Plan& plan_;
+  bool speed_is_assumed_;
 };
 
 }  // namespace
 
-std::vector<std::string> warnings_about(const Plan& plan) { return Forecaster(plan).warnings(); }
+std::vector<std::string> warnings_about(const Plan& plan, bool speed_is_assumed) { return Forecaster(plan, speed_is_assumed).warnings(); }
 
 }  // namespace crosstalk::analysis

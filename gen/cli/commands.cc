@@ -19,7 +19,6 @@
 #include "gen/commands/run.h"
 #include "gen/commands/starter.h"
 #include "gen/controller/agents.h"
-#include "gen/discovery/make_plan.h"
 #include "gen/host/cores.h"
 #include "gen/launch/parent_watchdog.h"
 #include "gen/scenario/command.h"
@@ -138,10 +137,9 @@ ExitStatus run_scenario(const RunFlags& flags) {
   const Plan plan = scenario::resolve(input);
   const std::vector<NamedText> attachments = read_attachments(flags.record);
   if (flags.dry_run) {
-    const Plan assumed = discovery::make_plan(plan, discovery::assumed_testbed()).plan;
-    std::cout << (flags.json ? analysis::plan_to_json(assumed) + "\n"
-                             : controller::plan_to_text(assumed));
-    std::cerr << (flags.json ? controller::warnings_text(assumed) : "");
+    std::cout << (flags.json ? analysis::plan_to_json(plan) + "\n"
+                             : controller::plan_to_text(plan));
+    std::cerr << (flags.json ? controller::warnings_text(plan) : "");
     return ExitStatus::success;
   }
   controller::RunFolder folder(flags.out, plan.name);

@@ -13,6 +13,7 @@
 #include "core/model/description.h"
 #include "core/model/shuffle_size.h"
 #include "core/util/text.h"
+#include "gen/discovery/make_plan.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -150,11 +151,23 @@ std::string hosts_text(const Plan& plan, const WorkloadPlan& workload) {
       (agent_chooses ? "; only one NIC of each host, which its agent chooses" : ""));
 }
 
+bool has_ports(const WorkloadPlan& workload) {
+  return !workload.ranks.empty() && workload.ranks.front().port;
+}
+
+std::vector<std::string> dry_run_warnings(const Plan& requested) {
+  const bool speed_is_assumed = std::ranges::any_of(
+      requested.hosts, [](const Host& host) { return !host.settings.link_rate; });
+  return analysis::warnings_about(
+      discovery::make_plan(requested, discovery::assumed_testbed(requested)).plan, speed_is_assumed);
+}
+
 }  // namespace
 
 std::string warnings_text(const Plan& plan) {
+  const bool is_dry_run = std::ranges::none_of(plan.workloads, has_ports);
   std::string text;
-  for (const std::string& warning : analysis::warnings_about(plan)) {
+  for (const std::string& warning : is_dry_run ? dry_run_warnings(plan) : analysis::warnings_about(plan)) {
     text += analysis::paragraph("Warning: " + warning, 0);
   }
   return text;
@@ -169,8 +182,7 @@ std::string plan_to_text(const Plan& plan) {
   for (const WorkloadPlan& workload : plan.workloads) {
     text += fmt::format("{}: {}\n  {}; {} a rank\n{}", workload.name, describe(workload),
                         workload_details(plan, workload), count_of(workload.threads, "thread"),
-                        !workload.ranks.empty() && workload.ranks.front().port
-                            ? ports_text(plan, workload)
+                        has_ports(workload) ? ports_text(plan, workload)
                             : hosts_text(plan, workload));
   }
   for (const SwitchPlan& each : plan.switches) {

@@ -9,7 +9,7 @@
 namespace crosstalk::controller {
 
 // Returns a paragraph for each check that can never be decided, and for each reason why a pass
-// would prove little.
+// would prove little. If the ports are not known, it uses an assumed testbed.
 std::string warnings_text(const Plan& plan);
 // Describes the workloads, their ports and the run's duration, and includes warnings_text(). If the
 // ports are not known, it lists the hosts instead.

@@ -237,11 +237,13 @@ PlanResult make_plan(const Plan& requested, const Testbed& testbed) {
   assign_ports(testbed.host_ports, result);
   if (testbed.leaves) {
     assign_leaves(*testbed.leaves, plan);
-  } else if (needs_leaf_discovery(plan)) {
+  } else if (needs_leaf_discovery(plan) && !testbed.is_assumed) {
     return result;
   }
   if (plan.loads) {
-    order_ranks(testbed.leaves.value_or(LeafDiscovery{}), result);
+    if (!testbed.is_assumed) {
+      order_ranks(testbed.leaves.value_or(LeafDiscovery{}), result);
+    }
     size_shuffles(result);
   }
   for (WorkloadPlan& workload : plan.workloads) {

@@ -30,7 +30,8 @@ struct PlanResult {
 //   5. Add the spines.                                               Needs testbed.spines.
 //
 // If the testbed is only partly filled, it returns the provisional plan that the next step of
-// discovery needs. It throws if the request cannot run on this testbed.
+// discovery needs. An assumed testbed has no leaves, so the rings keep their order. It throws if
+// the request cannot run on this testbed.
 PlanResult make_plan(const Plan& requested, const Testbed& testbed);
 
 // Whether the plan stays provisional until the leaves have been discovered.

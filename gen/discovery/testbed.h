@@ -61,10 +61,12 @@ struct Testbed {
   std::vector<HostPorts> host_ports;               // Indexed by host.
   std::optional<LeafDiscovery> leaves;
   std::optional<SpineDiscovery> spines;
+  // Set if no agent was contacted. The ports are then assumed, and the fabric is not known.
+  bool is_assumed = false;
 };
 
-// The testbed of a dry run, which contacts no agent. It holds no findings, so the scenario's own
-// assumptions stand: its `leaves`, and links of its `link_rate` or else of kAssumedLinkRate.
-inline Testbed assumed_testbed() { return {}; }
+// The testbed of a dry run. Every rank has a port of its host's `link_rate`, or else of
+// kAssumedLinkRate. One NIC may have two names, so all ranks of a host are assumed to share a link.
+Testbed assumed_testbed(const Plan& requested);
 
 }  // namespace crosstalk::discovery

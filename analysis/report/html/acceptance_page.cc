@@ -110,7 +110,7 @@ std::string page_of(const Acceptance& acceptance) {
   page.table("Figures, with rates as shares of the ceiling", outcomes_table(acceptance));
   const std::vector<TestResults> groups = acceptance.by_title();
   for (const TestResults& results : groups) {
-    if (results.front()->test <= TestKind::latency) {
+    if (info_of(results.front()->test).rotates_partners) {
       page.subsection(results.front()->test == TestKind::latency ? "Round trips between pairs"
                                                                  : "Bandwidth between pairs");
       page.chart(pairs_map(acceptance, results));
