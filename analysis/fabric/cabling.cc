@@ -9,7 +9,7 @@
 namespace crosstalk::analysis {
 
 std::string device_key(std::string_view name) {
-  // An address has no domain, with or without a port after it.
+  // The dots in an IP address, with or without a port number, do not start a domain.
   const bool is_address =
       IpAddress::parse(name) || IpAddress::parse(name.substr(0, name.find(':')));
   return lowercase(is_address ? name : name.substr(0, name.find('.')));
@@ -43,7 +43,7 @@ Cabling::Peer Cabling::parse_peer(std::string_view text) {
 Cabling::CablesByPeer Cabling::add_cables(const Plan& plan) {
   CablesByPeer known_as;
   for (const WorkloadPlan& workload : plan.workloads) {
-    std::vector<std::size_t>& of_ranks = by_rank_.emplace_back();
+    std::vector<std::size_t>& rank_cables = by_rank_.emplace_back();
     for (const Rank& rank : workload.ranks) {
       const Port port = rank.port.value_or(Port{.cable = rank.nic});
       const PortId nic{false, plan.hosts.at(rank.host).name, port.cable};
@@ -54,7 +54,7 @@ Cabling::CablesByPeer Cabling::add_cables(const Plan& plan) {
       }
       Cable& cable = cables_[place->second];
       cable.rate = std::max(cable.rate, port.link_rate);
-      of_ranks.push_back(place->second);
+      rank_cables.push_back(place->second);
       for (const std::string& alias :
            {std::string(), rank.nic, port.cable, port.name, port.rdma_device}) {
         known_as[{device_key(nic.device), alias}].insert(place->second);
@@ -92,7 +92,7 @@ void Cabling::add_switch_ports(const CablesByPeer& known_as, std::span<const Spi
     }
   }
   for (const auto& [index, ports] : claims) {
-    // Of two ports that name the same host, nothing tells which is this one.
+    // If two switch ports name the same host, it is unknown which of them this cable ends in.
     if (ports.size() == 1) {
       cables_[index].switch_port = ports.front();
       by_port_[ports.front()] = index;

@@ -8,11 +8,12 @@ namespace crosstalk::analysis {
 namespace {
 
 constexpr double kNotablePause = 0.01;
-// The longest pause is 336 µs at 100 Gb/s, so far fewer cannot add up to that share.
+// One pause frame lasts at most 336 µs at 100 Gb/s, so far fewer frames than this cannot add up to
+// kNotablePause.
 constexpr double kNotableFramesPerSecond = 100;
 constexpr double kClearSlowdown = 1.2;
 constexpr double kClearInEachRound = 1.1;
-// A few slow samples may meet a burst by chance.
+// A few slow samples may overlap a burst by chance.
 constexpr std::int64_t kMinSamplesInBursts = 5;
 
 std::optional<double> mean_if_clear(std::span<const double> ratios) {
@@ -32,6 +33,7 @@ std::map<PortId, std::string> peers_of(const Observations& observations) {
   return peers;
 }
 
+// Returns the counter in which the other end of a link counts the same thing.
 std::optional<CounterKind> mirror_of(CounterKind counter_kind) {
   using enum CounterKind;
   for (const auto& [one, other] : {std::pair{bytes_sent, bytes_received},
@@ -44,7 +46,8 @@ std::optional<CounterKind> mirror_of(CounterKind counter_kind) {
   return std::nullopt;
 }
 
-// The one priority that carried enough to account for the workload alone.
+// Returns the priority that carried over half of the workload's bytes when it ran alone, if exactly
+// one did.
 std::optional<int> priority_carrying(const AnalysisContext& context, std::size_t workload,
                                      bool by_switch) {
   const CounterTotals& counter_totals = context.seen.phase_groups[workload].counter_totals;

@@ -3,32 +3,37 @@
 #include "analysis/fabric/fabric_load.h"
 #include "analysis/fabric/uplinks.h"
 
+// The input of every metric and finding. Observations collects a run's phases, and AnalysisContext
+// adds what follows from them: the cabling and each workload's priority. The free functions look up
+// counters by cable.
+
 namespace crosstalk::analysis {
 
 constexpr Condition condition_of(PhaseKind phase) {
   return phase == PhaseKind::alone ? &WorkloadSeries::alone : &WorkloadSeries::together;
 }
 
-// Like phases, with their counters.
+// All phases of one kind, such as one workload's phases alone, with their summed counters.
 struct PhaseGroup {
-  std::string name;  // "training alone", "together".
+  std::string name;  // Such as "training alone" or "together".
   std::vector<std::uint32_t> workloads;
   CounterTotals counter_totals;
-  std::optional<FabricLoad> load;  // In the round in which its first workload was slowest.
+  // The links' load in the round in which the first workload was slowest.
+  std::optional<FabricLoad> load;
   double slowest_mean = 0;
 };
 
-// An RDMA collective's paths, through the rounds.
+// How an RDMA collective's flows used the uplinks in each round.
 struct UplinkHistory {
   struct Round {
     Crossing busiest;
-    double ratio = 0;  // Of its bytes to those under ideal spraying.
+    double ratio = 0;  // The busiest link's bytes divided by those under even spraying.
   };
 
   void add(std::uint32_t round, UplinkUse use);
 
   std::map<std::uint32_t, Round> traced;
-  UplinkUse worst;  // Of the round with the greatest ratio.
+  UplinkUse worst;  // The round with the largest ratio.
   std::uint32_t worst_round = 0;
   std::optional<Steering> steering;
 };
@@ -38,50 +43,52 @@ struct Observations {
   explicit Observations(const Plan& plan);
 
   std::vector<WorkloadSeries> series;
-  std::vector<std::vector<WorkloadSeries>> rails;  // By workload, where each has a ring.
+  // Indexed by workload and rail. A workload has entries only if it runs one ring on each rail.
+  std::vector<std::vector<WorkloadSeries>> rails;
   std::vector<UplinkHistory> uplinks;
-  // Each workload alone; then together; then any that has counters and no samples.
+  // First each workload's phases alone, then the phases together, and then any phase that was cut
+  // short and has only counters.
   std::vector<PhaseGroup> phase_groups;
   std::vector<PathResult> paths;
 };
 
-// A workload's priority, and whether a switch's counters showed it or only a host told it.
+// A workload's priority, and whether a switch's counters confirmed it.
 struct TrafficClass {
   std::optional<int> priority;
   bool seen_by_switch = false;
 };
 
-// How long, or else how often, a link was stopped in one direction.
+// How much one direction of a link was paused: the time if it is counted, or else the pause frames.
 struct Pausing {
   MaybeDelta time;
   MaybeDelta frames;
 
   bool is_known() const { return time || frames; }
   bool is_notable() const;
+  // Returns the share of time paused, or an estimate from the frames, for ranking links.
   double weight() const;
-  // "42% of the time (rx_prio3_pause_duration)".
+  // Returns text such as "42% of the time (rx_prio3_pause_duration)".
   std::string text() const;
 };
 
-// A slowdown that is large enough to need a cause, and that every round showed.
+// A slowdown that appeared in every round, and is large enough to need an explanation.
 struct ClearSlowdown {
   double ratio = 0;
   bool only_in_bursts = false;  // The mean of all samples hides it.
 
-  // "took 2.10× as long", or "took 10.0× as long during bursts".
+  // Returns "took 2.10× as long" or "took 10.0× as long during bursts".
   std::string text() const;
 };
 
-// The observations, with what follows from them for every finding and figure.
 class AnalysisContext {
  public:
-  // Both must outlive this.
+  // Both arguments must outlive the context.
   AnalysisContext(const Plan& run_plan, const Observations& observations);
 
   const PhaseGroup& phase_group(std::size_t workload, Condition condition) const;
   const PhaseGroup& together() const { return seen.phase_groups[plan.workloads.size()]; }
   const TrafficClass& class_of(std::size_t workload) const { return classes_[workload]; }
-  // Its slowdown at the mean, if that is clear; or else its slowdown during bursts, if that is.
+  // Returns the mean slowdown if it is clear, or else the slowdown during bursts if that is clear.
   std::optional<ClearSlowdown> clear_slowdown(std::size_t workload) const;
 
   const Plan& plan;
@@ -92,20 +99,22 @@ class AnalysisContext {
   std::vector<TrafficClass> classes_;
 };
 
-// What a cable's NIC counted; or, of bytes and pauses, what its switch port counted of the same.
+// Returns what a cable's NIC counted. Its switch port counts the same bytes and pauses from the
+// other side, and for those the larger reading is returned.
 MaybeDelta at_cable(const CounterTotals& counter_totals, const Cable& cable,
                     CounterKind counter_kind, std::optional<int> priority = {});
-// The sum of these at a cable's two ends.
+// Returns the sum of these counters at both ends of a cable.
 MaybeDelta at_both_ends(const CounterTotals& counter_totals, const Cable& cable,
                         std::initializer_list<CounterKind> counter_kinds,
                         std::optional<int> priority = {});
-// Both ends of the workload's cables, and the links between switches.
+// Returns both ends of the workload's cables, and all ports between switches.
 std::vector<PortId> ports_near(const AnalysisContext& context, std::size_t workload);
 MaybeDelta sum_over(const CounterTotals& counter_totals, std::span<const PortId> ports,
                     std::initializer_list<CounterKind> counter_kinds,
                     std::optional<int> priority = {});
 
-// The host is held back by its switch; and holds its switch back.
+// paused() tells how much the switch paused the host, and pausing() how much the host paused the
+// switch.
 Pausing paused(const CounterTotals& counter_totals, const Cable& cable,
                std::optional<int> priority);
 Pausing pausing(const CounterTotals& counter_totals, const Cable& cable,
@@ -114,7 +123,7 @@ Pausing pausing(const CounterTotals& counter_totals, const Cable& cable,
 // A link between switches that sends at this share of its speed is full.
 inline constexpr double kFullUplink = 0.8;
 
-// The share of its speed at which a switch's port sent.
+// Returns the rate at which a switch port sent, as a share of its speed.
 std::optional<double> utilization(const CounterTotals& counter_totals, const Cabling& cabling,
                                   const PortId& port);
 

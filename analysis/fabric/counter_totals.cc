@@ -10,10 +10,11 @@
 namespace crosstalk::analysis {
 namespace {
 
-// Steps longer than this are not simply divided by time where they cross the end of a phase.
+// A counter that is updated less often than this is not interpolated linearly at the ends of the
+// measured time. See rise_between().
 constexpr Nanos kSlowRefresh = 250ms;
 
-// Between two readings a counter is taken to have risen evenly. `at` lies within the points.
+// Interpolates linearly between two readings. `at` must lie within the points.
 double value_at(std::span<const TracePoint> points, Nanos at) {
   const auto after = std::ranges::lower_bound(points, at, {}, &TracePoint::at);
   if (after->at == at) {
@@ -42,16 +43,23 @@ double rate_between(const TracePoint& from, const TracePoint& to) {
                          : 0;
 }
 
-// How much of one step's rise lies in the measured time, of which the step has `inside`. Outside
-// that time the load may have stopped, so the counter rose there at no more than `rate`, which is
-// that of the neighbouring step.
+// Estimates how much of the rise between two readings happened in the measured time. `inside` is
+// the part of their interval that was measured, and `rate` is the counter's rate in the
+// neighbouring measured interval. The inside part is assumed to continue at that rate. The load may
+// have stopped outside, so the counter rose there at no more than `rate`, and any excess belongs
+// inside.
 double part_inside(const TracePoint& from, const TracePoint& to, Nanos inside, double rate) {
   const auto rise = static_cast<double>(to.value - from.value);
   return std::max(std::min(rise, rate * to_seconds(inside)),
                   rise - rate * to_seconds(to.at - from.at - inside));
 }
 
-// `begin` and `end` lie within the points.
+// Returns the counter's rise between `begin` and `end`, which must lie within the points.
+//
+// A switch may update a counter only every few seconds, so one interval can span the edge of the
+// measured time and include time without load. Linear interpolation would then understate the rate.
+// For such counters, the intervals that lie wholly inside count exactly, and part_inside()
+// estimates the two at the edges.
 double rise_between(const CounterTrace& trace, Nanos begin, Nanos end) {
   const std::vector<TracePoint>& points = trace.points;
   const auto first = std::ranges::lower_bound(points, begin, {}, &TracePoint::at);
@@ -71,7 +79,8 @@ double rise_between(const CounterTrace& trace, Nanos begin, Nanos end) {
   return rise;
 }
 
-std::optional<std::string> doubt_about(const CounterTrace& trace, Nanos covered, Nanos measured) {
+// Returns the reason why the trace cannot be used, if there is one.
+std::optional<std::string> why_unusable(const CounterTrace& trace, Nanos covered, Nanos measured) {
   if (!trace.refresh) {
     return "they changed too seldom to show that they were being updated";
   }
@@ -79,7 +88,7 @@ std::optional<std::string> doubt_about(const CounterTrace& trace, Nanos covered,
     return fmt::format("they are updated only every {}; set plan.phase to twice that or more",
                        format_time(*trace.refresh));
   }
-  // Errors that were counted stand as a lower bound, however short the time.
+  // Events that were counted are a valid lower bound, however short the covered time.
   const bool counted_events = !is_gauge(trace.id.counter_kind) &&
                               !is_bytes(trace.id.counter_kind) &&
                               trace.points.back().value > trace.points.front().value;
@@ -107,7 +116,7 @@ std::string_view text_of(Gap gap) {
     case Gap::reset:
       return "were reset during a phase";
     case Gap::impossible_reading:
-      return "gave readings that cannot be true";
+      return "gave impossible readings";
     case Gap::late_start:
       return "do not cover the start of a phase";
     case Gap::early_end:
@@ -124,10 +133,11 @@ MaybeDelta greater(const MaybeDelta& one, const MaybeDelta& other) {
   if (!one || !other) {
     return one ? one : other;
   }
-  const bool other_leads = std::tie(other->rate, other->total) > std::tie(one->rate, one->total);
+  const bool other_is_larger =
+      std::tie(other->rate, other->total) > std::tie(one->rate, one->total);
   return CounterDelta{std::max(one->total, other->total), std::max(one->rate, other->rate),
                       one->lower_bound || other->lower_bound,
-                      other_leads ? other->name : one->name};
+                      other_is_larger ? other->name : one->name};
 }
 
 MaybeDelta sum(const MaybeDelta& one, const MaybeDelta& other) {
@@ -144,13 +154,15 @@ MaybeDelta CounterTotals::delta_of(const CounterTrace& trace, Nanos from, Nanos 
   const CounterKind counter_kind = trace.id.counter_kind;
   CounterDelta delta{.name = trace.name};
   if (counter_kind == CounterKind::speed_bps) {
-    delta.rate = static_cast<double>(points.back().value);  // A setting, however old.
+    // The speed is a setting, so an old reading is still valid.
+    delta.rate = static_cast<double>(points.back().value);
     return delta;
   }
   const Nanos begin = std::max(from, points.front().at);
   const Nanos end = std::min(to, points.back().at);
-  if (const auto doubt = doubt_about(trace, end - begin, to - from)) {
-    // An interface that another driver's traffic passes by has nothing to miss.
+  if (const auto doubt = why_unusable(trace, end - begin, to - from)) {
+    // A NIC's byte counters stay still when the traffic bypasses its kernel driver, which is not a
+    // gap in the evidence.
     if (trace.id.port.on_switch || !is_bytes(counter_kind)) {
       doubts_[trace.id.port] = *doubt;
       left_out_.insert(trace.id);
@@ -165,7 +177,7 @@ MaybeDelta CounterTotals::delta_of(const CounterTrace& trace, Nanos from, Nanos 
     delta.rate = mean_between(points, begin, end);
   } else {
     delta.total = static_cast<double>(points.back().value - points.front().value);
-    // A share of time is a lower bound only if the time that was not seen counts as no pause.
+    // Time without readings counts as not paused, so that the share stays a lower bound.
     delta.rate = rise_between(trace, begin, end) /
                  to_seconds(is_pause_time(counter_kind) ? to - from : end - begin);
   }
@@ -175,16 +187,16 @@ MaybeDelta CounterTotals::delta_of(const CounterTrace& trace, Nanos from, Nanos 
 void CounterTotals::add(std::span<const CounterTrace> traces, Nanos from, Nanos to) {
   ++phases_;
   ports_.merge(peers_in(traces));
-  std::map<CounterId, MaybeDelta> tallies;
+  std::map<CounterId, MaybeDelta> deltas;
   for (const CounterTrace& trace : traces) {
     if (trace.points.empty()) {
       silent_switches_.insert(trace.id.port.device);
     } else if (const MaybeDelta delta = delta_of(trace, from, to)) {
-      MaybeDelta& best = tallies[trace.id];
+      MaybeDelta& best = deltas[trace.id];
       best = greater(best, delta);
     }
   }
-  for (const auto& [id, delta] : tallies) {
+  for (const auto& [id, delta] : deltas) {
     Sum& so_far = sums_[id];
     so_far.delta = sum(delta, so_far.delta).value_or(CounterDelta{});
     ++so_far.phases;
@@ -207,7 +219,7 @@ MaybeDelta CounterTotals::at(const PortId& port, CounterKind counter_kind,
   MaybeDelta by_priority;
   for (int each = 0; each < kPriorityCount; ++each) {
     if (priority.value_or(each) == each) {
-      // Priorities may be paused at the same time.
+      // Priorities may be paused at the same time, so their paused times must not be added.
       by_priority = (is_pause_time(counter_kind) ? greater : sum)(by_priority,
                                                                   find({port, counter_kind, each}));
     }
@@ -253,7 +265,7 @@ std::vector<CounterId> CounterTotals::ids() const {
 
 MaybeDelta drops_in_host(const CounterTotals& counter_totals, const PortId& nic, bool over_rdma,
                          std::optional<int> priority) {
-  // The whole port's count is of the receive rings, which RoCE's packets never enter.
+  // The whole port's counter is for the receive rings, which RoCE packets never enter.
   MaybeDelta all = over_rdma ? std::nullopt : counter_totals.find({nic, CounterKind::host_drops});
   for (int each = 0; each < kPriorityCount; ++each) {
     if (priority.value_or(each) == each) {

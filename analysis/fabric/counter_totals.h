@@ -6,22 +6,27 @@
 
 #include "core/results/traces.h"
 
+// Reduces the readings of NIC and switch counters to a total and a rate for each kind of phase, and
+// records which counters were incomplete or unusable.
+
 namespace crosstalk::analysis {
 
-// What one counter saw in like phases.
+// How much one counter rose in all phases of one kind.
 struct CounterDelta {
-  double total = 0;  // Through all their load, with warm-up and drain.
-  double rate = 0;   // Each second of their measured time; or a gauge's mean.
+  double total = 0;  // The whole rise, including warm-up and drain.
+  double rate = 0;   // The rise per second of measured time, or a gauge's mean.
   bool lower_bound = false;
-  std::string name;  // The vendor's.
+  std::string name;  // The vendor's name for the counter.
 
-  // Of the measured time, if it counts nanoseconds.
+  // For a counter of nanoseconds, returns its share of the measured time.
   double share() const;
 };
 using MaybeDelta = std::optional<CounterDelta>;
 
-// Of two witnesses to one thing, and of two things. Absent only if both are.
+// Returns the larger of two readings of the same events, such as a NIC's and its switch port's. The
+// result is absent only if both are.
 MaybeDelta greater(const MaybeDelta& one, const MaybeDelta& other);
+// Adds the readings of different events. The result is absent only if both are.
 MaybeDelta sum(const MaybeDelta& one, const MaybeDelta& other);
 
 inline double total_of(const MaybeDelta& delta) { return delta ? delta->total : 0; }
@@ -30,31 +35,32 @@ inline bool is_zero(const MaybeDelta& delta) {
   return delta && delta->total == 0 && !delta->lower_bound;
 }
 
-// Follows "the counters of a port", as in "were reset".
+// Returns text that continues "the counters of PORT", such as "were reset during a phase".
 std::string_view text_of(Gap gap);
 
-// The counters of like phases: a workload's alone, or those together.
+// The counters of all phases of one kind: one workload's phases alone, or the phases together.
 class CounterTotals {
  public:
-  // One phase's, which count between `from` and `to`.
+  // Adds one phase's traces. Rates are taken between `from` and `to`.
   void add(std::span<const CounterTrace> traces, Nanos from, Nanos to);
 
-  // Just that counter.
+  // Returns exactly that counter, without combining priorities.
   MaybeDelta find(const CounterId& id) const;
-  // What bears on one priority; without one, on any. A port that does not count by priority answers
-  // for all its traffic.
+  // Returns the count for one priority, or for all if none is given. If the port does not count by
+  // priority, this returns the count for all its traffic.
   MaybeDelta at(const PortId& port, CounterKind counter_kind,
                 std::optional<int> priority = {}) const;
 
   std::vector<CounterId> ids() const;
   bool counts_by_priority() const;
-  // Every port that was read, with its peer if it told one.
+  // Every port that was read, with its peer if it reported one.
   const std::map<PortId, std::string>& ports() const { return ports_; }
-  // Why a port's counters were read and yet left out of a phase.
+  // The reason why a port's counters could not be used in some phase.
   const std::map<PortId, std::string>& doubts() const { return doubts_; }
-  // Why a port's counters give only a lower bound.
+  // The reason why a port's counters give only a lower bound.
   const std::map<PortId, Gap>& gaps() const { return gaps_; }
-  // Whether the port has such a counter, in that priority or as a whole, that no phase could use.
+  // Whether the port has this counter, for that priority or the whole port, but no phase could use
+  // it.
   bool is_left_out(const PortId& port, CounterKind counter_kind,
                    std::optional<int> priority = {}) const;
   // The switches that gave no counters in some phase.
@@ -77,7 +83,7 @@ class CounterTotals {
   std::size_t phases_ = 0;
 };
 
-// The packets of a workload that reached a NIC, and that the NIC or its host then dropped.
+// Returns the workload's packets that reached a NIC and were then dropped by the NIC or its host.
 MaybeDelta drops_in_host(const CounterTotals& counter_totals, const PortId& nic, bool over_rdma,
                          std::optional<int> priority);
 

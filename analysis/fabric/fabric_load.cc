@@ -15,9 +15,9 @@ namespace crosstalk::analysis {
 namespace {
 
 // What the switches counted in one phase.
-class SwitchView {
+class SwitchCounters {
  public:
-  SwitchView(const Plan& plan, const PhaseRecord& record)
+  SwitchCounters(const Plan& plan, const PhaseRecord& record)
       : cabling_(plan, peers_in(record.traces)) {
     std::vector<CounterTrace> traces;
     std::ranges::copy_if(record.traces, std::back_inserter(traces), [](const CounterTrace& trace) {
@@ -29,7 +29,7 @@ class SwitchView {
 
   const Cabling& cabling() const { return cabling_; }
 
-  // None unless every NIC's link was counted.
+  // Returns no links unless every NIC's link was counted.
   std::vector<LinkLoad> links(const Topology& topology) const {
     std::vector<LinkLoad> found;
     std::set<std::string> leaves;
@@ -57,7 +57,8 @@ class SwitchView {
     return found;
   }
 
-  // To each of its neighbours. None if a count is missing or has a gap.
+  // Returns the bytes that a leaf sent to each neighbouring switch, or nothing if a count is
+  // missing or incomplete.
   std::vector<double> bytes_up_from(const std::string& leaf) const {
     std::map<std::string, double> by_spine;
     for (const PortId& port : cabling_.uplinks()) {
@@ -143,15 +144,16 @@ std::string shares_text(const std::vector<double>& shares) {
   return list_briefly(texts);
 }
 
-// The switches' names for the spines are unknown, so the shares are compared by their rank.
+// The names that the switches use for the spines are unknown, so both lists of shares are sorted
+// before they are compared.
 std::optional<Steering> compare_shares(const std::string& leaf, std::vector<double> traced,
                                        std::vector<double> counted) {
-  // Headers and acknowledgements add a little. More is other traffic.
-  constexpr Interval kOfPayload{0.9, 1.3};
-  constexpr double kOfBusiest = 0.15;
+  // Headers and acknowledgements add a little to the payload. Anything more is other traffic.
+  constexpr Interval kCountedOverPayload{0.9, 1.3};
+  constexpr double kToleranceOfLargestShare = 0.15;
   const double ratio =
       std::reduce(counted.begin(), counted.end()) / std::reduce(traced.begin(), traced.end());
-  if (std::isnan(ratio) || ratio < kOfPayload.low || ratio > kOfPayload.high) {
+  if (std::isnan(ratio) || ratio < kCountedOverPayload.low || ratio > kCountedOverPayload.high) {
     return std::nullopt;
   }
   const std::size_t uplinks = std::max(traced.size(), counted.size());
@@ -162,7 +164,7 @@ std::optional<Steering> compare_shares(const std::string& leaf, std::vector<doub
     bytes->resize(uplinks);
   }
   if (std::ranges::equal(traced, counted, [&](double one, double other) {
-        return std::abs(one - other) <= kOfBusiest * traced.front();
+        return std::abs(one - other) <= kToleranceOfLargestShare * traced.front();
       })) {
     return Steering{};
   }
@@ -175,22 +177,22 @@ std::optional<Steering> compare_shares(const std::string& leaf, std::vector<doub
 
 FabricLoad fabric_load(const Plan& plan, const PhaseRecord& record,
                        std::span<const Series> measured) {
-  const SwitchView switches(plan, record);
+  const SwitchCounters switches(plan, record);
   FabricLoad load{phase_name(plan, record.phase), record.phase.round, true,
                   switches.links(plan.topology)};
   if (!load.links.empty()) {
     return load;
   }
   load.counted = false;
-  std::map<std::string, LinkLoad> of_nics;
-  std::map<SpineLink, LinkLoad> of_spines;
+  std::map<std::string, LinkLoad> nic_links;
+  std::map<SpineLink, LinkLoad> spine_links;
   for (std::size_t place = 0; const std::uint32_t workload : record.phase.workloads) {
-    add_nic_links(plan, workload, measured[place], switches.cabling(), of_nics);
-    add_spine_links(plan, workload, measured[place++], record.flows, of_spines);
+    add_nic_links(plan, workload, measured[place], switches.cabling(), nic_links);
+    add_spine_links(plan, workload, measured[place++], record.flows, spine_links);
   }
   const auto load_of = [](const auto& entry) { return entry.second; };
-  std::ranges::transform(of_nics, std::back_inserter(load.links), load_of);
-  std::ranges::transform(of_spines, std::back_inserter(load.links), load_of);
+  std::ranges::transform(nic_links, std::back_inserter(load.links), load_of);
+  std::ranges::transform(spine_links, std::back_inserter(load.links), load_of);
   return load;
 }
 
@@ -209,7 +211,7 @@ std::optional<Steering> check_steering(const Plan& plan, const PhaseRecord& reco
   if (traced.empty()) {
     return std::nullopt;
   }
-  const SwitchView switches(plan, record);
+  const SwitchCounters switches(plan, record);
   const std::vector<Rank>& ranks = plan.workloads[index].ranks;
   std::optional<Steering> steering;
   for (const auto& [leaf, bytes] : traced) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/stats/measurement.h"
 #include "core/model/shuffle_size.h"
 
 namespace crosstalk::analysis {
@@ -11,8 +12,9 @@ namespace {
 
 constexpr double kOversubscribed = 1.05;
 
-// The switches between which the workload's traffic passes.
-std::set<std::string> switches_left(const Plan& plan, const Cabling& cabling, std::size_t index) {
+// Returns the switches between which the workload's traffic passes.
+std::set<std::string> switches_crossed(const Plan& plan, const Cabling& cabling,
+                                       std::size_t index) {
   const WorkloadPlan& workload = plan.workloads[index];
   const bool by_leaf = plan.topology.leaves.size() > 1;
   std::map<std::uint32_t, std::set<std::string>> by_rail;
@@ -38,8 +40,8 @@ double speed_or_assumed(const Cable& cable) {
   return cable.rate.value_or(kAssumedLinkRate).per_second;
 }
 
-// The share of what a sender sends that can go to one receiver at the same time.
-double part_for(const WorkloadPlan& workload, std::size_t receiver, double peers) {
+// Returns the share of a sender's traffic that can go to one receiver at the same time.
+double share_for_receiver(const WorkloadPlan& workload, std::size_t receiver, double peers) {
   const ShuffleSpec* spec = workload.shuffle();
   if (spec != nullptr && spec->incast) {
     return 1;
@@ -51,7 +53,7 @@ double part_for(const WorkloadPlan& workload, std::size_t receiver, double peers
 class OverlapFinder {
  public:
   OverlapFinder(const Plan& plan, const Cabling& cabling, std::size_t index)
-      : plan_(plan), cabling_(cabling), switches_(switches_left(plan, cabling, index)) {
+      : plan_(plan), cabling_(cabling), switches_(switches_crossed(plan, cabling, index)) {
     for (std::size_t number = 0; const Rank& rank : plan.workloads[index].ranks) {
       const Cable* cable = &cabling.cable_of(index, number++);
       if (rank.sends) {
@@ -76,7 +78,7 @@ class OverlapFinder {
       const Cable* cable = &cabling_.cable_of(index, rank);
       if (other.ranks[rank].receives && receives_on_.contains(cable)) {
         const Senders own = sender(index, rank);
-        const double part = part_for(other, rank, peers) / speed_or_assumed(*cable);
+        const double part = share_for_receiver(other, rank, peers) / speed_or_assumed(*cable);
         Inflow& inflow = inflows_[cable];
         inflow.shared += (all.shared - own.shared) * part;
         inflow.outside += (all.outside - own.outside) * part;
@@ -84,11 +86,12 @@ class OverlapFinder {
       }
     }
     overlap_.may_share_uplinks |=
-        std::ranges::any_of(switches_left(plan_, cabling_, index),
+        std::ranges::any_of(switches_crossed(plan_, cabling_, index),
                             [&](const std::string& name) { return switches_.contains(name); });
   }
 
-  // The workload fills each of its receivers' links, less what the others take from its senders.
+  // The workload is assumed to fill each of its receivers' links, minus what the other workloads
+  // take from its senders' links.
   Overlap overlap() {
     for (const auto& [cable, inflow] : inflows_) {
       overlap_.shares_host_link = true;
@@ -102,12 +105,14 @@ class OverlapFinder {
   }
 
  private:
-  // Peak rates in bits per second: from links that the workload also sends on, and from others.
+  // Another workload's peak rates in bits per second. `shared` comes from links that this workload
+  // also sends on, and `outside` from all other links.
   struct Senders {
     double shared = 0;
     double outside = 0;
   };
-  // The same at one receiver, as shares of its link; and the share that the workload must give up.
+  // The peak rates at one receiver, as link shares. `displaced` is the share that this workload
+  // loses at its senders.
   struct Inflow {
     double shared = 0;
     double outside = 0;
@@ -152,13 +157,12 @@ Overlap overlap_of(const Plan& plan, const Cabling& cabling, std::size_t workloa
 
 std::vector<std::uint32_t> victims_in(const Plan& plan) {
   std::vector<std::uint32_t> victims = all_workloads(plan);
-  std::erase_if(victims,
-                [&](std::uint32_t index) { return plan.workloads[index].shuffle() != nullptr; });
+  std::erase_if(victims, [&](std::uint32_t index) { return sends_bursts(plan.workloads[index]); });
   return victims.empty() ? all_workloads(plan) : victims;
 }
 
 bool crosses_switches(const Plan& plan, const Cabling& cabling, std::size_t workload) {
-  return !switches_left(plan, cabling, workload).empty();
+  return !switches_crossed(plan, cabling, workload).empty();
 }
 
 }  // namespace crosstalk::analysis

@@ -23,13 +23,14 @@ MaybeDelta sum_of(const PortRow& row, std::span<const CounterKind> counter_kinds
   return all;
 }
 
-// The table's columns, the gravest last.
 struct Column {
   std::string_view title;
   std::vector<CounterKind> counter_kinds;
-  std::optional<CounterKind> time;  // Shown in their place, where it is counted.
+  // A paused time that is shown instead, if the port counts it.
+  std::optional<CounterKind> time;
 };
 
+// The table's columns, from the least to the most severe.
 const auto& columns() {
   static const auto all = std::to_array<Column>({
       {"marks", {ecn_marked, ecn_received}},
@@ -68,7 +69,8 @@ Cell cell_of(const PortRow& row, const Column& column) {
 struct Line {
   const PortRow* row;
   std::vector<Cell> cells;
-  std::vector<double> gravity;
+  // The cells' weights with the most severe column first, as a sort key.
+  std::vector<double> severity;
 };
 
 std::vector<Line> troubled_lines(std::span<const PortRow> rows) {
@@ -77,13 +79,13 @@ std::vector<Line> troubled_lines(std::span<const PortRow> rows) {
     Line line{&row};
     for (const Column& column : columns()) {
       line.cells.push_back(cell_of(row, column));
-      line.gravity.insert(line.gravity.begin(), line.cells.back().weight);
+      line.severity.insert(line.severity.begin(), line.cells.back().weight);
     }
-    if (std::ranges::max(line.gravity) > 0) {
+    if (std::ranges::max(line.severity) > 0) {
       lines.push_back(std::move(line));
     }
   }
-  std::ranges::stable_sort(lines, std::greater{}, &Line::gravity);
+  std::ranges::stable_sort(lines, std::greater{}, &Line::severity);
   return lines;
 }
 
@@ -115,7 +117,7 @@ std::optional<Table> troubled_ports(std::span<const PortRow> rows) {
   const std::vector<Line> lines = troubled_lines(rows);
   const auto shown = std::span{lines}.first(std::min(lines.size(), kMaxRowsShown));
   std::vector<std::vector<std::string>> text{{"port", "to", "phase", "priority"}};
-  for (const auto& [row, cells, gravity] : shown) {
+  for (const auto& [row, cells, severity] : shown) {
     text.push_back({printable(row->port.text()), printable(row->peer), row->phase,
                     row->priority == kWholePort ? "all" : std::to_string(row->priority)});
   }

@@ -2,21 +2,24 @@
 
 #include "analysis/stats/series.h"
 
+// Finds the links that hold up a ring, by comparing the times of the ranks' messages.
+
 namespace crosstalk::analysis {
 
 // The link from a rank to the next.
 struct RingLink {
   std::uint32_t from = 0;
   std::uint32_t to = 0;
-  double message_ns = 0;  // The mean.
-  double ratio = 0;       // To that of a quick link: the lower quartile.
+  double message_ns = 0;  // The mean time of a message.
+  double ratio = 0;       // That time divided by the lower quartile of the ring's links.
 };
 
-// Whether every rank sends the same messages, and only to the next.
+// Whether the links can be compared: every rank sends the same messages, and only to the next rank.
 bool has_like_links(const WorkloadPlan& workload);
 
-// A ring runs at its slowest link's pace, and messages wait only there. These are the links whose
-// messages took at least 1.25 times as long as a quick link's in every round, the slowest first.
+// A ring runs at the pace of its slowest link, and messages queue only there. Returns the links
+// whose messages took at least 1.25 times the ring's lower quartile in every round, the slowest
+// first.
 std::vector<RingLink> lagging_links(const WorkloadPlan& workload, const Series& series);
 
 }  // namespace crosstalk::analysis

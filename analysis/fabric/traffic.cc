@@ -1,5 +1,7 @@
 #include "analysis/fabric/traffic.h"
 
+#include <algorithm>
+
 #include "core/model/ceiling.h"
 #include "core/model/wiring.h"
 
@@ -7,11 +9,11 @@ namespace crosstalk::analysis {
 
 namespace {
 
-constexpr double kBitNanos = 8e9;  // From bytes each nanosecond.
+constexpr double kToBitsPerSecond = 8e9;  // Converts bytes per nanosecond to bits per second.
 
 // Under skew, the parts of open bursts that avoid the hot receiver arrive first. A phase with few
-// bursts can thus deliver more than the shuffle could sustain, and is held to the ceiling for the
-// mix that it did deliver.
+// bursts can thus deliver more than the shuffle could sustain, so it is compared with the ceiling
+// for the mix of receivers that it actually delivered.
 BitRate ceiling_for_mix(const WorkloadPlan& workload, const Series& series, BitRate goodput,
                         BitRate sustained) {
   const ShuffleSpec* spec = workload.shuffle();
@@ -29,7 +31,8 @@ double exchange_time(const WorkloadPlan& workload, const Round& round) {
   if (workload.step() == nullptr || workload.collective()->op == Op::broadcast) {
     return round.mean;
   }
-  // A rank that comes late to an exchange finds its data there, so the slowest is the one to ask.
+  // A rank that reaches an exchange late finds its data waiting, so only the slowest rank's
+  // exchange time reflects the network.
   return round.unfinished > 0
              ? std::max(round.slowest_exchange, round.mean - real(workload.step()->compute.count()))
              : round.slowest_exchange;
@@ -44,6 +47,14 @@ double exchange_time(const WorkloadPlan& workload, const Series& series) {
   return exchange_time(workload, pooled);
 }
 
+double algorithm_bandwidth(const CollectiveSpec& spec, double nanos) {
+  return real(spec.size) / nanos;  // One byte per nanosecond is 1 GB/s.
+}
+
+double bus_bandwidth(const WorkloadPlan& collective, double nanos) {
+  return algorithm_bandwidth(*collective.collective(), nanos) * bus_factor(collective);
+}
+
 double pace_of(const WorkloadPlan& collective, const Series& series, std::uint32_t rank) {
   const double mean =
       collective.has_ring_per_rail() ? series.per_sample(&Counters::total_ns, rank) : series.mean();
@@ -52,23 +63,27 @@ double pace_of(const WorkloadPlan& collective, const Series& series, std::uint32
 
 std::vector<Traffic> traffic_of(const WorkloadPlan& workload, const Series& series) {
   std::vector<Traffic> ranks(workload.ranks.size());
-  if (series.count() == 0 || workload.probe() != nullptr) {
+  if (series.count() == 0) {
     return ranks;
   }
-  if (const CollectiveSpec* collective = workload.collective()) {
-    const std::vector<Traffic> factors = Wiring(workload).port_factors();
-    for (std::uint32_t rank = 0; rank < ranks.size(); ++rank) {
-      const double rate = kBitNanos * real(collective->size) * pace_of(workload, series, rank);
-      ranks[rank] = {rate * factors[rank].sent, rate * factors[rank].received};
-    }
-    return ranks;
-  }
-  // Every sender sends the same bursts, so its part of the bursts is its part of the goodput.
-  const double per_burst = goodput_of(workload, series).per_second / real(series.count());
-  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    ranks[rank] = {per_burst * real(series.total(&Counters::samples, rank)),
-                   series.goodput(rank).per_second};
-  }
+  workload.visit(
+      [&](const CollectiveSpec& spec) {
+        const std::vector<Traffic> factors = Wiring(workload).port_factors();
+        for (std::uint32_t rank = 0; rank < ranks.size(); ++rank) {
+          const double rate = kToBitsPerSecond * real(spec.size) * pace_of(workload, series, rank);
+          ranks[rank] = {rate * factors[rank].sent, rate * factors[rank].received};
+        }
+      },
+      [&](const ShuffleSpec&) {
+        // All bursts have the same size, so a sender's share of the bursts is its share of the
+        // goodput.
+        const double per_burst = series.total_goodput().per_second / real(series.count());
+        for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+          ranks[rank] = {per_burst * real(series.total(&Counters::samples, rank)),
+                         series.goodput(rank).per_second};
+        }
+      },
+      [](const ProbeSpec&) {});
   return ranks;
 }
 
@@ -86,11 +101,7 @@ std::vector<Traffic> link_shares_of(const WorkloadPlan& workload, const Series& 
 }
 
 BitRate goodput_of(const WorkloadPlan& shuffle, const Series& series) {
-  BitRate sum;
-  for (std::size_t rank = 0; rank < shuffle.ranks.size(); ++rank) {
-    sum.per_second += series.goodput(rank).per_second;
-  }
-  return sum;
+  return shuffle.shuffle() != nullptr ? series.total_goodput() : BitRate{};
 }
 
 double time_in_flight(const WorkloadPlan& workload, const Series& series) {
@@ -100,8 +111,9 @@ double time_in_flight(const WorkloadPlan& workload, const Series& series) {
   // By Little's law, since an overloaded sender always has `in_flight` bursts open.
   const ShuffleSpec& spec = *workload.shuffle();
   const double open_bytes = real(spec.burst) * spec.in_flight * sender_count(workload);
-  const double goodput = goodput_of(workload, series).per_second;
-  return goodput > 0 ? std::min(series.mean(), kBitNanos * open_bytes / goodput) : series.mean();
+  const double goodput = series.total_goodput().per_second;
+  return goodput > 0 ? std::min(series.mean(), kToBitsPerSecond * open_bytes / goodput)
+                     : series.mean();
 }
 
 std::optional<BitRate> ceiling_for(const WorkloadPlan& workload,
@@ -110,20 +122,31 @@ std::optional<BitRate> ceiling_for(const WorkloadPlan& workload,
   return of_rail ? of_rail : workload.ceiling;
 }
 
+double exchange_share_of_ceiling(const WorkloadPlan& collective, Bytes size, double nanos,
+                                 BitRate ceiling) {
+  return kToBitsPerSecond * real(size) * bus_factor(collective) / nanos / ceiling.per_second;
+}
+
 std::optional<double> share_of_ceiling(const WorkloadPlan& workload, const Series& series,
                                        std::optional<std::uint32_t> rail) {
   const auto ceiling = ceiling_for(workload, rail);
   if (!ceiling || series.rounds().empty()) {
     return std::nullopt;
   }
-  if (const CollectiveSpec* collective = workload.collective()) {
-    return series.count() == 0
-               ? std::nullopt
-               : std::optional(kBitNanos * real(collective->size) * bus_factor(workload) /
-                               exchange_time(workload, series) / ceiling->per_second);
-  }
-  const BitRate goodput = goodput_of(workload, series);
-  return goodput.per_second / ceiling_for_mix(workload, series, goodput, *ceiling).per_second;
+  using Share = std::optional<double>;
+  return workload.visit(
+      [&, limit = *ceiling](const CollectiveSpec& spec) -> Share {
+        if (series.count() == 0) {
+          return std::nullopt;
+        }
+        return exchange_share_of_ceiling(workload, spec.size, exchange_time(workload, series),
+                                         limit);
+      },
+      [&, limit = *ceiling](const ShuffleSpec&) -> Share {
+        const BitRate goodput = series.total_goodput();
+        return goodput.per_second / ceiling_for_mix(workload, series, goodput, limit).per_second;
+      },
+      [](const ProbeSpec&) -> Share { return std::nullopt; });
 }
 
 }  // namespace crosstalk::analysis

@@ -14,10 +14,11 @@ namespace {
 using Lines = std::vector<std::string>;
 using Index = std::ptrdiff_t;
 
-// Memory grows with its square. Past it, the two texts are shown as wholly different.
+// Memory grows with the square of the number of edits. Past this limit, the two texts are shown as
+// completely different.
 constexpr Index kMaxEdits = 3000;
 
-// How a line ends makes no difference.
+// Trailing white space and trailing empty lines are ignored.
 Lines lines_of(std::string_view text) {
   Lines lines;
   for (const std::string_view line : split(text, '\n')) {
@@ -29,15 +30,18 @@ Lines lines_of(std::string_view text) {
   return lines;
 }
 
-// After so many edits, of which so many added a line: the most old lines that can be behind.
-class Reach {
+// Searches for the shortest sequence of edits. furthest_[edits][added] is the largest number of old
+// lines that can be consumed with `edits` edits, of which `added` insert a line and the rest delete
+// one. Each entry extends one of two entries for one edit fewer, and then skips all equal lines.
+// marks() walks back from the first entry that reaches the end of both texts.
+class EditSearch {
  public:
-  Reach(const Lines& before, const Lines& after) {
+  EditSearch(const Lines& before, const Lines& after) {
     for (Index edits = 0; edits <= kMaxEdits && !added_; ++edits) {
       furthest_.emplace_back(edits + 1);
       for (Index added = 0; added <= edits && !added_; ++added) {
         Index old_line = start_of(edits, added);
-        const Index lead = 2 * added - edits;  // Of the new text.
+        const Index lead = 2 * added - edits;  // How far the new text is ahead.
         while (old_line < std::ssize(before) && old_line + lead < std::ssize(after) &&
                before[old_line] == after[old_line + lead]) {
           ++old_line;
@@ -50,7 +54,7 @@ class Reach {
     }
   }
 
-  // A space, - or + for each line in order. None if there are too many edits.
+  // Returns a space, - or + for each line in order, or nothing if there are too many edits.
   std::optional<std::string> marks() const {
     if (!added_) {
       return std::nullopt;
@@ -83,7 +87,7 @@ class Reach {
   }
 
   std::vector<std::vector<Index>> furthest_;
-  std::optional<Index> added_;  // On the way that reaches both ends.
+  std::optional<Index> added_;  // The insertions on the path that reaches both ends.
 };
 
 }  // namespace
@@ -93,7 +97,7 @@ Lines changed_lines(std::string_view before, std::string_view after) {
   const Lines old_lines = lines_of(before);
   const Lines new_lines = lines_of(after);
   const std::string marks =
-      Reach(old_lines, new_lines)
+      EditSearch(old_lines, new_lines)
           .marks()
           .value_or(std::string(old_lines.size(), '-') + std::string(new_lines.size(), '+'));
   Lines lines;

@@ -4,9 +4,12 @@
 #include <string_view>
 #include <vector>
 
+// Compares two texts line by line, for the files that users attach to a run.
+
 namespace crosstalk::analysis {
 
-// The lines that differ, each after - or +, with a few around them. Empty if none does.
+// Returns the removed and added lines, prefixed by - or +, with a few lines of context. The result
+// is empty if the texts are the same.
 std::vector<std::string> changed_lines(std::string_view before, std::string_view after);
 
 }  // namespace crosstalk::analysis

@@ -22,6 +22,8 @@ std::string quantity_text(double value, Unit unit) {
       return value > 0 ? format_share(value) : fmt::format("{:.0f}%", value * 100);
     case Unit::ratio:
       return format_significant(value) + "×";
+    case Unit::flag:
+      return value != 0 ? "true" : "false";
     case Unit::number:
       break;
   }

@@ -5,7 +5,7 @@
 namespace crosstalk::analysis {
 namespace {
 
-// In characters: UTF-8's continuation bytes take no room.
+// Counts characters, not bytes, by skipping UTF-8's continuation bytes.
 std::size_t width_of(const std::string& cell) {
   return std::ranges::count_if(cell, [](char byte) { return (byte & 0xc0) != 0x80; });
 }

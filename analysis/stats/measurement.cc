@@ -40,8 +40,9 @@ void measure_collective(std::span<const RankResult> results, const SampleReader&
   }
   measurement.mean = total / real(std::ssize(slowest));
 
-  // A subset would miss a rare stall, or count it many times over. One rank's exact mean has every
-  // stall once, so the subset is asked only how far behind that rank the slowest is.
+  // If only a subset of the samples was stored, its mean would miss a rare stall or count it many
+  // times over. One rank's exact mean includes every stall once, so start from that, and use the
+  // subset only to estimate how far the slowest rank lags behind that rank.
   const RankResult& reference = *std::ranges::max_element(
       results, {}, [](const RankResult& each) { return mean_of(each.counters); });
   if (const std::vector<Sample> kept = read(reference);
@@ -59,24 +60,24 @@ void measure_rings(const WorkloadPlan& workload, std::span<const RankResult> res
                    const SampleReader& read, Measurement& measurement) {
   const std::size_t size = workload.ring_size();
   for (std::uint32_t ring = 0; ring < results.size() / size; ++ring) {
-    const auto own = results.subspan(ring * size, size);
-    Measurement of_ring;
-    measure_collective(timed_ranks(workload, own), read, of_ring);
-    for (const RankResult& result : own) {
+    const auto ring_results = results.subspan(ring * size, size);
+    Measurement ring_measurement;
+    measure_collective(timed_ranks(workload, ring_results), read, ring_measurement);
+    for (const RankResult& result : ring_results) {
       if (is_timed(workload, result.rank)) {
         measurement.unfinished = std::max(measurement.unfinished, result.counters.unfinished);
       }
     }
-    if (of_ring.mean >= measurement.mean) {
-      measurement.count = of_ring.count;
-      measurement.mean = of_ring.mean;
-      measurement.times = std::move(of_ring.times);
+    if (ring_measurement.mean >= measurement.mean) {
+      measurement.count = ring_measurement.count;
+      measurement.mean = ring_measurement.mean;
+      measurement.times = std::move(ring_measurement.times);
       measurement.slowest_ring = ring;
     }
   }
 }
 
-// A quick link is a ring's lower quartile.
+// Divides each rank's time by the lower quartile of its ring, which represents a healthy link.
 std::vector<double> lags_of(std::vector<double> times, std::size_t ring_size) {
   for (std::size_t first = 0; first + ring_size <= times.size(); first += ring_size) {
     const auto ring = std::span{times}.subspan(first, ring_size);
@@ -89,7 +90,8 @@ std::vector<double> lags_of(std::vector<double> times, std::size_t ring_size) {
   return times;
 }
 
-// A queue that ever empties keeps returning to the same least age; an overloaded one does not.
+// The counters hold the minimum age of the oldest open burst in each third of the phase. If the
+// queue ever drains, that minimum stays the same. Under overload it keeps rising.
 bool backlog_keeps_growing(const Counters& counters, Nanos every, Nanos phase) {
   const Nanos growth{counters.backlog_late_ns - counters.backlog_early_ns};
   return counters.backlog_early_ns < counters.backlog_middle_ns &&
@@ -97,8 +99,8 @@ bool backlog_keeps_growing(const Counters& counters, Nanos every, Nanos phase) {
          growth > std::max(every / 2, phase / 100);
 }
 
-// The mean time for which the sender was busy with each burst, leaving out the wait for earlier
-// ones. The first sample only marks the start, since it may have waited for the warm-up's bursts.
+// Returns the mean time that the sender spent on each burst, without the wait for earlier bursts.
+// The first sample only marks the start, since it may have waited for the warm-up's bursts.
 double service_time(std::span<const Sample> bursts) {
   Nanos busy{};
   std::int64_t finished = 0;
@@ -111,14 +113,14 @@ double service_time(std::span<const Sample> bursts) {
   return real(busy.count()) / real(std::max<std::int64_t>(finished, 1));
 }
 
-// Bursts that come unevenly build up a backlog at any load, when several fall close together. That
-// is overload only if the sender also needs longer for a burst than the mean gap between them.
+// Irregular bursts build up a backlog at any load when several fall close together. That is
+// overload only if the sender also needs longer for a burst than the mean gap between bursts.
 bool is_overloaded(const ShuffleSpec& spec, const Counters& counters,
                    std::span<const Sample> bursts, Nanos phase) {
   if (!spec.every) {
     return false;
   }
-  // A heartbeat's `every` is a whole stage.
+  // With a peak profile, `every` is the length of a whole stage, not the gap between bursts.
   const Nanos gap = spec.peak_profile
                         ? from_seconds(seconds_for(spec.burst, demanded_rate(spec, *spec.every)))
                         : *spec.every;
@@ -148,7 +150,7 @@ void measure_senders(const ShuffleSpec* shuffle, std::span<const RankResult> res
   measurement.mean = measurement.count > 0 ? total / real(measurement.count) : 0;
 }
 
-// Runs stored before goodput had counters of its own counted it over the whole phase.
+// A stored run may lack the goodput counters. Its goodput is then taken over the whole phase.
 Counters with_goodput(Counters counters, Nanos phase) {
   if (counters.goodput_ns == 0) {
     counters.goodput_bytes = counters.bytes_measured;
@@ -171,6 +173,12 @@ double mean_of(const Counters& counters) {
   return counters.samples > 0 ? real(counters.total_ns) / real(counters.samples) : 0;
 }
 
+bool sends_bursts(const WorkloadPlan& workload) {
+  return workload.visit([](const CollectiveSpec&) { return false; },
+                        [](const ShuffleSpec&) { return true; },
+                        [](const ProbeSpec&) { return false; });
+}
+
 bool is_timed(const WorkloadPlan& workload, std::uint32_t rank) {
   const CollectiveSpec* spec = workload.collective();
   return spec == nullptr || spec->op != Op::broadcast ||
@@ -183,8 +191,9 @@ std::span<const RankResult> timed_ranks(const WorkloadPlan& workload,
   if (spec == nullptr || (spec->op == Op::all_reduce && collectives::algorithm_of(*spec).is_ring)) {
     return ring;
   }
-  // Ranks that are out of step meet one delay in different iterations, and the longest time of each
-  // iteration would count it more than once. The slowest rank's own times add up to what passed.
+  // Ranks that are out of step meet the same delay in different iterations, so taking the longest
+  // time of each iteration would count it more than once. The slowest rank's own times add up to
+  // the elapsed time.
   const auto slowest = std::ranges::max_element(ring, {}, [&](const RankResult& each) {
     return is_timed(workload, each.rank) ? mean_of(each.counters) : -1;
   });
@@ -209,12 +218,13 @@ Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> re
     measurement.threads.push_back(result.threads);
     measurement.message_means.push_back(mean_time(result.completions));
   }
-  if (workload.collective() != nullptr) {
-    measure_rings(workload, results, read, measurement);
-    measurement.message_lags = lags_of(measurement.message_means, workload.ring_size());
-  } else {
-    measure_senders(workload.shuffle(), results, read, phase, measurement);
-  }
+  workload.visit(
+      [&](const CollectiveSpec&) {
+        measure_rings(workload, results, read, measurement);
+        measurement.message_lags = lags_of(measurement.message_means, workload.ring_size());
+      },
+      [&](const ShuffleSpec& spec) { measure_senders(&spec, results, read, phase, measurement); },
+      [&](const ProbeSpec&) { measure_senders(nullptr, results, read, phase, measurement); });
   return measurement;
 }
 

@@ -9,7 +9,12 @@
 #include "core/results/histogram.h"
 #include "core/results/samples.h"
 
+// Combines the results of all ranks of one workload in one phase into a Measurement. Series then
+// accumulates these over the rounds.
+
 namespace crosstalk::analysis {
+
+inline constexpr double kNanosPerMicro = 1e3;
 
 constexpr double real(std::integral auto count) { return static_cast<double>(count); }
 
@@ -18,16 +23,17 @@ struct Span {
   Nanos end{};
 };
 
-// A phase's kept samples, by whether they met a burst.
+// A phase's stored samples, split by whether they overlapped a shuffle's burst.
 struct BurstSplit {
-  // The samples from one burst's end to the next burst: how long after it each began, and took.
+  // The samples between two bursts. Each pair holds the time from the earlier burst's end to the
+  // sample's start, and the sample's duration.
   using Gap = std::vector<std::pair<Nanos, Nanos>>;
 
   std::vector<Weighted> in_burst;
   std::vector<Weighted> between_bursts;
   std::vector<Gap> gaps;
 
-  // Zero if no sample met a burst.
+  // Returns zero if no sample overlapped a burst.
   double in_burst_mean() const;
 };
 
@@ -41,26 +47,33 @@ struct Measurement {
   Histogram completions;
   bool overloaded = false;
   std::vector<Counters> ranks;
-  std::vector<std::vector<ThreadLoad>> threads;  // By rank.
-  std::vector<double> message_means;             // Likewise. Zero where none was timed.
-  std::vector<double> message_lags;  // Those, over a quick link's of the same ring; or zero.
+  std::vector<std::vector<ThreadLoad>> threads;  // Indexed by rank.
+  // Each rank's mean message time, or zero if none was timed.
+  std::vector<double> message_means;
+  // Each rank's mean message time divided by the ring's lower quartile. Zero if none was timed.
+  std::vector<double> message_lags;
   BurstSplit bursts;
-  std::uint32_t slowest_ring = 0;  // Of several, each on its rail: the one whose times these are.
+  // With one ring on each rail, the ring that the times above come from.
+  std::uint32_t slowest_ring = 0;
 };
 
-// A broadcast's root and relays run ahead of the data and then wait, so that the longest of their
-// times would add up to more than has passed. Only the end of its chain is timed.
+// Whether the workload's samples are bursts, by which the other workloads' samples are split.
+bool sends_bursts(const WorkloadPlan& workload);
+
+// Whether a rank's times count. A broadcast's root and relays run ahead of the data and then wait,
+// so their longest times would add up to more than the elapsed time. Only the last rank of its
+// chain is timed.
 bool is_timed(const WorkloadPlan& workload, std::uint32_t rank);
-// The ranks, of one ring's, whose samples give the workload's times.
+// Returns the ranks of one ring whose samples give the workload's times.
 std::span<const RankResult> timed_ranks(const WorkloadPlan& workload,
                                         std::span<const RankResult> ring);
 
-// Of one rank's samples. Zero without any.
+// Returns the mean time of one rank's samples, or zero if it has none.
 double mean_of(const Counters& counters);
-// What one rank of a shuffle received, from its counters in a Measurement.
+// Returns the rate that one rank of a shuffle received. The counters must come from a Measurement.
 BitRate goodput_in(const Counters& counters);
 
-// `results` has one entry for each rank, in order; or for each of one ring.
+// `results` has one entry, in order, for each rank of the workload or of one of its rings.
 Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> results, Nanos phase,
                     const SampleReader& read = samples_within);
 

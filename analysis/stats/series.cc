@@ -1,24 +1,35 @@
 #include "analysis/stats/series.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace crosstalk::analysis {
 namespace {
 
-// Of the median alone.
-constexpr double kUsualAgain = 1.1;
+// A workload has recovered once a sample takes at most this many times the median alone.
+constexpr double kRecoveredFactor = 1.1;
 
 void add_gap(const BurstSplit::Gap& gap, double usual, Recovery& recovery) {
-  std::optional<Nanos> took;
+  std::optional<Nanos> recovered_after;
   Nanos last_began{};
   for (const auto& [began, duration] : gap) {
     last_began = std::max(last_began, began);
-    took = real(duration.count()) <= usual ? std::min(took.value_or(began), began) : took;
+    recovered_after = real(duration.count()) <= usual
+                          ? std::min(recovered_after.value_or(began), began)
+                          : recovered_after;
   }
-  const double nanos = real(took.value_or(last_began).count());
-  recovery.lower_bound |= !took;
+  const double nanos = real(recovered_after.value_or(last_began).count());
+  recovery.lower_bound |= !recovered_after;
   recovery.max = std::max(recovery.max, nanos);
   recovery.mean += (nanos - recovery.mean) / real(++recovery.count);
+}
+
+BitRate summed_goodput(const auto& ranks, auto counters_of) {
+  BitRate sum;
+  for (const auto& rank : ranks) {
+    sum.per_second += goodput_in(std::invoke(counters_of, rank)).per_second;
+  }
+  return sum;
 }
 
 }  // namespace
@@ -33,8 +44,8 @@ Round round_of(const Measurement& measurement) {
     round.slowest_rank = std::max(round.slowest_rank, mean_of(rank));
     round.slowest_exchange = std::max(
         round.slowest_exchange, rank.samples > 0 ? real(rank.exchange_ns) / real(rank.samples) : 0);
-    round.goodput.per_second += goodput_in(rank).per_second;
   }
+  round.goodput = summed_goodput(measurement.ranks, std::identity{});
   round.in_burst_mean = measurement.bursts.in_burst_mean();
   return round;
 }
@@ -112,6 +123,8 @@ BitRate Series::goodput(std::size_t rank) const {
   return ranks_.empty() ? BitRate{} : goodput_in(ranks_.at(rank).counters);
 }
 
+BitRate Series::total_goodput() const { return summed_goodput(ranks_, &RankTotals::counters); }
+
 std::vector<ThreadLoad> Series::threads(std::size_t rank) const {
   return ranks_.empty() ? std::vector<ThreadLoad>{} : ranks_.at(rank).threads;
 }
@@ -124,7 +137,7 @@ void WorkloadSeries::add(std::uint32_t round, bool is_together, const Measuremen
   const auto usual = alone.rounds().find(round);
   if (usual != alone.rounds().end() && usual->second.count > 0) {
     for (const BurstSplit::Gap& gap : gaps[round]) {
-      add_gap(gap, kUsualAgain * usual->second.p50, recovery);
+      add_gap(gap, kRecoveredFactor * usual->second.p50, recovery);
     }
     gaps.clear();
   }

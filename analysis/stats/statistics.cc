@@ -10,7 +10,7 @@
 namespace crosstalk::analysis {
 namespace {
 
-// Of logarithms.
+// The moments of the values' logarithms.
 struct Moments {
   double count = 0;
   double mean = 0;
@@ -29,8 +29,8 @@ Moments moments_of(std::span<const double> values) {
   return moments;
 }
 
-Estimate estimate_of(double logarithm, double variance, double freedom) {
-  const double t = boost::math::quantile(boost::math::students_t(freedom), 0.975);
+Estimate estimate_of(double logarithm, double variance, double degrees_of_freedom) {
+  const double t = boost::math::quantile(boost::math::students_t(degrees_of_freedom), 0.975);
   const double margin = t * std::sqrt(variance);
   return {std::exp(logarithm),
           Interval{std::exp(logarithm - margin), std::exp(logarithm + margin)}};
@@ -45,18 +45,18 @@ Estimate geometric_mean(std::span<const double> ratios) {
 }
 
 Contrast contrast(std::span<const double> before, std::span<const double> after) {
-  // Stands in for none, as when a paced load gives the same figure in every round.
+  // Avoids dividing by zero when a paced load gives the same value in every round.
   constexpr double kMinVariance = 1e-18;
   const Moments first = moments_of(before);
   const Moments second = moments_of(after);
   const double one = std::max(first.variance_of_mean, kMinVariance);
   const double other = std::max(second.variance_of_mean, kMinVariance);
-  const double freedom = std::pow(one + other, 2) /
-                         (one * one / (first.count - 1) + other * other / (second.count - 1));
+  const double degrees_of_freedom = std::pow(one + other, 2) / (one * one / (first.count - 1) +
+                                                                other * other / (second.count - 1));
   const double change = second.mean - first.mean;
   const double t = std::abs(change) / std::sqrt(one + other);
-  return {estimate_of(change, one + other, freedom),
-          2 * boost::math::cdf(boost::math::students_t(freedom), -t)};
+  return {estimate_of(change, one + other, degrees_of_freedom),
+          2 * boost::math::cdf(boost::math::students_t(degrees_of_freedom), -t)};
 }
 
 std::vector<double> holm_adjusted(std::span<const double> p_values) {
@@ -74,7 +74,8 @@ std::vector<double> holm_adjusted(std::span<const double> p_values) {
 
 void condense(std::vector<Weighted>& samples) {
   constexpr std::size_t kMaxExact = 20'000;
-  constexpr double kSteps = 2048;  // Of a mantissa, which lies between a half and one.
+  // Rounding steps of a mantissa, which lies between 0.5 and 1.
+  constexpr double kSteps = 2048;
   if (samples.size() <= kMaxExact) {
     return;
   }

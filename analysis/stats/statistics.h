@@ -4,6 +4,9 @@
 #include <span>
 #include <vector>
 
+// The statistics behind slowdowns and comparisons: confidence intervals, significance tests and
+// weighted quantiles. Nothing here depends on workloads.
+
 namespace crosstalk::analysis {
 
 struct Interval {
@@ -18,32 +21,34 @@ struct Estimate {
 
 inline constexpr std::size_t kMinRoundsForInterval = 3;
 
-// The geometric mean of independent ratios, with a 95% interval from Student's t on their
-// logarithms. Needs at least one, and all above zero.
+// Returns the geometric mean of independent ratios, with a 95% interval from Student's t on their
+// logarithms. There must be at least one ratio, and all must be positive.
 Estimate geometric_mean(std::span<const double> ratios);
 
-// After over before, and the chance of so large a change if there were none.
+// The ratio of after to before, and the probability of so large a change arising by chance.
 struct Contrast {
   Estimate ratio;
   double p_value = 1;
 };
 
-// Welch's t on the logarithms. Each side needs two values or more, and all above zero.
+// Runs Welch's t-test on the logarithms. Each side needs at least two values, all positive.
 Contrast contrast(std::span<const double> before, std::span<const double> after);
 
-// Holm's correction: each is then the chance of any false alarm in the whole family.
+// Applies Holm's correction, so that each p-value bounds the probability of any false positive
+// among all the tests.
 std::vector<double> holm_adjusted(std::span<const double> p_values);
 
-// A kept sample stands for `weight` of those that were timed.
+// A stored sample, which represents `weight` of the samples that were timed.
 struct Weighted {
   double value = 0;
   double weight = 1;
 };
 
-// Keeps many samples in bounded memory: past 20,000, those within 0.1% of each other become one.
+// Bounds the memory of a list of samples: past 20,000, it merges those within 0.1% of each other.
 void condense(std::vector<Weighted>& samples);
 
-// The least value with at least `share` of the weight at or below it. Needs a sample.
+// Returns the smallest value with at least `share` of the weight at or below it. There must be at
+// least one sample.
 double quantile(std::vector<Weighted> samples, double share);
 
 }  // namespace crosstalk::analysis

@@ -12,32 +12,35 @@ double drift_between(const ClockOffset& before, const ClockOffset& after) {
   return to_seconds(after.offset - before.offset) / to_seconds(after.at - before.at);
 }
 
-// No burst that is missing from the samples was due before this.
+// Returns the time until which the stored samples include every burst.
 Nanos known_until(const ShuffleSpec& spec, const Sample& last, const Timing& timing) {
   const bool irregular =
       spec.random_arrivals || spec.peak_profile || spec.stragglers || spec.aim || spec.ingest;
   return irregular ? timing.phase : last.began + spec.every.value_or(0ns);
 }
 
-struct Timed {
+struct TimedSample {
   Span span;
   Nanos duration{};
 };
 
 // An iteration lasts from its first rank's start until its last rank's end.
-std::vector<Timed> timed_of(std::span<const RankResult> results, const WorkloadPlan& workload,
-                            const SampleReader& read) {
-  std::map<std::pair<std::int64_t, std::uint32_t>, Timed> by_sample;
+std::vector<TimedSample> timed_samples(std::span<const RankResult> results,
+                                       const WorkloadPlan& workload, const SampleReader& read) {
+  std::map<std::pair<std::int64_t, std::uint32_t>, TimedSample> by_sample;
   for (const RankResult& result : timed_ranks(workload, results)) {
+    // A collective's ranks share each sample, while other workloads' ranks have their own.
+    const std::uint32_t owner = workload.visit([](const CollectiveSpec&) { return 0U; },
+                                               [&](const ShuffleSpec&) { return result.rank; },
+                                               [&](const ProbeSpec&) { return result.rank; });
     for (const Sample& sample : read(result)) {
       const Span own = span_of(sample);
-      const std::uint32_t part = workload.collective() != nullptr ? 0 : result.rank;
-      Timed& timed = by_sample.try_emplace({sample.index, part}, own).first->second;
+      TimedSample& timed = by_sample.try_emplace({sample.index, owner}, own).first->second;
       timed = {{std::min(timed.span.begin, own.begin), std::max(timed.span.end, own.end)},
                std::max(timed.duration, sample.duration)};
     }
   }
-  std::vector<Timed> all;
+  std::vector<TimedSample> all;
   all.reserve(by_sample.size());
   for (const auto& [key, timed] : by_sample) {
     all.push_back(timed);
@@ -114,11 +117,11 @@ BurstTimeline::BurstTimeline(const Plan& plan, const PhaseRecord& record, Sample
     if (samples.empty()) {
       continue;
     }
-    whole_ &= !shuffle->every || std::ssize(samples) == result.counters.samples;
+    all_bursts_stored_ &= !shuffle->every || std::ssize(samples) == result.counters.samples;
     std::vector<Span> spans;
     std::ranges::transform(samples, std::back_inserter(spans), span_of);
     const Span first = spans.front();
-    // Back to back, there is always one in flight.
+    // If bursts run back to back, one is always in flight, so one span covers the whole phase.
     spans.push_back(shuffle->every ? first
                                    : Span{-plan.timing.warmup,
                                           first.end + plan.timing.phase + plan.timing.deadline});
@@ -149,21 +152,21 @@ void BurstTimeline::add_bursts(std::vector<Span> spans) {
 BurstSplit BurstTimeline::split(std::span<const RankResult> results,
                                 const WorkloadPlan& workload) const {
   BurstSplit split;
-  if (bursts_.empty() || !whole_) {
+  if (bursts_.empty() || !all_bursts_stored_) {
     return split;
   }
   split.gaps.resize(bursts_.size());
-  for (const auto& [span, duration] : timed_of(results, workload, read_)) {
-    // What the clocks' error leaves in doubt belongs to neither.
-    const auto met = std::ranges::upper_bound(bursts_, span.begin + error_, {}, &Span::end);
-    const auto near = std::ranges::upper_bound(bursts_, span.begin - error_, {}, &Span::end);
-    if (met != bursts_.end() && met->begin + error_ < span.end) {
+  for (const auto& [span, duration] : timed_samples(results, workload, read_)) {
+    // A sample is in neither group if the clocks' error makes its overlap uncertain.
+    const auto overlapping = std::ranges::upper_bound(bursts_, span.begin + error_, {}, &Span::end);
+    const auto next_burst = std::ranges::upper_bound(bursts_, span.begin - error_, {}, &Span::end);
+    if (overlapping != bursts_.end() && overlapping->begin + error_ < span.end) {
       split.in_burst.push_back({real(duration.count())});
-    } else if ((near == bursts_.end() || near->begin - error_ >= span.end) &&
-               near != bursts_.begin() && span.begin >= known_.begin &&
+    } else if ((next_burst == bursts_.end() || next_burst->begin - error_ >= span.end) &&
+               next_burst != bursts_.begin() && span.begin >= known_.begin &&
                span.end + error_ <= known_.end) {
       split.between_bursts.push_back({real(duration.count())});
-      const std::size_t burst = near - bursts_.begin() - 1;
+      const std::size_t burst = next_burst - bursts_.begin() - 1;
       split.gaps[burst].emplace_back(span.begin - bursts_[burst].end, duration);
     }
   }

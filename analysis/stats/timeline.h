@@ -3,28 +3,31 @@
 #include "analysis/stats/measurement.h"
 #include "analysis/store/run.h"
 
-// Relates what different hosts timed, each on a clock of its own.
+// Puts times from different hosts' clocks on one timeline, and uses it to tell which samples
+// overlapped a shuffle's bursts.
 
 namespace crosstalk::analysis {
 
-// Moves a phase's samples, and its hosts' counters, onto the controller's clock. Each agent began
-// by its offset before the phase, and is taken to have drifted evenly to its offset after it.
+// Converts a phase's samples and host counters to the controller's clock. Each agent started the
+// phase using the offset measured before it, and its clock is assumed to have drifted linearly to
+// the offset measured after it.
 void align_clocks(const Plan& plan, PhaseRecord& record);
 
 // One agent's clock through a run.
 struct HostClock {
-  ClockOffset best;             // The measurement with the least error.
-  Nanos worst_error{};          // Of any time that it put on the timeline.
-  std::optional<double> drift;  // This and the next: as fractions.
+  ClockOffset best;             // The offset measurement with the smallest error.
+  Nanos worst_error{};          // The largest error of any of its times on the timeline.
+  std::optional<double> drift;  // A fraction, like `drift_error`: 1e-6 is 1 ppm.
   double drift_error = 0;
 };
 
+// Collects the agents' clock offsets over the phases of a run.
 class ClockHistory {
  public:
   void add(const PhaseRecord& record);
-  std::vector<HostClock> clocks() const;  // By host.
-  // From the first rank's start to the last's, in the phase where that was longest. Each host went
-  // by its own clock, so their errors add to this.
+  std::vector<HostClock> clocks() const;  // Indexed by host.
+  // Returns the longest time between the first and the last rank's start in any phase. Each host
+  // measured by its own clock, so the clocks' errors add to this.
   std::optional<Nanos> start_spread() const { return start_spread_; }
 
  private:
@@ -34,7 +37,7 @@ class ClockHistory {
   std::optional<Nanos> start_spread_;
 };
 
-// Divides the samples of one workload, in a phase together, by the other workloads' bursts.
+// Splits one workload's samples in a phase together by the other workloads' bursts.
 class BurstTimeline {
  public:
   BurstTimeline(const Plan& plan, const PhaseRecord& record, SampleReader read = samples_within);
@@ -45,11 +48,11 @@ class BurstTimeline {
   void add_bursts(std::vector<Span> spans);
 
   SampleReader read_;
-  std::vector<Span> bursts_;  // In order, with overlapping ones joined.
-  // In which every burst is known. Those due before or after the measured time are not stored.
+  std::vector<Span> bursts_;  // Sorted, with overlapping bursts merged.
+  // The span in which every burst is known. Bursts due outside the measured time are not stored.
   Span known_{Nanos::min(), Nanos::max()};
-  Nanos error_{};  // Between any two hosts' times.
-  bool whole_ = true;
+  Nanos error_{};  // The maximum error between two hosts' times.
+  bool all_bursts_stored_ = true;
 };
 
 }  // namespace crosstalk::analysis
