@@ -13,9 +13,9 @@ LineChart tail_chart(const std::string& workload, std::vector<LineChart::Line> l
           .steps = true};
 }
 
-LineChart::Line tail_line(std::string name, const PhaseDistribution& spread) {
+LineChart::Line tail_line(std::string name, const PhaseDistribution& distribution) {
   LineChart::Line line{std::move(name)};
-  for (const auto& [micros, share] : spread.tail) {
+  for (const auto& [micros, share] : distribution.tail) {
     line.points.push_back({micros, share});
   }
   return line;

@@ -6,7 +6,7 @@
 #include "analysis/format/quantity.h"
 #include "analysis/metrics/distribution.h"
 
-// What the charts of a page show. charts.js draws them.
+// The data of the charts on an HTML page. charts.js draws them.
 
 namespace crosstalk::analysis {
 
@@ -19,12 +19,13 @@ struct LineChart {
   struct Point {
     double x = 0;
     double y = 0;
-    std::optional<Interval> interval;  // Of y.
+    std::optional<Interval> interval;  // The confidence interval of y.
   };
   struct Line {
     std::string name;
     std::vector<Point> points;
   };
+  // A labelled reference line.
   struct Rule {
     std::string name;
     double at = 0;
@@ -36,7 +37,7 @@ struct LineChart {
   Axis y;
   std::vector<Line> lines;
   std::vector<Rule> rules;
-  bool steps = false;  // In place of a marker on each point.
+  bool steps = false;  // Draws steps instead of a marker on each point.
 };
 
 struct HeatMap {
@@ -67,7 +68,7 @@ struct TimelineChart {
   struct Track {
     std::string name;
     Unit unit = Unit::micros;
-    bool shades = false;  // Its marks' times, in every lane.
+    bool shades = false;  // Whether the times of its marks are shaded across all tracks.
     std::vector<Mark> marks;
   };
   struct Period {
@@ -93,8 +94,8 @@ struct ChangeChart {
   std::vector<Row> rows;
 };
 
-// For lines made by tail_line.
+// Returns a chart of the distribution of sample times. tail_line() makes its lines.
 LineChart tail_chart(const std::string& workload, std::vector<LineChart::Line> lines);
-LineChart::Line tail_line(std::string name, const PhaseDistribution& spread);
+LineChart::Line tail_line(std::string name, const PhaseDistribution& distribution);
 
 }  // namespace crosstalk::analysis

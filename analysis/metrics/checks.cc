@@ -4,7 +4,9 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
 
+#include "analysis/metrics/metric_definition.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 
@@ -17,7 +19,7 @@ struct Operator {
   std::string_view text;
   Relation relation;
 };
-// The longer come first.
+// Two-character operators come first, so that "<=" is not read as "<".
 constexpr std::array kOperators{Operator{"<=", Relation::at_most},
                                 Operator{">=", Relation::at_least}, Operator{"==", Relation::equal},
                                 Operator{"<", Relation::below}, Operator{">", Relation::above}};
@@ -30,7 +32,7 @@ double parse_limit(std::string_view text) {
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), limit);
   if (error != std::errc{} || rest != text.end() || !std::isfinite(limit)) {
     fail(
-        "{} is not a plain number; the unit is in the figure's name, and shares are fractions of 1",
+        "{} is not a plain number; the unit is in the metric's name, and shares are fractions of 1",
         quote(text));
   }
   return limit;
@@ -49,32 +51,33 @@ std::size_t find_workload(std::string_view name, const Plan& plan) {
 
 MetricInfo require_metric(const std::string& path, std::size_t index, const Plan& plan) {
   const WorkloadPlan& workload = plan.workloads[index];
-  const Observations nothing(plan);
-  const Metrics metrics = metrics_of(AnalysisContext(plan, nothing), index);
-  // Until the agents have told their NICs, any rail may exist.
-  const bool of_any_rail = workload.every_nic && path.starts_with("rails.");
+  const std::vector<DeclaredMetric> declared = declared_metrics(plan, workload);
+  // Until the agents have reported their NICs, any rail may exist.
+  const bool any_rail_allowed = workload.every_nic && path.starts_with("rails.");
   const std::size_t after_rail = std::min(path.find('.', path.find('.') + 1), path.size());
-  if (const auto* entry = metrics.entry(of_any_rail ? "rails.0" + path.substr(after_rail) : path)) {
-    return entry->info;
+  const std::string wanted = any_rail_allowed ? "rails.0" + path.substr(after_rail) : path;
+  if (const auto found = std::ranges::find(declared, wanted, &DeclaredMetric::path);
+      found != declared.end()) {
+    return found->info;
   }
   if (plan.workloads.size() == 1 &&
       (path.starts_with("slowdown") || path == "mfu_lost" || path.starts_with("together"))) {
     fail(
         "with one workload nothing runs together, so there is no {}; add a workload, or check a "
-        "figure under {}.alone",
+        "metric under {}.alone",
         quote(path), workload.name);
   }
-  // Offer the figures that share the most with the path.
+  // Suggest from the metrics that share the longest prefix of whole names with the path.
   std::vector<std::string> paths;
-  for (auto stem = path.size(); paths.empty(); stem = stem > 0 ? stem - 1 : 0) {
-    const bool whole_name = stem == 0 || stem == path.size() || path[stem] == '.';
-    for (const Metrics::Entry& entry : metrics.entries()) {
-      if (whole_name && entry.path.starts_with(path.substr(0, stem))) {
+  for (auto prefix = path.size(); paths.empty(); prefix = prefix > 0 ? prefix - 1 : 0) {
+    const bool whole_name = prefix == 0 || prefix == path.size() || path[prefix] == '.';
+    for (const DeclaredMetric& entry : declared) {
+      if (whole_name && entry.path.starts_with(path.substr(0, prefix))) {
         paths.push_back(entry.path);
       }
     }
   }
-  fail("{} has no figure {}; {}", workload.name, quote(path), suggest(path, paths));
+  fail("{} has no metric {}; {}", workload.name, quote(path), suggest(path, paths));
 }
 
 bool holds(double value, const Check& check) {
@@ -95,25 +98,20 @@ bool holds(double value, const Check& check) {
 
 }  // namespace
 
-std::string_view name_of(Verdict verdict) {
-  constexpr std::array kNames{"none", "pass", "inconclusive", "fail"};
-  return kNames.at(static_cast<std::size_t>(verdict));
-}
-
 Check parse_check(std::string_view text, const Plan& plan) {
   const auto* found = std::ranges::find_if(kOperators, [&](const Operator& each) {
     return text.find(each.text) != std::string_view::npos;
   });
   if (found == kOperators.end()) {
     fail(
-        "a check is a figure, one of <= < == > >=, and a number: \"training.slowdown.p99 <= "
+        "a check is a metric, one of <= < == > >=, and a number: \"training.slowdown.p99 <= "
         "1.15\"");
   }
   const std::size_t at = text.find(found->text);
   const std::string_view subject = trim(text.substr(0, at));
   const std::size_t dot = std::min(subject.find('.'), subject.size());
   std::string_view path = subject.substr(std::min(dot + 1, subject.size()));
-  // The JSON's own spelling. It is still judged by its interval.
+  // Accept a slowdown's path as the JSON spells it. The check still uses the interval.
   if (path.ends_with(".value")) {
     path = path.substr(0, path.rfind('.'));
   }
@@ -124,6 +122,11 @@ Check parse_check(std::string_view text, const Plan& plan) {
   check.info = require_metric(check.path, check.workload, plan);
   check.limit = parse_limit(trim(text.substr(at + found->text.size())));
   return check;
+}
+
+Metric with_limit(Metric metric, const Check& check) {
+  metric.limit = check.limit;
+  return metric;
 }
 
 Judgement judge(const Check& check, const Metric& metric) {
@@ -145,7 +148,7 @@ Judgement judge(const Check& check, const Metric& metric) {
   if (metric.bound != Metric::Bound::exact) {
     const bool explained = !metric.reason.empty();
     return {Verdict::inconclusive,
-            fmt::format("{}, so the figure is only a bound",
+            fmt::format("{}, so the value is only a bound",
                         explained ? metric.reason : "samples did not finish, or fell behind")};
   }
   if (!std::ranges::all_of(candidates, satisfies)) {

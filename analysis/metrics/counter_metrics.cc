@@ -11,12 +11,12 @@ namespace {
 using enum CounterKind;
 using Kind = Metric::Kind;
 
-// Less than this in a phase is only the switches' own protocols.
+// A link that sends fewer bytes than this carries only the switches' own protocols.
 constexpr double kIdleLinkBytes = 100'000;
 
-class CounterWriter {
+class CounterMetrics {
  public:
-  CounterWriter(const AnalysisContext& context, std::size_t workload, Condition condition)
+  CounterMetrics(const AnalysisContext& context, std::size_t workload, Condition condition)
       : context_(context),
         workload_(context.plan.workloads[workload]),
         series_(context.seen.series[workload].*condition),
@@ -25,39 +25,41 @@ class CounterWriter {
         uplinks_(context.cabling.uplinks().begin(), context.cabling.uplinks().end()),
         priority_(context.class_of(workload).priority) {}
 
-  std::vector<Metrics::Entry> entries() const {
-    std::vector<Metrics::Entry> all{
-        {"paused_share", in_its_class(worst_share(paused_ns))},
-        {"pausing_share", in_its_class(worst_share(pausing_ns))},
-        {"pauses_received", in_its_class(of_hosts(pauses_received, priority_))},
-        {"pauses_sent", in_its_class(of_hosts(pauses_sent, priority_))},
-        {"ecn_marks", marks()},
-        {"discards", in_its_class(of_links({discards_in, discards_out}, priority_))},
-        {"link_errors", of_links({crc_errors, fec_uncorrectable}, {})},
-        {"host_drops", host_drops_metric()},
-        {"link_flaps", count_over_cables([&](const Cable& cable) { return flaps(cable); })}};
+  void add_to(const MetricWriter& writer) const {
+    writer.add("counters.paused_share", bounded_if_priority_unknown(worst_share(paused_ns)));
+    writer.add("counters.pausing_share", bounded_if_priority_unknown(worst_share(pausing_ns)));
+    writer.add("counters.pauses_received",
+               bounded_if_priority_unknown(count_on_hosts(pauses_received, priority_)));
+    writer.add("counters.pauses_sent",
+               bounded_if_priority_unknown(count_on_hosts(pauses_sent, priority_)));
+    writer.add("counters.ecn_marks", marks());
+    writer.add("counters.discards",
+               bounded_if_priority_unknown(count_on_links({discards_in, discards_out}, priority_)));
+    writer.add("counters.link_errors", count_on_links({crc_errors, fec_uncorrectable}, {}));
+    writer.add("counters.host_drops", host_drops_metric());
+    writer.add("counters.link_flaps",
+               count_over_cables([&](const Cable& cable) { return flaps(cable); }));
     if (workload_.uses_rdma()) {
-      all.push_back({"cnps", of_hosts(cnps_handled, {})});
-      all.push_back(
-          {"retries", count_over_cables([&](const Cable& cable) { return repeats(cable); })});
+      writer.add("counters.cnps", count_on_hosts(cnps_handled, {}));
+      writer.add("counters.retries",
+                 count_over_cables([&](const Cable& cable) { return retransmissions(cable); }));
     } else {
       const double sent = real(series_.total(&Counters::bytes_sent));
-      all.push_back(
-          {"resent_share", sent > 0 ? Metric{real(series_.total(&Counters::bytes_resent)) / sent}
-                                    : Metric{.reason = "nothing was sent"}});
+      writer.add("counters.resent_share",
+                 sent > 0 ? Metric{real(series_.total(&Counters::bytes_resent)) / sent}
+                          : absent("nothing was sent"));
     }
-    return all;
   }
 
  private:
-  using Look = std::function<MaybeDelta(const Cable&)>;
+  using CableCounter = std::function<MaybeDelta(const Cable&)>;
 
-  // A lower bound where some cables lack it.
-  MaybeDelta over_cables(const Look& look, decltype(sum)* combine) const {
+  // Combines a counter over the workload's cables. The result is a lower bound if some lack it.
+  MaybeDelta over_cables(const CableCounter& read, decltype(sum)* combine) const {
     MaybeDelta all;
     bool some_lack_it = false;
     for (const Cable* cable : cables_) {
-      const MaybeDelta own = look(*cable);
+      const MaybeDelta own = read(*cable);
       some_lack_it |= !own;
       all = combine(all, own);
     }
@@ -68,9 +70,9 @@ class CounterWriter {
   }
 
   std::string why_absent() const {
-    for (const auto& [port, doubt] : counter_totals_.doubts()) {
+    for (const auto& [port, reason] : counter_totals_.doubts()) {
       if (std::ranges::count(cables_, context_.cabling.cable_at(port)) > 0) {
-        return fmt::format("the counters of {} were left out: {}", port.text(), doubt);
+        return fmt::format("the counters of {} were left out: {}", port.text(), reason);
       }
     }
     return context_.plan.switches.empty()
@@ -103,8 +105,9 @@ class CounterWriter {
     return metric;
   }
 
-  // Without its priority, what was counted in any may not be its own.
-  Metric in_its_class(Metric metric) const {
+  // If the workload's priority is unknown, the count may include other priorities, so it is only an
+  // upper bound.
+  Metric bounded_if_priority_unknown(Metric metric) const {
     if (priority_ || metric.value.value_or(0) == 0 || !counter_totals_.counts_by_priority()) {
       return metric;
     }
@@ -112,11 +115,11 @@ class CounterWriter {
             metric.kind,
             Metric::Bound::at_most,
             {},
-            "it may be another priority's, until the workload's `priority` is set"};
+            "the count may include other priorities, because the workload's `priority` is not set"};
   }
 
-  Metric count_over_cables(const Look& look) const {
-    return metric_of(over_cables(look, sum), Kind::count);
+  Metric count_over_cables(const CableCounter& read) const {
+    return metric_of(over_cables(read, sum), Kind::count);
   }
 
   Metric worst_share(CounterKind counter_kind) const {
@@ -128,14 +131,14 @@ class CounterWriter {
                      Kind::real);
   }
 
-  Metric of_hosts(CounterKind counter_kind, std::optional<int> priority) const {
+  Metric count_on_hosts(CounterKind counter_kind, std::optional<int> priority) const {
     return count_over_cables([&](const Cable& cable) {
       return at_cable(counter_totals_, cable, counter_kind, priority);
     });
   }
 
-  // A switch that carries no load has counters that never change, so they are left out. Its
-  // neighbours show that it was idle.
+  // The counters of a switch without load never change, so they are left out as stale. That is
+  // harmless if its neighbours sent it nothing.
   bool is_idle(const std::string& device) const {
     const std::string key = device_key(device);
     bool was_seen = false;
@@ -151,9 +154,9 @@ class CounterWriter {
     return was_seen;
   }
 
-  // Whether a port on the workload's way should have counted these, and did not.
-  bool lacks_a_port(std::initializer_list<CounterKind> counter_kinds,
-                    std::optional<int> priority) const {
+  // Whether a port on the workload's path should have provided these counters, but did not.
+  bool is_missing_on_some_port(std::initializer_list<CounterKind> counter_kinds,
+                               std::optional<int> priority) const {
     const auto lacks = [&](const PortId& port) {
       return (port.on_switch && !counter_totals_.ports().contains(port)) ||
              std::ranges::any_of(counter_kinds, [&](CounterKind counter_kind) {
@@ -175,30 +178,30 @@ class CounterWriter {
            !std::ranges::all_of(lacking, [&](const std::string& name) { return is_idle(name); });
   }
 
-  // Adds what the links between switches counted to what the workload's own cables did.
-  MaybeDelta with_uplinks(const MaybeDelta& of_cables,
+  // Adds the counts of the links between switches to those of the workload's own cables.
+  MaybeDelta with_uplinks(const MaybeDelta& on_cables,
                           std::initializer_list<CounterKind> counter_kinds,
                           std::optional<int> priority) const {
     MaybeDelta all =
-        of_cables ? sum(of_cables, sum_over(counter_totals_, uplinks_, counter_kinds, priority))
-                  : of_cables;
+        on_cables ? sum(on_cables, sum_over(counter_totals_, uplinks_, counter_kinds, priority))
+                  : on_cables;
     if (all) {
-      all->lower_bound |= lacks_a_port(counter_kinds, priority);
+      all->lower_bound |= is_missing_on_some_port(counter_kinds, priority);
     }
     return all;
   }
 
-  MaybeDelta on_links(std::initializer_list<CounterKind> counter_kinds,
-                      std::optional<int> priority) const {
-    const MaybeDelta of_cables = over_cables(
+  MaybeDelta delta_on_links(std::initializer_list<CounterKind> counter_kinds,
+                            std::optional<int> priority) const {
+    const MaybeDelta on_cables = over_cables(
         [&](const Cable& cable) {
           return at_both_ends(counter_totals_, cable, counter_kinds, priority);
         },
         sum);
-    return with_uplinks(of_cables, counter_kinds, priority);
+    return with_uplinks(on_cables, counter_kinds, priority);
   }
 
-  // The DPDK engine counts its own rings' drops.
+  // The DPDK engine counts the drops in its own receive rings, and the larger count is used.
   Metric host_drops_metric() const {
     MaybeDelta dropped = over_cables(
         [&](const Cable& cable) {
@@ -213,9 +216,9 @@ class CounterWriter {
                : Metric{.kind = Kind::count, .reason = "its NICs have no such counter"};
   }
 
-  Metric of_links(std::initializer_list<CounterKind> counter_kinds,
-                  std::optional<int> priority) const {
-    return metric_of(on_links(counter_kinds, priority), Kind::count);
+  Metric count_on_links(std::initializer_list<CounterKind> counter_kinds,
+                        std::optional<int> priority) const {
+    return metric_of(delta_on_links(counter_kinds, priority), Kind::count);
   }
 
   // A receiving NIC sees the marks of every switch, but counts only RoCE's.
@@ -225,15 +228,16 @@ class CounterWriter {
           return workload_.uses_rdma() ? counter_totals_.at(cable.nic, ecn_received) : std::nullopt;
         },
         sum);
-    const MaybeDelta made = over_cables(
+    const MaybeDelta marked_by_switches = over_cables(
         [&](const Cable& cable) {
           return counter_totals_.at(cable.switch_port.value_or(PortId{}), ecn_marked, priority_);
         },
         sum);
-    if (received || !made) {
+    if (received || !marked_by_switches) {
       return metric_of(received, Kind::count);
     }
-    return in_its_class(metric_of(with_uplinks(made, {ecn_marked}, priority_), Kind::count));
+    return bounded_if_priority_unknown(
+        metric_of(with_uplinks(marked_by_switches, {ecn_marked}, priority_), Kind::count));
   }
 
   MaybeDelta flaps(const Cable& cable) const {
@@ -241,8 +245,8 @@ class CounterWriter {
                    counter_totals_.at(cable.switch_port.value_or(PortId{}), link_flaps));
   }
 
-  // Some drivers count the repeats, and some only their causes.
-  MaybeDelta repeats(const Cable& cable) const {
+  // Some drivers count retransmissions, and others only their causes.
+  MaybeDelta retransmissions(const Cable& cable) const {
     return greater(counter_totals_.at(cable.nic, retries),
                    sum_over(counter_totals_, std::array{cable.nic}, {naks, timeouts}));
   }
@@ -258,9 +262,9 @@ class CounterWriter {
 
 }  // namespace
 
-std::vector<Metrics::Entry> counter_metrics(const AnalysisContext& context, std::size_t workload,
-                                            Condition condition) {
-  return CounterWriter(context, workload, condition).entries();
+void add_counter_metrics(const AnalysisContext& context, std::size_t workload, Condition condition,
+                         const MetricWriter& writer) {
+  CounterMetrics(context, workload, condition).add_to(writer);
 }
 
 }  // namespace crosstalk::analysis

@@ -1,15 +1,14 @@
 #include "analysis/metrics/distribution.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "analysis/fabric/traffic.h"
-#include "analysis/metrics/slowdown.h"
+#include "analysis/metrics/metric_table.h"
 
 namespace crosstalk::analysis {
 namespace {
 
+// Thins the samples to a curve that looks smooth on both a linear and a logarithmic axis.
 std::vector<TailPoint> tail_of(std::vector<Weighted> times) {
   constexpr double kWidestStep = 0.01;
   constexpr double kWidestFactor = 0.93;
@@ -43,27 +42,29 @@ std::vector<double> rank_means_of(const WorkloadPlan& workload, const Series& se
   return means;
 }
 
-// Zero where a round has too few samples for it.
+// Returns zero if the round has too few samples for the statistic.
 double value_in(const Round& round, const Statistic& statistic) {
   return round.count >= statistic.min_samples_per_phase ? statistic.of(round) : 0;
 }
 
-void add_rounds(const WorkloadPlan& workload, const Series& series, std::string_view condition,
+void add_rounds(const WorkloadPlan& workload, const Series& series, PhaseKind phase,
                 Distribution& distribution) {
-  const auto add = [&](std::string_view path, double value) {
-    distribution.rounds[fmt::format("{}.{}", condition, path)].push_back(value);
+  const auto add = [&](MetricId id, double value) {
+    distribution.rounds[path_of(id.definition(), {phase})].push_back(value);
   };
-  for (const auto& [number, round] : series.rounds()) {
-    for (const Statistic& statistic : kStatistics) {
-      add(fmt::format("time_us.{}", statistic.name), value_in(round, statistic) / 1e3);
+  for (const auto& entry : series.rounds()) {
+    const Round& round = entry.second;
+    for (const MetricId id : MetricIds{"time_us.mean", "time_us.p50", "time_us.p99"}) {
+      add(id, value_in(round, id.statistic()) / kNanosPerMicro);
     }
-    if (const CollectiveSpec* spec = workload.collective()) {
-      const double bus_bytes = real(spec->size) * bus_factor(workload);
-      add("rank_mean_us.max", round.slowest_rank / 1e3);
-      add("busbw_GBps", round.count > 0 ? bus_bytes / exchange_time(workload, round) : 0);
-    } else if (workload.shuffle() != nullptr) {
-      add("goodput_Gbps", round.goodput.per_second / 1e9);
-    }
+    workload.visit(
+        [&](const CollectiveSpec&) {
+          add("rank_mean_us.max", round.slowest_rank / kNanosPerMicro);
+          add("busbw_GBps",
+              round.count > 0 ? bus_bandwidth(workload, exchange_time(workload, round)) : 0);
+        },
+        [&](const ShuffleSpec&) { add("goodput_Gbps", round.goodput.per_second / 1e9); },
+        [](const ProbeSpec&) {});
   }
 }
 
@@ -78,17 +79,18 @@ Distribution distribution_of(const WorkloadPlan& workload, const WorkloadSeries&
   Distribution distribution{
       {tail_of(series.alone.times()), rank_means_of(workload, series.alone)},
       {tail_of(series.together.times()), rank_means_of(workload, series.together)}};
-  add_rounds(workload, series.alone, "alone", distribution);
-  add_rounds(workload, series.together, "together", distribution);
+  add_rounds(workload, series.alone, PhaseKind::alone, distribution);
+  add_rounds(workload, series.together, PhaseKind::together, distribution);
   for (const auto& [alone, together] : series.pairs()) {
-    for (const Statistic& statistic : kStatistics) {
-      const double base = value_in(*alone, statistic);
-      distribution.rounds[fmt::format("slowdown.{}", statistic.name)].push_back(
-          base > 0 ? value_in(*together, statistic) / base : 0);
+    for (const MetricId id : MetricIds{"slowdown.mean", "slowdown.p50", "slowdown.p99"}) {
+      const double base = value_in(*alone, id.statistic());
+      distribution.rounds[path_of(id.definition(), {})].push_back(
+          base > 0 ? value_in(*together, id.statistic()) / base : 0);
     }
   }
   if (std::vector<double> ratios = in_burst_ratios(series); !ratios.empty()) {
-    distribution.rounds["slowdown.in_burst"] = std::move(ratios);
+    distribution.rounds[path_of(MetricId("slowdown.in_burst").definition(), {})] =
+        std::move(ratios);
   }
   std::erase_if(distribution.rounds,
                 [](const auto& entry) { return std::ranges::min(entry.second) <= 0; });

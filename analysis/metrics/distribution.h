@@ -6,25 +6,26 @@
 
 #include "analysis/stats/series.h"
 
-// How a workload's times vary: between samples, ranks and rounds.
+// How a workload's times vary between samples, ranks and rounds. Charts and comparisons use this.
 
 namespace crosstalk::analysis {
 
 struct TailPoint {
   double micros = 0;
-  double share = 0;  // Of the samples that took at least so long.
+  double share = 0;  // The share of the samples that took at least this long.
 };
 
 struct PhaseDistribution {
   std::vector<TailPoint> tail;  // A few hundred points, closer together towards the slowest.
-  // Each rank's mean, in microseconds: of its RDMA messages in a collective, or else its samples.
+  // Each rank's mean time in microseconds: per message in an RDMA collective, or else per sample.
   std::vector<double> rank_means;
 };
 
 struct Distribution {
   PhaseDistribution alone;
   PhaseDistribution together;
-  // By a figure's path: its value in each round. Missing unless every round has one above zero.
+  // Maps a metric's path to its value in each round. A metric is missing unless it is positive in
+  // every round.
   std::map<std::string, std::vector<double>> rounds;
 
   std::vector<double> rounds_of(const std::string& path) const;

@@ -11,23 +11,28 @@
 namespace crosstalk::analysis {
 namespace {
 
+// A core that is busy for this share of the time is saturated.
 constexpr double kSaturated = 0.9;
-// Of the link's ceiling, or of the rate asked for: then it was that which set the rate.
+// A workload that reaches this share of its ceiling or its requested rate was not limited by its
+// hosts.
 constexpr double kFull = 0.95;
-// A burst that moves at this share of the ceiling, with its start and its confirmation, filled it.
+// A burst that averages this share of the ceiling, including its start and its confirmation, filled
+// the link.
 constexpr double kFullBurst = 0.8;
-// Of a link that several workloads share, whose acknowledgements take their part.
+// A shared link is full at this share, since the workloads' acknowledgements also use it.
 constexpr double kFullTogether = 0.9;
-// Of a sample's mean time: a delay of the generator's own that is too large to ignore.
+// The generator's own delay matters once it is this share of a sample's mean time.
 constexpr double kNotableDelay = 0.1;
-// Of the measured time.
+// Summing, or waiting for a core, matters once it takes this share of the measured time.
 constexpr double kNotableSumming = 0.25;
 constexpr double kNotableWaiting = 0.25;
-// Of PCIe's rate after line coding. Its headers and descriptors leave 75 to 90% for payload.
+// These are shares of PCIe's rate after line coding. Headers and descriptors leave 75 to 90% for
+// payload.
 constexpr double kFullSlot = 0.75;
-constexpr double kBestOfSlot = 0.9;
+constexpr double kMaxSlotPayload = 0.9;
 
-// A card's functions share its slot.
+// A host and a PCI address without its device and function, since a card's functions share its
+// slot.
 using Slot = std::pair<std::uint32_t, std::string_view>;
 
 Slot slot_of(const Rank& rank) {
@@ -35,9 +40,9 @@ Slot slot_of(const Rank& rank) {
   return {rank.host, address.substr(0, address.rfind(':'))};
 }
 
-class Inspector {
+class LimitFinder {
  public:
-  Inspector(const AnalysisContext& context, std::size_t index, Condition condition)
+  LimitFinder(const AnalysisContext& context, std::size_t index, Condition condition)
       : plan_(context.plan),
         workload_(plan_.workloads[index]),
         alone_(context.seen.series[index].alone),
@@ -84,33 +89,36 @@ class Inspector {
 
   bool is_full(const Series& series) const {
     double rate = 0;
-    double asked = 0;
+    double requested = 0;
     const ShuffleSpec* shuffle = workload_.shuffle();
     for (std::size_t rank = 0; const Traffic& traffic : traffic_of(workload_, series)) {
       rate += traffic.received;
-      asked += workload_.ranks[rank++].sends && shuffle != nullptr && shuffle->rate
-                   ? shuffle->rate->per_second
-                   : 0;
+      requested += workload_.ranks[rank++].sends && shuffle != nullptr && shuffle->rate
+                       ? shuffle->rate->per_second
+                       : 0;
     }
-    return share_of_ceiling(workload_, series) >= kFull || (asked > 0 && rate >= kFull * asked);
+    return share_of_ceiling(workload_, series) >= kFull ||
+           (requested > 0 && rate >= kFull * requested);
   }
 
-  void limit(const std::function<bool(std::size_t)>& applies, std::string evidence,
-             std::string advice, std::string setting = "",
-             GeneratorLimit::Kind kind = GeneratorLimit::Kind::resource) {
+  // Records a limit if `applies` is true for any rank.
+  void add_limit(const std::function<bool(std::size_t)>& applies, std::string evidence,
+                 std::string advice, std::string setting = "",
+                 GeneratorLimit::Kind kind = GeneratorLimit::Kind::resource) {
     if (auto where = names_of_ranks(plan_, workload_, applies); !where.empty()) {
       limits_.push_back(
           {kind, std::move(where), std::move(evidence), std::move(advice), std::move(setting)});
     }
   }
 
-  // The time in which the workload wanted the link. A core that is busy through every burst sets
-  // the bursts' rate, however long it rests between them.
+  // Returns the time in which the workload had data to send. A core that is busy throughout every
+  // burst limits the bursts' rate, however long it idles between them.
   double active_time() const {
     const ShuffleSpec* spec = workload_.shuffle();
-    const bool in_step = spec != nullptr && spec->every && !spec->random_arrivals &&
-                         !spec->stragglers && !spec->peak_profile && !spec->ingest && !spec->rate;
-    if (!in_step || !workload_.ceiling) {
+    const bool bursts_are_aligned = spec != nullptr && spec->every && !spec->random_arrivals &&
+                                    !spec->stragglers && !spec->peak_profile && !spec->ingest &&
+                                    !spec->rate;
+    if (!bursts_are_aligned || !workload_.ceiling) {
       return measured_;
     }
     const double at_ceiling =
@@ -135,32 +143,33 @@ class Inspector {
         });
       };
     };
-    limit(any_thread(&ThreadLoad::kept_waiting, kNotableWaiting * measured_),
-          "a data-plane thread spent over 25% of the time waiting for a core",
-          "start the agent with --cores that nothing else uses, or run fewer threads");
+    add_limit(any_thread(&ThreadLoad::kept_waiting, kNotableWaiting * measured_),
+              "a data-plane thread spent over 25% of the time waiting for a core",
+              "start the agent with --cores that nothing else uses, or run fewer threads");
     const double active = active_time();
     const std::string threads = fmt::format(
         "{}.threads={}", dpdk ? kind_name(workload_) : workload_.name, 2 * workload_.threads);
-    limit(any_thread(&ThreadLoad::busy, kSaturated * active),
-          active < measured_ ? "a data-plane core was over 90% busy during the bursts"
-                             : "a data-plane core was over 90% busy",
-          fmt::format("the rate is the core's, not the fabric's; give the agent more cores and run "
-                      "with `--set {}`, or use a larger MTU",
-                      threads),
-          threads);
+    add_limit(
+        any_thread(&ThreadLoad::busy, kSaturated * active),
+        active < measured_ ? "a data-plane core was over 90% busy during the bursts"
+                           : "a data-plane core was over 90% busy",
+        fmt::format("the core, not the fabric, limited the rate; give the agent more cores and run "
+                    "with `--set {}`, or use a larger MTU",
+                    threads),
+        threads);
   }
 
   void inspect_memory() {
     const std::string verify = workload_.name + ".reduce=verify";
-    limit(
+    add_limit(
         [&](std::size_t rank) {
           return total(&Counters::sum_ns, rank) > kNotableSumming * measured_;
         },
         "a core spent over 25% of the time summing through memory",
         fmt::format("run with `--set {}`, or with more threads", verify), verify);
-    // Nothing shows a busy link between sockets, so it is blamed only if the port is not filled
-    // alone.
-    limit(
+    // No counter shows a saturated link between sockets, so remote memory is blamed only if the
+    // workload does not fill its port alone.
+    add_limit(
         [&](std::size_t rank) {
           return !full_alone_ && workload_.probe() == nullptr &&
                  std::ranges::any_of(series_.threads(rank), &ThreadLoad::remote);
@@ -177,17 +186,18 @@ class Inspector {
     const BitRate slot = *rank.port->pcie_rate;
     const auto link = link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu);
     const double rate = slots_.at(slot_of(rank)).maximum();
-    // More than one link's worth can only be a card's two ports, which may outrun an ample slot.
+    // A rate above one link's must come from a card's two ports, which together may exceed a slot
+    // that is wide enough for one.
     const bool slot_is_narrower =
-        !link || kBestOfSlot * slot.per_second < link->per_second || rate > link->per_second;
+        !link || kMaxSlotPayload * slot.per_second < link->per_second || rate > link->per_second;
     const bool link_is_full = link && traffic_[index].maximum() >= kFull * link->per_second;
     return slot_is_narrower && !link_is_full && rate >= kFullSlot * slot.per_second;
   }
 
   void inspect_slots() {
-    limit([&](std::size_t rank) { return fills_slot(rank); },
-          "the NIC's PCIe link was full, and is slower than its ports",
-          "see LnkSta in `lspci -vv`; the NIC needs a wider or faster slot");
+    add_limit([&](std::size_t rank) { return fills_slot(rank); },
+              "the NIC's PCIe link was full, and is slower than its ports",
+              "see LnkSta in `lspci -vv`; the NIC needs a wider or faster slot");
   }
 
   void inspect_delays() {
@@ -195,11 +205,12 @@ class Inspector {
     const double in_flight = time_in_flight(workload_, series_);
     const double notable =
         series_.overloaded() ? kNotableDelay * in_flight / series_.mean() : kNotableDelay;
-    limit([&](std::size_t rank) { return total(&Counters::ring_drops, rank) > 0; },
-          "the port's receive ring overflowed",
-          "the host, not the fabric, lost packets; give the shuffle more threads, each with a core "
-          "of its own");
-    limit(
+    add_limit(
+        [&](std::size_t rank) { return total(&Counters::ring_drops, rank) > 0; },
+        "the port's receive ring overflowed",
+        "the host, not the fabric, lost packets; give the shuffle more threads, each with a core "
+        "of its own");
+    add_limit(
         [&](std::size_t rank) {
           return total(&Counters::nap_ns, rank) / real(std::ssize(series_.rounds())) >
                  kNotableDelay * in_flight;
@@ -207,7 +218,7 @@ class Inspector {
         "samples are too short for threads that sleep between polls",
         "give the agent a core for each thread and one more, or use larger sizes", "",
         GeneratorLimit::Kind::sleep);
-    limit(
+    add_limit(
         [&](std::size_t rank) {
           return total(&Counters::late_ns, rank) > notable * total(&Counters::total_ns, rank);
         },
@@ -232,7 +243,7 @@ class Inspector {
 
 std::vector<GeneratorLimit> generator_limits(const AnalysisContext& context, std::size_t workload,
                                              Condition condition) {
-  return Inspector(context, workload, condition).limits();
+  return LimitFinder(context, workload, condition).limits();
 }
 
 const GeneratorLimit* find_limit(std::span<const GeneratorLimit> limits,

@@ -6,7 +6,8 @@
 
 #include "analysis/fabric/context.h"
 
-// Whether the hosts, and not the fabric, set a workload's rate.
+// Detects when the hosts, and not the fabric, limited a workload's rate. The limits become
+// `generator_limited` findings, and can make a failed check inconclusive.
 
 namespace crosstalk::analysis {
 
@@ -14,20 +15,20 @@ struct GeneratorLimit {
   enum class Kind : std::uint8_t {
     resource,  // A core, memory, PCIe or a receive ring ran out. Other workloads compete for these.
     late_start,
-    sleep,  // The threads sleep between polls. That lengthens samples, and lessens no load.
+    sleep,  // The threads sleep between polls, which lengthens samples but reduces no load.
   };
 
   Kind kind = Kind::resource;
   std::vector<std::string> where;
   std::string evidence;
   std::string advice;
-  std::string setting;  // As in a Finding.
+  std::string setting;  // The --set override that would remove the limit, if there is one.
 };
 
 std::vector<GeneratorLimit> generator_limits(const AnalysisContext& context, std::size_t workload,
                                              Condition condition);
 
-// The first of them that is of that kind, or null.
+// Returns the first limit of that kind, or null.
 const GeneratorLimit* find_limit(std::span<const GeneratorLimit> limits, GeneratorLimit::Kind kind);
 
 // One data-plane thread, and the share of the measured time in which it had work.

@@ -6,30 +6,33 @@
 #include <cmath>
 #include <limits>
 
+#include "analysis/metrics/metric_writer.h"
+
 namespace crosstalk::analysis {
 namespace {
 
 using Bound = Metric::Bound;
-using Kind = Metric::Kind;
 
-// Both series, cut down to the rounds that have both.
-struct Pairs {
+// The rounds that have both a phase alone and a phase together.
+struct PairedRounds {
   std::vector<std::pair<const Round*, const Round*>> rounds;  // Alone, together.
   std::int64_t fewest_samples = std::numeric_limits<std::int64_t>::max();
 
-  explicit Pairs(const WorkloadSeries& series) : rounds(series.pairs()) {
+  explicit PairedRounds(const WorkloadSeries& series) : rounds(series.pairs()) {
     for (const auto& [alone, together] : rounds) {
       fewest_samples = std::min({fewest_samples, alone->count, together->count});
     }
   }
 };
 
-std::optional<std::string> why_no_slowdown(const WorkloadSeries& series, const Pairs& pairs) {
+std::optional<std::string> why_no_slowdown(const WorkloadSeries& series,
+                                           const PairedRounds& pairs) {
   if (pairs.rounds.empty()) {
     return "no round has both phases";
   }
   if (series.alone.overloaded() || series.together.overloaded()) {
-    return "overloaded: the backlog kept growing, so a ratio would only tell the phase's length";
+    return "overloaded: the backlog kept growing, so a slowdown would only reflect the phase's "
+           "length";
   }
   if (series.alone.unfinished() > 0) {
     return "samples did not finish even alone";
@@ -50,16 +53,15 @@ Metric with_estimate(Metric metric, std::span<const double> ratios) {
   return metric;
 }
 
-// It has no value yet.
+// Returns a slowdown that has its bound, but no value yet.
 Metric empty_slowdown(const WorkloadSeries& series) {
-  return {.kind = Kind::slowdown,
-          .bound = series.together.unfinished() > 0 ? Bound::at_least : Bound::exact};
+  return {.bound = series.together.unfinished() > 0 ? Bound::at_least : Bound::exact};
 }
 
 Metric slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos phase) {
-  const Pairs pairs(series);
+  const PairedRounds pairs(series);
   if (const auto reason = why_no_slowdown(series, pairs)) {
-    return absent(*reason, Kind::slowdown);
+    return absent(*reason);
   }
   Metric metric = empty_slowdown(series);
   if (pairs.fewest_samples < statistic.min_samples_per_phase) {
@@ -88,19 +90,19 @@ Metric slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos 
 }
 
 Metric slowdown_in_bursts(const WorkloadSeries& series) {
-  if (const auto reason = why_no_slowdown(series, Pairs(series))) {
-    return absent(*reason, Kind::slowdown);
+  if (const auto reason = why_no_slowdown(series, PairedRounds(series))) {
+    return absent(*reason);
   }
   const std::vector<double> ratios = in_burst_ratios(series);
   if (ratios.empty()) {
     return absent(
-        "no sample is known to have met a burst; the bursts were too many to keep, or shorter "
-        "than the clocks' error",
-        Kind::slowdown);
+        "no sample is known to have overlapped a burst; the bursts were too many to store, or "
+        "shorter "
+        "than the error between the hosts' clocks");
   }
   Metric metric = with_estimate(empty_slowdown(series), ratios);
   if (!metric.interval && ratios.size() < series.pairs().size()) {
-    metric.reason += " in which a sample met a burst";
+    metric.reason += " in which a sample overlapped a burst";
   }
   return metric;
 }
@@ -108,34 +110,30 @@ Metric slowdown_in_bursts(const WorkloadSeries& series) {
 }  // namespace
 
 bool meets_bursts(const Plan& plan, const WorkloadPlan& workload) {
-  const auto is_shuffle = [](const WorkloadPlan& each) { return each.shuffle() != nullptr; };
-  return !is_shuffle(workload) && std::ranges::any_of(plan.workloads, is_shuffle);
+  return !sends_bursts(workload) && std::ranges::any_of(plan.workloads, sends_bursts);
 }
 
 void add_slowdowns(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series,
-                   const std::string& stem, Metrics& metrics) {
-  for (const Statistic& statistic : kStatistics) {
-    metrics.add(fmt::format("{}slowdown.{}", stem, statistic.name),
-                slowdown(statistic, series, plan.timing.phase),
-                {.role = MetricInfo::Role::slowdown, .statistic = &statistic, .value_alone = 1});
+                   const MetricWriter& writer) {
+  for (const MetricId id : MetricIds{"slowdown.mean", "slowdown.p50", "slowdown.p99"}) {
+    writer.add(id, slowdown(id.statistic(), series, plan.timing.phase));
   }
   if (meets_bursts(plan, workload)) {
-    metrics.add(stem + "slowdown.in_burst", slowdown_in_bursts(series),
-                {.role = MetricInfo::Role::slowdown, .needs_burst_times = true, .value_alone = 1});
+    writer.add("slowdown.in_burst", slowdown_in_bursts(series));
   }
 }
 
-// The same work in a longer step leaves the GPUs idle for the difference.
-void add_mfu_lost(Metrics& metrics) {
+// The same work in a longer step leaves the GPUs idle for the extra time.
+Metric mfu_lost(const Metric& mean_slowdown) {
   const auto lost = [](double ratio) { return 1 - 1 / ratio; };
-  Metric metric = metrics.at("slowdown.mean");
+  Metric metric = mean_slowdown;
   if (metric.value) {
     metric.value = lost(*metric.value);
   }
   if (metric.interval) {
     metric.interval = Interval{lost(metric.interval->low), lost(metric.interval->high)};
   }
-  metrics.add("mfu_lost", metric, {.role = MetricInfo::Role::slowdown, .value_alone = 0});
+  return metric;
 }
 
 }  // namespace crosstalk::analysis

@@ -2,18 +2,22 @@
 
 #include "analysis/metrics/metrics.h"
 
-// Slowdowns: a workload's time beside the others over its time alone. Rounds are the independent
-// unit, so each figure is the geometric mean of the rounds' ratios, with a 95% interval.
+// Computes slowdowns: a workload's time beside the others divided by its time alone. Samples within
+// a phase are correlated but rounds are independent, so each slowdown is the geometric mean of the
+// rounds' ratios, with a 95% interval.
 
 namespace crosstalk::analysis {
+
+class MetricWriter;
 
 // Whether the workload is a collective or probe, and a shuffle runs beside it.
 bool meets_bursts(const Plan& plan, const WorkloadPlan& workload);
 
-// Adds the figures under `stem` + "slowdown". `series` is the workload's, or one rail's.
+// Adds the metrics under "slowdown". `series` belongs to the workload, or to the writer's rail.
 void add_slowdowns(const Plan& plan, const WorkloadPlan& workload, const WorkloadSeries& series,
-                   const std::string& stem, Metrics& metrics);
-// For a training step whose slowdowns have been added.
-void add_mfu_lost(Metrics& metrics);
+                   const MetricWriter& writer);
+// Converts a training step's mean slowdown into the share of its model FLOPs utilization that is
+// lost.
+Metric mfu_lost(const Metric& mean_slowdown);
 
 }  // namespace crosstalk::analysis

@@ -4,11 +4,13 @@
 #include <cmath>
 
 #include "analysis/fabric/traffic.h"
+#include "analysis/metrics/metric_writer.h"
 #include "core/model/ceiling.h"
 
 namespace crosstalk::analysis {
 namespace {
 
+// Returns the lowest total speed between any leaf and spine, as the switches report it.
 std::optional<BitRate> counted_uplink_speed(const Observations& seen) {
   std::map<std::pair<std::string, std::string>, double> speeds;
   const auto counted = std::ranges::find_if(
@@ -28,10 +30,10 @@ std::optional<BitRate> counted_uplink_speed(const Observations& seen) {
   return slowest;
 }
 
-// Empty if the flows' spines are known.
+// Returns an empty string if the flows' spines are known.
 std::string why_untraced(const Topology& topology, const UplinkHistory& history) {
   if (history.worst.queue_pairs == 0) {
-    return "no flows were recorded: no phase finished, or they were over 100,000";
+    return "no flows were recorded: no phase finished, or there were over 100,000 flows";
   }
   if (!history.worst.bytes) {
     return "a rank's leaf is unknown";
@@ -43,16 +45,15 @@ std::string why_untraced(const Topology& topology, const UplinkHistory& history)
     return "the switches' counters contradict the traced paths";
   }
   if (!topology.traced) {
-    return "the switches do not tell which spine a flow takes";
+    return "the switches do not reveal which spine a flow takes";
   }
   return history.traced.empty() ? "the flows were too many for topology.probe_rate, or a probe was "
                                   "never answered"
                                 : "";
 }
 
-Metric metric_or(std::optional<double> value, const std::string& reason,
-                 Metric::Kind kind = Metric::Kind::real) {
-  return {.value = value, .kind = kind, .reason = value ? "" : reason};
+Metric value_if(bool known, double value, const std::string& reason_if_unknown) {
+  return known ? Metric{value} : absent(reason_if_unknown);
 }
 
 }  // namespace
@@ -81,52 +82,42 @@ std::optional<double> ideal_time(const AnalysisContext& context, std::size_t wor
   return std::max(on_nics, 8e9 * use.ideal_bytes / rate->per_second);
 }
 
-void add_uplink_metrics(const AnalysisContext& context, std::size_t workload, Metrics& metrics) {
-  using enum Metric::Kind;
+void add_uplink_metrics(const AnalysisContext& context, std::size_t workload,
+                        const MetricWriter& writer) {
   const UplinkHistory& history = context.seen.uplinks[workload];
   const UplinkUse& use = history.worst;
   const std::string untraced = why_untraced(context.plan.topology, history);
-  const auto known_if = [](bool known, double value) {
-    return known ? std::optional(value) : std::nullopt;
-  };
-  metrics.add("queue_pairs",
-              metric_or(known_if(use.queue_pairs > 0, static_cast<double>(use.queue_pairs)),
-                        untraced, count));
-  metrics.add("uplinks.bytes",
-              metric_or(known_if(use.bytes.has_value(), std::round(use.bytes.value_or(0))),
-                        untraced, count));
+  writer.add("queue_pairs", value_if(use.queue_pairs > 0, real(use.queue_pairs), untraced));
+  writer.add("uplinks.bytes",
+             value_if(use.bytes.has_value(), std::round(use.bytes.value_or(0)), untraced));
 
-  double total = 0;
+  double mean = 0;
   double maximum = 0;
   for (const auto& [round, each] : history.traced) {
-    total += each.ratio / static_cast<double>(history.traced.size());
+    mean += each.ratio / static_cast<double>(history.traced.size());
     maximum = std::max(maximum, each.ratio);
   }
-  metrics.add("uplinks.busiest_ratio.mean", metric_or(known_if(untraced.empty(), total), untraced));
-  metrics.add("uplinks.busiest_ratio.max",
-              metric_or(known_if(untraced.empty(), maximum), untraced));
-  metrics.add(
+  writer.add("uplinks.busiest_ratio.mean", value_if(untraced.empty(), mean, untraced));
+  writer.add("uplinks.busiest_ratio.max", value_if(untraced.empty(), maximum, untraced));
+  writer.add(
       "uplinks.steering_held",
-      metric_or(known_if(history.steering.has_value(),
-                         history.steering.value_or(Steering{}).held ? 1 : 0),
-                untraced.empty() ? "no leaf's uplinks were counted, or other traffic was on them"
-                                 : untraced,
-                flag));
+      value_if(history.steering.has_value(), history.steering.value_or(Steering{}).held ? 1 : 0,
+               untraced.empty() ? "no leaf's uplinks were counted, or other traffic was on them"
+                                : untraced));
 
   const auto ideal = ideal_time(context, workload);
   const std::string no_ideal =
       "it needs the leaves, the spines and the speeds; give `uplink` in [topology], or a "
       "[[switch]]";
-  metrics.add("uplinks.ideal_us",
-              metric_or(known_if(ideal.has_value(), ideal.value_or(0) / 1e3), no_ideal));
+  writer.add("uplinks.ideal_us",
+             value_if(ideal.has_value(), ideal.value_or(0) / kNanosPerMicro, no_ideal));
   const Series& alone = context.seen.series[workload].alone;
-  Metric ratio = metric_or({}, ideal ? "no sample was taken alone" : no_ideal);
+  Metric ratio = absent(ideal ? "no sample was taken alone" : no_ideal);
   if (ideal && alone.count() > 0) {
     ratio = {.value = exchange_time(context.plan.workloads[workload], alone) / *ideal,
              .bound = alone.unfinished() > 0 ? Metric::Bound::at_least : Metric::Bound::exact};
   }
-  metrics.add("uplinks.ideal_ratio", ratio,
-              {.role = MetricInfo::Role::time, .phase = PhaseKind::alone});
+  writer.add("uplinks.ideal_ratio", ratio);
 }
 
 }  // namespace crosstalk::analysis

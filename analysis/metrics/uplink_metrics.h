@@ -2,17 +2,22 @@
 
 #include "analysis/metrics/metrics.h"
 
+// Computes how evenly an RDMA collective's flows used the links between leaves and spines.
+
 namespace crosstalk::analysis {
 
-// What one leaf can send to one spine of a workload's payload: by the topology, or else by the
-// switches' counters.
+class MetricWriter;
+
+// Returns the payload rate that one leaf can send to one spine. The speed comes from the topology,
+// or else from the switches' counters.
 std::optional<BitRate> uplink_payload_rate(const AnalysisContext& context, std::size_t workload);
 
-// Of a collective's exchanges in one iteration, in nanoseconds, if every flow were sprayed evenly
-// and the busiest link were full.
+// Returns the nanoseconds that one iteration's exchanges would take if every flow were sprayed
+// evenly and the busiest link were full.
 std::optional<double> ideal_time(const AnalysisContext& context, std::size_t workload);
 
-// Of an RDMA collective: "queue_pairs", and those under "uplinks".
-void add_uplink_metrics(const AnalysisContext& context, std::size_t workload, Metrics& metrics);
+// Adds "queue_pairs" and the metrics under "uplinks". The workload must be an RDMA collective.
+void add_uplink_metrics(const AnalysisContext& context, std::size_t workload,
+                        const MetricWriter& writer);
 
 }  // namespace crosstalk::analysis

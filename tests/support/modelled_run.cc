@@ -16,7 +16,7 @@ using analysis::real;
 
 constexpr std::uint32_t kModelledMtu = 4096;
 
-// In seconds since the measured time began.
+// Times are in seconds since the measured time began.
 struct ModelledBurst {
   double due = 0;
   double begin = 0;
@@ -32,13 +32,13 @@ class PhaseModel {
         length_(to_seconds(plan.timing.phase)),
         random_(random) {
     const double hosts = run.hosts;
-    // What the hot receiver's link carries, for each bit that one host sends.
+    // The bits on the hot receiver's link for each bit that one host sends.
     hot_factor_ = (hosts - 1) * run.skew / (run.skew + hosts - 2);
     ring_rate_ = std::min(run.ring_speed, run.link_speed);
     ring_rate_in_burst_ = ring_rate_;
     shuffle_rate_ = std::min(run.shuffle_speed, run.link_speed / hot_factor_);
     if (phase.together() && run.shuffle_nic == "eth0") {
-      // A weak shuffle cannot take all that the queues would give it.
+      // A shuffle that its hosts limit cannot use its whole share, so the ring gets the remainder.
       const double left = std::max(run.ring_share_in_burst * run.link_speed,
                                    run.link_speed - hot_factor_ * shuffle_rate_);
       ring_rate_in_burst_ = std::min(ring_rate_, left);
@@ -97,17 +97,18 @@ class PhaseModel {
   double scatter() { return std::exp(run_.noise * std::normal_distribution()(random_)); }
 
   void plan_bursts() {
-    const double lasts = 8 * real(shuffle_.shuffle()->burst) / (shuffle_rate_ * payload_rate());
+    const double duration = 8 * real(shuffle_.shuffle()->burst) / (shuffle_rate_ * payload_rate());
     double end = 0;
     for (int number = 0; number < run_.bursts_in_phase; ++number) {
       const double due = number * length_ / run_.bursts_in_phase;
       const double begin = std::max(due, end);
-      end = begin + lasts;
+      end = begin + duration;
       bursts_.push_back({due, begin, end});
     }
   }
 
-  // When an iteration ends that begins at `now`, and needs `work` seconds of the whole link.
+  // Returns the end of an iteration that begins at `now` and needs the whole link for `work`
+  // seconds.
   double finish_of(double now, double work) const {
     for (const auto& [due, begin, end] : bursts_) {
       for (const auto& [until, rate] : {std::pair{begin, ring_rate_}, {end, ring_rate_in_burst_}}) {
@@ -121,7 +122,8 @@ class PhaseModel {
     return now + work / ring_rate_;
   }
 
-  // The least age of the oldest open burst, in the third of the phase that begins at `from`.
+  // Returns the minimum age of the oldest open burst in the third of the phase that begins at
+  // `from`.
   std::int64_t backlog_from(double from) const {
     const auto age_at = [&](double time) {
       const auto oldest = std::ranges::upper_bound(bursts_, time, {}, &ModelledBurst::end);
@@ -192,11 +194,11 @@ Plan ModelledRun::plan() const {
 }
 
 analysis::Summary ModelledRun::summarize() const {
-  const Plan whole = plan();
-  analysis::Summarizer summarizer({.plan = whole, .state = analysis::RunState::complete});
+  const Plan run_plan = plan();
+  analysis::Summarizer summarizer({.plan = run_plan, .state = analysis::RunState::complete});
   std::mt19937_64 random(seed);
-  for (const Phase& phase : phases_of(whole)) {
-    PhaseModel model(*this, whole, phase, random);
+  for (const Phase& phase : phases_of(run_plan)) {
+    PhaseModel model(*this, run_plan, phase, random);
     analysis::PhaseRecord record{phase};
     for (const std::uint32_t workload : phase.workloads) {
       std::ranges::move(workload == 0 ? model.ring_results() : model.shuffle_results(),

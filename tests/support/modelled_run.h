@@ -6,20 +6,21 @@
 
 #include "analysis/verdict/summary.h"
 
-// A ring beside a periodic shuffle on a modelled fabric, whose truth is known. It makes the samples
-// and totals that agents would return, and gives them to the real analysis. Traffic is a fluid:
-// while a burst is in flight the ring gets a fixed share of its link, and the shuffle the rest.
+// Models a ring beside a periodic shuffle on a fabric whose true behaviour is known. It produces
+// the samples and totals that agents would return, and passes them to the real analysis. Traffic is
+// a fluid: while a burst is in flight the ring gets a fixed share of its link, and the shuffle the
+// rest.
 
 namespace crosstalk::test {
 
 struct ModelledRun {
   std::uint64_t seed = 1;
   std::uint32_t hosts = 3;
-  std::uint32_t nics = 1;  // On each host.
+  std::uint32_t nics = 1;  // The number of NICs on each host.
   std::string shuffle_nic = "eth0";
   BitRate link{400e9};
   Timing timing{.rounds = 3};
-  int iterations_in_phase = 200;  // At the link's full rate.
+  int iterations_in_phase = 200;  // The number that fit in a phase at the link's full rate.
   int bursts_in_phase = 5;
   double load = 0.35;
   double skew = 2;
@@ -28,15 +29,17 @@ struct ModelledRun {
   // The fabric. Rates are shares of the speed that the ports report.
   double link_speed = 1;
   double ring_share_in_burst = 0.95;
-  double noise = 0.01;  // Of each iteration, and of each phase as a whole.
+  double noise = 0.01;  // The random variation of each iteration, and of each phase as a whole.
 
-  // The hosts. Below 1, a core is full at that rate.
+  // The hosts. A speed below 1 means that a core is saturated at that share of the link.
   double ring_speed = 1;
   double shuffle_speed = 1;
-  bool shuffle_cores_show_it = true;  // If not, something that no thread's time shows is the limit.
+  // If false, the shuffle's limit does not show in any thread's busy time.
+  bool shuffle_cores_show_it = true;
+  // How long the threads sleep between polls.
   Nanos nap{};
 
-  // Gives the counters of each phase, in order.
+  // Is called for each phase in order, and returns its counter traces.
   std::function<std::vector<CounterTrace>(const Phase&)> counters;
 
   Plan plan() const;

@@ -1,5 +1,6 @@
 // Writes the run.db of a fabric that is larger than the lab: 32 hosts with 8 NICs each, on which a
-// ring and a shuffle take about so many samples in all. One NIC is slow, and paused.
+// ring and a shuffle take about SAMPLES samples in total. One NIC is slow and paused.
+//
 // Usage: simulated-run FILE SAMPLES
 
 #include <cmath>

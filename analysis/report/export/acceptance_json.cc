@@ -1,5 +1,3 @@
-// The JSON of acceptance tests and comparisons.
-
 #include "analysis/report/export/acceptance_json.h"
 
 #include "analysis/report/export/json.h"
@@ -10,8 +8,6 @@
 
 namespace crosstalk::analysis {
 namespace {
-
-constexpr std::array kVerdicts{Verdict::none, Verdict::pass, Verdict::inconclusive, Verdict::fail};
 
 Json outcome_json(const TestResult& outcome) {
   Json tries = Json::array();
@@ -44,7 +40,7 @@ std::optional<double> number_in(const Json& json, const char* key) {
   return json.at(key).is_null() ? std::nullopt : std::optional(json.at(key).get<double>());
 }
 
-// The place among `names` of the one that `key` has.
+// Returns the index in `names` of the text at `key`, and throws if it is not there.
 template <typename Names, typename NameOf = std::identity>
 std::size_t choice_in(const Json& json, const char* key, const Names& names, NameOf name = {}) {
   const auto found = std::ranges::find(names, text_in(json, key), name);
@@ -55,8 +51,7 @@ std::size_t choice_in(const Json& json, const char* key, const Names& names, Nam
 }
 
 Verdict verdict_in(const Json& json) {
-  return kVerdicts.at(
-      choice_in(json, "verdict", kVerdicts, [](Verdict each) { return name_of(each); }));
+  return static_cast<Verdict>(choice_in(json, "verdict", kEnumNames<Verdict>));
 }
 
 TestResult read_outcome(const Json& json) {

@@ -7,7 +7,8 @@
 namespace crosstalk::analysis {
 namespace {
 
-// A spreadsheet would run what begins like a formula, even in quotes.
+// A spreadsheet evaluates a cell that begins like a formula, even in quotes, so such text gets a
+// leading apostrophe.
 std::string text_cell(std::string_view text) {
   const std::string line = valid_utf8(printable(trim(text)));
   std::string quoted = line.find_first_of("=+-@") == 0 ? "\"'" : "\"";

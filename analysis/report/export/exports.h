@@ -5,7 +5,7 @@
 #include "analysis/store/store.h"
 #include "analysis/studies/accept/acceptance.h"
 
-// For other programs. docs/reports.md describes each.
+// Writes results in formats for other programs: JUnit XML, CSV and Chrome's Trace Event Format.
 
 namespace crosstalk::analysis {
 

@@ -4,7 +4,8 @@
 
 #include "analysis/verdict/summary.h"
 
-// What the writers of JSON share. It is slow to compile, so only they include it.
+// Helpers that the JSON writers share. The JSON library is slow to compile, so only they include
+// this header.
 
 namespace crosstalk::analysis {
 
@@ -23,7 +24,7 @@ inline std::string dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-// As in a summary.
+// These produce parts of summary.json that other documents repeat.
 Json metric_json(const Metric& metric);
 Json topology_json(const Plan& plan);
 Json spine_links_json(const Topology& topology, const UplinkUse& use);

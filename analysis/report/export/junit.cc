@@ -11,7 +11,8 @@
 namespace crosstalk::analysis {
 namespace {
 
-// What could not be decided is an error, since a skipped test would pass for a good one.
+// The XML element for each Verdict. An inconclusive case is an error, because CI systems treat a
+// skipped test as a success.
 constexpr auto kElements = std::to_array<std::string_view>({"skipped", "", "error", "failure"});
 
 struct Case {
@@ -51,7 +52,7 @@ void write_suite(const std::string& name, bool emulated, std::span<const Case> c
   out << "</system-out>\n  </testsuite>\n</testsuites>\n";
 }
 
-Case finishing(RunState state, const std::string& reason) {
+Case completion_case(RunState state, const std::string& reason) {
   return {"it ran to its end", state == RunState::complete ? Verdict::pass : Verdict::inconclusive,
           reason};
 }
@@ -60,7 +61,7 @@ Case finishing(RunState state, const std::string& reason) {
 
 void write_junit(const Summary& summary, std::ostream& out) {
   const Plan& plan = summary.run.plan;
-  std::vector<Case> cases{finishing(summary.run.state, summary.run.reason)};
+  std::vector<Case> cases{completion_case(summary.run.state, summary.run.reason)};
   for (const auto& [name, judgement] : summary.validity.requirements()) {
     cases.push_back({name, judgement.verdict, judgement.reason});
   }
@@ -73,7 +74,7 @@ void write_junit(const Summary& summary, std::ostream& out) {
 }
 
 void write_junit(const Acceptance& acceptance, std::ostream& out) {
-  std::vector<Case> cases{finishing(acceptance.state, acceptance.reason)};
+  std::vector<Case> cases{completion_case(acceptance.state, acceptance.reason)};
   for (const StageResult& stage : acceptance.stages) {
     cases.push_back({stage.name, stage.verdict, stage.note});
   }

@@ -6,9 +6,11 @@
 #include "analysis/format/utf8.h"
 #include "core/util/text.h"
 
+// Escapes text for the HTML pages and for JUnit XML.
+
 namespace crosstalk::analysis {
 
-// One line, as text in HTML or XML: between tags, or in an attribute's double quotes.
+// Returns `text` as one line that is safe between tags, or in a double-quoted attribute.
 inline std::string escaped(std::string_view text) {
   std::string safe;
   for (const char letter : valid_utf8(printable(text))) {

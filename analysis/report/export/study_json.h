@@ -7,7 +7,7 @@
 #include "analysis/studies/doctor/path_map.h"
 #include "analysis/studies/sweep/sweep.h"
 
-// What `estimate`, `sweep`, `budget` and `paths` print under --json.
+// Writes what `estimate`, `sweep`, `budget` and `paths` print with --json.
 
 namespace crosstalk::analysis {
 

@@ -68,7 +68,7 @@ Json clock_json(const std::string& host, const HostClock& clock) {
 
 std::string_view why_no_slowest_link(const WorkloadPlan& workload) {
   if (!workload.uses_rdma()) {
-    return "TCP does not tell when a message was delivered";
+    return "TCP does not report when a message was delivered";
   }
   return has_like_links(workload) ? "no link lagged in every round"
                                   : "only a ring's links can be compared";
@@ -90,6 +90,8 @@ void add_slowest_links(const Plan& plan, const WorkloadPlan& workload,
   }
 }
 
+// Turns "rails" from an object keyed by number into an array, and adds the fields of "rails" and
+// "uplinks" that are not metrics.
 void add_rails_and_uplinks(const Plan& plan, const WorkloadPlan& workload,
                            const UplinkHistory& history, Json& json) {
   if (json.contains("rails")) {
@@ -127,8 +129,11 @@ Json load_json(const FabricLoad& load) {
 }
 
 Json workload_json(const Plan& plan, const WorkloadPlan& workload, const WorkloadSummary& summary) {
+  const char* transport_key = workload.visit([](const CollectiveSpec&) { return "transport"; },
+                                             [](const ShuffleSpec&) { return "engine"; },
+                                             [](const ProbeSpec&) { return "transport"; });
   Json json{{"kind", kind_name(workload)},
-            {workload.shuffle() != nullptr ? "engine" : "transport", transport_kind_name(workload)},
+            {transport_key, transport_kind_name(workload)},
             {"clock", clock_name(workload)},
             {"hosts", rank_names(plan, workload)}};
   if (const CollectiveSpec* spec = workload.collective()) {
@@ -176,7 +181,7 @@ Json metric_json(const Metric& metric) {
   if (metric.kind != Metric::Kind::slowdown) {
     return value_json(metric);
   }
-  // Where the value is a lower bound, nothing limits the truth from above.
+  // If the value is only a lower bound, the interval has no upper end.
   const bool bounded_above = metric.bound == Metric::Bound::exact;
   return {{"value", value_json(metric)},
           {"low", metric.interval ? Json(metric.interval->low) : Json()},

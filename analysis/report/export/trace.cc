@@ -1,4 +1,5 @@
-// Chrome's CounterTrace Event Format. A workload is a process, and its ranks are threads.
+// Writes a run in Chrome's Trace Event Format. Each workload is a process, and its ranks are
+// threads.
 
 #include <fmt/core.h>
 
@@ -70,13 +71,16 @@ class TraceWriter {
     const std::size_t process = kFirstWorkloadProcess + result.workload;
     const std::size_t thread = first_threads_[result.workload] + result.rank;
     const std::string rank = json_string(rank_name(plan_, workload.ranks[result.rank]));
+    const bool samples_overlap = workload.visit([](const CollectiveSpec&) { return false; },
+                                                [](const ShuffleSpec&) { return true; },
+                                                [](const ProbeSpec&) { return true; });
     for (std::size_t index = 0; index < samples.size(); ++index) {
       const Sample& sample = samples[index];
       const Nanos began = origin + sample.began;
       const std::string arguments =
           fmt::format(R"("args":{{"number":{},"finished":{}}})", sample.index, sample.finished);
-      if (workload.collective() != nullptr) {
-        // Correcting for drift may have moved the next one a little earlier.
+      if (!samples_overlap) {
+        // The correction for clock drift may have moved the next sample slightly earlier.
         const Nanos room =
             index + 1 < samples.size() ? samples[index + 1].began - sample.began : sample.duration;
         event(process, thread,
@@ -93,7 +97,7 @@ class TraceWriter {
     }
   }
 
-  // A gauge as it is, and any other as its rise in each second. One that stood still is left out.
+  // Writes a gauge's value, or any other counter's rise per second. A constant counter is left out.
   void add_counter(Nanos origin, const CounterTrace& trace) {
     const auto& [port, counter_kind, priority] = trace.id;
     const std::vector<TracePoint>& points = trace.points;
@@ -118,7 +122,7 @@ class TraceWriter {
 
   const Plan& plan_;
   std::ostream& out_;
-  std::vector<std::size_t> first_threads_;  // By workload.
+  std::vector<std::size_t> first_threads_;  // The ID of each workload's first thread.
   std::string_view separator_ = "\n";
   std::int64_t last_id_ = 0;
 };

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "analysis/findings/finding_text.h"
 #include "analysis/format/line_diff.h"
 #include "analysis/format/text_format.h"
+#include "analysis/metrics/metric_table.h"
 #include "core/model/description.h"
 #include "core/util/text.h"
 
@@ -16,27 +18,27 @@ namespace {
 
 using Bound = Metric::Bound;
 
-constexpr double kFalseAlarms = 0.05;
+constexpr double kSignificanceLevel = 0.05;
 
 void decide(ComparedMetric& metric, const Estimate& ratio, double p_value, double margin) {
   const auto is_small = [&](double change) { return std::max(change, 1 / change) <= 1 + margin; };
   const Interval interval = ratio.interval.value_or(Interval{});
   const bool rose = ratio.value > 1;
-  // A bound cannot undo a change that it would only make larger.
+  // A value that is only a bound can prove a change if the true value would make the change larger.
   const bool bounds_agree = metric.after.bound != (rose ? Bound::at_most : Bound::at_least) &&
                             metric.before.bound != (rose ? Bound::at_least : Bound::at_most);
   const bool exact = metric.before.bound == Bound::exact && metric.after.bound == Bound::exact;
   if (exact && is_small(interval.low) && is_small(interval.high)) {
     metric.change = Change::same;
-  } else if (bounds_agree && p_value < kFalseAlarms && !is_small(ratio.value)) {
-    metric.change = rose == metric.higher_is_better() ? Change::better : Change::worse;
+  } else if (bounds_agree && p_value < kSignificanceLevel && !is_small(ratio.value)) {
+    metric.change = rose == (metric.better == Better::higher) ? Change::better : Change::worse;
   } else {
     metric.reason = exact ? "the rounds vary too much to tell; more rounds would decide"
                           : "samples did not finish, so it is only a bound";
   }
 }
 
-// The worst of those that decide, of the ones that could be tested.
+// Returns the worst change among the deciding metrics that could be tested.
 Change overall(std::span<const ComparedMetric> metrics) {
   std::optional<Change> worst;
   for (const ComparedMetric& metric : metrics) {
@@ -47,32 +49,34 @@ Change overall(std::span<const ComparedMetric> metrics) {
   return worst.value_or(Change::inconclusive);
 }
 
-// The figure behind the verdict; then, for each other subject, the first that changed.
+// Describes the metric behind the verdict, and then the first metric that changed for each other
+// subject.
 Sentences reasons_for(const Comparison& comparison) {
   Sentences reasons;
-  std::set<std::string> told;
-  const auto tell = [&](const auto& is_telling) {
+  std::set<std::string> described;
+  const auto describe_first = [&](const auto& selects) {
     for (const ComparedMetric& metric : comparison.metrics) {
-      if (is_telling(metric) && told.insert(metric.subject).second) {
+      if (selects(metric) && described.insert(metric.subject).second) {
         reasons.push_back(sentence_about(metric));
       }
     }
   };
-  const auto chief = std::ranges::find_if(comparison.metrics, [&](const ComparedMetric& each) {
+  const auto deciding = std::ranges::find_if(comparison.metrics, [&](const ComparedMetric& each) {
     return each.decides && each.change == comparison.verdict;
   });
-  if (chief != comparison.metrics.end()) {
-    tell([&](const ComparedMetric& each) { return &each == &*chief; });
+  if (deciding != comparison.metrics.end()) {
+    describe_first([&](const ComparedMetric& each) { return &each == &*deciding; });
   }
-  tell([](const ComparedMetric& each) { return each.change >= Change::better; });
-  tell([](const ComparedMetric& each) { return each.path == "together.time_us.mean"; });
+  describe_first([](const ComparedMetric& each) { return each.change >= Change::better; });
+  describe_first([](const ComparedMetric& each) { return each.path == "together.time_us.mean"; });
   if (reasons.empty()) {
-    reasons.emplace_back("The two have no figure of a collective in common.");
+    reasons.emplace_back("The two have no metric of a collective in common.");
   }
   return reasons;
 }
 
-// By the files' names; but one file on each side is a pair, whatever they are called.
+// Pairs the files by name. If each side has exactly one file, those two are paired whatever their
+// names.
 void compare_attachments(std::span<const NamedText> before, std::span<const NamedText> after,
                          Comparison& comparison) {
   const bool one_each = before.size() == 1 && after.size() == 1;
@@ -104,42 +108,39 @@ void warn_if(bool applies, std::string_view warning, Comparison& comparison) {
 
 constexpr std::string_view kOneIsEmulated = "one is emulated, and the other is not";
 
-// What a sample is. If that differs, its times mean different things.
+// Describes the work in one sample. Times cannot be compared if this differs between the runs.
 std::string work_of(const WorkloadPlan& workload) {
-  const std::string stem = fmt::format("{} {}", kind_name(workload), workload.ranks.size());
-  if (const CollectiveSpec* spec = workload.collective()) {
-    return fmt::format("{} {} {} {}", stem, spec->is_fsdp() ? "fsdp" : name_of(spec->op),
-                       spec->size, spec->step.value_or(TrainingStep{}).compute.count());
-  }
-  const ShuffleSpec* spec = workload.shuffle();
-  return spec != nullptr ? fmt::format("{} {}", stem, spec->burst) : stem;
+  const std::string details = workload.visit(
+      [](const CollectiveSpec& spec) {
+        return fmt::format("{} {} {}", spec.is_fsdp() ? "fsdp" : name_of(spec.op), spec.size,
+                           spec.step.value_or(TrainingStep{}).compute.count());
+      },
+      [](const ShuffleSpec& spec) { return std::to_string(spec.burst); },
+      [](const ProbeSpec&) { return std::string(); });
+  return fmt::format("{} {} {}", kind_name(workload), workload.ranks.size(), details);
 }
 
+// Returns the metrics that the table marks for comparison: first those of the phases together, then
+// those of the phases alone, and then the slowdowns.
 std::vector<ComparedMetric> metrics_to_compare() {
   std::vector<ComparedMetric> all;
-  for (const std::string_view condition : {"together", "alone"}) {
-    const auto add = [&](std::string_view path, std::string_view title, Unit unit) {
-      all.push_back({.path = fmt::format("{}.{}", condition, path),
-                     .title = fmt::format("{} {}", title, condition),
-                     .unit = unit});
-    };
-    for (const Statistic& each : kStatistics) {
-      add(fmt::format("time_us.{}", each.name), fmt::format("{} time", each.name), Unit::micros);
+  for (const MetricPlace& place :
+       {MetricPlace{PhaseKind::together}, MetricPlace{PhaseKind::alone}, MetricPlace{}}) {
+    for (const MetricDefinition& definition : kMetricTable) {
+      const std::string_view title = definition.options.compared_as;
+      if (!title.empty() && definition.is_per_phase() == place.phase.has_value()) {
+        all.push_back({.path = path_of(definition, place),
+                       .title = place.phase ? fmt::format("{} {}", title, name_of(*place.phase))
+                                            : std::string(title),
+                       .unit = definition.unit,
+                       .better = definition.better});
+      }
     }
-    add("busbw_GBps", "bus bandwidth", Unit::gigabytes);
-    add("goodput_Gbps", "goodput", Unit::gigabits);
   }
-  for (const Statistic& each : kStatistics) {
-    all.push_back({.path = fmt::format("slowdown.{}", each.name),
-                   .title = fmt::format("{} slowdown", each.name),
-                   .unit = Unit::ratio});
-  }
-  all.push_back(
-      {.path = "slowdown.in_burst", .title = "slowdown during bursts", .unit = Unit::ratio});
   return all;
 }
 
-// Where every sample met a burst, the slowdown during bursts only repeats the mean.
+// If every sample overlapped a burst, the slowdown during bursts only repeats the mean slowdown.
 bool has_time_between_bursts(const WorkloadSummary& workload) {
   return workload.metrics.at("between_bursts.count").value > 0;
 }
@@ -177,35 +178,36 @@ void add_workload(const ComparedMetric& common, const WorkloadSummary& before,
 }
 
 void add_workloads(const Summary& before, const Summary& after, Comparison& comparison) {
-  const std::vector<WorkloadPlan>& firsts = before.run.plan.workloads;
-  const std::vector<WorkloadPlan>& seconds = after.run.plan.workloads;
+  const std::vector<WorkloadPlan>& workloads_before = before.run.plan.workloads;
+  const std::vector<WorkloadPlan>& workloads_after = after.run.plan.workloads;
   const auto is_collective = [](const WorkloadPlan& each) { return each.collective() != nullptr; };
-  for (std::size_t index = 0; index < firsts.size(); ++index) {
-    const WorkloadPlan& first = firsts[index];
-    const auto second = std::ranges::find(seconds, first.name, &WorkloadPlan::name);
-    if (second == seconds.end()) {
+  for (std::size_t index = 0; index < workloads_before.size(); ++index) {
+    const WorkloadPlan& first = workloads_before[index];
+    const auto second = std::ranges::find(workloads_after, first.name, &WorkloadPlan::name);
+    if (second == workloads_after.end()) {
       comparison.warnings.push_back(fmt::format("only the first run has {}", first.name));
       continue;
     }
     ComparedMetric common{
         .subject = first.name,
-        .decides = is_collective(first) || std::ranges::none_of(firsts, is_collective)};
+        .decides = is_collective(first) || std::ranges::none_of(workloads_before, is_collective)};
     if (work_of(first) != work_of(*second)) {
-      common.reason = "the two runs gave it different work";
+      common.reason = "the workload's operation, size or ranks differ between the runs";
       comparison.warnings.push_back(
-          fmt::format("{} was {}; and then {}", first.name, describe(first), describe(*second)));
+          fmt::format("{} changed from {} to {}", first.name, describe(first), describe(*second)));
     }
-    add_workload(common, before.workloads[index], after.workloads[second - seconds.begin()],
+    add_workload(common, before.workloads[index], after.workloads[second - workloads_after.begin()],
                  comparison);
   }
-  for (const WorkloadPlan& second : seconds) {
-    warn_if(std::ranges::count(firsts, second.name, &WorkloadPlan::name) == 0,
+  for (const WorkloadPlan& second : workloads_after) {
+    warn_if(std::ranges::count(workloads_before, second.name, &WorkloadPlan::name) == 0,
             fmt::format("only the second run has {}", second.name), comparison);
   }
 }
 
-// A slowdown also rises when the time alone falls, which is no harm.
-void discount_moved_baselines(std::span<ComparedMetric> metrics) {
+// A slowdown also rises when the time alone falls, which is harmless. So slowdowns do not count
+// towards the verdict if the workload's results alone changed.
+void ignore_slowdowns_if_baseline_changed(std::span<ComparedMetric> metrics) {
   std::set<std::string> moved;
   for (const ComparedMetric& metric : metrics) {
     if (metric.info.phase == PhaseKind::alone && metric.change >= Change::better) {
@@ -213,7 +215,8 @@ void discount_moved_baselines(std::span<ComparedMetric> metrics) {
     }
   }
   for (ComparedMetric& metric : metrics) {
-    metric.decides &= metric.unit != Unit::ratio || !moved.contains(metric.subject);
+    metric.decides &=
+        metric.info.role != MetricInfo::Role::slowdown || !moved.contains(metric.subject);
   }
 }
 
@@ -239,24 +242,26 @@ Comparison::Side side_of(const Acceptance& acceptance) {
           acceptance.findings};
 }
 
-// The median of its outcomes; and all of their rounds.
+// Returns the median of the results, and the values of all their rounds.
 std::pair<Metric, std::vector<double>> pool(std::span<const TestResult* const> outcomes) {
   std::vector<Weighted> values;
   std::vector<double> rounds;
-  bool whole = true;
+  bool all_have_rounds = true;
   for (const TestResult* outcome : outcomes) {
     if (const auto value = outcome->value) {
       values.push_back({*value});
     }
-    whole &= !outcome->rounds.empty();
+    all_have_rounds &= !outcome->rounds.empty();
     std::ranges::copy(outcome->rounds, std::back_inserter(rounds));
   }
   return {values.empty() ? Metric{} : Metric{quantile(values, 0.5)},
-          whole ? rounds : std::vector<double>{}};
+          all_have_rounds ? rounds : std::vector<double>{}};
 }
 
-// One bad link among hundreds hardly moves a mean, and yet each fault has been retested.
-void follow_faults(const Acceptance& before, const Acceptance& after, Comparison& comparison) {
+// Lets new and fixed faults decide the verdict. One bad link among hundreds hardly moves an
+// average, but each fault was confirmed by a retest.
+void apply_fault_changes(const Acceptance& before, const Acceptance& after,
+                         Comparison& comparison) {
   const auto only_in = [](const Acceptance& one, const Acceptance& other) {
     std::vector<std::string> titles;
     for (const Finding& finding : one.findings) {
@@ -273,12 +278,13 @@ void follow_faults(const Acceptance& before, const Acceptance& after, Comparison
     comparison.verdict = std::max(comparison.verdict, change);
     comparison.reasons.insert(comparison.reasons.begin(), std::move(reason));
   };
-  // A test that was not repeated mends nothing.
+  // A fault counts as fixed only if the two tests are comparable, since a test that was not
+  // repeated cannot find it.
   if (const auto gone = only_in(before, after); !gone.empty() && comparison.warnings.empty()) {
     settle(Change::better, fmt::format("No longer found: {}.", list_briefly(gone)));
   }
-  if (const auto come = only_in(after, before); !come.empty()) {
-    settle(Change::worse, fmt::format("Newly found: {}.", list_briefly(come)));
+  if (const auto added = only_in(after, before); !added.empty()) {
+    settle(Change::worse, fmt::format("Newly found: {}.", list_briefly(added)));
   }
 }
 
@@ -289,11 +295,6 @@ std::vector<std::string> stage_names(const Acceptance& acceptance) {
 }
 
 }  // namespace
-
-std::string_view name_of(Change change) {
-  constexpr std::array kNames{"same", "inconclusive", "better", "worse"};
-  return kNames.at(static_cast<std::size_t>(change));
-}
 
 void judge_changes(std::span<ComparedMetric> metrics, double margin) {
   std::vector<std::pair<ComparedMetric*, Estimate>> tested;
@@ -337,15 +338,16 @@ Comparison compare(const Summary& before, const Summary& after, double margin) {
     };
     warn_if(!summary->complete(),
             fmt::format("the {} run is partial, {}", which, shortfall_of(*summary)), comparison);
-    warn_if(has(FindingCode::generator_limited),
-            fmt::format("in the {} run the hosts, not the fabric, set some rate", which),
-            comparison);
+    warn_if(
+        has(FindingCode::generator_limited),
+        fmt::format("in the {} run the hosts, not the fabric, limited a workload's rate", which),
+        comparison);
     warn_if(has(FindingCode::wrong_sum), fmt::format("in the {} run, sums came out wrong", which),
             comparison);
   }
   add_workloads(before, after, comparison);
   judge_changes(comparison.metrics, margin);
-  discount_moved_baselines(comparison.metrics);
+  ignore_slowdowns_if_baseline_changed(comparison.metrics);
   comparison.verdict = overall(comparison.metrics);
   comparison.reasons = reasons_for(comparison);
   comparison.differences = differences_between(metadata_of(before), metadata_of(after));
@@ -362,14 +364,14 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
   warn_if(before.transport != after.transport || before.quick != after.quick ||
               before.profile != after.profile || stage_names(before) != stage_names(after),
           "their transports, stages, lengths or profiles differ", comparison);
-  warn_if(before.state != RunState::complete || after.state != RunState::complete, "one is partial",
-          comparison);
-  const auto seconds = after.by_title();
+  warn_if(before.state != RunState::complete || after.state != RunState::complete,
+          "one of the two tests did not finish", comparison);
+  const auto tests_after = after.by_title();
   for (const std::vector<const TestResult*>& outcomes : before.by_title()) {
     const TestResult& first = *outcomes.front();
-    const auto second = std::ranges::find(seconds, first.title(),
+    const auto second = std::ranges::find(tests_after, first.title(),
                                           [](const auto& each) { return each.front()->title(); });
-    if (second == seconds.end()) {
+    if (second == tests_after.end()) {
       continue;
     }
     const Unit unit = info_of(first.test).unit;
@@ -377,6 +379,7 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
                           unit == Unit::share ? "share of the ceiling" : "time", unit,
                           first.test >= TestKind::all_reduce};
     metric.names_itself = true;
+    metric.better = unit == Unit::share ? Better::higher : Better::lower;
     std::tie(metric.before, metric.rounds_before) = pool(outcomes);
     std::tie(metric.after, metric.rounds_after) = pool(*second);
     comparison.metrics.push_back(std::move(metric));
@@ -384,7 +387,7 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
   judge_changes(comparison.metrics, margin);
   comparison.verdict = overall(comparison.metrics);
   comparison.reasons = reasons_for(comparison);
-  follow_faults(before, after, comparison);
+  apply_fault_changes(before, after, comparison);
   comparison.differences = differences_between(before.facts, after.facts);
   if (before.classes != after.classes) {
     comparison.differences.push_back(

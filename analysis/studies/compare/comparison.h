@@ -3,42 +3,43 @@
 #include <string>
 #include <vector>
 
+#include "analysis/format/text_format.h"
 #include "analysis/metrics/charts.h"
+#include "analysis/metrics/metric_definition.h"
 #include "analysis/studies/accept/acceptance.h"
 #include "analysis/studies/compare/run_metadata.h"
+#include "core/util/enum_names.h"
 
-// Whether a change helped. docs/compare.md has the rules.
+// Compares two runs, or two acceptance tests, to tell whether a change to the fabric helped.
+// compare() tests each metric's values in the rounds for a significant change, and the other
+// functions format the result.
 
 namespace crosstalk::analysis {
 
-enum class Change : std::uint8_t {
-  same,
-  inconclusive,
-  better,
-  worse
-};  // Each outranks those before.
-
-std::string_view name_of(Change change);
+// When changes are combined, the later enumerator wins.
+CROSSTALK_NAMED_ENUM(Change, same, inconclusive, better, worse)
 
 struct ComparedMetric {
-  std::string subject;  // A workload, or a test.
+  std::string subject;  // The name of a workload or of an acceptance test.
   std::string path;
-  std::string title;  // "mean time together".
+  std::string title;  // Such as "mean time together".
   Unit unit = Unit::micros;
-  bool decides = false;  // The overall verdict follows it.
+  bool decides = false;  // Whether it counts towards the overall verdict.
   Metric before;
   Metric after;
   std::vector<double> rounds_before;
   std::vector<double> rounds_after;
-  MetricInfo info;            // Of a run's figure.
-  bool names_itself = false;  // Its subject says what it is, as an acceptance test's does.
+  MetricInfo info;  // Set only when runs are compared.
+  // The subject alone describes it, as an acceptance test's title does.
+  bool names_itself = false;
+  Better better = Better::lower;
 
-  std::optional<Estimate> ratio;  // After over before.
-  std::optional<double> p_value;  // With Holm's correction.
+  std::optional<Estimate> ratio;  // After divided by before.
+  std::optional<double> p_value;  // Adjusted by Holm's correction.
   Change change = Change::inconclusive;
-  std::string reason;  // Why it is inconclusive. If set beforehand, the figure is not tested.
-
-  bool higher_is_better() const { return unit != Unit::micros && unit != Unit::ratio; }
+  // Why the change is inconclusive. If this is set before judge_changes(), the metric is not
+  // tested.
+  std::string reason;
 };
 
 struct Comparison {
@@ -68,20 +69,21 @@ struct Comparison {
   Sentences reasons;
 };
 
+// A change smaller than this fraction does not count as better or worse.
 inline constexpr double kDefaultMargin = 0.05;
 
-// Neither fills in the sides' paths.
+// The caller must fill in Side::path.
 Comparison compare(const Summary& before, const Summary& after, double margin);
 Comparison compare(const Acceptance& before, const Acceptance& after, double margin);
 
-// Tests the figures as one family.
+// Tests each metric for a change, with a correction for the number of tests.
 void judge_changes(std::span<ComparedMetric> metrics, double margin);
 
-// "training's mean time together went from 1.24 s to 620 ms: -50% (-53% to -47%), which is better."
+// Returns a sentence that gives the metric's two values, the change and the verdict.
 std::string sentence_about(const ComparedMetric& metric);
 std::string side_text(const Comparison::Side& side);
 Table metrics_table(const Comparison& comparison);
-// The margin and the method; then why figures are inconclusive, each reason once.
+// Returns a note on the margin and the method, and then each reason why metrics are inconclusive.
 Sentences metric_notes(const Comparison& comparison);
 std::optional<Table> differences_table(const Comparison& comparison);
 std::string comparison_to_text(const Comparison& comparison);

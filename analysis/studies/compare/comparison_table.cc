@@ -13,7 +13,7 @@
 namespace crosstalk::analysis {
 namespace {
 
-// "-48%"; or, where that would be hard to read, "9.52×".
+// Returns a percentage such as "-48%", or with `as_factor` a factor such as "9.52×".
 std::string change_text(double ratio, bool as_factor) {
   const double percent = 100 * (ratio - 1);
   return as_factor ? quantity_text(ratio, Unit::ratio)
@@ -31,7 +31,7 @@ std::string interval_text(const Estimate& ratio) {
                   : "-";
 }
 
-std::string brief(const std::string& value) {
+std::string shortened(const std::string& value) {
   constexpr std::size_t kLongest = 120;
   if (value.empty()) {
     return "-";
@@ -87,9 +87,10 @@ Table metrics_table(const Comparison& comparison) {
 
 Sentences metric_notes(const Comparison& comparison) {
   Sentences notes{fmt::format(
-      "Better and worse are changes of over {0} that pass Welch's t on the rounds' logarithms, "
-      "with "
-      "Holm's correction for the whole table. Same means that the interval lies within {0}.",
+      "\"Better\" and \"worse\" mark changes of over {0} that are statistically significant "
+      "(Welch's "
+      "t-test on the logarithms of the rounds, with Holm's correction for the whole table). "
+      "\"Same\" means that the whole interval lies within {0}.",
       format_share(comparison.margin))};
   std::map<std::string, std::size_t> counts;
   for (const ComparedMetric& metric : comparison.metrics) {
@@ -98,7 +99,7 @@ Sentences metric_notes(const Comparison& comparison) {
     }
   }
   for (const auto& [reason, count] : counts) {
-    notes.push_back(fmt::format("Inconclusive for {}: {}.", count_of(count, "figure"), reason));
+    notes.push_back(fmt::format("Inconclusive for {}: {}.", count_of(count, "metric"), reason));
   }
   return notes;
 }
@@ -107,7 +108,8 @@ std::optional<Table> differences_table(const Comparison& comparison) {
   Table table(4);
   table.add_row({"", "on", "before", "after"});
   for (const auto& [what, where, before, after] : comparison.differences) {
-    table.add_row({printable(what), printable(list_briefly(where)), brief(before), brief(after)});
+    table.add_row(
+        {printable(what), printable(list_briefly(where)), shortened(before), shortened(after)});
   }
   return comparison.differences.empty() ? std::nullopt : std::optional(table);
 }

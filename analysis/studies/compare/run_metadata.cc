@@ -23,45 +23,45 @@ std::string_view transport_kind_title(TransportKind transport_kind) {
 }  // namespace
 
 std::vector<MetadataItem> inventory_of(const RunHeader& run) {
-  std::vector<MetadataItem> facts;
+  std::vector<MetadataItem> items;
   for (std::size_t host = 0; const Inventory& inventory : run.inventories) {
     const std::string& name = run.plan.hosts.at(host++).name;
-    facts.push_back({"kernel", name, inventory.kernel});
-    facts.push_back({"CPUs", name, std::to_string(inventory.cpus)});
-    facts.push_back({"crosstalk", name, inventory.version});
+    items.push_back({"kernel", name, inventory.kernel});
+    items.push_back({"CPUs", name, std::to_string(inventory.cpus)});
+    items.push_back({"crosstalk", name, inventory.version});
   }
-  std::set<std::pair<std::string, TransportKind>> told;
+  std::set<std::pair<std::string, TransportKind>> listed;
   for (const WorkloadPlan& workload : run.plan.workloads) {
     for (const Rank& rank : workload.ranks) {
       const Port port = rank.port.value_or(Port{});
       const std::string place = run.plan.hosts.at(rank.host).name + "/" +
                                 (port.name.empty() ? port.rdma_device : port.name);
-      if (rank.port && told.emplace(place, rank.transport_kind).second) {
+      if (rank.port && listed.emplace(place, rank.transport_kind).second) {
         for (const auto& [name, text] : metadata_of(port, rank.transport_kind)) {
-          facts.push_back(
+          items.push_back(
               {fmt::format("{} {}", transport_kind_title(rank.transport_kind), name), place, text});
         }
       }
     }
   }
-  return facts;
+  return items;
 }
 
 std::vector<MetadataItem> metadata_of(const Summary& summary) {
   const Plan& plan = summary.run.plan;
-  std::vector<MetadataItem> facts;
+  std::vector<MetadataItem> items;
   for (const auto& [name, text] : settings_of(plan)) {
-    facts.push_back({name, "", text});
+    items.push_back({name, "", text});
   }
   for (const std::uint32_t index : all_workloads(plan)) {
     const WorkloadPlan& workload = plan.workloads[index];
     const Metric& priority = summary.workloads[index].metrics.at("priority");
-    facts.push_back({workload.name + ".hosts", "", join(rank_names(plan, workload), ", ")});
-    facts.push_back({"the priority that carried " + workload.name, "",
+    items.push_back({workload.name + ".hosts", "", join(rank_names(plan, workload), ", ")});
+    items.push_back({"the priority that carried " + workload.name, "",
                      priority.value ? cell(priority, Unit::count) : ""});
   }
-  std::ranges::move(inventory_of(summary.run), std::back_inserter(facts));
-  return facts;
+  std::ranges::move(inventory_of(summary.run), std::back_inserter(items));
+  return items;
 }
 
 std::vector<Difference> differences_between(std::span<const MetadataItem> before,
@@ -69,10 +69,10 @@ std::vector<Difference> differences_between(std::span<const MetadataItem> before
   using Values = std::array<std::string, 2>;
   std::map<std::pair<std::string, std::string>, Values> values;
   std::array<std::set<std::string>, 2> places;
-  for (std::size_t side = 0; const std::span<const MetadataItem> facts : {before, after}) {
-    for (const MetadataItem& fact : facts) {
-      values[{fact.what, fact.where}].at(side) = fact.value;
-      places.at(side).insert(fact.where);
+  for (std::size_t side = 0; const std::span<const MetadataItem> items : {before, after}) {
+    for (const MetadataItem& item : items) {
+      values[{item.what, item.where}].at(side) = item.value;
+      places.at(side).insert(item.where);
     }
     ++side;
   }

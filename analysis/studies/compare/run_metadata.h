@@ -6,12 +6,12 @@
 
 #include "analysis/verdict/summary.h"
 
-// What a run was made with, and what differs between two.
+// Lists the settings, hosts and NICs that a run used, and finds the differences between two runs.
 
 namespace crosstalk::analysis {
 
 struct MetadataItem {
-  std::string what;   // "MTU".
+  std::string what;   // Such as "MTU".
   std::string where;  // A host or a port. Empty for the whole run.
   std::string value;
 };
@@ -19,16 +19,17 @@ struct MetadataItem {
 struct Difference {
   std::string what;
   std::vector<std::string> where;
-  std::string before;  // This and the next: empty where that run has none.
+  std::string before;  // Empty if that run has no such item, like `after`.
   std::string after;
 };
 
-// Each host's kernel and version, and each port's speed, firmware, MTU and QoS.
+// Returns each host's kernel and version, and each port's speed, firmware, MTU and QoS.
 std::vector<MetadataItem> inventory_of(const RunHeader& run);
-// Those; the scenario's settings; and the priority that carried each workload.
+// Returns the inventory, the scenario's settings and the priority that carried each workload.
 std::vector<MetadataItem> metadata_of(const Summary& summary);
 
-// Each once, with all the places that have it. A place that only one side has is left out.
+// Returns each difference once, with all the hosts or ports that have it. A host or port that only
+// one run has is left out.
 std::vector<Difference> differences_between(std::span<const MetadataItem> before,
                                             std::span<const MetadataItem> after);
 

@@ -56,7 +56,7 @@ class Headroom : public testing::Test {
   std::vector<RankResult> results;
 };
 
-TEST_F(Headroom, WithCoresToSpareAMissIsTheFabrics) {
+TEST_F(Headroom, AMissWithIdleCoresFailsTheFabric) {
   const Summary summary = summary_at(200);
   EXPECT_TRUE(summary.findings.empty());
   EXPECT_EQ(summary.verdict, Verdict::fail);
@@ -75,12 +75,12 @@ TEST_F(Headroom, OneSaturatedCoreMakesAMissInconclusive) {
   EXPECT_THAT(summary_at(200).findings[0].advice, HasSubstr("--set shuffle.threads=4"));
 }
 
-TEST_F(Headroom, SoDoesAThreadThatIsKeptFromItsCore) {
+TEST_F(Headroom, AThreadThatWaitsForItsCoreMakesAMissInconclusive) {
   results[0].threads[1].kept_waiting = 300ms;
   expect_limit(200, "h1", "waiting for a core");
 }
 
-TEST_F(Headroom, ButNotWhileWorkloadsFillTheirOneLinkBetweenThem) {
+TEST_F(Headroom, NoCoreIsBlamedWhileWorkloadsFillTheirSharedLink) {
   results[0].threads[1].kept_waiting = 300ms;
   results[1].counters.bytes_measured = 195'000'000'000 / 8;
   workload().ceiling = ceiling_of(workload());
@@ -103,7 +103,7 @@ TEST_F(Headroom, ButNotWhileWorkloadsFillTheirOneLinkBetweenThem) {
   EXPECT_EQ(findings(), 2U);
 }
 
-TEST_F(Headroom, ItExcusesNeitherAnotherKindOfMissNorAFullLink) {
+TEST_F(Headroom, ABusyCoreExcusesOnlyALowRateOnALinkWithRoom) {
   results[1].threads[0].busy = 970ms;
   for (const char* check :
        {"etl.alone.goodput_Gbps <= 100", "etl.alone.count > 5", "etl.alone.cpu_busy < 0.5"}) {
@@ -123,7 +123,7 @@ TEST_F(Headroom, ANarrowSlotIsNamedOnlyWhenItIsFull) {
   EXPECT_EQ(summary_at(120).verdict, Verdict::fail);
 }
 
-TEST_F(Headroom, AnAmpleSlotIsNotBlamedForALinkThatIsNearlyFull) {
+TEST_F(Headroom, AWideSlotIsNotBlamedForALinkThatIsNearlyFull) {
   plan.checks = {"etl.alone.goodput_Gbps >= 395"};
   EXPECT_EQ(summary_at(385).verdict, Verdict::fail);
 }

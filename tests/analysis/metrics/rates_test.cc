@@ -1,5 +1,6 @@
-// Runs the real executor and the real shuffle over simulated links into the real Summarizer, and
-// holds every rate to what the links themselves counted, and to arithmetic.
+// Runs the real collectives and shuffles over simulated links, passes their results to the real
+// Summarizer, and checks every rate against the bytes that the links counted and against
+// arithmetic.
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
@@ -30,7 +31,7 @@ Bytes bytes_at(double bits_per_second, Nanos time) {
   return static_cast<Bytes>(bytes_in(time, {bits_per_second}));
 }
 
-// One workload alone. Change its plan, call run(), and read its figures.
+// Simulates one workload alone. Change its plan, call run(), and read its metrics.
 class Simulation {
  public:
   Simulation(const decltype(WorkloadPlan::spec)& spec, std::uint32_t ranks)
@@ -74,7 +75,8 @@ class Simulation {
     return found != summary.findings.end() ? found->advice : "";
   }
 
-  // In bits per second, as the links counted in the last phase, from its measured time's start.
+  // Returns the bits per second that the links carried in the last phase. The times are relative to
+  // the start of its measured time.
   double carried_rate(Nanos from, Nanos to) const {
     return rate_for(network_->carried_between(begin_ + from, begin_ + to), to - from).per_second;
   }
@@ -83,7 +85,7 @@ class Simulation {
   Nanos tick = 1ms;
   Nanos stall{};
   Nanos nap{};                        // What the threads report as their sleep between polls.
-  std::vector<RankResult> results;    // Of the last phase.
+  std::vector<RankResult> results;    // The results of the last phase.
   std::int64_t growing_backlogs = 0;  // Summed over senders and phases.
   Summary summary;
 
@@ -157,7 +159,8 @@ bool is_near(double value, double truth, double tolerance) {
   return std::abs(value / truth - 1) <= tolerance;
 }
 
-// The algorithm bandwidth in GB/s that the links' own count shows, while any rank was measuring.
+// Returns the algorithm bandwidth in GB/s by the links' own byte counts, while any rank was
+// measuring.
 double algbw_on_the_links(const Simulation& run, Bytes size) {
   Nanos first = Nanos::max();
   Nanos last = Nanos::min();
@@ -170,7 +173,7 @@ double algbw_on_the_links(const Simulation& run, Bytes size) {
   return run.carried_rate(first, last) / 8e9 * real(size) / bytes_per_iteration;
 }
 
-RC_GTEST_PROP(Rates, OfEveryCollectiveAgreeWithItsBytesAndStayUnderItsCeiling, ()) {
+RC_GTEST_PROP(Rates, EveryCollectiveMatchesItsBytesAndStaysUnderItsCeiling, ()) {
   const std::uint32_t ranks = any_between(2, 4);
   CollectiveSpec spec = test::kCollectives.at(
       any_between(0, static_cast<std::uint32_t>(test::kCollectives.size()) - 1));
@@ -254,25 +257,25 @@ enum class Pacing : std::uint8_t {
   too_often,
 };
 
-// A sender offers `light`, unless it runs back to back or too often.
-ShuffleSpec spec_for(Pacing pacing, double light, Nanos every) {
-  ShuffleSpec spec{.burst = bytes_at(light, every), .every = every};
+// Each sender offers `light_rate` bits per second, except with back_to_back and too_often.
+ShuffleSpec spec_for(Pacing pacing, double light_rate, Nanos every) {
+  ShuffleSpec spec{.burst = bytes_at(light_rate, every), .every = every};
   switch (pacing) {
     case Pacing::back_to_back:
       return {.burst = Bytes{any_between(40, 600)} * kKiB};
     case Pacing::capped:
-      return {.burst = bytes_at(light, every), .rate = BitRate{light}};
+      return {.burst = bytes_at(light_rate, every), .rate = BitRate{light_rate}};
     case Pacing::periodic:
       break;
     case Pacing::staged:
-      spec.rate = BitRate{1.5 * light};
+      spec.rate = BitRate{1.5 * light_rate};
       spec.staging = spec.burst / 2;
       break;
     case Pacing::ingest:
       spec.ingest = Ingest{};
       break;
     case Pacing::peak_profile:
-      spec.peak_profile = PeakProfile{{light / 2}, {2.5 * light}, every / 4};
+      spec.peak_profile = PeakProfile{{light_rate / 2}, {2.5 * light_rate}, every / 4};
       spec.burst /= 4;
       spec.in_flight = 64;
       break;
@@ -288,7 +291,7 @@ ShuffleSpec spec_for(Pacing pacing, double light, Nanos every) {
   return spec;
 }
 
-RC_GTEST_PROP(Rates, OfEveryShuffleAgreeWithItsBytesAndStayUnderItsCeiling, ()) {
+RC_GTEST_PROP(Rates, EveryShuffleMatchesItsBytesAndStaysUnderItsCeiling, ()) {
   const std::uint32_t ranks = any_between(3, 4);
   const auto pacing = static_cast<Pacing>(any_between(0, static_cast<int>(Pacing::too_often)));
   // Even if all send to one, a burst takes under half of its period.
@@ -310,13 +313,13 @@ RC_GTEST_PROP(Rates, OfEveryShuffleAgreeWithItsBytesAndStayUnderItsCeiling, ()) 
 
   Nanos span = run.plan.timing.phase;
   span -= spec.every && !spec.random_arrivals ? span % *spec.every : 0ns;
-  // A receiver that pulls also gets a byte that offers each part.
+  // The tolerance covers the extra byte that announces each part to a receiver that pulls.
   RC_ASSERT(std::abs(run.goodput() - run.carried_rate(0ns, span)) <= 1e-3 * kLink);
   RC_ASSERT(run.metric("alone.bytes_sent") == run.metric("alone.bytes_received"));
   RC_ASSERT(run.metric("alone.ceiling_share") <= 1.0);
   RC_ASSERT(run.overloaded() == (pacing == Pacing::too_often));
   if (pacing >= Pacing::capped && pacing <= Pacing::stragglers) {
-    // A capped sender idles while a part is offered and asked for, and never makes that time up.
+    // A rate-limited sender idles while a part is announced and requested, and never catches up.
     const double delivered = run.goodput() / 1e9 / run.metric("offered_Gbps");
     RC_ASSERT(delivered >= (pacing == Pacing::capped && spec.pull ? 0.8 : 0.95));
     RC_ASSERT(delivered <= 1.05);
@@ -325,7 +328,7 @@ RC_GTEST_PROP(Rates, OfEveryShuffleAgreeWithItsBytesAndStayUnderItsCeiling, ()) 
   }
 }
 
-TEST(Rates, GoodputIsTheOfferWhenThePeriodDoesNotDivideThePhase) {
+TEST(Rates, GoodputEqualsTheOfferedLoadWhenThePeriodDoesNotDivideThePhase) {
   Simulation run(ShuffleSpec{.burst = 600'000, .every = 300ms, .connections = 1}, 3);
   run.plan.timing = {.rounds = 2, .warmup = 100ms, .phase = 500ms};
   run.tick = 5ms;
@@ -364,7 +367,8 @@ TEST(Rates, UnderSkewTheHotReceiverSetsTheCeiling) {
   Simulation run(ShuffleSpec{.burst = 256 * kKiB, .connections = 1, .skew = Skew{100, 2}}, 4);
   run.plan.timing.phase = 600ms;
   run.run();
-  // Three senders fill its port with 100 parts in 102. Its own bursts go to the others.
+  // Three senders fill the hot receiver's port with 100 of every 102 bytes that they send. The hot
+  // receiver's own bursts go to the others.
   EXPECT_DOUBLE_EQ(run.metric("ceiling_Gbps"), (1.02 + 1) * kLink / 1e9);
   EXPECT_NEAR(run.metric("alone.ceiling_share"), 0.98, 0.02);
 }
@@ -378,7 +382,7 @@ TEST(Rates, OneLongSkewedBurstIsHeldToTheCeilingOfWhatItDelivered) {
   EXPECT_LE(run.metric("alone.ceiling_share"), 1);
 }
 
-TEST(Rates, AnIncastThatMovesOutrunsOneLinkAndCannotFillAll) {
+TEST(Rates, ARotatingIncastExceedsOneLinkButCannotFillAllLinks) {
   Simulation run(ShuffleSpec{.burst = 128 * kKiB, .connections = 1, .incast = true}, 4);
   run.plan.timing.phase = 600ms;
   run.run();

@@ -8,23 +8,23 @@
 #include "core/util/random.h"
 #include "support/plans.h"
 
-// Does the 95% interval hold the true slowdown 95% of the time?
+// Checks that the 95% interval contains the true slowdown about 95% of the time.
 
 namespace crosstalk::analysis {
 namespace {
 
 constexpr int kSimulations = 2000;
 constexpr std::uint32_t kRoundsOfRun = 5;
-constexpr int kSamples = 1000;  // The fewest that give p99 an interval.
+constexpr int kSamples = 1000;  // The minimum that gives p99 an interval.
 
-// A time's logarithm is normal. It has a part that drifts from phase to phase, and a part that each
-// sample mostly inherits from the one before.
+// Sample times are log-normal. The logarithm has one part that drifts from phase to phase, and one
+// that is correlated with the previous sample.
 struct LogNormal {
   double centre;
   double spread;
 };
 constexpr double kDrift = 0.05;
-constexpr double kInherited = 0.8;
+constexpr double kAutocorrelation = 0.8;
 constexpr LogNormal kAlone{13.8, 0.15};
 constexpr LogNormal kTogether{14.2, 0.35};  // Slower, and more so in its tail.
 
@@ -39,7 +39,8 @@ Measurement simulate_phase(const WorkloadPlan& workload, LogNormal times, Random
   const double drift = kDrift * normal(random);
   double state = normal(random);
   for (int index = 0; index < kSamples; ++index) {
-    state = kInherited * state + std::sqrt(1 - kInherited * kInherited) * normal(random);
+    state = kAutocorrelation * state +
+            std::sqrt(1 - kAutocorrelation * kAutocorrelation) * normal(random);
     log.record(
         {.index = index,
          .duration = Nanos{std::llround(std::exp(times.centre + drift + times.spread * state))}});
@@ -91,7 +92,8 @@ TEST(Coverage, TheIntervalHoldsAKnownSlowdownOnCorrelatedSamples) {
 }
 
 TEST(Statistics, TheIntervalIsStudentsOnLogarithms) {
-  // The logarithms are 0, 1 and 2: mean 1, deviation 1, and t is 4.302653 for two degrees.
+  // The logarithms 0, 1 and 2 have mean 1 and deviation 1. For two degrees of freedom, t is
+  // 4.302653.
   const Estimate estimate = geometric_mean(std::array{1.0, std::exp(1.0), std::exp(2.0)});
   EXPECT_NEAR(estimate.value, std::exp(1.0), 1e-12);
   EXPECT_NEAR(std::log(estimate.interval.value_or(Interval{}).high), 1 + 4.302653 / std::sqrt(3),

@@ -8,7 +8,8 @@
 namespace crosstalk::analysis {
 namespace {
 
-// Bursts of 20 ms every 100 ms. The ring takes 10 ms, 30 ms in a burst, and then 15 ms once.
+// A burst of 20 ms starts every 100 ms. The ring's iterations take 30 ms during a burst, 15 ms just
+// before and after one, and otherwise 10 ms.
 class Timeline : public testing::Test {
  protected:
   Timeline() {
@@ -47,13 +48,13 @@ TEST_F(Timeline, IterationsAreSplitByWhetherTheyMetABurst) {
   EXPECT_EQ(split().between_bursts.size(), 18U);
 }
 
-TEST_F(Timeline, OneThatTheClocksErrorLeavesInDoubtIsInNeitherPart) {
+TEST_F(Timeline, AnIterationWithinTheClockErrorOfABurstIsInNeitherGroup) {
   record.clocks = {{.error = 1ms}};
   EXPECT_EQ(split().in_burst.size(), 3U);
   EXPECT_EQ(split().between_bursts.size(), 15U);
 }
 
-TEST_F(Timeline, NoneIsClearOfBurstsThatRunBackToBackOrWereNotAllKept) {
+TEST_F(Timeline, NoIterationIsBetweenBurstsThatRunBackToBackOrWereNotAllStored) {
   record.results[1].counters.samples = 4;
   EXPECT_TRUE(split().between_bursts.empty());
   record.results[1].counters.samples = 3;
@@ -69,7 +70,7 @@ TEST_F(Timeline, RecoveryRunsFromABurstsEndUntilAUsualIterationBegins) {
 }
 
 TEST_F(Timeline, ADriftingClocksTimesAreMovedOntoTheControllers) {
-  // It gains 1%, and was last compared 100 ms before the measured time.
+  // The clock runs 1% fast, and its offset was last measured 100 ms before the measured time.
   record.began = 10s;
   record.clocks = {{.offset = 5s, .error = 20us, .at = 9900ms}};
   record.clocks_after = {{.offset = 5010ms, .error = 30us, .at = 10'900ms}};

@@ -20,15 +20,16 @@ std::vector<double> powers_of_e(std::vector<double> exponents) {
   return exponents;
 }
 
-// The means are 2 and 5, and both variances 1: t is 3.674 with 4 degrees of freedom, for which the
-// tables have 2.776 at 95%.
+// The means are 2 and 5 and both variances are 1, so t is 3.674 with 4 degrees of freedom. The
+// critical value at 95% is 2.776.
 TEST(Contrast, IsWelchsTestOnLogarithms) {
   const auto [ratio, p_value] = contrast(powers_of_e({1, 2, 3}), powers_of_e({4, 5, 6}));
   EXPECT_NEAR(std::log(ratio.value), 3, 1e-9);
   EXPECT_NEAR(std::log(ratio.interval.value_or(Interval{}).high), 3 + 2.776 * std::sqrt(2.0 / 3),
               1e-3);
   EXPECT_NEAR(p_value, 0.0213, 1e-4);
-  // With all the variance on one side, only its 2 degrees are left, for which they have 4.303.
+  // With all the variance on one side, 2 degrees of freedom remain, and the critical value is
+  // 4.303.
   const Estimate lopsided = contrast(powers_of_e({1, 2, 3}), powers_of_e({2, 2, 2, 2})).ratio;
   EXPECT_NEAR(std::log(lopsided.interval.value_or(Interval{}).high), 4.303 / std::sqrt(3), 1e-3);
 }
@@ -51,7 +52,7 @@ TEST(Condense, KeepsEveryQuantileWithinATenthOfAPercent) {
 
 // A ring beside a shuffle, with times that differ from phase to phase.
 struct Fabric {
-  double ring_alone = 1e6;  // These three: in nanoseconds.
+  double ring_alone = 1e6;  // In nanoseconds, like the next two.
   double ring_together = 2e6;
   double etl_together = 8e6;
   double noise = 0.005;
@@ -115,25 +116,25 @@ class Comparing : public testing::Test {
   std::mt19937_64 random{Plan{}.seed};
 };
 
-TEST_F(Comparing, TheVerdictFollowsTheRingAndShowsWhatTheShufflePaid) {
-  const Fabric cured{.ring_together = 1.05e6, .etl_together = 40e6};
-  const Comparison comparison = between({}, cured);
+TEST_F(Comparing, TheVerdictFollowsTheRingAndReportsTheShufflesLoss) {
+  const Fabric improved{.ring_together = 1.05e6, .etl_together = 40e6};
+  const Comparison comparison = between({}, improved);
   EXPECT_EQ(comparison.verdict, Change::better);
   EXPECT_EQ(change_of(comparison, "ring", "alone.time_us.mean"), Change::same);
   EXPECT_EQ(change_of(comparison, "etl", "together.goodput_Gbps"), Change::worse);
   EXPECT_THAT(comparison.reasons,
               ElementsAre(HasSubstr("ring: the mean time together went from 2.0"),
                           HasSubstr("which is worse")));
-  EXPECT_EQ(between(cured, {}).verdict, Change::worse);
+  EXPECT_EQ(between(improved, {}).verdict, Change::worse);
   EXPECT_EQ(between({}, {}).verdict, Change::same);
 }
 
-TEST_F(Comparing, AFasterBaselineIsNoHarmAndASlowerOneIsNoCure) {
+TEST_F(Comparing, AChangedBaselineDecidesInsteadOfTheSlowdown) {
   EXPECT_EQ(between({}, {.ring_alone = 0.5e6}).verdict, Change::better);
   EXPECT_EQ(between({}, {.ring_alone = 2e6}).verdict, Change::worse);
 }
 
-TEST_F(Comparing, WhatCannotBeToldIsInconclusive) {
+TEST_F(Comparing, TooLittleEvidenceIsInconclusive) {
   EXPECT_EQ(between({.rounds = 2}, {.ring_together = 1e6}).verdict, Change::inconclusive);
   EXPECT_EQ(between({.noise = 0.3}, {.noise = 0.3}).verdict, Change::inconclusive);
   // A lower bound can show that a time rose, and never that it fell.
@@ -147,7 +148,7 @@ TEST_F(Comparing, WhatCannotBeToldIsInconclusive) {
   EXPECT_THAT(comparison.warnings, ElementsAre(HasSubstr("512 KiB")));
 }
 
-// With no margin, only the test itself stands between noise and a verdict.
+// With a margin of zero, only the significance test keeps noise from producing a verdict.
 TEST_F(Comparing, IdenticalRunsAreSeldomCalledBetterOrWorse) {
   constexpr int kPairs = 200;
   int alarms = 0;
@@ -159,7 +160,7 @@ TEST_F(Comparing, IdenticalRunsAreSeldomCalledBetterOrWorse) {
           std::ranges::max(metrics, {}, &ComparedMetric::change).change >= Change::better ? 1 : 0;
     }
   }
-  std::cout << fmt::format("{} of {} identical pairs had any figure better or worse\n", alarms,
+  std::cout << fmt::format("{} of {} identical pairs had any metric better or worse\n", alarms,
                            2 * kPairs);
   EXPECT_LE(alarms, 0.05 * 2 * kPairs);
 }
@@ -188,7 +189,7 @@ TEST_F(Comparing, ItListsWhatDiffered) {
               ElementsAre("@@ line 3", " c", " d", "-e", "+E", "+f"));
 }
 
-// Of lines of one letter each.
+// Each letter stands for one line.
 std::size_t longest_common_subsequence(const std::string& one, const std::string& other) {
   std::vector lengths(one.size() + 1, std::vector<std::size_t>(other.size() + 1));
   for (std::size_t row = 0; row < one.size(); ++row) {
@@ -232,7 +233,7 @@ TEST(ChangedLines, AreTheFewestThatTurnOneTextIntoTheOther) {
   }
 }
 
-TEST(ComparingAcceptances, ALinkThatWasMendedOrBrokeDecides) {
+TEST(ComparingAcceptances, AFixedOrNewFaultDecides) {
   const Acceptance healthy{.nics = {"h1", "h2"}, .stages = {{"pairs", Verdict::pass}}};
   Acceptance faulty = healthy;
   faulty.findings = {{FindingCode::loss, {"h2"}}};
