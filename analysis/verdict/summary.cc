@@ -166,7 +166,8 @@ Summary Summarizer::summary() const {
   for (const std::string& text : plan.checks) {
     const Check& check = checks.emplace_back(parse_check(text, plan));
     const Metric& metric = summary.workloads[check.workload].metrics.at(check.path);
-    summary.checks.push_back({text, metric, summary.validity.judge(check, metric)});
+    summary.checks.push_back(
+        {text, with_limit(metric, check), summary.validity.judge(check, metric)});
     worst = std::max(worst, summary.checks.back().judgement.verdict);
     summary.workloads[check.workload].has_p99_check |=
         check.info.statistic != nullptr && check.info.statistic->in_round == &Round::p99;

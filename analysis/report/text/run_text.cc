@@ -160,13 +160,7 @@ std::string clocks_note(const Summary& summary) {
 }
 
 std::string measured_text(const Metric& metric) {
-  if (!metric.value) {
-    return "not measured";
-  }
-  const Unit plain = metric.kind == Metric::Kind::count ? Unit::count : Unit::number;
-  const Unit unit = metric.kind == Metric::Kind::slowdown ? Unit::ratio : plain;
-  return "measured " + cell(metric, unit) +
-         (metric.interval ? ", interval " + interval_cell(metric, " to ") : "");
+  return metric.value ? "measured " + checked_value_text(metric) : "not measured";
 }
 
 }  // namespace crosstalk::analysis

@@ -377,7 +377,7 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
     const Unit unit = info_of(first.test).unit;
     ComparedMetric metric{first.title(), std::string(info_of(first.test).code),
                           unit == Unit::share ? "share of the ceiling" : "time", unit,
-                          first.test >= TestKind::all_reduce};
+                          info_of(first.test).runs_ring()};
     metric.names_itself = true;
     metric.better = unit == Unit::share ? Better::higher : Better::lower;
     std::tie(metric.before, metric.rounds_before) = pool(outcomes);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/fabric/traffic.h"
 #include "analysis/metrics/metric_text.h"
 #include "core/model/volumes.h"
 #include "core/util/text.h"
@@ -92,9 +93,8 @@ class GroupJudge {
   // based on the slowest rank's own mean time, and it adds up an incast's flows.
   Metric measure_delivered_share() {
     const std::string path = path_in_phase("rank_mean_us.max");
-    const double bus_bits = 8 * real(run_.size) * bus_factor(workload());
     const auto share_at = [&](double micros) {
-      return bus_bits / (micros / 1e6) / ceiling_bits_per_second();
+      return exchange_share_of_ceiling(workload(), run_.size, 1e3 * micros, {ceiling_bits_per_second()});
     };
     Metric sum{0};
     for (std::size_t offset = 0; offset < collective_count_; ++offset) {

@@ -118,7 +118,7 @@ engine = "dpkd"
 [host.c]
 )"),
       ElementsAre(
-          "s.toml:2: checks: training has no figure \"slowdown.p98\"; did you mean "
+          "s.toml:2: checks: training has no metric \"slowdown.p98\"; did you mean "
           "\"slowdown.p99\"?",
           R"(s.toml:3: checks: there is no workload "trainig"; did you mean "training"?)",
           StartsWith("s.toml:5: phase: 10 has no unit"),
