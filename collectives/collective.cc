@@ -47,9 +47,9 @@ class CollectiveThread : public Workload {
         always_reduce_(spec_of(assignment).always_reduce) {}
 
   Endpoint endpoint() const override { return transport_->endpoint(); }
-  void learn(std::span<const Endpoint> ranks) override { transport_->learn(ranks); }
+  void set_peers(std::span<const Endpoint> ranks) override { transport_->set_peers(ranks); }
   void connect() override { transport_->connect(); }
-  std::string unconnected() const override { return transport_->unconnected(); }
+  std::string describe_unconnected() const override { return transport_->describe_unconnected(); }
   Bytes bytes_received() const override { return executor_.bytes_received(); }
 
   void start(const Window& window) override {
@@ -211,8 +211,8 @@ class MainThread final : public CollectiveThread {
     exchange_time_ = {};
     routines_run_ = {};
     if (step_events_) {
-      step_events_->compute.give(now);
-      step_events_->exchange.give(step.ready_at());
+      step_events_->compute.publish(now);
+      step_events_->exchange.publish(step.ready_at());
     }
     continue_step(step, now);
   }

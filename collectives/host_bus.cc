@@ -66,10 +66,10 @@ class BusTransport final : public Transport {
   void add_inbound(SharedPipe pipe) { inbound_.emplace_back(std::move(pipe)); }
 
   Endpoint endpoint() const override { return {}; }
-  void learn(std::span<const Endpoint> /*ranks*/) override {}
+  void set_peers(std::span<const Endpoint> /*ranks*/) override {}
   void connect() override {}
   bool connected() const override { return true; }
-  std::string unconnected() const override { return {}; }
+  std::string describe_unconnected() const override { return {}; }
 
   SendLink& outbound(std::size_t link) override { return outbound_[link]; }
   ReceiveLink& inbound(std::size_t link) override { return inbound_[link]; }

@@ -104,10 +104,10 @@ class Transport : NonMovable {
   virtual ~Transport() = default;
 
   virtual Endpoint endpoint() const = 0;
-  virtual void learn(std::span<const Endpoint> ranks) = 0;
+  virtual void set_peers(std::span<const Endpoint> ranks) = 0;
   virtual void connect() = 0;
   virtual bool connected() const = 0;
-  virtual std::string unconnected() const = 0;
+  virtual std::string describe_unconnected() const = 0;
 
   virtual SendLink& outbound(std::size_t link) = 0;
   virtual ReceiveLink& inbound(std::size_t link) = 0;

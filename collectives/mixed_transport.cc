@@ -35,17 +35,17 @@ struct LinkPartition {
 };
 
 LinkPartition partition_links(const Assignment& assignment, const Schedule& schedule) {
-  const Wiring wiring(assignment.workload);
+  const CollectiveTraffic wiring(assignment.workload);
   const std::uint32_t rank = assignment.rank;
   LinkPartition partition;
   partition.part_for(rank);
   for (const StreamKey& key : schedule.outbound) {
-    const std::size_t part = partition.part_for(wiring.exit_for(rank, key.peer));
+    const std::size_t part = partition.part_for(wiring.egress_rank(rank, key.peer));
     partition.outbound.push_back({part, partition.parts[part].add_outbound(key)});
   }
   for (const StreamKey& key : schedule.inbound) {
     const std::size_t part =
-        partition.part_for(wiring.exit_for(key.peer, rank) ? Exit(rank) : Exit());
+        partition.part_for(wiring.egress_rank(key.peer, rank) ? Exit(rank) : Exit());
     partition.inbound.push_back({part, partition.parts[part].add_inbound(key)});
   }
   return partition;
@@ -65,13 +65,15 @@ class MixedTransport final : public Transport {
     return all;
   }
 
-  void learn(std::span<const Endpoint> ranks) override { call_each(&Transport::learn, ranks); }
+  void set_peers(std::span<const Endpoint> ranks) override {
+    call_each(&Transport::set_peers, ranks);
+  }
   void connect() override { call_each(&Transport::connect); }
   bool connected() const override { return std::ranges::all_of(parts_, &Transport::connected); }
 
-  std::string unconnected() const override {
+  std::string describe_unconnected() const override {
     const auto part = std::ranges::find(parts_, false, &Transport::connected);
-    return part == parts_.end() ? "" : (*part)->unconnected();
+    return part == parts_.end() ? "" : (*part)->describe_unconnected();
   }
 
   SendLink& outbound(std::size_t link) override {
@@ -100,7 +102,7 @@ class MixedTransport final : public Transport {
     for (const auto& part : parts_) {
       RankResult part_result;
       part->count(part_result);
-      add_thread(result, part_result);
+      merge_thread_result(result, part_result);
     }
   }
 

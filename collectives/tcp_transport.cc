@@ -24,10 +24,12 @@ class TcpTransport final : public Transport {
   }
 
   Endpoint endpoint() const override { return rendezvous_.endpoint(); }
-  void learn(std::span<const Endpoint> ranks) override { rendezvous_.learn(ranks); }
+  void set_peers(std::span<const Endpoint> ranks) override { rendezvous_.set_peers(ranks); }
   void connect() override { rendezvous_.connect(); }
   bool connected() const override { return rendezvous_.complete(); }
-  std::string unconnected() const override { return rendezvous_.handshake().unconnected(); }
+  std::string describe_unconnected() const override {
+    return rendezvous_.handshake().describe_unconnected();
+  }
 
   SendLink& outbound(std::size_t link) override { return outbound_[link]; }
   ReceiveLink& inbound(std::size_t link) override { return inbound_[link]; }

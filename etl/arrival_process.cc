@@ -11,7 +11,7 @@ ArrivalProcess::ArrivalProcess(const Assignment& assignment, const Window& windo
       random_(derive_seed(assignment.seed, assignment.rank, 1)),
       start_(window.start),
       origin_(window.start + (window.begin - window.start) % period_) {
-  if (const std::optional<Aim> aim = spec_->aim; aim && assignment.step_events) {
+  if (const std::optional<StepAlignment> aim = spec_->aim; aim && assignment.step_events) {
     step_event_ =
         aim->at_compute ? &assignment.step_events->compute : &assignment.step_events->exchange;
   }

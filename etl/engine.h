@@ -31,10 +31,10 @@ class Engine : NonMovable {
   virtual ~Engine() = default;
 
   virtual Endpoint endpoint() const = 0;
-  virtual void learn(std::span<const Endpoint> ranks) = 0;
+  virtual void set_peers(std::span<const Endpoint> ranks) = 0;
   virtual void connect() = 0;
   virtual bool connected() const = 0;
-  virtual std::string unconnected() const = 0;
+  virtual std::string describe_unconnected() const = 0;
 
   virtual void send(std::size_t stream, Bytes bytes) = 0;
   // The bytes that the engine has not yet passed to the network or to the kernel.

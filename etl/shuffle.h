@@ -36,9 +36,9 @@ class Shuffle final : public Workload {
           std::shared_ptr<BurstTracker> tracker, ClockReader clock = Clock::now);
 
   Endpoint endpoint() const override { return engine_->endpoint(); }
-  void learn(std::span<const Endpoint> ranks) override { engine_->learn(ranks); }
+  void set_peers(std::span<const Endpoint> ranks) override { engine_->set_peers(ranks); }
   void connect() override { engine_->connect(); }
-  std::string unconnected() const override { return engine_->unconnected(); }
+  std::string describe_unconnected() const override { return engine_->describe_unconnected(); }
 
   void start(const Window& window) override;
   void stop(Time now) override;

@@ -26,9 +26,9 @@ class DatagramCheck final : public PathCheck {
   DatagramCheck(const Device& device, const Assignment& assignment, std::uint32_t max_targets)
       : PathCheck(assignment, max_targets),
         device_(device),
-        route_(
-            route_from(device.port(), assignment.workload.dscp, assignment.workload.service_level(),
-                       draw_labels(assignment.seed, assignment.rank, assignment.rank, 1).front())),
+        route_(route_from(
+            device.port(), assignment.workload.dscp, assignment.workload.service_level(),
+            random_flow_labels(assignment.seed, assignment.rank, assignment.rank, 1).front())),
         completions_(device, kReceiveSlots + kSendSlots),
         slots_(device, (kReceiveSlots + kSendSlots) * kSlotBytes, {.remote_write = true}) {
     open_queue_pair();
@@ -42,7 +42,7 @@ class DatagramCheck final : public PathCheck {
         std::array{CheckQpInfo{.address = own_address(), .token = token()}});
   }
 
-  void learn(std::span<const Endpoint> ranks) override {
+  void set_peers(std::span<const Endpoint> ranks) override {
     for (const std::uint32_t target : targets()) {
       const CheckQpInfo qp_info = unpack_endpoint<CheckQpInfo>(ranks[target]).front();
       ibv_qp_attr path = path_to(own_address(), qp_info.address, route_);

@@ -53,7 +53,7 @@ std::optional<std::uint8_t> read_forced_class(const std::string& device_path, st
   return value && *value >= 0 ? std::optional(static_cast<std::uint8_t>(*value)) : std::nullopt;
 }
 
-void add_ports(ibv_device& device, std::vector<PortFacts>& ports) {
+void add_ports(ibv_device& device, std::vector<PortDetails>& ports) {
   const Context context{ibv_open_device(&device)};
   ibv_device_attr device_attributes{};
   if (!context || ibv_query_device(context.get(), &device_attributes) != 0) {
@@ -76,7 +76,7 @@ void add_ports(ibv_device& device, std::vector<PortFacts>& ports) {
         .gids = read_gids(*context, number, attributes.gid_tbl_len),
         .forced_traffic_class = read_forced_class(path, number),
         .firmware = device_attributes.fw_ver,
-        .stamps_completions = supports_timestamps(*context),
+        .has_completion_timestamps = supports_timestamps(*context),
     });
   }
 }
@@ -94,8 +94,8 @@ bool matches_settings(const Gid& gid, const HostSettings& settings) {
 
 }  // namespace
 
-std::vector<PortFacts> list_ports() {
-  std::vector<PortFacts> ports;
+std::vector<PortDetails> list_ports() {
+  std::vector<PortDetails> ports;
   const DeviceList list;
   for (ibv_device* device : list.devices()) {
     if (device->transport_type == IBV_TRANSPORT_IB) {  // Not iWARP.
@@ -105,7 +105,7 @@ std::vector<PortFacts> list_ports() {
   return ports;
 }
 
-std::vector<Gid> usable_gids(const PortFacts& port, const HostSettings& settings) {
+std::vector<Gid> usable_gids(const PortDetails& port, const HostSettings& settings) {
   std::vector<Gid> usable;
   for (const bool ipv4 : {true, false}) {
     std::ranges::copy_if(port.gids, std::back_inserter(usable), [&](const Gid& gid) {

@@ -22,7 +22,7 @@ struct Gid {
 };
 
 // An RDMA port as the host reports it.
-struct PortFacts {
+struct PortDetails {
   std::string device;
   std::uint8_t number = 1;
   bool active = false;
@@ -34,14 +34,14 @@ struct PortFacts {
   // Set if the driver overrides the requested traffic class with this one.
   std::optional<std::uint8_t> forced_traffic_class;
   std::string firmware;
-  bool stamps_completions = false;
+  bool has_completion_timestamps = false;
 };
 
 // Returns every InfiniBand or RoCE port. The list is empty on a host without RDMA.
-std::vector<PortFacts> list_ports();
+std::vector<PortDetails> list_ports();
 
 // Returns the GIDs of `port` that can carry routed traffic with a DSCP. These are its RoCEv2
 // entries that are not link-local, IPv4 before IPv6. On InfiniBand it returns the port's own GID.
-std::vector<Gid> usable_gids(const PortFacts& port, const HostSettings& settings);
+std::vector<Gid> usable_gids(const PortDetails& port, const HostSettings& settings);
 
 }  // namespace crosstalk::rdma

@@ -86,14 +86,14 @@ class Probe final : public Workload {
     return pack_endpoint<ProbeQpInfo>(qp_infos);
   }
 
-  void learn(std::span<const Endpoint> ranks) override {
+  void set_peers(std::span<const Endpoint> ranks) override {
     for (const Side side : {kPinging, kAnswering}) {
       ProbeEnd& end = ends_[side];
       const ProbeQpInfo qp_info = unpack_endpoint<ProbeQpInfo>(ranks[end.peer]).at(1 - side);
       end.mailbox = qp_info.mailbox;
       end.queue_pair.connect(qp_info.address,
                              route_from(device_.port(), dscp_, settings_.service_level,
-                                        draw_labels(seed_, side, end.peer, 1).front()),
+                                        random_flow_labels(seed_, side, end.peer, 1).front()),
                              settings_, rank_names_.at(end.peer));
     }
   }
@@ -104,7 +104,7 @@ class Probe final : public Workload {
     }
   }
 
-  std::string unconnected() const override {
+  std::string describe_unconnected() const override {
     return fmt::format(
         "{} did not acknowledge an RDMA write from {} ({}); check that the two ports can ping each "
         "other",

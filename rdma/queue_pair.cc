@@ -57,7 +57,7 @@ QueuePair::QueuePair(const Device& device, ibv_cq& completions, std::uint32_t in
   modify(initial, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, "initialise a queue pair");
 
   address_ = address_of(device, *queue_pair_);
-  address_.first_psn = static_cast<std::uint32_t>(unguessable_number() & kPsnMask);
+  address_.first_psn = static_cast<std::uint32_t>(secure_random_number() & kPsnMask);
   if (ibv_ece ece{}; ibv_query_ece(queue_pair_.get(), &ece) == 0) {
     address_.ece_vendor = ece.vendor_id;
     address_.ece_options = ece.options;

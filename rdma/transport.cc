@@ -48,7 +48,7 @@ LinkPlan plan_link(const Assignment& assignment, StreamKey key, Role role) {
                                   ? assignment.workload.collective()->verbs.queue_pairs
                                   : link.flow_labels.size();
     const std::uint64_t seed = sends ? assignment.seed : derive_seed(assignment.seed, 1);
-    const auto drawn = draw_labels(seed, rank, key.peer, (key.index + 1) * count);
+    const auto drawn = random_flow_labels(seed, rank, key.peer, (key.index + 1) * count);
     link.flow_labels.assign(drawn.end() - static_cast<std::ptrdiff_t>(count), drawn.end());
   }
   return link;
@@ -119,7 +119,7 @@ class VerbsTransport final : public collectives::Transport {
     return pack_endpoint<QpInfo>(qp_infos);
   }
 
-  void learn(std::span<const Endpoint> ranks) override {
+  void set_peers(std::span<const Endpoint> ranks) override {
     for (ConnectedEnd& end : ends_) {
       for (const QpInfo& qp_info : unpack_endpoint<QpInfo>(ranks[end.key.peer])) {
         if (qp_info.link == StreamKey{rank_, end.key.index} && qp_info.role != end.role) {
@@ -140,7 +140,7 @@ class VerbsTransport final : public collectives::Transport {
 
   bool connected() const override { return pending_greetings_ == 0; }
 
-  std::string unconnected() const override {
+  std::string describe_unconnected() const override {
     const auto end = std::ranges::find(
         ends_, false, [](const ConnectedEnd& each) { return each.link->connected(); });
     if (end == ends_.end()) {

@@ -24,7 +24,7 @@ std::optional<double> mean_if_clear(std::span<const double> ratios) {
   return slowdown >= kClearSlowdown ? std::optional(slowdown) : std::nullopt;
 }
 
-std::map<PortId, std::string> peers_of(const Observations& observations) {
+std::map<PortId, std::string> max_receivers_per_sender(const Observations& observations) {
   std::map<PortId, std::string> peers;
   for (const PhaseGroup& phase_group : observations.phase_groups) {
     peers.insert(phase_group.counter_totals.ports().begin(),
@@ -107,15 +107,15 @@ Observations::Observations(const Plan& plan)
   phase_groups.push_back({"together", all_workloads(plan)});
 }
 
-bool Pausing::is_notable() const {
+bool PauseReading::is_notable() const {
   return time ? time->share() >= kNotablePause : rate_of(frames) >= kNotableFramesPerSecond;
 }
 
-double Pausing::weight() const {
+double PauseReading::weight() const {
   return time ? time->share() : kNotablePause * rate_of(frames) / kNotableFramesPerSecond;
 }
 
-std::string Pausing::text() const {
+std::string PauseReading::text() const {
   if (time) {
     return fmt::format("{} of the time ({})", format_share(time->share()), time->name);
   }
@@ -124,7 +124,9 @@ std::string Pausing::text() const {
 }
 
 AnalysisContext::AnalysisContext(const Plan& run_plan, const Observations& observations)
-    : plan(run_plan), seen(observations), cabling(run_plan, peers_of(observations)) {
+    : plan(run_plan),
+      seen(observations),
+      cabling(run_plan, max_receivers_per_sender(observations)) {
   for (const std::uint32_t workload : all_workloads(plan)) {
     if (const auto by_switch = priority_carrying(*this, workload, true)) {
       classes_.push_back({by_switch, true});
@@ -136,7 +138,8 @@ AnalysisContext::AnalysisContext(const Plan& run_plan, const Observations& obser
   }
 }
 
-const PhaseGroup& AnalysisContext::phase_group(std::size_t workload, Condition condition) const {
+const PhaseGroup& AnalysisContext::phase_group(std::size_t workload,
+                                               SeriesSelector condition) const {
   return condition == &WorkloadSeries::alone ? seen.phase_groups[workload] : together();
 }
 
@@ -160,8 +163,8 @@ std::optional<ClearSlowdown> AnalysisContext::clear_slowdown(std::size_t workloa
   return ratio ? std::optional(ClearSlowdown{*ratio, true}) : std::nullopt;
 }
 
-MaybeDelta at_cable(const CounterTotals& counter_totals, const Cable& cable,
-                    CounterKind counter_kind, std::optional<int> priority) {
+MaybeDelta counter_at_cable(const CounterTotals& counter_totals, const Cable& cable,
+                            CounterKind counter_kind, std::optional<int> priority) {
   const auto mirror = mirror_of(counter_kind);
   return greater(counter_totals.at(cable.nic, counter_kind, priority),
                  cable.switch_port && mirror
@@ -176,7 +179,7 @@ MaybeDelta at_both_ends(const CounterTotals& counter_totals, const Cable& cable,
                   counter_kinds, priority);
 }
 
-std::vector<PortId> ports_near(const AnalysisContext& context, std::size_t workload) {
+std::vector<PortId> ports_on_path(const AnalysisContext& context, std::size_t workload) {
   std::vector<PortId> ports(context.cabling.uplinks().begin(), context.cabling.uplinks().end());
   for (const Cable* cable : context.cabling.cables_of(workload)) {
     ports.push_back(cable->nic);
@@ -198,16 +201,16 @@ MaybeDelta sum_over(const CounterTotals& counter_totals, std::span<const PortId>
   return all;
 }
 
-Pausing paused(const CounterTotals& counter_totals, const Cable& cable,
-               std::optional<int> priority) {
-  return {at_cable(counter_totals, cable, CounterKind::paused_ns, priority),
-          at_cable(counter_totals, cable, CounterKind::pauses_received, priority)};
+PauseReading paused(const CounterTotals& counter_totals, const Cable& cable,
+                    std::optional<int> priority) {
+  return {counter_at_cable(counter_totals, cable, CounterKind::paused_ns, priority),
+          counter_at_cable(counter_totals, cable, CounterKind::pauses_received, priority)};
 }
 
-Pausing pausing(const CounterTotals& counter_totals, const Cable& cable,
-                std::optional<int> priority) {
-  return {at_cable(counter_totals, cable, CounterKind::pausing_ns, priority),
-          at_cable(counter_totals, cable, CounterKind::pauses_sent, priority)};
+PauseReading pausing(const CounterTotals& counter_totals, const Cable& cable,
+                     std::optional<int> priority) {
+  return {counter_at_cable(counter_totals, cable, CounterKind::pausing_ns, priority),
+          counter_at_cable(counter_totals, cable, CounterKind::pauses_sent, priority)};
 }
 
 std::optional<double> utilization(const CounterTotals& counter_totals, const Cabling& cabling,

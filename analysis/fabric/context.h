@@ -9,7 +9,7 @@
 
 namespace crosstalk::analysis {
 
-constexpr Condition condition_of(PhaseKind phase) {
+constexpr SeriesSelector series_selector(PhaseKind phase) {
   return phase == PhaseKind::alone ? &WorkloadSeries::alone : &WorkloadSeries::together;
 }
 
@@ -26,7 +26,7 @@ struct PhaseGroup {
 // How an RDMA collective's flows used the uplinks in each round.
 struct UplinkHistory {
   struct Round {
-    Crossing busiest;
+    LinkTraffic busiest;
     double ratio = 0;  // The busiest link's bytes divided by those under even spraying.
   };
 
@@ -59,7 +59,7 @@ struct TrafficClass {
 };
 
 // How much one direction of a link was paused: the time if it is counted, or else the pause frames.
-struct Pausing {
+struct PauseReading {
   MaybeDelta time;
   MaybeDelta frames;
 
@@ -85,7 +85,7 @@ class AnalysisContext {
   // Both arguments must outlive the context.
   AnalysisContext(const Plan& run_plan, const Observations& observations);
 
-  const PhaseGroup& phase_group(std::size_t workload, Condition condition) const;
+  const PhaseGroup& phase_group(std::size_t workload, SeriesSelector condition) const;
   const PhaseGroup& together() const { return seen.phase_groups[plan.workloads.size()]; }
   const TrafficClass& class_of(std::size_t workload) const { return classes_[workload]; }
   // Returns the mean slowdown if it is clear, or else the slowdown during bursts if that is clear.
@@ -101,24 +101,24 @@ class AnalysisContext {
 
 // Returns what a cable's NIC counted. Its switch port counts the same bytes and pauses from the
 // other side, and for those the larger reading is returned.
-MaybeDelta at_cable(const CounterTotals& counter_totals, const Cable& cable,
-                    CounterKind counter_kind, std::optional<int> priority = {});
+MaybeDelta counter_at_cable(const CounterTotals& counter_totals, const Cable& cable,
+                            CounterKind counter_kind, std::optional<int> priority = {});
 // Returns the sum of these counters at both ends of a cable.
 MaybeDelta at_both_ends(const CounterTotals& counter_totals, const Cable& cable,
                         std::initializer_list<CounterKind> counter_kinds,
                         std::optional<int> priority = {});
 // Returns both ends of the workload's cables, and all ports between switches.
-std::vector<PortId> ports_near(const AnalysisContext& context, std::size_t workload);
+std::vector<PortId> ports_on_path(const AnalysisContext& context, std::size_t workload);
 MaybeDelta sum_over(const CounterTotals& counter_totals, std::span<const PortId> ports,
                     std::initializer_list<CounterKind> counter_kinds,
                     std::optional<int> priority = {});
 
 // paused() tells how much the switch paused the host, and pausing() how much the host paused the
 // switch.
-Pausing paused(const CounterTotals& counter_totals, const Cable& cable,
-               std::optional<int> priority);
-Pausing pausing(const CounterTotals& counter_totals, const Cable& cable,
-                std::optional<int> priority);
+PauseReading paused(const CounterTotals& counter_totals, const Cable& cable,
+                    std::optional<int> priority);
+PauseReading pausing(const CounterTotals& counter_totals, const Cable& cable,
+                     std::optional<int> priority);
 
 // A link between switches that sends at this share of its speed is full.
 inline constexpr double kFullUplink = 0.8;

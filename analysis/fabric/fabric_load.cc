@@ -119,7 +119,7 @@ void add_spine_links(const Plan& plan, std::uint32_t index, const Series& series
     return;
   }
   for (RoceFlow& flow : flows) {
-    flow.bytes *= 1e9 * pace_of(workload, series, flow.from);
+    flow.bytes *= 1e9 * iterations_per_nano(workload, series, flow.from);
   }
   const auto carried = uplink_use(plan, index, flows).links;
   for (std::uint32_t leaf = 0; leaf < topology.leaves.size() && !carried.empty(); ++leaf) {

@@ -20,7 +20,7 @@ std::set<std::string> switches_crossed(const Plan& plan, const Cabling& cabling,
   std::map<std::uint32_t, std::set<std::string>> by_rail;
   for (std::size_t number = 0; const Rank& rank : workload.ranks) {
     const auto& port = cabling.cable_of(index, number++).switch_port;
-    std::set<std::string>& names = by_rail[workload.keeps_to_rails() ? rank.rail : 0];
+    std::set<std::string>& names = by_rail[workload.stays_on_rails() ? rank.rail : 0];
     if (by_leaf && rank.leaf) {
       names.insert(plan.topology.leaves.at(*rank.leaf).name);
     } else if (!by_leaf && port) {
@@ -67,7 +67,7 @@ class OverlapFinder {
 
   void add_other(std::size_t index) {
     const WorkloadPlan& other = plan_.workloads[index];
-    const double peers = peers_of(other);
+    const double peers = max_receivers_per_sender(other);
     Senders all;
     for (std::size_t rank = 0; rank < other.ranks.size(); ++rank) {
       const Senders own = sender(index, rank);
@@ -155,7 +155,7 @@ Overlap overlap_of(const Plan& plan, const Cabling& cabling, std::size_t workloa
   return finder.overlap();
 }
 
-std::vector<std::uint32_t> victims_in(const Plan& plan) {
+std::vector<std::uint32_t> workloads_under_test(const Plan& plan) {
   std::vector<std::uint32_t> victims = all_workloads(plan);
   std::erase_if(victims, [&](std::uint32_t index) { return sends_bursts(plan.workloads[index]); });
   return victims.empty() ? all_workloads(plan) : victims;

@@ -23,7 +23,7 @@ Overlap overlap_of(const Plan& plan, const Cabling& cabling, std::size_t workloa
 
 // Returns the workloads whose slowdown the run measures: the collectives and probes, or all
 // workloads if there are none of those.
-std::vector<std::uint32_t> victims_in(const Plan& plan);
+std::vector<std::uint32_t> workloads_under_test(const Plan& plan);
 
 // Whether any of the workload's traffic is known to pass from one switch to another.
 bool crosses_switches(const Plan& plan, const Cabling& cabling, std::size_t workload);

@@ -11,7 +11,7 @@ constexpr double kLagging = 1.25;
 
 }  // namespace
 
-bool has_like_links(const WorkloadPlan& workload) {
+bool has_comparable_links(const WorkloadPlan& workload) {
   const CollectiveSpec* spec = workload.collective();
   return spec != nullptr && sends_only_to_next(workload) && spec->op != Op::broadcast &&
          spec->op != Op::sendrecv;

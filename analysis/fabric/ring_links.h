@@ -15,7 +15,7 @@ struct RingLink {
 };
 
 // Whether the links can be compared: every rank sends the same messages, and only to the next rank.
-bool has_like_links(const WorkloadPlan& workload);
+bool has_comparable_links(const WorkloadPlan& workload);
 
 // A ring runs at the pace of its slowest link, and messages queue only there. Returns the links
 // whose messages took at least 1.25 times the ring's lower quartile in every round, the slowest

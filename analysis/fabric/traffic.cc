@@ -55,7 +55,8 @@ double bus_bandwidth(const WorkloadPlan& collective, double nanos) {
   return algorithm_bandwidth(*collective.collective(), nanos) * bus_factor(collective);
 }
 
-double pace_of(const WorkloadPlan& collective, const Series& series, std::uint32_t rank) {
+double iterations_per_nano(const WorkloadPlan& collective, const Series& series,
+                           std::uint32_t rank) {
   const double mean =
       collective.has_ring_per_rail() ? series.per_sample(&Counters::total_ns, rank) : series.mean();
   return mean > 0 ? 1 / mean : 0;
@@ -68,9 +69,10 @@ std::vector<Traffic> traffic_of(const WorkloadPlan& workload, const Series& seri
   }
   workload.visit(
       [&](const CollectiveSpec& spec) {
-        const std::vector<Traffic> factors = Wiring(workload).port_factors();
+        const std::vector<Traffic> factors = CollectiveTraffic(workload).port_factors();
         for (std::uint32_t rank = 0; rank < ranks.size(); ++rank) {
-          const double rate = kToBitsPerSecond * real(spec.size) * pace_of(workload, series, rank);
+          const double rate =
+              kToBitsPerSecond * real(spec.size) * iterations_per_nano(workload, series, rank);
           ranks[rank] = {rate * factors[rank].sent, rate * factors[rank].received};
         }
       },

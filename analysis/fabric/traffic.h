@@ -19,7 +19,8 @@ double algorithm_bandwidth(const CollectiveSpec& spec, double nanos);
 double bus_bandwidth(const WorkloadPlan& collective, double nanos);
 
 // Returns the iterations per nanosecond of a rank's ring. There must be at least one sample.
-double pace_of(const WorkloadPlan& collective, const Series& series, std::uint32_t rank);
+double iterations_per_nano(const WorkloadPlan& collective, const Series& series,
+                           std::uint32_t rank);
 
 // Returns each rank's payload rate in bits per second. A probe's traffic counts as zero.
 std::vector<Traffic> traffic_of(const WorkloadPlan& workload, const Series& series);

@@ -12,7 +12,7 @@
 namespace crosstalk::analysis {
 namespace {
 
-using Links = std::map<SpineLink, Crossing>;
+using Links = std::map<SpineLink, LinkTraffic>;
 
 void add_crossing(const Topology& topology, std::pair<std::uint32_t, std::uint32_t> leaves,
                   std::uint32_t spine, double bytes, Links& links) {
@@ -48,12 +48,12 @@ UplinkUse uplink_use(const Plan& plan, std::uint32_t workload, std::span<const R
                                           [](const Rank& rank) { return rank.leaf.has_value(); })) {
     return use;
   }
-  const Wiring wiring(collective);
+  const CollectiveTraffic wiring(collective);
   std::map<std::pair<std::uint32_t, std::uint32_t>, double> between_leaves;
   bool traced = true;
   for (const RoceFlow& flow : own) {
     const std::uint32_t nic = std::max(flow.from, flow.to) < collective.rank_count()
-                                  ? wiring.exit_for(flow.from, flow.to).value_or(flow.from)
+                                  ? wiring.egress_rank(flow.from, flow.to).value_or(flow.from)
                                   : flow.from;
     const std::pair leaves{collective.ranks.at(nic).leaf.value_or(0),
                            collective.ranks.at(flow.to).leaf.value_or(0)};
@@ -81,7 +81,7 @@ UplinkUse uplink_use(const Plan& plan, std::uint32_t workload, std::span<const R
   return use;
 }
 
-bool counts_before(const std::string& one, const std::string& other) {
+bool natural_less(const std::string& one, const std::string& other) {
   return ::strverscmp(one.c_str(), other.c_str()) < 0;
 }
 
@@ -95,7 +95,7 @@ std::optional<Table> uplink_table(const Topology& topology, const UplinkUse& use
   std::vector<std::uint32_t> spines(topology.spines.size());
   std::iota(spines.begin(), spines.end(), 0);
   const auto name_of_spine = [&](std::uint32_t spine) { return topology.spines[spine].name; };
-  std::ranges::sort(spines, counts_before, name_of_spine);
+  std::ranges::sort(spines, natural_less, name_of_spine);
   Table table(1);
   std::vector<std::string> titles{"bytes (flows) through"};
   std::ranges::transform(spines, std::back_inserter(titles), name_of_spine);

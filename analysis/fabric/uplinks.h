@@ -24,7 +24,7 @@ struct SpineLink {
 };
 
 // The traffic on one SpineLink.
-struct Crossing {
+struct LinkTraffic {
   double bytes = 0;
   std::size_t flows = 0;
 };
@@ -38,10 +38,10 @@ struct UplinkUse {
   // Zero if those spines are unknown.
   double ideal_bytes = 0;
   // Empty unless every flow that crosses a spine was traced.
-  std::map<SpineLink, Crossing> links;
+  std::map<SpineLink, LinkTraffic> links;
 
   // These two require that `links` is not empty.
-  const std::pair<const SpineLink, Crossing>& busiest() const;
+  const std::pair<const SpineLink, LinkTraffic>& busiest() const;
   double busiest_ratio() const { return busiest().second.bytes / ideal_bytes; }
 };
 
@@ -49,7 +49,7 @@ struct UplinkUse {
 UplinkUse uplink_use(const Plan& plan, std::uint32_t workload, std::span<const RoceFlow> flows);
 
 // Compares names in natural order, so that 192.0.2.9 comes before 192.0.2.10.
-bool counts_before(const std::string& one, const std::string& other);
+bool natural_less(const std::string& one, const std::string& other);
 // Returns a table with two rows for each leaf and a column for each spine, or nothing if it would
 // be too large to read.
 std::optional<Table> uplink_table(const Topology& topology, const UplinkUse& use);

@@ -19,10 +19,10 @@ struct Score {
 };
 
 // Returns the ports that explain the most of the `unexplained` failures.
-Ports best_suspects(std::span<const Trial* const> unexplained, const Ports& good_senders,
+Ports best_suspects(std::span<const PathTrial* const> unexplained, const Ports& good_senders,
                     const Ports& good_receivers, bool senders_first) {
   std::map<std::string, Score> scores;
-  for (const Trial* trial : unexplained) {
+  for (const PathTrial* trial : unexplained) {
     if (!good_senders.contains(trial->from)) {
       ++scores[trial->from].explained;
       scores[trial->from].as_sender += senders_first ? 1 : 0;
@@ -46,11 +46,11 @@ Ports best_suspects(std::span<const Trial* const> unexplained, const Ports& good
 
 }  // namespace
 
-std::vector<std::string> blame(std::span<const Trial> trials, bool senders_first) {
+std::vector<std::string> blame(std::span<const PathTrial> trials, bool senders_first) {
   Ports good_senders;
   Ports good_receivers;
-  std::vector<const Trial*> unexplained;
-  for (const Trial& trial : trials) {
+  std::vector<const PathTrial*> unexplained;
+  for (const PathTrial& trial : trials) {
     if (trial.failed) {
       unexplained.push_back(&trial);
     } else {
@@ -63,20 +63,20 @@ std::vector<std::string> blame(std::span<const Trial> trials, bool senders_first
   for (Ports suspects;
        !(suspects = best_suspects(unexplained, good_senders, good_receivers, senders_first))
             .empty();) {
-    std::erase_if(unexplained, [&](const Trial* trial) {
+    std::erase_if(unexplained, [&](const PathTrial* trial) {
       return suspects.contains(trial->from) || suspects.contains(trial->to);
     });
     blamed.merge(suspects);
   }
-  for (const Trial* trial : unexplained) {
+  for (const PathTrial* trial : unexplained) {
     blamed.insert({trial->from, trial->to});
   }
   return {blamed.begin(), blamed.end()};
 }
 
-std::string list_failures(std::span<const Trial> trials) {
+std::string list_failures(std::span<const PathTrial> trials) {
   std::set<std::string> pairs;
-  for (const Trial& trial : trials) {
+  for (const PathTrial& trial : trials) {
     if (trial.failed) {
       pairs.insert(trial.from + " to " + trial.to);
     }

@@ -10,7 +10,7 @@
 namespace crosstalk::analysis {
 
 // The result of testing one direction of the path between two ports.
-struct Trial {
+struct PathTrial {
   std::string from;
   std::string to;
   bool failed = false;
@@ -20,9 +20,9 @@ struct Trial {
 // it failed, or if every path to it failed. Suspects that explain equally many failures are all
 // named, unless `senders_first` breaks the tie. If no suspect explains a failure, both of its ends
 // are named.
-std::vector<std::string> blame(std::span<const Trial> trials, bool senders_first = false);
+std::vector<std::string> blame(std::span<const PathTrial> trials, bool senders_first = false);
 
 // Lists the failed paths: "h1 to h2, h3 to h2".
-std::string list_failures(std::span<const Trial> trials);
+std::string list_failures(std::span<const PathTrial> trials);
 
 }  // namespace crosstalk::analysis

@@ -213,11 +213,11 @@ class ContentionDetector {
 
   // Whether the counters prove that there was no pause, ECN mark, drop or long queue.
   bool fabric_was_uncongested() const {
-    const std::vector<PortId> ports = ports_near(context_, index_);
+    const std::vector<PortId> ports = ports_on_path(context_, index_);
     const double extra_seconds = (series_.together.mean() - series_.alone.mean()) / 1e9;
     const bool links_were_uncongested = std::ranges::all_of(cables_, [&](const Cable* cable) {
       const PortId far_end = cable->switch_port.value_or(PortId{});
-      const Pausing pauses = paused(counter_totals_, *cable, {});
+      const PauseReading pauses = paused(counter_totals_, *cable, {});
       const double queued_bits = 8 * rate_of(counter_totals_.at(far_end, queue_bytes));
       return is_zero(pauses.frames ? pauses.frames : pauses.time) &&
              (is_zero(counter_totals_.at(far_end, ecn_marked)) ||

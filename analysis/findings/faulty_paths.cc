@@ -14,9 +14,10 @@ namespace crosstalk::analysis {
 namespace {
 
 // `failed` judges one of the workload's paths, or returns nullopt if the path shows nothing.
-std::vector<Trial> trials_of(const AnalysisContext& context, std::size_t workload,
-                             const std::function<std::optional<bool>(const PathResult&)>& failed) {
-  std::vector<Trial> trials;
+std::vector<PathTrial> trials_of(
+    const AnalysisContext& context, std::size_t workload,
+    const std::function<std::optional<bool>(const PathResult&)>& failed) {
+  std::vector<PathTrial> trials;
   for (const PathResult& path : context.seen.paths) {
     if (const auto has_failed = path.workload == workload ? failed(path) : std::nullopt) {
       trials.push_back({context.cabling.cable_of(workload, path.from).name,
@@ -48,7 +49,7 @@ void find_small_mtus(const AnalysisContext& context, std::size_t workload, Diagn
 
 void find_oversize_drops(const AnalysisContext& context, std::size_t workload,
                          Diagnosis& diagnosis) {
-  for (const PortId& port : ports_near(context, workload)) {
+  for (const PortId& port : ports_on_path(context, workload)) {
     for (const PhaseGroup& phase_group : context.seen.phase_groups) {
       if (const MaybeDelta drops = phase_group.counter_totals.at(port, CounterKind::oversize);
           drops && drops->total > 0) {

@@ -91,7 +91,7 @@ class LossDetector {
       : context_(context),
         index_(index),
         workload_(context.plan.workloads[index]),
-        ports_(ports_near(context, index)),
+        ports_(ports_on_path(context, index)),
         diagnosis_(diagnosis) {}
 
   void find_over_rdma() const {
@@ -112,7 +112,7 @@ class LossDetector {
           workload_.name, symptoms));
       return;
     }
-    const std::vector<Trial> links = lossy_links();
+    const std::vector<PathTrial> links = lossy_links();
     diagnosis_.add({.code = FindingCode::loss,
                     .where = blame(links),
                     .evidence = fmt::format(
@@ -218,11 +218,11 @@ class LossDetector {
   }
 
   // A ring's link lost packets if its receiver counted sequence gaps and its sender counted NAKs.
-  std::vector<Trial> lossy_links() const {
+  std::vector<PathTrial> lossy_links() const {
     if (!sends_only_to_next(workload_) || (workload_.rails > 1 && !workload_.has_ring_per_rail())) {
       return {};
     }
-    std::vector<Trial> links;
+    std::vector<PathTrial> links;
     std::vector<double> events;
     for (std::uint32_t rank = 0; rank < workload_.ranks.size(); ++rank) {
       const Cable& from = context_.cabling.cable_of(index_, rank);
@@ -236,7 +236,7 @@ class LossDetector {
     for (std::size_t rank = 0; rank < links.size(); ++rank) {
       links[rank].failed = events[rank] > kLossyLinkShare * maximum;
     }
-    return maximum >= kMinEventsToLocate ? links : std::vector<Trial>{};
+    return maximum >= kMinEventsToLocate ? links : std::vector<PathTrial>{};
   }
 
   void note_missing_switch_counters() const {
@@ -259,7 +259,7 @@ class LossDetector {
 void find_loss(const AnalysisContext& context, Diagnosis& diagnosis) {
   std::set<PortId> ports;
   for (const std::uint32_t workload : all_workloads(context.plan)) {
-    std::ranges::copy(ports_near(context, workload), std::inserter(ports, ports.end()));
+    std::ranges::copy(ports_on_path(context, workload), std::inserter(ports, ports.end()));
   }
   // If no switch port is matched to a host, any of them may be on the workloads' paths.
   if (std::ranges::none_of(context.cabling.cables(),

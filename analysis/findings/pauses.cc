@@ -29,7 +29,7 @@ constexpr double kFullHostLink = 0.9;
 // A link that was paused in one direction.
 struct PausedLink {
   std::string name;
-  Pausing pauses;
+  PauseReading pauses;
   const Cable* cable = nullptr;  // Null for a link between switches.
 };
 
@@ -50,7 +50,7 @@ void add_if_notable(std::vector<PausedLink>& links, PausedLink link) {
   }
 }
 
-Pausing larger_reading(const Pausing& one, const Pausing& other) {
+PauseReading larger_reading(const PauseReading& one, const PauseReading& other) {
   return {greater(one.time, other.time), greater(one.frames, other.frames)};
 }
 
@@ -124,12 +124,14 @@ class PauseDetector {
   }
 
  private:
-  Pausing read(const PortId& port, CounterKind time, CounterKind frames) const {
+  PauseReading read(const PortId& port, CounterKind time, CounterKind frames) const {
     return {phase_group_.counter_totals.find({port, time, priority_}),
             phase_group_.counter_totals.find({port, frames, priority_})};
   }
-  Pausing paused_at(const PortId& port) const { return read(port, paused_ns, pauses_received); }
-  Pausing pausing_at(const PortId& port) const { return read(port, pausing_ns, pauses_sent); }
+  PauseReading paused_at(const PortId& port) const {
+    return read(port, paused_ns, pauses_received);
+  }
+  PauseReading pausing_at(const PortId& port) const { return read(port, pausing_ns, pauses_sent); }
 
   bool is_paused_uplink(const PortId& port) const {
     return context_.cabling.uplinks().contains(port) && paused_at(port).is_notable();
@@ -221,7 +223,7 @@ class PauseDetector {
     PauseOrigin origin;
     for (const Cable& cable : context_.cabling.cables()) {
       const double received =
-          8 * rate_of(at_cable(phase_group_.counter_totals, cable, bytes_received));
+          8 * rate_of(counter_at_cable(phase_group_.counter_totals, cable, bytes_received));
       if (cable.rate && received >= kFullHostLink * cable.rate->per_second) {
         origin.where.push_back(cable.name);
       }

@@ -69,7 +69,7 @@ void find_lagging_link(const AnalysisContext& context, std::size_t index, Diagno
   const Series& alone = context.seen.series[index].alone;
   const auto share = share_of_ceiling(workload, alone);
   const std::vector<RingLink> links = lagging_links(workload, alone);
-  if (!has_like_links(workload) || !share || *share > kSlowRingShare || links.empty() ||
+  if (!has_comparable_links(workload) || !share || *share > kSlowRingShare || links.empty() ||
       !generator_limits(context, index, &WorkloadSeries::alone).empty()) {
     return;
   }
@@ -83,7 +83,7 @@ void find_lagging_link(const AnalysisContext& context, std::size_t index, Diagno
       worst.message_ns * (1 - 1 / worst.ratio) < real(kMinLag.count())) {
     return;
   }
-  std::vector<Trial> trials;
+  std::vector<PathTrial> trials;
   trials.reserve(workload.ranks.size());
   for (std::uint32_t rank = 0; rank < workload.ranks.size(); ++rank) {
     trials.push_back({context.cabling.cable_of(index, rank).name,

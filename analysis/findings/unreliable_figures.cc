@@ -27,7 +27,7 @@ class ReliabilityDetector {
         index_(index),
         phase_(phase),
         workload_(plan_.workloads[index]),
-        series_(context.seen.series[index].*condition_of(phase)),
+        series_(context.seen.series[index].*series_selector(phase)),
         diagnosis_(diagnosis) {}
 
   void find_wrong_sums() const {
@@ -71,7 +71,8 @@ class ReliabilityDetector {
   }
 
   void find_generator_limits() const {
-    for (const GeneratorLimit& limit : generator_limits(context_, index_, condition_of(phase_))) {
+    for (const GeneratorLimit& limit :
+         generator_limits(context_, index_, series_selector(phase_))) {
       add(FindingCode::generator_limited, limit.where, limit.evidence, limit.advice, limit.setting);
     }
   }
@@ -98,7 +99,7 @@ class ReliabilityDetector {
           "load with `every` or `burst`",
           format_rate(*spec.rate));
     }
-    const auto limits = generator_limits(context_, index_, condition_of(phase_));
+    const auto limits = generator_limits(context_, index_, series_selector(phase_));
     if (!limits.empty()) {
       return fmt::format("the generator may be the limit, not the fabric, because {}; {}",
                          limits.front().evidence, limits.front().advice);
@@ -116,7 +117,7 @@ class ReliabilityDetector {
 
   std::vector<std::string> ranks_where(std::int64_t Counters::* counter,
                                        const std::function<bool(double)>& matches) const {
-    return names_of_ranks(plan_, workload_, [&](std::size_t rank) {
+    return rank_names_where(plan_, workload_, [&](std::size_t rank) {
       return matches(real(series_.total(counter, rank)));
     });
   }

@@ -16,7 +16,7 @@ constexpr double kIdleLinkBytes = 100'000;
 
 class CounterMetrics {
  public:
-  CounterMetrics(const AnalysisContext& context, std::size_t workload, Condition condition)
+  CounterMetrics(const AnalysisContext& context, std::size_t workload, SeriesSelector condition)
       : context_(context),
         workload_(context.plan.workloads[workload]),
         series_(context.seen.series[workload].*condition),
@@ -125,7 +125,7 @@ class CounterMetrics {
   Metric worst_share(CounterKind counter_kind) const {
     return metric_of(over_cables(
                          [&](const Cable& cable) {
-                           return at_cable(counter_totals_, cable, counter_kind, priority_);
+                           return counter_at_cable(counter_totals_, cable, counter_kind, priority_);
                          },
                          greater),
                      Kind::real);
@@ -133,7 +133,7 @@ class CounterMetrics {
 
   Metric count_on_hosts(CounterKind counter_kind, std::optional<int> priority) const {
     return count_over_cables([&](const Cable& cable) {
-      return at_cable(counter_totals_, cable, counter_kind, priority);
+      return counter_at_cable(counter_totals_, cable, counter_kind, priority);
     });
   }
 
@@ -262,8 +262,8 @@ class CounterMetrics {
 
 }  // namespace
 
-void add_counter_metrics(const AnalysisContext& context, std::size_t workload, Condition condition,
-                         const MetricWriter& writer) {
+void add_counter_metrics(const AnalysisContext& context, std::size_t workload,
+                         SeriesSelector condition, const MetricWriter& writer) {
   CounterMetrics(context, workload, condition).add_to(writer);
 }
 

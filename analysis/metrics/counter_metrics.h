@@ -9,7 +9,7 @@
 namespace crosstalk::analysis {
 
 // `writer` must be set to the phase that `condition` selects.
-void add_counter_metrics(const AnalysisContext& context, std::size_t workload, Condition condition,
-                         const MetricWriter& writer);
+void add_counter_metrics(const AnalysisContext& context, std::size_t workload,
+                         SeriesSelector condition, const MetricWriter& writer);
 
 }  // namespace crosstalk::analysis

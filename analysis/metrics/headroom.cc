@@ -42,7 +42,7 @@ Slot slot_of(const Rank& rank) {
 
 class LimitFinder {
  public:
-  LimitFinder(const AnalysisContext& context, std::size_t index, Condition condition)
+  LimitFinder(const AnalysisContext& context, std::size_t index, SeriesSelector condition)
       : plan_(context.plan),
         workload_(plan_.workloads[index]),
         alone_(context.seen.series[index].alone),
@@ -105,7 +105,7 @@ class LimitFinder {
   void add_limit(const std::function<bool(std::size_t)>& applies, std::string evidence,
                  std::string advice, std::string setting = "",
                  GeneratorLimit::Kind kind = GeneratorLimit::Kind::resource) {
-    if (auto where = names_of_ranks(plan_, workload_, applies); !where.empty()) {
+    if (auto where = rank_names_where(plan_, workload_, applies); !where.empty()) {
       limits_.push_back(
           {kind, std::move(where), std::move(evidence), std::move(advice), std::move(setting)});
     }
@@ -143,7 +143,7 @@ class LimitFinder {
         });
       };
     };
-    add_limit(any_thread(&ThreadLoad::kept_waiting, kNotableWaiting * measured_),
+    add_limit(any_thread(&ThreadLoad::run_queue_wait, kNotableWaiting * measured_),
               "a data-plane thread spent over 25% of the time waiting for a core",
               "start the agent with --cores that nothing else uses, or run fewer threads");
     const double active = active_time();
@@ -242,7 +242,7 @@ class LimitFinder {
 }  // namespace
 
 std::vector<GeneratorLimit> generator_limits(const AnalysisContext& context, std::size_t workload,
-                                             Condition condition) {
+                                             SeriesSelector condition) {
   return LimitFinder(context, workload, condition).limits();
 }
 

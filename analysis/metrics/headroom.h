@@ -26,7 +26,7 @@ struct GeneratorLimit {
 };
 
 std::vector<GeneratorLimit> generator_limits(const AnalysisContext& context, std::size_t workload,
-                                             Condition condition);
+                                             SeriesSelector condition);
 
 // Returns the first limit of that kind, or null.
 const GeneratorLimit* find_limit(std::span<const GeneratorLimit> limits, GeneratorLimit::Kind kind);

@@ -53,12 +53,12 @@ struct MetricInfo {
   // It is a share of a ceiling that the workload could not reach on any fabric.
   bool has_unattainable_ceiling = false;
   // Other workloads ran at the same time, but they were not meant to interfere with this one.
-  bool stands_alone = false;
+  bool is_independent_of_others = false;
 
   // Whether the metric is valid only if the other workloads delivered their load.
   bool depends_on_others() const {
     return role == Role::slowdown ||
-           (role != Role::fact && phase == PhaseKind::together && !stands_alone);
+           (role != Role::fact && phase == PhaseKind::together && !is_independent_of_others);
   }
 };
 

@@ -21,7 +21,7 @@ class PhaseMetrics {
         index_(index),
         phase_(phase),
         workload_(context.plan.workloads[index]),
-        series_(series.*condition_of(phase)),
+        series_(series.*series_selector(phase)),
         writer_(writer.in_phase(phase)) {
     if (series_.rounds().empty()) {
       writer_ = writer_.all_absent("no such phase finished");
@@ -51,7 +51,7 @@ class PhaseMetrics {
     writer_.add("bytes_sent", count_metric(series_.total(&Counters::bytes_sent)));
     writer_.add("bytes_received", count_metric(series_.total(&Counters::bytes_received)));
     writer_.add("cpu_busy", busiest_core());
-    add_counter_metrics(context_, index_, condition_of(phase_), writer_);
+    add_counter_metrics(context_, index_, series_selector(phase_), writer_);
   }
 
  private:

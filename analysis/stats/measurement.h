@@ -75,6 +75,6 @@ BitRate goodput_in(const Counters& counters);
 
 // `results` has one entry, in order, for each rank of the workload or of one of its rings.
 Measurement measure(const WorkloadPlan& workload, std::span<const RankResult> results, Nanos phase,
-                    const SampleReader& read = samples_within);
+                    const SampleReader& read = samples_in_memory);
 
 }  // namespace crosstalk::analysis

@@ -88,7 +88,7 @@ void Series::add_rank(const Measurement& measurement, std::size_t rank) {
   for (std::size_t index = 0; const ThreadLoad& thread : measurement.threads[rank]) {
     ThreadLoad& sum = threads[index++];
     sum = {thread.cpu, thread.remote, sum.busy + thread.busy,
-           sum.kept_waiting + thread.kept_waiting};
+           sum.run_queue_wait + thread.run_queue_wait};
   }
   const double lag = measurement.message_lags.empty() ? 0 : measurement.message_lags[rank];
   messages.mean += (measurement.message_means[rank] - messages.mean) / real(rounds_.size());

@@ -126,7 +126,7 @@ using crosstalk::name_of;
 CROSSTALK_NAMED_ENUM(PhaseKind, alone, together)
 
 // Selects WorkloadSeries::alone or WorkloadSeries::together.
-using Condition = Series WorkloadSeries::*;
+using SeriesSelector = Series WorkloadSeries::*;
 
 // A statistic of sample times, and the number of samples that it needs.
 struct Statistic {

@@ -40,7 +40,7 @@ class ClockHistory {
 // Splits one workload's samples in a phase together by the other workloads' bursts.
 class BurstTimeline {
  public:
-  BurstTimeline(const Plan& plan, const PhaseRecord& record, SampleReader read = samples_within);
+  BurstTimeline(const Plan& plan, const PhaseRecord& record, SampleReader read = samples_in_memory);
 
   BurstSplit split(std::span<const RankResult> results, const WorkloadPlan& workload) const;
 

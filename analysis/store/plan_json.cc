@@ -31,7 +31,7 @@ void for_each_field(Struct& value, Visit visit) {
 }
 
 template <typename T>
-concept JsonScalar = std::is_arithmetic_v<T> || Is<T, std::string>;
+concept JsonScalar = std::is_arithmetic_v<T> || MaybeConst<T, std::string>;
 
 template <typename T>
 Json to_stored_json(const T& value);
@@ -39,7 +39,7 @@ Json to_stored_json(const T& value);
 // Adds the fields of `value` to `object`.
 template <typename Struct>
 void write_fields(const Struct& value, Json& object) {
-  if constexpr (Is<Struct, WorkloadSpec>) {
+  if constexpr (MaybeConst<Struct, WorkloadSpec>) {
     object[kKindField] = name_of(workload_kind_of(value));
     std::visit([&](const auto& spec) { write_fields(spec, object); }, value);
   } else {
@@ -57,9 +57,9 @@ template <typename T>
 Json to_stored_json(const T& value) {
   if constexpr (JsonScalar<T>) {
     return value;
-  } else if constexpr (Is<T, Nanos>) {
+  } else if constexpr (MaybeConst<T, Nanos>) {
     return value.count();
-  } else if constexpr (Is<T, BitRate>) {
+  } else if constexpr (MaybeConst<T, BitRate>) {
     return value.per_second;
   } else if constexpr (std::is_enum_v<T>) {
     return name_of(value);
@@ -123,7 +123,7 @@ void read_value(std::string_view key, const Json& json, T& value);
 // A member whose field `object` lacks keeps its default.
 template <typename Struct>
 void read_fields(const Json& object, Struct& value) {
-  if constexpr (Is<Struct, WorkloadSpec>) {
+  if constexpr (MaybeConst<Struct, WorkloadSpec>) {
     if (object.contains(kKindField)) {
       value = default_spec_of(read_enum<WorkloadKind>(kKindField, object.at(kKindField)));
     }
@@ -143,13 +143,13 @@ void read_fields(const Json& object, Struct& value) {
 
 template <typename T>
 void read_value(std::string_view key, const Json& json, T& value) {
-  if constexpr (std::integral<T> && !Is<T, bool>) {
+  if constexpr (std::integral<T> && !MaybeConst<T, bool>) {
     value = read_integer<T>(key, json);
   } else if constexpr (JsonScalar<T>) {
     json.get_to(value);
-  } else if constexpr (Is<T, Nanos>) {
+  } else if constexpr (MaybeConst<T, Nanos>) {
     value = Nanos{read_integer<std::int64_t>(key, json)};
-  } else if constexpr (Is<T, BitRate>) {
+  } else if constexpr (MaybeConst<T, BitRate>) {
     json.get_to(value.per_second);
   } else if constexpr (std::is_enum_v<T>) {
     value = read_enum<T>(key, json);

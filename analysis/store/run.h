@@ -42,7 +42,7 @@ struct RunHeader {
 // are in memory at a time.
 using SampleReader = std::function<std::vector<Sample>(const RankResult&)>;
 // The SampleReader for results that still hold their own samples.
-inline std::vector<Sample> samples_within(const RankResult& result) { return result.samples; }
+inline std::vector<Sample> samples_in_memory(const RankResult& result) { return result.samples; }
 
 // An agent's clock minus the controller's. The true difference is within `error` of each offset.
 struct ClockOffset {
@@ -62,7 +62,7 @@ struct PhaseRecord {
   std::vector<CounterTrace> traces;
   std::vector<std::string> warnings;
   // When the run was aborted, counted from `began`. An aborted phase has traces but no results.
-  std::optional<Nanos> cut_at;
+  std::optional<Nanos> aborted_at;
   std::vector<RoceFlow> flows;  // Sorted by workload.
 };
 

@@ -142,7 +142,7 @@ PhaseRecord read_phase(const Database& database, const Statement& row, const Pla
   PhaseRecord record{.phase = {static_cast<std::uint32_t>(row.integer(1)),
                                alone ? std::vector{*alone} : all_workloads(plan)},
                      .began = Nanos{row.integer(4)},
-                     .cut_at = row.optional_integer<Nanos>(5)};
+                     .aborted_at = row.optional_integer<Nanos>(5)};
   read_evidence(database, phase, record);
   Statement ranks(
       database,
@@ -219,7 +219,7 @@ void RunWriter::add(const PhaseRecord& record) {
   Statement(*database_, "INSERT INTO phases VALUES (?, ?, ?, ?, ?, ?)")
       .bind_all(phase_count_, phase.round, phase.together() ? "together" : "alone",
                 phase.together() ? std::nullopt : std::optional(phase.workloads.at(0)),
-                record.began, record.cut_at)
+                record.began, record.aborted_at)
       .step();
   write_evidence(*database_, phase_count_, record);
   Statement counters(*database_, "INSERT INTO counters VALUES (?, ?, ?, ?, ?)");
@@ -237,7 +237,7 @@ void RunWriter::add(const PhaseRecord& record) {
       threads
           .bind_all(phase_count_, result.workload, result.rank, number++,
                     thread.cpu ? *thread.cpu : kNoCpu, thread.remote, thread.busy,
-                    thread.kept_waiting)
+                    thread.run_queue_wait)
           .step();
     }
     for (const Sample& sample : result.samples) {

@@ -58,7 +58,7 @@ class Validator {
 
 void validate_spec(const Validator& check, const CollectiveSpec& spec, const WorkloadPlan& workload,
                    const Plan& /*plan*/) {
-  check.range("size_bytes", spec.size, 0, kLargestBurst * kKiB);
+  check.range("size_bytes", spec.size, 0, kMaxBurstSize * kKiB);
   check.range("channels", spec.channels, 1, kMaxStoredCount);
   check.range("queue_pairs", spec.verbs.queue_pairs, 1, kMaxStoredCount);
   check.index("root", spec.root, workload.ring_size());
@@ -71,7 +71,7 @@ void validate_spec(const Validator& check, const CollectiveSpec& spec, const Wor
 void validate_spec(const Validator& check, const ShuffleSpec& spec, const WorkloadPlan& workload,
                    const Plan& plan) {
   check.require(sender_count(workload) > 0, "has no sender");
-  check.range("burst_bytes", spec.burst, 1, kLargestBurst * kKiB);
+  check.range("burst_bytes", spec.burst, 1, kMaxBurstSize * kKiB);
   check.range("connections", spec.connections, 1, kMaxStoredCount);
   check.time("every_ns", spec.every.value_or(1ns), 1ns);
   check.rate("rate_bps", spec.rate);
@@ -209,7 +209,7 @@ void require_valid(const PhaseRecord& record, const Plan& plan, std::int64_t pha
   const Validator check(fmt::format("phase {}", phase));
   check.index("round", record.phase.round, plan.timing.rounds);
   check.time("began_ns", record.began);
-  check.time("cut_ns", record.cut_at.value_or(0ns));
+  check.time("cut_ns", record.aborted_at.value_or(0ns));
   std::size_t ranks = 0;
   for (const std::uint32_t workload : record.phase.workloads) {
     check.index("workload", workload, plan.workloads.size());
@@ -220,7 +220,7 @@ void require_valid(const PhaseRecord& record, const Plan& plan, std::int64_t pha
     check.require(std::ranges::binary_search(record.phase.workloads, result.workload),
                   "has counters of a workload that did not run in it");
   }
-  check.require(record.results.size() == (record.cut_at ? 0 : ranks),
+  check.require(record.results.size() == (record.aborted_at ? 0 : ranks),
                 "does not have counters for each of its ranks");
   validate_evidence(check, record, plan);
 }

@@ -24,7 +24,8 @@ constexpr BitRate kRatePerCore{70e9};
 
 class Forecaster {
  public:
-  Forecaster(const Plan& plan, bool speed_is_assumed) : plan_(plan), speed_is_assumed_(speed_is_assumed) {}
+  Forecaster(const Plan& plan, bool speed_is_assumed)
+      : plan_(plan), speed_is_assumed_(speed_is_assumed) {}
 
   std::vector<std::string> warnings() const {
     std::vector<std::string> messages;
@@ -160,7 +161,7 @@ class Forecaster {
 
   void warn_about_overlap(std::vector<std::string>& messages) const {
     const Cabling cabling(plan_, {});
-    for (const std::uint32_t victim : victims_in(plan_)) {
+    for (const std::uint32_t victim : workloads_under_test(plan_)) {
       const WorkloadPlan& workload = plan_.workloads[victim];
       // A probe is often placed on hosts of its own on purpose.
       if (!meets_bursts(plan_, workload) || !is_bulk_load(workload)) {
@@ -188,6 +189,8 @@ class Forecaster {
 
 }  // namespace
 
-std::vector<std::string> warnings_about(const Plan& plan, bool speed_is_assumed) { return Forecaster(plan, speed_is_assumed).warnings(); }
+std::vector<std::string> warnings_about(const Plan& plan, bool speed_is_assumed) {
+  return Forecaster(plan, speed_is_assumed).warnings();
+}
 
 }  // namespace crosstalk::analysis

@@ -56,9 +56,10 @@ class ScopeBuilder {
 
   void find_weak_loads(const Validity& validity) {
     const auto weak = std::ranges::find_if(
-        loads_, [&](std::uint32_t index) { return !validity.weakness_of(index).empty(); });
+        loads_, [&](std::uint32_t index) { return !validity.why_load_was_weak(index).empty(); });
     if (weak != loads_.end()) {
-      add(NotTestedCode::weak_load, "The full load, because {}.", validity.weakness_of(*weak));
+      add(NotTestedCode::weak_load, "The full load, because {}.",
+          validity.why_load_was_weak(*weak));
     }
   }
 
@@ -86,7 +87,7 @@ class ScopeBuilder {
     std::vector<std::uint32_t> isolated;
     bool any_shared_link = false;
     bool competed_in_a_switch = false;
-    for (const std::uint32_t victim : victims_in(plan_)) {
+    for (const std::uint32_t victim : workloads_under_test(plan_)) {
       if (others_than(victim).empty()) {
         continue;
       }
@@ -181,7 +182,7 @@ class ScopeBuilder {
   // If the workload never ran alone, as in a sweep, this returns its phases together.
   const Series& series_in(std::size_t index, PhaseKind phase) const {
     const WorkloadSeries& series = context_.seen.series[index];
-    return series.alone.rounds().empty() ? series.together : series.*condition_of(phase);
+    return series.alone.rounds().empty() ? series.together : series.*series_selector(phase);
   }
 
   SharesByCable shares_of(std::span<const std::uint32_t> indices, PhaseKind phase) const {
@@ -199,7 +200,7 @@ class ScopeBuilder {
     const WorkloadPlan& workload = plan_.workloads[index];
     std::vector<std::string> parts;
     for (const PhaseKind phase : {PhaseKind::alone, PhaseKind::together}) {
-      const Series& series = context_.seen.series[index].*condition_of(phase);
+      const Series& series = context_.seen.series[index].*series_selector(phase);
       if (series.count() == 0) {
         continue;
       }

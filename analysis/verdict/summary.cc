@@ -10,7 +10,7 @@ namespace {
 
 std::optional<RingLink> slowest_link(const WorkloadPlan& workload, const Series& series) {
   const auto links =
-      has_like_links(workload) ? lagging_links(workload, series) : std::vector<RingLink>{};
+      has_comparable_links(workload) ? lagging_links(workload, series) : std::vector<RingLink>{};
   return links.empty() ? std::nullopt : std::optional(links.front());
 }
 
@@ -56,12 +56,12 @@ void Summarizer::add(const PhaseRecord& record, const SampleReader& read) {
   const Plan& plan = run_.plan;
   clocks_.add(record);
   // A phase that was cut short has counters but no samples, so it forms a group of its own.
-  if (record.cut_at) {
+  if (record.aborted_at) {
     seen_.phase_groups.push_back(
         {phase_name(plan, record.phase) + ", cut short", record.phase.workloads});
-    if (*record.cut_at > -plan.timing.warmup) {
+    if (*record.aborted_at > -plan.timing.warmup) {
       seen_.phase_groups.back().counter_totals.add(record.traces, -plan.timing.warmup,
-                                                   *record.cut_at);
+                                                   *record.aborted_at);
     }
     return;
   }

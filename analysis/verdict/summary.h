@@ -63,7 +63,7 @@ class Summarizer {
  public:
   explicit Summarizer(RunHeader run);
 
-  void add(const PhaseRecord& record, const SampleReader& read = samples_within);
+  void add(const PhaseRecord& record, const SampleReader& read = samples_in_memory);
   Summary summary() const;
 
  private:

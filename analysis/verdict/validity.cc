@@ -90,9 +90,9 @@ void Validity::add_workload(const AnalysisContext& context, std::size_t index) {
   const Series& alone = context.seen.series[index].alone;
   WorkloadEvidence& workload = workloads_.emplace_back(WorkloadEvidence{plan.name});
   for (const PhaseKind phase : kBothPhases) {
-    const Series& series = context.seen.series[index].*condition_of(phase);
+    const Series& series = context.seen.series[index].*series_selector(phase);
     workload.phases.at(static_cast<std::size_t>(phase)) = {
-        generator_limits(context, index, condition_of(phase)),
+        generator_limits(context, index, series_selector(phase)),
         series.unfinished() > 0 && !series.overloaded()};
   }
   workload.mostly_asleep =

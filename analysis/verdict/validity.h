@@ -34,7 +34,7 @@ class Validity {
   Judgement judge(const Check& check, const Metric& metric) const;
 
   // Why the workload applied less load than was asked for. Empty if it applied the full load.
-  const std::string& weakness_of(std::size_t workload) const {
+  const std::string& why_load_was_weak(std::size_t workload) const {
     return workloads_.at(workload).why_weak;
   }
   const std::vector<Requirement>& requirements() const { return requirements_; }

@@ -10,7 +10,7 @@ double bus_factor(const CollectiveSpec& spec, std::uint32_t ranks) {
   if (spec.op == Op::all_reduce) {
     return 2 * one_lap;
   }
-  return is_parted(spec.op) ? one_lap : 1;
+  return has_part_per_rank(spec.op) ? one_lap : 1;
 }
 
 }  // namespace crosstalk

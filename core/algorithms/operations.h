@@ -9,7 +9,7 @@
 namespace crosstalk {
 
 // Whether the operation divides the buffer into one equal part for each rank.
-constexpr bool is_parted(Op op) {
+constexpr bool has_part_per_rank(Op op) {
   return op == Op::all_gather || op == Op::reduce_scatter || op == Op::alltoall;
 }
 

@@ -63,7 +63,7 @@ std::optional<std::vector<double>> port_rates_of(const WorkloadPlan& workload) {
 // The bus bandwidth at which the first port becomes full.
 double collective_ceiling(const WorkloadPlan& collective, std::span<const double> rates) {
   double slowest = std::numeric_limits<double>::infinity();
-  for (std::size_t rank = 0; const Traffic& factor : Wiring(collective).port_factors()) {
+  for (std::size_t rank = 0; const Traffic& factor : CollectiveTraffic(collective).port_factors()) {
     if (factor.maximum() > 0) {
       slowest = std::min(slowest, rates[rank] * bus_factor(collective) / factor.maximum());
     }
@@ -178,7 +178,7 @@ bool ceiling_is_attainable(const WorkloadPlan& workload) {
   return workload.visit(
       [](const CollectiveSpec& spec) { return !spec.step || spec.op != Op::broadcast; },
       [&](const ShuffleSpec& spec) {
-        return !spec.incast || sender_count(workload) < 2 || peers_of(workload) < 2;
+        return !spec.incast || sender_count(workload) < 2 || max_receivers_per_sender(workload) < 2;
       },
       [](const ProbeSpec&) { return true; });
 }

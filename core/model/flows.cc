@@ -7,8 +7,8 @@
 
 namespace crosstalk {
 
-std::vector<std::uint32_t> draw_labels(std::uint64_t seed, std::uint32_t from, std::uint32_t to,
-                                       std::size_t count) {
+std::vector<std::uint32_t> random_flow_labels(std::uint64_t seed, std::uint32_t from,
+                                              std::uint32_t to, std::size_t count) {
   constexpr std::uint32_t kMaxFlowLabel = (1U << 20) - 1;
   std::bitset<0x10000 - kFirstRoceSourcePort> used_ports;
   if (count > used_ports.size()) {

@@ -32,7 +32,7 @@ constexpr std::uint16_t udp_port_of(std::uint32_t flow_label) {
 // Returns `count` random flow labels for a pair of ranks, each with a different UDP source port. A
 // larger count extends the same sequence. No label is zero, which would let the driver pick the
 // port.
-std::vector<std::uint32_t> draw_labels(std::uint64_t seed, std::uint32_t from, std::uint32_t to,
-                                       std::size_t count);
+std::vector<std::uint32_t> random_flow_labels(std::uint64_t seed, std::uint32_t from,
+                                              std::uint32_t to, std::size_t count);
 
 }  // namespace crosstalk

@@ -18,13 +18,13 @@ void number_rails(std::span<const Host> hosts, WorkloadPlan& collective) {
     rank.rail = ranks_per_host[rank.host]++;
     collective.rails = std::max(collective.rails, rank.rail + 1);
   }
-  if (collective.keeps_to_rails() && ranks_per_host.size() == 1) {
+  if (collective.stays_on_rails() && ranks_per_host.size() == 1) {
     fail(
         "a rail connects NICs on different hosts, but this collective has only one host; list more "
         "hosts");
   }
   for (const auto& [host, count] : ranks_per_host) {
-    if (count < collective.rails && collective.keeps_to_rails()) {
+    if (count < collective.rails && collective.stays_on_rails()) {
       fail("{} has {}, but another host has {}; rails need the same number of NICs on every host",
            hosts[host].name, count_of(count, "NIC"), collective.rails);
     }
@@ -63,7 +63,7 @@ void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
   collective.reorder(ring_order(collective));
 }
 
-void find_leaves(Plan& plan) {
+void set_rank_leaves(Plan& plan) {
   std::multimap<std::uint32_t, std::pair<std::string, std::uint32_t>> nic_and_leaf_by_host;
   for (std::uint32_t leaf = 0; leaf < plan.topology.leaves.size(); ++leaf) {
     for (const auto& [host, nic] : plan.topology.leaves[leaf].nics) {
@@ -92,7 +92,7 @@ std::vector<std::uint32_t> ring_order(const WorkloadPlan& collective) {
   return order;
 }
 
-void fit_size(WorkloadPlan& collective) {
+void round_size_for_ranks(WorkloadPlan& collective) {
   auto& spec = std::get<CollectiveSpec>(collective.spec);
   const Bytes unit = size_unit(spec, std::max(collective.ring_size(), 2U));
   if (spec.step) {

@@ -18,13 +18,13 @@ void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
                  std::span<const std::vector<std::string>> nics_by_host, std::uint64_t seed);
 
 // Sets Rank::leaf for every rank whose NIC the topology lists.
-void find_leaves(Plan& plan);
+void set_rank_leaves(Plan& plan);
 
 // The indices of the ranks in the order that the placement requires, given the leaves known so far.
 std::vector<std::uint32_t> ring_order(const WorkloadPlan& collective);
 
 // Rounds the size so that it divides evenly among the ranks: up for a training step, and otherwise
 // down, as nccl-tests does. Throws if the size is too small to divide.
-void fit_size(WorkloadPlan& collective);
+void round_size_for_ranks(WorkloadPlan& collective);
 
 }  // namespace crosstalk::scenario

@@ -7,7 +7,7 @@
 
 namespace crosstalk {
 
-std::uint32_t peers_of(const WorkloadPlan& workload) {
+std::uint32_t max_receivers_per_sender(const WorkloadPlan& workload) {
   const auto receivers = std::ranges::count(workload.ranks, true, &Rank::receives);
   const bool all_senders_receive = std::ranges::all_of(
       workload.ranks, [](const Rank& rank) { return !rank.sends || rank.receives; });
@@ -17,12 +17,12 @@ std::uint32_t peers_of(const WorkloadPlan& workload) {
 
 Bytes min_burst(const WorkloadPlan& workload, const ShuffleSpec& spec) {
   const auto hot_part = static_cast<Bytes>(std::ceil(spec.skew.value_or(Skew{}).factor));
-  return spec.connections * (hot_part + peers_of(workload) - 1);
+  return spec.connections * (hot_part + max_receivers_per_sender(workload) - 1);
 }
 
 ShuffleSpec sized_for_link(const WorkloadPlan& workload, ShuffleSpec spec, BitRate link) {
   const auto burst_for = [&](Nanos time, BitRate rate) {
-    const double bytes = std::min(bytes_in(time, rate), static_cast<double>(kLargestBurst));
+    const double bytes = std::min(bytes_in(time, rate), static_cast<double>(kMaxBurstSize));
     return std::max(static_cast<Bytes>(bytes), min_burst(workload, spec));
   };
   if (spec.load && spec.every) {

@@ -9,13 +9,13 @@
 
 namespace crosstalk {
 
-inline constexpr Bytes kLargestBurst = 1024 * kGiB;
+inline constexpr Bytes kMaxBurstSize = 1024 * kGiB;
 
 // The link speed that is assumed until the agents have reported theirs, and in a dry run.
 inline constexpr BitRate kAssumedLinkRate{400e9};
 
 // The maximum number of receivers that any one sender has. It is at least 1.
-std::uint32_t peers_of(const WorkloadPlan& workload);
+std::uint32_t max_receivers_per_sender(const WorkloadPlan& workload);
 // The smallest burst that gives every connection a byte.
 Bytes min_burst(const WorkloadPlan& workload, const ShuffleSpec& spec);
 

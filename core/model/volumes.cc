@@ -6,8 +6,8 @@ namespace crosstalk {
 
 Bytes size_unit(const CollectiveSpec& spec, std::uint32_t ranks) {
   constexpr Bytes kPartAlignment = 16;
-  return is_parted(spec.op) || spec.is_fsdp() ? kPartAlignment * ranks
-                                              : element_bytes(spec.datatype);
+  return has_part_per_rank(spec.op) || spec.is_fsdp() ? kPartAlignment * ranks
+                                                      : element_bytes(spec.datatype);
 }
 
 double bus_factor(const WorkloadPlan& collective) {

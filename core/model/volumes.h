@@ -22,7 +22,7 @@ struct Traffic {
   }
 };
 
-inline constexpr Bytes kLargestCollective = 256 * kGiB;
+inline constexpr Bytes kMaxCollectiveSize = 256 * kGiB;
 
 // All-to-all defaults to one channel, because each channel needs a staging buffer for every peer.
 constexpr std::uint32_t default_channels(Op op) { return op == Op::alltoall ? 1 : 2; }

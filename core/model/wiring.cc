@@ -2,7 +2,7 @@
 
 namespace crosstalk {
 
-Wiring::Wiring(const WorkloadPlan& collective)
+CollectiveTraffic::CollectiveTraffic(const WorkloadPlan& collective)
     : workload_(collective),
       spec_(std::get<CollectiveSpec>(collective.spec)),
       algorithm_(collectives::algorithm_of(spec_)) {
@@ -11,7 +11,7 @@ Wiring::Wiring(const WorkloadPlan& collective)
   }
 }
 
-std::vector<collectives::Transfer> Wiring::transfers_from(std::uint32_t rank) const {
+std::vector<collectives::Transfer> CollectiveTraffic::transfers_from(std::uint32_t rank) const {
   const std::uint32_t size = workload_.ring_size();
   auto transfers = algorithm_.transfers(spec_, size, rank % size);
   for (collectives::Transfer& transfer : transfers) {
@@ -20,7 +20,8 @@ std::vector<collectives::Transfer> Wiring::transfers_from(std::uint32_t rank) co
   return transfers;
 }
 
-std::optional<std::uint32_t> Wiring::exit_for(std::uint32_t from, std::uint32_t to) const {
+std::optional<std::uint32_t> CollectiveTraffic::egress_rank(std::uint32_t from,
+                                                            std::uint32_t to) const {
   const Rank& sender = workload_.ranks[from];
   const Rank& receiver = workload_.ranks[to];
   if (sender.host == receiver.host) {
@@ -36,7 +37,7 @@ std::optional<std::uint32_t> Wiring::exit_for(std::uint32_t from, std::uint32_t 
   return from;
 }
 
-std::vector<Traffic> Wiring::port_factors() const {
+std::vector<Traffic> CollectiveTraffic::port_factors() const {
   std::vector<Traffic> factors(workload_.ranks.size());
   // This closed form avoids visiting every pair of ranks, which would take quadratic time.
   if (spec_.op == Op::alltoall && ranks_by_host_.size() == factors.size()) {
@@ -45,7 +46,7 @@ std::vector<Traffic> Wiring::port_factors() const {
   }
   for (std::uint32_t rank = 0; rank < factors.size(); ++rank) {
     for (const auto& [to, factor, channel_group] : transfers_from(rank)) {
-      if (const auto egress = exit_for(rank, to)) {
+      if (const auto egress = egress_rank(rank, to)) {
         const double carried = channel_group ? factor / algorithm_.channel_groups : factor;
         factors[*egress].sent += carried;
         factors[to].received += carried;

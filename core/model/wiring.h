@@ -12,16 +12,16 @@
 
 namespace crosstalk {
 
-class Wiring {
+class CollectiveTraffic {
  public:
   // `collective` must outlive this object.
-  explicit Wiring(const WorkloadPlan& collective);
+  explicit CollectiveTraffic(const WorkloadPlan& collective);
 
   std::vector<collectives::Transfer> transfers_from(std::uint32_t rank) const;
   // The rank whose NIC carries a transfer out of the sending host. Returns nothing for a transfer
   // within a host, which real GPUs would send over their own bus. A collective on a single host is
   // the exception, because it can only be meant to load the fabric.
-  std::optional<std::uint32_t> exit_for(std::uint32_t from, std::uint32_t to) const;
+  std::optional<std::uint32_t> egress_rank(std::uint32_t from, std::uint32_t to) const;
   // What each rank's NIC sends and receives in one iteration, in multiples of the collective's
   // size.
   std::vector<Traffic> port_factors() const;

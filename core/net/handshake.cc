@@ -28,11 +28,11 @@ Handshake::Handshake(const Assignment& assignment, std::span<const StreamKey> ou
       rank_names_(assignment.rank_names),
       thread_(assignment.thread),
       threads_(assignment.workload.threads),
-      ranges_(assignment.port.shared ? kBorrowedPorts : kDefaultPorts),
+      ranges_(assignment.port.shared ? kSharedAddressPorts : kDefaultPorts),
       port_random_(derive_seed(assignment.seed, assignment.rank, assignment.thread)),
       own_{.address = IpAddress::parse(assignment.port.address).value_or(IpAddress{}),
-           .hello_token = unguessable_number(),
-           .answer_token = unguessable_number()},
+           .hello_token = secure_random_number(),
+           .answer_token = secure_random_number()},
       outgoing_count_(outgoing.size()) {
   for (const StreamKey& key : outgoing) {
     streams_.push_back({key});
@@ -47,8 +47,8 @@ std::uint16_t Handshake::use_listening_port(const TryPort& try_port) {
   return use_free_port(ranges_.listening, try_port);
 }
 
-std::uint16_t Handshake::use_dialling_port(std::size_t stream, const TryPort& try_port) {
-  return use_free_port(ranges_.dialling, [&](std::uint16_t port) {
+std::uint16_t Handshake::use_source_port(std::size_t stream, const TryPort& try_port) {
+  return use_free_port(ranges_.source, [&](std::uint16_t port) {
     const Flow flow{own_.address.ipv4(), peer_address(stream).ipv4(), port, peer_port(stream)};
     return queue_for_hash(flow_hash(flow), threads_) == thread_ && try_port(port);
   });
@@ -74,7 +74,7 @@ Endpoint Handshake::endpoint(std::uint16_t listening_port) const {
   return pack_endpoint<ListenerInfo>({&listener, 1});
 }
 
-void Handshake::learn(std::span<const Endpoint> ranks) {
+void Handshake::set_peers(std::span<const Endpoint> ranks) {
   for (const Endpoint& endpoint : ranks) {
     listeners_.push_back(unpack_endpoint<ListenerInfo>(endpoint).front());
   }
@@ -127,14 +127,14 @@ void Handshake::mark_authenticated(std::size_t stream) {
 
 std::string Handshake::reachability_advice(std::size_t stream) const {
   const bool shared_address = stream < outgoing_count_
-                                  ? peer_port(stream) >= kBorrowedPorts.listening.first
-                                  : ranges_.listening.first == kBorrowedPorts.listening.first;
-  const PortRange range = (shared_address ? kBorrowedPorts : kDefaultPorts).listening;
+                                  ? peer_port(stream) >= kSharedAddressPorts.listening.first
+                                  : ranges_.listening.first == kSharedAddressPorts.listening.first;
+  const PortRange range = (shared_address ? kSharedAddressPorts : kDefaultPorts).listening;
   return fmt::format("check the route between the two ports, and that TCP ports {} to {} are open",
                      range.first, range.last);
 }
 
-std::string Handshake::unconnected() const {
+std::string Handshake::describe_unconnected() const {
   std::vector<std::string> peers;
   std::string advice;
   for (std::size_t stream = 0; stream < streams_.size(); ++stream) {

@@ -29,12 +29,12 @@ struct PortRange {
 
 struct DataPorts {
   PortRange listening;
-  PortRange dialling;
+  PortRange source;
 };
 // These ports are below Linux's ephemeral range.
 inline constexpr DataPorts kDefaultPorts{{20000, 20999}, {21000, 32767}};
 // These ports are above it. DPDK uses them on an address that it shares with the kernel.
-inline constexpr DataPorts kBorrowedPorts{{61440, 61567}, {61568, 65535}};
+inline constexpr DataPorts kSharedAddressPorts{{61440, 61567}, {61568, 65535}};
 
 // A rank's listening address and its tokens.
 struct ListenerInfo {
@@ -60,10 +60,10 @@ class Handshake {
   // port is offered only if RSS steers the stream to this thread's queue at both ends.
   using TryPort = std::function<bool(std::uint16_t)>;
   std::uint16_t use_listening_port(const TryPort& try_port);
-  std::uint16_t use_dialling_port(std::size_t stream, const TryPort& try_port);
+  std::uint16_t use_source_port(std::size_t stream, const TryPort& try_port);
 
   Endpoint endpoint(std::uint16_t listening_port) const;
-  void learn(std::span<const Endpoint> ranks);
+  void set_peers(std::span<const Endpoint> ranks);
 
   // The connecting end uses these.
   const IpAddress& peer_address(std::size_t stream) const;
@@ -77,7 +77,7 @@ class Handshake {
   Greeting answer(std::size_t stream) const;
 
   bool complete() const { return authenticated_count_ == streams_.size(); }
-  std::string unconnected() const;
+  std::string describe_unconnected() const;
   // Returns text such as "the connection to gpu02 (198.51.100.2)".
   std::string describe(std::size_t stream) const;
   [[noreturn]] void fail_stream(std::size_t stream, std::string_view cause) const;

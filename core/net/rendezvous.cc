@@ -33,7 +33,7 @@ void Rendezvous::connect() {
   for (std::size_t stream = 0; stream < handshake_.outgoing_count(); ++stream) {
     const SocketAddress peer(handshake_.peer_address(stream), handshake_.peer_port(stream));
     FileDescriptor outgoing;
-    handshake_.use_dialling_port(stream, [&](std::uint16_t port) {
+    handshake_.use_source_port(stream, [&](std::uint16_t port) {
       outgoing = bound_socket(origin_, port);
       if (!outgoing) {
         return false;

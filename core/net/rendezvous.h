@@ -20,7 +20,7 @@ class Rendezvous {
              std::span<const StreamKey> incoming);
 
   Endpoint endpoint() const { return handshake_.endpoint(listening_port_); }
-  void learn(std::span<const Endpoint> ranks) { handshake_.learn(ranks); }
+  void set_peers(std::span<const Endpoint> ranks) { handshake_.set_peers(ranks); }
   void connect();
   bool poll();
 

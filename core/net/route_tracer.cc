@@ -26,7 +26,7 @@ std::array<std::uint8_t, 20> roce_payload() {
   constexpr std::uint8_t kAcknowledge = 0x11;
   constexpr std::size_t kQueuePairOffset = 5;
   std::array<std::uint8_t, 20> payload{kAcknowledge, 0, 0xff, 0xff};
-  fill_unguessably(std::as_writable_bytes(std::span{payload}.subspan(kQueuePairOffset, 3)));
+  fill_secure_random(std::as_writable_bytes(std::span{payload}.subspan(kQueuePairOffset, 3)));
   return payload;
 }
 

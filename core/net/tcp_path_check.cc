@@ -57,7 +57,7 @@ class TcpPathCheck final : public PathCheck {
     return pack_endpoint<Listener>(std::array{Listener{origin_.address, port_, token()}});
   }
 
-  void learn(std::span<const Endpoint> ranks) override {
+  void set_peers(std::span<const Endpoint> ranks) override {
     for (const std::uint32_t target : targets()) {
       peers_to_connect_.push_back(unpack_endpoint<Listener>(ranks[target]).front());
     }

@@ -37,7 +37,7 @@ std::uint32_t WorkloadPlan::next_rank(std::uint32_t rank) const {
   return rank - rank % size + (rank + 1) % size;
 }
 
-bool WorkloadPlan::keeps_to_rails() const {
+bool WorkloadPlan::stays_on_rails() const {
   const CollectiveSpec* collective_spec = collective();
   return has_ring_per_rail() ||
          (collective_spec != nullptr && collective_spec->cross_rail == CrossRail::host);
@@ -104,11 +104,11 @@ std::string rank_name(const Plan& plan, const Rank& rank) {
 }
 
 std::vector<std::string> rank_names(const Plan& plan, const WorkloadPlan& workload) {
-  return names_of_ranks(plan, workload, [](std::size_t) { return true; });
+  return rank_names_where(plan, workload, [](std::size_t) { return true; });
 }
 
-std::vector<std::string> names_of_ranks(const Plan& plan, const WorkloadPlan& workload,
-                                        const std::function<bool(std::size_t)>& predicate) {
+std::vector<std::string> rank_names_where(const Plan& plan, const WorkloadPlan& workload,
+                                          const std::function<bool(std::size_t)>& predicate) {
   std::vector<std::string> names;
   for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
     if (predicate(rank)) {

@@ -99,7 +99,7 @@ struct WorkloadPlan {
   // The rank that follows `rank` in its ring.
   std::uint32_t next_rank(std::uint32_t rank) const;
   // Whether no packet crosses from one rail to another.
-  bool keeps_to_rails() const;
+  bool stays_on_rails() const;
   // Keeps only the ranks whose indices are in `order`, in that order.
   void reorder(const std::vector<std::uint32_t>& order);
   bool uses_rdma() const {
@@ -201,8 +201,8 @@ std::uint64_t round_seed(const Plan& plan, std::uint32_t round, std::uint32_t wo
 std::string rank_name(const Plan& plan, const Rank& rank);
 std::vector<std::string> rank_names(const Plan& plan, const WorkloadPlan& workload);
 // The names of the ranks whose index satisfies `predicate`.
-std::vector<std::string> names_of_ranks(const Plan& plan, const WorkloadPlan& workload,
-                                        const std::function<bool(std::size_t)>& predicate);
+std::vector<std::string> rank_names_where(const Plan& plan, const WorkloadPlan& workload,
+                                          const std::function<bool(std::size_t)>& predicate);
 // The NICs on each leaf, as "gpu01", or as "gpu01/eth2" if the topology has several of that host's.
 std::vector<std::vector<std::string>> nics_by_leaf(const Plan& plan);
 // "training alone" or "together".

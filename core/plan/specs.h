@@ -151,11 +151,11 @@ struct Skew {
 };
 
 // Aligns a shuffle with a training workload: while both run, one burst is due in each step.
-struct Aim {
+struct StepAlignment {
   std::uint32_t workload = 0;  // An index into Plan::workloads.
   bool at_compute = false;     // The burst starts with the compute, not with the first exchange.
 
-  bool operator==(const Aim&) const = default;
+  bool operator==(const StepAlignment&) const = default;
   static void fields(auto& self, auto visit) {
     visit(stored("workload", self.workload), stored("at_compute", self.at_compute));
   }
@@ -202,7 +202,7 @@ struct ShuffleSpec {
   bool random_arrivals = false;  // Bursts are a Poisson process, and `every` is the mean gap.
   std::optional<PeakProfile> peak_profile;  // If set, `every` is the period of the peaks.
   std::optional<Stragglers> stragglers;
-  std::optional<Aim> aim;
+  std::optional<StepAlignment> aim;
   std::optional<Ingest> ingest;
 
   bool operator==(const ShuffleSpec&) const = default;

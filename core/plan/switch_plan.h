@@ -26,7 +26,7 @@ struct NamedText {
 };
 
 // In a metric's name or a label's value, this matches the digit of a priority.
-inline constexpr std::string_view kPriorityMark = "{priority}";
+inline constexpr std::string_view kPriorityPlaceholder = "{priority}";
 
 // Selects the Prometheus samples that give one kind of counter.
 struct SwitchMetric {

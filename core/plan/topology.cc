@@ -15,7 +15,7 @@ std::vector<std::uint32_t> Topology::spines_between(std::uint32_t from, std::uin
   return shared;
 }
 
-bool Topology::has_planes_apart() const {
+bool Topology::has_multiple_planes() const {
   return std::ranges::any_of(leaves,
                              [&](const Leaf& leaf) { return leaf.plane != leaves.front().plane; });
 }

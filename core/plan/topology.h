@@ -70,7 +70,7 @@ struct Topology {
   // The spines that can carry traffic between two leaves.
   std::vector<std::uint32_t> spines_between(std::uint32_t from, std::uint32_t to) const;
   // Whether the leaves are in more than one plane.
-  bool has_planes_apart() const;
+  bool has_multiple_planes() const;
 
   bool operator==(const Topology&) const = default;
   static void fields(auto& self, auto visit) {

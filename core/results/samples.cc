@@ -6,7 +6,7 @@
 
 namespace crosstalk {
 
-void add_thread(RankResult& rank, const RankResult& thread) {
+void merge_thread_result(RankResult& rank, const RankResult& thread) {
   for (const auto counter :
        {&Counters::bytes_sent, &Counters::bytes_received, &Counters::bytes_measured,
         &Counters::bytes_resent, &Counters::bytes_spilled, &Counters::wrong, &Counters::ring_drops,

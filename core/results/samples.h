@@ -96,7 +96,7 @@ struct ThreadLoad {
   std::optional<std::uint32_t> cpu;  // Unset if the thread had no core of its own.
   bool remote = false;               // Its core and its NIC are on different NUMA nodes.
   Nanos busy{};                      // Time spent doing work.
-  Nanos kept_waiting{};              // Time spent runnable while its CPU ran something else.
+  Nanos run_queue_wait{};            // Time spent runnable while its CPU ran something else.
 };
 
 // The result of the path check from one rank to another.
@@ -120,7 +120,7 @@ struct RankResult {
 };
 
 // Merges the result of another thread into the rank's. Only a rank's first thread takes samples.
-void add_thread(RankResult& rank, const RankResult& thread);
+void merge_thread_result(RankResult& rank, const RankResult& thread);
 
 // Keeps a uniform random subset of a rank's samples in fixed memory. Ranks with the same seed keep
 // the same iterations, so the slowest rank of each kept iteration can be found.

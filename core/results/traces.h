@@ -75,11 +75,11 @@ struct CounterTrace {
 };
 
 // The traces and warnings that were collected during one phase.
-struct Sampled {
+struct SampledCounters {
   std::vector<CounterTrace> traces;
   std::vector<std::string> warnings;
 
-  void add(Sampled more) {
+  void add(SampledCounters more) {
     std::ranges::move(more.traces, std::back_inserter(traces));
     std::ranges::move(more.warnings, std::back_inserter(warnings));
   }

@@ -17,7 +17,7 @@ bool may_check(const WorkloadPlan& workload, std::uint32_t sender, std::uint32_t
   const Rank& to = workload.ranks[receiver];
   return from.sends && to.receives && from.host != to.host &&
          from.transport_kind == to.transport_kind &&
-         (from.rail == to.rail || !workload.keeps_to_rails());
+         (from.rail == to.rail || !workload.stays_on_rails());
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ std::vector<std::uint32_t> path_targets(const WorkloadPlan& workload, std::uint3
 
 PathCheck::PathCheck(const Assignment& assignment, std::uint32_t max_targets)
     : rank_(assignment.rank),
-      token_(unguessable_number()),
+      token_(secure_random_number()),
       targets_(path_targets(assignment.workload, rank_, max_targets)) {
   const WorkloadPlan& workload = assignment.workload;
   for (std::uint32_t from = 0; from < workload.ranks.size(); ++from) {

@@ -21,7 +21,7 @@ std::vector<std::uint32_t> path_targets(const WorkloadPlan& workload, std::uint3
 class PathCheck : public Workload {
  public:
   void connect() override { began_ = next_attempt_ = Clock::now(); }
-  std::string unconnected() const override { return "the path check did not finish"; }
+  std::string describe_unconnected() const override { return "the path check did not finish"; }
   void start(const Window& /*window*/) override {}
   void stop(Time /*now*/) override { stopped_ = true; }
   bool poll(Time now) override;

@@ -14,7 +14,7 @@ namespace crosstalk {
 // The times of a repeating event. One thread writes them, and any thread may read without a lock.
 class StepEvent {
  public:
-  void give(Time at) {
+  void publish(Time at) {
     const std::int64_t number = count_.load(std::memory_order_relaxed);
     times_[number % kHistory].store(at, std::memory_order_relaxed);
     count_.store(number + 1, std::memory_order_release);

@@ -66,10 +66,10 @@ class Workload : NonMovable {
   virtual Endpoint endpoint() const = 0;
   // Takes the endpoints of all ranks, and sends nothing. Every rank must do this before any rank
   // connects, because a queue pair drops packets that arrive too early and the retry takes seconds.
-  virtual void learn(std::span<const Endpoint> ranks) = 0;
+  virtual void set_peers(std::span<const Endpoint> ranks) = 0;
   virtual void connect() = 0;
   // Describes the connections that are still missing, with the likely remedy.
-  virtual std::string unconnected() const = 0;
+  virtual std::string describe_unconnected() const = 0;
 
   virtual void start(const Window& window) = 0;
   // Records unfinished samples as lower bounds, and begins to drain the load.

@@ -37,7 +37,7 @@ constexpr std::uint64_t derive_seed(std::uint64_t seed, std::integral auto... pa
 }
 
 // Both use the kernel's cryptographic generator.
-void fill_unguessably(std::span<std::byte> bytes);
-std::uint64_t unguessable_number();
+void fill_secure_random(std::span<std::byte> bytes);
+std::uint64_t secure_random_number();
 
 }  // namespace crosstalk

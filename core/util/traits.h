@@ -9,7 +9,7 @@ namespace crosstalk {
 
 // Satisfied if `T` is `Plain` or `const Plain`.
 template <typename T, typename Plain>
-concept Is = std::same_as<std::remove_const_t<T>, Plain>;
+concept MaybeConst = std::same_as<std::remove_const_t<T>, Plain>;
 
 template <typename T, template <typename...> class Template>
 inline constexpr bool kIsInstance = false;

@@ -184,8 +184,8 @@ class EthernetPort final : public StartedPort {
   // Adds one narrow flow rule, for TCP to this address and the borrowed ports. ARP and RoCE stay
   // with the kernel.
   void steer_borrowed_ports() const {
-    constexpr std::uint16_t kFirst = kBorrowedPorts.listening.first;
-    static_assert((kFirst | (kFirst - 1)) == 0xffff && kBorrowedPorts.dialling.last == 0xffff,
+    constexpr std::uint16_t kFirst = kSharedAddressPorts.listening.first;
+    static_assert((kFirst | (kFirst - 1)) == 0xffff && kSharedAddressPorts.source.last == 0xffff,
                   "the first borrowed port must also be the mask for the range");
     rte_flow_item_vlan tag{};
     rte_flow_item_vlan tag_mask{};

@@ -34,10 +34,12 @@ class KernelEngine final : public Engine {
   }
 
   Endpoint endpoint() const override { return rendezvous_.endpoint(); }
-  void learn(std::span<const Endpoint> ranks) override { rendezvous_.learn(ranks); }
+  void set_peers(std::span<const Endpoint> ranks) override { rendezvous_.set_peers(ranks); }
   void connect() override { rendezvous_.connect(); }
   bool connected() const override { return rendezvous_.complete(); }
-  std::string unconnected() const override { return rendezvous_.handshake().unconnected(); }
+  std::string describe_unconnected() const override {
+    return rendezvous_.handshake().describe_unconnected();
+  }
 
   void add_results(RankResult& result) const override {
     result.counters.bytes_resent = rendezvous_.bytes_resent();

@@ -37,13 +37,13 @@ class StackEngine final : public Engine, private SocketOwner {
   ~StackEngine() override { stack_->release(*this, last_polled_); }
 
   Endpoint endpoint() const override { return handshake_.endpoint(listening_port_); }
-  void learn(std::span<const Endpoint> ranks) override { handshake_.learn(ranks); }
+  void set_peers(std::span<const Endpoint> ranks) override { handshake_.set_peers(ranks); }
 
   void connect() override {
     stack_->device().register_thread();
     for (std::size_t stream = 0; stream < handshake_.outgoing_count(); ++stream) {
       Socket*& socket = streams_[stream].socket;
-      handshake_.use_dialling_port(stream, [&](std::uint16_t port) {
+      handshake_.use_source_port(stream, [&](std::uint16_t port) {
         socket = stack_->connect(port, handshake_.peer_address(stream).ipv4(),
                                  handshake_.peer_port(stream), options_, *this);
         return socket != nullptr;
@@ -55,9 +55,10 @@ class StackEngine final : public Engine, private SocketOwner {
 
   bool connected() const override { return handshake_.complete(); }
 
-  std::string unconnected() const override {
+  std::string describe_unconnected() const override {
     const std::string problem = stack_->connection_problem();
-    return problem.empty() ? handshake_.unconnected() : problem + ": " + handshake_.unconnected();
+    return problem.empty() ? handshake_.describe_unconnected()
+                           : problem + ": " + handshake_.describe_unconnected();
   }
 
   void send(std::size_t stream, Bytes bytes) override {

@@ -4,7 +4,7 @@
 
 namespace crosstalk::etl::tcp {
 
-std::size_t send_segment(Device& device, const Envelope& addresses, const Segment& segment) {
+std::size_t send_segment(Device& device, const PacketAddresses& addresses, const Segment& segment) {
   if (segment.payload_size <= segment.gso_size) {
     device.send(write_frame(device.next_frame(), addresses, segment).size);
     return 1;

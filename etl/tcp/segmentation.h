@@ -6,6 +6,6 @@ namespace crosstalk::etl::tcp {
 
 // Sends a segment as frames with at most `gso_size` bytes of payload each. It uses TSO if the
 // device supports it, and otherwise segments in software. Returns the number of frames.
-std::size_t send_segment(Device& device, const Envelope& addresses, const Segment& segment);
+std::size_t send_segment(Device& device, const PacketAddresses& addresses, const Segment& segment);
 
 }  // namespace crosstalk::etl::tcp

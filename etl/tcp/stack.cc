@@ -32,7 +32,7 @@ Stack::Stack(Device& device, std::shared_ptr<SoftwareSteering> steering, std::ui
       queue_(queue),
       arena_(std::make_unique_for_overwrite<decltype(arena_)::element_type>()),
       memory_(arena_->data(), arena_->size()),
-      initial_sequences_(unguessable_number()),
+      initial_sequences_(secure_random_number()),
       neighbours_(device) {}
 
 bool Stack::listen(std::uint16_t port, const SocketOptions& options, SocketOwner& owner) {
@@ -75,7 +75,7 @@ Connection::Settings Stack::new_settings(const SocketOptions& options) {
           options.ecn, &memory_};
 }
 
-Socket& Stack::add(Connection connection, const Envelope& addresses, SocketOwner& owner) {
+Socket& Stack::add(Connection connection, const PacketAddresses& addresses, SocketOwner& owner) {
   Socket& socket = *sockets_.emplace_back(
       std::make_unique<Socket>(Socket{std::move(connection), addresses, &owner, scheduler_.add()}));
   by_address_[key_of(addresses.from_port, addresses.to, addresses.to_port)] = &socket;
@@ -149,7 +149,7 @@ std::size_t Stack::process_frames(std::span<const Frame> frames, Time now) {
     damaged_ += std::holds_alternative<Damaged>(packet) ? 1 : 0;
     return 1;
   }
-  const Envelope& addresses = tcp->addresses;
+  const PacketAddresses& addresses = tcp->addresses;
   const auto found =
       by_address_.find(key_of(addresses.to_port, addresses.from, addresses.from_port));
   if (found == by_address_.end() || found->second->connection.failed()) {
@@ -191,7 +191,7 @@ void Stack::on_segment(Socket& socket, const Segment& segment, Time now) {
 }
 
 void Stack::on_unmatched(const TcpPacket& packet, const Frame& frame) {
-  const Envelope& in = packet.addresses;
+  const PacketAddresses& in = packet.addresses;
   const std::uint32_t owner_queue =
       queue_for_hash(flow_hash({in.from, in.to, in.from_port, in.to_port}), steering_->queues());
   if (owner_queue != queue_) {
@@ -200,8 +200,8 @@ void Stack::on_unmatched(const TcpPacket& packet, const Frame& frame) {
     return;
   }
   // The reply goes to the MAC address that sent the segment, so it needs neither a route nor ARP.
-  Envelope out{identity_.mac, in.from_mac,  in.to,   in.from,
-               in.to_port,    in.from_port, in.dscp, identity_.vlan};
+  PacketAddresses out{identity_.mac, in.from_mac,  in.to,   in.from,
+                      in.to_port,    in.from_port, in.dscp, identity_.vlan};
   const auto listener = listeners_.find(in.to_port);
   if (listener != listeners_.end() && (packet.segment.flags & (kSyn | kAck | kRst)) == kSyn &&
       sockets_.size() < kMaxSockets) {

@@ -49,7 +49,7 @@ struct SocketOptions {
 // A connection with its addresses. It lives as long as its stack.
 struct Socket {
   Connection connection;
-  Envelope addresses;
+  PacketAddresses addresses;
   SocketOwner* owner = nullptr;
   TransmitScheduler::SocketId number = 0;
   std::optional<std::size_t> tag;      // The owner may use it to identify the socket.
@@ -87,7 +87,7 @@ class Stack : NonMovable {
     SocketOwner* owner;
   };
 
-  Socket& add(Connection connection, const Envelope& addresses, SocketOwner& owner);
+  Socket& add(Connection connection, const PacketAddresses& addresses, SocketOwner& owner);
   Connection::Settings new_settings(const SocketOptions& options);
   void resolve_hop(Socket& socket);
   void resolve_hops();

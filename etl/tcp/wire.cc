@@ -380,7 +380,8 @@ std::size_t merge_following(std::span<const Frame> frames, Segment& segment) {
   return merged;
 }
 
-Layout write_frame(std::span<std::byte> frame, const Envelope& addresses, const Segment& segment) {
+Layout write_frame(std::span<std::byte> frame, const PacketAddresses& addresses,
+                   const Segment& segment) {
   const auto ip_bytes = begin_frame(frame, {addresses.to_mac, addresses.from_mac, kIpv4Type},
                                     addresses.vlan, addresses.dscp);
   const auto tcp_bytes = ip_bytes.subspan(sizeof(IpHeader));
@@ -414,7 +415,7 @@ Layout write_frame(std::span<std::byte> frame, const Envelope& addresses, const 
           std::max(tcp_offset + tcp_size, kMinFrameBytes)};
 }
 
-FrameTemplate::FrameTemplate(const Envelope& addresses, Segment segment) {
+FrameTemplate::FrameTemplate(const PacketAddresses& addresses, Segment segment) {
   segment.sequence = {};
   layout_ = write_frame(head_, addresses, segment);
   sum_ = static_cast<std::uint16_t>(

@@ -26,7 +26,7 @@ inline constexpr std::uint32_t kIpAndTcpBytes = 40;
 inline constexpr std::size_t kWrittenBytes = 128;
 
 // A TCP packet's addressing, from the Ethernet header to the ports.
-struct Envelope {
+struct PacketAddresses {
   Mac from_mac{};
   Mac to_mac{};
   Ipv4 from = 0;
@@ -38,7 +38,7 @@ struct Envelope {
 };
 
 struct TcpPacket {
-  Envelope addresses;
+  PacketAddresses addresses;
   Segment segment;
 };
 
@@ -90,7 +90,8 @@ struct Layout {
 
 // Beyond kWrittenBytes, `frame` must already hold zeros. A VLAN tag's priority is the top three
 // bits of the DSCP.
-Layout write_frame(std::span<std::byte> frame, const Envelope& addresses, const Segment& segment);
+Layout write_frame(std::span<std::byte> frame, const PacketAddresses& addresses,
+                   const Segment& segment);
 // Returns the frame's size.
 std::size_t write_frame(std::span<std::byte> frame, const ArpPacket& arp, Vlan vlan);
 
@@ -98,7 +99,7 @@ std::size_t write_frame(std::span<std::byte> frame, const ArpPacket& arp, Vlan v
 // the checksum.
 class FrameTemplate {
  public:
-  FrameTemplate(const Envelope& addresses, Segment segment);
+  FrameTemplate(const PacketAddresses& addresses, Segment segment);
 
   std::size_t write(std::span<std::byte> frame, Sequence sequence) const;
 

@@ -102,11 +102,12 @@ class Agent {
       end_run(
           {"the agent's worker " + run_->process.end(), "see the agent's log and the kernel's"});
     } else if (run_ && event.peer == run_->controller) {
-      end_run({event.closure == Closure::hung_up ? "the controller hung up"
-                                                 : "the controller: " + event.detail});
-    } else if (event.closure != Closure::hung_up) {
-      spdlog::warn("refused {}: {}", event.remote_address,
-                   event.closure == Closure::wrong_key ? "it has another key" : event.detail);
+      end_run({event.close_reason == CloseReason::hung_up ? "the controller hung up"
+                                                          : "the controller: " + event.detail});
+    } else if (event.close_reason != CloseReason::hung_up) {
+      spdlog::warn(
+          "refused {}: {}", event.remote_address,
+          event.close_reason == CloseReason::wrong_key ? "it has another key" : event.detail);
     }
   }
 

@@ -34,7 +34,7 @@ CoreBudget budget_cores(const Plan& plan, std::span<const LocalRank> local_ranks
     return {};
   }
   const auto offered = listed.empty() ? usable.subspan(usable.empty() ? 0 : 1) : listed;
-  CoreBudget budget{host::deal_cores(offered, numa_nodes)};
+  CoreBudget budget{host::assign_cores(offered, numa_nodes)};
   if (budget.cores.size() == numa_nodes.size()) {
     const auto spare = std::ranges::find_if(usable, [&](const host::Core& core) {
       return std::ranges::count(budget.cores, core.cpu, &host::Core::cpu) == 0;

@@ -22,13 +22,13 @@ void PollThread::add(Role role, std::unique_ptr<Workload> work) {
   members_.emplace_back(std::move(role), std::move(work));
 }
 
-void PollThread::learn(std::span<const std::vector<protocol::Endpoints>> endpoints) {
+void PollThread::set_peers(std::span<const std::vector<protocol::Endpoints>> endpoints) {
   for (Member& member : members_) {
     std::vector<Endpoint> counterparts;
     for (const protocol::Endpoints& rank : endpoints[member.role.workload]) {
       counterparts.push_back(rank.at(member.role.thread));
     }
-    member.work->learn(counterparts);
+    member.work->set_peers(counterparts);
   }
 }
 
@@ -44,13 +44,13 @@ void PollThread::start(const Window& window) {
 void PollThread::run(const std::stop_token& stop) noexcept {
   try {
     ::pthread_setname_np(::pthread_self(), "crosstalk-poll");
-    const host::OnCpu pinned(cpu_);
+    const host::ScopedCpuAffinity pinned(cpu_);
     pinned.require();
     for (Member& member : members_) {
       current_ = &member;
       member.work->connect();
     }
-    const host::WaitGauge waits;
+    const host::RunQueueWaitTimer waits;
     for (Time now = Clock::now(); !stop.stop_requested();) {
       execute(now);
       const Time before = now;
@@ -155,11 +155,11 @@ void PollThread::join() {
   }
 }
 
-std::string PollThread::unconnected() {
+std::string PollThread::describe_unconnected() {
   join();
   for (const Member& member : members_) {
     if (member.state == WorkloadState::connecting) {
-      return member.role.name + ": " + member.work->unconnected();
+      return member.role.name + ": " + member.work->describe_unconnected();
     }
   }
   return {};

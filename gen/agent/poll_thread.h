@@ -35,7 +35,7 @@ class PollThread : NonMovable {
 
   // These must be called before the thread starts.
   void add(Role role, std::unique_ptr<Workload> work);
-  void learn(std::span<const std::vector<protocol::Endpoints>> endpoints);
+  void set_peers(std::span<const std::vector<protocol::Endpoints>> endpoints);
 
   void connect();  // Starts the thread.
   void start(const Window& window);
@@ -50,7 +50,7 @@ class PollThread : NonMovable {
   void request_end() { thread_.request_stop(); }
   // These end the thread, and wait for it.
   void join();
-  std::string unconnected();  // Describes a connection that has not been made.
+  std::string describe_unconnected();  // Describes a connection that has not been made.
   std::vector<RankResult> results();
 
  private:

@@ -48,8 +48,8 @@ std::vector<counters::Source> sources_of(const Plan& plan, const std::string& ho
 
 }  // namespace
 
-PortWatch::PortWatch(const Plan& plan, std::uint32_t host, const Ports& ports,
-                     std::optional<std::uint32_t> cpu) {
+PortMonitor::PortMonitor(const Plan& plan, std::uint32_t host, const Ports& ports,
+                         std::optional<std::uint32_t> cpu) {
   for (const LocalRank& local_rank : ports.local_ranks()) {
     for (const std::string& interface : {local_rank.port.name, local_rank.port.cable}) {
       links_[interface] = link_state(interface);
@@ -68,19 +68,19 @@ PortWatch::PortWatch(const Plan& plan, std::uint32_t host, const Ports& ports,
   }
 }
 
-void PortWatch::start(Time origin) {
+void PortMonitor::start(Time origin) {
   if (sampler_) {
     sampler_->start(origin);
   }
 }
 
-void PortWatch::end_load() {
+void PortMonitor::end_load() {
   if (sampler_) {
     sampler_->end_load();
   }
 }
 
-void PortWatch::check() const {
+void PortMonitor::check() const {
   for (const auto& [interface, initial_state] : links_) {
     if (link_state(interface) != initial_state) {
       abort_for_link_down(interface);

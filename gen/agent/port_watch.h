@@ -10,11 +10,11 @@
 
 namespace crosstalk::agent {
 
-class PortWatch {
+class PortMonitor {
  public:
   // `ports` must outlive this. `cpu` is one that no data-plane thread uses.
-  PortWatch(const Plan& plan, std::uint32_t host, const Ports& ports,
-            std::optional<std::uint32_t> cpu);
+  PortMonitor(const Plan& plan, std::uint32_t host, const Ports& ports,
+              std::optional<std::uint32_t> cpu);
 
   void start(Time origin);
   // Throws a SafetyAbort if a link has gone down since the run began, or is paused beyond the
@@ -22,7 +22,7 @@ class PortWatch {
   void check() const;
   // The load has drained. finish() then waits for the next update of slow counters.
   void end_load();
-  Sampled finish() { return sampler_ ? sampler_->finish() : Sampled{}; }
+  SampledCounters finish() { return sampler_ ? sampler_->finish() : SampledCounters{}; }
 
  private:
   std::optional<counters::Sampler> sampler_;

@@ -256,7 +256,7 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const LocalRank& lo
   std::vector<std::unique_ptr<Workload>> threads;
   for (; assignment.thread < workload.threads; ++assignment.thread) {
     // Memory lies on the NUMA node that first touches it.
-    const host::OnCpu pinned(
+    const host::ScopedCpuAffinity pinned(
         cores.empty() ? std::nullopt
                       : std::optional(cores[local_rank.first_poll_thread + assignment.thread].cpu));
     pinned.require();

@@ -115,7 +115,7 @@ class Worker {
 
   void execute(const Hello& /*command*/) {
     check_sequence<Hello, Configure>();
-    send(Welcome{host::take_inventory()});
+    send(Welcome{host::collect_inventory()});
   }
 
   void execute(const Ping& /*command*/) {
@@ -130,15 +130,15 @@ class Worker {
     send(HostInfoReply{std::move(found)});
   }
 
-  void execute(const Watch& /*command*/) {
-    if (port_watch_) {
-      port_watch_->start(Clock::now());
+  void execute(const SampleCounters& /*command*/) {
+    if (port_monitor_) {
+      port_monitor_->start(Clock::now());
     }
   }
 
   void execute(const Halt& /*command*/) {
     stop_load();
-    send(Halted{port_watch_ ? port_watch_->finish() : Sampled{}});
+    send(Halted{port_monitor_ ? port_monitor_->finish() : SampledCounters{}});
   }
 
   void execute(const SetPlan& command) {
@@ -149,13 +149,14 @@ class Worker {
   void execute(const Prepare& command) {
     check_sequence<Prepare, SetPlan>();
     ports_ = std::make_unique<Ports>(plan_, command.host, configuration_);
-    const CoreBudget budget = budget_cores(
-        plan_, ports_->local_ranks(), ports_->numa_nodes(),
-        configuration_.cores.empty() ? std::vector<host::Core>{}
-                                     : host::listed_cores(configuration_.cores),
-        host::share_of(host::usable_cores(), command.place_on_machine, command.agents_on_machine));
+    const CoreBudget budget =
+        budget_cores(plan_, ports_->local_ranks(), ports_->numa_nodes(),
+                     configuration_.cores.empty() ? std::vector<host::Core>{}
+                                                  : host::listed_cores(configuration_.cores),
+                     host::cores_for_agent(host::usable_cores(), command.index_on_machine,
+                                           command.agents_on_machine));
     cores_ = budget.cores;
-    port_watch_ = std::make_unique<PortWatch>(plan_, command.host, *ports_, budget.spare_cpu);
+    port_monitor_ = std::make_unique<PortMonitor>(plan_, command.host, *ports_, budget.spare_cpu);
     Prepared reply{.warnings = budget.warnings,
                    .nics = host::count_usable_ports(
                        port_request_of(configuration_, plan_.hosts.at(command.host).settings))};
@@ -172,9 +173,9 @@ class Worker {
     return *ports_;
   }
 
-  void execute(const Listen& command) {
+  void execute(const ListenForProbes& command) {
     hop_counter_ = HopCounter(command.token);
-    Listening reply;
+    ProbePorts reply;
     for (const auto& [number, workload, rank] : command.probe_sources) {
       reply.ports.push_back(hop_counter_.add(number, idle_ports().origin_of(workload, rank)));
     }
@@ -213,11 +214,11 @@ class Worker {
 
   std::vector<std::unique_ptr<Workload>> work_for(const LocalRank& local_rank,
                                                   const Open& command) {
-    if (command.path_reach == 0) {
+    if (command.path_check_peers == 0) {
       return ports_->make_workloads(local_rank, command, cores_);
     }
     std::vector<std::unique_ptr<Workload>> work;
-    if (auto check = ports_->make_path_check(local_rank, command.path_reach)) {
+    if (auto check = ports_->make_path_check(local_rank, command.path_check_peers)) {
       work.push_back(std::move(check));
     }
     return work;
@@ -257,20 +258,20 @@ class Worker {
     send(reply);
   }
 
-  void execute(const Learn& command) {
-    check_sequence<Learn, Open>();
+  void execute(const SetPeers& command) {
+    check_sequence<SetPeers, Open>();
     for (auto& [number, poll_thread] : poll_threads_) {
-      poll_thread.learn(command.endpoints);
+      poll_thread.set_peers(command.endpoints);
     }
-    send(Learned{});
+    send(PeersSet{});
   }
 
   void execute(const Connect& /*command*/) {
-    check_sequence<Connect, Learn>();
+    check_sequence<Connect, SetPeers>();
     for (auto& [number, poll_thread] : poll_threads_) {
       poll_thread.connect();
     }
-    await(WorkloadState::connected, Clock::now() + kConnectLimit);
+    await(WorkloadState::connected, Clock::now() + kConnectTimeout);
   }
 
   void execute(const Start& command) {
@@ -283,7 +284,7 @@ class Worker {
                         start + plan_.timing.warmup + plan_.timing.phase};
     await(WorkloadState::settled, window.end + plan_.timing.deadline + kGracePeriod);
     kill_timer_.kill_at(deadline_ + kKillDelay);
-    port_watch_->start(window.begin);
+    port_monitor_->start(window.begin);
     for (auto& [number, poll_thread] : poll_threads_) {
       poll_thread.start(window);
     }
@@ -302,7 +303,7 @@ class Worker {
 
   void execute(const Collect& /*command*/) {
     check_sequence<Collect, Stop>();
-    port_watch_->end_load();
+    port_monitor_->end_load();
     end_poll_threads();
     Results reply;
     // A rank's poll threads are in the order of its threads.
@@ -311,7 +312,7 @@ class Worker {
       for (const RankResult& thread : poll_thread.results()) {
         if (const auto [rank, first] = by_rank.try_emplace({thread.workload, thread.rank}, thread);
             !first) {
-          add_thread(rank->second, thread);
+          merge_thread_result(rank->second, thread);
         }
       }
     }
@@ -320,7 +321,7 @@ class Worker {
     }
     // A phase that did not drain still has load queued, and the counters may take a while.
     poll_threads_.clear();
-    reply.counters = port_watch_->finish();
+    reply.counters = port_monitor_->finish();
     send(reply);
   }
 
@@ -361,7 +362,7 @@ class Worker {
       return;
     }
     ports_->check();
-    port_watch_->check();
+    port_monitor_->check();
     std::vector<Bytes> received(reported_.size());
     for (const auto& [number, poll_thread] : poll_threads_) {
       poll_thread.count_received(received);
@@ -382,12 +383,12 @@ class Worker {
     if (state == WorkloadState::connected) {
       for (auto& [number, poll_thread] : poll_threads_) {
         if (poll_thread.state() == WorkloadState::connecting) {
-          throw Error(poll_thread.unconnected());
+          throw Error(poll_thread.describe_unconnected());
         }
       }
       send(Connected{});
     } else if (state == WorkloadState::settled) {
-      send(Settled{});
+      send(SamplesFinished{});
     } else {
       send(Drained{});
     }
@@ -402,7 +403,7 @@ class Worker {
   Configure configuration_;
   Plan plan_;
   std::unique_ptr<Ports> ports_;
-  std::unique_ptr<PortWatch> port_watch_;
+  std::unique_ptr<PortMonitor> port_monitor_;
   HopCounter hop_counter_{0};
   std::vector<host::Core> cores_;  // One for each poll thread, or empty if they share cores.
   std::map<std::size_t, PollThread> poll_threads_;

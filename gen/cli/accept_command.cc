@@ -155,7 +155,7 @@ ExitStatus run_acceptance(const AcceptFlags& flags) {
   const accept::AcceptOptions options = accept_options(flags);
   analysis::Acceptance acceptance{
       .version = CROSSTALK_VERSION,
-      .started_at = controller::time_of_day_text(),
+      .started_at = controller::utc_timestamp(),
       .command = command_of(flags),
       .note = flags.record.note,
       .transport = options.transport == TransportKind::rdma ? "rdma" : "tcp",

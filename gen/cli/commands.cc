@@ -38,14 +38,14 @@ void take_from_scenario(const Plan& plan, controller::DoctorOptions& options) {
   options.hosts = plan.hosts;
   options.switches = plan.switches;
   for (const WorkloadPlan& workload : plan.workloads) {
-    std::ranges::copy_if(workload.ranks, std::back_inserter(options.picks), [](const Rank& rank) {
-      return rank.transport_kind != TransportKind::dpdk;
-    });
+    std::ranges::copy_if(
+        workload.ranks, std::back_inserter(options.nic_filter),
+        [](const Rank& rank) { return rank.transport_kind != TransportKind::dpdk; });
   }
   for (const bool rdma : {true, false}) {
     if (const auto first = std::ranges::find(plan.workloads, rdma, &WorkloadPlan::uses_rdma);
         first != plan.workloads.end()) {
-      controller::Marks& marks = rdma ? options.roce : options.tcp;
+      controller::DscpMarking& marks = rdma ? options.roce : options.tcp;
       marks.sent = first->dscp;
       marks.expected = first->expect_dscp;
     }
@@ -62,7 +62,7 @@ controller::DoctorOptions options_of(const DoctorFlags& flags) {
     problems.attempt({source->origin}, "", [&] {
       scenario::HostList host_list = source->host_list();
       options.hosts = std::move(host_list.hosts);
-      options.picks = std::move(host_list.ranks);
+      options.nic_filter = std::move(host_list.ranks);
     });
     problems.attempt({"CROSSTALK_SWITCHES"}, "", [&] {
       scenario::add_listed_switches(listed_switches(), {}, options.switches);
@@ -71,7 +71,7 @@ controller::DoctorOptions options_of(const DoctorFlags& flags) {
     fail("no hosts; give --hosts, --hostfile, CROSSTALK_HOSTS or a scenario");
   }
   const auto read_flag = [&](const char* name, const std::optional<std::string>& text,
-                             controller::Marks& marks) {
+                             controller::DscpMarking& marks) {
     if (text) {
       problems.attempt({name}, "", [&] { marks = {parse_dscp(*text)}; });
     }
@@ -158,8 +158,9 @@ ExitStatus run_scenario(const RunFlags& flags) {
 ExitStatus run_doctor(const DoctorFlags& flags) {
   const controller::DoctorOptions options = options_of(flags);
   try {
-    const analysis::PreflightReport found = analysis::assess(controller::run_doctor_checks(
-        options, AgentAccess(flags.agent_access, options.hosts).access()));
+    const analysis::PreflightReport found =
+        analysis::assess_preflight(controller::run_doctor_checks(
+            options, AgentAccess(flags.agent_access, options.hosts).access()));
     std::cout << (flags.json ? analysis::preflight_to_json(found)
                              : analysis::preflight_to_text(found));
     return found.findings.empty() ? ExitStatus::success : ExitStatus::failed;

@@ -50,7 +50,7 @@ class TrialRunner {
           return;
         }
       }
-      analysis::conclude(search_, budget_);
+      analysis::conclude_budget(search_, budget_);
     });
     if (outcome.state != RunState::complete) {
       record_early_end(outcome);
@@ -103,7 +103,7 @@ class TrialRunner {
     trial.folder = trial_folder.path();
     trial.overrides = load_overrides;
     std::cerr << fmt::format("Run {}: {}\n", number, name_of(trial.verdict));
-    if (const auto reason = analysis::why_hopeless(summary, options_.varied)) {
+    if (const auto reason = analysis::why_no_load_can_pass(summary, options_.varied)) {
       budget_.verdict = analysis::Verdict::fail;
       budget_.reason = *reason;
       return false;

@@ -21,7 +21,7 @@ constexpr std::uint32_t kMaxRoundsMapped = 20;
 std::vector<protocol::QueryHost> host_queries_for(const DoctorOptions& options,
                                                   std::span<const Host> hosts) {
   std::map<std::string, std::vector<std::string>> nics_by_host;
-  for (const Rank& rank : options.picks) {
+  for (const Rank& rank : options.nic_filter) {
     std::vector<std::string>& nics = nics_by_host[options.hosts.at(rank.host).name];
     if (!rank.nic.empty() && std::ranges::count(nics, rank.nic) == 0) {
       nics.push_back(rank.nic);
@@ -46,7 +46,7 @@ std::string network_name(const Port& port, bool rdma) {
 // cannot reach each other. Only the workloads' ranks and DSCPs are used.
 std::vector<WorkloadPlan> placeholder_workloads(const DoctorOptions& options,
                                                 std::span<const analysis::NamedHostInfo> hosts) {
-  const std::vector<analysis::PreflightRow> rows = analysis::rows_of(hosts);
+  const std::vector<analysis::PreflightRow> rows = analysis::ports_by_rail(hosts);
   const bool has_rails = std::ranges::any_of(rows, [](const auto& row) { return row.rail > 0; });
   std::map<std::string, WorkloadPlan> by_name;
   for (const analysis::PreflightRow& row : rows) {
@@ -55,7 +55,7 @@ std::vector<WorkloadPlan> placeholder_workloads(const DoctorOptions& options,
       if (!port) {
         continue;
       }
-      const Marks& marks = rdma ? options.roce : options.tcp;
+      const DscpMarking& marks = rdma ? options.roce : options.tcp;
       const std::string name =
           network_name(*port, rdma) + (has_rails ? fmt::format(", rail {}", row.rail) : "");
       const WorkloadPlan empty{.name = name, .dscp = marks.sent, .expect_dscp = marks.expected};
@@ -103,7 +103,7 @@ analysis::PreflightData inspect_and_check_paths(const DoctorOptions& options,
   coordinator.watch_idle_network(kMaxIdleWatch);
   auto [paths, counters] = coordinator.check_paths(static_cast<std::uint32_t>(hosts.size()));
   preflight.paths = std::move(paths);
-  preflight.watched = kMaxIdleWatch;
+  preflight.sampled_for = kMaxIdleWatch;
   preflight.warnings = warn_of_other_traffic(preflight.plan, counters.traces, kMaxIdleWatch);
   std::ranges::move(counters.warnings, std::back_inserter(preflight.warnings));
   preflight.traces = std::move(counters.traces);
@@ -128,7 +128,7 @@ analysis::PreflightData retry_without_failed_hosts(const DoctorOptions& options,
         return std::ranges::count(lost, host.name, &HostProblem::host) > 0;
       });
       if (hosts.empty()) {
-        throw AgentsFailed(lost, failure.are_lost());
+        throw AgentsFailed(lost, failure.agents_are_lost());
       }
     }
     std::this_thread::sleep_for(kRetryDelay);

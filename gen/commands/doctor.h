@@ -14,7 +14,7 @@ namespace crosstalk::controller {
 
 // The DSCP with which packets are sent, and the one they should arrive with if the fabric remarks
 // them.
-struct Marks {
+struct DscpMarking {
   Dscp sent = 0;
   std::optional<Dscp> expected;
 };
@@ -22,10 +22,10 @@ struct Marks {
 struct DoctorOptions {
   std::vector<Host> hosts;
   // If any of these ranks name NICs of a host, only those NICs of that host are checked.
-  std::vector<Rank> picks;
+  std::vector<Rank> nic_filter;
   std::vector<SwitchPlan> switches;
-  Marks roce;
-  Marks tcp;
+  DscpMarking roce;
+  DscpMarking tcp;
 };
 
 // Sends a few packets between all pairs of ports on each rail. A host whose agent fails is left out

@@ -137,7 +137,7 @@ std::string ports_text(const Plan& plan, const WorkloadPlan& workload) {
 // A dry run knows no ports, so it shows this in place of ports_text().
 std::string hosts_text(const Plan& plan, const WorkloadPlan& workload) {
   const auto names = [&](bool Rank::* role) {
-    return list_briefly(names_of_ranks(
+    return list_briefly(rank_names_where(
         plan, workload, [&](std::size_t rank) { return workload.ranks[rank].*role; }));
   };
   const bool all_do_both = std::ranges::all_of(
@@ -159,7 +159,8 @@ std::vector<std::string> dry_run_warnings(const Plan& requested) {
   const bool speed_is_assumed = std::ranges::any_of(
       requested.hosts, [](const Host& host) { return !host.settings.link_rate; });
   return analysis::warnings_about(
-      discovery::make_plan(requested, discovery::assumed_testbed(requested)).plan, speed_is_assumed);
+      discovery::make_plan(requested, discovery::assumed_testbed(requested)).plan,
+      speed_is_assumed);
 }
 
 }  // namespace
@@ -167,7 +168,8 @@ std::vector<std::string> dry_run_warnings(const Plan& requested) {
 std::string warnings_text(const Plan& plan) {
   const bool is_dry_run = std::ranges::none_of(plan.workloads, has_ports);
   std::string text;
-  for (const std::string& warning : is_dry_run ? dry_run_warnings(plan) : analysis::warnings_about(plan)) {
+  for (const std::string& warning :
+       is_dry_run ? dry_run_warnings(plan) : analysis::warnings_about(plan)) {
     text += analysis::paragraph("Warning: " + warning, 0);
   }
   return text;
@@ -180,10 +182,10 @@ std::string plan_to_text(const Plan& plan) {
       fmt::format("{}: {}, seed {}{}\n", plan.name, count_of(plan.hosts.size(), "host"), plan.seed,
                   is_emulated(plan) ? ", emulated" : "");
   for (const WorkloadPlan& workload : plan.workloads) {
-    text += fmt::format("{}: {}\n  {}; {} a rank\n{}", workload.name, describe(workload),
-                        workload_details(plan, workload), count_of(workload.threads, "thread"),
-                        has_ports(workload) ? ports_text(plan, workload)
-                            : hosts_text(plan, workload));
+    text +=
+        fmt::format("{}: {}\n  {}; {} a rank\n{}", workload.name, describe(workload),
+                    workload_details(plan, workload), count_of(workload.threads, "thread"),
+                    has_ports(workload) ? ports_text(plan, workload) : hosts_text(plan, workload));
   }
   for (const SwitchPlan& each : plan.switches) {
     text += fmt::format("Switch counters: {}, every {}\n", each.url, format_duration(each.every));

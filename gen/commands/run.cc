@@ -69,14 +69,14 @@ RunOutcome run_phases(RunCoordinator& coordinator, analysis::RunWriter& writer,
 
 }  // namespace
 
-std::string time_of_day_text() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
+std::string utc_timestamp() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
 
 RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder,
                ProgressOptions progress_options) {
   RunCoordinator coordinator(header.plan.hosts, access);
   run_preflight(coordinator, header);
   header.version = CROSSTALK_VERSION;
-  header.started_at = time_of_day_text();
+  header.started_at = utc_timestamp();
   header.inventories = coordinator.inventories();
   folder.create();
   analysis::RunWriter writer(folder.database(), header);

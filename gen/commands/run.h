@@ -20,7 +20,7 @@ struct ProgressOptions {
 };
 
 // The current date and time in ISO 8601, in UTC.
-std::string time_of_day_text();
+std::string utc_timestamp();
 
 // `header.plan` is the requested plan. The plan that is made from it for this testbed is run, and
 // stored in `folder` phase by phase. This throws only before any load has been sent; a later

@@ -173,7 +173,7 @@ void read_gpu_flags(const FlagReader& flags, std::vector<std::string>& notes) {
 
 void read_sizes(const FlagReader& flags, SweepPlan& sweep) {
   const auto size = [](const std::string& text) {
-    return parse_size_up_to(text, kLargestCollective);
+    return parse_size_up_to(text, kMaxCollectiveSize);
   };
   const auto size_or_zero = [&](const std::string& text) {
     return parse_size(text) == 0 ? 0 : size(text);

@@ -15,7 +15,7 @@
 namespace crosstalk::controller {
 namespace {
 
-using protocol::Closure;
+using protocol::CloseReason;
 using protocol::Event;
 
 // One failure causes others, which may be reported first. After the first report, the controller
@@ -25,19 +25,19 @@ constexpr std::size_t kMaxHostsNamed = 64;
 
 Problem problem_of_closure(const Event& closed, const Host& host) {
   const std::string address = with_port(host.address, host.port);
-  switch (closed.closure) {
-    case Closure::unreachable:
+  switch (closed.close_reason) {
+    case CloseReason::unreachable:
       return {fmt::format("cannot reach an agent at {}: {}", address, closed.detail),
               "start `crosstalk agent` there, and check the address and any firewall"};
-    case Closure::wrong_key:
+    case CloseReason::wrong_key:
       return {"the agent has another key", "give it and this command the same key file"};
-    case Closure::not_an_agent:
+    case CloseReason::not_an_agent:
       return {fmt::format("{} does not answer as a crosstalk agent ({})", address, closed.detail),
               "check the port, and restart the agent"};
-    case Closure::other_version:
+    case CloseReason::other_version:
       return version_mismatch(closed.detail);
-    case Closure::silent:
-    case Closure::hung_up:
+    case CloseReason::silent:
+    case CloseReason::hung_up:
       break;
   }
   return {fmt::format("the agent was lost ({})", closed.detail),
@@ -92,8 +92,8 @@ Problem version_mismatch(std::string_view detail) {
           "install the same version on every host"};
 }
 
-AgentsFailed::AgentsFailed(std::vector<HostProblem> problems, bool are_lost)
-    : Error(Problem{list_problems(problems)}, are_lost ? Code::agent_lost : Code::other),
+AgentsFailed::AgentsFailed(std::vector<HostProblem> problems, bool agents_are_lost)
+    : Error(Problem{list_problems(problems)}, agents_are_lost ? Code::agent_lost : Code::other),
       problems_(std::move(problems)) {}
 
 Agents::Agents(std::vector<Host> hosts, const protocol::Access& access) : hosts_(std::move(hosts)) {
@@ -197,7 +197,7 @@ std::vector<Agents::Reply> Agents::require(const protocol::Message& kind, Nanos 
 }
 
 // Agents send Settled only during a phase, so none arrives here.
-void Agents::wait_until(Time deadline) { collect(protocol::Settled{}, deadline); }
+void Agents::wait_until(Time deadline) { collect(protocol::SamplesFinished{}, deadline); }
 
 void Agents::fail_with(const std::map<std::size_t, AgentProblem>& problems) const {
   // A lost agent breaks its peers' connections too, so their errors are left out.

@@ -36,10 +36,10 @@ void throw_if_interrupted();
 // hosts that have it.
 class AgentsFailed : public Error {
  public:
-  AgentsFailed(std::vector<HostProblem> problems, bool are_lost);
+  AgentsFailed(std::vector<HostProblem> problems, bool agents_are_lost);
 
   const std::vector<HostProblem>& problems() const { return problems_; }
-  bool are_lost() const { return code() == Code::agent_lost; }
+  bool agents_are_lost() const { return code() == Code::agent_lost; }
 
  private:
   std::vector<HostProblem> problems_;

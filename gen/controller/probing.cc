@@ -43,7 +43,7 @@ std::vector<ProbeTarget> start_listening(Agents& agents, const Plan& plan,
   const auto rank_of = [&](const ProbeSource& source) -> const Rank& {
     return plan.workloads[source.workload].ranks[source.rank];
   };
-  std::vector<protocol::Listen> requests(agents.size(), {unguessable_number()});
+  std::vector<protocol::ListenForProbes> requests(agents.size(), {secure_random_number()});
   for (const ProbeSource& source : sources) {
     requests[rank_of(source).host].probe_sources.push_back(source);
   }
@@ -51,7 +51,7 @@ std::vector<ProbeTarget> start_listening(Agents& agents, const Plan& plan,
     agents.send(host, requests[host]);
   }
   std::vector<ProbeTarget> listeners(sources.size());
-  const auto replies = agents.require<protocol::Listening>(kProbingTimeout, "listen for probes");
+  const auto replies = agents.require<protocol::ProbePorts>(kProbingTimeout, "listen for probes");
   for (std::size_t host = 0; host < requests.size(); ++host) {
     for (std::size_t index = 0; const ProbeSource& source : requests[host].probe_sources) {
       listeners[source.number] = {source.number, rank_of(source).port.value_or(Port{}).address,

@@ -30,7 +30,7 @@ RunCoordinator::RunCoordinator(const std::vector<Host>& hosts, const protocol::A
     : agents_(hosts, access) {
   agents_.send_to_all(protocol::Hello{});
   const Nanos timeout =
-      protocol::kLongestDial * static_cast<int>(1 + divide_up(hosts.size(), protocol::kMaxDials));
+      protocol::kDialTimeout * static_cast<int>(1 + divide_up(hosts.size(), protocol::kMaxDials));
   std::vector<HostProblem> mismatches;
   for (protocol::Welcome& welcome : agents_.require<protocol::Welcome>(timeout, "answer")) {
     if (welcome.inventory.version != CROSSTALK_VERSION) {
@@ -86,7 +86,7 @@ const std::vector<RoceFlow>& RunCoordinator::flows_in(std::uint32_t round) {
 }
 
 void RunCoordinator::watch_idle_network(Nanos idle_time) {
-  agents_.send_to_all(protocol::Watch{});
+  agents_.send_to_all(protocol::SampleCounters{});
   switches_->start(Clock::now());
   agents_.wait_until(Clock::now() + idle_time + kStartLeadTime);
 }
@@ -113,7 +113,7 @@ RunCoordinator::PreflightResult RunCoordinator::run_preflight(const protocol::Op
 // Each host receives only the steered flows that start or end on it.
 void RunCoordinator::send_open(const protocol::Open& open) {
   std::vector<protocol::Open> opens(agents_.size(), open);
-  if (open.path_reach == 0) {
+  if (open.path_check_peers == 0) {
     for (const RoceFlow& flow : flows_in(open.phase.round)) {
       const WorkloadPlan& workload = plan().workloads[flow.workload];
       if (workload.collective()->balance == Balance::ethereal) {
@@ -130,7 +130,7 @@ void RunCoordinator::send_open(const protocol::Open& open) {
 }
 
 void RunCoordinator::connect(const protocol::Open& open) {
-  protocol::Learn learn;
+  protocol::SetPeers learn;
   learn.endpoints.resize(plan().workloads.size());
   for (const std::uint32_t workload : open.phase.workloads) {
     learn.endpoints[workload].resize(plan().workloads[workload].ranks.size());
@@ -143,9 +143,9 @@ void RunCoordinator::connect(const protocol::Open& open) {
     }
   }
   agents_.send_to_all(learn);
-  agents_.require<protocol::Learned>(kLocalWorkTimeout, "find the paths to its peers");
+  agents_.require<protocol::PeersSet>(kLocalWorkTimeout, "find the paths to its peers");
   agents_.send_to_all(protocol::Connect{});
-  agents_.require<protocol::Connected>(protocol::kConnectLimit + kTimeoutMargin,
+  agents_.require<protocol::Connected>(protocol::kConnectTimeout + kTimeoutMargin,
                                        "connect to its peers");
 }
 
@@ -194,7 +194,8 @@ analysis::PhaseRecord RunCoordinator::run_phase(const Phase& phase, ProgressLine
   switches_->start(start + timing.warmup);
   progress.begin_load(start);
   // All workloads keep running until every measured sample has finished, or the deadline passes.
-  agents_.collect(protocol::Settled{}, start + timing.warmup + timing.phase + timing.deadline,
+  agents_.collect(protocol::SamplesFinished{},
+                  start + timing.warmup + timing.phase + timing.deadline,
                   [&](std::size_t host, const protocol::Progress& report) {
                     switches_->check();
                     progress.update(host, report.bits_per_second);
@@ -213,7 +214,7 @@ analysis::PhaseRecord RunCoordinator::run_phase(const Phase& phase, ProgressLine
 
 std::optional<analysis::PhaseRecord> RunCoordinator::halt() {
   const Time halted_at = Clock::now();
-  Sampled counters;
+  SampledCounters counters;
   for (protocol::Halted& reply : agents_.halt()) {
     counters.add(std::move(reply.counters));
   }
@@ -228,7 +229,7 @@ std::optional<analysis::PhaseRecord> RunCoordinator::halt() {
   }
   counters.add(switches_->finish(plan()));
   if (running_phase_) {
-    running_phase_->cut_at = halted_at - origin_ - running_phase_->began;
+    running_phase_->aborted_at = halted_at - origin_ - running_phase_->began;
     running_phase_->traces = std::move(counters.traces);
     running_phase_->warnings = std::move(counters.warnings);
   }

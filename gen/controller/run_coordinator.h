@@ -26,7 +26,7 @@ class RunCoordinator {
  public:
   struct PreflightResult {
     std::vector<PathResult> paths;
-    Sampled counters;
+    SampledCounters counters;
   };
 
   // Connects to the agents, and checks that they have this program's version.

@@ -67,7 +67,7 @@ void SwitchSamplers::check() const {
 void SwitchSamplers::end_load() { std::ranges::for_each(samplers_, &counters::Sampler::end_load); }
 
 void SwitchSamplers::read_once_more() {
-  std::ranges::for_each(samplers_, &counters::Sampler::wind_up);
+  std::ranges::for_each(samplers_, &counters::Sampler::end_after_one_read);
 }
 
 void SwitchSamplers::abandon() { std::ranges::for_each(samplers_, &counters::Sampler::abandon); }
@@ -76,11 +76,11 @@ bool SwitchSamplers::have_ended() const {
   return std::ranges::all_of(samplers_, &counters::Sampler::has_ended);
 }
 
-Sampled SwitchSamplers::finish(const Plan& plan) {
+SampledCounters SwitchSamplers::finish(const Plan& plan) {
   read_once_more();
-  Sampled all;
+  SampledCounters all;
   for (std::size_t index = 0; index < samplers_.size(); ++index) {
-    Sampled sampled = samplers_[index].finish();
+    SampledCounters sampled = samplers_[index].finish();
     if (sampled.traces.empty() && !sampled.warnings.empty()) {
       // An empty trace records that this switch could not be read.
       sampled.traces.push_back({.id = {{true, switches_[index].name}}});

@@ -33,7 +33,7 @@ class SwitchSamplers {
   bool have_ended() const;
   // Returns what was read. It also works out which switch ports lead to the plan's NICs, so that
   // later phases apply the pause limit only to ports that matter to this run.
-  Sampled finish(const Plan& plan);
+  SampledCounters finish(const Plan& plan);
 
  private:
   std::vector<SwitchPlan> switches_;

@@ -49,13 +49,13 @@ std::optional<int> parse_priority(std::string_view text) {
 
 // If the pattern has a priority placeholder, a match also sets `priority`.
 bool matches(std::string_view pattern, std::string_view text, std::optional<int>& priority) {
-  const std::size_t mark = pattern.find(kPriorityMark);
+  const std::size_t mark = pattern.find(kPriorityPlaceholder);
   if (mark == std::string_view::npos) {
     return pattern == text;
   }
-  if (text.size() + kPriorityMark.size() != pattern.size() + 1 ||
+  if (text.size() + kPriorityPlaceholder.size() != pattern.size() + 1 ||
       !text.starts_with(pattern.substr(0, mark)) ||
-      !text.ends_with(pattern.substr(mark + kPriorityMark.size()))) {
+      !text.ends_with(pattern.substr(mark + kPriorityPlaceholder.size()))) {
     return false;
   }
   priority = parse_priority(text.substr(mark, 1));

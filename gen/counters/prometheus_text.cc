@@ -18,8 +18,8 @@ class SeriesReader {
   std::string_view take_name() {
     std::size_t size = 0;
     while (size < rest_.size()) {
-      if (rest_.substr(size).starts_with(kPriorityMark)) {
-        size += kPriorityMark.size();
+      if (rest_.substr(size).starts_with(kPriorityPlaceholder)) {
+        size += kPriorityPlaceholder.size();
       } else if (const char letter = rest_[size];
                  std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' ||
                  letter == ':') {

@@ -210,7 +210,7 @@ std::optional<UpdateInterval> Recorder::interval_for(const Screened& screened) c
   return device_interval ? device_interval : interval_of(runs, times_);
 }
 
-std::optional<Nanos> Recorder::wants_more() const {
+std::optional<Nanos> Recorder::next_read_time() const {
   if (!load_end_ || times_.empty()) {
     return std::nullopt;
   }

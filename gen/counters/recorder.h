@@ -45,7 +45,7 @@ class Recorder {
   void end_load(Nanos at);
   // When to read again after the load, or nothing if that would not help. It waits for one update
   // of each counter, except on devices that are too slow to be useful in this phase.
-  std::optional<Nanos> wants_more() const;
+  std::optional<Nanos> next_read_time() const;
   std::vector<CounterTrace> traces() const;
 
   // Returns the reason to abort the run, if a port has recently been paused beyond the limit.

@@ -43,7 +43,7 @@ void Sampler::start(Time origin) {
   }
   thread_ = std::jthread([this, origin](const std::stop_token& stop) {
     ::pthread_setname_np(::pthread_self(), "crosstalk-count");
-    const host::OnCpu pinned(cpu_);
+    const host::ScopedCpuAffinity pinned(cpu_);
     if (const auto stop_request = read_during_load(stop, origin)) {
       read_after_load(stop, origin, *stop_request);
     }
@@ -54,7 +54,7 @@ void Sampler::start(Time origin) {
 // Returns nothing if the sampler was abandoned.
 std::optional<Sampler::StopRequest> Sampler::read_during_load(const std::stop_token& stop,
                                                               Time origin) {
-  Random jitter(unguessable_number());
+  Random jitter(secure_random_number());
   for (int quick_left = kQuickReads; !stop.stop_requested();) {
     const Time began = Clock::now();
     for (SourceState& state : sources_) {
@@ -93,7 +93,7 @@ void Sampler::read_after_load(const std::stop_token& stop, Time origin,
         return true;
       }
       read(*state, stop, origin);
-      const auto due = state->recorder.wants_more();
+      const auto due = state->recorder.next_read_time();
       next = due ? std::min(*due, next.value_or(Nanos::max())) : next;
       return !due;
     });
@@ -139,14 +139,14 @@ void Sampler::end(StopRequest stop_request) {
 
 void Sampler::end_load() { end({Clock::now(), true}); }
 
-void Sampler::wind_up() { end({Clock::now(), false}); }
+void Sampler::end_after_one_read() { end({Clock::now(), false}); }
 
-Sampled Sampler::finish() {
-  Sampled sampled;
+SampledCounters Sampler::finish() {
+  SampledCounters sampled;
   if (!thread_.joinable()) {
     return sampled;
   }
-  wind_up();
+  end_after_one_read();
   thread_.join();
   for (const SourceState& state : sources_) {
     sampled.add({state.recorder.traces()});

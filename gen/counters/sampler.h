@@ -33,7 +33,7 @@ class Sampler : NonMovable {
   // Call this when the load has drained. Sampling goes on until each source has updated once more.
   void end_load();
   // Ends the sampling after one more read, unless end_load() was called first.
-  void wind_up();
+  void end_after_one_read();
   // Ends the sampling at once, even in the middle of a request.
   void abandon() { thread_.request_stop(); }
 
@@ -41,7 +41,7 @@ class Sampler : NonMovable {
   bool has_ended() const { return ended_; }
   // Waits for the sampling to end, and returns its traces and warnings. If it has not been told to
   // end, it makes one more read. The result is empty if it was never started.
-  Sampled finish();
+  SampledCounters finish();
 
  private:
   struct SourceState {

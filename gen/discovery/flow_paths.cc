@@ -42,11 +42,11 @@ std::vector<Connection> connections_of(const Plan& plan, std::uint32_t index) {
   if (!has_roce_flows(workload)) {
     return connections;
   }
-  const Wiring wiring(workload);
+  const CollectiveTraffic wiring(workload);
   for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
     for (RoceFlow& flow : collectives::links_from(workload, wiring, rank)) {
       flow.workload = index;
-      connections.push_back({flow, wiring.exit_for(rank, flow.to).value_or(rank)});
+      connections.push_back({flow, wiring.egress_rank(rank, flow.to).value_or(rank)});
     }
     if (connections.size() * workload.collective()->verbs.queue_pairs > kMaxFlows) {
       return {};
@@ -107,7 +107,7 @@ void try_label_batch(const Plan& plan, std::span<const NicPair> pairs, std::size
   std::vector<RouteProbe> probes;
   std::vector<NicPair> pair_of_probe;
   for (const NicPair& pair : pairs) {
-    const auto drawn = draw_labels(plan.seed, pair.from, pair.to, batch * count);
+    const auto drawn = random_flow_labels(plan.seed, pair.from, pair.to, batch * count);
     for (const std::uint32_t label : std::span{drawn}.last(count)) {
       probes.push_back(probe_for(plan, pair, label));
       pair_of_probe.push_back(pair);
@@ -124,8 +124,8 @@ void try_label_batch(const Plan& plan, std::span<const NicPair> pairs, std::size
 // Adds a flow for each of the connection's queue pairs, with the label that its agents will draw.
 void add_random_flows(const RoceFlow& connection, std::size_t queue_pairs, std::uint64_t seed,
                       std::vector<RoceFlow>& flows) {
-  const auto labels =
-      draw_labels(seed, connection.from, connection.to, (connection.channel + 1) * queue_pairs);
+  const auto labels = random_flow_labels(seed, connection.from, connection.to,
+                                         (connection.channel + 1) * queue_pairs);
   for (const std::uint32_t label : std::span{labels}.last(queue_pairs)) {
     RoceFlow& flow = flows.emplace_back(connection);
     flow.label = label;
@@ -156,10 +156,10 @@ void add_steered_flows(const Plan& plan, const SteeringLabels& labels, std::uint
 // has failed since their labels were found changes the result of the hash.
 void trace_flows(const Plan& plan, std::span<RoceFlow> flows, const RouteTracer& tracer) {
   const WorkloadPlan& workload = plan.workloads[flows.front().workload];
-  const Wiring wiring(workload);
+  const CollectiveTraffic wiring(workload);
   std::vector<std::pair<RoceFlow*, RouteProbe>> unanswered;
   for (RoceFlow& flow : flows) {
-    if (const std::uint32_t nic = wiring.exit_for(flow.from, flow.to).value_or(flow.from);
+    if (const std::uint32_t nic = wiring.egress_rank(flow.from, flow.to).value_or(flow.from);
         on_different_leaves(workload, nic, flow.to)) {
       unanswered.emplace_back(&flow, probe_for(plan, {flow.workload, nic, flow.to}, flow.label));
     }

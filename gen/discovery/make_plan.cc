@@ -23,7 +23,7 @@ namespace {
 // port there: on the other hosts that port is taken to be down, not to be a spare.
 std::vector<std::vector<std::string>> nics_by_host_for(
     const WorkloadPlan& workload, std::span<const analysis::NamedHostInfo> hosts) {
-  const std::vector<analysis::PreflightRow> rows = analysis::rows_of(hosts);
+  const std::vector<analysis::PreflightRow> rows = analysis::ports_by_rail(hosts);
   std::set<std::size_t> usable_rails;
   for (const analysis::PreflightRow& row : rows) {
     if (workload.uses_rdma() ? row.port->rdma : row.port->tcp) {
@@ -61,7 +61,7 @@ void expand_every_nic(std::span<const analysis::NamedHostInfo> hosts, PlanResult
     }
     try {
       scenario::assign_nics(plan.hosts, workload, nics, seed);
-      scenario::fit_size(workload);
+      scenario::round_size_for_ranks(workload);
     } catch (const Error& error) {
       fail("{}: {}", workload.name, error.what());
     }
@@ -115,7 +115,7 @@ void assign_leaves(const LeafDiscovery& found, Plan& plan) {
           "in [topology]");
     }
   }
-  scenario::find_leaves(plan);
+  scenario::set_rank_leaves(plan);
   for (const WorkloadPlan& workload : plan.workloads) {
     for (const Rank& rank : workload.ranks) {
       if (const auto plane = found.plane_of(rank); plane && rank.leaf) {

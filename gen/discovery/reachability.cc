@@ -26,10 +26,10 @@ std::string_view network_of(const Rank& rank) {
 // `from` is the rank whose NIC the data leaves by. A transfer within a host uses no NIC, and is
 // given as going from its receiver to itself.
 void for_each_transfer(const WorkloadPlan& collective, const RankPairHandler& handle) {
-  const Wiring wiring(collective);
+  const CollectiveTraffic wiring(collective);
   for (std::uint32_t rank = 0; rank < collective.rank_count(); ++rank) {
     for (const collectives::Transfer& transfer : wiring.transfers_from(rank)) {
-      handle(wiring.exit_for(rank, transfer.to).value_or(transfer.to), transfer.to);
+      handle(wiring.egress_rank(rank, transfer.to).value_or(transfer.to), transfer.to);
     }
   }
 }
@@ -48,7 +48,7 @@ std::string_view remedy_for_missing_path(const WorkloadPlan& workload) {
   static constexpr std::string_view kUseOneRail = "keep it to one rail, with `nic`";
   return workload.visit(
       [&](const CollectiveSpec&) -> std::string_view {
-        return workload.keeps_to_rails()
+        return workload.stays_on_rails()
                    ? "they should be on one rail; run `crosstalk doctor` to find the miscabled NIC"
                    : R"(on a rail-only fabric, set placement = "rail" or cross_rail = "host")";
       },

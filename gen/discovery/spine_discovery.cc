@@ -244,7 +244,7 @@ class SpineSearch {
       std::vector<UplinkSearch*> search_of_probe;
       for (UplinkSearch& search : searches_) {
         const std::size_t end = is_done(search) ? 0 : search.sent + kProbesPerBatch;
-        for (const auto labels = draw_labels(plan_.seed, search.leaf, search.leaf, end);
+        for (const auto labels = random_flow_labels(plan_.seed, search.leaf, search.leaf, end);
              search.sent < end; ++search.sent) {
           probes.push_back(search.probe(search.sent, labels[search.sent]));
           search_of_probe.push_back(&search);

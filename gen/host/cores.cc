@@ -68,8 +68,8 @@ std::vector<Core> listed_cores(const std::string& list) {
   return cores;
 }
 
-std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t agent_index,
-                           std::uint32_t agents) {
+std::vector<Core> cores_for_agent(std::span<const Core> cores, std::uint32_t agent_index,
+                                  std::uint32_t agents) {
   // The shares are equal, so that either all agents busy-poll or all sleep.
   std::vector<Core> share;
   for (std::size_t round = 0; agent_index < agents && round < cores.size() / agents; ++round) {
@@ -78,8 +78,8 @@ std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t agent_inde
   return share;
 }
 
-std::vector<Core> deal_cores(std::span<const Core> cores,
-                             std::span<const std::optional<std::uint32_t>> numa_nodes) {
+std::vector<Core> assign_cores(std::span<const Core> cores,
+                               std::span<const std::optional<std::uint32_t>> numa_nodes) {
   if (cores.size() < numa_nodes.size()) {
     return {};
   }
@@ -102,9 +102,10 @@ std::vector<Core> deal_cores(std::span<const Core> cores,
   return assigned;
 }
 
-WaitGauge::WaitGauge() : statistics_(::open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)) {}
+RunQueueWaitTimer::RunQueueWaitTimer()
+    : statistics_(::open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)) {}
 
-Nanos WaitGauge::read() const {
+Nanos RunQueueWaitTimer::read() const {
   // The fields are the time running, the time waiting, and the number of time slices.
   std::array<char, 128> text{};
   const bool readable = ::pread(statistics_.get(), text.data(), text.size() - 1, 0) > 0;
@@ -112,7 +113,7 @@ Nanos WaitGauge::read() const {
   return Nanos{readable && waiting != text.end() ? std::strtoll(waiting, nullptr, 10) : 0};
 }
 
-OnCpu::OnCpu(std::optional<std::uint32_t> cpu) : cpu_(cpu) {
+ScopedCpuAffinity::ScopedCpuAffinity(std::optional<std::uint32_t> cpu) : cpu_(cpu) {
   ::sched_getaffinity(0, sizeof previous_affinity_, &previous_affinity_);
   if (cpu) {
     cpu_set_t only{};
@@ -121,7 +122,7 @@ OnCpu::OnCpu(std::optional<std::uint32_t> cpu) : cpu_(cpu) {
   }
 }
 
-void OnCpu::require() const {
+void ScopedCpuAffinity::require() const {
   if (error_ != 0) {
     throw Error(Problem{
         fmt::format("cannot pin a thread to CPU {}: {}", cpu_.value_or(0), errno_text(error_)),
@@ -129,6 +130,8 @@ void OnCpu::require() const {
   }
 }
 
-OnCpu::~OnCpu() { ::sched_setaffinity(0, sizeof previous_affinity_, &previous_affinity_); }
+ScopedCpuAffinity::~ScopedCpuAffinity() {
+  ::sched_setaffinity(0, sizeof previous_affinity_, &previous_affinity_);
+}
 
 }  // namespace crosstalk::host

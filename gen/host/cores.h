@@ -30,19 +30,19 @@ std::vector<Core> usable_cores();
 std::vector<Core> listed_cores(const std::string& list);
 
 // Divides `cores` equally among the `agents` on one machine, and returns one agent's share.
-std::vector<Core> share_of(std::span<const Core> cores, std::uint32_t agent_index,
-                           std::uint32_t agents);
+std::vector<Core> cores_for_agent(std::span<const Core> cores, std::uint32_t agent_index,
+                                  std::uint32_t agents);
 
 // Assigns a core to each thread, on its NIC's NUMA node where one is free. `numa_nodes` has one
 // entry for each thread. The result is empty if there are too few cores.
-std::vector<Core> deal_cores(std::span<const Core> cores,
-                             std::span<const std::optional<std::uint32_t>> numa_nodes);
+std::vector<Core> assign_cores(std::span<const Core> cores,
+                               std::span<const std::optional<std::uint32_t>> numa_nodes);
 
 // Measures how long the thread that created it has waited on the run queue for a CPU. It reads zero
 // on a kernel without scheduler statistics.
-class WaitGauge {
+class RunQueueWaitTimer {
  public:
-  WaitGauge();
+  RunQueueWaitTimer();
   Nanos read() const;  // It does not allocate.
 
  private:
@@ -50,10 +50,10 @@ class WaitGauge {
 };
 
 // Pins the calling thread to a CPU, if one is given, for this object's lifetime.
-class OnCpu : NonMovable {
+class ScopedCpuAffinity : NonMovable {
  public:
-  explicit OnCpu(std::optional<std::uint32_t> cpu);
-  ~OnCpu();
+  explicit ScopedCpuAffinity(std::optional<std::uint32_t> cpu);
+  ~ScopedCpuAffinity();
 
   // Throws if the kernel refused. A thread whose CPU is reported in the results must call it.
   void require() const;

@@ -85,7 +85,7 @@ void check_driver(const HostDevices& devices, const Hardware& device) {
 }
 
 void check_borrowed_ports(const HostDevices& devices) {
-  const PortRange borrowed{kBorrowedPorts.listening.first, kBorrowedPorts.dialling.last};
+  const PortRange borrowed{kSharedAddressPorts.listening.first, kSharedAddressPorts.source.last};
   const auto covers = [&](const PortRange& range) {
     return range.first <= borrowed.first && range.last >= devices.ephemeral_ports.last;
   };

@@ -80,7 +80,7 @@ HostDevices list_host_devices() {
     }
   }
   const fs::path rdma_class = "/sys/class/infiniband";
-  for (rdma::PortFacts& facts : rdma::list_ports()) {
+  for (rdma::PortDetails& facts : rdma::list_ports()) {
     auto hardware = read_hardware(rdma_class / facts.device / "device");
     devices.rdma_ports.push_back({std::move(facts), std::move(hardware)});
   }

@@ -13,7 +13,7 @@
 namespace crosstalk::host {
 
 struct RdmaPort {
-  rdma::PortFacts facts;
+  rdma::PortDetails facts;
   std::optional<Hardware> hardware;
 };
 

@@ -9,7 +9,7 @@
 
 namespace crosstalk::host {
 
-Inventory take_inventory() {
+Inventory collect_inventory() {
   utsname names{};
   ::uname(&names);
   return {.hostname = names.nodename,

@@ -29,7 +29,7 @@ const Interface* interface_on(const HostDevices& devices, const RdmaPort& rdma_p
 }
 
 Port port_of(const HostDevices& devices, const RdmaPort& rdma_port, const rdma::Gid& gid) {
-  const rdma::PortFacts& facts = rdma_port.facts;
+  const rdma::PortDetails& facts = rdma_port.facts;
   const Interface* interface =
       facts.infiniband ? interface_on(devices, rdma_port) : devices.interface(gid.interface);
   Port port = interface != nullptr ? host::port_of(*interface) : Port{};
@@ -51,7 +51,7 @@ Port port_of(const HostDevices& devices, const RdmaPort& rdma_port, const rdma::
   port.gid_index = gid.index;
   port.infiniband = facts.infiniband;
   port.firmware = port.firmware.empty() && !facts.software ? facts.firmware : port.firmware;
-  port.nic_clock = facts.stamps_completions;
+  port.nic_clock = facts.has_completion_timestamps;
   return port;
 }
 

@@ -16,13 +16,13 @@ using Json = nlohmann::json;
 
 template <typename T>
 Json write(const T& value) {
-  if constexpr (std::is_scalar_v<T> || Is<T, std::string>) {
+  if constexpr (std::is_scalar_v<T> || MaybeConst<T, std::string>) {
     return value;
-  } else if constexpr (Is<T, Nanos>) {
+  } else if constexpr (MaybeConst<T, Nanos>) {
     return value.count();
-  } else if constexpr (Is<T, Secret>) {
+  } else if constexpr (MaybeConst<T, Secret>) {
     return Json();
-  } else if constexpr (Is<T, Endpoint>) {
+  } else if constexpr (MaybeConst<T, Endpoint>) {
     return Json::binary(value);
   } else if constexpr (InstanceOf<T, std::optional>) {
     return value ? write(*value) : Json();
@@ -43,13 +43,13 @@ Json write(const T& value) {
 
 template <typename T>
 void read(const Json& json, T& value) {
-  if constexpr (std::is_scalar_v<T> || Is<T, std::string>) {
+  if constexpr (std::is_scalar_v<T> || MaybeConst<T, std::string>) {
     json.get_to(value);
-  } else if constexpr (Is<T, Nanos>) {
+  } else if constexpr (MaybeConst<T, Nanos>) {
     value = Nanos{json.get<std::int64_t>()};
-  } else if constexpr (Is<T, Secret>) {
+  } else if constexpr (MaybeConst<T, Secret>) {
     value = {};
-  } else if constexpr (Is<T, Endpoint>) {
+  } else if constexpr (MaybeConst<T, Endpoint>) {
     value = json.get_binary();
   } else if constexpr (InstanceOf<T, std::optional>) {
     value.reset();

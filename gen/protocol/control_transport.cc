@@ -194,7 +194,7 @@ class ControlTransport::Impl {
     std::erase_if(unauthenticated_,
                   [](const auto& each) { return each->closed() || each->is_open(); });
     if (unauthenticated_.size() >= kMaxUnauthenticated) {
-      unauthenticated_.front()->close(Closure::hung_up, "closed");
+      unauthenticated_.front()->close(CloseReason::hung_up, "closed");
     }
     unauthenticated_.push_back(incoming);
     incoming->start_timer();
@@ -205,7 +205,7 @@ class ControlTransport::Impl {
     events_.push({.kind = Event::Kind::signal});
     if (action == OnSignal::close_connections) {
       for (const auto& [peer, session] : std::map(sessions_)) {
-        session->close(Closure::hung_up, "closed");
+        session->close(CloseReason::hung_up, "closed");
       }
     }
   }
@@ -255,7 +255,7 @@ class ControlTransport::Impl {
 
   asio::awaitable<void> connect(std::shared_ptr<Session> session, std::string host,
                                 std::uint16_t port) {
-    session->set_timeout_reason(Closure::unreachable, "the name lookup did not answer");
+    session->set_timeout_reason(CloseReason::unreachable, "the name lookup did not answer");
     std::future<Addresses> lookup = look_up(host, port);
     while (lookup.wait_for(0s) != std::future_status::ready && !session->closed()) {
       co_await pause(2ms);
@@ -263,7 +263,7 @@ class ControlTransport::Impl {
     if (session->closed()) {
       co_return;
     }
-    session->set_timeout_reason(Closure::unreachable, "no answer");
+    session->set_timeout_reason(CloseReason::unreachable, "no answer");
     std::string failure = "the name is unknown";
     for (const tcp::endpoint& address : lookup.get()) {
       ErrorCode error;
@@ -278,22 +278,22 @@ class ControlTransport::Impl {
       }
       failure = error.message();
     }
-    session->close(Closure::unreachable, failure);
+    session->close(CloseReason::unreachable, failure);
   }
 
   // Acts as the server if `accepted` is given, and queues that event once the handshake succeeds.
   asio::awaitable<void> handshake(std::shared_ptr<Session> session, std::optional<Event> accepted) {
-    session->set_timeout_reason(Closure::not_an_agent, "no answer to a TLS handshake");
+    session->set_timeout_reason(CloseReason::not_an_agent, "no answer to a TLS handshake");
     ErrorCode error;
     error = session->socket().set_option(tcp::no_delay(true), error);
     Session::Tls& stream = session->encrypt(*tls_);
     co_await stream.async_handshake(accepted ? Session::Tls::server : Session::Tls::client,
                                     into(error));
     if (error) {
-      session->close(means_wrong_key(error) ? Closure::wrong_key : Closure::not_an_agent,
+      session->close(means_wrong_key(error) ? CloseReason::wrong_key : CloseReason::not_an_agent,
                      error.message());
     } else if (!used_preshared_key(stream.native_handle())) {
-      session->close(Closure::not_an_agent, "it did not use the key");
+      session->close(CloseReason::not_an_agent, "it did not use the key");
     } else if (!session->closed()) {
       if (accepted) {
         events_.push(std::move(*accepted));

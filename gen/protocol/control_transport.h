@@ -21,7 +21,7 @@ using PeerId = std::uint64_t;
 using Frame = std::vector<std::uint8_t>;
 
 // Why a connection closed.
-enum class Closure : std::uint8_t {
+enum class CloseReason : std::uint8_t {
   unreachable,
   wrong_key,
   not_an_agent,
@@ -38,7 +38,7 @@ struct Event {
   Frame frame;
   std::string local_address;   // Set for `accepted`.
   std::string remote_address;  // Set for `accepted`, and for a refused handshake.
-  Closure closure = Closure::hung_up;
+  CloseReason close_reason = CloseReason::hung_up;
   std::string detail;  // Set for `closed`.
   Time at = Clock::now();
 };
@@ -52,7 +52,7 @@ enum class OnSignal : std::uint8_t {
 // At most this many connections are being opened at a time. Others wait in a queue.
 inline constexpr std::size_t kMaxDials = 256;
 // An attempt to connect to a silent peer ends after this long.
-inline constexpr Nanos kLongestDial = 7s;
+inline constexpr Nanos kDialTimeout = 7s;
 
 // Carries frames to and from any number of peers on a thread of its own, and hands what happens to
 // one reader as events. It sends heartbeats, and closes a connection that falls silent, however

@@ -87,7 +87,7 @@ std::string read_input_file(const std::string& path, std::string_view what) {
 
 std::string new_key_text() {
   Key key{};
-  fill_unguessably(key);
+  fill_secure_random(key);
   return fmt::format("{:02x}\n", fmt::join(key, ""));
 }
 

@@ -54,17 +54,17 @@ template <typename T>
 std::string layout_of() {
   if constexpr (std::is_enum_v<T>) {
     return fmt::format("enum{}", enumerator_count<T>());
-  } else if constexpr (Is<T, bool>) {
+  } else if constexpr (MaybeConst<T, bool>) {
     return "bool";
   } else if constexpr (std::is_floating_point_v<T>) {
     return "real";
   } else if constexpr (std::is_integral_v<T>) {
     return fmt::format("{}{}", std::is_signed_v<T> ? "int" : "uint", 8 * sizeof(T));
-  } else if constexpr (Is<T, std::string>) {
+  } else if constexpr (MaybeConst<T, std::string>) {
     return "text";
-  } else if constexpr (Is<T, Secret>) {
+  } else if constexpr (MaybeConst<T, Secret>) {
     return "nothing";
-  } else if constexpr (Is<T, Nanos>) {
+  } else if constexpr (MaybeConst<T, Nanos>) {
     return "nanos";
   } else if constexpr (InstanceOf<T, std::optional>) {
     return fmt::format("{}?", layout_of<typename T::value_type>());

@@ -46,15 +46,15 @@ namespace crosstalk::protocol {
 inline constexpr std::uint32_t kProtocolRevision = 7;
 
 // How long Prepare may take. DPDK must start, and links must come up.
-inline constexpr Nanos kPrepareLimit = 60s;
+inline constexpr Nanos kPrepareTimeout = 60s;
 // How long Connect may take. Even a lossy link must connect, so that it can be measured. At the
 // default qp_timeout, a lost RDMA write is sent again after 4.3 s, and a NIC may take four times
 // that.
-inline constexpr Nanos kConnectLimit = 20s;
+inline constexpr Nanos kConnectTimeout = 20s;
 
 // A value that belongs to one rank of one workload.
 template <typename Value>
-struct OfRank {
+struct RankValue {
   std::uint32_t workload = 0;
   std::uint32_t rank = 0;
   Value value;
@@ -93,11 +93,11 @@ struct SetPlan {
 struct Prepare {
   std::uint32_t host = 0;
   // Agents on one machine divide its cores. These give this agent's index and their number.
-  std::uint32_t place_on_machine = 0;
+  std::uint32_t index_on_machine = 0;
   std::uint32_t agents_on_machine = 1;
 };
 struct Prepared {
-  std::vector<OfRank<Port>> ports;
+  std::vector<RankValue<Port>> ports;
   std::vector<std::string> warnings;
   std::uint32_t nics = 0;  // How many NICs the agent could load.
 };
@@ -111,11 +111,11 @@ struct SizeShuffle {
 };
 
 // Opens a socket on each source NIC, for finding which NICs share a leaf.
-struct Listen {
+struct ListenForProbes {
   std::uint64_t token = 0;
   std::vector<ProbeSource> probe_sources;
 };
-struct Listening {
+struct ProbePorts {
   std::vector<std::uint16_t> ports;  // The UDP port of each probe source.
 };
 
@@ -124,7 +124,7 @@ struct SendHopProbes {
   Nanos span{};
 };
 struct HopProbesReceived {
-  std::vector<ProbeResult> heard;
+  std::vector<ProbeResult> results;
 };
 
 struct TraceRoutes {
@@ -161,25 +161,25 @@ struct ResizeCollective {
 
 using Endpoints = std::vector<Endpoint>;  // One rank's addresses, indexed by thread.
 
-struct Watch {};
+struct SampleCounters {};
 
 // Creates the buffers, queue pairs and listening sockets of a phase.
 struct Open {
   Phase phase;
   // If this is above zero, no workload runs. Each rank checks its paths to this many others
   // instead.
-  std::uint32_t path_reach = 0;
+  std::uint32_t path_check_peers = 0;
   std::vector<RoceFlow> steered;  // The steered flows that start or end on this host.
 };
 struct Opened {
-  std::vector<OfRank<Endpoints>> endpoints;
+  std::vector<RankValue<Endpoints>> endpoints;
 };
 
 // Gives every rank its peers' addresses. Queue pairs become ready, but nothing is sent yet.
-struct Learn {
+struct SetPeers {
   std::vector<std::vector<Endpoints>> endpoints;  // Indexed by workload, then rank.
 };
-struct Learned {};
+struct PeersSet {};
 
 struct Connect {};
 struct Connected {};
@@ -197,7 +197,7 @@ struct Progress {
   std::vector<double> bits_per_second;  // The rate that each workload is receiving.
 };
 // Every sample that counts has finished. The load goes on until Stop.
-struct Settled {};
+struct SamplesFinished {};
 
 struct Stop {};
 // All traffic has been delivered, or the deadline for that has passed.
@@ -206,13 +206,13 @@ struct Drained {};
 struct Collect {};
 struct Results {
   std::vector<RankResult> ranks;
-  Sampled counters;
+  SampledCounters counters;
 };
 
 // Stops the load at once, without draining. Even an agent that has failed carries it out.
 struct Halt {};
 struct Halted {
-  Sampled counters;
+  SampledCounters counters;
 };
 
 struct Failure {
@@ -221,10 +221,10 @@ struct Failure {
 };
 
 using Message =
-    std::variant<Failure, Configure, Hello, Welcome, Prepare, Prepared, Open, Opened, Learn,
-                 Learned, Connect, Connected, Ping, Pong, Start, Progress, Settled, Stop, Drained,
-                 Collect, Results, QueryHost, HostInfoReply, Watch, Halt, Halted, ResizeCollective,
-                 Listen, Listening, SendHopProbes, HopProbesReceived, TraceRoutes, RoutesTraced,
-                 ReorderRanks, SetPlan, SizeShuffle>;
+    std::variant<Failure, Configure, Hello, Welcome, Prepare, Prepared, Open, Opened, SetPeers,
+                 PeersSet, Connect, Connected, Ping, Pong, Start, Progress, SamplesFinished, Stop,
+                 Drained, Collect, Results, QueryHost, HostInfoReply, SampleCounters, Halt, Halted,
+                 ResizeCollective, ListenForProbes, ProbePorts, SendHopProbes, HopProbesReceived,
+                 TraceRoutes, RoutesTraced, ReorderRanks, SetPlan, SizeShuffle>;
 
 }  // namespace crosstalk::protocol

@@ -50,8 +50,8 @@ class Session : public std::enable_shared_from_this<Session> {
   Tls& encrypt(asio::ssl::context& context) { return tls_.emplace(socket_, context); }
 
   // Sets the reason to report if the present step of connecting times out.
-  void set_timeout_reason(Closure closure, std::string detail) {
-    timeout_ = {closure, std::move(detail)};
+  void set_timeout_reason(CloseReason close_reason, std::string detail) {
+    timeout_ = {close_reason, std::move(detail)};
   }
   void set_remote_address(std::string address) { remote_address_ = std::move(address); }
 
@@ -60,7 +60,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void open() {
     open_ = true;
     silent_ticks_ = 0;
-    set_timeout_reason(Closure::silent, fmt::format("silent for {} s", kMaxSilentTicks));
+    set_timeout_reason(CloseReason::silent, fmt::format("silent for {} s", kMaxSilentTicks));
     outbox_.emplace_front();  // Tells the peer our version at once.
     spawn(&Session::read_frames);
     spawn(&Session::write_frames);
@@ -76,11 +76,11 @@ class Session : public std::enable_shared_from_this<Session> {
     hanging_up_ = true;
     outbox_changed_.cancel();
     if (!open_) {
-      close(Closure::hung_up, "closed");
+      close(CloseReason::hung_up, "closed");
     }
   }
 
-  void close(Closure closure, std::string detail) {
+  void close(CloseReason close_reason, std::string detail) {
     if (std::exchange(closed_, true)) {
       return;
     }
@@ -91,7 +91,7 @@ class Session : public std::enable_shared_from_this<Session> {
     events_.push({.kind = Event::Kind::closed,
                   .peer = peer_,
                   .remote_address = remote_address_,
-                  .closure = closure,
+                  .close_reason = close_reason,
                   .detail = std::move(detail)});
     on_closed_();
   }
@@ -114,7 +114,7 @@ class Session : public std::enable_shared_from_this<Session> {
     asio::co_spawn(socket_.get_executor(), (this->*task)(),
                    [self = shared_from_this()](const std::exception_ptr& error) {
                      if (error) {
-                       self->close(Closure::hung_up, "the connection closed");
+                       self->close(CloseReason::hung_up, "the connection closed");
                      }
                    });
   }
@@ -152,11 +152,11 @@ class Session : public std::enable_shared_from_this<Session> {
       Header header;
       co_await read(asio::buffer(&header, sizeof header));
       if (header.version != protocol_version()) {
-        close(Closure::other_version,
+        close(CloseReason::other_version,
               fmt::format("it speaks protocol {}, and this crosstalk speaks {}",
                           header.version.value(), protocol_version()));
       } else if (header.size > kMaxFrameBytes) {
-        close(Closure::hung_up,
+        close(CloseReason::hung_up,
               fmt::format("it sent a message of more than {}", format_size(kMaxFrameBytes)));
       } else if (header.size > 0) {
         Frame frame(header.size);
@@ -196,7 +196,7 @@ class Session : public std::enable_shared_from_this<Session> {
           co_await write(asio::buffer(body.data(), body.size()) + front.size());
         }
       } else if (hanging_up_) {
-        close(Closure::hung_up, "closed");
+        close(CloseReason::hung_up, "closed");
       } else {
         co_await wait_for(outbox_changed_, 1h);
       }
@@ -213,7 +213,7 @@ class Session : public std::enable_shared_from_this<Session> {
   std::deque<std::shared_ptr<const Frame>> outbox_;  // A null entry is a heartbeat.
 
   std::string remote_address_;
-  std::pair<Closure, std::string> timeout_;
+  std::pair<CloseReason, std::string> timeout_;
   int silent_ticks_ = 0;
   bool open_ = false;
   bool hanging_up_ = false;

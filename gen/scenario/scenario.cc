@@ -162,7 +162,7 @@ class ScenarioReader {
 
   void apply_topology(Topology topology) {
     plan_.topology = std::move(topology);
-    find_leaves(plan_);
+    set_rank_leaves(plan_);
     for (WorkloadPlan& workload : plan_.workloads) {
       if (workload.collective() != nullptr) {
         workload.reorder(ring_order(workload));

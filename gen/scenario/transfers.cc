@@ -67,7 +67,7 @@ ShuffleSpec preset_defaults(const std::string& preset, const WorkloadPlan& workl
   }
   if (preset == "dask") {
     constexpr std::uint32_t kConcurrentMessages = 10;  // Each needs a connection of its own.
-    return {.connections = divide_up(kConcurrentMessages, peers_of(workload)),
+    return {.connections = divide_up(kConcurrentMessages, max_receivers_per_sender(workload)),
             .block = 2 * kMiB,
             .bytes_in_flight = kConcurrentMessages * 2 * kMiB};
   }
@@ -101,7 +101,7 @@ void fit_block_size(Section& section, std::uint32_t threads, ShuffleSpec& spec) 
 
 }  // namespace
 
-Bytes parse_burst_size(const std::string& text) { return parse_size_up_to(text, kLargestBurst); }
+Bytes parse_burst_size(const std::string& text) { return parse_size_up_to(text, kMaxBurstSize); }
 
 KeyTable tcp_keys(TcpInput& input) {
   ShuffleSpec& spec = input.spec;
@@ -170,8 +170,9 @@ void check_divisible(Section& section, std::string_view size_key, const TcpInput
   if (spec.burst > 0 && spec.burst < min_burst(workload, spec)) {
     section.report(
         size_key,
-        fmt::format("{} cannot be divided among {}; make it larger", format_size(spec.burst),
-                    count_of(Bytes{spec.connections} * peers_of(workload), "connection")));
+        fmt::format(
+            "{} cannot be divided among {}; make it larger", format_size(spec.burst),
+            count_of(Bytes{spec.connections} * max_receivers_per_sender(workload), "connection")));
   }
   if (const Bytes connections = Bytes{spec.connections} * (workload.ranks.size() - 1);
       connections < workload.threads) {

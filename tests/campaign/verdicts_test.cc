@@ -121,7 +121,7 @@ class ModelledSwitch {
     }
     recorder_.end_load(end);
     recorder_.add(at = end, scrape_at(begin + end));
-    while (const auto next = recorder_.wants_more()) {
+    while (const auto next = recorder_.next_read_time()) {
       at = std::max(at + 1ms, *next);
       recorder_.add(at, scrape_at(begin + at));
     }

@@ -75,13 +75,13 @@ TEST(FlowLabels, MapToTheSameUdpPortsAsInLinux) {
 }
 
 TEST(FlowLabels, HaveDistinctPortsAndDoNotDependOnHowManyAreDrawn) {
-  const std::vector<std::uint32_t> labels = draw_labels(7, 1, 2, 8320);
+  const std::vector<std::uint32_t> labels = random_flow_labels(7, 1, 2, 8320);
   std::set<std::uint16_t> ports;
   std::ranges::transform(labels, std::inserter(ports, ports.end()), udp_port_of);
   EXPECT_EQ(ports.size(), labels.size());
   EXPECT_GT(std::ranges::min(labels), 0U);
   EXPECT_LE(std::ranges::max(labels), 0xfffffU);
-  EXPECT_EQ(draw_labels(7, 1, 2, 3), std::vector(labels.begin(), labels.begin() + 3));
+  EXPECT_EQ(random_flow_labels(7, 1, 2, 3), std::vector(labels.begin(), labels.begin() + 3));
 }
 
 // Numbers the ranks rail by rail for Placement::rail, and otherwise host by host.
@@ -115,7 +115,7 @@ WorkloadPlan random_workload_on_rails(Bytes max_size) {
 
 RC_GTEST_PROP(Flows, CarryWhatTheSchedulesSend, ()) {
   const WorkloadPlan workload = random_workload_on_rails(40 * kMiB);
-  const Wiring wiring(workload);
+  const CollectiveTraffic wiring(workload);
   const std::uint32_t rank = test::any_between(0, workload.rank_count() - 1);
   const Schedule schedule = schedule_of(workload, rank, 0);
   std::map<StreamKey, double> sent;
@@ -149,7 +149,7 @@ RC_GTEST_PROP(Rails, EveryCollectiveIsCorrectAndStaysOnItsRailWhenRequired, ()) 
       for (const StreamKey& link : links.outbound) {
         RC_ASSERT(workload.ranks[link.peer].host != workload.ranks[nic].host);
         RC_ASSERT(workload.ranks[link.peer].rail == workload.ranks[nic].rail ||
-                  !workload.keeps_to_rails());
+                  !workload.stays_on_rails());
       }
       return std::make_unique<test::MemoryTransport>(fabric, rank, links);
     };

@@ -211,7 +211,7 @@ TEST_P(EverySchedule, SendsWhatItsCeilingAssumes) {
     const SymbolicRun run(workload);
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
       EXPECT_NEAR(static_cast<double>(run.sent[rank]) / static_cast<double>(spec.size),
-                  Wiring(workload).port_factors()[rank].sent, 1e-9);
+                  CollectiveTraffic(workload).port_factors()[rank].sent, 1e-9);
     }
   }
 }

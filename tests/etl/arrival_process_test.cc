@@ -69,7 +69,7 @@ TEST(ArrivalProcess, APeakProfilePeaksAtTheStartOfEachPeriod) {
 TEST(ArrivalProcess, AnAimedBurstWaitsForItsStepEvent) {
   for (const bool at_compute : {false, true}) {
     const WorkloadPlan workload =
-        test::workload_of("etl", ShuffleSpec{.every = 1s, .aim = Aim{0, at_compute}}, 2);
+        test::workload_of("etl", ShuffleSpec{.every = 1s, .aim = StepAlignment{0, at_compute}}, 2);
     Assignment assignment = test::assignment_of(workload, 0);
     assignment.step_events = std::make_shared<StepEvents>();
     ArrivalProcess arrivals(assignment, kWindow);

@@ -328,7 +328,7 @@ TEST_F(SimulatedShuffle, ASilentNeighbourIsNamed) {
   set_up({.burst = kBurst});
   ranks.connect(ranks.endpoints());
   EXPECT_FALSE(run_until(WorkloadState::connected, 1s));
-  EXPECT_THAT(ranks.all[0]->unconnected(), HasSubstr("198.18.0.2 does not answer ARP"));
+  EXPECT_THAT(ranks.all[0]->describe_unconnected(), HasSubstr("198.18.0.2 does not answer ARP"));
 }
 
 TEST_F(SimulatedShuffle, APeerOnAnotherNetworkNeedsAGateway) {

@@ -10,7 +10,7 @@
 namespace crosstalk::etl::tcp {
 namespace {
 
-constexpr Envelope kAddresses{
+constexpr PacketAddresses kAddresses{
     {2, 0, 0, 0, 0, 1}, {2, 0, 0, 0, 0, 2}, 0xc6120001, 0xc6120002, 21001, 20002, 8};
 constexpr std::size_t kChecksumAt = 50;
 
@@ -108,7 +108,7 @@ RC_GTEST_PROP(Wire, AFrameFromATemplateEqualsOneWrittenInFull,
 }
 
 TEST(Wire, ATagHasItsVlanAndTheClassOfItsDscp) {
-  Envelope addresses = kAddresses;
+  PacketAddresses addresses = kAddresses;
   addresses.vlan = 0x123;
   addresses.dscp = 26;
   std::vector<std::byte> frame(2048);

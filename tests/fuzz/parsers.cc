@@ -54,7 +54,8 @@ Seeds packet_seeds() {
     std::string frame(2 * kWrittenBytes, '\0');
     const auto bytes = std::as_writable_bytes(std::span{frame});
     seeds.push_back(frame.substr(0, write_frame(bytes, ArpPacket{.to = kOwnAddress}, vlan)));
-    const std::size_t size = write_frame(bytes, Envelope{.to = kOwnAddress, .vlan = vlan}, {}).size;
+    const std::size_t size =
+        write_frame(bytes, PacketAddresses{.to = kOwnAddress, .vlan = vlan}, {}).size;
     seeds.push_back(frame.substr(0, size));
     seeds.push_back(seeds.back() + seeds.back());
   }
@@ -87,7 +88,7 @@ Seeds message_seeds() {
   using namespace protocol;
   Seeds seeds;
   for (const Message& message : std::vector<Message>{
-           SetPlan{small_plan()}, Learn{{{{Endpoint{1, 2}}}}}, Failure{{"why", "how"}},
+           SetPlan{small_plan()}, SetPeers{{{{Endpoint{1, 2}}}}}, Failure{{"why", "how"}},
            ReorderRanks{0, {1, 0}}, Results{{{.samples = {{1, 2ms, 3ms}}}}},
            TraceRoutes{{{.address = "::1"}}}}) {
     const std::vector<std::uint8_t> bytes = encode(message);

@@ -146,10 +146,10 @@ class FluidTransport final : public collectives::Transport {
   }
 
   Endpoint endpoint() const override { return {}; }
-  void learn(std::span<const Endpoint> /*ranks*/) override {}
+  void set_peers(std::span<const Endpoint> /*ranks*/) override {}
   void connect() override {}
   bool connected() const override { return true; }
-  std::string unconnected() const override { return {}; }
+  std::string describe_unconnected() const override { return {}; }
   collectives::SendLink& outbound(std::size_t link) override {
     return outbound_[link].slots->sender;
   }
@@ -210,10 +210,10 @@ class FluidEngine final : public etl::Engine {
   }
 
   Endpoint endpoint() const override { return {}; }
-  void learn(std::span<const Endpoint> /*ranks*/) override {}
+  void set_peers(std::span<const Endpoint> /*ranks*/) override {}
   void connect() override {}
   bool connected() const override { return true; }
-  std::string unconnected() const override { return {}; }
+  std::string describe_unconnected() const override { return {}; }
 
   void send(std::size_t stream, Bytes bytes) override { streams_[stream].out->written += bytes; }
   // This models a socket buffer that accepts everything.

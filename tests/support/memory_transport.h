@@ -87,10 +87,10 @@ class MemoryTransport final : public collectives::Transport {
   }
 
   Endpoint endpoint() const override { return {}; }
-  void learn(std::span<const Endpoint> /*ranks*/) override {}
+  void set_peers(std::span<const Endpoint> /*ranks*/) override {}
   void connect() override {}
   bool connected() const override { return true; }
-  std::string unconnected() const override { return {}; }
+  std::string describe_unconnected() const override { return {}; }
   collectives::SendLink& outbound(std::size_t link) override { return outbound_[link]->sender; }
   collectives::ReceiveLink& inbound(std::size_t link) override { return inbound_[link]->receiver; }
   bool poll() override {

@@ -29,7 +29,7 @@ struct Ranks {
       for (std::size_t other = index % threads; other < all.size(); other += threads) {
         counterparts.push_back(endpoints[other]);
       }
-      all[index]->learn(counterparts);
+      all[index]->set_peers(counterparts);
     }
     for (const auto& rank : all) {
       rank->connect();
@@ -79,7 +79,7 @@ struct Ranks {
       if (index % threads == 0) {
         results.push_back(all[index]->result());
       } else {
-        add_thread(results.back(), all[index]->result());
+        merge_thread_result(results.back(), all[index]->result());
       }
     }
     return results;

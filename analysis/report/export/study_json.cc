@@ -138,7 +138,7 @@ std::string sweep_to_json(const SweepReport& report) {
                             {"out_of_place", cell_json(cells[0])},
                             {"in_place", cell_json(cells[1])}});
   }
-  for (const auto& [finding, sizes] : report.doubts) {
+  for (const auto& [finding, sizes] : report.caveats) {
     json["findings"].push_back(finding_json(finding));
     json["findings"].back()["sizes"] = sizes;
   }

@@ -70,8 +70,8 @@ std::string_view why_no_slowest_link(const WorkloadPlan& workload) {
   if (!workload.uses_rdma()) {
     return "TCP does not report when a message was delivered";
   }
-  return has_like_links(workload) ? "no link lagged in every round"
-                                  : "only a ring's links can be compared";
+  return has_comparable_links(workload) ? "no link lagged in every round"
+                                        : "only a ring's links can be compared";
 }
 
 void add_slowest_links(const Plan& plan, const WorkloadPlan& workload,
@@ -97,7 +97,7 @@ void add_rails_and_uplinks(const Plan& plan, const WorkloadPlan& workload,
   if (json.contains("rails")) {
     Json rails = Json::array();
     for (Json& rail : json["rails"]) {
-      rail["hosts"] = names_of_ranks(plan, workload, [&](std::size_t rank) {
+      rail["hosts"] = rank_names_where(plan, workload, [&](std::size_t rank) {
         return workload.ranks[rank].rail == rails.size();
       });
       rails.push_back(std::move(rail));
@@ -327,7 +327,7 @@ std::string preflight_to_json(const PreflightReport& report) {
          {"tried", totals.tried},
          {"reached", totals.reached},
          {"full_size", totals.full_size},
-         {"dscp_as_expected", totals.marks_seen > 0 ? Json(totals.marks_kept) : Json()}});
+         {"dscp_as_expected", totals.dscp_observed > 0 ? Json(totals.dscp_as_expected) : Json()}});
   }
   return dump(json);
 }

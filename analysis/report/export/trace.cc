@@ -38,7 +38,7 @@ class TraceWriter {
   }
 
   void add(const PhaseRecord& record, const SampleReader& read) {
-    const Nanos lasted = std::max(record.cut_at.value_or(plan_.timing.phase), 0ns);
+    const Nanos lasted = std::max(record.aborted_at.value_or(plan_.timing.phase), 0ns);
     event(kPhasesProcess, kPhasesProcess,
           fmt::format(R"("ph":"X","name":{},"ts":{},"dur":{})",
                       json_string(phase_name(plan_, record.phase)), micros(record.began),

@@ -107,8 +107,8 @@ std::string page_of(const Acceptance& acceptance) {
   }
   page.findings("What to fix", acceptance.findings);
   page.table("Stages", stages_table(acceptance));
-  page.table("Figures, with rates as shares of the ceiling", outcomes_table(acceptance));
-  const std::vector<TestResults> groups = acceptance.by_title();
+  page.table("Figures, with rates as shares of the ceiling", measurements_table(acceptance));
+  const std::vector<TestResults> groups = acceptance.results_by_title();
   for (const TestResults& results : groups) {
     if (info_of(results.front()->test).rotates_partners) {
       page.subsection(results.front()->test == TestKind::latency ? "Round trips between pairs"
@@ -122,7 +122,7 @@ std::string page_of(const Acceptance& acceptance) {
   }
   page.table("Tests that did not pass on the first try", problems_table(groups));
   page.list("Traffic classes", acceptance.classes);
-  page.list("Warnings", warnings_shown(acceptance));
+  page.list("Warnings", warnings_to_show(acceptance));
   page.table("Inventory", inventory_table(acceptance.facts));
   page.section("To repeat this test");
   page.listing(acceptance.command);

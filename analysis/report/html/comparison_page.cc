@@ -18,7 +18,7 @@ ChangeChart changes_of(const Comparison& comparison) {
     // The chart leaves out medians, which add little to the means. The table has them.
     const Statistic* statistic = metric.info.statistic;
     if (metric.ratio && (statistic == nullptr || statistic->in_round != &Round::p50)) {
-      chart.rows.push_back({metric.subject + (metric.names_itself ? "" : ": " + metric.title),
+      chart.rows.push_back({metric.subject + (metric.subject_is_title ? "" : ": " + metric.title),
                             *metric.ratio, std::string(name_of(metric.change))});
     }
   }

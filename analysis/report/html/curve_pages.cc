@@ -21,7 +21,7 @@ LineChart slowdown_by_load(const Budget& budget) {
   // A later run at the same load replaces an earlier one, because it had more rounds.
   std::map<std::string, std::map<double, Metric>> curves;
   for (const BudgetTrial& trial : budget.trials) {
-    for (const Slowed& slowed : trial.slowed) {
+    for (const WorkloadSlowdown& slowed : trial.slowed) {
       curves[slowed.workload][budget.share_of(trial.offered)] = slowed.mean;
     }
   }
@@ -69,7 +69,7 @@ Sentences sweep_reasons(const SweepReport& report) {
   if (report.wrong() > 0) {
     sentences.push_back(fmt::format("{} came out wrong.", count_of(report.wrong(), "element")));
   }
-  for (const SweepDoubt& doubt : report.doubts) {
+  for (const SweepCaveat& doubt : report.caveats) {
     if (doubt.finding.code == FindingCode::above_ceiling) {
       sentences.push_back(doubt.finding.evidence + ".");
     }
@@ -98,14 +98,14 @@ std::string page_of(const Budget& budget, const std::string& command) {
       fmt::format("A search for the highest load of {} at which the checks still pass, in {}.",
                   budget.workload, count_of(budget.trials.size(), "run")));
   page.verdict(budget.state == RunState::complete ? name_of(budget.verdict) : "partial",
-               answer_of(budget));
+               budget_conclusion(budget));
   if (budget.emulated) {
     page.notice(kEmulated);
   }
   if (!budget.trials.empty()) {
     page.section("Slowdown against load");
     page.chart(slowdown_by_load(budget));
-    page.table(curve_of(budget));
+    page.table(trials_table(budget));
   }
   page.list("Notes", budget.notes);
   page.section("To repeat this search");

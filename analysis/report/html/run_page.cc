@@ -23,8 +23,8 @@ void add_verdict(const Summary& summary, Page& page) {
   std::string_view word = summary.verdict == Verdict::none ? "measured" : name_of(summary.verdict);
   if (!summary.complete()) {
     word = "partial";
-    reasons.insert(reasons.begin(),
-                   fmt::format("The run did not finish. It ended {}.", shortfall_of(summary)));
+    reasons.insert(reasons.begin(), fmt::format("The run did not finish. It ended {}.",
+                                                incomplete_run_text(summary)));
   }
   std::ranges::move(headlines_of(summary), std::back_inserter(reasons));
   if (!summary.findings.empty() && summary.likely_cause != 0U) {

@@ -82,9 +82,10 @@ TimelineChart timeline_of(const StoredRun& run) {
   TimelineChart::Track frames{"PFC pause frames per second, on the worst port", Unit::number};
 
   run.for_each_phase([&](const PhaseRecord& record, const SampleReader& read) {
-    const Nanos duration = std::max(record.cut_at.value_or(plan.timing.phase), 0ns);
-    chart.phases.push_back({phase_name(plan, record.phase) + (record.cut_at ? ", cut short" : ""),
-                            to_seconds(record.began), to_seconds(record.began + duration)});
+    const Nanos duration = std::max(record.aborted_at.value_or(plan.timing.phase), 0ns);
+    chart.phases.push_back(
+        {phase_name(plan, record.phase) + (record.aborted_at ? ", cut short" : ""),
+         to_seconds(record.began), to_seconds(record.began + duration)});
     for (std::uint32_t index = 0; index < workloads_drawn; ++index) {
       Slices times(record, width);
       for (const RankResult& result :

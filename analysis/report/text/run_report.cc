@@ -20,7 +20,7 @@ std::string heading(const Summary& summary) {
     text += paragraph("Note: " + summary.run.note, 0);
   }
   if (!summary.complete()) {
-    text += paragraph("INCOMPLETE, " + shortfall_of(summary), 0);
+    text += paragraph("INCOMPLETE, " + incomplete_run_text(summary), 0);
   }
   const Sentences headlines = headlines_of(summary);
   return text + (headlines.empty() ? "" : "\n") + paragraphs(headlines);

@@ -61,7 +61,7 @@ std::string extent_of(const Plan& plan) {
                      count_of(plan.timing.rounds, "round"), format_duration(plan.timing.phase));
 }
 
-std::string shortfall_of(const Summary& summary) {
+std::string incomplete_run_text(const Summary& summary) {
   return fmt::format("with {} of {} phases: {}", summary.phases_finished,
                      phases_of(summary.run.plan).size(), summary.run.reason);
 }

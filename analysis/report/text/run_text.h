@@ -17,7 +17,7 @@ namespace crosstalk::analysis {
 // The size of the run: "3 hosts, 5 rounds of 10 s phases".
 std::string extent_of(const Plan& plan);
 // How far an incomplete run got, and why it ended: "with 4 of 15 phases: interrupted".
-std::string shortfall_of(const Summary& summary);
+std::string incomplete_run_text(const Summary& summary);
 // The reasons for the verdict, of which there is at least one: the likely cause of a failure, and
 // each requirement and check that did not pass. Failures come before inconclusive results.
 Sentences reasons_of(const Summary& summary);

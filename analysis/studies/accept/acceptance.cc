@@ -98,7 +98,7 @@ Verdict Acceptance::verdict() const {
   return finished ? worst : std::max(worst, Verdict::inconclusive);
 }
 
-std::vector<std::vector<const TestResult*>> Acceptance::by_title() const {
+std::vector<std::vector<const TestResult*>> Acceptance::results_by_title() const {
   std::vector<std::vector<const TestResult*>> groups;
   std::map<std::string, std::size_t> group_indexes;
   for (const StageResult& stage : stages) {
@@ -143,7 +143,7 @@ Sentences reasons_of(const Acceptance& acceptance) {
   return reasons;
 }
 
-Sentences warnings_shown(const Acceptance& acceptance) {
+Sentences warnings_to_show(const Acceptance& acceptance) {
   constexpr std::size_t kMaxShown = 12;
   Sentences shown = acceptance.warnings;
   if (shown.size() > kMaxShown + 1) {
@@ -165,10 +165,10 @@ Table stages_table(const Acceptance& acceptance) {
   return table;
 }
 
-std::optional<Table> outcomes_table(const Acceptance& acceptance) {
+std::optional<Table> measurements_table(const Acceptance& acceptance) {
   Table table(2);
   table.add_row({"test", "worst NICs", "worst", "median", "median rate", "limit", "passed"});
-  for (const std::vector<const TestResult*>& outcomes : acceptance.by_title()) {
+  for (const std::vector<const TestResult*>& outcomes : acceptance.results_by_title()) {
     table.add_row(outcome_row(outcomes));
   }
   return table.rows().size() > 1 ? std::optional(table) : std::nullopt;
@@ -185,9 +185,9 @@ std::string acceptance_to_text(const Acceptance& acceptance) {
   }
   return text +
          table_text("Measurements (percentages are of the ceiling: link speed less headers)",
-                    outcomes_table(acceptance)) +
+                    measurements_table(acceptance)) +
          list_text("Traffic classes", acceptance.classes) +
-         list_text("Warnings", warnings_shown(acceptance)) + findings_text(acceptance.findings) +
+         list_text("Warnings", warnings_to_show(acceptance)) + findings_text(acceptance.findings) +
          fmt::format("\nVerdict: {}\n", name_of(acceptance.verdict())) +
          paragraphs(reasons_of(acceptance));
 }

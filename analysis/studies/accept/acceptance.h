@@ -74,7 +74,7 @@ struct Acceptance {
   bool any_stage_ran() const;
   Verdict verdict() const;
   // Groups the results by `TestResult::title`, in the order in which the tests ran.
-  std::vector<std::vector<const TestResult*>> by_title() const;
+  std::vector<std::vector<const TestResult*>> results_by_title() const;
 };
 
 // For example, "3 NICs over RDMA, with --quick".
@@ -82,10 +82,10 @@ std::string extent_of(const Acceptance& acceptance);
 // The sentences under the verdict: the causes and what to do, the stages, and what was not tested.
 Sentences reasons_of(const Acceptance& acceptance);
 // Returns only the first few warnings, because each of hundreds of runs may add its own.
-Sentences warnings_shown(const Acceptance& acceptance);
+Sentences warnings_to_show(const Acceptance& acceptance);
 Table stages_table(const Acceptance& acceptance);
 // One row for each title, with its worst and median results. Empty if nothing was measured.
-std::optional<Table> outcomes_table(const Acceptance& acceptance);
+std::optional<Table> measurements_table(const Acceptance& acceptance);
 std::string acceptance_to_text(const Acceptance& acceptance);
 
 }  // namespace crosstalk::analysis

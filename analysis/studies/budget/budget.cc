@@ -81,7 +81,7 @@ BudgetTrial read_trial(const Summary& summary, std::size_t varied) {
                     .reason = what_went_wrong(summary),
                     .scope = summary.scope};
   // A check on the varied load's own figures can pass though that load was never delivered.
-  if (const std::string& weakness = summary.validity.weakness_of(varied);
+  if (const std::string& weakness = summary.validity.why_load_was_weak(varied);
       trial.verdict == Verdict::pass && !weakness.empty()) {
     trial.verdict = Verdict::inconclusive;
     trial.reason = weakness;
@@ -96,7 +96,7 @@ BudgetTrial read_trial(const Summary& summary, std::size_t varied) {
   return trial;
 }
 
-std::optional<std::string> why_hopeless(const Summary& summary, std::size_t varied) {
+std::optional<std::string> why_no_load_can_pass(const Summary& summary, std::size_t varied) {
   const Plan& plan = summary.run.plan;
   for (const WorkloadSummary& workload : summary.workloads) {
     if (const Metric* wrong = workload.metrics.find("wrong");
@@ -118,7 +118,7 @@ std::optional<std::string> why_hopeless(const Summary& summary, std::size_t vari
   return std::nullopt;
 }
 
-void conclude(const BudgetSearch& search, Budget& budget) {
+void conclude_budget(const BudgetSearch& search, Budget& budget) {
   const BudgetTrial& last = budget.trials.back();
   for (const BudgetTrial& trial : budget.trials) {
     budget.limit = trial.attempt.share == search.limit() ? trial.offered : budget.limit;

@@ -14,7 +14,7 @@
 namespace crosstalk::analysis {
 
 // How much the varied load slowed one of the other workloads.
-struct Slowed {
+struct WorkloadSlowdown {
   std::string workload;
   Metric mean;
   Metric p99;
@@ -28,7 +28,7 @@ struct BudgetTrial {
   BitRate offered;
   BitRate delivered_alone;
   BitRate delivered;  // The goodput beside the other workloads.
-  std::vector<Slowed> slowed;
+  std::vector<WorkloadSlowdown> slowed;
   std::vector<CheckResult> checks;
   Verdict verdict = Verdict::none;
   std::string reason;  // Why the trial did not pass.
@@ -59,14 +59,14 @@ struct Budget {
 // `varied` is the index of the workload whose rate is varied.
 BudgetTrial read_trial(const Summary& summary, std::size_t varied);
 // If the run shows that the checks would fail at any load, returns the reason.
-std::optional<std::string> why_hopeless(const Summary& summary, std::size_t varied);
+std::optional<std::string> why_no_load_can_pass(const Summary& summary, std::size_t varied);
 // Fills in the answer, or why there is none, once the search is over.
-void conclude(const BudgetSearch& search, Budget& budget);
+void conclude_budget(const BudgetSearch& search, Budget& budget);
 
 // One row for each trial, sorted by load. There must be at least one trial.
-Table curve_of(const Budget& budget);
+Table trials_table(const Budget& budget);
 // The first sentence gives the budget, or why there is none.
-Sentences answer_of(const Budget& budget);
+Sentences budget_conclusion(const Budget& budget);
 std::string budget_to_text(const Budget& budget);
 
 }  // namespace crosstalk::analysis

@@ -46,11 +46,11 @@ std::string next_higher_load_text(const Budget& budget) {
 
 }  // namespace
 
-Table curve_of(const Budget& budget) {
+Table trials_table(const Budget& budget) {
   std::vector<BudgetTrial> trials = budget.trials;
   std::ranges::stable_sort(trials, {}, &BudgetTrial::offered);
   std::vector<std::string> titles{"of ceiling", "offered", "delivered", "rounds"};
-  for (const Slowed& slowed : trials.front().slowed) {
+  for (const WorkloadSlowdown& slowed : trials.front().slowed) {
     titles.insert(titles.end(), {slowed.workload + " slowdown", "p99 slowdown"});
   }
   titles.emplace_back("checks");
@@ -60,7 +60,7 @@ Table curve_of(const Budget& budget) {
     std::vector<std::string> row{percent(budget.share_of(trial.offered)),
                                  format_rate(trial.offered), format_rate(trial.delivered),
                                  std::to_string(trial.attempt.rounds)};
-    for (const Slowed& slowed : trial.slowed) {
+    for (const WorkloadSlowdown& slowed : trial.slowed) {
       row.insert(row.end(), {slowdown_text(slowed.mean), slowdown_text(slowed.p99)});
     }
     row.push_back(
@@ -70,7 +70,7 @@ Table curve_of(const Budget& budget) {
   return table;
 }
 
-Sentences answer_of(const Budget& budget) {
+Sentences budget_conclusion(const Budget& budget) {
   if (!budget.rate) {
     return {fmt::format("No budget for {}: {}.", budget.workload, budget.reason)};
   }
@@ -86,10 +86,10 @@ Sentences answer_of(const Budget& budget) {
 }
 
 std::string budget_to_text(const Budget& budget) {
-  const Sentences answer = answer_of(budget);
+  const Sentences answer = budget_conclusion(budget);
   return fmt::format("{}: {}\n{}\n{}{}{}{}", printable(budget.name),
                      count_of(budget.trials.size(), "run"), emulated_line(budget.emulated),
-                     budget.trials.empty() ? "" : curve_of(budget).text() + "\n",
+                     budget.trials.empty() ? "" : trials_table(budget).text() + "\n",
                      paragraph(answer.front(), 0), paragraphs(std::span{answer}.subspan(1)),
                      list_text("Notes", budget.notes));
 }

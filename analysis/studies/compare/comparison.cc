@@ -337,7 +337,8 @@ Comparison compare(const Summary& before, const Summary& after, double margin) {
       return std::ranges::count(summary->findings, code, &Finding::code) > 0;
     };
     warn_if(!summary->complete(),
-            fmt::format("the {} run is partial, {}", which, shortfall_of(*summary)), comparison);
+            fmt::format("the {} run is partial, {}", which, incomplete_run_text(*summary)),
+            comparison);
     warn_if(
         has(FindingCode::generator_limited),
         fmt::format("in the {} run the hosts, not the fabric, limited a workload's rate", which),
@@ -366,8 +367,8 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
           "their transports, stages, lengths or profiles differ", comparison);
   warn_if(before.state != RunState::complete || after.state != RunState::complete,
           "one of the two tests did not finish", comparison);
-  const auto tests_after = after.by_title();
-  for (const std::vector<const TestResult*>& outcomes : before.by_title()) {
+  const auto tests_after = after.results_by_title();
+  for (const std::vector<const TestResult*>& outcomes : before.results_by_title()) {
     const TestResult& first = *outcomes.front();
     const auto second = std::ranges::find(tests_after, first.title(),
                                           [](const auto& each) { return each.front()->title(); });
@@ -378,7 +379,7 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
     ComparedMetric metric{first.title(), std::string(info_of(first.test).code),
                           unit == Unit::share ? "share of the ceiling" : "time", unit,
                           info_of(first.test).runs_ring()};
-    metric.names_itself = true;
+    metric.subject_is_title = true;
     metric.better = unit == Unit::share ? Better::higher : Better::lower;
     std::tie(metric.before, metric.rounds_before) = pool(outcomes);
     std::tie(metric.after, metric.rounds_after) = pool(*second);

@@ -31,7 +31,7 @@ struct ComparedMetric {
   std::vector<double> rounds_after;
   MetricInfo info;  // Set only when runs are compared.
   // The subject alone describes it, as an acceptance test's title does.
-  bool names_itself = false;
+  bool subject_is_title = false;
   Better better = Better::lower;
 
   std::optional<Estimate> ratio;  // After divided by before.

@@ -16,7 +16,7 @@ constexpr std::size_t kMaxRoutesShown = 4;
 
 std::string leaves_text(const Plan& plan) {
   const Topology& topology = plan.topology;
-  const bool has_separate_planes = topology.has_planes_apart();
+  const bool has_separate_planes = topology.has_multiple_planes();
   Table table(4);
   table.add_row({"leaf", "spines", "NICs", has_separate_planes ? "plane" : ""});
   for (std::size_t number = 0; const std::vector<std::string>& nics : nics_by_leaf(plan)) {
@@ -33,7 +33,7 @@ std::string leaves_text(const Plan& plan) {
 }
 
 std::string route_text(const Plan& plan, const TracedRoute& route) {
-  std::map<std::string, std::vector<std::string>, decltype(&counts_before)> ports(counts_before);
+  std::map<std::string, std::vector<std::string>, decltype(&natural_less)> ports(natural_less);
   for (const auto& [port, spine] : route.spines_by_port) {
     ports[plan.topology.spines.at(spine).name].push_back(std::to_string(port));
   }
@@ -94,7 +94,7 @@ bool PathMap::is_complete() const {
 std::vector<std::string> spine_names(const Topology& topology) {
   std::vector<std::string> names;
   std::ranges::transform(topology.spines, std::back_inserter(names), &Spine::name);
-  std::ranges::sort(names, counts_before);
+  std::ranges::sort(names, natural_less);
   return names;
 }
 

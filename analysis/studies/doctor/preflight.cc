@@ -121,14 +121,14 @@ void find_unready_hosts(const PreflightData& preflight, std::span<const Prefligh
 PathTotals check_paths(const AnalysisContext& context, std::uint32_t index, Diagnosis& diagnosis) {
   const WorkloadPlan& workload = context.plan.workloads[index];
   PathTotals totals{workload.name, workload.dscp};
-  std::vector<Trial> trials;
+  std::vector<PathTrial> trials;
   for (const PathResult& path : context.seen.paths) {
     if (path.workload == index) {
       ++totals.tried;
       totals.reached += path.reached ? 1 : 0;
       totals.full_size += path.full_size == true ? 1 : 0;
-      totals.marks_seen += path.dscp ? 1 : 0;
-      totals.marks_kept += path.dscp == workload.expect_dscp.value_or(workload.dscp) ? 1 : 0;
+      totals.dscp_observed += path.dscp ? 1 : 0;
+      totals.dscp_as_expected += path.dscp == workload.expect_dscp.value_or(workload.dscp) ? 1 : 0;
       trials.push_back({context.cabling.cable_of(index, path.from).name,
                         context.cabling.cable_of(index, path.to).name, !path.reached});
     }
@@ -170,7 +170,7 @@ std::string paths_text(const PreflightReport& report) {
   for (const PathTotals& totals : report.paths) {
     table.add_row({totals.name, format_dscp(totals.dscp), std::to_string(totals.tried),
                    std::to_string(totals.reached), std::to_string(totals.full_size),
-                   totals.marks_seen > 0 ? std::to_string(totals.marks_kept) : "-"});
+                   totals.dscp_observed > 0 ? std::to_string(totals.dscp_as_expected) : "-"});
   }
   return report.paths.empty()
              ? "\nNo path was checked, because no two hosts have a working port on the same rail.\n"
@@ -202,7 +202,7 @@ std::string conclusion_text(const PreflightReport& report) {
 
 }  // namespace
 
-std::vector<PreflightRow> rows_of(std::span<const NamedHostInfo> hosts) {
+std::vector<PreflightRow> ports_by_rail(std::span<const NamedHostInfo> hosts) {
   std::set<std::ptrdiff_t> usable_counts;
   std::set<std::size_t> usable_positions;
   for (const NamedHostInfo& host : hosts) {
@@ -234,10 +234,10 @@ std::vector<PreflightRow> rows_of(std::span<const NamedHostInfo> hosts) {
   return rows;
 }
 
-PreflightReport assess(const PreflightData& preflight) {
+PreflightReport assess_preflight(const PreflightData& preflight) {
   PreflightReport report{.emulated = is_emulated(preflight.plan), .warnings = preflight.warnings};
   report.leaves = nics_by_leaf(preflight.plan);
-  report.has_disconnected_leaves = preflight.plan.topology.has_planes_apart();
+  report.has_disconnected_leaves = preflight.plan.topology.has_multiple_planes();
   Diagnosis diagnosis;
   PortProblems lost;
   for (const auto& [host, error] : preflight.lost_agents) {
@@ -245,14 +245,14 @@ PreflightReport assess(const PreflightData& preflight) {
   }
   lost.report(FindingCode::unreachable, diagnosis);
 
-  const std::vector<PreflightRow> rows = rows_of(preflight.hosts);
+  const std::vector<PreflightRow> rows = ports_by_rail(preflight.hosts);
   compare_ports(rows, report, diagnosis);
   find_unready_hosts(preflight, rows, diagnosis);
 
   Observations observations(preflight.plan);
   observations.paths = preflight.paths;
   observations.phase_groups.push_back({"without load", all_workloads(preflight.plan)});
-  observations.phase_groups.back().counter_totals.add(preflight.traces, 0ns, preflight.watched);
+  observations.phase_groups.back().counter_totals.add(preflight.traces, 0ns, preflight.sampled_for);
   const AnalysisContext context(preflight.plan, observations);
   for (const auto find :
        {find_wrong_rails, find_slow_links, find_pauses, find_faulty_paths, find_loss}) {

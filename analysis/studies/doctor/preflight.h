@@ -29,7 +29,7 @@ struct PreflightRow {
 
 // Assigns each host's ports to rails, leaving out any port position that no host can use. The rows
 // point into `hosts`.
-std::vector<PreflightRow> rows_of(std::span<const NamedHostInfo> hosts);
+std::vector<PreflightRow> ports_by_rail(std::span<const NamedHostInfo> hosts);
 
 struct PreflightData {
   std::vector<NamedHostInfo> hosts;
@@ -38,7 +38,7 @@ struct PreflightData {
   Plan plan;  // Has one workload for each rail and transport.
   std::vector<PathResult> paths;
   std::vector<CounterTrace> traces;
-  Nanos watched{};  // How long the counters in `traces` were sampled.
+  Nanos sampled_for{};  // How long the counters in `traces` were sampled.
   std::vector<std::string> warnings;
 };
 
@@ -53,9 +53,9 @@ struct PathTotals {
   Dscp dscp = 0;
   std::size_t tried = 0;
   std::size_t reached = 0;
-  std::size_t full_size = 0;   // The paths that carried a packet of the full MTU.
-  std::size_t marks_seen = 0;  // The paths whose receiver could read the DSCP.
-  std::size_t marks_kept = 0;  // The paths on which that DSCP was the expected one.
+  std::size_t full_size = 0;         // The paths that carried a packet of the full MTU.
+  std::size_t dscp_observed = 0;     // The paths whose receiver could read the DSCP.
+  std::size_t dscp_as_expected = 0;  // The paths on which that DSCP was the expected one.
 };
 
 struct PreflightReport {
@@ -70,7 +70,7 @@ struct PreflightReport {
   std::vector<std::string> warnings;
 };
 
-PreflightReport assess(const PreflightData& preflight);
+PreflightReport assess_preflight(const PreflightData& preflight);
 std::string preflight_to_text(const PreflightReport& report);
 
 }  // namespace crosstalk::analysis

@@ -20,14 +20,14 @@ std::optional<BitRate> background_goodput(const Summary& summary) {
   return load;
 }
 
-void add_caveat(std::vector<SweepDoubt>& doubts, const Finding& finding, Bytes size) {
+void add_caveat(std::vector<SweepCaveat>& caveats, const Finding& finding, Bytes size) {
   // A rate above the ceiling has one cause, though its evidence differs from size to size.
-  auto known = std::ranges::find_if(doubts, [&](const SweepDoubt& caveat) {
+  auto known = std::ranges::find_if(caveats, [&](const SweepCaveat& caveat) {
     return caveat.finding.code == finding.code && (finding.code == FindingCode::above_ceiling ||
                                                    caveat.finding.evidence == finding.evidence);
   });
-  if (known == doubts.end()) {
-    known = doubts.insert(known, {finding});
+  if (known == caveats.end()) {
+    known = caveats.insert(known, {finding});
   }
   if (std::ranges::count(known->sizes, size) == 0) {
     known->sizes.push_back(size);
@@ -59,7 +59,7 @@ SweepCell SweepReport::read_cell(const Summary& summary) {
     }
     if (finding.code == FindingCode::generator_limited ||
         finding.code == FindingCode::above_ceiling) {
-      add_caveat(doubts, finding, spec.size);
+      add_caveat(caveats, finding, spec.size);
     }
   }
   verdict = std::max(verdict, summary.verdict);
@@ -77,7 +77,7 @@ SweepCell SweepReport::read_cell(const Summary& summary) {
 
 void SweepReport::add_row(Bytes size, const std::array<SweepCell, 2>& cells) {
   const CollectiveSpec& spec = sweep.spec();
-  const Bytes parts = is_parted(spec.op) ? sweep.workload().rank_count() : 1;
+  const Bytes parts = has_part_per_rank(spec.op) ? sweep.workload().rank_count() : 1;
   rows.push_back({size, size / parts / element_bytes(spec.datatype), cells});
 }
 

@@ -52,7 +52,7 @@ struct SweepRow {
 };
 
 // A finding that makes the rates unreliable at some sizes.
-struct SweepDoubt {
+struct SweepCaveat {
   Finding finding;
   std::vector<Bytes> sizes;
 };
@@ -60,7 +60,7 @@ struct SweepDoubt {
 struct SweepReport {
   SweepPlan sweep;  // Includes the ports that the agents chose, and their ceiling.
   std::vector<SweepRow> rows;
-  std::vector<SweepDoubt> doubts;
+  std::vector<SweepCaveat> caveats;
   RunState state = RunState::complete;
   std::string reason;
   Verdict verdict = Verdict::none;  // The worst of all measurements. A sweep has no checks.

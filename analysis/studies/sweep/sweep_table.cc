@@ -110,7 +110,7 @@ std::string sweep_row(const SweepPlan& sweep, const SweepRow& row) {
 
 std::string sweep_footer(const SweepReport& report) {
   std::string text;
-  for (const auto& [finding, sizes] : report.doubts) {
+  for (const auto& [finding, sizes] : report.caveats) {
     const auto [minimum, maximum] = std::ranges::minmax(sizes);
     text += comment_line(fmt::format("{} at {} from {} to {}: {}; {}", name_of(finding.code),
                                      count_of(sizes.size(), "size"), format_size(minimum),

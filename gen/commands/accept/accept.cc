@@ -70,12 +70,12 @@ void test_fabric(const AcceptOptions& options, const protocol::Access& access,
   inspection.roce_dscp = setup.roce_dscp;
   assign_planes(inspection.plan, setup);
   record_setup(setup, acceptance);
-  if (inspection.plan.topology.has_planes_apart()) {
+  if (inspection.plan.topology.has_multiple_planes()) {
     acceptance.warnings.emplace_back(
         "some NICs have no path to each other; unless the fabric is rail-only, check its spines");
   }
   // A NIC that cannot be tested fails the fabric, even if the doctor stage was not requested.
-  for (const Finding& finding : analysis::assess(inspection).findings) {
+  for (const Finding& finding : analysis::assess_preflight(inspection).findings) {
     if (finding.code == FindingCode::unreachable || finding.code == FindingCode::host_not_ready) {
       acceptance.findings.push_back(finding);
     }

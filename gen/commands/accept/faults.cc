@@ -50,7 +50,7 @@ ResultRefs failures_in(const ResultRefs& results) {
 // Blames a NIC that failed with every one of its partners. Any other failure is blamed on the path
 // between the two NICs.
 void blame_pairs(const ResultRefs& results, AcceptSetup& setup, std::vector<Finding>& findings) {
-  std::vector<Trial> trials;
+  std::vector<PathTrial> trials;
   std::map<std::string, ResultRefs> results_by_nic;
   for (const GroupResult* result : results) {
     const std::vector<std::string>& pair = result->outcome.nics;

@@ -42,12 +42,13 @@ class GroupJudge {
     }
     if (const auto limit = is_time ? latency_limit_us : minimum_share()) {
       outcome.limit = limit;
-      apply_limit({.relation = is_time ? Relation::at_most : Relation::at_least,
-                   .limit = *limit,
-                   .info = {.role = is_time ? MetricInfo::Role::time : MetricInfo::Role::rate,
-                            .phase = phase_,
-                            .stands_alone = run_.traffic() != TestTraffic::ring_beside_tcp}},
-                  metric);
+      apply_limit(
+          {.relation = is_time ? Relation::at_most : Relation::at_least,
+           .limit = *limit,
+           .info = {.role = is_time ? MetricInfo::Role::time : MetricInfo::Role::rate,
+                    .phase = phase_,
+                    .is_independent_of_others = run_.traffic() != TestTraffic::ring_beside_tcp}},
+          metric);
     }
     if (run_.test == TestKind::tcp_outside) {
       require_enough_tcp_load();
@@ -94,7 +95,8 @@ class GroupJudge {
   Metric measure_delivered_share() {
     const std::string path = path_in_phase("rank_mean_us.max");
     const auto share_at = [&](double micros) {
-      return exchange_share_of_ceiling(workload(), run_.size, 1e3 * micros, {ceiling_bits_per_second()});
+      return exchange_share_of_ceiling(workload(), run_.size, 1e3 * micros,
+                                       {ceiling_bits_per_second()});
     };
     Metric sum{0};
     for (std::size_t offset = 0; offset < collective_count_; ++offset) {

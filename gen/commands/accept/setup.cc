@@ -127,7 +127,7 @@ AcceptSetup make_setup(AcceptOptions options, std::span<const analysis::NamedHos
   const bool rdma = setup.options.transport == TransportKind::rdma;
   const std::vector<Host>& listed = setup.options.host_list.hosts;
   std::string remedy = "list more hosts";
-  for (const analysis::PreflightRow& row : analysis::rows_of(hosts)) {
+  for (const analysis::PreflightRow& row : analysis::ports_by_rail(hosts)) {
     const std::optional<Port>& port = rdma ? row.port->rdma : row.port->tcp;
     if (!port) {
       remedy = fmt::format("{}: {}", row.name,

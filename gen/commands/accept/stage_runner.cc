@@ -129,7 +129,7 @@ class StageRunner {
       acceptance_.state = interrupted ? RunState::interrupted : RunState::broken;
       acceptance_.reason = error.what();
       if (const auto* failure = dynamic_cast<const controller::AgentsFailed*>(&error);
-          failure != nullptr && failure->are_lost()) {
+          failure != nullptr && failure->agents_are_lost()) {
         acceptance_.reason += fmt::format("\n  {}", kKeepGoingHint);
       }
       stage_result.verdict = Verdict::inconclusive;
@@ -184,7 +184,7 @@ class StageRunner {
   // If the checks find anything they are repeated, and a finding must appear both times.
   void run_doctor(analysis::StageResult& stage_result) {
     const auto check_hosts = [&] {
-      return analysis::assess(controller::run_doctor_checks(
+      return analysis::assess_preflight(controller::run_doctor_checks(
           doctor_options(setup_.options, setup_.roce_dscp, setup_.tcp_dscp), access_));
     };
     analysis::PreflightReport found = check_hosts();
@@ -275,7 +275,7 @@ class StageRunner {
       try {
         return run.groups.empty() ? std::vector<GroupResult>{} : measure(run);
       } catch (const controller::AgentsFailed& failure) {
-        if (!failure.are_lost() || !setup_.options.keep_going) {
+        if (!failure.agents_are_lost() || !setup_.options.keep_going) {
           throw;
         }
         for (const HostProblem& lost : failure.problems()) {

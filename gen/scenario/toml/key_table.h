@@ -68,9 +68,9 @@ std::string markdown_value(const Value& value, const Parser& parser) {
     return markdown_string(parser.choice_for(value));
   } else if constexpr (std::is_arithmetic_v<Value>) {
     return fmt::format("`{}`", value);
-  } else if constexpr (Is<Value, Nanos>) {
+  } else if constexpr (MaybeConst<Value, Nanos>) {
     return markdown_string(format_duration(value));
-  } else if constexpr (Is<Value, std::string>) {
+  } else if constexpr (MaybeConst<Value, std::string>) {
     return markdown_string(value);
   } else {
     return "";  // The row must give a default_text, which a test checks.

@@ -34,7 +34,7 @@ struct CollectiveInput {
   std::vector<std::string> nics;
   Bytes parameters = 0;
   Bytes bucket = 25 * kMiB;             // The default of PyTorch's bucket_cap_mb.
-  Bytes max_size = kLargestCollective;  // The limit for the key `size`.
+  Bytes max_size = kMaxCollectiveSize;  // The limit for the key `size`.
 };
 
 ChoiceParser<TransportKind> transport_choices() {
@@ -117,7 +117,7 @@ KeyTable training_step_keys(CollectiveInput& input, const ParseContext& context)
     return static_cast<Bytes>(std::ceil(parse_number(text)));
   };
   const auto parse_bucket = [](const std::string& text) {
-    return parse_size_up_to(text, kLargestCollective);
+    return parse_size_up_to(text, kMaxCollectiveSize);
   };
   return {
       {"compute", into(input.step.compute, parse_time),
@@ -281,7 +281,7 @@ void apply_balance(Section& section, CollectiveSpec& spec) {
 
 WorkloadPlan read_collective(Section& section, const ParseContext& context) {
   CollectiveInput input{.hosts = all_ranks(context.host_list),
-                        .max_size = section.has("compute") ? kMaxModelSize : kLargestCollective};
+                        .max_size = section.has("compute") ? kMaxModelSize : kMaxCollectiveSize};
   read_keys(section, concatenate({general_keys(input, context), training_step_keys(input, context),
                                   rdma_keys(input.spec)}));
 
@@ -301,7 +301,7 @@ WorkloadPlan read_collective(Section& section, const ParseContext& context) {
   check_root(section, spec.root, workload.ring_size());
   spec.size = checked_size(section, spec, input.parameters);
   apply_training_step(section, input.step, input.bucket, spec);
-  section.attempt("size", [&] { fit_size(workload); });
+  section.attempt("size", [&] { round_size_for_ranks(workload); });
   apply_channels(section, spec, workload.threads);
   apply_balance(section, spec);
   return workload;

@@ -68,7 +68,7 @@ void set_bursts_from_batches(Section& section, const Timing& timing, IngestInput
   }
   const double seconds = batch / ingest.samples_per_second;
   const double burst = static_cast<double>(ingest.sample_size) * batch * ingest.gpus / senders;
-  if (seconds > to_seconds(timing.phase) || burst > static_cast<double>(kLargestBurst)) {
+  if (seconds > to_seconds(timing.phase) || burst > static_cast<double>(kMaxBurstSize)) {
     section.report("batch", fmt::format("a batch of {} is too large for a phase of {}; write a "
                                         "smaller `batch`, or lengthen plan.phase",
                                         batch, format_duration(timing.phase)));

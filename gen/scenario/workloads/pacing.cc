@@ -11,7 +11,7 @@ namespace crosstalk::scenario {
 namespace {
 
 Bytes whole_bytes_in(Nanos time, BitRate rate) {
-  return static_cast<Bytes>(std::min(bytes_in(time, rate), static_cast<double>(kLargestBurst)));
+  return static_cast<Bytes>(std::min(bytes_in(time, rate), static_cast<double>(kMaxBurstSize)));
 }
 
 // With `peak`, the scenario's `burst` is all the data of one peak. The plan's burst is instead the
@@ -72,7 +72,8 @@ void apply_aim(bool at_compute, const ParseContext& context, const WorkloadPlan&
            context.host_list.hosts[rank.host].name, job->name);
     }
   }
-  spec.aim = Aim{static_cast<std::uint32_t>(job - context.earlier_workloads.begin()), at_compute};
+  spec.aim = StepAlignment{static_cast<std::uint32_t>(job - context.earlier_workloads.begin()),
+                           at_compute};
   spec.every = spec.every.value_or(job->step()->compute);
 }
 

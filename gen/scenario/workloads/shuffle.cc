@@ -111,7 +111,7 @@ void apply_skew(Section& section, const ParseContext& context, double factor, Tc
   if (spec.incast) {
     section.allow_only_if("skew", section.is_overridden_by("skew", "incast"),
                           "with `incast`, one receiver gets all of each burst; remove this key");
-  } else if (factor > 1 && peers_of(workload) > 1) {
+  } else if (factor > 1 && max_receivers_per_sender(workload) > 1) {
     std::vector<std::uint32_t> receivers;
     for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
       if (workload.ranks[rank].receives) {

@@ -255,7 +255,7 @@ TEST_F(Causes, TwoPortsThatNameOneHostAreNotTrusted) {
 
 TEST(Blame, FallsOnTheFewestPortsThatExplainEveryFailure) {
   const auto blamed_among_four = [](const auto& fails, bool senders_first = false) {
-    std::vector<Trial> trials;
+    std::vector<PathTrial> trials;
     for (const std::string from : {"a", "b", "c", "d"}) {
       for (const std::string to : {"a", "b", "c", "d"}) {
         if (from != to) {
@@ -274,7 +274,7 @@ TEST(Blame, FallsOnTheFewestPortsThatExplainEveryFailure) {
   EXPECT_EQ(blamed_among_four(touches_any_of("bd")), "bd");
   EXPECT_EQ(blamed_among_four([](const std::string& pair) { return pair[1] == 'b'; }, true), "b");
   EXPECT_EQ(blamed_among_four([](const std::string& pair) { return pair == "ad"; }), "ad");
-  EXPECT_THAT(blame(std::vector<Trial>{{"a", "b", true}, {"b", "a", false}}, true),
+  EXPECT_THAT(blame(std::vector<PathTrial>{{"a", "b", true}, {"b", "a", false}}, true),
               ElementsAre("a"));
 }
 

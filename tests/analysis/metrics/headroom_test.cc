@@ -76,12 +76,12 @@ TEST_F(Headroom, OneSaturatedCoreMakesAMissInconclusive) {
 }
 
 TEST_F(Headroom, AThreadThatWaitsForItsCoreMakesAMissInconclusive) {
-  results[0].threads[1].kept_waiting = 300ms;
+  results[0].threads[1].run_queue_wait = 300ms;
   expect_limit(200, "h1", "waiting for a core");
 }
 
 TEST_F(Headroom, NoCoreIsBlamedWhileWorkloadsFillTheirSharedLink) {
-  results[0].threads[1].kept_waiting = 300ms;
+  results[0].threads[1].run_queue_wait = 300ms;
   results[1].counters.bytes_measured = 195'000'000'000 / 8;
   workload().ceiling = ceiling_of(workload());
   plan.workloads.push_back(workload());

@@ -81,7 +81,7 @@ Budget budget_if_it_sends(double alone, double together) {
                              .delivered = {together * offered},
                              .verdict = Verdict::pass});
   }
-  conclude(search, budget);
+  conclude_budget(search, budget);
   return budget;
 }
 

@@ -44,7 +44,7 @@ class Doctor : public testing::Test {
 
   std::vector<std::string> problems() const {
     std::vector<std::string> lines;
-    for (const Finding& finding : assess(preflight).findings) {
+    for (const Finding& finding : assess_preflight(preflight).findings) {
       EXPECT_FALSE(finding.advice.empty());
       lines.push_back(std::string(name_of(finding.code)) + " " + join(finding.where, ",") + ": " +
                       finding.evidence);
@@ -57,7 +57,7 @@ class Doctor : public testing::Test {
 
 TEST_F(Doctor, AnErrorsCauseAndRemedyAreKeptApartWhateverTheirPunctuation) {
   preflight.lost_agents = {{"d", {"ssh said: denied; try again", "add your key; then retry"}}};
-  const std::vector<Finding> findings = assess(preflight).findings;
+  const std::vector<Finding> findings = assess_preflight(preflight).findings;
   ASSERT_EQ(findings.size(), 1U);
   EXPECT_EQ(findings[0].evidence, "ssh said: denied; try again");
   EXPECT_EQ(findings[0].advice, "add your key; then retry");
@@ -65,8 +65,8 @@ TEST_F(Doctor, AnErrorsCauseAndRemedyAreKeptApartWhateverTheirPunctuation) {
 
 TEST_F(Doctor, IdenticalHostsPassAndASparePortIsLeftOut) {
   EXPECT_THAT(problems(), IsEmpty());
-  EXPECT_EQ(assess(preflight).rows.size(), 6U);
-  EXPECT_THAT(preflight_to_text(assess(preflight)),
+  EXPECT_EQ(assess_preflight(preflight).rows.size(), 6U);
+  EXPECT_THAT(preflight_to_text(assess_preflight(preflight)),
               testing::ContainsRegex("b/mlx5_2 +400 Gb/s +x16, 504 Gb/s +0 +9000/4096 +3 "
                                      "+28.39.1002 +unlimited +none +3 +DSCP +DSCP/8"));
 }
@@ -80,7 +80,7 @@ TEST_F(Doctor, APortThatDiffersIsNamedAlongWithTheOthersValue) {
   EXPECT_THAT(problems(), ElementsAre("host_mismatch b/mlx5_2: firmware is 28.36.1010 on b/mlx5_2; "
                                       "28.39.1002 on a/mlx5_2, c/mlx5_2",
                                       HasSubstr("host_mismatch b/mlx5_2: trust is")));
-  EXPECT_THAT(preflight_to_text(assess(preflight)), HasSubstr(" 1 * "));
+  EXPECT_THAT(preflight_to_text(assess_preflight(preflight)), HasSubstr(" 1 * "));
 }
 
 TEST_F(Doctor, APortThatIsDownOnOnlyOneHostIsReported) {

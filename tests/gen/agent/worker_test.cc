@@ -37,7 +37,7 @@ TEST(KillTimerDeathTest, SparesAProcessThatCancelsOrPostponesIt) {
 
 TEST(Pinning, AThreadRunsOnTheCpuThatItWasGiven) {
   const std::uint32_t cpu = host::usable_cores().back().cpu;
-  const host::OnCpu pinned(cpu);
+  const host::ScopedCpuAffinity pinned(cpu);
   pinned.require();
   EXPECT_EQ(::sched_getcpu(), static_cast<int>(cpu));
 }

@@ -78,7 +78,7 @@ class SimulatedPhase {
       read(endpoint, at);
     }
     recorder_.end_load(kLoadEnds);
-    for (std::optional<Nanos> due = kLoadEnds; due; due = recorder_.wants_more()) {
+    for (std::optional<Nanos> due = kLoadEnds; due; due = recorder_.next_read_time()) {
       read(endpoint, *due);
     }
     readings_.add(recorder_.traces(), 0s, kMeasured);

@@ -60,7 +60,7 @@ class MakePlan : public testing::Test {
   }
 
   // Puts h1 and h3 on one leaf, and h2 and h4 on another.
-  void find_leaves(bool separate_planes = false) {
+  void set_rank_leaves(bool separate_planes = false) {
     LeafDiscovery found{.leaves = std::vector<Leaf>(2), .max_routers = 3};
     for (std::uint32_t host = 0; host < kHosts; ++host) {
       for (const RankPort& opened : testbed.host_ports[host].ports) {
@@ -126,7 +126,7 @@ TEST_F(MakePlan, LeafPlacementWaitsForTheLeavesAndThenOrdersTheRing) {
   EXPECT_FALSE(plan().workloads[0].ceiling);
   EXPECT_THAT(result().agent_updates, IsEmpty());
 
-  find_leaves();
+  set_rank_leaves();
   const PlanResult made = result();
   EXPECT_THAT(ranks_in(made.plan), ElementsAre("h1/e0", "h3/e0", "h2/e0", "h4/e0"));
   EXPECT_EQ(made.plan.topology.leaves[1].name, "leaf of h2");
@@ -147,7 +147,7 @@ TEST_F(MakePlan, ARailWithANicThatIsDownIsLeftOut) {
   request_ring("placement = 'rail'");
   list_nics();
   open_ports({"h3/e1"});
-  find_leaves();
+  set_rank_leaves();
   const Plan made = plan();
   EXPECT_THAT(ranks_in(made), ElementsAre("h1/e0", "h3/e0", "h2/e0", "h4/e0"));
   ASSERT_THAT(made.workloads[0].lost_rails, SizeIs(1));
@@ -160,14 +160,14 @@ TEST_F(MakePlan, LosingEveryRailIsRefused) {
   request_ring("placement = 'rail'");
   list_nics();
   open_ports({"h1/e0", "h3/e1"});
-  find_leaves();
+  set_rank_leaves();
   EXPECT_THAT(error(), HasSubstr("every rail has a NIC that is down"));
 }
 
 TEST_F(MakePlan, ARingAcrossSeparatePlanesIsRefused) {
   request_ring("");
   open_ports();
-  find_leaves(true);
+  set_rank_leaves(true);
   EXPECT_THAT(error(), HasSubstr("h1 must send to h2, and no path joins"));
 }
 
@@ -190,7 +190,7 @@ TEST_F(MakePlan, LoadIsRefusedIfTheLinkSpeedIsUnknown) {
   request("[[shuffle]]\nload = '50%'\nevery = '1s'");
   link_rate.reset();
   open_ports();
-  find_leaves();
+  set_rank_leaves();
   EXPECT_THAT(error(), HasSubstr("--link-rate"));
 }
 

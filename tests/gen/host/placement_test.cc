@@ -158,14 +158,14 @@ TEST(Cores, ThreadsGetCoresOnTheirNicsNodeOrNoneIfThereAreTooFew) {
   using Nodes = std::vector<std::optional<std::uint32_t>>;
   const auto cpus = [](std::span<const Core> offered, const Nodes& nodes) {
     std::vector<std::uint32_t> numbers;
-    std::ranges::transform(deal_cores(offered, nodes), std::back_inserter(numbers), &Core::cpu);
+    std::ranges::transform(assign_cores(offered, nodes), std::back_inserter(numbers), &Core::cpu);
     return numbers;
   };
   EXPECT_THAT(cpus(cores, Nodes{1, 0}), ElementsAre(2, 0));
   EXPECT_THAT(cpus(cores, Nodes{std::nullopt, 0, 0}), ElementsAre(2, 0, 1));
   EXPECT_THAT(cpus(cores, Nodes(5)), testing::IsEmpty());
-  EXPECT_THAT(cpus(share_of(cores, 1, 2), Nodes(2)), ElementsAre(1, 3));
-  EXPECT_THAT(cpus(share_of(cores, 0, 3), Nodes(2)), testing::IsEmpty());
+  EXPECT_THAT(cpus(cores_for_agent(cores, 1, 2), Nodes(2)), ElementsAre(1, 3));
+  EXPECT_THAT(cpus(cores_for_agent(cores, 0, 3), Nodes(2)), testing::IsEmpty());
 }
 
 TEST(Dpdk, UsesOnlyThePciDevicesThatItWasGiven) {

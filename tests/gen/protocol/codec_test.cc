@@ -77,10 +77,10 @@ TEST_F(ControlTransports, LargeFramesAndFramesBeforeAHangUpArriveInOrder) {
 TEST_F(ControlTransports, AWrongKeyIsToldApartAndDeliversNothing) {
   client.use_key(Key{std::byte{2}});
   client.send(client.dial("127.0.0.1", port), {1});
-  EXPECT_EQ(next(client).closure, Closure::wrong_key);
+  EXPECT_EQ(next(client).close_reason, CloseReason::wrong_key);
   const Event refused = next(server);
   EXPECT_EQ(refused.kind, Event::Kind::closed);
-  EXPECT_EQ(refused.closure, Closure::wrong_key);
+  EXPECT_EQ(refused.close_reason, CloseReason::wrong_key);
 }
 
 TEST_F(ControlTransports, AnotherVersionIsToldApart) {
@@ -91,7 +91,7 @@ TEST_F(ControlTransports, AnotherVersionIsToldApart) {
   const Frame heartbeat{0, 0, 0, 99, 0, 0, 0, 0};
   ASSERT_EQ(::write(future_peer.get(), heartbeat.data(), heartbeat.size()), 8);
   const Event closed = next(client);
-  EXPECT_EQ(closed.closure, Closure::other_version);
+  EXPECT_EQ(closed.close_reason, CloseReason::other_version);
   EXPECT_NE(closed.detail.find("protocol 99"), std::string::npos);
 }
 
