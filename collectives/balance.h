@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "core/model/collective_traffic.h"
 #include "core/model/flows.h"
-#include "core/model/wiring.h"
 
 // Lists a collective's RoCE flows, and spreads them over a leaf's uplinks as Ethereal does (arXiv
 // 2407.00550).

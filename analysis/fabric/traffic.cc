@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/model/ceiling.h"
-#include "core/model/wiring.h"
+#include "core/model/collective_traffic.h"
 
 namespace crosstalk::analysis {
 

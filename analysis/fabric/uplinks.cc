@@ -7,7 +7,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/model/wiring.h"
+#include "core/model/collective_traffic.h"
 
 namespace crosstalk::analysis {
 namespace {

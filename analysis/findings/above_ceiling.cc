@@ -6,7 +6,7 @@
 #include <set>
 
 #include "analysis/fabric/traffic.h"
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 
 namespace crosstalk::analysis {
 namespace {

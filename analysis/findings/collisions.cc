@@ -8,7 +8,7 @@
 #include <set>
 
 #include "analysis/fabric/traffic.h"
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 #include "analysis/metrics/uplink_metrics.h"
 #include "core/util/text.h"
 

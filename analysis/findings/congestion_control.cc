@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {

@@ -10,7 +10,7 @@
 
 #include "analysis/fabric/traffic.h"
 #include "analysis/findings/bulk_load.h"
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 #include "analysis/metrics/headroom.h"
 #include "core/util/text.h"
 

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "analysis/findings/blame.h"
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {

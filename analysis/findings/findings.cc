@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 
 namespace crosstalk::analysis {
 namespace {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "analysis/findings/blame.h"
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 #include "core/model/volumes.h"
 #include "core/util/text.h"
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {

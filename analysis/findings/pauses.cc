@@ -10,7 +10,7 @@
 #include <set>
 
 #include "analysis/findings/bulk_load.h"
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 #include "analysis/findings/pause_chain.h"
 #include "core/util/text.h"
 

@@ -7,7 +7,7 @@
 #include "analysis/fabric/ring_links.h"
 #include "analysis/fabric/traffic.h"
 #include "analysis/findings/blame.h"
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 #include "analysis/metrics/headroom.h"
 #include "analysis/metrics/uplink_metrics.h"
 

@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "analysis/fabric/traffic.h"
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 #include "analysis/metrics/headroom.h"
 #include "core/util/text.h"
 

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <span>
 
+#include "core/model/collective_traffic.h"
 #include "core/model/shuffle_size.h"
-#include "core/model/wiring.h"
 
 namespace crosstalk {
 namespace {

@@ -13,7 +13,7 @@
 #include "gen/agent/kill_timer.h"
 #include "gen/agent/options.h"
 #include "gen/agent/poll_thread.h"
-#include "gen/agent/port_watch.h"
+#include "gen/agent/port_monitor.h"
 #include "gen/host/cores.h"
 #include "gen/host/host_info.h"
 #include "gen/host/inventory.h"

@@ -11,7 +11,7 @@
 #include "gen/commands/accept/accept.h"
 #include "gen/commands/accept/run_plan.h"
 #include "gen/scenario/command.h"
-#include "gen/scenario/workload_keys.h"
+#include "gen/scenario/workloads/common_keys.h"
 
 namespace crosstalk::cli {
 namespace {

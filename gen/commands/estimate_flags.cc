@@ -7,7 +7,7 @@
 
 #include "core/util/error.h"
 #include "gen/scenario/hosts.h"
-#include "gen/scenario/workload_keys.h"
+#include "gen/scenario/workloads/common_keys.h"
 
 namespace crosstalk::scenario {
 namespace {

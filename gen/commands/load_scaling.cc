@@ -8,7 +8,7 @@
 #include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
-#include "gen/scenario/transfers.h"
+#include "gen/scenario/workloads/tcp_keys.h"
 
 namespace crosstalk::scenario {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/commands/nccl_environment.h"
-#include "gen/scenario/workload_keys.h"
+#include "gen/scenario/workloads/common_keys.h"
 
 namespace crosstalk::scenario {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "collectives/balance.h"
-#include "core/model/wiring.h"
+#include "core/model/collective_traffic.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/model/wiring.h"
+#include "core/model/collective_traffic.h"
 #include "core/util/error.h"
 
 namespace crosstalk::discovery {

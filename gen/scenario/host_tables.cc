@@ -7,7 +7,7 @@
 
 #include "core/util/text.h"
 #include "gen/scenario/toml/key_table.h"
-#include "gen/scenario/workload_keys.h"
+#include "gen/scenario/workloads/common_keys.h"
 
 namespace crosstalk::scenario {
 namespace {

@@ -12,7 +12,7 @@
 #include "core/algorithms/algorithms.h"
 #include "core/algorithms/double_tree.h"
 #include "core/algorithms/operations.h"
-#include "core/model/wiring.h"
+#include "core/model/collective_traffic.h"
 #include "support/collective_kinds.h"
 #include "support/draws.h"
 #include "support/plans.h"

@@ -77,16 +77,17 @@ TestResult read_outcome(const Json& json) {
 }
 
 Acceptance read_acceptance(const Json& json) {
-  Acceptance acceptance{.version = text_in(json, "version"),
-                        .started_at = text_in(json, "started_at"),
-                        .command = text_in(json, "command"),
-                        .note = text_in(json, "note"),
-                        .transport = text_in(json, "transport"),
-                        .profile = text_in(json, "profile"),
-                        .quick = json.at("quick").get<bool>(),
-                        .emulated = json.at("emulated").get<bool>(),
-                        .state = static_cast<RunState>(choice_in(json, "state", kEnumNames<RunState>)),
-                        .reason = text_in(json, "reason")};
+  Acceptance acceptance{
+      .version = text_in(json, "version"),
+      .started_at = text_in(json, "started_at"),
+      .command = text_in(json, "command"),
+      .note = text_in(json, "note"),
+      .transport = text_in(json, "transport"),
+      .profile = text_in(json, "profile"),
+      .quick = json.at("quick").get<bool>(),
+      .emulated = json.at("emulated").get<bool>(),
+      .state = static_cast<RunState>(choice_in(json, "state", kEnumNames<RunState>)),
+      .reason = text_in(json, "reason")};
   json.at("nics").get_to(acceptance.nics);
   json.at("classes").get_to(acceptance.classes);
   json.at("warnings").get_to(acceptance.warnings);

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "analysis/findings/blame.h"
-#include "analysis/findings/causes.h"
+#include "analysis/findings/detectors.h"
 #include "analysis/findings/finding_text.h"
 #include "analysis/format/table.h"
 #include "analysis/format/text_format.h"

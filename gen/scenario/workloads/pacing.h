@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "gen/scenario/transfers.h"
+#include "gen/scenario/workloads/tcp_keys.h"
 
 // The rules that decide how large a shuffle's bursts are, when they start, and what limits their
 // rate. The keys themselves are declared in shuffle.cc.

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "gen/scenario/workload_keys.h"
+#include "gen/scenario/workloads/common_keys.h"
 
 namespace crosstalk::scenario {
 namespace {

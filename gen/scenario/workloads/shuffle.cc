@@ -6,8 +6,8 @@
 
 #include "core/util/random.h"
 #include "etl/burst_tracker.h"
-#include "gen/scenario/transfers.h"
 #include "gen/scenario/workloads/pacing.h"
+#include "gen/scenario/workloads/tcp_keys.h"
 
 namespace crosstalk::scenario {
 namespace {

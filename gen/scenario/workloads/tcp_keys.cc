@@ -1,4 +1,4 @@
-#include "gen/scenario/transfers.h"
+#include "gen/scenario/workloads/tcp_keys.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "gen/scenario/workload_keys.h"
+#include "gen/scenario/workloads/common_keys.h"
 
 #include <map>
 #include <set>

@@ -1,4 +1,4 @@
-#include "gen/agent/port_watch.h"
+#include "gen/agent/port_monitor.h"
 
 #include <set>
 

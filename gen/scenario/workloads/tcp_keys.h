@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "core/model/shuffle_size.h"
-#include "gen/scenario/workload_keys.h"
+#include "gen/scenario/workloads/common_keys.h"
 
 // The keys and rules that [[shuffle]] and [[ingest]] share: the TCP engine, the connections, and
 // how a burst is cut into blocks.

@@ -1,4 +1,4 @@
-#include "core/model/wiring.h"
+#include "core/model/collective_traffic.h"
 
 namespace crosstalk {
 
