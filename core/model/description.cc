@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "core/algorithms/algorithms.h"
 #include "core/util/text.h"
 
 namespace crosstalk {
@@ -13,10 +12,10 @@ namespace {
 std::string describe_load(const CollectiveSpec& spec) {
   constexpr auto kOpTitles = std::to_array<std::string_view>(
       {"All-Reduce", "All-Gather", "Reduce-Scatter", "All-to-All", "Broadcast", "Send-Receive"});
-  const std::string exchange =
-      fmt::format("{}{} of {}", collectives::algorithm_of(spec).is_ring ? "" : spec.algorithm + " ",
-                  spec.is_fsdp() ? "FSDP" : kOpTitles.at(static_cast<std::size_t>(spec.op)),
-                  format_size(spec.size));
+  const std::string exchange = fmt::format(
+      "{}{} of {}", spec.algorithm == CollectiveSpec{}.algorithm ? "" : spec.algorithm + " ",
+      spec.is_fsdp() ? "FSDP" : kOpTitles.at(static_cast<std::size_t>(spec.op)),
+      format_size(spec.size));
   return spec.step ? fmt::format("steps of {} compute {} {}", format_duration(spec.step->compute),
                                  spec.step->overlap ? "overlapping" : "and", exchange)
                    : exchange;

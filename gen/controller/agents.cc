@@ -196,7 +196,7 @@ std::vector<Agents::Reply> Agents::require(const protocol::Message& kind, Nanos 
   return replies;
 }
 
-// Agents send Settled only during a phase, so none arrives here.
+// Agents send SamplesFinished only during a phase, so none arrives here.
 void Agents::wait_until(Time deadline) { collect(protocol::SamplesFinished{}, deadline); }
 
 void Agents::fail_with(const std::map<std::size_t, AgentProblem>& problems) const {

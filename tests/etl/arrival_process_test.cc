@@ -74,8 +74,8 @@ TEST(ArrivalProcess, AnAimedBurstWaitsForItsStepEvent) {
     assignment.step_events = std::make_shared<StepEvents>();
     ArrivalProcess arrivals(assignment, kWindow);
     EXPECT_EQ(arrivals.due(), kNever);
-    assignment.step_events->compute.give(Time{12s});
-    assignment.step_events->exchange.give(Time{13s});
+    assignment.step_events->compute.publish(Time{12s});
+    assignment.step_events->exchange.publish(Time{13s});
     EXPECT_EQ(arrivals.due(), Time{at_compute ? 12s : 13s});
     arrivals.advance();
     EXPECT_EQ(arrivals.due(), kNever);

@@ -86,15 +86,12 @@ class MakePlan : public testing::Test {
 };
 
 TEST_F(MakePlan, TheAssumedTestbedGivesPortsAndCeilingsWithoutAnyDiscovery) {
-  request_ring("nic = 'all'
-placement = 'leaf'
-[[shuffle]]
-load = '50%'
-every = '1s'");
+  request_ring("nic = 'all'\nplacement = 'leaf'\n[[shuffle]]\nload = '50%'\nevery = '1s'");
   testbed = assumed_testbed(requested);
   const Plan assumed = plan();
   // RoCEv2 adds 82 bytes to each 4096 of payload.
-  EXPECT_DOUBLE_EQ(assumed.workloads[0].ceiling.value_or(BitRate{}).per_second, 400e9 * 4096 / 4178);
+  EXPECT_DOUBLE_EQ(assumed.workloads[0].ceiling.value_or(BitRate{}).per_second,
+                   400e9 * 4096 / 4178);
   EXPECT_EQ(ranks_in(assumed), ranks_in(requested));
   EXPECT_EQ(assumed.workloads[1].spec, requested.workloads[1].spec);
   EXPECT_THAT(result().warnings, IsEmpty());
