@@ -93,7 +93,9 @@ TEST_F(MakePlan, TheAssumedTestbedGivesPortsAndCeilingsWithoutAnyDiscovery) {
   EXPECT_DOUBLE_EQ(assumed.workloads[0].ceiling.value_or(BitRate{}).per_second,
                    400e9 * 4096 / 4178);
   EXPECT_EQ(ranks_in(assumed), ranks_in(requested));
-  EXPECT_EQ(assumed.workloads[1].spec, requested.workloads[1].spec);
+  // The burst is half of a second's payload. TCP carries 4044 bytes in each 4134 on the wire.
+  EXPECT_EQ(std::get<ShuffleSpec>(assumed.workloads[1].spec).burst,
+            Bytes{25'000'000'000} * 4044 / 4134);
   EXPECT_THAT(result().warnings, IsEmpty());
 }
 
