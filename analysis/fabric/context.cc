@@ -50,8 +50,8 @@ std::optional<CounterKind> mirror_of(CounterKind counter_kind) {
 // one did.
 std::optional<int> priority_carrying(const AnalysisContext& context, std::size_t workload,
                                      bool by_switch) {
-  const CounterTotals& counter_totals = context.seen.phase_groups[workload].counter_totals;
-  const double payload = real(context.seen.series[workload].alone.total(&Counters::bytes_sent));
+  const CounterTotals& counter_totals = context.observed.phase_groups[workload].counter_totals;
+  const double payload = real(context.observed.series[workload].alone.total(&Counters::bytes_sent));
   std::vector<int> candidates;
   for (int priority = 0; priority < kPriorityCount; ++priority) {
     double sent = 0;
@@ -125,7 +125,7 @@ std::string PauseReading::text() const {
 
 AnalysisContext::AnalysisContext(const Plan& run_plan, const Observations& observations)
     : plan(run_plan),
-      seen(observations),
+      observed(observations),
       cabling(run_plan, max_receivers_per_sender(observations)) {
   for (const std::uint32_t workload : all_workloads(plan)) {
     if (const auto by_switch = priority_carrying(*this, workload, true)) {
@@ -140,7 +140,7 @@ AnalysisContext::AnalysisContext(const Plan& run_plan, const Observations& obser
 
 const PhaseGroup& AnalysisContext::phase_group(std::size_t workload,
                                                SeriesSelector condition) const {
-  return condition == &WorkloadSeries::alone ? seen.phase_groups[workload] : together();
+  return condition == &WorkloadSeries::alone ? observed.phase_groups[workload] : together();
 }
 
 std::string ClearSlowdown::text() const {
@@ -149,7 +149,7 @@ std::string ClearSlowdown::text() const {
 }
 
 std::optional<ClearSlowdown> AnalysisContext::clear_slowdown(std::size_t workload) const {
-  const WorkloadSeries& series = seen.series[workload];
+  const WorkloadSeries& series = observed.series[workload];
   std::vector<double> ratios;
   for (const auto& [alone, beside] : series.pairs()) {
     ratios.push_back(alone->count > 0 ? beside->mean / alone->mean : 0);

@@ -86,13 +86,13 @@ class AnalysisContext {
   AnalysisContext(const Plan& run_plan, const Observations& observations);
 
   const PhaseGroup& phase_group(std::size_t workload, SeriesSelector condition) const;
-  const PhaseGroup& together() const { return seen.phase_groups[plan.workloads.size()]; }
+  const PhaseGroup& together() const { return observed.phase_groups[plan.workloads.size()]; }
   const TrafficClass& class_of(std::size_t workload) const { return classes_[workload]; }
   // Returns the mean slowdown if it is clear, or else the slowdown during bursts if that is clear.
   std::optional<ClearSlowdown> clear_slowdown(std::size_t workload) const;
 
   const Plan& plan;
-  const Observations& seen;
+  const Observations& observed;
   const Cabling cabling;
 
  private:

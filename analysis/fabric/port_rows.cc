@@ -93,7 +93,7 @@ std::vector<Line> troubled_lines(std::span<const PortRow> rows) {
 
 std::vector<PortRow> port_rows(const AnalysisContext& context) {
   std::vector<PortRow> rows;
-  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
+  for (const PhaseGroup& phase_group : context.observed.phase_groups) {
     std::map<std::pair<PortId, int>, std::map<CounterKind, CounterDelta>> by_place;
     for (const CounterId& id : phase_group.counter_totals.ids()) {
       by_place[{id.port, id.priority}][id.counter_kind] =

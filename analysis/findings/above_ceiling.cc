@@ -45,7 +45,7 @@ void find_rates_above_ceiling(const AnalysisContext& context, Diagnosis& diagnos
   for (const std::uint32_t index : all_workloads(plan)) {
     const WorkloadPlan& workload = plan.workloads[index];
     for (const PhaseKind phase : {PhaseKind::alone, PhaseKind::together}) {
-      const Series& series = context.seen.series[index].*series_selector(phase);
+      const Series& series = context.observed.series[index].*series_selector(phase);
       const double share = share_of_ceiling(workload, series).value_or(0);
       // With an unfinished sample, a collective's rate is only an upper bound.
       if (share < kImpossibleShare || series.unfinished() > 0 ||

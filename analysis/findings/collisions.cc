@@ -35,7 +35,7 @@ std::string collision_advice(const WorkloadPlan& workload) {
 void find_traced_collision(const AnalysisContext& context, std::size_t index,
                            Diagnosis& diagnosis) {
   const WorkloadPlan& workload = context.plan.workloads[index];
-  const UplinkHistory& history = context.seen.uplinks[index];
+  const UplinkHistory& history = context.observed.uplinks[index];
   if (!workload.ceiling) {
     return;
   }
@@ -45,7 +45,7 @@ void find_traced_collision(const AnalysisContext& context, std::size_t index,
       1e9 * seconds_for(workload.collective()->size, *workload.ceiling) * bus_factor(workload));
   std::size_t rounds_with_collision = 0;
   double worst_slowdown = 0;
-  for (const auto& [round, measured] : context.seen.series[index].alone.rounds()) {
+  for (const auto& [round, measured] : context.observed.series[index].alone.rounds()) {
     const auto traced = history.traced.find(round);
     if (traced != history.traced.end() && traced->second.busiest.flows > 1 && measured.count > 0 &&
         std::min(8e9 * traced->second.busiest.bytes / rate, exchange_time(workload, measured)) >=
@@ -79,7 +79,7 @@ void find_traced_collision(const AnalysisContext& context, std::size_t index,
 void find_counted_collision(const AnalysisContext& context, std::size_t index,
                             Diagnosis& diagnosis) {
   const WorkloadPlan& workload = context.plan.workloads[index];
-  const FabricLoad load = context.seen.phase_groups[index].load.value_or(FabricLoad{});
+  const FabricLoad load = context.observed.phase_groups[index].load.value_or(FabricLoad{});
   std::set<std::string> leaves;
   std::map<std::string, std::vector<std::pair<double, std::string>>> uplinks;
   for (const LinkLoad& link : load.links) {
@@ -89,7 +89,7 @@ void find_counted_collision(const AnalysisContext& context, std::size_t index,
       uplinks[link.lower].emplace_back(*share, link.upper);
     }
   }
-  const auto ceiling_share = share_of_ceiling(workload, context.seen.series[index].alone);
+  const auto ceiling_share = share_of_ceiling(workload, context.observed.series[index].alone);
   for (const auto& [leaf, shares] : uplinks) {
     const auto& [fullest, spine] = *std::ranges::max_element(shares);
     double mean = 0;
@@ -118,7 +118,7 @@ void find_counted_collision(const AnalysisContext& context, std::size_t index,
 void find_collisions(const AnalysisContext& context, Diagnosis& diagnosis) {
   for (const std::uint32_t index : all_workloads(context.plan)) {
     const WorkloadPlan& workload = context.plan.workloads[index];
-    const UplinkHistory& history = context.seen.uplinks[index];
+    const UplinkHistory& history = context.observed.uplinks[index];
     const Steering steering = history.steering.value_or(Steering{});
     if (!steering.held) {
       diagnosis.add({.code = FindingCode::steering_failed,

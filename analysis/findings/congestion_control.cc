@@ -57,7 +57,7 @@ void check_dcqcn(const AnalysisContext& context, const PhaseGroup& phase_group,
 }  // namespace
 
 void find_congestion_control_off(const AnalysisContext& context, Diagnosis& diagnosis) {
-  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
+  for (const PhaseGroup& phase_group : context.observed.phase_groups) {
     for (const std::uint32_t workload : phase_group.workloads) {
       if (context.plan.workloads[workload].uses_rdma()) {
         check_dcqcn(context, phase_group, workload, diagnosis);

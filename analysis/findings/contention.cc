@@ -40,7 +40,7 @@ class ContentionDetector {
       : context_(context),
         index_(index),
         workload_(context.plan.workloads[index]),
-        series_(context.seen.series[index]),
+        series_(context.observed.series[index]),
         counter_totals_(context.together().counter_totals),
         cables_(context.cabling.cables_of(index)),
         slowdown_(slowdown) {
@@ -149,7 +149,7 @@ class ContentionDetector {
             ? std::numeric_limits<double>::min()
             : kMinCompetingShare;
     const auto shares =
-        link_shares_of(context_.plan.workloads[other], context_.seen.series[other].together);
+        link_shares_of(context_.plan.workloads[other], context_.observed.series[other].together);
     std::map<const Cable*, Traffic> other_shares;
     for (std::size_t rank = 0; rank < shares.size(); ++rank) {
       other_shares[&context_.cabling.cable_of(other, rank)] = shares[rank];

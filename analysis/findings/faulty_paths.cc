@@ -18,7 +18,7 @@ std::vector<PathTrial> trials_of(
     const AnalysisContext& context, std::size_t workload,
     const std::function<std::optional<bool>(const PathResult&)>& failed) {
   std::vector<PathTrial> trials;
-  for (const PathResult& path : context.seen.paths) {
+  for (const PathResult& path : context.observed.paths) {
     if (const auto has_failed = path.workload == workload ? failed(path) : std::nullopt) {
       trials.push_back({context.cabling.cable_of(workload, path.from).name,
                         context.cabling.cable_of(workload, path.to).name, *has_failed});
@@ -50,7 +50,7 @@ void find_small_mtus(const AnalysisContext& context, std::size_t workload, Diagn
 void find_oversize_drops(const AnalysisContext& context, std::size_t workload,
                          Diagnosis& diagnosis) {
   for (const PortId& port : ports_on_path(context, workload)) {
-    for (const PhaseGroup& phase_group : context.seen.phase_groups) {
+    for (const PhaseGroup& phase_group : context.observed.phase_groups) {
       if (const MaybeDelta drops = phase_group.counter_totals.at(port, CounterKind::oversize);
           drops && drops->total > 0) {
         diagnosis.add(

@@ -36,7 +36,7 @@ MaybeDelta sum_over_run(const AnalysisContext& context, std::span<const PortId> 
                         std::initializer_list<CounterKind> counter_kinds,
                         std::optional<std::uint32_t> workload, std::optional<int> priority = {}) {
   MaybeDelta total;
-  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
+  for (const PhaseGroup& phase_group : context.observed.phase_groups) {
     if (!workload || std::ranges::count(phase_group.workloads, *workload) > 0) {
       total = sum(total, sum_over(phase_group.counter_totals, ports, counter_kinds, priority));
     }
@@ -124,7 +124,7 @@ class LossDetector {
   }
 
   void find_over_tcp() const {
-    const WorkloadSeries& series = context_.seen.series[index_];
+    const WorkloadSeries& series = context_.observed.series[index_];
     const auto total = [&](std::int64_t Counters::* counter) {
       return real(series.alone.total(counter) + series.together.total(counter));
     };
@@ -163,7 +163,7 @@ class LossDetector {
     MaybeDelta all_dropped;
     for (const Cable* cable : context_.cabling.cables_of(index_)) {
       MaybeDelta host_dropped;
-      for (const PhaseGroup& phase_group : context_.seen.phase_groups) {
+      for (const PhaseGroup& phase_group : context_.observed.phase_groups) {
         if (std::ranges::count(phase_group.workloads, index_) > 0) {
           host_dropped = sum(host_dropped, drops_in_host(phase_group.counter_totals, cable->nic,
                                                          workload_.uses_rdma(), priority));

@@ -15,7 +15,7 @@ namespace {
 void note_unusable_counters(const AnalysisContext& context, Diagnosis& diagnosis) {
   std::map<std::string, std::set<std::string>> devices_by_reason;
   std::map<Gap, std::set<std::string>> devices_by_gap;
-  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
+  for (const PhaseGroup& phase_group : context.observed.phase_groups) {
     // Only loaded links matter: the counters of an idle link are expected not to change.
     std::set<const Cable*> loaded;
     for (const std::uint32_t workload : phase_group.workloads) {

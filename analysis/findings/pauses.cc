@@ -372,7 +372,7 @@ class PauseDetector {
 }  // namespace
 
 void find_pauses(const AnalysisContext& context, Diagnosis& diagnosis) {
-  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
+  for (const PhaseGroup& phase_group : context.observed.phase_groups) {
     for (int priority = kWholePort; priority < kPriorityCount; ++priority) {
       PauseDetector(context, phase_group, priority).report(diagnosis);
     }

@@ -25,7 +25,7 @@ constexpr Nanos kMinLag = 50us;
 
 // The speed in bits per second that the switch reports, or else the host. Zero if neither does.
 double speed_of(const AnalysisContext& context, const Cable& cable) {
-  for (const PhaseGroup& phase_group : context.seen.phase_groups) {
+  for (const PhaseGroup& phase_group : context.observed.phase_groups) {
     if (const double speed = rate_of(phase_group.counter_totals.at(
             cable.switch_port.value_or(PortId{}), CounterKind::speed_bps));
         speed > 0) {
@@ -66,7 +66,7 @@ void find_slow_speeds(const AnalysisContext& context, std::size_t workload, Diag
 
 void find_lagging_link(const AnalysisContext& context, std::size_t index, Diagnosis& diagnosis) {
   const WorkloadPlan& workload = context.plan.workloads[index];
-  const Series& alone = context.seen.series[index].alone;
+  const Series& alone = context.observed.series[index].alone;
   const auto share = share_of_ceiling(workload, alone);
   const std::vector<RingLink> links = lagging_links(workload, alone);
   if (!has_comparable_links(workload) || !share || *share > kSlowRingShare || links.empty() ||

@@ -27,7 +27,7 @@ class ReliabilityDetector {
         index_(index),
         phase_(phase),
         workload_(plan_.workloads[index]),
-        series_(context.seen.series[index].*series_selector(phase)),
+        series_(context.observed.series[index].*series_selector(phase)),
         diagnosis_(diagnosis) {}
 
   void find_wrong_sums() const {
@@ -82,7 +82,7 @@ class ReliabilityDetector {
 
   // Whether this workload fills one of its links, or was overloaded only beside the others.
   bool fabric_is_full() const {
-    const Series& alone = context_.seen.series[index_].alone;
+    const Series& alone = context_.observed.series[index_].alone;
     if (phase_ == PhaseKind::together && alone.count() > 0 && !alone.overloaded()) {
       return true;
     }

@@ -19,7 +19,7 @@ class CounterMetrics {
   CounterMetrics(const AnalysisContext& context, std::size_t workload, SeriesSelector condition)
       : context_(context),
         workload_(context.plan.workloads[workload]),
-        series_(context.seen.series[workload].*condition),
+        series_(context.observed.series[workload].*condition),
         counter_totals_(context.phase_group(workload, condition).counter_totals),
         cables_(context.cabling.cables_of(workload)),
         uplinks_(context.cabling.uplinks().begin(), context.cabling.uplinks().end()),

@@ -45,8 +45,8 @@ class LimitFinder {
   LimitFinder(const AnalysisContext& context, std::size_t index, SeriesSelector condition)
       : plan_(context.plan),
         workload_(plan_.workloads[index]),
-        alone_(context.seen.series[index].alone),
-        series_(context.seen.series[index].*condition),
+        alone_(context.observed.series[index].alone),
+        series_(context.observed.series[index].*condition),
         measured_(real(series_.measured(plan_).count())),
         traffic_(traffic_of(workload_, series_)),
         full_alone_(is_full(alone_)) {
@@ -54,7 +54,7 @@ class LimitFinder {
     std::map<const Cable*, Traffic> links;
     for (const std::uint32_t each : context.phase_group(index, condition).workloads) {
       const WorkloadPlan& workload = plan_.workloads[each];
-      const Series& series = context.seen.series[each].*condition;
+      const Series& series = context.observed.series[each].*condition;
       const auto traffic = traffic_of(workload, series);
       const auto shares = link_shares_of(workload, series);
       for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {

@@ -44,7 +44,7 @@ void add_rail_metrics(const AnalysisContext& context, std::size_t index,
                       const MetricWriter& writer) {
   const Plan& plan = context.plan;
   const WorkloadPlan& workload = plan.workloads[index];
-  for (std::uint32_t rail = 0; const WorkloadSeries& series : context.seen.rails[index]) {
+  for (std::uint32_t rail = 0; const WorkloadSeries& series : context.observed.rails[index]) {
     MetricWriter rail_writer = writer.on_rail(rail);
     if (std::ranges::count(workload.lost_rails, rail, &LostRail::rail) > 0) {
       rail_writer = rail_writer.all_absent("this rail is down");
@@ -110,7 +110,7 @@ const Metric& Metrics::at(std::string_view path) const {
 Metrics metrics_of(const AnalysisContext& context, std::size_t index) {
   const Plan& plan = context.plan;
   const WorkloadPlan& workload = plan.workloads[index];
-  const WorkloadSeries& series = context.seen.series[index];
+  const WorkloadSeries& series = context.observed.series[index];
   const auto priority = context.class_of(index).priority;
   Metrics metrics;
   const MetricWriter writer(metrics, workload);

@@ -173,7 +173,8 @@ class PhaseMetrics {
 
   Metric busiest_core() const {
     double busiest = 0;
-    for (const CoreUse& core : cores_of(context_.plan, workload_, context_.seen.series[index_])) {
+    for (const CoreUse& core :
+         cores_of(context_.plan, workload_, context_.observed.series[index_])) {
       busiest =
           std::max(busiest, (phase_ == PhaseKind::alone ? core.alone : core.together).value_or(0));
     }
@@ -209,7 +210,7 @@ Metric ideal_step(const WorkloadPlan& workload) {
 
 void add_phase_metrics(const AnalysisContext& context, std::size_t workload, PhaseKind phase,
                        const MetricWriter& writer) {
-  PhaseMetrics(context, workload, context.seen.series[workload], phase, writer).add_all();
+  PhaseMetrics(context, workload, context.observed.series[workload], phase, writer).add_all();
 }
 
 void add_rail_phase_metrics(const AnalysisContext& context, std::size_t workload,

@@ -11,11 +11,12 @@ namespace crosstalk::analysis {
 namespace {
 
 // Returns the lowest total speed between any leaf and spine, as the switches report it.
-std::optional<BitRate> counted_uplink_speed(const Observations& seen) {
+std::optional<BitRate> counted_uplink_speed(const Observations& observed) {
   std::map<std::pair<std::string, std::string>, double> speeds;
-  const auto counted = std::ranges::find_if(
-      seen.phase_groups, [](const PhaseGroup& each) { return each.load && each.load->counted; });
-  if (counted == seen.phase_groups.end()) {
+  const auto counted = std::ranges::find_if(observed.phase_groups, [](const PhaseGroup& each) {
+    return each.load && each.load->counted;
+  });
+  if (counted == observed.phase_groups.end()) {
     return std::nullopt;
   }
   for (const LinkLoad& link : counted->load.value_or(FabricLoad{}).links) {
@@ -60,13 +61,13 @@ Metric value_if(bool known, double value, const std::string& reason_if_unknown) 
 
 std::optional<BitRate> uplink_payload_rate(const AnalysisContext& context, std::size_t workload) {
   const auto given = context.plan.topology.uplink_rate;
-  const auto speed = given ? given : counted_uplink_speed(context.seen);
+  const auto speed = given ? given : counted_uplink_speed(context.observed);
   return speed ? payload_rate_at(context.plan.workloads[workload], speed) : std::nullopt;
 }
 
 std::optional<double> ideal_time(const AnalysisContext& context, std::size_t workload) {
   const WorkloadPlan& collective = context.plan.workloads[workload];
-  const UplinkUse& use = context.seen.uplinks[workload].worst;
+  const UplinkUse& use = context.observed.uplinks[workload].worst;
   if (!collective.ceiling || !use.bytes) {
     return std::nullopt;
   }
@@ -84,7 +85,7 @@ std::optional<double> ideal_time(const AnalysisContext& context, std::size_t wor
 
 void add_uplink_metrics(const AnalysisContext& context, std::size_t workload,
                         const MetricWriter& writer) {
-  const UplinkHistory& history = context.seen.uplinks[workload];
+  const UplinkHistory& history = context.observed.uplinks[workload];
   const UplinkUse& use = history.worst;
   const std::string untraced = why_untraced(context.plan.topology, history);
   writer.add("queue_pairs", value_if(use.queue_pairs > 0, real(use.queue_pairs), untraced));
@@ -111,7 +112,7 @@ void add_uplink_metrics(const AnalysisContext& context, std::size_t workload,
       "[[switch]]";
   writer.add("uplinks.ideal_us",
              value_if(ideal.has_value(), ideal.value_or(0) / kNanosPerMicro, no_ideal));
-  const Series& alone = context.seen.series[workload].alone;
+  const Series& alone = context.observed.series[workload].alone;
   Metric ratio = absent(ideal ? "no sample was taken alone" : no_ideal);
   if (ideal && alone.count() > 0) {
     ratio = {.value = exchange_time(context.plan.workloads[workload], alone) / *ideal,

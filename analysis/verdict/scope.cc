@@ -35,7 +35,7 @@ class ScopeBuilder {
  public:
   explicit ScopeBuilder(const AnalysisContext& context) : context_(context), plan_(context.plan) {
     for (const std::uint32_t index : all_workloads(plan_)) {
-      const WorkloadSeries& series = context.seen.series[index];
+      const WorkloadSeries& series = context.observed.series[index];
       if (is_bulk_load(plan_.workloads[index]) &&
           series.alone.count() + series.together.count() > 0) {
         loads_.push_back(index);
@@ -181,7 +181,7 @@ class ScopeBuilder {
 
   // If the workload never ran alone, as in a sweep, this returns its phases together.
   const Series& series_in(std::size_t index, PhaseKind phase) const {
-    const WorkloadSeries& series = context_.seen.series[index];
+    const WorkloadSeries& series = context_.observed.series[index];
     return series.alone.rounds().empty() ? series.together : series.*series_selector(phase);
   }
 
@@ -200,7 +200,7 @@ class ScopeBuilder {
     const WorkloadPlan& workload = plan_.workloads[index];
     std::vector<std::string> parts;
     for (const PhaseKind phase : {PhaseKind::alone, PhaseKind::together}) {
-      const Series& series = context_.seen.series[index].*series_selector(phase);
+      const Series& series = context_.observed.series[index].*series_selector(phase);
       if (series.count() == 0) {
         continue;
       }

@@ -87,10 +87,10 @@ Validity::Validity(const RunHeader& run, const AnalysisContext& context,
 
 void Validity::add_workload(const AnalysisContext& context, std::size_t index) {
   const WorkloadPlan& plan = context.plan.workloads[index];
-  const Series& alone = context.seen.series[index].alone;
+  const Series& alone = context.observed.series[index].alone;
   WorkloadEvidence& workload = workloads_.emplace_back(WorkloadEvidence{plan.name});
   for (const PhaseKind phase : kBothPhases) {
-    const Series& series = context.seen.series[index].*series_selector(phase);
+    const Series& series = context.observed.series[index].*series_selector(phase);
     workload.phases.at(static_cast<std::size_t>(phase)) = {
         generator_limits(context, index, series_selector(phase)),
         series.unfinished() > 0 && !series.overloaded()};
@@ -116,8 +116,8 @@ void Validity::add_requirements(const AnalysisContext& context, std::span<const 
   const Plan& plan = context.plan;
   for (const std::uint32_t index : all_workloads(plan)) {
     if (const WorkloadPlan& workload = plan.workloads[index]; workload.collective() != nullptr) {
-      requirements_.push_back(
-          {workload.name + ".wrong == 0", judge_sums(plan, workload, context.seen.series[index])});
+      requirements_.push_back({workload.name + ".wrong == 0",
+                               judge_sums(plan, workload, context.observed.series[index])});
     }
   }
   for (const Finding& finding : findings) {

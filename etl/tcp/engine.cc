@@ -34,6 +34,8 @@ class StackEngine final : public Engine, private SocketOwner {
         [this](std::uint16_t port) { return stack_->listen(port, options_, *this); });
   }
 
+  // release() only sends resets, which cannot overflow a segment's fixed list of SACK blocks.
+  // NOLINTNEXTLINE(bugprone-exception-escape)
   ~StackEngine() override { stack_->release(*this, last_polled_); }
 
   Endpoint endpoint() const override { return handshake_.endpoint(listening_port_); }

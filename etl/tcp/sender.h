@@ -5,6 +5,8 @@
 #include "etl/tcp/congestion.h"
 #include "etl/tcp/scoreboard.h"
 
+// The sending half of a TCP connection, and the acknowledgements that drive it.
+
 namespace crosstalk::etl::tcp {
 
 // Timestamps tick in milliseconds.

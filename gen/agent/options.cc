@@ -127,7 +127,7 @@ void check_nic(const std::string& name) {
   const host::HostDevices devices = host::list_host_devices();
   std::vector<std::string> names = interface_names(devices);
   for (const host::RdmaPort& port : devices.rdma_ports) {
-    names.push_back(port.facts.device);
+    names.push_back(port.details.device);
   }
   if (std::ranges::count(names, name) == 0) {
     fail("--nic {}: there is no such interface or RDMA device; {}", printable(name),

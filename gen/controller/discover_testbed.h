@@ -15,7 +15,7 @@
 
 namespace crosstalk::controller {
 
-enum class FindSpines {
+enum class FindSpines : std::uint8_t {
   if_crossed,  // Only if an RDMA collective of the plan sends between leaves.
   always,
 };

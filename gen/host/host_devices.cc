@@ -60,7 +60,7 @@ bool HostDevices::link_is_down(std::string_view name) const {
   const Interface* named = interface(name);
   return (named != nullptr && !named->up) ||
          std::ranges::any_of(rdma_ports, [&](const RdmaPort& port) {
-           return port.facts.device == name && !port.facts.active;
+           return port.details.device == name && !port.details.active;
          });
 }
 
@@ -80,9 +80,9 @@ HostDevices list_host_devices() {
     }
   }
   const fs::path rdma_class = "/sys/class/infiniband";
-  for (rdma::PortDetails& facts : rdma::list_ports()) {
-    auto hardware = read_hardware(rdma_class / facts.device / "device");
-    devices.rdma_ports.push_back({std::move(facts), std::move(hardware)});
+  for (rdma::PortDetails& details : rdma::list_ports()) {
+    auto hardware = read_hardware(rdma_class / details.device / "device");
+    devices.rdma_ports.push_back({std::move(details), std::move(hardware)});
   }
   for (const fs::path& device : entries_of(rdma_class)) {
     devices.rdma_devices.push_back(

@@ -13,7 +13,7 @@
 namespace crosstalk::host {
 
 struct RdmaPort {
-  rdma::PortDetails facts;
+  rdma::PortDetails details;
   std::optional<Hardware> hardware;
 };
 

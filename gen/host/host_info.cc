@@ -36,7 +36,7 @@ std::vector<PortInfo> collect_port_info(const HostDevices& devices, PortRequest 
   nics = nics.empty() ? request.allowed_nics : nics;
   if (nics.empty()) {
     for (const RdmaPort& port : devices.rdma_ports) {
-      nics.push_back(port.facts.device);
+      nics.push_back(port.details.device);
     }
     std::ranges::sort(nics);
     nics.erase(std::ranges::unique(nics).begin(), nics.end());

@@ -29,29 +29,29 @@ const Interface* interface_on(const HostDevices& devices, const RdmaPort& rdma_p
 }
 
 Port port_of(const HostDevices& devices, const RdmaPort& rdma_port, const rdma::Gid& gid) {
-  const rdma::PortDetails& facts = rdma_port.facts;
+  const rdma::PortDetails& details = rdma_port.details;
   const Interface* interface =
-      facts.infiniband ? interface_on(devices, rdma_port) : devices.interface(gid.interface);
+      details.infiniband ? interface_on(devices, rdma_port) : devices.interface(gid.interface);
   Port port = interface != nullptr ? host::port_of(*interface) : Port{};
   if (interface == nullptr) {
     add_hardware(port, rdma_port.hardware);
-    port.cable = facts.device;
+    port.cable = details.device;
   }
   // Soft-RoCE reports a false rate, and a bond's real rate is that of its interface.
-  if (!facts.software && (facts.infiniband || !port.link_rate)) {
-    port.link_rate = facts.rate;
+  if (!details.software && (details.infiniband || !port.link_rate)) {
+    port.link_rate = details.rate;
   }
   port.address = gid.address.text();
-  port.driver = facts.software ? "rxe" : port.driver;
-  port.mtu = facts.mtu;
-  port.ipv6 = !facts.infiniband && !gid.address.is_ipv4();
-  port.emulated = facts.software;
-  port.rdma_device = facts.device;
-  port.rdma_port = facts.number;
+  port.driver = details.software ? "rxe" : port.driver;
+  port.mtu = details.mtu;
+  port.ipv6 = !details.infiniband && !gid.address.is_ipv4();
+  port.emulated = details.software;
+  port.rdma_device = details.device;
+  port.rdma_port = details.number;
   port.gid_index = gid.index;
-  port.infiniband = facts.infiniband;
-  port.firmware = port.firmware.empty() && !facts.software ? facts.firmware : port.firmware;
-  port.nic_clock = facts.has_completion_timestamps;
+  port.infiniband = details.infiniband;
+  port.firmware = port.firmware.empty() && !details.software ? details.firmware : port.firmware;
+  port.nic_clock = details.has_completion_timestamps;
   return port;
 }
 
@@ -59,8 +59,8 @@ Port port_of(const HostDevices& devices, const RdmaPort& rdma_port, const rdma::
 std::vector<Port> rdma_candidates(const HostDevices& devices, const HostSettings& settings) {
   std::vector<Port> candidates;
   for (const RdmaPort& rdma_port : devices.rdma_ports) {
-    for (const rdma::Gid& gid : rdma::usable_gids(rdma_port.facts, settings)) {
-      if (rdma_port.facts.active) {
+    for (const rdma::Gid& gid : rdma::usable_gids(rdma_port.details, settings)) {
+      if (rdma_port.details.active) {
         candidates.push_back(port_of(devices, rdma_port, gid));
       }
     }
@@ -140,8 +140,8 @@ Problem why_no_rdma(const HostDevices& devices, const HostSettings& settings) {
   }
   std::vector<std::string> active;
   for (const RdmaPort& port : devices.rdma_ports) {
-    if (port.facts.active) {
-      active.push_back(port.facts.device);
+    if (port.details.active) {
+      active.push_back(port.details.device);
     }
   }
   if (active.empty()) {
@@ -232,14 +232,15 @@ Port place_rdma(const HostDevices& devices, const PortRequest& request, Dscp dsc
   }
   Port port = choose(candidates, request, "active RDMA device with a RoCEv2 GID");
   port.nic_clock &= request.settings.nic_clock;
-  for (const auto& [facts, hardware] : devices.rdma_ports) {
-    const int forced_dscp = facts.forced_traffic_class.value_or(tos_byte(dscp)) >> 2;
-    if (facts.device == port.rdma_device && facts.number == port.rdma_port && forced_dscp != dscp) {
+  for (const auto& [details, hardware] : devices.rdma_ports) {
+    const int forced_dscp = details.forced_traffic_class.value_or(tos_byte(dscp)) >> 2;
+    if (details.device == port.rdma_device && details.number == port.rdma_port &&
+        forced_dscp != dscp) {
       throw Error(Problem{
-          fmt::format("{} marks all RoCE traffic with DSCP {}, not {}", facts.device, forced_dscp,
+          fmt::format("{} marks all RoCE traffic with DSCP {}, not {}", details.device, forced_dscp,
                       dscp),
           fmt::format("set dscp = {}, or write -1 to /sys/class/infiniband/{}/tc/{}/traffic_class",
-                      forced_dscp, facts.device, facts.number)});
+                      forced_dscp, details.device, details.number)});
     }
   }
   return port;

@@ -7,6 +7,8 @@
 #include "lab/switch/frame.h"
 #include "lab/switch/layout.h"
 
+// Queueing and scheduling at a port of the lab's software switch.
+
 namespace crosstalk::lab {
 
 struct QueuedFrame {

@@ -7,6 +7,8 @@
 #include "core/plan/dscp.h"
 #include "core/util/units.h"
 
+// The frames that the lab's software switch forwards.
+
 namespace crosstalk::lab {
 
 using Mac = std::uint64_t;

@@ -101,8 +101,8 @@ WorkloadPlan workload_on_rails(const CollectiveSpec& spec, std::uint32_t hosts,
 
 WorkloadPlan random_workload_on_rails(Bytes max_size) {
   using test::any_between;
-  CollectiveSpec spec = test::kCollectives.at(
-      any_between(0, static_cast<std::uint32_t>(test::kCollectives.size()) - 1));
+  CollectiveSpec spec = test::all_collectives().at(
+      any_between(0, static_cast<std::uint32_t>(test::all_collectives().size()) - 1));
   spec.placement = any_between(0, 1) == 0 ? Placement::listed : Placement::rail;
   spec.cross_rail = static_cast<CrossRail>(any_between(0, 1));
   WorkloadPlan workload = workload_on_rails(spec, any_between(2, 3), any_between(1, 3));

@@ -128,8 +128,8 @@ std::vector<std::int64_t> measured_by(const RankResult& result) {
 RC_GTEST_PROP(EveryCollective, ComputesCorrectSumsAndAllRanksMeasureTheSameIterations, ()) {
   using test::any_between;
   const std::uint32_t count = any_between(2, 1U << any_between(1, 6));
-  CollectiveSpec spec = test::kCollectives.at(
-      any_between(0, static_cast<std::uint32_t>(test::kCollectives.size()) - 1));
+  CollectiveSpec spec = test::all_collectives().at(
+      any_between(0, static_cast<std::uint32_t>(test::all_collectives().size()) - 1));
   spec.datatype = static_cast<Datatype>(any_between(0, kEnumNames<Datatype>.size() - 1));
   spec.root = any_between(0, count - 1);
   spec.size = round_up<Bytes>(any_between(1, 100'000), size_unit(spec, count));
@@ -154,7 +154,7 @@ RC_GTEST_PROP(EveryCollective, ComputesCorrectSumsAndAllRanksMeasureTheSameItera
 }
 
 TEST(EveryCollective, DetectsARankWithWrongData) {
-  for (CollectiveSpec spec : test::kCollectives) {
+  for (CollectiveSpec spec : test::all_collectives()) {
     spec.size = 8000;
     Job job{.corrupt_rank = 2};
     job.set_up(spec, 5);

@@ -178,7 +178,7 @@ std::vector<Piece> expected_pieces(const CollectiveSpec& spec, std::uint32_t ran
 
 class EverySchedule : public testing::TestWithParam<CollectiveSpec> {};
 
-INSTANTIATE_TEST_SUITE_P(, EverySchedule, testing::ValuesIn(test::kCollectives),
+INSTANTIATE_TEST_SUITE_P(, EverySchedule, testing::ValuesIn(test::all_collectives()),
                          [](const auto& each) { return test::label_of(each.param); });
 
 TEST_P(EverySchedule, MatchesTheOperationsDefinitionOn2To64Ranks) {
@@ -271,7 +271,7 @@ TEST(BusFactor, MatchesNcclTests) {
   const std::map<Op, double> on_eight_ranks{{Op::all_reduce, 1.75},      {Op::all_gather, 0.875},
                                             {Op::reduce_scatter, 0.875}, {Op::alltoall, 0.875},
                                             {Op::broadcast, 1},          {Op::sendrecv, 1}};
-  for (const CollectiveSpec& spec : test::kCollectives) {
+  for (const CollectiveSpec& spec : test::all_collectives()) {
     EXPECT_DOUBLE_EQ(bus_factor(spec, 8), on_eight_ranks.at(spec.op)) << test::label_of(spec);
   }
 }

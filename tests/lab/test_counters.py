@@ -5,6 +5,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
+import pytest
 from harness import CROSSTALK, read_until
 
 SCENARIO = """
@@ -42,6 +43,7 @@ def link_errors_in(summary):
             workload["bounds"].get("alone.counters.link_errors"))
 
 
+@pytest.mark.alone
 def test_answers_of_zeros_and_from_a_cache_leave_a_healthy_fabric_passing(light):
     status, summary = run_against(light, "glitches", "--attach", "s.toml")
     assert (status, link_errors_in(summary)) == (0, (0, None))
@@ -51,6 +53,7 @@ def test_answers_of_zeros_and_from_a_cache_leave_a_healthy_fabric_passing(light)
     assert sqlite3.connect("kept/run.db").execute(query).fetchone() == (3,)
 
 
+@pytest.mark.alone
 def test_a_switch_that_stops_answering_gives_no_pass(light):
     status, summary = run_against(
         light, "unused", "--set", "leaf.url=http://127.0.0.1:9200/fails?token=SECRET")

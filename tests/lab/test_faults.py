@@ -64,7 +64,9 @@ def test_a_wrong_key(light):
 
 def test_an_agent_speaks_only_tls_1_3_with_its_key(light):
     def handshake(*options):
-        return light.run("openssl", "s_client", "-connect", "198.19.0.1:7471", *options)
+        # The agent's first frame, which is binary, may arrive before openssl exits.
+        return light.run("openssl", "s_client", "-connect", "198.19.0.1:7471", *options,
+                         errors="replace")
 
     key = ["-psk_identity", "crosstalk", "-psk", light.check("cat", light.key_file).strip()]
     assert "Reused, TLSv1.3" in handshake(*key).stdout

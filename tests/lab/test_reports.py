@@ -48,6 +48,7 @@ def seconds_shown(browser):
     return ticks[-1] - ticks[0]
 
 
+@pytest.mark.alone
 def test_a_runs_page_has_its_verdict_first_and_the_summarys_figures(runs, browser):
     charts = ["lines", "lines", "timeline", "heat", "fabric", "fabric", "fabric"]
     assert browser.open(runs[0] / "report.html") == charts
@@ -64,6 +65,7 @@ def test_a_runs_page_has_its_verdict_first_and_the_summarys_figures(runs, browse
     assert f"name={NAME}" in shlex.split(browser.text("pre"))
 
 
+@pytest.mark.alone
 def test_the_timeline_zooms(runs, browser):
     browser.open(runs[0] / "report.html")
     whole = seconds_shown(browser)
@@ -77,6 +79,7 @@ def test_the_timeline_zooms(runs, browser):
     browser.check_console()
 
 
+@pytest.mark.alone
 def test_priority_queues_are_better_and_the_shuffle_pays(runs, browser):
     answer = summary_of(run(CROSSTALK, "compare", *runs, "--json", "--html", "page.html"))
     figures = {(each["workload"], each["figure"]): each for each in answer["figures"]}
@@ -94,12 +97,14 @@ def test_priority_queues_are_better_and_the_shuffle_pays(runs, browser):
     assert backwards.returncode == 1 and "Verdict: worse" in backwards.stdout
 
 
+@pytest.mark.alone
 def test_junit_has_a_case_for_each_check(runs):
     (suite,) = ElementTree.fromstring(export(runs[0], "--junit"))
     assert (suite.get("name"), suite.get("failures"), suite.get("errors")) == (NAME, "1", "0")
     assert suite.find("testcase/failure/..").get("name") == "training.slowdown.mean<=1.3"
 
 
+@pytest.mark.alone
 def test_csv_has_the_summarys_figures_and_no_formula(runs):
     rows = list(csv.DictReader(export(runs[0], "--csv").splitlines()))
     assert {row["run"] for row in rows} == {"'" + NAME}
@@ -108,6 +113,7 @@ def test_csv_has_the_summarys_figures_and_no_formula(runs):
     assert {key: float(row[key]) for key in slowdown} == slowdown
 
 
+@pytest.mark.alone
 def test_the_trace_and_the_samples_hold_every_sample(runs):
     count, total = sqlite3.connect(runs[0] / "run.db").execute(
         "SELECT count(*), sum(duration_ns) FROM samples").fetchone()
@@ -129,6 +135,7 @@ def test_the_program_prints_the_schema_that_every_summary_is_held_to():
     assert json.loads(run(CROSSTALK, "schema").stdout) == SUMMARY_SCHEMA
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("harm, words", [
     ("PRAGMA user_version = 99", "upgrade it"),
     ("DELETE FROM samples WHERE phase = 1", "damaged"),
@@ -150,6 +157,7 @@ def test_a_damaged_or_newer_run_is_refused_and_left_untouched(runs, harm, words)
     assert database.read_bytes() == before and list(Path().rglob("*.*")) == [database]
 
 
+@pytest.mark.alone
 def test_no_export_overwrites_a_file(runs):
     Path("mine").write_text("kept")
     assert "choose another name" in refusal("report", runs[0], "--csv", "new", "--junit", "mine")

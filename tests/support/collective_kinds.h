@@ -10,7 +10,7 @@
 namespace crosstalk::test {
 
 // One spec for every operation of every algorithm. The size is left at zero.
-inline const std::vector<CollectiveSpec> kCollectives = [] {
+inline std::vector<CollectiveSpec> all_collectives() {
   std::vector<CollectiveSpec> specs;
   for (const collectives::Algorithm& algorithm : collectives::algorithms()) {
     for (const Op op : algorithm.ops) {
@@ -20,7 +20,7 @@ inline const std::vector<CollectiveSpec> kCollectives = [] {
     }
   }
   return specs;
-}();
+}
 
 inline std::string label_of(const CollectiveSpec& spec) {
   return spec.algorithm + "_" + std::string(name_of(spec.op));

@@ -129,9 +129,12 @@ std::vector<ComparedMetric> metrics_to_compare() {
     for (const MetricDefinition& definition : kMetricTable) {
       const std::string_view title = definition.options.compared_as;
       if (!title.empty() && definition.is_per_phase() == place.phase.has_value()) {
+        std::string full_title(title);
+        if (const auto phase = place.phase) {
+          full_title += fmt::format(" {}", name_of(*phase));
+        }
         all.push_back({.path = path_of(definition, place),
-                       .title = place.phase ? fmt::format("{} {}", title, name_of(*place.phase))
-                                            : std::string(title),
+                       .title = std::move(full_title),
                        .unit = definition.unit,
                        .better = definition.better});
       }

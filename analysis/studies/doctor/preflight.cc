@@ -122,7 +122,7 @@ PathTotals check_paths(const AnalysisContext& context, std::uint32_t index, Diag
   const WorkloadPlan& workload = context.plan.workloads[index];
   PathTotals totals{workload.name, workload.dscp};
   std::vector<PathTrial> trials;
-  for (const PathResult& path : context.seen.paths) {
+  for (const PathResult& path : context.observed.paths) {
     if (path.workload == index) {
       ++totals.tried;
       totals.reached += path.reached ? 1 : 0;

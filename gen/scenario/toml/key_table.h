@@ -79,11 +79,12 @@ std::string markdown_value(const Value& value, const Parser& parser) {
 
 // Parses a single value into `target`, which must outlive the table.
 template <typename Target, typename Parser>
-KeyReader into(Target& target, Parser parser) {
-  KeyReader reader{[&target, parser](Section& section, std::string_view key) {
-                     section.read(key, target, parser);
-                   },
-                   markdown_value(target, parser)};
+KeyReader into(Target& target, const Parser& parser) {
+  KeyReader reader{
+      [&target, parser = std::decay_t<Parser>(parser)](Section& section, std::string_view key) {
+        section.read(key, target, parser);
+      },
+      markdown_value(target, parser)};
   if constexpr (requires { parser.accepted_values(); }) {
     reader.accepted_values = parser.accepted_values();
   }

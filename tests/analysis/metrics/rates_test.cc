@@ -175,8 +175,8 @@ double algbw_on_the_links(const Simulation& run, Bytes size) {
 
 RC_GTEST_PROP(Rates, EveryCollectiveMatchesItsBytesAndStaysUnderItsCeiling, ()) {
   const std::uint32_t ranks = any_between(2, 4);
-  CollectiveSpec spec = test::kCollectives.at(
-      any_between(0, static_cast<std::uint32_t>(test::kCollectives.size()) - 1));
+  CollectiveSpec spec = test::all_collectives().at(
+      any_between(0, static_cast<std::uint32_t>(test::all_collectives().size()) - 1));
   spec.transport = TransportKind::kernel;
   spec.size = size_unit(spec, ranks) * (any_between(64, 80) * kKiB / size_unit(spec, ranks));
   spec.root = any_between(0, ranks - 1);
@@ -215,7 +215,7 @@ TEST(Rates, ASendrecvsIterationsAddUpToTheTimeThatPassed) {
 }
 
 TEST(Rates, NoTrainingStepExchangesFasterThanItsCeiling) {
-  for (CollectiveSpec spec : test::kCollectives) {
+  for (CollectiveSpec spec : test::all_collectives()) {
     spec.transport = TransportKind::kernel;
     spec.size = 96 * kKiB;
     spec.step = TrainingStep{.compute = 20ms};

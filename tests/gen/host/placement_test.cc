@@ -30,8 +30,8 @@ RdmaPort roce_port(const char* device, const Interface& on) {
   RdmaPort port{{.device = device, .active = true, .mtu = 4096}, on.hardware};
   for (const IpAddress& address : {ip("fe80::1"), ip("2001:db8::1"), on.addresses[0]}) {
     for (const GidType type : {GidType::roce_v1, GidType::roce_v2}) {
-      port.facts.gids.push_back(
-          {static_cast<std::uint32_t>(port.facts.gids.size()), type, address, on.name});
+      port.details.gids.push_back(
+          {static_cast<std::uint32_t>(port.details.gids.size()), type, address, on.name});
     }
   }
   return port;
@@ -87,7 +87,7 @@ TEST_F(GpuHost, AControllerCannotPickAPortThatTheAgentWasNotGiven) {
 TEST_F(GpuHost, AVlanHasItsOwnGid) {
   devices.interfaces.push_back(interface("eth1.100", "198.51.100.129", 400e9));
   devices.interfaces.back().vlan = 100;
-  devices.rdma_ports[1].facts.gids.push_back(
+  devices.rdma_ports[1].details.gids.push_back(
       {9, GidType::roce_v2, ip("198.51.100.129"), "eth1.100"});
   request.allowed_nics = {"eth1.100"};
   EXPECT_EQ(place_rdma(devices, request, 26).gid_index, 9U);
@@ -121,7 +121,7 @@ TEST_F(GpuHost, NcclsListOfDevicesIsReadAsNcclReadsIt) {
 }
 
 TEST_F(GpuHost, AForcedDscpOrARoceV1GidIsRefused) {
-  devices.rdma_ports[1].facts.forced_traffic_class = 98;
+  devices.rdma_ports[1].details.forced_traffic_class = 98;
   EXPECT_THAT(rdma_error(), HasSubstr("DSCP 24, not 26"));
   request.settings.gid_index = 4;
   EXPECT_THAT(rdma_error(), HasSubstr("RoCEv1"));
@@ -129,7 +129,7 @@ TEST_F(GpuHost, AForcedDscpOrARoceV1GidIsRefused) {
 
 TEST_F(GpuHost, OnlyAHostWithoutRdmaFallsBackToTheControlInterface) {
   for (RdmaPort& port : devices.rdma_ports) {
-    port.facts.active = false;
+    port.details.active = false;
   }
   EXPECT_THAT(test::error_of([&] { place_kernel(devices, request); }),
               HasSubstr("no RDMA port is active"));
@@ -140,12 +140,12 @@ TEST_F(GpuHost, OnlyAHostWithoutRdmaFallsBackToTheControlInterface) {
 
 TEST_F(GpuHost, InfiniBandUsesItsOwnGidAndRateAndIpoibForTcp) {
   devices.interfaces[2].infiniband = true;
-  devices.rdma_ports[2].facts = {.device = "mlx5_2",
-                                 .active = true,
-                                 .infiniband = true,
-                                 .mtu = 4096,
-                                 .rate = BitRate{800e9},
-                                 .gids = {{0, GidType::infiniband, ip("fe80::2")}}};
+  devices.rdma_ports[2].details = {.device = "mlx5_2",
+                                   .active = true,
+                                   .infiniband = true,
+                                   .mtu = 4096,
+                                   .rate = BitRate{800e9},
+                                   .gids = {{0, GidType::infiniband, ip("fe80::2")}}};
   const Port port = place_rdma(devices, request, 0);
   EXPECT_TRUE(port.infiniband);
   EXPECT_EQ(port.gid_index, 0U);

@@ -11,15 +11,15 @@
 namespace crosstalk::protocol {
 namespace {
 
-SetPlan starter_order() {
+SetPlan starter_message() {
   return {scenario::resolve({"s.toml",
                              std::string(scenario::starter_scenario()),
                              {"host.gpu02.gid_index=3", "training.adaptive_routing=true"}})};
 }
 
 TEST(Codec, APlanArrivesWhole) {
-  const auto arrived = std::get<SetPlan>(decode(encode(starter_order())));
-  EXPECT_TRUE(arrived.plan == starter_order().plan);
+  const auto arrived = std::get<SetPlan>(decode(encode(starter_message())));
+  EXPECT_TRUE(arrived.plan == starter_message().plan);
 }
 
 TEST(Codec, AFailureKeepsItsCauseRemedyAndCodeApart) {
@@ -32,7 +32,7 @@ TEST(Codec, AFailureKeepsItsCauseRemedyAndCodeApart) {
 }
 
 RC_GTEST_PROP(Codec, AMessageCutShortIsAnError, ()) {
-  Frame frame = encode(starter_order());
+  Frame frame = encode(starter_message());
   frame.resize(*rc::gen::inRange<std::size_t>(0, frame.size()));
   RC_ASSERT(!test::error_of([&] { decode(frame); }).empty());
 }
