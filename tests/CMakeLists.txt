@@ -45,6 +45,10 @@ function(add_unit_tests folder)
   target_link_libraries(${folder}-tests PRIVATE test-main ${ARGN})
   target_precompile_headers(${folder}-tests REUSE_FROM test-main)
   set_target_properties(${folder}-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 6)
+  if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+    # That build compiles the product one file at a time. For the tests, that would be too slow.
+    set_target_properties(${folder}-tests PROPERTIES UNITY_BUILD ON)
+  endif()
   add_dependencies(unit-tests ${folder}-tests)
   add_test(NAME ${folder} COMMAND ${folder}-tests --gtest_brief=1)
 endfunction()
@@ -60,6 +64,7 @@ add_unit_tests(core crosstalk::core_net)
 add_unit_tests(rdma instant-verbs)
 add_unit_tests(lab crosstalk::lab_switch crosstalk::etl)
 
-# Apart from the unit tests, because its thousands of runs need an optimised build.
-add_executable(verdict-campaign campaign/verdicts_test.cc)
+# These are apart from the unit tests, because their thousands of runs need an optimised build.
+add_executable(verdict-campaign campaign/interval_coverage_test.cc campaign/verdicts_test.cc)
+set_target_properties(verdict-campaign PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(verdict-campaign PRIVATE crosstalk::gen_counters modelled-run GTest::gtest_main)

@@ -1,7 +1,7 @@
 """The examples of jobs and remedies, on Soft-RoCE."""
 
 import pytest
-from harness import CROSSTALK, EXAMPLES, Lab, sweep_rows
+from harness import CROSSTALK, CROSSTALK_LAB, EXAMPLES, Lab, sweep_rows
 
 pytestmark = pytest.mark.guests
 
@@ -10,15 +10,23 @@ BUS_FACTORS = dict(ring=4 / 3, tree=4 / 3, gather=2 / 3, scatter=2 / 3, experts=
                    stages=1)
 
 
+@pytest.fixture
+def prioritised(guests):
+    """The shared guests, with priority queues."""
+    guests.check(CROSSTALK_LAB, "qos", "priority")
+    yield guests
+    guests.check(CROSSTALK_LAB, "qos", "none")
+
+
 @pytest.fixture(scope="module")
-def fabric(tmp_path_factory):
+def two_rails(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("workloads"), "--accel", "tcg", "--qos", "priority",
              "--rails", "2", "--vrf") as lab:
         yield lab
 
 
-def test_every_collective_runs_on_verbs(fabric):
-    jobs = fabric.measure(EXAMPLES / "collectives.toml")["workloads"]
+def test_every_collective_runs_on_verbs(prioritised):
+    jobs = prioritised.measure(EXAMPLES / "collectives.toml")["workloads"]
     assert jobs.keys() == BUS_FACTORS.keys()
     for name, job in jobs.items():
         alone = job["alone"]
@@ -27,9 +35,10 @@ def test_every_collective_runs_on_verbs(fabric):
         assert 0.4 < alone["ceiling_share"] < 1.1, name
 
 
-def test_bursts_cost_a_step_only_when_they_meet_its_exchange(fabric):
+def test_bursts_cost_a_step_only_when_they_meet_its_exchange(prioritised):
     def training(aim):
-        summary = fabric.measure(EXAMPLES / "training-step.toml", "plan.rounds=1", f"etl.aim={aim}")
+        summary = prioritised.measure(EXAMPLES / "training-step.toml", "plan.rounds=1",
+                                      f"etl.aim={aim}")
         return summary["workloads"]["training"]
 
     met, missed = training("collective"), training("compute")
@@ -42,9 +51,9 @@ def test_bursts_cost_a_step_only_when_they_meet_its_exchange(fabric):
 
 @pytest.mark.long
 @pytest.mark.parametrize("rounds", [1, 3])
-def test_every_remedy_but_a_vrf_lowers_the_slowdown(fabric, rounds):
+def test_every_remedy_but_a_vrf_lowers_the_slowdown(two_rails, rounds):
     def delay_with(remedy):
-        summary = fabric.measure(EXAMPLES / "remedies" / f"{remedy}.toml", f"plan.rounds={rounds}")
+        summary = two_rails.measure(EXAMPLES / f"remedies/{remedy}.toml", f"plan.rounds={rounds}")
         return summary["workloads"]["training"]["slowdown"]["mean"]["value"] - 1
 
     untreated = delay_with("none")
@@ -53,16 +62,18 @@ def test_every_remedy_but_a_vrf_lowers_the_slowdown(fabric, rounds):
         assert delay_with(remedy) < 0.8 * untreated, remedy
 
 
-@pytest.mark.parametrize("flags, sizes", [
-    (["-b", "64K", "-e", "128K", "--collective", "all_gather"], 2),
-    pytest.param(["-b", 8, "-e", "4M"], 20, marks=pytest.mark.long),
+@pytest.mark.parametrize("fixture, device, subnet, flags, sizes", [
+    ("prioritised", "rxe0", 0, ["-b", "64K", "-e", "128K", "--collective", "all_gather"], 2),
+    pytest.param("two_rails", "rxe1", 11, ["-b", 8, "-e", "4M"], 20, marks=pytest.mark.long),
 ])
-def test_a_sweep_runs_on_verbs_in_the_class_that_nccl_was_given(fabric, flags, sizes):
-    with fabric.capture(snap_length=128) as fields:
-        table = fabric.check("env", "NCCL_IB_TC=106", "NCCL_IB_HCA=rxe1", CROSSTALK, "sweep",
-                             "-f", 2, "-n", 2, *flags)
+def test_a_sweep_runs_on_verbs_in_the_class_that_nccl_was_given(request, fixture, device, subnet,
+                                                                flags, sizes):
+    lab = request.getfixturevalue(fixture)
+    with lab.capture(snap_length=128) as fields:
+        table = lab.check("env", "NCCL_IB_TC=106", f"NCCL_IB_HCA={device}", CROSSTALK, "sweep",
+                          "-f", 2, "-n", 2, *flags)
     assert [len(row) for row in sweep_rows(table)] == [13] * sizes
     assert "# Out of bounds values : 0 OK" in table
     assert set(fields("infiniband", "ip.src", "ip.dsfield.dscp")) == {
-        (f"198.18.11.{host}", "26") for host in (1, 2, 3)
+        (f"198.18.{subnet}.{host}", "26") for host in (1, 2, 3)
     }

@@ -3,6 +3,7 @@
 
 #include "gen/counters/recorder.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
