@@ -57,7 +57,7 @@ def test_an_ordinary_user_can_run_the_example_with_dpdk():
         for path in (CROSSTALK, CROSSTALK_LAB, EXAMPLES / "tcp-only.toml"):
             shutil.copy(path, folder)
         summary = summary_of(run(
-            *(as_user if os.geteuid() == 0 else []), "./crosstalk-lab", "--light", "--link", "1G",
+            *(as_user if os.geteuid() == 0 else []), "./crosstalk-lab", "--light", "--link", "100M",
             "--", "crosstalk", "run", "tcp-only.toml", "--json", "--set", "etl.engine=dpdk",
             "--set", "plan.rounds=1", "--set", "checks=training.wrong==0",
             cwd=folder, env={"PATH": "/usr/bin"},

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import CROSSTALK, EXAMPLES, Lab, read_until, run, wait_until
+from harness import CROSSTALK, EXAMPLES, read_until, run, wait_until
 
 HERE = Path(__file__).parent
 RING, SHUFFLE, BOTH = HERE / "ring.toml", HERE / "shuffle.toml", HERE / "both.toml"
@@ -45,9 +45,8 @@ def test_a_run_leaves_a_folder_that_report_reads_back(light):
 
 
 @pytest.mark.alone
-def test_the_tcp_example_passes(tmp_path):
-    with Lab(tmp_path, "--light", "--link", "1G") as lab:
-        summary = lab.measure(EXAMPLES / "tcp-only.toml")
+def test_the_tcp_example_passes(jumbo):
+    summary = jumbo.measure(EXAMPLES / "tcp-only.toml")
     etl = summary["workloads"]["etl"]
     assert etl["alone"]["count"] == 3 * 3 * 10
     assert etl["alone"]["goodput_Gbps"] == pytest.approx(etl["offered_Gbps"], rel=0.1)

@@ -28,7 +28,7 @@ def payload_in(lab, path, *settings):
 
 
 @ENGINES
-def test_a_heartbeat_peaks_at_four_times_its_rate(light, engine):
+def test_a_peak_sends_four_times_the_steady_rate(light, engine):
     segments = payload_in(light, EXAMPLES / "heartbeat.toml", f"etl.engine={engine}")
     start = segments[0][0]
 
