@@ -1,2 +1,3 @@
-# Highway includes reduce.cc again for each instruction set.
-add_layer(collectives USES core/net LIBRARIES PkgConfig::highway ALONE reduce.cc)
+# Highway includes reduce.cc again for each instruction set. executor.cc is on the verbs message
+# path; see rdma/CMakeLists.txt.
+add_layer(collectives USES core/net LIBRARIES PkgConfig::highway ALONE executor.cc reduce.cc)
