@@ -34,9 +34,7 @@ target_compile_options(test-main PUBLIC -O0)
 target_compile_definitions(test-main PUBLIC CROSSTALK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_precompile_headers(test-main PRIVATE ${common_headers} <gmock/gmock.h> <rapidcheck/gtest.h>)
 
-# The program is built too, so that every source is compiled wherever the unit tests are.
 add_custom_target(unit-tests)
-add_dependencies(unit-tests crosstalk crosstalk-switch)
 
 # add_unit_tests(FOLDER library...) builds every *_test.cc under FOLDER into FOLDER-tests.
 function(add_unit_tests folder)

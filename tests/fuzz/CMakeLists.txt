@@ -31,5 +31,5 @@ target_compile_options(parsers PRIVATE ${sanitizers} -gline-tables-only -D_GLIBC
 target_link_options(parsers PRIVATE ${sanitizers} -Wl,--gc-sections,--allow-multiple-definition)
 set(layers analysis_metrics analysis_fabric analysis_stats analysis_store analysis_format
            core_model core_algorithms core_results core_plan core_util)
-list(TRANSFORM layers REPLACE "^([a-z]+)_(.*)" "${root}/build/\1/libcrosstalk_\1_\2.a")
+list(TRANSFORM layers REPLACE "^([a-z]+)_(.*)" "${root}/build/\\1/libcrosstalk_\\1_\\2.a")
 target_link_libraries(parsers PRIVATE ${layers} fmt::fmt SQLite::SQLite3)

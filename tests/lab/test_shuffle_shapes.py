@@ -94,7 +94,7 @@ def test_one_seed_gives_one_schedule(light):
     assert other != pytest.approx(first, abs=0.05)
 
 
-@pytest.mark.alone
+@pytest.mark.long
 def test_trainers_starve_when_they_would_read_more_than_the_link_carries(tmp_path):
     example = (EXAMPLES / "ingest.toml", "training.transport=tcp")
     with Lab(tmp_path, "--light", "--link", "20M", "--qos", "priority") as lab:

@@ -184,6 +184,10 @@ class Lab:
                     return process
         raise AssertionError(f"{host} has no agent")
 
+    def wait_for_idle_agents(self, hosts=("h1", "h2", "h3")):
+        """Each agent notices the end of a run by itself, so one may still be busy with it."""
+        wait_until(lambda: not any(self.agent_of(host).children() for host in hosts), seconds=10)
+
     def add_agent(self, host, port, *flags, under=()):
         """Starts another agent on a host. Returns its --hosts entry and its process id there."""
         address = f"198.19.0.{host[1:]}:{port}"
