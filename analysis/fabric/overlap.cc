@@ -156,9 +156,10 @@ Overlap overlap_of(const Plan& plan, const Cabling& cabling, std::size_t workloa
 }
 
 std::vector<std::uint32_t> workloads_under_test(const Plan& plan) {
-  std::vector<std::uint32_t> victims = all_workloads(plan);
-  std::erase_if(victims, [&](std::uint32_t index) { return sends_bursts(plan.workloads[index]); });
-  return victims.empty() ? all_workloads(plan) : victims;
+  std::vector<std::uint32_t> under_test = all_workloads(plan);
+  std::erase_if(under_test,
+                [&](std::uint32_t index) { return sends_bursts(plan.workloads[index]); });
+  return under_test.empty() ? all_workloads(plan) : under_test;
 }
 
 bool crosses_switches(const Plan& plan, const Cabling& cabling, std::size_t workload) {
