@@ -26,6 +26,7 @@ CROSSTALK_NAMED_ENUM(FindingCode,
     pause_spreading, pfc_pause, congestion_control_off, ecmp_collision, shared_queue,
     no_fabric_congestion,
     host_mismatch, host_not_ready, generator_limited,
+    missing_link, miswired, intermittent_link, starved_class,
     high_latency, slow_across_rails, low_bisection, slow_incast, slow_ring, slow_beside_tcp)
 // clang-format on
 
@@ -119,8 +120,10 @@ inline constexpr auto kFindings = std::to_array<FindingInfo>({
          "A link's speed is under 90% of what its host expects, or of the other links in a "
          "ring. Or no other fault was found, a ring running alone stays under 80% of its "
          "ceiling, and messages on one link take 1.5 times as long as on a fast link and "
-         "50 µs longer. In `accept`, it also means that a pair missed the `bandwidth` limit.",
-     .where = "The slow port, or the port that the lagging links share.",
+         "50 µs longer. In `accept`, it also means that a link or a pair missed the `bandwidth` "
+         "limit.",
+     .where = "The slow port, or the port that the lagging links share. A link between switches is "
+              "written `LEAF/SPINE`.",
      .advice = "compare `ethtool` and the PCIe link on the host with the switch port's speed, "
                "lanes and any shaper; then reseat or replace the cable and its optics",
      .once_per_place = true,
@@ -206,7 +209,7 @@ inline constexpr auto kFindings = std::to_array<FindingInfo>({
                 "`missing_evidence`; unknown priorities raise the finding, although the cause may "
                 "then be two queues of similar weight. A shuffle is judged only if it has an "
                 "`expect_share`. The finding is not raised while a core, memory or PCIe is the "
-                "limit. In `accept`, it means that the ring missed the `tcp_outside` limit, or "
+                "limit. In `accept`, it means that RoCE missed the `tcp_outside` limit, or "
                 "that both classes travel in one priority.",
      .where = "The links that the workloads share.",
      .advice = "map the workloads' DSCPs to different priorities on the switches and NICs, and "
@@ -244,6 +247,34 @@ inline constexpr auto kFindings = std::to_array<FindingInfo>({
                 "headroom in [Results](results.md).",
      .where = "Those hosts.",
      .advice = "give the workload more threads, and give the agent cores that nothing else uses"},
+    {.code = FindingCode::missing_link,
+     .title = "a missing link",
+     .meaning = "In `accept`, no packet crossed a link that should exist. The link is expected "
+                "because `--cabling`, `[topology]` or a switch's counters list it, or because "
+                "other leaves have a link to that spine.",
+     .where = "The link, as `LEAF/SPINE`, or the NIC. The leaf, if the spine cannot be told.",
+     .advice = "check that the link is up at both ends and that its routing session is "
+               "established; if it is meant to be absent, list it under `avoid` in [topology]"},
+    {.code = FindingCode::miswired,
+     .title = "a cable in the wrong place",
+     .meaning = "In `accept`, a NIC is on another leaf or port than `--cabling` or `[topology]` "
+                "says, or a switch reports another neighbour than `--cabling` lists.",
+     .where = "That NIC, or the link as `LEAF/SPINE`.",
+     .advice = "move the cable, or correct the list if the list is out of date"},
+    {.code = FindingCode::intermittent_link,
+     .title = "a fault that comes and goes",
+     .meaning = "In `accept`, flows missed their limit, and then met it on the same path. Neither "
+                "busy hosts nor another faulty link explain the miss.",
+     .where = "The links that most likely caused it.",
+     .advice = "look at these links' error counters, flaps and optical power, and check that "
+               "nothing else was using the fabric; then run again with --retest"},
+    {.code = FindingCode::starved_class,
+     .title = "a starved traffic class",
+     .meaning = "In `accept`, TCP got less than `tcp_share` of a switch port that it shared with "
+                "RoCE.",
+     .where = "The NICs on those ports.",
+     .advice = "give TCP's queue a weight or a minimum rate, instead of giving RoCE strict "
+               "priority"},
     {.code = FindingCode::high_latency,
      .title = "slow round trips",
      .meaning = "In `accept`, a pair's round trip missed the latency limit of the `pairs` stage, "
@@ -257,10 +288,11 @@ inline constexpr auto kFindings = std::to_array<FindingInfo>({
                "the spines"},
     {.code = FindingCode::low_bisection,
      .title = "too little bandwidth when all NICs send at once",
-     .meaning = "In `accept`, a pair missed the `bisection` limit while one half of the hosts "
+     .meaning = "In `accept`, flows missed the `bisection` limit while one half of the leaves "
                 "exchanged traffic with the other half, with no known cause.",
-     .advice = "look for a missing uplink, ECMP collisions, or NICs that share a PCIe switch; if "
-               "the fabric is oversubscribed, lower `bisection` in the profile"},
+     .where = "The leaves that those flows ran between, or the NICs if there is only one leaf.",
+     .advice = "look for a switch that cannot forward at full rate on all its ports, or for NICs "
+               "that share a PCIe switch"},
     {.code = FindingCode::slow_incast,
      .title = "a slow incast",
      .meaning = "In `accept`, up to seven NICs sending to one missed the `incast` limit, with no "
@@ -273,8 +305,8 @@ inline constexpr auto kFindings = std::to_array<FindingInfo>({
      .advice = "look for ECMP collisions between the ring's switches; that run's report.html shows "
                "each host's message times"},
     {.code = FindingCode::slow_beside_tcp,
-     .title = "an All-Reduce that light TCP traffic slows too much",
-     .meaning = "In `accept`, a ring missed the `tcp_inside` limit beside a 10% load of TCP in "
+     .title = "RoCE that light TCP traffic slows too much",
+     .meaning = "In `accept`, RoCE missed the `tcp_inside` limit beside a 10% load of TCP in "
                 "RoCE's own class, with no known cause.",
      .advice = "light TCP traffic in RoCE's class slows RoCE too much; check that class's ECN and "
                "PFC thresholds"},

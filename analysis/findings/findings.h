@@ -36,6 +36,8 @@ struct Finding {
   std::string headline;
   // How PFC pauses travelled from the congested port: "s2/swp3 -> s1/swp9 -> h1, h2".
   std::string pause_chain;
+  // In an acceptance test, the folders of the runs that show the problem. accept.json has them too.
+  std::vector<std::string> runs;
 };
 
 // Makes a finding whose evidence and advice are the problem's cause and remedy.

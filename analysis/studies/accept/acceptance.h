@@ -7,6 +7,7 @@
 #include "analysis/format/table.h"
 #include "analysis/format/text_format.h"
 #include "analysis/report/text/run_text.h"
+#include "analysis/studies/accept/link_results.h"
 #include "analysis/studies/accept/test_kinds.h"
 #include "analysis/studies/compare/run_metadata.h"
 
@@ -23,7 +24,7 @@ struct TestTry {
   std::string run;
 };
 
-// The result of one test on one pair, incast group or ring.
+// The result of one test on one path, pair, incast group or ring.
 struct TestResult {
   TestKind test = TestKind::bandwidth;
   std::vector<std::string> nics;  // In an incast, the receiver is first.
@@ -37,6 +38,10 @@ struct TestResult {
   std::string note;
   std::string run;             // The run's folder, inside the acceptance test's folder.
   std::vector<TestTry> tries;  // Both tries if the test was repeated, and otherwise empty.
+  // The switches that the flows were steered through, in order. Empty if they were not steered.
+  std::vector<std::string> via;
+  // Where RoCE and TCP compete for a port, TCP's share of its ceiling. `value` is RoCE's.
+  std::optional<double> tcp_share;
 
   // For example, "All-Reduce of 1 GiB".
   std::string title() const;
@@ -49,6 +54,14 @@ struct StageResult {
   Verdict verdict = Verdict::none;  // `none` if the stage was skipped.
   std::string note;
   std::vector<TestResult> outcomes;
+  std::vector<std::string> left_out;  // The NICs that it skipped, because they failed earlier.
+};
+
+// The test that --retest continued. Results that were kept from it have its folder in their `run`.
+struct EarlierTest {
+  std::string folder;  // Relative to this test's folder.
+  std::string started_at;
+  std::vector<Finding> findings;
 };
 
 struct Acceptance {
@@ -70,6 +83,13 @@ struct Acceptance {
   RunState state = RunState::complete;
   std::string reason;  // Why the test stopped, if it is not complete.
   Scope scope;
+  FabricResults fabric;
+  // What a reader must know before signing, although it broke no limit, such as a starved class.
+  std::vector<std::string> remarks;
+  // The DSCPs that were used, which --retest reuses.
+  std::optional<Dscp> roce_dscp;
+  std::optional<Dscp> tcp_dscp;
+  std::optional<EarlierTest> earlier;
 
   bool any_stage_ran() const;
   Verdict verdict() const;

@@ -22,7 +22,9 @@ enum class TestKind : std::uint8_t {
   all_reduce,
   tcp_outside,
   tcp_inside,
-  soak
+  soak,
+  host_link,
+  uplink,
 };
 
 // The traffic that a test sends within each group of NICs.
@@ -32,6 +34,7 @@ enum class TestTraffic : std::uint8_t {
   incast,           // All the other NICs send to the group's first.
   ring,             // The group runs a ring All-Reduce.
   ring_beside_tcp,  // The group runs a ring All-Reduce and a TCP shuffle, alone and together.
+  flows,            // NICs send steady flows to each other, which are stored as a FlowRun.
 };
 
 // The minimum rates that pass, as shares of the ceiling. The acceptance profile sets them.
@@ -81,6 +84,10 @@ inline constexpr auto kTests = std::to_array<TestInfo>({
      FindingCode::slow_beside_tcp},
     {TestKind::soak, "soak", "ring through the soak", TestTraffic::ring, Unit::share,
      &RateLimits::ring, FindingCode::slow_ring},
+    {TestKind::host_link, "host_link", "host link", TestTraffic::flows, Unit::share,
+     &RateLimits::bandwidth, FindingCode::slow_link},
+    {TestKind::uplink, "uplink", "uplink", TestTraffic::flows, Unit::share, &RateLimits::bandwidth,
+     FindingCode::slow_link},
 });
 
 static_assert(

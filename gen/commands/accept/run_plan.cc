@@ -78,6 +78,8 @@ class TestPlanBuilder {
         add_collective("ring", group, {});
         add_shuffle(group);
         break;
+      case TestTraffic::flows:
+        break;
     }
   }
 
