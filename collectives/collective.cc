@@ -103,7 +103,7 @@ class MainThread final : public CollectiveThread {
              std::shared_ptr<ThreadBarrier> barrier, ClockReader clock)
       : CollectiveThread(assignment, std::move(schedule), std::move(transport), std::move(barrier),
                          std::move(clock)),
-        samples_(assignment.seed),
+        samples_(assignment.seed, assignment.workload.max_samples),
         iteration_sync_(executor().sync_policy(), rank_in_communicator(assignment),
                         spec_of(assignment)),
         step_events_(assignment.step_events) {

@@ -7,7 +7,7 @@ namespace crosstalk::etl {
 BurstQueue::BurstQueue(const Assignment& assignment)
     : assignment_(assignment),
       slots_(std::get<ShuffleSpec>(assignment.workload.spec).in_flight, {kNever, kNever}),
-      samples_(derive_seed(assignment.seed, assignment.rank)) {}
+      samples_(derive_seed(assignment.seed, assignment.rank), assignment.workload.max_samples) {}
 
 void BurstQueue::start(const Window& window) {
   window_ = window;

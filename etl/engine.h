@@ -23,7 +23,7 @@ struct PollResult {
   std::span<const ReceiveEvent> received;  // It is valid until the next poll.
 };
 
-// One thread's TCP connections ("streams"), numbered as in its Pattern. After the opening greetings
+// One thread's TCP connections ("streams"), with the outgoing ones numbered first. After the opening greetings
 // only the number of bytes matters, so an engine neither stores nor reads any payload. The
 // functions that set up connections are the same as Workload's.
 class Engine : NonMovable {
@@ -47,6 +47,8 @@ class Engine : NonMovable {
 
   // Adds the engine's own counters, such as retransmitted bytes.
   virtual void add_results(RankResult& /*result*/) const {}
+  // The bytes that were sent again because they were lost, as far as the engine can tell.
+  virtual Bytes bytes_lost() const = 0;
 };
 
 }  // namespace crosstalk::etl

@@ -75,7 +75,7 @@ class Probe final : public Workload {
         mailbox_(device, 2 * kPingBytes, {.remote_write = true}),
         ends_{ProbeEnd(device, completions_.queue(), kPinging, neighbour(assignment, 1)),
               ProbeEnd(device, completions_.queue(), kAnswering, neighbour(assignment, -1))},
-        samples_(seed_) {}
+        samples_(seed_, assignment.workload.max_samples) {}
 
   Endpoint endpoint() const override {
     std::array<ProbeQpInfo, 2> qp_infos{};

@@ -97,11 +97,11 @@ class Forecaster {
       }
       if (spec != nullptr && spec->every &&
           max_samples_in_phase(workload) >
-              real(SampleLog::kDefaultCapacity * sender_count(workload))) {
+              real(std::size_t{workload.max_samples} * sender_count(workload))) {
         return fmt::format(
             "{} has over {} bursts in a phase, too many to store. Shorten plan.phase, or check the "
             "mean",
-            workload.name, SampleLog::kDefaultCapacity);
+            workload.name, workload.max_samples);
       }
     }
     return {};

@@ -20,6 +20,8 @@ Greeting greeting(StreamKey from, std::uint64_t token) {
   return std::bit_cast<Greeting>(GreetingFields{.from = from, .token = token});
 }
 
+PortRange only(std::uint16_t port) { return {port, port}; }
+
 }  // namespace
 
 Handshake::Handshake(const Assignment& assignment, std::span<const StreamKey> outgoing,
@@ -29,6 +31,7 @@ Handshake::Handshake(const Assignment& assignment, std::span<const StreamKey> ou
       thread_(assignment.thread),
       threads_(assignment.workload.threads),
       ranges_(assignment.port.shared ? kSharedAddressPorts : kDefaultPorts),
+      fixed_ports_(assignment.tcp_ports),
       port_random_(derive_seed(assignment.seed, assignment.rank, assignment.thread)),
       own_{.address = IpAddress::parse(assignment.port.address).value_or(IpAddress{}),
            .hello_token = secure_random_number(),
@@ -44,10 +47,14 @@ Handshake::Handshake(const Assignment& assignment, std::span<const StreamKey> ou
 }
 
 std::uint16_t Handshake::use_listening_port(const TryPort& try_port) {
-  return use_free_port(ranges_.listening, try_port);
+  return use_free_port(
+      fixed_ports_ && outgoing_count_ == 0 ? only(fixed_ports_->listening) : ranges_.listening, try_port);
 }
 
 std::uint16_t Handshake::use_source_port(std::size_t stream, const TryPort& try_port) {
+  if (fixed_ports_) {
+    return use_free_port(only(fixed_ports_->source), try_port);
+  }
   return use_free_port(ranges_.source, [&](std::uint16_t port) {
     const Flow flow{own_.address.ipv4(), peer_address(stream).ipv4(), port, peer_port(stream)};
     return queue_for_hash(flow_hash(flow), threads_) == thread_ && try_port(port);
@@ -76,7 +83,7 @@ Endpoint Handshake::endpoint(std::uint16_t listening_port) const {
 
 void Handshake::set_peers(std::span<const Endpoint> ranks) {
   for (const Endpoint& endpoint : ranks) {
-    listeners_.push_back(unpack_endpoint<ListenerInfo>(endpoint).front());
+    listeners_.push_back(endpoint.empty() ? ListenerInfo{} : unpack_endpoint<ListenerInfo>(endpoint).front());
   }
 }
 

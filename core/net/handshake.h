@@ -98,6 +98,7 @@ class Handshake {
   std::uint32_t thread_;
   std::uint32_t threads_;
   DataPorts ranges_;
+  std::optional<TcpPorts> fixed_ports_;
   Random port_random_;
   ListenerInfo own_;
   std::vector<ListenerInfo> listeners_;

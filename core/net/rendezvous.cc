@@ -3,6 +3,8 @@
 #include <linux/tcp.h>
 #include <netinet/in.h>
 
+#include <algorithm>
+
 #include "core/util/error.h"
 
 namespace crosstalk {
@@ -12,6 +14,13 @@ std::string congestion_of(const WorkloadPlan& workload) {
   const ShuffleSpec* shuffle = workload.shuffle();
   return shuffle != nullptr && shuffle->congestion ? std::string(name_of(*shuffle->congestion))
                                                    : "";
+}
+
+tcp_info tcp_info_of(const FileDescriptor& socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  ::getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info;
 }
 
 }  // namespace
@@ -137,10 +146,17 @@ void Rendezvous::send_greeting(int socket, std::size_t stream, const Greeting& g
 std::int64_t Rendezvous::bytes_resent() const {
   std::int64_t bytes = 0;
   for (const FileDescriptor& socket : sockets_) {
-    tcp_info info{};
-    socklen_t size = sizeof info;
-    ::getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
-    bytes += static_cast<std::int64_t>(info.tcpi_bytes_retrans);
+    bytes += static_cast<std::int64_t>(tcp_info_of(socket).tcpi_bytes_retrans);
+  }
+  return bytes;
+}
+
+Bytes Rendezvous::bytes_lost() const {
+  Bytes bytes = 0;
+  for (const FileDescriptor& socket : sockets_) {
+    const tcp_info info = tcp_info_of(socket);
+    const Bytes duplicates = Bytes{info.tcpi_dsack_dups} * info.tcpi_snd_mss;
+    bytes += std::max<Bytes>(info.tcpi_bytes_retrans, duplicates) - duplicates;
   }
   return bytes;
 }

@@ -31,6 +31,8 @@ class Rendezvous {
   int socket(std::size_t stream) const { return sockets_[stream].get(); }
   // Returns the bytes that the kernel has retransmitted on all connections.
   std::int64_t bytes_resent() const;
+  // The same, without those that the receiver reported as duplicates.
+  Bytes bytes_lost() const;
 
  private:
   struct PendingConnection {

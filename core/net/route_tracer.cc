@@ -30,6 +30,25 @@ std::array<std::uint8_t, 20> roce_payload() {
   return payload;
 }
 
+void queue_icmp_errors(const FileDescriptor& socket, const IpAddress& destination) {
+  const int on = 1;
+  const bool ipv4 = destination.is_ipv4();
+  ::setsockopt(socket.get(), ipv4 ? int{IPPROTO_IP} : int{IPPROTO_IPV6}, ipv4 ? IP_RECVERR : IPV6_RECVERR, &on, sizeof on);
+}
+
+// Like send_probe(), for a TCP flow.
+FileDescriptor send_syn(const TtlProbe& packet, TcpPorts ports) {
+  FileDescriptor socket = bound_socket(packet.origin, ports.source);
+  if (!socket) {
+    return {};
+  }
+  set_ttl(socket.get(), packet.origin, packet.ttl);
+  queue_icmp_errors(socket, packet.destination);
+  const SocketAddress remote(packet.destination, ports.listening);
+  const bool sent = ::connect(socket.get(), remote.get(), remote.size()) == 0 || errno == EINPROGRESS;
+  return sent ? std::move(socket) : FileDescriptor{};
+}
+
 // Returns the socket on which the reply will arrive. It is empty if the probe could not be sent,
 // for example because its source port is in use.
 FileDescriptor send_probe(const TtlProbe& packet) {
@@ -38,11 +57,9 @@ FileDescriptor send_probe(const TtlProbe& packet) {
   const SocketAddress remote(packet.destination, kRoceUdpPort);
   sockaddr_in6 address{};
   std::memcpy(&address, remote.get(), remote.size());
-  const int on = 1;
-  if (packet.destination.is_ipv4()) {
-    ::setsockopt(socket.get(), IPPROTO_IP, IP_RECVERR, &on, sizeof on);
-  } else {
-    ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_RECVERR, &on, sizeof on);
+  queue_icmp_errors(socket, packet.destination);
+  if (!packet.destination.is_ipv4()) {
+    const int on = 1;
     ::setsockopt(socket.get(), IPPROTO_IPV6, kSendFlowLabel, &on, sizeof on);
     address.sin6_flowinfo = htonl(packet.flow_label);
   }
@@ -107,7 +124,8 @@ std::vector<std::string> trace_routes(std::span<const TtlProbe> packets, Nanos g
   for (std::size_t next = 0; next < packets.size() || !pending.empty();) {
     await_answers(pending, next < packets.size() ? due : kNever, answers);
     if (const Time now = Clock::now(); next < packets.size() && now >= due) {
-      if (FileDescriptor socket = send_probe(packets[next])) {
+      const TtlProbe& packet = packets[next];
+      if (FileDescriptor socket = packet.tcp_ports ? send_syn(packet, *packet.tcp_ports) : send_probe(packet)) {
         pending.push_back({next, std::move(socket), now + kReplyTimeout});
       }
       ++next;

@@ -1,19 +1,23 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/net/socket.h"
+#include "core/plan/tcp_ports.h"
 #include "core/util/clock.h"
 
-// Finds the switch through which ECMP routes a RoCE flow, in the manner of traceroute.
+// Finds the switch through which ECMP routes a flow, in the manner of traceroute.
 //
 // A switch chooses an uplink by hashing a packet's 5-tuple. A probe is an ordinary UDP packet with
 // the 5-tuple of the flow: the RoCE destination port, and the source port that the flow label
 // gives. It therefore takes the flow's path. Its TTL expires at the leaf (1) or the spine (2), and
 // the source address of the ICMP "time exceeded" reply identifies that switch. The reply is read
 // from the socket's error queue, so no raw socket is needed.
+//
+// A TCP flow is traced in the same way with a SYN, which needs Linux 5.8 or later.
 
 namespace crosstalk {
 
@@ -22,6 +26,7 @@ struct TtlProbe {
   IpAddress destination;
   std::uint32_t flow_label = 0;
   int ttl = 1;
+  std::optional<TcpPorts> tcp_ports;
 };
 
 // Sends the probes `gap` apart. Returns, for each, the address of the router that replied, or an

@@ -87,12 +87,20 @@ FileDescriptor bound_socket(const SocketOrigin& origin, std::uint16_t port) {
   return bind_to_origin(std::move(socket), origin, port);
 }
 
+void set_ttl(int socket, const SocketOrigin& origin, int ttl) {
+  if (origin.address.is_ipv4()) {
+    set_option(socket, IPPROTO_IP, IP_TTL, ttl, "the TTL");
+  } else {
+    set_option(socket, IPPROTO_IPV6, IPV6_UNICAST_HOPS, ttl, "the TTL");
+  }
+}
+
 FileDescriptor bound_datagram_socket(const SocketOrigin& origin, std::uint16_t port, int ttl) {
   FileDescriptor socket = open_socket(origin, SOCK_DGRAM);
   set_dscp(socket.get(), origin);
   const bool ipv4 = origin.address.is_ipv4();
   const int level = ipv4 ? int{IPPROTO_IP} : int{IPPROTO_IPV6};
-  set_option(socket.get(), level, ipv4 ? IP_TTL : IPV6_UNICAST_HOPS, ttl, "the TTL");
+  set_ttl(socket.get(), origin, ttl);
   set_option(socket.get(), level, ipv4 ? IP_RECVTTL : IPV6_RECVHOPLIMIT, 1, "IP_RECVTTL");
   return bind_to_origin(std::move(socket), origin, port);
 }

@@ -29,6 +29,8 @@ FileDescriptor bound_socket(const SocketOrigin& origin, std::uint16_t port);
 // reports the TTL of each packet that it receives.
 FileDescriptor bound_datagram_socket(const SocketOrigin& origin, std::uint16_t port, int ttl);
 
+void set_ttl(int socket, const SocketOrigin& origin, int ttl);
+
 // Gives an accepted socket the same DSCP, TCP_NODELAY and reset on close as bound_socket().
 void configure_socket(int socket, const SocketOrigin& origin);
 

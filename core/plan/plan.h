@@ -27,6 +27,7 @@
 namespace crosstalk {
 
 inline constexpr std::uint32_t kMaxThreadsPerRank = 64;
+inline constexpr std::uint32_t kDefaultMaxSamples = 20'000;
 
 // One participant in a workload: a host and one of its NICs.
 struct Rank {
@@ -77,6 +78,7 @@ struct WorkloadPlan {
   bool every_nic = false;   // Each rank is still to be expanded into one rank per NIC of its host.
   std::uint32_t rails = 1;  // The maximum number of ranks on one host.
   std::vector<LostRail> lost_rails;
+  std::uint32_t max_samples = kDefaultMaxSamples;  // How many a rank keeps from one phase.
 
   // Calls the handler that takes this workload's kind of spec. Code that must treat every kind uses
   // this, with one handler for each, so that it fails to compile when a kind is added.
@@ -115,7 +117,7 @@ struct WorkloadPlan {
                  stored("expect_dscp", self.expect_dscp), stored("priority", self.priority),
                  stored("vrf", self.vrf), stored("background", self.background),
                  stored("every_nic", self.every_nic), stored("rails", self.rails),
-                 stored("lost_rails", self.lost_rails), stored("ranks", self.ranks));
+                 stored("lost_rails", self.lost_rails), stored("max_samples", self.max_samples), stored("ranks", self.ranks));
   }
 };
 

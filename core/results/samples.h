@@ -3,12 +3,15 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/plan/dscp.h"
+#include "core/plan/plan.h"
 #include "core/results/histogram.h"
 #include "core/util/clock.h"
+#include "core/util/units.h"
 
 // What one rank measures in one phase: the duration of each iteration or burst, and exact totals. A
 // workload records into a SampleLog and returns a RankResult, which is stored in run.db.
@@ -109,6 +112,16 @@ struct PathResult {
   std::optional<Dscp> dscp;
 };
 
+// What one end of a steady flow measured. It is not stored in run.db.
+struct FlowEndResult {
+  Bytes sent = 0;             // This includes the warm-up, and so does `lost`.
+  Bytes delivered = 0;        // The bytes that were acknowledged in the measured time.
+  std::optional<Bytes> lost;  // Unset if the transport does not count them.
+  Nanos stalled{};            // How much of the measured time passed in long gaps between polls.
+  double kernel_share = 0;    // See gen/host/kernel_time.h.
+  std::string failure;        // Why the flow stopped or never began, if it did.
+};
+
 struct RankResult {
   std::uint32_t workload = 0;
   std::uint32_t rank = 0;
@@ -117,6 +130,7 @@ struct RankResult {
   std::vector<Histogram::Bucket> completions;  // Completion times of messages or blocks.
   std::vector<ThreadLoad> threads;
   std::vector<PathResult> paths;
+  FlowEndResult flow;
 };
 
 // Merges the result of another thread into the rank's. Only a rank's first thread takes samples.
@@ -126,9 +140,7 @@ void merge_thread_result(RankResult& rank, const RankResult& thread);
 // the same iterations, so the slowest rank of each kept iteration can be found.
 class SampleLog {
  public:
-  static constexpr std::size_t kDefaultCapacity = 20'000;
-
-  explicit SampleLog(std::uint64_t seed, std::size_t capacity = kDefaultCapacity);
+  explicit SampleLog(std::uint64_t seed, std::size_t capacity = kDefaultMaxSamples);
 
   void record(const Sample& sample);
   std::int64_t count() const { return counters_.samples; }

@@ -7,6 +7,7 @@
 
 #include "core/model/flows.h"
 #include "core/plan/plan.h"
+#include "core/plan/tcp_ports.h"
 #include "core/results/samples.h"
 #include "core/runtime/endpoint.h"
 #include "core/runtime/step_events.h"
@@ -33,6 +34,7 @@ struct Assignment {
   // The flows from and to this rank whose labels the controller chose. The seed determines the
   // rest.
   std::vector<RoceFlow> steered;
+  std::optional<TcpPorts> tcp_ports;  // Set only for a rank with one connection.
 };
 
 // The times of a phase, on this host's clock.
@@ -64,7 +66,7 @@ class Workload : NonMovable {
   virtual ~Workload() = default;
 
   virtual Endpoint endpoint() const = 0;
-  // Takes the endpoints of all ranks, and sends nothing. Every rank must do this before any rank
+  // Takes an endpoint for each rank, which may be empty unless this thread communicates with that rank. It sends nothing. Every rank must do this before any rank
   // connects, because a queue pair drops packets that arrive too early and the retry takes seconds.
   virtual void set_peers(std::span<const Endpoint> ranks) = 0;
   virtual void connect() = 0;

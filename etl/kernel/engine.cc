@@ -25,10 +25,10 @@ Nanos read_interval_for(const ShuffleSpec& spec) {
 
 class KernelEngine final : public Engine {
  public:
-  KernelEngine(const Assignment& assignment, const Pattern& pattern)
-      : rendezvous_(assignment, pattern.outgoing(), pattern.incoming()),
+  KernelEngine(const Assignment& assignment, std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming)
+      : rendezvous_(assignment, outgoing, incoming),
         read_interval_(read_interval_for(std::get<ShuffleSpec>(assignment.workload.spec))),
-        streams_(pattern.stream_count()) {
+        streams_(rendezvous_.handshake().stream_count()) {
     writable_.reserve(streams_.size());
     received_.reserve(streams_.size());
   }
@@ -44,6 +44,8 @@ class KernelEngine final : public Engine {
   void add_results(RankResult& result) const override {
     result.counters.bytes_resent = rendezvous_.bytes_resent();
   }
+
+  Bytes bytes_lost() const override { return rendezvous_.bytes_lost(); }
 
   void send(std::size_t stream, Bytes bytes) override {
     if (streams_[stream].unsent == 0) {
@@ -170,8 +172,8 @@ class KernelEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_engine(const Assignment& assignment, const Pattern& pattern) {
-  return std::make_unique<KernelEngine>(assignment, pattern);
+std::unique_ptr<Engine> make_engine(const Assignment& assignment, std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming) {
+  return std::make_unique<KernelEngine>(assignment, outgoing, incoming);
 }
 
 }  // namespace crosstalk::etl::kernel

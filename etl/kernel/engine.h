@@ -2,12 +2,12 @@
 
 #include <memory>
 
+#include "core/plan/stream_key.h"
 #include "etl/engine.h"
-#include "etl/pattern.h"
 
 namespace crosstalk::etl::kernel {
 
 // Creates a shuffle engine that uses the kernel's TCP through ordinary sockets.
-std::unique_ptr<Engine> make_engine(const Assignment& assignment, const Pattern& pattern);
+std::unique_ptr<Engine> make_engine(const Assignment& assignment, std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming);
 
 }  // namespace crosstalk::etl::kernel

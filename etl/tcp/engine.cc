@@ -1,5 +1,6 @@
 #include "etl/tcp/engine.h"
 
+#include "core/net/handshake.h"
 #include "core/util/error.h"
 #include "etl/tcp/stack.h"
 
@@ -22,9 +23,9 @@ SocketOptions socket_options_of(const WorkloadPlan& workload) {
 
 class StackEngine final : public Engine, private SocketOwner {
  public:
-  StackEngine(std::shared_ptr<Stack> stack, const Assignment& assignment, const Pattern& pattern)
+  StackEngine(std::shared_ptr<Stack> stack, const Assignment& assignment, std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming)
       : stack_(std::move(stack)),
-        handshake_(assignment, pattern.outgoing(), pattern.incoming()),
+        handshake_(assignment, outgoing, incoming),
         options_(socket_options_of(assignment.workload)),
         streams_(handshake_.stream_count()),
         drops_before_(stack_->ring_drops()) {
@@ -92,18 +93,27 @@ class StackEngine final : public Engine, private SocketOwner {
 
   void add_results(RankResult& result) const override {
     result.counters.ring_drops = stack_->ring_drops() - drops_before_;
+    result.counters.bytes_resent = static_cast<std::int64_t>(bytes_lost());
     result.counters.handed_over = stack_->redirected_frames();
     for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
       const Socket* socket = streams_[stream].socket;
       if (socket == nullptr) {
         continue;
       }
-      result.counters.bytes_resent += socket->connection.bytes_resent();
       const std::uint32_t peer = handshake_.peer_of(stream);
       if (socket->arrived_dscp && (result.paths.empty() || result.paths.back().from != peer)) {
         result.paths.push_back({.from = peer, .reached = true, .dscp = socket->arrived_dscp});
       }
     }
+  }
+
+  // This stack does not learn which retransmissions were needless, so all of them count.
+  Bytes bytes_lost() const override {
+    Bytes bytes = 0;
+    for (const Stream& stream : streams_) {
+      bytes += stream.socket != nullptr ? stream.socket->connection.bytes_resent() : 0;
+    }
+    return bytes;
   }
 
  private:
@@ -186,8 +196,8 @@ std::vector<std::shared_ptr<Stack>> make_stacks(std::span<Device* const> queues)
 }
 
 std::unique_ptr<Engine> make_engine(std::shared_ptr<Stack> stack, const Assignment& assignment,
-                                    const Pattern& pattern) {
-  return std::make_unique<StackEngine>(std::move(stack), assignment, pattern);
+                                    std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming) {
+  return std::make_unique<StackEngine>(std::move(stack), assignment, outgoing, incoming);
 }
 
 }  // namespace crosstalk::etl::tcp

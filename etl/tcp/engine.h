@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "core/plan/stream_key.h"
 #include "etl/engine.h"
-#include "etl/pattern.h"
 #include "etl/tcp/device.h"
 
 // Runs a shuffle over our own TCP stack. stack.h describes the stack's parts.
@@ -17,6 +17,6 @@ std::vector<std::shared_ptr<Stack>> make_stacks(std::span<Device* const> queues)
 
 // Engines that share a stack must be polled by the same thread.
 std::unique_ptr<Engine> make_engine(std::shared_ptr<Stack> stack, const Assignment& assignment,
-                                    const Pattern& pattern);
+                                    std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming);
 
 }  // namespace crosstalk::etl::tcp

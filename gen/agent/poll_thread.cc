@@ -1,9 +1,9 @@
 #include "gen/agent/poll_thread.h"
 
-#include <poll.h>
 #include <pthread.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/util/error.h"
 #include "gen/host/cores.h"
@@ -20,13 +20,17 @@ constexpr Nanos kMaxSleep = 20ms;
 
 void PollThread::add(Role role, std::unique_ptr<Workload> work) {
   members_.emplace_back(std::move(role), std::move(work));
+  descriptors_.push_back({.events = POLLIN});
 }
 
-void PollThread::set_peers(std::span<const std::vector<protocol::Endpoints>> endpoints) {
+void PollThread::set_peers(const std::map<protocol::RankId, protocol::Endpoints>& endpoints) {
   for (Member& member : members_) {
-    std::vector<Endpoint> counterparts;
-    for (const protocol::Endpoints& rank : endpoints[member.role.workload]) {
-      counterparts.push_back(rank.at(member.role.thread));
+    const Role& role = member.role;
+    std::vector<Endpoint> counterparts(role.rank_count);
+    for (const auto& [peer, by_thread] : std::ranges::subrange(
+             endpoints.lower_bound({role.workload, role.first_rank}),
+             endpoints.lower_bound({role.workload, role.first_rank + role.rank_count}))) {
+      counterparts[peer.rank - role.first_rank] = by_thread.at(role.thread);
     }
     member.work->set_peers(counterparts);
   }
@@ -117,15 +121,15 @@ bool PollThread::poll(Time now) {
 }
 
 void PollThread::sleep(Time now) {
-  // Only workloads on a DPDK port share a poll thread, and they have no descriptor.
-  pollfd readable{.fd = members_.front().work->wakeup().descriptor, .events = POLLIN};
-  Time until = now + (readable.fd < 0 ? kIdleSleep : kMaxSleep);
+  Time until = now + kMaxSleep;
   until = started_late_ ? until : std::clamp(measured_.start, now, until);
-  for (const Member& member : members_) {
-    until = std::clamp(member.work->wakeup().at, now, until);
+  for (std::size_t index = 0; const Member& member : members_) {
+    const Wakeup wakeup = member.work->wakeup();
+    descriptors_[index++].fd = wakeup.descriptor;
+    until = std::clamp(wakeup.at, now, wakeup.descriptor < 0 ? std::min(until, now + kIdleSleep) : until);
   }
   const timespec span{.tv_sec = 0, .tv_nsec = (until - now).count()};
-  ::ppoll(&readable, 1, &span, nullptr);
+  ::ppoll(descriptors_.data(), descriptors_.size(), &span, nullptr);
 }
 
 WorkloadState PollThread::state() const {

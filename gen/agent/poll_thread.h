@@ -1,7 +1,10 @@
 #pragma once
 
+#include <poll.h>
+
 #include <atomic>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -28,6 +31,9 @@ class PollThread : NonMovable {
     std::uint32_t thread = 0;
     std::string name;
     bool background = false;
+    // The ranks that it may communicate with. Its Assignment numbers them from `first_rank`.
+    std::uint32_t first_rank = 0;
+    std::uint32_t rank_count = 0;
   };
 
   // `remote` says that the CPU is on another NUMA node than the NIC.
@@ -35,7 +41,7 @@ class PollThread : NonMovable {
 
   // These must be called before the thread starts.
   void add(Role role, std::unique_ptr<Workload> work);
-  void set_peers(std::span<const std::vector<protocol::Endpoints>> endpoints);
+  void set_peers(const std::map<protocol::RankId, protocol::Endpoints>& endpoints);
 
   void connect();  // Starts the thread.
   void start(const Window& window);
@@ -72,6 +78,7 @@ class PollThread : NonMovable {
   std::optional<std::uint32_t> cpu_;
   bool remote_;
   std::deque<Member> members_;
+  std::vector<pollfd> descriptors_;  // One for each member.
 
   Window window_{kNever, kNever, kNever};  // Written before the start command.
   std::atomic<Command> command_ = Command::wait;

@@ -10,7 +10,9 @@
 #include "core/util/text.h"
 #include "etl/kernel/engine.h"
 #include "etl/shuffle.h"
+#include "etl/tcp_flow.h"
 #include "gen/agent/options.h"
+#include "rdma/flow.h"
 #include "rdma/path_check.h"
 #include "rdma/probe.h"
 #include "rdma/transport.h"
@@ -41,6 +43,11 @@ void check_kernel_ecn(const ShuffleSpec& spec, const host::HostDevices& devices)
     throw Error(Problem{"ecn = true, but this kernel does not ask for ECN",
                         "run `sysctl net.ipv4.tcp_ecn=1`"});
   }
+}
+
+std::optional<std::uint32_t> cpu_of(const LocalRank& local_rank, std::uint32_t thread,
+                                    std::span<const host::Core> cores) {
+  return cores.empty() ? std::nullopt : std::optional(cores[local_rank.first_poll_thread + thread].cpu);
 }
 
 }  // namespace
@@ -213,14 +220,23 @@ const rdma::Device& Ports::rdma_device(const Port& port) {
   return rdma_devices_.try_emplace(key, port).first->second;
 }
 
-std::vector<std::shared_ptr<etl::tcp::Stack>> Ports::stacks_for(const LocalRank& local_rank) {
-  DpdkPort& port = dpdk_ports_.at(local_rank.first_poll_thread);
-  if (!port.stacks.empty() && !port.stacks.front().expired()) {
-    return {port.stacks.begin(), port.stacks.end()};
+std::unique_ptr<etl::Engine> Ports::make_engine(const LocalRank& local_rank, const Assignment& assignment,
+                                           std::span<const StreamKey> outgoing,
+                                           std::span<const StreamKey> incoming) {
+  if (rank_of(local_rank).transport_kind != TransportKind::dpdk) {
+    return etl::kernel::make_engine(assignment, outgoing, incoming);
   }
-  auto stacks = etl::tcp::make_stacks(port.device->queues());
-  port.stacks.assign(stacks.begin(), stacks.end());
-  return stacks;
+  DpdkPort& port = dpdk_ports_.at(local_rank.first_poll_thread);
+  if (port.stacks.empty()) {
+    port.stacks = etl::tcp::make_stacks(port.device->queues());
+  }
+  return etl::tcp::make_engine(port.stacks[assignment.thread], assignment, outgoing, incoming);
+}
+
+void Ports::end_phase() {
+  for (auto& [poll_thread, port] : dpdk_ports_) {
+    port.stacks.clear();
+  }
 }
 
 std::unique_ptr<collectives::Transport> Ports::make_transport(
@@ -237,15 +253,12 @@ std::unique_ptr<collectives::Transport> Ports::make_transport(
                                            on_nic);
 }
 
-std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const LocalRank& local_rank,
+RankWork Ports::make_workloads(const LocalRank& local_rank,
                                                              const protocol::Open& command,
                                                              std::span<const host::Core> cores) {
   const WorkloadPlan& workload = workload_of(local_rank);
-  const TransportKind transport_kind = rank_of(local_rank).transport_kind;
   const auto barrier = std::make_shared<collectives::ThreadBarrier>(workload.threads);
   const auto tracker = std::make_shared<etl::BurstTracker>(workload.threads);
-  const auto stacks = transport_kind == TransportKind::dpdk ? stacks_for(local_rank)
-                                                            : decltype(stacks_for(local_rank)){};
   Assignment assignment = assignment_for(local_rank, command.phase.round);
   assignment.step_events = step_events_for(local_rank, command.phase);
   std::ranges::copy_if(command.steered, std::back_inserter(assignment.steered),
@@ -253,45 +266,77 @@ std::vector<std::unique_ptr<Workload>> Ports::make_workloads(const LocalRank& lo
                          return flow.workload == local_rank.workload &&
                                 (flow.from == local_rank.rank || flow.to == local_rank.rank);
                        });
-  std::vector<std::unique_ptr<Workload>> threads;
+  RankWork work;
   for (; assignment.thread < workload.threads; ++assignment.thread) {
-    // Memory lies on the NUMA node that first touches it.
-    const host::ScopedCpuAffinity pinned(
-        cores.empty() ? std::nullopt
-                      : std::optional(cores[local_rank.first_poll_thread + assignment.thread].cpu));
+    const host::ScopedCpuAffinity pinned(cpu_of(local_rank, assignment.thread, cores));
     pinned.require();
     using Made = std::unique_ptr<Workload>;
-    threads.push_back(workload.visit(
+    work.threads.push_back(workload.visit(
         [&](const CollectiveSpec&) -> Made {
           collectives::Schedule schedule =
               collectives::schedule_of(assignment.workload, assignment.rank, assignment.thread);
+          work.add_peers(schedule.outbound);
+          work.add_peers(schedule.inbound);
           auto transport = make_transport(local_rank, assignment, schedule);
           return collectives::make_collective(assignment, std::move(schedule), std::move(transport),
                                               barrier);
         },
         [&](const ShuffleSpec&) -> Made {
           const etl::Pattern pattern(assignment);
-          auto engine = transport_kind == TransportKind::dpdk
-                            ? etl::tcp::make_engine(stacks[assignment.thread], assignment, pattern)
-                            : etl::kernel::make_engine(assignment, pattern);
+          work.add_peers(pattern.outgoing());
+          work.add_peers(pattern.incoming());
+          auto engine = make_engine(local_rank, assignment, pattern.outgoing(), pattern.incoming());
           return std::make_unique<etl::Shuffle>(assignment, pattern, std::move(engine), tracker);
         },
         [&](const ProbeSpec&) -> Made {
+          const std::uint32_t ranks = workload.rank_count();
+          work.peers = {(local_rank.rank + 1) % ranks, (local_rank.rank + ranks - 1) % ranks};
           return rdma::make_probe(rdma_device(local_rank.port), assignment);
         }));
   }
-  return threads;
+  return work;
 }
 
-std::unique_ptr<Workload> Ports::make_path_check(const LocalRank& local_rank, std::uint32_t reach) {
+RankWork Ports::make_path_check(const LocalRank& local_rank, std::uint32_t reach) {
   const TransportKind transport_kind = rank_of(local_rank).transport_kind;
-  if (transport_kind == TransportKind::rdma) {
-    return rdma::make_path_check(rdma_device(local_rank.port), assignment_for(local_rank, 0),
-                                 reach);
+  RankWork work;
+  if (transport_kind != TransportKind::dpdk) {
+    const Assignment assignment = assignment_for(local_rank, 0);
+    work.threads.push_back(transport_kind == TransportKind::rdma
+            ? rdma::make_path_check(rdma_device(local_rank.port), assignment, reach)
+            : make_tcp_path_check(assignment, reach));
+    const auto targets = path_targets(assignment.workload, local_rank.rank, reach);
+    work.peers.insert(targets.begin(), targets.end());
   }
-  return transport_kind == TransportKind::kernel
-             ? make_tcp_path_check(assignment_for(local_rank, 0), reach)
-             : nullptr;
+  return work;
+}
+
+std::unique_ptr<Workload> Ports::make_flow_end(const LocalRank& local_rank, const SteadyFlow& flow,
+                                               std::span<const host::Core> cores) {
+  const WorkloadPlan& provider = workload_of(local_rank);
+  // The engines read their settings from a shuffle, and only while they are constructed.
+  const WorkloadPlan two_ends{.dscp = flow.dscp,
+                              .threads = provider.threads,
+                              .spec = ShuffleSpec{.burst = flow.message * flow.window},
+                              .ranks = {provider.ranks.at(flow.from), provider.ranks.at(flow.to)}};
+  const Assignment assignment{
+      .workload = two_ends,
+      .rank = local_rank.rank == flow.from ? FlowEnd::kSender : FlowEnd::kReceiver,
+      .port = local_rank.port,
+      .rank_names = rank_names(plan_, two_ends),
+      .seed = derive_seed(plan_.seed, flow.label),
+      .thread = thread_of(flow),
+      .tcp_ports = flow.tcp_ports};
+  const host::ScopedCpuAffinity pinned(cpu_of(local_rank, assignment.thread, cores));
+  pinned.require();
+  if (provider.uses_rdma()) {
+    return rdma::make_flow_end(rdma_device(local_rank.port), flow, assignment);
+  }
+  return etl::make_flow_end(
+      [&](std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming) {
+        return make_engine(local_rank, assignment, outgoing, incoming);
+      },
+      flow, assignment);
 }
 
 void Ports::check() const {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "collectives/host_bus.h"
@@ -33,6 +34,18 @@ struct LocalRank {
   std::size_t first_poll_thread = 0;
 };
 
+// What one rank does in one phase.
+struct RankWork {
+  std::vector<std::unique_ptr<Workload>> threads;
+  std::set<std::uint32_t> peers;  // The ranks whose endpoints the threads need.
+
+  void add_peers(std::span<const StreamKey> streams) {
+    for (const StreamKey& stream : streams) {
+      peers.insert(stream.peer);
+    }
+  }
+};
+
 // The ports of this host that a run uses, open for as long as it lasts.
 class Ports : NonMovable {
  public:
@@ -49,15 +62,22 @@ class Ports : NonMovable {
 
   // Creates a workload for each of the rank's threads. If the threads have `cores`, each workload
   // is created on its thread's core, so that its memory is on the right NUMA node.
-  std::vector<std::unique_ptr<Workload>> make_workloads(const LocalRank& local_rank,
-                                                        const protocol::Open& command,
-                                                        std::span<const host::Core> cores);
-  // Creates the workload that checks a rank's paths before any load. Returns null for a DPDK rank,
-  // whose engine reports what arrived on its own connections.
-  std::unique_ptr<Workload> make_path_check(const LocalRank& local_rank, std::uint32_t reach);
+  RankWork make_workloads(const LocalRank& local_rank, const protocol::Open& command,
+                          std::span<const host::Core> cores);
+  // Creates the workload that checks a rank's paths before any load. A DPDK rank has none, because
+  // its engine reports what arrived on its own connections.
+  RankWork make_path_check(const LocalRank& local_rank, std::uint32_t reach);
+  // Creates the end of `flow` that is on this rank, which runs on the thread that thread_of() gives.
+  std::unique_ptr<Workload> make_flow_end(const LocalRank& local_rank, const SteadyFlow& flow,
+                                          std::span<const host::Core> cores);
+  std::uint32_t thread_of(const SteadyFlow& flow) const {
+    return flow.number % plan_.workloads[flow.workload].threads;
+  }
   const etl::dpdk::StartedPort& dpdk_device(const LocalRank& local_rank) const {
     return *dpdk_ports_.at(local_rank.first_poll_thread).device;
   }
+  // Must follow the destruction of a phase's workloads.
+  void end_phase();
   // Throws if a device has failed.
   void check() const;
 
@@ -65,7 +85,7 @@ class Ports : NonMovable {
   struct DpdkPort {
     Port port;
     std::unique_ptr<etl::dpdk::StartedPort> device;
-    std::vector<std::weak_ptr<etl::tcp::Stack>> stacks;  // Each phase creates new ones.
+    std::vector<std::shared_ptr<etl::tcp::Stack>> stacks;  // Each phase creates new ones.
   };
 
   const WorkloadPlan& workload_of(const LocalRank& local_rank) const {
@@ -84,7 +104,9 @@ class Ports : NonMovable {
   std::unique_ptr<collectives::Transport> make_transport(const LocalRank& local_rank,
                                                          const Assignment& assignment,
                                                          const collectives::Schedule& schedule);
-  std::vector<std::shared_ptr<etl::tcp::Stack>> stacks_for(const LocalRank& local_rank);
+  std::unique_ptr<etl::Engine> make_engine(const LocalRank& local_rank, const Assignment& assignment,
+                                           std::span<const StreamKey> outgoing,
+                                           std::span<const StreamKey> incoming);
 
   const Plan& plan_;
   const HostSettings& settings_;

@@ -17,6 +17,7 @@
 #include "gen/host/cores.h"
 #include "gen/host/host_info.h"
 #include "gen/host/inventory.h"
+#include "gen/host/kernel_time.h"
 #include "gen/protocol/codec.h"
 #include "gen/protocol/control_transport.h"
 
@@ -192,7 +193,7 @@ class Worker {
     for (const RouteProbe& probe : command.probes) {
       packets.push_back({idle_ports().origin_of(probe.workload, probe.rank),
                          IpAddress::parse(probe.address).value_or(IpAddress{}), probe.label,
-                         probe.to_spine ? 2 : 1});
+                         probe.to_spine ? 2 : 1, probe.tcp_ports});
     }
     send(RoutesTraced{trace_routes(packets, command.gap)});
   }
@@ -212,18 +213,6 @@ class Worker {
     command.apply_to(plan_);
   }
 
-  std::vector<std::unique_ptr<Workload>> work_for(const LocalRank& local_rank,
-                                                  const Open& command) {
-    if (command.path_check_peers == 0) {
-      return ports_->make_workloads(local_rank, command, cores_);
-    }
-    std::vector<std::unique_ptr<Workload>> work;
-    if (auto check = ports_->make_path_check(local_rank, command.path_check_peers)) {
-      work.push_back(std::move(check));
-    }
-    return work;
-  }
-
   PollThread& poll_thread_for(const LocalRank& local_rank, std::uint32_t thread) {
     const std::size_t number = local_rank.first_poll_thread + thread;
     if (cores_.empty()) {
@@ -235,33 +224,67 @@ class Worker {
     return poll_threads_.try_emplace(number, core.cpu, remote).first->second;
   }
 
+  void open_rank(const LocalRank& local_rank, const Open& command, Opened& reply) {
+    const WorkloadPlan& workload = plan_.workloads[local_rank.workload];
+    RankWork work = command.path_check_peers == 0
+                        ? ports_->make_workloads(local_rank, command, cores_)
+                        : ports_->make_path_check(local_rank, command.path_check_peers);
+    Endpoints endpoints;
+    for (std::uint32_t thread = 0; std::unique_ptr<Workload> & each : work.threads) {
+      endpoints.push_back(each->endpoint());
+      poll_thread_for(local_rank, thread)
+          .add({local_rank.workload, local_rank.rank, thread, workload.name, workload.background, 0,
+                workload.rank_count()},
+               std::move(each));
+      ++thread;
+    }
+    reply.endpoints.push_back({local_rank.workload, local_rank.rank, std::move(endpoints)});
+    for (const std::uint32_t peer : work.peers) {
+      reply.peers.push_back({local_rank.workload, peer});
+    }
+  }
+
+  void open_flow_end(const LocalRank& local_rank, const SteadyFlow& flow, Opened& reply) {
+    const bool sends = local_rank.rank == flow.from;
+    const std::uint32_t end = sends ? flow.sender_end() : flow.receiver_end();
+    std::unique_ptr<Workload> work = ports_->make_flow_end(local_rank, flow, cores_);
+    reply.endpoints.push_back({flow.workload, end, {work->endpoint()}});
+    reply.peers.push_back({flow.workload, sends ? flow.receiver_end() : flow.sender_end()});
+    poll_thread_for(local_rank, ports_->thread_of(flow))
+        .add({.workload = flow.workload,
+              .rank = end,
+              .name = plan_.workloads[flow.workload].name,
+              .first_rank = flow.sender_end(),
+              .rank_count = 2},
+             std::move(work));
+  }
+
   void execute(const Open& command) {
     check_sequence<Open, Prepare, ResizeCollective, Collect>();
+    plan_.timing = command.timing.value_or(plan_.timing);
     Opened reply;
     for (const LocalRank& local_rank : ports_->local_ranks()) {
-      if (std::ranges::count(command.phase.workloads, local_rank.workload) == 0) {
-        continue;
+      if (std::ranges::count(command.phase.workloads, local_rank.workload) > 0) {
+        open_rank(local_rank, command, reply);
       }
-      const WorkloadPlan& workload = plan_.workloads[local_rank.workload];
-      Endpoints endpoints;
-      for (std::uint32_t thread = 0; auto& work : work_for(local_rank, command)) {
-        endpoints.push_back(work->endpoint());
-        poll_thread_for(local_rank, thread)
-            .add({local_rank.workload, local_rank.rank, thread, workload.name, workload.background},
-                 std::move(work));
-        ++thread;
+      for (const SteadyFlow& flow : command.steady_flows) {
+        if (flow.workload == local_rank.workload &&
+            (flow.from == local_rank.rank || flow.to == local_rank.rank)) {
+          open_flow_end(local_rank, flow, reply);
+        }
       }
-      endpoints.resize(
-          std::max<std::size_t>(endpoints.size(), 1));  // A rank with no work still needs an entry.
-      reply.endpoints.push_back({local_rank.workload, local_rank.rank, std::move(endpoints)});
     }
     send(reply);
   }
 
   void execute(const SetPeers& command) {
     check_sequence<SetPeers, Open>();
+    std::map<RankId, Endpoints> endpoints;
+    for (const auto& [workload, rank, by_thread] : command.endpoints) {
+      endpoints[{workload, rank}] = by_thread;
+    }
     for (auto& [number, poll_thread] : poll_threads_) {
-      poll_thread.set_peers(command.endpoints);
+      poll_thread.set_peers(endpoints);
     }
     send(PeersSet{});
   }
@@ -285,6 +308,7 @@ class Worker {
     await(WorkloadState::settled, window.end + plan_.timing.deadline + kGracePeriod);
     kill_timer_.kill_at(deadline_ + kKillDelay);
     port_monitor_->start(window.begin);
+    kernel_time_ = {};
     for (auto& [number, poll_thread] : poll_threads_) {
       poll_thread.start(window);
     }
@@ -294,6 +318,7 @@ class Worker {
 
   void execute(const Stop& /*command*/) {
     check_sequence<Stop, Connect, Start>();
+    kernel_share_ = kernel_time_.busiest_share();
     for (auto& [number, poll_thread] : poll_threads_) {
       poll_thread.stop();
     }
@@ -317,10 +342,12 @@ class Worker {
       }
     }
     for (auto& [key, result] : by_rank) {
+      result.flow.kernel_share = kernel_share_;
       reply.ranks.push_back(std::move(result));
     }
     // A phase that did not drain still has load queued, and the counters may take a while.
     poll_threads_.clear();
+    ports_->end_phase();
     reply.counters = port_monitor_->finish();
     send(reply);
   }
@@ -412,6 +439,8 @@ class Worker {
   Time deadline_;
   std::vector<Bytes> reported_;
   Time reported_at_;
+  host::KernelTimeMeter kernel_time_;
+  double kernel_share_ = 0;
 };
 
 }  // namespace

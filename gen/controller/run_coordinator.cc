@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <set>
 #include <thread>
 #include <utility>
@@ -64,9 +65,11 @@ std::vector<std::string> RunCoordinator::prepare(const Plan& requested, FindSpin
   testbed_ = discover_testbed(agents_, inventories_, requested, find_spines);
   discovery::PlanResult result = discovery::make_plan(requested, testbed_);
   plan_ = std::make_unique<const Plan>(std::move(result.plan));
-  steering_labels_ = discovery::find_steering_labels(plan(), route_tracer(agents_, plan()));
+  steering_labels_ = discovery::find_steering_labels(plan(), tracer());
   return std::move(result.warnings);
 }
+
+discovery::RouteTracer RunCoordinator::tracer() { return route_tracer(agents_, plan()); }
 
 void RunCoordinator::resize_collective(const protocol::ResizeCollective& resize) {
   agents_.send_to_all(resize);
@@ -79,7 +82,7 @@ void RunCoordinator::resize_collective(const protocol::ResizeCollective& resize)
 const std::vector<RoceFlow>& RunCoordinator::flows_in(std::uint32_t round) {
   if (flows_round_ != round) {
     flows_ =
-        discovery::flows_in_round(plan(), steering_labels_, round, route_tracer(agents_, plan()));
+        discovery::flows_in_round(plan(), steering_labels_, round, tracer());
     flows_round_ = round;
   }
   return flows_;
@@ -100,7 +103,7 @@ RunCoordinator::PreflightResult RunCoordinator::check_paths(std::uint32_t peers)
 }
 
 RunCoordinator::PreflightResult RunCoordinator::run_preflight(const protocol::Open& open) {
-  connect(open);
+  connect(opens_for(open));
   drain();
   protocol::Results results = collect_results();
   PreflightResult preflight{.counters = std::move(results.counters)};
@@ -111,9 +114,9 @@ RunCoordinator::PreflightResult RunCoordinator::run_preflight(const protocol::Op
 }
 
 // Each host receives only the steered flows that start or end on it.
-void RunCoordinator::send_open(const protocol::Open& open) {
+std::vector<protocol::Open> RunCoordinator::opens_for(const protocol::Open& open) {
   std::vector<protocol::Open> opens(agents_.size(), open);
-  if (open.path_check_peers == 0) {
+  if (open.path_check_peers == 0 && !open.phase.workloads.empty()) {
     for (const RoceFlow& flow : flows_in(open.phase.round)) {
       const WorkloadPlan& workload = plan().workloads[flow.workload];
       if (workload.collective()->balance == Balance::ethereal) {
@@ -124,25 +127,27 @@ void RunCoordinator::send_open(const protocol::Open& open) {
       }
     }
   }
+  return opens;
+}
+
+void RunCoordinator::connect(std::span<const protocol::Open> opens) {
   for (std::size_t host = 0; host < opens.size(); ++host) {
     agents_.send(host, opens[host]);
   }
-}
-
-void RunCoordinator::connect(const protocol::Open& open) {
-  protocol::SetPeers learn;
-  learn.endpoints.resize(plan().workloads.size());
-  for (const std::uint32_t workload : open.phase.workloads) {
-    learn.endpoints[workload].resize(plan().workloads[workload].ranks.size());
-  }
-  send_open(open);
-  for (protocol::Opened& reply :
-       agents_.require<protocol::Opened>(kLocalWorkTimeout, "set up its buffers")) {
-    for (auto& [workload, rank, endpoint] : reply.endpoints) {
-      learn.endpoints.at(workload).at(rank) = std::move(endpoint);
+  auto replies = agents_.require<protocol::Opened>(kLocalWorkTimeout, "set up its buffers");
+  std::map<protocol::RankId, protocol::Endpoints> endpoints;
+  for (protocol::Opened& reply : replies) {
+    for (auto& [workload, rank, by_thread] : reply.endpoints) {
+      endpoints[{workload, rank}] = std::move(by_thread);
     }
   }
-  agents_.send_to_all(learn);
+  for (std::size_t host = 0; const protocol::Opened& reply : replies) {
+    protocol::SetPeers command;
+    for (const protocol::RankId& peer : std::set(reply.peers.begin(), reply.peers.end())) {
+      command.endpoints.push_back({peer.workload, peer.rank, endpoints.at(peer)});
+    }
+    agents_.send(host++, command);
+  }
   agents_.require<protocol::PeersSet>(kLocalWorkTimeout, "find the paths to its peers");
   agents_.send_to_all(protocol::Connect{});
   agents_.require<protocol::Connected>(protocol::kConnectTimeout + kTimeoutMargin,
@@ -176,19 +181,43 @@ protocol::Results RunCoordinator::collect_results() {
 
 analysis::PhaseRecord RunCoordinator::run_phase(const Phase& phase, ProgressLine& progress) {
   progress.begin_phase(phase);
-  connect({phase});
-  analysis::PhaseRecord record{.phase = phase, .clocks = measure_clocks(agents_, origin_)};
+  connect(opens_for({phase}));
+  analysis::PhaseRecord record{.phase = phase};
   std::ranges::copy_if(
       flows_in(phase.round), std::back_inserter(record.flows),
       [&](const RoceFlow& flow) { return std::ranges::count(phase.workloads, flow.workload) > 0; });
+  record = apply_load(std::move(record), plan().timing, progress);
+  analysis::align_clocks(plan(), record);
+  progress.end_phase(record);
+  return record;
+}
 
+analysis::PhaseRecord RunCoordinator::run_flows(std::span<const SteadyFlow> flows,
+                                                const Timing& timing, ProgressLine& progress) {
+  progress.begin_phase({.workloads = all_workloads(plan())});
+  std::vector<protocol::Open> opens(agents_.size(), {.timing = timing});
+  for (const SteadyFlow& flow : flows) {
+    const std::vector<Rank>& ranks = plan().workloads[flow.workload].ranks;
+    for (const std::uint32_t host : std::set{ranks[flow.from].host, ranks[flow.to].host}) {
+      opens[host].steady_flows.push_back(flow);
+    }
+  }
+  connect(opens);
+  analysis::PhaseRecord record = apply_load({}, timing, progress);
+  progress.end_phase({});
+  return record;
+}
+
+// Runs a phase that is connected, and adds its clocks, results and counters to `record`.
+analysis::PhaseRecord RunCoordinator::apply_load(analysis::PhaseRecord record, const Timing& timing,
+                                                 ProgressLine& progress) {
+  record.clocks = measure_clocks(agents_, origin_);
   const Nanos max_clock_error =
       std::ranges::max(record.clocks, {}, &analysis::ClockOffset::error).error;
   const Time start = Clock::now() + kStartLeadTime + 4 * max_clock_error;
   for (std::size_t host = 0; host < agents_.size(); ++host) {
     agents_.send(host, protocol::Start{start.time_since_epoch() + record.clocks[host].offset});
   }
-  const Timing& timing = plan().timing;
   record.began = start + timing.warmup - origin_;
   running_phase_ = record;
   switches_->start(start + timing.warmup);
@@ -207,8 +236,6 @@ analysis::PhaseRecord RunCoordinator::run_phase(const Phase& phase, ProgressLine
   record.results = std::move(ranks);
   record.traces = std::move(counters.traces);
   record.warnings = std::move(counters.warnings);
-  analysis::align_clocks(plan(), record);
-  progress.end_phase(record);
   return record;
 }
 

@@ -18,7 +18,7 @@
 
 // Takes a run's agents through the control protocol (gen/protocol/messages.h). A command constructs
 // a coordinator, calls prepare() once, runs the preflight checks that it wants, and then calls
-// run_phase() for each phase. Only run_phase() sends load. All calls throw as Agents does.
+// run_phase() for each phase. Only run_phase() and run_flows() send load. All calls throw as Agents does.
 
 namespace crosstalk::controller {
 
@@ -58,14 +58,23 @@ class RunCoordinator {
   PreflightResult try_connections();
   // A preflight check that sends a few packets from each rank to `peers` other ranks.
   PreflightResult check_paths(std::uint32_t peers);
+  // A preflight check that sends nothing, and only returns the samples.
+  PreflightResult read_counters() { return run_preflight({}); }
+  discovery::RouteTracer tracer();
 
   analysis::PhaseRecord run_phase(const Phase& phase, ProgressLine& progress);
+  // Runs steady flows between the plan's ranks, in place of its workloads. The result of each end
+  // has its SteadyFlow::sender_end() or receiver_end() as its rank.
+  analysis::PhaseRecord run_flows(std::span<const SteadyFlow> flows, const Timing& timing,
+                                  ProgressLine& progress);
   // Stops all load at once, after a failure. If a phase was running, returns its counters.
   std::optional<analysis::PhaseRecord> halt();
 
  private:
-  void send_open(const protocol::Open& open);
-  void connect(const protocol::Open& open);
+  // Both take or return one command for each host.
+  std::vector<protocol::Open> opens_for(const protocol::Open& open);
+  void connect(std::span<const protocol::Open> opens);
+  analysis::PhaseRecord apply_load(analysis::PhaseRecord record, const Timing& timing, ProgressLine& progress);
   void drain();
   protocol::Results collect_results();
   PreflightResult run_preflight(const protocol::Open& open);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/model/flows.h"
+#include "core/model/steady_flow.h"
 #include "core/plan/plan.h"
 #include "core/results/host_info.h"
 #include "core/results/inventory.h"
@@ -51,6 +52,13 @@ inline constexpr Nanos kPrepareTimeout = 60s;
 // default qp_timeout, a lost RDMA write is sent again after 4.3 s, and a NIC may take four times
 // that.
 inline constexpr Nanos kConnectTimeout = 20s;
+
+struct RankId {
+  std::uint32_t workload = 0;
+  std::uint32_t rank = 0;
+
+  auto operator<=>(const RankId&) const = default;
+};
 
 // A value that belongs to one rank of one workload.
 template <typename Value>
@@ -170,14 +178,18 @@ struct Open {
   // instead.
   std::uint32_t path_check_peers = 0;
   std::vector<RoceFlow> steered;  // The steered flows that start or end on this host.
+  // The steady flows that start or end on this host. A phase that has them runs no workload.
+  std::vector<SteadyFlow> steady_flows;
+  std::optional<Timing> timing;  // If set, it replaces the plan's.
 };
 struct Opened {
   std::vector<RankValue<Endpoints>> endpoints;
+  std::vector<RankId> peers;  // The ranks whose endpoints this host needs.
 };
 
-// Gives every rank its peers' addresses. Queue pairs become ready, but nothing is sent yet.
+// Gives a host the endpoints that it asked for. Queue pairs become ready, but nothing is sent yet.
 struct SetPeers {
-  std::vector<std::vector<Endpoints>> endpoints;  // Indexed by workload, then rank.
+  std::vector<RankValue<Endpoints>> endpoints;
 };
 struct PeersSet {};
 

@@ -24,6 +24,12 @@ void check_host_count(std::size_t count) {
   }
 }
 
+void check_entry_count(std::size_t count) {
+  if (count > kMaxListedNics) {
+    fail("a run takes {} hosts at most, with {} NICs in all; check the ranges", kMaxHosts, kMaxListedNics);
+  }
+}
+
 // Splits at commas and spaces that are not within brackets.
 std::vector<std::string> split_items(std::string_view text) {
   std::vector<std::string> items(1);
@@ -75,7 +81,7 @@ std::vector<std::string> expand_pattern(std::string_view pattern) {
         inside.find(':') != kNotFound;  // Brackets with a colon hold an IPv6 address.
     const std::size_t consumed = open == kNotFound ? pattern.size() : close + 1;
     const auto numbers = literal ? std::vector<std::string>{""} : expand_ranges(inside);
-    check_host_count(names.size() * numbers.size());
+    check_entry_count(names.size() * numbers.size());
 
     std::vector<std::string> extended;
     for (const std::string& prefix : names) {
@@ -148,7 +154,7 @@ void add_item(std::string_view item, std::vector<HostEntry>& entries) {
         names[index],
         equals == kNotFound ? std::nullopt : std::optional<std::string_view>(addresses[index])));
   }
-  check_host_count(entries.size());
+  check_entry_count(entries.size());
 }
 
 // Open MPI's process counts, such as slots=8, would otherwise be parsed as NAME=ADDRESS.
@@ -239,7 +245,7 @@ std::vector<HostEntry> parse_host_file(std::string_view text, const std::string&
           entries.push_back(std::move(entry));
         }
       }
-      check_host_count(entries.size());
+      check_entry_count(entries.size());
     } catch (const Error& error) {
       fail("line {} of {}: {}", number, printable(path), error.what());
     }
@@ -255,7 +261,7 @@ HostList make_host_list(const std::vector<HostEntry>& entries) {
   if (entries.empty()) {
     fail("the list is empty; name the hosts that run agents");
   }
-  check_host_count(entries.size());
+  check_entry_count(entries.size());
   const std::vector<Host> hosts = name_hosts(entries);
   HostList host_list;
   std::map<std::string, std::uint32_t> by_name;
@@ -267,6 +273,7 @@ HostList make_host_list(const std::vector<HostEntry>& entries) {
     const std::uint32_t host_index = by_name.try_emplace(host.name, new_index).first->second;
     if (host_index == new_index) {
       host_list.hosts.push_back(host);
+      check_host_count(host_list.hosts.size());
     }
     const std::string address = with_port(host.address, host.port);
     const std::uint32_t index_of_address = by_address.try_emplace(address, new_index).first->second;

@@ -14,6 +14,8 @@
 namespace crosstalk::scenario {
 
 inline constexpr std::size_t kMaxHosts = 16'384;
+// A host list has an entry for each NIC that it names.
+inline constexpr std::size_t kMaxListedNics = 16 * kMaxHosts;
 
 // One item of a host list: NAME[/NIC][=ADDRESS][:PORT].
 struct HostEntry {

@@ -88,7 +88,7 @@ Seeds message_seeds() {
   using namespace protocol;
   Seeds seeds;
   for (const Message& message : std::vector<Message>{
-           SetPlan{small_plan()}, SetPeers{{{{Endpoint{1, 2}}}}}, Failure{{"why", "how"}},
+           SetPlan{small_plan()}, SetPeers{{{0, 1, {Endpoint{1, 2}}}}}, Failure{{"why", "how"}},
            ReorderRanks{0, {1, 0}}, Results{{{.samples = {{1, 2ms, 3ms}}}}},
            TraceRoutes{{{.address = "::1"}}}}) {
     const std::vector<std::uint8_t> bytes = encode(message);

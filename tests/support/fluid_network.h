@@ -200,6 +200,7 @@ class FluidTransport final : public collectives::Transport {
 
 class FluidEngine final : public etl::Engine {
  public:
+  Bytes bytes_lost() const override { return 0; }
   FluidEngine(FluidNetwork& network, std::uint32_t rank, const etl::Pattern& pattern) {
     for (const auto& [peer, index] : pattern.outgoing()) {
       streams_.push_back({&network.data(rank, peer, index), &network.replies(rank, peer, index)});
