@@ -23,6 +23,8 @@ NOT_FOUND = 127
 def prepare_hosts(settings: Settings, accelerator: str) -> Starter:
     """Checks the tools and fetches the guests' image, while the real network is still reachable."""
     require("ip", "tc")
+    if settings.leaves:
+        require("ethtool")
     if settings.own_switch:
         require_taps("the lossless switch needs", "use --qos none or priority")
     if settings.light:

@@ -3,7 +3,8 @@
 import os
 import subprocess
 
-from .settings import Cable, Host, Settings
+from .routed import GATEWAY_MAC
+from .settings import Host, Settings
 from .system import batch, start
 
 # The hosts' monotonic clocks differ, as those of real hosts do.
@@ -31,11 +32,14 @@ def start_host(host: Host, settings: Settings) -> "subprocess.Popen[bytes]":
 
 def add_static_neighbours(host: Host, settings: Settings) -> None:
     """Avoids ARP in a large lab, which would overflow the table that all namespaces share."""
-    if settings.host_count <= MAX_HOSTS_WITH_ARP or settings.leaves:
+    if settings.host_count <= MAX_HOSTS_WITH_ARP:
         return
+    # In a routed fabric, the leaf answers for every other host.
     batch("ip", [
-        f"neighbour replace {Cable(other, 0).addresses[0]} lladdr {other.nics(settings)[0].mac}"
-        " dev eth0 nud permanent" for other in settings.hosts if other != host
+        f"neighbour replace {cable.addresses[0]}"
+        f" lladdr {GATEWAY_MAC if settings.leaves else cable.host.nics(settings)[0].mac}"
+        f" dev {cable.interface} nud permanent"
+        for cable in settings.cables if cable.host != host and (settings.leaves or not cable.rail)
     ], host.name)
 
 

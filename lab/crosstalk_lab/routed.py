@@ -1,6 +1,8 @@
 """The routed leaf-spine fabric. Each switch is a Linux router in a namespace, with ECMP."""
 
+import socket
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 from .bridge import queues
@@ -12,6 +14,8 @@ from .wiring import Wiring
 NAMESPACES = Path("/run/netns")
 # Every leaf has this address, so that the hosts' ARP entries stay valid after rewiring.
 GATEWAY_MAC = "52:54:00:ff:00:01"
+# The hosts' ends of the cables. The kernel deletes a group much faster than one link at a time.
+CABLE_GROUP = 1
 HAS_IPV6 = Path("/proc/sys/net/ipv6").exists()
 
 # The ECMP hash covers the addresses, the protocol and the ports. The usual policy would reuse the
@@ -54,18 +58,59 @@ def add_switch(switch: str) -> None:
 
 def create_links(wiring: Wiring) -> None:
     mtu = wiring.settings.mtu
-    lines = []
-    for cable in wiring.settings.cables:
-        lines += [
-            f"link add {cable.uplink} mtu {mtu} type veth peer name {cable.port} mtu {mtu}"
-            f" address {GATEWAY_MAC} netns {wiring.leaf_of(cable)}",
-            f"link set dev {cable.uplink} master {cable.nic_bridge} up",
-        ]
+    lines = [
+        f"link add {cable.uplink} mtu {mtu} group {CABLE_GROUP} type veth peer name {cable.port}"
+        f" mtu {mtu} address {GATEWAY_MAC} netns {wiring.leaf_of(cable)}"
+        for cable in wiring.settings.cables
+    ]
     lines += [
         f"link add {port.name} mtu {mtu} netns {port.switch} type veth"
         f" peer name {port.switch} mtu {mtu} netns {port.peer}" for port in wiring.uplinks
     ]
     batch("ip", lines)
+    # DPDK's virtio driver may use TSO. Its packets are split here, as a NIC would split them.
+    for cable in wiring.settings.cables:
+        run("ethtool", "--offload", cable.uplink, "tso", "off")
+
+
+def random_loss(device: str, share: float) -> list[str]:
+    """Returns the tc commands that drop each frame arriving on `device` with probability `share`.
+
+    The frame has crossed the link by then, so its sender is not told. It is at most one MTU long,
+    because packets are segmented before they enter the fabric. Classic BPF needs no root.
+    """
+    program = [  # Each instruction is an opcode, two jump offsets and an operand.
+        (0x20, 0, 0, 0xFFFFF038),  # Load 32 random bits (SKF_AD_OFF + SKF_AD_RANDOM).
+        (0x25, 1, 0, round(share * 0xFFFFFFFF)),  # If they exceed this, skip one instruction.
+        (0x06, 0, 0, 2),  # Return TC_ACT_SHOT.
+        (0x06, 0, 0, 0),  # Return TC_ACT_OK.
+    ]
+    bytecode = ",".join([str(len(program)), *(" ".join(map(str, step)) for step in program)])
+    return [f"qdisc add dev {device} ingress",
+            f'filter add dev {device} ingress bpf direct-action bytecode "{bytecode}"']
+
+
+def shape_links(wiring: Wiring) -> None:
+    """Applies each link's rate, queues and loss. This is quickest while the links are down."""
+    settings = wiring.settings
+    lines = defaultdict[str, list[str]](list)
+    for channel in wiring.channels:
+        sender, receiver = channel.sender, channel.receiver
+        if channel.rate:
+            lines[sender.namespace] += queues(sender.device, channel.rate, settings.mtu,
+                                              settings.qos)
+        if channel.loss:
+            lines[receiver.namespace] += random_loss(receiver.device, channel.loss)
+    for namespace, commands in lines.items():
+        batch("tc", commands, namespace)
+
+
+def silence(switch: str) -> None:
+    """Discards the ICMP that the switch itself sends. It still forwards that of others."""
+    rule = ["rule", "add", "blackhole", "iif", "lo", "ipproto"]
+    run("ip", "-netns", switch, "-4", *rule, str(socket.IPPROTO_ICMP))
+    if HAS_IPV6:
+        run("ip", "-netns", switch, "-6", *rule, str(socket.IPPROTO_ICMPV6))
 
 
 def route(address: str, hops: list[str], settings: Settings) -> str:
@@ -99,33 +144,29 @@ def configure(switch: str, wiring: Wiring) -> None:
                 lines += [f"neighbour add proxy {address} dev {port.name}" for port in ports
                           if port.name not in [*hops, *settings.switch_names]]
     batch("ip", lines, switch)
-    batch("tc", [
-        line for port in ports if port.rate
-        for line in queues(port.name, port.rate, settings.mtu, settings.qos)
-    ], switch)
+    if switch in wiring.silent_switches:
+        silence(switch)
 
 
-def remove_switches(settings: Settings) -> None:
+def remove_switches() -> None:
     switches = [path.name for tier in ("leaf*", "spine*") for path in NAMESPACES.glob(tier)]
     if switches:
-        batch("ip", [f"link delete {cable.uplink}" for cable in settings.cables]
+        batch("ip", [f"link delete group {CABLE_GROUP}"]
               + [f"netns delete {switch}" for switch in switches])
 
 
 def rebuild(settings: Settings) -> None:
     """Creates the fabric anew. Queued packets are lost, and the counters reset."""
-    remove_switches(settings)
+    remove_switches()
     wiring = Wiring(settings)
     for switch in settings.switch_names:
         add_switch(switch)
     create_links(wiring)
+    shape_links(wiring)
+    batch("ip", [f"link set dev {cable.uplink} master {cable.nic_bridge} up"
+                 for cable in settings.cables])
     for switch in settings.switch_names:
         configure(switch, wiring)
-    if rate := settings.link_rate:
-        batch("tc", [
-            line for cable in settings.cables
-            for line in queues(cable.uplink, rate, settings.mtu, settings.qos)
-        ])
     # The kernel may take a second to notice a new carrier. A query makes it check now.
     batch("ip", [f"link show dev {cable.uplink}" for cable in settings.cables])
     for switch in settings.switch_names:

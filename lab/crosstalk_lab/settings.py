@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from .faults import ROUTED_KINDS, parse_fault
+from .faults import LINK_KINDS, ROUTED_KINDS, Fault, parse_fault
 from .system import LabError
 
 # This is on the lab's private tmpfs, which disappears with the lab.
@@ -20,6 +20,7 @@ QOS_MODES = ("none", "priority", "pfc", "pfc-isolated")
 MAX_HOSTS = 250
 MAX_RAILS = 8
 MAX_SWITCHES = 32  # In each tier.
+MIN_SLOW_LINK_RATE = 10_000  # Bits per second.
 AGENT_PORT = 7471
 SHELL_PORT = 7470
 # Addresses come from the range that RFC 2544 sets aside for benchmarks.
@@ -154,6 +155,15 @@ class Settings:
     def switch_names(self) -> list[str]:
         return self.leaf_names + self.spine_names
 
+    @property
+    def spine_link_rate(self) -> int | None:
+        return self.uplink_rate or self.link_rate
+
+    def spines_of(self, leaf: str) -> list[str]:
+        rail = self.leaf_names.index(leaf) * self.rails // self.leaves
+        first = rail * self.spines if self.rail_only else 0
+        return self.spine_names[first:first + self.spines]
+
     def switch_of(self, host: Host) -> int:
         return (host.number - 1) * self.switches // self.host_count
 
@@ -162,21 +172,25 @@ class Settings:
         pauses = self.qos.startswith("pfc")
         if self.leaves:
             self.check_routed()
-        elif any(parse_fault(fault).kind in ROUTED_KINDS for fault in self.faults):
-            raise LabError("down and swap are faults of a routed fabric; start a lab with --leaves")
-        elif (pauses or self.faults) and not self.own_switch:
-            raise LabError("this lab's switch is a Linux bridge; start a lab with --qos pfc")
+        else:
+            self.check_flat_faults(pauses)
         if self.link_rate is None and (self.own_switch or self.qos != "none"):
             raise LabError("a link with no rate limit has no queue; give --link a rate")
         if self.vrf and self.light:
             raise LabError("--vrf needs the guests' own kernel; leave out --light")
         if self.weights and self.qos != "pfc-isolated":
             raise LabError("--weights divides a link between two classes; add --qos pfc-isolated")
-        for fault in map(parse_fault, [] if self.leaves else self.faults):
-            if not any(fault.place in cable.names for cable in self.cables):
-                self.host(fault.place)
+
+    def check_flat_faults(self, pauses: bool) -> None:
+        for fault in map(parse_fault, self.faults):
+            names_switch = fault.place.startswith(("leaf", "spine"))
+            if fault.kind in ROUTED_KINDS or fault.direction or names_switch:
+                raise fault.error("only a routed fabric has this fault; start a lab with --leaves")
+            self.check_host_link(fault)
             if fault.kind == "pause-storm" and not pauses:
                 raise LabError("a pause storm needs a lossless class; add --qos pfc")
+        if (pauses or self.faults) and not self.own_switch:
+            raise LabError("this lab's switch is a Linux bridge; start a lab with --qos pfc")
 
     def check_routed(self) -> None:
         if self.qos.startswith("pfc") or self.switches > 1 or self.vrf:
@@ -186,15 +200,58 @@ class Settings:
             raise LabError(f"--leaves {self.leaves}: each rail needs the same number of leaves, and"
                            f" each leaf needs a host; give a multiple of {self.rails}, up to"
                            f" {self.rails * self.host_count}")
-        uplinks = [f"{leaf}/{spine}" for leaf in self.leaf_names for spine in self.spine_names]
-        places = {*self.switch_names, *uplinks, *(cable.full_name for cable in self.cables)}
         for fault in map(parse_fault, self.faults):
-            if fault.kind not in ROUTED_KINDS:
-                raise LabError(f"Linux routers cannot inject {fault.kind}; leave out --leaves")
-            if fault.kind == "swap" and self.rails < 2:
-                raise LabError("swap exchanges the cables of eth0 and eth1; add --rails 2")
-            if fault.kind == "swap" or fault.place not in places:
+            if fault.kind in LINK_KINDS:
+                self.check_link(fault)
+            elif fault.kind == "down":
+                if fault.place not in self.switch_names:
+                    self.check_link(fault)
+            elif fault.kind == "silent":
+                if fault.place not in self.switch_names:
+                    raise fault.error(f"there is no switch {fault.place!r}; {self.switch_list()}")
+            elif fault.kind == "swap":
+                if self.rails < 2:
+                    raise LabError("swap exchanges the cables of eth0 and eth1; add --rails 2")
                 self.host(fault.place)
+            else:
+                raise LabError(f"Linux routers cannot inject {fault.kind}; leave out --leaves")
+
+    def check_link(self, fault: Fault) -> None:
+        if fault.place.startswith(("leaf", "spine")):
+            self.check_uplink(fault)
+            rate = self.spine_link_rate
+        else:
+            self.check_host_link(fault)
+            rate = self.link_rate
+        if fault.kind != "slow-link":
+            return
+        if rate is None:
+            raise fault.error("a link with no rate limit cannot be slowed; give --link a rate")
+        if rate * fault.value < MIN_SLOW_LINK_RATE:
+            raise fault.error(f"that is less than {MIN_SLOW_LINK_RATE // 1000} kb/s;"
+                              " give a larger share")
+
+    def check_uplink(self, fault: Fault) -> None:
+        leaf, _, spine = fault.place.partition("/")
+        for name in filter(None, (leaf, spine)):
+            if name not in self.switch_names:
+                raise fault.error(f"there is no switch {name!r}; {self.switch_list()}")
+        if leaf not in self.leaf_names or spine not in self.spine_names:
+            raise fault.error("name an uplink as LEAF/SPINE, such as leaf1/spine1")
+        if spine not in self.spines_of(leaf):
+            raise fault.error(f"{spine} is on another rail; {leaf} has uplinks to"
+                              f" {name_range(self.spines_of(leaf))}")
+
+    def check_host_link(self, fault: Fault) -> None:
+        host = self.host(fault.place.partition("/")[0])
+        cables = [Cable(host, rail) for rail in range(self.rails)]
+        if not any(fault.place in cable.names for cable in cables):
+            ports = name_range([cable.interface for cable in cables])
+            raise fault.error(f"there is no port {fault.place!r}; {host.name} has {ports}")
+
+    def switch_list(self) -> str:
+        spines = name_range(self.spine_names) if self.spines else "no spines"
+        return f"this lab has {name_range(self.leaf_names)}, and {spines}"
 
     def host(self, name: str) -> Host:
         for host in self.hosts:
@@ -210,6 +267,10 @@ class Settings:
         if not SETTINGS_FILE.exists():
             raise LabError("this works only within a lab; start one with `crosstalk-lab -- bash`")
         return Settings(**json.loads(SETTINGS_FILE.read_text()))
+
+
+def name_range(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
 
 
 def parse_rate(flag: str, text: str) -> int | None:
