@@ -92,7 +92,8 @@ class CableSelection {
     }
     for (std::size_t side = 0; side < 2; ++side) {
       const std::optional<std::uint32_t> host = device_at(cable, side).host;
-      if (!host || device_at(cable, 1 - side).host) {
+      const bool ends_in_switch_column = listed.in_host_columns && side == 0;
+      if (!host || (device_at(cable, 1 - side).host && !ends_in_switch_column)) {
         continue;
       }
       // A list with a host column says where each NIC belongs, whatever its other columns hold.

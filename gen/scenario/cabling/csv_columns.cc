@@ -126,7 +126,7 @@ void assign_port_column(const Headings& headings, std::string_view name, EndColu
   const std::vector<std::size_t> found = headings.all(name);
   if (found.size() > 1) {
     assign_by_position(headings, found, columns);
-  } else if (found.size() == 1) {
+  } else if (found.size() == 1 && found[0] != columns.ends[1].port) {
     EndColumns* end = usual_end.port == kNoColumn ? &usual_end : end_left_of(found[0], columns);
     if (end != nullptr && end->port == kNoColumn) {
       end->port = found[0];
@@ -148,6 +148,13 @@ std::optional<CableColumns> host_and_switch_columns(const Headings& headings) {
   }
   for (const std::size_t column : {host.device, host.port, to.device, to.port}) {
     headings.require_single(column);
+  }
+  // In "Host,Port,Switch,Interface", the column named "port" is the host's.
+  const std::size_t port = headings.first({"port"});
+  const std::size_t alias = headings.first({"switchinterface", "leafport"}, {"interface"});
+  if (to.port == kNoColumn && alias != kNoColumn && end_left_of(alias, columns) == &to &&
+      (port == kNoColumn || end_left_of(port, columns) == &host)) {
+    to.port = alias;
   }
   assign_port_column(headings, "port", to, columns);
   assign_port_column(headings, "interface", host, columns);

@@ -96,7 +96,8 @@ TEST(CableList, ReadsCsvAsSpreadsheetsSaveIt) {
 TEST(CableList, ReadsCommonHeadersAndEachCableOnceFromEitherEnd) {
   for (const std::string header :
        {"Host,Port,Switch,Port", "Host,Interface,Switch,Interface", "Host,Port,Switch,Switch Port",
-        "Host,NIC,Switch,Interface",
+        "Host,NIC,Switch,Interface", "Host,Port,Switch,Interface",
+        "Host,Port,Switch,Switch Interface",
         "Source Device,Source Port,Destination Device,Destination Port",
         "A-End,A Port,Z-End,Z Port", "SrcDevice,SrcPort,DstDevice,DstPort",
         "Device,Port,Device,Port", "device,interface,peer_device,peer_interface",
