@@ -15,6 +15,7 @@ add_layer(analysis/report/html USES analysis/report/export LIBRARIES ${json})
 embed_text(crosstalk_analysis_report_html d3 ${D3_SCRIPT})
 embed_text(crosstalk_analysis_report_html charts_script report/html/charts.js)
 embed_text(crosstalk_analysis_report_html fabric_script report/html/fabric.js)
+embed_text(crosstalk_analysis_report_html link_map_script report/html/link_map.js)
 embed_text(crosstalk_analysis_report_html page_style report/html/page.css)
 embed_text(crosstalk_analysis_report_html summary_schema
            ${PROJECT_SOURCE_DIR}/docs/summary.schema.json)

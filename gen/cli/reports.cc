@@ -1,14 +1,18 @@
 // The commands that work on stored results and need no agents: report, compare and schema.
 
 #include <filesystem>
+#include <fstream>
 #include <iostream>
+#include <sstream>
 
 #include "analysis/report/export/acceptance_json.h"
 #include "analysis/report/export/exports.h"
+#include "analysis/report/export/flow_run_json.h"
 #include "analysis/report/export/summary_json.h"
 #include "analysis/report/html/embedded.h"
 #include "analysis/report/html/pages.h"
 #include "analysis/report/text/run_report.h"
+#include "analysis/studies/accept/flow_run_text.h"
 #include "analysis/verdict/summary.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
@@ -21,19 +25,22 @@ namespace fs = std::filesystem;
 
 struct StoredResults {
   std::string path;
-  bool is_acceptance = false;
+
+  bool is_acceptance() const { return fs::path(path).filename() == controller::kAcceptanceName; }
+  bool is_flow_run() const { return fs::path(path).filename() == controller::kFlowsName; }
 };
 
-// `path_given` is either a results folder, or the run.db or accept.json inside one.
+// `path_given` is either a results folder, or the run.db, accept.json or flows.json inside one.
 StoredResults find_stored(const std::string& path_given) {
   std::error_code error;
   const fs::path path(path_given);
   if (fs::is_regular_file(path, error)) {
-    return {path_given, path.filename() == controller::kAcceptanceName};
+    return {path_given};
   }
-  for (const std::string_view name : {controller::kDatabaseName, controller::kAcceptanceName}) {
+  for (const std::string_view name :
+       {controller::kDatabaseName, controller::kAcceptanceName, controller::kFlowsName}) {
     if (fs::is_regular_file(path / name, error)) {
-      return {path / name, name == controller::kAcceptanceName};
+      return {path / name};
     }
   }
   if (fs::exists(path / controller::kBudgetName, error)) {
@@ -73,15 +80,40 @@ ExitStatus report_acceptance(const std::string& path, const ReportFlags& flags,
   return status_of(acceptance.state, acceptance.verdict());
 }
 
+ExitStatus report_flow_run(const std::string& path, const ReportFlags& flags, bool prints_report) {
+  if (flags.trace || flags.samples || flags.csv || flags.junit) {
+    fail(
+        "{} has only totals for each flow, so it has no --samples, --trace, --csv or --junit; use "
+        "--json or --html, or name the acceptance test's folder for --csv and --junit",
+        printable(path));
+  }
+  const std::ifstream file(path);
+  if (!file) {
+    fail("cannot read {}: {}; check its permissions", printable(path), errno_text());
+  }
+  std::ostringstream text;
+  text << file.rdbuf();
+  const analysis::FlowRun run = analysis::flow_run_from_json(text.view(), path);
+  write_if_requested(flags.html, [&](std::ostream& out) { out << analysis::page_of(run, {}); });
+  if (prints_report) {
+    std::cout << (flags.json ? flow_run_to_json(run) : flow_run_to_text(run));
+  }
+  return ExitStatus::success;
+}
+
 analysis::Comparison compare_stored(const CompareFlags& flags, double margin) {
   const StoredResults before = find_stored(flags.before);
   const StoredResults after = find_stored(flags.after);
-  if (before.is_acceptance != after.is_acceptance) {
+  if (before.is_flow_run() || after.is_flow_run()) {
+    fail("{} is one run of flows in an acceptance test; compare the two tests' folders instead",
+         printable(before.is_flow_run() ? flags.before : flags.after));
+  }
+  if (before.is_acceptance() != after.is_acceptance()) {
     fail(
         "cannot compare an acceptance test with a single run; name two runs, or two acceptance "
         "tests");
   }
-  if (before.is_acceptance) {
+  if (before.is_acceptance()) {
     return analysis::compare(read_acceptance(before.path), read_acceptance(after.path), margin);
   }
   return analysis::compare(analysis::summarize(analysis::StoredRun(before.path)),
@@ -94,7 +126,10 @@ ExitStatus report(const ReportFlags& flags) {
   const StoredResults stored = find_stored(flags.run);
   const bool prints_report =
       prepare_outputs(flags.json, {flags.html, flags.csv, flags.samples, flags.junit, flags.trace});
-  if (stored.is_acceptance) {
+  if (stored.is_flow_run()) {
+    return report_flow_run(stored.path, flags, prints_report);
+  }
+  if (stored.is_acceptance()) {
     return report_acceptance(stored.path, flags, prints_report);
   }
   const analysis::StoredRun run(stored.path);

@@ -16,6 +16,7 @@ namespace crosstalk::controller {
 
 inline constexpr std::string_view kDatabaseName = "run.db";
 inline constexpr std::string_view kAcceptanceName = "accept.json";
+inline constexpr std::string_view kFlowsName = "flows.json";
 inline constexpr std::string_view kBudgetName = "budget.json";
 inline constexpr std::string_view kPageName = "report.html";
 inline constexpr unsigned kReadableByAll = 0666;  // The umask still applies.

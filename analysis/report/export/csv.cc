@@ -46,16 +46,18 @@ void write_csv(const Summary& summary, std::ostream& out) {
 
 void write_csv(const Acceptance& acceptance, std::ostream& out) {
   out << "complete,emulated,stage,test,nics,size_bytes,value,limit,unit,rate_Gbps,verdict,note,"
-         "run\r\n";
+         "run,via,tcp_share,first_try\r\n";
   for (const StageResult& stage : acceptance.stages) {
     for (const TestResult& outcome : stage.outcomes) {
-      out << fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n",
+      out << fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n",
                          acceptance.state == RunState::complete, acceptance.emulated,
                          text_cell(stage.name), info_of(outcome.test).code,
                          text_cell(join(outcome.nics, " ")), outcome.size,
                          number_cell(outcome.value), number_cell(outcome.limit),
                          name_of(info_of(outcome.test).unit), number_cell(outcome.gigabits),
-                         name_of(outcome.verdict), text_cell(outcome.note), text_cell(outcome.run));
+                         name_of(outcome.verdict), text_cell(outcome.note), text_cell(outcome.run),
+                         text_cell(join(outcome.via, " ")), number_cell(outcome.tcp_share),
+                         outcome.tries.empty() ? "" : number_cell(outcome.tries.front().value));
     }
   }
 }

@@ -24,6 +24,10 @@ inline std::string dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+inline std::string compact_json(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 // These produce parts of summary.json that other documents repeat.
 Json metric_json(const Metric& metric);
 Json topology_json(const Plan& plan);

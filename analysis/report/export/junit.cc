@@ -7,6 +7,7 @@
 #include "analysis/report/export/exports.h"
 #include "analysis/report/export/markup.h"
 #include "analysis/report/text/run_text.h"
+#include "analysis/studies/accept/link_coverage.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -22,7 +23,7 @@ struct Case {
 };
 
 void write_suite(const std::string& name, bool emulated, std::span<const Case> cases,
-                 const Scope& scope, std::span<const Finding> findings, std::ostream& out) {
+                 const Sentences& sentences, std::span<const Finding> findings, std::ostream& out) {
   const auto count = [&](Verdict verdict) {
     return std::ranges::count(cases, verdict, &Case::verdict);
   };
@@ -43,7 +44,7 @@ void write_suite(const std::string& name, bool emulated, std::span<const Case> c
         << '\n';
   }
   out << "    <system-out>";
-  for (const std::string& sentence : scope.sentences()) {
+  for (const std::string& sentence : sentences) {
     out << escaped(sentence) << '\n';
   }
   for (const Finding& finding : findings) {
@@ -70,21 +71,27 @@ void write_junit(const Summary& summary, std::ostream& out) {
         {check, judgement.verdict,
          measured_text(metric) + (judgement.reason.empty() ? "" : "; " + judgement.reason)});
   }
-  write_suite(plan.name, is_emulated(plan), cases, summary.scope, summary.findings, out);
+  write_suite(plan.name, is_emulated(plan), cases, summary.scope.sentences(), summary.findings,
+              out);
 }
 
 void write_junit(const Acceptance& acceptance, std::ostream& out) {
   std::vector<Case> cases{completion_case(acceptance.state, acceptance.reason)};
   for (const StageResult& stage : acceptance.stages) {
-    cases.push_back({stage.name, stage.verdict, stage.note});
+    cases.push_back({stage.name, stage.verdict, stage.full_note()});
   }
+  const LinkIndex links(acceptance.fabric);
   for (const Finding& finding : acceptance.findings) {
-    cases.push_back({title_of(finding), Verdict::fail, finding.evidence});
+    Sentences message = links.describe_links_of(finding);
+    message.insert(message.begin(), finding.evidence);
+    cases.push_back({title_of(finding), Verdict::fail, join(message, "; ")});
   }
   if (!acceptance.any_stage_ran()) {
     cases.push_back({"a stage ran", Verdict::inconclusive, "every stage was skipped"});
   }
-  write_suite("acceptance", acceptance.emulated, cases, acceptance.scope, {}, out);
+  Sentences sentences = qualifications_of(acceptance);
+  std::ranges::move(acceptance.scope.sentences(), std::back_inserter(sentences));
+  write_suite("acceptance", acceptance.emulated, cases, sentences, {}, out);
 }
 
 }  // namespace crosstalk::analysis

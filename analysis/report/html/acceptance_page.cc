@@ -1,13 +1,16 @@
-// The page of an acceptance test.
+// The page of an acceptance test: the verdict, what to fix and the fabric, and then the details.
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
+#include "analysis/findings/finding_text.h"
 #include "analysis/format/text_format.h"
 #include "analysis/report/html/page.h"
 #include "analysis/report/html/pages.h"
+#include "analysis/report/html/result_tables.h"
+#include "analysis/studies/accept/link_coverage.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
@@ -68,28 +71,52 @@ LineChart sweep_chart(std::span<const TestResults> groups) {
   return chart;
 }
 
-// Lists the tests that did not pass on their first try, with the failures first.
-std::optional<Table> problems_table(std::span<const TestResults> groups) {
-  constexpr std::size_t kMaxRows = 40;
+void add_acceptance_verdict(const Acceptance& acceptance, Page& page) {
+  Sentences reasons = outcome_sentences(acceptance);
+  if (const std::size_t count = acceptance.findings.size(); count > 0) {
+    reasons.insert(
+        reasons.begin(),
+        fmt::format("{}: {}.", count == 1 ? "Cause" : with_commas(count) + " causes. The first",
+                    title_in_words(acceptance.findings.front())));
+  }
+  std::ranges::move(Scope{.not_tested = acceptance.scope.not_tested}.sentences(),
+                    std::back_inserter(reasons));
+  page.verdict(acceptance.state == RunState::complete ? name_of(acceptance.verdict()) : "partial",
+               reasons);
+}
+
+void add_repairs(const Acceptance& acceptance, Page& page) {
+  constexpr std::size_t kMaxRepairs = 50;
+  constexpr std::size_t kMaxRuns = 8;
+  const std::span<const Finding> findings = acceptance.findings;
+  if (findings.empty()) {
+    return;
+  }
+  const LinkIndex links(acceptance.fabric);
+  std::vector<Repair> repairs;
+  for (const Finding& finding : findings.first(std::min(findings.size(), kMaxRepairs))) {
+    Repair repair{fmt::format("{} ({})", title_in_words(finding), name_of(finding.code)),
+                  links.describe_links_of(finding), finding.evidence, finding.advice, finding.runs};
+    repair.runs.resize(std::min(repair.runs.size(), kMaxRuns));
+    repairs.push_back(std::move(repair));
+  }
+  page.section("What to fix, in this order");
+  page.repairs(repairs);
+  if (findings.size() > kMaxRepairs) {
+    page.paragraph(
+        fmt::format("accept.json has {} more.", with_commas(findings.size() - kMaxRepairs)));
+  }
+}
+
+void add_problems(std::span<const TestResults> groups, Page& page) {
   TestResults problems;
   for (const TestResults& results : groups) {
-    std::ranges::copy_if(results, std::back_inserter(problems), [](const TestResult* result) {
-      return result->retested || result->verdict > Verdict::pass;
-    });
+    std::ranges::copy_if(results, std::back_inserter(problems), &TestResult::needs_attention);
   }
-  std::ranges::stable_sort(problems, std::greater{}, &TestResult::verdict);
-  Table table(5);
-  table.add_row({"verdict", "test", "NICs", "result", "run"});
-  for (const TestResult* result : std::span{problems}.first(std::min(problems.size(), kMaxRows))) {
-    table.add_row(
-        {std::string(name_of(result->verdict)), result->title(), list_briefly(result->nics),
-         result->text() + (result->note.empty() ? "" : "; " + result->note), result->run});
+  if (!problems.empty()) {
+    page.section("Tests that did not pass on the first try");
+    add_results_table(std::move(problems), "", page);
   }
-  if (problems.size() > kMaxRows) {
-    table.add_row(
-        {"", "", "", fmt::format("and {} more, in accept.json", problems.size() - kMaxRows)});
-  }
-  return problems.empty() ? std::nullopt : std::optional(table);
 }
 
 }  // namespace
@@ -97,15 +124,21 @@ std::optional<Table> problems_table(std::span<const TestResults> groups) {
 std::string page_of(const Acceptance& acceptance) {
   Page page("Fabric acceptance",
             fmt::format("{}, started {}.", extent_of(acceptance), acceptance.started_at));
-  page.verdict(acceptance.state == RunState::complete ? name_of(acceptance.verdict()) : "partial",
-               reasons_of(acceptance));
+  add_acceptance_verdict(acceptance, page);
   if (acceptance.emulated) {
     page.notice(kEmulated);
   }
   if (!acceptance.note.empty()) {
     page.paragraph("Note: " + acceptance.note);
   }
-  page.findings("What to fix", acceptance.findings);
+  if (const auto& earlier = acceptance.earlier) {
+    page.link_to_page("The earlier test", earlier->folder);
+  }
+  add_repairs(acceptance, page);
+  if (!acceptance.fabric.links.empty()) {
+    page.section("The fabric");
+    page.chart(acceptance.fabric);
+  }
   page.table("Stages", stages_table(acceptance));
   page.table("Figures, with rates as shares of the ceiling", measurements_table(acceptance));
   const std::vector<TestResults> groups = acceptance.results_by_title();
@@ -120,7 +153,8 @@ std::string page_of(const Acceptance& acceptance) {
     page.subsection("All-Reduce by size");
     page.chart(sweep);
   }
-  page.table("Tests that did not pass on the first try", problems_table(groups));
+  add_problems(groups, page);
+  page.list("Load", Scope{.load = acceptance.scope.load}.sentences());
   page.list("Traffic classes", acceptance.classes);
   page.list("Warnings", warnings_to_show(acceptance));
   page.table("Inventory", inventory_table(acceptance.facts));

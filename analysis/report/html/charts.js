@@ -1,7 +1,7 @@
 // Draws each <figure> of a page from the JSON inside it. page.cc writes that JSON from the structs
 // in analysis/metrics/charts.h. Lines differ in dash and marker, and a heat map's cells in
 // lightness, so that no chart depends on colour.
-/* global drawFabric */
+/* global drawFabric, drawLinkMap */
 "use strict";
 
 const WIDTH = 920;
@@ -402,6 +402,7 @@ const DRAW = {
   timeline: drawTimeline,
   changes: drawChanges,
   fabric: drawFabric,
+  links: drawLinkMap,
 };
 for (const figure of document.querySelectorAll("figure")) {
   const chart = JSON.parse(figure.querySelector("script").textContent);

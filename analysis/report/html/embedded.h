@@ -10,6 +10,7 @@ namespace crosstalk::embedded {
 std::string_view d3();
 std::string_view charts_script();
 std::string_view fabric_script();
+std::string_view link_map_script();
 std::string_view page_style();
 std::string_view summary_schema();
 

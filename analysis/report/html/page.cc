@@ -10,6 +10,7 @@
 #include "analysis/report/export/json.h"
 #include "analysis/report/export/markup.h"
 #include "analysis/report/html/embedded.h"
+#include "analysis/report/html/link_map.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
@@ -19,8 +20,21 @@ namespace {
 double round_to_four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
 double round_to_micros(double seconds) { return std::round(seconds * 1e6) / 1e6; }
 
-std::string compact_json(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+// Returns a link to the page in a folder. The folder comes from a stored file, so everything that
+// could start a scheme, a host or a query is percent-encoded, and an absolute path gets no link.
+std::string page_anchor(std::string_view text, std::string_view base, std::string_view folder) {
+  if (folder.empty() || folder.starts_with('/')) {
+    return escaped(text);
+  }
+  constexpr std::string_view kKept =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~/";
+  std::string url(base);
+  for (const char letter : folder) {
+    url += kKept.find(letter) != std::string_view::npos
+               ? std::string(1, letter)
+               : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+  }
+  return fmt::format(R"(<a href="{}/report.html">{}</a>)", url, escaped(text));
 }
 
 Json axis_json(const LineChart::Axis& axis) {
@@ -71,14 +85,50 @@ void Page::notes(std::span<const std::string> items) {
   body_ += "</ul>\n";
 }
 
-void Page::table(const Table& table) {
-  body_ += R"(<div class="table"><table>)";
+void Page::table(const Table& table) { rows(table, std::nullopt); }
+void Page::table_with_runs(const Table& table, std::string_view base) { rows(table, base); }
+
+void Page::link_to_page(std::string_view text, std::string_view folder) {
+  body_ += fmt::format("<p>{}</p>\n", page_anchor(text, "", folder));
+}
+
+void Page::repairs(std::span<const Repair> items) {
+  body_ += R"(<ol class="repairs">)";
+  for (const Repair& repair : items) {
+    body_ += R"(<li class="finding">)";
+    element("h3", repair.title);
+    for (const std::string& place : repair.places) {
+      element("p", place, "place");
+    }
+    element("p", "What to do: " + repair.advice + ".");
+    element("p", "Evidence: " + repair.evidence);
+    std::vector<std::string> anchors;
+    anchors.reserve(repair.runs.size());
+    for (const std::string& run : repair.runs) {
+      anchors.push_back(page_anchor(run, "", run));
+    }
+    if (!anchors.empty()) {
+      body_ += fmt::format("<p>Runs that show it: {}</p>", join(anchors, ", "));
+    }
+    body_ += "</li>\n";
+  }
+  body_ += "</ol>\n";
+}
+
+void Page::rows(const Table& table, std::optional<std::string_view> runs_base) {
+  const std::size_t columns = table.rows().front().size();
+  body_ += runs_base ? R"(<div class="table results"><table>)" : R"(<div class="table"><table>)";
   for (const std::vector<std::string>& row : table.rows()) {
     const bool is_header = &row == &table.rows().front();
     body_ += is_header ? "<thead><tr>" : "<tr>";
-    for (std::size_t column = 0; column < table.rows().front().size(); ++column) {
-      element(is_header ? "th" : "td", column < row.size() ? row[column] : "",
-              column < table.left_columns() ? "" : "number");
+    const std::string_view tag = is_header ? "th" : "td";
+    for (std::size_t column = 0; column < columns; ++column) {
+      const std::string text = column < row.size() ? row[column] : "";
+      if (runs_base && !is_header && column + 1 == columns) {
+        body_ += fmt::format("<td>{}</td>\n", page_anchor(text, *runs_base, text));
+      } else {
+        element(tag, text, column < table.left_columns() ? "" : "number");
+      }
     }
     body_ += is_header ? "</tr></thead>" : "</tr>";
   }
@@ -235,6 +285,16 @@ void Page::chart(const FabricLoad& load) {
   figure("fabric", caption, compact_json(Json{{"links", links}}));
 }
 
+void Page::chart(const FabricResults& fabric) {
+  if (!fabric.links.empty()) {
+    figure(
+        "links",
+        "Every known link, with its verdict. Values are shares of the ceiling. Where the wiring "
+        "is too large to draw, each row is a leaf, with the worst first, and each cell is a link.",
+        link_map_json(fabric));
+  }
+}
+
 std::string Page::html() const {
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
@@ -251,11 +311,12 @@ std::string Page::html() const {
 </main>
 <script>{}</script>
 <script>
-{}{}</script>
+{}{}{}</script>
 </html>
 )",
                      escaped(title_), embedded::page_style(), body_, CROSSTALK_VERSION,
-                     embedded::d3(), embedded::fabric_script(), embedded::charts_script());
+                     embedded::d3(), embedded::fabric_script(), embedded::link_map_script(),
+                     embedded::charts_script());
 }
 
 }  // namespace crosstalk::analysis

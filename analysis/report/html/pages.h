@@ -6,6 +6,7 @@
 
 #include "analysis/store/store.h"
 #include "analysis/studies/accept/acceptance.h"
+#include "analysis/studies/accept/flow_run.h"
 #include "analysis/studies/budget/budget.h"
 #include "analysis/studies/compare/comparison.h"
 #include "analysis/studies/compare/run_metadata.h"
@@ -16,6 +17,11 @@
 namespace crosstalk::analysis {
 
 std::string page_of(const StoredRun& run, const Summary& summary);
+// The pages of an acceptance test's runs, which link back to the page in the folder above theirs.
+// `judged` holds the results that came from the run, and may be empty.
+std::string page_of(const StoredRun& run, const Summary& summary,
+                    std::span<const TestResult> judged);
+std::string page_of(const FlowRun& run, std::span<const TestResult> judged);
 std::string page_of(const Comparison& comparison);
 std::string page_of(const Acceptance& acceptance);
 std::string page_of(const Budget& budget, const std::string& command);

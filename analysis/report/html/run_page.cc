@@ -9,6 +9,7 @@
 #include "analysis/format/text_format.h"
 #include "analysis/report/html/page.h"
 #include "analysis/report/html/pages.h"
+#include "analysis/report/html/result_tables.h"
 #include "analysis/report/html/run_timeline.h"
 #include "analysis/report/text/run_text.h"
 #include "analysis/report/text/workload_text.h"
@@ -155,27 +156,14 @@ void add_how_to_repeat(const RunHeader& run, Page& page) {
   }
 }
 
-}  // namespace
-
-std::optional<Table> inventory_table(std::span<const MetadataItem> items) {
-  std::map<std::pair<std::string, std::string>, std::vector<std::string>> places;
-  for (const auto& [what, where, value] : items) {
-    places[{what, value}].push_back(where);
-  }
-  Table table(3);
-  table.add_row({"", "value", "on"});
-  for (const auto& [setting, where] : places) {
-    table.add_row({setting.first, setting.second, list_briefly(where)});
-  }
-  return items.empty() ? std::nullopt : std::optional(table);
+Page titled_run_page(const Summary& summary) {
+  const Plan& plan = summary.run.plan;
+  return {plan.name,
+          fmt::format("A run on {}, started {}.", extent_of(plan), summary.run.started_at)};
 }
 
-std::string page_of(const StoredRun& run, const Summary& summary) {
-  const Plan& plan = summary.run.plan;
-  Page page(plan.name,
-            fmt::format("A run on {}, started {}.", extent_of(plan), summary.run.started_at));
-  add_verdict(summary, page);
-  if (is_emulated(plan)) {
+void add_run_details(const StoredRun& run, const Summary& summary, Page& page) {
+  if (is_emulated(summary.run.plan)) {
     page.notice(kEmulated);
   }
   if (!summary.run.note.empty()) {
@@ -207,6 +195,43 @@ std::string page_of(const StoredRun& run, const Summary& summary) {
   page.list("Warnings", summary.run.warnings);
   page.table("Inventory", inventory_table(inventory_of(summary.run)));
   add_how_to_repeat(summary.run, page);
+}
+
+}  // namespace
+
+std::optional<Table> inventory_table(std::span<const MetadataItem> items) {
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> places;
+  for (const auto& [what, where, value] : items) {
+    places[{what, value}].push_back(where);
+  }
+  Table table(3);
+  table.add_row({"", "value", "on"});
+  for (const auto& [setting, where] : places) {
+    table.add_row({setting.first, setting.second, list_briefly(where)});
+  }
+  return items.empty() ? std::nullopt : std::optional(table);
+}
+
+std::string page_of(const StoredRun& run, const Summary& summary) {
+  Page page = titled_run_page(summary);
+  add_verdict(summary, page);
+  add_run_details(run, summary, page);
+  return page.html();
+}
+
+std::string page_of(const StoredRun& run, const Summary& summary,
+                    std::span<const TestResult> judged) {
+  Page page = titled_run_page(summary);
+  add_judgement(judged, page);
+  if (!summary.complete()) {
+    page.notice(fmt::format("The run did not finish. It ended {}.", incomplete_run_text(summary)));
+  }
+  if (!judged.empty()) {
+    page.paragraph(
+        "The limits apply to the values above. The figures below are the run's own statistics, "
+        "which may differ slightly.");
+  }
+  add_run_details(run, summary, page);
   return page.html();
 }
 

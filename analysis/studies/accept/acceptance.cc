@@ -8,6 +8,8 @@
 #include "analysis/findings/finding_text.h"
 #include "analysis/format/text_format.h"
 #include "analysis/metrics/metric_text.h"
+#include "analysis/studies/accept/finding_changes.h"
+#include "analysis/studies/accept/link_coverage.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
@@ -18,16 +20,24 @@ std::string stages_with(const Acceptance& acceptance, Verdict verdict) {
   for (const StageResult& stage : acceptance.stages) {
     if (stage.verdict == verdict) {
       names.push_back(stage.name);
+      if (!stage.left_out.empty() && verdict != Verdict::none) {
+        names.back() += fmt::format(" (without {})", count_of(stage.left_out.size(), "NIC"));
+      }
     }
   }
   return join(names, ", ");
 }
 
 // Explains the first few findings. The list of findings has them all, with their evidence.
-void add_causes(std::span<const Finding> findings, Sentences& reasons) {
+void add_causes(const Acceptance& acceptance, Sentences& reasons) {
+  const std::span<const Finding> findings = acceptance.findings;
+  const LinkIndex links(acceptance.fabric);
   constexpr std::size_t kMaxCauses = 3;
   for (const Finding& finding : findings.first(std::min(findings.size(), kMaxCauses))) {
     reasons.push_back(fmt::format("Cause: {}.", title_in_words(finding)));
+    if (const Sentences places = links.describe_links_of(finding); !places.empty()) {
+      reasons.push_back(fmt::format("Where: {}.", join(places, "; ")));
+    }
     reasons.push_back(fmt::format("What to do: {}.", finding.advice));
   }
   if (findings.size() > kMaxCauses) {
@@ -35,37 +45,81 @@ void add_causes(std::span<const Finding> findings, Sentences& reasons) {
   }
 }
 
-std::vector<std::string> outcome_row(std::vector<const TestResult*> outcomes) {
+// Stages that left out the same NICs share a sentence.
+void add_left_out(const Acceptance& acceptance, Sentences& sentences) {
+  std::map<std::vector<std::string>, std::vector<std::string>> stages_by_nics;
+  for (const StageResult& stage : acceptance.stages) {
+    if (!stage.left_out.empty()) {
+      stages_by_nics[stage.left_out].push_back(stage.name);
+    }
+  }
+  for (const auto& [nics, stages] : stages_by_nics) {
+    sentences.push_back(fmt::format("Left out of {}, after failing earlier: {}.",
+                                    join(stages, ", "), list_briefly(nics)));
+  }
+}
+
+void add_outcome_rows(const std::string& title, std::vector<const TestResult*> outcomes,
+                      Table& table) {
   const TestResult& first = *outcomes.front();
   const Unit unit = info_of(first.test).unit;
-  const auto count = [&](Verdict verdict) {
-    return std::ranges::count(outcomes, verdict, &TestResult::verdict);
-  };
   const std::string passed =
-      first.limit ? fmt::format("{} of {}", count(Verdict::pass), outcomes.size()) : "-";
-  std::erase_if(outcomes, [](const TestResult* each) { return !each->value; });
-  if (outcomes.empty()) {
-    return {first.title(), "-", "-", "-", "-", cell({first.limit}, unit), passed};
+      first.limit ? fmt::format("{} of {}",
+                                std::ranges::count(outcomes, Verdict::pass, &TestResult::verdict),
+                                outcomes.size())
+                  : "-";
+  const TestResult* median = median_result(outcomes);
+  if (median == nullptr) {
+    table.add_row({title, "-", "-", "-", "-", cell({first.limit}, unit), passed});
+    return;
   }
-  std::ranges::stable_sort(outcomes, {}, [&](const TestResult* each) {
+  std::erase_if(outcomes, [](const TestResult* each) { return !each->value; });
+  const TestResult& worst = *std::ranges::min(outcomes, {}, [&](const TestResult* each) {
     return each->value.value_or(0) * (unit == Unit::share ? 1 : -1);
   });
-  const TestResult& worst = *outcomes.front();
-  const TestResult& median = *outcomes[outcomes.size() / 2];
   const std::string where =
-      worst.nics.size() == 2
+      worst.nics.size() <= 2
           ? join(worst.nics, ", ")
           : fmt::format("{} and {} more", worst.nics.front(), worst.nics.size() - 1);
-  return {first.title(),
-          where,
-          cell({worst.value}, unit),
-          cell({median.value}, unit),
-          cell({median.gigabits}, Unit::gigabits),
-          cell({first.limit}, unit),
-          passed};
+  table.add_row({title, printable(where), cell({worst.value}, unit), cell({median->value}, unit),
+                 cell({median->gigabits}, Unit::gigabits), cell({worst.limit}, unit), passed});
+  if (!worst.via.empty()) {
+    table.add_row({"", "via " + printable(join(worst.via, ", "))});
+  }
+}
+
+// TCP has a row of its own, because it does worst on the ports where RoCE does best.
+void add_tcp_share_rows(std::span<const TestResult* const> outcomes, Table& table) {
+  std::vector<TestResult> shares;
+  for (const TestResult* outcome : outcomes) {
+    if (outcome->tcp_share) {
+      shares.push_back({.test = outcome->test, .nics = outcome->nics, .value = outcome->tcp_share});
+    }
+  }
+  std::vector<const TestResult*> pointers;
+  pointers.reserve(shares.size());
+  for (const TestResult& share : shares) {
+    pointers.push_back(&share);
+  }
+  if (!pointers.empty()) {
+    add_outcome_rows("  TCP's share beside it", std::move(pointers), table);
+  }
 }
 
 }  // namespace
+
+const TestResult* median_result(std::span<const TestResult* const> results) {
+  std::vector<const TestResult*> measured;
+  std::ranges::copy_if(results, std::back_inserter(measured),
+                       [](const TestResult* each) { return each->value.has_value(); });
+  std::ranges::stable_sort(measured, {},
+                           [](const TestResult* each) { return each->value.value_or(0); });
+  return measured.empty() ? nullptr : measured[(measured.size() - 1) / 2];
+}
+
+std::string TestResult::path_text() const {
+  return list_briefly(nics) + (via.empty() ? "" : " via " + join(via, ", "));
+}
 
 std::string TestResult::title() const {
   const std::string name(info_of(test).title);
@@ -81,7 +135,15 @@ std::string TestResult::text() const {
   if (gigabits) {
     text += fmt::format(" of the ceiling ({})", quantity_text(*gigabits, Unit::gigabits));
   }
-  return text + (limit ? ", where the limit is " + quantity_text(*limit, unit) : "");
+  return text + (limit ? ", where the limit is " + quantity_text(*limit, unit) : "") +
+         (tcp_share ? ", and TCP got " + quantity_text(*tcp_share, Unit::share) : "");
+}
+
+std::string StageResult::full_note() const {
+  if (left_out.empty()) {
+    return note;
+  }
+  return fmt::format("{}{}left out: {}", note, note.empty() ? "" : "; ", list_briefly(left_out));
 }
 
 bool Acceptance::any_stage_ran() const {
@@ -118,15 +180,31 @@ std::string extent_of(const Acceptance& acceptance) {
                      acceptance.quick ? ", with --quick" : "");
 }
 
-Sentences reasons_of(const Acceptance& acceptance) {
+Sentences qualifications_of(const Acceptance& acceptance) {
+  Sentences sentences;
+  if (const auto coverage = link_coverage_of(acceptance.fabric)) {
+    sentences.push_back(coverage->text() + ".");
+  }
+  if (const auto ratio = acceptance.fabric.oversubscription) {
+    sentences.push_back(fmt::format("The fabric's oversubscription is {:.3g}:1.", *ratio));
+  }
+  add_left_out(acceptance, sentences);
+  for (const std::string& remark : acceptance.remarks) {
+    sentences.push_back("Remark: " + remark + (remark.ends_with('.') ? "" : "."));
+  }
+  std::ranges::move(earlier_test_sentences(acceptance), std::back_inserter(sentences));
+  return sentences;
+}
+
+Sentences outcome_sentences(const Acceptance& acceptance) {
   Sentences reasons;
-  add_causes(acceptance.findings, reasons);
   if (acceptance.state != RunState::complete) {
     reasons.push_back(fmt::format("The test did not finish: {}.", acceptance.reason));
   }
   if (acceptance.verdict() == Verdict::pass) {
     reasons.emplace_back("The fabric met every limit that was tested.");
   }
+  std::ranges::move(qualifications_of(acceptance), std::back_inserter(reasons));
   for (const StageResult& stage : acceptance.stages) {
     if (stage.verdict == Verdict::inconclusive) {
       reasons.push_back(fmt::format("The {} stage was inconclusive: {}.", stage.name, stage.note));
@@ -139,6 +217,13 @@ Sentences reasons_of(const Acceptance& acceptance) {
       reasons.push_back(fmt::format("{}: {}.", label, names));
     }
   }
+  return reasons;
+}
+
+Sentences reasons_of(const Acceptance& acceptance) {
+  Sentences reasons;
+  add_causes(acceptance, reasons);
+  std::ranges::move(outcome_sentences(acceptance), std::back_inserter(reasons));
   std::ranges::move(acceptance.scope.sentences(), std::back_inserter(reasons));
   return reasons;
 }
@@ -160,7 +245,7 @@ Table stages_table(const Acceptance& acceptance) {
   for (const StageResult& stage : acceptance.stages) {
     table.add_row({stage.name,
                    std::string(stage.verdict == Verdict::none ? "skipped" : name_of(stage.verdict)),
-                   stage.note});
+                   stage.full_note()});
   }
   return table;
 }
@@ -169,7 +254,8 @@ std::optional<Table> measurements_table(const Acceptance& acceptance) {
   Table table(2);
   table.add_row({"test", "worst NICs", "worst", "median", "median rate", "limit", "passed"});
   for (const std::vector<const TestResult*>& outcomes : acceptance.results_by_title()) {
-    table.add_row(outcome_row(outcomes));
+    add_outcome_rows(outcomes.front()->title(), outcomes, table);
+    add_tcp_share_rows(outcomes, table);
   }
   return table.rows().size() > 1 ? std::optional(table) : std::nullopt;
 }

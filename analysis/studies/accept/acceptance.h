@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -47,7 +48,15 @@ struct TestResult {
   std::string title() const;
   // For example, "48% of the ceiling (192 Gb/s), where the limit is 90%".
   std::string text() const;
+  // For example, "h1, h9 via leaf1, spine2, leaf3".
+  std::string path_text() const;
+  // Whether it did not pass on its first try.
+  bool needs_attention() const { return retested || verdict > Verdict::pass; }
 };
+
+// The result with the median value, which is the lower of two in the middle. Null if none of them
+// has a value.
+const TestResult* median_result(std::span<const TestResult* const> results);
 
 struct StageResult {
   std::string name;
@@ -55,6 +64,9 @@ struct StageResult {
   std::string note;
   std::vector<TestResult> outcomes;
   std::vector<std::string> left_out;  // The NICs that it skipped, because they failed earlier.
+
+  // The note, and then the NICs that were left out.
+  std::string full_note() const;
 };
 
 // The test that --retest continued. Results that were kept from it have its folder in their `run`.
@@ -99,12 +111,18 @@ struct Acceptance {
 
 // For example, "3 NICs over RDMA, with --quick".
 std::string extent_of(const Acceptance& acceptance);
-// The sentences under the verdict: the causes and what to do, the stages, and what was not tested.
+// What qualifies the verdict in every output: the links tested, the oversubscription, the NICs that
+// stages left out, the remarks, and what became of an earlier test's findings.
+Sentences qualifications_of(const Acceptance& acceptance);
+// Whether the test finished, its qualifications, and the verdicts of its stages.
+Sentences outcome_sentences(const Acceptance& acceptance);
+// The sentences under the verdict: the causes and what to do, the outcome, and the scope.
 Sentences reasons_of(const Acceptance& acceptance);
 // Returns only the first few warnings, because each of hundreds of runs may add its own.
 Sentences warnings_to_show(const Acceptance& acceptance);
 Table stages_table(const Acceptance& acceptance);
-// One row for each title, with its worst and median results. Empty if nothing was measured.
+// One row for each title, with its worst and median results. Further rows give the worst result's
+// path, and TCP's share. Empty if nothing was measured.
 std::optional<Table> measurements_table(const Acceptance& acceptance);
 std::string acceptance_to_text(const Acceptance& acceptance);
 

@@ -10,6 +10,7 @@
 #include "analysis/format/line_diff.h"
 #include "analysis/format/text_format.h"
 #include "analysis/metrics/metric_table.h"
+#include "analysis/studies/compare/acceptance_changes.h"
 #include "core/model/description.h"
 #include "core/util/text.h"
 
@@ -247,48 +248,15 @@ Comparison::Side side_of(const Acceptance& acceptance) {
 
 // Returns the median of the results, and the values of all their rounds.
 std::pair<Metric, std::vector<double>> pool(std::span<const TestResult* const> outcomes) {
-  std::vector<Weighted> values;
   std::vector<double> rounds;
   bool all_have_rounds = true;
   for (const TestResult* outcome : outcomes) {
-    if (const auto value = outcome->value) {
-      values.push_back({*value});
-    }
     all_have_rounds &= !outcome->rounds.empty();
     std::ranges::copy(outcome->rounds, std::back_inserter(rounds));
   }
-  return {values.empty() ? Metric{} : Metric{quantile(values, 0.5)},
+  const TestResult* median = median_result(outcomes);
+  return {median == nullptr ? Metric{} : Metric{median->value},
           all_have_rounds ? rounds : std::vector<double>{}};
-}
-
-// Lets new and fixed faults decide the verdict. One bad link among hundreds hardly moves an
-// average, but each fault was confirmed by a retest.
-void apply_fault_changes(const Acceptance& before, const Acceptance& after,
-                         Comparison& comparison) {
-  const auto only_in = [](const Acceptance& one, const Acceptance& other) {
-    std::vector<std::string> titles;
-    for (const Finding& finding : one.findings) {
-      if (std::ranges::none_of(other.findings, [&](const Finding& each) {
-            return each.where == finding.where &&
-                   (each.code == finding.code || !each.where.empty());
-          })) {
-        titles.push_back(title_of(finding));
-      }
-    }
-    return titles;
-  };
-  const auto settle = [&](Change change, std::string reason) {
-    comparison.verdict = std::max(comparison.verdict, change);
-    comparison.reasons.insert(comparison.reasons.begin(), std::move(reason));
-  };
-  // A fault counts as fixed only if the two tests are comparable, since a test that was not
-  // repeated cannot find it.
-  if (const auto gone = only_in(before, after); !gone.empty() && comparison.warnings.empty()) {
-    settle(Change::better, fmt::format("No longer found: {}.", list_briefly(gone)));
-  }
-  if (const auto added = only_in(after, before); !added.empty()) {
-    settle(Change::worse, fmt::format("Newly found: {}.", list_briefly(added)));
-  }
 }
 
 std::vector<std::string> stage_names(const Acceptance& acceptance) {
@@ -368,6 +336,8 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
   warn_if(before.transport != after.transport || before.quick != after.quick ||
               before.profile != after.profile || stage_names(before) != stage_names(after),
           "their transports, stages, lengths or profiles differ", comparison);
+  warn_if(before.fabric.links.empty() != after.fabric.links.empty(),
+          "only one of the two has results for each link", comparison);
   warn_if(before.state != RunState::complete || after.state != RunState::complete,
           "one of the two tests did not finish", comparison);
   const auto tests_after = after.results_by_title();
@@ -384,6 +354,9 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
                           info_of(first.test).runs_ring()};
     metric.subject_is_title = true;
     metric.better = unit == Unit::share ? Better::higher : Better::lower;
+    if (measured_differently(first.test, before, after)) {
+      metric.reason = "the two tests measured it with different traffic";
+    }
     std::tie(metric.before, metric.rounds_before) = pool(outcomes);
     std::tie(metric.after, metric.rounds_after) = pool(*second);
     comparison.metrics.push_back(std::move(metric));
@@ -393,6 +366,8 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
   comparison.reasons = reasons_for(comparison);
   apply_fault_changes(before, after, comparison);
   comparison.differences = differences_between(before.facts, after.facts);
+  std::ranges::move(link_differences(before.fabric, after.fabric),
+                    std::back_inserter(comparison.differences));
   if (before.classes != after.classes) {
     comparison.differences.push_back(
         {"classes", {}, join(before.classes, "; "), join(after.classes, "; ")});
