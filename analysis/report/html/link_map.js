@@ -106,7 +106,7 @@ function addLinkMark(svg, state, x, y) {
  */
 function drawWiring(svg, { leaves, spines }, width, show) {
   const leafY = spines.length > 0 ? 170 : 12;
-  const slot = Math.min(width / leaves.length, 260);
+  const slot = width / leaves.length;
   const leafX = (index) => width * (index + 0.5) / leaves.length;
   const spineX = (index) => width * (index + 0.5) / spines.length;
   const [wires, boxes, marks] = [svg.append("g"), svg.append("g"), svg.append("g")];
@@ -120,7 +120,7 @@ function drawWiring(svg, { leaves, spines }, width, show) {
   };
   const drawn = [];
   leaves.forEach((leaf, index) => {
-    const [x, boxWidth] = [leafX(index), Math.min(slot - 8, 200)];
+    const [x, boxWidth] = [leafX(index), Math.min(slot - 8, 280)];
     const left = x - boxWidth / 2 + 4;
     addBox(leaf.name, x, leafY, boxWidth);
     for (const link of leaf.uplinks) {
@@ -179,8 +179,9 @@ function addRowLabels(svg, suspects, middleOf, top, width) {
     const others = line === MAX_LABELS - 1 ? suspects.length - MAX_LABELS : 0;
     const text = `${mark} ${fitted(farEndOf(link), width - 180)} ${title}`
       + (others > 0 ? `, and ${others} more` : "");
-    const x = Math.max(Math.min(middleOf(link) - 5, width - text.length * LETTER_WIDTH), 0);
-    addText(svg, text, x, top + (line + 0.5) * LINE_HEIGHT).attr("class", "link-label");
+    const label = addText(svg, text, 0, top + (line + 0.5) * LINE_HEIGHT);
+    const length = label.attr("class", "link-label").node().getComputedTextLength();
+    label.attr("x", Math.max(Math.min(middleOf(link) - 5, width - length), 0));
   });
   return labelled.length * LINE_HEIGHT;
 }
@@ -260,25 +261,29 @@ function drawLinkMap(figure, chart) {
   const fabric = testedFabric(chart);
   const { leaves, spines } = fabric;
   const links = leaves.flatMap((leaf) => leaf.nics.concat(leaf.uplinks));
+  const longestNic = d3.max(links, (link) => (link.isUplink ? 0 : link.lower.length));
+  const leafSlot = Math.max(MIN_SLOT, longestNic * LETTER_WIDTH + 40);
   const legend = figure.insert("p", "figcaption").attr("class", "legend");
   for (const [state, { mark, title }] of Object.entries(LINK_STATES)) {
     const count = links.filter((link) => link.state === state).length;
     if (count > 0) {
       const entry = legend.append("span");
-      entry.append("b").attr("class", `link-${state}`).text(state === "untested" ? "" : mark);
+      entry.append("i").attr("class", `link-${state}`).text(state === "untested" ? "" : mark);
       entry.append("span").text(`${count.toLocaleString("en")} ${title}`);
     }
   }
   const svg = addCanvas(figure, 0);
   const readout = figure.insert("p", "figcaption").attr("class", "readout");
-  const show = (link) => readout.text(link ? linkReadout(link) : "Point at a link for its values.");
+  const show = (link) => readout.classed("of-link", Boolean(link))
+    .text(link ? linkReadout(link) : "Point at a link for its values.");
+  svg.on("mouseleave", () => show(null));
   let drawnWidth = 0;
   function draw() {
     const width = figure.node().clientWidth;
     if (width !== drawnWidth) {
       drawnWidth = width;
-      svg.on("mousemove", null).selectAll("*").remove();
-      const fits = Math.max(leaves.length, spines.length) * MIN_SLOT <= width
+      svg.on("mousemove", null).attr("viewBox", `0 0 ${width} 1`).selectAll("*").remove();
+      const fits = Math.max(leaves.length * leafSlot, spines.length * MIN_SLOT) <= width
         && leaves.every((leaf) => leaf.name && leaf.nics.length <= MAX_WIRED_NICS);
       const height = (fits ? drawWiring : drawLinkGrid)(svg, fabric, width, show);
       svg.attr("viewBox", `0 0 ${width} ${height}`);

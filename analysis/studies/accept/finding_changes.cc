@@ -10,7 +10,9 @@
 namespace crosstalk::analysis {
 
 FindingIndex::FindingIndex(const Acceptance& acceptance)
-    : links_(acceptance.fabric), complete_(acceptance.state == RunState::complete) {
+    : links_(acceptance.fabric),
+      complete_(acceptance.state == RunState::complete),
+      tested_links_(std::ranges::any_of(acceptance.fabric.links, &LinkResult::was_tested)) {
   for (const Finding& finding : acceptance.findings) {
     places_.insert(finding.where.begin(), finding.where.end());
     if (finding.where.empty()) {
@@ -43,16 +45,16 @@ bool FindingIndex::shows_gone(const Finding& finding) const {
   bool only_uplinks = !finding.where.empty();
   for (const std::string& place : finding.where) {
     const LinkResult* link = links_.find(place);
-    // An untested host link is no obstacle: stages other than `links` also test a NIC.
     const bool is_uplink = link != nullptr && link->is_uplink;
-    const Verdict verdict = link == nullptr ? Verdict::none : link->verdict();
-    if (left_out_.contains(place) || verdict > Verdict::pass ||
-        (is_uplink && verdict != Verdict::pass)) {
+    // A test without the links stage judges a NIC by its other stages.
+    const bool must_pass = is_uplink || (link != nullptr && tested_links_);
+    if (left_out_.contains(place) || (must_pass && link->verdict() != Verdict::pass)) {
       return false;
     }
     only_uplinks &= is_uplink;
   }
-  return only_uplinks || every_stage_decided_;
+  // A finding without a place may have come from the NICs that were left out.
+  return only_uplinks || (every_stage_decided_ && (!finding.where.empty() || left_out_.empty()));
 }
 
 Sentences earlier_test_sentences(const Acceptance& acceptance) {

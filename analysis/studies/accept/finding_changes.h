@@ -30,6 +30,7 @@ class FindingIndex {
   std::set<FindingCode> codes_without_place_;
   std::set<std::string> left_out_;
   bool complete_;
+  bool tested_links_;
   bool every_stage_decided_ = true;
 };
 

@@ -40,6 +40,13 @@ class MissedFlows {
   std::map<std::string, std::set<const TestResult*>> results_;
 };
 
+std::string lost_packets_cell(const FlowRecord& flow) {
+  if (!flow.lost) {
+    return "-";
+  }
+  return *flow.lost == 0 ? "0" : fmt::format("{} of {}", *flow.lost, flow.packets);
+}
+
 std::vector<std::string> flow_row(const FlowRecord& flow) {
   const std::string delay = quantity_text(flow.host_delay, Unit::share) +
                             (flow.host_limit.empty() ? "" : " (" + flow.host_limit + ")");
@@ -48,7 +55,7 @@ std::vector<std::string> flow_row(const FlowRecord& flow) {
           flow.via.empty() ? "-" : printable(join(flow.via, ", ")),
           format_rate(flow.asked),
           format_rate(flow.delivered),
-          flow.lost ? fmt::format("{} of {}", *flow.lost, flow.packets) : "-",
+          lost_packets_cell(flow),
           std::string(name_of(flow.transport)),
           std::to_string(flow.dscp),
           std::to_string(flow.source_port),

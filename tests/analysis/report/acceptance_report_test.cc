@@ -161,6 +161,10 @@ TEST(AcceptanceReport, CallsAFaultGoneOnlyIfItsLinkPassed) {
               Contains(HasSubstr("now gone")));
   EXPECT_THAT(earlier_test_sentences(after_the_repair(Verdict::none)),
               Contains(HasSubstr("not yet shown to be gone")));
+  Acceptance half_tested = after_the_repair(Verdict::pass);
+  half_tested.stages.pop_back();
+  EXPECT_TRUE(FindingIndex(half_tested).shows_gone({FindingCode::loss, {"h1"}}));
+  EXPECT_FALSE(FindingIndex(half_tested).shows_gone({FindingCode::loss, {"h2"}}));
   Acceptance unrepaired = after_the_repair(Verdict::fail);
   unrepaired.findings = {{FindingCode::loss, {"leaf1/10.0.0.1"}}};
   EXPECT_THAT(earlier_test_sentences(unrepaired), Contains(HasSubstr("still at fault")));
