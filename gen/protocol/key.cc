@@ -76,12 +76,16 @@ KeyFile read_key_file(const std::string& path) {
   return file;
 }
 
-std::string read_input_file(const std::string& path, std::string_view what) {
-  std::string text = read_text_file(path, what);
+void refuse_key_in(std::string_view text, const std::string& path, std::string_view what) {
   if (find_key_in(text)) {
     fail("{}: this file holds a key, so it cannot be the {}; give a key only to --key-file",
          printable(path), what);
   }
+}
+
+std::string read_input_file(const std::string& path, std::string_view what) {
+  std::string text = read_text_file(path, what);
+  refuse_key_in(text, path, what);
   return text;
 }
 

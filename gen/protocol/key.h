@@ -28,5 +28,7 @@ KeyFile read_key_file(const std::string& path);
 // Reads any other text file that the user names. It refuses a key given by mistake, which
 // would otherwise be quoted in an error, looked up as a host name, or stored with the results.
 std::string read_input_file(const std::string& path, std::string_view what);
+// The same check, for a file that has been read in another way.
+void refuse_key_in(std::string_view text, const std::string& path, std::string_view what);
 
 }  // namespace crosstalk::protocol
