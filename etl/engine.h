@@ -23,9 +23,9 @@ struct PollResult {
   std::span<const ReceiveEvent> received;  // It is valid until the next poll.
 };
 
-// One thread's TCP connections ("streams"), with the outgoing ones numbered first. After the opening greetings
-// only the number of bytes matters, so an engine neither stores nor reads any payload. The
-// functions that set up connections are the same as Workload's.
+// One thread's TCP connections ("streams"), with the outgoing ones numbered first. After the
+// opening greetings only the number of bytes matters, so an engine neither stores nor reads any
+// payload. The functions that set up connections are the same as Workload's.
 class Engine : NonMovable {
  public:
   virtual ~Engine() = default;

@@ -7,6 +7,9 @@ target_link_libraries(instant-verbs PUBLIC crosstalk::rdma)
 add_library(modelled-run STATIC support/modelled_run.cc)
 target_link_libraries(modelled-run PUBLIC crosstalk::analysis_verdict crosstalk::core_runtime)
 
+add_library(simulated-fabric STATIC support/simulated_fabric.cc)
+target_link_libraries(simulated-fabric PUBLIC crosstalk::gen_commands)
+
 add_library(allocation-counter MODULE lab/allocation_counter.cc)
 set_target_properties(allocation-counter PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_executable(next-hop lab/next_hop.cc)
@@ -57,12 +60,13 @@ add_unit_tests(analysis crosstalk::analysis_report_html crosstalk::collectives c
                modelled-run)
 add_unit_tests(etl crosstalk::etl crosstalk::analysis_stats)
 add_unit_tests(collectives crosstalk::collectives PkgConfig::highway)
-add_unit_tests(gen crosstalk::gen_cli modelled-run)
+add_unit_tests(gen crosstalk::gen_cli modelled-run simulated-fabric)
 add_unit_tests(core crosstalk::core_net)
 add_unit_tests(rdma instant-verbs)
 add_unit_tests(lab crosstalk::lab_switch crosstalk::etl)
 
 # These are apart from the unit tests, because their thousands of runs need an optimised build.
-add_executable(verdict-campaign campaign/interval_coverage_test.cc campaign/verdicts_test.cc)
+add_executable(verdict-campaign campaign/interval_coverage_test.cc campaign/links_test.cc
+                                campaign/verdicts_test.cc)
 set_target_properties(verdict-campaign PROPERTIES UNITY_BUILD OFF)
-target_link_libraries(verdict-campaign PRIVATE crosstalk::gen_counters modelled-run GTest::gtest_main)
+target_link_libraries(verdict-campaign PRIVATE modelled-run simulated-fabric GTest::gtest_main)

@@ -34,10 +34,15 @@ Cabling::Cabling(const Plan& plan, std::map<PortId, std::string> peers) : peers_
   add_switch_ports(add_cables(plan), plan.topology.spines);
 }
 
-Cabling::Peer Cabling::parse_peer(std::string_view text) {
+std::pair<std::string, std::string> split_peer(std::string_view text) {
   const std::size_t end = std::min(text.find_first_of("/: "), text.size());
-  return {device_key(text.substr(0, end)),
+  return {std::string(text.substr(0, end)),
           std::string(trim(text.substr(std::min(end + 1, text.size()))))};
+}
+
+Cabling::Peer Cabling::parse_peer(std::string_view text) {
+  auto [device, port] = split_peer(text);
+  return {device_key(device), std::move(port)};
 }
 
 Cabling::CablesByPeer Cabling::add_cables(const Plan& plan) {

@@ -26,6 +26,9 @@ struct Cable {
 // Normalizes a device's name for comparison, by removing its domain and making it lower case.
 std::string device_key(std::string_view name);
 
+// Splits a peer such as "gpu01/eth2" into its device and its port, which may be empty.
+std::pair<std::string, std::string> split_peer(std::string_view text);
+
 // Returns the peer that each port in the traces reports, or an empty string for none.
 std::map<PortId, std::string> peers_in(std::span<const CounterTrace> traces);
 

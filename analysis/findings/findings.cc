@@ -21,6 +21,11 @@ Finding finding_for(FindingCode code, std::vector<std::string> where, const Prob
   return {code, std::move(where), problem.cause, problem.remedy};
 }
 
+Finding finding_with_usual_advice(FindingCode code, std::vector<std::string> where,
+                                  std::string evidence) {
+  return {code, std::move(where), std::move(evidence), std::string(info_of(code).advice)};
+}
+
 void Diagnosis::add(Finding finding) {
   if (finding.advice.empty()) {
     finding.advice = info_of(finding.code).advice;

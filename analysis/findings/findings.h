@@ -42,6 +42,12 @@ struct Finding {
 
 // Makes a finding whose evidence and advice are the problem's cause and remedy.
 Finding finding_for(FindingCode code, std::vector<std::string> where, const Problem& problem);
+Finding finding_with_usual_advice(FindingCode code, std::vector<std::string> where,
+                                  std::string evidence);
+
+// The advice for a link that corrupts or loses packets.
+inline constexpr std::string_view kReplaceCable =
+    "clean or replace the cable and its optics, and check that both ends use the same FEC";
 
 // Collects findings, and notes on evidence that was missing.
 class Diagnosis {

@@ -11,11 +11,9 @@
 namespace crosstalk::analysis {
 namespace {
 
-// A core that is busy for this share of the time is saturated.
-constexpr double kSaturated = 0.9;
 // A workload that reaches this share of its ceiling or its requested rate was not limited by its
 // hosts.
-constexpr double kFull = 0.95;
+constexpr double kUnlimitedShare = 0.95;
 // A burst that averages this share of the ceiling, including its start and its confirmation, filled
 // the link.
 constexpr double kFullBurst = 0.8;
@@ -26,19 +24,11 @@ constexpr double kNotableDelay = 0.1;
 // Summing, or waiting for a core, matters once it takes this share of the measured time.
 constexpr double kNotableSumming = 0.25;
 constexpr double kNotableWaiting = 0.25;
-// These are shares of PCIe's rate after line coding. Headers and descriptors leave 75 to 90% for
-// payload.
-constexpr double kFullSlot = 0.75;
-constexpr double kMaxSlotPayload = 0.9;
 
-// A host and a PCI address without its device and function, since a card's functions share its
-// slot.
+// A host, and one of its PCIe slots.
 using Slot = std::pair<std::uint32_t, std::string_view>;
 
-Slot slot_of(const Rank& rank) {
-  const std::string_view address = rank.port ? std::string_view(rank.port->pci_address) : "";
-  return {rank.host, address.substr(0, address.rfind(':'))};
-}
+Slot slot_of(const Rank& rank) { return {rank.host, rank.port ? pcie_slot_of(*rank.port) : ""}; }
 
 class LimitFinder {
  public:
@@ -97,8 +87,8 @@ class LimitFinder {
                        ? shuffle->rate->per_second
                        : 0;
     }
-    return share_of_ceiling(workload_, series) >= kFull ||
-           (requested > 0 && rate >= kFull * requested);
+    return share_of_ceiling(workload_, series) >= kUnlimitedShare ||
+           (requested > 0 && rate >= kUnlimitedShare * requested);
   }
 
   // Records a limit if `applies` is true for any rank.
@@ -150,7 +140,7 @@ class LimitFinder {
     const std::string threads = fmt::format(
         "{}.threads={}", dpdk ? kind_name(workload_) : workload_.name, 2 * workload_.threads);
     add_limit(
-        any_thread(&ThreadLoad::busy, kSaturated * active),
+        any_thread(&ThreadLoad::busy, kSaturatedCore * active),
         active < measured_ ? "a data-plane core was over 90% busy during the bursts"
                            : "a data-plane core was over 90% busy",
         fmt::format("the core, not the fabric, limited the rate; give the agent more cores and run "
@@ -188,10 +178,12 @@ class LimitFinder {
     const double rate = slots_.at(slot_of(rank)).maximum();
     // A rate above one link's must come from a card's two ports, which together may exceed a slot
     // that is wide enough for one.
-    const bool slot_is_narrower =
-        !link || kMaxSlotPayload * slot.per_second < link->per_second || rate > link->per_second;
-    const bool link_is_full = link && traffic_[index].maximum() >= kFull * link->per_second;
-    return slot_is_narrower && !link_is_full && rate >= kFullSlot * slot.per_second;
+    const bool slot_is_narrower = !link ||
+                                  kMaxPciePayloadShare * slot.per_second < link->per_second ||
+                                  rate > link->per_second;
+    const bool link_is_full =
+        link && traffic_[index].maximum() >= kUnlimitedShare * link->per_second;
+    return slot_is_narrower && !link_is_full && rate >= kMinPciePayloadShare * slot.per_second;
   }
 
   void inspect_slots() {

@@ -11,6 +11,9 @@
 
 namespace crosstalk::analysis {
 
+// A core that is busy for this share of the time is saturated.
+inline constexpr double kSaturatedCore = 0.9;
+
 struct GeneratorLimit {
   enum class Kind : std::uint8_t {
     resource,  // A core, memory, PCIe or a receive ring ran out. Other workloads compete for these.

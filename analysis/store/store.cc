@@ -121,7 +121,7 @@ void read_rank(const Database& database, std::int64_t phase, RankResult& result)
   }
 }
 
-std::vector<Sample> read_samples(const Database& database, std::int64_t phase,
+std::vector<Sample> read_samples(const Database& database, const Plan& plan, std::int64_t phase,
                                  const RankResult& result) {
   std::vector<Sample> samples;
   Statement row(database,
@@ -131,7 +131,7 @@ std::vector<Sample> read_samples(const Database& database, std::int64_t phase,
     samples.push_back(
         {row.integer(0), Nanos{row.integer(1)}, Nanos{row.integer(2)}, row.integer(3) != 0});
   }
-  require_valid(samples, result, phase);
+  require_valid(samples, result, plan, phase);
   return samples;
 }
 
@@ -277,7 +277,7 @@ void StoredRun::for_each_phase(const PhaseVisitor& visit) const {
            "SELECT phase, round, name, workload, began_ns, cut_ns FROM phases ORDER BY phase");
        row.step();) {
     visit(read_phase(*database_, row, header_.plan), [&](const RankResult& result) {
-      return read_samples(*database_, row.integer(0), result);
+      return read_samples(*database_, header_.plan, row.integer(0), result);
     });
   }
 }

@@ -225,10 +225,11 @@ void require_valid(const PhaseRecord& record, const Plan& plan, std::int64_t pha
   validate_evidence(check, record, plan);
 }
 
-void require_valid(std::span<const Sample> samples, const RankResult& rank, std::int64_t phase) {
+void require_valid(std::span<const Sample> samples, const RankResult& rank, const Plan& plan,
+                   std::int64_t phase) {
   const Validator check(fmt::format("phase {}", phase));
   const std::int64_t kept =
-      std::min<std::int64_t>(rank.counters.samples, SampleLog::kDefaultCapacity);
+      std::min<std::int64_t>(rank.counters.samples, plan.workloads.at(rank.workload).max_samples);
   if (std::ssize(samples) != kept) {
     check.require(false, fmt::format("has {} of rank {}, which kept {}",
                                      count_of(samples.size(), "sample"), rank.rank, kept));

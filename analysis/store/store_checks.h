@@ -17,6 +17,7 @@ namespace crosstalk::analysis {
 void require_valid(const RunHeader& header);
 // `phase` is the phase's number in run.db, which error messages cite.
 void require_valid(const PhaseRecord& record, const Plan& plan, std::int64_t phase);
-void require_valid(std::span<const Sample> samples, const RankResult& rank, std::int64_t phase);
+void require_valid(std::span<const Sample> samples, const RankResult& rank, const Plan& plan,
+                   std::int64_t phase);
 
 }  // namespace crosstalk::analysis

@@ -31,7 +31,7 @@ double payload_fraction(const Port& port, TransportKind transport_kind, double m
 }
 
 // A connection uses the smaller MTU of its two ends, so no connection exceeds the
-// second_largest-largest MTU among the ranks.
+// second-largest MTU among the ranks.
 std::uint32_t largest_usable_mtu(const WorkloadPlan& workload) {
   std::uint32_t largest = 0;
   std::uint32_t second_largest = 0;
@@ -43,7 +43,7 @@ std::uint32_t largest_usable_mtu(const WorkloadPlan& workload) {
   return second_largest;
 }
 
-// Each rank's payload rate, in bits per second_largest. Returns nothing if any link rate is
+// Each rank's payload rate, in bits per second. Returns nothing if any link rate is
 // unknown.
 std::optional<std::vector<double>> port_rates_of(const WorkloadPlan& workload) {
   const std::uint32_t usable_mtu = largest_usable_mtu(workload);

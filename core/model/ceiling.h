@@ -11,6 +11,16 @@
 
 namespace crosstalk {
 
+// These are shares of PCIe's rate after line coding. Headers and descriptors leave 75 to 90% for
+// payload.
+inline constexpr double kMinPciePayloadShare = 0.75;
+inline constexpr double kMaxPciePayloadShare = 0.9;
+
+// The port's PCI address without its device and function, since a card's functions share its slot.
+inline std::string_view pcie_slot_of(const Port& port) {
+  return std::string_view(port.pci_address).substr(0, port.pci_address.rfind(':'));
+}
+
 // The payload rate that the port's link can carry in each direction, in packets of `mtu`.
 std::optional<BitRate> link_payload_rate(const Port& port, TransportKind transport_kind,
                                          std::uint32_t mtu);

@@ -1,5 +1,7 @@
 #include "core/model/flows.h"
 
+#include <algorithm>
+#include <array>
 #include <bitset>
 
 #include "core/util/error.h"
@@ -7,9 +9,19 @@
 
 namespace crosstalk {
 
+bool obeys_flow_label(const Port& port) {
+  constexpr auto kDrivers =
+      std::to_array<std::string_view>({"mlx5_core", "ice", "irdma", "ionic", "rxe"});
+  return std::ranges::count(kDrivers, port.driver) > 0;
+}
+
+std::uint32_t random_flow_label(Random& random) {
+  constexpr std::uint32_t kMaxFlowLabel = (1U << 20) - 1;
+  return static_cast<std::uint32_t>(1 + random.below(kMaxFlowLabel));
+}
+
 std::vector<std::uint32_t> random_flow_labels(std::uint64_t seed, std::uint32_t from,
                                               std::uint32_t to, std::size_t count) {
-  constexpr std::uint32_t kMaxFlowLabel = (1U << 20) - 1;
   std::bitset<0x10000 - kFirstRoceSourcePort> used_ports;
   if (count > used_ports.size()) {
     fail("RoCE has only {} source ports; use fewer queue pairs", used_ports.size());
@@ -17,7 +29,7 @@ std::vector<std::uint32_t> random_flow_labels(std::uint64_t seed, std::uint32_t 
   Random random(derive_seed(seed, from, to));
   std::vector<std::uint32_t> labels;
   while (labels.size() < count) {
-    const auto label = static_cast<std::uint32_t>(1 + random.below(kMaxFlowLabel));
+    const std::uint32_t label = random_flow_label(random);
     if (auto is_used = used_ports[udp_port_of(label) - kFirstRoceSourcePort]; !is_used) {
       is_used = true;
       labels.push_back(label);

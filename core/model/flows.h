@@ -4,6 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/plan/host.h"
+#include "core/util/random.h"
+
 // The RoCE flows of a collective. Each queue pair is one flow. Its flow label determines its UDP
 // source port, which a switch's ECMP hash uses to choose a spine.
 
@@ -29,9 +32,15 @@ constexpr std::uint16_t udp_port_of(std::uint32_t flow_label) {
       kFirstRoceSourcePort | ((flow_label ^ flow_label >> kLowBits) & ((1U << kLowBits) - 1)));
 }
 
+// Whether the port's driver is known to derive the source port from the flow label. Broadcom's
+// firmware, for one, chooses the port itself.
+bool obeys_flow_label(const Port& port);
+
+// No label is zero, which would let the driver pick the port.
+std::uint32_t random_flow_label(Random& random);
+
 // Returns `count` random flow labels for a pair of ranks, each with a different UDP source port. A
-// larger count extends the same sequence. No label is zero, which would let the driver pick the
-// port.
+// larger count extends the same sequence.
 std::vector<std::uint32_t> random_flow_labels(std::uint64_t seed, std::uint32_t from,
                                               std::uint32_t to, std::size_t count);
 

@@ -48,7 +48,8 @@ Handshake::Handshake(const Assignment& assignment, std::span<const StreamKey> ou
 
 std::uint16_t Handshake::use_listening_port(const TryPort& try_port) {
   return use_free_port(
-      fixed_ports_ && outgoing_count_ == 0 ? only(fixed_ports_->listening) : ranges_.listening, try_port);
+      fixed_ports_ && outgoing_count_ == 0 ? only(fixed_ports_->listening) : ranges_.listening,
+      try_port);
 }
 
 std::uint16_t Handshake::use_source_port(std::size_t stream, const TryPort& try_port) {
@@ -83,7 +84,8 @@ Endpoint Handshake::endpoint(std::uint16_t listening_port) const {
 
 void Handshake::set_peers(std::span<const Endpoint> ranks) {
   for (const Endpoint& endpoint : ranks) {
-    listeners_.push_back(endpoint.empty() ? ListenerInfo{} : unpack_endpoint<ListenerInfo>(endpoint).front());
+    listeners_.push_back(endpoint.empty() ? ListenerInfo{}
+                                          : unpack_endpoint<ListenerInfo>(endpoint).front());
   }
 }
 

@@ -33,7 +33,8 @@ std::array<std::uint8_t, 20> roce_payload() {
 void queue_icmp_errors(const FileDescriptor& socket, const IpAddress& destination) {
   const int on = 1;
   const bool ipv4 = destination.is_ipv4();
-  ::setsockopt(socket.get(), ipv4 ? int{IPPROTO_IP} : int{IPPROTO_IPV6}, ipv4 ? IP_RECVERR : IPV6_RECVERR, &on, sizeof on);
+  ::setsockopt(socket.get(), ipv4 ? int{IPPROTO_IP} : int{IPPROTO_IPV6},
+               ipv4 ? IP_RECVERR : IPV6_RECVERR, &on, sizeof on);
 }
 
 // Like send_probe(), for a TCP flow.
@@ -45,7 +46,8 @@ FileDescriptor send_syn(const TtlProbe& packet, TcpPorts ports) {
   set_ttl(socket.get(), packet.origin, packet.ttl);
   queue_icmp_errors(socket, packet.destination);
   const SocketAddress remote(packet.destination, ports.listening);
-  const bool sent = ::connect(socket.get(), remote.get(), remote.size()) == 0 || errno == EINPROGRESS;
+  const bool sent =
+      ::connect(socket.get(), remote.get(), remote.size()) == 0 || errno == EINPROGRESS;
   return sent ? std::move(socket) : FileDescriptor{};
 }
 
@@ -125,7 +127,8 @@ std::vector<std::string> trace_routes(std::span<const TtlProbe> packets, Nanos g
     await_answers(pending, next < packets.size() ? due : kNever, answers);
     if (const Time now = Clock::now(); next < packets.size() && now >= due) {
       const TtlProbe& packet = packets[next];
-      if (FileDescriptor socket = packet.tcp_ports ? send_syn(packet, *packet.tcp_ports) : send_probe(packet)) {
+      if (FileDescriptor socket =
+              packet.tcp_ports ? send_syn(packet, *packet.tcp_ports) : send_probe(packet)) {
         pending.push_back({next, std::move(socket), now + kReplyTimeout});
       }
       ++next;

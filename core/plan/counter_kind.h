@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "core/util/enum_names.h"
 
 // Vendor-neutral names for NIC and switch counters. gen/counters maps each vendor's names to these,
@@ -14,6 +16,10 @@ CROSSTALK_NAMED_ENUM(CounterKind, bytes_sent, bytes_received, pauses_received, p
                      cnps_ignored, discards_in, discards_out, oversize, gaps, naks, timeouts,
                      retries, tcp_retransmits, host_drops, crc_errors, fec_corrected,
                      fec_uncorrectable, link_flaps, queue_bytes, speed_bps)
+
+// The counters that show a fault of the link itself.
+inline constexpr std::array kLinkErrorKinds{CounterKind::crc_errors, CounterKind::fec_uncorrectable,
+                                            CounterKind::link_flaps};
 
 constexpr bool is_gauge(CounterKind counter_kind) {
   return counter_kind >= CounterKind::queue_bytes;

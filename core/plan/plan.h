@@ -117,7 +117,8 @@ struct WorkloadPlan {
                  stored("expect_dscp", self.expect_dscp), stored("priority", self.priority),
                  stored("vrf", self.vrf), stored("background", self.background),
                  stored("every_nic", self.every_nic), stored("rails", self.rails),
-                 stored("lost_rails", self.lost_rails), stored("max_samples", self.max_samples), stored("ranks", self.ranks));
+                 stored("lost_rails", self.lost_rails), stored("max_samples", self.max_samples),
+                 stored("ranks", self.ranks));
   }
 };
 

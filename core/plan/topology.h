@@ -66,6 +66,7 @@ struct Topology {
   bool traced = false;        // A flow's source port is known to determine its spine.
   bool only_uplinks = false;  // The links from spines down to leaves cannot be distinguished.
   std::vector<std::string> notes;
+  bool spines_answered = false;  // Each leaf's `spines` were found by probes, and not assumed.
 
   // The spines that can carry traffic between two leaves.
   std::vector<std::uint32_t> spines_between(std::uint32_t from, std::uint32_t to) const;
@@ -77,7 +78,8 @@ struct Topology {
     visit(stored("leaves", self.leaves), stored("spines", self.spines),
           stored("uplink_bps", self.uplink_rate), stored("avoid", self.avoid),
           stored("probe_rate", self.probe_rate), stored("traced", self.traced),
-          stored("only_uplinks", self.only_uplinks), stored("notes", self.notes));
+          stored("only_uplinks", self.only_uplinks), stored("notes", self.notes),
+          not_stored(self.spines_answered));
   }
 };
 

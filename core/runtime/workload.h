@@ -66,8 +66,9 @@ class Workload : NonMovable {
   virtual ~Workload() = default;
 
   virtual Endpoint endpoint() const = 0;
-  // Takes an endpoint for each rank, which may be empty unless this thread communicates with that rank. It sends nothing. Every rank must do this before any rank
-  // connects, because a queue pair drops packets that arrive too early and the retry takes seconds.
+  // Takes an endpoint for each rank, which may be empty unless this thread communicates with that
+  // rank. It sends nothing. Every rank must do this before any rank connects, because a queue pair
+  // drops packets that arrive too early and the retry takes seconds.
   virtual void set_peers(std::span<const Endpoint> ranks) = 0;
   virtual void connect() = 0;
   // Describes the connections that are still missing, with the likely remedy.

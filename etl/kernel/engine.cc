@@ -25,7 +25,8 @@ Nanos read_interval_for(const ShuffleSpec& spec) {
 
 class KernelEngine final : public Engine {
  public:
-  KernelEngine(const Assignment& assignment, std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming)
+  KernelEngine(const Assignment& assignment, std::span<const StreamKey> outgoing,
+               std::span<const StreamKey> incoming)
       : rendezvous_(assignment, outgoing, incoming),
         read_interval_(read_interval_for(std::get<ShuffleSpec>(assignment.workload.spec))),
         streams_(rendezvous_.handshake().stream_count()) {
@@ -172,7 +173,9 @@ class KernelEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_engine(const Assignment& assignment, std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming) {
+std::unique_ptr<Engine> make_engine(const Assignment& assignment,
+                                    std::span<const StreamKey> outgoing,
+                                    std::span<const StreamKey> incoming) {
   return std::make_unique<KernelEngine>(assignment, outgoing, incoming);
 }
 

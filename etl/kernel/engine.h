@@ -8,6 +8,8 @@
 namespace crosstalk::etl::kernel {
 
 // Creates a shuffle engine that uses the kernel's TCP through ordinary sockets.
-std::unique_ptr<Engine> make_engine(const Assignment& assignment, std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming);
+std::unique_ptr<Engine> make_engine(const Assignment& assignment,
+                                    std::span<const StreamKey> outgoing,
+                                    std::span<const StreamKey> incoming);
 
 }  // namespace crosstalk::etl::kernel

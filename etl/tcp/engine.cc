@@ -23,7 +23,8 @@ SocketOptions socket_options_of(const WorkloadPlan& workload) {
 
 class StackEngine final : public Engine, private SocketOwner {
  public:
-  StackEngine(std::shared_ptr<Stack> stack, const Assignment& assignment, std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming)
+  StackEngine(std::shared_ptr<Stack> stack, const Assignment& assignment,
+              std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming)
       : stack_(std::move(stack)),
         handshake_(assignment, outgoing, incoming),
         options_(socket_options_of(assignment.workload)),
@@ -196,7 +197,8 @@ std::vector<std::shared_ptr<Stack>> make_stacks(std::span<Device* const> queues)
 }
 
 std::unique_ptr<Engine> make_engine(std::shared_ptr<Stack> stack, const Assignment& assignment,
-                                    std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming) {
+                                    std::span<const StreamKey> outgoing,
+                                    std::span<const StreamKey> incoming) {
   return std::make_unique<StackEngine>(std::move(stack), assignment, outgoing, incoming);
 }
 

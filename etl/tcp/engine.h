@@ -17,6 +17,7 @@ std::vector<std::shared_ptr<Stack>> make_stacks(std::span<Device* const> queues)
 
 // Engines that share a stack must be polled by the same thread.
 std::unique_ptr<Engine> make_engine(std::shared_ptr<Stack> stack, const Assignment& assignment,
-                                    std::span<const StreamKey> outgoing, std::span<const StreamKey> incoming);
+                                    std::span<const StreamKey> outgoing,
+                                    std::span<const StreamKey> incoming);
 
 }  // namespace crosstalk::etl::tcp

@@ -126,7 +126,8 @@ void PollThread::sleep(Time now) {
   for (std::size_t index = 0; const Member& member : members_) {
     const Wakeup wakeup = member.work->wakeup();
     descriptors_[index++].fd = wakeup.descriptor;
-    until = std::clamp(wakeup.at, now, wakeup.descriptor < 0 ? std::min(until, now + kIdleSleep) : until);
+    until = std::clamp(wakeup.at, now,
+                       wakeup.descriptor < 0 ? std::min(until, now + kIdleSleep) : until);
   }
   const timespec span{.tv_sec = 0, .tv_nsec = (until - now).count()};
   ::ppoll(descriptors_.data(), descriptors_.size(), &span, nullptr);

@@ -6,6 +6,7 @@
 #include "collectives/mixed_transport.h"
 #include "collectives/tcp_transport.h"
 #include "core/net/tcp_path_check.h"
+#include "core/runtime/path_check.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "etl/kernel/engine.h"
@@ -47,7 +48,8 @@ void check_kernel_ecn(const ShuffleSpec& spec, const host::HostDevices& devices)
 
 std::optional<std::uint32_t> cpu_of(const LocalRank& local_rank, std::uint32_t thread,
                                     std::span<const host::Core> cores) {
-  return cores.empty() ? std::nullopt : std::optional(cores[local_rank.first_poll_thread + thread].cpu);
+  return cores.empty() ? std::nullopt
+                       : std::optional(cores[local_rank.first_poll_thread + thread].cpu);
 }
 
 }  // namespace
@@ -220,9 +222,10 @@ const rdma::Device& Ports::rdma_device(const Port& port) {
   return rdma_devices_.try_emplace(key, port).first->second;
 }
 
-std::unique_ptr<etl::Engine> Ports::make_engine(const LocalRank& local_rank, const Assignment& assignment,
-                                           std::span<const StreamKey> outgoing,
-                                           std::span<const StreamKey> incoming) {
+std::unique_ptr<etl::Engine> Ports::make_engine(const LocalRank& local_rank,
+                                                const Assignment& assignment,
+                                                std::span<const StreamKey> outgoing,
+                                                std::span<const StreamKey> incoming) {
   if (rank_of(local_rank).transport_kind != TransportKind::dpdk) {
     return etl::kernel::make_engine(assignment, outgoing, incoming);
   }
@@ -253,9 +256,8 @@ std::unique_ptr<collectives::Transport> Ports::make_transport(
                                            on_nic);
 }
 
-RankWork Ports::make_workloads(const LocalRank& local_rank,
-                                                             const protocol::Open& command,
-                                                             std::span<const host::Core> cores) {
+RankWork Ports::make_workloads(const LocalRank& local_rank, const protocol::Open& command,
+                               std::span<const host::Core> cores) {
   const WorkloadPlan& workload = workload_of(local_rank);
   const auto barrier = std::make_shared<collectives::ThreadBarrier>(workload.threads);
   const auto tracker = std::make_shared<etl::BurstTracker>(workload.threads);
@@ -302,7 +304,8 @@ RankWork Ports::make_path_check(const LocalRank& local_rank, std::uint32_t reach
   RankWork work;
   if (transport_kind != TransportKind::dpdk) {
     const Assignment assignment = assignment_for(local_rank, 0);
-    work.threads.push_back(transport_kind == TransportKind::rdma
+    work.threads.push_back(
+        transport_kind == TransportKind::rdma
             ? rdma::make_path_check(rdma_device(local_rank.port), assignment, reach)
             : make_tcp_path_check(assignment, reach));
     const auto targets = path_targets(assignment.workload, local_rank.rank, reach);

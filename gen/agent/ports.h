@@ -67,7 +67,8 @@ class Ports : NonMovable {
   // Creates the workload that checks a rank's paths before any load. A DPDK rank has none, because
   // its engine reports what arrived on its own connections.
   RankWork make_path_check(const LocalRank& local_rank, std::uint32_t reach);
-  // Creates the end of `flow` that is on this rank, which runs on the thread that thread_of() gives.
+  // Creates the end of `flow` that is on this rank, which runs on the thread that thread_of()
+  // gives.
   std::unique_ptr<Workload> make_flow_end(const LocalRank& local_rank, const SteadyFlow& flow,
                                           std::span<const host::Core> cores);
   std::uint32_t thread_of(const SteadyFlow& flow) const {
@@ -104,7 +105,8 @@ class Ports : NonMovable {
   std::unique_ptr<collectives::Transport> make_transport(const LocalRank& local_rank,
                                                          const Assignment& assignment,
                                                          const collectives::Schedule& schedule);
-  std::unique_ptr<etl::Engine> make_engine(const LocalRank& local_rank, const Assignment& assignment,
+  std::unique_ptr<etl::Engine> make_engine(const LocalRank& local_rank,
+                                           const Assignment& assignment,
                                            std::span<const StreamKey> outgoing,
                                            std::span<const StreamKey> incoming);
 

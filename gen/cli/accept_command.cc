@@ -9,7 +9,8 @@
 #include "core/util/text.h"
 #include "gen/cli/common.h"
 #include "gen/commands/accept/accept.h"
-#include "gen/commands/accept/run_plan.h"
+#include "gen/commands/accept/forecast.h"
+#include "gen/commands/accept/retest.h"
 #include "gen/scenario/command.h"
 #include "gen/scenario/workloads/common_keys.h"
 
@@ -25,7 +26,8 @@ constexpr auto kAcceptFlags = std::to_array<scenario::FlagInfo>({
     {"--soak", "", "TIME", "Finish by running All-Reduce at full rate for this long, such as 8h"},
     {"--profile", "", "FILE", "TOML file that overrides the limits shown by --show-profile"},
     {"--cabling", "", "FILE",
-     "CSV of host,nic,switch,port, so that a failure names its switch port"},
+     "The cables that should be there, as CSV, NetBox's export or topology.dot"},
+    {"--retest", "", "DIR", "Repeat only what the test in this folder failed or left out"},
 });
 
 std::set<Stage> read_stages(const AcceptFlags& flags, scenario::Problems& problems) {
@@ -37,8 +39,7 @@ std::set<Stage> read_stages(const AcceptFlags& flags, scenario::Problems& proble
     }
   }
   if (flags.only.empty()) {
-    stages = {Stage::doctor, Stage::pairs, Stage::rails,       Stage::bisection,
-              Stage::incast, Stage::sweep, Stage::interference};
+    stages.insert(accept::kDefaultStages.begin(), accept::kDefaultStages.end());
   }
   if (flags.values.contains("--soak")) {
     stages.insert(Stage::soak);
@@ -67,14 +68,22 @@ accept::AcceptOptions accept_options(const AcceptFlags& flags) {
   reader.read("--soak", options.soak, scenario::duration_between(1s, 72h));
   problems.throw_if_any();
 
+  if (const auto folder = flags.values.find("--retest"); folder != flags.values.end()) {
+    options.earlier_folder = folder->second;
+    options.earlier =
+        read_acceptance(std::filesystem::path(folder->second) / controller::kAcceptanceName);
+    accept::inherit_settings(flags.values.contains("--transport"), options);
+  }
   const auto profile = flags.values.find("--profile");
   const std::string path = profile != flags.values.end() ? profile->second : "";
+  const std::string earlier_limits = options.earlier ? options.earlier->profile : "";
   options.profile = accept::read_profile(
-      path, profile != flags.values.end() ? protocol::read_input_file(path, "profile") : "",
-      flags.quick, listed_switches());
+      path,
+      profile != flags.values.end() ? protocol::read_input_file(path, "profile") : earlier_limits,
+      options.quick, listed_switches(), options.host_list);
+  accept::require_same_limits(options);
   if (const auto cabling = flags.values.find("--cabling"); cabling != flags.values.end()) {
-    options.cables = accept::read_cable_list(
-        cabling->second, protocol::read_input_file(cabling->second, "cabling list"));
+    options.cables = scenario::read_cable_file(cabling->second, options.host_list.hosts);
   }
   return options;
 }
@@ -143,6 +152,24 @@ std::string flags_to_resume(const AcceptFlags& flags, const std::string& folder)
   return scenario::shell_command(words);
 }
 
+void print_forecast(const analysis::AcceptanceForecast& forecast, bool as_json) {
+  if (as_json) {
+    std::cout << forecast_to_json(forecast);
+    return;
+  }
+  std::cout << forecast_to_text(forecast)
+            << (forecast.cables > 0
+                    ? fmt::format("--cabling lists {}.\n", count_of(forecast.cables, "cable"))
+                    : "")
+            << fmt::format(
+                   "This assumes 400 Gb/s links, {} with {}, and one NIC on each host unless the "
+                   "host list names NICs.\n"
+                   "No host was contacted. Remove --dry-run to start the test, which loads the "
+                   "links fully.\n",
+                   forecast.leaves == 1 ? "1 leaf" : fmt::format("{} leaves", forecast.leaves),
+                   count_of(forecast.uplinks, "uplink"));
+}
+
 }  // namespace
 
 std::span<const scenario::FlagInfo> accept_flags() { return kAcceptFlags; }
@@ -152,7 +179,7 @@ ExitStatus run_acceptance(const AcceptFlags& flags) {
     std::cout << embedded::acceptance_profile();
     return ExitStatus::success;
   }
-  const accept::AcceptOptions options = accept_options(flags);
+  accept::AcceptOptions options = accept_options(flags);
   analysis::Acceptance acceptance{
       .version = CROSSTALK_VERSION,
       .started_at = controller::utc_timestamp(),
@@ -160,20 +187,18 @@ ExitStatus run_acceptance(const AcceptFlags& flags) {
       .note = flags.record.note,
       .transport = options.transport == TransportKind::rdma ? "rdma" : "tcp",
       .profile = options.profile.text,
-      .quick = flags.quick,
+      .quick = options.quick,
       .attachments = read_attachments(flags.record)};
   if (flags.dry_run) {
-    std::cout << accept::duration_forecast(accept::assumed_setup(options))
-              << "This assumes 400 Gb/s links, and one NIC on each host unless the host list names "
-                 "NICs.\n"
-                 "No host was contacted. Remove --dry-run to start the test, which loads the links "
-                 "fully.\n";
+    print_forecast(accept::forecast_of(accept::assumed_setup(std::move(options))), flags.json);
     return ExitStatus::success;
   }
   controller::RunFolder folder = folder_of(flags);
   const auto metrics = serve_metrics(flags.record);
-  accept::test_fabric(options, AgentAccess(flags.agent_access, options.host_list.hosts).access(),
-                      folder, metrics.get(), acceptance);
+  {
+    const AgentAccess agents(flags.agent_access, options.host_list.hosts);
+    accept::test_fabric(std::move(options), agents.access(), folder, metrics.get(), acceptance);
+  }
 
   const std::string json = acceptance_to_json(acceptance);
   std::cerr << '\n';

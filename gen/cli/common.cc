@@ -115,13 +115,7 @@ std::unique_ptr<controller::LiveMetrics> serve_metrics(const RecordFlags& flags)
 
 // This does not use `read_input_file`, because accept.json can exceed that function's size limit.
 analysis::Acceptance read_acceptance(const std::string& path) {
-  const std::ifstream file(path);
-  if (!file) {
-    fail("cannot read {}: {}; check its permissions", printable(path), errno_text());
-  }
-  std::ostringstream text;
-  text << file.rdbuf();
-  return analysis::acceptance_from_json(text.view(), path);
+  return analysis::acceptance_from_json(controller::read_results_file(path), path);
 }
 
 void require_new_file(const std::optional<std::string>& path) {

@@ -342,16 +342,17 @@ void add_compare(CLI::App& app, ExitStatus& status) {
 void add_accept(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<AcceptFlags>();
   CLI::App* command = app.add_subcommand(
-      "accept", "Run an acceptance test: check every NIC and its link against pass/fail limits");
+      "accept", "Run an acceptance test: check every link of the fabric against pass/fail limits");
   add_agent_access_flags(*command, flags->agent_access);
   add_flag_table(*command, accept_flags(), flags->values);
   command->add_flag("--quick", flags->quick,
-                    "Use short measurements, and test each NIC with at most three partners");
+                    "Use short measurements and fewer runs; every link is still tested");
   command->add_flag("--keep-going", flags->keep_going,
                     "If a host's agent is lost, report it and continue without that host");
-  repeatable(command->add_option("--only", flags->only,
-                                 "Run only these stages, from "
-                                 "doctor,pairs,rails,bisection,incast,sweep,interference,soak"))
+  repeatable(
+      command->add_option("--only", flags->only,
+                          "Run only these stages, from "
+                          "doctor,links,pairs,rails,bisection,incast,sweep,interference,soak"))
       ->type_name("STAGES");
   command->add_option("--out", flags->out, kOutHelp)->type_name("DIR");
   CLI::Option* resume =
@@ -363,11 +364,9 @@ void add_accept(CLI::App& app, ExitStatus& status) {
   add_record_flags(*command, flags->record);
   command->add_flag("--show-profile", flags->show_profile,
                     "Print the built-in limits, with their sources");
-  CLI::Option* json = command->add_flag("--json", flags->json, kJsonHelp);
-  command
-      ->add_flag("--dry-run", flags->dry_run,
-                 "Estimate how long the test would take, without contacting any host")
-      ->excludes(json);
+  command->add_flag("--json", flags->json, kJsonHelp);
+  command->add_flag("--dry-run", flags->dry_run,
+                    "Estimate the test's time and disk space, without contacting any host");
   command->callback([flags, resume, &status] {
     flags->resume = resume->count() > 0 ? std::optional(resume->results().front()) : std::nullopt;
     status = run_acceptance(*flags);

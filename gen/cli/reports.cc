@@ -87,13 +87,8 @@ ExitStatus report_flow_run(const std::string& path, const ReportFlags& flags, bo
         "--json or --html, or name the acceptance test's folder for --csv and --junit",
         printable(path));
   }
-  const std::ifstream file(path);
-  if (!file) {
-    fail("cannot read {}: {}; check its permissions", printable(path), errno_text());
-  }
-  std::ostringstream text;
-  text << file.rdbuf();
-  const analysis::FlowRun run = analysis::flow_run_from_json(text.view(), path);
+  const analysis::FlowRun run =
+      analysis::flow_run_from_json(controller::read_results_file(path), path);
   write_if_requested(flags.html, [&](std::ostream& out) { out << analysis::page_of(run, {}); });
   if (prints_report) {
     std::cout << (flags.json ? flow_run_to_json(run) : flow_run_to_text(run));

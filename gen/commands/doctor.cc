@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <map>
 #include <span>
@@ -85,23 +86,24 @@ analysis::PreflightData discover(const DoctorOptions& options, const std::vector
                        .hosts = hosts,
                        .switches = options.switches,
                        .workloads = placeholder_workloads(options, preflight.hosts),
-                       .loads = false},
+                       .loads = false,
+                       .topology = options.topology},
                       find_spines);
   preflight.plan = coordinator.plan();
+  preflight.max_routers =
+      coordinator.testbed().leaves.value_or(discovery::LeafDiscovery{}).max_routers;
+  std::ranges::transform(coordinator.inventories(), std::back_inserter(preflight.machines),
+                         &Inventory::boot_id);
   return preflight;
-}
-
-analysis::PreflightData inspect(const DoctorOptions& options, const std::vector<Host>& hosts,
-                                RunCoordinator& coordinator) {
-  return discover(options, hosts, coordinator, FindSpines::if_crossed);
 }
 
 analysis::PreflightData inspect_and_check_paths(const DoctorOptions& options,
                                                 const std::vector<Host>& hosts,
                                                 RunCoordinator& coordinator) {
-  analysis::PreflightData preflight = inspect(options, hosts, coordinator);
+  analysis::PreflightData preflight = discover(options, hosts, coordinator, FindSpines::if_crossed);
   coordinator.watch_idle_network(kMaxIdleWatch);
-  auto [paths, counters] = coordinator.check_paths(static_cast<std::uint32_t>(hosts.size()));
+  auto [paths, counters] =
+      coordinator.check_paths(options.max_peers.value_or(static_cast<std::uint32_t>(hosts.size())));
   preflight.paths = std::move(paths);
   preflight.sampled_for = kMaxIdleWatch;
   preflight.warnings = warn_of_other_traffic(preflight.plan, counters.traces, kMaxIdleWatch);
@@ -111,9 +113,9 @@ analysis::PreflightData inspect_and_check_paths(const DoctorOptions& options,
 }
 
 // Repeats `attempt` without the hosts whose agents failed, until it succeeds or no host is left.
-analysis::PreflightData retry_without_failed_hosts(const DoctorOptions& options,
-                                                   const protocol::Access& access,
-                                                   decltype(inspect)* attempt) {
+analysis::PreflightData retry_without_failed_hosts(
+    const DoctorOptions& options, const protocol::Access& access,
+    const std::function<decltype(inspect_and_check_paths)>& attempt) {
   std::vector<Host> hosts = options.hosts;
   std::vector<HostProblem> lost;
   while (true) {
@@ -147,9 +149,17 @@ analysis::PreflightData run_doctor_checks(const DoctorOptions& options,
   return retry_without_failed_hosts(options, access, inspect_and_check_paths);
 }
 
-analysis::PreflightData inspect_hosts(const DoctorOptions& options,
-                                      const protocol::Access& access) {
-  return retry_without_failed_hosts(options, access, inspect);
+analysis::PreflightData inspect_hosts(const DoctorOptions& options, const protocol::Access& access,
+                                      FindSpines find_spines) {
+  return retry_without_failed_hosts(
+      options, access,
+      [&](const DoctorOptions& /*options*/, const std::vector<Host>& hosts,
+          RunCoordinator& coordinator) {
+        analysis::PreflightData preflight = discover(options, hosts, coordinator, find_spines);
+        coordinator.watch_idle_network(0s);
+        preflight.traces = coordinator.read_counters().counters.traces;
+        return preflight;
+      });
 }
 
 analysis::PathMap map_paths(const DoctorOptions& options, const protocol::Access& access) {

@@ -11,6 +11,7 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
 #include "analysis/report/export/summary_json.h"
 #include "analysis/report/html/pages.h"
@@ -24,7 +25,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kSummaryName = "summary.json";
 constexpr std::string_view kSettingsName = "accept.settings";
 
 std::string default_path(std::string_view run_name) {
@@ -63,7 +63,7 @@ bool RunFolder::holds_run() const {
   const std::string unfinished_database =
       fmt::format("{}{}", kDatabaseName, analysis::kUnfinishedSuffix);
   return std::ranges::any_of(
-      std::array{kDatabaseName, kSummaryName, kBudgetName, kSettingsName, kPageName,
+      std::array{kDatabaseName, kSummaryName, kFlowsName, kBudgetName, kSettingsName, kPageName,
                  std::string_view(first_trial), std::string_view(unfinished_database)},
       [&](std::string_view name) {
         std::error_code error;
@@ -113,6 +113,7 @@ RunFolder RunFolder::trial(std::size_t number) const { return {file(trial_name(n
 RunFolder RunFolder::part(std::string_view name) const {
   RunFolder folder;
   folder.path_ = file(name);
+  folder.is_part_ = true;
   return folder;
 }
 
@@ -132,11 +133,21 @@ void RunFolder::write_results(const analysis::StoredRun& run,
 }
 
 void RunFolder::write(std::string_view name, std::string_view text) const {
-  if (resumed_) {
+  if (resumed_ || is_part_) {
     std::error_code error;
     fs::remove(file(name), error);
   }
   write_new_file(file(name), text, kReadableByAll);
+}
+
+std::string read_results_file(const std::string& path) {
+  const std::ifstream file(path);
+  if (!file) {
+    fail("cannot read {}: {}; check its name and permissions", printable(path), errno_text());
+  }
+  std::ostringstream text;
+  text << file.rdbuf();
+  return std::move(text).str();
 }
 
 void write_new_file(const std::string& path, const std::function<void(std::ostream&)>& write) {

@@ -15,6 +15,7 @@
 namespace crosstalk::controller {
 
 inline constexpr std::string_view kDatabaseName = "run.db";
+inline constexpr std::string_view kSummaryName = "summary.json";
 inline constexpr std::string_view kAcceptanceName = "accept.json";
 inline constexpr std::string_view kFlowsName = "flows.json";
 inline constexpr std::string_view kBudgetName = "budget.json";
@@ -50,7 +51,8 @@ class RunFolder {
   // Writes summary.json and report.html from the database.
   analysis::Summary write_results() const;
   void write_results(const analysis::StoredRun& run, const analysis::Summary& summary) const;
-  // Writes a file in the folder. Only a resumed test may replace an existing one.
+  // Writes a file in the folder. Only a resumed test, or a run within a test, may replace an
+  // existing one.
   void write(std::string_view name, std::string_view text) const;
 
  private:
@@ -58,8 +60,12 @@ class RunFolder {
 
   bool chosen_by_user_ = true;
   bool resumed_ = false;
+  bool is_part_ = false;
   std::string path_;
 };
+
+// Reads accept.json or flows.json, which may be larger than any input file.
+std::string read_results_file(const std::string& path);
 
 // Both write a file that must not exist yet. If writing fails, they remove the file and throw.
 void write_new_file(const std::string& path, std::string_view text, unsigned permissions);

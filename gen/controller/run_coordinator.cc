@@ -81,8 +81,7 @@ void RunCoordinator::resize_collective(const protocol::ResizeCollective& resize)
 
 const std::vector<RoceFlow>& RunCoordinator::flows_in(std::uint32_t round) {
   if (flows_round_ != round) {
-    flows_ =
-        discovery::flows_in_round(plan(), steering_labels_, round, tracer());
+    flows_ = discovery::flows_in_round(plan(), steering_labels_, round, tracer());
     flows_round_ = round;
   }
   return flows_;

@@ -18,7 +18,8 @@
 
 // Takes a run's agents through the control protocol (gen/protocol/messages.h). A command constructs
 // a coordinator, calls prepare() once, runs the preflight checks that it wants, and then calls
-// run_phase() for each phase. Only run_phase() and run_flows() send load. All calls throw as Agents does.
+// run_phase() for each phase. Only run_phase() and run_flows() send load. All calls throw as Agents
+// does.
 
 namespace crosstalk::controller {
 
@@ -74,7 +75,8 @@ class RunCoordinator {
   // Both take or return one command for each host.
   std::vector<protocol::Open> opens_for(const protocol::Open& open);
   void connect(std::span<const protocol::Open> opens);
-  analysis::PhaseRecord apply_load(analysis::PhaseRecord record, const Timing& timing, ProgressLine& progress);
+  analysis::PhaseRecord apply_load(analysis::PhaseRecord record, const Timing& timing,
+                                   ProgressLine& progress);
   void drain();
   protocol::Results collect_results();
   PreflightResult run_preflight(const protocol::Open& open);

@@ -23,12 +23,6 @@ constexpr std::size_t kMaxProbesPerLeaf = 4096;
 // If the switches hash more than the 5-tuple, the chance that this many repeated probes all take
 // the same spines again is at most one in 65,000.
 constexpr std::size_t kRepeatedProbes = 16;
-// The routers on a path through a two-tier fabric: a leaf, a spine and a leaf.
-constexpr std::uint32_t kRoutersViaSpine = 3;
-
-bool has_pinned_ports(const Topology& topology) {
-  return !topology.spines.empty() && topology.spines.front().first_port != 0;
-}
 
 std::optional<std::uint32_t> spine_with_address(const Topology& topology,
                                                 const std::string& address) {
@@ -183,6 +177,7 @@ class SpineSearch {
     for (const UplinkSearch& search : searches_) {
       topology_.leaves[search.leaf].spines.assign(search.spines.begin(), search.spines.end());
     }
+    topology_.spines_answered = true;
     add_uplink_notes(max_routers, topology_);
     remove_avoided_uplinks(topology_);
     topology_.traced = probes_are_repeatable();
@@ -311,6 +306,10 @@ class SpineSearch {
 };
 
 }  // namespace
+
+bool has_pinned_ports(const Topology& topology) {
+  return !topology.spines.empty() && topology.spines.front().first_port != 0;
+}
 
 SpineDiscovery discover_spines(const Plan& plan, std::uint32_t max_routers,
                                const RouteTracer& tracer) {

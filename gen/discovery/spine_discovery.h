@@ -26,6 +26,12 @@
 
 namespace crosstalk::discovery {
 
+// The routers on a path through a two-tier fabric: a leaf, a spine and a leaf.
+inline constexpr std::uint32_t kRoutersViaSpine = 3;
+
+// Whether the topology gives each spine a range of source ports.
+bool has_pinned_ports(const Topology& topology);
+
 // Sends the probes. Returns the address of the router that answered each, or "" if none did.
 using RouteTracer = std::function<std::vector<std::string>(std::span<const RouteProbe>)>;
 

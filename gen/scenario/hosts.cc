@@ -26,7 +26,8 @@ void check_host_count(std::size_t count) {
 
 void check_entry_count(std::size_t count) {
   if (count > kMaxListedNics) {
-    fail("a run takes {} hosts at most, with {} NICs in all; check the ranges", kMaxHosts, kMaxListedNics);
+    fail("a run takes {} hosts at most, with {} NICs in all; check the ranges", kMaxHosts,
+         kMaxListedNics);
   }
 }
 

@@ -83,7 +83,7 @@ def test_accept_says_how_long_it_takes_and_that_grows_with_hosts_not_pairs():
     ("--cabling", "gpu1,eth2,leaf1,swp1\n", "file:1: the first line must name the columns"),
     ("--cabling", "host,switch,port\ngpu1,leaf1\n", "file:2: a cable needs"),
     ("--cabling", "host,switch,port\ngpu1,a,1\ngpu1,a,2\n", "file:3: \"gpu1\" is listed twice"),
-    ("--only", "", "choose from doctor, pairs"),
+    ("--only", "", "choose from doctor, links, pairs"),
 ])
 def test_accept_refuses_bad_input_by_its_line(flag, text, remedy):
     Path("file").write_text(text)

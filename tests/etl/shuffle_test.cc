@@ -72,8 +72,9 @@ class SimulatedShuffle : public testing::Test {
       for (; part.thread < workload.threads; ++part.thread) {
         const Pattern pattern(part);
         ranks.all.push_back(std::make_unique<Shuffle>(
-            part, pattern, tcp::make_engine(stacks[part.thread], part, pattern.outgoing(), pattern.incoming()), tracker,
-            [this] { return network.now; }));
+            part, pattern,
+            tcp::make_engine(stacks[part.thread], part, pattern.outgoing(), pattern.incoming()),
+            tracker, [this] { return network.now; }));
       }
     }
   }

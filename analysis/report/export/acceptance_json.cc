@@ -1,5 +1,7 @@
 #include "analysis/report/export/acceptance_json.h"
 
+#include <cmath>
+
 #include "analysis/report/export/json_documents.h"
 #include "analysis/studies/accept/acceptance.h"
 #include "analysis/studies/accept/link_coverage.h"
@@ -312,6 +314,27 @@ std::string comparison_to_json(const Comparison& comparison) {
   }
   for (const auto& [name, lines] : comparison.attachments) {
     json["attachments"].push_back({{"name", name}, {"diff", lines}});
+  }
+  return dump(json);
+}
+
+std::string forecast_to_json(const AcceptanceForecast& forecast) {
+  const auto cost_json = [](const StageForecast& stage) {
+    return Json{{"runs", stage.runs},
+                {"seconds", std::ceil(stage.seconds)},
+                {"disk_bytes", std::llround(stage.disk_bytes)}};
+  };
+  Json json{{"schema", kSchema}};
+  json.update(cost_json(forecast.total()));
+  json.update({{"hosts", forecast.hosts},
+               {"nics", forecast.nics},
+               {"leaves", forecast.leaves},
+               {"uplinks", forecast.uplinks},
+               {"cables", forecast.cables},
+               {"stages", Json::array()}});
+  for (const StageForecast& stage : forecast.stages) {
+    json["stages"].push_back({{"name", stage.name}});
+    json["stages"].back().update(cost_json(stage));
   }
   return dump(json);
 }

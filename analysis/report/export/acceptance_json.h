@@ -3,6 +3,7 @@
 #include <string>
 
 #include "analysis/studies/accept/acceptance.h"
+#include "analysis/studies/accept/acceptance_forecast.h"
 #include "analysis/studies/compare/comparison.h"
 
 // Writes and reads accept.json, and writes what `compare --json` prints.
@@ -13,5 +14,7 @@ std::string acceptance_to_json(const Acceptance& acceptance);
 // `path` is used only in error messages.
 Acceptance acceptance_from_json(std::string_view text, const std::string& path);
 std::string comparison_to_json(const Comparison& comparison);
+
+std::string forecast_to_json(const AcceptanceForecast& forecast);
 
 }  // namespace crosstalk::analysis

@@ -17,7 +17,8 @@ Json flow_record_json(const FlowRecord& flow) {
           {"packets", flow.packets},
           {"lost", or_null(flow.lost)},
           {"host_delay", flow.host_delay},
-          {"host_limit", text_or_null(flow.host_limit)}};
+          {"host_limit", text_or_null(flow.host_limit)},
+          {"failure", text_or_null(flow.failure)}};
 }
 
 FlowRecord read_flow_record(const Json& json) {
@@ -35,7 +36,8 @@ FlowRecord read_flow_record(const Json& json) {
       .packets = integer_in(json, "packets"),
       .lost = json.at("lost").is_null() ? std::nullopt : std::optional(integer_in(json, "lost")),
       .host_delay = json.at("host_delay").get<double>(),
-      .host_limit = text_in(json, "host_limit")};
+      .host_limit = text_in(json, "host_limit"),
+      .failure = text_in(json, "failure")};
 }
 
 Json port_record_json(const PortRecord& port) {

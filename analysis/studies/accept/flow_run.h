@@ -29,6 +29,7 @@ struct FlowRecord {
   // The share of the measured time in which its hosts may have held it back, and how.
   double host_delay = 0;
   std::string host_limit;
+  std::string failure;  // Why it stopped early or never began, if it did.
 };
 
 // What one port of a NIC or a switch counted during the run.

@@ -54,7 +54,8 @@ std::vector<std::string> flow_row(const FlowRecord& flow) {
           printable(flow.to),
           flow.via.empty() ? "-" : printable(join(flow.via, ", ")),
           format_rate(flow.asked),
-          format_rate(flow.delivered),
+          format_rate(flow.delivered) +
+              (flow.failure.empty() ? "" : " (" + printable(flow.failure) + ")"),
           lost_packets_cell(flow),
           std::string(name_of(flow.transport)),
           std::to_string(flow.dscp),

@@ -29,12 +29,10 @@ enum class TestKind : std::uint8_t {
 
 // The traffic that a test sends within each group of NICs.
 enum class TestTraffic : std::uint8_t {
-  pair_exchange,    // Two NICs send to each other at full rate.
-  round_trip,       // Two NICs pass one small message back and forth.
-  incast,           // All the other NICs send to the group's first.
-  ring,             // The group runs a ring All-Reduce.
-  ring_beside_tcp,  // The group runs a ring All-Reduce and a TCP shuffle, alone and together.
-  flows,            // NICs send steady flows to each other, which are stored as a FlowRun.
+  pair_exchange,  // Two NICs send to each other at full rate.
+  round_trip,     // Two NICs pass one small message back and forth.
+  ring,           // The group runs a ring All-Reduce.
+  flows,          // NICs send steady flows to each other, which are stored as a FlowRun.
 };
 
 // The minimum rates that pass, as shares of the ceiling. The acceptance profile sets them.
@@ -57,10 +55,6 @@ struct TestInfo {
   FindingCode default_cause;     // Reported for a failure whose run shows no more specific cause.
   // Each NIC is tested with several partners, so a bad NIC can be told from a bad path.
   bool rotates_partners = false;
-
-  constexpr bool runs_ring() const {
-    return traffic == TestTraffic::ring || traffic == TestTraffic::ring_beside_tcp;
-  }
 };
 
 inline constexpr auto kTests = std::to_array<TestInfo>({
@@ -70,18 +64,16 @@ inline constexpr auto kTests = std::to_array<TestInfo>({
      nullptr, FindingCode::high_latency, true},
     {TestKind::cross_rail, "cross_rail", "pair bandwidth across rails", TestTraffic::pair_exchange,
      Unit::share, &RateLimits::bandwidth, FindingCode::slow_across_rails},
-    {TestKind::bisection, "bisection", "all pairs at once", TestTraffic::pair_exchange, Unit::share,
+    {TestKind::bisection, "bisection", "bisection", TestTraffic::flows, Unit::share,
      &RateLimits::bisection, FindingCode::low_bisection},
-    {TestKind::incast, "incast", "incast", TestTraffic::incast, Unit::share, &RateLimits::incast,
+    {TestKind::incast, "incast", "incast", TestTraffic::flows, Unit::share, &RateLimits::incast,
      FindingCode::slow_incast},
     {TestKind::all_reduce, "all_reduce", "All-Reduce", TestTraffic::ring, Unit::share,
      &RateLimits::ring, FindingCode::slow_ring},
-    {TestKind::tcp_outside, "tcp_outside", "ring beside TCP in its own class",
-     TestTraffic::ring_beside_tcp, Unit::share, &RateLimits::tcp_outside,
-     FindingCode::shared_queue},
-    {TestKind::tcp_inside, "tcp_inside", "ring beside TCP in RoCE's class",
-     TestTraffic::ring_beside_tcp, Unit::share, &RateLimits::tcp_inside,
-     FindingCode::slow_beside_tcp},
+    {TestKind::tcp_outside, "tcp_outside", "RoCE beside TCP in another class", TestTraffic::flows,
+     Unit::share, &RateLimits::tcp_outside, FindingCode::shared_queue},
+    {TestKind::tcp_inside, "tcp_inside", "RoCE beside light TCP in its class", TestTraffic::flows,
+     Unit::share, &RateLimits::tcp_inside, FindingCode::slow_beside_tcp},
     {TestKind::soak, "soak", "ring through the soak", TestTraffic::ring, Unit::share,
      &RateLimits::ring, FindingCode::slow_ring},
     {TestKind::host_link, "host_link", "host link", TestTraffic::flows, Unit::share,

@@ -351,7 +351,7 @@ Comparison compare(const Acceptance& before, const Acceptance& after, double mar
     const Unit unit = info_of(first.test).unit;
     ComparedMetric metric{first.title(), std::string(info_of(first.test).code),
                           unit == Unit::share ? "share of the ceiling" : "time", unit,
-                          info_of(first.test).runs_ring()};
+                          info_of(first.test).traffic == TestTraffic::ring};
     metric.subject_is_title = true;
     metric.better = unit == Unit::share ? Better::higher : Better::lower;
     if (measured_differently(first.test, before, after)) {

@@ -40,6 +40,8 @@ struct PreflightData {
   std::vector<CounterTrace> traces;
   Nanos sampled_for{};  // How long the counters in `traces` were sampled.
   std::vector<std::string> warnings;
+  std::uint32_t max_routers = 0;      // The most that lay between two NICs.
+  std::vector<std::string> machines;  // The boot ID of each of `hosts`.
 };
 
 struct PreflightCell {

@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <iostream>
 
 #include "analysis/studies/doctor/preflight_columns.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
-#include "gen/commands/accept/run_plan.h"
+#include "gen/commands/accept/doctor_stage.h"
+#include "gen/commands/accept/forecast.h"
+#include "gen/commands/accept/retest.h"
 #include "gen/commands/accept/stage_runner.h"
 #include "gen/commands/doctor.h"
 #include "gen/controller/agents.h"
@@ -21,6 +24,10 @@ using analysis::FindingCode;
 
 void record_setup(const AcceptSetup& setup, analysis::Acceptance& acceptance) {
   acceptance.classes = setup.dscp_notes;
+  acceptance.roce_dscp = setup.roce_dscp;
+  acceptance.tcp_dscp = setup.tcp_dscp != setup.roce_dscp && setup.dscp_notes.size() > 1
+                            ? std::optional(setup.tcp_dscp)
+                            : std::nullopt;
   std::vector<std::string> unlisted;
   for (const Nic& nic : setup.nics) {
     acceptance.nics.push_back(nic.name);
@@ -28,7 +35,7 @@ void record_setup(const AcceptSetup& setup, analysis::Acceptance& acceptance) {
     for (const auto& [what, value] : analysis::metadata_of(nic.port, setup.options.transport)) {
       acceptance.facts.push_back({what, nic.name, value});
     }
-    if (nic.switch_port.empty() && !setup.options.cables.empty()) {
+    if (nic.switch_port.empty() && setup.options.cables.count > 0) {
       unlisted.push_back(nic.name);
     }
   }
@@ -58,17 +65,17 @@ std::string settings_fingerprint(const AcceptOptions& options) {
 
 }  // namespace
 
-void test_fabric(const AcceptOptions& options, const protocol::Access& access,
+void test_fabric(AcceptOptions options, const protocol::Access& access,
                  controller::RunFolder& folder, controller::LiveMetrics* metrics,
                  analysis::Acceptance& acceptance) {
-  analysis::PreflightData inspection =
-      controller::inspect_hosts(doctor_options(options, options.roce_dscp.value_or(0), 0), access);
+  analysis::PreflightData inspection = controller::inspect_hosts(
+      doctor_options(options, options.roce_dscp.value_or(0), 0), access,
+      needs_spines(options) ? controller::FindSpines::always : controller::FindSpines::if_crossed);
   if (!inspection.lost_agents.empty() && !options.keep_going) {
     fail("{}\n  {}", controller::AgentsFailed(inspection.lost_agents, true).what(), kKeepGoingHint);
   }
-  AcceptSetup setup = make_setup(options, inspection.hosts);
+  AcceptSetup setup = make_setup(std::move(options), inspection);
   inspection.roce_dscp = setup.roce_dscp;
-  assign_planes(inspection.plan, setup);
   record_setup(setup, acceptance);
   if (inspection.plan.topology.has_multiple_planes()) {
     acceptance.warnings.emplace_back(
@@ -80,11 +87,19 @@ void test_fabric(const AcceptOptions& options, const protocol::Access& access,
       acceptance.findings.push_back(finding);
     }
   }
-  folder.create_for_acceptance(settings_fingerprint(options));
-  std::cerr << duration_forecast(setup) << join(setup.dscp_notes, "\n")
-            << fmt::format("\nLoad: up to line rate, on {}\n", list_briefly(acceptance.nics));
-  run_stages(std::move(setup), inspection.plan.topology.leaves.size(), access, folder, metrics,
-             acceptance);
+  folder.create_for_acceptance(settings_fingerprint(setup.options));
+  if (auto& earlier = setup.options.earlier) {
+    const std::string path = std::filesystem::relative(setup.options.earlier_folder, folder.path());
+    relocate_runs(path, *earlier);
+    acceptance.earlier = {path, earlier->started_at, earlier->findings};
+  }
+  std::cerr
+      << (acceptance.earlier
+              ? "Only what failed or was left out is tested again, so this is an upper bound.\n"
+              : "")
+      << forecast_to_text(forecast_of(setup)) << join(setup.dscp_notes, "\n")
+      << fmt::format("\nLoad: up to line rate, on {}\n", list_briefly(acceptance.nics));
+  run_stages(std::move(setup), access, folder, metrics, acceptance);
 }
 
 }  // namespace crosstalk::accept

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "analysis/studies/accept/acceptance.h"
+#include "analysis/studies/accept/flow_run.h"
 #include "analysis/verdict/summary.h"
 #include "gen/commands/accept/schedule.h"
 
@@ -17,21 +18,22 @@ namespace crosstalk::accept {
 
 class Coverage {
  public:
-  // `leaf_count` is the number of leaf switches that the NICs were found on.
-  explicit Coverage(std::size_t leaf_count) : leaf_count_(leaf_count) {}
+  // `setup` must outlive this object.
+  explicit Coverage(const AcceptSetup& setup) : setup_(setup) {}
 
   void add(const TestRun& run, const analysis::Summary& summary);
-  analysis::Scope scope(const AcceptSetup& setup,
-                        std::span<const analysis::StageResult> finished) const;
+  void add(const analysis::FlowRun& run);
+  // Adds what the links stage did not test. Until then, no uplink counts as tested.
+  void add_link_gaps(std::vector<analysis::NotTested> gaps) { link_gaps_ = std::move(gaps); }
+  analysis::Scope scope(std::span<const analysis::StageResult> finished) const;
 
  private:
-  std::size_t leaf_count_;
-  std::set<std::string> run_names_;
-  std::set<std::size_t> loaded_;  // The NICs that carried load, as indexes into the setup.
-  // The NICs whose links, in some run, had no CRC counter that covered the whole load.
-  std::set<std::size_t> without_error_counters_;
-  std::map<std::string, std::uint32_t> nic_counts_;  // By host name, as the agents report them.
-  std::vector<analysis::NotTested> interference_gaps_;
+  std::vector<analysis::NotTested> link_gaps() const;
+
+  const AcceptSetup& setup_;
+  // These NICs had no CRC counter that covered the whole load on their links, in some run.
+  std::set<std::string> without_error_counters_;
+  std::optional<std::vector<analysis::NotTested>> link_gaps_;
 };
 
 }  // namespace crosstalk::accept

@@ -31,12 +31,18 @@ Finding finding_about(const ResultRefs& failed, std::size_t test_count,
     return std::tuple{each->cause != FindingCode::wrong_sum, each->cause != FindingCode::loss,
                       outcome.value.value_or(0) * (outcome.test == TestKind::latency ? -1 : 1)};
   });
-  return {worst.cause, std::move(where),
-          fmt::format("{} failed in {} of {}{}. The worst was {}", worst.outcome.title(),
-                      failed.size(), count_of(test_count, "test"),
-                      worst.outcome.retested ? ", and did not pass a retest on the same path" : "",
-                      result_in_words(worst)),
-          std::string(info_of(worst.cause).advice)};
+  Finding finding{
+      worst.cause, std::move(where),
+      fmt::format("{} failed in {} of {}{}. The worst was {}", worst.outcome.title(), failed.size(),
+                  count_of(test_count, "test"),
+                  worst.outcome.retested ? ", and did not pass a retest on the same path" : "",
+                  result_in_words(worst)),
+      std::string(info_of(worst.cause).advice)};
+  finding.runs = {worst.outcome.run};
+  if (!worst.outcome.tries.empty()) {
+    finding.runs = {worst.outcome.tries.front().run, worst.outcome.tries.back().run};
+  }
+  return finding;
 }
 
 ResultRefs failures_in(const ResultRefs& results) {
@@ -45,6 +51,14 @@ ResultRefs failures_in(const ResultRefs& results) {
     return each->outcome.verdict == Verdict::fail;
   });
   return failed;
+}
+
+std::vector<std::string> all_nics_of(const ResultRefs& results) {
+  std::set<std::string> names;
+  for (const GroupResult* result : results) {
+    names.insert(result->outcome.nics.begin(), result->outcome.nics.end());
+  }
+  return {names.begin(), names.end()};
 }
 
 // Blames a NIC that failed with every one of its partners. Any other failure is blamed on the path
@@ -64,7 +78,7 @@ void blame_pairs(const ResultRefs& results, AcceptSetup& setup, std::vector<Find
   ResultRefs unexplained = failures_in(results);
   // Each pair gave two trials, so this means that every pair failed.
   if (results_by_nic.size() > 2 && 2 * unexplained.size() == trials.size()) {
-    findings.push_back(finding_about(unexplained, results.size(), {}));
+    findings.push_back(finding_about(unexplained, results.size(), all_nics_of(unexplained)));
     findings.back().advice =
         "no pair passed, so check what they all share: the switches' settings, PCIe, the MTU, or "
         "the profile's limit";
@@ -82,94 +96,142 @@ void blame_pairs(const ResultRefs& results, AcceptSetup& setup, std::vector<Find
     }
   }
   if (!unexplained.empty()) {
-    std::set<std::string> ends;
-    for (const GroupResult* result : unexplained) {
-      ends.insert(result->outcome.nics.begin(), result->outcome.nics.end());
-    }
-    findings.push_back(finding_about(unexplained, results.size(), {ends.begin(), ends.end()}));
+    findings.push_back(finding_about(unexplained, results.size(), all_nics_of(unexplained)));
     findings.back().advice =
         "each of these NICs passes with other partners, so look at the links between their "
         "switches";
   }
 }
 
-// Names the NICs that the runs' own findings blame. Failing that, it names an incast's receiver, or
-// a bisection pair. If half of the bisection pairs or more failed, no single NIC is at fault.
-std::vector<std::string> suspects_of(const ResultRefs& failed, std::size_t test_count,
-                                     const AcceptSetup& setup) {
+// Names the NICs that the runs' own findings blame. Failing that, it names the leaves of a
+// bisection, the receiver where several NICs sent to one, or else all NICs of the group.
+std::vector<std::string> suspects_of(const ResultRefs& failed, const AcceptSetup& setup) {
   std::set<std::string> names;
   for (const GroupResult* result : failed) {
-    NicGroup group = result->suspects;
-    if (group.empty() && result->outcome.test == TestKind::incast) {
-      group = {result->group.front()};
-    } else if (group.empty() && result->outcome.test == TestKind::bisection &&
-               2 * failed.size() < test_count) {
-      group = result->group;
+    const TestResult& outcome = result->outcome;
+    std::vector<std::string> own = outcome.nics;
+    if (!result->suspects.empty()) {
+      own = setup.names_of(result->suspects);
+    } else if (outcome.test == TestKind::bisection) {
+      own = outcome.via.size() > 1 ? outcome.via : own;
+    } else if (info_of(outcome.test).traffic == TestTraffic::flows) {
+      own.resize(1);
     }
-    for (const std::size_t nic : group) {
-      names.insert(setup.nics[nic].name);
-    }
+    names.insert(own.begin(), own.end());
   }
   return {names.begin(), names.end()};
 }
 
+// The name that findings use for the link at each port. Ports of other links have none.
+class LinkNames {
+ public:
+  explicit LinkNames(const AcceptSetup& setup) {
+    for (const Nic& nic : setup.nics) {
+      names_[{false, setup.host_of(nic), nic.port.cable}] = names_[nic.counted_port] = nic.name;
+    }
+    for (const ListedUplink& link : setup.fabric.listed) {
+      const std::string& leaf = setup.fabric.leaves[link.leaf].name;
+      names_[{true, leaf, link.port}] = by_far_end_[{device_key(link.spine), device_key(leaf)}] =
+          leaf + "/" + link.spine;
+    }
+  }
+
+  std::string at(const PortRecord& port) const {
+    if (const auto found = names_.find(port.port); found != names_.end()) {
+      return found->second;
+    }
+    const auto found =
+        by_far_end_.find({device_key(port.port.device), device_key(split_peer(port.peer).first)});
+    return found != by_far_end_.end() ? found->second : "";
+  }
+
+ private:
+  std::map<PortId, std::string> names_;
+  std::map<std::pair<std::string, std::string>, std::string> by_far_end_;
+};
+
+void exclude_link(const std::string& name, AcceptSetup& setup) {
+  for (Nic& nic : setup.nics) {
+    nic.excluded |= nic.name == name;
+  }
+  Fabric& fabric = setup.fabric;
+  for (const ListedUplink& link : fabric.listed) {
+    FabricLeaf& leaf = fabric.leaves[link.leaf];
+    leaf.has_bad_uplink |= leaf.name + "/" + link.spine == name;
+  }
+  for (Uplink& uplink : fabric.uplinks) {
+    uplink.state = fabric.name_of(uplink) == name ? Uplink::State::faulty : uplink.state;
+  }
+}
+
 }  // namespace
 
-void LinkErrors::add(const Summary& summary, AcceptSetup& setup) {
-  std::map<PortId, std::string> peers;
-  for (const PortRow& row : summary.ports) {
-    peers[row.port] = row.peer;
-  }
-  const Cabling cabling(summary.run.plan, peers);
-  std::map<PortId, std::string> links;
-  for (const PortId& uplink : cabling.uplinks()) {
-    links[uplink] = uplink.text();
-  }
-  for (Nic& nic : setup.nics) {
-    if (const Cable* cable = cabling.cable_at({false, setup.host_of(nic), nic.port.cable})) {
-      links[cable->nic] = nic.name;
-      if (const auto& port = cable->switch_port) {
-        links[*port] = nic.name;
-        nic.switch_port =
-            nic.switch_port.empty() ? port->device + " port " + port->name : nic.switch_port;
+void LinkErrors::add(std::span<const PortRow> ports, const std::string& run,
+                     const AcceptSetup& setup) {
+  std::vector<PortRecord> records;
+  for (const PortRow& row : ports) {
+    for (const auto& [kind, delta] : row.counters) {
+      if (std::ranges::count(kLinkErrorKinds, kind) > 0 && delta.total > 0) {
+        records.push_back({.port = row.port, .peer = row.peer, .errors = {{kind, delta.total}}});
       }
     }
   }
-  for (const PortRow& row : summary.ports) {
-    for (const auto& [kind, delta] : row.counters) {
-      const bool is_error = kind == CounterKind::crc_errors ||
-                            kind == CounterKind::fec_uncorrectable ||
-                            kind == CounterKind::link_flaps;
-      if (is_error && delta.total > 0 && links.contains(row.port)) {
-        counts_[links[row.port]][kind] += delta.total;
-      }
+  add(records, run, setup);
+}
+
+void LinkErrors::add(std::span<const PortRecord> ports, const std::string& run,
+                     const AcceptSetup& setup) {
+  if (std::ranges::all_of(ports, [](const PortRecord& port) { return port.errors.empty(); })) {
+    return;
+  }
+  const LinkNames names(setup);
+  for (const PortRecord& port : ports) {
+    const std::string name = port.errors.empty() ? "" : names.at(port);
+    if (name.empty()) {
+      continue;
+    }
+    Errors& errors = by_link_[name];
+    for (const auto& [kind, count] : port.errors) {
+      errors.counts[kind] += count;
+    }
+    if (errors.runs.empty()) {
+      errors.runs.push_back(run);
     }
   }
 }
 
 std::vector<Finding> LinkErrors::take_findings(AcceptSetup& setup) {
   std::vector<Finding> findings;
-  std::erase_if(counts_, [&](const auto& entry) {
-    const auto& [link, counts] = entry;
-    std::vector<std::string> errors;
-    for (const auto& [kind, count] : counts) {
+  std::erase_if(by_link_, [&](const auto& entry) {
+    const auto& [link, errors] = entry;
+    std::vector<std::string> counts;
+    for (const auto& [kind, count] : errors.counts) {
       if (kind != CounterKind::crc_errors || count > setup.options.profile.crc_errors) {
-        errors.push_back(fmt::format("{:.0f} {}", count, name_of(kind)));
+        counts.push_back(fmt::format("{:.0f} {}", count, name_of(kind)));
       }
     }
-    if (!errors.empty()) {
-      findings.push_back(
-          {FindingCode::loss,
-           {link},
-           "its link counted " + join(errors, " and "),
-           "clean or replace the cable and its optics, and check that both ends use the same FEC"});
+    if (!counts.empty()) {
+      findings.push_back({.code = FindingCode::loss,
+                          .where = {link},
+                          .evidence = "its link counted " + join(counts, " and "),
+                          .advice = std::string(kReplaceCable),
+                          .runs = errors.runs});
+      run_by_failed_link_.try_emplace(link, errors.runs.front());
+      exclude_link(link, setup);
     }
-    return !errors.empty();
+    return !counts.empty();
   });
-  for (Nic& nic : setup.nics) {
-    nic.excluded |= std::ranges::count(findings, std::vector{nic.name}, &Finding::where) > 0;
-  }
   return findings;
+}
+
+void LinkErrors::mark_failed(std::span<LinkResult> links) const {
+  for (LinkResult& link : links) {
+    if (const auto run = run_by_failed_link_.find(link.name());
+        run != run_by_failed_link_.end() && link.verdict() != Verdict::fail) {
+      link.up = {Verdict::fail, link.up.value, run->second};
+      link.down = {Verdict::fail, link.down.value, run->second};
+    }
+  }
 }
 
 std::vector<Finding> findings_from(std::span<const GroupResult> results, AcceptSetup& setup) {
@@ -189,7 +251,7 @@ std::vector<Finding> findings_from(std::span<const GroupResult> results, AcceptS
     if (info_of(test).rotates_partners) {
       blame_pairs(all, setup, findings);
     } else if (const ResultRefs failed = failures_in(all); !failed.empty()) {
-      findings.push_back(finding_about(failed, all.size(), suspects_of(failed, all.size(), setup)));
+      findings.push_back(finding_about(failed, all.size(), suspects_of(failed, setup)));
     }
   }
   return findings;
@@ -208,15 +270,22 @@ void exclude_unfit(std::span<const Finding> findings, AcceptSetup& setup) {
   }
 }
 
-void append_switch_ports(const AcceptSetup& setup, Finding& finding) {
-  std::vector<std::string> cables;
+void append_switch_ports(const AcceptSetup& setup, std::span<Finding> findings) {
+  std::map<std::string, const Nic*> by_name;
   for (const Nic& nic : setup.nics) {
-    if (!nic.switch_port.empty() && std::ranges::count(finding.where, nic.name) > 0) {
-      cables.push_back(fmt::format("{} is on {}", nic.name, nic.switch_port));
-    }
+    by_name[nic.name] = &nic;
   }
-  if (!cables.empty()) {
-    finding.advice += ". " + list_briefly(cables);
+  for (Finding& finding : findings) {
+    std::vector<std::string> cables;
+    for (const std::string& name : finding.where) {
+      if (const auto nic = by_name.find(name);
+          nic != by_name.end() && !nic->second->switch_port.empty()) {
+        cables.push_back(fmt::format("{} is on {}", name, nic->second->switch_port));
+      }
+    }
+    if (!cables.empty()) {
+      finding.advice += ". " + list_briefly(cables);
+    }
   }
 }
 

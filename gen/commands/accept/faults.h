@@ -15,15 +15,25 @@ namespace crosstalk::accept {
 // Adds up the CRC errors, uncorrectable FEC blocks and flaps at both ends of each link, over runs.
 class LinkErrors {
  public:
-  // Also records in `setup` the switch port of each NIC that a switch reports as its neighbour.
-  void add(const analysis::Summary& summary, AcceptSetup& setup);
-  // Returns a finding for each link whose errors exceed the limits, excludes its NIC, and resets
-  // its counts.
+  // `run` is the folder of the run in which the ports counted these.
+  void add(std::span<const analysis::PortRow> ports, const std::string& run,
+           const AcceptSetup& setup);
+  void add(std::span<const analysis::PortRecord> ports, const std::string& run,
+           const AcceptSetup& setup);
+  // Returns a finding for each link whose errors exceed the limits, excludes the link from later
+  // stages, and resets its counts.
   std::vector<analysis::Finding> take_findings(AcceptSetup& setup);
+  // Fails the links that have had a finding. The counters do not say in which direction.
+  void mark_failed(std::span<analysis::LinkResult> links) const;
 
  private:
-  // The key is a NIC's name or, for a link between switches, a switch port's.
-  std::map<std::string, std::map<CounterKind, double>> counts_;
+  struct Errors {
+    std::map<CounterKind, double> counts;
+    std::vector<std::string> runs;
+  };
+
+  std::map<std::string, Errors> by_link_;  // By the names that findings use.
+  std::map<std::string, std::string> run_by_failed_link_;
 };
 
 // Explains the failures of one stage. Excludes a NIC whose bandwidth failed with every partner.
@@ -33,7 +43,7 @@ std::vector<analysis::Finding> findings_from(std::span<const GroupResult> result
 // Excludes the NICs that the doctor stage's findings show to be unfit to carry load.
 void exclude_unfit(std::span<const analysis::Finding> findings, AcceptSetup& setup);
 
-// Appends to the finding's advice the switch port of each NIC that it names, where that is known.
-void append_switch_ports(const AcceptSetup& setup, analysis::Finding& finding);
+// Appends to each finding's advice the switch port of each NIC that it names, where that is known.
+void append_switch_ports(const AcceptSetup& setup, std::span<analysis::Finding> findings);
 
 }  // namespace crosstalk::accept

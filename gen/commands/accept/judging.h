@@ -31,8 +31,4 @@ std::vector<GroupResult> judge_run(const AcceptSetup& setup, const TestRun& run,
 // inconclusive.
 GroupResult after_retest(const GroupResult& first, const GroupResult& second);
 
-// For a `tcp_outside` run, says in which priorities the counters saw RoCE and TCP. Empty if there
-// are no per-priority counters.
-std::string observed_priorities(const analysis::Summary& summary);
-
 }  // namespace crosstalk::accept

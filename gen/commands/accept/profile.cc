@@ -5,6 +5,7 @@
 #include <map>
 
 #include "gen/scenario/switches.h"
+#include "gen/scenario/topology.h"
 #include "gen/scenario/workloads.h"
 
 namespace crosstalk::accept {
@@ -23,6 +24,8 @@ void read_limits(Section& section, Profile& profile) {
   section.read("latency", profile.latency, duration_between(100ns, 1h));
   section.read("crc_errors", profile.crc_errors, between(0U, 1'000'000'000U));
   section.read("resent", profile.resent, parse_share);
+  section.read("lost", profile.lost, parse_share);
+  section.read("tcp_share", profile.tcp_share, parse_share);
 }
 
 void read_load(Section& section, bool quick, Profile& profile) {
@@ -35,7 +38,8 @@ void read_load(Section& section, bool quick, Profile& profile) {
   section.read("threads", profile.threads, between(1U, 64U));
 }
 
-void read_document(const Node& root, bool quick, Profile& profile, Problems& problems) {
+void read_document(const Node& root, bool quick, const HostList& host_list, Profile& profile,
+                   Problems& problems) {
   Section top(root, "the profile", problems);
   const auto read_table = [&](const Node* table, const char* title, const auto& read) {
     if (table != nullptr) {
@@ -48,6 +52,12 @@ void read_document(const Node& root, bool quick, Profile& profile, Problems& pro
              [&](Section& section) { read_limits(section, profile); });
   read_table(top.node("load"), "[load]",
              [&](Section& section) { read_load(section, quick, profile); });
+  read_table(top.node("scope"), "[scope]", [&](Section& section) {
+    section.read("uplinks", profile.uplinks_in_scope, parse_boolean);
+  });
+  if (const Node* table = top.node("topology")) {
+    profile.topology = read_topology(*table, host_list, problems);
+  }
   if (const Node* list = top.node("switch")) {
     for (const Node& table :
          list->kind == Node::Kind::list ? std::span{list->children} : std::span{list, 1}) {
@@ -60,9 +70,10 @@ void read_document(const Node& root, bool quick, Profile& profile, Problems& pro
 }
 
 // Merges the documents' keys into one TOML text. A later document overrides an earlier one.
-std::string effective_settings(std::span<const Node> documents) {
+std::string effective_settings(std::span<const Node> documents,
+                               std::initializer_list<const char*> tables) {
   std::string text;
-  for (const char* title : {"limits", "load"}) {
+  for (const char* title : tables) {
     std::map<std::string, std::string> values;
     for (const Node& root : documents) {
       const Node* table = root.find(title);
@@ -81,13 +92,14 @@ std::string effective_settings(std::span<const Node> documents) {
 }  // namespace
 
 Profile read_profile(const std::string& path, std::string_view text, bool quick,
-                     std::string_view switches) {
+                     std::string_view switches, const HostList& host_list) {
   const std::array documents{parse_document(embedded::acceptance_profile(), "the built-in profile"),
                              parse_document(text, path)};
-  Profile profile{.text = effective_settings(documents)};
+  Profile profile{.text = effective_settings(documents, {"limits", "load", "scope"}),
+                  .limits_text = effective_settings(documents, {"limits"})};
   Problems problems;
   for (const Node& root : documents) {
-    read_document(root, quick, profile, problems);
+    read_document(root, quick, host_list, profile, problems);
   }
   problems.attempt({"CROSSTALK_SWITCHES"}, "", [&] {
     add_listed_switches(switches, {.phase = profile.phase}, profile.switches);

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/fabric/cabling.h"
-#include "core/model/shuffle_size.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
+#include "gen/commands/accept/fabric/make_fabric.h"
 
 namespace crosstalk::accept {
 namespace {
@@ -77,21 +76,38 @@ void choose_tcp_dscp(AcceptSetup& setup) {
       fmt::format("TCP uses {}, from {}", format_dscp(setup.tcp_dscp), source));
 }
 
-void find_switch_ports(AcceptSetup& setup) {
-  std::map<std::pair<std::string, std::string>, std::string> listed;
-  for (const ListedCable& cable : setup.options.cables) {
-    listed[{analysis::device_key(cable.host), cable.nic}] = cable.switch_port;
+// Traffic between two ranks on one NIC never reaches the fabric, so it would pass any test.
+void require_distinct_nics(const AcceptSetup& setup, const analysis::PreflightData& inspection) {
+  std::map<std::string, std::string> machines;
+  for (std::size_t host = 0; host < inspection.machines.size(); ++host) {
+    machines[inspection.hosts[host].name] = inspection.machines[host];
   }
-  for (Nic& nic : setup.nics) {
-    const bool is_only_nic = nic.name == setup.host_of(nic);
-    for (const std::string& alias :
-         {std::string(), nic.port.name, nic.port.cable, nic.port.rdma_device}) {
-      if (const auto found = listed.find({analysis::device_key(setup.host_of(nic)), alias});
-          found != listed.end() && (is_only_nic || !alias.empty())) {
-        nic.switch_port = found->second;
+  std::map<std::string, const Nic*> by_identity;
+  for (const Nic& nic : setup.nics) {
+    const Port& port = nic.port;
+    const std::string& host = setup.host_of(nic);
+    for (const std::string& identity :
+         {port.address.empty() ? "" : "the address " + port.address,
+          port.cable.empty() ? "" : fmt::format("the port {} of {}", port.cable, host),
+          port.pci_address.empty() ? ""
+                                   : fmt::format("the port {} at PCI address {} of the machine {}",
+                                                 port.cable, port.pci_address, machines[host])}) {
+      if (const auto [first, is_new] = by_identity.try_emplace(identity, &nic);
+          !is_new && !identity.empty()) {
+        fail(
+            "{} and {} both use {}, so traffic between them would not cross the fabric; list each "
+            "NIC once, under one agent",
+            first->second->name, nic.name, identity);
       }
     }
   }
+}
+
+BitRate median_rate_of(std::span<const Nic> nics) {
+  std::vector<BitRate> rates;
+  std::ranges::transform(nics, std::back_inserter(rates), &Nic::link_rate);
+  std::ranges::sort(rates);
+  return rates[rates.size() / 2];
 }
 
 }  // namespace
@@ -107,27 +123,37 @@ std::vector<std::vector<std::size_t>> AcceptSetup::rails() const {
   return all;
 }
 
+std::vector<std::size_t> AcceptSetup::usable(std::span<const std::size_t> indexes) const {
+  std::vector<std::size_t> working;
+  std::ranges::copy_if(indexes, std::back_inserter(working),
+                       [&](std::size_t nic) { return !nics[nic].excluded; });
+  return working;
+}
+
+std::vector<std::string> AcceptSetup::names_of(std::span<const std::size_t> indexes) const {
+  std::vector<std::string> names;
+  std::ranges::transform(indexes, std::back_inserter(names),
+                         [&](std::size_t nic) { return nics[nic].name; });
+  return names;
+}
+
 bool AcceptSetup::is_named_by(const Nic& nic, std::string_view location) const {
   const std::string& host = host_of(nic);
   return location == nic.name || location == host || location == host + "/" + nic.device;
 }
 
-BitRate AcceptSetup::median_link_rate() const {
-  std::vector<BitRate> rates;
-  rates.reserve(nics.size());
-  for (const Nic& nic : nics) {
-    rates.push_back(nic.port.link_rate.value_or(kAssumedLinkRate));
-  }
-  std::ranges::sort(rates);
-  return rates[rates.size() / 2];
-}
-
-AcceptSetup make_setup(AcceptOptions options, std::span<const analysis::NamedHostInfo> hosts) {
+AcceptSetup make_setup(AcceptOptions options, const analysis::PreflightData& inspection) {
   AcceptSetup setup{std::move(options)};
   const bool rdma = setup.options.transport == TransportKind::rdma;
-  const std::vector<Host>& listed = setup.options.host_list.hosts;
+  std::map<std::string, std::uint32_t> host_indexes;
+  for (const Host& host : setup.options.host_list.hosts) {
+    host_indexes.emplace(host.name, host_indexes.size());
+  }
+  for (const Host& host : inspection.plan.hosts) {
+    setup.options.host_list.hosts[host_indexes.at(host.name)].nics = host.nics;
+  }
   std::string remedy = "list more hosts";
-  for (const analysis::PreflightRow& row : analysis::ports_by_rail(hosts)) {
+  for (const analysis::PreflightRow& row : analysis::ports_by_rail(inspection.hosts)) {
     const std::optional<Port>& port = rdma ? row.port->rdma : row.port->tcp;
     if (!port) {
       remedy = fmt::format("{}: {}", row.name,
@@ -140,9 +166,8 @@ AcceptSetup make_setup(AcceptOptions options, std::span<const analysis::NamedHos
           "agent with --link-rate",
           row.name);
     }
-    const auto host = std::ranges::find(listed, row.host->name, &Host::name) - listed.begin();
     setup.nics.push_back(
-        {row.name, static_cast<std::uint32_t>(host), row.port->name, row.rail, *port});
+        {row.name, host_indexes.at(row.host->name), row.port->name, row.rail, *port});
   }
   if (setup.nics.size() < 2) {
     fail("an acceptance test needs two NICs with {}\n  {}{}", rdma ? "RDMA" : "TCP", remedy,
@@ -154,34 +179,54 @@ AcceptSetup make_setup(AcceptOptions options, std::span<const analysis::NamedHos
         "unknown; set engine = \"kernel\" in the profile");
   }
   std::ranges::stable_sort(setup.nics, {}, &Nic::rail);
+  require_distinct_nics(setup, inspection);
   choose_roce_dscp(setup);
   choose_tcp_dscp(setup);
-  find_switch_ports(setup);
+  setup.median_link_rate = median_rate_of(setup.nics);
+  make_fabric(inspection, setup);
   return setup;
-}
-
-void assign_planes(const Plan& inspected, AcceptSetup& setup) {
-  std::map<std::pair<std::string, std::string>, std::uint32_t> planes;
-  for (const Leaf& leaf : inspected.topology.leaves) {
-    for (const auto& [host, cable] : leaf.nics) {
-      planes[{inspected.hosts[host].name, cable}] = leaf.plane;
-    }
-  }
-  for (Nic& nic : setup.nics) {
-    if (const auto found = planes.find({setup.host_of(nic), nic.port.cable});
-        found != planes.end()) {
-      nic.plane = found->second;
-    }
-  }
 }
 
 AcceptSetup assumed_setup(AcceptOptions options) {
+  constexpr std::uint32_t kAssumedMtu = 4096;
   AcceptSetup setup{std::move(options)};
-  std::map<std::uint32_t, std::size_t> next_rail;
+  std::vector<std::size_t> nic_counts(setup.options.host_list.hosts.size());
+  setup.nics.reserve(setup.options.host_list.ranks.size());
   for (const Rank& rank : setup.options.host_list.ranks) {
-    setup.nics.push_back({"", rank.host, rank.nic, next_rail[rank.host]++});
+    setup.nics.push_back(
+        {rank_name({.hosts = {setup.options.host_list.hosts[rank.host]}}, {0, rank.nic}),
+         rank.host,
+         rank.nic,
+         nic_counts[rank.host]++,
+         {.mtu = kAssumedMtu}});
   }
+  std::ranges::stable_sort(setup.nics, {}, &Nic::rail);
+  setup.median_link_rate = median_rate_of(setup.nics);
+  assume_fabric(setup);
   return setup;
+}
+
+std::vector<std::pair<std::uint32_t, const analysis::LinkResult*>> earlier_uplinks_by_leaf(
+    const AcceptSetup& setup) {
+  if (!setup.options.earlier) {
+    return {};
+  }
+  std::map<std::string, std::uint32_t> leaf_by_nic;
+  for (const Nic& nic : setup.nics) {
+    leaf_by_nic[nic.name] = nic.leaf;
+  }
+  std::map<std::string, std::uint32_t> leaf_by_earlier_name;
+  std::vector<std::pair<std::uint32_t, const analysis::LinkResult*>> uplinks;
+  for (const analysis::LinkResult& link : setup.options.earlier->fabric.links) {
+    const std::map<std::string, std::uint32_t>& leaves =
+        link.is_uplink ? leaf_by_earlier_name : leaf_by_nic;
+    if (const auto leaf = leaves.find(link.lower); leaf != leaves.end() && link.is_uplink) {
+      uplinks.emplace_back(leaf->second, &link);
+    } else if (leaf != leaves.end()) {
+      leaf_by_earlier_name.try_emplace(link.upper, leaf->second);
+    }
+  }
+  return uplinks;
 }
 
 }  // namespace crosstalk::accept

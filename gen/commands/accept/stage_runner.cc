@@ -3,18 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <iostream>
 
-#include "analysis/findings/finding_text.h"
-#include "analysis/format/text_format.h"
-#include "analysis/store/store.h"
-#include "analysis/verdict/summary.h"
+#include "analysis/report/html/pages.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/commands/accept/coverage.h"
+#include "gen/commands/accept/doctor_stage.h"
+#include "gen/commands/accept/fabric/make_fabric.h"
 #include "gen/commands/accept/faults.h"
-#include "gen/commands/accept/run_plan.h"
-#include "gen/controller/agents.h"
+#include "gen/commands/accept/flows/flow_session.h"
+#include "gen/commands/accept/flows/flow_tests.h"
+#include "gen/commands/accept/links/links_stage.h"
+#include "gen/commands/accept/plan_runs.h"
+#include "gen/commands/accept/retest.h"
 
 namespace crosstalk::accept {
 namespace {
@@ -22,17 +25,11 @@ namespace {
 using analysis::Finding;
 using analysis::FindingCode;
 using analysis::RunState;
-using analysis::Summary;
+using analysis::StageResult;
 using analysis::TestKind;
 using analysis::Verdict;
 
-bool has_same_ranks(const Plan& stored, const Plan& wanted) {
-  const auto names_in = [](const Plan& plan) {
-    return [&plan](const WorkloadPlan& workload) { return rank_names(plan, workload); };
-  };
-  return std::ranges::equal(stored.workloads, wanted.workloads, {}, names_in(stored),
-                            names_in(wanted));
-}
+constexpr std::uint64_t kBisectionSeed = 3;
 
 bool needs_retest(const GroupResult& result) { return result.outcome.verdict > Verdict::pass; }
 
@@ -74,30 +71,41 @@ std::string tally_of(std::span<const GroupResult> results) {
 }
 
 std::string why_skipped(Stage stage) {
-  return stage == Stage::rails
-             ? "no two rails have a path between them, which is expected only on a rail-only fabric"
-             : fmt::format("this stage needs at least {} working NICs on one rail",
-                           stage == Stage::incast ? 3 : 2);
+  if (stage == Stage::bisection) {
+    return "this stage needs working NICs on both sides of uplinks that are in scope, or two on "
+           "one leaf";
+  }
+  return stage == Stage::rails ? "no two rails have a working path between them, which is expected "
+                                 "only on a rail-only fabric"
+                               : fmt::format(
+                                     "this stage needs at least {} working NICs on one rail, with "
+                                     "working links between them",
+                                     stage == Stage::incast ? 3 : 2);
 }
 
 class StageRunner {
  public:
-  StageRunner(AcceptSetup setup, std::size_t leaf_count, const protocol::Access& access,
+  StageRunner(AcceptSetup setup, const protocol::Access& access,
               const controller::RunFolder& folder, controller::LiveMetrics* metrics,
               analysis::Acceptance& acceptance)
       : setup_(std::move(setup)),
-        coverage_(leaf_count),
         access_(access),
         folder_(folder),
         metrics_(metrics),
-        acceptance_(acceptance) {}
+        acceptance_(acceptance),
+        plan_runs_(setup_, access, folder, metrics,
+                   std::bind_front(&StageRunner::observe_plan_run, this)) {}
 
   void run_all() {
-    for (const Stage stage : setup_.options.stages) {
-      if (!setup_.applies(stage)) {
+    for (std::size_t number = 0; number < kEnumNames<Stage>.size(); ++number) {
+      const auto stage = static_cast<Stage>(number);
+      StageResult stage_result{std::string(name_of(stage))};
+      if (!setup_.options.stages.contains(stage) || !setup_.applies(stage)) {
+        if (const StageResult* earlier = earlier_stage(setup_.options, stage)) {
+          acceptance_.stages.push_back(*earlier);
+        }
         continue;
       }
-      analysis::StageResult stage_result{std::string(name_of(stage))};
       if (acceptance_.state == RunState::complete) {
         run_stage(stage, stage_result);
       } else {
@@ -105,36 +113,54 @@ class StageRunner {
       }
       acceptance_.stages.push_back(std::move(stage_result));
     }
-    acceptance_.scope = coverage_.scope(setup_, acceptance_.stages);
-    if (!priorities_confirmed_) {
-      acceptance_.classes.emplace_back(
-          "No per-priority counter confirmed which priorities these DSCPs travel in");
-    }
-    for (Finding& finding : acceptance_.findings) {
-      append_switch_ports(setup_, finding);
-    }
+    conclude();
   }
 
  private:
-  void run_stage(Stage stage, analysis::StageResult& stage_result) {
+  void conclude() {
+    if (acceptance_.fabric.links.empty()) {
+      acceptance_.fabric.links = untested_links(setup_);
+    }
+    link_errors_.mark_failed(acceptance_.fabric.links);
+    acceptance_.fabric.oversubscription = oversubscription_of(setup_);
+    acceptance_.scope = coverage_.scope(acceptance_.stages);
+    for (const StageResult& stage : acceptance_.stages) {
+      if (const std::string remark = starvation_remark(stage.outcomes); !remark.empty()) {
+        acceptance_.remarks.push_back(remark);
+      }
+    }
+    const std::string priorities = flow_tests_.observed_priorities();
+    acceptance_.classes.push_back(
+        priorities.empty()
+            ? "No per-priority counter confirmed which priorities these DSCPs travel in"
+            : priorities);
+    append_switch_ports(setup_, acceptance_.findings);
+  }
+
+  void run_stage(Stage stage, StageResult& stage_result) {
     std::vector<GroupResult> results;
+    for (const Nic& nic : setup_.nics) {
+      if (nic.excluded && stage != Stage::doctor) {
+        stage_result.left_out.push_back(nic.name);
+      }
+    }
+    session_ = std::make_unique<FlowSession>(setup_, stage == Stage::interference, access_, folder_,
+                                             metrics_,
+                                             std::bind_front(&StageRunner::observe_flow_run, this));
     try {
       if (stage == Stage::doctor) {
         run_doctor(stage_result);
+      } else if (stage == Stage::links) {
+        run_links(stage_result);
       } else {
         run_tests(stage, stage_result, results);
       }
     } catch (const std::exception& error) {
-      const bool interrupted = dynamic_cast<const controller::Interrupted*>(&error) != nullptr;
-      acceptance_.state = interrupted ? RunState::interrupted : RunState::broken;
-      acceptance_.reason = error.what();
-      if (const auto* failure = dynamic_cast<const controller::AgentsFailed*>(&error);
-          failure != nullptr && failure->agents_are_lost()) {
-        acceptance_.reason += fmt::format("\n  {}", kKeepGoingHint);
-      }
+      stop(error);
       stage_result.verdict = Verdict::inconclusive;
       stage_result.note = "the test stopped during this stage";
     }
+    session_.reset();
     for (GroupResult& result : results) {
       // A failure may be bad luck if the test stopped before its retest.
       if (needs_retest(result) && !result.outcome.retested &&
@@ -150,9 +176,20 @@ class StageRunner {
     }
     add_findings(link_errors_.take_findings(setup_), stage_result);
     add_findings(findings_from(results, setup_), stage_result);
+    add_results_to_flow_pages(stage_result);
     std::cerr << fmt::format(
         "{}: {}\n", stage_result.name,
         stage_result.verdict == Verdict::none ? "skipped" : name_of(stage_result.verdict));
+  }
+
+  void stop(const std::exception& error) {
+    const bool interrupted = dynamic_cast<const controller::Interrupted*>(&error) != nullptr;
+    acceptance_.state = interrupted ? RunState::interrupted : RunState::broken;
+    acceptance_.reason = error.what();
+    if (const auto* failure = dynamic_cast<const controller::AgentsFailed*>(&error);
+        failure != nullptr && failure->agents_are_lost()) {
+      acceptance_.reason += fmt::format("\n  {}", kKeepGoingHint);
+    }
   }
 
   // Any finding fails the stage. One that repeats an earlier finding only adds its evidence to it,
@@ -169,6 +206,7 @@ class StageRunner {
         acceptance_.findings.push_back(finding);
       } else if (same->evidence != finding.evidence) {
         same->evidence += ". Also, " + finding.evidence;
+        same->runs.insert(same->runs.end(), finding.runs.begin(), finding.runs.end());
       }
     }
   }
@@ -181,52 +219,93 @@ class StageRunner {
     }
   }
 
-  // If the checks find anything they are repeated, and a finding must appear both times.
-  void run_doctor(analysis::StageResult& stage_result) {
-    const auto check_hosts = [&] {
-      return analysis::assess_preflight(controller::run_doctor_checks(
-          doctor_options(setup_.options, setup_.roce_dscp, setup_.tcp_dscp), access_));
-    };
-    analysis::PreflightReport found = check_hosts();
-    std::vector<Finding> first_findings;
-    if (!found.findings.empty()) {
-      first_findings = std::exchange(found, check_hosts()).findings;
+  void observe_break(const std::string& run, const std::string& reason) {
+    add_warnings(std::array{fmt::format("The run {} broke: {}", run, reason)});
+  }
+
+  void observe_plan_run(const TestRun& run, const std::string& folder,
+                        const analysis::Summary& summary, bool is_new) {
+    link_errors_.add(summary.ports, folder, setup_);
+    add_warnings(summary.run.warnings);
+    if (summary.run.state == RunState::broken) {
+      observe_break(folder, summary.run.reason);
+      run_broke_in_stage_ |= is_new;
+    } else if (summary.complete()) {
+      coverage_.add(run, summary);
     }
-    std::vector<std::string> unrepeated;
-    for (const Finding& finding : first_findings) {
-      // Errors that a link has counted are real, even if the second check sees no more.
-      if (finding.code == FindingCode::loss) {
-        found.findings.push_back(finding);
-      } else if (std::ranges::none_of(found.findings, [&](const Finding& again) {
-                   return again.code == finding.code && again.where == finding.where;
-                 })) {
-        unrepeated.push_back(title_in_words(finding));
+  }
+
+  void observe_flow_run(const analysis::FlowRun& run, const std::string& why_broken) {
+    if (!why_broken.empty()) {
+      observe_break(run.name, why_broken);
+      run_broke_in_stage_ = true;
+    } else if (!flow_runs_.insert(run.name).second) {
+      return;
+    }
+    link_errors_.add(run.ports, run.name, setup_);
+    add_warnings(run.warnings);
+    coverage_.add(run);
+  }
+
+  void add_results_to_flow_pages(const StageResult& stage_result) {
+    std::map<std::string, std::vector<analysis::TestResult>> by_run;
+    for (const analysis::TestResult& result : stage_result.outcomes) {
+      std::set<std::string> runs{result.run};
+      std::ranges::transform(result.tries, std::inserter(runs, runs.end()),
+                             &analysis::TestTry::run);
+      for (const std::string& run : runs) {
+        if (flow_runs_.contains(run)) {
+          by_run[run].push_back(result);
+        }
       }
     }
-    stage_result.verdict = unrepeated.empty() ? Verdict::pass : Verdict::inconclusive;
-    stage_result.note = found.findings.empty() ? "the ports' settings match, and every path works"
-                                               : "see the findings";
-    if (!unrepeated.empty()) {
-      stage_result.note =
-          fmt::format("the first try found {}, and the second did not", list_briefly(unrepeated));
+    for (const auto& [name, results] : by_run) {
+      const controller::RunFolder folder = folder_.part(name);
+      try {
+        if (const auto run = stored_flow_run(folder)) {
+          folder.write(controller::kPageName, analysis::page_of(*run, results));
+        }
+      } catch (const Error& error) {
+        add_warnings(std::array{std::string(error.what())});
+      }
     }
+  }
+
+  void run_doctor(StageResult& stage_result) {
+    const analysis::PreflightReport found = run_doctor_stage(setup_, access_, stage_result);
     add_warnings(found.warnings);
     add_findings(found.findings, stage_result);
     exclude_unfit(found.findings, setup_);
   }
 
-  void run_tests(Stage stage, analysis::StageResult& stage_result,
-                 std::vector<GroupResult>& results) {
-    std::vector<TestRun> runs = runs_of(setup_, stage);
-    for (std::size_t number = 0; TestRun & run : runs) {
-      std::cerr << fmt::format("{} [{}/{}] {}\n", stage_result.name, ++number, runs.size(),
-                               run.name);
+  void run_links(StageResult& stage_result) {
+    LinksOutcome outcome = despite_lost_hosts([&] { return test_links(setup_, *session_); });
+    stage_result.verdict = outcome.verdict;
+    stage_result.note = std::move(outcome.note);
+    if (const StageResult* earlier = earlier_stage(setup_.options, Stage::links)) {
+      std::ranges::copy_if(
+          earlier->outcomes, std::back_inserter(stage_result.outcomes),
+          [](const analysis::TestResult& result) { return result.verdict == Verdict::pass; });
+    }
+    std::ranges::move(outcome.results, std::back_inserter(stage_result.outcomes));
+    acceptance_.fabric.links = std::move(outcome.links);
+    coverage_.add_link_gaps(std::move(outcome.not_tested));
+    add_findings(outcome.findings, stage_result);
+  }
+
+  void run_tests(Stage stage, StageResult& stage_result, std::vector<GroupResult>& results) {
+    std::vector<TestRun> runs = despite_lost_hosts([&] {
+      return runs_of(setup_, stage,
+                     [&](Round& round) { steer(setup_, *session_, kBisectionSeed, round); });
+    });
+    results = take_passed_groups(setup_, stage, runs);
+    const std::size_t kept = results.size();
+    for (TestRun& run : runs) {
       std::ranges::move(measure_without_lost_hosts(run), std::back_inserter(results));
     }
     // The limit on round trips may depend on the median of all pairs, so they are judged only now.
-    // Measuring a finished run again reads it from its folder, and sends nothing.
     latency_limit_us_ = latency_limit_us(setup_.options.profile, results);
-    for (std::size_t first = 0; const TestRun& run : runs) {
+    for (std::size_t first = kept; const TestRun& run : runs) {
       const auto own_results = std::span{results}.subspan(first, run.groups.size());
       first += run.groups.size();
       if (run.test == TestKind::latency && !own_results.empty()) {
@@ -236,23 +315,17 @@ class StageRunner {
         retest(run, own_results);
       }
     }
-    stage_result.note = runs.empty() ? why_skipped(stage) : tally_of(results);
-    std::vector<std::string> excluded_names;
-    for (const Nic& nic : setup_.nics) {
-      if (nic.excluded) {
-        excluded_names.push_back(nic.name);
-      }
+    stage_result.note = results.empty() ? why_skipped(stage) : tally_of(results);
+    if (stage == Stage::bisection && !results.empty() && oversubscription_of(setup_) > 1) {
+      stage_result.note +=
+          "; the fabric is oversubscribed, so the flows asked only for what its uplinks carry";
     }
-    stage_result.note += excluded_names.empty() ? ""
-                                                : fmt::format("; skipped {}, which failed earlier",
-                                                              list_briefly(excluded_names));
   }
 
   // Repeats the whole run with the same seed, so that each flow takes the same path beside the same
   // other flows. A different path could avoid the fault.
   void retest(TestRun run, std::span<GroupResult> results) {
     run.name += "-again";
-    std::cerr << fmt::format("retest: {}\n", run.name);
     for (const GroupResult& second : measure_without_lost_hosts(run)) {
       if (const auto first = std::ranges::find(results, second.group, &GroupResult::group);
           first != results.end() && needs_retest(*first)) {
@@ -267,31 +340,38 @@ class StageRunner {
     }
   }
 
-  // Removes from `run` the hosts that were lost earlier and, under --keep-going, those that are
-  // lost while it runs.
-  std::vector<GroupResult> measure_without_lost_hosts(TestRun& run) {
+  // Under --keep-going, repeats `work` without the hosts that are lost while it runs.
+  template <typename Work>
+  std::invoke_result_t<Work> despite_lost_hosts(Work work) {
     while (true) {
-      run = without_nics(std::move(run), lost_nics_);
       try {
-        return run.groups.empty() ? std::vector<GroupResult>{} : measure(run);
+        return work();
       } catch (const controller::AgentsFailed& failure) {
         if (!failure.agents_are_lost() || !setup_.options.keep_going) {
           throw;
         }
-        for (const HostProblem& lost : failure.problems()) {
-          exclude_host(lost);
-        }
+        session_->close();
+        std::ranges::for_each(failure.problems(),
+                              std::bind_front(&StageRunner::exclude_host, this));
+        run_broke_in_stage_ = false;  // The finding about the lost host explains it.
       }
     }
+  }
+
+  // Also removes the lost hosts from `run`.
+  std::vector<GroupResult> measure_without_lost_hosts(TestRun& run) {
+    return despite_lost_hosts([&] {
+      remove_lost_nics(setup_, run);
+      return run.groups.empty() ? std::vector<GroupResult>{} : measure(run);
+    });
   }
 
   void exclude_host(const HostProblem& lost) {
     const auto& [host, problem] = lost;
     std::cerr << fmt::format("continuing without {}: {}\n", host, problem.text());
-    for (std::size_t nic = 0; nic < setup_.nics.size(); ++nic) {
-      if (setup_.host_of(setup_.nics[nic]) == host) {
-        setup_.nics[nic].excluded = true;
-        lost_nics_.insert(nic);
+    for (Nic& nic : setup_.nics) {
+      if (setup_.host_of(nic) == host) {
+        nic.excluded = nic.is_lost = true;
       }
     }
     acceptance_.findings.push_back(
@@ -299,91 +379,33 @@ class StageRunner {
   }
 
   std::vector<GroupResult> measure(const TestRun& run) {
-    const auto [folder_name, summary] = complete_run(run.name, plan_of(setup_, run));
-    coverage_.add(run, summary);
-    if (const std::string seen =
-            run.test == TestKind::tcp_outside ? observed_priorities(summary) : "";
-        !seen.empty() && std::ranges::count(acceptance_.classes, seen) == 0) {
-      acceptance_.classes.push_back(seen);
-      priorities_confirmed_ = true;
-    }
-    std::vector<GroupResult> results = judge_run(setup_, run, summary, latency_limit_us_);
-    for (GroupResult& result : results) {
-      result.outcome.run = folder_name;
-    }
-    return results;
-  }
-
-  // Returns the folder name and summary of a complete run of `plan`. A stored run is reused if it
-  // is complete and has the same ranks. A new run that breaks is tried once more.
-  std::pair<std::string, Summary> complete_run(const std::string& base_name, const Plan& plan) {
-    bool broke_before = false;
-    for (int attempt = 1;; ++attempt) {
-      const std::string name =
-          attempt == 1 ? base_name : fmt::format("{}-try{}", base_name, attempt);
-      controller::RunFolder run_folder = folder_.part(name);
-      controller::throw_if_interrupted();
-      const bool is_new = !run_folder.holds_run();
-      const controller::RunOutcome outcome =
-          is_new ? controller::run({.plan = plan}, access_, run_folder, {false, metrics_})
-                 : controller::RunOutcome{};
-      const std::optional<Summary> summary =
-          is_new ? run_folder.write_results() : try_summarize(run_folder);
-      if (summary && counted_runs_.insert(name).second) {
-        link_errors_.add(*summary, setup_);
-        add_warnings(summary->run.warnings);
-      }
-      if (summary && summary->complete() && has_same_ranks(summary->run.plan, plan)) {
-        run_broke_in_stage_ |= broke_before;
-        return {name, *summary};
-      }
-      if (summary && summary->run.state == RunState::broken) {
-        add_warnings(std::array{fmt::format("The run {} broke: {}", name, summary->run.reason)});
-      }
-      if (outcome.state == RunState::interrupted) {
-        throw controller::Interrupted();
-      }
-      if (outcome.state == RunState::broken && std::exchange(broke_before, true)) {
-        fail("the run {} broke twice: {}", base_name, outcome.reason);
-      }
-    }
-  }
-
-  // A controller that was killed may have left an unreadable database.
-  static std::optional<Summary> try_summarize(const controller::RunFolder& run) {
-    try {
-      return analysis::summarize(analysis::StoredRun(run.database()));
-    } catch (const Error&) {
-      return std::nullopt;
-    }
+    return run.traffic() == analysis::TestTraffic::flows
+               ? flow_tests_.measure(run, *session_)
+               : plan_runs_.measure(run, latency_limit_us_);
   }
 
   AcceptSetup setup_;
-  Coverage coverage_;
   const protocol::Access& access_;
   const controller::RunFolder& folder_;
   controller::LiveMetrics* metrics_;
   analysis::Acceptance& acceptance_;
-  std::set<std::size_t> lost_nics_;
+  PlanRuns plan_runs_;
+  FlowTests flow_tests_{setup_};
+  std::unique_ptr<FlowSession> session_;  // Each stage has its own.
+  Coverage coverage_{setup_};
   LinkErrors link_errors_;
   std::optional<double> latency_limit_us_;
-  std::set<std::string> counted_runs_;  // The runs whose link errors have been added up.
+  std::set<std::string> flow_runs_;
   std::set<std::string> warned_;
-  bool priorities_confirmed_ = false;
-  bool run_broke_in_stage_ = false;  // A run of this stage finished only on its second try.
+  bool run_broke_in_stage_ = false;
 };
 
 }  // namespace
 
-controller::DoctorOptions doctor_options(const AcceptOptions& options, Dscp roce, Dscp tcp) {
-  return {
-      options.host_list.hosts, options.host_list.ranks, options.profile.switches, {roce}, {tcp}};
-}
-
-void run_stages(AcceptSetup setup, std::size_t leaf_count, const protocol::Access& access,
+void run_stages(AcceptSetup setup, const protocol::Access& access,
                 const controller::RunFolder& folder, controller::LiveMetrics* metrics,
                 analysis::Acceptance& acceptance) {
-  StageRunner(std::move(setup), leaf_count, access, folder, metrics, acceptance).run_all();
+  StageRunner(std::move(setup), access, folder, metrics, acceptance).run_all();
 }
 
 }  // namespace crosstalk::accept

@@ -4,22 +4,18 @@
 
 #include "analysis/studies/accept/acceptance.h"
 #include "gen/commands/accept/setup.h"
-#include "gen/commands/doctor.h"
 #include "gen/commands/run.h"
 
 // Runs the stages of an acceptance test in order, once the NICs are known. It retests what did not
-// pass, and leaves the NICs that are found to be bad out of later stages.
+// pass, and leaves the NICs and uplinks that are found to be bad out of later stages.
 
 namespace crosstalk::accept {
 
 inline constexpr std::string_view kKeepGoingHint =
     "To test the remaining hosts anyway, add --keep-going";
 
-controller::DoctorOptions doctor_options(const AcceptOptions& options, Dscp roce, Dscp tcp);
-
-// Adds the stages, findings, warnings and scope to `acceptance`. `leaf_count` is the number of leaf
-// switches that the NICs were found on.
-void run_stages(AcceptSetup setup, std::size_t leaf_count, const protocol::Access& access,
+// Adds the stages, links, findings, warnings and scope to `acceptance`.
+void run_stages(AcceptSetup setup, const protocol::Access& access,
                 const controller::RunFolder& folder, controller::LiveMetrics* metrics,
                 analysis::Acceptance& acceptance);
 

@@ -22,7 +22,7 @@ AcceptOptions default_options() {
   return {.stages = {Stage::interference},
           .roce_dscp = 26,
           .tcp_dscp = 8,
-          .profile = read_profile("", "", false, "")};
+          .profile = read_profile("", "", false, "", {})};
 }
 
 // The hosts are named h1, h2 and so on. Each has one port for each rail: eth0, eth1 and so on.
@@ -39,12 +39,17 @@ AcceptSetup setup_with(std::size_t hosts, std::size_t rails = 1,
           {name, Port{.name = name, .cable = name, .qos = qos, .link_rate = BitRate{400e9}}});
     }
   }
-  return make_setup(std::move(options), host_infos);
+  analysis::PreflightData inspection{.hosts = host_infos,
+                                     .plan = {.hosts = options.host_list.hosts}};
+  for (Host& host : inspection.plan.hosts) {
+    host.nics = 8;
+  }
+  return make_setup(std::move(options), inspection);
 }
 
 TEST(AcceptanceSchedule, EveryPairMeetsOnceInAsManyRoundsAsHosts) {
   for (std::size_t count = 2; count <= 65; ++count) {
-    const auto rounds = round_robin(count);
+    const auto rounds = round_robin(count, count);
     std::set<NicGroup> pairs_seen;
     for (const std::vector<NicGroup>& pairs : rounds) {
       std::set<std::size_t> busy;
@@ -61,18 +66,18 @@ TEST(AcceptanceSchedule, EveryPairMeetsOnceInAsManyRoundsAsHosts) {
 TEST(AcceptanceSchedule, PairsUseOneNicPerHostAndEveryNicJoinsABisectionAndReceivesAnIncast) {
   for (const std::size_t hosts : {3, 4, 9, 17}) {
     const AcceptSetup setup = setup_with(hosts, 2);
-    for (const TestRun& run : runs_of(setup, Stage::pairs)) {
+    for (const TestRun& run : runs_of(setup, Stage::pairs, {})) {
       EXPECT_EQ(plan_of(setup, run).hosts.size(), 2 * run.groups.size());
     }
     std::set<std::size_t> in_bisection;
-    for (const TestRun& run : runs_of(setup, Stage::bisection)) {
-      EXPECT_EQ(run.groups.size(), 2 * (hosts / 2));
+    for (const TestRun& run : runs_of(setup, Stage::bisection, {})) {
+      EXPECT_EQ(run.groups.size(), 4 * (hosts / 2));
       for (const NicGroup& pair : run.groups) {
         in_bisection.insert(pair.begin(), pair.end());
       }
     }
     std::set<std::size_t> receivers;
-    for (const TestRun& run : runs_of(setup, Stage::incast)) {
+    for (const TestRun& run : runs_of(setup, Stage::incast, {})) {
       for (const NicGroup& group : run.groups) {
         EXPECT_THAT(group.size(), testing::AllOf(testing::Ge(3), testing::Le(8)));
         receivers.insert(group.front());
@@ -99,7 +104,7 @@ TEST(AcceptanceClasses, AreReadFromDcbSettingsOnlyWhenUnambiguous) {
 std::vector<Finding> findings_if(AcceptSetup& setup,
                                  const std::function<bool(const NicGroup&)>& fails) {
   std::vector<GroupResult> results;
-  for (const TestRun& run : runs_of(setup, Stage::pairs)) {
+  for (const TestRun& run : runs_of(setup, Stage::pairs, {})) {
     for (const NicGroup& pair :
          run.test == TestKind::bandwidth ? run.groups : std::vector<NicGroup>{}) {
       results.push_back({{.nics = {setup.nics[pair[0]].name, setup.nics[pair[1]].name},
@@ -116,14 +121,15 @@ TEST(AcceptanceBlame, NamesTheNicThatFailsWithEveryPartnerAndItsSwitchPort) {
     for (std::size_t hosts = 3; hosts <= 12; ++hosts) {
       AcceptOptions options = default_options();
       options.quick = quick;
-      options.cables = read_cable_list(
-          "", "Switch;Port;Host;NIC\r\n\r\n\"leaf;2\";swp7;H2.example.net;eth1\r\n");
+      options.cables = scenario::read_cable_list(
+          "", "Switch;Port;Host;NIC\r\n\r\n\"leaf;2\";swp7;H2.example.net;eth1\r\n",
+          std::array{Host{"h1"}, Host{"h2"}});
       AcceptSetup setup = setup_with(hosts, 2, options);
       const std::size_t bad = hosts + 1;
       auto findings = findings_if(
           setup, [&](const NicGroup& pair) { return std::ranges::count(pair, bad) > 0; });
       ASSERT_THAT(findings, ElementsAre(Field(&Finding::where, ElementsAre("h2/eth1"))));
-      append_switch_ports(setup, findings[0]);
+      append_switch_ports(setup, findings);
       EXPECT_THAT(findings[0].advice, HasSubstr("h2/eth1 is on leaf;2 port swp7"));
       EXPECT_EQ(setup.rails()[1].size(), hosts - 1);
     }
@@ -139,25 +145,26 @@ TEST(AcceptanceBlame, OnePairThatFailsPointsAtThePathBetween) {
   EXPECT_EQ(setup.rails()[0].size(), 5);
 }
 
-TEST(AcceptanceBlame, WhenEveryPairFailsNoNicIsNamed) {
+TEST(AcceptanceBlame, WhenEveryPairFailsNoNicIsSingledOut) {
   AcceptSetup setup = setup_with(4);
   EXPECT_THAT(findings_if(setup, [](const NicGroup&) { return true; }),
-              ElementsAre(Field(&Finding::where, testing::IsEmpty())));
+              ElementsAre(Field(&Finding::where, ElementsAre("h1", "h2", "h3", "h4"))));
+  EXPECT_EQ(setup.rails()[0].size(), 4);
 }
 
 TEST(AcceptanceBlame, OneFlapOrUncorrectableBlockFailsALink) {
   for (const CounterKind counter_kind :
        {CounterKind::link_flaps, CounterKind::fec_uncorrectable, CounterKind::fec_corrected}) {
     AcceptSetup setup = setup_with(2);
-    analysis::Summary summary{{.plan = plan_of(setup, runs_of(setup, Stage::pairs).front())}};
-    summary.ports = {{"", {true, "leaf1", "swp2"}, "h2", kWholePort, {{counter_kind, {1}}}},
-                     {"", {true, "leaf1", "swp9"}, "storage4", kWholePort, {{counter_kind, {1}}}}};
+    setup.nics[1].counted_port = {true, "leaf1", "swp2"};
+    const std::vector<analysis::PortRow> ports{
+        {"", {true, "leaf1", "swp2"}, "h2", kWholePort, {{counter_kind, {1}}}},
+        {"", {true, "leaf1", "swp9"}, "storage4", kWholePort, {{counter_kind, {1}}}}};
     LinkErrors errors;
-    errors.add(summary, setup);
+    errors.add(ports, "run", setup);
     const auto findings = errors.take_findings(setup);
     EXPECT_EQ(findings.size(), counter_kind == CounterKind::fec_corrected ? 0 : 1);
     EXPECT_EQ(setup.nics[1].excluded, counter_kind != CounterKind::fec_corrected);
-    EXPECT_EQ(setup.nics[1].switch_port, "leaf1 port swp2");
   }
 }
 
@@ -202,9 +209,6 @@ analysis::Summary summary_of(const AcceptSetup& setup, const TestRun& run, doubl
                                 std::vector<Sample>(samples, {.duration = time})});
     }
   }
-  for (Host& host : plan.hosts) {
-    host.nics = 8;
-  }
   analysis::Summarizer summarizer({.plan = plan, .state = analysis::RunState::complete});
   summarizer.add(record);
   return summarizer.summary();
@@ -212,7 +216,7 @@ analysis::Summary summary_of(const AcceptSetup& setup, const TestRun& run, doubl
 
 TEST(AcceptanceVerdict, PassOrFailNeedsARateThatWasMeasuredAndIsPossible) {
   const AcceptSetup setup = setup_with(2);
-  const TestRun run = runs_of(setup, Stage::pairs).front();
+  const TestRun run = runs_of(setup, Stage::pairs, {}).front();
   const auto verdict = [&](double share, std::int64_t samples = 1) {
     return judge_run(setup, run, summary_of(setup, run, share, samples), {}).at(0).outcome.verdict;
   };
@@ -235,17 +239,18 @@ TEST(AcceptanceVerdict, AFailureBeginsWithItsCauseAndWhatToDo) {
 
 TEST(AcceptanceVerdict, StatesItsScope) {
   const AcceptSetup setup = setup_with(2);
-  const TestRun run = runs_of(setup, Stage::pairs).front();
-  Coverage coverage(4);
+  const TestRun run = runs_of(setup, Stage::pairs, {}).front();
+  Coverage coverage(setup);
   coverage.add(run, summary_of(setup, run, 0.95));
-  const analysis::Acceptance acceptance{
-      .stages = {{"pairs", Verdict::pass}},
-      .scope = coverage.scope(setup, std::array{analysis::StageResult{"pairs", Verdict::pass}})};
-  EXPECT_THAT(analysis::acceptance_from_json(acceptance_to_json(acceptance), "").scope.sentences(),
-              ElementsAre(HasSubstr("2 of 2 NICs carried load"),
-                          HasSubstr("did not run: doctor, bisection, incast, sweep, interference"),
-                          HasSubstr("1 of 8 NICs was used on h1, h2"), HasSubstr("4 leaves"),
-                          HasSubstr("CRC and FEC errors on the links of h1, h2")));
+  analysis::Acceptance acceptance{
+      .stages = {{"pairs", Verdict::pass, "", {{.nics = {"h1", "h2"}}}}}};
+  acceptance.scope = coverage.scope(acceptance.stages);
+  EXPECT_THAT(
+      analysis::acceptance_from_json(acceptance_to_json(acceptance), "").scope.sentences(),
+      ElementsAre(HasSubstr("2 of 2 NICs carried load"), HasSubstr("The links between switches"),
+                  HasSubstr("did not run: doctor, links, bisection, incast, sweep, interference"),
+                  HasSubstr("1 of 8 NICs was used on h1, h2"),
+                  HasSubstr("CRC and FEC errors on the links of h1, h2")));
 }
 
 }  // namespace
