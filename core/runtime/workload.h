@@ -34,6 +34,7 @@ struct Assignment {
   // The flows from and to this rank whose labels the controller chose. The seed determines the
   // rest.
   std::vector<RoceFlow> steered;
+  std::string kernel_congestion;      // If set, the kernel's TCP uses this congestion control.
   std::optional<TcpPorts> tcp_ports;  // Set only for a rank with one connection.
 };
 

@@ -329,6 +329,9 @@ std::unique_ptr<Workload> Ports::make_flow_end(const LocalRank& local_rank, cons
       .rank_names = rank_names(plan_, two_ends),
       .seed = derive_seed(plan_.seed, flow.label),
       .thread = thread_of(flow),
+      // Every kernel allows Reno. BBR, which may be the default, slows down when its
+      // acknowledgements queue behind traffic in the other direction.
+      .kernel_congestion = "reno",
       .tcp_ports = flow.tcp_ports};
   const host::ScopedCpuAffinity pinned(cpu_of(local_rank, assignment.thread, cores));
   pinned.require();

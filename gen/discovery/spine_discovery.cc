@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <unordered_map>
 
 #include "core/model/flows.h"
 #include "core/util/error.h"
@@ -24,15 +25,17 @@ constexpr std::size_t kMaxProbesPerLeaf = 4096;
 // the same spines again is at most one in 65,000.
 constexpr std::size_t kRepeatedProbes = 16;
 
-std::optional<std::uint32_t> spine_with_address(const Topology& topology,
-                                                const std::string& address) {
-  const auto found = std::ranges::find_if(topology.spines, [&](const Spine& spine) {
-    return spine.name == address || std::ranges::count(spine.addresses, address) > 0;
-  });
-  if (found == topology.spines.end()) {
-    return std::nullopt;
+// The index of the spine that has each name and each address.
+std::unordered_map<std::string, std::uint32_t> spines_by_address(const Topology& topology) {
+  std::unordered_map<std::string, std::uint32_t> spines;
+  for (std::uint32_t index = 0; const Spine& spine : topology.spines) {
+    spines.try_emplace(spine.name, index);
+    for (const std::string& address : spine.addresses) {
+      spines.try_emplace(address, index);
+    }
+    ++index;
   }
-  return static_cast<std::uint32_t>(found - topology.spines.begin());
+  return spines;
 }
 
 // The search for one leaf's uplinks. It probes toward two other leaves, so that a spine is still
@@ -215,8 +218,9 @@ class SpineSearch {
       std::span<const RouteProbe> probes) {
     return trace_spines(topology_, probes, [&](std::span<const RouteProbe> to_send) {
       std::vector<std::string> routers = tracer_(to_send);
+      auto known = spines_by_address(topology_);
       for (const std::string& router : routers) {
-        if (!router.empty() && !spine_with_address(topology_, router)) {
+        if (!router.empty() && known.try_emplace(router, 0).second) {
           topology_.spines.push_back({router, {router}});
         }
       }
@@ -321,8 +325,12 @@ std::vector<std::optional<std::uint32_t>> trace_spines(const Topology& topology,
                                                        const RouteTracer& tracer) {
   std::vector<std::optional<std::uint32_t>> taken(probes.size());
   if (!has_pinned_ports(topology)) {
-    for (std::size_t index = 0; const std::string& router : tracer(probes)) {
-      taken[index++] = router.empty() ? std::nullopt : spine_with_address(topology, router);
+    // The tracer may add spines to the topology.
+    const std::vector<std::string> routers = tracer(probes);
+    const auto known = spines_by_address(topology);
+    for (std::size_t index = 0; const std::string& router : routers) {
+      const auto spine = known.find(router);
+      taken[index++] = spine != known.end() ? std::optional(spine->second) : std::nullopt;
     }
     return taken;
   }

@@ -53,6 +53,7 @@ void draw_faults(Random& random, SimulatedFabric& fabric) {
   for (std::size_t count = random.below(4); count > 0; --count) {
     const bool is_uplink = !uplinks.empty() && random.below(3) > 0;
     const std::vector<std::string>& links = is_uplink ? uplinks : host_links;
+    const std::string& link = links[random.below(links.size())];
     const std::uint64_t directions = 1 + random.below(3);
     LinkFault fault{.up = (directions & 1) != 0, .down = (directions & 2) != 0};
     if (const std::uint64_t kind = random.below(is_uplink ? 5 : 4); kind == 4) {
@@ -60,9 +61,10 @@ void draw_faults(Random& random, SimulatedFabric& fabric) {
     } else if (kind == 3) {
       fault.loss = one_of(random, {0.003, 0.01, 0.05});
     } else {
-      fault.speed = 0.05 + 0.8 * random.fraction();
+      // No test can tell an 800G uplink from a 500G one, if its leaf has only one 400G NIC.
+      fault.speed = (0.05 + 0.8 * random.fraction()) * fabric.reachable_share(link);
     }
-    fabric.faults[links[random.below(links.size())]] = fault;
+    fabric.faults[link] = fault;
   }
 }
 
@@ -134,7 +136,7 @@ TEST(LinksCampaign, NoFaultyFabricPassesAndBadLinksAreNamed) {
                                                                          : TransportKind::rdma;
     const accept::LinksOutcome outcome =
         accept::test_links(fabric.discover(std::move(options)), fabric);
-    ASSERT_LE(fabric.highest_load, 1.001)
+    EXPECT_LE(fabric.highest_load, 1.001)
         << "Fabric " << seed << " was asked for more than it can carry";
     if (fabric.faults.empty()) {
       ++tally.healthy;

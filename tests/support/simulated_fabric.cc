@@ -86,6 +86,16 @@ std::string SimulatedFabric::reported_name(const std::string& link) const {
          simulated_address(200, std::stoul(link.substr(link.find("spine") + 5)) - 1);
 }
 
+double SimulatedFabric::reachable_share(const std::string& link) const {
+  if (!link.starts_with("leaf")) {
+    return 1;
+  }
+  const auto nics =
+      static_cast<std::size_t>(std::ranges::count(leaf_of_, std::stoul(link.substr(4)) - 1));
+  const std::size_t fewer = std::min(nics, leaf_of_.size() / planes() - nics);
+  return std::min(1.0, static_cast<double>(fewer) * 400e9 / shape_.uplink_rate);
+}
+
 const LinkFault* SimulatedFabric::fault_on(Hop hop) const {
   const LinkFault* fault = fault_by_link_[hop / 2];
   return fault != nullptr && fault->lasts_for != 0 && (hop % 2 == 0 ? fault->up : fault->down)

@@ -50,6 +50,8 @@ class SimulatedFabric final : public accept::FlowRunner {
   std::vector<std::string> uplinks() const;
   // The name under which this fabric's test reports a link: without counters, it has addresses.
   std::string reported_name(const std::string& link) const;
+  // The most that the NICs around a link can put on it, as a share of its speed.
+  double reachable_share(const std::string& link) const;
   std::size_t leaves_per_plane() const { return leaf_count_ / planes(); }
 
   std::map<std::string, LinkFault> faults;

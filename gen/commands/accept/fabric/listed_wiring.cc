@@ -224,7 +224,9 @@ std::vector<ListedUplink> ListedWiring::uplinks() const {
   std::map<std::string, std::uint32_t> leaf_numbers = index_by_key(cabled_names);
   leaf_numbers.merge(index_by_key(leaf_names()));
   std::map<std::string, std::set<std::uint32_t>> leaves_by_spine;
+  std::map<std::uint32_t, std::size_t> leaves_by_plane;
   for (std::uint32_t leaf = 0; leaf < leaves.size(); ++leaf) {
+    ++leaves_by_plane[leaves[leaf].plane];
     std::vector<ListedUplink>& links = by_leaf[leaf];
     // The cabling list adds the links that a leaf does not report, if both use the same names.
     if (links.empty() || device_key(cabled_names[leaf]) == device_key(leaves[leaf].name)) {
@@ -250,7 +252,9 @@ std::vector<ListedUplink> ListedWiring::uplinks() const {
       const std::string key = device_key(link.spine);
       // No traffic between the NICs can cross a switch that only one of their leaves is linked to.
       const std::size_t min_leaves =
-          link.is_certain ? 2 : std::max<std::size_t>(leaves.size() / 2 + 1, 2);
+          link.is_certain
+              ? 2
+              : std::max<std::size_t>(leaves_by_plane[leaves[link.leaf].plane] / 2 + 1, 2);
       if (const auto other = leaf_numbers.find(key); other != leaf_numbers.end()) {
         if (other->second > link.leaf) {
           between_leaves.push_back(link);

@@ -48,7 +48,7 @@ analysis::TestTry judge_flows(const FlowTotals& totals, BitRate expected, double
     return {share, Verdict::fail, totals.failure};
   }
   if (max_lost && totals.loses_more_than(*max_lost)) {
-    return {share, Verdict::fail, "the flows " + totals.loss_text()};
+    return {share, Verdict::fail, "they " + totals.loss_text()};
   }
   if (totals.possible.per_second < limit * expected.per_second) {
     return {share, Verdict::fail};

@@ -11,7 +11,8 @@
 namespace crosstalk::accept {
 namespace {
 
-// A batch sends one probe for each spine, so a spine is missed by all with a chance of e^-24.
+// On average, a batch hits each spine once for each flow that it lacks. So the last flow is missed
+// by all batches with a chance of about e^-20.
 constexpr std::size_t kMaxSteeringBatches = 24;
 constexpr std::size_t kMinProbesPerBatch = 8;
 
@@ -34,8 +35,27 @@ ExchangeKey exchange_key(const AcceptSetup& setup, const Round& round, std::size
   return {trial, flow.from, flow.to, flow.rate};
 }
 
-std::size_t spines_of_sender(const AcceptSetup& setup, const Flow& flow) {
-  return setup.fabric.leaves[setup.nics[flow.from].leaf].uplinks.size();
+std::map<ExchangeKey, Exchangeable> exchangeable_groups(const AcceptSetup& setup, Round& round) {
+  std::map<ExchangeKey, Exchangeable> groups;
+  for (std::size_t trial = 0; trial < round.size() && setup.fabric.can_steer(); ++trial) {
+    for (Flow& flow : round[trial].flows) {
+      if (flow.spine) {
+        Exchangeable& group = groups[exchange_key(setup, round, trial, flow)];
+        group.spine_count = setup.fabric.leaves[setup.nics[flow.from].leaf].uplinks.size();
+        group.open.push_back(&flow);
+      }
+    }
+  }
+  return groups;
+}
+
+std::size_t most_on_one_spine(std::span<Flow* const> flows) {
+  std::map<std::optional<std::uint32_t>, std::size_t> counts;
+  std::size_t most = 0;
+  for (const Flow* flow : flows) {
+    most = std::max(most, ++counts[flow->spine]);
+  }
+  return most;
 }
 
 // Gives the probe's NICs and port to an open flow through that spine, if there is one.
@@ -57,7 +77,8 @@ bool probe_batch(FlowRunner& runner, Random& random, std::map<ExchangeKey, Excha
   std::vector<Flow> probes;
   std::vector<Exchangeable*> owners;
   for (auto& [key, group] : groups) {
-    const std::size_t count = std::max({group.spine_count, group.open.size(), kMinProbesPerBatch});
+    const std::size_t count =
+        std::max(group.spine_count * most_on_one_spine(group.open), kMinProbesPerBatch);
     for (std::size_t index = 0; index < count; ++index) {
       probes.push_back(group.spare[index % group.spare.size()]);
       probes.back().label = random_flow_label(random);
@@ -80,24 +101,22 @@ bool probe_batch(FlowRunner& runner, Random& random, std::map<ExchangeKey, Excha
 
 void steer(const AcceptSetup& setup, FlowRunner& runner, std::uint64_t seed, Round& round) {
   Random random(seed);
-  std::map<ExchangeKey, Exchangeable> groups;
+  std::map<ExchangeKey, Exchangeable> groups = exchangeable_groups(setup, round);
   std::map<std::size_t, std::uint16_t> listeners;
-  for (std::size_t trial = 0; trial < round.size(); ++trial) {
-    for (Flow& flow : round[trial].flows) {
-      if (!flow.spine || !setup.fabric.can_steer()) {
-        flow.label = random_flow_label(random);
-        continue;
-      }
-      flow.label = 0;
-      flow.listener = listeners[flow.to]++;
-      Exchangeable& group = groups[exchange_key(setup, round, trial, flow)];
-      group.spine_count = spines_of_sender(setup, flow);
-      group.open.push_back(&flow);
-      group.spare.push_back(flow);
+  for (Trial& trial : round) {
+    for (Flow& flow : trial.flows) {
+      flow.label = random_flow_label(random);
+    }
+  }
+  for (auto& [key, group] : groups) {
+    for (Flow* flow : group.open) {
+      flow->label = 0;
+      flow->listener = listeners[flow->to]++;
+      group.spare.push_back(*flow);
     }
   }
   for (std::size_t batch = 0; batch < kMaxSteeringBatches && !groups.empty(); ++batch) {
-    if (!probe_batch(runner, random, groups)) {
+    if (!probe_batch(runner, random, groups) && batch > 0) {
       break;
     }
   }
@@ -106,22 +125,13 @@ void steer(const AcceptSetup& setup, FlowRunner& runner, std::uint64_t seed, Rou
   });
 }
 
-double expected_probes(const AcceptSetup& setup, const Round& round) {
-  std::map<ExchangeKey, std::pair<double, double>> spines_and_flows;
-  for (std::size_t trial = 0; trial < round.size() && setup.fabric.can_steer(); ++trial) {
-    for (const Flow& flow : round[trial].flows) {
-      if (flow.spine) {
-        auto& [spines, flows] = spines_and_flows[exchange_key(setup, round, trial, flow)];
-        spines = static_cast<double>(spines_of_sender(setup, flow));
-        ++flows;
-      }
-    }
-  }
+double expected_probes(const AcceptSetup& setup, Round round) {
   double probes = 0;
-  for (const auto& [key, counts] : spines_and_flows) {
+  for (const auto& [key, group] : exchangeable_groups(setup, round)) {
     // This is the coupon collector's problem. The last batch adds about half of its size.
-    const auto [spines, flows] = counts;
-    probes += spines * (std::log(flows) + 1.5) + std::max(flows - spines, 0.0);
+    const auto per_spine = static_cast<double>(most_on_one_spine(group.open));
+    probes += static_cast<double>(group.spine_count) *
+              (std::log(static_cast<double>(group.open.size())) + per_spine + 0.5);
   }
   return probes;
 }

@@ -28,7 +28,7 @@ using Round = std::vector<Trial>;
 void steer(const AcceptSetup& setup, FlowRunner& runner, std::uint64_t seed, Round& round);
 
 // About how many probes steer() sends for this round.
-double expected_probes(const AcceptSetup& setup, const Round& round);
+double expected_probes(const AcceptSetup& setup, Round round);
 
 std::vector<Flow> flows_in(const Round& round);
 

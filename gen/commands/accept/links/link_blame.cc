@@ -60,9 +60,8 @@ std::vector<Culprit> fewest_links(Candidates candidates,
   return culprits;
 }
 
-std::string try_text(const TestTry& outcome) {
-  return format_share(outcome.value.value_or(0)) +
-         (outcome.note.empty() ? "" : " (" + outcome.note + ")");
+std::string note_of(const TestTry& outcome) {
+  return outcome.note.empty() ? "" : " (" + outcome.note + ")";
 }
 
 class LinkBlamer {
@@ -148,8 +147,15 @@ class LinkBlamer {
         }
       }
     }
-    std::ranges::move(fewest_links(std::move(candidates), [](DirectedLink) { return 0.0; }),
-                      std::back_inserter(culprits));
+    // No trial has cleared the other suspects of these trials either, so they are named too.
+    for (Culprit& culprit : fewest_links(std::move(candidates), [](DirectedLink) { return 0.0; })) {
+      for (const std::size_t trial : culprit.trials) {
+        std::ranges::copy_if(
+            suspects_by_trial[trial], std::back_inserter(culprit.links),
+            [&](DirectedLink link) { return std::ranges::count(culprit.links, link) == 0; });
+      }
+      culprits.push_back(std::move(culprit));
+    }
     add_findings(culprits, false);
   }
 
@@ -225,8 +231,10 @@ class LinkBlamer {
                            [&](DirectedLink link) { return links_.direction_text(link); });
     const std::vector<TestTry>& tries = trials_[culprit.trials.front()].tries;
     return fmt::format(
-        "flows {} delivered {} of what was asked, and {} in a retest on the same path",
-        join(directions, " and "), try_text(tries.front()), try_text(tries.back()));
+        "flows {} delivered {} of the rate asked{}, and {} in a retest on the same path{}",
+        list_briefly(directions), format_share(tries.front().value.value_or(0)),
+        note_of(tries.front()), format_share(tries.back().value.value_or(0)),
+        note_of(tries.back()));
   }
 
   Finding finding_about(std::span<const Culprit* const> culprits, std::vector<std::string> names,

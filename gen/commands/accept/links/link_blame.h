@@ -9,7 +9,7 @@
 //
 // A trial that failed twice is explained by one of its suspects. A link that is some trial's only
 // suspect is certainly bad. For the other failures, the link that explains the most is taken first,
-// together with any link that explains exactly the same ones and so cannot be told from it.
+// together with the other suspects of those trials, which cannot be told from it.
 //
 // A miss that has no suspect left did not last. It is put down to a bad link if its
 // acknowledgements may have crossed one. Otherwise it is a fault that comes and goes.
