@@ -1,5 +1,5 @@
 # Compiles through ccache where it is installed. The settings let it cache sources that use a
-# precompiled header, and share its results between checkouts.
+# precompiled header, and leave the checkout's path out of its keys.
 find_program(ccache ccache)
 if(ccache AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER

@@ -110,7 +110,7 @@ double time_in_flight(const WorkloadPlan& workload, const Series& series) {
   if (!series.overloaded()) {
     return series.mean();
   }
-  // By Little's law, since an overloaded sender always has `in_flight` bursts open.
+  // An overloaded sender always has `in_flight` bursts open, so Little's law gives their time.
   const ShuffleSpec& spec = *workload.shuffle();
   const double open_bytes = real(spec.burst) * spec.in_flight * sender_count(workload);
   const double goodput = series.total_goodput().per_second;

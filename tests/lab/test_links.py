@@ -53,17 +53,14 @@ def test_a_slow_uplink_is_named_with_its_direction_and_passes_a_retest_once_repa
     assert retested == {"leaf1/spine2"}
 
 
-def test_two_agents_on_one_nic_are_refused(light):
-    second = light.start(*light.on("h1", CROSSTALK, "agent", "--listen", "198.19.0.1:7472",
-                                   "--key-file", light.key_file, "--nic", "eth0",
-                                   "--link-rate", "100M"))
-    command = light.accepting(*TCP, "--hosts", "h1=198.19.0.1:7471,h9=198.19.0.1:7472")
-    try:
+def test_two_agents_on_one_nic_are_refused(tmp_path):
+    with Lab(tmp_path, "--light") as lab:
+        second = lab.start(*lab.on("h1", CROSSTALK, "agent", "--listen", "198.19.0.1:7472",
+                                   "--key-file", lab.key_file, "--nic", "eth0",
+                                   "--link-rate", "1G"))
         second.stderr.readline()
-        done = light.run(*command)
-    finally:
-        second.inner.terminate()
-        second.communicate(timeout=10)
+        done = lab.run(*lab.accepting(*TCP, "--hosts", "h1=198.19.0.1:7471,h9=198.19.0.1:7472"))
+    second.communicate(timeout=10)
     assert done.returncode == 2 and "h1 and h9 both use the address" in done.stderr
 
 
@@ -111,7 +108,7 @@ def test_silent_spines_leave_uplinks_untested_unless_counters_show_them_full(tmp
     silent = ("--fault", "silent:spine1", "--fault", "silent:spine2")
     Path("waived.toml").write_text("[scope]\nuplinks = false\n")
     flags = (*TCP, "--only", "links,bisection")
-    with Lab(tmp_path, *ROUTED, "--hosts", "4", "--uplink", "25M", *silent) as lab:
+    with Lab(tmp_path, *ROUTED, "--hosts", "4", "--leaves", "2", "--uplink", "25M", *silent) as lab:
         assert lab.accept(*flags)["coverage"]["uplinks_tested"] == 4
         blind = ("env", "CROSSTALK_SWITCHES=", *lab.accepting(*flags))
         assert "uplinks" in codes_in(summary_of(lab.run(*blind), 4)["not_tested"])
