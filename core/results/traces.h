@@ -85,4 +85,16 @@ struct SampledCounters {
   }
 };
 
+// Drops the counters that never moved, except those whose zero proves that nothing was lost. Most
+// of a NIC's counters are idle, and a run of steady flows has no use for them.
+inline void drop_idle_traces(std::vector<CounterTrace>& traces) {
+  std::erase_if(traces, [](const CounterTrace& trace) {
+    const CounterKind kind = trace.id.counter_kind;
+    const bool proves_no_loss =
+        kind == CounterKind::crc_errors || kind == CounterKind::naks || kind == CounterKind::gaps;
+    return !proves_no_loss && !trace.points.empty() &&
+           trace.points.front().value == trace.points.back().value;
+  });
+}
+
 }  // namespace crosstalk

@@ -262,6 +262,7 @@ class Worker {
   void execute(const Open& command) {
     check_sequence<Open, Prepare, ResizeCollective, Collect>();
     plan_.timing = command.timing.value_or(plan_.timing);
+    runs_flows_ = command.timing.has_value();
     Opened reply;
     for (const LocalRank& local_rank : ports_->local_ranks()) {
       if (std::ranges::count(command.phase.workloads, local_rank.workload) > 0) {
@@ -349,6 +350,9 @@ class Worker {
     poll_threads_.clear();
     ports_->end_phase();
     reply.counters = port_monitor_->finish();
+    if (runs_flows_) {
+      drop_idle_traces(reply.counters.traces);
+    }
     send(reply);
   }
 
@@ -441,6 +445,7 @@ class Worker {
   Time reported_at_;
   host::KernelTimeMeter kernel_time_;
   double kernel_share_ = 0;
+  bool runs_flows_ = false;
 };
 
 }  // namespace

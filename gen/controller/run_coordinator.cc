@@ -203,6 +203,7 @@ analysis::PhaseRecord RunCoordinator::run_flows(std::span<const SteadyFlow> flow
   }
   connect(opens);
   analysis::PhaseRecord record = apply_load({}, timing, progress);
+  drop_idle_traces(record.traces);
   progress.end_phase({});
   return record;
 }

@@ -180,7 +180,7 @@ struct Open {
   std::vector<RoceFlow> steered;  // The steered flows that start or end on this host.
   // The steady flows that start or end on this host. A phase that has them runs no workload.
   std::vector<SteadyFlow> steady_flows;
-  std::optional<Timing> timing;  // If set, it replaces the plan's.
+  std::optional<Timing> timing;  // Set in a phase of steady flows. It replaces the plan's.
 };
 struct Opened {
   std::vector<RankValue<Endpoints>> endpoints;

@@ -20,12 +20,15 @@ constexpr Bytes kPingBytes = 8;
 constexpr Bytes kMinSweepSize = 64 * kKiB;
 // With less than this for each of its ranks, a ring is limited by latency and not by its links.
 constexpr Bytes kRingBytesPerRank = 4 * kMiB;
+// With less than this, even on a slow link, its messages do not fill their packets.
+constexpr Bytes kMinRingBytesPerRank = 16 * kKiB;
 
 // A message size that fills the link, yet leaves time for some dozens of iterations in a phase.
 Bytes large_size(const AcceptSetup& setup, std::size_t ranks = 2) {
   const auto fits =
       static_cast<Bytes>(bytes_in(setup.options.profile.phase / 32, setup.median_link_rate));
-  return std::clamp(std::bit_floor(fits), 4 * kMinSweepSize,
+  return std::clamp(std::bit_floor(fits),
+                    std::max(4 * kMinSweepSize, std::bit_ceil(ranks * kMinRingBytesPerRank)),
                     std::max(kGiB, std::bit_ceil(ranks * kRingBytesPerRank)));
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "analysis/fabric/cabling.h"
@@ -31,8 +32,13 @@ std::set<std::uint32_t> counted_leaves(const AcceptSetup& setup) {
   return leaves;
 }
 
-// Each leaf sends one flow, through a spine that has not been tried yet.
-Round plan_naming(const AcceptSetup& setup, std::set<std::uint32_t>& untried) {
+// The leaves from which each spine has been tried. A bad link can keep one try from naming it.
+using NamingTries = std::map<std::uint32_t, std::set<std::uint32_t>>;
+
+// Each leaf sends one flow, through a spine that has no name yet.
+Round plan_naming(const AcceptSetup& setup, NamingTries& tries) {
+  constexpr std::size_t kMaxTries = 2;
+  std::set<std::uint32_t> in_round;
   const LinkMap links(setup);
   RoundPlanner planner(setup, any_usable_link(links));
   Round round;
@@ -40,7 +46,9 @@ Round plan_naming(const AcceptSetup& setup, std::set<std::uint32_t>& untried) {
     for (const std::size_t uplink : setup.fabric.leaves[leaf].uplinks) {
       const DirectedLink link = links.of_uplink(uplink, Direction::up);
       const std::uint32_t spine = setup.fabric.uplinks[uplink].spine;
-      if (!untried.contains(spine) || links.is_excluded(link)) {
+      if (setup.fabric.spines[spine].is_named() || in_round.contains(spine) ||
+          tries[spine].size() == kMaxTries || tries[spine].contains(leaf) ||
+          links.is_excluded(link)) {
         continue;
       }
       const BitRate rate =
@@ -48,7 +56,8 @@ Round plan_naming(const AcceptSetup& setup, std::set<std::uint32_t>& untried) {
       if (Trial trial = planner.plan(link, rate); !trial.flows.empty()) {
         planner.reserve(trial);
         round.push_back(std::move(trial));
-        untried.erase(spine);
+        in_round.insert(spine);
+        tries[spine].insert(leaf);
         break;
       }
     }
@@ -56,16 +65,22 @@ Round plan_naming(const AcceptSetup& setup, std::set<std::uint32_t>& untried) {
   return round;
 }
 
-// The neighbour on the leaf's port that sent most of what the flow delivered, if only one did.
+// The neighbour on the leaf's port that sent what the flow delivered, if only one did.
 std::optional<std::string> busy_neighbour(const analysis::FlowRun& run, const std::string& leaf,
-                                          BitRate delivered) {
+                                          const analysis::FlowRecord& flow) {
+  // Another port may send acknowledgements at up to this share of a flow's rate.
+  constexpr double kMaxAcknowledgementShare = 0.05;
+  const BitRate minimum{
+      std::max(flow.delivered.per_second / 2, kMaxAcknowledgementShare * flow.asked.per_second)};
   std::vector<std::string> peers;
   for (const analysis::PortRecord& port : run.ports) {
-    if (port.port.device == leaf && port.sent > BitRate{delivered.per_second / 2}) {
+    if (port.port.device == leaf && port.sent > minimum) {
       peers.push_back(analysis::split_peer(port.peer).first);
     }
   }
-  return peers.size() == 1 && !peers.front().empty() ? std::optional(peers.front()) : std::nullopt;
+  return peers.size() == 1 && !peers.front().empty() && flow.delivered > minimum
+             ? std::optional(peers.front())
+             : std::nullopt;
 }
 
 bool has_port_rates(const analysis::FlowRun& run) {
@@ -103,17 +118,12 @@ std::size_t naming_runs(const AcceptSetup& setup) {
 
 void name_spines(AcceptSetup& setup, FlowRunner& runner) {
   Fabric& fabric = setup.fabric;
-  std::set<std::uint32_t> untried;
+  NamingTries tries;
   std::set<std::string> taken;
-  for (std::uint32_t spine = 0; spine < fabric.spines.size(); ++spine) {
-    taken.insert(fabric.spines[spine].name);
-    if (!fabric.spines[spine].is_named()) {
-      untried.insert(spine);
-    }
-  }
+  std::ranges::transform(fabric.spines, std::inserter(taken, taken.end()), &FabricSpine::name);
   Timing timing = naming_timing();
   for (std::size_t number = 1;; ++number) {
-    Round round = plan_naming(setup, untried);
+    Round round = plan_naming(setup, tries);
     steer(setup, runner, kIdentifySeed + number, round);
     if (round.empty()) {
       break;
@@ -130,7 +140,7 @@ void name_spines(AcceptSetup& setup, FlowRunner& runner) {
     }
     for (std::size_t index = 0; const Flow& flow : flows) {
       const std::string& leaf = fabric.leaves[setup.nics[flow.from].leaf].name;
-      if (const auto name = busy_neighbour(run, leaf, run.flows[index++].delivered);
+      if (const auto name = busy_neighbour(run, leaf, run.flows[index++]);
           name && flow.spine && taken.insert(*name).second) {
         fabric.spines[*flow.spine].name = *name;
       }
