@@ -12,7 +12,7 @@ from harness import CROSSTALK, Lab, causes_in, read_until, run, summary_of, wait
 pytestmark = pytest.mark.alone
 
 TCP = ("--transport", "tcp", "--profile", Path(__file__).parent / "lenient.toml")
-STAGES = ["doctor", "pairs", "bisection", "incast", "sweep", "interference"]
+STAGES = ["doctor", "links", "bisection", "incast", "sweep", "interference"]
 FAULTS = [("slow-link:h3:50%", "slow_link", "h3"), ("loss:h2:1%", "loss", "h2")]
 
 
@@ -25,8 +25,8 @@ def test_a_healthy_fabric_passes_even_if_interrupted_and_resumed(lossless, brows
     lossless.set_fabric("pfc-isolated", "--weights", "50:50")
     process = lossless.start(*lossless.accepting(*TCP, "--out", "test"))
     assert read_until(process.stderr, "\n").startswith("Testing 3 NICs on 3 hosts will take about")
-    read_until(process.stderr, "pairs [5/6]")
-    wait_until(Path("test/bandwidth-003/run.db").exists)
+    read_until(process.stderr, "sweep [2/2]")
+    wait_until(lambda: len(list(Path("test").glob("sweep-*/run.db"))) == 2)
     process.inner.send_signal(signal.SIGINT)
     output, errors = process.communicate(timeout=30)
     assert (process.returncode, json.loads(output)["verdict"]) == (130, "inconclusive")
@@ -36,16 +36,18 @@ def test_a_healthy_fabric_passes_even_if_interrupted_and_resumed(lossless, brows
 
     assert "give the same flags" in lossless.run(
         *lossless.accepting(*TCP, "--resume", "test", "--only", "pairs")).stderr
-    kept = Path("test/bandwidth-001/run.db").read_bytes()
+    kept = Path("test/links-001/flows.json").read_bytes()
     answer = lossless.accept(*TCP, "--resume", "test")
     assert verdicts_of(answer) == dict.fromkeys(STAGES, "pass") and answer["findings"] == []
-    assert Path("test/bandwidth-001/run.db").read_bytes() == kept
-    assert not Path("test/bandwidth-001-try2").exists()
+    assert Path("test/links-001/flows.json").read_bytes() == kept
+    assert not Path("test/links-001-try2").exists()
     assert "Counters show RoCE's class in priority 3, and TCP's in priority 0" in answer["classes"]
     assert answer["stages"][-1]["results"][0]["value"] == pytest.approx(0.5, abs=0.1)
+    assert answer["stages"][-1]["results"][0]["tcp_share"] == pytest.approx(0.5, abs=0.1)
+    assert answer["remarks"] == []
     assert "has finished" in lossless.run(*lossless.accepting(*TCP, "--resume", "test")).stderr
     assert summary_of(run(CROSSTALK, "report", "test", "--json")) == answer
-    assert browser.open("test/report.html") == ["heat", "heat", "lines"]
+    assert browser.open("test/report.html")[-1] == "lines"
     assert browser.text(".verdict").startswith("PASS")
 
 
@@ -82,13 +84,26 @@ def test_one_queue_for_both_classes_fails_and_fixing_it_compares_as_better(lossl
     flags = (*TCP, "--only", "interference")
     assert "shared_queue" in causes_in(lossless.accept(*flags, "--out", "before", status=1))
     lossless.set_fabric("pfc-isolated")
-    # Under strict priority the TCP never leaves its NICs.
-    gaps = lossless.accept(*flags, "--out", "after")["not_tested"]
-    assert "switch_queues" in [gap["code"] for gap in gaps]
+    strict = lossless.accept(*flags, "--out", "after")
+    assert "switch_queues" not in [gap["code"] for gap in strict["not_tested"]]
+    assert "TCP's class is starved" in strict["remarks"][0]
+    Path("fair.toml").write_text('[limits]\ntcp_share = "5%"\n')
+    assert causes_in(lossless.accept("--transport", "tcp", "--only", "interference", "--profile",
+                                     "fair.toml", status=1)) == {"starved_class": ["h1"]}
     answer = summary_of(run(CROSSTALK, "compare", "before", "after", "--json", "--html", "c.html"))
     assert answer["verdict"] == "better" and "No longer found: shared_queue" in answer["reason"]
     browser.open("c.html")
     assert browser.text(".verdict").startswith("BETTER")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("engine", ["kernel", "dpdk"])
+def test_a_shared_queue_fails_without_any_counters(lossless, engine):
+    Path("engine.toml").write_text(f'[load]\nengine = "{engine}"\n')
+    command = lossless.accepting("--transport", "tcp", "--only", "interference",
+                                 "--profile", "engine.toml")
+    answer = summary_of(lossless.run("env", "CROSSTALK_SWITCHES=", *command), 1)
+    assert causes_in(answer) == {"shared_queue": ["h1"]}
 
 
 @pytest.mark.parametrize("flags, remedy", [

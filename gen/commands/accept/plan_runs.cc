@@ -1,13 +1,11 @@
 #include "gen/commands/accept/plan_runs.h"
 
 #include <algorithm>
-#include <iostream>
 #include <memory>
 
 #include "analysis/report/export/summary_json.h"
 #include "analysis/report/html/pages.h"
 #include "core/util/error.h"
-#include "core/util/text.h"
 #include "gen/commands/accept/run_plan.h"
 #include "gen/controller/agents.h"
 
@@ -56,12 +54,6 @@ std::vector<GroupResult> PlanRuns::measure(const TestRun& run,
     controller::RunFolder folder = folder_.part(name);
     controller::throw_if_interrupted();
     const bool is_new = !folder.holds_run();
-    if (is_new) {
-      std::cerr << fmt::format(
-          "{}: {}\n", name,
-          count_of(run.groups.size(),
-                   run.traffic() == analysis::TestTraffic::ring ? "ring" : "pair"));
-    }
     const controller::RunOutcome outcome =
         is_new ? controller::run({.plan = plan}, access_, folder, {false, metrics_})
                : controller::RunOutcome{};

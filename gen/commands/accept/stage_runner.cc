@@ -144,9 +144,9 @@ class StageRunner {
         stage_result.left_out.push_back(nic.name);
       }
     }
-    session_ = std::make_unique<FlowSession>(setup_, stage == Stage::interference, access_, folder_,
-                                             metrics_,
-                                             std::bind_front(&StageRunner::observe_flow_run, this));
+    session_ = std::make_unique<FlowSession>(
+        setup_, stage == Stage::interference, access_, folder_, metrics_,
+        std::bind_front(&StageRunner::observe_flow_run, this, stage));
     try {
       if (stage == Stage::doctor) {
         run_doctor(stage_result);
@@ -235,7 +235,11 @@ class StageRunner {
     }
   }
 
-  void observe_flow_run(const analysis::FlowRun& run, const std::string& why_broken) {
+  void observe_flow_run(Stage stage, const analysis::FlowRun& run, const std::string& why_broken) {
+    // The other stages know their runs beforehand, and announce them.
+    if (stage == Stage::links) {
+      std::cerr << fmt::format("{}: {}\n", run.name, count_of(run.flows.size(), "flow"));
+    }
     if (!why_broken.empty()) {
       observe_break(run.name, why_broken);
       run_broke_in_stage_ = true;
@@ -300,7 +304,9 @@ class StageRunner {
     });
     results = take_passed_groups(setup_, stage, runs);
     const std::size_t kept = results.size();
-    for (TestRun& run : runs) {
+    for (std::size_t number = 0; TestRun & run : runs) {
+      std::cerr << fmt::format("{} [{}/{}] {}\n", stage_result.name, ++number, runs.size(),
+                               run.name);
       std::ranges::move(measure_without_lost_hosts(run), std::back_inserter(results));
     }
     // The limit on round trips may depend on the median of all pairs, so they are judged only now.
@@ -326,6 +332,7 @@ class StageRunner {
   // other flows. A different path could avoid the fault.
   void retest(TestRun run, std::span<GroupResult> results) {
     run.name += "-again";
+    std::cerr << fmt::format("retest: {}\n", run.name);
     for (const GroupResult& second : measure_without_lost_hosts(run)) {
       if (const auto first = std::ranges::find(results, second.group, &GroupResult::group);
           first != results.end() && needs_retest(*first)) {

@@ -5,14 +5,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <iostream>
 
 #include "analysis/report/export/flow_run_json.h"
 #include "analysis/report/html/pages.h"
 #include "core/model/ceiling.h"
 #include "core/net/handshake.h"
 #include "core/util/error.h"
-#include "core/util/text.h"
 #include "gen/commands/accept/flows/flow_records.h"
 #include "gen/commands/accept/run_plan.h"
 #include "gen/commands/run.h"
@@ -208,7 +206,6 @@ FlowRun FlowSession::run(const std::string& base_name, std::span<const Flow> flo
       }
       continue;
     }
-    std::cerr << fmt::format("{}: {}\n", planned.name, count_of(flows.size(), "flow"));
     try {
       FlowRun measured = run_anew(planned, flows, timing);
       folder.create_empty();
