@@ -72,7 +72,9 @@ def test_a_bad_link_fails_its_own_host_and_names_its_port(lossless, browser, fau
 
     browser.open("test/report.html")
     assert f" at {host}." in browser.text(".verdict") and browser.all("b") == []
-    assert sum(text.startswith("✕") for text in browser.texts("svg text")) == 4
+    # The map of pairs has four marks. The drawing has one for a link that counted errors.
+    marks = sum(text.startswith("✕") for text in browser.texts("svg text"))
+    assert marks == 4 + (code == "loss")
     assert run(CROSSTALK, "report", "test", "--junit", "x", "--csv", "c").returncode == 1
     assert ElementTree.parse("x").find("*/testcase/failure/..").get("name") == "pairs"
     failed = [row["nics"] for row in csv.DictReader(Path("c").open()) if row["verdict"] == "fail"]
