@@ -72,6 +72,10 @@ FileDescriptor bind_to_origin(FileDescriptor socket, const SocketOrigin& origin,
 
 void configure_socket(int socket, const SocketOrigin& origin) {
   set_dscp(socket, origin);
+  if (!origin.address.is_ipv4()) {
+    // Linux would draw a random flow label, and the same ports would then not take the same path.
+    set_option(socket, IPPROTO_IPV6, IPV6_AUTOFLOWLABEL, 0, "IPV6_AUTOFLOWLABEL");
+  }
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1, "TCP_NODELAY");
   set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0}, "SO_LINGER");
 }

@@ -241,15 +241,17 @@ std::vector<std::optional<std::uint32_t>> SimulatedFabric::trace(
   return spines;
 }
 
-analysis::FlowRun SimulatedFabric::run(const std::string& name, std::span<const accept::Flow> flows,
-                                       const Timing& timing) {
-  ++runs;
-  std::vector<double> asked(2 * fault_by_link_.size());
+std::vector<SimulatedFabric::Hop> SimulatedFabric::path_of(const accept::Flow& flow) const {
+  return path(flow.from, flow.to, ports_of(flow) + (shape_.nics_choose_ports ? runs : 0));
+}
+
+void SimulatedFabric::ask(std::span<const accept::Flow> flows) {
+  asked_.assign(2 * fault_by_link_.size(), 0);
   std::map<std::pair<std::size_t, bool>, double> slots;
   for (const accept::Flow& flow : flows) {
-    for (const Hop hop : path(flow.from, flow.to, ports_of(flow))) {
+    for (const Hop hop : path_of(flow)) {
       highest_load =
-          std::max(highest_load, (asked[hop] += flow.rate.per_second) / speed_of(hop / 2));
+          std::max(highest_load, (asked_[hop] += flow.rate.per_second) / speed_of(hop / 2));
       if (shape_.shares_pcie && hop / 2 < leaf_of_.size()) {
         const std::size_t slot = hop / 2 % shape_.hosts * shape_.rails + hop / 2 / shape_.hosts / 2;
         highest_load =
@@ -257,49 +259,60 @@ analysis::FlowRun SimulatedFabric::run(const std::string& name, std::span<const 
       }
     }
   }
-  const auto share_at = [&](Hop hop) {
-    const LinkFault* fault = fault_on(hop);
-    return asked[hop] > 0 ? std::min(1.0, speed_of(hop / 2) *
-                                              (fault != nullptr ? fault->speed : 1) / asked[hop])
-                          : 1;
-  };
+}
+
+double SimulatedFabric::share_at(Hop hop) const {
+  const LinkFault* fault = fault_on(hop);
+  const double speed = speed_of(hop / 2) * (fault != nullptr ? fault->speed : 1);
+  return asked_[hop] > speed ? speed / asked_[hop] : 1;
+}
+
+analysis::FlowRecord SimulatedFabric::deliver(const accept::Flow& flow, Nanos duration) {
+  const std::vector<Hop> hops = path_of(flow);
+  double share = hops.empty() ? 0 : 1;
+  double loss = 0;
+  for (const Hop hop : hops) {
+    share = std::min(share, share_at(hop));
+    loss += fault_on(hop) != nullptr ? fault_on(hop)->loss : 0;
+  }
+  for (const Hop hop : path(flow.to, flow.from, ~ports_of(flow))) {
+    share *= fault_on(hop) != nullptr && share_at(hop) < 0.99 ? 0.2 + 0.8 * random_.fraction() : 1;
+  }
+  share *= 0.96 + 0.04 * random_.fraction();
+  share *= loss > 0 ? 0.5 + 0.5 * random_.fraction() : 1;
+  analysis::FlowRecord record{.asked = flow.rate};
+  if (random_.fraction() < 0.0005) {
+    record.host_delay = 0.5 * random_.fraction();
+    record.host_limit = "a thread stalled";
+  }
+  record.delivered = {share * (1 - record.host_delay) * flow.rate.per_second};
+  record.packets = static_cast<std::int64_t>(bytes_in(duration, record.delivered) / 4096);
+  record.lost = static_cast<std::int64_t>(loss * static_cast<double>(record.packets)) +
+                (random_.fraction() < 0.01 ? 2 : 0);
+  return record;
+}
+
+analysis::FlowRun SimulatedFabric::run(const std::string& name, std::span<const accept::Flow> flows,
+                                       const Timing& timing) {
+  ++runs;
+  ask(flows);
   analysis::FlowRun measured{.name = name};
-  std::vector<double> carried(asked.size());
+  std::vector<double> carried(asked_.size());
   for (const accept::Flow& flow : flows) {
-    const std::vector<Hop> hops = path(flow.from, flow.to, ports_of(flow));
-    double share = hops.empty() ? 0 : 1;
-    double loss = 0;
-    for (const Hop hop : hops) {
-      share = std::min(share, share_at(hop));
-      loss += fault_on(hop) != nullptr ? fault_on(hop)->loss : 0;
+    measured.flows.push_back(deliver(flow, timing.warmup + timing.phase));
+    for (const Hop hop : path_of(flow)) {
+      carried[hop] += measured.flows.back().delivered.per_second;
     }
-    for (const Hop hop : path(flow.to, flow.from, ~ports_of(flow))) {
-      share *=
-          fault_on(hop) != nullptr && share_at(hop) < 0.99 ? 0.2 + 0.8 * random_.fraction() : 1;
-    }
-    share *= (0.96 + 0.04 * random_.fraction()) * (loss > 0 ? 0.5 + 0.5 * random_.fraction() : 1);
-    analysis::FlowRecord record{.asked = flow.rate};
-    if (random_.fraction() < 0.0005) {
-      record.host_delay = 0.5 * random_.fraction();
-      record.host_limit = "a thread stalled";
-    }
-    record.delivered = {share * (1 - record.host_delay) * flow.rate.per_second};
-    record.packets =
-        static_cast<std::int64_t>(bytes_in(timing.warmup + timing.phase, record.delivered) / 4096);
-    record.lost = static_cast<std::int64_t>(loss * static_cast<double>(record.packets)) +
-                  (random_.fraction() < 0.01 ? 2 : 0);
-    for (const Hop hop : hops) {
-      carried[hop] += record.delivered.per_second;
-    }
-    measured.flows.push_back(std::move(record));
   }
   for (std::size_t link = 0; link < fault_by_link_.size(); ++link) {
-    const bool was_crossed = asked[2 * link] + asked[2 * link + 1] > 0;
+    if (asked_[2 * link] + asked_[2 * link + 1] == 0) {
+      continue;
+    }
     if (LinkFault* fault = fault_by_link_[link];
-        fault != nullptr && fault->lasts_for > 0 && was_crossed && name.starts_with("links")) {
+        fault != nullptr && fault->lasts_for > 0 && name.starts_with("links")) {
       --fault->lasts_for;
     }
-    if (shape_.has_counters && link >= leaf_of_.size() && !name.starts_with("links")) {
+    if (shape_.has_counters && link >= leaf_of_.size()) {
       const std::string ends = name_of(link);
       measured.ports.push_back({{true, ends.substr(0, ends.find('/')), fmt::format("swp{}", link)},
                                 ends.substr(ends.find('/') + 1),

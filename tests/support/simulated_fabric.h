@@ -27,6 +27,7 @@ struct FabricShape {
   bool hosts_on_one_leaf = false;  // All NICs of a host are on one leaf, whatever their rails.
   bool has_counters = true;
   bool spines_answer = true;
+  bool nics_choose_ports = false;  // Flows do not take the paths of their probes.
   bool shares_pcie =
       false;               // Each two NICs of a host share a slot that is only wide enough for one.
   std::uint64_t seed = 1;  // Decides the order of the hosts, the hash and the noise.
@@ -84,12 +85,17 @@ class SimulatedFabric final : public accept::FlowRunner {
   analysis::PreflightData describe_hosts() const;
   void add_counters(analysis::PreflightData& inspection) const;
   const LinkFault* fault_on(Hop hop) const;
+  std::vector<Hop> path_of(const accept::Flow& flow) const;
+  void ask(std::span<const accept::Flow> flows);
+  double share_at(Hop hop) const;
+  analysis::FlowRecord deliver(const accept::Flow& flow, Nanos duration);
 
   FabricShape shape_;
   Random random_;
   std::vector<std::size_t> leaf_of_;  // By NIC, rail by rail, as AcceptSetup numbers them.
   std::size_t leaf_count_ = 0;
   std::vector<LinkFault*> fault_by_link_;
+  std::vector<double> asked_;  // By hop, in the present run.
   accept::AcceptSetup setup_;
   std::vector<std::optional<std::uint32_t>> discovered_spines_;  // By their true numbers.
 };

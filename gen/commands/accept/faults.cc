@@ -125,7 +125,7 @@ std::vector<std::string> suspects_of(const ResultRefs& failed, const AcceptSetup
 // The name that findings use for the link at each port. Ports of other links have none.
 class LinkNames {
  public:
-  explicit LinkNames(const AcceptSetup& setup) {
+  explicit LinkNames(const AcceptSetup& setup) : switches_(setup.fabric.counted_switches) {
     for (const Nic& nic : setup.nics) {
       names_[{false, setup.host_of(nic), nic.port.cable}] = names_[nic.counted_port] = nic.name;
     }
@@ -140,12 +140,17 @@ class LinkNames {
     if (const auto found = names_.find(port.port); found != names_.end()) {
       return found->second;
     }
-    const auto found =
-        by_far_end_.find({device_key(port.port.device), device_key(split_peer(port.peer).first)});
-    return found != by_far_end_.end() ? found->second : "";
+    const std::string peer = split_peer(port.peer).first;
+    if (const auto found = by_far_end_.find({device_key(port.port.device), device_key(peer)});
+        found != by_far_end_.end()) {
+      return found->second;
+    }
+    // A link above the spines may carry the load too.
+    return switches_.contains(device_key(peer)) ? port.port.device + "/" + peer : "";
   }
 
  private:
+  const std::set<std::string>& switches_;
   std::map<PortId, std::string> names_;
   std::map<std::pair<std::string, std::string>, std::string> by_far_end_;
 };

@@ -43,6 +43,14 @@ std::unique_ptr<SummarizedRun> summarize_if_readable(const controller::RunFolder
   }
 }
 
+void write_reports(const controller::RunFolder& folder, const SummarizedRun& run,
+                   std::span<const GroupResult> results) {
+  std::vector<analysis::TestResult> judged;
+  std::ranges::transform(results, std::back_inserter(judged), &GroupResult::outcome);
+  folder.write(controller::kSummaryName, analysis::summary_to_json(run.summary));
+  folder.write(controller::kPageName, analysis::page_of(run.stored, run.summary, judged));
+}
+
 }  // namespace
 
 std::vector<GroupResult> PlanRuns::measure(const TestRun& run,
@@ -62,21 +70,16 @@ std::vector<GroupResult> PlanRuns::measure(const TestRun& run,
       if (observed_.insert(name).second) {
         observer_(run, name, summary, is_new);
       }
-      const bool is_usable = summary.complete() && has_same_ranks(summary.run.plan, plan);
-      std::vector<GroupResult> results = is_usable
-                                             ? judge_run(setup_, run, summary, latency_limit_us)
-                                             : std::vector<GroupResult>{};
-      std::vector<analysis::TestResult> judged;
-      for (GroupResult& result : results) {
-        result.outcome.run = name;
-        judged.push_back(result.outcome);
-      }
-      if (is_new || is_usable) {
-        folder.write(controller::kSummaryName, analysis::summary_to_json(summary));
-        folder.write(controller::kPageName, analysis::page_of(found->stored, summary, judged));
-      }
-      if (is_usable) {
+      if (summary.complete() && has_same_ranks(summary.run.plan, plan)) {
+        std::vector<GroupResult> results = judge_run(setup_, run, summary, latency_limit_us);
+        for (GroupResult& result : results) {
+          result.outcome.run = name;
+        }
+        write_reports(folder, *found, results);
         return results;
+      }
+      if (is_new) {
+        write_reports(folder, *found, {});
       }
     }
     if (outcome.state == RunState::interrupted) {

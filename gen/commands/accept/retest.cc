@@ -108,7 +108,7 @@ bool needs_repeating(const AcceptOptions& options, Stage stage) {
 std::vector<GroupResult> take_passed_groups(const AcceptSetup& setup, Stage stage,
                                             std::vector<TestRun>& runs) {
   const analysis::StageResult* earlier = earlier_stage(setup.options, stage);
-  if (earlier == nullptr) {
+  if (!setup.options.earlier || earlier == nullptr) {
     return {};
   }
   std::vector<GroupResult> kept;
@@ -124,8 +124,20 @@ std::vector<GroupResult> take_passed_groups(const AcceptSetup& setup, Stage stag
   std::map<std::tuple<analysis::TestKind, Bytes, std::vector<std::string>>,
            const analysis::TestResult*>
       passed;
+  // Error counters can fail a stage, or a link, whose tests all met their limits.
+  const bool failed_by_counters = earlier->verdict == analysis::Verdict::fail &&
+                                  std::ranges::count(earlier->outcomes, analysis::Verdict::fail,
+                                                     &analysis::TestResult::verdict) == 0;
+  std::set<std::string> repaired;
+  for (const analysis::LinkResult& link : setup.options.earlier->fabric.links) {
+    if (link.verdict() == analysis::Verdict::fail) {
+      repaired.insert(link.name());
+    }
+  }
   for (const analysis::TestResult& result : earlier->outcomes) {
-    if (result.verdict <= analysis::Verdict::pass) {
+    if (result.verdict <= analysis::Verdict::pass && !failed_by_counters &&
+        std::ranges::none_of(result.nics,
+                             [&](const std::string& nic) { return repaired.contains(nic); })) {
       passed[{result.test, result.size, result.nics}] = &result;
     }
   }

@@ -55,8 +55,8 @@ Timing timing_of(const AcceptSetup& setup, const TestRun& run) {
 std::uint32_t max_samples_for(std::size_t ranks) {
   constexpr std::size_t kSamplesPerPhase = 100'000;
   constexpr std::size_t kMinSamples = 16;
-  return static_cast<std::uint32_t>(
-      std::clamp<std::size_t>(kSamplesPerPhase / ranks, kMinSamples, kDefaultMaxSamples));
+  return static_cast<std::uint32_t>(std::clamp<std::size_t>(
+      kSamplesPerPhase / std::max<std::size_t>(ranks, 1), kMinSamples, kDefaultMaxSamples));
 }
 
 Plan plan_of(const AcceptSetup& setup, const TestRun& run) {

@@ -238,8 +238,8 @@ std::vector<std::vector<std::size_t>> rail_batches(const AcceptSetup& setup, boo
       }
       for (const std::size_t nic : nics) {
         for (const std::size_t limit : setup.nics[nic].shared_limits) {
-          if ((batch.rates[limit] += setup.nics[nic].rate.per_second) >
-              setup.fabric.shared_limits[limit].per_second) {
+          batch.rates[limit] += setup.nics[nic].rate.per_second;
+          if (batch.rates[limit] > setup.fabric.shared_limits[limit].per_second) {
             return std::nullopt;
           }
         }

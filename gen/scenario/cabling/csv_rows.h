@@ -8,7 +8,7 @@
 
 // Reads CSV text through libcsv, one row at a time, with the line on which each row starts.
 
-struct csv_parser;
+struct csv_parser;  // NOLINT(readability-identifier-naming): libcsv names it.
 
 namespace crosstalk::scenario {
 

@@ -160,6 +160,13 @@ TEST(Links, WithSilentSpinesOnlyCountersCanClearAnUplink) {
   EXPECT_THAT(waived.not_tested, Contains(Field(&NotTested::code, NotTested::Code::uplinks)));
 }
 
+TEST(Links, FlowsThatTheCountersShowOnAnotherPathClearNoUplink) {
+  const LinksOutcome outcome =
+      outcome_on({.hosts = 3, .nics_per_leaf = 1, .spines = 8, .nics_choose_ports = true}, {});
+  EXPECT_EQ(outcome.verdict, Verdict::inconclusive);
+  EXPECT_THAT(outcome.note, HasSubstr("did not take their traced path"));
+}
+
 TEST(Links, ARetestLoadsOnlyWhatDidNotPassAndStillExpectsEveryLink) {
   const FabricShape shape{.hosts = 32, .nics_per_leaf = 4};
   const auto retest = [&](const LinksOutcome& first,

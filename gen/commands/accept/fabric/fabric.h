@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -70,7 +71,8 @@ struct Fabric {
   std::vector<FabricSpine> spines;  // If flows can be steered, numbered as in `topology`.
   std::vector<Uplink> uplinks;
   std::vector<ListedUplink> listed;
-  Topology topology;  // What discovery needs to trace more flows.
+  std::set<std::string> counted_switches;  // The device_key() of each switch that has counters.
+  Topology topology;                       // What discovery needs to trace more flows.
 
   // The total rate of each PCIe slot or host whose NICs cannot all run at full rate at once.
   std::vector<BitRate> shared_limits;

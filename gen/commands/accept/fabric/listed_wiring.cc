@@ -215,21 +215,15 @@ ListedWiring::UplinksByLeaf ListedWiring::earlier_uplinks() const {
   return by_leaf;
 }
 
-std::vector<ListedUplink> ListedWiring::uplinks() const {
-  const std::vector<FabricLeaf>& leaves = setup_.fabric.leaves;
+ListedWiring::UplinksByLeaf ListedWiring::counted_or_cabled_uplinks() const {
   const std::vector<std::string> cabled_names = majority_names(cabled_name);
-  UplinksByLeaf by_leaf = counted_uplinks();
   const UplinksByLeaf cabled = cabled_uplinks();
-  const UplinksByLeaf earlier = earlier_uplinks();
-  std::map<std::string, std::uint32_t> leaf_numbers = index_by_key(cabled_names);
-  leaf_numbers.merge(index_by_key(leaf_names()));
-  std::map<std::string, std::set<std::uint32_t>> leaves_by_spine;
-  std::map<std::uint32_t, std::size_t> leaves_by_plane;
-  for (std::uint32_t leaf = 0; leaf < leaves.size(); ++leaf) {
-    ++leaves_by_plane[leaves[leaf].plane];
+  UplinksByLeaf by_leaf = counted_uplinks();
+  for (std::size_t leaf = 0; leaf < by_leaf.size(); ++leaf) {
     std::vector<ListedUplink>& links = by_leaf[leaf];
     // The cabling list adds the links that a leaf does not report, if both use the same names.
-    if (links.empty() || device_key(cabled_names[leaf]) == device_key(leaves[leaf].name)) {
+    if (links.empty() ||
+        device_key(cabled_names[leaf]) == device_key(setup_.fabric.leaves[leaf].name)) {
       std::map<std::string, int> reported;
       for (const ListedUplink& link : links) {
         ++reported[device_key(link.spine)];
@@ -238,10 +232,24 @@ std::vector<ListedUplink> ListedWiring::uplinks() const {
         return --reported[device_key(link.spine)] < 0;
       });
     }
-    if (links.empty()) {
-      links = earlier[leaf];
+  }
+  return by_leaf;
+}
+
+std::vector<ListedUplink> ListedWiring::uplinks() const {
+  const std::vector<FabricLeaf>& leaves = setup_.fabric.leaves;
+  UplinksByLeaf by_leaf = counted_or_cabled_uplinks();
+  const UplinksByLeaf earlier = earlier_uplinks();
+  std::map<std::string, std::uint32_t> leaf_numbers = index_by_key(majority_names(cabled_name));
+  leaf_numbers.merge(index_by_key(leaf_names()));
+  std::map<std::string, std::set<std::uint32_t>> leaves_by_spine;
+  std::map<std::uint32_t, std::size_t> leaves_by_plane;
+  for (std::uint32_t leaf = 0; leaf < leaves.size(); ++leaf) {
+    ++leaves_by_plane[leaves[leaf].plane];
+    if (by_leaf[leaf].empty()) {
+      by_leaf[leaf] = earlier[leaf];
     }
-    for (const ListedUplink& link : links) {
+    for (const ListedUplink& link : by_leaf[leaf]) {
       leaves_by_spine[device_key(link.spine)].insert(leaf);
     }
   }
@@ -286,7 +294,7 @@ void ListedWiring::add_miswired_uplinks(std::vector<analysis::Finding>& findings
       if (!peer.empty() && device_key(peer) != device_key(link.spine) &&
           known.contains(device_key(link.spine))) {
         findings.push_back(analysis::finding_with_usual_advice(
-            analysis::FindingCode::miswired, {leaf + "/" + peer},
+            analysis::FindingCode::miswired, {fmt::format("{}/{}", leaf, peer)},
             fmt::format("{} reports that its port {} leads to {}, but --cabling says {}", leaf,
                         link.port, peer, link.spine)));
       }

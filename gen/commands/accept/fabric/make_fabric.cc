@@ -209,8 +209,7 @@ std::string why_flows_cannot_be_steered(const AcceptSetup& setup, std::uint32_t 
                            ignores_label->port.driver);
 }
 
-// A leaf is expected to have every spine that a leaf with which it shares a spine has.
-void add_steered_uplinks(std::span<const Leaf* const> origins, AcceptSetup& setup) {
+void add_spines(AcceptSetup& setup) {
   Fabric& fabric = setup.fabric;
   std::map<std::string, std::string> earlier_names;
   for (const auto& [leaf, link] : earlier_uplinks_by_leaf(setup)) {
@@ -225,6 +224,10 @@ void add_steered_uplinks(std::span<const Leaf* const> origins, AcceptSetup& setu
         {spine.name == address && earlier != earlier_names.end() ? earlier->second : spine.name,
          address});
   }
+}
+
+// A leaf is expected to have every spine that a leaf with which it shares a spine has.
+void add_steered_uplinks(std::span<const Leaf* const> origins, Fabric& fabric) {
   std::vector<std::uint32_t> all(fabric.spines.size());
   std::iota(all.begin(), all.end(), 0);
   const auto spines_of = [&](std::size_t leaf) -> std::span<const std::uint32_t> {
@@ -326,10 +329,16 @@ void make_fabric(const analysis::PreflightData& inspection, AcceptSetup& setup) 
   const ListedWiring wiring(inspection, setup);
   const std::vector<const Leaf*> origins = add_leaves(leaf_keys(inspection, wiring, setup), setup);
   apply_wiring(wiring, setup);
+  for (const CounterTrace& trace : inspection.traces) {
+    if (trace.id.port.on_switch) {
+      fabric.counted_switches.insert(device_key(trace.id.port.device));
+    }
+  }
   fabric.miswired = wiring.miswired();
   fabric.why_unsteered = why_flows_cannot_be_steered(setup, inspection.max_routers);
   if (fabric.can_steer()) {
-    add_steered_uplinks(origins, setup);
+    add_spines(setup);
+    add_steered_uplinks(origins, fabric);
   } else {
     add_unsteered_uplinks(origins, fabric);
   }

@@ -141,8 +141,8 @@ void name_spines(AcceptSetup& setup, FlowRunner& runner) {
     for (std::size_t index = 0; const Flow& flow : flows) {
       const std::string& leaf = fabric.leaves[setup.nics[flow.from].leaf].name;
       if (const auto name = busy_neighbour(run, leaf, run.flows[index++]);
-          name && flow.spine && taken.insert(*name).second) {
-        fabric.spines[*flow.spine].name = *name;
+          name && taken.insert(*name).second) {
+        fabric.spines[flow.spine.value_or(0)].name = *name;
       }
     }
   }

@@ -133,21 +133,27 @@ void LinkSearch::run(std::span<const std::size_t> trials, std::string_view purpo
     return;
   }
   const analysis::FlowRun measured = runner_.run(name, flows, link_timing(setup_));
+  const SteeringCheck steering(setup_, measured);
   for (std::size_t first = 0; const std::size_t trial : trials) {
     const std::size_t count = trials_[trial].trial.flows.size();
-    add_try(trials_[trial], std::span{measured.flows}.subspan(first, count), measured.name);
+    add_try(trials_[trial], std::span{measured.flows}.subspan(first, count), measured.name,
+            steering);
     first += count;
   }
 }
 
 void LinkSearch::add_try(TrialRecord& record, std::span<const analysis::FlowRecord> flows,
-                         const std::string& run) {
+                         const std::string& run, const SteeringCheck& steering) {
   const Profile& profile = setup_.options.profile;
   const double limit = profile.min_rates.bandwidth;
   const FlowTotals totals = totals_of(record.trial.flows, flows);
   analysis::TestTry& outcome =
       record.tries.emplace_back(judge_flows(totals, totals.asked, limit, profile.lost));
   outcome.run = run;
+  if (steering.contradicts(record.trial.flows, flows)) {
+    outcome.verdict = Verdict::inconclusive;
+    outcome.note = "the leaf's counters show that the flows did not take their traced path";
+  }
   record.payload = totals.payload;
   // A slow link that drops its excess also makes TCP lose packets, but then the rate is low too.
   record.has_random_loss |=

@@ -6,6 +6,7 @@
 
 #include "analysis/studies/accept/acceptance.h"
 #include "gen/commands/accept/links/round_planner.h"
+#include "gen/commands/accept/links/steering_check.h"
 
 // Loads links until each has passed, or the misses point at it.
 //
@@ -72,7 +73,7 @@ class LinkSearch {
   std::vector<std::size_t> run_new(Round round, std::string_view purpose);
   void run(std::span<const std::size_t> trials, std::string_view purpose);
   void add_try(TrialRecord& record, std::span<const analysis::FlowRecord> flows,
-               const std::string& run);
+               const std::string& run, const SteeringCheck& steering);
   void retest_misses(std::span<const std::size_t> trials);
   void confirm(std::span<const DirectedLink> wanted);
   std::vector<Trial> plan_confirmations(std::span<const DirectedLink> wanted) const;

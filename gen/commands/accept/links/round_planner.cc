@@ -20,6 +20,30 @@ std::size_t step_around(std::size_t from, std::size_t steps, std::size_t size, b
   return (from + (forwards ? steps : size - steps % size)) % size;
 }
 
+// Adds a trial for each open link that still has room, and closes the links that the trials fill.
+Round plan_survey_round(const AcceptSetup& setup, std::span<const DirectedLink> wanted,
+                        std::span<const double> full_rates, const LinkCost& cost,
+                        std::vector<bool>& is_open) {
+  const LinkMap links(setup);
+  RoundPlanner planner(setup, cost);
+  Round round;
+  for (const DirectedLink link : wanted) {
+    if (!is_open[link]) {
+      continue;
+    }
+    Trial trial = planner.plan(link, {full_rates[link]});
+    if (reaches(total_rate(trial.flows).per_second, full_rates[link])) {
+      planner.reserve(trial);
+      for (const auto& [crossed, rate] : links.loads_of(trial.flows)) {
+        is_open[crossed] = is_open[crossed] && !reaches(rate, full_rates[crossed]);
+      }
+      trial.takes_any_nics = trial.tests_uplink;
+      round.push_back(std::move(trial));
+    }
+  }
+  return round;
+}
+
 }  // namespace
 
 RoundPlanner::RoundPlanner(const AcceptSetup& setup, LinkCost cost)
@@ -152,7 +176,7 @@ std::optional<Flow> RoundPlanner::best_flow_over(DirectedLink link) const {
 
 Trial RoundPlanner::plan(DirectedLink link, BitRate rate) {
   Trial trial{.tests_uplink = links_.is_uplink(link)};
-  std::vector<std::pair<std::size_t, double>> rooms_before;
+  std::map<std::size_t, double> rooms_before;
   for (double left = rate.per_second; left >= kMinRoom;) {
     std::optional<Flow> flow = best_flow_over(link);
     if (!flow) {
@@ -164,14 +188,15 @@ Trial RoundPlanner::plan(DirectedLink link, BitRate rate) {
       taken = std::min(taken, room_[resource]);
     }
     for (const std::size_t resource : resources) {
-      rooms_before.emplace_back(resource, std::exchange(room_[resource], room_[resource] - taken));
+      rooms_before.try_emplace(resource, room_[resource]);
+      room_[resource] -= taken;
     }
     left -= taken;
     flow->rate = {taken};
     add_flow(setup_, *flow, trial.flows);
   }
-  for (auto entry = rooms_before.rbegin(); entry != rooms_before.rend(); ++entry) {
-    room_[entry->first] = entry->second;
+  for (const auto& [resource, room] : rooms_before) {
+    room_[resource] = room;
   }
   return trial;
 }
@@ -179,7 +204,8 @@ Trial RoundPlanner::plan(DirectedLink link, BitRate rate) {
 bool RoundPlanner::fits(const Trial& trial) {
   std::map<std::size_t, double> asked;
   for (const Flow& flow : trial.flows) {
-    if (flow.listener && listeners_.contains({flow.to, *flow.listener})) {
+    if (const auto listener = flow.listener;
+        listener && listeners_.contains({flow.to, *listener})) {
       return false;
     }
     for (const std::size_t resource : resources_of(flow)) {
@@ -196,8 +222,8 @@ void RoundPlanner::reserve(const Trial& trial) {
     for (const std::size_t resource : resources_of(flow)) {
       room_[resource] -= flow.rate.per_second;
     }
-    if (flow.listener) {
-      listeners_.emplace(flow.to, *flow.listener);
+    if (const auto listener = flow.listener) {
+      listeners_.emplace(flow.to, *listener);
     }
   }
 }
@@ -249,26 +275,11 @@ std::vector<Round> plan_survey(const AcceptSetup& setup, std::span<const Directe
     const bool is_of_wanted_kind = links.is_uplink(link) == links.is_uplink(wanted.front());
     return *base + (is_of_wanted_kind ? 1 : links.is_uplink(link) ? 2 : 0);
   };
+  std::vector<DirectedLink> up_first(wanted.begin(), wanted.end());
+  std::ranges::stable_sort(up_first, {}, LinkMap::direction_of);
   std::vector<Round> rounds;
   do {
-    RoundPlanner planner(setup, survey_cost);
-    Round& round = rounds.emplace_back();
-    for (const Direction direction : {Direction::up, Direction::down}) {
-      for (const DirectedLink link : wanted) {
-        if (!is_open[link] || LinkMap::direction_of(link) != direction) {
-          continue;
-        }
-        Trial trial = planner.plan(link, {full_rates[link]});
-        if (reaches(total_rate(trial.flows).per_second, full_rates[link])) {
-          planner.reserve(trial);
-          for (const auto& [crossed, rate] : links.loads_of(trial.flows)) {
-            is_open[crossed] = is_open[crossed] && !reaches(rate, full_rates[crossed]);
-          }
-          trial.takes_any_nics = trial.tests_uplink;
-          round.push_back(std::move(trial));
-        }
-      }
-    }
+    rounds.push_back(plan_survey_round(setup, up_first, full_rates, survey_cost, is_open));
   } while (!rounds.back().empty());
   rounds.pop_back();
   return rounds;
