@@ -259,6 +259,8 @@ std::vector<CoreUse> cores_of(const Plan& plan, const WorkloadPlan& workload,
         core.cpu = thread.cpu;
         core.*share =
             std::min(1.0, to_seconds(thread.busy) / to_seconds(condition->measured(plan)));
+        core.waiting = std::max(core.waiting, to_seconds(thread.run_queue_wait) /
+                                                  to_seconds(condition->measured(plan)));
       }
     }
   }

@@ -41,6 +41,7 @@ struct CoreUse {
   std::optional<std::uint32_t> cpu;
   std::optional<double> alone;
   std::optional<double> together;
+  double waiting = 0;  // The share in which it waited for a core, alone or together.
 };
 
 std::vector<CoreUse> cores_of(const Plan& plan, const WorkloadPlan& workload,

@@ -145,6 +145,22 @@ class GroupJudge {
     const Judgement judgement = summary_.validity.judge(check, metric);
     result_.outcome.verdict = judgement.verdict;
     result_.outcome.note = judgement.reason;
+    if (judgement.verdict == Verdict::fail && check.relation == Relation::at_least) {
+      excuse_if_threads_waited(metric.value.value_or(0), check.limit);
+    }
+  }
+
+  // A link stands idle while the thread at either of its ends waits for a core.
+  void excuse_if_threads_waited(double share, double limit) {
+    std::vector<CoreUse> cores = summary_.workloads[index_].cores;
+    std::ranges::sort(cores, std::greater{}, &CoreUse::waiting);
+    if (cores.size() >= 2 && share >= limit * (1 - cores[0].waiting) * (1 - cores[1].waiting)) {
+      result_.outcome.verdict = Verdict::inconclusive;
+      result_.outcome.note = fmt::format(
+          "the hosts, not the fabric, may be the cause: the thread of {} waited for a core for {} "
+          "of the time",
+          cores[0].rank, format_share(cores[0].waiting));
+    }
   }
 
   // Only pairs are checked. Where flows compete for a link, TCP needs loss to find its share.

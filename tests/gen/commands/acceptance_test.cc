@@ -191,7 +191,7 @@ TEST(AcceptanceRetest, NeverErasesTheFirstTry) {
 
 // Simulates a run in which every rank finished `samples` iterations at `share` of its ceiling.
 analysis::Summary summary_of(const AcceptSetup& setup, const TestRun& run, double share,
-                             std::int64_t samples = 1) {
+                             std::int64_t samples = 1, Nanos run_queue_wait = 0s) {
   Plan plan = plan_of(setup, run);
   analysis::PhaseRecord record{{.workloads = all_workloads(plan)}};
   for (const std::uint32_t index : all_workloads(plan)) {
@@ -207,6 +207,7 @@ analysis::Summary summary_of(const AcceptSetup& setup, const TestRun& run, doubl
                                  .verified = 1,
                                  .drained = 1},
                                 std::vector<Sample>(samples, {.duration = time})});
+      record.results.back().threads = {{.run_queue_wait = run_queue_wait}};
     }
   }
   analysis::Summarizer summarizer({.plan = plan, .state = analysis::RunState::complete});
@@ -224,6 +225,17 @@ TEST(AcceptanceVerdict, PassOrFailNeedsARateThatWasMeasuredAndIsPossible) {
   EXPECT_EQ(verdict(0.5), Verdict::fail);
   EXPECT_EQ(verdict(2), Verdict::inconclusive);
   EXPECT_EQ(verdict(0.95, 0), Verdict::inconclusive);
+}
+
+TEST(AcceptanceVerdict, AMissIsInconclusiveOnlyIfWaitingForCoresCanExplainAllOfIt) {
+  const AcceptSetup setup = setup_with(2);
+  const TestRun run = runs_of(setup, Stage::pairs, {}).front();
+  // Both threads wait for a tenth of the 5 s phase.
+  const auto verdict = [&](double share) {
+    return judge_run(setup, run, summary_of(setup, run, share, 1, 500ms), {}).at(0).outcome.verdict;
+  };
+  EXPECT_EQ(verdict(0.8), Verdict::inconclusive);
+  EXPECT_EQ(verdict(0.5), Verdict::fail);
 }
 
 TEST(AcceptanceVerdict, AFailureBeginsWithItsCauseAndWhatToDo) {

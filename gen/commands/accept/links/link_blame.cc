@@ -232,9 +232,9 @@ class LinkBlamer {
     const std::vector<TestTry>& tries = trials_[culprit.trials.front()].tries;
     return fmt::format(
         "flows {} delivered {} of the rate asked{}, and {} in a retest on the same path{}",
-        list_briefly(directions), format_share(tries.front().value.value_or(0)),
-        note_of(tries.front()), format_share(tries.back().value.value_or(0)),
-        note_of(tries.back()));
+        directions.size() == 2 ? join(directions, " and ") : list_briefly(directions),
+        format_share(tries.front().value.value_or(0)), note_of(tries.front()),
+        format_share(tries.back().value.value_or(0)), note_of(tries.back()));
   }
 
   Finding finding_about(std::span<const Culprit* const> culprits, std::vector<std::string> names,
