@@ -81,7 +81,7 @@ struct AcceptSetup {
 
   // For each rail, the indexes of its NICs that are not excluded.
   std::vector<std::vector<std::size_t>> rails() const;
-  // Those of `indexes` that are not excluded.
+  // Returns `indexes` without the NICs that are excluded.
   std::vector<std::size_t> usable(std::span<const std::size_t> indexes) const;
   std::vector<std::string> names_of(std::span<const std::size_t> indexes) const;
   // On a single rail, the `rails` stage is left out silently, unless it is the only one requested.
