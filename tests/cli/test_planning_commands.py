@@ -77,6 +77,14 @@ def test_accept_says_how_long_it_takes_and_that_grows_with_hosts_not_pairs():
     assert runs_for("gpu[1-32]/mlx5_[0-7]") == 8 * 2 * 31
 
 
+def test_accept_forecasts_under_20_minutes_and_2_gb_for_8192_nics():
+    hosts = "gpu[1-1024]/mlx5_[0-7]"
+    forecast = summary_of(run(CROSSTALK, "accept", "--dry-run", "--json", "--hosts", hosts))
+    assert forecast["nics"] == 8192
+    assert forecast["seconds"] < 20 * 60
+    assert forecast["disk_bytes"] < 2e9
+
+
 @pytest.mark.parametrize("flag, text, remedy", [
     ("--profile", '[limits]\nbandwith = "95%"\n', 'file:2: '),
     ("--profile", '[limits]\nbandwidth = 95\n', "file:2: "),
