@@ -21,7 +21,7 @@ struct SteadyFlow {
   std::uint32_t from = 0;
   std::uint32_t to = 0;
   Dscp dscp = 0;
-  BitRate rate;  // Of payload.
+  BitRate rate;  // This counts the payload alone.
   Bytes message = 0;
   std::uint32_t window = 1;  // The maximum number of messages that are not yet acknowledged.
 

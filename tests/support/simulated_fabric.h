@@ -92,12 +92,13 @@ class SimulatedFabric final : public accept::FlowRunner {
 
   FabricShape shape_;
   Random random_;
-  std::vector<std::size_t> leaf_of_;  // By NIC, rail by rail, as AcceptSetup numbers them.
+  std::vector<std::size_t> leaf_of_;  // Each NIC's leaf, in the order of AcceptSetup's NICs.
   std::size_t leaf_count_ = 0;
   std::vector<LinkFault*> fault_by_link_;
-  std::vector<double> asked_;  // By hop, in the present run.
+  std::vector<double> asked_;  // The rate that the present run asks of each directed link.
   accept::AcceptSetup setup_;
-  std::vector<std::optional<std::uint32_t>> discovered_spines_;  // By their true numbers.
+  // The number that discovery gave each of the true spines, if it found that spine.
+  std::vector<std::optional<std::uint32_t>> discovered_spines_;
 };
 
 // The options of a default test of the fabric. `profile` is the text of a --profile file.

@@ -32,7 +32,7 @@ class LinkErrors {
     std::vector<std::string> runs;
   };
 
-  std::map<std::string, Errors> by_link_;  // By the names that findings use.
+  std::map<std::string, Errors> by_link_;  // The key is the link's name in findings.
   std::map<std::string, std::string> run_by_failed_link_;
 };
 

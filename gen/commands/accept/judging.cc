@@ -196,7 +196,7 @@ class GroupJudge {
   const AcceptSetup& setup_;
   const TestRun& run_;
   const Summary& summary_;
-  std::size_t index_;  // Of the group in the run, and of its workload in the plan.
+  std::size_t index_;  // The group's index in the run, which is also its workload's in the plan.
   double fair_share_;
   PhaseKind phase_;  // The kind of phase whose figures are judged.
   GroupResult result_;

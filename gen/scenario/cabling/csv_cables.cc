@@ -14,7 +14,7 @@ namespace {
 struct CableTable {
   CsvRow header;
   CableColumns columns;
-  CsvRows rows;  // Those after the header.
+  CsvRows rows;  // The rows that follow the header.
 };
 
 std::optional<CableTable> find_table(const std::string& path, std::string_view text, char separator,

@@ -38,7 +38,7 @@ class DeviceRoles {
     bool has_port_like_leaves = false;
     bool has_data_port = false;  // A port that would not be a management port on a switch.
     bool is_in_switch_column = false;
-    std::set<std::uint32_t> leaves;  // Those that it is cabled to.
+    std::set<std::uint32_t> leaves;  // The leaves that this device is cabled to.
   };
 
   void observe_leaf(std::size_t cable, std::size_t side);

@@ -47,7 +47,7 @@ class FlowSession final : public FlowRunner {
   controller::LiveMetrics* metrics_;
   Observer observer_;
   std::unique_ptr<controller::RunCoordinator> coordinator_;
-  std::vector<std::uint32_t> ranks_;  // By NIC. A NIC has the same rank in both workloads.
+  std::vector<std::uint32_t> ranks_;  // Each NIC's rank, which is the same in both workloads.
   std::vector<std::string> warnings_;
 };
 

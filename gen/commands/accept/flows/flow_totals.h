@@ -23,8 +23,8 @@ struct FlowTotals {
   std::int64_t lost = 0;
   std::int64_t lost_in_hosts = 0;  // The further packets that an overloaded host may have dropped.
   double max_host_delay = 0;
-  std::string host_limit;  // Of the flow that its hosts held back the most.
-  std::string failure;     // Of the first flow that failed.
+  std::string host_limit;  // What limited the flow that its hosts held back the most.
+  std::string failure;     // Why the first failed flow failed.
 
   void add(const Flow& flow, const analysis::FlowRecord& record);
   bool loses_more_than(double share) const {

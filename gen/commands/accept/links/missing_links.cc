@@ -259,8 +259,8 @@ class UplinkCensus {
 
   const AcceptSetup& setup_;
   const Fabric& fabric_;
-  std::vector<std::vector<const ListedUplink*>>
-      listed_;                          // By leaf, unless matched with a probed one.
+  // Each leaf's listed uplinks that have not been matched with a probed uplink.
+  std::vector<std::vector<const ListedUplink*>> listed_;
   std::vector<std::size_t> unmatched_;  // How many of each leaf's probed uplinks are not listed.
   std::vector<std::string> unreached_spines_;
   UplinkInventory inventory_;

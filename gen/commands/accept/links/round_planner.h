@@ -63,9 +63,10 @@ class RoundPlanner {
   LinkMap links_;
   LinkCost cost_;
   std::vector<bool> half_;
-  std::vector<double>
-      room_;  // For each directed link, and then both directions of each shared limit.
-  std::set<std::pair<std::size_t, std::uint16_t>> listeners_;  // Those that retests reuse.
+  // The unused rate of each directed link, followed by both directions of each shared limit.
+  std::vector<double> room_;
+  // The NICs and TCP ports on which the retests in this round listen.
+  std::set<std::pair<std::size_t, std::uint16_t>> listeners_;
 };
 
 // The most that each directed link could be asked for if all links worked. That is below its speed

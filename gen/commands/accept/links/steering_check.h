@@ -24,8 +24,9 @@ class SteeringCheck {
  private:
   const AcceptSetup& setup_;
   std::set<std::string> counted_leaves_;
-  std::set<std::string> counted_spines_;                         // By their keys.
-  std::map<std::pair<std::string, std::string>, BitRate> sent_;  // By leaf and by its peer's key.
+  std::set<std::string> counted_spines_;  // These are device keys, not names.
+  // The rate that a leaf sent to a peer, under the leaf's name and the peer's device key.
+  std::map<std::pair<std::string, std::string>, BitRate> sent_;
 };
 
 }  // namespace crosstalk::accept
