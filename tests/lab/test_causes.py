@@ -128,6 +128,7 @@ def test_a_share_is_judged_against_what_the_fabric_is_meant_to_give(lossless):
     assert causes_in(measure("training.expect_share=0.9"))["shared_queue"] == ["h1", "h2", "h3"]
 
 
+@pytest.mark.alone
 def test_two_hosts_with_one_port_each_never_congest_the_switch(lossless):
     summary = lossless.measure(BOTH, ONE_ROUND, flags=["--hosts", "h1=198.19.0.1,h2=198.19.0.2"])
     assert causes_in(summary)["no_fabric_congestion"] == ["h1", "h2"]

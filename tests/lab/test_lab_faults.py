@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from harness import CROSSTALK_LAB, PIPES, Lab, read_until, run
+from harness import CROSSTALK_LAB, PIPES, Lab, read_until, run, wait_until
 
 DATAGRAMS = [sys.executable, Path(__file__).with_name("datagrams.py")]
 LINK_RATE = 20e6
@@ -77,6 +77,8 @@ def test_a_slow_link_is_slow_in_its_direction_and_reports_its_nominal_speed(
 ])
 def test_loss_takes_single_frames_in_its_direction_without_telling_the_sender(routed, fault):
     routed.check(CROSSTALK_LAB, "fault", fault)
+    # The link also loses ARP packets, and Linux waits a second before it asks again.
+    wait_until(lambda: arrivals(routed, 2, 1, 10) and arrivals(routed, 1, 2, 10))
     assert len(arrivals(routed, 2, 1, 100)) == 100
     lost = set(range(1000)) - {number for number, _ in arrivals(routed, 1, 2, 1000)}
     assert 50 < len(lost) < 170

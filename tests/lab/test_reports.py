@@ -173,9 +173,15 @@ def test_a_run_serves_live_metrics_and_if_interrupted_its_page_says_partial(ligh
 print(urlopen("http://127.0.0.1:9471/metrics", timeout=10).read().decode(), end="")""")
     process.inner.send_signal(signal.SIGINT)
     process.communicate(timeout=30)
-    assert int(re.search(r"^crosstalk_phases_total (\d+)$", metrics, re.M)[1]) >= 4
+    phases = int(re.search(r"^crosstalk_phases_total (\d+)$", metrics, re.M)[1])
+    assert phases >= 4
     seconds = re.search(r'\{workload="training",phase="alone",statistic="mean"\} (.*)', metrics)[1]
-    assert float(seconds) == pytest.approx(256 * 1024 * 4 / 3 * 8 / 94e6, rel=0.4)
+    (stored_ns,), = sqlite3.connect("cut/run.db").execute("""
+        SELECT avg(slowest) FROM (SELECT max(duration_ns) AS slowest FROM samples
+        WHERE phase = (SELECT max(phase) FROM phases WHERE workload = 0 AND phase < ?)
+        GROUP BY number)""", [phases])
+    assert float(seconds) == pytest.approx(stored_ns / 1e9, rel=1e-4)
+    assert float(seconds) > 0.6 * 256 * 1024 * 4 / 3 * 8 / 94e6  # The link allows no faster ring.
     assert metrics.endswith("# EOF\n")
 
     browser.open("cut/report.html")
