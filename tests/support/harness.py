@@ -134,8 +134,13 @@ class Lab:
     def start(self, *command):
         """Starts a command in the lab. Send signals to `.inner`, which is the command itself."""
         process = subprocess.Popen(self.within(*command), stdin=subprocess.DEVNULL, **PIPES)
-        wait_until(psutil.Process(process.pid).children)
-        process.inner = psutil.Process(process.pid).children()[0]
+        outer = psutil.Process(process.pid)
+
+        def has_started_or_ended():
+            process.inner = next(iter(outer.children()), None)
+            return process.inner or process.poll() is not None
+
+        wait_until(has_started_or_ended)
         return process
 
     def scenario(self, path, *settings, flags=()):
