@@ -58,9 +58,13 @@ template <typename... Args>
   throw Error(fmt::format(format, std::forward<Args>(args)...));
 }
 
+inline Problem link_down_problem(std::string_view port) {
+  return {fmt::format("the link of {} went down, so all load was stopped", port),
+          "check its cable and switch port"};
+}
+
 [[noreturn]] inline void abort_for_link_down(std::string_view port) {
-  throw SafetyAbort(Problem{fmt::format("the link of {} went down, so all load was stopped", port),
-                            "check its cable and switch port"});
+  throw SafetyAbort(link_down_problem(port));
 }
 
 inline std::string errno_text(int code = errno) { return std::generic_category().message(code); }

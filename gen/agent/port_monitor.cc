@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/counters/host_sources.h"
 
@@ -80,12 +79,16 @@ void PortMonitor::end_load() {
   }
 }
 
-void PortMonitor::check() const {
+std::optional<std::string> PortMonitor::failed_link() const {
   for (const auto& [interface, initial_state] : links_) {
     if (link_state(interface) != initial_state) {
-      abort_for_link_down(interface);
+      return interface;
     }
   }
+  return std::nullopt;
+}
+
+void PortMonitor::check_pauses() const {
   if (sampler_) {
     sampler_->check();
   }

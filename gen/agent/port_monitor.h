@@ -5,8 +5,8 @@
 #include "gen/agent/ports.h"
 #include "gen/counters/sampler.h"
 
-// Samples the counters of a run's ports on this host, and aborts the run if a link goes down or
-// stays paused.
+// Samples the counters of a run's ports on this host, and detects a link that goes down or stays
+// paused.
 
 namespace crosstalk::agent {
 
@@ -17,9 +17,10 @@ class PortMonitor {
               std::optional<std::uint32_t> cpu);
 
   void start(Time origin);
-  // Throws a SafetyAbort if a link has gone down since the run began, or is paused beyond the
-  // limit.
-  void check() const;
+  // Returns an interface whose link has gone down since the run began, however briefly.
+  std::optional<std::string> failed_link() const;
+  // Throws a SafetyAbort if a link is paused beyond the limit.
+  void check_pauses() const;
   // The load has drained. finish() then waits for the next update of slow counters.
   void end_load();
   SampledCounters finish() { return sampler_ ? sampler_->finish() : SampledCounters{}; }

@@ -61,7 +61,11 @@ class Worker {
  private:
   void send(const Message& message) { transport_.send(agent_, encode(message)); }
 
-  void report_failure(const Failure& failure) {
+  void report_failure(Failure failure) {
+    // A link that goes down makes connections fail, often before the next check of the links.
+    if (const auto link = port_monitor_ ? port_monitor_->failed_link() : std::nullopt) {
+      failure = {link_down_problem(*link), Error::Code::safety_abort};
+    }
     // Sending only queues the message. It goes first, so that it arrives before the errors that
     // the closed connections cause on other hosts.
     send(failure);
@@ -372,6 +376,9 @@ class Worker {
       }
       return;
     }
+    if (awaited_ == WorkloadState::connected) {
+      check_links();
+    }
     WorkloadState minimum = WorkloadState::drained;
     for (const auto& [number, poll_thread] : poll_threads_) {
       minimum = std::min(minimum, poll_thread.state());
@@ -384,6 +391,13 @@ class Worker {
     }
   }
 
+  void check_links() const {
+    ports_->check();
+    if (const auto link = port_monitor_->failed_link()) {
+      abort_for_link_down(*link);
+    }
+  }
+
   void check_load(Time now) {
     if (now >= deadline_) {
       fail(
@@ -392,8 +406,8 @@ class Worker {
     if (now < reported_at_ + kProgressInterval) {
       return;
     }
-    ports_->check();
-    port_monitor_->check();
+    check_links();
+    port_monitor_->check_pauses();
     std::vector<Bytes> received(reported_.size());
     for (const auto& [number, poll_thread] : poll_threads_) {
       poll_thread.count_received(received);

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import time
 from pathlib import Path
@@ -37,7 +38,9 @@ def test_a_busy_agent_refuses_and_its_run_goes_on(light):
     first = light.start(*light.scenario(BOTH, "plan.rounds=1", flags=["--out", "kept"]))
     read_until(first.stderr, "Load:")
     second = light.run(*light.scenario(BOTH))
-    assert second.returncode == 2 and "h1, h2, h3: the agent is busy" in second.stderr
+    # Each agent gives the run's age by its own clock, so the hosts may be on several lines.
+    busy = re.findall(r"(h\d)(?=[h\d, ]*: the agent is busy)", second.stderr)
+    assert second.returncode == 2 and sorted(busy) == ["h1", "h2", "h3"]
     assert json.loads(first.communicate(timeout=60)[0])["complete"]
 
 
@@ -84,6 +87,15 @@ def test_a_link_that_goes_down_and_up_again_ends_the_run(light):
     assert error.startswith("error: h2: the link of eth0 went down")
     light.wait_for_idle_agents()
     assert light.measure(BOTH, *SHORT)["complete"]
+
+
+def test_a_link_that_goes_down_while_connections_are_made_is_named(light):
+    process = start_long_run(light)
+    light.drop("h2", "ip saddr 198.18.0.2 tcp flags & (syn | ack) == syn")
+    wait_until(lambda: light.check(*light.on("h2", "ss", "-Htn", "state", "syn-sent")))
+    light.check(*light.on("h2", "sh", "-c", "ip link set eth0 down; ip link set eth0 up"))
+    (error,) = ends_broken(light, process)
+    assert error.startswith("error: h2: the link of eth0 went down")
 
 
 def test_a_host_cut_off_from_the_controller_stops_by_itself(light):
