@@ -41,7 +41,8 @@ struct CoreUse {
   std::optional<std::uint32_t> cpu;
   std::optional<double> alone;
   std::optional<double> together;
-  double waiting = 0;  // The share in which it waited for a core, alone or together.
+  // The share of the time that the thread waited for a core: the larger of alone and together.
+  double waiting = 0;
 };
 
 std::vector<CoreUse> cores_of(const Plan& plan, const WorkloadPlan& workload,

@@ -181,7 +181,8 @@ print(urlopen("http://127.0.0.1:9471/metrics", timeout=10).read().decode(), end=
         WHERE phase = (SELECT max(phase) FROM phases WHERE workload = 0 AND phase < ?)
         GROUP BY number)""", [phases])
     assert float(seconds) == pytest.approx(stored_ns / 1e9, rel=1e-4)
-    assert float(seconds) > 0.6 * 256 * 1024 * 4 / 3 * 8 / 94e6  # The link allows no faster ring.
+    seconds_at_link_rate = 256 * 1024 * 4 / 3 * 8 / 94e6
+    assert float(seconds) > 0.6 * seconds_at_link_rate
     assert metrics.endswith("# EOF\n")
 
     browser.open("cut/report.html")

@@ -245,7 +245,7 @@ std::vector<SimulatedFabric::Hop> SimulatedFabric::path_of(const accept::Flow& f
   return path(flow.from, flow.to, ports_of(flow) + (shape_.nics_choose_ports ? runs : 0));
 }
 
-void SimulatedFabric::ask(std::span<const accept::Flow> flows) {
+void SimulatedFabric::add_up_asked_rates(std::span<const accept::Flow> flows) {
   asked_.assign(2 * fault_by_link_.size(), 0);
   std::map<std::pair<std::size_t, bool>, double> slots;
   for (const accept::Flow& flow : flows) {
@@ -295,7 +295,7 @@ analysis::FlowRecord SimulatedFabric::deliver(const accept::Flow& flow, Nanos du
 analysis::FlowRun SimulatedFabric::run(const std::string& name, std::span<const accept::Flow> flows,
                                        const Timing& timing) {
   ++runs;
-  ask(flows);
+  add_up_asked_rates(flows);
   analysis::FlowRun measured{.name = name};
   std::vector<double> carried(asked_.size());
   for (const accept::Flow& flow : flows) {

@@ -86,7 +86,7 @@ class SimulatedFabric final : public accept::FlowRunner {
   void add_counters(analysis::PreflightData& inspection) const;
   const LinkFault* fault_on(Hop hop) const;
   std::vector<Hop> path_of(const accept::Flow& flow) const;
-  void ask(std::span<const accept::Flow> flows);
+  void add_up_asked_rates(std::span<const accept::Flow> flows);
   double share_at(Hop hop) const;
   analysis::FlowRecord deliver(const accept::Flow& flow, Nanos duration);
 

@@ -63,8 +63,7 @@ std::optional<NotTested> untested_queues(const AcceptSetup& setup,
   if (tested.empty()) {
     return NotTested{NotTested::Code::switch_queues,
                      "The switches' queues, because that needs three NICs on a rail with working "
-                     "links. RoCE and TCP "
-                     "met only in the sending NIC."};
+                     "links. RoCE and TCP met only in the sending NIC."};
   }
   return NotTested{
       NotTested::Code::other_ports,

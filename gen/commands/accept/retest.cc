@@ -128,16 +128,16 @@ std::vector<GroupResult> take_passed_groups(const AcceptSetup& setup, Stage stag
   const bool failed_by_counters = earlier->verdict == analysis::Verdict::fail &&
                                   std::ranges::count(earlier->outcomes, analysis::Verdict::fail,
                                                      &analysis::TestResult::verdict) == 0;
-  std::set<std::string> repaired;
+  std::set<std::string> failed_links;
   for (const analysis::LinkResult& link : setup.options.earlier->fabric.links) {
     if (link.verdict() == analysis::Verdict::fail) {
-      repaired.insert(link.name());
+      failed_links.insert(link.name());
     }
   }
   for (const analysis::TestResult& result : earlier->outcomes) {
     if (result.verdict <= analysis::Verdict::pass && !failed_by_counters &&
         std::ranges::none_of(result.nics,
-                             [&](const std::string& nic) { return repaired.contains(nic); })) {
+                             [&](const std::string& nic) { return failed_links.contains(nic); })) {
       passed[{result.test, result.size, result.nics}] = &result;
     }
   }

@@ -215,8 +215,8 @@ ListedWiring::UplinksByLeaf ListedWiring::earlier_uplinks() const {
   return by_leaf;
 }
 
-ListedWiring::UplinksByLeaf ListedWiring::counted_or_cabled_uplinks() const {
-  const std::vector<std::string> cabled_names = majority_names(cabled_name);
+ListedWiring::UplinksByLeaf ListedWiring::counted_or_cabled_uplinks(
+    const std::vector<std::string>& cabled_names) const {
   const UplinksByLeaf cabled = cabled_uplinks();
   UplinksByLeaf by_leaf = counted_uplinks();
   for (std::size_t leaf = 0; leaf < by_leaf.size(); ++leaf) {
@@ -238,9 +238,10 @@ ListedWiring::UplinksByLeaf ListedWiring::counted_or_cabled_uplinks() const {
 
 std::vector<ListedUplink> ListedWiring::uplinks() const {
   const std::vector<FabricLeaf>& leaves = setup_.fabric.leaves;
-  UplinksByLeaf by_leaf = counted_or_cabled_uplinks();
+  const std::vector<std::string> cabled_names = majority_names(cabled_name);
+  UplinksByLeaf by_leaf = counted_or_cabled_uplinks(cabled_names);
   const UplinksByLeaf earlier = earlier_uplinks();
-  std::map<std::string, std::uint32_t> leaf_numbers = index_by_key(majority_names(cabled_name));
+  std::map<std::string, std::uint32_t> leaf_numbers = index_by_key(cabled_names);
   leaf_numbers.merge(index_by_key(leaf_names()));
   std::map<std::string, std::set<std::uint32_t>> leaves_by_spine;
   std::map<std::uint32_t, std::size_t> leaves_by_plane;

@@ -54,7 +54,7 @@ class ListedWiring {
   bool counters_contradict(const ListedPlace& place) const;
   UplinksByLeaf counted_uplinks() const;
   UplinksByLeaf cabled_uplinks() const;
-  UplinksByLeaf counted_or_cabled_uplinks() const;
+  UplinksByLeaf counted_or_cabled_uplinks(const std::vector<std::string>& cabled_names) const;
   UplinksByLeaf earlier_uplinks() const;
   void add_miswired_uplinks(std::vector<analysis::Finding>& findings) const;
 

@@ -23,7 +23,10 @@ SteeringCheck::SteeringCheck(const AcceptSetup& setup, const analysis::FlowRun& 
 bool SteeringCheck::contradicts(std::span<const Flow> flows,
                                 std::span<const analysis::FlowRecord> records) const {
   const Fabric& fabric = setup_.fabric;
-  for (std::size_t index = 0; index < flows.size() && fabric.can_steer(); ++index) {
+  if (!fabric.can_steer()) {
+    return false;
+  }
+  for (std::size_t index = 0; index < flows.size(); ++index) {
     const std::string& leaf = fabric.leaves[setup_.nics[flows[index].from].leaf].name;
     const auto spine = flows[index].spine;
     const std::string key = spine ? analysis::device_key(fabric.spines[*spine].name) : "";
