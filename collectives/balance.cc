@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "core/algorithms/algorithms.h"
-#include "core/algorithms/operations.h"
 
 namespace crosstalk::collectives {
 
@@ -11,16 +10,15 @@ std::vector<RoceFlow> links_from(const WorkloadPlan& collective, const Collectiv
                                  std::uint32_t rank) {
   const auto& spec = std::get<CollectiveSpec>(collective.spec);
   const Shape shape = shape_of(collective);
-  const bool per_rank_parts = has_part_per_rank(spec.op) || spec.is_fsdp();
   const double exchanges = spec.step ? spec.step->buckets : 1;
   const std::vector<Channel> channels = channels_of(shape, {});
-  const std::uint32_t groups = algorithm_of(spec).channel_groups;
+  const std::size_t groups = wiring.group_shares().size();
   std::vector<RoceFlow> links;
   for (const auto& transfer : wiring.transfers_from(rank)) {
     for (const Channel& channel : channels) {
       if (wiring.egress_rank(rank, transfer.to) &&
           (!transfer.channel_group || transfer.channel_group == channel.number % groups)) {
-        const Bytes share = per_rank_parts ? channel.part.size * shape.ranks : channel.whole.size;
+        const Bytes share = wiring.bytes_of(channel);
         links.push_back({.from = rank,
                          .to = transfer.to,
                          .channel = channel.number,

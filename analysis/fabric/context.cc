@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/model/volumes.h"
+
 namespace crosstalk::analysis {
 namespace {
 
@@ -51,7 +53,8 @@ std::optional<CounterKind> mirror_of(CounterKind counter_kind) {
 std::optional<int> priority_carrying(const AnalysisContext& context, std::size_t workload,
                                      bool by_switch) {
   const CounterTotals& counter_totals = context.observed.phase_groups[workload].counter_totals;
-  const double payload = real(context.observed.series[workload].alone.total(&Counters::bytes_sent));
+  const double payload = network_share(context.plan.workloads[workload]) *
+                         real(context.observed.series[workload].alone.total(&Counters::bytes_sent));
   std::vector<int> candidates;
   for (int priority = 0; priority < kPriorityCount; ++priority) {
     double sent = 0;

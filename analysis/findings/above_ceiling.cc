@@ -7,6 +7,7 @@
 
 #include "analysis/fabric/traffic.h"
 #include "analysis/findings/detectors.h"
+#include "core/model/volumes.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -49,7 +50,9 @@ void find_rates_above_ceiling(const AnalysisContext& context, Diagnosis& diagnos
       const double share = share_of_ceiling(workload, series).value_or(0);
       // With an unfinished sample, a collective's rate is only an upper bound.
       if (share < kImpossibleShare || series.unfinished() > 0 ||
-          real(series.maximum(&Counters::bytes_received)) * (1 - 1 / share) < kMinExcessBytes) {
+          network_share(workload) * real(series.maximum(&Counters::bytes_received)) *
+                  (1 - 1 / share) <
+              kMinExcessBytes) {
         continue;
       }
       const Problem cause = why_above_ceiling(plan, workload);

@@ -7,6 +7,7 @@
 #include <array>
 #include <set>
 
+#include "analysis/fabric/ring_links.h"
 #include "analysis/findings/blame.h"
 #include "analysis/findings/detectors.h"
 #include "core/model/volumes.h"
@@ -128,7 +129,8 @@ class LossDetector {
     const auto total = [&](std::int64_t Counters::* counter) {
       return real(series.alone.total(counter) + series.together.total(counter));
     };
-    const double share = total(&Counters::bytes_resent) / total(&Counters::bytes_sent);
+    const double share =
+        total(&Counters::bytes_resent) / (network_share(workload_) * total(&Counters::bytes_sent));
     // Drops in a host's own receive ring are a limit of the generator, not loss in the fabric.
     if (total(&Counters::bytes_resent) < kMinResentBytes || share < kMinResentShare ||
         total(&Counters::ring_drops) > 0) {
@@ -219,14 +221,16 @@ class LossDetector {
 
   // A ring's link lost packets if its receiver counted sequence gaps and its sender counted NAKs.
   std::vector<PathTrial> lossy_links() const {
-    if (!sends_only_to_next(workload_) || (workload_.rails > 1 && !workload_.has_ring_per_rail())) {
+    if (!sends_only_to_next(workload_) ||
+        (workload_.rails > workload_.rotated_nics() && !workload_.has_ring_per_rail())) {
       return {};
     }
     std::vector<PathTrial> links;
     std::vector<double> events;
     for (std::uint32_t rank = 0; rank < workload_.ranks.size(); ++rank) {
-      const Cable& from = context_.cabling.cable_of(index_, rank);
-      const Cable& to = context_.cabling.cable_of(index_, workload_.next_rank(rank));
+      const RingLink link = ring_link_of(workload_, rank);
+      const Cable& from = context_.cabling.cable_of(index_, link.from);
+      const Cable& to = context_.cabling.cable_of(index_, link.to);
       links.push_back({from.name, to.name});
       events.push_back(
           std::min(total_of(sum_over_run(context_, std::array{from.nic}, {naks}, index_)),

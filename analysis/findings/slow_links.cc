@@ -86,9 +86,10 @@ void find_lagging_link(const AnalysisContext& context, std::size_t index, Diagno
   std::vector<PathTrial> trials;
   trials.reserve(workload.ranks.size());
   for (std::uint32_t rank = 0; rank < workload.ranks.size(); ++rank) {
-    trials.push_back({context.cabling.cable_of(index, rank).name,
-                      context.cabling.cable_of(index, workload.next_rank(rank)).name,
-                      std::ranges::count(links, rank, &RingLink::from) > 0});
+    const RingLink link = ring_link_of(workload, rank);
+    trials.push_back({context.cabling.cable_of(index, link.from).name,
+                      context.cabling.cable_of(index, link.to).name,
+                      std::ranges::count(links, link.from, &RingLink::from) > 0});
   }
   diagnosis.add({.code = FindingCode::slow_link,
                  .where = blame(trials),

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <functional>
 
+#include "core/model/volumes.h"
+
 namespace crosstalk::analysis {
 namespace {
 
@@ -44,7 +46,7 @@ class CounterMetrics {
       writer.add("counters.retries",
                  count_over_cables([&](const Cable& cable) { return retransmissions(cable); }));
     } else {
-      const double sent = real(series_.total(&Counters::bytes_sent));
+      const double sent = network_share(workload_) * real(series_.total(&Counters::bytes_sent));
       writer.add("counters.resent_share",
                  sent > 0 ? Metric{real(series_.total(&Counters::bytes_resent)) / sent}
                           : absent("nothing was sent"));

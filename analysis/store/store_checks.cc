@@ -62,6 +62,8 @@ void validate_spec(const Validator& check, const CollectiveSpec& spec, const Wor
   check.range("channels", spec.channels, 1, kMaxStoredCount);
   check.range("queue_pairs", spec.verbs.queue_pairs, 1, kMaxStoredCount);
   check.index("root", spec.root, workload.ring_size());
+  check.require(!spec.rotates || (can_rotate(spec) && workload.rank_count() % workload.rails == 0),
+                "rotates, but is not a ring with a rank on every rail of each host");
   if (spec.step) {
     check.range("buckets", spec.step->buckets, 1, kMaxStoredCount);
     check.time("compute_ns", spec.step->compute, 0ns);

@@ -45,7 +45,8 @@ const Algorithm& algorithm_of(const CollectiveSpec& spec) {
 
 Shape shape_of(const WorkloadPlan& collective) {
   const auto& spec = std::get<CollectiveSpec>(collective.spec);
-  return {collective.ring_size(), spec.bucket(), spec.channels, spec.datatype, spec.root};
+  return {collective.ring_size(), spec.bucket(), spec.channels,
+          spec.datatype,          spec.root,     collective.rotated_nics()};
 }
 
 Schedule schedule_of(const WorkloadPlan& collective, std::uint32_t rank, std::uint32_t thread) {

@@ -24,7 +24,7 @@ struct Transfer {
   std::uint32_t to = 0;
   // The bytes sent, as a multiple of the collective's size, if every channel took part.
   double factor = 0;
-  // If set, only the channels whose number modulo Algorithm::channel_groups equals it take part.
+  // If set, only the channels whose number modulo the number of groups equals it take part.
   std::optional<std::uint32_t> channel_group;
 };
 
@@ -40,7 +40,8 @@ struct Algorithm {
   // `transfers`.
   Schedule (*schedule)(const CollectiveSpec&, const Shape&, const ThreadPosition&) = nullptr;
   // Returns the schedule's totals in closed form, because building every rank's schedule would take
-  // quadratic time. A test checks it against the schedule for every algorithm in the table.
+  // quadratic time. A test checks it against the schedule for every algorithm in the table. It
+  // ignores the rotation of a ring, which CollectiveTraffic applies.
   std::vector<Transfer> (*transfers)(const CollectiveSpec&, std::uint32_t ranks,
                                      std::uint32_t rank) = nullptr;
 

@@ -16,6 +16,9 @@
 //    4     1      yes         -           yes          -
 //
 // Each rank therefore sends 2(N-1)/N times the buffer's size, which is nccl-tests' bus factor.
+//
+// On hosts with several NICs, each channel has its own order of the ranks (see ChannelOrder), and
+// "next" and "r - 1" refer to that order.
 
 #include "core/algorithms/ring.h"
 
@@ -33,6 +36,13 @@ constexpr Bytes kChunkBytes = 2 * kSliceBytes;
 constexpr Bytes kMinFirstSlice = 32 * kKiB;
 constexpr Bytes kSliceAlignmentElements = 16;
 
+// Returns the rank that is `hops` places before `rank` in the channel's ring, for up to two laps.
+std::uint32_t rank_behind(const Shape& shape, std::uint32_t channel, std::uint32_t rank,
+                          std::uint32_t hops) {
+  const ChannelOrder order{shape.rotated_nics, channel};
+  return order.rank_at((order.place_of(rank) + 2 * shape.ranks - hops) % shape.ranks);
+}
+
 // Builds one rank's program for one channel. Each public function appends one loop.
 class RingProgramBuilder {
  public:
@@ -40,7 +50,8 @@ class RingProgramBuilder {
                      std::uint32_t channel)
       : shape_(shape),
         rank_(rank),
-        to_(schedule.add_outbound({(rank + 1) % shape.ranks, channel})),
+        channel_(channel),
+        to_(schedule.add_outbound({rank_before(shape.ranks - 1), channel})),
         from_(schedule.add_inbound({rank_before(1), channel})),
         program_(schedule.programs.emplace_back()) {}
 
@@ -73,7 +84,7 @@ class RingProgramBuilder {
  private:
   // Returns the rank that is `hops` places before this one in the ring.
   std::uint32_t rank_before(std::uint32_t hops) const {
-    return (rank_ + 2 * shape_.ranks - hops) % shape_.ranks;
+    return rank_behind(shape_, channel_, rank_, hops);
   }
 
   // Returns the position of `chunk` within the part of the buffer that belongs to `rank`.
@@ -104,6 +115,7 @@ class RingProgramBuilder {
 
   const Shape& shape_;
   std::uint32_t rank_;
+  std::uint32_t channel_;
   std::uint16_t to_;
   std::uint16_t from_;
   Program& program_;
@@ -139,11 +151,11 @@ Schedule ring_all_gather(const Shape& shape, const ThreadPosition& position) {
 }
 
 Schedule ring_broadcast(const Shape& shape, const ThreadPosition& position) {
-  const std::uint32_t next = (position.rank + 1) % shape.ranks;
-  const std::uint32_t previous = (position.rank + shape.ranks - 1) % shape.ranks;
   const bool is_root = position.rank == shape.root;
   Schedule schedule{.sync_policy = {.leader = shape.root}};
   for (const Channel& channel : channels_of(shape, position)) {
+    const std::uint32_t next = rank_behind(shape, channel.number, position.rank, shape.ranks - 1);
+    const std::uint32_t previous = rank_behind(shape, channel.number, position.rank, 1);
     Step step{.is_result = !is_root, .originates = is_root};
     if (!is_root) {
       step.from.push_back(schedule.add_inbound({previous, channel.number}));

@@ -18,6 +18,25 @@ struct Shape {
   std::uint32_t max_channels = 1;
   Datatype datatype = Datatype::float32;
   std::uint32_t root = 0;
+  std::uint32_t rotated_nics = 1;  // See ChannelOrder. It divides `ranks`.
+};
+
+// The order of the ranks in one channel's ring. Each host has `nics` consecutive ranks, and the
+// ring visits them starting from number `channel` modulo `nics`. With two hosts of three NICs:
+//
+//   channel 0:  0 1 2  3 4 5
+//   channel 1:  1 2 0  4 5 3
+//   channel 2:  2 0 1  5 3 4
+struct ChannelOrder {
+  std::uint32_t nics = 1;
+  std::uint32_t channel = 0;
+
+  std::uint32_t rank_at(std::uint32_t place) const {
+    return place - place % nics + (place + channel) % nics;
+  }
+  std::uint32_t place_of(std::uint32_t rank) const {
+    return rank - rank % nics + (rank + nics - channel % nics) % nics;
+  }
 };
 
 // Identifies the thread for which a schedule is built.
@@ -49,6 +68,7 @@ struct Channel {
   Extent part;   // Its share of each rank's part, for operations that have a part per rank.
 };
 
+inline constexpr std::uint32_t kMaxChannels = 64;
 inline constexpr Bytes kChunkAlignment = 16;
 // NCCL divides a staging buffer into eight steps. A message holds at most one step, except in the
 // ring's all-reduce, all-gather and reduce-scatter, where it holds up to two.

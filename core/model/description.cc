@@ -68,7 +68,9 @@ std::string describe_ranks(const WorkloadPlan& workload) {
   if (spec->placement == Placement::leaf || spec->placement == Placement::random) {
     text += fmt::format(" in {} order", name_of(spec->placement));
   }
-  if (spec->cross_rail == CrossRail::host && !workload.has_ring_per_rail()) {
+  if (spec->rotates) {
+    text += fmt::format(" through {} NICs of each host", workload.rails);
+  } else if (spec->cross_rail == CrossRail::host && !workload.has_ring_per_rail()) {
     text += ", across rails through the hosts";
   }
   return spec->balance == Balance::ecmp ? text

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
+#include "core/algorithms/shape.h"
 #include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
@@ -23,12 +25,32 @@ void number_rails(std::span<const Host> hosts, WorkloadPlan& collective) {
         "a rail connects NICs on different hosts, but this collective has only one host; list more "
         "hosts");
   }
+  const bool needs_whole_rails =
+      collective.stays_on_rails() || (collective.every_nic && can_rotate(*collective.collective()));
+  const auto fullest =
+      std::ranges::max_element(ranks_per_host, {}, [](const auto& each) { return each.second; });
   for (const auto& [host, count] : ranks_per_host) {
-    if (count < collective.rails && collective.stays_on_rails()) {
-      fail("{} has {}, but another host has {}; rails need the same number of NICs on every host",
-           hosts[host].name, count_of(count, "NIC"), collective.rails);
+    if (count < collective.rails && needs_whole_rails) {
+      fail(
+          "{} has {}, but {} has {}; rails need the same number of NICs on every host. Run "
+          "`crosstalk doctor` to find a missing NIC, or name the NICs to use in the host list, as "
+          "in {}/mlx5_0",
+          hosts[host].name, count_of(count, "NIC"), hosts[fullest->first].name, collective.rails,
+          hosts[fullest->first].name);
     }
   }
+}
+
+// Whether several hosts follow each other in the list, each with a rank on every rail.
+bool is_listed_host_by_host(const WorkloadPlan& collective) {
+  const std::uint32_t rails = collective.rails;
+  for (std::uint32_t index = 0; index < collective.rank_count(); ++index) {
+    const Rank& rank = collective.ranks[index];
+    if (rank.rail != index % rails || rank.host != collective.ranks[index - rank.rail].host) {
+      return false;
+    }
+  }
+  return collective.rank_count() > rails && collective.rank_count() % rails == 0;
 }
 
 bool rank_uses_nic(const Rank& rank, const std::string& nic) {
@@ -52,15 +74,26 @@ void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
     }
   }
   collective.ranks = std::move(ranks);
-  collective.every_nic = false;
   number_rails(hosts, collective);
-  if (collective.collective()->placement == Placement::random) {
+  collective.every_nic = false;
+  auto& spec = std::get<CollectiveSpec>(collective.spec);
+  spec.rotates = collective.rails > 1 && can_rotate(spec) && is_listed_host_by_host(collective);
+  if (spec.placement == Placement::random) {
     Random random(seed);
     for (std::size_t remaining = collective.ranks.size(); remaining > 1; --remaining) {
       std::swap(collective.ranks[remaining - 1], collective.ranks[random.below(remaining)]);
     }
   }
   collective.reorder(ring_order(collective));
+}
+
+void scale_channels_to_nics(WorkloadPlan& collective) {
+  auto& spec = std::get<CollectiveSpec>(collective.spec);
+  if (std::exchange(spec.channels_per_nic, false)) {
+    const std::uint32_t nics = collective.rotated_nics();
+    const std::uint32_t within_limit = std::min(spec.channels, collectives::kMaxChannels / nics);
+    spec.channels = nics * std::max(within_limit, divide_up(spec.channels, nics));
+  }
 }
 
 void set_rank_leaves(Plan& plan) {

@@ -12,10 +12,14 @@
 namespace crosstalk::scenario {
 
 // Replaces each rank that names no NIC by one rank for each NIC of its host, numbers the rails, and
-// orders the ranks by the placement. Throws if the collective must stay on its rails and the hosts
-// have different numbers of NICs.
+// orders the ranks by the placement. A ring rotates if its ranks are then listed host by host, with
+// the same number on each. Throws if the hosts have different numbers of NICs, and the collective
+// must stay on its rails or is a ring on every NIC.
 void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
                  std::span<const std::vector<std::string>> nics_by_host, std::uint64_t seed);
+
+// Applies and clears CollectiveSpec::channels_per_nic. Call it after assign_nics().
+void scale_channels_to_nics(WorkloadPlan& collective);
 
 // Sets Rank::leaf for every rank whose NIC the topology lists.
 void set_rank_leaves(Plan& plan);

@@ -22,6 +22,12 @@ bool sends_only_to_next(const WorkloadPlan& workload) {
       [](const ShuffleSpec&) { return false; }, [](const ProbeSpec&) { return true; });
 }
 
+// The peers of all-to-all and sendrecv are part of the operation, and so cannot vary by channel.
+bool can_rotate(const CollectiveSpec& spec) {
+  return collectives::algorithm_of(spec).is_ring && spec.op != Op::alltoall &&
+         spec.op != Op::sendrecv && spec.placement == Placement::listed;
+}
+
 BitRate demanded_rate(const ShuffleSpec& spec, Nanos every) {
   if (const auto& profile = spec.peak_profile) {
     const double at_peak = to_seconds(profile->peak_duration) / to_seconds(every);

@@ -34,8 +34,15 @@ Bytes size_unit(const CollectiveSpec& spec, std::uint32_t ranks);
 // nccl-tests' ratio of bus bandwidth to algorithm bandwidth.
 double bus_factor(const WorkloadPlan& collective);
 
-// Whether each rank's RDMA payload all goes to the next rank.
+// Whether each rank's RDMA payload all goes to the next rank of a ring.
 bool sends_only_to_next(const WorkloadPlan& workload);
+
+// The share of the bytes counted by a workload's ranks that leaves their hosts. A ring that rotates
+// makes all but one of its hops on each host through memory.
+inline double network_share(const WorkloadPlan& workload) { return 1.0 / workload.rotated_nics(); }
+
+// Whether the collective's ring would rotate on hosts with the same number of NICs.
+bool can_rotate(const CollectiveSpec& spec);
 
 // The mean rate at which one sender's bursts become due, before the limit of `rate` is applied.
 BitRate demanded_rate(const ShuffleSpec& spec, Nanos every);

@@ -32,6 +32,11 @@ std::uint32_t WorkloadPlan::ring_size() const {
   return has_ring_per_rail() ? rank_count() / rings : rank_count();
 }
 
+std::uint32_t WorkloadPlan::rotated_nics() const {
+  const CollectiveSpec* collective_spec = collective();
+  return collective_spec != nullptr && collective_spec->rotates ? rails : 1;
+}
+
 std::uint32_t WorkloadPlan::next_rank(std::uint32_t rank) const {
   const std::uint32_t size = ring_size();
   return rank - rank % size + (rank + 1) % size;
@@ -39,7 +44,7 @@ std::uint32_t WorkloadPlan::next_rank(std::uint32_t rank) const {
 
 bool WorkloadPlan::stays_on_rails() const {
   const CollectiveSpec* collective_spec = collective();
-  return has_ring_per_rail() ||
+  return has_ring_per_rail() || rotated_nics() > 1 ||
          (collective_spec != nullptr && collective_spec->cross_rail == CrossRail::host);
 }
 

@@ -98,7 +98,10 @@ struct WorkloadPlan {
   // Whether each rail runs an independent ring. If so, `ranks` is sorted by rail.
   bool has_ring_per_rail() const;
   std::uint32_t ring_size() const;
-  // The rank that follows `rank` in its ring.
+  // The number of NICs on each host that a ring's channels take in turn, or 1 if it does not
+  // rotate.
+  std::uint32_t rotated_nics() const;
+  // The rank that follows `rank` in its ring. If the ring rotates, that is so on its first channel.
   std::uint32_t next_rank(std::uint32_t rank) const;
   // Whether no packet crosses from one rail to another.
   bool stays_on_rails() const;

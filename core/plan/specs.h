@@ -97,6 +97,11 @@ struct CollectiveSpec {
   Placement placement = Placement::listed;
   Balance balance = Balance::ecmp;
   CrossRail cross_rail = CrossRail::spine;
+  // Each channel enters and leaves every host through one NIC, and the channels take the NICs in
+  // turn. The ranks are then listed host by host, and every host has a rank on every rail.
+  bool rotates = false;
+  // `channels` is a default for one NIC, which is still to be multiplied if the ring rotates.
+  bool channels_per_nic = false;
 
   bool is_fsdp() const { return step && step->sharding == Sharding::fsdp; }
   // The size of one exchange.
@@ -110,6 +115,7 @@ struct CollectiveSpec {
           stored("balance", self.balance), stored("cross_rail", self.cross_rail),
           stored("size_bytes", self.size), stored("datatype", self.datatype),
           stored("carrier", self.transport), stored("channels", self.channels),
+          stored("rotates", self.rotates), stored("channels_per_nic", self.channels_per_nic),
           stored("always_reduce", self.always_reduce), flattened(self.verbs));
   }
 };

@@ -33,7 +33,10 @@ std::vector<std::vector<std::string>> nics_by_host_for(
   std::vector<std::vector<std::string>> nics_by_host(hosts.size());
   for (const analysis::PreflightRow& row : rows) {
     if (usable_rails.contains(row.rail)) {
-      nics_by_host[row.host - hosts.data()].push_back(row.port->name);
+      // A host's only NIC needs no name, unless the placement refers to NICs.
+      const bool is_implied = row.host->host_info.ports.size() == 1 &&
+                              workload.collective()->placement == Placement::listed;
+      nics_by_host[row.host - hosts.data()].push_back(is_implied ? "" : row.port->name);
     }
   }
   // A host with no usable NIC keeps one unnamed rank, so that its agent reports the reason.
@@ -41,6 +44,20 @@ std::vector<std::vector<std::string>> nics_by_host_for(
     nics.resize(std::max<std::size_t>(nics.size(), 1));
   }
   return nics_by_host;
+}
+
+// Ports that NCCL_IB_HCA may have excluded are left out, because the user chose not to use them.
+void add_unused_ports(const Plan& plan, const Rank& rank, std::span<const PortInfo> ports,
+                      std::span<const std::string> used, std::set<std::string>& unused) {
+  if (!rank.nic.empty() || ports.size() == 1 ||
+      !plan.hosts[rank.host].settings.rdma_filter.empty()) {
+    return;
+  }
+  for (const PortInfo& port : ports) {
+    if (std::ranges::count(used, port.name) == 0) {
+      unused.insert(rank_name(plan, {rank.host, port.name}));
+    }
+  }
 }
 
 void expand_every_nic(std::span<const analysis::NamedHostInfo> hosts, PlanResult& result) {
@@ -53,15 +70,15 @@ void expand_every_nic(std::span<const analysis::NamedHostInfo> hosts, PlanResult
     }
     const auto nics = nics_by_host_for(workload, hosts);
     for (const Rank& rank : workload.ranks) {
-      for (const PortInfo& port : hosts[rank.host].host_info.ports) {
-        if (rank.nic.empty() && std::ranges::count(nics[rank.host], port.name) == 0) {
-          unused_ports.insert(rank_name(plan, {rank.host, port.name}));
-        }
-      }
+      add_unused_ports(plan, rank, hosts[rank.host].host_info.ports, nics[rank.host], unused_ports);
     }
     try {
       scenario::assign_nics(plan.hosts, workload, nics, seed);
+      scenario::scale_channels_to_nics(workload);
       scenario::round_size_for_ranks(workload);
+      if (const std::uint32_t root = workload.collective()->root; root >= workload.ring_size()) {
+        fail("the ring has no rank {}; give a root from 0 to {}", root, workload.ring_size() - 1);
+      }
     } catch (const Error& error) {
       fail("{}: {}", workload.name, error.what());
     }

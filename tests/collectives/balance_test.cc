@@ -8,6 +8,7 @@
 #include "collectives/collective.h"
 #include "collectives/mixed_transport.h"
 #include "core/model/ceiling.h"
+#include "core/model/volumes.h"
 #include "support/collective_kinds.h"
 #include "support/draws.h"
 #include "support/memory_transport.h"
@@ -107,6 +108,8 @@ WorkloadPlan random_workload_on_rails(Bytes max_size) {
   spec.cross_rail = static_cast<CrossRail>(any_between(0, 1));
   WorkloadPlan workload = workload_on_rails(spec, any_between(2, 3), any_between(1, 3));
   auto& stored_spec = std::get<CollectiveSpec>(workload.spec);
+  stored_spec.rotates = workload.rails > 1 && can_rotate(spec) && any_between(0, 3) > 0;
+  stored_spec.channels *= any_between(1, 3);
   stored_spec.root = any_between(0, 1);
   stored_spec.size =
       round_up<Bytes>(max_size / any_between(1, 5), size_unit(stored_spec, workload.ring_size()));
@@ -163,6 +166,71 @@ RC_GTEST_PROP(Rails, EveryCollectiveIsCorrectAndStaysOnItsRailWhenRequired, ()) 
   RC_ASSERT(ranks.simulate_until(WorkloadState::drained, fabric.now, 1ms, 10s));
   RC_ASSERT(ranks.total(&Counters::verified) == workload.rank_count());
   RC_ASSERT(ranks.total(&Counters::wrong) == 0);
+}
+
+// Adds up the schedules' messages between hosts, by the NICs that they leave and enter.
+std::vector<Traffic> scheduled_bytes_by_nic(const WorkloadPlan& workload) {
+  const CollectiveTraffic wiring(workload);
+  std::vector<Traffic> bytes(workload.ranks.size());
+  for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
+    const Schedule schedule = schedule_of(workload, rank, 0);
+    for (const Program& program : schedule.programs) {
+      for (const Step& step : program) {
+        const std::uint32_t to = step.to.empty() ? rank : schedule.outbound[step.to[0]].peer;
+        if (const auto nic = wiring.egress_rank(rank, to)) {
+          EXPECT_EQ(workload.ranks[*nic].rail, workload.ranks[to].rail);
+          bytes[*nic].sent += static_cast<double>(step.size);
+          bytes[to].received += static_cast<double>(step.size);
+        }
+      }
+    }
+  }
+  return bytes;
+}
+
+double ceiling_in_links(const WorkloadPlan& workload) {
+  return ceiling_of(workload).value_or(BitRate{}).per_second / (400e9 * 4096 / (4096 + 82));
+}
+
+TEST(RotatingRing, LoadsEveryNicEquallyAndItsCeilingIsTheirSum) {
+  for (const auto& [hosts, rails] : {std::pair{2U, 2U}, {3U, 2U}, {5U, 3U}, {2U, 8U}}) {
+    for (const Op op : {Op::all_reduce, Op::all_gather, Op::reduce_scatter}) {
+      const Bytes size = kMiB * hosts * rails * 2;
+      const WorkloadPlan workload = workload_on_rails(
+          {.size = size, .channels = 2 * rails, .op = op, .rotates = true}, hosts, rails);
+      // A rank sends 2 MiB to each other rank in a lap, and one of a host's ranks does so by NIC.
+      const double laps = op == Op::all_reduce ? 2 : 1;
+      const double expected = laps * 2 * kMiB * (hosts * rails - 1) / rails;
+      for (const Traffic& nic : scheduled_bytes_by_nic(workload)) {
+        EXPECT_NEAR(nic.sent / expected, 1, 1e-3);
+        EXPECT_NEAR(nic.received / expected, 1, 1e-3);
+      }
+      EXPECT_NEAR(ceiling_in_links(workload), rails, 1e-2);
+    }
+  }
+}
+
+TEST(RotatingRing, ItsExpectedLoadsAreThoseOfItsSchedules) {
+  for (const Op op : {Op::all_reduce, Op::all_gather, Op::broadcast}) {
+    for (const Bytes size : {9 * kKiB, 90 * kKiB, 9 * kMiB}) {
+      const WorkloadPlan workload = workload_on_rails(
+          {.size = size, .channels = 4, .op = op, .root = 4, .rotates = true}, 3, 3);
+      const std::vector<Traffic> factors = CollectiveTraffic(workload).port_factors();
+      for (std::size_t rank = 0; const Traffic& nic : scheduled_bytes_by_nic(workload)) {
+        EXPECT_NEAR(nic.sent / static_cast<double>(size), factors[rank].sent, 0.01);
+        EXPECT_NEAR(nic.received / static_cast<double>(size), factors[rank++].received, 0.01);
+      }
+    }
+  }
+}
+
+TEST(RotatingRing, OnlyTheNicsThatCarryDataCountInItsCeiling) {
+  const auto ceiling = [](const CollectiveSpec& spec) {
+    return ceiling_in_links(workload_on_rails(spec, 2, 4));
+  };
+  EXPECT_NEAR(ceiling({.size = 8 * kMiB, .channels = 2, .rotates = true}), 2, 1e-9);
+  EXPECT_NEAR(ceiling({.size = kKiB, .channels = 8, .rotates = true}), 1, 1e-9);
+  EXPECT_NEAR(ceiling({.size = 8 * kMiB, .channels = 8}), 1, 1e-9);
 }
 
 TEST(Rails, TrafficWithinAHostRaisesTheAllToAllCeiling) {

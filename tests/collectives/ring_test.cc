@@ -38,6 +38,18 @@ TEST(Ring, ChannelsAreDroppedForSmallSizes) {
   EXPECT_EQ(ring_all_reduce({4, 4, 4}, {0}).programs.size(), 1U);
 }
 
+TEST(Ring, EachChannelVisitsAHostsRanksFromAnotherNic) {
+  const Shape ring{.ranks = 6, .size = kMiB, .max_channels = 3, .rotated_nics = 3};
+  EXPECT_EQ(ring_all_reduce(ring, {0}).outbound, (std::vector<StreamKey>{{1, 0}, {4, 1}, {1, 2}}));
+  EXPECT_EQ(ring_all_reduce(ring, {0}).inbound, (std::vector<StreamKey>{{5, 0}, {2, 1}, {2, 2}}));
+}
+
+TEST(Ring, TheChannelsOfOneNicGoToDifferentThreads) {
+  const Shape ring{.ranks = 4, .size = kMiB, .max_channels = 4, .rotated_nics = 2};
+  EXPECT_EQ(ring_all_reduce(ring, {1, 0, 2}).outbound, (std::vector<StreamKey>{{2, 0}, {0, 3}}));
+  EXPECT_EQ(ring_all_reduce(ring, {1, 1, 2}).outbound, (std::vector<StreamKey>{{0, 1}, {2, 2}}));
+}
+
 TEST(Ring, ChannelsAreDividedAmongThreads) {
   const Shape ring{4, 64 * kMiB, 5};
   EXPECT_EQ(ring_all_reduce(ring, {1, 0, 2}).outbound,

@@ -96,12 +96,15 @@ KeyTable operation_keys(CollectiveInput& input, const ParseContext& context) {
       {"placement", into(spec.placement, named<Placement>()),
        "How the ranks are ordered into rings; see [Paths](paths.md)."},
       {"cross_rail", into(spec.cross_rail, named<CrossRail>()),
-       "How data reaches a rank on another rail: through a spine, or through the sending host.",
+       "How data reaches a rank on another rail: through a spine, or through the sending host. "
+       "A ring that [rotates](paths.md#a-ring-through-every-nic) always stays on its rails.",
        R"({}, or `"host"` with `placement = "rail"`)"},
-      {"channels", into(spec.channels, between(1U, 64U)),
+      {"channels", into(spec.channels, between(1U, collectives::kMaxChannels)),
        "The number of parallel rings. As in NCCL, each needs 32 KiB of the size. The tree needs an "
        "even number. An iteration ends when all threads have finished their channels.",
-       "{}, or `1` for `alltoall`, rounded up to a multiple of `threads`"},
+       "{}, or `1` for `alltoall`, rounded up to a multiple of `threads`; that many for each NIC "
+       "if "
+       "the ring [rotates](paths.md#a-ring-through-every-nic)"},
       {"reduce", into(spec.always_reduce, one_of<bool>({{"verify", false}, {"always", true}})),
        R"(With `"verify"`, timed iterations skip the sum, and each phase adds one untimed )"
        R"(iteration that checks it. With `"always"`, every iteration sums and checks, so its )"
@@ -303,6 +306,10 @@ WorkloadPlan read_collective(Section& section, const ParseContext& context) {
   apply_training_step(section, input.step, input.bucket, spec);
   section.attempt("size", [&] { round_size_for_ranks(workload); });
   apply_channels(section, spec, workload.threads);
+  spec.channels_per_nic = !section.has("channels");
+  if (!workload.every_nic) {
+    scale_channels_to_nics(workload);
+  }
   apply_balance(section, spec);
   return workload;
 }

@@ -109,6 +109,41 @@ TEST_F(MakePlan, EveryNicBecomesARankForEachUsableNic) {
   EXPECT_THAT(result().warnings, ElementsAre(HasSubstr("h1/spare")));
 }
 
+TEST_F(MakePlan, ARingOnEveryNicRotatesWithTwoChannelsForEach) {
+  const auto rotation_of = [&](const std::string& keys) {
+    request_ring(keys);
+    testbed = {};
+    list_nics();
+    const Plan made = plan();
+    return std::pair{made.workloads[0].rotated_nics(), made.workloads[0].collective()->channels};
+  };
+  EXPECT_EQ(rotation_of("nic = 'all'"), std::pair(2U, 4U));
+  EXPECT_EQ(rotation_of("nic = 'e[0-2]'"), std::pair(3U, 6U));
+  EXPECT_EQ(rotation_of("nic = 'all'\nchannels = 2"), std::pair(2U, 2U));
+  for (const char* keys : {"nic = 'e0'", "placement = 'rail'", "nic = 'all'\nop = 'sendrecv'",
+                           "hosts = 'h1/e0,h2/e0,h1/e1,h2/e1'", "hosts = 'h1/e[0-1],h2/e0'"}) {
+    EXPECT_EQ(rotation_of(keys), std::pair(1U, 2U)) << keys;
+  }
+}
+
+TEST_F(MakePlan, ARingOnEveryNicNeedsTheSameNumberOnEachHost) {
+  request_ring("nic = 'all'");
+  list_nics();
+  testbed.host_nics[2].host_info.ports.resize(1);
+  EXPECT_THAT(error(), HasSubstr("h3 has 1 NIC, but h1 has 2"));
+}
+
+TEST_F(MakePlan, AHostsOnlyNicStaysUnnamed) {
+  request_ring("nic = 'all'");
+  list_nics();
+  for (analysis::NamedHostInfo& host : testbed.host_nics) {
+    host.host_info.ports.resize(1);
+  }
+  EXPECT_THAT(ranks_in(plan()), ElementsAre("h1", "h2", "h3", "h4"));
+  EXPECT_EQ(plan().workloads[0].collective()->channels, 2U);
+  EXPECT_THAT(result().warnings, IsEmpty());
+}
+
 TEST_F(MakePlan, RanksGetTheirPortsAndEqualWarningsAreMerged) {
   request_ring("");
   open_ports();
