@@ -20,11 +20,12 @@ phase = "10s"               # the measured time of each phase
 [[collective]]
 name = "training"
 op = "all_reduce"           # or all_gather, reduce_scatter, alltoall, broadcast, sendrecv
-size = "32MiB"
+size = "256MiB"             # large enough to fill eight NICs on each host
+nic = "all"                 # a rank on every NIC; or name some, such as "mlx5_[0-3]"
 transport = "rdma"          # or "tcp"
 dscp = 26                   # your fabric's RoCE class: NCCL_IB_TC divided by 4
 # compute = "200ms"         # simulated GPU time, which makes each iteration a training step
-# channels = 2              # parallel rings
+# channels = 16             # parallel rings; the default is 2 for each NIC of a host
 # queue_pairs = 1           # the same as NCCL_IB_QPS_PER_CONNECTION
 
 [[shuffle]]
@@ -34,6 +35,7 @@ load = "35%"                # each host's mean rate, as a share of its link; or 
 every = "500ms"             # how often each host sends a burst, divided among all the other hosts
 skew = 2                    # one host receives twice the others' share, so its switch port queues
 dscp = "CS1"
+# The shuffle uses one NIC of each host. The ring waits for its slowest NIC, so that is enough.
 # preset = "spark"          # imitates the connections and block sizes of "spark", "ray" or "dask"
 # connections = 4           # TCP connections to each peer
 # threads = 1               # cores on each host: about 3 for each 100 Gb/s of its link
@@ -51,7 +53,7 @@ dscp = "CS1"
 
 # Host settings are needed only for what an agent cannot detect. [host.all] applies to every host.
 # [host.gpu03]
-# rdma_device = "mlx5_2"
+# link_rate = "400G"
 )";
 }
 

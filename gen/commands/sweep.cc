@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <ostream>
 
+#include "core/model/ceiling.h"
 #include "core/model/volumes.h"
+#include "core/util/error.h"
+#include "core/util/text.h"
 #include "gen/commands/run_outcome.h"
 #include "gen/controller/run_coordinator.h"
 
@@ -30,10 +33,43 @@ Nanos deadline_for(const analysis::SweepPlan& sweep, Bytes size) {
                                 from_seconds(std::min(seconds, to_seconds(24h))));
 }
 
+// A path that drops full-size packets would stall the first large size until its deadline.
+void require_full_size_paths(RunCoordinator& coordinator) {
+  constexpr std::uint32_t kPeersToCheck = 2;
+  const analysis::Summary summary =
+      analysis::Summarizer(
+          {.plan = coordinator.plan(), .paths = coordinator.check_paths(kPeersToCheck).paths})
+          .summary();
+  for (const analysis::Finding& finding : summary.findings) {
+    if (finding.code == analysis::FindingCode::mtu_mismatch) {
+      fail("{} on {}: {}; {}", name_of(finding.code), list_briefly(finding.where), finding.evidence,
+           finding.advice);
+    }
+  }
+}
+
+std::vector<std::string> warn_of_small_mtus(const Plan& plan) {
+  const WorkloadPlan& workload = plan.workloads.front();
+  const auto mtu_of = [](const Rank& rank) { return rank.port ? rank.port->mtu : 0; };
+  const std::uint32_t largest = mtu_of(std::ranges::max(workload.ranks, {}, mtu_of));
+  const std::vector<std::string> smaller = rank_names_where(
+      plan, workload, [&](std::size_t rank) { return mtu_of(workload.ranks[rank]) < largest; });
+  if (smaller.empty()) {
+    return {};
+  }
+  return {
+      fmt::format("{}: the MTU is below the {} of other ports, so these links send smaller "
+                  "packets; give all ports the same MTU",
+                  list_briefly(smaller), largest)};
+}
+
 analysis::Summary measure_one_phase(RunCoordinator& coordinator) {
   const Plan& plan = coordinator.plan();
   ProgressLine progress(plan, false);
-  analysis::Summarizer summarizer({.plan = plan, .state = RunState::complete});
+  // The size decides how a rotating ring's data is divided among the NICs, and so its ceiling.
+  Plan sized = plan;
+  sized.workloads.front().ceiling = ceiling_of(sized.workloads.front());
+  analysis::Summarizer summarizer({.plan = std::move(sized), .state = RunState::complete});
   summarizer.add(coordinator.run_phase({.workloads = all_workloads(plan)}, progress));
   return summarizer.summary();
 }
@@ -46,11 +82,20 @@ analysis::SweepReport run_sweep(const analysis::SweepPlan& sweep, const protocol
   const std::vector<std::string> warnings = coordinator.prepare(sweep.plan);
   coordinator.try_connections();
   print_warnings(warnings);
+  print_warnings(warn_of_small_mtus(coordinator.plan()));
+  if (sweep.plan.monitoring.check_paths) {
+    require_full_size_paths(coordinator);
+  }
   analysis::SweepReport report{sweep};
   report.sweep.plan = coordinator.plan();
+  // The number of ranks, which must divide some operations' sizes, is known only now.
+  const Bytes unit = size_unit(report.sweep.spec(), report.sweep.workload().rank_count());
+  for (Bytes& size : report.sweep.sizes) {
+    size -= size % unit;
+  }
   table << analysis::sweep_header(report.sweep) << std::flush;
   const RunOutcome outcome = outcome_of([&] {
-    for (const Bytes size : sweep.sizes) {
+    for (const Bytes size : report.sweep.sizes) {
       Timing timing = sweep.plan.timing;
       timing.deadline = deadline_for(report.sweep, size);
       coordinator.resize_collective({0, size, timing});

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
+#include "core/algorithms/shape.h"
+#include "core/model/ring_order.h"
 #include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
@@ -38,13 +41,14 @@ constexpr auto kSweepFlags = std::to_array<FlagInfo>({
      "Time to report over the ranks: 0 rank 0, 1 mean, 2 minimum, 3 maximum (default: 1)"},
     {"--timeout", "-T", "SECONDS", "Time limit for one measurement (default: from the link speed)"},
     {"--ngpus", "-g", "N",
-     "Only 1 is supported; for more ranks on a host, list its NICs in --hosts"},
+     "Only 1 is supported; each NIC is a rank, and --hosts can name the NICs to use"},
     {"--collective", "", "OP",
      "all_reduce (default), all_gather, reduce_scatter, alltoall, broadcast or sendrecv"},
     {"--algorithm", "", "NAME", "ring, or tree (all_reduce only)"},
     {"--transport", "", "NAME", "rdma (default) or tcp"},
     {"--dscp", "", "DSCP", "DSCP of the traffic; overrides NCCL_IB_TC"},
-    {"--channels", "", "N", "Number of parallel rings (default: 2, or 1 for alltoall)"},
+    {"--channels", "", "N",
+     "Number of parallel rings (default: 2 for each NIC, or 1 for alltoall)"},
     {"--nthreads", "-t"},
     {"--output_file", "-J"},
     // The flags from --blocking onwards concern the GPU. They are accepted, and have no effect.
@@ -82,6 +86,7 @@ Plan plan_beside(Plan plan, std::vector<std::string>& notes) {
         "The sweep replaces {}, and uses its hosts, transport, DSCP and queue pairs.", first.name));
     swept.dscp = first.dscp;
     swept.ranks = first.ranks;
+    swept.every_nic = first.every_nic;
     swept.spec = CollectiveSpec{.transport = first.collective()->transport,
                                 .verbs = first.collective()->verbs};
     plan.workloads.erase(plan.workloads.begin());
@@ -122,14 +127,18 @@ void read_collective_flags(const FlagReader& flags, WorkloadPlan& workload) {
   auto& spec = std::get<CollectiveSpec>(workload.spec);
   flags.read("--collective", spec.op, parse_collective);
   spec.channels = default_channels(spec.op);
-  flags.read("--channels", spec.channels, between(1U, 64U));
+  flags.read("--channels", spec.channels, between(1U, collectives::kMaxChannels));
+  spec.channels_per_nic = !flags.has("--channels");
   flags.read("--algorithm", [&](const std::string& text) {
     spec.algorithm = parse_algorithm(text);
     require_algorithm_runs_op(spec);
     require_channels_fit_algorithm(spec);
   });
   flags.read("--datatype", spec.datatype, named<Datatype>(analysis::kNcclTypeNames));
-  flags.read("--root", spec.root, between(0U, std::max(workload.rank_count(), 1U) - 1));
+  // With a rank on every NIC, the root is checked once the agents have listed their NICs.
+  flags.read("--root", spec.root,
+             between(0U, workload.every_nic ? std::numeric_limits<std::uint32_t>::max()
+                                            : std::max(workload.rank_count(), 1U) - 1));
   spec.root = spec.op == Op::broadcast ? spec.root : 0;
   if (flags.read("--dscp", workload.dscp, parse_dscp)) {
     spec.verbs.credit_dscp = workload.dscp;
@@ -148,8 +157,8 @@ void read_gpu_flags(const FlagReader& flags, std::vector<std::string>& notes) {
     flags.read(name, [](const std::string& text) {
       if (trim(text) != "1") {
         fail(
-            "crosstalk uses no GPUs, and a rank is a NIC; remove this flag, and to run several "
-            "ranks on a host, list its NICs: --hosts 'gpu[01-02]/mlx5_[0-7]'");
+            "crosstalk uses no GPUs, and a rank is a NIC; remove this flag to use every NIC, "
+            "or choose some: --hosts 'gpu[01-02]/mlx5_[0-7]'");
       }
     });
   }
@@ -168,6 +177,18 @@ void read_gpu_flags(const FlagReader& flags, std::vector<std::string>& notes) {
           fmt::format("{} ({}) has no effect: there is no GPU, and iterations run back to back.",
                       flag.letter, flag.name));
     }
+  }
+}
+
+// If a rank is wanted on every NIC, the ranks are placed once the agents have listed their NICs.
+void place_sweep_on_nics(SweepPlan& sweep) {
+  WorkloadPlan& workload = sweep.plan.workloads.front();
+  auto& spec = std::get<CollectiveSpec>(workload.spec);
+  if (!workload.every_nic) {
+    assign_nics(sweep.plan.hosts, workload, {}, sweep.plan.seed);
+    scale_channels_to_nics(workload);
+  } else if (!can_rotate(spec)) {
+    spec.cross_rail = CrossRail::host;  // As NCCL's PXN, which also works on a rail-only fabric.
   }
 }
 
@@ -220,6 +241,7 @@ SweepPlan resolve_sweep(const SweepInput& input) {
   flags.read("--transport", spec.transport, parse_transport);
   if (workload.ranks.empty()) {
     workload.ranks = input.host_list.ranks;
+    workload.every_nic = std::ranges::count(workload.ranks, "", &Rank::nic) > 0;
   }
   for (Rank& rank : workload.ranks) {
     rank.transport_kind = spec.transport;
@@ -240,6 +262,7 @@ SweepPlan resolve_sweep(const SweepInput& input) {
     sweep.timeout = limit > 0s ? std::optional(limit) : std::nullopt;
   });
   problems.throw_if_any();
+  place_sweep_on_nics(sweep);
   spec.size = sweep.sizes.back();  // The largest size needs the most memory.
   return sweep;
 }

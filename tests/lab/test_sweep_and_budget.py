@@ -28,6 +28,33 @@ def test_a_sweep_prints_the_table_of_nccl_tests(tmp_path, browser):
     assert browser.open("sweep.html") == ["lines"] and "ceiling" in browser.texts("svg text")
 
 
+def test_a_sweep_loads_every_nic_equally_and_two_rails_nearly_double_its_rate(tmp_path):
+    def sweep(*flags):
+        return summary_of(lab.run(*SWEEP, "-b", "1M", "-e", "1M", "-n", 2, "--json", *flags))
+
+    def counters(host, nic):
+        command = lab.on(host, "ip", "-json", "-stats", "link", "show", "dev", nic)
+        (link,) = json.loads(lab.check(*command))
+        return [link["stats64"][way]["bytes"] for way in ("tx", "rx")]
+
+    with Lab(tmp_path, "--light", "--link", "50M", "--rails", "2") as lab:
+        both = sweep()
+        counts = [count for host in ("h1", "h2", "h3") for nic in ("eth0", "eth1")
+                  for count in counters(host, nic)]
+        one = sweep("--hosts", lab.hosts.replace(",", "/eth0,") + "/eth0")
+    assert (both["ranks"], one["ranks"], both["wrong"]) == (6, 3, 0)
+    assert 2**20 < 0.95 * max(counts) < min(counts)
+    assert both["ceiling_GBps"] == pytest.approx(2 * one["ceiling_GBps"])
+    assert both["avg_busbw_GBps"] >= 1.8 * one["avg_busbw_GBps"]
+
+
+def test_a_sweep_names_a_port_that_drops_full_size_packets_before_any_load(tmp_path):
+    with Lab(tmp_path, "--light", "--rails", "2", "--fault", "mtu:h3/eth1:1500") as lab:
+        done = lab.run(*SWEEP, "-b", "1M", "-e", "1M")
+    assert done.returncode == 2 and "mtu_mismatch on h3/eth1" in done.stderr
+    assert done.stdout == ""
+
+
 @pytest.mark.long
 def test_a_sweep_is_slower_beside_a_load(light):
     def cell(*flags):

@@ -39,6 +39,9 @@ std::string header_comments(const SweepPlan& sweep) {
     text += comment_line(
         fmt::format("The links allow a busbw of {:.4g} GB/s.", workload.ceiling->per_second / 8e9));
   }
+  if (workload.every_nic) {
+    text += comment_line("Each NIC will be a rank. A dry run lists only one for each host.");
+  }
   if (is_emulated(sweep.plan)) {
     text += comment_line("These figures are emulated: they come from Soft-RoCE or virtual ports.");
   }
