@@ -12,15 +12,22 @@
 #include "analysis/verdict/scope.h"
 #include "core/model/ceiling.h"
 #include "core/model/shuffle_size.h"
+#include "core/model/thread_count.h"
 #include "core/model/volumes.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-// The projected rate at which one core can send or receive a shuffle. The manual's page on
-// performance gives the measurements behind it.
-constexpr BitRate kRatePerCore{70e9};
+std::string advice_on_threads(const WorkloadPlan& shuffle, std::uint32_t needed) {
+  if (shuffle.threads_reason == ThreadsReason::free_cores) {
+    return "Give the agents more cores";
+  }
+  return fmt::format("Run with --set {}.threads={}{}", shuffle.name, needed,
+                     shuffle.threads_reason == ThreadsReason::indivisible
+                         ? ", and raise `connections` or `bytes_in_flight` if that is refused"
+                         : "");
+}
 
 class Forecaster {
  public:
@@ -145,17 +152,13 @@ class Forecaster {
           "{} is a light load: {} of its ceiling{}. For a harder test, set its `load` to \"35%\".",
           workload.name, format_share(total / ceiling.per_second), on_assumed_links()));
     }
-    // A burst is meant to fill the link while it lasts, unless its `rate` limits it.
-    const BitRate peak = std::min(workload.shuffle()->rate.value_or(*link), *link);
-    const bool both_ways = std::ranges::any_of(
-        workload.ranks, [](const Rank& rank) { return rank.sends && rank.receives; });
-    if (const double threads =
-            std::ceil((both_ways ? 2 : 1) * peak.per_second / kRatePerCore.per_second);
-        threads > workload.threads) {
-      messages.push_back(
-          fmt::format("{0} needs about {1:.0f} threads{2}, but has {3}. If its hosts limit it, no "
-                      "check on a slowdown beside it can pass. Run with --set {0}.threads={1:.0f}.",
-                      workload.name, threads, on_assumed_links(), workload.threads));
+    if (const std::uint32_t needed = threads_needed(workload).value_or(1);
+        needed > workload.threads) {
+      messages.push_back(fmt::format(
+          "{} needs about {} threads{}, but has {}. If its hosts limit it, no check on a slowdown "
+          "beside it can pass. {}.",
+          workload.name, needed, on_assumed_links(), workload.threads,
+          advice_on_threads(workload, needed)));
     }
   }
 

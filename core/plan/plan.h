@@ -60,6 +60,10 @@ struct LostRail {
   }
 };
 
+// Why a workload has its number of threads. Every value but `given` means threads = "auto".
+CROSSTALK_NAMED_ENUM(ThreadsReason, given, not_chosen, link_rate, unknown_link_rate, free_cores,
+                     indivisible, shared_port, trial, refused)
+
 struct WorkloadPlan {
   std::string name;
   Dscp dscp = 0;
@@ -79,6 +83,8 @@ struct WorkloadPlan {
   std::uint32_t rails = 1;  // The maximum number of ranks on one host.
   std::vector<LostRail> lost_rails;
   std::uint32_t max_samples = kDefaultMaxSamples;  // How many a rank keeps from one phase.
+  ThreadsReason threads_reason = ThreadsReason::given;
+  bool connections_follow_threads = false;  // Neither a key nor a preset set `connections`.
 
   // Calls the handler that takes this workload's kind of spec. Code that must treat every kind uses
   // this, with one handler for each, so that it fails to compile when a kind is added.
@@ -121,6 +127,8 @@ struct WorkloadPlan {
                  stored("vrf", self.vrf), stored("background", self.background),
                  stored("every_nic", self.every_nic), stored("rails", self.rails),
                  stored("lost_rails", self.lost_rails), stored("max_samples", self.max_samples),
+                 stored("threads_reason", self.threads_reason),
+                 stored("connections_follow_threads", self.connections_follow_threads),
                  stored("ranks", self.ranks));
   }
 };

@@ -34,7 +34,8 @@ CoreBudget budget_cores(const Plan& plan, std::span<const LocalRank> local_ranks
     return {};
   }
   const auto offered = listed.empty() ? usable.subspan(usable.empty() ? 0 : 1) : listed;
-  CoreBudget budget{host::assign_cores(offered, numa_nodes)};
+  CoreBudget budget{.cores = host::assign_cores(offered, numa_nodes),
+                    .offered = static_cast<std::uint32_t>(offered.size())};
   if (budget.cores.size() == numa_nodes.size()) {
     const auto spare = std::ranges::find_if(usable, [&](const host::Core& core) {
       return std::ranges::count(budget.cores, core.cpu, &host::Core::cpu) == 0;

@@ -15,6 +15,7 @@ struct CoreBudget {
   std::vector<host::Core> cores;
   std::vector<std::string> warnings;
   std::optional<std::uint32_t> spare_cpu;  // A CPU that no poll thread is pinned to.
+  std::uint32_t offered = 0;               // How many cores poll threads could have had.
 };
 
 // Assigns the cores `listed` in --cores, or without that flag all of `usable` but the first.

@@ -153,6 +153,14 @@ void PollThread::count_received(std::span<Bytes> by_workload) const {
   }
 }
 
+std::size_t PollThread::connections_made() const {
+  std::size_t made = 0;
+  for (const Member& member : members_) {
+    made += member.connections_made;
+  }
+  return made;
+}
+
 void PollThread::join() {
   if (thread_.joinable()) {
     thread_.request_stop();

@@ -51,6 +51,7 @@ class PollThread : NonMovable {
   WorkloadState state() const;
   // Adds what each workload has received to its total.
   void count_received(std::span<Bytes> by_workload) const;
+  std::size_t connections_made() const;
 
   // Tells the thread to end, with no drain, and does not wait for it.
   void request_end() { thread_.request_stop(); }
@@ -67,6 +68,7 @@ class PollThread : NonMovable {
     std::unique_ptr<Workload> work;
     std::atomic<WorkloadState> state = WorkloadState::connecting;
     std::atomic<Bytes> received = 0;
+    std::atomic<std::size_t> connections_made = 0;
   };
 
   void run(const std::stop_token& stop) noexcept;

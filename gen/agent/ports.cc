@@ -1,5 +1,8 @@
 #include "gen/agent/ports.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "collectives/collective.h"
@@ -16,6 +19,7 @@
 #include "rdma/flow.h"
 #include "rdma/path_check.h"
 #include "rdma/probe.h"
+#include "rdma/queue_pair.h"
 #include "rdma/transport.h"
 
 namespace crosstalk::agent {
@@ -215,6 +219,30 @@ std::vector<std::optional<std::uint32_t>> Ports::numa_nodes() const {
         local_rank.port.numa_node);
   }
   return nodes;
+}
+
+AgentLimits Ports::limits(std::uint32_t cores) {
+  static_assert(kCompletionsPerQueuePair ==
+                rdma::QueuePair::kSendDepth + rdma::QueuePair::kReceiveDepth);
+  constexpr std::uint64_t kNoLimit = UINT32_MAX;
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  AgentLimits limits{
+      .cores = cores,
+      .memory = static_cast<Bytes>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
+      .open_files = files.rlim_cur,
+      .queue_pairs = kNoLimit,
+      .completion_queue_entries = kNoLimit};
+  for (const LocalRank& local_rank : local_ranks_) {
+    if (ibv_device_attr device{};
+        plan_.loads && rank_of(local_rank).transport_kind == TransportKind::rdma &&
+        ibv_query_device(&rdma_device(local_rank.port).context(), &device) == 0) {
+      limits.queue_pairs = std::min(limits.queue_pairs, static_cast<std::uint64_t>(device.max_qp));
+      limits.completion_queue_entries =
+          std::min(limits.completion_queue_entries, static_cast<std::uint64_t>(device.max_cqe));
+    }
+  }
+  return limits;
 }
 
 const rdma::Device& Ports::rdma_device(const Port& port) {

@@ -59,6 +59,8 @@ class Ports : NonMovable {
   void reorder_ranks(const protocol::ReorderRanks& command);
   // Returns the NUMA node of each poll thread's NIC.
   std::vector<std::optional<std::uint32_t>> numa_nodes() const;
+  // Returns the limits of this host and of its ranks' RDMA devices, given its number of cores.
+  AgentLimits limits(std::uint32_t cores);
 
   // Creates a workload for each of the rank's threads. If the threads have `cores`, each workload
   // is created on its thread's core, so that its memory is on the right NUMA node.

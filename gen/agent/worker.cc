@@ -164,7 +164,8 @@ class Worker {
     port_monitor_ = std::make_unique<PortMonitor>(plan_, command.host, *ports_, budget.spare_cpu);
     Prepared reply{.warnings = budget.warnings,
                    .nics = host::count_usable_ports(
-                       port_request_of(configuration_, plan_.hosts.at(command.host).settings))};
+                       port_request_of(configuration_, plan_.hosts.at(command.host).settings)),
+                   .limits = ports_->limits(budget.offered)};
     for (const LocalRank& local_rank : ports_->local_ranks()) {
       reply.ports.push_back({local_rank.workload, local_rank.rank, local_rank.port});
     }
@@ -215,6 +216,11 @@ class Worker {
   void execute(const ResizeCollective& command) {
     check_sequence<ResizeCollective, Prepare, Collect>();
     command.apply_to(plan_);
+  }
+
+  void execute(const SetTiming& command) {
+    idle_ports();
+    plan_.timing = command.timing;
   }
 
   PollThread& poll_thread_for(const LocalRank& local_rank, std::uint32_t thread) {
@@ -299,7 +305,16 @@ class Worker {
     for (auto& [number, poll_thread] : poll_threads_) {
       poll_thread.connect();
     }
-    await(WorkloadState::connected, Clock::now() + kConnectTimeout);
+    reported_connections_ = 0;
+    reported_at_ = Clock::now();
+    await(WorkloadState::connected, reported_at_ + kMaxConnectTime);
+  }
+
+  // This may have crossed the reply Connected on its way.
+  void execute(const StopConnecting& /*command*/) {
+    if (awaited_ == WorkloadState::connected) {
+      report_state(WorkloadState::connected);
+    }
   }
 
   void execute(const Start& command) {
@@ -386,6 +401,9 @@ class Worker {
     if (last_command_was(Start{}) && !failed_) {
       check_load(now);
     }
+    if (awaited_ == WorkloadState::connected && minimum == WorkloadState::connecting) {
+      check_connections(now);
+    }
     if (awaited_ && (minimum >= *awaited_ || now >= deadline_)) {
       report_state(*awaited_);
     }
@@ -395,6 +413,26 @@ class Worker {
     ports_->check();
     if (const auto link = port_monitor_->failed_link()) {
       abort_for_link_down(*link);
+    }
+  }
+
+  // Only the controller can tell that connecting has stalled, because this host may be waiting for
+  // a peer that is busy connecting to others.
+  void check_connections(Time now) {
+    std::size_t made = 0;
+    for (const auto& [number, poll_thread] : poll_threads_) {
+      made += poll_thread.connections_made();
+    }
+    if (now >= deadline_) {
+      fail(
+          "connections were still being made after {}; use fewer hosts or `connections`, or give "
+          "the agents more cores",
+          format_duration(kMaxConnectTime));
+    }
+    if (made > reported_connections_ && now >= reported_at_ + kProgressInterval) {
+      reported_connections_ = made;
+      reported_at_ = now;
+      send(Progress{});
     }
   }
 
@@ -456,6 +494,7 @@ class Worker {
   std::optional<WorkloadState> awaited_;
   Time deadline_;
   std::vector<Bytes> reported_;
+  std::size_t reported_connections_ = 0;
   Time reported_at_;
   host::KernelTimeMeter kernel_time_;
   double kernel_share_ = 0;

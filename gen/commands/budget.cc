@@ -11,7 +11,7 @@
 #include "gen/commands/load_scaling.h"
 #include "gen/commands/plan_text.h"
 #include "gen/commands/run.h"
-#include "gen/controller/run_coordinator.h"
+#include "gen/controller/thread_tuner.h"
 #include "gen/scenario/command.h"
 #include "gen/scenario/toml/redaction.h"
 
@@ -23,10 +23,10 @@ using analysis::RunState;
 
 // Returns the plan for this testbed, with its ceilings. Throws if a workload cannot connect.
 Plan plan_after_preflight(const Plan& requested, const protocol::Access& access) {
-  RunCoordinator coordinator(requested.hosts, access);
-  print_warnings(coordinator.prepare(requested));
-  coordinator.try_connections();
-  return coordinator.plan();
+  const ThreadTuner tuner(requested, access);
+  print_warnings(tuner.warnings());
+  tuner.coordinator().try_connections();
+  return tuner.plan();
 }
 
 // Runs the trials that BudgetSearch asks for.

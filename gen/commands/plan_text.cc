@@ -12,7 +12,10 @@
 #include "analysis/verdict/forecast.h"
 #include "core/model/description.h"
 #include "core/model/shuffle_size.h"
+#include "core/model/thread_count.h"
 #include "core/util/text.h"
+#include "gen/discovery/capacity.h"
+#include "gen/discovery/choose_threads.h"
 #include "gen/discovery/make_plan.h"
 
 namespace crosstalk::controller {
@@ -155,27 +158,39 @@ bool has_ports(const WorkloadPlan& workload) {
   return !workload.ranks.empty() && workload.ranks.front().port;
 }
 
-std::vector<std::string> dry_run_warnings(const Plan& requested) {
-  const bool speed_is_assumed = std::ranges::any_of(
-      requested.hosts, [](const Host& host) { return !host.settings.link_rate; });
-  return analysis::warnings_about(
-      discovery::make_plan(requested, discovery::assumed_testbed(requested)).plan,
-      speed_is_assumed);
+bool is_dry_run(const Plan& plan) { return std::ranges::none_of(plan.workloads, has_ports); }
+
+bool lacks_a_link_rate(const Plan& plan) {
+  return std::ranges::any_of(plan.hosts, [](const Host& host) { return !host.settings.link_rate; });
 }
 
-}  // namespace
+// Throws if the plan cannot fit on the hosts that a dry run assumes.
+Plan plan_on_assumed_testbed(const Plan& requested) {
+  const discovery::Testbed testbed = discovery::assumed_testbed(requested);
+  Plan plan = discovery::choose_threads(discovery::make_plan(requested, testbed).plan, testbed);
+  discovery::require_capacity(plan, testbed);
+  return plan;
+}
 
-std::string warnings_text(const Plan& plan) {
-  const bool is_dry_run = std::ranges::none_of(plan.workloads, has_ports);
+std::string format_warnings(const Plan& plan, bool speed_is_assumed) {
   std::string text;
-  for (const std::string& warning :
-       is_dry_run ? dry_run_warnings(plan) : analysis::warnings_about(plan)) {
+  for (const std::string& warning : analysis::warnings_about(plan, speed_is_assumed)) {
     text += analysis::paragraph("Warning: " + warning, 0);
   }
   return text;
 }
 
-std::string plan_to_text(const Plan& plan) {
+std::string threads_text(const Plan& plan, const WorkloadPlan& workload) {
+  const std::string count = count_of(workload.threads, "thread") + " a rank";
+  if (workload.threads_reason == ThreadsReason::given) {
+    return count;
+  }
+  const bool is_assumed = !has_ports(workload) && lacks_a_link_rate(plan);
+  return fmt::format("{}, {}{}", count, describe(workload.threads_reason),
+                     is_assumed ? " on links of " + format_rate(kAssumedLinkRate) : "");
+}
+
+std::string format_plan(const Plan& plan, const std::string& warnings) {
   const Timing& timing = plan.timing;
   const std::size_t phases = phases_of(plan).size();
   std::string text =
@@ -183,8 +198,8 @@ std::string plan_to_text(const Plan& plan) {
                   is_emulated(plan) ? ", emulated" : "");
   for (const WorkloadPlan& workload : plan.workloads) {
     text +=
-        fmt::format("{}: {}\n  {}; {} a rank\n{}", workload.name, describe(workload),
-                    workload_details(plan, workload), count_of(workload.threads, "thread"),
+        fmt::format("{}: {}\n  {}; {}\n{}", workload.name, describe(workload),
+                    workload_details(plan, workload), threads_text(plan, workload),
                     has_ports(workload) ? ports_text(plan, workload) : hosts_text(plan, workload));
   }
   for (const SwitchPlan& each : plan.switches) {
@@ -193,13 +208,33 @@ std::string plan_to_text(const Plan& plan) {
   for (const std::string& check : plan.checks) {
     text += fmt::format("Check: {}\n", printable(check));
   }
-  return text + warnings_text(plan) +
+  return text + warnings +
          fmt::format(
              "Load: {} in {}, each {} of warm-up and {} measured: {}, and the time that the last "
              "samples take\n",
              count_of(phases, "phase"), count_of(timing.rounds, "round"),
              format_duration(timing.warmup), format_duration(timing.phase),
              format_duration((timing.warmup + timing.phase) * static_cast<std::int64_t>(phases)));
+}
+
+}  // namespace
+
+Plan dry_run_plan(const Plan& requested) {
+  return discovery::with_threads_of(plan_on_assumed_testbed(requested), requested);
+}
+
+std::string warnings_text(const Plan& plan) {
+  return is_dry_run(plan) ? format_warnings(plan_on_assumed_testbed(plan), lacks_a_link_rate(plan))
+                          : format_warnings(plan, false);
+}
+
+std::string plan_to_text(const Plan& plan) {
+  if (!is_dry_run(plan)) {
+    return format_plan(plan, warnings_text(plan));
+  }
+  const Plan assumed = plan_on_assumed_testbed(plan);
+  return format_plan(discovery::with_threads_of(assumed, plan),
+                     format_warnings(assumed, lacks_a_link_rate(plan)));
 }
 
 }  // namespace crosstalk::controller

@@ -15,4 +15,8 @@ std::string warnings_text(const Plan& plan);
 // ports are not known, it lists the hosts instead.
 std::string plan_to_text(const Plan& plan);
 
+// Returns the requested plan with the threads that its assumed links call for. In a dry run, this
+// and the functions above throw if the plan cannot fit on any host.
+Plan dry_run_plan(const Plan& requested);
+
 }  // namespace crosstalk::controller

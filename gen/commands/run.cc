@@ -6,13 +6,14 @@
 #include <ctime>
 #include <iostream>
 #include <iterator>
+#include <optional>
 
 #include "analysis/store/store.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/commands/other_traffic.h"
 #include "gen/commands/plan_text.h"
-#include "gen/controller/run_coordinator.h"
+#include "gen/controller/thread_tuner.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -23,10 +24,12 @@ using analysis::RunState;
 constexpr std::uint32_t kPathCheckPeers = 2;
 
 // Does everything that needs no load, and puts the results in `header`.
-void run_preflight(RunCoordinator& coordinator, analysis::RunHeader& header) {
-  header.warnings = coordinator.prepare(header.plan);
-  const Plan& plan = coordinator.plan();
-  header.plan = plan;
+void run_preflight(const ThreadTuner& tuner, analysis::RunHeader& header) {
+  RunCoordinator& coordinator = tuner.coordinator();
+  header.warnings = tuner.warnings();
+  header.inventories = coordinator.inventories();
+  header.plan = tuner.plan();
+  const Plan& plan = header.plan;
   const Nanos idle_time = std::min<Nanos>(plan.timing.phase / 4, kMaxIdleWatch);
   coordinator.watch_idle_network(idle_time);
   auto [paths, counters] = coordinator.try_connections();
@@ -73,11 +76,19 @@ std::string utc_timestamp() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::t
 
 RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder,
                ProgressOptions progress_options) {
-  RunCoordinator coordinator(header.plan.hosts, access);
-  run_preflight(coordinator, header);
+  std::optional<ThreadTuner> tuner(std::in_place, header.plan, access);
+  run_preflight(*tuner, header);
+  // A trial sends load, so a failure in it is stored as a run with no phases.
+  RunOutcome outcome = outcome_of([&] {
+    if (tuner->run_trials()) {
+      run_preflight(*tuner, header);
+    }
+  });
+  if (outcome.state != RunState::complete) {
+    tuner.reset();  // This stops the load.
+  }
   header.version = CROSSTALK_VERSION;
   header.started_at = utc_timestamp();
-  header.inventories = coordinator.inventories();
   folder.create();
   analysis::RunWriter writer(folder.database(), header);
   if (progress_options.print_details) {
@@ -85,7 +96,9 @@ RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFo
     std::cerr << plan_to_text(header.plan);
   }
 
-  RunOutcome outcome = run_phases(coordinator, writer, progress_options);
+  if (tuner) {
+    outcome = run_phases(tuner->coordinator(), writer, progress_options);
+  }
   try {
     writer.finish(outcome.state, outcome.reason);
   } catch (const Error& error) {

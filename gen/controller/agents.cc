@@ -44,6 +44,8 @@ Problem problem_of_closure(const Event& closed, const Host& host) {
           "check that it is still running, and check the control network"};
 }
 
+bool has_replied(const std::optional<Agents::Reply>& reply) { return reply.has_value(); }
+
 Problem printable_problem(const protocol::Failure& failure) {
   return {printable(failure.problem.cause), printable(failure.problem.remedy)};
 }
@@ -131,7 +133,13 @@ void Agents::send_to_all(const protocol::Message& request) {
 Agents::Replies Agents::collect(const protocol::Message& kind, Time deadline,
                                 const ProgressHandler& on_progress) {
   Replies replies(size());
-  std::size_t replied = 0;
+  collect_into(replies, kind, deadline, on_progress);
+  return replies;
+}
+
+void Agents::collect_into(Replies& replies, const protocol::Message& kind, Time deadline,
+                          const ProgressHandler& on_progress) {
+  auto replied = static_cast<std::size_t>(std::ranges::count_if(replies, has_replied));
   std::map<std::size_t, AgentProblem> problems;
   // While connecting, agents fail independently, so the wait ends once each has replied or failed.
   // Later, a problem keeps the wait going until the shortened deadline, to gather related failures.
@@ -173,14 +181,38 @@ Agents::Replies Agents::collect(const protocol::Message& kind, Time deadline,
     fail_with(problems);
   }
   all_connected_ = true;
-  return replies;
 }
 
 std::vector<Agents::Reply> Agents::require(const protocol::Message& kind, Nanos timeout,
                                            std::string_view task) {
+  return require_all(collect(kind, Clock::now() + timeout), timeout, task);
+}
+
+void Agents::require_connected() {
+  const Time began = Clock::now();
+  const Time limit = began + protocol::kMaxConnectTime + kTimeoutMargin;
+  Time deadline = began + protocol::kConnectTimeout;
+  const auto extend = [&](std::size_t /*host*/, const protocol::Progress& /*report*/) {
+    deadline = std::min(Clock::now() + protocol::kConnectTimeout, limit);
+  };
+  Replies replies(size());
+  while (Clock::now() < deadline) {
+    collect_into(replies, protocol::Connected{}, deadline, extend);
+    if (std::ranges::all_of(replies, has_replied)) {
+      return;
+    }
+  }
+  send_to_all(protocol::StopConnecting{});
+  collect_into(replies, protocol::Connected{}, Clock::now() + kTimeoutMargin, {});
+  require_all(std::move(replies), std::chrono::round<std::chrono::seconds>(Clock::now() - began),
+              "connect to its peers");
+}
+
+std::vector<Agents::Reply> Agents::require_all(Replies collected, Nanos timeout,
+                                               std::string_view task) const {
   std::vector<Reply> replies;
   std::vector<HostProblem> late;
-  for (std::optional<Reply>& reply : collect(kind, Clock::now() + timeout)) {
+  for (std::optional<Reply>& reply : collected) {
     if (reply) {
       replies.push_back(std::move(*reply));
     } else {

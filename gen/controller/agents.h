@@ -21,6 +21,8 @@ namespace crosstalk::controller {
 
 // The timeout for a request that an agent carries out without waiting for its peers.
 inline constexpr Nanos kLocalWorkTimeout = 60s;
+// Added to a timeout that the agent enforces too, so that its more specific error arrives first.
+inline constexpr Nanos kTimeoutMargin = 4s;
 
 // Thrown after SIGINT, SIGTERM or SIGHUP.
 class Interrupted : public std::exception {
@@ -83,6 +85,9 @@ class Agents {
     return messages;
   }
 
+  // Waits for Connected from every agent, for as long as any of them is making connections.
+  void require_connected();
+
   // Waits while no reply is due, and still notices signals and failed agents.
   void wait_until(Time deadline);
 
@@ -97,6 +102,10 @@ class Agents {
     bool lost = false;
   };
 
+  // Like collect(), but adds to the replies that have already come.
+  void collect_into(Replies& replies, const protocol::Message& kind, Time deadline,
+                    const ProgressHandler& on_progress);
+  std::vector<Reply> require_all(Replies collected, Nanos timeout, std::string_view task) const;
   [[noreturn]] void fail_with(const std::map<std::size_t, AgentProblem>& problems) const;
 
   std::vector<Host> hosts_;

@@ -43,7 +43,8 @@ std::vector<discovery::HostPorts> open_ports(Agents& agents, std::span<const Inv
   std::vector<discovery::HostPorts> host_ports;
   for (const protocol::Prepared& reply :
        agents.require<protocol::Prepared>(protocol::kPrepareTimeout, "open its ports")) {
-    host_ports.push_back({.nic_count = reply.nics, .warnings = reply.warnings});
+    host_ports.push_back(
+        {.nic_count = reply.nics, .warnings = reply.warnings, .limits = reply.limits});
     for (const auto& [workload, rank, port] : reply.ports) {
       host_ports.back().ports.push_back({workload, rank, port});
     }

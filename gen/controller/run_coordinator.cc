@@ -13,14 +13,13 @@
 #include "core/util/text.h"
 #include "gen/controller/clocks.h"
 #include "gen/controller/probing.h"
+#include "gen/discovery/capacity.h"
 #include "gen/discovery/make_plan.h"
 #include "gen/protocol/interrupt.h"
 
 namespace crosstalk::controller {
 namespace {
 
-// Added to a timeout that the agent enforces too, so that its more specific error arrives first.
-constexpr Nanos kTimeoutMargin = 4s;
 // The time allowed for Start to reach all agents, on top of the control network's measured delay.
 constexpr Nanos kStartLeadTime = 150ms;
 constexpr Nanos kSwitchPollPeriod = 5ms;
@@ -65,6 +64,7 @@ std::vector<std::string> RunCoordinator::prepare(const Plan& requested, FindSpin
   testbed_ = discover_testbed(agents_, inventories_, requested, find_spines);
   discovery::PlanResult result = discovery::make_plan(requested, testbed_);
   plan_ = std::make_unique<const Plan>(std::move(result.plan));
+  discovery::require_capacity(plan(), testbed_);
   steering_labels_ = discovery::find_steering_labels(plan(), tracer());
   return std::move(result.warnings);
 }
@@ -149,8 +149,7 @@ void RunCoordinator::connect(std::span<const protocol::Open> opens) {
   }
   agents_.require<protocol::PeersSet>(kLocalWorkTimeout, "find the paths to its peers");
   agents_.send_to_all(protocol::Connect{});
-  agents_.require<protocol::Connected>(protocol::kConnectTimeout + kTimeoutMargin,
-                                       "connect to its peers");
+  agents_.require_connected();
 }
 
 void RunCoordinator::drain() {
@@ -189,6 +188,19 @@ analysis::PhaseRecord RunCoordinator::run_phase(const Phase& phase, ProgressLine
   analysis::align_clocks(plan(), record);
   progress.end_phase(record);
   return record;
+}
+
+std::vector<RankResult> RunCoordinator::run_trial(std::uint32_t workload, Nanos length) {
+  const Timing timing{
+      .rounds = 1, .warmup = 0ns, .phase = length, .deadline = plan().timing.deadline};
+  const Phase phase{.workloads = {workload}};
+  ProgressLine progress(plan(), false);
+  progress.begin_phase(phase);
+  agents_.send_to_all(protocol::SetTiming{timing});
+  connect(opens_for({phase}));
+  analysis::PhaseRecord record = apply_load({.phase = phase}, timing, progress);
+  agents_.send_to_all(protocol::SetTiming{plan().timing});
+  return std::move(record.results);
 }
 
 analysis::PhaseRecord RunCoordinator::run_flows(std::span<const SteadyFlow> flows,

@@ -18,8 +18,8 @@
 
 // Takes a run's agents through the control protocol (gen/protocol/messages.h). A command constructs
 // a coordinator, calls prepare() once, runs the preflight checks that it wants, and then calls
-// run_phase() for each phase. Only run_phase() and run_flows() send load. All calls throw as Agents
-// does.
+// run_phase() for each phase. Only run_phase(), run_trial() and run_flows() send load. All calls
+// throw as Agents does.
 
 namespace crosstalk::controller {
 
@@ -64,6 +64,8 @@ class RunCoordinator {
   discovery::RouteTracer tracer();
 
   analysis::PhaseRecord run_phase(const Phase& phase, ProgressLine& progress);
+  // Runs one workload alone for `length`, with no warm-up.
+  std::vector<RankResult> run_trial(std::uint32_t workload, Nanos length);
   // Runs steady flows between the plan's ranks, in place of its workloads. The result of each end
   // has its SteadyFlow::sender_end() or receiver_end() as its rank.
   analysis::PhaseRecord run_flows(std::span<const SteadyFlow> flows, const Timing& timing,

@@ -9,6 +9,7 @@
 
 #include "analysis/studies/doctor/path_map.h"
 #include "analysis/studies/doctor/preflight.h"
+#include "core/model/agent_limits.h"
 #include "core/plan/plan.h"
 
 // What was found out about the hosts and the fabric, as plain data. The controller fills a Testbed
@@ -30,6 +31,7 @@ struct HostPorts {
   std::vector<RankPort> ports;  // A rank whose NIC is down has no entry.
   std::uint32_t nic_count = 0;  // How many NICs the agent could load.
   std::vector<std::string> warnings;
+  AgentLimits limits;
 };
 
 // Which NICs share a leaf switch, and which can reach each other at all. A plane is a part of the

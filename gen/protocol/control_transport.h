@@ -9,6 +9,7 @@
 
 #include "core/util/clock.h"
 #include "core/util/file_descriptor.h"
+#include "core/util/units.h"
 #include "gen/protocol/key.h"
 
 // The connections of the control plane: TLS between the controller and its agents, and a Unix
@@ -49,6 +50,7 @@ enum class OnSignal : std::uint8_t {
   close_connections,  // This happens at once, even if the reader of events is blocked.
 };
 
+inline constexpr Bytes kMaxFrameBytes = 256 * kMiB;
 // At most this many connections are being opened at a time. Others wait in a queue.
 inline constexpr std::size_t kMaxDials = 256;
 // An attempt to connect to a silent peer ends after this long.

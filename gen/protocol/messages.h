@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/model/agent_limits.h"
 #include "core/model/flows.h"
 #include "core/model/steady_flow.h"
 #include "core/plan/plan.h"
@@ -30,10 +31,11 @@
 // In each phase:
 //   Open → Opened, SetPeers → PeersSet, Connect → Connected, Ping → Pong (several times),
 //   Start → SamplesFinished, Stop → Drained, Ping → Pong (several times), Collect → Results
+//   StopConnecting, before Connected, if no connection has been made for kConnectTimeout
 //
 // Between phases:
 //   TraceRoutes → RoutesTraced
-//   ReorderRanks, SizeShuffle and ResizeCollective, which have no reply
+//   ReorderRanks, SizeShuffle, ResizeCollective and SetTiming, which have no reply
 //
 // At any time:
 //   SampleCounters, which starts reading counters without load, and has no reply
@@ -48,10 +50,12 @@ inline constexpr std::uint32_t kProtocolRevision = 7;
 
 // How long Prepare may take. DPDK must start, and links must come up.
 inline constexpr Nanos kPrepareTimeout = 60s;
-// How long Connect may take. Even a lossy link must connect, so that it can be measured. At the
-// default qp_timeout, a lost RDMA write is sent again after 4.3 s, and a NIC may take four times
-// that.
+// How long Connect may go on while no agent makes a connection. Even a lossy link must connect, so
+// that it can be measured. At the default qp_timeout, a lost RDMA write is sent again after 4.3 s,
+// and a NIC may take four times that.
 inline constexpr Nanos kConnectTimeout = 20s;
+// How long Connect may take in all.
+inline constexpr Nanos kMaxConnectTime = 300s;
 
 struct RankId {
   std::uint32_t workload = 0;
@@ -108,6 +112,7 @@ struct Prepared {
   std::vector<RankValue<Port>> ports;
   std::vector<std::string> warnings;
   std::uint32_t nics = 0;  // How many NICs the agent could load.
+  AgentLimits limits;
 };
 
 // Gives a shuffle the size that its `load` calls for, once the ports are known.
@@ -167,6 +172,11 @@ struct ResizeCollective {
   }
 };
 
+// Replaces the plan's timing for the phases to come.
+struct SetTiming {
+  Timing timing;
+};
+
 using Endpoints = std::vector<Endpoint>;  // One rank's addresses, indexed by thread.
 
 struct SampleCounters {};
@@ -195,6 +205,8 @@ struct PeersSet {};
 
 struct Connect {};
 struct Connected {};
+// An agent that still lacks a connection replies with a Failure that describes it.
+struct StopConnecting {};
 
 struct Ping {};
 struct Pong {
@@ -205,6 +217,7 @@ struct Pong {
 struct Start {
   Nanos at{};  // When the load begins, on the agent's own clock.
 };
+// During Connect, an agent sends an empty one whenever it has made more connections.
 struct Progress {
   std::vector<double> bits_per_second;  // The rate that each workload is receiving.
 };
@@ -237,6 +250,7 @@ using Message =
                  PeersSet, Connect, Connected, Ping, Pong, Start, Progress, SamplesFinished, Stop,
                  Drained, Collect, Results, QueryHost, HostInfoReply, SampleCounters, Halt, Halted,
                  ResizeCollective, ListenForProbes, ProbePorts, SendHopProbes, HopProbesReceived,
-                 TraceRoutes, RoutesTraced, ReorderRanks, SetPlan, SizeShuffle>;
+                 TraceRoutes, RoutesTraced, ReorderRanks, SetPlan, SizeShuffle, StopConnecting,
+                 SetTiming>;
 
 }  // namespace crosstalk::protocol

@@ -104,7 +104,6 @@ class Session : public std::enable_shared_from_this<Session> {
     boost::endian::big_uint32_t size = 0;
   };
 
-  static constexpr Bytes kMaxFrameBytes = 256 * kMiB;
   static constexpr Bytes kCopiedBytes = 4 * kKiB;
   // Silence is counted in one-second timer ticks, not read from the clock. That way a process that
   // was itself suspended does not conclude that its peers were silent.

@@ -132,6 +132,9 @@ class ScenarioReader {
                                  quote(workload.name)));
     }
     check_dpdk_threads(section, workload);
+    const ShuffleSpec* shuffle = workload.shuffle();
+    workload.connections_follow_threads =
+        shuffle != nullptr && shuffle->preset.empty() && !section.has("connections");
     plan_.workloads.push_back(std::move(workload));
   }
 
@@ -146,7 +149,10 @@ class ScenarioReader {
           "threads",
           fmt::format("shuffles on DPDK share their ports' queues, and {} has {}; give both the "
                       "same number",
-                      first->name, count_of(first->threads, "thread")));
+                      first->name,
+                      first->threads_reason == ThreadsReason::given
+                          ? count_of(first->threads, "thread")
+                          : R"(threads = "auto")"));
     }
   }
 

@@ -2,8 +2,11 @@
 
 import json
 import os
+import select
+import socket
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -43,11 +46,59 @@ def cost_in_lab(scenario: str, hosts: int) -> tuple[float, float]:
                         "--hosts", ",".join(entries), "--out", f"{folder}/run"])
 
 
+def relay(listener: socket.socket, agent_address: str) -> int:
+    """Forwards one controller's connection, and returns the bytes that the agent received."""
+    host, port = agent_address.rsplit(":", 1)
+    received = 0
+    with listener.accept()[0] as controller, socket.create_connection((host, int(port))) as agent:
+        while ready := select.select([controller, agent], [], [], 60)[0]:
+            source = ready[0]
+            try:
+                data = source.recv(1 << 16)
+                (agent if source is controller else controller).sendall(data)
+            except ConnectionError:
+                break
+            if not data:
+                break
+            received += len(data) if source is controller else 0
+    return received
+
+
+def control_bytes_in_run(hosts: int, rounds: int) -> int:
+    first, *others = os.environ["CROSSTALK_HOSTS"].split(",")[:hosts]
+    name, address = first.split("=")
+    with (socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool,
+          TemporaryDirectory() as folder):
+        listener.settimeout(60)
+        received = pool.submit(relay, listener, address)
+        entries = [f"{name}=127.0.0.1:{listener.getsockname()[1]}", *others]
+        run([CROSSTALK, "run", *SCENARIOS["ring"], "--set=plan.warmup=0s", "--set=plan.phase=100ms",
+             f"--set=plan.rounds={rounds}", "--hosts", ",".join(entries), "--out", f"{folder}/run"],
+            600)
+        return received.result()
+
+
+def control_bytes_in_phase(hosts: int) -> float:
+    """The difference between two runs leaves out what is sent only once, such as the plan."""
+    extra_phases = 5
+    return (control_bytes_in_run(hosts, 1 + extra_phases)
+            - control_bytes_in_run(hosts, 1)) / extra_phases
+
+
+def in_large_lab(task: str) -> str:
+    return run([BUILD / "crosstalk-lab", "--light", "--hosts", MANY, "--link", "none", "--",
+                sys.executable, "-B", __file__, task], 1800)
+
+
+def control_bytes() -> Runs:
+    many, few = json.loads(in_large_lab("control"))
+    return Runs([many], {f"itself, with {FEW} agents": [few]})
+
+
 @cache
 def costs(scenario: str) -> list[list[list[float]]]:
     """Returns each repeat's cost with many agents and with few. All share one lab."""
-    return list(json.loads(run([BUILD / "crosstalk-lab", "--light", "--hosts", MANY, "--link",
-                                "none", "--", sys.executable, "-B", __file__, scenario], 1800)))
+    return list(json.loads(in_large_lab(scenario)))
 
 
 def with_many_agents(scenario: str, place: int) -> Runs:
@@ -67,6 +118,11 @@ def soak() -> Runs:
         return interleave(partial(memory, 200), short, REPEATS)
 
 
+def measure_in_lab(task: str) -> object:
+    if task == "control":
+        return [control_bytes_in_phase(hosts) for hosts in (MANY, FEW)]
+    return [[cost_in_lab(task, hosts) for hosts in (MANY, FEW)] for _ in range(REPEATS)]
+
+
 if __name__ == "__main__":
-    print(json.dumps([[cost_in_lab(sys.argv[1], hosts) for hosts in (MANY, FEW)]
-                      for _ in range(REPEATS)]))
+    print(json.dumps(measure_in_lab(sys.argv[1])))

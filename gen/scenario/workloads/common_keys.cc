@@ -83,7 +83,10 @@ ChoiceParser<TransportKind> engine_choices() {
 TransportKind parse_engine(const std::string& text) { return engine_choices()(text); }
 
 WorkloadPlan default_workload(WorkloadKind kind) {
-  return {.name = std::string(name_of(kind)), .spec = default_spec_of(kind)};
+  return {.name = std::string(name_of(kind)),
+          .spec = default_spec_of(kind),
+          .threads_reason =
+              kind == WorkloadKind::probe ? ThreadsReason::given : ThreadsReason::not_chosen};
 }
 
 KeyTable common_keys(WorkloadPlan& workload) {
@@ -103,9 +106,22 @@ KeyTable common_keys(WorkloadPlan& workload) {
 }
 
 KeyTable load_keys(WorkloadPlan& workload) {
+  const auto read_threads = [&workload](const std::string& text) {
+    if (trim(text) == "auto") {
+      return;
+    }
+    try {
+      workload.threads = between(1U, kMaxThreadsPerRank)(text);
+    } catch (const Error& error) {
+      fail(R"({}, or write "auto")", error.what());
+    }
+    workload.threads_reason = ThreadsReason::given;
+  };
   return {
-      {"threads", into(workload.threads, between(1U, kMaxThreadsPerRank)),
-       "Threads per rank. They divide the rank's channels or connections among them."},
+      {"threads", with_text(read_threads),
+       "Threads per rank, from 1 to 64. They divide the rank's channels or connections among them. "
+       R"(With `"auto"`, crosstalk [chooses the number](workloads.md#threads).)",
+       R"(`"auto"`)"},
       {"expect_share", into(workload.expect_share, parse_share),
        "The share of its ceiling that the workload should get while the others run; see "
        "[Findings](findings.md)."},
