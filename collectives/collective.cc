@@ -49,6 +49,7 @@ class CollectiveThread : public Workload {
   Endpoint endpoint() const override { return transport_->endpoint(); }
   void set_peers(std::span<const Endpoint> ranks) override { transport_->set_peers(ranks); }
   void connect() override { transport_->connect(); }
+  std::size_t connections_made() const override { return transport_->connections_made(); }
   std::string describe_unconnected() const override { return transport_->describe_unconnected(); }
   Bytes bytes_received() const override { return executor_.bytes_received(); }
 

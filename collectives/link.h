@@ -108,6 +108,7 @@ class Transport : NonMovable {
   virtual void connect() = 0;
   virtual bool connected() const = 0;
   virtual std::string describe_unconnected() const = 0;
+  virtual std::size_t connections_made() const { return 0; }
 
   virtual SendLink& outbound(std::size_t link) = 0;
   virtual ReceiveLink& inbound(std::size_t link) = 0;

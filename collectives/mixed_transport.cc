@@ -71,6 +71,14 @@ class MixedTransport final : public Transport {
   void connect() override { call_each(&Transport::connect); }
   bool connected() const override { return std::ranges::all_of(parts_, &Transport::connected); }
 
+  std::size_t connections_made() const override {
+    std::size_t made = 0;
+    for (const auto& part : parts_) {
+      made += part->connections_made();
+    }
+    return made;
+  }
+
   std::string describe_unconnected() const override {
     const auto part = std::ranges::find(parts_, false, &Transport::connected);
     return part == parts_.end() ? "" : (*part)->describe_unconnected();

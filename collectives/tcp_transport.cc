@@ -27,6 +27,9 @@ class TcpTransport final : public Transport {
   void set_peers(std::span<const Endpoint> ranks) override { rendezvous_.set_peers(ranks); }
   void connect() override { rendezvous_.connect(); }
   bool connected() const override { return rendezvous_.complete(); }
+  std::size_t connections_made() const override {
+    return rendezvous_.handshake().authenticated_count();
+  }
   std::string describe_unconnected() const override {
     return rendezvous_.handshake().describe_unconnected();
   }

@@ -35,6 +35,7 @@ class Engine : NonMovable {
   virtual void connect() = 0;
   virtual bool connected() const = 0;
   virtual std::string describe_unconnected() const = 0;
+  virtual std::size_t connections_made() const { return 0; }
 
   virtual void send(std::size_t stream, Bytes bytes) = 0;
   // The bytes that the engine has not yet passed to the network or to the kernel.

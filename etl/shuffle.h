@@ -38,6 +38,7 @@ class Shuffle final : public Workload {
   Endpoint endpoint() const override { return engine_->endpoint(); }
   void set_peers(std::span<const Endpoint> ranks) override { engine_->set_peers(ranks); }
   void connect() override { engine_->connect(); }
+  std::size_t connections_made() const override { return engine_->connections_made(); }
   std::string describe_unconnected() const override { return engine_->describe_unconnected(); }
 
   void start(const Window& window) override;

@@ -140,6 +140,7 @@ class VerbsTransport final : public collectives::Transport {
 
   bool connected() const override { return pending_greetings_ == 0; }
 
+  std::size_t connections_made() const override { return greetings_ - pending_greetings_; }
   std::string describe_unconnected() const override {
     const auto end = std::ranges::find(
         ends_, false, [](const ConnectedEnd& each) { return each.link->connected(); });
@@ -244,6 +245,7 @@ class VerbsTransport final : public collectives::Transport {
   std::vector<std::unique_ptr<VerbsReceiveLink>> inbound_;
   std::vector<ConnectedEnd> ends_;
   std::size_t pending_greetings_;
+  std::size_t greetings_ = pending_greetings_;
 
   Window window_;
   Histogram message_times_;
@@ -259,6 +261,18 @@ std::unique_ptr<collectives::Transport> make_transport(const Device& device,
     return std::make_unique<VerbsTransport<true>>(device, assignment, links);
   }
   return std::make_unique<VerbsTransport<false>>(device, assignment, links);
+}
+
+std::map<std::uint32_t, Endpoint> split_endpoint(const Endpoint& endpoint) {
+  std::map<std::uint32_t, Endpoint> by_peer;
+  if (!endpoint.empty()) {
+    for (const QpInfo& qp_info : unpack_endpoint<QpInfo>(endpoint)) {
+      const Endpoint record = pack_endpoint<QpInfo>({&qp_info, 1});
+      Endpoint& part = by_peer[qp_info.link.peer];
+      part.insert(part.end(), record.begin(), record.end());
+    }
+  }
+  return by_peer;
 }
 
 }  // namespace crosstalk::rdma

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "collectives/link.h"
@@ -15,5 +16,9 @@ namespace crosstalk::rdma {
 std::unique_ptr<collectives::Transport> make_transport(const Device& device,
                                                        const Assignment& assignment,
                                                        const collectives::Schedule& schedule);
+
+// Divides such a transport's endpoint into the part that each peer needs. The key is the peer's
+// rank.
+std::map<std::uint32_t, Endpoint> split_endpoint(const Endpoint& endpoint);
 
 }  // namespace crosstalk::rdma

@@ -76,6 +76,7 @@ class Handshake {
   std::optional<std::size_t> admit(const Greeting& hello);
   Greeting answer(std::size_t stream) const;
 
+  std::size_t authenticated_count() const { return authenticated_count_; }
   bool complete() const { return authenticated_count_ == streams_.size(); }
   std::string describe_unconnected() const;
   // Returns text such as "the connection to gpu02 (198.51.100.2)".

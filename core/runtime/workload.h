@@ -74,6 +74,8 @@ class Workload : NonMovable {
   virtual void connect() = 0;
   // Describes the connections that are still missing, with the likely remedy.
   virtual std::string describe_unconnected() const = 0;
+  // A count that rises while connections are being made. It stays zero if there are only a few.
+  virtual std::size_t connections_made() const { return 0; }
 
   virtual void start(const Window& window) = 0;
   // Records unfinished samples as lower bounds, and begins to drain the load.

@@ -59,6 +59,7 @@ class StackEngine final : public Engine, private SocketOwner {
 
   bool connected() const override { return handshake_.complete(); }
 
+  std::size_t connections_made() const override { return handshake_.authenticated_count(); }
   std::string describe_unconnected() const override {
     const std::string problem = stack_->connection_problem();
     return problem.empty() ? handshake_.describe_unconnected()

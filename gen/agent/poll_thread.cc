@@ -114,6 +114,9 @@ bool PollThread::poll(Time now) {
   for (Member& member : members_) {
     current_ = &member;
     worked |= member.work->poll(now);
+    if (executed_ == Command::wait) {
+      member.connections_made.store(member.work->connections_made(), std::memory_order_relaxed);
+    }
     member.state.store(member.work->state(), std::memory_order_relaxed);
     member.received.store(member.work->bytes_received(), std::memory_order_relaxed);
   }

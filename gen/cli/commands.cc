@@ -137,7 +137,7 @@ ExitStatus run_scenario(const RunFlags& flags) {
   const Plan plan = scenario::resolve(input);
   const std::vector<NamedText> attachments = read_attachments(flags.record);
   if (flags.dry_run) {
-    std::cout << (flags.json ? analysis::plan_to_json(plan) + "\n"
+    std::cout << (flags.json ? analysis::plan_to_json(controller::dry_run_plan(plan)) + "\n"
                              : controller::plan_to_text(plan));
     std::cerr << (flags.json ? controller::warnings_text(plan) : "");
     return ExitStatus::success;

@@ -38,7 +38,7 @@ dscp = "CS1"
 # The shuffle uses one NIC of each host. The ring waits for its slowest NIC, so that is enough.
 # preset = "spark"          # imitates the connections and block sizes of "spark", "ray" or "dask"
 # connections = 4           # TCP connections to each peer
-# threads = 1               # cores on each host: about 3 for each 100 Gb/s of its link
+# threads = "auto"          # cores on each host: about 3 for each 100 Gb/s of its link
 # congestion = "cubic"      # or "dctcp", if the switches mark ECN
 # rate = "50G"              # the maximum rate at which each host sends
 

@@ -16,6 +16,7 @@
 #include "gen/discovery/capacity.h"
 #include "gen/discovery/make_plan.h"
 #include "gen/protocol/interrupt.h"
+#include "rdma/transport.h"
 
 namespace crosstalk::controller {
 namespace {
@@ -23,6 +24,30 @@ namespace {
 // The time allowed for Start to reach all agents, on top of the control network's measured delay.
 constexpr Nanos kStartLeadTime = 150ms;
 constexpr Nanos kSwitchPollPeriod = 5ms;
+
+// The endpoint of a rank of an RDMA all-to-all has queue pairs for every other rank.
+bool has_endpoints_for_all(const WorkloadPlan& workload, const protocol::Open& open) {
+  const CollectiveSpec* spec = workload.collective();
+  return spec != nullptr && spec->op == Op::alltoall && workload.uses_rdma() &&
+         open.path_check_peers == 0 && !open.phase.workloads.empty();
+}
+
+// Adds to each host's command only the queue pairs that connect to that host's ranks.
+void add_own_records(const WorkloadPlan& workload,
+                     const protocol::RankValue<protocol::Endpoints>& source,
+                     std::span<protocol::SetPeers> commands) {
+  std::map<std::uint32_t, protocol::Endpoints> by_host;
+  for (std::size_t thread = 0; thread < source.value.size(); ++thread) {
+    for (const auto& [peer, records] : rdma::split_endpoint(source.value[thread])) {
+      Endpoint& part = by_host.try_emplace(workload.ranks.at(peer).host, source.value.size())
+                           .first->second[thread];
+      part.insert(part.end(), records.begin(), records.end());
+    }
+  }
+  for (auto& [host, by_thread] : by_host) {
+    commands[host].endpoints.push_back({source.workload, source.rank, std::move(by_thread)});
+  }
+}
 
 }  // namespace
 
@@ -135,15 +160,23 @@ void RunCoordinator::connect(std::span<const protocol::Open> opens) {
   }
   auto replies = agents_.require<protocol::Opened>(kLocalWorkTimeout, "set up its buffers");
   std::map<protocol::RankId, protocol::Endpoints> endpoints;
+  std::vector<protocol::SetPeers> commands(opens.size());
   for (protocol::Opened& reply : replies) {
-    for (auto& [workload, rank, by_thread] : reply.endpoints) {
-      endpoints[{workload, rank}] = std::move(by_thread);
+    for (auto& source : reply.endpoints) {
+      if (const WorkloadPlan& workload = plan().workloads.at(source.workload);
+          has_endpoints_for_all(workload, opens.front())) {
+        add_own_records(workload, source, commands);
+      } else {
+        endpoints[{source.workload, source.rank}] = std::move(source.value);
+      }
     }
   }
   for (std::size_t host = 0; const protocol::Opened& reply : replies) {
-    protocol::SetPeers command;
+    protocol::SetPeers command = std::move(commands[host]);
     for (const protocol::RankId& peer : std::set(reply.peers.begin(), reply.peers.end())) {
-      command.endpoints.push_back({peer.workload, peer.rank, endpoints.at(peer)});
+      if (!has_endpoints_for_all(plan().workloads.at(peer.workload), opens.front())) {
+        command.endpoints.push_back({peer.workload, peer.rank, endpoints.at(peer)});
+      }
     }
     agents_.send(host++, command);
   }

@@ -10,17 +10,13 @@
 #include "core/net/handshake.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
-#include "gen/protocol/control_transport.h"
 
 namespace crosstalk::discovery {
 namespace {
 
-constexpr Bytes kEndpointBytesPerQueuePair = 72;
-
 // What the workloads so far need on one host.
 struct HostNeeds {
   Bytes memory = 0;
-  Bytes endpoint_bytes = 0;
   std::uint64_t sockets = 0;
   std::map<std::string, std::uint64_t> queue_pairs;  // By NIC.
 };
@@ -98,20 +94,10 @@ class CapacityCheck {
                fmt::format("at least {} of staging memory", format_size(needs.memory)),
                host_limit(format_size(limits_of(rank).memory)), "use fewer ranks or `channels`");
       }
-      if (!workload.uses_rdma()) {
+      if (workload.uses_rdma()) {
+        add_queue_pairs(workload, rank, links * spec.verbs.queue_pairs);
+      } else {
         add_sockets(workload, rank, links);
-        continue;
-      }
-      const std::uint64_t queue_pairs = links * spec.verbs.queue_pairs;
-      add_queue_pairs(workload, rank, queue_pairs);
-      // A host receives the whole endpoint of each peer once, however many of its ranks need it.
-      needs.endpoint_bytes +=
-          to_all ? (ring_size - local) * queue_pairs * kEndpointBytesPerQueuePair / local : 0;
-      if (needs.endpoint_bytes > protocol::kMaxFrameBytes) {
-        refuse(workload, rank,
-               fmt::format("a control message of at least {}", format_size(needs.endpoint_bytes)),
-               format_size(protocol::kMaxFrameBytes),
-               "use fewer ranks, `channels` or `queue_pairs`");
       }
     }
   }

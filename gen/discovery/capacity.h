@@ -9,7 +9,7 @@
 namespace crosstalk::discovery {
 
 // Throws, with the numbers, if the workloads together need more memory, queue pairs, completion
-// queue entries, open files or TCP ports than a host has, or too large a control message.
+// queue entries, open files or TCP ports than a host has.
 void require_capacity(const Plan& plan, const Testbed& testbed);
 
 }  // namespace crosstalk::discovery

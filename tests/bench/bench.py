@@ -41,6 +41,7 @@ ROWS = [
         partial(with_many_agents, "shuffle", SECONDS)),
     Row("scale-shuffle-memory", "MiB", Goal.at_most(100),
         partial(with_many_agents, "shuffle", MEBIBYTES)),
+    Row("scale-control-bytes", "bytes", Goal.at_most(1.2), scale_rows.control_bytes),
     Row("soak", "MiB", Goal.at_most(1.1), scale_rows.soak),
 ]
 

@@ -135,6 +135,7 @@ Json workload_json(const Plan& plan, const WorkloadPlan& workload, const Workloa
   Json json{{"kind", kind_name(workload)},
             {transport_key, transport_kind_name(workload)},
             {"clock", clock_name(workload)},
+            {"threads_reason", name_of(workload.threads_reason)},
             {"hosts", rank_names(plan, workload)}};
   if (const CollectiveSpec* spec = workload.collective()) {
     json["datatype"] = name_of(spec->datatype);

@@ -153,9 +153,6 @@ TEST_F(SizedPlan, APlanThatCannotFitIsRefusedWithTheNumbers) {
   limits = {};
   port.shared = true;
   EXPECT_THAT(refusal(kernel), AllOf(HasSubstr("5000 TCP source ports"), HasSubstr("3968")));
-  hosts = "h[1-200]";
-  EXPECT_THAT(refusal("[[collective]]\nop='alltoall'\nsize='200MiB'\nqueue_pairs=64"),
-              AllOf(HasSubstr("a control message"), HasSubstr("256 MiB")));
 }
 
 }  // namespace
