@@ -13,6 +13,7 @@
 #include "core/model/description.h"
 #include "core/model/shuffle_size.h"
 #include "core/model/thread_count.h"
+#include "core/model/volumes.h"
 #include "core/util/text.h"
 #include "gen/discovery/capacity.h"
 #include "gen/discovery/choose_threads.h"
@@ -76,6 +77,9 @@ std::string collective_details(const Plan& plan, const WorkloadPlan& workload,
                                const CollectiveSpec& spec) {
   std::string text =
       fmt::format("{}, up to {}", name_of(spec.datatype), count_of(spec.channels, "channel"));
+  if (spec.channels_per_nic && can_rotate(spec)) {
+    text += " per NIC";
+  }
   if (spec.transport == TransportKind::rdma) {
     text += fmt::format(" of {}, credits on {}",
                         spec.balance == Balance::ethereal

@@ -104,7 +104,7 @@ Plan FlowSession::requested_plan() {
                  .threads = transport == TransportKind::rdma
                                 ? 1
                                 : profile.threads.value_or(static_cast<std::uint32_t>(tcp_threads)),
-                 .spec = ShuffleSpec{.burst = kMaxMessage}},
+                 .spec = ShuffleSpec{.burst = kMaxMessage, .connections = 0}},
                 nics, transport);
   };
   add("roce", setup_.roce_dscp, setup_.options.transport);
