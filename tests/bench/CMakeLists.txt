@@ -6,6 +6,12 @@ endif()
 
 add_executable(ring-cost ring_cost.cc)
 target_link_libraries(ring-cost PRIVATE instant-verbs)
+add_executable(tcp-cost tcp_cost.cc instant_ports.cc)
+target_link_libraries(tcp-cost PRIVATE crosstalk::etl)
+get_source_file_property(dpdk_options ${PROJECT_SOURCE_DIR}/etl/dpdk/queue.cc
+                         TARGET_DIRECTORY crosstalk_etl COMPILE_OPTIONS)
+set_source_files_properties(instant_ports.cc PROPERTIES COMPILE_OPTIONS "${dpdk_options}"
+                                                        SKIP_UNITY_BUILD_INCLUSION ON)
 add_executable(reduce-speed reduce_speed.cc)
 target_link_libraries(reduce-speed PRIVATE crosstalk::collectives PkgConfig::highway)
 
@@ -18,4 +24,4 @@ target_compile_options(gloo-all-reduce PRIVATE -O3 -march=native)
 target_link_libraries(gloo-all-reduce PRIVATE ${gloo} Threads::Threads)
 
 add_custom_target(bench-programs DEPENDS ring-cost reduce-speed mpi-all-reduce gloo-all-reduce
-                                         simulated-run)
+                                         simulated-run tcp-cost)

@@ -9,17 +9,25 @@ import collective_rows
 import report_rows
 import scale_rows
 import shuffle_rows
+import tcp_cost_rows
 from comparison import Goal, Result, Row
 from sandbox import BenchError
 from scale_rows import MEBIBYTES, SECONDS, with_many_agents
 
 KIB, MIB = 1 << 10, 1 << 20
+# Each has a name, an MTU, whether it has TSO and LRO, and the target for its instructions.
+INSTANT_PORTS = [("1500", 1500, False, 250), ("9000", 9000, False, 500), ("tso", 1500, True, 3000)]
 
 ROWS = [
-    Row("dpdk-packets", "Mpps", Goal.at_least(0.6), shuffle_rows.beside_testpmd),
+    Row("dpdk-packets", "Mpps", Goal.at_least(0.9), shuffle_rows.beside_testpmd),
     Row("dpdk-1500", "Gb/s", Goal.at_least(2), partial(shuffle_rows.dpdk_beside_iperf, 1500)),
     Row("dpdk-9000", "Gb/s", Goal.at_least(4), partial(shuffle_rows.dpdk_beside_iperf, 9000)),
     Row("dpdk-connections", "Gb/s", Goal.at_least(0.7), shuffle_rows.many_connections),
+    *(Row(f"tcp-cost-{port}", "instructions", Goal.at_most(most),
+          partial(tcp_cost_rows.instructions, mtu, offloads))
+      for port, mtu, offloads, most in INSTANT_PORTS),
+    *(Row(f"tcp-{side}-{port}", "Gb/s", Goal(), partial(tcp_cost_rows.rate, side, mtu, offloads))
+      for side in ("sender", "receiver") for port, mtu, offloads, _ in INSTANT_PORTS),
     Row("kernel", "Gb/s", Goal.at_least(1.1), shuffle_rows.kernel_beside_iperf),
     Row("verbs-shaped", "Mb/s", Goal.at_least(0.97), partial(collective_rows.in_lab, "20Mb/s")),
     Row("verbs-unshaped", "Mb/s", Goal(), partial(collective_rows.in_lab, "none")),
