@@ -41,6 +41,26 @@ class ThreadRegistration : NonMovable {
   bool registered_;
 };
 
+// Such a buffer can go straight back to the pool, without rte_pktmbuf_free()'s work.
+bool is_plain(const rte_mbuf& buffer, const rte_mempool* pool) {
+  return buffer.pool == pool && buffer.nb_segs == 1 && rte_mbuf_refcnt_read(&buffer) == 1 &&
+         RTE_MBUF_DIRECT(&buffer);
+}
+
+std::byte* frame_in(const rte_mbuf& buffer) {
+  return static_cast<std::byte*>(buffer.buf_addr) + RTE_PKTMBUF_HEADROOM;
+}
+
+// Transmit buffers come from the pool as rte_mbuf_raw_alloc() returns them. This sets the fields
+// that an earlier frame, or the driver, may have changed.
+void describe_frame(rte_mbuf& buffer, std::size_t size) {
+  buffer.data_off = RTE_PKTMBUF_HEADROOM;
+  buffer.ol_flags = 0;
+  buffer.tx_offload = 0;
+  buffer.data_len = static_cast<std::uint16_t>(size);
+  buffer.pkt_len = static_cast<std::uint32_t>(size);
+}
+
 class Queue final : public tcp::Device {
  public:
   Queue(std::uint16_t port, std::uint16_t queue, const PortSpec& spec, const Setup& setup)
@@ -79,17 +99,26 @@ class Queue final : public tcp::Device {
   }
 
   std::span<const tcp::Frame> receive() override {
-    rte_pktmbuf_free_bulk(received_.data(), received_count_);
-    received_count_ = rte_eth_rx_burst(port_, queue_, received_.data(), kBatch);
-    for (std::size_t index = 0; index < received_count_; ++index) {
+    free_received();
+    const std::size_t count = rte_eth_rx_burst(port_, queue_, received_.data(), kBatch);
+    const rte_mempool* const pool = rx_pool_.get();
+    bool plain = true;
+    for (std::size_t index = 0; index < count; ++index) {
       const rte_mbuf& buffer = *received_[index];
       const auto* bytes = rte_pktmbuf_mtod(&buffer, const std::byte*);
       rte_prefetch0(bytes);
       rte_prefetch0(bytes + RTE_CACHE_LINE_SIZE);
-      frames_[index] = {
-          {bytes, buffer.data_len}, checksums_of(buffer), buffer.pkt_len - buffer.data_len};
+      if (is_plain(buffer, pool)) [[likely]] {
+        frames_[index] = {{bytes, buffer.data_len}, checksums_of(buffer), 0};
+      } else {
+        plain = false;
+        frames_[index] = {
+            {bytes, buffer.data_len}, checksums_of(buffer), buffer.pkt_len - buffer.data_len};
+      }
     }
-    return std::span{frames_}.first(received_count_);
+    received_count_ = static_cast<unsigned>(count);
+    received_are_plain_ = plain;
+    return std::span{frames_}.first(count);
   }
 
   std::size_t transmit_room() override {
@@ -97,22 +126,34 @@ class Queue final : public tcp::Device {
       transmit_pending();
     }
     if (spare_count_ < kBatch &&
-        rte_pktmbuf_alloc_bulk(tx_pool_.get(), &spares_[spare_count_], kBatch) == 0) {
+        rte_mempool_get_bulk(tx_pool_.get(), reinterpret_cast<void**>(&spares_[spare_count_]),
+                             kBatch) == 0) {
       spare_count_ += kBatch;
     }
     return ring_full_ ? 0 : std::min(spare_count_, unsent_.size() - unsent_count_);
   }
 
   std::span<std::byte> next_frame() override {
-    rte_mbuf* buffer = spares_[spare_count_ - 1];
-    return {rte_pktmbuf_mtod(buffer, std::byte*), rte_pktmbuf_tailroom(buffer)};
+    const rte_mbuf& buffer = *spares_[spare_count_ - 1];
+    return {frame_in(buffer), std::size_t{buffer.buf_len} - RTE_PKTMBUF_HEADROOM};
   }
 
   void send(std::size_t size) override {
     rte_mbuf* buffer = spares_[--spare_count_];
-    buffer->data_len = static_cast<std::uint16_t>(size);
-    buffer->pkt_len = buffer->data_len;
+    describe_frame(*buffer, size);
     unsent_[unsent_count_++] = buffer;
+  }
+
+  void send_frames(const tcp::FrameTemplate& frames, std::size_t count) override {
+    // The compiler can keep a local copy in registers, since writing a frame cannot change it.
+    tcp::FrameTemplate local = frames;
+    spare_count_ -= count;
+    rte_mbuf** unsent = unsent_.data() + std::exchange(unsent_count_, unsent_count_ + count);
+    for (rte_mbuf* buffer : std::span{spares_}.subspan(spare_count_, count)) {
+      local.write_next(frame_in(*buffer));
+      describe_frame(*buffer, local.frame_size());
+      *unsent++ = buffer;
+    }
   }
 
   bool supports_tso() const override { return zeros_ != nullptr; }
@@ -126,7 +167,9 @@ class Queue final : public tcp::Device {
     rte_pktmbuf_attach(payload, zeros_);
     payload->data_len = static_cast<std::uint16_t>(layout.size - layout.payload_offset);
     payload->pkt_len = payload->data_len;
-    rte_pktmbuf_chain(head, payload);
+    head->next = payload;
+    head->nb_segs = 2;
+    head->pkt_len += payload->data_len;
 
     head->ol_flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_TCP_SEG;
     head->tx_offload =
@@ -191,6 +234,15 @@ class Queue final : public tcp::Device {
     return pool;
   }
 
+  void free_received() {
+    if (!received_are_plain_) {
+      rte_pktmbuf_free_bulk(received_.data(), received_count_);
+    } else if (received_count_ > 0) {
+      rte_mempool_put_bulk(rx_pool_.get(), reinterpret_cast<void**>(received_.data()),
+                           received_count_);
+    }
+  }
+
   tcp::Checksums checksums_of(const rte_mbuf& buffer) const {
     // CKSUM_NONE marks an LRO frame: its data was verified, but its checksum field is not valid.
     const std::uint64_t checksum_status = buffer.ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK;
@@ -237,7 +289,8 @@ class Queue final : public tcp::Device {
 
   std::array<rte_mbuf*, kBatch> received_{};
   std::array<tcp::Frame, kBatch> frames_{};
-  std::uint16_t received_count_ = 0;
+  unsigned received_count_ = 0;
+  bool received_are_plain_ = true;
 
   std::array<rte_mbuf*, 2 * kBatch> spares_{};
   std::size_t spare_count_ = 0;

@@ -56,6 +56,13 @@ class Device : NonMovable {
   // The buffer in which to write the next frame. It holds zeros beyond kWrittenBytes.
   virtual std::span<std::byte> next_frame() = 0;
   virtual void send(std::size_t size) = 0;
+  // Sends the template's first `count` frames. A device overrides this to avoid two calls for each.
+  virtual void send_frames(const FrameTemplate& frames, std::size_t count) {
+    for (FrameTemplate next = frames; count > 0; --count) {
+      next.write_next(next_frame().data());
+      send(frames.frame_size());
+    }
+  }
 
   // With TSO the NIC cuts a large segment into frames, and the buffer holds only the headers.
   virtual bool supports_tso() const { return false; }

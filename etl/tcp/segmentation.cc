@@ -15,19 +15,17 @@ std::size_t send_segment(Device& device, const PacketAddresses& addresses, const
     return frames;
   }
 
-  Segment frame = segment;
-  frame.payload_size = segment.gso_size;
-  frame.flags &= static_cast<Flags>(~(kPsh | kFin));
-  const FrameTemplate frame_template(addresses, frame);
-  const SequenceSpace space(segment.sequence);
-  std::uint32_t sent = 0;
-  for (; segment.payload_size - sent > segment.gso_size; sent += segment.gso_size) {
-    device.send(frame_template.write(device.next_frame(), space.wrap(sent)));
+  // The last frame needs headers of its own if it is short, or has a flag that the others lack.
+  const bool last_differs =
+      frames * segment.gso_size != segment.payload_size || segment.has(kPsh | kFin);
+  device.send_frames(FrameTemplate(addresses, segment), frames - (last_differs ? 1 : 0));
+  if (last_differs) {
+    const std::uint32_t sent = (frames - 1) * segment.gso_size;
+    Segment last = segment;
+    last.sequence = SequenceSpace(segment.sequence).wrap(sent);
+    last.payload_size -= sent;
+    device.send(write_frame(device.next_frame(), addresses, last).size);
   }
-  frame.sequence = space.wrap(sent);
-  frame.payload_size = segment.payload_size - sent;
-  frame.flags = segment.flags;
-  device.send(write_frame(device.next_frame(), addresses, frame).size);
   return frames;
 }
 

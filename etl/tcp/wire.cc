@@ -1,11 +1,10 @@
 #include "etl/tcp/wire.h"
 
 #include <boost/endian/arithmetic.hpp>
-#include <boost/endian/conversion.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
+#include <utility>
 
 namespace crosstalk::etl::tcp {
 namespace {
@@ -18,6 +17,8 @@ constexpr std::uint16_t kArpType = 0x0806;
 constexpr std::uint16_t kVlanType = 0x8100;
 constexpr std::uint16_t kVlanBits = 0x0fff;
 constexpr std::uint8_t kEcnBits = 0x03;
+constexpr std::size_t kVersionAndIhl = 0x45;
+constexpr std::size_t kTtl = 64;
 constexpr std::uint8_t kTcpProtocol = 6;
 constexpr std::uint16_t kDontFragment = 0x4000;
 constexpr std::uint16_t kFragmentBits = 0x3fff;
@@ -59,14 +60,14 @@ struct ArpHeader {
 };
 
 struct IpHeader {
-  std::uint8_t version_and_ihl = 0x45;
+  std::uint8_t version_and_ihl;
   std::uint8_t tos;
   Big16 size;
-  Big16 identification = 0;  // Unused where nothing is fragmented (RFC 6864).
-  Big16 fragment = kDontFragment;
-  std::uint8_t ttl = 64;
-  std::uint8_t protocol = kTcpProtocol;
-  std::array<std::byte, 2> checksum{};
+  Big16 identification;
+  Big16 fragment;
+  std::uint8_t ttl;
+  std::uint8_t protocol;
+  std::array<std::byte, 2> checksum;
   Big32 from;
   Big32 to;
 };
@@ -79,16 +80,20 @@ struct TcpHeader {
   std::uint8_t data_offset;
   Flags flags;
   Big16 window;
-  std::array<std::byte, 2> checksum{};
-  Big16 urgent = 0;
+  std::array<std::byte, 2> checksum;
+  Big16 urgent;
 };
 
-struct PseudoHeader {
-  Big32 from;
-  Big32 to;
-  Big16 protocol;
-  Big16 size;
+// The options of nearly every segment: two NOPs and the timestamps (RFC 7323, appendix A).
+constexpr std::uint32_t kTimestampsPrefix = 0x0101080a;
+struct TimestampsOption {
+  Big32 prefix;
+  Big32 value;
+  Big32 echo;
 };
+
+// The compiler keeps this in one vector register.
+using Block [[gnu::vector_size(16)]] = std::uint64_t;
 
 static_assert(sizeof(EthernetHeader) == kEthernetBytes);
 static_assert(sizeof(IpHeader) + sizeof(TcpHeader) == kIpAndTcpBytes);
@@ -117,15 +122,22 @@ std::uint64_t add_words(std::span<const std::byte> bytes, std::uint64_t sum = 0)
   return sum;
 }
 
-std::uint16_t checksum_of(std::uint64_t sum) {
-  // Adding a word to itself, rotated by half, leaves the folded sum in its upper half.
-  const auto folded = static_cast<std::uint32_t>((sum + std::rotl(sum, 32)) >> 32);
-  return static_cast<std::uint16_t>(~((folded + std::rotl(folded, 16)) >> 16));
+// These two add numbers, so their sums have the opposite byte order to add_words().
+std::uint64_t pseudo_header_sum(Ipv4 from, Ipv4 to, std::size_t tcp_size) {
+  return std::uint64_t{from} + to + kTcpProtocol + tcp_size;
 }
 
-std::uint64_t pseudo_header_sum(const IpHeader& ip, std::size_t tcp_size) {
-  const PseudoHeader header{ip.from, ip.to, kTcpProtocol, static_cast<std::uint16_t>(tcp_size)};
-  return add_words(std::as_bytes(std::span{&header, 1}));
+std::uint16_t sum_of_numbers(std::span<const std::byte> bytes) {
+  return boost::endian::big_to_native(static_cast<std::uint16_t>(~checksum_of(add_words(bytes))));
+}
+
+bool has_valid_checksum(std::span<const std::byte> ip_header) {
+  std::uint64_t sum = 0;
+#pragma GCC unroll 5
+  for (std::size_t offset = 0; offset < sizeof(IpHeader); offset += 4) {
+    sum += load<std::uint32_t>(ip_header, offset);
+  }
+  return checksum_of(ip_header.size() == sizeof(IpHeader) ? sum : add_words(ip_header)) == 0;
 }
 
 void read_option(std::uint8_t kind, std::span<const std::byte> value, Segment& segment) {
@@ -147,6 +159,10 @@ void read_option(std::uint8_t kind, std::span<const std::byte> value, Segment& s
 }
 
 bool read_options(std::span<const std::byte> options, Segment& segment) {
+  if (options.size() == kTimestampsBytes && load<Big32>(options) == kTimestampsPrefix) {
+    segment.timestamps = {load<Big32>(options, 4), load<Big32>(options, 8)};
+    return true;
+  }
   while (!options.empty() && load<std::uint8_t>(options) != kEndOfOptions) {
     const auto kind = load<std::uint8_t>(options);
     if (kind == kNoOperation) {
@@ -189,7 +205,8 @@ class OptionWriter {
   std::size_t size_ = 0;
 };
 
-std::size_t write_options(std::span<std::byte> space, const Segment& segment) {
+[[gnu::noinline]] std::size_t write_any_options(std::span<std::byte> space,
+                                                const Segment& segment) {
   OptionWriter out(space);
   if (segment.mss) {
     out.begin(kMssOption, 2);
@@ -217,6 +234,22 @@ std::size_t write_options(std::span<std::byte> space, const Segment& segment) {
   return out.size();
 }
 
+struct WrittenOptions {
+  std::size_t size;
+  std::uint64_t sum;
+};
+
+WrittenOptions write_options(std::span<std::byte> space, const Segment& segment) {
+  if (segment.timestamps && segment.sacks.empty() && !segment.mss && !segment.window_scale &&
+      !segment.sack_permitted) {
+    const auto [value, echo] = *segment.timestamps;
+    store(space, 0, TimestampsOption{kTimestampsPrefix, value, echo});
+    return {kTimestampsBytes, std::uint64_t{kTimestampsPrefix} + value + echo};
+  }
+  const std::size_t size = write_any_options(space, segment);
+  return {size, sum_of_numbers(space.first(size))};
+}
+
 Packet parse_arp(std::span<const std::byte> bytes) {
   if (bytes.size() < sizeof(ArpHeader)) {
     return Unrelated{};
@@ -229,26 +262,26 @@ Packet parse_arp(std::span<const std::byte> bytes) {
 }
 
 // `size` is the segment's length. `bytes` may hold only its start.
-Packet parse_tcp(const EthernetHeader& ethernet, const IpHeader& ip,
+Packet parse_tcp(std::span<const std::byte> frame, const IpHeader& ip,
                  std::span<const std::byte> bytes, std::size_t size) {
   const auto header = load<TcpHeader>(bytes);
+  Packet packet(std::in_place_type<TcpPacket>,
+                PacketAddresses{load<Mac>(frame, offsetof(EthernetHeader, from)),
+                                load<Mac>(frame, offsetof(EthernetHeader, to)), ip.from, ip.to,
+                                header.from_port, header.to_port, static_cast<Dscp>(ip.tos >> 2)});
+  Segment& segment = std::get<TcpPacket>(packet).segment;
   const std::size_t header_size = 4 * (std::size_t{header.data_offset} >> 4);
-  if (header_size < sizeof header || header_size > bytes.size()) {
-    return Damaged{};
-  }
-  TcpPacket packet{
-      .addresses = {ethernet.from, ethernet.to, ip.from, ip.to, header.from_port, header.to_port,
-                    static_cast<Dscp>(ip.tos >> 2)},
-      .segment = {.sequence = Sequence{header.sequence.value()},
-                  .acknowledgement = Sequence{header.acknowledgement.value()},
-                  .flags = header.flags,
-                  .window = header.window,
-                  .ecn = static_cast<Ecn>(ip.tos & kEcnBits),
-                  .payload_size = static_cast<std::uint32_t>(size - header_size),
-                  .payload = bytes.subspan(header_size)},
-  };
-  if (!read_options(bytes.first(header_size).subspan(sizeof header), packet.segment)) {
-    return Damaged{};
+  if (header_size >= sizeof header && header_size <= bytes.size() &&
+      read_options(bytes.first(header_size).subspan(sizeof header), segment)) {
+    segment.sequence = Sequence{header.sequence.value()};
+    segment.acknowledgement = Sequence{header.acknowledgement.value()};
+    segment.flags = header.flags;
+    segment.window = header.window;
+    segment.ecn = static_cast<Ecn>(ip.tos & kEcnBits);
+    segment.payload_size = static_cast<std::uint32_t>(size - header_size);
+    segment.payload = bytes.subspan(header_size);
+  } else {
+    packet.emplace<Damaged>();
   }
   return packet;
 }
@@ -258,18 +291,17 @@ bool is_intact(const IpHeader& ip, std::span<const std::byte> tcp, std::size_t s
   if (frame.checksums == Checksums::good) {
     return tcp.size() + frame.chained_bytes >= size;
   }
-  const std::uint64_t pseudo_header = pseudo_header_sum(ip, size);
+  const std::uint64_t pseudo_header = pseudo_header_sum(ip.from, ip.to, size);
   // An unfinished checksum is the pseudo-header's sum alone.
   const auto unfinished = static_cast<std::uint16_t>(~checksum_of(pseudo_header));
   if (frame.checksums == Checksums::maybe_unfinished &&
-      load<std::uint16_t>(tcp, offsetof(TcpHeader, checksum)) == unfinished) {
+      load<Big16>(tcp, offsetof(TcpHeader, checksum)) == unfinished) {
     return true;
   }
-  return tcp.size() == size && checksum_of(add_words(tcp, pseudo_header)) == 0;
+  return tcp.size() == size && checksum_of(pseudo_header + sum_of_numbers(tcp)) == 0;
 }
 
-Packet parse_ip(const EthernetHeader& ethernet, std::span<const std::byte> bytes, Ipv4 own,
-                const Frame& frame) {
+Packet parse_ip(std::span<const std::byte> bytes, Ipv4 own, const Frame& frame) {
   if (bytes.size() < sizeof(IpHeader)) {
     return Unrelated{};
   }
@@ -280,12 +312,12 @@ Packet parse_ip(const EthernetHeader& ethernet, std::span<const std::byte> bytes
   const std::size_t header_size = 4 * (std::size_t{ip.version_and_ihl} & 0xf);
   bytes = bytes.first(std::min<std::size_t>(bytes.size(), ip.size));
   if (header_size < sizeof ip || bytes.size() < header_size + sizeof(TcpHeader) ||
-      (ip.fragment & kFragmentBits) != 0 || checksum_of(add_words(bytes.first(header_size))) != 0) {
+      (ip.fragment & kFragmentBits) != 0 || !has_valid_checksum(bytes.first(header_size))) {
     return Damaged{};
   }
   const auto tcp = bytes.subspan(header_size);
   const std::size_t size = ip.size - header_size;
-  return is_intact(ip, tcp, size, frame) ? parse_tcp(ethernet, ip, tcp, size) : Damaged{};
+  return is_intact(ip, tcp, size, frame) ? parse_tcp(frame.bytes, ip, tcp, size) : Damaged{};
 }
 
 std::size_t ip_offset_of(std::span<const std::byte> frame) {
@@ -300,40 +332,105 @@ struct MergeableHeaders {
   std::array<std::byte, kTimestampsBytes> options;
 };
 
-// Returns the headers as words, with the fields that differ between consecutive segments masked
-// out.
-auto constant_fields(std::span<const std::byte> headers) {
-  using Words = std::array<std::uint32_t, sizeof(MergeableHeaders) / 4>;
-  static constexpr Words kConstantBits{
-      0x0000ffff, 0xffff0000, 0x0000ffff, ~0U,
-      ~0U,  // IP.
-      ~0U,        0,          ~0U,        ~(std::uint32_t{kPsh} << 8),
-      0,          ~0U,        ~0U,        ~0U};
-  auto words = load<Words>(headers);
-  std::ranges::transform(words, kConstantBits, words.begin(), std::bit_and{});
-  return words;
+// The bytes that must be equal in frames that are merged. The offsets count from four bytes before
+// the IP header, so that the EtherType and a VLAN tag are included.
+class ConstantFields {
+ public:
+  static constexpr std::size_t kBeforeIp = 4;
+
+  explicit ConstantFields(std::span<const std::byte> headers)
+      : blocks_{load<Block>(headers, 0), load<Block>(headers, 16), load<Block>(headers, 32),
+                load<Block>(headers, kLast)} {}
+
+  bool operator==(const ConstantFields& other) const {
+    // The masks leave out IP's length, identification and checksum; the sequence number; and PSH,
+    // TCP's checksum and the urgent pointer. They are little-endian.
+    const Block differing =
+        ((blocks_[0] ^ other.blocks_[0]) & Block{0x0000ffff'ffffffff, 0x0000ffff'ffff0000}) |
+        ((blocks_[1] ^ other.blocks_[1]) & Block{~0ULL, 0x00000000'ffffffff}) |
+        ((blocks_[2] ^ other.blocks_[2]) & Block{~(std::uint64_t{kPsh} << 40), 0}) |
+        ((blocks_[3] ^ other.blocks_[3]) & Block{0xffffffff'00000000, ~0ULL});
+    return (differing[0] | differing[1]) == 0;
+  }
+
+ private:
+  static constexpr std::size_t kLast = kBeforeIp + sizeof(MergeableHeaders) - sizeof(Block);
+
+  std::array<Block, 4> blocks_;
+};
+
+std::span<std::byte> begin_frame(std::span<std::byte> frame, const Mac& to, const Mac& from,
+                                 std::uint16_t type, Vlan vlan, Dscp dscp) {
+  // For a single memset() GCC emits `rep stos`, which is slow to start.
+#pragma GCC unroll 8
+  for (std::size_t offset = 0; offset < kWrittenBytes; offset += sizeof(Block)) {
+    store(frame, offset, Block{});
+  }
+  store(frame, offsetof(EthernetHeader, to), to);
+  store(frame, offsetof(EthernetHeader, from), from);
+  if (vlan == kUntagged) {
+    store(frame, offsetof(EthernetHeader, type), Big16{type});
+    return frame.subspan(kEthernetBytes);
+  }
+  store(frame, offsetof(EthernetHeader, type), Big16{kVlanType});
+  store(frame, kEthernetBytes, VlanTag{static_cast<std::uint16_t>(dscp >> 3 << 13 | vlan), type});
+  return frame.subspan(kEthernetBytes + kVlanTagBytes);
 }
 
-std::span<std::byte> begin_frame(std::span<std::byte> frame, EthernetHeader header, Vlan vlan,
-                                 Dscp dscp) {
-  std::ranges::fill(frame.first(kWrittenBytes), std::byte{0});
-  if (vlan != kUntagged) {
-    store(frame, sizeof header,
-          VlanTag{static_cast<std::uint16_t>(dscp >> 3 << 13 | vlan), header.type});
-    header.type = kVlanType;
+// Writes the words of a header in network byte order, and returns their sum.
+template <typename... Words>
+std::uint64_t store_words(std::span<std::byte> header, Words... words) {
+  std::size_t offset = 0;
+  (store(header, std::exchange(offset, offset + 4), Big32{words}), ...);
+  return (std::uint64_t{words} + ...);
+}
+
+constexpr std::uint32_t word_of(std::size_t high, std::size_t low) {
+  return static_cast<std::uint32_t>(high << 16 | low);
+}
+
+// Writes one frame of `segment`, which has its own sequence number, flags and size.
+Layout write_part(std::span<std::byte> frame, const PacketAddresses& addresses,
+                  const Segment& segment, Sequence sequence, Flags flags,
+                  std::uint32_t payload_size) {
+  const auto ip_bytes = begin_frame(frame, addresses.to_mac, addresses.from_mac, kIpv4Type,
+                                    addresses.vlan, addresses.dscp);
+  const auto tcp_bytes = ip_bytes.subspan(sizeof(IpHeader));
+  const WrittenOptions options = write_options(tcp_bytes.subspan(sizeof(TcpHeader)), segment);
+  const std::size_t header_size = sizeof(TcpHeader) + options.size;
+  const std::size_t tcp_size = header_size + payload_size;
+
+  // The identification is unused where nothing is fragmented (RFC 6864).
+  const std::size_t tos = tos_byte(addresses.dscp) | static_cast<std::uint8_t>(segment.ecn);
+  const std::uint64_t ip_sum =
+      store_words(ip_bytes, word_of(kVersionAndIhl << 8 | tos, sizeof(IpHeader) + tcp_size),
+                  word_of(0, kDontFragment), word_of(kTtl << 8 | kTcpProtocol, 0), addresses.from,
+                  addresses.to);
+  store(ip_bytes, offsetof(IpHeader, checksum), Big16{checksum_of(ip_sum)});
+
+  std::uint64_t tcp_sum = pseudo_header_sum(addresses.from, addresses.to, tcp_size) + options.sum;
+  tcp_sum += store_words(tcp_bytes, word_of(addresses.from_port, addresses.to_port),
+                         static_cast<std::uint32_t>(sequence),
+                         static_cast<std::uint32_t>(segment.acknowledgement),
+                         word_of(header_size / 4 << 12 | flags, segment.window));
+  // The zeros that follow the payload's first bytes add nothing to the sum.
+  if (!segment.payload.empty()) {
+    std::ranges::copy(segment.payload, tcp_bytes.subspan(header_size).begin());
+    tcp_sum += sum_of_numbers(segment.payload);
   }
-  store(frame, 0, header);
-  return frame.subspan(sizeof header + (vlan != kUntagged ? sizeof(VlanTag) : 0));
+  store(tcp_bytes, offsetof(TcpHeader, checksum), Big16{checksum_of(tcp_sum)});
+  const std::size_t tcp_offset = frame.size() - tcp_bytes.size();
+  return {tcp_offset - sizeof(IpHeader), tcp_offset, tcp_offset + header_size,
+          std::max(tcp_offset + tcp_size, kMinFrameBytes)};
 }
 
 }  // namespace
 
-Packet parse_frame(const Frame& frame, Ipv4 own, Vlan vlan) {
+[[gnu::flatten]] Packet parse_frame(const Frame& frame, Ipv4 own, Vlan vlan) {
   if (frame.bytes.size() < kEthernetBytes + kVlanTagBytes) {
     return Unrelated{};
   }
-  const auto ethernet = load<EthernetHeader>(frame.bytes);
-  std::uint16_t type = ethernet.type;
+  std::uint16_t type = load<Big16>(frame.bytes, offsetof(EthernetHeader, type));
   // The NIC may have stripped the VLAN tag, so untagged frames are accepted too.
   if (type == kVlanType) {
     const auto tag = load<VlanTag>(frame.bytes, kEthernetBytes);
@@ -341,14 +438,15 @@ Packet parse_frame(const Frame& frame, Ipv4 own, Vlan vlan) {
   }
   const auto rest = frame.bytes.subspan(ip_offset_of(frame.bytes));
   if (type == kIpv4Type) {
-    return parse_ip(ethernet, rest, own, frame);
+    return parse_ip(rest, own, frame);
   }
   return type == kArpType ? parse_arp(rest) : Unrelated{};
 }
 
 std::size_t merge_following(std::span<const Frame> frames, Segment& segment) {
   // A shorter payload might hold only part of a greeting.
-  if (segment.payload_size < kWrittenBytes || (segment.flags & ~kEce) != kAck) {
+  if (frames.size() < 2 || segment.payload_size < kWrittenBytes ||
+      (segment.flags & ~kEce) != kAck) {
     return 0;
   }
   const std::span<const std::byte> first = frames.front().bytes;
@@ -356,90 +454,56 @@ std::size_t merge_following(std::span<const Frame> frames, Segment& segment) {
   if (segment.payload.data() != first.data() + ip_offset + sizeof(MergeableHeaders)) {
     return 0;
   }
-  const auto constant = constant_fields(first.subspan(ip_offset));
-  const auto type_and_tag = load<std::uint32_t>(first, ip_offset - 4);
-  std::size_t merged = 0;
-  for (const Frame& frame : frames.subspan(1)) {
-    if (frame.checksums != Checksums::good ||
-        frame.bytes.size() < ip_offset + sizeof(MergeableHeaders)) {
+  const std::size_t compared_from = ip_offset - ConstantFields::kBeforeIp;
+  const ConstantFields constant(first.subspan(compared_from));
+  const auto begin = static_cast<std::uint32_t>(segment.sequence);
+  std::uint32_t end = begin + segment.payload_size;
+  auto frame = frames.begin() + 1;
+  for (; frame != frames.end(); ++frame) {
+    if (frame->checksums != Checksums::good ||
+        frame->bytes.size() < ip_offset + sizeof(MergeableHeaders)) {
       break;
     }
-    const auto headers = frame.bytes.subspan(ip_offset);
+    const auto headers = frame->bytes.subspan(ip_offset);
     const std::size_t size = load<Big16>(headers, offsetof(IpHeader, size));
-    const Sequence sequence{
-        load<Big32>(headers, sizeof(IpHeader) + offsetof(TcpHeader, sequence)).value()};
-    if (sequence != SequenceSpace(segment.sequence).wrap(segment.payload_size) ||
-        size <= sizeof(MergeableHeaders) || size > headers.size() + frame.chained_bytes ||
-        load<std::uint32_t>(frame.bytes, ip_offset - 4) != type_and_tag ||
-        constant_fields(headers) != constant) {
+    if (load<Big32>(headers, sizeof(IpHeader) + offsetof(TcpHeader, sequence)) != end ||
+        size <= sizeof(MergeableHeaders) || size > headers.size() + frame->chained_bytes ||
+        ConstantFields(frame->bytes.subspan(compared_from)) != constant) {
       break;
     }
-    segment.payload_size += static_cast<std::uint32_t>(size - sizeof(MergeableHeaders));
-    ++merged;
+    end += static_cast<std::uint32_t>(size - sizeof(MergeableHeaders));
   }
-  return merged;
+  segment.payload_size = end - begin;
+  return static_cast<std::size_t>(frame - frames.begin()) - 1;
 }
 
-Layout write_frame(std::span<std::byte> frame, const PacketAddresses& addresses,
-                   const Segment& segment) {
-  const auto ip_bytes = begin_frame(frame, {addresses.to_mac, addresses.from_mac, kIpv4Type},
-                                    addresses.vlan, addresses.dscp);
-  const auto tcp_bytes = ip_bytes.subspan(sizeof(IpHeader));
-  const std::size_t header_size =
-      sizeof(TcpHeader) + write_options(tcp_bytes.subspan(sizeof(TcpHeader)), segment);
-  const std::size_t tcp_size = header_size + segment.payload_size;
-  std::ranges::copy(segment.payload, tcp_bytes.subspan(header_size).begin());
-
-  const IpHeader ip{.tos = static_cast<std::uint8_t>(tos_byte(addresses.dscp) |
-                                                     static_cast<std::uint8_t>(segment.ecn)),
-                    .size = static_cast<std::uint16_t>(sizeof(IpHeader) + tcp_size),
-                    .from = addresses.from,
-                    .to = addresses.to};
-  store(ip_bytes, 0, ip);
-  store(ip_bytes, offsetof(IpHeader, checksum), checksum_of(add_words(ip_bytes.first(sizeof ip))));
-
-  store(tcp_bytes, 0,
-        TcpHeader{.from_port = addresses.from_port,
-                  .to_port = addresses.to_port,
-                  .sequence = static_cast<std::uint32_t>(segment.sequence),
-                  .acknowledgement = static_cast<std::uint32_t>(segment.acknowledgement),
-                  .data_offset = static_cast<std::uint8_t>(header_size / 4 << 4),
-                  .flags = segment.flags,
-                  .window = segment.window});
-  // The zeros that follow add nothing to the sum.
-  const auto summed = tcp_bytes.first(header_size + segment.payload.size());
-  store(tcp_bytes, offsetof(TcpHeader, checksum),
-        checksum_of(add_words(summed, pseudo_header_sum(ip, tcp_size))));
-  const std::size_t tcp_offset = frame.size() - tcp_bytes.size();
-  return {tcp_offset - sizeof ip, tcp_offset, tcp_offset + header_size,
-          std::max(tcp_offset + tcp_size, kMinFrameBytes)};
+[[gnu::flatten]] Layout write_frame(std::span<std::byte> frame, const PacketAddresses& addresses,
+                                    const Segment& segment) {
+  return write_part(frame, addresses, segment, segment.sequence, segment.flags,
+                    segment.payload_size);
 }
 
-FrameTemplate::FrameTemplate(const PacketAddresses& addresses, Segment segment) {
-  segment.sequence = {};
-  layout_ = write_frame(head_, addresses, segment);
-  sum_ = static_cast<std::uint16_t>(
-      ~load<std::uint16_t>(head_, layout_.tcp_offset + offsetof(TcpHeader, checksum)));
-}
-
-std::size_t FrameTemplate::write(std::span<std::byte> frame, Sequence sequence) const {
-  const std::uint32_t on_wire = boost::endian::native_to_big(static_cast<std::uint32_t>(sequence));
-  store(frame, 0, head_);
-  store(frame, layout_.tcp_offset + offsetof(TcpHeader, sequence), on_wire);
-  store(frame, layout_.tcp_offset + offsetof(TcpHeader, checksum),
-        checksum_of(std::uint64_t{sum_} + on_wire));
-  return layout_.size;
+[[gnu::flatten]] FrameTemplate::FrameTemplate(const PacketAddresses& addresses,
+                                              const Segment& segment)
+    : sequence_(static_cast<std::uint32_t>(segment.sequence)), payload_size_(segment.gso_size) {
+  static_assert(kSequenceOffset == offsetof(TcpHeader, sequence) &&
+                kChecksumOffset == offsetof(TcpHeader, checksum));
+  const Layout layout =
+      write_part(head_, addresses, segment, Sequence{},
+                 segment.flags & static_cast<Flags>(~(kPsh | kFin)), payload_size_);
+  tcp_offset_ = layout.tcp_offset;
+  frame_size_ = layout.size;
+  sum_ = static_cast<std::uint16_t>(~load<std::uint16_t>(head_, tcp_offset_ + kChecksumOffset));
 }
 
 std::size_t write_frame(std::span<std::byte> frame, const ArpPacket& arp, Vlan vlan) {
-  store(
-      begin_frame(frame, {arp.request ? kBroadcast : arp.to_mac, arp.from_mac, kArpType}, vlan, 0),
-      0,
-      ArpHeader{.operation = arp.request ? kArpRequest : kArpReply,
-                .from_mac = arp.from_mac,
-                .from = arp.from,
-                .to_mac = arp.to_mac,
-                .to = arp.to});
+  store(begin_frame(frame, arp.request ? kBroadcast : arp.to_mac, arp.from_mac, kArpType, vlan, 0),
+        0,
+        ArpHeader{.operation = arp.request ? kArpRequest : kArpReply,
+                  .from_mac = arp.from_mac,
+                  .from = arp.from,
+                  .to_mac = arp.to_mac,
+                  .to = arp.to});
   return kMinFrameBytes;
 }
 

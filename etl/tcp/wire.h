@@ -1,7 +1,11 @@
 #pragma once
 
+#include <boost/endian/conversion.hpp>
+
 #include <array>
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <variant>
 
@@ -38,6 +42,9 @@ struct PacketAddresses {
 };
 
 struct TcpPacket {
+  // Aggregate initialization would first clear the whole segment, for every received packet.
+  explicit TcpPacket(const PacketAddresses& parsed) : addresses(parsed) {}
+
   PacketAddresses addresses;
   Segment segment;
 };
@@ -95,18 +102,41 @@ Layout write_frame(std::span<std::byte> frame, const PacketAddresses& addresses,
 // Returns the frame's size.
 std::size_t write_frame(std::span<std::byte> frame, const ArpPacket& arp, Vlan vlan);
 
-// Writes frames that differ only in their sequence number, by copying prebuilt headers and updating
-// the checksum.
+// Folds and complements a sum of words (RFC 1071). The result has the byte order of those words.
+constexpr std::uint16_t checksum_of(std::uint64_t sum) {
+  // Adding a word to itself, rotated by half, leaves the folded sum in its upper half.
+  const auto folded = static_cast<std::uint32_t>((sum + std::rotl(sum, 32)) >> 32);
+  return static_cast<std::uint16_t>(~((folded + std::rotl(folded, 16)) >> 16));
+}
+
+// Writes the full frames of a large segment, by copying prebuilt headers and updating the sequence
+// number and the checksum. Each has `gso_size` bytes of payload, and neither PSH nor FIN.
 class FrameTemplate {
  public:
-  FrameTemplate(const PacketAddresses& addresses, Segment segment);
+  FrameTemplate(const PacketAddresses& addresses, const Segment& segment);
 
-  std::size_t write(std::span<std::byte> frame, Sequence sequence) const;
+  std::size_t frame_size() const { return frame_size_; }
+
+  // Writes kWrittenBytes of the next frame.
+  void write_next(std::byte* frame) {
+    const std::uint32_t on_wire = boost::endian::native_to_big(sequence_);
+    const std::uint16_t checksum = checksum_of(sum_ + on_wire);
+    std::memcpy(frame, head_.data(), head_.size());
+    std::memcpy(frame + tcp_offset_ + kSequenceOffset, &on_wire, sizeof on_wire);
+    std::memcpy(frame + tcp_offset_ + kChecksumOffset, &checksum, sizeof checksum);
+    sequence_ += payload_size_;
+  }
 
  private:
-  alignas(kWrittenBytes) std::array<std::byte, kWrittenBytes> head_;
-  Layout layout_;
-  std::uint16_t sum_;  // The checksum's sum for a sequence number of zero.
+  static constexpr std::size_t kSequenceOffset = 4;
+  static constexpr std::size_t kChecksumOffset = 16;
+
+  std::array<std::byte, kWrittenBytes> head_;
+  std::size_t tcp_offset_;
+  std::size_t frame_size_;
+  std::uint64_t sum_;  // The checksum's sum for a sequence number of zero.
+  std::uint32_t sequence_;
+  std::uint32_t payload_size_;
 };
 
 }  // namespace crosstalk::etl::tcp

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "etl/tcp/range_set.h"
+#include "etl/tcp/segmentation.h"
 
 namespace crosstalk::etl::tcp {
 namespace {
@@ -96,15 +97,42 @@ TEST(Wire, SegmentsThatTheKernelMergedCountInFullOnAPacketSocketOnly) {
   EXPECT_TRUE(std::holds_alternative<Damaged>(parse_frame({frame}, kAddresses.to)));
 }
 
-RC_GTEST_PROP(Wire, AFrameFromATemplateEqualsOneWrittenInFull,
+// It keeps the frames that are sent.
+class RecordingDevice final : public Device {
+ public:
+  const Identity& identity() const override { return identity_; }
+  std::span<const Frame> receive() override { return {}; }
+  std::size_t transmit_room() override { return kBatch; }
+  std::span<std::byte> next_frame() override { return buffer_; }
+  void send(std::size_t size) override { sent.emplace_back(buffer_.data(), buffer_.data() + size); }
+  bool flush(Time /*now*/) override { return false; }
+  std::int64_t ring_drops() const override { return 0; }
+
+  std::vector<std::vector<std::byte>> sent;
+
+ private:
+  Identity identity_;
+  std::array<std::byte, 2048> buffer_{};
+};
+
+RC_GTEST_PROP(Wire, ALargeSegmentIsCutIntoFramesThatEqualOnesWrittenInFull,
               (std::uint32_t sequence, std::uint32_t timestamp)) {
-  const Segment segment{.sequence = Sequence{sequence},
-                        .flags = kAck,
-                        .timestamps = Timestamps{timestamp, 1},
-                        .payload_size = 1448};
-  std::vector<std::byte> from_template(2048);
-  from_template.resize(FrameTemplate(kAddresses, segment).write(from_template, segment.sequence));
-  RC_ASSERT((from_template == frame_of(segment)));
+  const Segment segment{
+      .sequence = Sequence{sequence},
+      .flags = *rc::gen::element(kAck, Flags{kAck | kPsh}, Flags{kAck | kFin | kEce}),
+      .timestamps = Timestamps{timestamp, 1},
+      .payload_size = *rc::gen::element(2001U, 2999U, 3000U),
+      .gso_size = 1000};
+  RecordingDevice device;
+  RC_ASSERT(send_segment(device, kAddresses, segment) == 3U);
+  RC_ASSERT(device.sent.size() == 3U);
+  for (std::uint32_t index = 0; index < 3; ++index) {
+    Segment part = segment;
+    part.sequence = Sequence{sequence + 1000 * index};
+    part.payload_size = std::min(1000U, segment.payload_size - 1000 * index);
+    part.flags &= index < 2 ? kAck | kEce : 0xff;
+    RC_ASSERT((device.sent[index] == frame_of(part)));
+  }
 }
 
 TEST(Wire, ATagHasItsVlanAndTheClassOfItsDscp) {
@@ -143,10 +171,11 @@ TEST(Wire, OnlyConsecutiveFramesWithEqualHeadersAreMerged) {
   // These are IP's length, identification and checksum, and TCP's checksum and urgent pointer.
   const std::set<std::size_t> free_to_differ{16, 17, 18, 19, 24, 25, 50, 51, 52, 53};
   for (std::size_t index = 12; index < 66; ++index) {
-    auto changed = second;
-    changed[index] ^= std::byte{1};
-    if (!free_to_differ.contains(index)) {
-      EXPECT_EQ(merged_with({changed, Checksums::good}), 1000U) << index;
+    for (int bit = 0; bit < 8 && !free_to_differ.contains(index); ++bit) {
+      auto changed = second;
+      changed[index] ^= std::byte{1} << bit;
+      const bool push = index == 47 && 1 << bit == kPsh;
+      EXPECT_EQ(merged_with({changed, Checksums::good}), push ? 2000U : 1000U) << index;
     }
   }
 }
