@@ -93,16 +93,18 @@ class Stack : NonMovable {
   void resolve_hops();
 
   std::size_t receive(Time now);
-  // Processes the first frame and any that merge with it. Returns how many frames it consumed.
-  std::size_t process_frames(std::span<const Frame> frames, Time now);
-  void on_arp(const ArpPacket& arp, const Frame& frame);
+  // Processes the first frame and any that merge with it. Returns how many frames it consumed. This
+  // and send_next_segment() run for every segment, so each is compiled as one function.
+  [[gnu::flatten, gnu::noinline]] std::size_t process_frames(std::span<const Frame> frames,
+                                                             Time now);
+  [[gnu::noinline]] void on_arp(const ArpPacket& arp, const Frame& frame);
   void on_segment(Socket& socket, const Segment& segment, Time now);
-  void on_unmatched(const TcpPacket& packet, const Frame& frame);
+  [[gnu::noinline]] void on_unmatched(const TcpPacket& packet, const Frame& frame);
 
   void run_timers(Time now);
   std::size_t transmit(Time now);
   // Returns the number of frames sent.
-  std::size_t send_next_segment(Socket& socket, Time now);
+  [[gnu::flatten, gnu::noinline]] std::size_t send_next_segment(Socket& socket, Time now);
 
   Device& device_;
   const Identity identity_;
