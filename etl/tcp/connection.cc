@@ -285,11 +285,11 @@ Segment Connection::make_syn(Time now) {
 }
 
 Segment Connection::make_acknowledgement(Time now) {
-  Segment segment{
-      .sequence = send_space_.wrap(sender_.next()),
-      .acknowledgement = receive_space_.wrap(receiver_.next()),
-      .flags = kAck,
-      .window = static_cast<std::uint16_t>(window() >> (window_scaling_ ? kWindowScale : 0))};
+  Segment segment;  // Aggregate initialization would first clear all of it, which is slower.
+  segment.sequence = send_space_.wrap(sender_.next());
+  segment.acknowledgement = receive_space_.wrap(receiver_.next());
+  segment.flags = kAck;
+  segment.window = static_cast<std::uint16_t>(window() >> (window_scaling_ ? kWindowScale : 0));
   if (ecn_) {
     segment.flags = ecn_echo_.ece() ? kAck | kEce : kAck;
     // As in Linux, DCTCP makes every packet ECN-capable.

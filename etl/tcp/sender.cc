@@ -150,6 +150,12 @@ void Sender::on_acknowledgement(const Acknowledgement& acknowledgement, Time now
   if (acknowledgement.cumulative < acknowledged_) {
     return;
   }
+  // With nothing outstanding, only the window can change. This is so for nearly all received data.
+  if (acknowledged_ == next_ && mode_ == Mode::open && !acknowledgement.ece &&
+      acknowledgement.window > 0) {
+    window_end_ = acknowledged_ + acknowledgement.window;
+    return;
+  }
   const bool advanced = acknowledgement.cumulative > acknowledged_;
   Scoreboard::Delivery delivery;
   if (advanced) {
