@@ -5,9 +5,10 @@
 namespace crosstalk::etl::tcp {
 namespace {
 
-// This is the largest window that Linux advertises by default.
-constexpr Position kReceiveWindow = 6 * kMiB;
-constexpr std::uint8_t kWindowScale = 7;
+// A round trip of 50 us holds 5 MB at 800 Gb/s. The rest allows for the time that data and ACKs
+// wait in the transmit rings.
+constexpr Position kReceiveWindow = 16 * kMiB;
+constexpr std::uint8_t kWindowScale = 9;
 constexpr Position kUnscaledWindow = 65535;
 constexpr std::uint8_t kMaxWindowScale = 14;
 

@@ -65,8 +65,10 @@ void Sender::pace(Position bytes, Time now) {
     return;
   }
   const Nanos duration{static_cast<std::int64_t>(static_cast<double>(bytes) / pacing_rate())};
-  // A late send may catch up by at most half of its own duration.
-  paced_until_ = std::max(paced_until_, now - duration / 2) + duration;
+  // A late send may catch up by half of its own duration. Above 50 Gb/s that is less than the rest
+  // between polls, so it may also catch up on one rest, and on as much again for the poll itself.
+  const Nanos catch_up = std::max(duration / 2, 2 * kMinPollInterval);
+  paced_until_ = std::max(paced_until_, now - catch_up) + duration;
 }
 
 Time Sender::next_sending() const {

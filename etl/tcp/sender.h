@@ -9,6 +9,11 @@
 
 namespace crosstalk::etl::tcp {
 
+// After a poll that finished all its work, the stack waits this long, as under interrupt
+// moderation. Larger batches then share a poll's fixed cost, and the time spent working shows how
+// much of the core is left.
+inline constexpr Nanos kMinPollInterval = 5us;
+
 // Timestamps tick in milliseconds.
 constexpr std::uint32_t timestamp_of(Time time) {
   return static_cast<std::uint32_t>(time.time_since_epoch() / 1ms);

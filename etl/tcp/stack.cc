@@ -12,10 +12,6 @@ namespace {
 constexpr Nanos kTimerTick = 1ms;
 // After this many frames the receive queue is read again.
 constexpr std::size_t kFramesPerPoll = 128;
-// After a poll that finished all its work, the next one waits this long, as under interrupt
-// moderation. Larger batches then share a poll's fixed cost, and the time spent working shows how
-// much of the core is left.
-constexpr Nanos kMinPollInterval = 5us;
 // Sockets are never freed, so their number must be limited against a SYN flood.
 constexpr std::size_t kMaxSockets = 1 << 18;
 
