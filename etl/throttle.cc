@@ -13,7 +13,7 @@ constexpr double kMinQuantum = 4 * kKiB;
 constexpr double kMaxQuantum = 256 * kKiB;
 // A thread that was descheduled may catch up on at most this much sending time.
 constexpr Nanos kMaxCatchUp = 20ms;
-constexpr Nanos kStalledRetryDelay = 100us;
+constexpr Nanos kMaxRetryDelay = 100us;
 constexpr int kMaxReleasesPerPoll = 16;
 
 }  // namespace
@@ -39,13 +39,16 @@ void Throttle::hold(std::size_t stream, Bytes bytes, Time now) {
   reserve_quantum(now);
 }
 
+Nanos Throttle::time_for(Bytes bytes) const {
+  return Nanos{std::llround(static_cast<double>(bytes) * nanos_per_byte_)};
+}
+
 Bytes Throttle::overflow() const { return std::max(shared_.buffered(), capacity_) - capacity_; }
 
 void Throttle::reserve_quantum(Time now) {
   if (reserved_ == 0 && !waiting_.empty()) {
     reserved_ = std::min(held_[waiting_.front()], quantum_);
-    const Nanos length{std::llround(static_cast<double>(reserved_) * nanos_per_byte_)};
-    reserved_at_ = shared_.reserve(now - kMaxCatchUp, length);
+    reserved_at_ = shared_.reserve(now - kMaxCatchUp, time_for(reserved_));
   }
 }
 
@@ -72,7 +75,8 @@ bool Throttle::release(Engine& engine, Time now) {
     }
     reserve_quantum(now);
   }
-  retry_at_ = released ? now : now + kStalledRetryDelay;
+  // A stalled connection holds little more than a quantum, and must not run out before the retry.
+  retry_at_ = released ? now : now + std::min(time_for(quantum_), kMaxRetryDelay);
   return released;
 }
 

@@ -28,6 +28,7 @@ class Throttle {
   Bytes spilled() const { return spilled_; }
 
  private:
+  Nanos time_for(Bytes bytes) const;
   Bytes overflow() const;
   void reserve_quantum(Time now);
   bool release_to(std::size_t stream, Engine& engine, Time now);
