@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/runtime/workload.h"
+#include "core/util/random.h"
 
 namespace crosstalk::etl {
 
@@ -22,6 +23,10 @@ class InFlightLimiter {
 
   // The stream must not already be in the queue.
   void enqueue(std::size_t stream) { waiting_.push_back(stream); }
+  void enqueue_anywhere(std::size_t stream, Random& random) {
+    const auto place = static_cast<std::ptrdiff_t>(random.below(waiting_.size() + 1));
+    waiting_.insert(waiting_.begin() + place, stream);
+  }
 
   // Dequeues and returns the first stream if its next block fits within the limit. `size_of`
   // returns the size of a stream's next block.

@@ -29,7 +29,7 @@ Shuffle::Shuffle(Assignment assignment, Pattern pattern, std::unique_ptr<Engine>
       clock_(std::move(clock)),
       tracker_(std::move(tracker)),
       sender_(assignment_, pattern_, *engine_, *tracker_),
-      receiver_(assignment_.workload, pattern_, *engine_) {
+      receiver_(assignment_, pattern_, *engine_) {
   if (assignment_.thread == 0 && assignment_.workload.ranks[assignment_.rank].sends) {
     bursts_.emplace(assignment_);
   }

@@ -23,6 +23,7 @@ namespace crosstalk::etl {
 //                                         block      ---->
 //                                                    <----  confirmation   once for each part
 //
+// The offer of a part follows the last block of the previous part at once, if its burst has begun.
 // Several blocks may be outstanding, up to `bytes_in_flight`. The sender enforces that limit in
 // push mode, and the receiver in pull mode. A burst ends when all of its parts are confirmed. After
 // the last burst the sender closes its direction, and the receiver then closes the other.

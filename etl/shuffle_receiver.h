@@ -11,7 +11,7 @@ namespace crosstalk::etl {
 // constructor's arguments must outlive it.
 class ShuffleReceiver : NonMovable {
  public:
-  ShuffleReceiver(const WorkloadPlan& workload, const Pattern& pattern, Engine& engine);
+  ShuffleReceiver(const Assignment& assignment, const Pattern& pattern, Engine& engine);
 
   // Handles received bytes, and returns how many of them were payload.
   Bytes on_data(std::size_t stream, Bytes bytes);
@@ -35,6 +35,7 @@ class ShuffleReceiver : NonMovable {
   bool pull_mode_;
   std::vector<Stream> streams_;
   InFlightLimiter limiter_;
+  Random random_;
 };
 
 }  // namespace crosstalk::etl

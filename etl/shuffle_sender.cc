@@ -111,18 +111,21 @@ bool ShuffleSender::on_push_reply(Stream& stream, Time now) {
 
 bool ShuffleSender::on_pull_reply(std::size_t stream, Time now) {
   Stream& state = streams_[stream];
+  // The reply is a request while the part has unsent blocks, and after that its confirmation.
+  if (state.unsent.burst() != state.unconfirmed.burst()) {
+    confirm_part(state.unconfirmed.burst(), now);
+    state.unconfirmed = state.unsent;
+    return true;
+  }
   if (!state.scheduled) {
     return false;
   }
-  // The reply is a request while the part has unsent blocks, and after that its confirmation.
-  if (state.unsent.burst() == state.unconfirmed.burst()) {
-    send_block(stream, now);
-    return true;
+  const bool ends_part = state.unsent.ends_part();
+  send_block(stream, now);
+  if (ends_part) {
+    state.scheduled = false;
+    schedule_stream(stream);
   }
-  confirm_part(state.unconfirmed.burst(), now);
-  state.unconfirmed = state.unsent;
-  state.scheduled = false;
-  schedule_stream(stream);
   return true;
 }
 

@@ -28,7 +28,8 @@ class ShuffleSender : NonMovable {
   struct Stream {
     BlockCursor unsent;
     BlockCursor unconfirmed;
-    // In push mode, the stream is queued in the limiter. In pull mode, its part has been offered.
+    // In push mode, the stream is queued in the limiter. In pull mode, the part that holds its next
+    // unsent block has been offered.
     bool scheduled = false;
   };
 
