@@ -70,3 +70,7 @@ add_executable(verdict-campaign campaign/interval_coverage_test.cc campaign/link
                                 campaign/verdicts_test.cc)
 set_target_properties(verdict-campaign PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(verdict-campaign PRIVATE modelled-run simulated-fabric GTest::gtest_main)
+
+# It simulates tens of millions of frames, so it needs an optimised build too.
+add_executable(tcp-line-rate line_rate/tcp_test.cc)
+target_link_libraries(tcp-line-rate PRIVATE crosstalk::etl GTest::gtest_main)
