@@ -46,10 +46,12 @@ Executor::Executor(Schedule schedule, Transport& transport, Payload payload)
 
 void Executor::begin(const ExchangeCommand& command) {
   command_ = command;
-  flags_ = command.flags;
+  flag_bits_ = ImmData(0, command.flags).word();
   running_ = routines_[command.routine];
   for (Cursor& cursor : running_) {
     cursor.next = cursor.first;
+    cursor.relays =
+        !command.sums && cursor.only_inbound != nullptr && cursor.only_outbound != nullptr;
   }
   unfinished_programs_ = running_.size();
 }
@@ -68,59 +70,63 @@ bool Executor::is_ready(const Step& step) const {
   return true;
 }
 
+inline void Executor::receive(const Step& step, ReceiveLink& link) {
+  const ImmData imm_data = link.release();
+  // If the size is right, only the flags remain.
+  const ImmData difference(imm_data.word() ^ static_cast<std::uint32_t>(step.size));
+  if (difference.size() != 0) {
+    fail_on_size(step, link, imm_data);
+  }
+  flag_bits_ |= difference.word();
+  bytes_received_ += step.size;
+}
+
 void Executor::transfer_messages(const Step& step) {
   for (const auto link : step.from) {
-    const ImmData imm_data = inbound_[link]->release();
-    if (imm_data.size() != step.size) {
-      fail_on_size(step, link, imm_data);
-    }
-    flags_ |= imm_data.flags();
-    bytes_received_ += step.size;
+    receive(step, *inbound_[link]);
   }
   for (const auto link : step.to) {
     outbound_[link]->send(
-        {step.size, schedule_.sync_policy.forwards_next_iteration ? command_.flags : flags_});
+        {step.size, schedule_.sync_policy.forwards_next_iteration ? command_.flags : flags()});
     bytes_sent_ += step.size;
   }
 }
 
-void Executor::fail_on_size(const Step& step, std::size_t link, ImmData imm_data) const {
+void Executor::fail_on_size(const Step& step, const ReceiveLink& link, ImmData imm_data) const {
+  const auto number = std::ranges::find(inbound_, &link) - inbound_.begin();
   fail(
       "rank {} sent {} bytes where {} were expected; the path damages data, so check the NICs, "
       "cables and switches between the two ranks",
-      schedule_.inbound[link].peer, imm_data.size(), step.size);
+      schedule_.inbound[number].peer, imm_data.size(), step.size);
 }
 
 // The fast path, for one link each way and no sums. It is run_steps() without the loops over links.
-// A timed iteration of a ring runs this for every message.
-const Step* Executor::run_relay_steps(const Cursor& cursor) {
+// A timed iteration of a ring runs this for every message. A step that does not send must receive.
+[[gnu::always_inline]] inline const Step* Executor::run_relay_steps(const Cursor& cursor) {
   ReceiveLink& inbound = *cursor.only_inbound;
   SendLink& outbound = *cursor.only_outbound;
   const Step* const end = cursor.end;
   const Step* step = cursor.next;
-  ControlFlags flags = flags_;
   for (; step != end; ++step) {
-    const bool sends = !step->to.empty();
-    if (sends && !outbound.may_send()) {
+    if (step->to.empty()) {
+      if (!inbound.has_message()) {
+        break;
+      }
+      receive(*step, inbound);
+      continue;
+    }
+    if (!outbound.may_send()) {
       break;
     }
     if (!step->from.empty()) {
       if (!inbound.has_message()) {
         break;
       }
-      const ImmData imm_data = inbound.release();
-      if (imm_data.size() != step->size) {
-        fail_on_size(*step, step->from[0], imm_data);
-      }
-      flags |= imm_data.flags();
-      bytes_received_ += step->size;
+      receive(*step, inbound);
     }
-    if (sends) {
-      outbound.send({step->size, flags});
-      bytes_sent_ += step->size;
-    }
+    outbound.send(ImmData(flag_bits_ | static_cast<std::uint32_t>(step->size)));
+    bytes_sent_ += step->size;
   }
-  flags_ = flags;
   return step;
 }
 
@@ -139,9 +145,7 @@ const Step* Executor::run_steps(const Cursor& cursor) {
 bool Executor::advance() {
   bool progressed = false;
   for (Cursor& cursor : running_) {
-    const bool use_fast_path =
-        !command_.sums && cursor.only_inbound != nullptr && cursor.only_outbound != nullptr;
-    const Step* step = use_fast_path ? run_relay_steps(cursor) : run_steps(cursor);
+    const Step* step = cursor.relays ? run_relay_steps(cursor) : run_steps(cursor);
     if (step != cursor.next) {
       progressed = true;
       cursor.next = step;

@@ -34,7 +34,7 @@ class Executor : NonMovable {
   bool finished() const { return unfinished_programs_ == 0; }
   const SyncPolicy& sync_policy() const { return schedule_.sync_policy; }
   // Returns the command's flags, together with all flags received since begin().
-  ControlFlags flags() const { return flags_; }
+  ControlFlags flags() const { return ImmData(flag_bits_).flags(); }
   Bytes bytes_received() const { return bytes_received_; }
   // Sets the counters of bytes sent, bytes received and wrong elements.
   void fill_counters(Counters& counters) const;
@@ -48,6 +48,7 @@ class Executor : NonMovable {
     // Each is set if the program uses only one link in that direction, as a ring does.
     ReceiveLink* only_inbound = nullptr;
     SendLink* only_outbound = nullptr;
+    bool relays = false;  // Whether this exchange can use run_relay_steps().
   };
 
   // Each runs steps until one is not ready, and returns that step.
@@ -56,7 +57,9 @@ class Executor : NonMovable {
 
   bool is_ready(const Step& step) const;
   void transfer_messages(const Step& step);
-  [[noreturn]] void fail_on_size(const Step& step, std::size_t link, ImmData imm_data) const;
+  // Releases the oldest message of `link`, checks its size and keeps its flags.
+  void receive(const Step& step, ReceiveLink& link);
+  [[noreturn]] void fail_on_size(const Step& step, const ReceiveLink& link, ImmData imm_data) const;
   void combine(const Step& step);
   void combine_piece(const Step& step, Bytes first, Bytes size);
 
@@ -71,7 +74,7 @@ class Executor : NonMovable {
   std::size_t unfinished_programs_ = 0;
 
   ExchangeCommand command_;
-  ControlFlags flags_ = 0;
+  std::uint32_t flag_bits_ = 0;  // The flags, where they are in the word of an ImmData.
 
   std::int64_t wrong_ = 0;
   Bytes bytes_sent_ = 0;

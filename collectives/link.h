@@ -7,15 +7,16 @@
 #include <vector>
 
 #include "core/algorithms/schedule.h"
+#include "core/algorithms/staging.h"
 #include "core/results/histogram.h"
 #include "core/runtime/workload.h"
 #include "core/util/owned.h"
 
 // The interface between the executor and a transport (verbs, TCP or shared memory).
 //
-// Each end of a link is a pair of message counters over a ring of kSlots slots, and does no I/O.
+// Each end of a link is a pair of message counters over a ring of slots, and does no I/O.
 // The executor advances one counter and the transport advances the other, so there is no virtual
-// call for each message. Message number n uses slot n % kSlots.
+// call for each message. Messages use the slots in turn.
 
 namespace crosstalk::collectives {
 
@@ -47,16 +48,16 @@ class ImmData {
 // The staging buffer of one end of a link, and the immediate data of each slot.
 class Slots : NonMovable {
  protected:
-  explicit Slots(std::byte* staging) : staging_(staging) {}
+  Slots(std::byte* staging, StagingLayout layout) : staging_(staging), layout_(layout) {}
 
-  std::byte* slice(std::uint64_t message) const {
-    return staging_ + message % kSlots * kSliceBytes;
-  }
-  ImmData& imm_data(std::uint64_t message) { return imm_data_by_slot_[message % kSlots]; }
+  const StagingLayout& layout() const { return layout_; }
+  std::byte* slice(std::uint64_t message) const { return staging_ + layout_.offset_of(message); }
+  ImmData& imm_data(std::uint64_t message) { return imm_data_by_slot_[message % kMaxSlots]; }
 
  private:
   std::byte* staging_;
-  std::array<ImmData, kSlots> imm_data_by_slot_{};
+  StagingLayout layout_;
+  std::array<ImmData, kMaxSlots> imm_data_by_slot_{};
 };
 
 class SendLink : protected Slots {
@@ -66,7 +67,7 @@ class SendLink : protected Slots {
   void send(ImmData message) { imm_data(queued_++) = message; }
 
  protected:
-  explicit SendLink(std::byte* staging) : Slots(staging) {}
+  explicit SendLink(std::byte* staging, StagingLayout layout = {}) : Slots(staging, layout) {}
 
   std::uint64_t queued() const { return queued_; }
   std::uint64_t allowed() const { return allowed_; }
@@ -86,7 +87,7 @@ class ReceiveLink : protected Slots {
   ImmData release() { return imm_data(released_++); }
 
  protected:
-  explicit ReceiveLink(std::byte* staging) : Slots(staging) {}
+  explicit ReceiveLink(std::byte* staging, StagingLayout layout = {}) : Slots(staging, layout) {}
 
   std::uint64_t arrived() const { return arrived_; }
   std::uint64_t released() const { return released_; }

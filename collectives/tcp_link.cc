@@ -22,16 +22,17 @@ Bytes TcpEnd::check_transfer(ssize_t transferred, Bytes wanted) {
   return transferred;
 }
 
-TcpSendLink::TcpSendLink(const Handshake& handshake, std::size_t stream)
-    : TcpEnd(handshake, stream), SendLink(staging()) {
-  allow(kSlots);
+TcpSendLink::TcpSendLink(const Handshake& handshake, std::size_t stream,
+                         StagingLayout staging_layout)
+    : TcpEnd(handshake, stream, staging_layout.bytes()), SendLink(staging(), staging_layout) {
+  allow(layout().slots);
 }
 
 bool TcpSendLink::write() {
   if (all_sent() || !ready()) {
     return false;
   }
-  boost::container::static_vector<iovec, 2 * kSlots> parts;
+  boost::container::static_vector<iovec, 2 * kMaxSlots> parts;
   Bytes skipped = partial_bytes_;
   Bytes wanted = 0;
   const auto gather = [&](const void* part, Bytes size) {
@@ -42,7 +43,7 @@ bool TcpSendLink::write() {
         {const_cast<std::byte*>(static_cast<const std::byte*>(part)) + done, size - done});
   };
   for (std::uint64_t message = written_; message < queued(); ++message) {
-    TcpHeader& header = headers_[message % kSlots];
+    TcpHeader& header = headers_[message % kMaxSlots];
     header.imm_data = imm_data(message);
     gather(&header, sizeof header);
     gather(slice(message), imm_data(message).size());
@@ -54,7 +55,7 @@ bool TcpSendLink::write() {
   while (!all_sent() && partial_bytes_ >= sizeof(TcpHeader) + imm_data(written_).size()) {
     partial_bytes_ -= sizeof(TcpHeader) + imm_data(written_++).size();
   }
-  allow(written_ + kSlots);
+  allow(written_ + layout().slots);
   return transferred > 0;
 }
 
@@ -68,7 +69,7 @@ std::span<std::byte> TcpReceiveLink::unfilled_buffer() {
 
 void TcpReceiveLink::advance(Bytes bytes) {
   partial_bytes_ += bytes;
-  if (partial_bytes_ >= sizeof header_ && header_.imm_data.size() > kSliceBytes) {
+  if (partial_bytes_ >= sizeof header_ && header_.imm_data.size() > layout().slot_bytes) {
     fail_link("a message header has an invalid size, so the path damages data");
   }
   if (partial_bytes_ == sizeof header_ + header_.imm_data.size()) {

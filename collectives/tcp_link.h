@@ -21,7 +21,8 @@ struct TcpHeader {
 // The state common to both ends: a staging buffer, and a socket once the connection is open.
 class TcpEnd {
  public:
-  TcpEnd(const Handshake& handshake, std::size_t stream) : handshake_(handshake), stream_(stream) {}
+  TcpEnd(const Handshake& handshake, std::size_t stream, Bytes staging_bytes)
+      : handshake_(handshake), stream_(stream), staging_(staging_bytes) {}
 
   void open(int socket) { socket_ = socket; }
   // Polling is edge-triggered. After a short read or write, the socket is not used again until this
@@ -44,33 +45,33 @@ class TcpEnd {
   std::size_t stream_;
   int socket_ = -1;
   bool ready_ = true;
-  Pages staging_{kSlots * kSliceBytes};
+  Pages staging_;
 };
 
 class TcpSendLink final : public TcpEnd, public SendLink {
  public:
-  TcpSendLink(const Handshake& handshake, std::size_t stream);
+  TcpSendLink(const Handshake& handshake, std::size_t stream, StagingLayout staging_layout);
 
   // Writes all queued messages with one system call, and returns whether any bytes were accepted.
   bool write();
   bool all_sent() const { return written_ == queued(); }
 
  private:
-  std::array<TcpHeader, kSlots> headers_;
+  std::array<TcpHeader, kMaxSlots> headers_;
   std::uint64_t written_ = 0;
   Bytes partial_bytes_ = 0;  // The bytes of the next message that are already written.
 };
 
 class TcpReceiveLink final : public TcpEnd, public ReceiveLink {
  public:
-  TcpReceiveLink(const Handshake& handshake, std::size_t stream)
-      : TcpEnd(handshake, stream), ReceiveLink(staging()) {}
+  TcpReceiveLink(const Handshake& handshake, std::size_t stream, StagingLayout staging_layout)
+      : TcpEnd(handshake, stream, staging_layout.bytes()), ReceiveLink(staging(), staging_layout) {}
 
   // Reads into the free slots, and returns whether there was any data.
   bool read();
 
  private:
-  bool has_free_slot() const { return arrived() - released() < kSlots; }
+  bool has_free_slot() const { return arrived() - released() < layout().slots; }
   std::span<std::byte> unfilled_buffer();
   void advance(Bytes bytes);
   bool use_read_ahead();

@@ -14,11 +14,12 @@ class TcpTransport final : public Transport {
   TcpTransport(const Assignment& assignment, const Schedule& schedule)
       : rendezvous_(assignment, schedule.outbound, schedule.inbound) {
     const Handshake& handshake = rendezvous_.handshake();
+    const StagingLayout layout = staging_of(assignment.workload);
     for (std::size_t stream = 0; stream < handshake.stream_count(); ++stream) {
       if (stream < handshake.outgoing_count()) {
-        outbound_.emplace_back(handshake, stream);
+        outbound_.emplace_back(handshake, stream, layout);
       } else {
-        inbound_.emplace_back(handshake, stream);
+        inbound_.emplace_back(handshake, stream, layout);
       }
     }
   }

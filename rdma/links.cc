@@ -12,22 +12,14 @@ constexpr Bytes kMailboxBytes = kGreetingOffset + mtu_bytes(IBV_MTU_4096);
 constexpr Bytes kSplitAlignment = 128;
 constexpr Bytes kAdaptiveRoutingThreshold = 8192;
 
-// Returns the smallest message that needs more than a single write with immediate data.
-Bytes min_split_size(std::size_t parts, bool adaptive_routing) {
-  if (parts > 1) {
-    return 0;
-  }
-  return (adaptive_routing ? kAdaptiveRoutingThreshold : kSliceBytes) + 1;
-}
-
 }  // namespace
 
 LinkEnd::LinkEnd(const Device& device, ibv_cq& completions, std::uint32_t number,
-                 const VerbsSettings& settings, bool sends)
+                 const VerbsSettings& settings, Bytes staging_bytes, bool sends)
     : greeting_{RequestKind::greeting, number},
       parts_(settings.split_messages ? settings.queue_pairs : 1),
       stride_(settings.queue_pairs / parts_),
-      staging_(device, kSlots * kSliceBytes,
+      staging_(device, staging_bytes,
                {.remote_write = !sends, .relaxed_ordering = settings.relaxed_ordering}),
       // The sender polls a credit's last word, so the mailbox needs strict PCIe ordering.
       mailbox_(device, kMailboxBytes, {.remote_write = true, .relaxed_ordering = false}),
@@ -52,27 +44,62 @@ void LinkEnd::greet(RemoteMemory peer_mailbox, std::uint32_t mtu) {
 }
 
 VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uint32_t number,
-                             const VerbsSettings& settings)
-    : LinkEnd(device, completions, number, settings, true),
-      SendLink(staging().data()),
+                             const VerbsSettings& settings, StagingLayout staging_layout)
+    : LinkEnd(device, completions, number, settings, staging_layout.bytes(), true),
+      SendLink(staging().data(), staging_layout),
       adaptive_routing_(settings.adaptive_routing.value_or(device.port().infiniband)),
-      min_split_size_(min_split_size(parts(), adaptive_routing_)),
       qp_senders_(settings.queue_pairs) {
-  for (std::size_t index = 0; index < kSlots; ++index) {
-    slots_[index] = {{RequestKind::data, number}, index};
+  for (std::size_t index = 0; index < layout().slots; ++index) {
+    slots_[index] = {{RequestKind::data, number}, index, layout().slots};
   }
   for (std::size_t qp_index = 0; qp_index < qp_senders_.size(); ++qp_index) {
     QpSender& qp_sender = qp_senders_[qp_index];
     qp_sender.queue_pair = queue_pairs()[qp_index].get();
     qp_sender.part = qp_index % parts();
     qp_sender.next_message = qp_index % stride();
-    for (std::size_t index = 0; index < kSlots; ++index) {
-      const ibv_sge source = staging().sge(index * kSliceBytes, 0);
+    for (std::size_t index = 0; index < layout().slots; ++index) {
+      const ibv_sge source = staging().sge(layout().offset_of(index), 0);
       qp_sender.with_immediate[index].prepare(slots_[index], IBV_WR_RDMA_WRITE_WITH_IMM,
                                               IBV_SEND_SIGNALED, source);
       qp_sender.plain[index].prepare(slots_[index], IBV_WR_RDMA_WRITE, 0, source);
     }
   }
+  std::array<WriteRequest, kMaxSlots>& writes = qp_senders_.front().with_immediate;
+  for (std::size_t index = 0; index < layout().slots; ++index) {
+    const std::size_t next = (index + 1) % layout().slots;
+    slots_[index].next = &slots_[next];
+    slots_[index].write = &writes[index];
+    writes[index].request.next = &writes[next].request;
+  }
+  if (qp_senders_.size() == 1 && !adaptive_routing_) {
+    only_queue_pair_ = qp_senders_.front().queue_pair;
+  }
+}
+
+void VerbsSendLink::post_on_each_queue_pair(Time now) {
+  flushed_ = queued();
+  for (QpSender& qp_sender : qp_senders_) {
+    if (qp_sender.next_message < queued()) {
+      post(qp_sender, now);
+    }
+  }
+}
+
+void VerbsSendLink::post(QpSender& qp_sender, Time now) {
+  QueuePair::Batch batch;
+  for (std::uint64_t& message = qp_sender.next_message; message < queued(); message += stride()) {
+    const std::size_t index = message & (layout().slots - 1);
+    const collectives::ImmData sent = imm_data(message);
+    slots_[index].sent_at = now;
+    slots_[index].undelivered_parts = parts();
+    WriteRequest& write = qp_sender.with_immediate[index];
+    write.request.imm_data = htonl(sent.word());
+    if (prepare_part(qp_sender, index, sent.size(), credits()[message % kCreditSlots].slice)) {
+      batch.add(qp_sender.plain[index]);
+    }
+    batch.add(write);
+  }
+  batch.post(*qp_sender.queue_pair);
 }
 
 bool VerbsSendLink::prepare_part(QpSender& qp_sender, std::size_t index, Bytes size,
@@ -84,7 +111,7 @@ bool VerbsSendLink::prepare_part(QpSender& qp_sender, std::size_t index, Bytes s
   // immediate data follows in an empty one.
   const bool plain = adaptive_routing_ && size > kAdaptiveRoutingThreshold;
   for (WriteRequest* write : {&qp_sender.plain[index], &qp_sender.with_immediate[index]}) {
-    write->from.addr = staging().address(index * kSliceBytes + offset);
+    write->from.addr = staging().address(layout().offset_of(index) + offset);
     write->set_target(target.address + offset, target.key);
   }
   qp_sender.plain[index].set_length(length);
@@ -97,20 +124,21 @@ bool VerbsSendLink::all_sent() const {
 }
 
 VerbsReceiveLink::VerbsReceiveLink(const Device& device, ibv_cq& completions, std::uint32_t number,
-                                   const VerbsSettings& settings)
-    : LinkEnd(device, completions, number, settings, false),
-      ReceiveLink(staging().data()),
-      in_order_(settings.queue_pairs == 1),
+                                   const VerbsSettings& settings, StagingLayout staging_layout)
+    : LinkEnd(device, completions, number, settings, staging_layout.bytes(), false),
+      ReceiveLink(staging().data(), staging_layout),
       qp_receivers_(settings.queue_pairs),
       credit_senders_(stride()) {
   for (std::size_t message = 0; message < kCreditSlots; ++message) {
     credits()[message] = {
-        .slice = {staging().address(message % kSlots * kSliceBytes), staging().remote_key()},
-        .capacity = kSliceBytes};
+        .slice = {staging().address(layout().offset_of(message)), staging().remote_key()},
+        .capacity = layout().slot_bytes};
   }
+  const RequestKind arrival =
+      settings.queue_pairs == 1 ? RequestKind::arrival : RequestKind::unordered_arrival;
   for (std::size_t qp_index = 0; qp_index < qp_receivers_.size(); ++qp_index) {
     qp_receivers_[qp_index] = {
-        {RequestKind::arrival, number}, this, queue_pairs()[qp_index].get(), qp_index % stride()};
+        {arrival, number}, this, queue_pairs()[qp_index].get(), qp_index % stride()};
     queue_pairs()[qp_index]->begin_receiving(qp_receivers_[qp_index]);
   }
   for (std::size_t qp_index = 0; qp_index < credit_senders_.size(); ++qp_index) {
@@ -120,10 +148,16 @@ VerbsReceiveLink::VerbsReceiveLink(const Device& device, ibv_cq& completions, st
     credit_sender.owner = this;
     credit_sender.queue_pair = queue_pairs()[qp_index].get();
     credit_sender.next_message = qp_index;
-    for (WriteRequest& write : credit_sender.writes) {
+    for (std::size_t index = 0; index < kCreditSlots; ++index) {
+      CreditSender::Write& write = credit_sender.writes[index];
+      const std::size_t credit = (qp_index + index * stride()) % kCreditSlots;
       const unsigned flags = (credit_sender.queue_pair->supports_inline() ? IBV_SEND_INLINE : 0) |
-                             (&write == &credit_sender.writes.back() ? IBV_SEND_SIGNALED : 0);
-      write.prepare(credit_sender, IBV_WR_RDMA_WRITE, flags, own_mailbox().sge(0, sizeof(Credit)));
+                             (index == kCreditSlots - 1 ? IBV_SEND_SIGNALED : 0);
+      write.prepare(credit_sender, IBV_WR_RDMA_WRITE, flags,
+                    own_mailbox().sge(credit * sizeof(Credit), sizeof(Credit)));
+      write.credit = &credits()[credit];
+      write.next = &credit_sender.writes[(index + 1) % kCreditSlots];
+      write.request.next = &write.next->request;
     }
   }
 }
@@ -131,17 +165,30 @@ VerbsReceiveLink::VerbsReceiveLink(const Device& device, ibv_cq& completions, st
 void VerbsReceiveLink::begin_granting() {
   for (CreditSender& credit_sender : credit_senders_) {
     for (WriteRequest& write : credit_sender.writes) {
-      write.set_target(peer_mailbox().address, peer_mailbox().key);
+      const Bytes offset = write.from.addr - own_mailbox().address();
+      write.set_target(peer_mailbox().address + offset, peer_mailbox().key);
     }
+    credit_sender.limit = QueuePair::kSendDepth * stride();
   }
-  grant_credits();
+  post_on_each_queue_pair();
+}
+
+void VerbsReceiveLink::post_on_each_queue_pair() {
+  for (CreditSender& credit_sender : credit_senders_) {
+    post(credit_sender);
+  }
+}
+
+void VerbsReceiveLink::QpReceiver::on_unordered_arrival(collectives::ImmData imm_data) {
+  queue_pair->on_received();
+  owner->reassemble(std::exchange(next_message, next_message + owner->stride()), imm_data);
 }
 
 void VerbsReceiveLink::reassemble(std::uint64_t message, collectives::ImmData imm_data) {
-  Slot& slot = slots_[message % kSlots];
+  Slot& slot = slots_[message % kMaxSlots];
   slot = {slot.arrived_parts + 1, imm_data};
-  while (slots_[arrived() % kSlots].arrived_parts == parts()) {
-    deliver(std::exchange(slots_[arrived() % kSlots], {}).imm_data);
+  while (slots_[arrived() % kMaxSlots].arrived_parts == parts()) {
+    deliver(std::exchange(slots_[arrived() % kMaxSlots], {}).imm_data);
   }
 }
 

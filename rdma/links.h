@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <memory>
@@ -18,16 +19,16 @@
 //   4. The immediate data raises a completion at the receiver. When the executor has consumed
 //      the message, the slot is free and step 1 repeats.
 //
-// At most kSlots messages are therefore in flight, and a slow receiver stops its sender. The sender
-// also waits for a message's own completion before it reuses the source slot.
+// At most one message for each slot is therefore in flight, and a slow receiver stops its sender.
+// The sender also waits for a message's own completion before it reuses the source slot.
 //
 // Work requests are built once, and each flush posts them with one doorbell for each queue pair.
 // The code that runs for every message is in this header so that it is inlined.
 
 namespace crosstalk::rdma {
 
-using collectives::kSliceBytes;
-using collectives::kSlots;
+using collectives::kMaxSlots;
+using collectives::StagingLayout;
 
 // Permission to send one message, which NCCL calls clear-to-send.
 struct alignas(64) Credit {
@@ -40,7 +41,8 @@ struct alignas(64) Credit {
 static_assert(sizeof(Credit) == 64);
 
 // A mailbox is a ring of this many credits.
-inline constexpr std::size_t kCreditSlots = 256;
+inline constexpr std::size_t kCreditSlots = 16;
+static_assert(kCreditSlots % kMaxSlots == 0);
 
 // The state common to both ends of a link: queue pairs, a staging buffer and a mailbox.
 class LinkEnd {
@@ -57,7 +59,7 @@ class LinkEnd {
 
  protected:
   LinkEnd(const Device& device, ibv_cq& completions, std::uint32_t number,
-          const VerbsSettings& settings, bool sends);
+          const VerbsSettings& settings, Bytes staging_bytes, bool sends);
 
   // With several queue pairs, a message is either split into one part for each (parts() > 1), or
   // sent whole on each queue pair in turn (stride() > 1).
@@ -85,44 +87,57 @@ class LinkEnd {
 // The sending end. As in NCCL every message is signalled, because every message is timed.
 class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
  public:
-  struct Slot : RequestTag {
+  struct alignas(kCacheLine) Slot : RequestTag {
     std::uint64_t next_message = 0;  // The number of the message that may use this slot next.
+    std::size_t slot_count = 0;
     std::size_t undelivered_parts = 0;
     Time sent_at;
+    Slot* next = nullptr;           // The slots form a ring.
+    WriteRequest* write = nullptr;  // The first queue pair's write with immediate data.
 
     // Records one part's completion, and returns whether the whole message is now delivered.
     bool on_delivered() {
       if (--undelivered_parts > 0) {
         return false;
       }
-      next_message += kSlots;
+      next_message += slot_count;
       return true;
     }
   };
 
   VerbsSendLink(const Device& device, ibv_cq& completions, std::uint32_t number,
-                const VerbsSettings& settings);
+                const VerbsSettings& settings, StagingLayout staging_layout);
 
   // Checks the mailbox for new credits, and returns whether more messages may now be sent.
   bool read_credits() {
     Credit* const granted = credits();
-    const std::uint64_t before = allowed();
-    std::uint64_t message = before;
-    while (
-        slots_[message % kSlots].next_message == message &&
-        std::atomic_ref(granted[message % kCreditSlots].sequence).load(std::memory_order_acquire) ==
-            message + 1) {
-      ++message;
+    const Slot* slot = next_to_allow_;
+    std::uint64_t message = allowed();
+    const auto is_granted = [&] {
+      return slot->next_message == message &&
+             std::atomic_ref(granted[message % kCreditSlots].sequence)
+                     .load(std::memory_order_acquire) == message + 1;
+    };
+    if (!is_granted()) {
+      return false;
     }
+    do {
+      slot = slot->next;
+      ++message;
+    } while (is_granted());
+    next_to_allow_ = slot;
     allow(message);
-    return message != before;
+    return true;
   }
 
   void flush(Time now) {
-    for (QpSender& qp_sender : qp_senders_) {
-      if (qp_sender.next_message < queued()) {
-        post(qp_sender, now);
-      }
+    if (flushed_ == queued()) {
+      return;
+    }
+    if (only_queue_pair_ != nullptr) {
+      post_whole_messages(now);
+    } else {
+      post_on_each_queue_pair(now);
     }
   }
 
@@ -134,49 +149,51 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
     QueuePair* queue_pair = nullptr;
     std::size_t part = 0;
     std::uint64_t next_message = 0;
-    std::array<WriteRequest, kSlots> with_immediate;
-    std::array<WriteRequest, kSlots> plain;
+    std::array<WriteRequest, kMaxSlots> with_immediate;
+    std::array<WriteRequest, kMaxSlots> plain;
   };
 
-  void post(QpSender& qp_sender, Time now) {
+  // The fast path, in which a message is one write. The slots' writes are already chained.
+  void post_whole_messages(Time now) {
     const Credit* const granted = credits();
     const std::uint64_t end = queued();
-    const std::size_t increment = stride();
-    QueuePair::Batch batch;
-    std::uint64_t message = qp_sender.next_message;
-    for (; message < end; message += increment) {
-      const std::size_t index = message % kSlots;
-      const collectives::ImmData sent = imm_data(index);
+    std::uint64_t message = std::exchange(flushed_, end);
+    Slot* slot = next_to_post_;
+    WriteRequest& first = *slot->write;
+    WriteRequest* write = nullptr;
+    do {
+      const collectives::ImmData sent = imm_data(message);
       const RemoteMemory& target = granted[message % kCreditSlots].slice;
-      slots_[index].sent_at = now;
-      slots_[index].undelivered_parts = parts();
-      WriteRequest& write = qp_sender.with_immediate[index];
-      write.request.imm_data = htonl(sent.word());
-      if (sent.size() < min_split_size_) {
-        write.set_target(target.address, target.key);
-        write.set_length(sent.size());
-      } else if (prepare_part(qp_sender, index, sent.size(), target)) {
-        batch.add(qp_sender.plain[index]);
-      }
-      batch.add(write);
-    }
-    qp_sender.next_message = message;
-    batch.post(*qp_sender.queue_pair);
+      slot->sent_at = now;
+      slot->undelivered_parts = 1;
+      write = slot->write;
+      write->request.imm_data = htonl(sent.word());
+      write->set_target(target.address, target.key);
+      write->set_length(sent.size());
+      slot = slot->next;
+    } while (++message != end);
+    next_to_post_ = slot;
+    only_queue_pair_->post_chain(first, *write);
   }
+
+  void post_on_each_queue_pair(Time now);
+  void post(QpSender& qp_sender, Time now);
 
   // Sets up a slot's writes for this queue pair's part of the message. Returns whether the payload
   // goes in the plain write, which must then be posted first.
   bool prepare_part(QpSender& qp_sender, std::size_t index, Bytes size, const RemoteMemory& target);
 
   bool adaptive_routing_;
-  Bytes min_split_size_;
-  std::array<Slot, kSlots> slots_;
+  // Set if the link has one queue pair and does not use adaptive routing.
+  const QueuePair* only_queue_pair_ = nullptr;
+  std::uint64_t flushed_ = 0;
+  std::array<Slot, kMaxSlots> slots_;
+  const Slot* next_to_allow_ = slots_.data();
+  Slot* next_to_post_ = slots_.data();
   std::vector<QpSender> qp_senders_;
 };
 
 class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
-  static constexpr std::uint64_t kCreditsPerSignal = 16;
-
  public:
   // The receive state of one queue pair.
   struct QpReceiver : RequestTag {
@@ -184,47 +201,54 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
     QueuePair* queue_pair = nullptr;
     std::uint64_t next_message = 0;
 
-    void on_arrival(collectives::ImmData imm_data) {
+    // For a link with one queue pair.
+    void on_arrival(collectives::ImmData imm_data) const {
+      owner->deliver(imm_data);
       queue_pair->on_received();
-      if (owner->in_order_) {
-        owner->deliver(imm_data);
-      } else {
-        owner->reassemble(std::exchange(next_message, next_message + owner->stride()), imm_data);
-      }
     }
+    // For a link with several.
+    void on_unordered_arrival(collectives::ImmData imm_data);
   };
 
   // The state of the credits that are sent on one queue pair.
   struct CreditSender : RequestTag {
+    struct Write : WriteRequest {
+      Credit* credit = nullptr;
+      Write* next = nullptr;
+    };
+
     VerbsReceiveLink* owner = nullptr;
     QueuePair* queue_pair = nullptr;
     std::uint64_t next_message = 0;
-    std::uint64_t posted = 0;
-    // mlx5 frees send queue entries only when a later signalled completion is polled, so `posted`
-    // must never pass this limit.
-    std::uint64_t limit = QueuePair::kSendDepth;
-    // The writes are used in turn, and only the last is signalled.
-    std::array<WriteRequest, kCreditsPerSignal> writes;
+    // mlx5 frees send queue entries only when a later signalled completion is polled, so no credit
+    // may be sent for this message or a later one.
+    std::uint64_t limit = 0;
+    // The writes form a ring, and only the last is signalled. There are as many as a mailbox has
+    // credits, so each write always carries the same one.
+    std::array<Write, kCreditSlots> writes;
+    Write* next_write = writes.data();
 
     void on_delivered() {
-      limit += kCreditsPerSignal;
-      owner->grant_credits();
+      limit += kCreditSlots * owner->stride();
+      owner->post(*this);
     }
   };
 
   VerbsReceiveLink(const Device& device, ibv_cq& completions, std::uint32_t number,
-                   const VerbsSettings& settings);
+                   const VerbsSettings& settings, StagingLayout staging_layout);
 
   // Sends the first credits. The link must be connected.
   void begin_granting();
   // Sends a credit for every free slot that has none yet.
   void grant_credits() {
-    const std::uint64_t end = released() + kSlots;
-    for (CreditSender& credit_sender : credit_senders_) {
-      if (credit_sender.next_message < end &&
-          credit_sender.posted + kSlots <= credit_sender.limit) {
-        post(credit_sender, end);
-      }
+    if (granted_for_ == released()) {
+      return;
+    }
+    granted_for_ = released();
+    if (stride() == 1) {
+      post(credit_senders_.front());
+    } else {
+      post_on_each_queue_pair();
     }
   }
 
@@ -234,34 +258,36 @@ class VerbsReceiveLink final : public LinkEnd, public collectives::ReceiveLink {
     collectives::ImmData imm_data;
   };
 
-  void post(CreditSender& credit_sender, std::uint64_t end) {
-    Credit* const local_credits = credits();
-    const std::uint64_t remote_credits = peer_mailbox().address;
-    const std::size_t increment = stride();
-    QueuePair::Batch batch;
+  // At most one credit for each slot is due, so the ring of writes cannot wrap onto itself.
+  void post(CreditSender& credit_sender) {
+    const std::uint64_t end = std::min(released() + layout().slots, credit_sender.limit);
     std::uint64_t message = credit_sender.next_message;
-    std::uint64_t posted = credit_sender.posted;
-    for (; message < end; message += increment) {
-      const std::size_t index = message % kCreditSlots;
-      local_credits[index].sequence = message + 1;
-      WriteRequest& write = credit_sender.writes[posted++ % kCreditsPerSignal];
-      write.from.addr = reinterpret_cast<std::uintptr_t>(&local_credits[index]);
-      write.request.wr.rdma.remote_addr = remote_credits + index * sizeof(Credit);
-      batch.add(write);
+    if (message >= end) {
+      return;
     }
+    const std::size_t increment = stride();
+    CreditSender::Write& first = *credit_sender.next_write;
+    CreditSender::Write* last = nullptr;
+    CreditSender::Write* write = &first;
+    do {
+      write->credit->sequence = message + 1;
+      last = std::exchange(write, write->next);
+      message += increment;
+    } while (message < end);
     credit_sender.next_message = message;
-    credit_sender.posted = posted;
-    batch.post(*credit_sender.queue_pair);
+    credit_sender.next_write = write;
+    credit_sender.queue_pair->post_chain(first, *last);
   }
+  void post_on_each_queue_pair();
 
   // Delivers messages in order once all their parts have arrived. Different queue pairs are not
   // ordered with respect to each other.
   void reassemble(std::uint64_t message, collectives::ImmData imm_data);
 
-  bool in_order_;
+  std::uint64_t granted_for_ = 0;  // The value of released() at the last grant_credits().
   std::vector<QpReceiver> qp_receivers_;
   std::vector<CreditSender> credit_senders_;
-  std::array<Slot, kSlots> slots_{};
+  std::array<Slot, kMaxSlots> slots_{};
 };
 
 }  // namespace crosstalk::rdma

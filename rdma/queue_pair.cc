@@ -110,7 +110,7 @@ void QueuePair::begin_receiving(const RequestTag& tag) {
 }
 
 void QueuePair::post_receives() {
-  received_ = 0;
+  arrivals_until_refill_ = kReceiveBatch;
   ibv_recv_wr* bad_request = nullptr;
   if (const int cause = ibv_post_recv(queue_pair_.get(), receives_.data(), &bad_request)) {
     device_.fail_to("post a receive", cause);

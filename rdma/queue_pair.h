@@ -15,7 +15,7 @@
 
 namespace crosstalk::rdma {
 
-enum class RequestKind : std::uint8_t { greeting, credit, data, arrival };
+enum class RequestKind : std::uint8_t { greeting, credit, data, arrival, unordered_arrival };
 
 // Identifies what a completion belongs to. A work request's wr_id is the address of its tag.
 struct RequestTag {
@@ -72,10 +72,7 @@ class QueuePair : NonMovable {
 
     void post(const QueuePair& to) {
       *last_ = nullptr;
-      ibv_send_wr* bad_request = nullptr;
-      if (const int cause = ibv_post_send(to.queue_pair_.get(), first_, &bad_request)) {
-        to.device_.fail_to("post a write", cause);
-      }
+      to.post(first_);
     }
 
    private:
@@ -83,11 +80,18 @@ class QueuePair : NonMovable {
     ibv_send_wr** last_ = &first_;
   };
 
+  // Posts a part of a chain that stays linked, from `first` to `last`, with one doorbell.
+  void post_chain(WriteRequest& first, WriteRequest& last) const {
+    ibv_send_wr* const rest = std::exchange(last.request.next, nullptr);
+    post(&first.request);
+    last.request.next = rest;
+  }
+
   // Posts the receives that writes with immediate data consume. They need no buffer. Call
   // on_received() for each arrival, so that they are replenished in batches.
   void begin_receiving(const RequestTag& tag);
   void on_received() {
-    if (++received_ == kReceiveBatch) {
+    if (--arrivals_until_refill_ == 0) {
       post_receives();
     }
   }
@@ -95,6 +99,12 @@ class QueuePair : NonMovable {
  private:
   void modify(ibv_qp_attr attributes, int mask, std::string_view action);
   void post_receives();
+  void post(ibv_send_wr* first) const {
+    ibv_send_wr* bad_request = nullptr;
+    if (const int cause = ibv_post_send(queue_pair_.get(), first, &bad_request)) {
+      device_.fail_to("post a write", cause);
+    }
+  }
 
   const Device& device_;
   Owned<ibv_qp, ibv_destroy_qp> queue_pair_;
@@ -102,7 +112,7 @@ class QueuePair : NonMovable {
   bool supports_inline_ = false;
 
   std::vector<ibv_recv_wr> receives_;
-  std::uint32_t received_ = 0;
+  std::uint32_t arrivals_until_refill_ = kReceiveBatch;
 };
 
 }  // namespace crosstalk::rdma

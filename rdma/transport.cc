@@ -90,16 +90,17 @@ class VerbsTransport final : public collectives::Transport {
         completions_(device, std::max<std::size_t>(count_queue_pairs(links), 1) *
                                  (QueuePair::kSendDepth + QueuePair::kReceiveDepth)),
         pending_greetings_(count_queue_pairs(links)) {
+    const StagingLayout layout = collectives::staging_of(assignment.workload);
     for (const LinkPlan& link : links) {
       VerbsSettings link_settings = settings_;
       link_settings.queue_pairs = static_cast<std::uint32_t>(link.flow_labels.size());
       if (link.role == Role::sender) {
         outbound_.push_back(std::make_unique<VerbsSendLink>(device, completions_.queue(),
-                                                            ends_.size(), link_settings));
+                                                            ends_.size(), link_settings, layout));
         ends_.push_back({link, outbound_.back().get()});
       } else {
         inbound_.push_back(std::make_unique<VerbsReceiveLink>(device, completions_.queue(),
-                                                              ends_.size(), link_settings));
+                                                              ends_.size(), link_settings, layout));
         ends_.push_back({link, inbound_.back().get()});
       }
     }
@@ -217,6 +218,16 @@ class VerbsTransport final : public collectives::Transport {
       if (slot.on_delivered() && window_.contains(slot.sent_at)) {
         message_times_.record(now - slot.sent_at);
       }
+    } else {
+      handle_other(request, completion);
+    }
+  }
+
+  // Not inlined, so that the loop over a ring's completions keeps its values in registers.
+  [[gnu::noinline]] void handle_other(RequestTag& request, const ibv_wc& completion) {
+    if (request.kind == RequestKind::unordered_arrival) {
+      static_cast<VerbsReceiveLink::QpReceiver&>(request).on_unordered_arrival(
+          collectives::ImmData(ntohl(completion.imm_data)));
     } else if (request.kind == RequestKind::credit) {
       static_cast<VerbsReceiveLink::CreditSender&>(request).on_delivered();
     } else {

@@ -2,18 +2,22 @@
 
 #include <bit>
 
+#include "core/algorithms/staging.h"
+
 namespace crosstalk::collectives {
 namespace {
 
 // `base` gives each pair of ranks its own range of offsets, and therefore its own payload.
-void add_sending(Schedule& schedule, StreamKey key, Bytes base, Extent extent) {
+void add_sending(Schedule& schedule, StreamKey key, Bytes base, Extent extent,
+                 Bytes piece_size = kStepBytes) {
   add_pieces(schedule.programs.emplace_back(),
-             {.to = {schedule.add_outbound(key)}, .originates = true}, base, extent, kStepBytes);
+             {.to = {schedule.add_outbound(key)}, .originates = true}, base, extent, piece_size);
 }
 
-void add_receiving(Schedule& schedule, StreamKey key, Bytes base, Extent extent) {
+void add_receiving(Schedule& schedule, StreamKey key, Bytes base, Extent extent,
+                   Bytes piece_size = kStepBytes) {
   add_pieces(schedule.programs.emplace_back(),
-             {.from = {schedule.add_inbound(key)}, .is_result = true}, base, extent, kStepBytes);
+             {.from = {schedule.add_inbound(key)}, .is_result = true}, base, extent, piece_size);
 }
 
 std::uint32_t depth_of(std::uint32_t rank) { return std::bit_width(rank + 1) - 1; }
@@ -38,13 +42,14 @@ Schedule all_to_all(const Shape& shape, const ThreadPosition& position) {
   const auto base = [&](std::uint32_t from, std::uint32_t to) {
     return from * shape.size + to * (shape.size / shape.ranks);
   };
+  const Bytes piece_size = all_to_all_staging(shape.ranks).slot_bytes;
   Schedule schedule;
   for (const Channel& channel : channels_of(shape, position)) {
     for (std::uint32_t distance = 1; distance < shape.ranks; ++distance) {
       const std::uint32_t to = (rank + distance) % shape.ranks;
       const std::uint32_t from = (rank + shape.ranks - distance) % shape.ranks;
-      add_sending(schedule, {to, channel.number}, base(rank, to), channel.part);
-      add_receiving(schedule, {from, channel.number}, base(from, rank), channel.part);
+      add_sending(schedule, {to, channel.number}, base(rank, to), channel.part, piece_size);
+      add_receiving(schedule, {from, channel.number}, base(from, rank), channel.part, piece_size);
     }
   }
   return schedule;

@@ -66,6 +66,52 @@ TEST(VerbsLinks, SixteenGibibytesGoInBatchesWithFewCreditsSignalled) {
   EXPECT_LT(nic.doorbells, 0.51 * static_cast<double>(nic.writes));
 }
 
+TEST(VerbsLinks, ATreeAndABroadcastHaveEightMessagesInFlight) {
+  for (CollectiveSpec spec : {CollectiveSpec{.algorithm = "tree"}, {.op = Op::broadcast}}) {
+    instant_nic() = {.largest_copy = 64};
+    spec.size = 64 * kMiB;
+    const test::InstantRing ring(spec, 2);
+    const Time now = Clock::now();
+    ring.ranks.start({now, now, now + 1h});
+    for (int poll = 0; poll < 10; ++poll) {
+      ring.ranks.all[0]->poll(now);
+    }
+    // Rank 0 is the root of one of the two trees, and sends nothing there until it has received.
+    const std::int64_t links = spec.op == Op::broadcast ? 2 : 1;
+    EXPECT_EQ(instant_nic().messages, links * 8);
+    EXPECT_EQ(ring.ranks.total(&Counters::bytes_sent), links * (4 << 20));
+  }
+}
+
+// Makes only the first rank's links, and returns the bytes that their staging buffers pin.
+std::int64_t staging_of_all_to_all(std::uint32_t ranks) {
+  instant_nic() = {};
+  const Device device{Port{.rdma_device = "instant0"}};
+  const WorkloadPlan workload = test::workload_of(
+      "job", CollectiveSpec{.size = ranks * kKiB, .channels = 1, .op = Op::alltoall}, ranks);
+  make_transport(device, test::assignment_of(workload, 0),
+                 collectives::schedule_of(workload, 0, 0));
+  return instant_nic().relaxed_bytes;
+}
+
+TEST(VerbsLinks, AnAllToAllDividesItsStagingAmongItsPeers) {
+  EXPECT_EQ(staging_of_all_to_all(2), 16 * kMiB);
+  for (const std::uint32_t ranks : {6, 64, 130, 513}) {
+    EXPECT_LE(staging_of_all_to_all(ranks), 32 * kMiB) << ranks;
+  }
+}
+
+// Each peer gets three messages of up to 256 KiB in an exchange, so the third exchange reuses
+// slots.
+TEST(VerbsLinks, AnAllToAllIsCorrectInItsSmallerSlots) {
+  instant_nic() = {};
+  const test::InstantRing ring(
+      {.size = 6 * 520 * kKiB, .channels = 1, .always_reduce = true, .op = Op::alltoall}, 6);
+  ASSERT_TRUE(run_iterations(ring, 3));
+  EXPECT_GE(ring.ranks.total(&Counters::verified), 6 * 3);
+  EXPECT_EQ(ring.ranks.total(&Counters::wrong), 0);
+}
+
 TEST(VerbsLinks, OnlyStagingHasRelaxedOrdering) {
   for (const bool relaxed : {true, false}) {
     instant_nic() = {};

@@ -2,6 +2,7 @@
 
 #include <boost/circular_buffer.hpp>
 #include <infiniband/verbs.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <bit>
@@ -58,31 +59,21 @@ int perform(QueuePair& sender, const ibv_send_wr& request) {
   if ((request.num_sge > 0 && size == 0) || (inlined && size > sender.limits.max_inline_data)) {
     return EINVAL;
   }
-  if (size > 0 && size <= nic.largest_copy) {
-    std::memcpy(std::bit_cast<void*>(request.wr.rdma.remote_addr),
-                std::bit_cast<void*>(request.sg_list->addr), size);
-  }
   ++nic.writes;
   nic.inlined += inlined ? 1 : 0;
-  bool has_room = true;
-  if (request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
-    if (sender.peer->receives.empty()) {
-      return ENOBUFS;
-    }
-    ++nic.messages;
-    has_room = complete(sender.peer->recv_cq,
-                        {{.wr_id = sender.peer->receives.front(), .imm_data = request.imm_data}});
-    sender.peer->receives.pop_front();
+  nic.messages += request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM ? 1 : 0;
+  nic.signalled += (request.send_flags & IBV_SEND_SIGNALED) != 0 ? 1 : 0;
+  const PostedWrite write{&sender, sender.peer, request, size > 0 ? *request.sg_list : ibv_sge{},
+                          sender.posted};
+  if (nic.network) {
+    nic.network(write);
+    return 0;
   }
-  if ((request.send_flags & IBV_SEND_SIGNALED) != 0) {
-    ++nic.signalled;
-    has_room =
-        complete(sender.send_cq, {{.wr_id = request.wr_id}, &sender, sender.posted}) && has_room;
-  }
-  return has_room ? 0 : EOVERFLOW;
+  const int cause = write.arrive();
+  return cause != 0 ? cause : write.acknowledge();
 }
 
-// The instruction-count benchmark excludes the three functions whose names start with "instant_".
+// The instruction-count benchmark excludes the three functions whose names start with "instant_p".
 
 int instant_post_send(ibv_qp* queue_pair, ibv_send_wr* request, ibv_send_wr** /*bad_request*/) {
   ++instant_nic().doorbells;
@@ -104,7 +95,10 @@ int instant_post_recv(ibv_qp* queue_pair, ibv_recv_wr* request, ibv_recv_wr** /*
 int instant_poll_cq(ibv_cq* queue, int maximum, ibv_wc* work_completion) {
   auto& entries = fake_queue(queue).entries;
   int count = 0;
-  for (; count < maximum && !entries.empty(); entries.pop_front()) {
+  for (int messages = 0; count < maximum && !entries.empty(); entries.pop_front()) {
+    if (entries.front().sender == nullptr && messages++ == instant_nic().messages_per_poll) {
+      break;
+    }
     work_completion[count++] = entries.front().work_completion;
     if (QueuePair* sender = entries.front().sender) {
       sender->freed = entries.front().frees_until;
@@ -159,6 +153,31 @@ int destroy(Handle* handle) {
 }
 
 }  // namespace
+
+int PostedWrite::arrive() const {
+  if (source.length > 0 && source.length <= instant_nic().largest_copy) {
+    std::memcpy(std::bit_cast<void*>(request.wr.rdma.remote_addr),
+                std::bit_cast<void*>(source.addr), source.length);
+  }
+  if (request.opcode != IBV_WR_RDMA_WRITE_WITH_IMM) {
+    return 0;
+  }
+  auto& receives = static_cast<QueuePair*>(to)->receives;
+  if (receives.empty()) {
+    return ENOBUFS;
+  }
+  const Completion arrival{{.wr_id = receives.front(), .imm_data = request.imm_data}};
+  receives.pop_front();
+  return complete(to->recv_cq, arrival) ? 0 : EOVERFLOW;
+}
+
+int PostedWrite::acknowledge() const {
+  if ((request.send_flags & IBV_SEND_SIGNALED) == 0) {
+    return 0;
+  }
+  const Completion sent{{.wr_id = request.wr_id}, static_cast<QueuePair*>(from), number};
+  return complete(from->send_cq, sent) ? 0 : EOVERFLOW;
+}
 
 InstantNic& instant_nic() {
   static InstantNic nic;
@@ -217,11 +236,14 @@ int ibv_query_ece(ibv_qp* /*queue_pair*/, ibv_ece* /*options*/) { return EOPNOTS
 ibv_pd* ibv_alloc_pd(ibv_context* context) { return new ibv_pd{.context = context}; }
 int ibv_dealloc_pd(ibv_pd* domain) { return destroy<ibv_pd>(domain); }
 
-ibv_mr* ibv_reg_mr_iova2(ibv_pd* /*domain*/, void* /*address*/, std::size_t size,
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* /*domain*/, void* address, std::size_t size,
                          std::uint64_t /*iova*/, unsigned access) {
   InstantNic& nic = instant_nic();
   ((access & IBV_ACCESS_RELAXED_ORDERING) != 0 ? nic.relaxed_bytes : nic.ordered_bytes) +=
       static_cast<std::int64_t>(size);
+  if (size > nic.largest_copy) {
+    ::madvise(address, size, MADV_DONTNEED);  // A new region holds zeros, and still reads as zeros.
+  }
   return new ibv_mr{};
 }
 int ibv_dereg_mr(ibv_mr* region) { return destroy<ibv_mr>(region); }

@@ -1,13 +1,31 @@
 #pragma once
 
+#include <infiniband/verbs.h>
+
 #include <cstdint>
+#include <functional>
 #include <limits>
 
 // A fake verbs provider that replaces libibverbs in any program that links it. Every request
-// completes immediately. It is as strict as mlx5: a send queue entry is freed only when a later
-// signalled completion is polled, and a full queue or a missing receive is an error.
+// completes immediately, unless a simulated network carries it. It is as strict as mlx5: a send
+// queue entry is freed only when a later signalled completion is polled, and a full queue or a
+// missing receive is an error.
 
 namespace crosstalk::test {
+
+// An RDMA write that the provider has accepted.
+struct PostedWrite {
+  ibv_qp* from = nullptr;
+  ibv_qp* to = nullptr;
+  ibv_send_wr request{};  // Its pointers are no longer valid.
+  ibv_sge source{};
+  std::uint64_t number = 0;  // Counts the queue pair's requests, from one.
+
+  // A network calls these when the write reaches its target, and when the acknowledgement returns.
+  // Each returns zero, or the errno value for a missing receive or a full completion queue.
+  int arrive() const;
+  int acknowledge() const;
+};
 
 // The fake NIC's settings, followed by counts of what it was asked to do.
 struct InstantNic {
@@ -16,8 +34,12 @@ struct InstantNic {
   static constexpr std::uint64_t kTickMask = (std::uint64_t{1} << 41) - 1;
 
   std::uint32_t max_inline = 220;
-  // Larger writes complete without copying their data.
+  // Larger writes complete without copying their data, and larger regions keep no memory.
   std::uint64_t largest_copy = std::numeric_limits<std::uint64_t>::max();
+  // A poll of a completion queue returns no more messages than this.
+  int messages_per_poll = std::numeric_limits<int>::max();
+  // If set, it takes every write, and must complete those of each queue pair in order.
+  std::function<void(const PostedWrite&)> network;
   bool has_clock = false;
   std::uint64_t tick_offset = 0;
 

@@ -1,0 +1,42 @@
+#include "core/algorithms/staging.h"
+
+#include <gtest/gtest.h>
+
+#include <bit>
+
+#include "core/algorithms/algorithms.h"
+#include "support/collective_kinds.h"
+#include "support/plans.h"
+
+namespace crosstalk::collectives {
+namespace {
+
+Bytes largest_message_of(const Schedule& schedule) {
+  Bytes largest = 0;
+  for (const Program& program : schedule.programs) {
+    largest = std::max(largest, std::ranges::max(program, {}, &Step::size).size);
+  }
+  return largest;
+}
+
+TEST(StagingLayout, TheLargestMessageOfEveryCollectiveFillsOneSlot) {
+  for (CollectiveSpec spec : test::all_collectives()) {
+    for (const std::uint32_t ranks : {2, 7, 40, 200}) {
+      spec.size = 32 * kMiB * ranks / (ranks > 7 ? 8 : 1);
+      const WorkloadPlan workload = test::workload_of("job", spec, ranks);
+      EXPECT_EQ(largest_message_of(schedule_of(workload, 1, 0)), staging_of(workload).slot_bytes)
+          << test::label_of(spec) << " on " << ranks;
+    }
+  }
+}
+
+TEST(StagingLayout, EveryPeerOfAnAllToAllHasASlotWithinTheBudget) {
+  for (std::uint32_t ranks = 2; ranks <= 2048; ++ranks) {
+    const StagingLayout layout = all_to_all_staging(ranks);
+    ASSERT_TRUE(std::has_single_bit(layout.slots) && layout.slots <= kMaxSlots) << ranks;
+    ASSERT_LE(layout.bytes(), std::max(16 * kMiB / (ranks - 1), 32 * kKiB)) << ranks;
+  }
+}
+
+}  // namespace
+}  // namespace crosstalk::collectives
