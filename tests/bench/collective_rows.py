@@ -39,13 +39,14 @@ def sampling_over_tcp() -> Runs:
         return interleave(partial(ring_time, "100ms"), unsampled, repeats=SAMPLING_REPEATS)
 
 
-def instructions() -> Runs:
+def instructions(*arguments: str) -> Runs:
     """Counts instructions with Callgrind, leaving out the verbs provider's own functions."""
     with TemporaryDirectory() as folder:
         counts = Path(folder, "counts")
         messages = run([
             "valgrind", "--tool=callgrind", f"--callgrind-out-file={counts}",
-            "--toggle-collect=*run_measured*", "--toggle-collect=*::instant_*", BUILD / "ring-cost",
+            "--toggle-collect=*run_measured*", "--toggle-collect=*::instant_p*",
+            BUILD / "ring-cost", *arguments,
         ])
         (total,) = re.findall(r"^summary: (\d+)", counts.read_text(), re.MULTILINE)
     return Runs([int(total) / int(messages)], {})
