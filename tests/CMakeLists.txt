@@ -65,6 +65,10 @@ add_unit_tests(core crosstalk::core_net)
 add_unit_tests(rdma instant-verbs)
 add_unit_tests(lab crosstalk::lab_switch crosstalk::etl)
 
+# Collectives at 100 to 800 Gb/s in simulated time, which also need an optimised build.
+add_executable(collective-line-rate line_rate/collectives_test.cc support/verbs_network.cc)
+target_link_libraries(collective-line-rate PRIVATE instant-verbs GTest::gtest_main)
+
 # These are apart from the unit tests, because their thousands of runs need an optimised build.
 add_executable(verdict-campaign campaign/interval_coverage_test.cc campaign/links_test.cc
                                 campaign/verdicts_test.cc)
