@@ -34,10 +34,11 @@ constexpr Setup::QueueSize rx_without_lro(std::uint32_t mtu) {
   return queue_size(2048, frame_bytes(mtu));
 }
 
-// With TSO each descriptor may hold 64 KiB, and ACKs wait behind all of them, so the ring is
-// shorter.
+// ACKs wait behind all that the ring holds, so it is shorter when a descriptor holds more: a jumbo
+// frame, or with TSO up to 64 KiB.
 constexpr Setup::QueueSize tx_queue_size(std::uint32_t mtu, bool tso) {
-  return queue_size(tso ? 256 : 1024, frame_bytes(mtu));
+  const std::uint16_t without_tso = mtu > 4096 ? 256 : 1024;
+  return queue_size(tso ? 128 : without_tso, frame_bytes(mtu));
 }
 
 bool is_shared_memory(const std::string& driver) {
