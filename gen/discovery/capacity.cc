@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/algorithms/algorithms.h"
+#include "core/algorithms/staging.h"
 #include "core/model/volumes.h"
 #include "core/net/handshake.h"
 #include "core/util/error.h"
@@ -74,7 +75,7 @@ class CapacityCheck {
   }
 
   void add_collective(const WorkloadPlan& workload, const CollectiveSpec& spec) {
-    const Bytes staging_per_link = collectives::kSlots * collectives::kSliceBytes;
+    const Bytes staging_per_link = collectives::staging_of(workload).bytes();
     const std::uint64_t channels = collectives::channel_count(collectives::shape_of(workload));
     const std::uint64_t ring_size = workload.ring_size();
     const bool to_all = spec.op == Op::alltoall;
