@@ -32,6 +32,14 @@ std::uint32_t rank_in_communicator(const Assignment& assignment) {
   return assignment.rank % assignment.workload.ring_size();
 }
 
+Payload payload_of(const Assignment& assignment) {
+  // This is more than a core's caches hold, so a larger buffer would be read no more slowly.
+  constexpr Bytes kMaxInputBytes = 64 * kMiB;
+  const CollectiveSpec& spec = spec_of(assignment);
+  return {spec.datatype, rank_in_communicator(assignment), assignment.workload.ring_size(),
+          assignment.seed, spec.always_reduce ? std::min(spec.bucket(), kMaxInputBytes) : 0};
+}
+
 // The state that every thread of a rank has: an executor for its channels, and their transport.
 class CollectiveThread : public Workload {
  public:
@@ -39,9 +47,7 @@ class CollectiveThread : public Workload {
                    std::unique_ptr<Transport> transport, std::shared_ptr<ThreadBarrier> barrier,
                    ClockReader clock)
       : transport_(std::move(transport)),
-        executor_(std::move(schedule), *transport_,
-                  Payload(spec_of(assignment).datatype, rank_in_communicator(assignment),
-                          assignment.workload.ring_size(), assignment.seed)),
+        executor_(std::move(schedule), *transport_, payload_of(assignment)),
         barrier_(std::move(barrier)),
         clock_(std::move(clock)),
         always_reduce_(spec_of(assignment).always_reduce) {}

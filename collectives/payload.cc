@@ -13,18 +13,22 @@ constexpr std::uint64_t kShiftPerIteration = 1237;
 constexpr std::uint32_t kMaxInput = 509;
 constexpr std::uint32_t kMinInputRange = 8;
 
-std::vector<std::byte> table_of(Datatype type, std::vector<std::int32_t> numbers) {
-  for (std::size_t index = 0; index < Payload::kPieceBytes / element_bytes(type); ++index) {
-    numbers.push_back(numbers[index]);
+std::vector<std::byte> table_of(Datatype type, std::span<const std::int32_t> period,
+                                Bytes minimum) {
+  const Bytes period_bytes = kPeriod * element_bytes(type);
+  std::vector<std::byte> table(round_up(std::max<Bytes>(minimum, 1), period_bytes) +
+                               Payload::kPieceBytes);
+  encode(type, period, std::span{table}.first(period_bytes));
+  for (Bytes first = period_bytes; first < table.size(); first += period_bytes) {
+    std::memcpy(&table[first], table.data(), std::min<Bytes>(period_bytes, table.size() - first));
   }
-  std::vector<std::byte> table(numbers.size() * element_bytes(type));
-  encode(type, numbers, table);
   return table;
 }
 
 }  // namespace
 
-Payload::Payload(Datatype type, std::uint32_t rank, std::uint32_t ranks, std::uint64_t seed)
+Payload::Payload(Datatype type, std::uint32_t rank, std::uint32_t ranks, std::uint64_t seed,
+                 Bytes input_bytes)
     : type_(type) {
   // A 16-bit type cannot hold an exact sum over many ranks. The ranks are then divided into groups,
   // and only one group contributes to each element.
@@ -41,22 +45,22 @@ Payload::Payload(Datatype type, std::uint32_t rank, std::uint32_t ranks, std::ui
       input[index] += contributor == rank ? value : 0;
     }
   }
-  input_ = table_of(type, input);
-  expected_ = table_of(type, expected);
+  input_ = table_of(type, input, input_bytes);
+  expected_ = table_of(type, expected, 0);
 }
 
-Bytes Payload::table_offset(std::int64_t iteration, Bytes offset) const {
-  const Bytes element = offset / element_bytes(type_);
-  return (element + static_cast<std::uint64_t>(iteration) * kShiftPerIteration) % kPeriod *
-         element_bytes(type_);
+Elements Payload::piece_of(Elements table, std::int64_t iteration, Bytes offset, Bytes size) const {
+  const Bytes shift =
+      static_cast<std::uint64_t>(iteration) * kShiftPerIteration % kPeriod * element_bytes(type_);
+  return table.subspan((offset + shift) % (table.size() - kPieceBytes), size);
 }
 
 Elements Payload::input(std::int64_t iteration, Bytes offset, Bytes size) const {
-  return std::span{input_}.subspan(table_offset(iteration, offset), size);
+  return piece_of(input_, iteration, offset, size);
 }
 
 Elements Payload::result(std::int64_t iteration, Bytes offset, Bytes size) const {
-  return std::span{expected_}.subspan(table_offset(iteration, offset), size);
+  return piece_of(expected_, iteration, offset, size);
 }
 
 std::int64_t Payload::count_wrong(std::int64_t iteration, Bytes offset, Elements found) const {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/model/shuffle_rails.h"
+
 namespace crosstalk::etl {
 namespace {
 
@@ -16,7 +18,9 @@ Bytes part_of(Bytes whole, Bytes parts, Bytes index) {
 Pattern::Pattern(const Assignment& assignment) {
   const WorkloadPlan& workload = assignment.workload;
   const auto& spec = std::get<ShuffleSpec>(workload.spec);
-  const std::uint32_t ranks = workload.rank_count();
+  const std::uint32_t ranks = ranks_per_rail(workload);
+  const std::uint32_t own = assignment.rank % ranks;
+  const std::uint32_t first_on_rail = assignment.rank - own;
   for (std::uint32_t rank = 0; rank < ranks; ++rank) {
     if (workload.ranks[rank].receives) {
       receivers_.push_back(rank);
@@ -35,18 +39,17 @@ Pattern::Pattern(const Assignment& assignment) {
     const Bytes whole = spec.incast ? spec.burst : bytes_for_receiver(spec, from, to);
     return Stream{part_of(whole, spec.connections, connection), from, to};
   };
-  const std::uint32_t own = assignment.rank;
   std::vector<Stream> incoming_streams;
   for (std::uint32_t connection = 0; connection < spec.connections; ++connection) {
     // Each sender begins with its neighbour, so that a burst does not open with an incast.
     for (std::uint32_t distance = 1; distance < ranks; ++distance) {
       const std::uint32_t peer = (own + distance) % ranks;
       if (on_this_thread(own, peer, connection)) {
-        outgoing_.push_back({peer, connection});
+        outgoing_.push_back({first_on_rail + peer, connection});
         streams_.push_back(stream_of(own, peer, connection));
       }
       if (on_this_thread(peer, own, connection)) {
-        incoming_.push_back({peer, connection});
+        incoming_.push_back({first_on_rail + peer, connection});
         incoming_streams.push_back(stream_of(peer, own, connection));
       }
     }

@@ -14,6 +14,8 @@ namespace crosstalk::etl {
 // A sender divides its burst among all receivers but itself, and then among its connections to
 // each. The parts add up to the burst exactly. A connection belongs to the thread with the same
 // number at both ends.
+//
+// Every rail has the same pattern, so only the StreamKeys count ranks from the first rail.
 class Pattern {
  public:
   explicit Pattern(const Assignment& assignment);

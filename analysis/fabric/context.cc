@@ -26,7 +26,7 @@ std::optional<double> mean_if_clear(std::span<const double> ratios) {
   return slowdown >= kClearSlowdown ? std::optional(slowdown) : std::nullopt;
 }
 
-std::map<PortId, std::string> max_receivers_per_sender(const Observations& observations) {
+std::map<PortId, std::string> switch_port_peers(const Observations& observations) {
   std::map<PortId, std::string> peers;
   for (const PhaseGroup& phase_group : observations.phase_groups) {
     peers.insert(phase_group.counter_totals.ports().begin(),
@@ -127,9 +127,7 @@ std::string PauseReading::text() const {
 }
 
 AnalysisContext::AnalysisContext(const Plan& run_plan, const Observations& observations)
-    : plan(run_plan),
-      observed(observations),
-      cabling(run_plan, max_receivers_per_sender(observations)) {
+    : plan(run_plan), observed(observations), cabling(run_plan, switch_port_peers(observations)) {
   for (const std::uint32_t workload : all_workloads(plan)) {
     if (const auto by_switch = priority_carrying(*this, workload, true)) {
       classes_.push_back({by_switch, true});

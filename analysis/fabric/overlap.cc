@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/stats/measurement.h"
+#include "core/model/shuffle_rails.h"
 #include "core/model/shuffle_size.h"
 
 namespace crosstalk::analysis {
@@ -47,7 +48,7 @@ double share_for_receiver(const WorkloadPlan& workload, std::size_t receiver, do
     return 1;
   }
   const Skew skew = spec != nullptr ? spec->skew.value_or(Skew{}) : Skew{};
-  return (receiver == skew.hot_rank ? skew.factor : 1) / (skew.factor + peers - 1);
+  return (is_hot_rank(workload, receiver) ? skew.factor : 1) / (skew.factor + peers - 1);
 }
 
 class OverlapFinder {
@@ -68,16 +69,18 @@ class OverlapFinder {
   void add_other(std::size_t index) {
     const WorkloadPlan& other = plan_.workloads[index];
     const double peers = max_receivers_per_sender(other);
-    Senders all;
+    std::vector<Senders> by_rail(other.shuffle_rails());
     for (std::size_t rank = 0; rank < other.ranks.size(); ++rank) {
       const Senders own = sender(index, rank);
+      Senders& all = by_rail[rank / ranks_per_rail(other)];
       all = {all.shared + own.shared, all.outside + own.outside};
+      overlap_.shares_host_link |= own.shared > 0;
     }
-    overlap_.shares_host_link |= all.shared > 0;
     for (std::size_t rank = 0; rank < other.ranks.size(); ++rank) {
       const Cable* cable = &cabling_.cable_of(index, rank);
       if (other.ranks[rank].receives && receives_on_.contains(cable)) {
         const Senders own = sender(index, rank);
+        const Senders& all = by_rail[rank / ranks_per_rail(other)];
         const double part = share_for_receiver(other, rank, peers) / speed_or_assumed(*cable);
         Inflow& inflow = inflows_[cable];
         inflow.shared += (all.shared - own.shared) * part;

@@ -4,6 +4,7 @@
 
 #include "core/model/ceiling.h"
 #include "core/model/collective_traffic.h"
+#include "core/model/shuffle_rails.h"
 
 namespace crosstalk::analysis {
 
@@ -20,7 +21,11 @@ BitRate ceiling_for_mix(const WorkloadPlan& workload, const Series& series, BitR
   if (spec == nullptr || !spec->skew || goodput <= sustained) {
     return sustained;
   }
-  const double hot_share = series.goodput(spec->skew->hot_rank).per_second / goodput.per_second;
+  double hot_share = 0;
+  for (std::size_t rank = 0; rank < series.rank_count(); ++rank) {
+    hot_share +=
+        is_hot_rank(workload, rank) ? series.goodput(rank).per_second / goodput.per_second : 0;
+  }
   return std::max(sustained, skewed_ceiling(workload, hot_share).value_or(sustained));
 }
 

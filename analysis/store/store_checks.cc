@@ -73,6 +73,7 @@ void validate_spec(const Validator& check, const CollectiveSpec& spec, const Wor
 void validate_spec(const Validator& check, const ShuffleSpec& spec, const WorkloadPlan& workload,
                    const Plan& plan) {
   check.require(sender_count(workload) > 0, "has no sender");
+  check.require(workload.rank_count() % workload.rails == 0, "has too few ranks for its rails");
   check.range("burst_bytes", spec.burst, 1, kMaxBurstSize * kKiB);
   check.range("connections", spec.connections, 1, kMaxStoredCount);
   check.time("every_ns", spec.every.value_or(1ns), 1ns);
@@ -82,7 +83,7 @@ void validate_spec(const Validator& check, const ShuffleSpec& spec, const Worklo
     check.rate("peak_bps", spec.peak_profile->peak);
   }
   if (spec.skew) {
-    check.index("hot_rank", spec.skew->hot_rank, workload.ranks.size());
+    check.index("hot_rank", spec.skew->hot_rank, workload.ranks.size() / workload.rails);
   }
   if (spec.aim) {
     check.index("workload", spec.aim->workload, plan.workloads.size());

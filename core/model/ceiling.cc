@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/model/collective_traffic.h"
+#include "core/model/shuffle_rails.h"
 #include "core/model/shuffle_size.h"
 
 namespace crosstalk {
@@ -97,7 +98,7 @@ std::vector<double> hot_shares_of(const WorkloadPlan& shuffle, const Skew& skew)
 
 // Under skew the hot receiver's port limits every sender but the hot rank, which sends nothing to
 // itself and may fill its own link.
-double shuffle_ceiling(const WorkloadPlan& shuffle, std::span<const double> rates) {
+double one_rail_ceiling(const WorkloadPlan& shuffle, std::span<const double> rates) {
   const double all_ports = all_ports_ceiling(shuffle, rates);
   const std::optional<Skew>& skew = shuffle.shuffle()->skew;
   if (!skew) {
@@ -110,6 +111,15 @@ double shuffle_ceiling(const WorkloadPlan& shuffle, std::span<const double> rate
   const double hot_port = rates[skew->hot_rank];
   const double sent_by_hot_rank = shuffle.ranks[skew->hot_rank].sends ? hot_port : 0;
   return std::min(all_ports, sent_by_hot_rank + hot_port / std::ranges::min(shares));
+}
+
+double shuffle_ceiling(const WorkloadPlan& shuffle, std::span<const double> rates) {
+  const std::size_t size = ranks_per_rail(shuffle);
+  double total = 0;
+  for (std::uint32_t rail = 0; rail < shuffle.rails; ++rail) {
+    total += one_rail_ceiling(shuffle_on_rail(shuffle, rail), rates.subspan(rail * size, size));
+  }
+  return total;
 }
 
 }  // namespace
@@ -164,21 +174,26 @@ std::optional<BitRate> skewed_ceiling(const WorkloadPlan& shuffle, double hot_sh
     return std::nullopt;
   }
   const double all_ports = all_ports_ceiling(shuffle, *rates);
-  return BitRate{hot_share > 0 ? std::min(all_ports, rates->at(skew->hot_rank) / hot_share)
-                               : all_ports};
+  double hot_ports = 0;
+  for (std::size_t rank = 0; rank < rates->size(); ++rank) {
+    hot_ports += is_hot_rank(shuffle, rank) ? (*rates)[rank] : 0;
+  }
+  return BitRate{hot_share > 0 ? std::min(all_ports, hot_ports / hot_share) : all_ports};
 }
 
 double planned_hot_share(const WorkloadPlan& shuffle) {
   const std::optional<Skew>& skew = shuffle.shuffle()->skew;
-  const std::vector<double> shares = skew ? hot_shares_of(shuffle, *skew) : std::vector<double>{};
-  return std::reduce(shares.begin(), shares.end()) / sender_count(shuffle);
+  const WorkloadPlan rail = shuffle_on_rail(shuffle, 0);
+  const std::vector<double> shares = skew ? hot_shares_of(rail, *skew) : std::vector<double>{};
+  return std::reduce(shares.begin(), shares.end()) / sender_count(rail);
 }
 
 bool ceiling_is_attainable(const WorkloadPlan& workload) {
   return workload.visit(
       [](const CollectiveSpec& spec) { return !spec.step || spec.op != Op::broadcast; },
       [&](const ShuffleSpec& spec) {
-        return !spec.incast || sender_count(workload) < 2 || max_receivers_per_sender(workload) < 2;
+        return !spec.incast || sender_count(workload) == workload.rails ||
+               max_receivers_per_sender(workload) < 2;
       },
       [](const ProbeSpec&) { return true; });
 }

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/model/shuffle_rails.h"
 #include "core/util/text.h"
 
 namespace crosstalk {
@@ -61,6 +62,9 @@ std::string describe_ranks(const WorkloadPlan& workload) {
   } else if (workload.has_ring_per_rail()) {
     text = fmt::format("{} on each of {}", count_of(workload.ring_size(), "rank"),
                        count_of(workload.rails - workload.lost_rails.size(), "rail"));
+  } else if (workload.shuffle_rails() > 1) {
+    text = fmt::format("{} on each of {} rails", count_of(ranks_per_rail(workload), "rank"),
+                       workload.rails);
   }
   if (spec == nullptr) {
     return text;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/algorithms/shape.h"
+#include "core/model/shuffle_rails.h"
 #include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
@@ -31,12 +32,7 @@ void number_rails(std::span<const Host> hosts, WorkloadPlan& collective) {
       std::ranges::max_element(ranks_per_host, {}, [](const auto& each) { return each.second; });
   for (const auto& [host, count] : ranks_per_host) {
     if (count < collective.rails && needs_whole_rails) {
-      fail(
-          "{} has {}, but {} has {}; rails need the same number of NICs on every host. Run "
-          "`crosstalk doctor` to find a missing NIC, or name the NICs to use in the host list, as "
-          "in {}/mlx5_0",
-          hosts[host].name, count_of(count, "NIC"), hosts[fullest->first].name, collective.rails,
-          hosts[fullest->first].name);
+      refuse_unequal_nics(hosts[host], count, hosts[fullest->first], collective.rails);
     }
   }
 }

@@ -8,7 +8,8 @@
 namespace crosstalk {
 
 std::uint32_t max_receivers_per_sender(const WorkloadPlan& workload) {
-  const auto receivers = std::ranges::count(workload.ranks, true, &Rank::receives);
+  const auto receivers =
+      std::ranges::count(workload.ranks, true, &Rank::receives) / workload.shuffle_rails();
   const bool all_senders_receive = std::ranges::all_of(
       workload.ranks, [](const Rank& rank) { return !rank.sends || rank.receives; });
   return static_cast<std::uint32_t>(

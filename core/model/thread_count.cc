@@ -46,7 +46,8 @@ std::optional<BitRate> peak_rank_rate(const WorkloadPlan& workload) {
   if (const ShuffleSpec* spec = workload.shuffle(); spec != nullptr && spec->rate) {
     const auto receivers = std::ranges::count(workload.ranks, true, &Rank::receives);
     const double senders_per_receiver =
-        sender_count(workload) / (spec->incast ? 1 : std::max(static_cast<double>(receivers), 1.0));
+        sender_count(workload) /
+        (spec->incast ? workload.shuffle_rails() : std::max(static_cast<double>(receivers), 1.0));
     const BitRate limit{spec->rate->per_second * std::max(senders_per_receiver, 1.0)};
     peak = std::min(limit, peak.value_or(limit));
   }

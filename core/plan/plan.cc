@@ -44,7 +44,7 @@ std::uint32_t WorkloadPlan::next_rank(std::uint32_t rank) const {
 
 bool WorkloadPlan::stays_on_rails() const {
   const CollectiveSpec* collective_spec = collective();
-  return has_ring_per_rail() || rotated_nics() > 1 ||
+  return has_ring_per_rail() || rotated_nics() > 1 || shuffle_rails() > 1 ||
          (collective_spec != nullptr && collective_spec->cross_rail == CrossRail::host);
 }
 

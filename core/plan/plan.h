@@ -109,6 +109,9 @@ struct WorkloadPlan {
   std::uint32_t rotated_nics() const;
   // The rank that follows `rank` in its ring. If the ring rotates, that is so on its first channel.
   std::uint32_t next_rank(std::uint32_t rank) const;
+  // The number of rails among which a shuffle is divided, or 1 for another workload. Each rail has
+  // the same hosts in the same roles, and `ranks` is sorted by rail.
+  std::uint32_t shuffle_rails() const { return shuffle() != nullptr ? rails : 1; }
   // Whether no packet crosses from one rail to another.
   bool stays_on_rails() const;
   // Keeps only the ranks whose indices are in `order`, in that order.

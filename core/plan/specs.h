@@ -145,7 +145,8 @@ struct Stragglers {
   }
 };
 
-// The hot rank receives `factor` times as much from each sender as any other receiver does.
+// The hot rank receives `factor` times as much from each sender as any other receiver does. In
+// a shuffle on several rails it is on the first, and the same host is hot on the others.
 struct Skew {
   double factor = 1;
   std::uint32_t hot_rank = 0;

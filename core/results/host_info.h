@@ -20,11 +20,17 @@ struct PortInfo {
   Problem why_no_tcp;
 };
 
+struct DpdkPortInfo {
+  std::string name;
+  std::string cable;  // As Port::cable. Empty if the port would be refused.
+};
+
 struct HostInfo {
   std::vector<PortInfo> ports;
   std::optional<Bytes> memlock;  // The limit on locked memory. Unset means unlimited.
   Bytes hugepages = 0;
-  std::vector<Problem> dpdk_problems;  // Why a DPDK port would be refused.
+  std::vector<Problem> dpdk_problems;    // Why a DPDK port would be refused.
+  std::vector<DpdkPortInfo> dpdk_ports;  // In the order of the agent's flags.
 };
 
 // Why a host cannot take part.

@@ -18,7 +18,8 @@ Capabilities capabilities_of(const rte_eth_dev_info& info) {
   const auto has_rx = [&](std::uint64_t flag) { return (info.rx_offload_capa & flag) != 0; };
   const auto has_tx = [&](std::uint64_t flag) { return (info.tx_offload_capa & flag) != 0; };
   return {.driver = info.driver_name,
-          .max_queues = std::min(info.max_rx_queues, info.max_tx_queues),
+          .max_rx_queues = info.max_rx_queues,
+          .max_tx_queues = info.max_tx_queues,
           .max_mtu = std::min<std::uint32_t>(
               info.max_mtu, info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN),
           .rx_tcp_checksum = has_rx(RTE_ETH_RX_OFFLOAD_TCP_CKSUM),
@@ -81,7 +82,8 @@ class EthernetPort final : public StartedPort {
     }
     const rte_eth_conf configuration = configuration_of(setup_);
     const auto count = static_cast<std::uint16_t>(spec_.queues);
-    check(rte_eth_dev_configure(id_, count, count, &configuration), "configure");
+    const auto rings = static_cast<std::uint16_t>(spec_.queues * setup_.transmit_rings);
+    check(rte_eth_dev_configure(id_, count, rings, &configuration), "configure");
     check(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &setup_.rx.descriptors, &setup_.tx.descriptors),
           "size the queues of");
     rte_ether_addr mac{};

@@ -36,9 +36,21 @@ constexpr Setup::QueueSize rx_without_lro(std::uint32_t mtu) {
 
 // ACKs wait behind all that the ring holds, so it is shorter when a descriptor holds more: a jumbo
 // frame, or with TSO up to 64 KiB.
-constexpr Setup::QueueSize tx_queue_size(std::uint32_t mtu, bool tso) {
+constexpr Setup::QueueSize tx_queue_size(std::uint32_t mtu, bool tso, std::uint32_t rings) {
   const std::uint16_t without_tso = mtu > 4096 ? 256 : 1024;
-  return queue_size(tso ? 128 : without_tso, frame_bytes(mtu));
+  Setup::QueueSize size = queue_size(tso ? 128 : without_tso, frame_bytes(mtu));
+  size.buffers *= rings;
+  return size;
+}
+
+std::uint32_t class_count(const PortSpec& spec) {
+  return std::max(static_cast<std::uint32_t>(spec.dscps.size()), 1U);
+}
+
+// Virtual ports have queues only in pairs, and would receive on one that no thread polls. They have
+// no classes of service either.
+std::uint32_t transmit_rings_for(const PortSpec& spec, const Capabilities& port) {
+  return spec.attachment == Attachment::pci && port.driver != "net_virtio" ? class_count(spec) : 1;
 }
 
 bool is_shared_memory(const std::string& driver) {
@@ -51,9 +63,17 @@ bool ignores_mtu(const std::string& driver) {
 }
 
 void check_limits(const PortSpec& spec, const Capabilities& port) {
-  if (spec.queues > port.max_queues) {
-    fail("{} has {}, and the shuffle wants {}; run with `--set shuffle.threads={}`", spec.name,
-         count_of(port.max_queues, "queue"), count_of(spec.queues, "thread"), port.max_queues);
+  const std::uint32_t rings = transmit_rings_for(spec, port);
+  if (rings > port.max_tx_queues) {
+    fail(
+        R"({} has {}, and each of the shuffles' {} DSCPs needs its own; give the port more queues, or set engine = "kernel")",
+        spec.name, count_of(port.max_tx_queues, "transmit queue"), rings);
+  }
+  if (const std::uint32_t max_threads = std::min(port.max_rx_queues, port.max_tx_queues / rings);
+      spec.queues > max_threads) {
+    fail("{} has queues for {}{}, and the shuffle wants {}; run with `--set shuffle.threads={}`",
+         spec.name, count_of(max_threads, "thread"),
+         rings > 1 ? fmt::format(" with {} DSCPs", rings) : "", spec.queues, max_threads);
   }
   if (spec.identity.mtu > port.max_mtu && !ignores_mtu(port.driver)) {
     fail("{0} has a maximum MTU of {1}; start the agent with --dpdk-mtu {1}", spec.name,
@@ -105,7 +125,8 @@ std::vector<std::string> Setup::offloads() const {
   for (const auto& [used, name] : {std::pair{rx_tcp_checksum, "checksums"},
                                    {tso, "TSO"},
                                    {lro, "LRO"},
-                                   {!rss_key.empty(), "RSS"}}) {
+                                   {!rss_key.empty(), "RSS"},
+                                   {transmit_rings > 1, "a queue for each DSCP"}}) {
     if (used) {
       names.emplace_back(name);
     }
@@ -123,7 +144,8 @@ Setup plan_setup(const PortSpec& spec, const Capabilities& port) {
   // the payload is zeros, so computing them in software is cheaper than requesting the offload.
   setup.tso = port.tso && port.tx_tcp_checksum && port.multi_segment_tx;
   setup.tx_ip_checksum = setup.tso && port.tx_ip_checksum;
-  setup.tx = tx_queue_size(spec.identity.mtu, setup.tso);
+  setup.transmit_rings = transmit_rings_for(spec, port);
+  setup.tx = tx_queue_size(spec.identity.mtu, setup.tso, setup.transmit_rings);
   plan_receiving(spec, port, setup);
   plan_rss(spec, port, setup);
   return setup;
@@ -139,7 +161,8 @@ Bytes memory_bound(const PortSpec& spec) {
   if (spec.attachment != Attachment::packet_socket) {
     rx = std::max({rx, bytes_of(kSingleBufferLro), bytes_of(chained_lro(spec.identity.mtu))});
   }
-  return spec.queues * (rx + bytes_of(tx_queue_size(spec.identity.mtu, false)) + 2 * kMiB);
+  return spec.queues *
+         (rx + bytes_of(tx_queue_size(spec.identity.mtu, false, class_count(spec))) + 2 * kMiB);
 }
 
 }  // namespace crosstalk::etl::dpdk

@@ -23,14 +23,16 @@ struct PortSpec {
   std::string shared_interface;
   // Set if the kernel also has an interface on the port.
   std::optional<std::uint32_t> kernel_mtu;
-  std::uint32_t queues = 1;
+  std::uint32_t queues = 1;  // One for each thread.
   bool uses_ecn = false;
+  std::vector<Dscp> dscps;  // The distinct DSCPs of the shuffles on this port.
 };
 
 // What a port's driver supports.
 struct Capabilities {
   std::string driver;
-  std::uint32_t max_queues = 1;
+  std::uint32_t max_rx_queues = 1;
+  std::uint32_t max_tx_queues = 1;
   std::uint32_t max_mtu = 1500;
   bool rx_tcp_checksum = false;
   bool rx_ip_checksum = false;
@@ -73,9 +75,11 @@ struct Setup {
     std::uint32_t buffer_bytes = 0;
   };
   QueueSize rx;
-  QueueSize tx;
+  QueueSize tx;                      // A thread's transmit rings share one pool.
+  std::uint32_t transmit_rings = 1;  // For each thread.
 
-  // The enabled offloads, for display: "checksums", "TSO", "LRO" and "RSS".
+  // The enabled offloads, for display: "checksums", "TSO", "LRO", "RSS" and "a queue for each
+  // DSCP".
   std::vector<std::string> offloads() const;
 };
 

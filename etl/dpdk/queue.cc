@@ -2,14 +2,14 @@
 
 #include <rte_errno.h>
 #include <rte_ethdev.h>
-#include <rte_ip.h>
 #include <rte_mbuf.h>
-#include <rte_tcp.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "core/util/error.h"
 #include "etl/dpdk/kernel_routes.h"
+#include "etl/dpdk/transmit_ring.h"
 
 namespace crosstalk::etl::dpdk {
 namespace {
@@ -47,20 +47,6 @@ bool is_plain(const rte_mbuf& buffer, const rte_mempool* pool) {
          RTE_MBUF_DIRECT(&buffer);
 }
 
-std::byte* frame_in(const rte_mbuf& buffer) {
-  return static_cast<std::byte*>(buffer.buf_addr) + RTE_PKTMBUF_HEADROOM;
-}
-
-// Transmit buffers come from the pool as rte_mbuf_raw_alloc() returns them. This sets the fields
-// that an earlier frame, or the driver, may have changed.
-void describe_frame(rte_mbuf& buffer, std::size_t size) {
-  buffer.data_off = RTE_PKTMBUF_HEADROOM;
-  buffer.ol_flags = 0;
-  buffer.tx_offload = 0;
-  buffer.data_len = static_cast<std::uint16_t>(size);
-  buffer.pkt_len = static_cast<std::uint32_t>(size);
-}
-
 class Queue final : public tcp::Device {
  public:
   Queue(std::uint16_t port, std::uint16_t queue, const PortSpec& spec, const Setup& setup)
@@ -68,23 +54,20 @@ class Queue final : public tcp::Device {
         queue_(queue),
         spec_(spec),
         default_checksums_(setup.checksums),
-        tx_ip_checksum_(setup.tx_ip_checksum),
         rx_pool_(make_pool("in", setup.rx)),
         tx_pool_(make_pool("out", setup.tx)) {
     const auto node = static_cast<unsigned>(rte_eth_dev_socket_id(port));
-    if (const int status =
-            std::min(rte_eth_rx_queue_setup(port, queue, setup.rx.descriptors, node, nullptr,
-                                            rx_pool_.get()),
-                     rte_eth_tx_queue_setup(port, queue, setup.tx.descriptors, node, nullptr));
-        status < 0) {
-      fail("DPDK cannot make queue {} of {}: {}; see the agent's log", queue, spec.name,
-           rte_strerror(-status));
-    }
+    check(rte_eth_rx_queue_setup(port, queue, setup.rx.descriptors, node, nullptr, rx_pool_.get()));
     if (setup.tso) {
       zeros_pool_ = make_pool(
           "zeros", {.buffers = 1, .buffer_bytes = kMaxBufferBytes - RTE_PKTMBUF_HEADROOM});
       zeros_ = rte_pktmbuf_alloc(zeros_pool_.get());
       zeros_->data_off = 0;
+    }
+    for (std::uint32_t ring = 0; ring < setup.transmit_rings; ++ring) {
+      const auto number = static_cast<std::uint16_t>(ring * spec.queues + queue);
+      check(rte_eth_tx_queue_setup(port, number, setup.tx.descriptors, node, nullptr));
+      rings_.emplace_back(port, number, spec_, setup, *tx_pool_, zeros_);
     }
     if (!spec.shared_interface.empty()) {
       routes_ = kernel_routes(spec.shared_interface, spec.identity.address);
@@ -100,7 +83,7 @@ class Queue final : public tcp::Device {
 
   std::span<const tcp::Frame> receive() override {
     free_received();
-    const std::size_t count = rte_eth_rx_burst(port_, queue_, received_.data(), kBatch);
+    const std::size_t count = rte_eth_rx_burst(port_, queue_, received_.data(), tcp::kFrameBatch);
     const rte_mempool* const pool = rx_pool_.get();
     bool plain = true;
     for (std::size_t index = 0; index < count; ++index) {
@@ -121,84 +104,10 @@ class Queue final : public tcp::Device {
     return std::span{frames_}.first(count);
   }
 
-  std::size_t transmit_room() override {
-    if (unsent_count_ > kBatch && !ring_full_) {
-      transmit_pending();
-    }
-    if (spare_count_ < kBatch &&
-        rte_mempool_get_bulk(tx_pool_.get(), reinterpret_cast<void**>(&spares_[spare_count_]),
-                             kBatch) == 0) {
-      spare_count_ += kBatch;
-    }
-    return ring_full_ ? 0 : std::min(spare_count_, unsent_.size() - unsent_count_);
-  }
-
-  std::span<std::byte> next_frame() override {
-    const rte_mbuf& buffer = *spares_[spare_count_ - 1];
-    return {frame_in(buffer), std::size_t{buffer.buf_len} - RTE_PKTMBUF_HEADROOM};
-  }
-
-  void send(std::size_t size) override {
-    rte_mbuf* buffer = spares_[--spare_count_];
-    describe_frame(*buffer, size);
-    unsent_[unsent_count_++] = buffer;
-  }
-
-  void send_frames(const tcp::FrameTemplate& frames, std::size_t count) override {
-    // The compiler can keep a local copy in registers, since writing a frame cannot change it.
-    tcp::FrameTemplate local = frames;
-    spare_count_ -= count;
-    rte_mbuf** unsent = unsent_.data() + std::exchange(unsent_count_, unsent_count_ + count);
-    for (rte_mbuf* buffer : std::span{spares_}.subspan(spare_count_, count)) {
-      local.write_next(frame_in(*buffer));
-      describe_frame(*buffer, local.frame_size());
-      *unsent++ = buffer;
-    }
-  }
-
-  bool supports_tso() const override { return zeros_ != nullptr; }
-
-  void send_with_tso(const tcp::Layout& layout, std::uint32_t gso_size) override {
-    rte_mbuf* head = spares_[spare_count_ - 1];
-    send(layout.payload_offset);
-    // All payloads share one buffer of zeros, which therefore stays in the cache that the NIC
-    // reads.
-    rte_mbuf* payload = spares_[--spare_count_];
-    rte_pktmbuf_attach(payload, zeros_);
-    payload->data_len = static_cast<std::uint16_t>(layout.size - layout.payload_offset);
-    payload->pkt_len = payload->data_len;
-    head->next = payload;
-    head->nb_segs = 2;
-    head->pkt_len += payload->data_len;
-
-    head->ol_flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_TCP_SEG;
-    head->tx_offload =
-        rte_mbuf_tx_offload(layout.ip_offset, layout.tcp_offset - layout.ip_offset,
-                            layout.payload_offset - layout.tcp_offset, gso_size, 0, 0, 0);
-    auto* ip = rte_pktmbuf_mtod_offset(head, rte_ipv4_hdr*, layout.ip_offset);
-    if (tx_ip_checksum_) {
-      head->ol_flags |= RTE_MBUF_F_TX_IP_CKSUM;
-      ip->hdr_checksum = 0;
-    }
-    rte_pktmbuf_mtod_offset(head, rte_tcp_hdr*, layout.tcp_offset)->cksum =
-        rte_ipv4_phdr_cksum(ip, head->ol_flags);
-    if (rte_eth_tx_prepare(port_, queue_, &head, 1) != 1) {
-      fail(
-          R"({} rejects TSO of {} bytes into segments of {} bytes: {}; check that its peers have a similar MTU, or set engine = "kernel")",
-          spec_.name, layout.size, gso_size, rte_strerror(rte_errno));
-    }
-  }
-
-  bool flush(Time now) override {
-    if (unsent_count_ > 0) {
-      kick_at_ = now + 1ms;
-      return transmit_pending();
-    }
-    if (spec_.attachment == Attachment::packet_socket && now >= kick_at_) {
-      kick_packet_socket();
-      kick_at_ = now + 1ms;
-    }
-    return false;
+  tcp::TransmitQueue& transmit_queue(Dscp dscp) override {
+    const auto index =
+        static_cast<std::size_t>(std::ranges::find(spec_.dscps, dscp) - spec_.dscps.begin());
+    return index < rings_.size() ? rings_[index] : rings_.front();
   }
 
   // The statistics cover the whole port, so only queue 0 reports them.
@@ -211,6 +120,13 @@ class Queue final : public tcp::Device {
   }
 
  private:
+  void check(int status) const {
+    if (status < 0) {
+      fail("DPDK cannot make queue {} of {}: {}; see the agent's log", queue_, spec_.name,
+           rte_strerror(-status));
+    }
+  }
+
   // Buffers are zeroed once. Transmit payloads stay zero, so they are never written or checksummed.
   Pool make_pool(std::string_view use, const Setup::QueueSize& size) const {
     Pool pool{rte_pktmbuf_pool_create(
@@ -251,53 +167,21 @@ class Queue final : public tcp::Device {
     return good ? tcp::Checksums::good : default_checksums_;
   }
 
-  bool transmit_pending() {
-    std::size_t taken = 0;
-    // Some drivers take only part of a burst though they have room for more.
-    for (std::size_t more = 1; more > 0 && taken < unsent_count_; taken += more) {
-      more = rte_eth_tx_burst(port_, queue_, &unsent_[taken],
-                              static_cast<std::uint16_t>(unsent_count_ - taken));
-    }
-    std::shift_left(unsent_.begin(), unsent_.begin() + unsent_count_,
-                    static_cast<std::ptrdiff_t>(taken));
-    unsent_count_ -= taken;
-    ring_full_ = unsent_count_ > 0;
-    return taken > 0;
-  }
-
-  // When its socket buffer is full, net_af_packet leaves frames in its ring until the next transmit
-  // call, and after a block's last frame there is none. This passes it an oversized frame, which it
-  // discards while sending the waiting ones.
-  void kick_packet_socket() {
-    if (transmit_room() > 0) {
-      send(0);
-      unsent_[0]->pkt_len = std::numeric_limits<std::uint32_t>::max();
-      transmit_pending();
-    }
-  }
-
   std::uint16_t port_;
   std::uint16_t queue_;
   PortSpec spec_;
   tcp::Checksums default_checksums_;
-  bool tx_ip_checksum_;
   Pool rx_pool_;
   Pool tx_pool_;
   Pool zeros_pool_;
   rte_mbuf* zeros_ = nullptr;
+  std::deque<TransmitRing> rings_;  // In the order of PortSpec::dscps.
   std::unique_ptr<tcp::HostRoutes> routes_;
 
-  std::array<rte_mbuf*, kBatch> received_{};
-  std::array<tcp::Frame, kBatch> frames_{};
+  std::array<rte_mbuf*, tcp::kFrameBatch> received_{};
+  std::array<tcp::Frame, tcp::kFrameBatch> frames_{};
   unsigned received_count_ = 0;
   bool received_are_plain_ = true;
-
-  std::array<rte_mbuf*, 2 * kBatch> spares_{};
-  std::size_t spare_count_ = 0;
-  std::array<rte_mbuf*, 2 * kBatch> unsent_{};
-  std::size_t unsent_count_ = 0;
-  bool ring_full_ = false;
-  Time kick_at_ = kNever;
 };
 
 }  // namespace

@@ -6,8 +6,8 @@
 
 namespace crosstalk::etl::dpdk {
 
-// Sets up one receive queue and one transmit queue of a configured port, with their own buffer
-// pools on the port's NUMA node. Stop the port before destroying the result.
+// Sets up one thread's receive queue and transmit queues on a configured port, with their own
+// buffer pools on the port's NUMA node. Stop the port before destroying the result.
 std::unique_ptr<tcp::Device> open_queue(std::uint16_t port, std::uint16_t queue,
                                         const PortSpec& spec, const Setup& setup);
 

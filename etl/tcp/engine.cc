@@ -28,8 +28,7 @@ class StackEngine final : public Engine, private SocketOwner {
       : stack_(std::move(stack)),
         handshake_(assignment, outgoing, incoming),
         options_(socket_options_of(assignment.workload)),
-        streams_(handshake_.stream_count()),
-        drops_before_(stack_->ring_drops()) {
+        streams_(handshake_.stream_count()) {
     changed_.reserve(streams_.size());
     received_.reserve(streams_.size());
     listening_port_ = handshake_.use_listening_port(
@@ -87,6 +86,10 @@ class StackEngine final : public Engine, private SocketOwner {
     for (const std::size_t stream : changed_) {
       collect_events(stream);
     }
+    // The ARP broadcasts of many hosts can overflow the ring, which is no limit on the load.
+    if (!drops_before_ && connected()) {
+      drops_before_ = stack_->ring_drops();
+    }
     changed_.clear();
     return {worked, received_};
   }
@@ -94,7 +97,7 @@ class StackEngine final : public Engine, private SocketOwner {
   Wakeup wakeup() const override { return {.at = stack_->next_work()}; }
 
   void add_results(RankResult& result) const override {
-    result.counters.ring_drops = stack_->ring_drops() - drops_before_;
+    result.counters.ring_drops = drops_before_ ? stack_->ring_drops() - *drops_before_ : 0;
     result.counters.bytes_resent = static_cast<std::int64_t>(bytes_lost());
     result.counters.handed_over = stack_->redirected_frames();
     for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
@@ -177,7 +180,7 @@ class StackEngine final : public Engine, private SocketOwner {
   std::vector<Stream> streams_;
   std::vector<std::size_t> changed_;
   std::vector<ReceiveEvent> received_;
-  std::int64_t drops_before_;
+  std::optional<std::int64_t> drops_before_;  // Set once all connections are open.
   Time last_polled_;
 };
 

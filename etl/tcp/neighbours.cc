@@ -72,8 +72,8 @@ bool Neighbours::send_requests(Time now) {
 
 // If the transmit queue is full, the packet is dropped. The ARP request will be repeated.
 void Neighbours::send(const ArpPacket& arp) {
-  if (device_.transmit_room() > 0) {
-    device_.send(write_frame(device_.next_frame(), arp, device_.identity().vlan));
+  if (TransmitQueue& queue = device_.transmit_queue(0); queue.transmit_room() > 0) {
+    queue.send(write_frame(queue.next_frame(), arp, device_.identity().vlan));
   }
 }
 

@@ -4,27 +4,28 @@
 
 namespace crosstalk::etl::tcp {
 
-std::size_t send_segment(Device& device, const PacketAddresses& addresses, const Segment& segment) {
+std::size_t send_segment(TransmitQueue& queue, const PacketAddresses& addresses,
+                         const Segment& segment) {
   if (segment.payload_size <= segment.gso_size) {
-    device.send(write_frame(device.next_frame(), addresses, segment).size);
+    queue.send(write_frame(queue.next_frame(), addresses, segment).size);
     return 1;
   }
   const std::uint32_t frames = divide_up(segment.payload_size, segment.gso_size);
-  if (device.supports_tso()) {
-    device.send_with_tso(write_frame(device.next_frame(), addresses, segment), segment.gso_size);
+  if (queue.supports_tso()) {
+    queue.send_with_tso(write_frame(queue.next_frame(), addresses, segment), segment.gso_size);
     return frames;
   }
 
   // The last frame needs headers of its own if it is short, or has a flag that the others lack.
   const bool last_differs =
       frames * segment.gso_size != segment.payload_size || segment.has(kPsh | kFin);
-  device.send_frames(FrameTemplate(addresses, segment), frames - (last_differs ? 1 : 0));
+  queue.send_frames(FrameTemplate(addresses, segment), frames - (last_differs ? 1 : 0));
   if (last_differs) {
     const std::uint32_t sent = (frames - 1) * segment.gso_size;
     Segment last = segment;
     last.sequence = SequenceSpace(segment.sequence).wrap(sent);
     last.payload_size -= sent;
-    device.send(write_frame(device.next_frame(), addresses, last).size);
+    queue.send(write_frame(queue.next_frame(), addresses, last).size);
   }
   return frames;
 }

@@ -29,7 +29,19 @@ Stack::Stack(Device& device, std::shared_ptr<SoftwareSteering> steering, std::ui
       arena_(std::make_unique_for_overwrite<decltype(arena_)::element_type>()),
       memory_(arena_->data(), arena_->size()),
       initial_sequences_(secure_random_number()),
-      neighbours_(device) {}
+      neighbours_(device) {
+  transmitter_for(0);
+}
+
+Transmitter& Stack::transmitter_for(Dscp dscp) {
+  TransmitQueue& queue = device_.transmit_queue(dscp);
+  for (const auto& transmitter : transmitters_) {
+    if (&transmitter->queue == &queue) {
+      return *transmitter;
+    }
+  }
+  return *transmitters_.emplace_back(std::make_unique<Transmitter>(Transmitter{queue}));
+}
 
 bool Stack::listen(std::uint16_t port, const SocketOptions& options, SocketOwner& owner) {
   return listeners_.try_emplace(port, options, &owner).second;
@@ -59,9 +71,12 @@ void Stack::release(const SocketOwner& owner, Time now) {
       wake(*socket);
     }
   }
-  for (std::size_t polls = divide_up(scheduler_.waiting(), Device::kBatch); polls > 0; --polls) {
-    transmit(now);
-    device_.flush(now);
+  for (const auto& transmitter : transmitters_) {
+    for (std::size_t polls = divide_up(transmitter->scheduler.waiting(), kFrameBatch); polls > 0;
+         --polls) {
+      transmit(*transmitter, now);
+      transmitter->queue.flush(now);
+    }
   }
 }
 
@@ -72,8 +87,11 @@ Connection::Settings Stack::new_settings(const SocketOptions& options) {
 }
 
 Socket& Stack::add(Connection connection, const PacketAddresses& addresses, SocketOwner& owner) {
-  Socket& socket = *sockets_.emplace_back(
-      std::make_unique<Socket>(Socket{std::move(connection), addresses, &owner, scheduler_.add()}));
+  Transmitter& transmitter = transmitter_for(addresses.dscp);
+  const auto number = static_cast<TransmitScheduler::SocketId>(sockets_.size());
+  transmitter.scheduler.add(number);
+  Socket& socket = *sockets_.emplace_back(std::make_unique<Socket>(
+      Socket{std::move(connection), addresses, &owner, transmitter, number}));
   by_address_[key_of(addresses.from_port, addresses.to, addresses.to_port)] = &socket;
   timers_.push_back(kNever);
   return socket;
@@ -96,7 +114,7 @@ void Stack::resolve_hops() {
 
 void Stack::wake(Socket& socket) {
   if (!socket.unresolved_hop) {
-    scheduler_.enqueue(socket.number, socket.connection.has_bulk());
+    socket.transmitter.scheduler.enqueue(socket.number, socket.connection.has_bulk());
     moderating_ = false;
   }
 }
@@ -112,11 +130,27 @@ bool Stack::poll(Time now) {
   if (neighbours_.retry_requests(now)) {
     resolve_hops();
   }
-  const std::size_t sent = transmit(now);
-  const bool worked = device_.flush(now) || received > 0 || sent > 0;
-  moderating_ = worked && received < Device::kBatch && sent < kFramesPerPoll;
+  std::size_t sent = 0;
+  bool flushed = false;
+  for (const auto& transmitter : transmitters_) {
+    sent += transmit(*transmitter, now);
+    flushed |= transmitter->queue.flush(now);
+  }
+  const bool worked = flushed || received > 0 || sent > 0;
+  moderating_ = worked && received < kFrameBatch && sent < kFramesPerPoll;
   next_poll_at_ = now + kMinPollInterval;
   return worked;
+}
+
+Time Stack::next_work() const {
+  if (moderating_) {
+    return next_poll_at_;
+  }
+  Time next = kNever;
+  for (const auto& transmitter : transmitters_) {
+    next = std::min(next, transmitter->scheduler.next_paced());
+  }
+  return next;
 }
 
 std::size_t Stack::receive(Time now) {
@@ -126,8 +160,8 @@ std::size_t Stack::receive(Time now) {
   }
   std::size_t redirected = 0;
   reading_redirected_ = true;
-  for (SoftwareSteering::FrameHead copy;
-       redirected < Device::kBatch && steering_->pop(queue_, copy); ++redirected) {
+  for (SoftwareSteering::FrameHead copy; redirected < kFrameBatch && steering_->pop(queue_, copy);
+       ++redirected) {
     const Frame frame = copy.frame();
     process_frames({&frame, 1}, now);
   }
@@ -175,14 +209,14 @@ void Stack::on_segment(Socket& socket, const Segment& segment, Time now) {
   if (socket.owner != nullptr && (segment.length() > 0 || connection.failed())) {
     socket.owner->on_change(socket);
   }
-  if (connection.must_acknowledge_now() && device_.transmit_room() > 0) {
+  if (connection.must_acknowledge_now() && socket.transmitter.queue.transmit_room() > 0) {
     send_next_segment(socket, now);
   }
   timers_[socket.number] = connection.next_timer();
   if (const Time next = connection.next_sending(); next <= now) {
     wake(socket);
   } else if (next != kNever) {
-    scheduler_.enqueue_at(socket.number, next);
+    socket.transmitter.scheduler.enqueue_at(socket.number, next);
   }
 }
 
@@ -198,6 +232,7 @@ void Stack::on_unmatched(const TcpPacket& packet, const Frame& frame) {
   // The reply goes to the MAC address that sent the segment, so it needs neither a route nor ARP.
   PacketAddresses out{identity_.mac, in.from_mac,  in.to,   in.from,
                       in.to_port,    in.from_port, in.dscp, identity_.vlan};
+  TransmitQueue& queue = transmitters_.front()->queue;
   const auto listener = listeners_.find(in.to_port);
   if (listener != listeners_.end() && (packet.segment.flags & (kSyn | kAck | kRst)) == kSyn &&
       sockets_.size() < kMaxSockets) {
@@ -207,8 +242,8 @@ void Stack::on_unmatched(const TcpPacket& packet, const Frame& frame) {
         add(Connection::passive_open(new_settings(options), packet.segment), out, *owner);
     socket.arrived_dscp = in.dscp;
     wake(socket);
-  } else if (const auto reset = reset_for(packet.segment); reset && device_.transmit_room() > 0) {
-    send_segment(device_, out, *reset);
+  } else if (const auto reset = reset_for(packet.segment); reset && queue.transmit_room() > 0) {
+    send_segment(queue, out, *reset);
   }
 }
 
@@ -228,26 +263,28 @@ void Stack::run_timers(Time now) {
   next_scan_ = now + kTimerTick;
 }
 
-std::size_t Stack::transmit(Time now) {
-  scheduler_.enqueue_due(now);
+std::size_t Stack::transmit(Transmitter& transmitter, Time now) {
+  auto& [queue, scheduler] = transmitter;
+  scheduler.enqueue_due(now);
   std::size_t sent = 0;
   for (std::size_t attempt = 0; attempt < kFramesPerPoll && sent < kFramesPerPoll; ++attempt) {
     // Wait until a whole batch fits, so that batches are not cut short.
-    if (scheduler_.waiting() == 0 || device_.transmit_room() < Device::kBatch) {
+    if (scheduler.waiting() == 0 || queue.transmit_room() < kFrameBatch) {
       break;
     }
-    sent += send_next_segment(*sockets_[scheduler_.dequeue()], now);
+    sent += send_next_segment(*sockets_[scheduler.dequeue()], now);
   }
   return sent;
 }
 
 std::size_t Stack::send_next_segment(Socket& socket, Time now) {
   Connection& connection = socket.connection;
-  const auto segment = connection.next_segment(Device::kBatch, now);
-  const std::size_t frames = segment ? send_segment(device_, socket.addresses, *segment) : 0;
+  const auto segment = connection.next_segment(kFrameBatch, now);
+  const std::size_t frames =
+      segment ? send_segment(socket.transmitter.queue, socket.addresses, *segment) : 0;
   timers_[socket.number] = connection.next_timer();
   if (const Time next = connection.next_sending(); next > now && next != kNever) {
-    scheduler_.enqueue_at(socket.number, next);
+    socket.transmitter.scheduler.enqueue_at(socket.number, next);
   } else if (next <= now && segment) {
     wake(socket);
   }

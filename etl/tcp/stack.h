@@ -12,17 +12,17 @@
 #include "etl/tcp/software_steering.h"
 #include "etl/tcp/transmit_scheduler.h"
 
-// A user-space TCP stack for one NIC queue, polled by one thread. Its parts are:
+// A user-space TCP stack for one receive queue of a NIC, polled by one thread. Its parts are:
 //
 //   Stack              demultiplexes frames to sockets, and runs their timers
-//   TransmitScheduler  chooses the socket that sends next
+//   TransmitScheduler  chooses the socket that sends next on a transmit queue
 //   Neighbours         resolves next hops by ARP
 //   SoftwareSteering   passes frames that arrived on the wrong queue to another Stack
 //   Connection         is one connection's state machine, with a Sender and a Receiver
 //   Sender             sends and retransmits, using a Scoreboard and a CongestionWindow
 //   Receiver           tracks received data, and schedules ACKs
 //   wire.h             parses and writes frames
-//   Device             is the NIC queue
+//   Device             is the NIC's queues for this thread
 //
 // Like Linux with TSO and GRO, it handles segments of up to 64 KiB, and cuts and merges frames only
 // at the device. Unlike a general stack, it carries only byte counts after an opening greeting.
@@ -46,11 +46,18 @@ struct SocketOptions {
   bool ecn = false;
 };
 
+// A transmit queue, and the sockets that wait to send on it.
+struct Transmitter {
+  TransmitQueue& queue;
+  TransmitScheduler scheduler;
+};
+
 // A connection with its addresses. It lives as long as its stack.
 struct Socket {
   Connection connection;
   PacketAddresses addresses;
   SocketOwner* owner = nullptr;
+  Transmitter& transmitter;
   TransmitScheduler::SocketId number = 0;
   std::optional<std::size_t> tag;      // The owner may use it to identify the socket.
   std::optional<Ipv4> unresolved_hop;  // Set until ARP has resolved it.
@@ -74,7 +81,7 @@ class Stack : NonMovable {
   void wake(Socket& socket);
   bool poll(Time now);
   // When to poll next even if nothing arrives. It does not account for the connections' timers.
-  Time next_work() const { return moderating_ ? next_poll_at_ : scheduler_.next_paced(); }
+  Time next_work() const;
 
   // Describes a likely reason why connections do not open. Empty if none is known.
   std::string connection_problem() const;
@@ -87,6 +94,7 @@ class Stack : NonMovable {
     SocketOwner* owner;
   };
 
+  Transmitter& transmitter_for(Dscp dscp);
   Socket& add(Connection connection, const PacketAddresses& addresses, SocketOwner& owner);
   Connection::Settings new_settings(const SocketOptions& options);
   void resolve_hop(Socket& socket);
@@ -102,7 +110,7 @@ class Stack : NonMovable {
   [[gnu::noinline]] void on_unmatched(const TcpPacket& packet, const Frame& frame);
 
   void run_timers(Time now);
-  std::size_t transmit(Time now);
+  std::size_t transmit(Transmitter& transmitter, Time now);
   // Returns the number of frames sent.
   [[gnu::flatten, gnu::noinline]] std::size_t send_next_segment(Socket& socket, Time now);
 
@@ -122,7 +130,8 @@ class Stack : NonMovable {
   std::map<std::uint16_t, Listener> listeners_;
   std::vector<std::unique_ptr<Socket>> sockets_;
   boost::unordered_flat_map<std::uint64_t, Socket*> by_address_;
-  TransmitScheduler scheduler_;
+  // The first is for DSCP 0, and also carries ARP and the resets of unknown connections.
+  std::vector<std::unique_ptr<Transmitter>> transmitters_;
   // Each socket's next timer. They are stored together so that a scan is quick.
   std::vector<Time> timers_;
   Time next_scan_;

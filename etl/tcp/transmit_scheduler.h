@@ -18,14 +18,14 @@ class TransmitScheduler {
  public:
   using SocketId = std::uint32_t;
 
-  SocketId add() {
-    states_.emplace_back();
+  // Sockets must be added in ascending order.
+  void add(SocketId socket) {
+    states_.resize(socket + 1);
     if (small_.capacity() < states_.size()) {
       small_.set_capacity(2 * states_.size());
       bulk_.set_capacity(2 * states_.size());
       paced_.reserve(2 * states_.size());
     }
-    return static_cast<SocketId>(states_.size() - 1);
   }
 
   void enqueue(SocketId socket, bool bulk) {

@@ -123,6 +123,19 @@ std::vector<Problem> problems_of(std::span<const etl::dpdk::DpdkPortOption> port
   return problems;
 }
 
+std::vector<DpdkPortInfo> describe_dpdk_ports(std::span<const etl::dpdk::DpdkPortOption> ports) {
+  const host::HostDevices devices = host::list_host_devices();
+  std::vector<DpdkPortInfo> described;
+  for (const etl::dpdk::DpdkPortOption& option : ports) {
+    try {
+      described.push_back({option.name, place_dpdk_port(devices, option).port.cable});
+    } catch (const Error&) {
+      described.push_back({option.name});  // problems_of() gives the reason.
+    }
+  }
+  return described;
+}
+
 void check_nic(const std::string& name) {
   const host::HostDevices devices = host::list_host_devices();
   std::vector<std::string> names = interface_names(devices);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/results/host_info.h"
 #include "gen/host/dpdk_placement.h"
 #include "gen/protocol/key.h"
 #include "gen/protocol/messages.h"
@@ -36,6 +37,8 @@ void check_nic(const std::string& name);
 // Returns how DPDK would use the port in the host's present state. Throws if it could not use it.
 host::DpdkPlacement place_dpdk_port(const host::HostDevices& devices,
                                     const etl::dpdk::DpdkPortOption& option);
+
+std::vector<DpdkPortInfo> describe_dpdk_ports(std::span<const etl::dpdk::DpdkPortOption> ports);
 
 // The errors that would refuse a run on these ports now.
 std::vector<Problem> problems_of(std::span<const etl::dpdk::DpdkPortOption> ports);

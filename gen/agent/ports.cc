@@ -167,7 +167,11 @@ void Ports::start_dpdk() {
       first_poll_threads.push_back(
           std::exchange(poll_threads_, poll_threads_ + workload_of(local_rank).threads));
     }
-    placements[index].spec.uses_ecn |= std::get<ShuffleSpec>(workload_of(local_rank).spec).ecn;
+    etl::dpdk::PortSpec& spec = placements[index].spec;
+    spec.uses_ecn |= std::get<ShuffleSpec>(workload_of(local_rank).spec).ecn;
+    if (std::ranges::count(spec.dscps, workload_of(local_rank).dscp) == 0) {
+      spec.dscps.push_back(workload_of(local_rank).dscp);
+    }
     local_rank.first_poll_thread = first_poll_threads[index];
   }
   if (placements.empty()) {

@@ -132,6 +132,7 @@ class Worker {
     HostInfo found = host::collect_host_info(port_request_of(configuration_, command.settings),
                                              command.nics, command.roce_dscp);
     found.dpdk_problems = problems_of(configuration_.dpdk_ports);
+    found.dpdk_ports = describe_dpdk_ports(configuration_.dpdk_ports);
     send(HostInfoReply{std::move(found)});
   }
 

@@ -55,8 +55,10 @@ std::string shuffle_details(const Plan& plan, const WorkloadPlan& workload,
                     sender_link_rate(workload) ? "" : " (the run sizes it from the real speed)"));
   }
   if (spec.skew) {
-    parts.push_back(fmt::format("{:g}× as much to {}", spec.skew->factor,
-                                rank_name(plan, workload.ranks.at(spec.skew->hot_rank))));
+    const Rank& hot = workload.ranks.at(spec.skew->hot_rank);
+    parts.push_back(
+        fmt::format("{:g}× as much to {}", spec.skew->factor,
+                    workload.rails > 1 ? plan.hosts[hot.host].name : rank_name(plan, hot)));
   }
   if (spec.incast) {
     parts.emplace_back("each burst to one receiver");

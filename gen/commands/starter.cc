@@ -35,7 +35,7 @@ load = "35%"                # each host's mean rate, as a share of its link; or 
 every = "500ms"             # how often each host sends a burst, divided among all the other hosts
 skew = 2                    # one host receives twice the others' share, so its switch port queues
 dscp = "CS1"
-# The shuffle uses one NIC of each host. The ring waits for its slowest NIC, so that is enough.
+# nic = "all"               # a copy on every rail; by default it uses one, which slows the whole ring
 # preset = "spark"          # imitates the connections and block sizes of "spark", "ray" or "dask"
 # connections = 4           # TCP connections to each peer
 # threads = "auto"          # cores on each host: about 3 for each 100 Gb/s of its link

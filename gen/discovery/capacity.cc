@@ -104,9 +104,10 @@ class CapacityCheck {
   }
 
   void add_shuffle(const WorkloadPlan& workload, const ShuffleSpec& spec) {
-    const std::uint64_t senders = sender_count(workload);
+    const std::uint64_t senders = sender_count(workload) / workload.rails;
     const auto receivers =
-        static_cast<std::uint64_t>(std::ranges::count(workload.ranks, true, &Rank::receives));
+        static_cast<std::uint64_t>(std::ranges::count(workload.ranks, true, &Rank::receives)) /
+        workload.rails;
     for (const Rank& rank : workload.ranks) {
       // Connections to different peers may have the same source port.
       const PortRange range =

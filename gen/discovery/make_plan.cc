@@ -10,6 +10,7 @@
 #include "analysis/metrics/checks.h"
 #include "core/model/ceiling.h"
 #include "core/model/ring_order.h"
+#include "core/model/shuffle_rails.h"
 #include "core/model/shuffle_size.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
@@ -18,6 +19,23 @@
 
 namespace crosstalk::discovery {
 namespace {
+
+// A DPDK port is on the rail of the NIC whose link it shares. Any others follow, in the order of
+// the agent's flags. A host's only port needs no name.
+std::vector<std::string> dpdk_ports_by_rail(const HostInfo& host) {
+  std::vector<DpdkPortInfo> ports = host.dpdk_ports;
+  std::ranges::stable_sort(ports, {}, [&](const DpdkPortInfo& dpdk_port) {
+    return std::ranges::find_if(host.ports, [&](const PortInfo& nic) {
+      return nic.tcp && nic.tcp->cable == dpdk_port.cable;
+    });
+  });
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const DpdkPortInfo& port : ports) {
+    names.push_back(ports.size() == 1 ? "" : port.name);
+  }
+  return names;
+}
 
 // The names of the NICs that the workload uses on each host. A rail counts if any host can use its
 // port there: on the other hosts that port is taken to be down, not to be a spare.
@@ -30,13 +48,19 @@ std::vector<std::vector<std::string>> nics_by_host_for(
       usable_rails.insert(row.rail);
     }
   }
+  const CollectiveSpec* spec = workload.collective();
   std::vector<std::vector<std::string>> nics_by_host(hosts.size());
   for (const analysis::PreflightRow& row : rows) {
     if (usable_rails.contains(row.rail)) {
       // A host's only NIC needs no name, unless the placement refers to NICs.
       const bool is_implied = row.host->host_info.ports.size() == 1 &&
-                              workload.collective()->placement == Placement::listed;
+                              (spec == nullptr || spec->placement == Placement::listed);
       nics_by_host[row.host - hosts.data()].push_back(is_implied ? "" : row.port->name);
+    }
+  }
+  for (const Rank& rank : workload.ranks) {
+    if (rank.transport_kind == TransportKind::dpdk) {
+      nics_by_host[rank.host] = dpdk_ports_by_rail(hosts[rank.host].host_info);
     }
   }
   // A host with no usable NIC keeps one unnamed rank, so that its agent reports the reason.
@@ -49,7 +73,7 @@ std::vector<std::vector<std::string>> nics_by_host_for(
 // Ports that NCCL_IB_HCA may have excluded are left out, because the user chose not to use them.
 void add_unused_ports(const Plan& plan, const Rank& rank, std::span<const PortInfo> ports,
                       std::span<const std::string> used, std::set<std::string>& unused) {
-  if (!rank.nic.empty() || ports.size() == 1 ||
+  if (!rank.nic.empty() || ports.size() == 1 || rank.transport_kind == TransportKind::dpdk ||
       !plan.hosts[rank.host].settings.rdma_filter.empty()) {
     return;
   }
@@ -57,6 +81,16 @@ void add_unused_ports(const Plan& plan, const Rank& rank, std::span<const PortIn
     if (std::ranges::count(used, port.name) == 0) {
       unused.insert(rank_name(plan, {rank.host, port.name}));
     }
+  }
+}
+
+void expand_collective(std::span<const Host> hosts, WorkloadPlan& collective,
+                       std::span<const std::vector<std::string>> nics_by_host, std::uint64_t seed) {
+  scenario::assign_nics(hosts, collective, nics_by_host, seed);
+  scenario::scale_channels_to_nics(collective);
+  scenario::round_size_for_ranks(collective);
+  if (const std::uint32_t root = collective.collective()->root; root >= collective.ring_size()) {
+    fail("the ring has no rank {}; give a root from 0 to {}", root, collective.ring_size() - 1);
   }
 }
 
@@ -73,11 +107,10 @@ void expand_every_nic(std::span<const analysis::NamedHostInfo> hosts, PlanResult
       add_unused_ports(plan, rank, hosts[rank.host].host_info.ports, nics[rank.host], unused_ports);
     }
     try {
-      scenario::assign_nics(plan.hosts, workload, nics, seed);
-      scenario::scale_channels_to_nics(workload);
-      scenario::round_size_for_ranks(workload);
-      if (const std::uint32_t root = workload.collective()->root; root >= workload.ring_size()) {
-        fail("the ring has no rank {}; give a root from 0 to {}", root, workload.ring_size() - 1);
+      if (workload.shuffle() != nullptr) {
+        spread_over_rails(plan.hosts, workload, nics);
+      } else {
+        expand_collective(plan.hosts, workload, nics, seed);
       }
     } catch (const Error& error) {
       fail("{}: {}", workload.name, error.what());

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/model/collective_traffic.h"
+#include "core/model/shuffle_rails.h"
 #include "core/util/error.h"
 
 namespace crosstalk::discovery {
@@ -35,8 +36,10 @@ void for_each_transfer(const WorkloadPlan& collective, const RankPairHandler& ha
 }
 
 void for_each_sender_and_receiver(const WorkloadPlan& workload, const RankPairHandler& handle) {
+  const std::uint32_t size = ranks_per_rail(workload);
   for (std::uint32_t from = 0; from < workload.rank_count(); ++from) {
-    for (std::uint32_t to = 0; to < workload.rank_count(); ++to) {
+    const std::uint32_t first = from - from % size;
+    for (std::uint32_t to = first; to < first + size; ++to) {
       if (workload.ranks[from].sends && workload.ranks[to].receives) {
         handle(from, to);
       }
@@ -45,14 +48,17 @@ void for_each_sender_and_receiver(const WorkloadPlan& workload, const RankPairHa
 }
 
 std::string_view remedy_for_missing_path(const WorkloadPlan& workload) {
-  static constexpr std::string_view kUseOneRail = "keep it to one rail, with `nic`";
+  if (workload.stays_on_rails()) {
+    return "they should be on one rail; run `crosstalk doctor` to find the miscabled NIC";
+  }
   return workload.visit(
-      [&](const CollectiveSpec&) -> std::string_view {
-        return workload.stays_on_rails()
-                   ? "they should be on one rail; run `crosstalk doctor` to find the miscabled NIC"
-                   : R"(on a rail-only fabric, set placement = "rail" or cross_rail = "host")";
+      [](const CollectiveSpec&) -> std::string_view {
+        return R"(on a rail-only fabric, set placement = "rail" or cross_rail = "host")";
       },
-      [](const ShuffleSpec&) { return kUseOneRail; }, [](const ProbeSpec&) { return kUseOneRail; });
+      [](const ShuffleSpec&) -> std::string_view {
+        return "give its NICs in `nic` instead of the host list, which keeps each to its rail";
+      },
+      [](const ProbeSpec&) -> std::string_view { return "keep it to one rail, with `nic`"; });
 }
 
 }  // namespace

@@ -6,6 +6,7 @@ ip link set eth1 name dpdk0
 ip link set eth2 name ctl0
 for ((rail = 1; rail < ${rails:?}; rail++)); do
   ip link set "eth$((rail + 2))" name "eth$rail"
+  ip link set "eth$((rails + rail + 1))" name "dpdk$rail"
 done
 
 # DPDK loads every driver that it finds, which takes ten seconds under emulation. Hide the unused

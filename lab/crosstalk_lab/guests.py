@@ -58,8 +58,8 @@ def start_host(
             f"link set dev {nic.outer_name} mtu {nic.mtu} master {nic.bridge} up",
         ]
         # The kernel's interfaces get no offloads, so that the switch sees MTU-sized frames with
-        # complete checksums. On dpdk0 a packet socket uses none, but DPDK's virtio driver may.
-        offloads = "on" if nic.name == "dpdk0" else "off"
+        # complete checksums. On dpdkN a packet socket uses none, but DPDK's virtio driver may.
+        offloads = "on" if nic.name.startswith("dpdk") else "off"
         command += [
             "-netdev", f"tap,id={nic.name},ifname={nic.outer_name},script=no,downscript=no",
             "-device", f"virtio-net-pci,netdev={nic.name},romfile=,mac={nic.mac},"

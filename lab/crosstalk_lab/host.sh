@@ -2,7 +2,7 @@
 # Brings up a host's network, and starts its agent using only documented flags.
 hostname "h${number:?}"
 if [ -d /proc/sys/net/ipv6 ]; then
-  echo 1 >/proc/sys/net/ipv6/conf/dpdk0/disable_ipv6
+  echo 1 | tee /proc/sys/net/ipv6/conf/dpdk*/disable_ipv6 >/dev/null
   ip address add "fd00:198:18::$number/64" dev eth0 nodad
 fi
 # DPDK answers ARP on its own interface, where the kernel must not.
@@ -15,7 +15,7 @@ address add 198.18.0.$number/16 dev eth0
 address add ${control_address:?}/16 dev ctl0
 NETWORK
 finish_rail 0
-nics=(--nic eth0)
+nics=(--nic eth0 --dpdk-port dpdk0 --dpdk-address "198.18.1.$number/16" --dpdk-cable eth0)
 for ((rail = 1; rail < ${rails:?}; rail++)); do
   # The ports share a network, so each must answer for its own address alone.
   echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore
@@ -23,13 +23,14 @@ for ((rail = 1; rail < ${rails:?}; rail++)); do
   ip link set "eth$rail" mtu "$mtu" up
   ip address add "198.18.$((10 + rail)).$number/16" dev "eth$rail"
   finish_rail "$rail"
-  nics+=(--nic "eth$rail")
+  ip link set "dpdk$rail" mtu "$mtu" arp off up
+  nics+=(--nic "eth$rail" --dpdk-port "dpdk$rail" --dpdk-address "198.18.$((30 + rail)).$number/16"
+    --dpdk-cable "eth$rail")
 done
 after_network
 
 "${crosstalk:?}" agent --listen "$control_address:${agent_port:?}" --key-file "${key_file:?}" \
-  "${nics[@]}" ${link_rate:+--link-rate "$link_rate"} \
-  --dpdk-port dpdk0 --dpdk-address "198.18.1.$number/16" --dpdk-cable eth0 || true
+  "${nics[@]}" ${link_rate:+--link-rate "$link_rate"} || true
 echo "the agent has exited"
 # Keep the host running after its agent has exited.
 while true; do

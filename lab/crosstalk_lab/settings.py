@@ -63,6 +63,7 @@ class Host:
             ("dpdk0", first.nic_bridge, settings.mtu),
             ("ctl0", "control", 1500),
             *((cable.interface, cable.nic_bridge, settings.mtu) for cable in others),
+            *((f"dpdk{cable.rail}", cable.nic_bridge, settings.mtu) for cable in others),
         ]
         nics = []
         for index, (name, bridge, mtu) in enumerate(parts):
@@ -94,7 +95,7 @@ class Cable:
         """The addresses that host.sh assigns to the host's end."""
         number = self.host.number
         if self.rail:
-            return [f"198.18.{10 + self.rail}.{number}"]
+            return [f"198.18.{10 + self.rail}.{number}", f"198.18.{30 + self.rail}.{number}"]
         return [f"198.18.0.{number}", f"198.18.1.{number}", f"fd00:198:18::{number}"]
 
     @property

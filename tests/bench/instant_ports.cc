@@ -163,7 +163,7 @@ void InstantPorts::carry_from(std::size_t port) {
   Port& from = *ports_[port];
   Port& to = *ports_[1 - port];
   auto next = from.queued.begin();
-  for (; next != from.queued.end() && room_in(to.received) >= tcp::Device::kBatch; ++next) {
+  for (; next != from.queued.end() && room_in(to.received) >= tcp::kFrameBatch; ++next) {
     const rte_mbuf& frame = **next;
     const std::uint32_t payload = payload_of(frame);
     from.sent.payload += payload;

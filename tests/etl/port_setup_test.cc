@@ -15,7 +15,8 @@ using testing::HasSubstr;
 // The capabilities that mlx5, ice and bnxt have in common, as their dev_infos_get reports them.
 Capabilities nic(std::string driver, std::uint32_t max_mtu, std::uint32_t rss_key_bytes) {
   return {.driver = std::move(driver),
-          .max_queues = 64,
+          .max_rx_queues = 64,
+          .max_tx_queues = 64,
           .max_mtu = max_mtu,
           .rx_tcp_checksum = true,
           .rx_ip_checksum = true,
@@ -148,9 +149,29 @@ TEST(PortSetup, OnlySharedMemoryPortsSkipChecksumVerification) {
   EXPECT_EQ(plan_setup(port_spec(), ice()).checksums, tcp::Checksums::unchecked);
 }
 
+TEST(PortSetup, EachDscpHasATransmitRingOnANicButNotOnAVirtualPort) {
+  PortSpec spec = port_spec(4);
+  const auto single = plan_setup(spec, ice());
+  spec.dscps = {8, 26};
+  const auto setup = plan_setup(spec, ice());
+  EXPECT_EQ(setup.transmit_rings, 2U);
+  // A paused class keeps its ring's buffers, and must leave enough for the other.
+  EXPECT_EQ(setup.tx.buffers, 2 * single.tx.buffers);
+  EXPECT_GT(memory_bound(spec), memory_bound(port_spec(4)));
+  EXPECT_EQ(plan_setup(spec, nic("net_virtio", 9000, 40)).transmit_rings, 1U);
+
+  Capabilities function = ice();
+  function.max_tx_queues = 4;
+  EXPECT_THAT(test::error_of([&] { plan_setup(spec, function); }),
+              HasSubstr("has queues for 2 threads with 2 DSCPs"));
+  function.max_tx_queues = 1;
+  EXPECT_THAT(test::error_of([&] { plan_setup(spec, function); }),
+              HasSubstr("each of the shuffles' 2 DSCPs needs its own"));
+}
+
 TEST(PortSetup, UnsupportedSettingsAreRefusedWithARemedy) {
   Capabilities function = ice();
-  function.max_queues = 4;
+  function.max_rx_queues = 4;
   EXPECT_THAT(test::error_of([&] { plan_setup(port_spec(8), function); }),
               HasSubstr("--set shuffle.threads=4"));
   EXPECT_THAT(test::error_of([] { plan_setup(port_spec(1, 9600), bnxt()); }),

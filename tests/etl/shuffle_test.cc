@@ -4,6 +4,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "analysis/stats/measurement.h"
+#include "core/model/shuffle_rails.h"
 #include "etl/tcp/engine.h"
 #include "support/plans.h"
 #include "support/ranks.h"
@@ -28,6 +29,8 @@ RC_GTEST_PROP(Pattern, PartsAddUpToTheBurstAndBothEndsAgree, ()) {
     rank.receives = !rank.sends || *rc::gen::arbitrary<bool>();
   }
   workload.threads = *rc::gen::inRange(1U, 6U);
+  const std::vector<std::string> nics(*rc::gen::inRange(1U, 4U));
+  spread_over_rails({}, workload, std::vector(workload.ranks.size(), nics));
   std::map<std::array<std::uint32_t, 4>, Bytes> sent;
   decltype(sent) expected;
   for (std::uint32_t rank = 0; rank < workload.ranks.size(); ++rank) {
@@ -39,6 +42,7 @@ RC_GTEST_PROP(Pattern, PartsAddUpToTheBurstAndBothEndsAgree, ()) {
       std::size_t stream = 0;
       for (const StreamKey& key : pattern.outgoing()) {
         total += sent[{rank, key.peer, key.index, thread}] = pattern.part(stream++, burst);
+        RC_ASSERT(workload.ranks[key.peer].rail == workload.ranks[rank].rail);
       }
       for (const StreamKey& key : pattern.incoming()) {
         expected[{key.peer, rank, key.index, thread}] = pattern.part(stream++, burst);
@@ -144,6 +148,45 @@ TEST_F(SimulatedShuffle, BackToBackFillsTheLinks) {
   start({.burst = kBurst});
   finish();
   EXPECT_NEAR(share_of_link() / 3, 0.97, 0.03);
+}
+
+// Each rank runs two shuffles on one stack, and the NICs pause the class of the first.
+TEST(ShufflesOfTwoClasses, APausedClassDoesNotHoldBackTheOther) {
+  constexpr Dscp kPaused = 26;
+  constexpr Nanos kPhase = 100ms;
+  test::SimulatedNetwork network;
+  network.pausable_dscp = kPaused;
+  std::array<test::Ranks, 2> shuffles;
+  WorkloadPlan workload = test::workload_of("etl", ShuffleSpec{.burst = 250'000}, 2);
+  for (std::uint8_t rank = 0; rank < 2; ++rank) {
+    const auto stacks = tcp::make_stacks(network.add_port(
+        {.mac = {2, 0, 0, 0, 0, rank}, .address = 0xc6120001U + rank, .prefix_length = 24}, 1));
+    for (test::Ranks& shuffle : shuffles) {
+      workload.dscp = &shuffle == shuffles.data() ? kPaused : 8;
+      const Assignment part =
+          test::assignment_of(workload, rank, "198.18.0." + std::to_string(rank + 1));
+      const Pattern pattern(part);
+      shuffle.all.push_back(std::make_unique<Shuffle>(
+          part, pattern, tcp::make_engine(stacks[0], part, pattern.outgoing(), pattern.incoming()),
+          std::make_shared<BurstTracker>(1), [&] { return network.now; }));
+    }
+  }
+  for (const test::Ranks& shuffle : shuffles) {
+    shuffle.connect(shuffle.endpoints());
+    ASSERT_TRUE(shuffle.simulate_until(WorkloadState::connected, network.now, 250us, 1s));
+  }
+  network.is_paused = true;
+  const Time begin = network.now + 50ms;
+  for (const test::Ranks& shuffle : shuffles) {
+    shuffle.start({network.now, begin, begin + kPhase});
+  }
+  for (; network.now <= begin + kPhase; network.now += 250us) {
+    while (shuffles[0].poll(network.now) || shuffles[1].poll(network.now)) {
+    }
+  }
+  EXPECT_EQ(shuffles[0].total(&Counters::bytes_measured), 0);
+  EXPECT_GT(shuffles[1].total(&Counters::bytes_measured),
+            0.9 * 2 * 100e6 / 8 * 1448 / 1538 * to_seconds(kPhase));
 }
 
 TEST_F(SimulatedShuffle, EveryByteArrivesDespiteLoss) {

@@ -98,20 +98,16 @@ TEST(Wire, SegmentsThatTheKernelMergedCountInFullOnAPacketSocketOnly) {
 }
 
 // It keeps the frames that are sent.
-class RecordingDevice final : public Device {
+class RecordingQueue final : public TransmitQueue {
  public:
-  const Identity& identity() const override { return identity_; }
-  std::span<const Frame> receive() override { return {}; }
-  std::size_t transmit_room() override { return kBatch; }
+  std::size_t transmit_room() override { return kFrameBatch; }
   std::span<std::byte> next_frame() override { return buffer_; }
   void send(std::size_t size) override { sent.emplace_back(buffer_.data(), buffer_.data() + size); }
   bool flush(Time /*now*/) override { return false; }
-  std::int64_t ring_drops() const override { return 0; }
 
   std::vector<std::vector<std::byte>> sent;
 
  private:
-  Identity identity_;
   std::array<std::byte, 2048> buffer_{};
 };
 
@@ -123,15 +119,15 @@ RC_GTEST_PROP(Wire, ALargeSegmentIsCutIntoFramesThatEqualOnesWrittenInFull,
       .timestamps = Timestamps{timestamp, 1},
       .payload_size = *rc::gen::element(2001U, 2999U, 3000U),
       .gso_size = 1000};
-  RecordingDevice device;
-  RC_ASSERT(send_segment(device, kAddresses, segment) == 3U);
-  RC_ASSERT(device.sent.size() == 3U);
+  RecordingQueue queue;
+  RC_ASSERT(send_segment(queue, kAddresses, segment) == 3U);
+  RC_ASSERT(queue.sent.size() == 3U);
   for (std::uint32_t index = 0; index < 3; ++index) {
     Segment part = segment;
     part.sequence = Sequence{sequence + 1000 * index};
     part.payload_size = std::min(1000U, segment.payload_size - 1000 * index);
     part.flags &= index < 2 ? kAck | kEce : 0xff;
-    RC_ASSERT((device.sent[index] == frame_of(part)));
+    RC_ASSERT((queue.sent[index] == frame_of(part)));
   }
 }
 

@@ -77,7 +77,7 @@ class LineRateNetwork : NonMovable {
     return queue.back();
   }
 
-  class Port final : public etl::tcp::Device {
+  class Port final : public etl::tcp::Device, public etl::tcp::TransmitQueue {
    public:
     Port(LineRateNetwork& network, std::uint8_t index)
         : network_(network),
@@ -86,13 +86,13 @@ class LineRateNetwork : NonMovable {
                     .prefix_length = 24,
                     .mtu = network.settings_.mtu},
           buffer_(identity_.mtu + etl::tcp::kWrittenBytes),
-          free_descriptors_(network.rings_.tx.descriptors + kBatch) {}
+          free_descriptors_(network.rings_.tx.descriptors + etl::tcp::kFrameBatch) {}
 
     const etl::tcp::Identity& identity() const override { return identity_; }
 
     std::span<const etl::tcp::Frame> receive() override {
       incoming_.erase_begin(taken_);
-      taken_ = std::min(in_ring_, kBatch);
+      taken_ = std::min(in_ring_, etl::tcp::kFrameBatch);
       in_ring_ -= taken_;
       for (std::size_t index = 0; index < taken_; ++index) {
         frames_[index] = incoming_[index].frame();
@@ -100,6 +100,7 @@ class LineRateNetwork : NonMovable {
       return std::span{frames_}.first(taken_);
     }
 
+    etl::tcp::TransmitQueue& transmit_queue(Dscp /*dscp*/) override { return *this; }
     std::size_t transmit_room() override { return free_descriptors_; }
     std::span<std::byte> next_frame() override { return buffer_; }
 
@@ -187,7 +188,7 @@ class LineRateNetwork : NonMovable {
     boost::circular_buffer<Packet> incoming_;
     std::size_t taken_ = 0;
     std::size_t in_ring_ = 0;
-    std::array<etl::tcp::Frame, kBatch> frames_;
+    std::array<etl::tcp::Frame, etl::tcp::kFrameBatch> frames_;
     Instant forwarded_until_{};
     std::int64_t ring_drops_ = 0;
   };

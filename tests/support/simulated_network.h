@@ -32,7 +32,7 @@ class SimulatedNetwork {
 
   struct Port;
 
-  class Queue final : public etl::tcp::Device {
+  class Queue final : public etl::tcp::Device, public etl::tcp::TransmitQueue {
    public:
     Queue(SimulatedNetwork& network, Port& port)
         : network_(network), port_(port), buffer_(port.identity.mtu + etl::tcp::kWrittenBytes) {}
@@ -44,14 +44,23 @@ class SimulatedNetwork {
       current_.clear();
       frames_.clear();
       while (!receive_queue_.empty() && receive_queue_.begin()->first <= network_.now &&
-             current_.size() < kBatch) {
+             current_.size() < etl::tcp::kFrameBatch) {
         current_.push_back(std::move(receive_queue_.extract(receive_queue_.begin()).mapped()));
         frames_.push_back({current_.back(), network_.checksums});
       }
       return frames_;
     }
 
-    std::size_t transmit_room() override { return port_.free_at > network_.now + 2ms ? 0 : kBatch; }
+    etl::tcp::TransmitQueue& transmit_queue(Dscp dscp) override {
+      if (dscp == network_.pausable_dscp) {
+        return pausable_;
+      }
+      return *this;
+    }
+
+    std::size_t transmit_room() override {
+      return port_.free_at > network_.now + 2ms ? 0 : etl::tcp::kFrameBatch;
+    }
     std::span<std::byte> next_frame() override { return buffer_; }
 
     void send(std::size_t size) override {
@@ -64,8 +73,23 @@ class SimulatedNetwork {
     void deliver(Packet packet, Time at) { receive_queue_.emplace(at, std::move(packet)); }
 
    private:
+    // A second transmit queue, which has no room while its class is paused.
+    struct Pausable final : etl::tcp::TransmitQueue {
+      explicit Pausable(Queue& shared) : link(shared) {}
+
+      std::size_t transmit_room() override {
+        return link.network_.is_paused ? 0 : link.transmit_room();
+      }
+      std::span<std::byte> next_frame() override { return link.next_frame(); }
+      void send(std::size_t size) override { link.send(size); }
+      bool flush(Time /*now*/) override { return false; }
+
+      Queue& link;
+    };
+
     SimulatedNetwork& network_;
     Port& port_;
+    Pausable pausable_{*this};
     Packet buffer_;
     std::multimap<Time, Packet> receive_queue_;
     std::vector<Packet> current_;
@@ -93,6 +117,8 @@ class SimulatedNetwork {
   etl::tcp::Checksums checksums = etl::tcp::Checksums::unchecked;
   bool uses_rss = true;  // If false, every packet arrives on queue 0.
   std::optional<Egress> egress;
+  std::optional<Dscp> pausable_dscp;  // It has transmit queues of its own.
+  bool is_paused = false;
 
  private:
   Nanos time_for(std::size_t size) const {

@@ -28,7 +28,8 @@ void PlanBuilder::add(WorkloadPlan workload, const NicGroup& nics, TransportKind
       plan_.hosts.push_back(setup_.options.host_list.hosts[nic.host]);
     }
     workload.ranks.push_back({static_cast<std::uint32_t>(entry->second),
-                              transport == TransportKind::dpdk ? "" : nic.device, transport});
+                              transport == TransportKind::dpdk ? nic.dpdk_port : nic.device,
+                              transport});
   }
   plan_.workloads.push_back(std::move(workload));
 }

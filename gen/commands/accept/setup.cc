@@ -110,6 +110,19 @@ BitRate median_rate_of(std::span<const Nic> nics) {
   return rates[rates.size() / 2];
 }
 
+// A host with one NIC has only one link to load, so its DPDK port need not be known to share it.
+std::string dpdk_port_beside(const analysis::PreflightRow& row, const Port& port) {
+  const HostInfo& host = row.host->host_info;
+  const auto found = std::ranges::find(host.dpdk_ports, port.cable, &DpdkPortInfo::cable);
+  if (found == host.dpdk_ports.end() && host.ports.size() > 1) {
+    fail(
+        "{}: no usable DPDK port is known to share this NIC's link; start the agent with a "
+        R"(--dpdk-port for it, followed by --dpdk-cable {}, or set engine = "kernel" in the profile)",
+        row.name, printable(port.cable));
+  }
+  return found == host.dpdk_ports.end() ? "" : found->name;
+}
+
 }  // namespace
 
 std::vector<std::vector<std::size_t>> AcceptSetup::rails() const {
@@ -168,15 +181,13 @@ AcceptSetup make_setup(AcceptOptions options, const analysis::PreflightData& ins
     }
     setup.nics.push_back(
         {row.name, host_indexes.at(row.host->name), row.port->name, row.rail, *port});
+    if (setup.options.profile.engine == TransportKind::dpdk) {
+      setup.nics.back().dpdk_port = dpdk_port_beside(row, *port);
+    }
   }
   if (setup.nics.size() < 2) {
     fail("an acceptance test needs two NICs with {}\n  {}{}", rdma ? "RDMA" : "TCP", remedy,
          rdma ? "\n  To test over TCP, give --transport tcp" : "");
-  }
-  if (setup.options.profile.engine == TransportKind::dpdk && setup.rails().size() > 1) {
-    fail(
-        "the DPDK engine cannot be used with several rails, because the rail of each DPDK port is "
-        "unknown; set engine = \"kernel\" in the profile");
   }
   std::ranges::stable_sort(setup.nics, {}, &Nic::rail);
   require_distinct_nics(setup, inspection);

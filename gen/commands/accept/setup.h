@@ -58,6 +58,7 @@ struct Nic {
   Port port;
   bool excluded = false;  // Later stages skip a bad NIC, because its partners would fail too.
   bool is_lost = false;   // Its agent is gone.
+  std::string dpdk_port;  // The DPDK port on its link. If empty, the agent's first one is used.
 
   // make_fabric() sets the rest.
   std::uint32_t leaf = 0;

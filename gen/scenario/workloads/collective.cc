@@ -45,15 +45,6 @@ ChoiceParser<std::string> algorithm_choices() {
   return {collectives::algorithm_names(), collectives::algorithm_names()};
 }
 
-void add_nics(const std::string& list, std::vector<std::string>& nics) {
-  for (const HostEntry& entry : parse_host_list(list)) {
-    if (std::ranges::count(nics, entry.name) > 0) {
-      fail("{} is listed twice; remove one", entry.name);
-    }
-    nics.push_back(entry.name);
-  }
-}
-
 Nanos parse_compute(const std::string& text, const Timing& timing) {
   const Nanos compute = parse_period(text, timing, "; remove `compute` to run without computing");
   if (kStepsInDeadline * compute > timing.deadline) {
@@ -82,12 +73,12 @@ KeyTable operation_keys(CollectiveInput& input, const ParseContext& context) {
        R"({}, or `"bfloat16"` with `parameters`)"},
       {"size", into(spec.size, parse_total_size),
        "The size as nccl-tests prints it. It must be a whole number of elements, up to 256 GiB, or "
-       "16 TiB for a training step. Memory use does not grow with it.",
+       "16 TiB for a training step. It needs no buffer of that size.",
        "required, unless `parameters` is given"},
       {"transport", into(spec.transport, transport_choices()), "RDMA verbs, or the kernel's TCP."},
       {"hosts", into_ranks(input.hosts, context.host_list),
        "The ranks, in the order of the ring. There must be at least two.", "all hosts"},
-      {"nic", with_each_item([&input](const Node& item) { add_nics(item.text, input.nics); }),
+      {"nic", into_nics(input.nics),
        "The interface or RDMA device of every rank for which the host list names none. Several "
        "NICs, "
        R"(written as `"mlx5_[0-7]"`, a list or `"all"`, give each host a rank on each of them.)",
@@ -103,12 +94,11 @@ KeyTable operation_keys(CollectiveInput& input, const ParseContext& context) {
        "The number of parallel rings. As in NCCL, each needs 32 KiB of the size. The tree needs an "
        "even number. An iteration ends when all threads have finished their channels.",
        "{}, or `1` for `alltoall`, rounded up to a multiple of `threads`; that many for each NIC "
-       "if "
-       "the ring [rotates](paths.md#a-ring-through-every-nic)"},
+       "if the ring [rotates](paths.md#a-ring-through-every-nic)"},
       {"reduce", into(spec.always_reduce, one_of<bool>({{"verify", false}, {"always", true}})),
        R"(With `"verify"`, timed iterations skip the sum, and each phase adds one untimed )"
        R"(iteration that checks it. With `"always"`, every iteration sums and checks, so its )"
-       "time includes that CPU work."},
+       "time includes that CPU work, and reading an input buffer of up to 64 MiB."},
   };
 }
 

@@ -51,6 +51,21 @@ RankList read_ranks(Section& section, std::string_view key, const HostList& host
   return valid && !names.empty() ? RankList(std::move(ranks)) : std::nullopt;
 }
 
+// A host list would take the colon in a PCI address for a port number.
+std::vector<std::string> parse_nics(const std::string& text) {
+  std::vector<std::string> names;
+  if (text.find(':') != std::string::npos) {
+    for (const std::string_view name : split(text, ',')) {
+      names.push_back(parse_name(std::string(name)));
+    }
+    return names;
+  }
+  for (const HostEntry& entry : parse_host_list(text)) {
+    names.push_back(entry.name);
+  }
+  return names;
+}
+
 }  // namespace
 
 Bytes parse_size_up_to(const std::string& text, Bytes maximum) {
@@ -132,6 +147,17 @@ Key nic_key(std::string& nic) {
   return {"nic", into(nic, parse_name),
           "The interface or RDMA device of every rank for which the host list names none.",
           "the agent's choice"};
+}
+
+KeyReader into_nics(std::vector<std::string>& nics) {
+  return with_each_item([&nics](const Node& item) {
+    for (std::string& name : parse_nics(item.text)) {
+      if (std::ranges::count(nics, name) > 0) {
+        fail("{} is listed twice; remove one", name);
+      }
+      nics.push_back(std::move(name));
+    }
+  });
 }
 
 RankList all_ranks(const HostList& host_list) {

@@ -34,6 +34,9 @@ KeyTable load_keys(WorkloadPlan& workload);
 // The key `nic` of a workload that takes a single NIC. Pass its value to set_default_nic().
 Key nic_key(std::string& nic);
 
+// Parses names of NICs, given as an array, as a list or with a range such as "mlx5_[0-7]".
+KeyReader into_nics(std::vector<std::string>& nics);
+
 // One rank for each item of the scenario's top-level `hosts`.
 RankList all_ranks(const HostList& host_list);
 // Parses a list of the run's hosts into `ranks`.

@@ -94,8 +94,7 @@ WorkloadPlan read_ingest(Section& section, const ParseContext& context) {
   set_bursts_from_batches(section, context.timing, input);
   check_divisible(section, "sample_size", tcp);
   tcp.spec.ingest = input.ingest;
-  tcp.workload.spec = tcp.spec;
-  return tcp.workload;
+  return place_on_rails(section, context, tcp);
 }
 
 std::string ingest_reference() {

@@ -134,8 +134,7 @@ WorkloadPlan read_shuffle(Section& section, const ParseContext& context) {
   apply_skew(section, context, input.skew, tcp);
   apply_pacing(section, context, tcp.workload, input.pacing, tcp.spec);
   check_divisible(section, "burst", tcp);
-  tcp.workload.spec = tcp.spec;
-  return tcp.workload;
+  return place_on_rails(section, context, tcp);
 }
 
 std::string shuffle_reference() {

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "core/model/shuffle_rails.h"
 #include "core/model/volumes.h"
 #include "core/util/text.h"
 
@@ -54,7 +55,6 @@ void make_tcp_ranks(Section& section, const ParseContext& context, TcpInput& inp
         "a shuffle needs at least 2 ranks, one to send and another to receive; list more hosts");
     workload.ranks.clear();
   }
-  set_default_nic(workload.ranks, input.nic);
 }
 
 // The defaults that a preset gives. docs/reference/workloads.md has the source of each figure.
@@ -110,7 +110,11 @@ KeyTable tcp_keys(TcpInput& input) {
       {"engine", into(input.engine, engine_choices()),
        "crosstalk's own TCP over DPDK, or the kernel's TCP. Over DPDK each thread has one of the "
        "port's queues, so all DPDK workloads need the same number of `threads`."},
-      nic_key(input.nic),
+      {"nic", into_nics(input.nics),
+       "The interface or DPDK port of every rank for which the host list names none. With several, "
+       R"(written as `"eth[0-7]"`, a list or `"all"`, the workload runs )"
+       "[on each rail](paths.md#a-shuffle-on-every-rail).",
+       "the agent's choice"},
       {"vrf", into(input.workload.vrf, parse_name),
        "The kernel engine uses the interface in this VRF. The agent must have that interface among "
        "its `--nic` flags."},
@@ -180,6 +184,29 @@ void check_divisible(Section& section, std::string_view size_key, const TcpInput
                                           "write {}, or raise `connections`",
                                           count_of(connections, "connection"), connections));
   }
+}
+
+WorkloadPlan place_on_rails(Section& section, const ParseContext& context, TcpInput input) {
+  WorkloadPlan workload = std::move(input.workload);
+  workload.spec = input.spec;
+  const std::vector<std::string>& nics = input.nics;
+  const auto unnamed = std::ranges::count(workload.ranks, "", &Rank::nic);
+  if (nics.empty() || unnamed == 0) {
+    return workload;
+  }
+  if (nics.size() == 1 && nics.front() != "all") {
+    set_default_nic(workload.ranks, nics.front());
+  } else if (unnamed < std::ssize(workload.ranks)) {
+    section.report("nic",
+                   "every host must be on every rail, but the host list names the NICs of some; "
+                   "remove those names, or give one NIC here");
+  } else if (nics.front() == "all") {
+    workload.every_nic = true;  // The agents have yet to list their NICs.
+  } else {
+    const std::vector<Host>& hosts = context.host_list.hosts;
+    spread_over_rails(hosts, workload, std::vector(hosts.size(), nics));
+  }
+  return workload;
 }
 
 }  // namespace crosstalk::scenario

@@ -19,7 +19,7 @@ struct TcpInput {
   RankList senders;
   RankList receivers;
   TransportKind engine = TransportKind::dpdk;
-  std::string nic;
+  std::vector<std::string> nics;
 };
 
 Bytes parse_burst_size(const std::string& text);
@@ -33,5 +33,8 @@ void apply_tcp_keys(Section& section, const ParseContext& context, TcpInput& inp
 // Checks that a burst can be divided among the connections, and the connections among the threads.
 // `size_key` is the key that set the size of a burst.
 void check_divisible(Section& section, std::string_view size_key, const TcpInput& input);
+
+// Returns the finished workload, on each of the NICs that `nic` names.
+WorkloadPlan place_on_rails(Section& section, const ParseContext& context, TcpInput input);
 
 }  // namespace crosstalk::scenario

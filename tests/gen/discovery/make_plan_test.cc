@@ -133,6 +133,47 @@ TEST_F(MakePlan, ARingOnEveryNicNeedsTheSameNumberOnEachHost) {
   EXPECT_THAT(error(), HasSubstr("h3 has 1 NIC, but h1 has 2"));
 }
 
+TEST_F(MakePlan, AShuffleOnEveryNicRunsOnEachRailAndItsCeilingIsTheirSum) {
+  const auto ceiling_with = [&](const std::string& keys) {
+    request("[[shuffle]]\nburst = '1MiB'\nengine = 'kernel'\n" + keys);
+    testbed = {};
+    list_nics();
+    open_ports();
+    set_rank_leaves();
+    return plan().workloads[0].ceiling.value_or(BitRate{}).per_second;
+  };
+  for (const std::string keys : {"", "skew = 4\n", "from = 'h1'\nto = 'h[2-4]'\n"}) {
+    const double one_rail = ceiling_with(keys);
+    EXPECT_GT(one_rail, 90e9);
+    EXPECT_DOUBLE_EQ(ceiling_with(keys + "nic = 'e[0-1]'"), 2 * one_rail) << keys;
+    EXPECT_DOUBLE_EQ(ceiling_with(keys + "nic = 'all'"), 2 * one_rail) << keys;
+  }
+  EXPECT_THAT(ranks_in(plan()),
+              ElementsAre("h1/e0", "h2/e0", "h3/e0", "h4/e0", "h1/e1", "h2/e1", "h3/e1", "h4/e1"));
+}
+
+TEST_F(MakePlan, ADpdkPortIsOnTheRailOfTheNicWhoseLinkItShares) {
+  request("[[shuffle]]\nburst = '1MiB'\nhosts = 'h[1-2]'\nnic = 'all'");
+  list_nics();
+  testbed.host_nics[0].host_info.dpdk_ports = {{"a", "e0"}, {"b", "e1"}};
+  testbed.host_nics[1].host_info.dpdk_ports = {{"a", "e1"}, {"b", "e0"}};
+  EXPECT_THAT(ranks_in(plan()), ElementsAre("h1/a", "h2/b", "h1/b", "h2/a"));
+  testbed.host_nics[1].host_info.dpdk_ports.pop_back();
+  EXPECT_THAT(error(), HasSubstr("h2 has 1 NIC, but h1 has 2"));
+}
+
+TEST_F(MakePlan, AnIngestOnTwoRailsReadsTheSameTotal) {
+  const auto bytes_per_period = [&](const std::string& nic) {
+    request("[[ingest]]\ngpus = 8\nsamples = 100\nsample_size = '1MB'\nnic = " + nic);
+    const WorkloadPlan& ingest = requested.workloads[0];
+    return std::get<ShuffleSpec>(ingest.spec).burst *
+           std::ranges::count(ingest.ranks, true, &Rank::sends);
+  };
+  EXPECT_EQ(bytes_per_period("'0000:3b:00.0'"), 8 * 32 * 1'000'000);
+  EXPECT_EQ(bytes_per_period("'0000:3b:00.0, 0000:5e:00.0'"), 8 * 32 * 1'000'000);
+  EXPECT_EQ(requested.workloads[0].ranks.back().nic, "0000:5e:00.0");
+}
+
 TEST_F(MakePlan, AHostsOnlyNicStaysUnnamed) {
   request_ring("nic = 'all'");
   list_nics();
