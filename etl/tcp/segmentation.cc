@@ -10,12 +10,12 @@ std::size_t send_segment(TransmitQueue& queue, const PacketAddresses& addresses,
     queue.send(write_frame(queue.next_frame(), addresses, segment).size);
     return 1;
   }
-  const std::uint32_t frames = divide_up(segment.payload_size, segment.gso_size);
   if (queue.supports_tso()) {
     queue.send_with_tso(write_frame(queue.next_frame(), addresses, segment), segment.gso_size);
-    return frames;
+    return 2;  // One for the headers, and one for the payload.
   }
 
+  const std::uint32_t frames = divide_up(segment.payload_size, segment.gso_size);
   // The last frame needs headers of its own if it is short, or has a flag that the others lack.
   const bool last_differs =
       frames * segment.gso_size != segment.payload_size || segment.has(kPsh | kFin);

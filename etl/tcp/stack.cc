@@ -10,8 +10,8 @@ namespace {
 
 // Expired timers are found by scanning all sockets, at most this often.
 constexpr Nanos kTimerTick = 1ms;
-// After this many frames the receive queue is read again.
-constexpr std::size_t kFramesPerPoll = 128;
+// After this many buffers have been queued, the receive queue is read again.
+constexpr std::size_t kBuffersPerPoll = 128;
 // Sockets are never freed, so their number must be limited against a SYN flood.
 constexpr std::size_t kMaxSockets = 1 << 18;
 
@@ -137,7 +137,7 @@ bool Stack::poll(Time now) {
     flushed |= transmitter->queue.flush(now);
   }
   const bool worked = flushed || received > 0 || sent > 0;
-  moderating_ = worked && received < kFrameBatch && sent < kFramesPerPoll;
+  moderating_ = worked && received < kFrameBatch && sent < kBuffersPerPoll;
   next_poll_at_ = now + kMinPollInterval;
   return worked;
 }
@@ -267,7 +267,7 @@ std::size_t Stack::transmit(Transmitter& transmitter, Time now) {
   auto& [queue, scheduler] = transmitter;
   scheduler.enqueue_due(now);
   std::size_t sent = 0;
-  for (std::size_t attempt = 0; attempt < kFramesPerPoll && sent < kFramesPerPoll; ++attempt) {
+  for (std::size_t attempt = 0; attempt < kBuffersPerPoll && sent < kBuffersPerPoll; ++attempt) {
     // Wait until a whole batch fits, so that batches are not cut short.
     if (scheduler.waiting() == 0 || queue.transmit_room() < kFrameBatch) {
       break;
@@ -280,7 +280,7 @@ std::size_t Stack::transmit(Transmitter& transmitter, Time now) {
 std::size_t Stack::send_next_segment(Socket& socket, Time now) {
   Connection& connection = socket.connection;
   const auto segment = connection.next_segment(kFrameBatch, now);
-  const std::size_t frames =
+  const std::size_t buffers =
       segment ? send_segment(socket.transmitter.queue, socket.addresses, *segment) : 0;
   timers_[socket.number] = connection.next_timer();
   if (const Time next = connection.next_sending(); next > now && next != kNever) {
@@ -288,7 +288,7 @@ std::size_t Stack::send_next_segment(Socket& socket, Time now) {
   } else if (next <= now && segment) {
     wake(socket);
   }
-  return frames;
+  return buffers;
 }
 
 std::string Stack::connection_problem() const {

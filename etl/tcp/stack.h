@@ -111,7 +111,7 @@ class Stack : NonMovable {
 
   void run_timers(Time now);
   std::size_t transmit(Transmitter& transmitter, Time now);
-  // Returns the number of frames sent.
+  // Returns the number of buffers that it queued.
   [[gnu::flatten, gnu::noinline]] std::size_t send_next_segment(Socket& socket, Time now);
 
   Device& device_;

@@ -24,4 +24,5 @@ target_compile_options(gloo-all-reduce PRIVATE -O3 -march=native)
 target_link_libraries(gloo-all-reduce PRIVATE ${gloo} Threads::Threads)
 
 add_custom_target(bench-programs DEPENDS ring-cost reduce-speed mpi-all-reduce gloo-all-reduce
-                                         simulated-run tcp-cost)
+                                         simulated-run tcp-cost tcp-line-rate
+                                         collective-line-rate)

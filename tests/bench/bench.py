@@ -3,12 +3,14 @@
 import argparse
 import json
 import sys
+import time
 from functools import partial
 
 import collective_rows
 import report_rows
 import scale_rows
 import shuffle_rows
+import simulated_rows
 import tcp_cost_rows
 from comparison import Goal, Result, Row
 from sandbox import BenchError
@@ -17,8 +19,19 @@ from scale_rows import MEBIBYTES, SECONDS, with_many_agents
 KIB, MIB = 1 << 10, 1 << 20
 # Each has a name, an MTU, whether it has TSO and LRO, and the target for its instructions.
 INSTANT_PORTS = [("1500", 1500, False, 250), ("9000", 9000, False, 500), ("tso", 1500, True, 3000)]
+ALL_REDUCE_SIZES = {"1KiB": KIB, "1MiB": MIB, "64MiB": 64 * MIB}
+# Each has a name, a program and the tests that it runs.
+SIMULATED = [
+    ("shuffle", "tcp-line-rate", "*default_*:*paced_*"),
+    ("one-connection", "tcp-line-rate", "*one_way_*:*single_*"),
+    *((preset, "tcp-line-rate", f"*{preset}_*") for preset in ("spark", "ray", "dask")),
+    *((name.lower(), "collective-line-rate", f"*.{name}") for name in ("Ring", "Tree", "AllToAll")),
+]
 
 ROWS = [
+    *(Row(f"simulated-{name}", "of the ceiling", Goal.at_least(0.97),
+          partial(simulated_rows.lowest_share, program, tests))
+      for name, program, tests in SIMULATED),
     Row("dpdk-packets", "Mpps", Goal.at_least(0.9), shuffle_rows.beside_testpmd),
     Row("dpdk-1500", "Gb/s", Goal.at_least(2), partial(shuffle_rows.dpdk_beside_iperf, 1500)),
     Row("dpdk-9000", "Gb/s", Goal.at_least(4), partial(shuffle_rows.dpdk_beside_iperf, 9000)),
@@ -29,6 +42,7 @@ ROWS = [
     *(Row(f"tcp-{side}-{port}", "Gb/s", Goal(), partial(tcp_cost_rows.rate, side, mtu, offloads))
       for side in ("sender", "receiver") for port, mtu, offloads, _ in INSTANT_PORTS),
     Row("kernel", "Gb/s", Goal.at_least(1.1), shuffle_rows.kernel_beside_iperf),
+    Row("mixed-engines", "of the ceiling", Goal.at_least(0.92), shuffle_rows.mixed_engines),
     Row("verbs-shaped", "Mb/s", Goal.at_least(0.97), partial(collective_rows.in_lab, "20Mb/s")),
     Row("verbs-unshaped", "Mb/s", Goal(), partial(collective_rows.in_lab, "none")),
     Row("verbs-cost", "instructions", Goal.at_most(200), collective_rows.instructions),
@@ -37,6 +51,9 @@ ROWS = [
     Row("allreduce-1KiB", "GB/s", Goal.at_least(1), partial(collective_rows.over_tcp, KIB)),
     Row("allreduce-1MiB", "GB/s", Goal.at_least(1), partial(collective_rows.over_tcp, MIB)),
     Row("allreduce-64MiB", "GB/s", Goal.at_least(1.3), partial(collective_rows.over_tcp, 64 * MIB)),
+    *(Row(f"allreduce-ring-{name}", "GB/s", Goal.at_least(1.1),
+          partial(collective_rows.beside_mpi_ring, size))
+      for name, size in ALL_REDUCE_SIZES.items()),
     Row("reduce", "GB/s", Goal.at_least(0.9), collective_rows.beside_memcpy),
     Row("sampling-verbs", "us", Goal.at_most(1.02), collective_rows.sampling_in_lab),
     Row("sampling-tcp", "us", Goal.at_most(1.02), collective_rows.sampling_over_tcp),
@@ -90,8 +107,9 @@ def main() -> int:
         return 0
 
     results = []
+    began = time.monotonic()
     for row in rows:
-        print(f"measuring {row.name}", file=sys.stderr)
+        print(f"{time.monotonic() - began:4.0f} s: measuring {row.name}", file=sys.stderr)
         try:
             results.append(row.measure())
         except BenchError as error:

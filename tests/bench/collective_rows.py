@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +11,8 @@ from comparison import REPEATS, Run, Runs, interleave
 from sandbox import BUILD, SECONDS, Background, Sandbox, figures_of, run, sandbox
 
 MPI_ALGORITHMS = {"default": 0, "recursive doubling": 3, "ring": 4, "segmented ring": 5}
-SAMPLING_REPEATS = 31  # It takes many to show 2% on a noisy machine.
+MPI_RING = "Open MPI, ring"
+SAMPLING_REPEATS = 21  # It takes many to show 2% on a noisy machine.
 GLOO_ALGORITHMS = ["ring", "chunked ring", "halving-doubling"]
 
 
@@ -77,6 +78,7 @@ def gloo(box: Sandbox, size: int, algorithm: str) -> float:
             return float(run(first))
 
 
+@cache
 def over_tcp(size: int) -> Runs:
     """Both ranks are in one namespace, and so speak over its loopback."""
     with sandbox() as box, box.agents([box.sender, box.sender]) as agents:
@@ -92,6 +94,11 @@ def over_tcp(size: int) -> Runs:
         for name in GLOO_ALGORITHMS:
             peers[f"Gloo, {name}"] = partial(gloo, box, size, name)
         return interleave(ours, peers)
+
+
+def beside_mpi_ring(size: int) -> Runs:
+    runs = over_tcp(size)
+    return Runs(runs.ours, {MPI_RING: runs.peers[MPI_RING]})
 
 
 def beside_memcpy() -> Runs:

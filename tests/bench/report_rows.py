@@ -3,15 +3,16 @@
 import os
 import subprocess
 import time
-from functools import partial
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Callable
 
-from comparison import Runs, interleave
+from comparison import Runs
 from sandbox import BUILD, CROSSTALK, BenchError, run
 
 MANY, FEW = 10_000_000, 1_000_000
+REPEATS = 3
+BASELINE = "itself, with a tenth of the samples"
 
 
 def make_page(database: Path) -> tuple[float, float]:
@@ -25,19 +26,25 @@ def make_page(database: Path) -> tuple[float, float]:
     return time.monotonic() - began, usage.ru_maxrss / 1024
 
 
-def beside_a_tenth(figure: Callable[[Path, int], float]) -> Runs:
+@cache
+def costs() -> dict[int, list[tuple[float, float]]]:
+    """Returns make_page()'s figures in each round, by the number of samples."""
+    found: dict[int, list[tuple[float, float]]] = {MANY: [], FEW: []}
     with TemporaryDirectory(prefix="crosstalk-bench-") as folder:
-        runs = []
-        for samples in (MANY, FEW):
-            database = Path(folder, f"{samples}.db")
-            run([BUILD / "simulated-run", database, samples])
-            runs.append(partial(figure, database, samples))
-        return interleave(runs[0], {"itself, with a tenth of the samples": runs[1]}, repeats=3)
+        for samples in found:
+            run([BUILD / "simulated-run", Path(folder, f"{samples}.db"), samples])
+        for _ in range(REPEATS):
+            for samples, rounds in found.items():
+                rounds.append(make_page(Path(folder, f"{samples}.db")))
+    return found
 
 
 def time_for_each_sample() -> Runs:
-    return beside_a_tenth(lambda database, samples: make_page(database)[0] / samples * 1e6)
+    many, few = ([seconds / samples * 1e6 for seconds, _ in costs()[samples]]
+                 for samples in (MANY, FEW))
+    return Runs(many, {BASELINE: few})
 
 
 def memory() -> Runs:
-    return beside_a_tenth(lambda database, _: make_page(database)[1])
+    many, few = ([mebibytes for _, mebibytes in costs()[samples]] for samples in (MANY, FEW))
+    return Runs(many, {BASELINE: few})

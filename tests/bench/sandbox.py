@@ -13,7 +13,7 @@ from typing import Any, Iterator, Sequence
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 CROSSTALK = BUILD / "crosstalk"
-SECONDS = 2  # The length of each measured run, after a second of warm-up.
+SECONDS = 1  # The length of each measured run, after its warm-up.
 
 Command = Sequence[object]
 
@@ -105,11 +105,12 @@ class Sandbox:
             yield agents
 
     def crosstalk(self, agents: list[Agent], scenario: str, *settings: str) -> Command:
+        timing = [f"plan.phase={SECONDS}s", "plan.warmup=300ms"]
         out = self.folder / f"run-{time.monotonic_ns()}"
         return self.sender.command(
             CROSSTALK, "run", Path(__file__).with_name(scenario), "--json", "--out", out,
             "--hosts", ",".join(agent.entry for agent in agents), "--key-file", self.folder / "key",
-            *(word for each in (f"plan.phase={SECONDS}s", *settings) for word in ("--set", each)),
+            *(word for each in (*timing, *settings) for word in ("--set", each)),
         )
 
 

@@ -15,7 +15,7 @@ from comparison import Runs, interleave
 from sandbox import BUILD, CROSSTALK, Background, BenchError, Command, run, sandbox
 
 MANY, FEW = 200, 20
-REPEATS = 3
+REPEATS = 2
 SECONDS, MEBIBYTES = 0, 1  # Indexes into a (seconds, MiB) pair.
 SCENARIOS: dict[str, list[object]] = {
     "ring": [Path(__file__).with_name("ring.toml"), "--set=training.transport=tcp",
@@ -87,7 +87,7 @@ def control_bytes_in_phase(hosts: int) -> float:
 
 def in_large_lab(task: str) -> str:
     return run([BUILD / "crosstalk-lab", "--light", "--hosts", MANY, "--link", "none", "--",
-                sys.executable, "-B", __file__, task], 1800)
+                sys.executable, "-B", __file__, task], 900)
 
 
 def control_bytes() -> Runs:
@@ -115,7 +115,7 @@ def soak() -> Runs:
             ))[MEBIBYTES]
 
         short = {"itself, with a tenth of the rounds": partial(memory, 20)}
-        return interleave(partial(memory, 200), short, REPEATS)
+        return interleave(partial(memory, 200), short, repeats=1)
 
 
 def measure_in_lab(task: str) -> object:

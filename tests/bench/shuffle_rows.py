@@ -7,9 +7,13 @@ from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from statistics import mean
+from tempfile import TemporaryDirectory
 
 from comparison import Run, Runs, interleave
-from sandbox import SECONDS, Agent, Background, BenchError, Host, Sandbox, figures_of, run, sandbox
+from sandbox import (
+    BUILD, CROSSTALK, SECONDS, Agent, Background, BenchError, Host, Sandbox, figures_of, run,
+    sandbox,
+)
 
 FRAME_BYTES = 1514
 PAYLOAD_BYTES = 1448
@@ -112,6 +116,18 @@ def paced() -> Runs:
                           {"the rate asked for": lambda: asked})
 
 
+def mixed_engines() -> Runs:
+    """Three hosts of the lab shuffle at full speed, two over DPDK and one over the kernel."""
+    def share_of_ceiling() -> float:
+        with TemporaryDirectory() as folder:
+            return float(figures_of(run([
+                BUILD / "crosstalk-lab", "--light", "--", CROSSTALK, "run",
+                Path(__file__).with_name("mixed.toml"), "--json", "--out", f"{folder}/run",
+            ]))["ceiling_share"])
+
+    return interleave(share_of_ceiling, {}, repeats=3)
+
+
 def peak_mebibytes(process_id: int) -> float:
     """Returns the peak memory of a process and its children, or zero if it has exited."""
     try:
@@ -140,4 +156,4 @@ def memory() -> Runs:
     with sandbox() as box:
         short = partial(agent_memory, box, "plan.rounds=2", "plan.phase=300ms")
         long = partial(agent_memory, box, "plan.rounds=8", "plan.phase=900ms")
-        return interleave(long, {"itself, a tenth as long": short}, repeats=3)
+        return interleave(long, {"itself, a tenth as long": short}, repeats=2)

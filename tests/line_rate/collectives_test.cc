@@ -131,6 +131,7 @@ void expect_line_rate(std::string_view name, CollectiveSpec spec,
                       double (*allowed_time)(const Case&)) {
   spec.size = kSize;
   spec.channels = default_channels(spec.op);
+  double lowest = 1;
   for (const std::uint32_t ranks : rank_counts()) {
     RunningCollective collective(spec, ranks);
     for (const LinkSpeed& speed : link_speeds(ranks)) {
@@ -145,8 +146,10 @@ void expect_line_rate(std::string_view name, CollectiveSpec spec,
       std::cout << line << '\n' << std::flush;
       EXPECT_GE(share, std::min(kTarget, 0.99 * bound)) << line;
       EXPECT_LE(share, 1.001) << line;
+      lowest = std::min(lowest, share);
     }
   }
+  testing::Test::RecordProperty("share", std::to_string(lowest));
 }
 
 // Each of the two channels forwards a chunk of two 1 MiB slices. A slice shares its NIC with the

@@ -144,6 +144,7 @@ TEST_P(LineRate, TheShuffleFillsTheLinks) {
                        requested;
   fmt::print("{:<42} {:5.1f}% of the ceiling, {} frames dropped by the switch\n", setup.name(),
              100 * share, network.switch_drops());
+  RecordProperty("share", std::to_string(share));
   EXPECT_GE(share, setup.minimum_share());
   // Data that waited in a queue when the window began counts too.
   EXPECT_LE(share, 1.02);
