@@ -50,7 +50,8 @@ VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uin
       adaptive_routing_(settings.adaptive_routing.value_or(device.port().infiniband)),
       qp_senders_(settings.queue_pairs) {
   for (std::size_t index = 0; index < layout().slots; ++index) {
-    slots_[index] = {{RequestKind::data, number}, index, layout().slots};
+    slots_[index] = {
+        {parts() > 1 ? RequestKind::data_part : RequestKind::data, number}, index, layout().slots};
   }
   for (std::size_t qp_index = 0; qp_index < qp_senders_.size(); ++qp_index) {
     QpSender& qp_sender = qp_senders_[qp_index];

@@ -90,19 +90,12 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
   struct alignas(kCacheLine) Slot : RequestTag {
     std::uint64_t next_message = 0;  // The number of the message that may use this slot next.
     std::size_t slot_count = 0;
-    std::size_t undelivered_parts = 0;
+    std::size_t undelivered_parts = 0;  // Used only if messages are split.
     Time sent_at;
     Slot* next = nullptr;           // The slots form a ring.
     WriteRequest* write = nullptr;  // The first queue pair's write with immediate data.
 
-    // Records one part's completion, and returns whether the whole message is now delivered.
-    bool on_delivered() {
-      if (--undelivered_parts > 0) {
-        return false;
-      }
-      next_message += slot_count;
-      return true;
-    }
+    void on_delivered() { next_message += slot_count; }
   };
 
   VerbsSendLink(const Device& device, ibv_cq& completions, std::uint32_t number,
@@ -165,7 +158,6 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
       const collectives::ImmData sent = imm_data(message);
       const RemoteMemory& target = granted[message % kCreditSlots].slice;
       slot->sent_at = now;
-      slot->undelivered_parts = 1;
       write = slot->write;
       write->request.imm_data = htonl(sent.word());
       write->set_target(target.address, target.key);

@@ -15,7 +15,14 @@
 
 namespace crosstalk::rdma {
 
-enum class RequestKind : std::uint8_t { greeting, credit, data, arrival, unordered_arrival };
+enum class RequestKind : std::uint8_t {
+  greeting,
+  credit,
+  data,
+  data_part,
+  arrival,
+  unordered_arrival
+};
 
 // Identifies what a completion belongs to. A work request's wr_id is the address of its tag.
 struct RequestTag {

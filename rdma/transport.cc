@@ -151,8 +151,7 @@ class VerbsTransport final : public collectives::Transport {
     return fmt::format(
         "{} did not acknowledge an RDMA write of {} bytes from {} ({}); check that the two ports "
         "can ping each other, and the MTU of every switch on the path. `crosstalk doctor` finds "
-        "the "
-        "port at fault",
+        "the port at fault",
         peer_name(*end), end->mtu, device_.port().rdma_device, device_.port().address);
   }
 
@@ -214,18 +213,26 @@ class VerbsTransport final : public collectives::Transport {
       static_cast<VerbsReceiveLink::QpReceiver&>(request).on_arrival(
           collectives::ImmData(ntohl(completion.imm_data)));
     } else if (request.kind == RequestKind::data) {
-      auto& slot = static_cast<VerbsSendLink::Slot&>(request);
-      if (slot.on_delivered() && window_.contains(slot.sent_at)) {
-        message_times_.record(now - slot.sent_at);
-      }
+      on_delivered(static_cast<VerbsSendLink::Slot&>(request), now);
     } else {
-      handle_other(request, completion);
+      handle_other(request, completion, now);
+    }
+  }
+
+  void on_delivered(VerbsSendLink::Slot& slot, Time now) {
+    slot.on_delivered();
+    if (window_.contains(slot.sent_at)) {
+      message_times_.record(now - slot.sent_at);
     }
   }
 
   // Not inlined, so that the loop over a ring's completions keeps its values in registers.
-  [[gnu::noinline]] void handle_other(RequestTag& request, const ibv_wc& completion) {
-    if (request.kind == RequestKind::unordered_arrival) {
+  [[gnu::noinline]] void handle_other(RequestTag& request, const ibv_wc& completion, Time now) {
+    if (request.kind == RequestKind::data_part) {
+      if (auto& slot = static_cast<VerbsSendLink::Slot&>(request); --slot.undelivered_parts == 0) {
+        on_delivered(slot, now);
+      }
+    } else if (request.kind == RequestKind::unordered_arrival) {
       static_cast<VerbsReceiveLink::QpReceiver&>(request).on_unordered_arrival(
           collectives::ImmData(ntohl(completion.imm_data)));
     } else if (request.kind == RequestKind::credit) {

@@ -124,8 +124,7 @@ class LimitFinder {
   }
 
   void inspect_cores() {
-    const bool dpdk =
-        std::ranges::count(workload_.ranks, TransportKind::dpdk, &Rank::transport_kind) > 0;
+    const bool dpdk = workload_.uses_dpdk();
     const auto any_thread = [this](Nanos ThreadLoad::* time, double minimum) {
       return [this, time, minimum](std::size_t rank) {
         return std::ranges::any_of(series_.threads(rank), [&](const ThreadLoad& thread) {

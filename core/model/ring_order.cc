@@ -92,6 +92,17 @@ void scale_channels_to_nics(WorkloadPlan& collective) {
   }
 }
 
+std::uint32_t channels_for_links(const WorkloadPlan& collective) {
+  constexpr BitRate kFilledByDefault{400e9};
+  const auto& spec = std::get<CollectiveSpec>(collective.spec);
+  const bool all_faster = std::ranges::all_of(collective.ranks, [&](const Rank& rank) {
+    return rank.port && rank.port->link_rate > kFilledByDefault;
+  });
+  const bool doubles = spec.channels_follow_rate && all_faster && sends_only_to_next(collective) &&
+                       2 * spec.channels <= collectives::kMaxChannels;
+  return doubles ? 2 * spec.channels : spec.channels;
+}
+
 void set_rank_leaves(Plan& plan) {
   std::multimap<std::uint32_t, std::pair<std::string, std::uint32_t>> nic_and_leaf_by_host;
   for (std::uint32_t leaf = 0; leaf < plan.topology.leaves.size(); ++leaf) {

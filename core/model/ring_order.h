@@ -21,6 +21,10 @@ void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
 // Applies and clears CollectiveSpec::channels_per_nic. Call it after assign_nics().
 void scale_channels_to_nics(WorkloadPlan& collective);
 
+// The channels that the collective needs on its ranks' ports. A channel of a ring has 4 MiB in
+// flight, so the default two cannot fill a link of more than 400G with a long round trip.
+std::uint32_t channels_for_links(const WorkloadPlan& collective);
+
 // Sets Rank::leaf for every rank whose NIC the topology lists.
 void set_rank_leaves(Plan& plan);
 

@@ -10,12 +10,6 @@
 namespace crosstalk {
 namespace {
 
-std::string congestion_of(const Assignment& assignment) {
-  const ShuffleSpec* shuffle = assignment.workload.shuffle();
-  return shuffle != nullptr && shuffle->congestion ? std::string(name_of(*shuffle->congestion))
-                                                   : assignment.kernel_congestion;
-}
-
 tcp_info tcp_info_of(const FileDescriptor& socket) {
   tcp_info info{};
   socklen_t size = sizeof info;
@@ -29,7 +23,7 @@ Rendezvous::Rendezvous(const Assignment& assignment, std::span<const StreamKey> 
                        std::span<const StreamKey> incoming)
     : handshake_(assignment, outgoing, incoming),
       origin_{handshake_.own_address(), assignment.port.name, assignment.workload.dscp,
-              congestion_of(assignment)},
+              assignment.kernel_congestion},
       sockets_(handshake_.stream_count()) {
   listening_port_ = handshake_.use_listening_port([this](std::uint16_t port) {
     listener_ = bound_socket(origin_, port);

@@ -15,9 +15,13 @@ void set_option(int socket, int level, int option, const Value& value, std::stri
   }
 }
 
+bool try_congestion(int socket, const std::string& name) {
+  return ::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(),
+                      static_cast<socklen_t>(name.size())) == 0;
+}
+
 void set_congestion(int socket, const std::string& name) {
-  if (::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(),
-                   static_cast<socklen_t>(name.size())) == 0) {
+  if (try_congestion(socket, name)) {
     return;
   }
   if (errno == EPERM) {
@@ -69,6 +73,11 @@ FileDescriptor bind_to_origin(FileDescriptor socket, const SocketOrigin& origin,
 }
 
 }  // namespace
+
+bool may_use_congestion(const std::string& name) {
+  const FileDescriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  return try_congestion(socket.get(), name);
+}
 
 void configure_socket(int socket, const SocketOrigin& origin) {
   set_dscp(socket, origin);

@@ -20,6 +20,9 @@ struct SocketOrigin {
   std::string congestion;  // The congestion control algorithm, or empty for the kernel's default.
 };
 
+// Whether the kernel has this congestion control, and lets this process use it.
+bool may_use_congestion(const std::string& name);
+
 // Returns a non-blocking TCP socket that is bound to `origin` and marked from its first packet, or
 // an empty descriptor if the port is in use. Closing the socket sends a reset, so that no queued
 // load outlives the process.

@@ -21,6 +21,10 @@ const char* tcp_engine_name(const WorkloadPlan& shuffle) {
 
 }  // namespace
 
+bool WorkloadPlan::uses_dpdk() const {
+  return std::ranges::count(ranks, TransportKind::dpdk, &Rank::transport_kind) > 0;
+}
+
 bool WorkloadPlan::has_ring_per_rail() const {
   const CollectiveSpec* collective_spec = collective();
   return collective_spec != nullptr && collective_spec->placement == Placement::rail &&

@@ -119,6 +119,7 @@ struct WorkloadPlan {
   bool uses_rdma() const {
     return !ranks.empty() && ranks.front().transport_kind == TransportKind::rdma;
   }
+  bool uses_dpdk() const;  // Whether any rank does.
   std::uint8_t service_level() const;
 
   bool operator==(const WorkloadPlan&) const = default;

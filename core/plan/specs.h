@@ -102,6 +102,8 @@ struct CollectiveSpec {
   bool rotates = false;
   // `channels` is a default for one NIC, which is still to be multiplied if the ring rotates.
   bool channels_per_nic = false;
+  // `channels` is a default for links of up to 400G, which is still to be raised for faster ones.
+  bool channels_follow_rate = false;
 
   bool is_fsdp() const { return step && step->sharding == Sharding::fsdp; }
   // The size of one exchange.
@@ -116,6 +118,7 @@ struct CollectiveSpec {
           stored("size_bytes", self.size), stored("datatype", self.datatype),
           stored("carrier", self.transport), stored("channels", self.channels),
           stored("rotates", self.rotates), stored("channels_per_nic", self.channels_per_nic),
+          stored("channels_follow_rate", self.channels_follow_rate),
           stored("always_reduce", self.always_reduce), flattened(self.verbs));
   }
 };

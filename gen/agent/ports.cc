@@ -50,6 +50,18 @@ void check_kernel_ecn(const ShuffleSpec& spec, const host::HostDevices& devices)
   }
 }
 
+// BBR, which may be the kernel's default, gets far less than its share beside the DPDK engine's
+// CUBIC. So by default a shuffle with any DPDK rank uses CUBIC wherever it may.
+std::optional<Congestion> congestion_for(const WorkloadPlan& workload) {
+  const ShuffleSpec* spec = workload.shuffle();
+  if (spec == nullptr || spec->congestion) {
+    return spec != nullptr ? spec->congestion : std::nullopt;
+  }
+  return workload.uses_dpdk() && may_use_congestion(std::string(name_of(Congestion::cubic)))
+             ? std::optional(Congestion::cubic)
+             : std::nullopt;
+}
+
 std::optional<std::uint32_t> cpu_of(const LocalRank& local_rank, std::uint32_t thread,
                                     std::span<const host::Core> cores) {
   return cores.empty() ? std::nullopt
@@ -202,13 +214,11 @@ void Ports::place(LocalRank& local_rank, const host::HostDevices& devices) {
                           ? host::place_rdma(devices, port_request_for(local_rank), workload.dscp)
                           : host::place_kernel(devices, port_request_for(local_rank));
   }
-  if (const ShuffleSpec* shuffle = workload.shuffle()) {
-    if (transport_kind == TransportKind::kernel) {
-      check_kernel_ecn(*shuffle, devices);
-    }
-    if (shuffle->congestion) {
-      local_rank.port.congestion_control = name_of(*shuffle->congestion);
-    }
+  if (workload.shuffle() != nullptr && transport_kind == TransportKind::kernel) {
+    check_kernel_ecn(*workload.shuffle(), devices);
+  }
+  if (const auto congestion = congestion_for(workload)) {
+    local_rank.port.congestion_control = name_of(*congestion);
   }
   if (const auto stated = port_request_for(local_rank).settings.link_rate) {
     local_rank.port.link_rate = stated;
@@ -295,6 +305,9 @@ RankWork Ports::make_workloads(const LocalRank& local_rank, const protocol::Open
   const auto tracker = std::make_shared<etl::BurstTracker>(workload.threads);
   Assignment assignment = assignment_for(local_rank, command.phase.round);
   assignment.step_events = step_events_for(local_rank, command.phase);
+  if (const auto congestion = congestion_for(workload)) {
+    assignment.kernel_congestion = name_of(*congestion);
+  }
   std::ranges::copy_if(command.steered, std::back_inserter(assignment.steered),
                        [&](const RoceFlow& flow) {
                          return flow.workload == local_rank.workload &&

@@ -219,6 +219,11 @@ class Worker {
     command.apply_to(plan_);
   }
 
+  void execute(const SetChannels& command) {
+    idle_ports();
+    command.apply_to(plan_);
+  }
+
   void execute(const SetTiming& command) {
     idle_ports();
     plan_.timing = command.timing;

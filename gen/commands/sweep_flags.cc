@@ -48,7 +48,7 @@ constexpr auto kSweepFlags = std::to_array<FlagInfo>({
     {"--transport", "", "NAME", "rdma (default) or tcp"},
     {"--dscp", "", "DSCP", "DSCP of the traffic; overrides NCCL_IB_TC"},
     {"--channels", "", "N",
-     "Number of parallel rings (default: 2 for each NIC, or 1 for alltoall)"},
+     "Number of parallel rings (default: 2 for each NIC, 4 above 400G; 1 for alltoall)"},
     {"--nthreads", "-t"},
     {"--output_file", "-J"},
     // The flags from --blocking onwards concern the GPU. They are accepted, and have no effect.
@@ -128,7 +128,7 @@ void read_collective_flags(const FlagReader& flags, WorkloadPlan& workload) {
   flags.read("--collective", spec.op, parse_collective);
   spec.channels = default_channels(spec.op);
   flags.read("--channels", spec.channels, between(1U, collectives::kMaxChannels));
-  spec.channels_per_nic = !flags.has("--channels");
+  spec.channels_per_nic = spec.channels_follow_rate = !flags.has("--channels");
   flags.read("--algorithm", [&](const std::string& text) {
     spec.algorithm = parse_algorithm(text);
     require_algorithm_runs_op(spec);

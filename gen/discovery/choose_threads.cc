@@ -25,9 +25,7 @@ std::vector<ThreadGroup> thread_groups_of(const Plan& plan) {
   std::set<std::pair<std::uint32_t, std::string>> dpdk_ports;
   for (const std::uint32_t index : all_workloads(plan)) {
     const WorkloadPlan& workload = plan.workloads[index];
-    const bool uses_dpdk =
-        std::ranges::count(workload.ranks, TransportKind::dpdk, &Rank::transport_kind) > 0;
-    ThreadGroup& group = uses_dpdk ? groups.front() : groups.emplace_back();
+    ThreadGroup& group = workload.uses_dpdk() ? groups.front() : groups.emplace_back();
     group.workloads.push_back(index);
     group.threads = workload.threads;
     for (const Rank& rank : workload.ranks) {

@@ -248,6 +248,20 @@ void order_ranks(const LeafDiscovery& found, PlanResult& result) {
   }
 }
 
+void raise_channels(PlanResult& result) {
+  Plan& plan = result.plan;
+  for (const std::uint32_t index : all_workloads(plan)) {
+    const WorkloadPlan& workload = plan.workloads[index];
+    if (const CollectiveSpec* spec = workload.collective()) {
+      const protocol::SetChannels update{index, scenario::channels_for_links(workload)};
+      if (update.channels != spec->channels) {
+        update.apply_to(plan);
+        result.agent_updates.emplace_back(update);
+      }
+    }
+  }
+}
+
 void size_shuffles(PlanResult& result) {
   Plan& plan = result.plan;
   for (const std::uint32_t index : all_workloads(plan)) {
@@ -294,6 +308,7 @@ PlanResult make_plan(const Plan& requested, const Testbed& testbed) {
     if (!testbed.is_assumed) {
       order_ranks(testbed.leaves.value_or(LeafDiscovery{}), result);
     }
+    raise_channels(result);
     size_shuffles(result);
   }
   for (WorkloadPlan& workload : plan.workloads) {

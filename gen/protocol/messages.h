@@ -35,7 +35,7 @@
 //
 // Between phases:
 //   TraceRoutes → RoutesTraced
-//   ReorderRanks, SizeShuffle, ResizeCollective and SetTiming, which have no reply
+//   ReorderRanks, SizeShuffle, SetChannels, ResizeCollective and SetTiming, which have no reply
 //
 // At any time:
 //   SampleCounters, which starts reading counters without load, and has no reply
@@ -172,6 +172,18 @@ struct ResizeCollective {
   }
 };
 
+// Gives a collective the channels that its links call for, once the ports are known.
+struct SetChannels {
+  std::uint32_t workload = 0;
+  std::uint32_t channels = 0;
+
+  void apply_to(Plan& plan) const {
+    auto& spec = std::get<CollectiveSpec>(plan.workloads.at(workload).spec);
+    spec.channels = channels;
+    spec.channels_follow_rate = false;
+  }
+};
+
 // Replaces the plan's timing for the phases to come.
 struct SetTiming {
   Timing timing;
@@ -251,6 +263,6 @@ using Message =
                  Drained, Collect, Results, QueryHost, HostInfoReply, SampleCounters, Halt, Halted,
                  ResizeCollective, ListenForProbes, ProbePorts, SendHopProbes, HopProbesReceived,
                  TraceRoutes, RoutesTraced, ReorderRanks, SetPlan, SizeShuffle, StopConnecting,
-                 SetTiming>;
+                 SetTiming, SetChannels>;
 
 }  // namespace crosstalk::protocol

@@ -139,11 +139,8 @@ class ScenarioReader {
   }
 
   void check_dpdk_threads(Section& section, const WorkloadPlan& workload) const {
-    const auto uses_dpdk = [](const WorkloadPlan& each) {
-      return std::ranges::count(each.ranks, TransportKind::dpdk, &Rank::transport_kind) > 0;
-    };
-    const auto first = std::ranges::find_if(plan_.workloads, uses_dpdk);
-    if (uses_dpdk(workload) && first != plan_.workloads.end() &&
+    const auto first = std::ranges::find_if(plan_.workloads, &WorkloadPlan::uses_dpdk);
+    if (workload.uses_dpdk() && first != plan_.workloads.end() &&
         first->threads != workload.threads) {
       section.report(
           "threads",

@@ -43,6 +43,8 @@ ROWS = [
       for side in ("sender", "receiver") for port, mtu, offloads, _ in INSTANT_PORTS),
     Row("kernel", "Gb/s", Goal.at_least(1.1), shuffle_rows.kernel_beside_iperf),
     Row("mixed-engines", "of the ceiling", Goal.at_least(0.92), shuffle_rows.mixed_engines),
+    Row("mixed-engines-back-pressure", "of the ceiling", Goal(),
+        shuffle_rows.mixed_engines_with_back_pressure),
     Row("verbs-shaped", "Mb/s", Goal.at_least(0.97), partial(collective_rows.in_lab, "20Mb/s")),
     Row("verbs-unshaped", "Mb/s", Goal(), partial(collective_rows.in_lab, "none")),
     Row("verbs-cost", "instructions", Goal.at_most(200), collective_rows.instructions),

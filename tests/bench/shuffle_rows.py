@@ -116,16 +116,26 @@ def paced() -> Runs:
                           {"the rate asked for": lambda: asked})
 
 
-def mixed_engines() -> Runs:
+def mixed_engines(*before: object) -> Runs:
     """Three hosts of the lab shuffle at full speed, two over DPDK and one over the kernel."""
     def share_of_ceiling() -> float:
         with TemporaryDirectory() as folder:
             return float(figures_of(run([
-                BUILD / "crosstalk-lab", "--light", "--", CROSSTALK, "run",
+                BUILD / "crosstalk-lab", "--light", "--", *before, CROSSTALK, "run",
                 Path(__file__).with_name("mixed.toml"), "--json", "--out", f"{folder}/run",
             ]))["ceiling_share"])
 
     return interleave(share_of_ceiling, {}, repeats=3)
+
+
+def mixed_engines_with_back_pressure() -> Runs:
+    """Each interface is also shaped within its host, so that its queue holds back the sender."""
+    return mixed_engines("sh", "-ec", """
+        for host in h1 h2 h3; do for port in eth0 dpdk0; do
+          crosstalk-lab exec $host -- tc qdisc replace dev $port root \\
+            tbf rate 20mbit burst 11000 overhead 24 limit 2000000
+        done; done; exec "$@"
+        """, "sh")
 
 
 def peak_mebibytes(process_id: int) -> float:

@@ -15,7 +15,8 @@ set(parsers
   core/util/ip_address.cc
   core/util/text.cc
   core/util/units.cc
-  etl/tcp/wire.cc
+  etl/tcp/parse_frame.cc
+  etl/tcp/write_frame.cc
   gen/protocol/codec.cc
   gen/protocol/key.cc
   gen/counters/exposition.cc

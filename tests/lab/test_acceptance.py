@@ -134,6 +134,19 @@ def test_a_host_that_dies_is_set_aside_only_with_keep_going(light):
 
 
 @pytest.mark.long
+def test_each_rail_is_loaded_through_its_own_dpdk_port(tmp_path):
+    profile = tmp_path / "dpdk.toml"
+    profile.write_text(TCP[-1].read_text() + 'engine = "dpdk"\n')
+    with Lab(tmp_path, "--light", "--rails", "2", "--qos", "pfc-isolated",
+             "--weights", "50:50") as lab:
+        answer = lab.accept("--transport", "tcp", "--profile", profile, "--only", "interference")
+        sent = [sum(lab.received_by(f"h{host}-dpdk{rail}")["bytes"] for host in (1, 2, 3))
+                for rail in (0, 1)]
+    assert verdicts_of(answer) == {"interference": "pass"}
+    assert min(sent) > 1_000_000
+
+
+@pytest.mark.long
 def test_each_of_two_rails_is_tested_and_soaked(tmp_path):
     with Lab(tmp_path, "--light", "--link", "50M", "--rails", "2", "--qos", "pfc-isolated",
              "--fault", "slow-link:h2/eth1:50%") as lab:

@@ -100,6 +100,25 @@ def test_a_missing_path_is_refused_for_any_workload(routed):
         assert done.returncode == 2 and "no path joins" in done.stderr
 
 
+@pytest.mark.parametrize("kernel_host", ["h1", "all"])
+def test_a_shuffle_on_every_nic_sends_its_bursts_on_each_rail(routed, kernel_host):
+    def bytes_sent():
+        return [routed.received_by(f"{host}.1" if rail else host)["bytes"]
+                for host in ("h1", "h2", "h3", "h4") for rail in (0, 1)]
+
+    routed.rewire("--rail-only")
+    before = bytes_sent()
+    etl = routed.measure(HERE / "shuffle.toml", "etl.nic=all", "etl.every=500ms", "plan.warmup=0s",
+                         "etl.connections=1", f"host.{kernel_host}.engine=kernel")["workloads"]["etl"]
+    other = "eth" if kernel_host == "all" else "dpdk"
+    assert etl["hosts"][4:6] == ["h1/eth1", f"h2/{other}1"] and len(etl["hosts"]) == 8
+    assert etl["alone"]["bytes_sent"] == etl["alone"]["bytes_received"]
+    # Each NIC sends the two measured bursts, and perhaps some more while the phase ends.
+    carried = [after - earlier for after, earlier in zip(bytes_sent(), before)]
+    assert min(carried) > 2_000_000
+    assert 1 < sum(carried) / etl["alone"]["bytes_sent"] < 1.2
+
+
 def test_a_nic_that_is_down_costs_only_its_own_rail(routed):
     routed.rewire()
     routed.check(*routed.on("h3", "ip", "link", "set", "eth1", "down"))

@@ -13,6 +13,7 @@
 #include "collectives/collective.h"
 #include "core/algorithms/operations.h"
 #include "core/model/ceiling.h"
+#include "core/model/ring_order.h"
 #include "core/model/volumes.h"
 #include "rdma/transport.h"
 #include "support/plans.h"
@@ -80,6 +81,8 @@ class RunningCollective {
     network_.poll_all_hosts();
   }
 
+  std::uint32_t channels() const { return workload_.collective()->channels; }
+
   // The time of an iteration that runs at the ceiling, in seconds.
   double time_at_ceiling(const LinkSpeed& speed) {
     for (Rank& rank : workload_.ranks) {
@@ -121,21 +124,37 @@ class RunningCollective {
 // What the arithmetic of a case starts from. Times are in seconds.
 struct Case {
   std::uint32_t ranks = 0;
+  std::uint32_t channels = 0;
   double at_ceiling = 0;
   double mebibyte = 0;  // The time of 1 MiB on a link.
   double hop = 0;       // From the end of a write until the receiver acts on it.
 };
+
+// Returns the spec with the channels that a run would give it on such links.
+CollectiveSpec fitted_to(const LinkSpeed& speed, CollectiveSpec spec) {
+  WorkloadPlan workload = test::workload_of("job", spec, 2);
+  for (Rank& rank : workload.ranks) {
+    rank.port = Port{.link_rate = speed.rate()};
+  }
+  spec.channels = scenario::channels_for_links(workload);
+  return spec;
+}
 
 // `allowed_time` gives the time of an iteration that loses only what its dependencies force.
 void expect_line_rate(std::string_view name, CollectiveSpec spec,
                       double (*allowed_time)(const Case&)) {
   spec.size = kSize;
   spec.channels = default_channels(spec.op);
+  spec.channels_follow_rate = true;
   double lowest = 1;
   for (const std::uint32_t ranks : rank_counts()) {
-    RunningCollective collective(spec, ranks);
+    std::optional<RunningCollective> running;
     for (const LinkSpeed& speed : link_speeds(ranks)) {
-      const Case each{ranks, collective.time_at_ceiling(speed),
+      const CollectiveSpec fitted = fitted_to(speed, spec);
+      RunningCollective& collective = running && running->channels() == fitted.channels
+                                          ? *running
+                                          : running.emplace(fitted, ranks);
+      const Case each{ranks, fitted.channels, collective.time_at_ceiling(speed),
                       8 * static_cast<double>(kMiB) * (4178.0 / 4096) / speed.rate().per_second,
                       to_seconds(speed.round_trip / 2 + VerbsNetwork::kPollDelay)};
       const double share = each.at_ceiling / collective.measure(speed);
@@ -152,12 +171,12 @@ void expect_line_rate(std::string_view name, CollectiveSpec spec,
   testing::Test::RecordProperty("share", std::to_string(lowest));
 }
 
-// Each of the two channels forwards a chunk of two 1 MiB slices. A slice shares its NIC with the
-// other channel's, and must arrive before the same slice of the next chunk can leave. As in NCCL, a
+// Each channel forwards a chunk of two 1 MiB slices. A slice shares its NIC with the
+// other channels', and must arrive before the same slice of the next chunk can leave. As in NCCL, a
 // loop over the buffer ends with a receive, so the next loop waits for a whole chunk.
 TEST(CollectiveLineRate, Ring) {
   expect_line_rate("ring", {}, [](const Case& each) {
-    const double chunk = 4 * each.mebibyte;
+    const double chunk = 2 * each.channels * each.mebibyte;
     const double chunks = 2.0 * (each.ranks - 1);
     const double loop = (chunks - 1) * std::max(chunk, chunk / 2 + each.hop) + chunk + each.hop;
     return each.at_ceiling * loop / (chunks * chunk);

@@ -94,7 +94,8 @@ KeyTable operation_keys(CollectiveInput& input, const ParseContext& context) {
        "The number of parallel rings. As in NCCL, each needs 32 KiB of the size. The tree needs an "
        "even number. An iteration ends when all threads have finished their channels.",
        "{}, or `1` for `alltoall`, rounded up to a multiple of `threads`; that many for each NIC "
-       "if the ring [rotates](paths.md#a-ring-through-every-nic)"},
+       "if the ring [rotates](paths.md#a-ring-through-every-nic); twice as many in a ring on links "
+       "faster than 400G"},
       {"reduce", into(spec.always_reduce, one_of<bool>({{"verify", false}, {"always", true}})),
        R"(With `"verify"`, timed iterations skip the sum, and each phase adds one untimed )"
        R"(iteration that checks it. With `"always"`, every iteration sums and checks, so its )"
@@ -296,7 +297,7 @@ WorkloadPlan read_collective(Section& section, const ParseContext& context) {
   apply_training_step(section, input.step, input.bucket, spec);
   section.attempt("size", [&] { round_size_for_ranks(workload); });
   apply_channels(section, spec, workload.threads);
-  spec.channels_per_nic = !section.has("channels");
+  spec.channels_per_nic = spec.channels_follow_rate = !section.has("channels");
   if (!workload.every_nic) {
     scale_channels_to_nics(workload);
   }

@@ -138,9 +138,8 @@ KeyTable tcp_keys(TcpInput& input) {
        "each receiver has requested.",
        "no limit"},
       {"congestion", into(spec.congestion, named<Congestion>()),
-       "The congestion control. DCTCP is for a class whose switches mark ECN. Set this key when "
-       "hosts use different engines.",
-       R"(`"cubic"` over DPDK, and otherwise the kernel's default)"},
+       "The congestion control. DCTCP is for a class whose switches mark ECN.",
+       R"(`"cubic"` if any host uses DPDK; otherwise, or where the kernel forbids CUBIC, the kernel's default)"},
       {"ecn", into(spec.ecn, parse_boolean),
        "Whether CUBIC negotiates ECN. A host with the kernel engine then needs "
        "`net.ipv4.tcp_ecn=1`.",
@@ -153,7 +152,7 @@ void apply_tcp_keys(Section& section, const ParseContext& context, TcpInput& inp
   const WorkloadPlan& workload = input.workload;
   ShuffleSpec& spec = input.spec;
   section.allow_only_if(
-      "vrf", std::ranges::count(workload.ranks, TransportKind::dpdk, &Rank::transport_kind) == 0,
+      "vrf", !workload.uses_dpdk(),
       R"(DPDK cannot use the kernel's VRFs; set engine = "kernel", or give the agent a )"
       "--dpdk-port on that VRF's VLAN and pick it with `nic`");
   apply_preset(section, workload, spec);

@@ -133,6 +133,26 @@ TEST_F(MakePlan, ARingOnEveryNicNeedsTheSameNumberOnEachHost) {
   EXPECT_THAT(error(), HasSubstr("h3 has 1 NIC, but h1 has 2"));
 }
 
+TEST_F(MakePlan, ARingsDefaultChannelsDoubleOnLinksFasterThan400G) {
+  const auto channels_on = [&](double gigabits, const std::string& keys) {
+    link_rate = BitRate{gigabits * 1e9};
+    request_ring(keys);
+    testbed = {};
+    list_nics();
+    open_ports();
+    set_rank_leaves();
+    // A stored plan that is run again, as by `budget`, keeps its channels.
+    const std::uint32_t channels = plan().workloads[0].collective()->channels;
+    requested = plan();
+    EXPECT_EQ(plan().workloads[0].collective()->channels, channels);
+    return channels;
+  };
+  EXPECT_EQ(channels_on(400, ""), 2U);
+  EXPECT_EQ(channels_on(800, ""), 4U);
+  EXPECT_EQ(channels_on(800, "nic = 'all'"), 8U);
+  EXPECT_EQ(channels_on(800, "channels = 2"), 2U);
+}
+
 TEST_F(MakePlan, AShuffleOnEveryNicRunsOnEachRailAndItsCeilingIsTheirSum) {
   const auto ceiling_with = [&](const std::string& keys) {
     request("[[shuffle]]\nburst = '1MiB'\nengine = 'kernel'\n" + keys);
