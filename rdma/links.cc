@@ -77,21 +77,21 @@ VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uin
   }
 }
 
-void VerbsSendLink::post_on_each_queue_pair(Time now) {
+void VerbsSendLink::post_on_each_queue_pair(Time sent_at) {
   flushed_ = queued();
   for (QpSender& qp_sender : qp_senders_) {
     if (qp_sender.next_message < queued()) {
-      post(qp_sender, now);
+      post(qp_sender, sent_at);
     }
   }
 }
 
-void VerbsSendLink::post(QpSender& qp_sender, Time now) {
+void VerbsSendLink::post(QpSender& qp_sender, Time sent_at) {
   QueuePair::Batch batch;
   for (std::uint64_t& message = qp_sender.next_message; message < queued(); message += stride()) {
     const std::size_t index = message & (layout().slots - 1);
     const collectives::ImmData sent = imm_data(message);
-    slots_[index].sent_at = now;
+    slots_[index].sent_at = sent_at;
     slots_[index].undelivered_parts = parts();
     WriteRequest& write = qp_sender.with_immediate[index];
     write.request.imm_data = htonl(sent.word());
@@ -121,7 +121,8 @@ bool VerbsSendLink::prepare_part(QpSender& qp_sender, std::size_t index, Bytes s
 }
 
 bool VerbsSendLink::all_sent() const {
-  return std::ranges::all_of(slots_, [](const Slot& slot) { return slot.undelivered_parts == 0; });
+  return std::ranges::all_of(std::span{slots_}.first(layout().slots),
+                             [&](const Slot& slot) { return slot.next_message >= queued(); });
 }
 
 VerbsReceiveLink::VerbsReceiveLink(const Device& device, ibv_cq& completions, std::uint32_t number,

@@ -91,9 +91,9 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
     std::uint64_t next_message = 0;  // The number of the message that may use this slot next.
     std::size_t slot_count = 0;
     std::size_t undelivered_parts = 0;  // Used only if messages are split.
-    Time sent_at;
-    Slot* next = nullptr;           // The slots form a ring.
-    WriteRequest* write = nullptr;  // The first queue pair's write with immediate data.
+    Time sent_at;                       // It is kNever if the message is not to be timed.
+    Slot* next = nullptr;               // The slots form a ring.
+    WriteRequest* write = nullptr;      // The first queue pair's write with immediate data.
 
     void on_delivered() { next_message += slot_count; }
   };
@@ -123,14 +123,14 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
     return true;
   }
 
-  void flush(Time now) {
+  void flush(Time sent_at) {
     if (flushed_ == queued()) {
       return;
     }
     if (only_queue_pair_ != nullptr) {
-      post_whole_messages(now);
+      post_whole_messages(sent_at);
     } else {
-      post_on_each_queue_pair(now);
+      post_on_each_queue_pair(sent_at);
     }
   }
 
@@ -147,7 +147,7 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
   };
 
   // The fast path, in which a message is one write. The slots' writes are already chained.
-  void post_whole_messages(Time now) {
+  void post_whole_messages(Time sent_at) {
     const Credit* const granted = credits();
     const std::uint64_t end = queued();
     std::uint64_t message = std::exchange(flushed_, end);
@@ -157,7 +157,7 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
     do {
       const collectives::ImmData sent = imm_data(message);
       const RemoteMemory& target = granted[message % kCreditSlots].slice;
-      slot->sent_at = now;
+      slot->sent_at = sent_at;
       write = slot->write;
       write->request.imm_data = htonl(sent.word());
       write->set_target(target.address, target.key);
@@ -168,8 +168,8 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
     only_queue_pair_->post_chain(first, *write);
   }
 
-  void post_on_each_queue_pair(Time now);
-  void post(QpSender& qp_sender, Time now);
+  void post_on_each_queue_pair(Time sent_at);
+  void post(QpSender& qp_sender, Time sent_at);
 
   // Sets up a slot's writes for this queue pair's part of the message. Returns whether the payload
   // goes in the plain write, which must then be posted first.

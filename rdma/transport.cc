@@ -169,8 +169,9 @@ class VerbsTransport final : public collectives::Transport {
   }
 
   void flush(Time now) override {
+    const Time sent_at = window_.contains(now) ? now : kNever;
     for (const auto& link : outbound_) {
-      link->flush(now);
+      link->flush(sent_at);
     }
     for (const auto& link : inbound_) {
       link->grant_credits();
@@ -221,7 +222,7 @@ class VerbsTransport final : public collectives::Transport {
 
   void on_delivered(VerbsSendLink::Slot& slot, Time now) {
     slot.on_delivered();
-    if (window_.contains(slot.sent_at)) {
+    if (slot.sent_at != kNever) {
       message_times_.record(now - slot.sent_at);
     }
   }

@@ -103,7 +103,8 @@ def test_a_missing_path_is_refused_for_any_workload(routed):
 @pytest.mark.parametrize("kernel_host", ["h1", "all"])
 def test_a_shuffle_on_every_nic_sends_its_bursts_on_each_rail(routed, kernel_host):
     def bytes_sent():
-        return [routed.received_by(f"{host}.1" if rail else host)["bytes"]
+        return [routed.received_by(f"{host}-eth{rail}")["bytes"]
+                + routed.received_by(f"{host}-dpdk{rail}")["bytes"]
                 for host in ("h1", "h2", "h3", "h4") for rail in (0, 1)]
 
     routed.rewire("--rail-only")
