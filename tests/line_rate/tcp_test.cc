@@ -169,9 +169,10 @@ std::vector<Case> whole_matrix() {
       add_links(load, mtu == 1500 ? 4 : 8, mtu);
     }
   }
-  for (const Load load : {Load::single, Load::standard, Load::ray}) {
+  for (const Load load : {Load::single, Load::standard, Load::spark, Load::ray, Load::dask}) {
     add_links(load, 64, 9000);
   }
+  cases.push_back({Load::standard, 64, 800, 1500, 50us, false});
   return cases;
 }
 
@@ -187,6 +188,7 @@ std::vector<Case> selection() {
       {Load::spark, 8, 800, 9000, 50us, true},     {Load::spark, 64, 400, 9000, 50us, true},
       {Load::ray, 2, 800, 1500, 4us, false},       {Load::ray, 8, 800, 9000, 50us, true},
       {Load::dask, 2, 800, 1500, 50us, true},      {Load::dask, 8, 800, 9000, 4us, true},
+      {Load::dask, 64, 400, 9000, 50us, true},
   };
 }
 
