@@ -11,14 +11,18 @@
 namespace crosstalk {
 namespace {
 
-constexpr BitRate kTcpRatePerCore{70e9};
-constexpr BitRate kDpdkJumboRatePerCore{115e9};
+constexpr BitRate kKernelRatePerCore{70e9};
+constexpr BitRate kDpdkRatePerCore{140e9};
+constexpr BitRate kDpdkJumboRatePerCore{500e9};
 constexpr std::uint32_t kJumboMtu = 9000;
 // With this many connections for each thread, one more on some threads makes little difference.
 constexpr std::uint64_t kAmpleConnectionsPerThread = 8;
 
-bool has_dpdk_with_jumbo_frames(const Rank& rank) {
-  return rank.transport_kind == TransportKind::dpdk && rank.port && rank.port->mtu >= kJumboMtu;
+BitRate rate_per_core(const Rank& rank) {
+  if (rank.transport_kind != TransportKind::dpdk) {
+    return kKernelRatePerCore;
+  }
+  return rank.port && rank.port->mtu >= kJumboMtu ? kDpdkJumboRatePerCore : kDpdkRatePerCore;
 }
 
 std::optional<ShuffleSpec> shuffle_for_threads(const WorkloadPlan& workload, ShuffleSpec spec,
@@ -65,9 +69,7 @@ std::optional<std::uint32_t> threads_needed(const WorkloadPlan& workload) {
   if (!peak) {
     return std::nullopt;
   }
-  const BitRate per_core = std::ranges::all_of(workload.ranks, has_dpdk_with_jumbo_frames)
-                               ? kDpdkJumboRatePerCore
-                               : kTcpRatePerCore;
+  const BitRate per_core = rate_per_core(std::ranges::min(workload.ranks, {}, rate_per_core));
   return static_cast<std::uint32_t>(
       std::clamp(std::ceil(peak->per_second / per_core.per_second), 1.0, 1e6));
 }

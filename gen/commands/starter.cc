@@ -38,7 +38,7 @@ dscp = "CS1"
 # nic = "all"               # a copy on every rail; by default it uses one, which slows the whole ring
 # preset = "spark"          # imitates the connections and block sizes of "spark", "ray" or "dask"
 # connections = 4           # TCP connections to each peer
-# threads = "auto"          # cores on each host: about 3 for each 100 Gb/s of its link
+# threads = "auto"          # cores for each NIC; with DPDK, about 3 for each 200 Gb/s
 # congestion = "cubic"      # or "dctcp", if the switches mark ECN
 # rate = "50G"              # the maximum rate at which each host sends
 

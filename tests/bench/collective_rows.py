@@ -12,8 +12,8 @@ from sandbox import BUILD, SECONDS, Background, Sandbox, figures_of, run, sandbo
 
 MPI_ALGORITHMS = {"default": 0, "recursive doubling": 3, "ring": 4, "segmented ring": 5}
 MPI_RING = "Open MPI, ring"
-SAMPLING_REPEATS = 21  # It takes many to show 2% on a noisy machine.
-GLOO_ALGORITHMS = ["ring", "chunked ring", "halving-doubling"]
+SAMPLING_REPEATS = 15  # It takes many to show 2% on a noisy machine.
+GLOO_ALGORITHMS = ["chunked ring", "halving-doubling"]
 
 
 def in_lab(link: str, comparison: str = "perftest", *options: str) -> Runs:

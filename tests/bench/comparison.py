@@ -82,7 +82,7 @@ class Row:
             peer = median(runs.peers[beside])
             ratio = ours / peer
             ratios = [own / other for own, other in zip(runs.ours, runs.peers[beside])]
-            spread = (min(ratios), max(ratios))
+            spread = (min(ratios), max(ratios)) if len(ratios) > 1 else None
         met = self.goal.is_met_by(ours if ratio is None else ratio)
         return Result(self.name, ours, peer, ratio, self.goal.target, met, spread, self.unit,
                       self.goal.text, beside)

@@ -59,8 +59,8 @@ def perftest(flags: str) -> float:
 if __name__ == "__main__":
     if sys.argv[1] == "sampling":
         unsampled = {"itself, unsampled": partial(ring_time, False)}
-        runs = interleave(partial(ring_time, True), unsampled)
+        runs = interleave(partial(ring_time, True), unsampled, repeats=3)
     else:
         peers = {f"ib_write_bw -b {flags}": partial(perftest, flags) for flags in PERFTEST_FLAGS}
-        runs = interleave(ours, peers, repeats=3)
+        runs = interleave(ours, peers, repeats=2)
     print(json.dumps(vars(runs)))

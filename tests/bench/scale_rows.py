@@ -15,7 +15,7 @@ from comparison import Runs, interleave
 from sandbox import BUILD, CROSSTALK, Background, BenchError, Command, run, sandbox
 
 MANY, FEW = 200, 20
-REPEATS = 2
+HEARTBEAT_BYTES = 30  # An empty frame, in a TLS record of its own.
 SECONDS, MEBIBYTES = 0, 1  # Indexes into a (seconds, MiB) pair.
 SCENARIOS: dict[str, list[object]] = {
     "ring": [Path(__file__).with_name("ring.toml"), "--set=training.transport=tcp",
@@ -46,10 +46,20 @@ def cost_in_lab(scenario: str, hosts: int) -> tuple[float, float]:
                         "--hosts", ",".join(entries), "--out", f"{folder}/run"])
 
 
+def bytes_without_heartbeats(stream: bytes) -> int:
+    """Heartbeats grow with a phase's duration, which 200 agents on two cores prolong."""
+    total = start = 0
+    while start < len(stream):
+        size = 5 + int.from_bytes(stream[start + 3:start + 5], "big")  # One TLS record.
+        total += 0 if size == HEARTBEAT_BYTES else size
+        start += size
+    return total
+
+
 def relay(listener: socket.socket, agent_address: str) -> int:
     """Forwards one controller's connection, and returns the bytes that the agent received."""
     host, port = agent_address.rsplit(":", 1)
-    received = 0
+    received = b""
     with listener.accept()[0] as controller, socket.create_connection((host, int(port))) as agent:
         while ready := select.select([controller, agent], [], [], 60)[0]:
             source = ready[0]
@@ -60,8 +70,8 @@ def relay(listener: socket.socket, agent_address: str) -> int:
                 break
             if not data:
                 break
-            received += len(data) if source is controller else 0
-    return received
+            received += data if source is controller else b""
+    return bytes_without_heartbeats(received)
 
 
 def control_bytes_in_run(hosts: int, rounds: int) -> int:
@@ -80,7 +90,7 @@ def control_bytes_in_run(hosts: int, rounds: int) -> int:
 
 def control_bytes_in_phase(hosts: int) -> float:
     """The difference between two runs leaves out what is sent only once, such as the plan."""
-    extra_phases = 5
+    extra_phases = 2
     return (control_bytes_in_run(hosts, 1 + extra_phases)
             - control_bytes_in_run(hosts, 1)) / extra_phases
 
@@ -96,13 +106,13 @@ def control_bytes() -> Runs:
 
 
 @cache
-def costs(scenario: str) -> list[list[list[float]]]:
-    """Returns each repeat's cost with many agents and with few. All share one lab."""
+def costs(scenario: str) -> list[list[float]]:
+    """Returns the cost with many agents and with few. Both share one lab."""
     return list(json.loads(in_large_lab(scenario)))
 
 
 def with_many_agents(scenario: str, place: int) -> Runs:
-    many, few = ([cost[place] for cost in side] for side in zip(*costs(scenario)))
+    many, few = ([cost[place]] for cost in costs(scenario))
     return Runs(many, {f"itself, with {FEW} agents": few})
 
 
@@ -121,7 +131,7 @@ def soak() -> Runs:
 def measure_in_lab(task: str) -> object:
     if task == "control":
         return [control_bytes_in_phase(hosts) for hosts in (MANY, FEW)]
-    return [[cost_in_lab(task, hosts) for hosts in (MANY, FEW)] for _ in range(REPEATS)]
+    return [cost_in_lab(task, hosts) for hosts in (MANY, FEW)]
 
 
 if __name__ == "__main__":

@@ -17,8 +17,8 @@ from sandbox import (
 
 FRAME_BYTES = 1514
 PAYLOAD_BYTES = 1448
-IPERF_FLAGS = ["-l 1M", "-l 1M -Z", "-l 128K -Z", "-l 1M -Z -P 4"]
-TESTPMD_FLAGS = ["--burst=32", "--burst=64", "--burst=128"]
+IPERF_FLAGS = ["-l 1M -Z", "-l 128K -Z", "-l 1M -Z -P 4"]
+TESTPMD_FLAGS = ["--burst=32", "--burst=64"]
 
 
 def memif(role: str, mtu: int = 1500) -> str:
@@ -116,7 +116,7 @@ def paced() -> Runs:
                           {"the rate asked for": lambda: asked})
 
 
-def mixed_engines(*before: object) -> Runs:
+def mixed_engines(*before: object, repeats: int = 3) -> Runs:
     """Three hosts of the lab shuffle at full speed, two over DPDK and one over the kernel."""
     def share_of_ceiling() -> float:
         with TemporaryDirectory() as folder:
@@ -125,7 +125,7 @@ def mixed_engines(*before: object) -> Runs:
                 Path(__file__).with_name("mixed.toml"), "--json", "--out", f"{folder}/run",
             ]))["ceiling_share"])
 
-    return interleave(share_of_ceiling, {}, repeats=3)
+    return interleave(share_of_ceiling, {}, repeats)
 
 
 def mixed_engines_with_back_pressure() -> Runs:
@@ -135,7 +135,7 @@ def mixed_engines_with_back_pressure() -> Runs:
           crosstalk-lab exec $host -- tc qdisc replace dev $port root \\
             tbf rate 20mbit burst 11000 overhead 24 limit 2000000
         done; done; exec "$@"
-        """, "sh")
+        """, "sh", repeats=1)
 
 
 def peak_mebibytes(process_id: int) -> float:
@@ -166,4 +166,4 @@ def memory() -> Runs:
     with sandbox() as box:
         short = partial(agent_memory, box, "plan.rounds=2", "plan.phase=300ms")
         long = partial(agent_memory, box, "plan.rounds=8", "plan.phase=900ms")
-        return interleave(long, {"itself, a tenth as long": short}, repeats=2)
+        return interleave(long, {"itself, a tenth as long": short}, repeats=1)

@@ -59,7 +59,7 @@ class SizedPlan : public testing::Test {
   }
 
   std::string hosts = "h1,h2";
-  Port port{.name = "e0", .mtu = 1500, .link_rate = BitRate{400e9}};
+  Port port{.name = "e0", .mtu = 1500, .link_rate = BitRate{800e9}};
   AgentLimits limits;
   Testbed testbed;
   const std::string one_way = kOneWay;
@@ -68,12 +68,12 @@ class SizedPlan : public testing::Test {
 
 TEST_F(SizedPlan, ThreadsFollowTheLinkTheEngineAndTheMtu) {
   EXPECT_EQ(choice(one_way), "6 link_rate");
-  EXPECT_EQ(choice("[[shuffle]]\nburst='1GiB'"), "11 link_rate");  // 2 x 376 Gb/s of payload.
-  EXPECT_EQ(choice(one_way + "rate='100G'"), "2 link_rate");
+  EXPECT_EQ(choice("[[shuffle]]\nburst='1GiB'"), "11 link_rate");  // 2 x 753 Gb/s of payload.
+  EXPECT_EQ(choice(one_way + "rate='200G'"), "2 link_rate");
   EXPECT_EQ(choice(ring), "1 link_rate");
   port.mtu = 9000;
-  EXPECT_EQ(choice(one_way), "4 link_rate");
-  EXPECT_EQ(choice(one_way + "engine='kernel'\nthreads='auto'"), "6 link_rate");
+  EXPECT_EQ(choice(one_way), "2 link_rate");
+  EXPECT_EQ(choice(one_way + "engine='kernel'\nthreads='auto'"), "12 link_rate");
   EXPECT_EQ(choice(one_way + "threads=1"), "1 given");
   port.link_rate.reset();
   EXPECT_EQ(choice(one_way), "1 unknown_link_rate");
@@ -111,7 +111,7 @@ TEST_F(SizedPlan, OnlyDefaultConnectionsAreRaised) {
   hosts = "h[1-20]";
   EXPECT_EQ(
       chosen("[[shuffle]]\nburst='1GiB'\nengine='kernel'\nconnections=1").workloads[0].threads,
-      11U);
+      19U);  // Each has one of the connections.
 }
 
 TEST_F(SizedPlan, ATrialAddsThreadsAndTheChoiceIsStored) {
