@@ -59,7 +59,7 @@ class SizedPlan : public testing::Test {
   }
 
   std::string hosts = "h1,h2";
-  Port port{.name = "e0", .mtu = 1500, .link_rate = BitRate{800e9}};
+  Port port{.name = "e0", .mtu = 1500, .link_rate = BitRate{400e9}};
   AgentLimits limits;
   Testbed testbed;
   const std::string one_way = kOneWay;
@@ -67,6 +67,7 @@ class SizedPlan : public testing::Test {
 };
 
 TEST_F(SizedPlan, ThreadsFollowTheLinkTheEngineAndTheMtu) {
+  port.link_rate = BitRate{800e9};
   EXPECT_EQ(choice(one_way), "6 link_rate");
   EXPECT_EQ(choice("[[shuffle]]\nburst='1GiB'"), "11 link_rate");  // 2 x 753 Gb/s of payload.
   EXPECT_EQ(choice(one_way + "rate='200G'"), "2 link_rate");
@@ -86,6 +87,7 @@ TEST_F(SizedPlan, ASlowLinkGetsOneThreadAndNoTrial) {
 }
 
 TEST_F(SizedPlan, NoAgentGetsMoreThreadsThanCores) {
+  port.link_rate = BitRate{800e9};
   limits.cores = 5;
   EXPECT_EQ(choice(ring + one_way), "1 link_rate, 4 free_cores");
   EXPECT_EQ(choice(ring + "threads=2\n" + one_way), "2 given, 3 free_cores");
@@ -97,17 +99,19 @@ TEST_F(SizedPlan, NoAgentGetsMoreThreadsThanCores) {
 }
 
 TEST_F(SizedPlan, ShufflesOnADpdkPortShareTheirThreads) {
+  port.link_rate = BitRate{800e9};
   limits.cores = 6;
   EXPECT_EQ(choice(one_way + one_way + "name='b'\nrate='1G'"), "6 link_rate, 6 shared_port");
   EXPECT_EQ(choice(one_way + one_way + "name='b'\nthreads=1"), "1 shared_port, 1 given");
 }
 
 TEST_F(SizedPlan, OnlyDefaultConnectionsAreRaised) {
+  port.link_rate = BitRate{800e9};
   EXPECT_EQ(chosen(one_way).workloads[0].shuffle()->connections, 6U);
   EXPECT_EQ(choice(one_way + "connections=3"), "3 indivisible");
   EXPECT_EQ(choice(one_way + "preset='spark'"), "1 indivisible");
   EXPECT_EQ(choice(one_way + "bytes_in_flight='4MiB'\nblock='2MiB'"), "2 indivisible");
-  EXPECT_EQ(choice(ring + "transport='tcp'"), "2 indivisible");
+  EXPECT_EQ(choice(ring + "transport='tcp'"), "4 indivisible");  // One for each channel.
   hosts = "h[1-20]";
   EXPECT_EQ(
       chosen("[[shuffle]]\nburst='1GiB'\nengine='kernel'\nconnections=1").workloads[0].threads,
