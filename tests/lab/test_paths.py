@@ -109,8 +109,9 @@ def test_a_shuffle_on_every_nic_sends_its_bursts_on_each_rail(routed, kernel_hos
 
     routed.rewire("--rail-only")
     before = bytes_sent()
-    etl = routed.measure(HERE / "shuffle.toml", "etl.nic=all", "etl.every=500ms", "plan.warmup=0s",
-                         "etl.connections=1", f"host.{kernel_host}.engine=kernel")["workloads"]["etl"]
+    summary = routed.measure(HERE / "shuffle.toml", "etl.nic=all", "etl.every=500ms",
+                             "plan.warmup=0s", f"host.{kernel_host}.engine=kernel")
+    etl = summary["workloads"]["etl"]
     other = "eth" if kernel_host == "all" else "dpdk"
     assert etl["hosts"][4:6] == ["h1/eth1", f"h2/{other}1"] and len(etl["hosts"]) == 8
     assert etl["alone"]["bytes_sent"] == etl["alone"]["bytes_received"]
