@@ -187,7 +187,7 @@ std::string format_warnings(const Plan& plan, bool speed_is_assumed) {
 }
 
 std::string threads_text(const Plan& plan, const WorkloadPlan& workload) {
-  const std::string count = count_of(workload.threads, "thread") + " a rank";
+  std::string count = count_of(workload.threads, "thread") + " a rank";
   if (workload.threads_reason == ThreadsReason::given) {
     return count;
   }
