@@ -13,7 +13,7 @@ namespace crosstalk {
 inline constexpr std::uint64_t kCompletionsPerQueuePair = 96;
 
 struct AgentLimits {
-  std::uint32_t cores = 4096;  // Those that poll threads may be pinned to.
+  std::uint32_t cores = 4096;  // The cores to which poll threads may be pinned.
   Bytes memory = 4096 * kGiB;
   std::uint64_t open_files = 1U << 20;
   // These are the lowest among the RDMA devices that the run uses.

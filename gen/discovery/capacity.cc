@@ -19,7 +19,7 @@ namespace {
 struct HostNeeds {
   Bytes memory = 0;
   std::uint64_t sockets = 0;
-  std::map<std::string, std::uint64_t> queue_pairs;  // By NIC.
+  std::map<std::string, std::uint64_t> queue_pairs;  // The keys are names of NICs.
 };
 
 class CapacityCheck {
@@ -128,7 +128,7 @@ class CapacityCheck {
 
   const Plan& plan_;
   const Testbed& testbed_;
-  std::vector<HostNeeds> needs_;  // By host.
+  std::vector<HostNeeds> needs_;  // Indexed by host.
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace {
 // Workloads that must have the same number of threads: all those on DPDK, or any other by itself.
 struct ThreadGroup {
   std::vector<std::uint32_t> workloads;
-  // By host, the cores that one thread of every rank takes.
+  // The cores that one thread of every rank takes on each host.
   std::map<std::uint32_t, std::int64_t> cores_per_thread;
   std::uint32_t threads = 1;
 };
@@ -130,8 +130,9 @@ class ThreadChooser {
   const Plan& plan_;
   const TrialNeeds& trial_needs_;
   std::vector<ThreadGroup> groups_;
-  std::vector<std::int64_t> free_cores_;  // By host. It is negative where threads must sleep.
-  std::vector<std::optional<std::uint32_t>> projected_;  // By workload.
+  // Indexed by host. A value is negative if that host's threads must sleep.
+  std::vector<std::int64_t> free_cores_;
+  std::vector<std::optional<std::uint32_t>> projected_;  // Indexed by workload.
 };
 
 // The rate at which all ranks together would receive if no host limited them.

@@ -51,7 +51,7 @@ class VerbsNetwork : NonMovable {
     std::deque<Flow*> ready;
     bool sending = false;
     Span nic_free_at{};
-    Span port_free_at{};  // Of the switch port that sends to this host.
+    Span port_free_at{};  // When the switch port that sends to this host is next idle.
   };
   // The writes of one queue pair.
   struct Flow {
