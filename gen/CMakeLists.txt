@@ -5,6 +5,8 @@ add_layer(gen/host USES etl rdma LIBRARIES PkgConfig::hwloc PkgConfig::mnl)
 add_layer(gen/counters USES gen/host LIBRARIES CURL::libcurl)
 add_layer(gen/scenario USES analysis/metrics gen/counters gen/protocol
           LIBRARIES PkgConfig::cgraph PkgConfig::toml ${csv_library} ALONE cabling/dot_cables.cc)
+embed_files(crosstalk_gen_scenario switch_presets gen/scenario/switch_presets.h
+            ${PROJECT_SOURCE_DIR}/presets/switches/*.toml)
 add_layer(gen/launch USES gen/scenario)
 add_layer(gen/agent USES gen/counters gen/launch LIBRARIES spdlog::spdlog)
 add_layer(gen/discovery USES analysis/studies collectives gen/protocol)

@@ -19,7 +19,8 @@ install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
               ${PROJECT_SOURCE_DIR}/CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 # The examples go outside share/doc, because minimal systems do not install that folder.
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION ${CMAKE_INSTALL_DATADIR}/crosstalk)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples ${PROJECT_SOURCE_DIR}/presets
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/crosstalk)
 
 # DPDK loads its drivers at run time, so dpkg-shlibdeps cannot find them. List them explicitly.
 find_library(dpdk_core rte_eal HINTS ${dpdk_LIBRARY_DIRS} REQUIRED)
@@ -47,7 +48,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "ethtool, ibverbs-providers, iproute2, mount, python3 (>= 3.10), ${needed_drivers}")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openssh-client, ${nic_drivers}")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "dpdk, openssh-client, ${nic_drivers}")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, busybox-static, kmod, qemu-system-x86")
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
 include(CPack)

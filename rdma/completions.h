@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <span>
 #include <string_view>
 
@@ -14,24 +13,6 @@ namespace crosstalk::rdma {
 
 // Whether the NIC timestamps completions with a clock that the host can also read.
 bool supports_timestamps(ibv_context& context);
-
-// Converts a NIC's clock ticks to host time. The two clocks drift apart by up to 100 ns in a
-// millisecond, so they are synchronised every millisecond.
-class NicClock {
- public:
-  explicit NicClock(ibv_context& context);
-
-  void sync_if_due(Time now);
-  // `ticks` must be close to the last synchronisation, because the counter wraps.
-  Time time_of(std::uint64_t ticks) const;
-
- private:
-  ibv_context& context_;
-  double nanos_per_tick_ = 0;
-  std::uint64_t mask_ = 0;
-  Time synced_at_ = Time::min();
-  std::uint64_t ticks_at_sync_ = 0;
-};
 
 // A completion queue, with the NIC's timestamps if the port uses them.
 class CompletionQueue {
@@ -78,7 +59,6 @@ class CompletionQueue {
   Owned<ibv_cq, ibv_destroy_cq> queue_;
   ibv_cq_ex* timestamped_ =
       nullptr;  // The extended view of `queue_`, or null without NIC timestamps.
-  std::optional<NicClock> clock_;
   std::array<ibv_wc, kBatch> batch_{};
   std::array<Time, kBatch> times_{};
 };

@@ -44,14 +44,22 @@ Device::Device(const Port& port) : port_(port), context_(open_context(port.rdma_
   if (!protection_domain_) {
     fail_to("allocate a protection domain", errno);
   }
-  if (ibv_query_port(context_.get(), port.rdma_port, &attributes_) != 0 ||
+  if (ibv_query_device(context_.get(), &limits_) != 0 ||
+      ibv_query_port(context_.get(), port.rdma_port, &attributes_) != 0 ||
       ibv_query_gid(context_.get(), port.rdma_port, static_cast<int>(port.gid_index), &gid_) != 0) {
     fail_to("query the port", errno);
   }
   ::fcntl(context_->async_fd, F_SETFL, ::fcntl(context_->async_fd, F_GETFL) | O_NONBLOCK);
+  if (port.nic_clock) {
+    clock_ = std::make_unique<NicClock>(*context_);
+  }
 }
 
 void Device::check_events() const {
+  if (clock_ && clock_->has_failed()) {
+    throw Error(Problem{fmt::format("the clock of {} cannot be read", port_.rdma_device),
+                        R"(set clock = "host" in [host.all])"});
+  }
   ibv_async_event event{};
   while (ibv_get_async_event(context_.get(), &event) == 0) {
     const ibv_event_type type = event.event_type;

@@ -2,11 +2,13 @@
 
 #include <infiniband/verbs.h>
 
+#include <memory>
 #include <span>
 #include <string>
 
 #include "core/plan/plan.h"
 #include "core/util/owned.h"
+#include "rdma/nic_clock.h"
 
 // Opens an RDMA device and owns its verbs context and protection domain. Every other verbs object
 // refers to a Device, which must outlive it.
@@ -28,6 +30,7 @@ class DeviceList {
 // An open RDMA port, with the GID that its traffic uses.
 class Device {
  public:
+  // If the port uses the NIC's clock, this starts a thread with the caller's CPU affinity.
   explicit Device(const Port& port);
 
   ibv_context& context() const { return *context_; }
@@ -35,6 +38,9 @@ class Device {
   const Port& port() const { return port_; }
   const ibv_port_attr& attributes() const { return attributes_; }
   const ibv_gid& gid() const { return gid_; }
+  const ibv_device_attr& limits() const { return limits_; }
+  // Null unless the port uses the NIC's timestamps.
+  const NicClock* clock() const { return clock_.get(); }
 
   // Throws if the device has reported something that ends the run, such as a link going down.
   void check_events() const;
@@ -48,6 +54,8 @@ class Device {
   Owned<ibv_pd, ibv_dealloc_pd> protection_domain_;
   ibv_port_attr attributes_{};
   ibv_gid gid_{};
+  ibv_device_attr limits_{};
+  std::unique_ptr<NicClock> clock_;
 };
 
 }  // namespace crosstalk::rdma

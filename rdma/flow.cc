@@ -5,6 +5,7 @@
 #include "rdma/completions.h"
 #include "rdma/memory.h"
 #include "rdma/queue_pair.h"
+#include "rdma/resolution.h"
 
 namespace crosstalk::rdma {
 namespace {
@@ -45,11 +46,12 @@ class RdmaFlowEnd final : public FlowEnd {
   void set_peers(std::span<const Endpoint> ranks) override {
     const std::vector<FlowQpInfo> qp_infos = unpack_endpoint<FlowQpInfo>(ranks[peer()]);
     peer_buffer_ = qp_infos.front().buffer;
-    for (std::size_t index = 0; QueuePair & queue_pair : queue_pairs_) {
-      queue_pair.connect(qp_infos.at(index++).address,
-                         route_from(device_.port(), flow().dscp, 0, flow().label), kFlowSettings,
-                         peer_name_);
+    std::vector<QueuePair::Connection> connections;
+    for (QueuePair& queue_pair : queue_pairs_) {
+      connections.push_back({&queue_pair, qp_infos.at(connections.size()).address,
+                             route_from(device_.port(), flow().dscp, 0, flow().label), peer_name_});
     }
+    QueuePair::connect(connections, kFlowSettings, Clock::now() + kResolutionTimeout);
   }
 
   std::string describe_unconnected() const override {

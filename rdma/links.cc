@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/model/nic_drivers.h"
+
 namespace crosstalk::rdma {
 namespace {
 
@@ -48,6 +50,8 @@ VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uin
     : LinkEnd(device, completions, number, settings, staging_layout.bytes(), true),
       SendLink(staging().data(), staging_layout),
       adaptive_routing_(settings.adaptive_routing.value_or(device.port().infiniband)),
+      empty_writes_start_chains_(
+          has_limit(device.port(), DriverLimit::corrupts_chained_empty_writes)),
       qp_senders_(settings.queue_pairs) {
   for (std::size_t index = 0; index < layout().slots; ++index) {
     slots_[index] = {
@@ -72,7 +76,7 @@ VerbsSendLink::VerbsSendLink(const Device& device, ibv_cq& completions, std::uin
     slots_[index].write = &writes[index];
     writes[index].request.next = &writes[next].request;
   }
-  if (qp_senders_.size() == 1 && !adaptive_routing_) {
+  if (qp_senders_.size() == 1 && !adaptive_routing_ && !empty_writes_start_chains_) {
     only_queue_pair_ = qp_senders_.front().queue_pair;
   }
 }
@@ -88,6 +92,12 @@ void VerbsSendLink::post_on_each_queue_pair(Time sent_at) {
 
 void VerbsSendLink::post(QpSender& qp_sender, Time sent_at) {
   QueuePair::Batch batch;
+  const auto add = [&](WriteRequest& write) {
+    if (empty_writes_start_chains_ && write.request.num_sge == 0) {
+      batch.post(*qp_sender.queue_pair);
+    }
+    batch.add(write);
+  };
   for (std::uint64_t& message = qp_sender.next_message; message < queued(); message += stride()) {
     const std::size_t index = message & (layout().slots - 1);
     const collectives::ImmData sent = imm_data(message);
@@ -96,9 +106,9 @@ void VerbsSendLink::post(QpSender& qp_sender, Time sent_at) {
     WriteRequest& write = qp_sender.with_immediate[index];
     write.request.imm_data = htonl(sent.word());
     if (prepare_part(qp_sender, index, sent.size(), credits()[message % kCreditSlots].slice)) {
-      batch.add(qp_sender.plain[index]);
+      add(qp_sender.plain[index]);
     }
-    batch.add(write);
+    add(write);
   }
   batch.post(*qp_sender.queue_pair);
 }

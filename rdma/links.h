@@ -176,7 +176,8 @@ class VerbsSendLink final : public LinkEnd, public collectives::SendLink {
   bool prepare_part(QpSender& qp_sender, std::size_t index, Bytes size, const RemoteMemory& target);
 
   bool adaptive_routing_;
-  // Set if the link has one queue pair and does not use adaptive routing.
+  bool empty_writes_start_chains_;  // See DriverLimit::corrupts_chained_empty_writes.
+  // Set if the link has one queue pair, and neither of the two members above is set.
   const QueuePair* only_queue_pair_ = nullptr;
   std::uint64_t flushed_ = 0;
   std::array<Slot, kMaxSlots> slots_;

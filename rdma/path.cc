@@ -1,6 +1,7 @@
 #include "rdma/path.h"
 
 #include <algorithm>
+#include <span>
 
 namespace crosstalk::rdma {
 namespace {
@@ -8,13 +9,16 @@ namespace {
 constexpr std::uint8_t kEcnCapable = 2;
 constexpr std::uint8_t kHopLimit = 255;
 constexpr std::uint8_t kRnrTimer = 12;  // 0.64 ms, as in NCCL.
-constexpr std::ptrdiff_t kSubnetPrefixBytes = 8;
+// An InfiniBand GID starts with four fixed bytes, the floating LID and the subnet's number.
+constexpr std::size_t kFloatingLidOffset = 4;
+constexpr std::size_t kSubnetOffset = 6;
 
-bool needs_global_route(const QueuePairAddress& local, const QueuePairAddress& remote) {
-  const bool same_subnet =
-      std::equal(local.gid.bytes.begin(), local.gid.bytes.begin() + kSubnetPrefixBytes,
-                 remote.gid.bytes.begin());
-  return !same_subnet || local.needs_global_route != 0 || remote.needs_global_route != 0;
+bool in_one_subnet(const IpAddress& one, const IpAddress& other) {
+  const auto agree = [&](std::size_t offset, std::size_t size) {
+    return std::ranges::equal(std::span{one.bytes}.subspan(offset, size),
+                              std::span{other.bytes}.subspan(offset, size));
+  };
+  return agree(0, kFloatingLidOffset) && agree(kSubnetOffset, 2);
 }
 
 }  // namespace
@@ -29,11 +33,20 @@ Route route_from(const Port& port, Dscp dscp, std::uint8_t service_level,
           .flow_label = flow_label};
 }
 
+ibv_mtu path_mtu(const QueuePairAddress& local, const QueuePairAddress& remote) {
+  return static_cast<ibv_mtu>(std::min(local.mtu, remote.mtu));
+}
+
+std::uint16_t floating_lid_in(const IpAddress& gid) {
+  return static_cast<std::uint16_t>(gid.bytes[kFloatingLidOffset] << 8 |
+                                    gid.bytes[kFloatingLidOffset + 1]);
+}
+
 ibv_qp_attr path_to(const QueuePairAddress& local, const QueuePairAddress& remote,
                     const Route& route) {
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_RTR;
-  attributes.path_mtu = static_cast<ibv_mtu>(std::min(local.mtu, remote.mtu));
+  attributes.path_mtu = path_mtu(local, remote);
   attributes.dest_qp_num = remote.number;
   attributes.rq_psn = remote.first_psn;
   attributes.max_dest_rd_atomic = 1;
@@ -42,8 +55,12 @@ ibv_qp_attr path_to(const QueuePairAddress& local, const QueuePairAddress& remot
   ibv_ah_attr& path = attributes.ah_attr;
   path.port_num = route.port;
   path.sl = route.service_level;
-  path.dlid = static_cast<std::uint16_t>(route.infiniband ? remote.lid : 0);
-  if (!route.infiniband || needs_global_route(local, remote)) {
+  const bool is_routed = !route.infiniband || !in_one_subnet(local.gid, remote.gid);
+  if (route.infiniband) {
+    const std::uint16_t floating_lid = is_routed ? floating_lid_in(remote.gid) : 0;
+    path.dlid = floating_lid != 0 ? floating_lid : static_cast<std::uint16_t>(remote.lid);
+  }
+  if (is_routed || local.needs_global_route != 0 || remote.needs_global_route != 0) {
     path.is_global = 1;
     std::ranges::copy(remote.gid.bytes, path.grh.dgid.raw);
     path.grh.sgid_index = route.gid_index;

@@ -37,6 +37,11 @@ struct Route {
 
 Route route_from(const Port& port, Dscp dscp, std::uint8_t service_level, std::uint32_t flow_label);
 
+ibv_mtu path_mtu(const QueuePairAddress& local, const QueuePairAddress& remote);
+
+// Returns the floating LID in an InfiniBand GID, by which other subnets reach the port, or zero.
+std::uint16_t floating_lid_in(const IpAddress& gid);
+
 // Returns the attributes that move a queue pair to RTR (ready to receive) from `remote`.
 ibv_qp_attr path_to(const QueuePairAddress& local, const QueuePairAddress& remote,
                     const Route& route);

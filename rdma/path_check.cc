@@ -4,6 +4,7 @@
 #include "rdma/completions.h"
 #include "rdma/memory.h"
 #include "rdma/queue_pair.h"
+#include "rdma/resolution.h"
 
 namespace crosstalk::rdma {
 namespace {
@@ -14,6 +15,10 @@ constexpr std::size_t kReceiveSlots = 64;
 // A UD receive begins with 40 bytes for the GRH or IPv6 header. An IPv4 header is in the last 20.
 constexpr Bytes kGrhBytes = 40;
 constexpr Bytes kSlotBytes = kGrhBytes + mtu_bytes(IBV_MTU_4096);
+
+// A host's checks are created together and then resolve their peers in turn. This time counts from
+// their creation, so that a dead peer is not awaited again on every rail.
+constexpr Nanos kCheckResolutionTimeout = 5s;
 
 struct CheckQpInfo {
   QueuePairAddress address;
@@ -45,13 +50,16 @@ class DatagramCheck final : public PathCheck {
   void set_peers(std::span<const Endpoint> ranks) override {
     for (const std::uint32_t target : targets()) {
       const CheckQpInfo qp_info = unpack_endpoint<CheckQpInfo>(ranks[target]).front();
-      ibv_qp_attr path = path_to(own_address(), qp_info.address, route_);
-      // This fails if the peer does not answer ARP. The peer then reports that nothing arrived.
-      if (ibv_ah* handle = ibv_create_ah(&device_.protection_domain(), &path.ah_attr)) {
-        peers_.push_back(
-            {qp_info, mtu_bytes(path.path_mtu), Owned<ibv_ah, ibv_destroy_ah>{handle}});
-      }
+      peers_.push_back({qp_info, mtu_bytes(path_mtu(own_address(), qp_info.address))});
     }
+    resolve_all(peers_.size(), resolve_until_, [this](std::size_t index) {
+      Peer& peer = peers_[index];
+      ibv_qp_attr path = path_to(own_address(), peer.qp_info.address, route_);
+      peer.handle.reset(ibv_create_ah(&device_.protection_domain(), &path.ah_attr));
+      return peer.handle ? 0 : errno;
+    });
+    // A peer that never answered ARP reports that nothing arrived.
+    std::erase_if(peers_, [](const Peer& peer) { return !peer.handle; });
     next_datagram_ = 2 * peers_.size();
   }
 
@@ -79,7 +87,10 @@ class DatagramCheck final : public PathCheck {
          {std::pair<ibv_qp_state, int>{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY},
           {IBV_QPS_RTR, 0},
           {IBV_QPS_RTS, IBV_QP_SQ_PSN}}) {
-      ibv_qp_attr attributes{.qp_state = state, .qkey = kQueueKey, .port_num = route_.port};
+      ibv_qp_attr attributes{.qp_state = state,
+                             .qkey = kQueueKey,
+                             .pkey_index = device_.port().pkey_index,
+                             .port_num = route_.port};
       cause =
           cause != 0 ? cause : ibv_modify_qp(queue_pair_.get(), &attributes, mask | IBV_QP_STATE);
     }
@@ -146,6 +157,7 @@ class DatagramCheck final : public PathCheck {
 
   const Device& device_;
   Route route_;
+  Time resolve_until_ = Clock::now() + kCheckResolutionTimeout;
   // The completion queue, the memory and the address handles must outlive the queue pair.
   CompletionQueue completions_;
   MemoryRegion slots_;

@@ -1,9 +1,12 @@
 #include "rdma/ports.h"
 
+#include <arpa/inet.h>
+#include <dlfcn.h>
 #include <net/if.h>
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "core/util/error.h"
 #include "core/util/text.h"
@@ -33,6 +36,17 @@ std::vector<Gid> read_gids(ibv_context& context, std::uint8_t port, int table_si
         {entry.gid_index, type_of(entry), {std::to_array(entry.gid.raw)}, interface.data()});
   }
   return gids;
+}
+
+std::vector<std::uint16_t> read_partition_keys(ibv_context& context, std::uint8_t port,
+                                               const ibv_port_attr& attributes) {
+  std::vector<std::uint16_t> keys(
+      attributes.link_layer == IBV_LINK_LAYER_ETHERNET ? 0 : attributes.pkey_tbl_len);
+  for (int index = 0; std::uint16_t& key : keys) {
+    ibv_query_pkey(&context, port, index++, &key);
+    key = ntohs(key);
+  }
+  return keys;
 }
 
 // Parses a line such as "400 Gb/sec (4X NDR)" from sysfs, because older versions of libibverbs
@@ -77,6 +91,7 @@ void add_ports(ibv_device& device, std::vector<PortDetails>& ports) {
         .forced_traffic_class = read_forced_class(path, number),
         .firmware = device_attributes.fw_ver,
         .has_completion_timestamps = supports_timestamps(*context),
+        .partition_keys = read_partition_keys(*context, number, attributes),
     });
   }
 }
@@ -84,9 +99,6 @@ void add_ports(ibv_device& device, std::vector<PortDetails>& ports) {
 bool matches_settings(const Gid& gid, const HostSettings& settings) {
   if (settings.gid_index) {
     return gid.index == *settings.gid_index && gid.type != GidType::roce_v1;
-  }
-  if (gid.type == GidType::infiniband) {
-    return gid.index == 0;
   }
   return gid.type == GidType::roce_v2 && !gid.address.is_link_local() &&
          is_of_family(gid.address, settings.address_family);
@@ -105,7 +117,30 @@ std::vector<PortDetails> list_ports() {
   return ports;
 }
 
+// The library's file is named like libibverbs.so.1.14.44.0, for version 44.0.
+std::optional<std::uint32_t> rdma_core_version() {
+  Dl_info library{};
+  if (::dladdr(ibv_port_state_str(IBV_PORT_ACTIVE), &library) == 0) {
+    return std::nullopt;
+  }
+  std::error_code error;
+  const std::string name = std::filesystem::canonical(library.dli_fname, error).filename();
+  const auto parts = split(name, '.');
+  constexpr std::size_t kMajorVersion = 4;
+  const auto version =
+      parts.size() > kMajorVersion ? parse_integer(parts[kMajorVersion]) : std::nullopt;
+  return version ? std::optional(static_cast<std::uint32_t>(*version)) : std::nullopt;
+}
+
 std::vector<Gid> usable_gids(const PortDetails& port, const HostSettings& settings) {
+  if (port.infiniband) {
+    // NCCL looks for the floating LID in the same entry.
+    const auto routable = std::ranges::find(port.gids, 1, &Gid::index);
+    const auto chosen = routable != port.gids.end() && floating_lid_in(routable->address) != 0
+                            ? routable
+                            : port.gids.begin();
+    return chosen == port.gids.end() ? std::vector<Gid>{} : std::vector{*chosen};
+  }
   std::vector<Gid> usable;
   for (const bool ipv4 : {true, false}) {
     std::ranges::copy_if(port.gids, std::back_inserter(usable), [&](const Gid& gid) {

@@ -35,13 +35,18 @@ struct PortDetails {
   std::optional<std::uint8_t> forced_traffic_class;
   std::string firmware;
   bool has_completion_timestamps = false;
+  std::vector<std::uint16_t> partition_keys;  // InfiniBand only. An empty entry is zero.
 };
 
 // Returns every InfiniBand or RoCE port. The list is empty on a host without RDMA.
 std::vector<PortDetails> list_ports();
 
+// Returns the major version of the rdma-core that this program has loaded, if its file shows it.
+std::optional<std::uint32_t> rdma_core_version();
+
 // Returns the GIDs of `port` that can carry routed traffic with a DSCP. These are its RoCEv2
-// entries that are not link-local, IPv4 before IPv6. On InfiniBand it returns the port's own GID.
+// entries that are not link-local, IPv4 before IPv6. On InfiniBand it returns the GID that has a
+// floating LID, or else the port's own.
 std::vector<Gid> usable_gids(const PortDetails& port, const HostSettings& settings);
 
 }  // namespace crosstalk::rdma

@@ -6,6 +6,7 @@
 #include "rdma/completions.h"
 #include "rdma/memory.h"
 #include "rdma/queue_pair.h"
+#include "rdma/resolution.h"
 
 namespace crosstalk::rdma {
 namespace {
@@ -87,15 +88,17 @@ class Probe final : public Workload {
   }
 
   void set_peers(std::span<const Endpoint> ranks) override {
+    std::vector<QueuePair::Connection> connections;
     for (const Side side : {kPinging, kAnswering}) {
       ProbeEnd& end = ends_[side];
       const ProbeQpInfo qp_info = unpack_endpoint<ProbeQpInfo>(ranks[end.peer]).at(1 - side);
       end.mailbox = qp_info.mailbox;
-      end.queue_pair.connect(qp_info.address,
+      connections.push_back({&end.queue_pair, qp_info.address,
                              route_from(device_.port(), dscp_, settings_.service_level,
                                         random_flow_labels(seed_, side, end.peer, 1).front()),
-                             settings_, rank_names_.at(end.peer));
+                             rank_names_.at(end.peer)});
     }
+    QueuePair::connect(connections, settings_, Clock::now() + kResolutionTimeout);
   }
 
   void connect() override {

@@ -1,7 +1,9 @@
 #include "rdma/queue_pair.h"
 
+#include "core/model/nic_drivers.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
+#include "rdma/resolution.h"
 
 namespace crosstalk::rdma {
 namespace {
@@ -30,6 +32,9 @@ QueuePairAddress address_of(const Device& device, const ibv_qp& queue_pair) {
 
 QueuePair::QueuePair(const Device& device, ibv_cq& completions, std::uint32_t inline_bytes)
     : device_(device) {
+  if (has_limit(device.port(), DriverLimit::corrupts_inline_writes)) {
+    inline_bytes = 0;
+  }
   ibv_qp_init_attr wanted{};
   wanted.send_cq = &completions;
   wanted.recv_cq = &completions;
@@ -52,6 +57,7 @@ QueuePair::QueuePair(const Device& device, ibv_cq& completions, std::uint32_t in
 
   ibv_qp_attr initial{};
   initial.qp_state = IBV_QPS_INIT;
+  initial.pkey_index = device.port().pkey_index;
   initial.port_num = device.port().rdma_port;
   initial.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
   modify(initial, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, "initialise a queue pair");
@@ -64,21 +70,48 @@ QueuePair::QueuePair(const Device& device, ibv_cq& completions, std::uint32_t in
   }
 }
 
-std::uint32_t QueuePair::connect(const QueuePairAddress& remote, const Route& route,
-                                 const VerbsSettings& settings, std::string_view peer) {
-  // As NCCL does, offer the peer's vendor options, which can switch on adaptive routing.
-  if (remote.ece_vendor != 0 && remote.ece_vendor == address_.ece_vendor) {
+void QueuePair::connect(std::span<const Connection> connections, const VerbsSettings& settings,
+                        Time deadline) {
+  for (const Connection& connection : settings.ece ? connections : connections.first(0)) {
+    connection.queue_pair->use_ece(connection);
+  }
+  const std::vector<int> results = resolve_all(connections.size(), deadline, [&](std::size_t at) {
+    return connections[at].queue_pair->make_ready_to_receive(connections[at]);
+  });
+  for (std::size_t index = 0; const Connection& connection : connections) {
+    if (const int cause = results[index++]) {
+      connection.queue_pair->device_.fail_to(
+          fmt::format("find a path to {} ({})", connection.peer, connection.remote.gid.text()),
+          cause);
+    }
+    connection.queue_pair->make_ready_to_send(settings);
+  }
+}
+
+// The vendor's options can switch on adaptive routing. They are opaque, and the ends exchange only
+// one offer each, so they are used only if both offers are the same.
+void QueuePair::use_ece(const Connection& connection) {
+  const QueuePairAddress& remote = connection.remote;
+  if (remote.ece_vendor != 0 && remote.ece_vendor == address_.ece_vendor &&
+      remote.ece_options == address_.ece_options) {
     ibv_ece ece{.vendor_id = remote.ece_vendor, .options = remote.ece_options};
     if (const int cause = ibv_set_ece(queue_pair_.get(), &ece); cause != 0 && cause != EOPNOTSUPP) {
-      device_.fail_to(fmt::format("agree on connection options with {}", peer), cause);
+      throw Error(
+          Problem{fmt::format("{}: cannot agree on connection options with {}: {}",
+                              device_.port().rdma_device, connection.peer, errno_text(cause)),
+                  "set ece = false in the collective"});
     }
   }
-  const ibv_qp_attr path = path_to(address_, remote, route);
-  modify(path,
-         IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-             IBV_QP_MIN_RNR_TIMER,
-         fmt::format("find a path to {} ({})", peer, remote.gid.text()));
+}
 
+int QueuePair::make_ready_to_receive(const Connection& connection) {
+  ibv_qp_attr path = path_to(address_, connection.remote, connection.route);
+  return ibv_modify_qp(queue_pair_.get(), &path,
+                       IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+                           IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+}
+
+void QueuePair::make_ready_to_send(const VerbsSettings& settings) {
   ibv_qp_attr sending{};
   sending.qp_state = IBV_QPS_RTS;
   sending.sq_psn = address_.first_psn;
@@ -90,7 +123,6 @@ std::uint32_t QueuePair::connect(const QueuePairAddress& remote, const Route& ro
          IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
              IBV_QP_MAX_QP_RD_ATOMIC,
          "make a queue pair ready to send");
-  return mtu_bytes(path.path_mtu);
 }
 
 void QueuePair::modify(ibv_qp_attr attributes, int mask, std::string_view action) {

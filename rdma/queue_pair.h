@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include <bit>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -63,23 +64,34 @@ class QueuePair : NonMovable {
   static constexpr std::uint32_t kReceiveBatch = 16;
   static constexpr std::uint32_t kReceiveDepth = 2 * kReceiveBatch;
 
-  // Asks for inline sends of up to `inline_bytes`, and does without if the NIC refuses.
+  // Asks for inline sends of up to `inline_bytes`, and does without if the NIC refuses them or its
+  // driver may corrupt them.
   QueuePair(const Device& device, ibv_cq& completions, std::uint32_t inline_bytes);
 
   const QueuePairAddress& address() const { return address_; }
   bool supports_inline() const { return supports_inline_; }
-  // Moves the queue pair to RTS, and returns the path MTU in bytes.
-  std::uint32_t connect(const QueuePairAddress& remote, const Route& route,
-                        const VerbsSettings& settings, std::string_view peer);
+
+  struct Connection {
+    QueuePair* queue_pair = nullptr;
+    QueuePairAddress remote;
+    Route route;
+    std::string_view peer;
+  };
+  // Moves each queue pair to RTS. Throws if a peer's address is still unresolved at `deadline`.
+  static void connect(std::span<const Connection> connections, const VerbsSettings& settings,
+                      Time deadline);
 
   // A chain of writes that is posted with one doorbell. They must not change until post() returns.
   class Batch : NonMovable {
    public:
     void add(WriteRequest& write) { *std::exchange(last_, &write.request.next) = &write.request; }
 
+    // Leaves the batch empty.
     void post(const QueuePair& to) {
-      *last_ = nullptr;
-      to.post(first_);
+      *std::exchange(last_, &first_) = nullptr;
+      if (first_ != nullptr) {
+        to.post(first_);
+      }
     }
 
    private:
@@ -105,6 +117,9 @@ class QueuePair : NonMovable {
 
  private:
   void modify(ibv_qp_attr attributes, int mask, std::string_view action);
+  void use_ece(const Connection& connection);
+  int make_ready_to_receive(const Connection& connection);
+  void make_ready_to_send(const VerbsSettings& settings);
   void post_receives();
   void post(ibv_send_wr* first) const {
     ibv_send_wr* bad_request = nullptr;

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 
+#include "core/model/agent_limits.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
 #include "core/util/text.h"
 #include "rdma/completions.h"
 #include "rdma/links.h"
+#include "rdma/resolution.h"
 
 namespace crosstalk::rdma {
 namespace {
@@ -75,6 +77,16 @@ std::size_t count_queue_pairs(std::span<const LinkPlan> links) {
   return count;
 }
 
+// After an error even unsignalled requests complete, and a full queue would hide the cause. So
+// there is room for every request, unless the device's queues are too small for that.
+std::size_t completion_queue_size(const Device& device, std::size_t queue_pairs) {
+  static_assert(kCompletionsPerQueuePair == kMaxSlots + QueuePair::kSendDepth / kCreditSlots + 1);
+  const std::size_t count = std::max<std::size_t>(queue_pairs, 1);
+  return std::clamp(static_cast<std::size_t>(device.limits().max_cqe),
+                    count * kCompletionsPerQueuePair,
+                    count * (QueuePair::kSendDepth + QueuePair::kReceiveDepth));
+}
+
 // The clock is a template parameter, to keep that branch out of the polling loop.
 template <bool kNicClock>
 class VerbsTransport final : public collectives::Transport {
@@ -86,9 +98,7 @@ class VerbsTransport final : public collectives::Transport {
         data_dscp_(assignment.workload.dscp),
         rank_(assignment.rank),
         rank_names_(assignment.rank_names),
-        // After an error, even unsignalled requests complete.
-        completions_(device, std::max<std::size_t>(count_queue_pairs(links), 1) *
-                                 (QueuePair::kSendDepth + QueuePair::kReceiveDepth)),
+        completions_(device, completion_queue_size(device, count_queue_pairs(links))),
         pending_greetings_(count_queue_pairs(links)) {
     const StagingLayout layout = collectives::staging_of(assignment.workload);
     for (const LinkPlan& link : links) {
@@ -121,16 +131,19 @@ class VerbsTransport final : public collectives::Transport {
   }
 
   void set_peers(std::span<const Endpoint> ranks) override {
+    std::vector<QueuePair::Connection> connections;
     for (ConnectedEnd& end : ends_) {
       for (const QpInfo& qp_info : unpack_endpoint<QpInfo>(ranks[end.key.peer])) {
         if (qp_info.link == StreamKey{rank_, end.key.index} && qp_info.role != end.role) {
           end.peer_mailbox = qp_info.mailbox;
           const std::size_t index = qp_info.queue_pair % end.flow_labels.size();
-          end.mtu = end.link->queue_pairs()[index]->connect(qp_info.address, route(end, index),
-                                                            settings_, peer_name(end));
+          QueuePair& queue_pair = *end.link->queue_pairs()[index];
+          end.mtu = mtu_bytes(path_mtu(queue_pair.address(), qp_info.address));
+          connections.push_back({&queue_pair, qp_info.address, route(end, index), peer_name(end)});
         }
       }
     }
+    QueuePair::connect(connections, settings_, Clock::now() + kResolutionTimeout);
   }
 
   void connect() override {
@@ -149,10 +162,14 @@ class VerbsTransport final : public collectives::Transport {
       return {};
     }
     return fmt::format(
-        "{} did not acknowledge an RDMA write of {} bytes from {} ({}); check that the two ports "
-        "can ping each other, and the MTU of every switch on the path. `crosstalk doctor` finds "
-        "the port at fault",
-        peer_name(*end), end->mtu, device_.port().rdma_device, device_.port().address);
+        "{} did not acknowledge an RDMA write of {} bytes from {} ({}); {}. `crosstalk doctor` "
+        "finds the port at fault",
+        peer_name(*end), end->mtu, device_.port().rdma_device, device_.port().address,
+        device_.port().infiniband
+            ? "check that one of the two ports is a full member of their partition, and pkey_index "
+              "in [host.all]"
+            : "check that the two ports can ping each other, and the MTU of every switch on the "
+              "path");
   }
 
   collectives::SendLink& outbound(std::size_t link) override { return *outbound_[link]; }

@@ -8,13 +8,6 @@
 
 namespace crosstalk::analysis {
 
-std::string device_key(std::string_view name) {
-  // The dots in an IP address, with or without a port number, do not start a domain.
-  const bool is_address =
-      IpAddress::parse(name) || IpAddress::parse(name.substr(0, name.find(':')));
-  return lowercase(is_address ? name : name.substr(0, name.find('.')));
-}
-
 std::map<PortId, std::string> peers_in(std::span<const CounterTrace> traces) {
   std::map<PortId, std::string> peers;
   for (const CounterTrace& trace : traces) {

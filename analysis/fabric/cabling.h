@@ -6,6 +6,7 @@
 
 #include "core/plan/plan.h"
 #include "core/results/traces.h"
+#include "core/util/ip_address.h"
 
 // Matches the run's NICs to switch ports, using the peer that each switch port reports. Counters
 // from both ends of a link can then be attributed to the ranks that use it.
@@ -22,9 +23,6 @@ struct Cable {
   // Returns text such as "gpu01 (leaf1/swp3)".
   std::string text() const;
 };
-
-// Normalizes a device's name for comparison, by removing its domain and making it lower case.
-std::string device_key(std::string_view name);
 
 // Splits a peer such as "gpu01/eth2" into its device and its port, which may be empty.
 std::pair<std::string, std::string> split_peer(std::string_view text);
@@ -49,6 +47,7 @@ class Cabling {
   const std::vector<PortId>& switch_ports() const { return switch_ports_; }
   // The switch ports that lead to a switch whose counters are also read, or to a known spine.
   const std::set<PortId>& uplinks() const { return uplinks_; }
+  bool has_known_peer(const PortId& port) const { return !peers_.at(port).empty(); }
   // Returns the device_key() of the device at a port's other end.
   std::string far_end_of(const PortId& port) const { return parse_peer(peers_.at(port)).first; }
   // Whether that switch is at either end of an uplink.

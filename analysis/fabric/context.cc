@@ -13,10 +13,18 @@ constexpr double kNotablePause = 0.01;
 // One pause frame lasts at most 336 µs at 100 Gb/s, so far fewer frames than this cannot add up to
 // kNotablePause.
 constexpr double kNotableFramesPerSecond = 100;
+constexpr BitRate kRateOfThatLink{100e9};
+constexpr double kMinNotableFramesPerSecond = 2;
 constexpr double kClearSlowdown = 1.2;
 constexpr double kClearInEachRound = 1.1;
 // A few slow samples may overlap a burst by chance.
 constexpr std::int64_t kMinSamplesInBursts = 5;
+
+double notable_frames_per_second(std::optional<BitRate> link_rate) {
+  return std::clamp(kNotableFramesPerSecond * link_rate.value_or(kRateOfThatLink).per_second /
+                        kRateOfThatLink.per_second,
+                    kMinNotableFramesPerSecond, kNotableFramesPerSecond);
+}
 
 std::optional<double> mean_if_clear(std::span<const double> ratios) {
   if (ratios.empty() || std::ranges::min(ratios) < kClearInEachRound) {
@@ -40,6 +48,7 @@ std::optional<CounterKind> mirror_of(CounterKind counter_kind) {
   using enum CounterKind;
   for (const auto& [one, other] : {std::pair{bytes_sent, bytes_received},
                                    {pauses_received, pauses_sent},
+                                   {pfc_frames_received, pfc_frames_sent},
                                    {paused_ns, pausing_ns}}) {
     if (counter_kind == one || counter_kind == other) {
       return counter_kind == one ? other : one;
@@ -111,11 +120,13 @@ Observations::Observations(const Plan& plan)
 }
 
 bool PauseReading::is_notable() const {
-  return time ? time->share() >= kNotablePause : rate_of(frames) >= kNotableFramesPerSecond;
+  return time ? time->share() >= kNotablePause
+              : rate_of(frames) >= notable_frames_per_second(link_rate);
 }
 
 double PauseReading::weight() const {
-  return time ? time->share() : kNotablePause * rate_of(frames) / kNotableFramesPerSecond;
+  return time ? time->share()
+              : kNotablePause * rate_of(frames) / notable_frames_per_second(link_rate);
 }
 
 std::string PauseReading::text() const {
@@ -202,16 +213,31 @@ MaybeDelta sum_over(const CounterTotals& counter_totals, std::span<const PortId>
   return all;
 }
 
+bool counts_pauses_by_priority(const CounterTotals& counter_totals, const Cable& cable) {
+  return counter_totals.counts_pauses_by_priority(cable.nic) ||
+         counter_totals.counts_pauses_by_priority(cable.switch_port.value_or(PortId{}));
+}
+
 PauseReading paused(const CounterTotals& counter_totals, const Cable& cable,
                     std::optional<int> priority) {
-  return {counter_at_cable(counter_totals, cable, CounterKind::paused_ns, priority),
-          counter_at_cable(counter_totals, cable, CounterKind::pauses_received, priority)};
+  using enum CounterKind;
+  const MaybeDelta frames = counter_at_cable(counter_totals, cable, pauses_received, priority);
+  return {counter_at_cable(counter_totals, cable, paused_ns, priority),
+          counts_pauses_by_priority(counter_totals, cable)
+              ? frames
+              : greater(frames, counter_at_cable(counter_totals, cable, pfc_frames_received)),
+          cable.rate};
 }
 
 PauseReading pausing(const CounterTotals& counter_totals, const Cable& cable,
                      std::optional<int> priority) {
-  return {counter_at_cable(counter_totals, cable, CounterKind::pausing_ns, priority),
-          counter_at_cable(counter_totals, cable, CounterKind::pauses_sent, priority)};
+  using enum CounterKind;
+  const MaybeDelta frames = counter_at_cable(counter_totals, cable, pauses_sent, priority);
+  return {counter_at_cable(counter_totals, cable, pausing_ns, priority),
+          counts_pauses_by_priority(counter_totals, cable)
+              ? frames
+              : greater(frames, counter_at_cable(counter_totals, cable, pfc_frames_sent)),
+          cable.rate};
 }
 
 std::optional<double> utilization(const CounterTotals& counter_totals, const Cabling& cabling,

@@ -62,6 +62,7 @@ struct TrafficClass {
 struct PauseReading {
   MaybeDelta time;
   MaybeDelta frames;
+  std::optional<BitRate> link_rate;  // A frame pauses a slower link for longer.
 
   bool is_known() const { return time || frames; }
   bool is_notable() const;
@@ -113,8 +114,10 @@ MaybeDelta sum_over(const CounterTotals& counter_totals, std::span<const PortId>
                     std::initializer_list<CounterKind> counter_kinds,
                     std::optional<int> priority = {});
 
+// Whether either end of the cable does.
+bool counts_pauses_by_priority(const CounterTotals& counter_totals, const Cable& cable);
 // paused() tells how much the switch paused the host, and pausing() how much the host paused the
-// switch.
+// switch. If the cable has no count of frames for the priority, they give that of all priorities.
 PauseReading paused(const CounterTotals& counter_totals, const Cable& cable,
                     std::optional<int> priority);
 PauseReading pausing(const CounterTotals& counter_totals, const Cable& cable,

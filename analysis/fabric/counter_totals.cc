@@ -176,7 +176,7 @@ MaybeDelta CounterTotals::delta_of(const CounterTrace& trace, Nanos from, Nanos 
   if (is_gauge(counter_kind)) {
     delta.rate = mean_between(points, begin, end);
   } else {
-    delta.total = static_cast<double>(points.back().value - points.front().value);
+    delta.total = rise_of(trace);
     // Time without readings counts as not paused, so that the share stays a lower bound.
     delta.rate = rise_between(trace, begin, end) /
                  to_seconds(is_pause_time(counter_kind) ? to - from : end - begin);
@@ -217,17 +217,21 @@ MaybeDelta CounterTotals::find(const CounterId& id) const {
 MaybeDelta CounterTotals::at(const PortId& port, CounterKind counter_kind,
                              std::optional<int> priority) const {
   MaybeDelta by_priority;
+  std::set<double> seen_totals;
   for (int each = 0; each < kPriorityCount; ++each) {
-    if (priority.value_or(each) == each) {
-      // Priorities may be paused at the same time, so their paused times must not be added.
-      by_priority = (is_pause_time(counter_kind) ? greater : sum)(by_priority,
-                                                                  find({port, counter_kind, each}));
+    const MaybeDelta own = find({port, counter_kind, each});
+    if (priority.value_or(each) != each) {
+      continue;
     }
+    // Priorities may be paused at the same time, so their paused times must not be added. bnxt
+    // counts bytes by hardware queue, and shows a queue's count for each of its priorities.
+    const bool overlaps =
+        is_pause_time(counter_kind) ||
+        (is_bytes(counter_kind) && !port.on_switch && !seen_totals.insert(total_of(own)).second);
+    by_priority = (overlaps ? greater : sum)(by_priority, own);
   }
-  const bool is_pause =
-      counter_kind >= CounterKind::pauses_received && counter_kind <= CounterKind::pausing_ns;
   MaybeDelta all = by_priority;
-  if (!priority || !by_priority || is_pause) {
+  if (!priority || !by_priority || is_pause(counter_kind)) {
     all = greater(by_priority, find({port, counter_kind}));
   }
   if (all) {
@@ -252,6 +256,16 @@ bool CounterTotals::is_left_out(const PortId& port, CounterKind counter_kind,
 bool CounterTotals::counts_by_priority() const {
   return std::ranges::any_of(sums_,
                              [](const auto& entry) { return entry.first.priority != kWholePort; });
+}
+
+bool CounterTotals::counts_pauses_by_priority(const PortId& port) const {
+  for (auto entry = sums_.lower_bound({port}); entry != sums_.end() && entry->first.port == port;
+       ++entry) {
+    if (is_pause(entry->first.counter_kind) && entry->first.priority != kWholePort) {
+      return true;
+    }
+  }
+  return false;
 }
 
 std::vector<CounterId> CounterTotals::ids() const {

@@ -53,6 +53,7 @@ class CounterTotals {
 
   std::vector<CounterId> ids() const;
   bool counts_by_priority() const;
+  bool counts_pauses_by_priority(const PortId& port) const;
   // Every port that was read, with its peer if it reported one.
   const std::map<PortId, std::string>& ports() const { return ports_; }
   // The reason why a port's counters could not be used in some phase.

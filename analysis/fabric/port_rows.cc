@@ -34,8 +34,8 @@ struct Column {
 const auto& columns() {
   static const auto all = std::to_array<Column>({
       {"marks", {ecn_marked, ecn_received}},
-      {"paused", {pauses_received}, paused_ns},
-      {"pausing", {pauses_sent}, pausing_ns},
+      {"paused", {pauses_received, pfc_frames_received}, paused_ns},
+      {"pausing", {pauses_sent, pfc_frames_sent}, pausing_ns},
       {"gaps", {gaps}},
       {"retries", {naks, timeouts}},
       {"host drops", {host_drops}},

@@ -227,9 +227,10 @@ class ContentionDetector {
              queued_bits <=
                  kNegligibleQueueDelay * extra_seconds * cable->rate.value_or(BitRate{}).per_second;
     });
-    return links_were_uncongested && total_of(sum_over(counter_totals_, ports,
-                                                       {pauses_sent, ecn_marked, ecn_received,
-                                                        discards_in, discards_out, gaps})) == 0;
+    return links_were_uncongested &&
+           total_of(sum_over(counter_totals_, ports,
+                             {pauses_sent, pfc_frames_sent, ecn_marked, ecn_received, discards_in,
+                              discards_out, gaps})) == 0;
   }
 
   const AnalysisContext& context_;

@@ -14,6 +14,8 @@ namespace crosstalk::analysis {
 void find_unreliable_figures(const AnalysisContext& context, Diagnosis& diagnosis);
 // above_ceiling.
 void find_rates_above_ceiling(const AnalysisContext& context, Diagnosis& diagnosis);
+// wrong_class.
+void find_wrong_classes(const AnalysisContext& context, Diagnosis& diagnosis);
 // rail_down.
 void find_lost_rails(const AnalysisContext& context, Diagnosis& diagnosis);
 // slow_link, from the ports' speeds.
@@ -39,6 +41,7 @@ void find_missing_evidence(const AnalysisContext& context, Diagnosis& diagnosis)
 inline constexpr std::array kRunDetectors{
     find_unreliable_figures,
     find_rates_above_ceiling,
+    find_wrong_classes,
     find_lost_rails,
     find_slow_links,
     find_pauses,

@@ -20,7 +20,7 @@ using crosstalk::name_of;
 // then their effects, then the generator's own limits, and last those that only `accept` raises.
 // clang-format off
 CROSSTALK_NAMED_ENUM(FindingCode,
-    wrong_sum, unfinished, overloaded, above_ceiling,
+    wrong_sum, unfinished, overloaded, above_ceiling, wrong_class,
     rail_down, steering_failed, wrong_rail, unreachable, mtu_mismatch, slow_link, slow_receiver,
     loss, marks_rewritten,
     pause_spreading, pfc_pause, congestion_control_off, ecmp_collision, shared_queue,
@@ -73,6 +73,20 @@ inline constexpr auto kFindings = std::to_array<FindingInfo>({
                 "another path. The evidence gives the likely cause. This makes a run inconclusive.",
      .advice = "compare the agents' --link-rate with `ethtool`, and check the routes to the other "
                "hosts"},
+    {.code = FindingCode::wrong_class,
+     .title = "traffic in the wrong class",
+     .meaning =
+         "A NIC or its switch port counted over half of a workload's bytes in another priority, "
+         "and under 10% in the expected one. That is the workload's `priority`, or the one in the "
+         "NIC's DSCP map. A switch need not follow the NIC's map unless one of the two priorities "
+         "has PFC. It is also raised if a switch pauses a DPDK port whose driver ignores PFC. This "
+         "makes a run inconclusive. `doctor --all-dscps` raises it for a port whose DSCPs have "
+         "other priorities than on most ports.",
+     .where = "Those hosts.",
+     .advice = "make the NIC and its switch port trust DSCP and map it alike; `crosstalk doctor "
+               "--all-dscps` shows both maps. If the switch only numbers its queues differently, "
+               "say so in [switch.priorities]",
+     .once_per_place = true},
     {.code = FindingCode::rail_down,
      .title = "a rail that is down",
      .meaning = "One rail's ring was left out of the run. This makes the run inconclusive.",
@@ -235,7 +249,9 @@ inline constexpr auto kFindings = std::to_array<FindingInfo>({
      .advice = "give this port the same settings as the others"},
     {.code = FindingCode::host_not_ready,
      .title = "a host that is not ready",
-     .meaning = "`doctor` finds one of these: a port that other hosts have is down or missing; a "
+     .meaning = "`doctor` finds one of these: a port that other hosts have is down or missing; an "
+                "address is missing, used twice or in the wrong subnet; two ports answer ARP for "
+                "each other; link pause is on beside PFC; a "
                 "card has too few PCIe lanes for its link; memlock is under 17 MiB; RoCE's DSCP "
                 "maps to a priority without PFC while another priority has PFC; or a DPDK port "
                 "would be refused, for example for lack of hugepages.",

@@ -51,7 +51,7 @@ void add_if_notable(std::vector<PausedLink>& links, PausedLink link) {
 }
 
 PauseReading larger_reading(const PauseReading& one, const PauseReading& other) {
-  return {greater(one.time, other.time), greater(one.frames, other.frames)};
+  return {greater(one.time, other.time), greater(one.frames, other.frames), one.link_rate};
 }
 
 // The ports whose value is at least `share` of the maximum, the highest first.
@@ -78,11 +78,19 @@ struct PauseOrigin {
   std::string chain;
 };
 
+// Some switches count the PFC frames of all priorities together. Those counts are used for the
+// priorities that other ports show to be paused, or else on their own.
+enum class PfcTotals : std::uint8_t { ignored, used };
+
 // Analyses the pauses of one priority in one group of phases.
 class PauseDetector {
  public:
-  PauseDetector(const AnalysisContext& context, const PhaseGroup& phase_group, int priority)
-      : context_(context), phase_group_(phase_group), priority_(priority) {
+  PauseDetector(const AnalysisContext& context, const PhaseGroup& phase_group, int priority,
+                PfcTotals pfc_totals)
+      : context_(context), phase_group_(phase_group), priority_(priority), pfc_totals_(pfc_totals) {
+    for (const Cable& cable : context.cabling.cables()) {
+      fastest_link_ = std::max(fastest_link_, cable.rate);
+    }
     for (const Cable& cable : context.cabling.cables()) {
       const PortId far_end = cable.switch_port.value_or(PortId{});
       add_if_notable(
@@ -100,6 +108,10 @@ class PauseDetector {
         paused_uplinks_.push_back({context.cabling.text_of(port), paused_at(port)});
       }
     }
+  }
+
+  bool found_pauses() const {
+    return !paused_hosts_.empty() || !slow_receivers_.empty() || !paused_uplinks_.empty();
   }
 
   void report(Diagnosis& diagnosis) const {
@@ -124,14 +136,27 @@ class PauseDetector {
   }
 
  private:
-  PauseReading read(const PortId& port, CounterKind time, CounterKind frames) const {
-    return {phase_group_.counter_totals.find({port, time, priority_}),
-            phase_group_.counter_totals.find({port, frames, priority_})};
+  PauseReading read(const PortId& port, CounterKind time, CounterKind frames,
+                    CounterKind pfc_total) const {
+    const CounterTotals& totals = phase_group_.counter_totals;
+    const bool uses_total =
+        pfc_totals_ == PfcTotals::used && !totals.counts_pauses_by_priority(port);
+    const Cable* cable = context_.cabling.cable_at(port);
+    return {totals.find({port, time, priority_}),
+            greater(totals.find({port, frames, priority_}),
+                    uses_total ? totals.find({port, pfc_total}) : std::nullopt),
+            cable != nullptr ? cable->rate : fastest_link_};
   }
   PauseReading paused_at(const PortId& port) const {
-    return read(port, paused_ns, pauses_received);
+    return read(port, paused_ns, pauses_received, pfc_frames_received);
   }
-  PauseReading pausing_at(const PortId& port) const { return read(port, pausing_ns, pauses_sent); }
+  PauseReading pausing_at(const PortId& port) const {
+    return read(port, pausing_ns, pauses_sent, pfc_frames_sent);
+  }
+
+  bool is_link_pause() const {
+    return priority_ == kWholePort && pfc_totals_ == PfcTotals::ignored;
+  }
 
   bool is_paused_uplink(const PortId& port) const {
     return context_.cabling.uplinks().contains(port) && paused_at(port).is_notable();
@@ -172,7 +197,9 @@ class PauseDetector {
     std::map<PortId, double> queues;
     std::map<PortId, double> loads;
     for (const PortId& port : context_.cabling.switch_ports()) {
-      if (pausing_switches_.contains(port.device) && !is_paused_uplink(port)) {
+      if (pausing_switches_.contains(port.device) &&
+          (context_.cabling.cable_at(port) != nullptr ||
+           context_.cabling.unrelated_ports().contains(port) || !paused_at(port).is_notable())) {
         queues[port] = rate_of(phase_group_.counter_totals.at(port, queue_bytes, known_priority()));
         loads[port] = utilization(phase_group_.counter_totals, context_.cabling, port).value_or(0);
       }
@@ -260,6 +287,10 @@ class PauseDetector {
     }
     if (!origin.where.empty() && diagnosis.has_at(FindingCode::slow_link, origin.where.front())) {
       return "fix that slow link first";
+    }
+    if (is_link_pause()) {
+      return "these pauses stop every priority; turn link pause off on the switches and with "
+             "`ethtool -A IFACE rx off tx off`, and enable PFC for RoCE's priority alone";
     }
     if (const auto shuffles = shuffles_in_this_priority(); !shuffles.empty()) {
       return fmt::format(
@@ -363,6 +394,8 @@ class PauseDetector {
   const AnalysisContext& context_;
   const PhaseGroup& phase_group_;
   int priority_;
+  PfcTotals pfc_totals_;
+  std::optional<BitRate> fastest_link_;
   std::vector<PausedLink> paused_hosts_;    // Their switch stops them from sending.
   std::vector<PausedLink> slow_receivers_;  // They stop their switch from sending.
   std::vector<PausedLink> paused_uplinks_;
@@ -373,8 +406,17 @@ class PauseDetector {
 
 void find_pauses(const AnalysisContext& context, Diagnosis& diagnosis) {
   for (const PhaseGroup& phase_group : context.observed.phase_groups) {
-    for (int priority = kWholePort; priority < kPriorityCount; ++priority) {
-      PauseDetector(context, phase_group, priority).report(diagnosis);
+    PauseDetector(context, phase_group, kWholePort, PfcTotals::ignored).report(diagnosis);
+    bool priority_is_known = false;
+    for (int priority = 0; priority < kPriorityCount; ++priority) {
+      if (PauseDetector(context, phase_group, priority, PfcTotals::ignored).found_pauses()) {
+        priority_is_known = true;
+        PauseDetector(context, phase_group, priority, PfcTotals::used).report(diagnosis);
+      }
+    }
+    if (!priority_is_known &&
+        !PauseDetector(context, phase_group, kWholePort, PfcTotals::ignored).found_pauses()) {
+      PauseDetector(context, phase_group, kWholePort, PfcTotals::used).report(diagnosis);
     }
   }
 }

@@ -30,10 +30,8 @@ class CounterMetrics {
   void add_to(const MetricWriter& writer) const {
     writer.add("counters.paused_share", bounded_if_priority_unknown(worst_share(paused_ns)));
     writer.add("counters.pausing_share", bounded_if_priority_unknown(worst_share(pausing_ns)));
-    writer.add("counters.pauses_received",
-               bounded_if_priority_unknown(count_on_hosts(pauses_received, priority_)));
-    writer.add("counters.pauses_sent",
-               bounded_if_priority_unknown(count_on_hosts(pauses_sent, priority_)));
+    writer.add("counters.pauses_received", pause_frames(pauses_received, paused));
+    writer.add("counters.pauses_sent", pause_frames(pauses_sent, pausing));
     writer.add("counters.ecn_marks", marks());
     writer.add("counters.discards",
                bounded_if_priority_unknown(count_on_links({discards_in, discards_out}, priority_)));
@@ -139,6 +137,20 @@ class CounterMetrics {
     });
   }
 
+  // A port that counts the PFC frames of all priorities together gives only an upper bound.
+  Metric pause_frames(CounterKind counter_kind, decltype(paused)* read) const {
+    const Metric all = count_over_cables(
+        [&](const Cable& cable) { return read(counter_totals_, cable, priority_).frames; });
+    if (all.value.value_or(0) == count_on_hosts(counter_kind, priority_).value.value_or(0)) {
+      return bounded_if_priority_unknown(all);
+    }
+    return {all.bound == Metric::Bound::exact ? all.value : std::nullopt,
+            all.kind,
+            Metric::Bound::at_most,
+            {},
+            "the switch counts the PFC frames of all priorities together"};
+  }
+
   // The counters of a switch without load never change, so they are left out as stale. That is
   // harmless if its neighbours sent it nothing.
   bool is_idle(const std::string& device) const {
@@ -178,6 +190,18 @@ class CounterMetrics {
     return !counter_totals_.silent_switches().empty() ||
            std::ranges::any_of(cables_, cable_lacks) ||
            !std::ranges::all_of(lacking, [&](const std::string& name) { return is_idle(name); });
+  }
+
+  // A switch port with an unknown peer may be a link between switches on the workload's path.
+  std::optional<PortId> unplaced_port_that_counted(std::initializer_list<CounterKind> counter_kinds,
+                                                   std::optional<int> priority) const {
+    for (const PortId& port : context_.cabling.switch_ports()) {
+      if (!context_.cabling.has_known_peer(port) &&
+          total_of(sum_over(counter_totals_, std::array{port}, counter_kinds, priority)) > 0) {
+        return port;
+      }
+    }
+    return std::nullopt;
   }
 
   // Adds the counts of the links between switches to those of the workload's own cables.
@@ -220,7 +244,14 @@ class CounterMetrics {
 
   Metric count_on_links(std::initializer_list<CounterKind> counter_kinds,
                         std::optional<int> priority) const {
-    return metric_of(delta_on_links(counter_kinds, priority), Kind::count);
+    Metric metric = metric_of(delta_on_links(counter_kinds, priority), Kind::count);
+    if (const auto port = unplaced_port_that_counted(counter_kinds, priority);
+        port && metric.value && metric.bound == Metric::Bound::exact) {
+      metric.bound = Metric::Bound::at_least;
+      metric.reason =
+          fmt::format("{} counted some too, and what it is cabled to is unknown", port->text());
+    }
+    return metric;
   }
 
   // A receiving NIC sees the marks of every switch, but counts only RoCE's.

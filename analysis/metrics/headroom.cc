@@ -7,6 +7,7 @@
 
 #include "analysis/fabric/traffic.h"
 #include "core/model/ceiling.h"
+#include "core/model/pcie.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -25,10 +26,12 @@ constexpr double kNotableDelay = 0.1;
 constexpr double kNotableSumming = 0.25;
 constexpr double kNotableWaiting = 0.25;
 
-// A host, and one of its PCIe slots.
-using Slot = std::pair<std::uint32_t, std::string_view>;
+// A host, and the slot of one of its PCIe links.
+using Slot = std::pair<std::uint32_t, std::string>;
 
-Slot slot_of(const Rank& rank) { return {rank.host, rank.port ? pcie_slot_of(*rank.port) : ""}; }
+std::vector<PcieLink> pcie_links_of(const Rank& rank) {
+  return rank.port ? crosstalk::pcie_links_of(*rank.port) : std::vector<PcieLink>{};
+}
 
 class LimitFinder {
  public:
@@ -48,7 +51,9 @@ class LimitFinder {
       const auto traffic = traffic_of(workload, series);
       const auto shares = link_shares_of(workload, series);
       for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
-        slots_[slot_of(workload.ranks[rank])] += traffic[rank];
+        for (const PcieLink& link : pcie_links_of(workload.ranks[rank])) {
+          slots_[{workload.ranks[rank].host, link.slot}] += traffic[rank];
+        }
         links[&context.cabling.cable_of(each, rank)] += shares[rank];
       }
     }
@@ -167,15 +172,13 @@ class LimitFinder {
         "start the agent with --cores on the NIC's node; `lstopo` shows which they are");
   }
 
-  bool fills_slot(std::size_t index) const {
+  bool fills_pcie_link(std::size_t index, const PcieLink& pcie) const {
     const Rank& rank = workload_.ranks[index];
-    if (!rank.port || !rank.port->pcie_rate) {
-      return false;
-    }
-    const BitRate slot = *rank.port->pcie_rate;
-    const auto link = link_payload_rate(*rank.port, rank.transport_kind, rank.port->mtu);
-    const double rate = slots_.at(slot_of(rank)).maximum();
-    // A rate above one link's must come from a card's two ports, which together may exceed a slot
+    const Port port = rank.port.value_or(Port{});
+    const BitRate slot = pcie.rate;
+    const auto link = link_payload_rate(port, rank.transport_kind, port.mtu);
+    const double rate = slots_.at({rank.host, pcie.slot}).maximum();
+    // A rate above one link's must come from several ports, which together may exceed a PCIe link
     // that is wide enough for one.
     const bool slot_is_narrower = !link ||
                                   kMaxPciePayloadShare * slot.per_second < link->per_second ||
@@ -186,9 +189,22 @@ class LimitFinder {
   }
 
   void inspect_slots() {
-    add_limit([&](std::size_t rank) { return fills_slot(rank); },
-              "the NIC's PCIe link was full, and is slower than its ports",
+    const auto fills = [this](bool above_the_card) {
+      return [this, above_the_card](std::size_t index) {
+        const Rank& rank = workload_.ranks[index];
+        return std::ranges::any_of(pcie_links_of(rank), [&](const PcieLink& link) {
+          return (link.slot != pcie_slot_of(rank.port.value_or(Port{}).pci_address)) ==
+                     above_the_card &&
+                 fills_pcie_link(index, link);
+        });
+      };
+    };
+    add_limit(fills(false), "the NIC's PCIe link was full, and is slower than its ports",
               "see LnkSta in `lspci -vv`; the NIC needs a wider or faster slot");
+    add_limit(fills(true),
+              "the uplink of a PCIe switch was full, and is slower than the NICs beneath it",
+              "crosstalk's buffers are in host memory, so all traffic crosses that uplink; see "
+              "`lspci -tv`, and load only one NIC of each PCIe switch at a time");
   }
 
   void inspect_delays() {

@@ -79,8 +79,9 @@ void write_flows(const Database& database, const PhaseRecord& record) {
   for (const RoceFlow& flow : record.flows) {
     insert
         .bind_all(record.phase.round, flow.workload, counts[flow.workload]++, flow.from, flow.to,
-                  flow.channel, flow.label, udp_port_of(flow.label), std::llround(flow.bytes),
-                  flow.spine)
+                  flow.channel, flow.label,
+                  flow.label != 0 ? std::optional(udp_port_of(flow.label)) : std::nullopt,
+                  std::llround(flow.bytes), flow.spine)
         .step();
   }
 }

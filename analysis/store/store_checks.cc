@@ -103,6 +103,9 @@ void validate_rank(const Validator& check, const Rank& rank, const WorkloadPlan&
   if (rank.port) {
     check.rate("link_rate_bps", rank.port->link_rate);
     check.rate("pcie_rate_bps", rank.port->pcie_rate);
+    for (const PcieLink& uplink : rank.port->pcie_uplinks) {
+      check.rate("rate_bps", uplink.rate);
+    }
     const auto is_priority = [](char digit) {
       return digit == '-' || (digit >= '0' && digit <= '7');
     };

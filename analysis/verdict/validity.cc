@@ -125,6 +125,10 @@ void Validity::add_requirements(const AnalysisContext& context, std::span<const 
       impossible_rate_ = finding.evidence;
       requirements_.push_back(
           {"no rate is above its ceiling", {Verdict::inconclusive, finding.evidence}});
+    } else if (finding.code == FindingCode::wrong_class) {
+      wrong_class_ = finding.evidence;
+      requirements_.push_back(
+          {"traffic is in its class", {Verdict::inconclusive, finding.evidence}});
     } else if (finding.code == FindingCode::rail_down) {
       requirements_.push_back({"every rail is up", {Verdict::inconclusive, finding.evidence}});
     }
@@ -140,6 +144,9 @@ std::string Validity::why_pass_is_unproven(const Check& check) const {
   }
   if (!impossible_rate_.empty()) {
     return impossible_rate_;
+  }
+  if (!wrong_class_.empty()) {
+    return wrong_class_;
   }
   const WorkloadEvidence& checked = workloads_.at(check.workload);
   for (const WorkloadEvidence& workload : workloads_) {

@@ -66,6 +66,7 @@ class Validity {
 
   bool complete_ = false;
   std::string impossible_rate_;  // The evidence of an above_ceiling finding, if there is one.
+  std::string wrong_class_;      // The same for a wrong_class finding.
   std::vector<WorkloadEvidence> workloads_;
   std::vector<Requirement> requirements_;
 };

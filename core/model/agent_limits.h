@@ -9,8 +9,9 @@
 
 namespace crosstalk {
 
-// The completion queue entries that a collective reserves for each queue pair.
-inline constexpr std::uint64_t kCompletionsPerQueuePair = 96;
+// The completion queue entries that a collective needs for each queue pair. A receiving end needs
+// the most: eight arrivals, four signalled credits and a greeting.
+inline constexpr std::uint64_t kCompletionsPerQueuePair = 13;
 
 struct AgentLimits {
   std::uint32_t cores = 4096;  // The cores to which poll threads may be pinned.

@@ -1,12 +1,13 @@
 #include "core/model/ceiling.h"
 
 #include <algorithm>
-#include <iterator>
 #include <limits>
+#include <map>
 #include <numeric>
 #include <span>
 
 #include "core/model/collective_traffic.h"
+#include "core/model/pcie.h"
 #include "core/model/shuffle_rails.h"
 #include "core/model/shuffle_size.h"
 
@@ -44,6 +45,76 @@ std::uint32_t largest_usable_mtu(const WorkloadPlan& workload) {
   return second_largest;
 }
 
+// A link that several ranks of one host may share.
+struct SharedLink {
+  double payload_rate = 0;
+  std::vector<std::size_t> ranks;
+};
+
+// Besides PCIe links, this includes a cable that several PCI functions share, as with Socket
+// Direct.
+std::vector<SharedLink> shared_links_of(const WorkloadPlan& workload, std::uint32_t mtu) {
+  std::map<std::pair<std::uint32_t, std::string>, SharedLink> by_name;
+  for (std::size_t index = 0; index < workload.ranks.size(); ++index) {
+    const Rank& rank = workload.ranks[index];
+    if (!rank.port || rank.port->pci_address.empty()) {
+      continue;
+    }
+    const auto add = [&](const std::string& name, double rate) {
+      SharedLink& link = by_name[{rank.host, name}];
+      link.payload_rate = rate;
+      link.ranks.push_back(index);
+    };
+    for (const PcieLink& link : pcie_links_of(*rank.port)) {
+      add(link.slot, kMaxPciePayloadShare * link.rate.per_second);
+    }
+    if (const auto rate =
+            link_payload_rate(*rank.port, rank.transport_kind, std::min(rank.port->mtu, mtu));
+        rate && !rank.port->cable.empty()) {
+      add(rank.port->cable, rate->per_second);
+    }
+  }
+  std::vector<SharedLink> links;
+  for (auto& [name, link] : by_name) {
+    if (link.ranks.size() > 1) {
+      links.push_back(std::move(link));
+    }
+  }
+  return links;
+}
+
+// Divides each shared link among its ranks, in proportion to the traffic that each would send or
+// receive.
+void share_links(const WorkloadPlan& workload, std::uint32_t mtu, std::vector<double>& rates) {
+  const std::vector<SharedLink> links = shared_links_of(workload, mtu);
+  if (links.empty()) {
+    return;
+  }
+  std::vector<Traffic> demands;
+  if (workload.collective() != nullptr) {
+    demands = CollectiveTraffic(workload).port_factors();
+  } else {
+    for (const Rank& rank : workload.ranks) {
+      const double rate = rates[demands.size()];
+      demands.push_back({rank.sends ? rate : 0, rank.receives ? rate : 0});
+    }
+  }
+  for (const SharedLink& link : links) {
+    Traffic total;
+    for (const std::size_t rank : link.ranks) {
+      total += demands[rank];
+    }
+    for (const std::size_t rank : link.ranks) {
+      const Traffic& own = demands[rank];
+      const double competing =
+          std::max(own.sent > 0 ? total.sent : 0, own.received > 0 ? total.received : 0);
+      if (competing > 0) {
+        rates[rank] = std::min(rates[rank], link.payload_rate * own.maximum() / competing);
+      }
+    }
+  }
+}
+
 // Each rank's payload rate, in bits per second. Returns nothing if any link rate is
 // unknown.
 std::optional<std::vector<double>> port_rates_of(const WorkloadPlan& workload) {
@@ -58,6 +129,7 @@ std::optional<std::vector<double>> port_rates_of(const WorkloadPlan& workload) {
     }
     rates.push_back(rate->per_second);
   }
+  share_links(workload, usable_mtu, rates);
   return rates;
 }
 
@@ -134,8 +206,11 @@ std::optional<BitRate> link_payload_rate(const Port& port, TransportKind transpo
 
 std::optional<BitRate> payload_rate(const Port& port, TransportKind transport_kind,
                                     std::uint32_t mtu) {
-  const auto on_link = link_payload_rate(port, transport_kind, mtu);
-  return port.pcie_rate ? std::min(on_link, port.pcie_rate) : on_link;
+  std::optional<BitRate> rate = link_payload_rate(port, transport_kind, mtu);
+  for (const PcieLink& link : pcie_links_of(port)) {
+    rate = std::min(rate, std::optional(BitRate{kMaxPciePayloadShare * link.rate.per_second}));
+  }
+  return rate;
 }
 
 std::optional<BitRate> payload_rate_at(const WorkloadPlan& workload, std::optional<BitRate> speed) {
@@ -161,10 +236,17 @@ std::optional<BitRate> ceiling_of(const WorkloadPlan& workload) {
 }
 
 std::optional<BitRate> ceiling_of_rail(const WorkloadPlan& collective, std::uint32_t rail) {
+  const auto rates = port_rates_of(collective);
   WorkloadPlan ring{.spec = collective.spec};
-  std::ranges::copy_if(collective.ranks, std::back_inserter(ring.ranks),
-                       [&](const Rank& rank) { return rank.rail == rail; });
-  return ring.ranks.empty() ? std::nullopt : ceiling_of(ring);
+  std::vector<double> ring_rates;
+  for (std::size_t index = 0; rates && index < collective.ranks.size(); ++index) {
+    if (collective.ranks[index].rail == rail) {
+      ring.ranks.push_back(collective.ranks[index]);
+      ring_rates.push_back((*rates)[index]);
+    }
+  }
+  return ring.ranks.empty() ? std::nullopt
+                            : std::optional(BitRate{collective_ceiling(ring, ring_rates)});
 }
 
 std::optional<BitRate> skewed_ceiling(const WorkloadPlan& shuffle, double hot_share) {

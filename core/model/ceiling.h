@@ -6,25 +6,16 @@
 #include "core/plan/plan.h"
 
 // A workload's ceiling is the highest rate that its ports allow, after packet headers and PCIe
-// limits. Results are reported as a share of it. Each function that returns an optional rate
-// returns nothing if a link rate that it needs is unknown.
+// limits. NICs that share a PCIe link or a cable also share its rate. Results are reported as a
+// share of it. Each function that returns an optional rate returns nothing if a link rate that it
+// needs is unknown.
 
 namespace crosstalk {
-
-// These are shares of PCIe's rate after line coding. Headers and descriptors leave 75 to 90% for
-// payload.
-inline constexpr double kMinPciePayloadShare = 0.75;
-inline constexpr double kMaxPciePayloadShare = 0.9;
-
-// The port's PCI address without its device and function, since a card's functions share its slot.
-inline std::string_view pcie_slot_of(const Port& port) {
-  return std::string_view(port.pci_address).substr(0, port.pci_address.rfind(':'));
-}
 
 // The payload rate that the port's link can carry in each direction, in packets of `mtu`.
 std::optional<BitRate> link_payload_rate(const Port& port, TransportKind transport_kind,
                                          std::uint32_t mtu);
-// The lower of link_payload_rate() and the port's PCIe rate.
+// The lowest of link_payload_rate() and the payload rates of the port's PCIe links.
 std::optional<BitRate> payload_rate(const Port& port, TransportKind transport_kind,
                                     std::uint32_t mtu);
 

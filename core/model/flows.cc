@@ -1,19 +1,11 @@
 #include "core/model/flows.h"
 
-#include <algorithm>
-#include <array>
 #include <bitset>
 
 #include "core/util/error.h"
 #include "core/util/random.h"
 
 namespace crosstalk {
-
-bool obeys_flow_label(const Port& port) {
-  constexpr auto kDrivers =
-      std::to_array<std::string_view>({"mlx5_core", "ice", "irdma", "ionic", "rxe"});
-  return std::ranges::count(kDrivers, port.driver) > 0;
-}
 
 std::uint32_t random_flow_label(Random& random) {
   constexpr std::uint32_t kMaxFlowLabel = (1U << 20) - 1;

@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "core/plan/host.h"
 #include "core/util/random.h"
 
 // The RoCE flows of a collective. Each queue pair is one flow. Its flow label determines its UDP
@@ -20,21 +19,18 @@ struct RoceFlow {
   std::uint32_t from = 0;  // The sending rank.
   std::uint32_t to = 0;    // The receiving rank.
   std::uint32_t channel = 0;
-  std::uint32_t label = 0;
-  double bytes = 0;                    // Per iteration.
+  std::uint32_t label = 0;  // Zero if the NIC ignores it, so that the source port is unknown.
+  double bytes = 0;         // Per iteration.
   std::optional<std::uint32_t> spine;  // Unset if the flow stays on its leaf or was not traced.
 };
 
-// The UDP source port that Linux derives from a flow label. mlx5, irdma and Soft-RoCE all use it.
+// The UDP source port that Linux derives from a flow label. See also
+// DriverLimit::ignores_flow_label.
 constexpr std::uint16_t udp_port_of(std::uint32_t flow_label) {
   constexpr std::uint32_t kLowBits = 14;
   return static_cast<std::uint16_t>(
       kFirstRoceSourcePort | ((flow_label ^ flow_label >> kLowBits) & ((1U << kLowBits) - 1)));
 }
-
-// Whether the port's driver is known to derive the source port from the flow label. Broadcom's
-// firmware, for one, chooses the port itself.
-bool obeys_flow_label(const Port& port);
 
 // No label is zero, which would let the driver pick the port.
 std::uint32_t random_flow_label(Random& random);

@@ -103,6 +103,23 @@ std::uint32_t channels_for_links(const WorkloadPlan& collective) {
   return doubles ? 2 * spec.channels : spec.channels;
 }
 
+std::uint32_t queue_pairs_for_links(const WorkloadPlan& collective) {
+  // A queue pair stays on one member of a bond, and a ring runs at the rate of its worst hop.
+  constexpr std::size_t kQueuePairsPerMember = 8;
+  constexpr std::size_t kMaxQueuePairs = 32;
+  const auto& spec = std::get<CollectiveSpec>(collective.spec);
+  std::size_t members = 0;
+  for (const Rank& rank : collective.ranks) {
+    members = std::max(members, rank.port ? rank.port->bond_members.size() : 0);
+  }
+  const bool raises = spec.verbs.queue_pairs_follow_bonds && members > 1 &&
+                      collective.uses_rdma() && spec.balance == Balance::ecmp &&
+                      spec.op != Op::alltoall;
+  return raises
+             ? static_cast<std::uint32_t>(std::min(members * kQueuePairsPerMember, kMaxQueuePairs))
+             : spec.verbs.queue_pairs;
+}
+
 void set_rank_leaves(Plan& plan) {
   std::multimap<std::uint32_t, std::pair<std::string, std::uint32_t>> nic_and_leaf_by_host;
   for (std::uint32_t leaf = 0; leaf < plan.topology.leaves.size(); ++leaf) {

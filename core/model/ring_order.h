@@ -24,6 +24,8 @@ void scale_channels_to_nics(WorkloadPlan& collective);
 // The channels that the collective needs on its ranks' ports. A channel of a ring has 4 MiB in
 // flight, so the default two cannot fill a link of more than 400G with a long round trip.
 std::uint32_t channels_for_links(const WorkloadPlan& collective);
+// The queue pairs for each connection. The default is raised if a rank's port is a bond.
+std::uint32_t queue_pairs_for_links(const WorkloadPlan& collective);
 
 // Sets Rank::leaf for every rank whose NIC the topology lists.
 void set_rank_leaves(Plan& plan);

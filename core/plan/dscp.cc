@@ -6,7 +6,7 @@
 namespace crosstalk {
 namespace {
 
-constexpr Dscp kMaxDscp = 63;
+constexpr Dscp kMaxDscp = kDscpCount - 1;
 
 // The standard name from RFC 2474, 2597, 3246 or 8622. It is empty if the code point has none.
 std::string dscp_name(Dscp dscp) {

@@ -12,6 +12,7 @@ namespace crosstalk {
 
 using Dscp = std::uint8_t;
 
+inline constexpr std::size_t kDscpCount = 64;
 // The number of IEEE 802.1p priorities.
 inline constexpr int kPriorityCount = 8;
 

@@ -22,6 +22,7 @@ struct HostSettings {
   std::string rdma_device;
   std::string rdma_filter;  // In the syntax of NCCL_IB_HCA.
   std::optional<std::uint32_t> gid_index;
+  std::optional<std::uint16_t> pkey_index;
   AddressFamily address_family = AddressFamily::any;
   std::optional<BitRate> link_rate;
   bool nic_clock = true;  // Use the NIC's completion timestamps if it has them.
@@ -29,8 +30,9 @@ struct HostSettings {
   bool operator==(const HostSettings&) const = default;
   static void fields(auto& self, auto visit) {
     visit(stored("rdma_device", self.rdma_device), stored("rdma_filter", self.rdma_filter),
-          stored("gid_index", self.gid_index), stored("address_family", self.address_family),
-          stored("link_rate_bps", self.link_rate), stored("nic_clock", self.nic_clock));
+          stored("gid_index", self.gid_index), stored("pkey_index", self.pkey_index),
+          stored("address_family", self.address_family), stored("link_rate_bps", self.link_rate),
+          stored("nic_clock", self.nic_clock));
   }
 };
 
@@ -70,6 +72,17 @@ struct Qos {
   }
 };
 
+// The link from a PCIe device towards the CPU.
+struct PcieLink {
+  std::string slot;  // The device's PCI domain and bus, such as "0000:3b".
+  BitRate rate;      // The rate after line coding.
+
+  bool operator==(const PcieLink&) const = default;
+  static void fields(auto& self, auto visit) {
+    visit(stored("slot", self.slot), stored("rate_bps", self.rate));
+  }
+};
+
 // The network port that an agent chose for a rank.
 struct Port {
   std::string name;  // An interface name or a PCI address. It may be empty on InfiniBand.
@@ -90,7 +103,10 @@ struct Port {
   std::uint32_t pcie_max_lanes = 0;  // The width that the card supports, or zero if unknown.
   std::optional<std::uint32_t> numa_node;
   std::string pci_address;
-  std::string congestion_control;  // TCP only.
+  std::string congestion_control;         // TCP only.
+  std::vector<PcieLink> pcie_uplinks;     // The uplinks of the PCIe switches above the card.
+  std::vector<std::string> bond_members;  // Set if `cable` is a bond.
+  std::optional<bool> link_pause;         // Whether IEEE 802.3x pause is on in either direction.
 
   // DPDK only.
   std::vector<std::string> offloads;
@@ -102,6 +118,8 @@ struct Port {
   std::uint32_t gid_index = 0;
   bool infiniband = false;
   bool nic_clock = false;  // The NIC timestamps completions. Otherwise they are timed when polled.
+  std::uint16_t pkey_index = 0;
+  std::uint16_t partition = 0;  // On InfiniBand, the partition key without its membership bit.
 
   bool operator==(const Port&) const = default;
   static void fields(auto& self, auto visit) {
@@ -115,7 +133,10 @@ struct Port {
           stored("congestion_control", self.congestion_control), stored("offloads", self.offloads),
           stored("shared", self.shared), stored("rdma_device", self.rdma_device),
           stored("rdma_port", self.rdma_port), stored("gid_index", self.gid_index),
-          stored("infiniband", self.infiniband), stored("nic_clock", self.nic_clock));
+          stored("infiniband", self.infiniband), stored("nic_clock", self.nic_clock),
+          stored("pcie_uplinks", self.pcie_uplinks), stored("bond_members", self.bond_members),
+          stored("link_pause", self.link_pause), stored("pkey_index", self.pkey_index),
+          stored("partition", self.partition));
   }
 };
 

@@ -54,6 +54,9 @@ struct VerbsSettings {
   std::uint8_t service_level = 0;
   std::uint8_t timeout = 20;
   std::uint8_t retries = 7;
+  bool ece = true;  // Whether to use enhanced connection establishment, if the NICs have it.
+  bool queue_pairs_follow_bonds =
+      false;  // `queue_pairs` is a default, still to be raised on bonds.
 
   bool operator==(const VerbsSettings&) const = default;
   static void fields(auto& self, auto visit) {
@@ -61,7 +64,9 @@ struct VerbsSettings {
           stored("adaptive_routing", self.adaptive_routing),
           stored("relaxed_ordering", self.relaxed_ordering),
           stored("credit_dscp", self.credit_dscp), stored("service_level", self.service_level),
-          stored("qp_timeout", self.timeout), stored("qp_retries", self.retries));
+          stored("qp_timeout", self.timeout), stored("qp_retries", self.retries),
+          stored("ece", self.ece),
+          stored("queue_pairs_follow_bonds", self.queue_pairs_follow_bonds));
   }
 };
 

@@ -18,6 +18,9 @@ struct PortInfo {
   std::optional<Port> tcp;
   Problem why_no_rdma;
   Problem why_no_tcp;
+  std::vector<InterfaceAddress> addresses;  // All addresses of the port's interface.
+  // The host's other interfaces that answer ARP for this port's address, from the same subnet.
+  std::vector<std::string> also_answer_arp;
 };
 
 struct DpdkPortInfo {
@@ -29,7 +32,9 @@ struct HostInfo {
   std::vector<PortInfo> ports;
   std::optional<Bytes> memlock;  // The limit on locked memory. Unset means unlimited.
   Bytes hugepages = 0;
-  std::vector<Problem> dpdk_problems;    // Why a DPDK port would be refused.
+  std::vector<Problem> dpdk_problems;  // Why a DPDK port would be refused.
+  std::string
+      network_id;  // Agents with the same value share a network namespace, and its addresses.
   std::vector<DpdkPortInfo> dpdk_ports;  // In the order of the agent's flags.
 };
 

@@ -74,6 +74,11 @@ struct CounterTrace {
   std::vector<TracePoint> points;
 };
 
+// How much a counter rose in its whole trace, which must have points.
+inline double rise_of(const CounterTrace& trace) {
+  return static_cast<double>(trace.points.back().value - trace.points.front().value);
+}
+
 // The traces and warnings that were collected during one phase.
 struct SampledCounters {
   std::vector<CounterTrace> traces;

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/util/text.h"
+
 namespace crosstalk {
 namespace {
 
@@ -65,6 +67,21 @@ std::string IpAddress::text() const {
   return text.data();
 }
 
+bool InterfaceAddress::subnet_contains(const IpAddress& other) const {
+  constexpr int kBitsBeforeIpv4 = 96;
+  int bits = prefix_length + (address.is_ipv4() ? kBitsBeforeIpv4 : 0);
+  for (std::size_t index = 0; index < address.bytes.size() && bits > 0; ++index, bits -= 8) {
+    if ((address.bytes[index] ^ other.bytes[index]) >> std::max(8 - bits, 0) != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::string InterfaceAddress::text() const {
+  return address.text() + "/" + std::to_string(prefix_length);
+}
+
 SocketAddress::SocketAddress(const IpAddress& address, std::uint16_t port) {
   const auto store = [this](const auto& typed) {
     size_ = sizeof typed;
@@ -78,6 +95,13 @@ SocketAddress::SocketAddress(const IpAddress& address, std::uint16_t port) {
     std::ranges::copy(address.bytes, ipv6.sin6_addr.s6_addr);
     store(ipv6);
   }
+}
+
+std::string device_key(std::string_view name) {
+  // The dots in an IP address, with or without a port number, do not start a domain.
+  const bool is_address =
+      IpAddress::parse(name) || IpAddress::parse(name.substr(0, name.find(':')));
+  return lowercase(is_address ? name : name.substr(0, name.find('.')));
 }
 
 std::string with_port(std::string_view host, std::uint16_t port) {

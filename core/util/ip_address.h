@@ -30,6 +30,15 @@ struct IpAddress {
   bool operator==(const IpAddress&) const = default;
 };
 
+// An address of an interface, with the length of its subnet's prefix.
+struct InterfaceAddress {
+  IpAddress address;
+  int prefix_length = 0;
+
+  bool subnet_contains(const IpAddress& other) const;
+  std::string text() const;  // Such as "198.51.100.7/24".
+};
+
 CROSSTALK_NAMED_ENUM(AddressFamily, any, ipv4, ipv6)
 
 inline bool is_of_family(const IpAddress& address, AddressFamily family) {
@@ -47,6 +56,9 @@ class SocketAddress {
   sockaddr_storage storage_{};
   socklen_t size_ = 0;
 };
+
+// Normalizes a device's name for comparison, by removing its domain and making it lower case.
+std::string device_key(std::string_view name);
 
 // Returns "host:7471", or "[2001:db8::1]:7471" for an IPv6 address.
 std::string with_port(std::string_view host, std::uint16_t port);

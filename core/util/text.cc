@@ -107,7 +107,7 @@ std::string suggest(std::string_view given, std::span<const std::string> choices
   if (const std::string* nearest = nearest_choice(given, choices)) {
     return fmt::format("did you mean {}?", quote(*nearest));
   }
-  return fmt::format("choose from {}", list_at_most(choices, 32));
+  return fmt::format("choose from {}", list_at_most(choices, 40));
 }
 
 std::string read_text_file(const std::string& path, std::string_view what) {

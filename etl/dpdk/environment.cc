@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "core/util/error.h"
+#include "core/util/text.h"
 #include "etl/dpdk/ethernet_port.h"
 
 namespace crosstalk::etl::dpdk {
@@ -20,6 +21,8 @@ namespace {
 // the usual limit of 8 MiB.
 constexpr Bytes kPacketRingBytes = 2 * kMiB;
 constexpr Nanos kLinkTimeout = 9s;
+// The optics of a 200G or 400G port may take much longer to come up.
+constexpr Nanos kPciLinkTimeout = 30s;
 constexpr Nanos kMemifConnectTimeout = 1s;
 constexpr Nanos kMemifDisconnectDelay = 100ms;
 constexpr std::string_view kZeroCopy = "zero-copy=yes";
@@ -43,19 +46,18 @@ std::string packet_socket_arguments(const PortSpec& port) {
 
 std::string port_argument(std::span<const PortSpec> ports, std::size_t index) {
   const PortSpec& port = ports[index];
-  if (port.attachment == Attachment::pci) {
-    return "--allow=" + port.name;
-  }
-  const std::string arguments =
-      port.attachment == Attachment::packet_socket ? packet_socket_arguments(port) : port.arguments;
-  return fmt::format("--vdev={}{}{}", device_name(ports, index), arguments.empty() ? "" : ",",
-                     arguments);
+  std::vector<std::string> parts{
+      (port.attachment == Attachment::pci ? "--allow=" : "--vdev=") + device_name(ports, index),
+      port.attachment == Attachment::packet_socket ? packet_socket_arguments(port) : "",
+      port.arguments};
+  std::erase(parts, "");
+  return join(parts, ",");
 }
 
 std::string remedy_for(const PortSpec& port) {
   if (port.attachment == Attachment::pci) {
-    return "run the agent as root, with DPDK's driver for this NIC installed; its log has DPDK's "
-           "error messages";
+    return "run the agent as root, with DPDK's driver for this NIC installed, and check any driver "
+           "arguments; its log has DPDK's error messages";
   }
   if (port.attachment == Attachment::virtual_device) {
     return "check its arguments, and that its other end runs; the agent's log has DPDK's error "
@@ -99,7 +101,10 @@ std::unique_ptr<StartedPort> connect_memif(const PortSpec& spec) {
 std::unique_ptr<StartedPort> open_port(const std::string& name, const PortSpec& spec) {
   const bool is_memif_client =
       name.starts_with("net_memif") && spec.arguments.find("role=server") == std::string::npos;
-  auto port = is_memif_client ? connect_memif(spec) : try_port(name, spec, kLinkTimeout);
+  auto port = is_memif_client
+                  ? connect_memif(spec)
+                  : try_port(name, spec,
+                             spec.attachment == Attachment::pci ? kPciLinkTimeout : kLinkTimeout);
   if (!port) {
     fail("the link of {} is down; {}", spec.name,
          spec.attachment == Attachment::virtual_device ? "start its other end"

@@ -4,12 +4,10 @@
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
-#include <net/if_arp.h>
-#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <map>
 
 #include "core/net/netlink.h"
 #include "core/util/error.h"
@@ -22,13 +20,20 @@ namespace {
 
 constexpr std::uint16_t kDiscardPort = 9;
 
-// A libmnl callback. It sets `*hop` to the route's gateway, if the route has one.
+// A libmnl callback. It sets the IpAddress `*hop` to the route's gateway, if the route has one.
+// With BGP unnumbered, an IPv4 route has an IPv6 gateway.
 int read_gateway(const nlmsghdr* route, void* hop) {
-  const auto* begin =
-      static_cast<const std::byte*>(mnl_nlmsg_get_payload_offset(route, sizeof(rtmsg)));
-  const auto* end = static_cast<const std::byte*>(mnl_nlmsg_get_payload_tail(route));
-  if (const auto gateway = value_in<std::uint32_t>(attribute_in({begin, end}, RTA_GATEWAY))) {
-    *static_cast<tcp::Ipv4*>(hop) = ntohl(*gateway);
+  const NetlinkPayload attributes{
+      static_cast<const std::byte*>(mnl_nlmsg_get_payload_offset(route, sizeof(rtmsg))),
+      static_cast<const std::byte*>(mnl_nlmsg_get_payload_tail(route))};
+  struct Ipv6Via {
+    sa_family_t family;
+    IpAddress address;
+  };
+  if (const auto gateway = value_in<std::uint32_t>(attribute_in(attributes, RTA_GATEWAY))) {
+    *static_cast<IpAddress*>(hop) = IpAddress::from_ipv4(ntohl(*gateway));
+  } else if (const auto via = value_in<Ipv6Via>(attribute_in(attributes, RTA_VIA))) {
+    *static_cast<IpAddress*>(hop) = via->address;
   }
   return MNL_CB_OK;
 }
@@ -59,29 +64,38 @@ class KernelRoutes final : public tcp::HostRoutes {
     // NetlinkRequest can send a request itself, but would drop the kernel's reason for refusing it.
     // The reply is queued by the time that sending returns, so the read does not block.
     alignas(nlmsghdr) std::array<char, 8192> buffer{};
-    tcp::Ipv4 hop = address;
+    IpAddress hop = IpAddress::from_ipv4(address);
     ssize_t size = mnl_socket_sendto(netlink_.get(), request, request->nlmsg_len);
     size = size < 0 ? size : mnl_socket_recvfrom(netlink_.get(), buffer.data(), buffer.size());
     if (size < 0 || mnl_cb_run(buffer.data(), size, 0, 0, read_gateway, &hop) < 0) {
       fail("the kernel has no route to {0} by {1}: {2}; see `ip route get {0} oif {1}`",
            IpAddress::from_ipv4(address).text(), interface_, errno_text());
     }
-    return hop;
+    if (!hop.is_ipv4()) {
+      ipv6_gateways_[address] = hop;
+    }
+    return hop.is_ipv4() ? hop.ipv4() : address;
   }
 
   std::optional<tcp::Mac> look_up(tcp::Ipv4 hop) override {
-    const SocketAddress neighbour(IpAddress::from_ipv4(hop), kDiscardPort);
-    arpreq entry{};
-    std::memcpy(&entry.arp_pa, neighbour.get(), sizeof entry.arp_pa);
-    interface_.copy(entry.arp_dev, sizeof entry.arp_dev - 1);
-    if (::ioctl(arp_socket_.get(), SIOCGARP, &entry) == 0 && (entry.arp_flags & ATF_COM) != 0) {
-      tcp::Mac mac{};
-      std::memcpy(mac.data(), entry.arp_ha.sa_data, mac.size());
-      return mac;
+    const auto gateway = ipv6_gateways_.find(hop);
+    const bool is_ipv4 = gateway == ipv6_gateways_.end();
+    const IpAddress address = is_ipv4 ? IpAddress::from_ipv4(hop) : gateway->second;
+    const NetlinkRequest query(
+        RTM_GETNEIGH, ndmsg{.ndm_family = static_cast<std::uint8_t>(is_ipv4 ? AF_INET : AF_INET6),
+                            .ndm_ifindex = static_cast<int>(::if_nametoindex(interface_.c_str()))});
+    const auto bytes = std::span{address.bytes}.last(is_ipv4 ? sizeof hop : sizeof address);
+    mnl_attr_put(query.message(), NDA_DST, bytes.size(), bytes.data());
+    // The kernel gives the MAC address only for an entry that is valid.
+    const auto mac =
+        value_in<tcp::Mac>(attribute_in(query.ask(NETLINK_ROUTE, sizeof(ndmsg)), NDA_LLADDR));
+    if (!mac) {
+      // Sending an empty datagram makes the kernel resolve the address, and needs no privilege.
+      const SocketAddress target(IpAddress::from_ipv4(hop), kDiscardPort);
+      ::sendto(arp_socket_.get(), nullptr, 0, is_ipv4 ? MSG_DONTROUTE : 0, target.get(),
+               target.size());
     }
-    // Sending an empty datagram makes the kernel resolve the address, and needs no privilege.
-    ::sendto(arp_socket_.get(), nullptr, 0, MSG_DONTROUTE, neighbour.get(), neighbour.size());
-    return std::nullopt;
+    return mac;
   }
 
  private:
@@ -89,6 +103,8 @@ class KernelRoutes final : public tcp::HostRoutes {
   tcp::Ipv4 own_;
   Owned<mnl_socket, mnl_socket_close> netlink_;
   FileDescriptor arp_socket_;
+  // next_hop() returns a destination that has an IPv6 gateway as its own next hop.
+  std::map<tcp::Ipv4, IpAddress> ipv6_gateways_;
 };
 
 }  // namespace

@@ -20,13 +20,15 @@ enum class Attachment : std::uint8_t {
 struct DpdkPortOption {
   std::string name;
   Attachment attachment = Attachment::packet_socket;
-  std::string arguments;                 // Only for a virtual device.
+  std::string arguments;                 // DPDK's arguments for the device's driver.
   std::optional<std::uint32_t> address;  // If unset, the port borrows the kernel's address.
   int prefix_length = 0;
   std::optional<std::uint32_t> gateway;
   std::optional<std::uint32_t> mtu;
   std::optional<std::uint16_t> vlan;
   std::string cable;  // A kernel interface that uses the same physical link.
+  bool tso = true;    // These two offloads are used only if the port has them.
+  bool lro = true;
 };
 
 }  // namespace crosstalk::etl::dpdk

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/model/nic_drivers.h"
 #include "core/net/flow_hash.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
@@ -23,11 +24,12 @@ constexpr Setup::QueueSize queue_size(std::uint16_t entries, std::uint32_t buffe
 
 constexpr Setup::QueueSize kSingleBufferLro = queue_size(1024, kLroBufferBytes);
 
-// bnxt also fills an aggregation ring four times as long, and takes a buffer for each aggregation
-// in progress. A frame whose checksum the NIC has not verified must still fit one buffer.
-constexpr Setup::QueueSize chained_lro(std::uint32_t mtu) {
-  constexpr std::uint16_t kRing = 512;
-  return {kRing, 6 * kRing + kSpareBuffers, std::max(frame_bytes(mtu), kMinBufferBytes)};
+// bnxt also fills an aggregation ring four times as long, and takes 1,024 buffers for aggregations
+// in progress. One poll may return the whole aggregation ring, and DPDK 22.11 crashes if the pool
+// is then empty. A frame whose checksum the NIC has not verified must still fit one buffer.
+Setup::QueueSize chained_lro(const PortSpec& spec) {
+  return {512, spec.attachment == Attachment::pci ? 8191U : 4095U,
+          std::max(frame_bytes(spec.identity.mtu), kMinBufferBytes)};
 }
 
 constexpr Setup::QueueSize rx_without_lro(std::uint32_t mtu) {
@@ -105,14 +107,14 @@ void plan_receiving(const PortSpec& spec, const Capabilities& port, Setup& setup
     setup.checksums = tcp::Checksums::good;
   }
   // LRO is off with ECN, because a NIC might merge marked and unmarked segments.
-  setup.lro = port.lro && port.rx_tcp_checksum && !spec.uses_ecn;
+  setup.lro = spec.allows_lro && port.lro && port.rx_tcp_checksum && !spec.uses_ecn;
   setup.rx = rx_without_lro(spec.kernel_mtu.value_or(spec.identity.mtu));
   if (setup.lro && port.max_lro_bytes >= kLroBufferBytes) {
     setup.max_lro_bytes = kLroBufferBytes;
     setup.rx = kSingleBufferLro;
   } else if (setup.lro && port.rx_scatter) {
     setup.rx_scatter = true;
-    setup.rx = chained_lro(spec.identity.mtu);
+    setup.rx = chained_lro(spec);
   } else {
     setup.lro = false;
   }
@@ -142,7 +144,8 @@ Setup plan_setup(const PortSpec& spec, const Capabilities& port) {
   setup.vlan_filter = spec.identity.vlan != tcp::kUntagged && port.vlan_filter && !setup.isolate;
   // The NIC computes checksums only for TSO frames. Other checksums cover only the headers, since
   // the payload is zeros, so computing them in software is cheaper than requesting the offload.
-  setup.tso = port.tso && port.tx_tcp_checksum && port.multi_segment_tx;
+  setup.tso = spec.allows_tso && port.tso && port.tx_tcp_checksum && port.multi_segment_tx &&
+              !has_limit(port.driver, DriverLimit::dpdk_corrupts_large_segments);
   setup.tx_ip_checksum = setup.tso && port.tx_ip_checksum;
   setup.transmit_rings = transmit_rings_for(spec, port);
   setup.tx = tx_queue_size(spec.identity.mtu, setup.tso, setup.transmit_rings);
@@ -159,7 +162,7 @@ Bytes memory_bound(const PortSpec& spec) {
   };
   Bytes rx = bytes_of(rx_without_lro(spec.kernel_mtu.value_or(spec.identity.mtu)));
   if (spec.attachment != Attachment::packet_socket) {
-    rx = std::max({rx, bytes_of(kSingleBufferLro), bytes_of(chained_lro(spec.identity.mtu))});
+    rx = std::max({rx, bytes_of(kSingleBufferLro), bytes_of(chained_lro(spec))});
   }
   return spec.queues *
          (rx + bytes_of(tx_queue_size(spec.identity.mtu, false, class_count(spec))) + 2 * kMiB);

@@ -17,7 +17,7 @@ namespace crosstalk::etl::dpdk {
 struct PortSpec {
   std::string name;
   Attachment attachment = Attachment::packet_socket;
-  std::string arguments;   // Only for a virtual device.
+  std::string arguments;   // DPDK's arguments for the device's driver.
   tcp::Identity identity;  // The MAC address is filled in when the port starts.
   // The kernel's interface whose address is borrowed. Empty if DPDK owns the port.
   std::string shared_interface;
@@ -26,6 +26,8 @@ struct PortSpec {
   std::uint32_t queues = 1;  // One for each thread.
   bool uses_ecn = false;
   std::vector<Dscp> dscps;  // The distinct DSCPs of the shuffles on this port.
+  bool allows_tso = true;
+  bool allows_lro = true;
 };
 
 // What a port's driver supports.

@@ -42,9 +42,11 @@ void check_memif_buffers(const etl::dpdk::DpdkPortOption& option) {
 
 void identify_port(const DpdkFlags& flags, const host::HostDevices& devices,
                    etl::dpdk::DpdkPortOption& option) {
-  const std::string& given = flags.port;
+  const std::size_t comma = std::min(flags.port.find(','), flags.port.size());
+  const std::string given = flags.port.substr(0, comma);
+  option.arguments = flags.port.substr(std::min(comma + 1, flags.port.size()));
   const host::Interface* interface = devices.interface(given);
-  if (interface != nullptr && given.find_first_of(",=") == std::string::npos) {
+  if (interface != nullptr && given.find('=') == std::string::npos) {
     option.name = given;
     if (flags.address.empty() && interface->hardware && host::can_share(*interface->hardware)) {
       option.attachment = Attachment::pci;
@@ -52,10 +54,8 @@ void identify_port(const DpdkFlags& flags, const host::HostDevices& devices,
       option.vlan = interface->vlan != 0 ? interface->vlan : flags.vlan;
     }
   } else if (given.starts_with("net_") || given.starts_with("virtio_user")) {
-    const std::size_t comma = std::min(given.find(','), given.size());
     option.attachment = Attachment::virtual_device;
-    option.name = given.substr(0, comma);
-    option.arguments = given.substr(std::min(comma + 1, given.size()));
+    option.name = given;
     check_memif_buffers(option);
   } else {
     // lspci leaves out the domain.
@@ -92,7 +92,7 @@ void read_address(const DpdkFlags& flags, const host::HostDevices& devices,
   for (const host::Interface& interface : devices.interfaces) {
     const bool borrowed =
         may_borrow && interface.hardware && interface.hardware->pci_address == option.name;
-    if (!borrowed && std::ranges::count(interface.addresses, IpAddress::from_ipv4(*address)) > 0) {
+    if (!borrowed && interface.has_address(IpAddress::from_ipv4(*address))) {
       fail(
           "--dpdk-address {} belongs to {}, and the kernel would reset its connections; choose a "
           "spare address",
@@ -139,8 +139,8 @@ std::vector<DpdkPortInfo> describe_dpdk_ports(std::span<const etl::dpdk::DpdkPor
 void check_nic(const std::string& name) {
   const host::HostDevices devices = host::list_host_devices();
   std::vector<std::string> names = interface_names(devices);
-  for (const host::RdmaPort& port : devices.rdma_ports) {
-    names.push_back(port.details.device);
+  for (const host::RdmaDevice& device : devices.rdma_devices) {
+    names.push_back(device.name);
   }
   if (std::ranges::count(names, name) == 0) {
     fail("--nic {}: there is no such interface or RDMA device; {}", printable(name),
@@ -150,7 +150,11 @@ void check_nic(const std::string& name) {
 
 etl::dpdk::DpdkPortOption parse_dpdk_flags(const DpdkFlags& flags) {
   const host::HostDevices devices = host::list_host_devices();
-  etl::dpdk::DpdkPortOption option{.mtu = flags.mtu, .vlan = flags.vlan, .cable = flags.cable};
+  etl::dpdk::DpdkPortOption option{.mtu = flags.mtu,
+                                   .vlan = flags.vlan,
+                                   .cable = flags.cable,
+                                   .tso = flags.tso,
+                                   .lro = flags.lro};
   if (!flags.cable.empty() && devices.interface(flags.cable) == nullptr) {
     fail("--dpdk-cable {}: there is no such interface; {}", printable(flags.cable),
          suggest(flags.cable, interface_names(devices)));

@@ -28,6 +28,8 @@ struct DpdkFlags {
   std::optional<std::uint32_t> mtu;
   std::optional<std::uint16_t> vlan;
   std::string cable;
+  bool tso = true;
+  bool lro = true;
 };
 
 // Each throws, naming the flag, unless the port exists on this host and its settings make sense.

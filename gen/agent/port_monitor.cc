@@ -16,6 +16,10 @@ std::string link_state(const std::string& interface) {
          read_first_line(folder + "/carrier_down_count").value_or("");
 }
 
+std::vector<std::string> physical_interfaces_of(const Port& port) {
+  return port.bond_members.empty() ? std::vector{port.cable} : port.bond_members;
+}
+
 std::vector<counters::Source> sources_of(const Plan& plan, const std::string& host,
                                          const Ports& ports) {
   std::vector<counters::Source> sources;
@@ -27,8 +31,8 @@ std::vector<counters::Source> sources_of(const Plan& plan, const std::string& ho
     const TransportKind transport_kind =
         plan.workloads[local_rank.workload].ranks[local_rank.rank].transport_kind;
     if (is_new("cable " + port.cable) && !link_state(port.cable).empty()) {
-      sources.push_back(counters::interface_source(place));
-      sources.push_back(counters::link_flap_source(place));
+      sources.push_back(counters::interface_source(place, physical_interfaces_of(port)));
+      sources.push_back(counters::link_flap_source(place, physical_interfaces_of(port)));
     }
     if (const std::string folder =
             fmt::format("/sys/class/infiniband/{}/ports/{}", port.rdma_device, port.rdma_port);
@@ -37,9 +41,9 @@ std::vector<counters::Source> sources_of(const Plan& plan, const std::string& ho
     } else if (transport_kind == TransportKind::kernel && is_new("tcp")) {
       sources.push_back(counters::kernel_tcp_source(host));
     } else if (transport_kind == TransportKind::dpdk && is_new("dpdk " + port.name)) {
-      sources.push_back(counters::dpdk_source(place, [&device = ports.dpdk_device(local_rank)] {
-        return device.extended_statistics();
-      }));
+      sources.push_back(counters::dpdk_source(
+          place, port.driver,
+          [&device = ports.dpdk_device(local_rank)] { return device.extended_statistics(); }));
     }
   }
   return sources;
@@ -50,7 +54,8 @@ std::vector<counters::Source> sources_of(const Plan& plan, const std::string& ho
 PortMonitor::PortMonitor(const Plan& plan, std::uint32_t host, const Ports& ports,
                          std::optional<std::uint32_t> cpu) {
   for (const LocalRank& local_rank : ports.local_ranks()) {
-    for (const std::string& interface : {local_rank.port.name, local_rank.port.cable}) {
+    links_[local_rank.port.name] = link_state(local_rank.port.name);
+    for (const std::string& interface : physical_interfaces_of(local_rank.port)) {
       links_[interface] = link_state(interface);
     }
   }

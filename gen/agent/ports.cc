@@ -19,7 +19,6 @@
 #include "rdma/flow.h"
 #include "rdma/path_check.h"
 #include "rdma/probe.h"
-#include "rdma/queue_pair.h"
 #include "rdma/transport.h"
 
 namespace crosstalk::agent {
@@ -96,6 +95,11 @@ Ports::Ports(const Plan& plan, std::uint32_t host, const protocol::Configure& co
   const host::HostDevices devices = host::list_host_devices();
   for (LocalRank& local_rank : local_ranks_) {
     place(local_rank, devices);
+    // A device is opened now, so that the thread of its clock does not inherit a poll thread's
+    // core.
+    if (plan.loads && rank_of(local_rank).transport_kind == TransportKind::rdma) {
+      rdma_device(local_rank.port);
+    }
   }
 }
 
@@ -236,8 +240,6 @@ std::vector<std::optional<std::uint32_t>> Ports::numa_nodes() const {
 }
 
 AgentLimits Ports::limits(std::uint32_t cores) {
-  static_assert(kCompletionsPerQueuePair ==
-                rdma::QueuePair::kSendDepth + rdma::QueuePair::kReceiveDepth);
   constexpr std::uint64_t kNoLimit = UINT32_MAX;
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
@@ -248,9 +250,8 @@ AgentLimits Ports::limits(std::uint32_t cores) {
       .queue_pairs = kNoLimit,
       .completion_queue_entries = kNoLimit};
   for (const LocalRank& local_rank : local_ranks_) {
-    if (ibv_device_attr device{};
-        plan_.loads && rank_of(local_rank).transport_kind == TransportKind::rdma &&
-        ibv_query_device(&rdma_device(local_rank.port).context(), &device) == 0) {
+    if (plan_.loads && rank_of(local_rank).transport_kind == TransportKind::rdma) {
+      const ibv_device_attr& device = rdma_device(local_rank.port).limits();
       limits.queue_pairs = std::min(limits.queue_pairs, static_cast<std::uint64_t>(device.max_qp));
       limits.completion_queue_entries =
           std::min(limits.completion_queue_entries, static_cast<std::uint64_t>(device.max_cqe));

@@ -169,6 +169,12 @@ class Worker {
                    .limits = ports_->limits(budget.offered)};
     for (const LocalRank& local_rank : ports_->local_ranks()) {
       reply.ports.push_back({local_rank.workload, local_rank.rank, local_rank.port});
+      if (const auto warning =
+              host::warn_of_traffic_class(local_rank.port, host::collect_inventory().kernel);
+          warning && plan_.workloads[local_rank.workload].dscp != 0 &&
+          std::ranges::count(reply.warnings, *warning) == 0) {
+        reply.warnings.push_back(*warning);
+      }
     }
     send(reply);
   }
@@ -277,7 +283,7 @@ class Worker {
 
   void execute(const Open& command) {
     check_sequence<Open, Prepare, ResizeCollective, Collect>();
-    plan_.timing = command.timing.value_or(plan_.timing);
+    phase_timing_ = command.timing.value_or(plan_.timing);
     runs_flows_ = command.timing.has_value();
     Opened reply;
     for (const LocalRank& local_rank : ports_->local_ranks()) {
@@ -329,9 +335,9 @@ class Worker {
     if (awaited_ || start > Clock::now() + kMaxStartDelay) {
       fail("the command to start came too early; check the controller's clock");
     }
-    const Window window{start, start + plan_.timing.warmup,
-                        start + plan_.timing.warmup + plan_.timing.phase};
-    await(WorkloadState::settled, window.end + plan_.timing.deadline + kGracePeriod);
+    const Window window{start, start + phase_timing_.warmup,
+                        start + phase_timing_.warmup + phase_timing_.phase};
+    await(WorkloadState::settled, window.end + phase_timing_.deadline + kGracePeriod);
     kill_timer_.kill_at(deadline_ + kKillDelay);
     port_monitor_->start(window.begin);
     kernel_time_ = {};
@@ -348,7 +354,7 @@ class Worker {
     for (auto& [number, poll_thread] : poll_threads_) {
       poll_thread.stop();
     }
-    await(WorkloadState::drained, Clock::now() + plan_.timing.deadline);
+    await(WorkloadState::drained, Clock::now() + phase_timing_.deadline);
     kill_timer_.kill_at(deadline_ + kGracePeriod + kKillDelay);
   }
 
@@ -504,6 +510,7 @@ class Worker {
   Time reported_at_;
   host::KernelTimeMeter kernel_time_;
   double kernel_share_ = 0;
+  Timing phase_timing_;
   bool runs_flows_ = false;
 };
 

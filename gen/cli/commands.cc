@@ -53,7 +53,8 @@ void take_from_scenario(const Plan& plan, controller::DoctorOptions& options) {
 }
 
 controller::DoctorOptions options_of(const DoctorFlags& flags) {
-  controller::DoctorOptions options{.roce = {parse_dscp("AF31")}, .tcp = {parse_dscp("CS1")}};
+  controller::DoctorOptions options{
+      .roce = {parse_dscp("AF31")}, .tcp = {parse_dscp("CS1")}, .all_dscps = flags.all_dscps};
   scenario::Problems problems;
   if (flags.scenario) {
     take_from_scenario(scenario::resolve(input_of(*flags.scenario, {}, flags.agent_access)),

@@ -48,6 +48,7 @@ struct DoctorFlags {
   std::optional<std::string> scenario;
   std::optional<std::string> roce_dscp;
   std::optional<std::string> tcp_dscp;
+  bool all_dscps = false;
   bool json = false;
 };
 

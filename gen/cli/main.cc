@@ -29,7 +29,7 @@ CLI::Option* repeatable(CLI::Option* option) {
   return option->expected(1)->allow_extra_args(false)->take_all();
 }
 
-// Each --dpdk-address, -cable, -gateway, -mtu and -vlan belongs to the --dpdk-port before it.
+// Every other --dpdk-* flag belongs to the --dpdk-port before it.
 std::vector<agent::DpdkFlags> group_dpdk_flags(const CLI::App& command) {
   std::vector<agent::DpdkFlags> ports;
   std::map<const CLI::Option*, std::size_t> uses;
@@ -49,6 +49,10 @@ std::vector<agent::DpdkFlags> group_dpdk_flags(const CLI::App& command) {
       ports.back().gateway = value;
     } else if (name == "--dpdk-cable") {
       ports.back().cable = value;
+    } else if (name == "--dpdk-tso") {
+      ports.back().tso = value == "on";
+    } else if (name == "--dpdk-lro") {
+      ports.back().lro = value == "on";
     } else if (name == "--dpdk-vlan") {
       ports.back().vlan = static_cast<std::uint16_t>(std::stoul(value));
     } else {
@@ -76,9 +80,9 @@ void add_agent(CLI::App& app, ExitStatus& status) {
                                  "Port that may carry test traffic; repeatable (default: the RDMA "
                                  "ports, or else the control interface)"))
       ->type_name("IFACE");
-  repeatable(command->add_option(
-                 "--dpdk-port",
-                 "Port for the DPDK engine; repeatable. The --dpdk-* flags after it apply to it"))
+  repeatable(command->add_option("--dpdk-port",
+                                 "Port for the DPDK engine, with any driver arguments after a "
+                                 "comma; repeatable. The --dpdk-* flags after it apply to it"))
       ->type_name("PCI|IFACE|VDEV");
   repeatable(
       command->add_option("--dpdk-address",
@@ -94,6 +98,13 @@ void add_agent(CLI::App& app, ExitStatus& status) {
   repeatable(command->add_option("--dpdk-vlan", "VLAN of the DPDK port (default: untagged)"))
       ->check(CLI::Range(1, 4094).description(""))
       ->type_name("ID");
+  for (const auto& [flag, help] :
+       {std::pair{"--dpdk-tso", "Whether the DPDK port uses TSO, if it has it (default: on)"},
+        {"--dpdk-lro", "Whether the DPDK port uses LRO, if it has it (default: on)"}}) {
+    repeatable(command->add_option(flag, help))
+        ->check(CLI::IsMember({"on", "off"}).description(""))
+        ->type_name("on|off");
+  }
   repeatable(
       command->add_option(
           "--dpdk-cable",
@@ -197,6 +208,9 @@ void add_doctor(CLI::App& app, ExitStatus& status) {
       ->add_option("--tcp-dscp", flags->tcp_dscp,
                    "DSCP of the TCP test packets (default: the scenario's, or CS1)")
       ->type_name("DSCP");
+  command->add_flag("--all-dscps", flags->all_dscps,
+                    "Also send light TCP traffic in every DSCP, and read its priority from the "
+                    "NICs' and switches' counters");
   command->add_flag("--json", flags->json, kJsonHelp);
   command->callback([flags, &status] { status = run_doctor(*flags); });
 }

@@ -9,6 +9,7 @@
 #include <span>
 #include <thread>
 
+#include "gen/commands/measure_dscps.h"
 #include "gen/commands/other_traffic.h"
 #include "gen/controller/run_coordinator.h"
 
@@ -146,7 +147,12 @@ analysis::PathMap path_map_of(const RunCoordinator& coordinator) {
 
 analysis::PreflightData run_doctor_checks(const DoctorOptions& options,
                                           const protocol::Access& access) {
-  return retry_without_failed_hosts(options, access, inspect_and_check_paths);
+  analysis::PreflightData preflight =
+      retry_without_failed_hosts(options, access, inspect_and_check_paths);
+  if (options.all_dscps) {
+    preflight.dscp_priorities = measure_dscp_priorities(preflight.plan, access);
+  }
+  return preflight;
 }
 
 analysis::PreflightData inspect_hosts(const DoctorOptions& options, const protocol::Access& access,

@@ -9,7 +9,8 @@
 #include "gen/protocol/access.h"
 
 // `crosstalk doctor` and `crosstalk paths`: gather facts about the hosts and the fabric without
-// sending any load. The code in analysis/studies/doctor judges them.
+// sending any load, apart from the light flows of --all-dscps. The code in analysis/studies/doctor
+// judges them.
 
 namespace crosstalk::controller {
 
@@ -30,6 +31,7 @@ struct DoctorOptions {
   std::optional<std::uint32_t>
       max_peers;      // How many ports each port sends to. If unset, it is all.
   Topology topology;  // It must not list leaves.
+  bool all_dscps = false;
 };
 
 // Sends a few packets between all pairs of ports on each rail. A host whose agent fails is left out

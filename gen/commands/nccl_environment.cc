@@ -49,7 +49,23 @@ void follow_nccl_environment(const FlagValues& environment, Problems& problems,
   follow("NCCL_IB_SPLIT_DATA_ON_QPS",
          [&](const std::string& text) { verbs.split_messages = parse_between(text, 0, 1) == 1; });
   follow_number("NCCL_IB_SL", verbs.service_level, 0, 15);
-  follow_number("NCCL_IB_QPS_PER_CONNECTION", verbs.queue_pairs, 1, 128);
+  follow("NCCL_IB_QPS_PER_CONNECTION", [&](const std::string& text) {
+    verbs.queue_pairs = between(1U, 128U)(text);
+    verbs.queue_pairs_follow_bonds = false;
+  });
+  follow("NCCL_IB_PKEY", [&](const std::string& text) {
+    for (Host& host : sweep.plan.hosts) {
+      host.settings.pkey_index = between<std::uint16_t>(0, UINT16_MAX)(text);
+    }
+  });
+  follow("NCCL_IB_ECE_ENABLE",
+         [&](const std::string& text) { verbs.ece = parse_between(text, 0, 1) == 1; });
+  follow("NCCL_IB_PCI_RELAXED_ORDERING",
+         [&](const std::string& text) { verbs.relaxed_ordering = parse_between(text, 0, 2) != 0; });
+  follow("NCCL_IB_ADAPTIVE_ROUTING", [&](const std::string& text) {
+    const std::int64_t value = parse_between(text, -2, 2);
+    verbs.adaptive_routing = value < 0 ? std::nullopt : std::optional(value != 0);
+  });
   follow_number("NCCL_IB_TIMEOUT", verbs.timeout, 0, 31);
   follow_number("NCCL_IB_RETRY_CNT", verbs.retries, 0, 7);
 

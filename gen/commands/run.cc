@@ -8,11 +8,14 @@
 #include <iterator>
 #include <optional>
 
+#include "analysis/findings/traffic_classes.h"
 #include "analysis/store/store.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/commands/other_traffic.h"
 #include "gen/commands/plan_text.h"
+#include "gen/commands/switch_counters_text.h"
+#include "gen/controller/find_switch_ports.h"
 #include "gen/controller/thread_tuner.h"
 
 namespace crosstalk::controller {
@@ -35,7 +38,8 @@ void run_preflight(const ThreadTuner& tuner, analysis::RunHeader& header) {
   auto [paths, counters] = coordinator.try_connections();
   header.paths = std::move(paths);
   for (const auto& warnings :
-       {warn_of_other_traffic(plan, counters.traces, idle_time), counters.warnings}) {
+       {warn_of_other_traffic(plan, counters.traces, idle_time), counters.warnings,
+        warn_of_slow_counters(plan, coordinator.switches().found_counters())}) {
     header.warnings.insert(header.warnings.end(), warnings.begin(), warnings.end());
   }
   if (plan.monitoring.check_paths) {
@@ -61,7 +65,14 @@ RunOutcome run_phases(RunCoordinator& coordinator, analysis::RunWriter& writer,
                         progress_options.metrics);
   RunOutcome outcome = outcome_of([&] {
     for (const Phase& phase : phases_of(coordinator.plan())) {
-      writer.add(coordinator.run_phase(phase, progress));
+      const analysis::PhaseRecord record = coordinator.run_phase(phase, progress);
+      writer.add(record);
+      if (progress_options.print_details && phase.round == 0 && !phase.together()) {
+        for (const analysis::Finding& finding :
+             analysis::wrong_classes_in(coordinator.plan(), record)) {
+          print_warnings(std::array{finding.evidence + ", so the run will be inconclusive"});
+        }
+      }
     }
   });
   if (outcome.state == RunState::broken) {
@@ -75,13 +86,25 @@ RunOutcome run_phases(RunCoordinator& coordinator, analysis::RunWriter& writer,
 std::string utc_timestamp() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
 
 RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder,
-               ProgressOptions progress_options) {
+               ProgressOptions progress_options, FindSwitchPorts find_ports) {
   std::optional<ThreadTuner> tuner(std::in_place, header.plan, access);
   run_preflight(*tuner, header);
+  if (progress_options.print_details) {
+    std::cerr << switch_counters_text(header.plan,
+                                      tuner->coordinator().switches().found_counters());
+  }
   // A trial sends load, so a failure in it is stored as a run with no phases.
   RunOutcome outcome = outcome_of([&] {
     if (tuner->run_trials()) {
       run_preflight(*tuner, header);
+    }
+    const Nanos search_time = time_to_find_switch_ports(tuner->coordinator());
+    if (find_ports == FindSwitchPorts::if_unknown && search_time > 0ns) {
+      if (progress_options.print_details) {
+        std::cerr << fmt::format("Sending light traffic for {} to find each NIC's switch port.\n",
+                                 format_time(search_time));
+      }
+      find_switch_ports(tuner->coordinator());
     }
   });
   if (outcome.state != RunState::complete) {

@@ -19,6 +19,10 @@ struct ProgressOptions {
   LiveMetrics* metrics = nullptr;
 };
 
+// Whether to find the NICs' switch ports from byte counters, which takes a few seconds of light
+// traffic.
+enum class FindSwitchPorts : std::uint8_t { if_unknown, never };
+
 // The current date and time in ISO 8601, in UTC.
 std::string utc_timestamp();
 
@@ -26,6 +30,7 @@ std::string utc_timestamp();
 // stored in `folder` phase by phase. This throws only before any load has been sent; a later
 // failure is in the outcome.
 RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder,
-               ProgressOptions progress_options);
+               ProgressOptions progress_options,
+               FindSwitchPorts find_ports = FindSwitchPorts::if_unknown);
 
 }  // namespace crosstalk::controller

@@ -129,6 +129,7 @@ void read_collective_flags(const FlagReader& flags, WorkloadPlan& workload) {
   spec.channels = default_channels(spec.op);
   flags.read("--channels", spec.channels, between(1U, collectives::kMaxChannels));
   spec.channels_per_nic = spec.channels_follow_rate = !flags.has("--channels");
+  spec.verbs.queue_pairs_follow_bonds = true;
   flags.read("--algorithm", [&](const std::string& text) {
     spec.algorithm = parse_algorithm(text);
     require_algorithm_runs_op(spec);

@@ -45,6 +45,7 @@ class RunCoordinator {
                                    FindSpines find_spines = FindSpines::if_crossed);
   const discovery::Testbed& testbed() const { return testbed_; }
   const Plan& plan() const { return *plan_; }
+  SwitchSamplers& switches() const { return *switches_; }
   // Replaces the plan by a new one with another size, which invalidates references to the old one.
   void resize_collective(const protocol::ResizeCollective& resize);
   // The first call for a round may send probes. The result is valid until another round is asked

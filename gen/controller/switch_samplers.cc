@@ -41,6 +41,26 @@ void drop_idle_unrelated_ports(const analysis::Cabling& cabling,
   std::erase_if(traces, [&](const CounterTrace& trace) { return idle.contains(trace.id.port); });
 }
 
+// LLDP names only a host, and not its NIC. If the host has several, the port may lead to any.
+void forget_ambiguous_neighbors(const Plan& plan, const SwitchPlan& source,
+                                std::vector<CounterTrace>& traces) {
+  std::set<std::string> ambiguous;
+  for (const Host& host : plan.hosts) {
+    if (host.nics > 1 && !source.neighbors.empty()) {
+      ambiguous.insert(device_key(host.name));
+    }
+  }
+  for (const NamedText& listed : source.peers) {
+    ambiguous.erase(device_key(listed.text));
+  }
+  for (CounterTrace& trace : traces) {
+    if (const auto [device, port] = analysis::split_peer(trace.peer);
+        port.empty() && ambiguous.contains(device_key(device))) {
+      trace.peer.clear();
+    }
+  }
+}
+
 }  // namespace
 
 SwitchSamplers::SwitchSamplers(std::vector<SwitchPlan> switches,
@@ -85,9 +105,19 @@ SampledCounters SwitchSamplers::finish(const Plan& plan) {
       // An empty trace records that this switch could not be read.
       sampled.traces.push_back({.id = {{true, switches_[index].name}}});
     }
+    forget_ambiguous_neighbors(plan, switches_[index], sampled.traces);
     all.add(std::move(sampled));
   }
+  for (CounterTrace& trace : all.traces) {
+    if (const auto added = added_peers_.find(trace.id.port);
+        added != added_peers_.end() && trace.peer.empty()) {
+      trace.peer = added->second;
+    }
+  }
   const std::map<PortId, std::string> peers = analysis::peers_in(all.traces);
+  for (const auto& [port, peer] : peers) {
+    peers_[port] = peer;
+  }
   const analysis::Cabling cabling(plan, peers);
   std::map<PortId, BitRate> link_rates;
   for (const analysis::Cable& cable : cabling.cables()) {
@@ -102,6 +132,38 @@ SampledCounters SwitchSamplers::finish(const Plan& plan) {
   }
   drop_idle_unrelated_ports(cabling, peers, all.traces);
   return all;
+}
+
+std::vector<std::set<counters::FoundCounter>> SwitchSamplers::found_counters() const {
+  std::vector<std::set<counters::FoundCounter>> found;
+  std::ranges::transform(samplers_, std::back_inserter(found), &counters::Sampler::found_counters);
+  return found;
+}
+
+std::optional<Nanos> SwitchSamplers::refresh_of_bytes(bool by_priority) const {
+  std::array<std::optional<Nanos>, 2> longest;  // For whole ports, and by priority.
+  for (const auto& of_switch : found_counters()) {
+    for (const counters::FoundCounter& counter : of_switch) {
+      if (is_bytes(counter.counter_kind)) {
+        std::optional<Nanos>& own = longest.at(counter.by_priority ? 1 : 0);
+        own = std::max(own.value_or(0ns), counter.refresh.value_or(0ns));
+      }
+    }
+  }
+  // A whole port's bytes are also the sum of its priorities.
+  return by_priority || !longest[0] ? longest[1] : longest[0];
+}
+
+void SwitchSamplers::add_peers(const std::map<PortId, std::string>& peers) {
+  for (const auto& [port, peer] : peers) {
+    if (peers_[port].empty()) {
+      peers_[port] = added_peers_[port] = peer;
+    }
+  }
+}
+
+bool SwitchSamplers::has_ports_without_peers() const {
+  return std::ranges::any_of(peers_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 }  // namespace crosstalk::controller

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "core/plan/plan.h"
@@ -35,8 +38,22 @@ class SwitchSamplers {
   // later phases apply the pause limit only to ports that matter to this run.
   SampledCounters finish(const Plan& plan);
 
+  // The rest may be called only while the sampling is stopped, and tells what it has shown so far.
+  // The counters that each switch has, in the order of the constructor's switches.
+  std::vector<std::set<counters::FoundCounter>> found_counters() const;
+  // The longest known update interval of the byte counters by priority, or of those of whole ports.
+  // It is zero if none is known, and unset if there are no such counters.
+  std::optional<Nanos> refresh_of_bytes(bool by_priority) const;
+  // Each port's peer, or an empty string.
+  const std::map<PortId, std::string>& peers() const { return peers_; }
+  bool has_ports_without_peers() const;
+  // These apply to the ports that report no peer.
+  void add_peers(const std::map<PortId, std::string>& peers);
+
  private:
   std::vector<SwitchPlan> switches_;
+  std::map<PortId, std::string> peers_;
+  std::map<PortId, std::string> added_peers_;
   std::deque<counters::Sampler> samplers_;
 };
 

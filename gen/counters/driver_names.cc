@@ -81,13 +81,25 @@ constexpr auto kPortNames = std::to_array<NameEntry>({
     {"rx_oversize.nic", oversize},
     {"rx_crc_errors.nic", crc_errors},
     {"rx_dropped", host_drops},
-    // ice under DPDK
+    // Intel under DPDK. Only i40e and ixgbe count by priority.
     {"rx_priority#_xoff_packets", pauses_received},
     {"tx_priority#_xoff_packets", pauses_sent},
     {"rx_xoff_packets", pauses_received},
     {"tx_xoff_packets", pauses_sent},
     {"rx_oversize_errors", oversize},
     {"rx_crc_errors", crc_errors},
+    // ionic
+    {"octets_tx_ok", bytes_sent},
+    {"octets_rx_ok", bytes_received},
+    {"rx_pripause_#_1us_count", paused_ns, kNanosPerMicro},
+    {"tx_pripause_#_1us_count", pausing_ns, kNanosPerMicro},
+    {"rx_pause_1us_count", paused_ns, kNanosPerMicro},
+    {"frames_rx_pripause", pfc_frames_received},
+    {"frames_tx_pripause", pfc_frames_sent},
+    {"frames_rx_dropped", discards_in},
+    {"frames_rx_too_long", oversize},
+    {"frames_rx_bad_fcs", crc_errors},
+    {"hw_rx_dropped", host_drops},
     // Any driver. Names with a colon are ours, for counters that the kernel provides without a
     // name.
     {"dcb:indications#", pauses_received},
@@ -121,6 +133,7 @@ constexpr auto kRdmaNames = std::to_array<NameEntry>({
     {"oos_drop_count", gaps},
     {"seq_err_naks_rcvd", naks},
     {"to_retransmits", timeouts},
+    {"rx_roce_discards", discards_in},
     // irdma
     {"RxECNMrkd", ecn_received},
     {"cnpSent", cnps_sent},

@@ -1,154 +1,14 @@
 #include "gen/counters/exposition.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "core/util/error.h"
+#include "core/util/ip_address.h"
 #include "core/util/text.h"
-#include "gen/counters/prometheus_text.h"
 
 namespace crosstalk::counters {
 namespace {
-
-// A key of [switch.counters], with the factor that converts its unit to the counter kind's.
-struct MetricKey {
-  std::string name;
-  CounterKind counter_kind;
-  double scale = 1;
-};
-
-std::vector<MetricKey> metric_keys() {
-  std::vector<MetricKey> keys;
-  for (std::size_t index = 0; index < kEnumNames<CounterKind>.size(); ++index) {
-    const auto counter_kind = static_cast<CounterKind>(index);
-    const std::string name(name_of(counter_kind));
-    const std::string stem = name.substr(0, name.rfind('_'));
-    const bool host_only =
-        (counter_kind >= CounterKind::ecn_received && counter_kind <= CounterKind::cnps_ignored) ||
-        (counter_kind >= CounterKind::gaps && counter_kind <= CounterKind::host_drops);
-    if (!host_only) {
-      keys.push_back({name, counter_kind});
-    }
-    if (is_pause_time(counter_kind)) {
-      keys.push_back({stem + "_us", counter_kind, 1e3});
-      keys.push_back({stem + "_seconds", counter_kind, 1e9});
-    } else if (counter_kind == CounterKind::speed_bps) {
-      keys.push_back({stem + "_mbps", counter_kind, 1e6});
-    }
-  }
-  return keys;
-}
-
-std::optional<int> parse_priority(std::string_view text) {
-  const auto number = parse_integer(text);
-  return number && *number >= 0 && *number < kPriorityCount
-             ? std::optional(static_cast<int>(*number))
-             : std::nullopt;
-}
-
-// If the pattern has a priority placeholder, a match also sets `priority`.
-bool matches(std::string_view pattern, std::string_view text, std::optional<int>& priority) {
-  const std::size_t mark = pattern.find(kPriorityPlaceholder);
-  if (mark == std::string_view::npos) {
-    return pattern == text;
-  }
-  if (text.size() + kPriorityPlaceholder.size() != pattern.size() + 1 ||
-      !text.starts_with(pattern.substr(0, mark)) ||
-      !text.ends_with(pattern.substr(mark + kPriorityPlaceholder.size()))) {
-    return false;
-  }
-  priority = parse_priority(text.substr(mark, 1));
-  return priority.has_value();
-}
-
-const std::string* text_of(std::span<const NamedText> list, std::string_view name) {
-  const auto found = std::ranges::find(list, name, &NamedText::name);
-  return found == list.end() || found->text.empty() ? nullptr : &found->text;
-}
-
-// A sample that the plan maps to a counter.
-struct Match {
-  const SwitchMetric* metric = nullptr;
-  int priority = kWholePort;
-  std::uint64_t value = 0;
-};
-
-struct MappedSample {
-  MetricSample sample;
-  std::vector<Match> matches;
-};
-
-std::string_view label_of(const MetricSample& sample, std::string_view name) {
-  const std::string* text = text_of(sample.labels, name);
-  return text != nullptr ? *text : std::string_view{};
-}
-
-std::optional<Match> match_of(const MetricSample& sample, const SwitchMetric& metric,
-                              const SwitchPlan& plan) {
-  std::optional<int> priority;
-  const auto has = [&](const NamedText& label) {
-    return matches(label.text, label_of(sample, label.name), priority);
-  };
-  if (!matches(metric.name, sample.name, priority) || !std::ranges::all_of(metric.labels, has)) {
-    return std::nullopt;
-  }
-  if (!priority) {
-    const std::string_view text = label_of(sample, plan.labels.priority);
-    priority = text.empty() ? kWholePort : parse_priority(text);
-  }
-  const long double value = std::round(sample.value * metric.scale);
-  if (label_of(sample, plan.labels.port).empty() || !priority || std::isnan(value) || value < 0 ||
-      value >= 0x1p64L) {
-    return std::nullopt;
-  }
-  return Match{&metric, *priority, static_cast<std::uint64_t>(value)};
-}
-
-std::vector<Match> matches_of(const MetricSample& sample,
-                              std::span<const SwitchMetric* const> metrics,
-                              const SwitchPlan& plan) {
-  std::vector<Match> found;
-  for (const SwitchMetric* metric : metrics) {
-    // A sample that matches two selectors of the same counter kind counts once.
-    if (const auto match = match_of(sample, *metric, plan);
-        match && std::ranges::none_of(found, [&](const Match& each) {
-          return each.metric->counter_kind == metric->counter_kind;
-        })) {
-      found.push_back(*match);
-    }
-  }
-  return found;
-}
-
-std::vector<MappedSample> mapped_samples(std::string_view text, const SwitchPlan& plan) {
-  std::map<std::string_view, std::vector<const SwitchMetric*>> metrics_by_name;
-  std::vector<MappedSample> mapped;
-  for (std::size_t number = 0; const std::string_view line : split(text, '\n')) {
-    ++number;
-    if (trim(line).empty() || trim(line).starts_with('#')) {
-      continue;
-    }
-    auto sample = parse_sample(line);
-    if (!sample) {
-      fail(
-          "line {} of its response is not a metric; check that the URL serves Prometheus' text "
-          "format",
-          number);
-    }
-    const auto [named, is_new] = metrics_by_name.try_emplace(sample->name);
-    for (const SwitchMetric& metric :
-         is_new ? std::span{plan.metrics} : std::span<const SwitchMetric>{}) {
-      if (std::optional<int> priority; matches(metric.name, sample->name, priority)) {
-        named->second.push_back(&metric);
-      }
-    }
-    if (std::vector<Match> found = matches_of(*sample, named->second, plan); !found.empty()) {
-      mapped.push_back({std::move(*sample), std::move(found)});
-    }
-  }
-  return mapped;
-}
 
 // The labels in which gnmic, junos_exporter and Prometheus put the switch's name.
 constexpr auto kSwitchLabels = std::to_array<std::string_view>({"source", "target", "instance"});
@@ -160,15 +20,14 @@ constexpr auto kPossibleSwitchLabels = std::to_array<std::string_view>(
 // gnmic repeats a path that two subscriptions share, with another value of this label.
 constexpr std::string_view kSubscriptionLabel = "subscription_name";
 
-// Returns whether `label` differs among samples that have the same value of the label `within`. If
-// `within` is empty, all samples are compared.
+// Returns whether `label` differs among the samples, or with `per_port` among those of one port.
 bool has_distinct_values(std::span<const MappedSample> samples, std::string_view label,
-                         std::string_view within) {
+                         bool per_port) {
   std::map<std::string_view, std::string_view> first_values;
   return std::ranges::any_of(samples, [&](const MappedSample& each) {
     const std::string_view value = label_of(each.sample, label);
-    return !value.empty() &&
-           first_values.try_emplace(label_of(each.sample, within), value).first->second != value;
+    const std::string_view group = per_port ? each.port : std::string_view{};
+    return !value.empty() && first_values.try_emplace(group, value).first->second != value;
   });
 }
 
@@ -176,15 +35,16 @@ bool has_distinct_values(std::span<const MappedSample> samples, std::string_view
 std::string_view find_switch_label(std::span<const MappedSample> samples,
                                    const PortLabels& labels) {
   const auto is_unassigned = [&](std::string_view label) {
-    return label != labels.port && label != labels.priority && label != labels.peer;
+    return label != labels.port && label != labels.priority && label != labels.peer &&
+           std::ranges::count(labels.other_ports, label) == 0;
   };
   for (const std::string_view label : kSwitchLabels) {
-    if (is_unassigned(label) && has_distinct_values(samples, label, "")) {
+    if (is_unassigned(label) && has_distinct_values(samples, label, false)) {
       return label;
     }
   }
   for (const std::string_view label : kPossibleSwitchLabels) {
-    if (is_unassigned(label) && has_distinct_values(samples, label, labels.port)) {
+    if (is_unassigned(label) && has_distinct_values(samples, label, true)) {
       return label;
     }
   }
@@ -197,6 +57,8 @@ struct CounterSum {
   std::map<std::string_view, std::string_view> subscriptions;  // The keys are metric names.
   std::string_view peer;  // The port's peer, if a label names it.
   std::uint64_t value = 0;
+  std::optional<Nanos> refresh;  // The longest that its metrics state.
+  std::optional<Nanos> timestamp;
 
   // Returns false if the sample cannot belong to the same port as the earlier ones.
   bool add(const MetricSample& sample, const Match& match, std::string_view sample_peer) {
@@ -214,6 +76,8 @@ struct CounterSum {
     const bool has_other_peer = !peer.empty() && !sample_peer.empty() && peer != sample_peer;
     peer = peer.empty() ? sample_peer : peer;
     value += match.value;
+    refresh = std::max(refresh, match.metric->refresh);
+    timestamp = std::max(timestamp, sample.timestamp);
     return !has_other_peer && (is_new || first->counter_kind != CounterKind::speed_bps);
   }
 
@@ -226,40 +90,48 @@ struct CounterSum {
   }
 };
 
-std::string peer_of(const PortId& port, std::string_view labelled, const SwitchPlan& plan) {
-  const std::string* listed = plan.peers.empty() ? nullptr : text_of(plan.peers, port.text());
-  listed = listed != nullptr ? listed : text_of(plan.peers, port.name);
-  return listed != nullptr ? *listed : std::string(labelled);
-}
-
 }  // namespace
 
-std::vector<std::string> switch_metric_keys() {
-  std::vector<std::string> names;
-  std::ranges::transform(metric_keys(), std::back_inserter(names), &MetricKey::name);
-  return names;
+ExpositionReader::ExpositionReader(SwitchPlan plan)
+    : plan_(std::move(plan)), uses_(plan_.metrics.size()) {
+  for (const auto& [port, peer] : plan_.peers) {
+    listed_peers_.emplace(port, peer);
+  }
 }
 
-SwitchMetric parse_switch_metric(std::string_view key, std::string_view selector) {
-  const std::vector<MetricKey> keys = metric_keys();
-  const auto known = std::ranges::find(keys, key, &MetricKey::name);
-  auto parsed = parse_selector(selector);
-  if (known == keys.end() || !parsed) {
-    fail(R"({} is not a metric; write its name, as in 'pfc_frames_total{{direction="rx"}}')",
-         quote(selector));
+// A cabling list may name a switch in another case, and without its domain or TCP port.
+std::string ExpositionReader::peer_of(const PortId& port, std::string_view reported) const {
+  if (!listed_peers_.empty()) {
+    const std::string device = device_key(port.device.substr(0, port.device.find(':')));
+    for (const std::string& key : {port.text(), device + "/" + port.name, port.name}) {
+      if (const auto listed = listed_peers_.find(key); listed != listed_peers_.end()) {
+        return listed->second;
+      }
+    }
   }
-  return {known->counter_kind, std::string(parsed->name), std::move(parsed->labels), known->scale};
+  return std::string(reported);
 }
 
-std::vector<SwitchMetric> default_switch_metrics() {
-  std::vector<SwitchMetric> metrics;
-  for (const auto& [name, counter_kind, scale] : metric_keys()) {
-    metrics.push_back({counter_kind,
-                       fmt::format("switch_{}{}", name, is_gauge(counter_kind) ? "" : "_total"),
-                       {},
-                       scale});
+std::vector<std::string> ExpositionReader::warnings() const {
+  std::vector<std::string> warnings;
+  for (std::size_t index = 0; const SwitchMetric& metric : plan_.metrics) {
+    const auto& [outcome, example] = uses_[index++];
+    std::string reason;
+    if (outcome == MetricUse::Outcome::no_port) {
+      reason = fmt::format("it lacks the label {}; add its port's label to the list in labels.port",
+                           quote(plan_.labels.port));
+    } else if (outcome == MetricUse::Outcome::unknown_priority) {
+      reason = fmt::format("its queue {} has no priority; map its queues in [switch.priorities]",
+                           quote(example));
+    } else if (outcome == MetricUse::Outcome::absent && metric.expected) {
+      reason = "the endpoint serves no such sample; check its name and labels";
+    }
+    if (!reason.empty()) {
+      warnings.push_back(fmt::format("the switch {} gives no {} from {}, because {}", plan_.name,
+                                     name_of(metric.counter_kind), metric.name, reason));
+    }
   }
-  return metrics;
+  return warnings;
 }
 
 // Shortens "leaf1:57400" to "leaf1", unless another switch already has that name.
@@ -283,26 +155,37 @@ std::vector<Reading> ExpositionReader::read(std::string_view text) {
         "its response ends in the middle of a line; check that the URL serves Prometheus' text "
         "format");
   }
-  const std::vector<MappedSample> samples = mapped_samples(text, plan_);
+  const MappedResponse response = map_samples(text, plan_, uses_);
+  const std::vector<MappedSample>& samples = response.samples;
   if (samples.empty()) {
     fail(
-        "its response has no metric from [switch.counters] with the label {}; compare those names "
+        "its response has no metric from {} with the label {}; compare those names "
         "with the ones that the URL serves",
+        plan_.preset.empty() ? "[switch.counters]" : "the preset " + quote(plan_.preset),
         quote(plan_.labels.port));
   }
   if (switch_label_.empty()) {
     switch_label_ = find_switch_label(samples, plan_.labels);
   }
   using SwitchAndPort = std::pair<std::string_view, std::string_view>;
-  std::map<SwitchAndPort, std::map<std::pair<CounterKind, int>, CounterSum>> sums;
-  for (const auto& [sample, found] : samples) {
-    std::string_view device = label_of(sample, plan_.labels.device);
-    if (const std::string_view other = label_of(sample, switch_label_); device.empty()) {
-      device = other.empty() ? plan_.name : switch_name_for(other);
+  const auto place_of = [&](const MappedSample& mapped) {
+    std::string_view device = label_of(mapped.sample, plan_.labels.device);
+    if (const std::string_view other = label_of(mapped.sample, switch_label_);
+        device.empty() && !other.empty()) {
+      device = switch_name_for(other);
     }
-    const std::string_view port = label_of(sample, plan_.labels.port);
+    device = device.empty() ? response.switch_name : device;
+    return SwitchAndPort{device.empty() ? plan_.name : device, mapped.port};
+  };
+  std::map<SwitchAndPort, std::string_view> neighbors;
+  for (const MappedSample& neighbor : response.neighbors) {
+    neighbors.emplace(place_of(neighbor), label_of(neighbor.sample, plan_.labels.peer));
+  }
+  std::map<SwitchAndPort, std::map<std::pair<CounterKind, int>, CounterSum>> sums;
+  for (const MappedSample& mapped : samples) {
+    const auto& [sample, port, found] = mapped;
     for (const Match& match : found) {
-      if (!sums[{device, port}][{match.metric->counter_kind, match.priority}].add(
+      if (!sums[place_of(mapped)][{match.metric->counter_kind, match.priority}].add(
               sample, match, label_of(sample, plan_.labels.peer))) {
         fail(
             "its response has several ports named {}, probably on different switches; set "
@@ -316,10 +199,14 @@ std::vector<Reading> ExpositionReader::read(std::string_view text) {
     const PortId port{true, std::string(switch_and_port.first),
                       std::string(switch_and_port.second)};
     for (const auto& [key, sum] : counters) {
-      readings.push_back({.id = {port, key.first, key.second},
-                          .name = sum.name(),
-                          .peer = peer_of(port, sum.peer, plan_),
-                          .value = sum.value});
+      readings.push_back(
+          {.id = {port, key.first, key.second},
+           .name = sum.name(),
+           .peer = peer_of(port, sum.peer.empty() ? neighbors[switch_and_port] : sum.peer),
+           .value = sum.value,
+           .bits = sum.first->bits,
+           .refresh = sum.refresh,
+           .timestamp = sum.timestamp});
     }
   }
   return readings;

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "core/model/nic_drivers.h"
 #include "core/util/text.h"
 #include "gen/counters/driver_names.h"
 #include "gen/host/dcb.h"
@@ -40,18 +41,19 @@ std::vector<NamedCount> read_all(std::span<const NumberFile> files) {
   return counts;
 }
 
-fs::path folder_of(const PortId& port) { return fs::path("/sys/class/net") / port.name; }
+fs::path folder_of(const std::string& interface) { return fs::path("/sys/class/net") / interface; }
 
 class InterfaceCounters {
  public:
-  explicit InterfaceCounters(const PortId& port)
-      : port_(port),
-        statistics_(port.name,
+  InterfaceCounters(PortId port, const std::string& interface)
+      : port_(std::move(port)),
+        interface_(interface),
+        statistics_(interface,
                     [](std::string_view name) { return is_known_counter(NameFamily::port, name); }),
-        has_dcb_(host::read_dcb(port.name).has_value()),
-        has_fec_(!host::read_fec_counts(port.name).empty()) {
+        has_dcb_(host::read_dcb(interface).has_value()),
+        has_fec_(!host::read_fec_counts(interface).empty()) {
     for (const char* name : {"statistics/tx_bytes", "statistics/rx_bytes"}) {
-      files_.emplace_back(name, folder_of(port) / name);
+      files_.emplace_back(name, folder_of(interface) / name);
     }
   }
 
@@ -62,17 +64,18 @@ class InterfaceCounters {
     };
     // Read these first, because doing so refreshes the counts that mlx5 reports through DCB.
     add(statistics_.read());
-    if (const auto dcb = has_dcb_ ? host::read_dcb(port_.name) : std::nullopt) {
+    if (const auto dcb = has_dcb_ ? host::read_dcb(interface_) : std::nullopt) {
       add(dcb->pauses);
     }
     if (has_fec_) {
-      add(host::read_fec_counts(port_.name));
+      add(host::read_fec_counts(interface_));
     }
     return to_readings(NameFamily::port, port_, counts);
   }
 
  private:
   PortId port_;
+  std::string interface_;
   host::DriverStatistics statistics_;
   bool has_dcb_;
   bool has_fec_;
@@ -95,25 +98,51 @@ std::optional<std::int64_t> read_tcp_statistic(std::string_view wanted) {
 
 }  // namespace
 
-Source interface_source(const PortId& port) {
-  return {port.text(), std::nullopt,
-          [counters = std::make_shared<InterfaceCounters>(port)](const std::stop_token&) {
-            return counters->read();
+std::vector<Reading> combine_members(std::span<const std::vector<Reading>> members) {
+  std::vector<Reading> combined;
+  for (Reading reading : members.front()) {
+    std::size_t found = 1;
+    for (const std::vector<Reading>& member : members.subspan(1)) {
+      if (const auto same = std::ranges::find(member, reading.id, &Reading::id);
+          same != member.end() && same->name == reading.name) {
+        reading.value += same->value;
+        ++found;
+      }
+    }
+    if (found == members.size()) {
+      reading.value /= is_pause_time(reading.id.counter_kind) ? found : 1;
+      combined.push_back(std::move(reading));
+    }
+  }
+  return combined;
+}
+
+Source interface_source(const PortId& port, std::span<const std::string> interfaces) {
+  std::vector<std::shared_ptr<InterfaceCounters>> members;
+  for (const std::string& interface : interfaces) {
+    members.push_back(std::make_shared<InterfaceCounters>(port, interface));
+  }
+  return {port.text(), std::nullopt, [members](const std::stop_token&) {
+            std::vector<std::vector<Reading>> readings;
+            std::ranges::transform(members, std::back_inserter(readings), &InterfaceCounters::read);
+            return combine_members(readings);
           }};
 }
 
-Source link_flap_source(const PortId& port) {
+Source link_flap_source(const PortId& port, std::span<const std::string> interfaces) {
   constexpr const char* kName = "carrier_down_count";
-  return {
-      port.text(), 0ns,
-      [port,
-       file = std::array{NumberFile(kName, folder_of(port) / kName)}](const std::stop_token&) {
-        std::vector<Reading> readings;
-        for (const auto& [name, value] : read_all(file)) {
-          readings.push_back({.id = {port, CounterKind::link_flaps}, .name = name, .value = value});
-        }
-        return readings;
-      }};
+  std::vector<NumberFile> files;
+  for (const std::string& interface : interfaces) {
+    files.emplace_back(kName, folder_of(interface) / kName);
+  }
+  return {port.text(), 0ns, [port, files](const std::stop_token&) {
+            const std::vector<NamedCount> counts = read_all(files);
+            Reading flaps{.id = {port, CounterKind::link_flaps}, .name = kName};
+            for (const NamedCount& count : counts) {
+              flaps.value += count.value;
+            }
+            return std::vector(counts.size() == files.size() ? 1 : 0, flaps);
+          }};
 }
 
 Source rdma_source(const PortId& port, const std::string& folder) {
@@ -148,10 +177,18 @@ Source kernel_tcp_source(const std::string& host) {
           }};
 }
 
-Source dpdk_source(const PortId& port, std::function<std::vector<NamedCount>()> statistics) {
+// Counts of link pause alone would show a port that PFC has stopped as never paused.
+Source dpdk_source(const PortId& port, std::string_view driver,
+                   std::function<std::vector<NamedCount>()> statistics) {
   return {port.text(), std::nullopt,
-          [port, statistics = std::move(statistics)](const std::stop_token&) {
-            return to_readings(NameFamily::port, port, statistics());
+          [port, lacks_pfc = has_limit(driver, DriverLimit::dpdk_lacks_pfc_counters),
+           statistics = std::move(statistics)](const std::stop_token&) {
+            std::vector<Reading> readings = to_readings(NameFamily::port, port, statistics());
+            std::erase_if(readings, [&](const Reading& reading) {
+              return lacks_pfc && is_pause(reading.id.counter_kind) &&
+                     reading.id.priority == kWholePort;
+            });
+            return readings;
           }};
 }
 

@@ -20,6 +20,8 @@ class SeriesReader {
     while (size < rest_.size()) {
       if (rest_.substr(size).starts_with(kPriorityPlaceholder)) {
         size += kPriorityPlaceholder.size();
+      } else if (rest_.substr(size).starts_with(kPortPlaceholder)) {
+        size += kPortPlaceholder.size();
       } else if (const char letter = rest_[size];
                  std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' ||
                  letter == ':') {
@@ -77,6 +79,16 @@ class SeriesReader {
   std::string_view rest_;
 };
 
+// Prometheus' timestamps count milliseconds, and OpenMetrics' count seconds. Today's dates are far
+// apart in the two units.
+std::optional<Nanos> parse_timestamp(std::string_view text) {
+  constexpr double kMaxSeconds = 9e9;
+  double value = 0;
+  std::from_chars(text.data(), text.data() + text.size(), value);
+  const double seconds = value < kMaxSeconds ? value : value / 1000;
+  return seconds > 0 && seconds < kMaxSeconds ? std::optional(from_seconds(seconds)) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<MetricSelector> parse_selector(std::string_view text) {
@@ -95,6 +107,7 @@ std::optional<MetricSample> parse_sample(std::string_view line) {
   auto labels = reader.take_labels();
   // A timestamp or an exemplar may follow.
   std::string_view number = reader.rest().substr(0, reader.rest().find_first_of(" \t"));
+  sample.timestamp = parse_timestamp(trim(reader.rest().substr(number.size())));
   number.remove_prefix(number.starts_with('+') ? 1 : 0);
   // For a long double, libstdc++'s from_chars reads until a NUL, so the text must be copied.
   const std::string terminated(number);

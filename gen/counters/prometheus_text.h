@@ -11,7 +11,7 @@
 
 namespace crosstalk::counters {
 
-// `name{label="value",...}`. The name may contain a priority placeholder.
+// `name{label="value",...}`. The name may contain placeholders.
 struct MetricSelector {
   std::string_view name;
   std::vector<NamedText> labels;
@@ -21,7 +21,8 @@ struct MetricSelector {
 struct MetricSample {
   std::string_view name;
   std::vector<NamedText> labels;
-  long double value = 0;  // A long double holds any 64-bit count exactly.
+  long double value = 0;           // A long double holds any 64-bit count exactly.
+  std::optional<Nanos> timestamp;  // On the exporter's clock.
 };
 
 // Both functions return nothing if the text is malformed.

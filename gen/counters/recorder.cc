@@ -104,7 +104,7 @@ std::string abort_reason(const CounterId& id, const std::string& peer, double sh
 
 void Recorder::begin_phase() {
   const Assessment& last = assessment();
-  for (const auto& [id, screened] : last.counters) {
+  for (const auto& [id, screened, refresh] : last.counters) {
     ports_.at(id.port).counters.at({id.counter_kind, id.priority}).raw.previous_phase_value =
         screened.last_raw;
   }
@@ -145,6 +145,10 @@ void Recorder::add(Nanos at, std::span<const Reading> readings) {
       // The usual counter could not be read this time. Its substitute's value is not comparable.
       continue;
     }
+    counter.stated_refresh = reading.refresh ? reading.refresh : stated_refresh_;
+    if (reading.timestamp && is_bytes(reading.id.counter_kind)) {
+      add_timestamp(counter, *reading.timestamp);
+    }
     if (!runs.empty() && runs.back().value == reading.value) {
       runs.back().last = read_index;
     } else {
@@ -153,23 +157,46 @@ void Recorder::add(Nanos at, std::span<const Reading> readings) {
   }
 }
 
+// A timestamp that changes with every read only tells when the exporter answered.
+void Recorder::add_timestamp(Counter& counter, Nanos timestamp) {
+  if (counter.timestamp && counter.timestamp_repeated && timestamp > *counter.timestamp) {
+    timestamp_interval_ =
+        std::min(timestamp_interval_.value_or(Nanos::max()), timestamp - *counter.timestamp);
+  }
+  counter.timestamp_repeated = std::exchange(counter.timestamp, timestamp) == timestamp;
+}
+
+std::set<FoundCounter> Recorder::found_counters() const {
+  std::set<FoundCounter> found;
+  for (const auto& [port, history] : ports_) {
+    for (const auto& [key, counter] : history.counters) {
+      found.insert({key.first, key.second != kWholePort,
+                    std::max(counter.stated_refresh, timestamp_interval_)});
+    }
+  }
+  return found;
+}
+
 void Recorder::end_load(Nanos at) { load_end_ = at; }
 
 std::vector<Recorder::Screened> Recorder::screen(const PortId& port,
                                                  const PortHistory& history) const {
   std::vector<const RawCounter*> raw;
   raw.reserve(history.counters.size());
+  Nanos slowest{};
   for (const auto& [key, counter] : history.counters) {
     raw.push_back(&counter.raw);
+    slowest = std::max(slowest, counter.stated_refresh.value_or(0ns));
   }
   const auto link = link_rates_.find(port);
   std::vector<ScreenedCounter> results =
-      screen_port(raw, {times_, kMaxCacheAge + 2 * period_ + stated_refresh_.value_or(0ns),
+      screen_port(raw, {times_, kMaxCacheAge + 2 * period_ + slowest,
                         link != link_rates_.end() ? std::optional(link->second) : std::nullopt});
   std::vector<Screened> screened;
   for (auto result = results.begin(); const auto& [key, counter] : history.counters) {
     if (!result->runs.empty()) {
-      screened.push_back({{port, key.first, key.second}, std::move(*result)});
+      screened.push_back(
+          {{port, key.first, key.second}, std::move(*result), counter.stated_refresh});
     }
     ++result;
   }
@@ -182,7 +209,7 @@ const Recorder::Assessment& Recorder::assessment() const {
     for (const auto& [port, history] : ports_) {
       UpdateTiming& timing = result.devices[port.device];
       for (Screened& screened : screen(port, history)) {
-        timing.add(screened.id, screened.counter.runs, times_);
+        timing.add(screened.id, screened.counter.runs, times_, screened.stated_refresh.has_value());
         result.counters.push_back(std::move(screened));
       }
     }
@@ -198,12 +225,14 @@ std::optional<UpdateInterval> Recorder::interval_for(const Screened& screened) c
   // An exporter that has lost its device keeps serving its last values. Under load the byte
   // counters must change, so a device with no change in the second half of the load is stale.
   const Nanos end = std::min(times_[runs.back().last], load_end_.value_or(Nanos::max()));
-  if (device.has_byte_counters() && (!stated_refresh_ || screened.id.port.on_switch) &&
+  if (device.has_byte_counters() && (!screened.stated_refresh || screened.id.port.on_switch) &&
       device.last_change().value_or(Nanos::min()) < (times_.front() + end) / 2) {
     return std::nullopt;
   }
-  if (stated_refresh_) {
-    return UpdateInterval{*stated_refresh_, *stated_refresh_};
+  if (screened.stated_refresh) {
+    // A collector may sample more slowly than a preset assumes.
+    const Nanos refresh = std::max(*screened.stated_refresh, timestamp_interval_.value_or(0ns));
+    return UpdateInterval{refresh, refresh};
   }
   // If the device's interval is unknown, a counter that keeps changing still shows its own.
   const auto device_interval = device.interval();
@@ -234,7 +263,7 @@ std::optional<Nanos> Recorder::next_read_time() const {
 }
 
 CounterTrace Recorder::trace_of(const Screened& screened) const {
-  const auto& [id, counter] = screened;
+  const auto& [id, counter, refresh] = screened;
   const PortHistory& history = ports_.at(id.port);
   CounterTrace trace{.id = id,
                      .name = history.counters.at({id.counter_kind, id.priority}).name,
@@ -293,7 +322,7 @@ std::optional<std::string> Recorder::sustained_pause(const PauseLimit& limit,
     if (ignored.contains(port) || std::ranges::none_of(history.counters, may_exceed)) {
       continue;
     }
-    for (const auto& [id, counter] : screen(port, history)) {
+    for (const auto& [id, counter, refresh] : screen(port, history)) {
       const double share = is_pause_time(id.counter_kind)
                                ? recent_pause_share(counter.runs, times_, limit.span, 2 * period_)
                                : 0;

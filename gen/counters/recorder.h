@@ -28,6 +28,15 @@
 
 namespace crosstalk::counters {
 
+// A kind of counter that a source has, and how often it is updated, if that is known yet.
+struct FoundCounter {
+  CounterKind counter_kind = CounterKind::bytes_sent;
+  bool by_priority = false;
+  std::optional<Nanos> refresh;
+
+  auto operator<=>(const FoundCounter&) const = default;
+};
+
 class Recorder {
  public:
   // `period` is the time between reads. `refresh` is the source's stated update interval, if any.
@@ -47,6 +56,8 @@ class Recorder {
   // of each counter, except on devices that are too slow to be useful in this phase.
   std::optional<Nanos> next_read_time() const;
   std::vector<CounterTrace> traces() const;
+  // The intervals are those that are stated or that timestamps have shown. They need no load.
+  std::set<FoundCounter> found_counters() const;
 
   // Returns the reason to abort the run, if a port has recently been paused beyond the limit.
   std::optional<std::string> sustained_pause(const PauseLimit& limit,
@@ -56,6 +67,9 @@ class Recorder {
   struct Counter {
     std::string name;
     RawCounter raw;
+    std::optional<Nanos> stated_refresh;
+    std::optional<Nanos> timestamp;  // The latest.
+    bool timestamp_repeated = false;
   };
   struct PortHistory {
     std::string peer;
@@ -65,6 +79,7 @@ class Recorder {
   struct Screened {
     CounterId id;
     ScreenedCounter counter;
+    std::optional<Nanos> stated_refresh;
   };
   // The screened counters and update intervals that follow from this phase's reads so far.
   struct Assessment {
@@ -72,6 +87,7 @@ class Recorder {
     std::map<std::string, UpdateTiming> devices;
   };
 
+  void add_timestamp(Counter& counter, Nanos timestamp);
   std::vector<Screened> screen(const PortId& port, const PortHistory& history) const;
   const Assessment& assessment() const;
   std::optional<UpdateInterval> interval_for(const Screened& screened) const;
@@ -79,6 +95,7 @@ class Recorder {
 
   Nanos period_;
   std::optional<Nanos> stated_refresh_;
+  std::optional<Nanos> timestamp_interval_;  // No counter is updated more often than this.
   std::map<PortId, BitRate> link_rates_;
   // What earlier phases showed, by device name.
   std::map<std::string, UpdateTiming> devices_;

@@ -141,6 +141,14 @@ void Sampler::end_load() { end({Clock::now(), true}); }
 
 void Sampler::end_after_one_read() { end({Clock::now(), false}); }
 
+std::set<FoundCounter> Sampler::found_counters() const {
+  std::set<FoundCounter> found;
+  for (const SourceState& state : sources_) {
+    found.merge(state.recorder.found_counters());
+  }
+  return found;
+}
+
 SampledCounters Sampler::finish() {
   SampledCounters sampled;
   if (!thread_.joinable()) {
@@ -153,6 +161,8 @@ SampledCounters Sampler::finish() {
     if (!state.first_failure.empty()) {
       sampled.warnings.push_back(
           fmt::format("counters of {} are missing: {}", state.source.name, state.first_failure));
+    } else if (state.source.warnings) {
+      sampled.add({.warnings = state.source.warnings()});
     }
   }
   return sampled;

@@ -42,6 +42,8 @@ class Sampler : NonMovable {
   // Waits for the sampling to end, and returns its traces and warnings. If it has not been told to
   // end, it makes one more read. The result is empty if it was never started.
   SampledCounters finish();
+  // Call it only while the sampler is stopped.
+  std::set<FoundCounter> found_counters() const;
 
  private:
   struct SourceState {

@@ -20,8 +20,10 @@ struct Reading {
   std::string name;  // The vendor's name for the counter.
   std::string peer;  // What the port is cabled to, if that is known.
   std::uint64_t value = 0;
-  std::int64_t scale = 1;  // The factor that converts `value` to the counter kind's unit.
-  int bits = 64;           // The counter's width, at which it wraps.
+  std::int64_t scale = 1;          // The factor that converts `value` to the counter kind's unit.
+  int bits = 64;                   // The counter's width, at which it wraps.
+  std::optional<Nanos> refresh;    // Its update interval, if that differs from its source's.
+  std::optional<Nanos> timestamp;  // When it was sampled, on the source's own clock.
 };
 
 // A group of counters that are read and updated together.
@@ -31,6 +33,8 @@ struct Source {
   std::optional<Nanos> refresh;
   // Throws an Error on failure. A read that can block must return as soon as a stop is requested.
   std::function<std::vector<Reading>(const std::stop_token&)> read;
+  // If set, it describes what the reads so far have lacked.
+  std::function<std::vector<std::string>()> warnings;
 };
 
 }  // namespace crosstalk::counters

@@ -22,6 +22,21 @@ std::size_t append_to_body(const char* data, std::size_t /*one*/, std::size_t si
   return size;
 }
 
+std::string_view remedy_for(CURLcode code) {
+  switch (code) {
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+      return "set ca_file to its authority's certificate, and use the name that its certificate "
+             "has";
+    case CURLE_SSL_CERTPROBLEM:
+      return "check cert_file and key_file";
+    case CURLE_OPERATION_TIMEDOUT:
+      return "try it with curl from this host, and raise `timeout` if it is only slow";
+    default:
+      return "try it with curl from this host; if it needs a client certificate, set cert_file";
+  }
+}
+
 // It keeps its connection open between requests.
 class HttpClient : NonMovable {
  public:
@@ -39,22 +54,36 @@ class HttpClient : NonMovable {
     set(CURLOPT_QUICK_EXIT, 1L);  // Never wait for a name server when giving up.
     set(CURLOPT_TIMEOUT_MS, long{plan.timeout / 1ms});
     set(CURLOPT_WRITEFUNCTION, append_to_body);
+    const SwitchAccess& access = plan.access;
+    for (const auto& [option, text] : {std::pair{CURLOPT_CAINFO, &access.ca_file},
+                                       {CURLOPT_SSLCERT, &access.cert_file},
+                                       {CURLOPT_SSLKEY, &access.key_file},
+                                       {CURLOPT_XOAUTH2_BEARER, &access.token.reveal()}}) {
+      if (!text->empty()) {
+        set(option, text->c_str());
+      }
+    }
+    if (!access.token.reveal().empty()) {
+      set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    }
   }
 
   std::string fetch(const std::stop_token& stop) const {
     std::string body;
     set(CURLOPT_WRITEDATA, &body);
     if (const CURLcode code = perform(stop); code != CURLE_OK) {
-      fail("{}: {}; try it with curl from this host", url_,
+      fail("{}: {}; {}", url_,
            code == CURLE_WRITE_ERROR
                ? "its response is larger than " + format_size(kMaxResponseBytes)
-               : curl_easy_strerror(code));
+               : curl_easy_strerror(code),
+           remedy_for(code));
     }
     long status = 0;
     curl_easy_getinfo(handle_.get(), CURLINFO_RESPONSE_CODE, &status);
     if (status != kHttpOk) {
-      fail("{} responds with HTTP status {}; check the path, and any login in ~/.netrc", url_,
-           status);
+      fail("{} responds with HTTP status {}; {}", url_, status,
+           status / 100 == 3 ? "redirects are not followed, so give the final URL"
+                             : "check the path, and any token_file or login in ~/.netrc");
     }
     return body;
   }
@@ -88,9 +117,12 @@ class HttpClient : NonMovable {
 }  // namespace
 
 Source switch_source(const SwitchPlan& plan) {
+  const auto reader = std::make_shared<ExpositionReader>(plan);
   return {"the switch " + plan.name, plan.refresh,
-          [reader = ExpositionReader(plan), client = std::make_shared<HttpClient>(plan)](
-              const std::stop_token& stop) mutable { return reader.read(client->fetch(stop)); }};
+          [reader, client = std::make_shared<HttpClient>(plan)](const std::stop_token& stop) {
+            return reader->read(client->fetch(stop));
+          },
+          [reader] { return reader->warnings(); }};
 }
 
 }  // namespace crosstalk::counters

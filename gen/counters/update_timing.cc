@@ -42,10 +42,13 @@ void UpdateTiming::begin_phase() {
 }
 
 void UpdateTiming::add(const CounterId& id, std::span<const ValueRun> runs,
-                       std::span<const Nanos> times) {
+                       std::span<const Nanos> times, bool interval_is_stated) {
   has_byte_counters_ |= is_bytes(id.counter_kind);
   for (std::size_t index = 1; index < runs.size(); ++index) {
     change_times_.insert(times[runs[index].first]);
+  }
+  if (interval_is_stated) {
+    return;
   }
   const auto own = interval_of(runs, times);
   narrow_to(shortest_interval_, own);

@@ -31,7 +31,9 @@ class UpdateTiming {
  public:
   // Discards the times of changes, but keeps the intervals.
   void begin_phase();
-  void add(const CounterId& id, std::span<const ValueRun> runs, std::span<const Nanos> times);
+  // A counter whose interval is stated shows only that the device is alive.
+  void add(const CounterId& id, std::span<const ValueRun> runs, std::span<const Nanos> times,
+           bool interval_is_stated);
 
   // The interval of the slowest group of byte counters; or, if no byte counter changed, of the
   // fastest counter. Unset if there were too few changes to tell.

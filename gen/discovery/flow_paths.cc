@@ -10,6 +10,7 @@
 #include "core/model/collective_traffic.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
+#include "gen/discovery/driver_checks.h"
 
 namespace crosstalk::discovery {
 namespace {
@@ -236,7 +237,11 @@ std::vector<RoceFlow> flows_in_round(const Plan& plan, const SteeringLabels& lab
     for (const auto& [nic_and_leaf, connections] : to_steer) {
       add_steered_flows(plan, labels, nic_and_leaf.first, connections, flows);
     }
-    if (plan.topology.traced && flows.size() > first) {
+    if (rank_with_limit(workload, DriverLimit::ignores_flow_label) != nullptr) {
+      for (RoceFlow& flow : std::span{flows}.subspan(first)) {
+        flow.label = 0;
+      }
+    } else if (plan.topology.traced && flows.size() > first) {
       trace_flows(plan, std::span{flows}.subspan(first), tracer);
     }
   }

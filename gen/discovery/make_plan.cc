@@ -15,6 +15,7 @@
 #include "core/util/error.h"
 #include "core/util/random.h"
 #include "core/util/text.h"
+#include "gen/discovery/driver_checks.h"
 #include "gen/discovery/reachability.h"
 
 namespace crosstalk::discovery {
@@ -253,8 +254,9 @@ void raise_channels(PlanResult& result) {
   for (const std::uint32_t index : all_workloads(plan)) {
     const WorkloadPlan& workload = plan.workloads[index];
     if (const CollectiveSpec* spec = workload.collective()) {
-      const protocol::SetChannels update{index, scenario::channels_for_links(workload)};
-      if (update.channels != spec->channels) {
+      const protocol::SetChannels update{index, scenario::channels_for_links(workload),
+                                         scenario::queue_pairs_for_links(workload)};
+      if (update.channels != spec->channels || update.queue_pairs != spec->verbs.queue_pairs) {
         update.apply_to(plan);
         result.agent_updates.emplace_back(update);
       }
@@ -310,6 +312,9 @@ PlanResult make_plan(const Plan& requested, const Testbed& testbed) {
     }
     raise_channels(result);
     size_shuffles(result);
+    if (!testbed.is_assumed) {
+      std::ranges::move(check_drivers(plan), std::back_inserter(result.warnings));
+    }
   }
   for (WorkloadPlan& workload : plan.workloads) {
     require_one_network(plan, workload);
@@ -317,6 +322,7 @@ PlanResult make_plan(const Plan& requested, const Testbed& testbed) {
   }
   if (testbed.spines) {
     plan.topology = testbed.spines->topology;
+    note_untraceable_flows(plan);
   }
   return result;
 }

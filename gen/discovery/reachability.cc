@@ -73,6 +73,13 @@ void require_one_network(const Plan& plan, const WorkloadPlan& workload) {
           "address_family in [host.all]. The DPDK engine supports only IPv4",
           workload.name, rank_name(plan, first), expected, rank_name(plan, rank), network);
     }
+    if (plan.loads && rank.port && first.port && rank.port->partition != first.port->partition) {
+      fail(
+          "{}: {} is in the InfiniBand partition {:#x} and {} in {:#x}; choose a partition that "
+          "they share with pkey_index in [host.NAME]",
+          workload.name, rank_name(plan, first), first.port->partition, rank_name(plan, rank),
+          rank.port->partition);
+    }
   }
 }
 

@@ -34,6 +34,10 @@ std::optional<Dcb> parse_dcb(NetlinkPayload attributes) {
     }
   }
   for (int priority = 0; priority < kPriorityCount; ++priority) {
+    // Without PFC, mlx5 reports link pause as priority 0.
+    if (!dcb.qos.is_lossless(priority)) {
+      continue;
+    }
     dcb.pauses.push_back({fmt::format("dcb:requests{}", priority), pfc->requests[priority]});
     dcb.pauses.push_back({fmt::format("dcb:indications{}", priority), pfc->indications[priority]});
   }

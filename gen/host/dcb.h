@@ -12,7 +12,8 @@ namespace crosstalk::host {
 
 struct Dcb {
   Qos qos;
-  // Empty while all counts are zero, because a driver that does not count also reports zeros.
+  // Only priorities with PFC are listed. It is empty while all counts are zero, because a driver
+  // that does not count also reports zeros.
   std::vector<NamedCount> pauses;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/model/nic_drivers.h"
 #include "core/net/handshake.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
@@ -18,6 +19,7 @@ constexpr std::uint32_t kEthernetMtu = 1500;
 constexpr std::uint32_t kMaxMtu = 9600;
 constexpr Bytes kHugePage = 2 * kMiB;
 constexpr std::string_view kMellanox = "0x15b3";
+constexpr std::string_view kIntel = "0x8086";
 
 bool is_userspace_driver(const std::string& driver) {
   return driver == "vfio-pci" || driver == "uio_pci_generic" || driver == "igb_uio";
@@ -41,14 +43,14 @@ std::string kernel_use_of(const HostDevices& devices, const std::string& pci_add
   for (const Interface* interface : interfaces) {
     if (!interface->addresses.empty()) {
       return fmt::format("{} has the address {}", interface->name,
-                         interface->addresses.front().text());
+                         interface->addresses.front().address.text());
     }
     if (interface->enslaved) {
       return interface->name + " is part of a bond or bridge";
     }
   }
   for (const RdmaDevice& rdma : devices.rdma_devices) {
-    if (rdma.pci_address == pci_address ||
+    if ((rdma.hardware && rdma.hardware->pci_address == pci_address) ||
         std::ranges::count(interfaces, rdma.parent, &Interface::name) > 0) {
       return "it carries the RDMA device " + rdma.name;
     }
@@ -107,7 +109,7 @@ void check_borrowed_ports(const HostDevices& devices) {
 void borrow_address(const HostDevices& devices, const DpdkPortOption& option,
                     const Hardware& device, DpdkPlacement& placement) {
   for (const Interface* interface : interfaces_on(devices, device.pci_address)) {
-    for (const IpAddress& address : interface->addresses) {
+    for (const auto& [address, prefix_length] : interface->addresses) {
       if (address.is_ipv4() && option.address.value_or(address.ipv4()) == address.ipv4() &&
           option.vlan.value_or(interface->vlan) == interface->vlan) {
         check_borrowed_ports(devices);
@@ -155,9 +157,30 @@ void place_beside_kernel(const HostDevices& devices, const DpdkPortOption& optio
   identity.mtu = std::min(identity.mtu, option.mtu.value_or(kMaxMtu));
 }
 
+// The physical functions of Intel's 800 series, by their ranges of PCI device IDs.
+bool needs_ice_package(const Hardware& device) {
+  constexpr auto kRanges =
+      std::to_array<std::pair<std::string_view, std::string_view>>({{"0x124c", "0x124f"},
+                                                                    {"0x12d1", "0x12de"},
+                                                                    {"0x151d", "0x151d"},
+                                                                    {"0x1591", "0x159b"},
+                                                                    {"0x188a", "0x189a"},
+                                                                    {"0x579c", "0x579f"}});
+  return device.vendor == kIntel && std::ranges::any_of(kRanges, [&](const auto& range) {
+           return device.pci_device >= range.first && device.pci_device <= range.second;
+         });
+}
+
 void place_pci(const HostDevices& devices, const DpdkPortOption& option, const Hardware& device,
                DpdkPlacement& placement) {
   check_driver(devices, device);
+  if (needs_ice_package(device) && !devices.has_ice_package &&
+      std::ranges::count(split(option.arguments, ','), "safe-mode-support=1") == 0) {
+    throw Error(Problem{
+        fmt::format("DPDK cannot open {} without Intel's DDP package", device.pci_address),
+        "install /lib/firmware/intel/ice/ddp/ice.pkg, which Debian has in firmware-misc-nonfree, "
+        "or give --dpdk-port a virtual function"});
+  }
   add_hardware(placement.port, device);
   placement.port.cable = device.cable;
   if (can_share(device)) {
@@ -193,7 +216,9 @@ void place_packet_socket(const HostDevices& devices, const DpdkPortOption& optio
 
 }  // namespace
 
-bool can_share(const Hardware& hardware) { return hardware.driver == "mlx5_core"; }
+bool can_share(const Hardware& hardware) {
+  return nic_driver_named(hardware.driver).dpdk_shares_port;
+}
 
 DpdkPlacement place_dpdk(const HostDevices& devices, const DpdkPortOption& option,
                          const std::optional<Hardware>& device) {
@@ -204,7 +229,9 @@ DpdkPlacement place_dpdk(const HostDevices& devices, const DpdkPortOption& optio
                                                 .prefix_length = option.prefix_length,
                                                 .gateway = option.gateway,
                                                 .mtu = option.mtu.value_or(kEthernetMtu),
-                                                .vlan = option.vlan.value_or(0)}}};
+                                                .vlan = option.vlan.value_or(0)},
+                                   .allows_tso = option.tso,
+                                   .allows_lro = option.lro}};
   if (option.attachment == Attachment::packet_socket) {
     place_packet_socket(devices, option, placement);
   } else if (option.attachment == Attachment::pci) {
@@ -225,6 +252,7 @@ DpdkPlacement place_dpdk(const HostDevices& devices, const DpdkPortOption& optio
           devices.interface(option.cable.empty() ? port.cable : option.cable)) {
     port.cable = port_of(*kernel_interface).cable;
     port.qos = kernel_interface->qos;
+    port.bond_members = kernel_interface->bond_members;
   }
   port.cable = port.cable.empty() ? port.name : port.cable;
   port.address = IpAddress::from_ipv4(identity.address).text();

@@ -76,6 +76,13 @@ std::string read_firmware(const std::string& interface) {
   return {driver.fw_version, ::strnlen(driver.fw_version, sizeof driver.fw_version)};
 }
 
+std::optional<bool> read_link_pause(const std::string& interface) {
+  ethtool_pauseparam pause{.cmd = ETHTOOL_GPAUSEPARAM};
+  return ethtool_ioctl(open_socket(), interface, &pause)
+             ? std::optional(pause.rx_pause != 0 || pause.tx_pause != 0)
+             : std::nullopt;
+}
+
 std::vector<NamedCount> read_fec_counts(const std::string& interface) {
   static const auto family = ethtool_family();
   if (!family) {

@@ -28,6 +28,9 @@ class DriverStatistics {
 // Empty if the driver does not report it.
 std::string read_firmware(const std::string& interface);
 
+// Whether IEEE 802.3x pause is on in either direction. Unset if the driver does not report it.
+std::optional<bool> read_link_pause(const std::string& interface);
+
 // The corrected and uncorrectable blocks, if the driver counts them.
 std::vector<NamedCount> read_fec_counts(const std::string& interface);
 // `attributes` are those of a reply to ETHTOOL_MSG_FEC_GET.

@@ -20,8 +20,11 @@ struct RdmaPort {
 // Any RDMA device that the kernel has, even one that is iWARP or has no verbs provider.
 struct RdmaDevice {
   std::string name;
-  std::string pci_address;
   std::string parent;  // The interface that a software device runs on.
+  std::optional<Hardware> hardware;
+  bool iwarp = false;
+  std::string device_file;  // Such as "/dev/infiniband/uverbs0". Empty without ib_uverbs.
+  bool can_open_file = false;
 };
 
 // The pool of hugepages of one size on one NUMA node. `total` and `free` count pages.
@@ -41,6 +44,8 @@ struct HostDevices {
   std::vector<HugePages> hugepages;
   PortRange ephemeral_ports{32768, 60999};
   std::vector<PortRange> reserved_ports;
+  std::optional<std::uint32_t> rdma_core;  // Its major version.
+  bool has_ice_package = false;            // The DDP package that DPDK's ice driver loads.
 
   const Interface* interface(std::string_view name) const;
   // `name` is an interface or an RDMA device. Returns false if there is no such port.
@@ -48,5 +53,9 @@ struct HostDevices {
 };
 
 HostDevices list_host_devices();
+// Completes what system calls and libibverbs have told with the files under `root`, which is "/" on
+// a real host.
+HostDevices describe_host(const std::filesystem::path& root, std::vector<Interface> interfaces,
+                          std::vector<rdma::PortDetails> rdma_ports);
 
 }  // namespace crosstalk::host

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
 
 #include "core/util/error.h"
 #include "core/util/text.h"
@@ -29,18 +31,57 @@ std::optional<Bytes> lockable_memory() {
   return limit.rlim_cur;
 }
 
+// Every RDMA device, usable or not, but for the management port's.
+std::vector<std::string> default_nics(const HostDevices& devices, const PortRequest& request) {
+  std::set<std::string> names;
+  for (const RdmaDevice& device : devices.rdma_devices) {
+    names.insert(device.name);
+  }
+  for (const RdmaPort& port : devices.rdma_ports) {
+    names.insert(port.details.device);
+    if (request.settings.rdma_filter.empty() &&
+        std::ranges::any_of(port.details.gids, [&](const rdma::Gid& gid) {
+          return is_management_port(devices, request.control_address, gid.interface);
+        })) {
+      names.erase(port.details.device);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+// Linux answers ARP for any of its addresses on every interface, unless it is told not to. Peers
+// may then send to the wrong port, which is known as ARP flux.
+std::vector<std::string> others_that_answer_arp(const HostDevices& devices, const Interface& own,
+                                                const IpAddress& address) {
+  std::vector<std::string> names;
+  for (const Interface& other : devices.interfaces) {
+    const auto shares_subnet = [&](const InterfaceAddress& each) {
+      return each.subnet_contains(address);
+    };
+    if (&other != &own && other.up && other.answers_any_arp && other.vrf == own.vrf &&
+        !other.infiniband && other.name != "lo" && address.is_ipv4() &&
+        std::ranges::any_of(other.addresses, shares_subnet)) {
+      names.push_back(other.name);
+    }
+  }
+  return names;
+}
+
+void add_addresses(const HostDevices& devices, PortInfo& port) {
+  const Port chosen = port.rdma && !port.rdma->infiniband ? *port.rdma : port.tcp.value_or(Port{});
+  if (const Interface* interface = devices.interface(chosen.name)) {
+    port.addresses = interface->addresses;
+    port.also_answer_arp = others_that_answer_arp(
+        devices, *interface, IpAddress::parse(chosen.address).value_or(IpAddress{}));
+  }
+}
+
 }  // namespace
 
 std::vector<PortInfo> collect_port_info(const HostDevices& devices, PortRequest request,
                                         std::vector<std::string> nics, Dscp roce_dscp) {
   nics = nics.empty() ? request.allowed_nics : nics;
-  if (nics.empty()) {
-    for (const RdmaPort& port : devices.rdma_ports) {
-      nics.push_back(port.details.device);
-    }
-    std::ranges::sort(nics);
-    nics.erase(std::ranges::unique(nics).begin(), nics.end());
-  }
+  nics = nics.empty() ? default_nics(devices, request) : nics;
   // An empty name selects the control interface.
   nics.resize(std::max<std::size_t>(nics.size(), 1));
 
@@ -63,6 +104,7 @@ std::vector<PortInfo> collect_port_info(const HostDevices& devices, PortRequest 
         (*side)->link_rate = request.settings.link_rate;
       }
     }
+    add_addresses(devices, port);
     if (!port.rdma && !port.tcp && devices.link_is_down(nic)) {
       port.why_no_rdma = port.why_no_tcp =
           Problem{"its link is down", "bring it up, and check its cable"};
@@ -81,6 +123,9 @@ HostInfo collect_host_info(const PortRequest& request, const std::vector<std::st
                            Dscp roce_dscp) {
   const HostDevices devices = list_host_devices();
   HostInfo host_info{collect_port_info(devices, request, nics, roce_dscp), lockable_memory()};
+  std::error_code ignored;
+  host_info.network_id = read_first_line("/proc/sys/kernel/random/boot_id").value_or("") +
+                         std::filesystem::read_symlink("/proc/self/ns/net", ignored).string();
   for (const HugePages& pool : devices.hugepages) {
     host_info.hugepages += pool.total * pool.page_bytes;
   }

@@ -8,7 +8,7 @@
 namespace crosstalk::host {
 
 // Reports whether each port in `nics` can carry RDMA and TCP, and if not, why. If `nics` is empty,
-// it reports the agent's --nic ports, or else every RDMA device.
+// it reports the agent's --nic ports, or else every RDMA device but the management port's.
 std::vector<PortInfo> collect_port_info(const HostDevices& devices, PortRequest request,
                                         std::vector<std::string> nics, Dscp roce_dscp);
 

@@ -8,9 +8,11 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
+#include <bit>
 #include <filesystem>
 #include <map>
 
+#include "core/model/pcie.h"
 #include "core/net/netlink.h"
 #include "core/util/error.h"
 #include "core/util/file_descriptor.h"
@@ -24,71 +26,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-double read_number(const fs::path& path) {
-  return std::strtod(read_first_line(path).value_or("-1").c_str(), nullptr);
-}
-
-std::uint32_t read_lanes(const fs::path& path) {
-  constexpr double kMaxLanes = 32;  // A virtual function may report 0, 63 or 255.
-  const double lanes = read_number(path);
-  return lanes > 0 && lanes <= kMaxLanes ? static_cast<std::uint32_t>(lanes) : 0;
-}
-
-// The rate after line coding. The overhead of PCIe's packet headers is not subtracted.
-std::optional<BitRate> pcie_rate_of(const fs::path& device, std::uint32_t lanes) {
-  const double gigatransfers = read_number(device / "current_link_speed");
-  if (gigatransfers <= 0 || lanes == 0) {
-    return std::nullopt;
-  }
-  return BitRate{gigatransfers * 1e9 * lanes * (gigatransfers < 8 ? 0.8 : 128.0 / 130)};
-}
-
-// Returns the device's network interface, or an empty name unless it has exactly one.
-std::string interface_of(const fs::path& device) {
-  std::error_code error;
-  const std::vector<fs::path> interfaces{fs::directory_iterator(device / "net", error), {}};
-  return interfaces.size() == 1 ? interfaces.front().filename() : "";
-}
-
-std::vector<fs::path> lower_interfaces(const fs::path& interface) {
-  std::vector<fs::path> lower;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(interface, error)) {
-    if (entry.path().filename().string().starts_with("lower_")) {
-      lower.push_back(entry.path());
-    }
-  }
-  return lower;
-}
-
-std::optional<Hardware> underlying_hardware(fs::path interface) {
-  bool bonded = false;
-  std::optional<Hardware> hardware = read_hardware(interface / "device");
-  for (auto lower = lower_interfaces(interface); !hardware && !lower.empty();
-       lower = lower_interfaces(interface)) {
-    bonded = bonded || lower.size() > 1;
-    interface = lower.front();
-    hardware = read_hardware(interface / "device");
-  }
-  if (hardware && bonded) {
-    hardware->pcie_rate.reset();  // One member's PCIe rate does not limit the bond.
-  }
-  return hardware;
-}
-
 // Returns whether the ioctl succeeded.
 bool interface_ioctl(unsigned long command, void* request) {
   const FileDescriptor socket{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
   return ::ioctl(socket.get(), command, request) == 0;
 }
 
-std::uint16_t vlan_of(const fs::path& interface) {
+std::uint16_t vlan_of(const std::string& interface) {
   vlan_ioctl_args request{.cmd = GET_VLAN_VID_CMD};
-  interface.filename().string().copy(request.device1, sizeof request.device1 - 1);
-  const bool is_vlan = read_first_line(interface / "uevent") == "DEVTYPE=vlan";
-  return is_vlan && interface_ioctl(SIOCGIFVLAN, &request)
-             ? static_cast<std::uint16_t>(request.u.VID)
-             : 0;
+  interface.copy(request.device1, sizeof request.device1 - 1);
+  return interface_ioctl(SIOCGIFVLAN, &request) ? static_cast<std::uint16_t>(request.u.VID) : 0;
 }
 
 std::uint32_t mtu_of(const std::string& name) {
@@ -97,91 +44,126 @@ std::uint32_t mtu_of(const std::string& name) {
   return interface_ioctl(SIOCGIFMTU, &request) ? request.ifr_mtu : 0;
 }
 
-// Returns a kind such as "vrf" or "bond". It uses netlink, because not every kernel's sysfs
-// identifies a VRF.
-std::string kind_of(const std::string& interface) {
-  const NetlinkRequest request(RTM_GETLINK, ifinfomsg{});
-  mnl_attr_put_strz(request.message(), IFLA_IFNAME, interface.c_str());
-  const std::vector<std::byte> reply = request.ask(NETLINK_ROUTE, sizeof(ifinfomsg));
-  const NetlinkPayload kind = attribute_in(attribute_in(reply, IFLA_LINKINFO), IFLA_INFO_KIND);
-  return kind.empty() ? "" : reinterpret_cast<const char*>(kind.data());
+// Returns the attributes of an interface, by its index.
+std::vector<std::byte> link_attributes(unsigned index) {
+  return NetlinkRequest(RTM_GETLINK, ifinfomsg{.ifi_index = static_cast<int>(index)})
+      .ask(NETLINK_ROUTE, sizeof(ifinfomsg));
 }
 
-// Empty unless the interface's master is a VRF.
-std::string vrf_of(const fs::path& interface) {
-  std::error_code error;
-  const std::string master = fs::read_symlink(interface / "master", error).filename();
-  return !master.empty() && kind_of(master) == "vrf" ? master : "";
+std::string text_in(NetlinkPayload attribute) {
+  return attribute.empty() ? "" : reinterpret_cast<const char*>(attribute.data());
 }
 
-// A VRF is also a master device, but its ports remain usable on their own.
-bool is_enslaved(const fs::path& interface) {
-  return read_first_line(interface / "master/uevent") && vrf_of(interface).empty();
+// Returns a kind such as "vrf" or "vlan". Not every kernel's sysfs identifies a VRF.
+std::string kind_in(NetlinkPayload link) {
+  return text_in(attribute_in(attribute_in(link, IFLA_LINKINFO), IFLA_INFO_KIND));
 }
 
-std::string cable_of(const Interface& interface, const fs::path& path) {
-  if (interface.hardware && !interface.hardware->cable.empty()) {
-    return interface.hardware->cable;
-  }
-  const auto lower = lower_interfaces(path);
-  std::error_code error;
-  return lower.size() == 1 ? fs::read_symlink(lower.front(), error).filename().string()
-                           : interface.name;
-}
-
-Interface describe(const std::string& name, unsigned flags) {
-  constexpr double kInfiniBandType = 32;
-  const fs::path path = fs::path("/sys/class/net") / name;
+Interface query_interface(const std::string& name, unsigned flags) {
+  const std::vector<std::byte> link = link_attributes(::if_nametoindex(name.c_str()));
   Interface interface{.name = name,
                       .up = (flags & IFF_UP) != 0 && (flags & IFF_RUNNING) != 0,
-                      .vlan = vlan_of(path),
-                      .infiniband = read_number(path / "type") == kInfiniBandType,
+                      .vlan = kind_in(link) == "vlan" ? vlan_of(name) : std::uint16_t{0},
                       .mtu = mtu_of(name),
-                      .hardware = underlying_hardware(path),
-                      .enslaved = is_enslaved(path),
-                      .vrf = vrf_of(path)};
-  // A veth or tap interface reports a meaningless speed.
-  if (const double megabits = read_number(path / "speed"); interface.hardware && megabits > 0) {
-    interface.link_rate = BitRate{megabits * 1e6};
+                      .firmware = read_firmware(name),
+                      .link_pause = read_link_pause(name)};
+  if (const auto master = value_in<std::uint32_t>(attribute_in(link, IFLA_MASTER))) {
+    // A VRF is also a master device, but its ports remain usable on their own.
+    const std::vector<std::byte> master_link = link_attributes(*master);
+    interface.enslaved = kind_in(master_link) != "vrf";
+    interface.vrf = interface.enslaved ? "" : text_in(attribute_in(master_link, IFLA_IFNAME));
   }
-  interface.cable = cable_of(interface, path);
-  interface.firmware = read_firmware(interface.cable);
-  if (const auto dcb = read_dcb(interface.cable)) {
+  if (const auto dcb = read_dcb(name)) {
     interface.qos = dcb->qos;
   }
   return interface;
 }
 
-}  // namespace
-
-std::optional<Hardware> read_hardware(const std::string& path) {
-  std::error_code error;
-  const fs::path device = fs::canonical(path, error);
-  if (error) {
-    return std::nullopt;
+int prefix_length_of(const sockaddr* netmask) {
+  const IpAddress mask = IpAddress::from_socket(netmask).value_or(IpAddress{});
+  int length = 0;
+  for (const std::uint8_t byte : std::span{mask.bytes}.last(mask.is_ipv4() ? 4 : 16)) {
+    length += std::popcount(byte);
   }
-  Hardware hardware{.driver = fs::read_symlink(device / "driver", error).filename()};
-  for (fs::path ancestor = device; ancestor.has_relative_path();
-       ancestor = ancestor.parent_path()) {
-    if (hardware.pci_address.empty() &&
-        fs::read_symlink(ancestor / "subsystem", error).filename() == "pci") {
-      hardware.pci_address = ancestor.filename();
-      hardware.vendor = read_first_line(ancestor / "vendor").value_or("");
-      hardware.max_virtual_functions =
-          static_cast<std::uint32_t>(std::max(read_number(ancestor / "sriov_totalvfs"), 0.0));
-      if (const double node = read_number(ancestor / "numa_node"); node >= 0) {
-        hardware.numa_node = static_cast<std::uint32_t>(node);
-      }
+  return length;
+}
+
+std::vector<std::string> lower_interfaces(const fs::path& interface) {
+  constexpr std::string_view kPrefix = "lower_";
+  std::vector<std::string> lower;
+  for (const fs::path& entry : entries_of(interface)) {
+    if (const std::string name = entry.filename(); name.starts_with(kPrefix)) {
+      lower.push_back(name.substr(kPrefix.size()));
     }
   }
-  hardware.pcie_lanes = read_lanes(device / "current_link_width");
-  hardware.pcie_max_lanes = read_lanes(device / "max_link_width");
-  hardware.pcie_rate = pcie_rate_of(device, hardware.pcie_lanes);
-  hardware.cable = interface_of(device / "physfn");
+  return lower;
+}
+
+// A bond that spans cards is limited by no one card's PCIe links.
+std::optional<Hardware> underlying_hardware(const fs::path& net, const std::string& name) {
+  std::optional<Hardware> hardware = read_hardware(net / name / "device");
+  for (const std::string& lower :
+       hardware ? std::vector<std::string>{} : lower_interfaces(net / name)) {
+    const std::optional<Hardware> other = underlying_hardware(net, lower);
+    if (!hardware) {
+      hardware = other;
+    } else if (other && pcie_slot_of(other->pci_address) != pcie_slot_of(hardware->pci_address)) {
+      hardware->pcie_rate.reset();
+      hardware->pcie_uplinks.clear();
+    }
+  }
   return hardware;
 }
 
-std::vector<Interface> list_interfaces() {
+void find_cable(const fs::path& net, Interface& interface) {
+  interface.cable = interface.name;
+  std::vector<std::string> lower = lower_interfaces(net / interface.cable);
+  for (; lower.size() == 1; lower = lower_interfaces(net / interface.cable)) {
+    interface.cable = lower.front();
+  }
+  if (std::error_code error; fs::exists(net / interface.cable / "bonding", error)) {
+    interface.bond_members = lower;
+  } else if (interface.hardware && !interface.hardware->cable.empty()) {
+    interface.cable = interface.hardware->cable;
+  }
+}
+
+// The kernel uses the larger of an interface's own value and the one for all interfaces.
+bool answers_any_arp(const fs::path& root, const std::string& name) {
+  const auto is_zero = [&](const char* setting) {
+    const fs::path settings = root / "proc/sys/net/ipv4/conf";
+    return std::max(read_number(settings / "all" / setting),
+                    read_number(settings / name / setting)) == 0;
+  };
+  return is_zero("arp_ignore") && is_zero("arp_filter");
+}
+
+// With Socket Direct, one physical port has an interface in each of two slots.
+void join_socket_direct_ports(const fs::path& net, std::vector<Interface>& interfaces) {
+  std::map<std::string, const Interface*> first_by_port;
+  for (const Interface& interface : interfaces) {
+    if (std::error_code error; interface.hardware && !interface.hardware->card_port.empty() &&
+                               fs::exists(net / interface.name / "device", error)) {
+      first_by_port.try_emplace(interface.hardware->card_port, &interface);
+    }
+  }
+  for (Interface& interface : interfaces) {
+    const Hardware own = interface.hardware.value_or(Hardware{});
+    if (const auto first = first_by_port.find(own.card_port);
+        first != first_by_port.end() && interface.bond_members.empty() &&
+        first->second->hardware.value_or(Hardware{}).pci_address != own.pci_address) {
+      interface.cable = first->second->name;
+    }
+  }
+}
+
+}  // namespace
+
+bool Interface::has_address(const IpAddress& address) const {
+  return std::ranges::count(addresses, address, &InterfaceAddress::address) > 0;
+}
+
+std::vector<Interface> query_interfaces() {
   ifaddrs* first = nullptr;
   if (::getifaddrs(&first) != 0) {
     fail("cannot list the network interfaces: {}", errno_text());
@@ -191,11 +173,11 @@ std::vector<Interface> list_interfaces() {
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     const std::string name(split(entry->ifa_name, ':').front());  // "eth0:1" is a label.
     if (!by_name.contains(name)) {
-      by_name[name] = describe(name, entry->ifa_flags);
+      by_name[name] = query_interface(name, entry->ifa_flags);
     }
     if (const auto address = IpAddress::from_socket(entry->ifa_addr);
         address && !address->is_link_local()) {
-      by_name[name].addresses.push_back(*address);
+      by_name[name].addresses.push_back({*address, prefix_length_of(entry->ifa_netmask)});
     }
   }
   std::vector<Interface> interfaces;
@@ -204,6 +186,31 @@ std::vector<Interface> list_interfaces() {
     interfaces.push_back(std::move(interface));
   }
   return interfaces;
+}
+
+void add_sysfs_details(const fs::path& root, std::vector<Interface>& interfaces) {
+  constexpr double kInfiniBandType = 32;
+  const fs::path net = root / "sys/class/net";
+  for (Interface& interface : interfaces) {
+    interface.infiniband = read_number(net / interface.name / "type") == kInfiniBandType;
+    interface.hardware = underlying_hardware(net, interface.name);
+    // A veth or tap interface reports a meaningless speed.
+    if (const double megabits = read_number(net / interface.name / "speed");
+        interface.hardware && megabits > 0) {
+      interface.link_rate = BitRate{megabits * 1e6};
+    }
+    interface.answers_any_arp = answers_any_arp(root, interface.name);
+    find_cable(net, interface);
+    const auto port = std::ranges::find(
+        interfaces, interface.bond_members.empty() ? interface.cable : interface.bond_members[0],
+        &Interface::name);
+    if (port != interfaces.end()) {
+      interface.firmware = port->firmware;
+      interface.qos = port->qos;
+      interface.link_pause = port->link_pause;
+    }
+  }
+  join_socket_direct_ports(net, interfaces);
 }
 
 }  // namespace crosstalk::host

@@ -5,26 +5,12 @@
 #include <vector>
 
 #include "core/plan/plan.h"
+#include "gen/host/hardware.h"
 
-// Lists this host's network interfaces and the hardware under them, from sysfs and netlink.
+// Lists this host's network interfaces and the hardware under them. What the kernel tells through
+// system calls is read apart from sysfs, so that tests can supply both.
 
 namespace crosstalk::host {
-
-// A device's description in sysfs.
-struct Hardware {
-  std::string driver;
-  std::string pci_address;
-  // The device's own link. Bridges are ignored, since those of a virtual machine report false
-  // speeds.
-  std::optional<BitRate> pcie_rate;
-  std::optional<std::uint32_t> numa_node;
-  std::string vendor;  // A PCI vendor ID, such as "0x15b3".
-  std::uint32_t max_virtual_functions = 0;
-  std::uint32_t pcie_lanes = 0;
-  std::uint32_t pcie_max_lanes = 0;
-  // For a virtual function, its physical function's interface, if this host can see it.
-  std::string cable;
-};
 
 struct Interface {
   std::string name;
@@ -32,20 +18,28 @@ struct Interface {
   std::uint16_t vlan = 0;  // The VLAN ID, or zero.
   bool infiniband = false;
   std::uint32_t mtu = 0;
-  std::vector<IpAddress> addresses;  // Link-local addresses are left out.
+  std::vector<InterfaceAddress> addresses;  // Link-local addresses are left out.
   std::optional<BitRate> link_rate;
   // The device under any VLAN or bond. Unset for a veth, tap or loopback interface.
   std::optional<Hardware> hardware;
   bool enslaved = false;  // It belongs to a bond or bridge.
-  std::string cable;      // The physical interface under any VLAN or virtual function.
+  // The physical interface or the bond under any VLAN, macvlan or virtual function.
+  std::string cable;
   std::string firmware;
   std::optional<Qos> qos;
-  std::string vrf;  // Empty for the default VRF.
+  std::string vrf;                        // Empty for the default VRF.
+  std::vector<std::string> bond_members;  // Set if `cable` is a bond.
+  std::optional<bool> link_pause;
+  bool answers_any_arp = false;  // It answers ARP for the addresses of other interfaces too.
+
+  bool has_address(const IpAddress& address) const;
 };
 
-std::vector<Interface> list_interfaces();
+// Returns each interface with what system calls tell about it, and nothing from sysfs.
+std::vector<Interface> query_interfaces();
 
-// `path` is a device's folder in sysfs, or a link to it.
-std::optional<Hardware> read_hardware(const std::string& path);
+// Adds what `root`/sys and `root`/proc tell. An interface gets the firmware, QoS and pause setting
+// of the port beneath it.
+void add_sysfs_details(const std::filesystem::path& root, std::vector<Interface>& interfaces);
 
 }  // namespace crosstalk::host

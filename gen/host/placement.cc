@@ -5,6 +5,7 @@
 
 #include "core/util/error.h"
 #include "core/util/text.h"
+#include "gen/host/rdma_problems.h"
 
 namespace crosstalk::host {
 namespace {
@@ -28,13 +29,42 @@ const Interface* interface_on(const HostDevices& devices, const RdmaPort& rdma_p
   return found == devices.interfaces.end() ? nullptr : &*found;
 }
 
-Port port_of(const HostDevices& devices, const RdmaPort& rdma_port, const rdma::Gid& gid) {
+// Two limited members of a partition cannot talk to each other, so a full membership is preferred.
+void choose_partition(std::span<const std::uint16_t> keys, const HostSettings& settings,
+                      Port& port) {
+  constexpr std::uint16_t kFullMember = 0x8000;
+  const auto full = std::ranges::find_if(keys, [](std::uint16_t key) { return key > kFullMember; });
+  port.pkey_index = settings.pkey_index.value_or(full == keys.end() ? 0 : full - keys.begin());
+  port.partition = port.pkey_index < keys.size() ? keys[port.pkey_index] & (kFullMember - 1) : 0;
+}
+
+// An InfiniBand port may have no interface. With Socket Direct, two devices are one physical port.
+std::string infiniband_cable_of(const HostDevices& devices, const RdmaPort& rdma_port) {
+  const RdmaPort& first = *std::ranges::find_if(devices.rdma_ports, [&](const RdmaPort& other) {
+    return &other == &rdma_port ||
+           (other.hardware && rdma_port.hardware && !other.hardware->card_port.empty() &&
+            other.hardware->card_port == rdma_port.hardware->card_port &&
+            other.details.number == rdma_port.details.number);
+  });
+  const Interface* interface = interface_on(devices, first);
+  return interface != nullptr && !interface->cable.empty() ? interface->cable
+                                                           : first.details.device;
+}
+
+Port port_of(const HostDevices& devices, const RdmaPort& rdma_port, const rdma::Gid& gid,
+             const HostSettings& settings) {
   const rdma::PortDetails& details = rdma_port.details;
   const Interface* interface =
       details.infiniband ? interface_on(devices, rdma_port) : devices.interface(gid.interface);
   Port port = interface != nullptr ? host::port_of(*interface) : Port{};
-  if (interface == nullptr) {
+  // An RDMA device is one card, even if its interface is a bond.
+  if (!details.software) {
     add_hardware(port, rdma_port.hardware);
+  }
+  if (details.infiniband) {
+    port.cable = infiniband_cable_of(devices, rdma_port);
+    choose_partition(details.partition_keys, settings, port);
+  } else if (interface == nullptr) {
     port.cable = details.device;
   }
   // Soft-RoCE reports a false rate, and a bond's real rate is that of its interface.
@@ -61,11 +91,73 @@ std::vector<Port> rdma_candidates(const HostDevices& devices, const HostSettings
   for (const RdmaPort& rdma_port : devices.rdma_ports) {
     for (const rdma::Gid& gid : rdma::usable_gids(rdma_port.details, settings)) {
       if (rdma_port.details.active) {
-        candidates.push_back(port_of(devices, rdma_port, gid));
+        candidates.push_back(port_of(devices, rdma_port, gid, settings));
       }
     }
   }
   return candidates;
+}
+
+// A NIC that the workload names takes precedence over the host's setting.
+const std::string& wanted_nic(const PortRequest& request) {
+  return request.nic.empty() ? request.settings.rdma_device : request.nic;
+}
+
+// The management port carries load only if the user names it.
+void remove_management_port(const HostDevices& devices, const PortRequest& request,
+                            std::vector<Port>& candidates) {
+  if (request.allowed_nics.empty() && wanted_nic(request).empty()) {
+    std::erase_if(candidates, [&](const Port& port) {
+      return is_management_port(devices, request.control_address, port.name);
+    });
+  }
+}
+
+// Explains the NIC that was asked for, if there is one.
+Problem why_no_rdma(const HostDevices& devices, const PortRequest& request) {
+  const bool names_one = wanted_nic(request).empty() && request.allowed_nics.size() == 1;
+  return host::why_no_rdma(devices, request.settings,
+                           names_one ? request.allowed_nics.front() : wanted_nic(request));
+}
+
+// Whether the NIC that was asked for exists and is allowed, but is not among the candidates.
+bool lacks_wanted_nic(const HostDevices& devices, const PortRequest& request,
+                      std::span<const Port> candidates) {
+  const std::string& wanted = wanted_nic(request);
+  const bool is_known =
+      request.allowed_nics.empty()
+          ? devices.interface(wanted) != nullptr ||
+                std::ranges::count(devices.rdma_devices, wanted, &RdmaDevice::name) > 0
+          : std::ranges::count(request.allowed_nics, wanted) > 0;
+  return std::ranges::none_of(candidates, [&](const Port& port) {
+    return is_known ? is_named(port, wanted) : is_allowed(port, request);
+  });
+}
+
+void check_chosen_rdma_port(const HostDevices& devices, const Port& port, Dscp dscp) {
+  for (const auto& [details, hardware] : devices.rdma_ports) {
+    if (details.device != port.rdma_device || details.number != port.rdma_port) {
+      continue;
+    }
+    if (const auto problem = why_rdma_core_is_too_old(devices, details.device, hardware);
+        problem && !details.software) {
+      throw Error(*problem);
+    }
+    if (const int forced_dscp = details.forced_traffic_class.value_or(tos_byte(dscp)) >> 2;
+        forced_dscp != dscp) {
+      throw Error(Problem{
+          fmt::format("{} marks all RoCE traffic with DSCP {}, not {}", details.device, forced_dscp,
+                      dscp),
+          fmt::format("set dscp = {}, or write -1 to /sys/class/infiniband/{}/tc/{}/traffic_class",
+                      forced_dscp, details.device, details.number)});
+    }
+    if (port.partition == 0 && !details.partition_keys.empty()) {
+      throw Error(
+          Problem{fmt::format("{} has no partition at index {}", details.device, port.pkey_index),
+                  fmt::format("see /sys/class/infiniband/{}/ports/{}/pkeys, and correct pkey_index",
+                              details.device, details.number)});
+    }
+  }
 }
 
 Port choose(std::vector<Port> candidates, const PortRequest& request, std::string_view what) {
@@ -83,8 +175,7 @@ Port choose(std::vector<Port> candidates, const PortRequest& request, std::strin
         fmt::format("no {} among the agent's ports ({})", what, list_briefly(request.allowed_nics)),
         "restart it with --nic for a port that has one"});
   }
-  // A NIC that the workload names takes precedence over the host's setting.
-  const std::string& wanted = request.nic.empty() ? request.settings.rdma_device : request.nic;
+  const std::string& wanted = wanted_nic(request);
   std::erase_if(candidates,
                 [&](const Port& port) { return !wanted.empty() && !is_named(port, wanted); });
   if (candidates.empty()) {
@@ -132,42 +223,23 @@ bool passes_filter(const Port& port, std::string_view filter) {
          });
 }
 
-Problem why_no_rdma(const HostDevices& devices, const HostSettings& settings) {
-  if (devices.rdma_ports.empty()) {
-    return {"no RDMA device",
-            "load the NIC's RDMA driver and install ibverbs-providers, until "
-            R"(`ibv_devinfo` lists it, or set transport = "tcp")"};
-  }
-  std::vector<std::string> active;
-  for (const RdmaPort& port : devices.rdma_ports) {
-    if (port.details.active) {
-      active.push_back(port.details.device);
-    }
-  }
-  if (active.empty()) {
-    return {"no RDMA port is active", "bring its interface up, and check its cable"};
-  }
-  if (settings.gid_index) {
-    return {
-        fmt::format("GID {} of {} is empty or RoCEv1", *settings.gid_index, list_briefly(active)),
-        "remove gid_index, so that the agent finds a RoCEv2 one"};
-  }
-  return {fmt::format("{} has no RoCEv2 GID that can be routed", list_briefly(active)),
-          fmt::format("give its interface an {} address",
-                      settings.address_family == AddressFamily::ipv6 ? "IPv6" : "IP")};
-}
-
-// Returns the interface of the control connection. It is the fallback for an agent with neither
-// --nic nor RDMA ports.
+// Returns the interface of the control connection. An agent with neither --nic nor RDMA devices
+// uses it, unless it is a management port.
 Port control_port(const HostDevices& devices, const PortRequest& request) {
   const IpAddress address = IpAddress::parse(request.control_address).value_or(IpAddress{});
   constexpr std::uint32_t kLoopbackNetwork = 127;
   const bool loopback = address.is_ipv4() && address.ipv4() >> 24 == kLoopbackNetwork;
   for (const Interface& interface : devices.interfaces) {
-    if (std::ranges::count(interface.addresses, address) > 0 ||
-        (loopback && interface.name == "lo")) {
+    if (interface.has_address(address) || (loopback && interface.name == "lo")) {
       Port port = host::port_of(interface);
       port.address = request.control_address;
+      if (is_management_port(devices, request.control_address, port.name)) {
+        throw Error(
+            Problem{fmt::format("{} looks like the management port, since it carries the control "
+                                "connection and the host has a faster NIC",
+                                port.name),
+                    "start the agent with --nic for the port to load"});
+      }
       return port;
     }
   }
@@ -177,7 +249,9 @@ Port control_port(const HostDevices& devices, const PortRequest& request) {
 
 std::optional<IpAddress> address_for(const Interface& interface, const Port& port,
                                      AddressFamily family) {
-  std::vector<IpAddress> addresses = interface.addresses;
+  std::vector<IpAddress> addresses;
+  std::ranges::transform(interface.addresses, std::back_inserter(addresses),
+                         &InterfaceAddress::address);
   std::ranges::stable_partition(addresses, &IpAddress::is_ipv4);
   // Prefer the address by which the port was chosen: its GID's, or the control connection's.
   if (const auto own = IpAddress::parse(port.address); own && !port.infiniband) {
@@ -197,8 +271,27 @@ void add_hardware(Port& port, const std::optional<Hardware>& hardware) {
     port.pcie_rate = hardware->pcie_rate;
     port.pcie_lanes = hardware->pcie_lanes;
     port.pcie_max_lanes = hardware->pcie_max_lanes;
+    port.pcie_uplinks = hardware->pcie_uplinks;
     port.numa_node = hardware->numa_node;
   }
+}
+
+bool is_management_port(const HostDevices& devices, const std::string& control_address,
+                        std::string_view interface) {
+  const Interface* own = devices.interface(interface);
+  const IpAddress address = IpAddress::parse(control_address).value_or(IpAddress{});
+  if (own == nullptr || !own->hardware || !own->has_address(address)) {
+    return false;
+  }
+  // A port that is down reports no speed, but its card's PCIe link shows what it is for.
+  const auto has_wider_card = [&](const RdmaDevice& device) {
+    return device.hardware && own->hardware->pcie_rate &&
+           device.hardware->pcie_rate > own->hardware->pcie_rate;
+  };
+  return std::ranges::any_of(devices.rdma_devices, has_wider_card) ||
+         std::ranges::any_of(devices.interfaces, [&](const Interface& other) {
+           return own->link_rate && other.link_rate > own->link_rate;
+         });
 }
 
 Port port_of(const Interface& interface) {
@@ -211,6 +304,8 @@ Port port_of(const Interface& interface) {
             .vlan = interface.vlan != 0,
             .emulated = !interface.hardware || interface.hardware->driver == "virtio_net",
             .link_rate = interface.link_rate,
+            .bond_members = interface.bond_members,
+            .link_pause = interface.link_pause,
             .infiniband = interface.infiniband};
   add_hardware(port, interface.hardware);
   return port;
@@ -218,8 +313,11 @@ Port port_of(const Interface& interface) {
 
 Port place_rdma(const HostDevices& devices, const PortRequest& request, Dscp dscp) {
   std::vector<Port> candidates = rdma_candidates(devices, request.settings);
-  if (candidates.empty()) {
-    throw Error(why_no_rdma(devices, request.settings));
+  if (request.settings.rdma_filter.empty()) {
+    remove_management_port(devices, request, candidates);
+  }
+  if (lacks_wanted_nic(devices, request, candidates)) {
+    throw Error(why_no_rdma(devices, request));
   }
   if (const std::string& filter = request.settings.rdma_filter; !filter.empty()) {
     const std::string example = candidates.front().rdma_device;
@@ -232,26 +330,17 @@ Port place_rdma(const HostDevices& devices, const PortRequest& request, Dscp dsc
   }
   Port port = choose(candidates, request, "active RDMA device with a RoCEv2 GID");
   port.nic_clock &= request.settings.nic_clock;
-  for (const auto& [details, hardware] : devices.rdma_ports) {
-    const int forced_dscp = details.forced_traffic_class.value_or(tos_byte(dscp)) >> 2;
-    if (details.device == port.rdma_device && details.number == port.rdma_port &&
-        forced_dscp != dscp) {
-      throw Error(Problem{
-          fmt::format("{} marks all RoCE traffic with DSCP {}, not {}", details.device, forced_dscp,
-                      dscp),
-          fmt::format("set dscp = {}, or write -1 to /sys/class/infiniband/{}/tc/{}/traffic_class",
-                      forced_dscp, details.device, details.number)});
-    }
-  }
+  check_chosen_rdma_port(devices, port, dscp);
   return port;
 }
 
 Port place_kernel(const HostDevices& devices, const PortRequest& request) {
   std::vector<Port> candidates = rdma_candidates(devices, request.settings);
-  if (request.allowed_nics.empty() && candidates.empty()) {
-    // If the RDMA ports are unusable, fail instead of flooding the management network.
-    if (!devices.rdma_ports.empty()) {
-      Problem problem = why_no_rdma(devices, request.settings);
+  remove_management_port(devices, request, candidates);
+  if (request.allowed_nics.empty() && lacks_wanted_nic(devices, request, candidates)) {
+    // If the RDMA devices are unusable, fail instead of flooding the management network.
+    if (!devices.rdma_ports.empty() || !devices.rdma_devices.empty()) {
+      Problem problem = why_no_rdma(devices, request);
       problem.remedy += ". To send TCP from another port, start the agent with --nic";
       throw Error(problem);
     }

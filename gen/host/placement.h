@@ -25,6 +25,10 @@ struct PortRequest {
 Port place_rdma(const HostDevices& devices, const PortRequest& request, Dscp dscp);
 Port place_kernel(const HostDevices& devices, const PortRequest& request);
 
+// Whether the interface carries the control connection on a host that also has a faster NIC.
+bool is_management_port(const HostDevices& devices, const std::string& control_address,
+                        std::string_view interface);
+
 // Describes an interface as a port, leaving the address empty.
 Port port_of(const Interface& interface);
 void add_hardware(Port& port, const std::optional<Hardware>& hardware);

@@ -172,15 +172,18 @@ struct ResizeCollective {
   }
 };
 
-// Gives a collective the channels that its links call for, once the ports are known.
+// Gives a collective the channels and queue pairs that its links call for, once the ports are
+// known.
 struct SetChannels {
   std::uint32_t workload = 0;
   std::uint32_t channels = 0;
+  std::uint32_t queue_pairs = 0;
 
   void apply_to(Plan& plan) const {
     auto& spec = std::get<CollectiveSpec>(plan.workloads.at(workload).spec);
     spec.channels = channels;
     spec.channels_follow_rate = false;
+    spec.verbs.queue_pairs = queue_pairs;
   }
 };
 
@@ -202,7 +205,7 @@ struct Open {
   std::vector<RoceFlow> steered;  // The steered flows that start or end on this host.
   // The steady flows that start or end on this host. A phase that has them runs no workload.
   std::vector<SteadyFlow> steady_flows;
-  std::optional<Timing> timing;  // Set in a phase of steady flows. It replaces the plan's.
+  std::optional<Timing> timing;  // Set in a phase of steady flows, and applies only to that phase.
 };
 struct Opened {
   std::vector<RankValue<Endpoints>> endpoints;

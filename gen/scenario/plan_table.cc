@@ -50,7 +50,8 @@ KeyTable plan_keys(Timing& timing, Monitoring& monitoring) {
        "Each round runs every workload alone and all of them together. A confidence interval needs "
        "at least 3 rounds."},
       {"phase", into(timing.phase, duration_between(10ms, kMaxDuration)),
-       "The measured time of each phase, that is, of a workload alone or of all together."},
+       "The measured time of each phase, that is, of a workload alone or of all together.",
+       "{}, or up to a minute if the stated update intervals of a [switch](switches.md) need it"},
       {"warmup", into(timing.warmup, duration_between(0s, kMaxDuration)),
        "How long the load runs before the measured time starts.",
        "{}, or the phase if that is shorter"},

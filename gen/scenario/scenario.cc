@@ -41,6 +41,10 @@ class ScenarioReader {
     plan_.hosts = context_.host_list.hosts;
     problems_.attempt({"CROSSTALK_SWITCHES"}, "",
                       [&] { add_listed_switches(input_.switches, plan_.timing, plan_.switches); });
+    if (const Node* table = root.find("plan");
+        table == nullptr || table->find("phase") == nullptr) {
+      plan_.timing.phase = std::max(plan_.timing.phase, phase_needed_by(plan_.switches));
+    }
     if (plan_.workloads.empty() || plan_.workloads.size() > kMaxWorkloads) {
       problems_.add(
           root.place,
@@ -154,7 +158,8 @@ class ScenarioReader {
   }
 
   void add_switch(Section& section) {
-    SwitchPlan added = read_switch(section, context_.timing);
+    SwitchPlan added =
+        read_switch(section, context_.timing, context_.host_list.hosts, plan_.switches);
     if (!added.name.empty() &&
         std::ranges::count(plan_.switches, added.name, &SwitchPlan::name) > 0) {
       section.report("name", fmt::format("another switch is named {}; give each a name of its own",

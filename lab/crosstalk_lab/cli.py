@@ -7,10 +7,10 @@ import sys
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from . import exporter, faults, guests, light, remote
+from . import exporter, faults, guests, light, remote, vendor_exporter
 from .lab import run_lab, set_fabric
 from .settings import (
-    MAX_HOSTS, MAX_RAILS, MAX_SWITCHES, QOS_MODES, Settings, parse_rate, parse_weights,
+    DPDK_NICS, MAX_HOSTS, MAX_RAILS, MAX_SWITCHES, QOS_MODES, Settings, parse_rate, parse_weights,
 )
 from .system import LabError, add_system_path, say
 
@@ -20,6 +20,7 @@ USAGE = """crosstalk-lab [OPTIONS] -- COMMAND
        crosstalk-lab exec HOST -- COMMAND       within a lab: run COMMAND on a host, leaf or spine
        crosstalk-lab qos MODE [--weights A:B]   within a lab: change the switch's queues
        crosstalk-lab fault FAULT... | none      within a lab: replace the faults
+       crosstalk-lab export PRESET -- COMMAND   within a lab: run COMMAND with a vendor's metrics
        crosstalk-lab rewire [--leaves N] ...    within a routed lab: change its topology"""
 
 DESCRIPTION = """Starts hosts h1, h2, ... with agents on an emulated fabric, runs COMMAND with
@@ -68,6 +69,9 @@ def make_parser() -> Parser:
     add("--mtu", type=int, default=4200, metavar="BYTES", help="the fabric's MTU (default: 4200)")
     add("--rails", type=int, default=1, metavar="N", help="fabric ports per host (default: 1)")
     add("--vrf", action="store_true", help="give each guest a VRF named etl, on a VLAN of eth0")
+    add("--dpdk-nic", choices=DPDK_NICS,
+        help="make each guest's dpdk0 this PCI device, bound to vfio-pci behind an IOMMU"
+        " (default: a packet socket)")
     add("--qos", choices=QOS_MODES,
         help="none: one shared queue (the default); priority: a low-priority queue for CS1;"
         " pfc: all traffic in one lossless class; pfc-isolated: only DSCP 26 is lossless")
@@ -121,6 +125,7 @@ def start(arguments: list[str]) -> int:
         qos=qos,
         weights=parse_weights(flags.weights),
         faults=flags.fault,
+        dpdk_nic=flags.dpdk_nic,
         **(topology_of(flags, rails) if is_routed else {}),
     )
     settings.check()
@@ -139,6 +144,12 @@ def execute(arguments: list[str]) -> int:
     if settings.light:
         return light.execute(host, settings, command)
     return remote.execute(host, command)
+
+
+def export(arguments: list[str]) -> int:
+    command = command_of(arguments[1:])
+    Settings.load()
+    return vendor_exporter.run_with_exporter(arguments[0], command)
 
 
 def change_fabric(**changes: Any) -> int:
@@ -179,7 +190,7 @@ def main() -> NoReturn:
     arguments = sys.argv[1:]
     within_lab = {
         "exec": execute, "qos": change_qos, "fault": change_faults, "rewire": change_topology,
-        "serve-counters": exporter.serve,
+        "export": export, "serve-counters": exporter.serve,
     }
     try:
         if arguments and arguments[0] in within_lab:

@@ -2,11 +2,21 @@
 # The setup that only a QEMU guest needs. It runs before host.sh.
 set -eu
 ulimit -l unlimited
-ip link set eth1 name dpdk0
-ip link set eth2 name ctl0
-for ((rail = 1; rail < ${rails:?}; rail++)); do
-  ip link set "eth$((rail + 2))" name "eth$rail"
-  ip link set "eth$((rails + rail + 1))" name "dpdk$rail"
+if [ -n "${dpdk_device:-}" ]; then
+  device=/sys/bus/pci/devices/$dpdk_device
+  echo vfio-pci >"$device/driver_override"
+  if [ -e "$device/driver" ]; then
+    echo "$dpdk_device" >"$device/driver/unbind"
+  fi
+  echo "$dpdk_device" >/sys/bus/pci/drivers_probe
+fi
+for entry in ${nic_names:?}; do
+  for interface in /sys/class/net/eth*; do
+    read -r mac <"$interface/address"
+    if [ "$mac" = "${entry%=*}" ]; then
+      ip link set "${interface##*/}" name "${entry#*=}"
+    fi
+  done
 done
 
 # DPDK loads every driver that it finds, which takes ten seconds under emulation. Hide the unused
@@ -14,6 +24,9 @@ done
 for drivers in /usr/lib/*/dpdk/pmds-*; do
   few=$(mktemp -d)
   cp -a "$drivers"/librte_{bus_pci,bus_vdev,mempool_ring,net_af_packet,net_virtio}.so* "$few"
+  if [ -n "$dpdk_device" ]; then
+    cp -a "$drivers"/librte_net_{e1000,vmxnet3}.so* "$few"
+  fi
   chmod 755 "$few"
   mount --bind "$few" "$drivers"
 done

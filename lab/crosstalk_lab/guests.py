@@ -5,15 +5,16 @@ import subprocess
 from pathlib import Path
 
 from .image import Image, cache_folder
-from .settings import Host, Settings
+from .settings import DPDK_PCI_SLOT, Host, Nic, Settings
 from .system import LabError, batch, run, say, start
 
 ACCELERATORS = ("auto", "kvm", "tcg")
+IOMMU = ["-machine", "q35,kernel-irqchip=split", "-device", "intel-iommu,intremap=on"]
 
 
-def machine(image: Image, accelerator: str, kernel_arguments: str) -> list[str]:
+def machine(image: Image, accelerator: str, kernel_arguments: str, cores: int = 1) -> list[str]:
     return [
-        "qemu-system-x86_64", "-accel", accelerator, "-cpu", "max", "-smp", "1", "-m", "1G",
+        "qemu-system-x86_64", "-accel", accelerator, "-cpu", "max", "-smp", str(cores), "-m", "1G",
         "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
         "-kernel", str(image.kernel),
         "-append", f"console=ttyS0 quiet panic=-1 mitigations=off {kernel_arguments}",
@@ -44,26 +45,44 @@ def choose_accelerator(image: Image, wanted: str) -> str:
     return "tcg"
 
 
+def nic_arguments(nic: Nic, pci_model: str | None) -> list[str]:
+    """`pci_model` is set for the NIC that DPDK drives through vfio-pci."""
+    tap = f"tap,id={nic.name},ifname={nic.outer_name},script=no,downscript=no"
+    common = f"netdev={nic.name},romfile=,mac={nic.mac}"
+    if pci_model == "virtio":
+        return ["-netdev", f"{tap},queues=2", "-device",
+                f"virtio-net-pci,{common},addr={DPDK_PCI_SLOT},disable-legacy=on,iommu_platform=on,"
+                "mq=on,rss=on,vectors=6"]
+    if pci_model:
+        return ["-netdev", tap, "-device", f"{pci_model},{common},addr={DPDK_PCI_SLOT}"]
+    # The kernel's interfaces get no offloads, so that the switch sees MTU-sized frames with
+    # complete checksums. On dpdkN a packet socket uses none, but DPDK's virtio driver may.
+    offloads = "on" if nic.name.startswith("dpdk") else "off"
+    return ["-netdev", tap, "-device",
+            f"virtio-net-pci,{common},csum={offloads},host_tso4={offloads},host_tso6={offloads}"]
+
+
 def start_host(
     host: Host, settings: Settings, image: Image, accelerator: str
 ) -> "subprocess.Popen[bytes]":
-    command = machine(image, accelerator, f"start_script={host.start_script}") + [
+    kernel_arguments = f"start_script={host.start_script}"
+    if settings.dpdk_nic:
+        kernel_arguments += " intel_iommu=on iommu=pt hugepages=160"
+    # On a NIC that may be real, the agent needs a core for itself and for each DPDK thread.
+    cores = 1 if settings.dpdk_nic in (None, "virtio") else 3
+    command = machine(image, accelerator, kernel_arguments, cores) + [
+        *(IOMMU if settings.dpdk_nic else []),
         "-initrd", str(image.initrd),
         "-virtfs", "local,path=/,mount_tag=machine,security_model=none,readonly=on,multidevs=remap",
     ]
     lines = []
     for nic in host.nics(settings):
+        pci_model = settings.dpdk_nic if nic.name == "dpdk0" else None
+        mode = "tap multi_queue" if pci_model == "virtio" else "tap"
         lines += [
-            f"tuntap add {nic.outer_name} mode tap",
+            f"tuntap add {nic.outer_name} mode {mode}",
             f"link set dev {nic.outer_name} mtu {nic.mtu} master {nic.bridge} up",
         ]
-        # The kernel's interfaces get no offloads, so that the switch sees MTU-sized frames with
-        # complete checksums. On dpdkN a packet socket uses none, but DPDK's virtio driver may.
-        offloads = "on" if nic.name.startswith("dpdk") else "off"
-        command += [
-            "-netdev", f"tap,id={nic.name},ifname={nic.outer_name},script=no,downscript=no",
-            "-device", f"virtio-net-pci,netdev={nic.name},romfile=,mac={nic.mac},"
-            f"csum={offloads},host_tso4={offloads},host_tso6={offloads}",
-        ]
+        command += nic_arguments(nic, pci_model)
     batch("ip", lines)
     return start(command, host.log)

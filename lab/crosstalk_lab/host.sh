@@ -2,20 +2,30 @@
 # Brings up a host's network, and starts its agent using only documented flags.
 hostname "h${number:?}"
 if [ -d /proc/sys/net/ipv6 ]; then
-  echo 1 | tee /proc/sys/net/ipv6/conf/dpdk*/disable_ipv6 >/dev/null
   ip address add "fd00:198:18::$number/64" dev eth0 nodad
 fi
 # DPDK answers ARP on its own interface, where the kernel must not.
+add_dpdk_interface() {
+  if [ -d /proc/sys/net/ipv6 ]; then
+    echo 1 >"/proc/sys/net/ipv6/conf/$1/disable_ipv6"
+  fi
+  ip link set "$1" mtu "$mtu" arp off up
+}
 ip -batch - <<NETWORK
 link set lo up
 link set eth0 mtu ${mtu:?} up
-link set dpdk0 mtu $mtu arp off up
 link set ctl0 up
 address add 198.18.0.$number/16 dev eth0
 address add ${control_address:?}/16 dev ctl0
 NETWORK
 finish_rail 0
-nics=(--nic eth0 --dpdk-port dpdk0 --dpdk-address "198.18.1.$number/16" --dpdk-cable eth0)
+if [ -n "${dpdk_device:-}" ]; then
+  nics=(--nic eth0 --dpdk-port "$dpdk_device" --dpdk-mtu "$mtu")
+else
+  add_dpdk_interface dpdk0
+  nics=(--nic eth0 --dpdk-port dpdk0)
+fi
+nics+=(--dpdk-address "198.18.1.$number/16" --dpdk-cable eth0)
 for ((rail = 1; rail < ${rails:?}; rail++)); do
   # The ports share a network, so each must answer for its own address alone.
   echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore
@@ -23,7 +33,7 @@ for ((rail = 1; rail < ${rails:?}; rail++)); do
   ip link set "eth$rail" mtu "$mtu" up
   ip address add "198.18.$((10 + rail)).$number/16" dev "eth$rail"
   finish_rail "$rail"
-  ip link set "dpdk$rail" mtu "$mtu" arp off up
+  add_dpdk_interface "dpdk$rail"
   nics+=(--nic "eth$rail" --dpdk-port "dpdk$rail" --dpdk-address "198.18.$((30 + rail)).$number/16"
     --dpdk-cable "eth$rail")
 done

@@ -13,7 +13,8 @@ from .system import LabError, require, run, say, script
 # Soft-RoCE loads without crc32_generic, but asks for it when a device is added.
 MODULES = [
     "virtio_pci", "virtio_net", "9pnet_virtio", "9p", "overlay", "crc32_generic", "rdma_rxe",
-    "uio_pci_generic", "8021q", "vrf", "sch_red", "sch_tbf", "tcp_dctcp",
+    "uio_pci_generic", "8021q", "vrf", "sch_red", "sch_tbf", "tcp_dctcp", "bonding", "macvlan",
+    "vfio_iommu_type1", "vfio_pci",
 ]
 
 

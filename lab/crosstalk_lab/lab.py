@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Callable
 
 from . import bridge, guests, image, isolation, light, lossless, routed, service
-from .settings import AGENT_PORT, KEY_FILE, SHELL_PORT, Host, Settings
+from .settings import AGENT_PORT, DPDK_PCI_SLOT, KEY_FILE, SHELL_PORT, Host, Settings
 from .system import LabError, find_program, require, require_taps, run, say, script
 
 Starter = Callable[[Host, Settings], "subprocess.Popen[bytes]"]
@@ -43,6 +43,8 @@ def write_start_script(host: Host, settings: Settings, crosstalk: Path) -> None:
         "number": host.number,
         "mtu": settings.mtu,
         "rails": settings.rails,
+        "nic_names": " ".join(f"{nic.mac}={nic.name}" for nic in host.nics(settings)),
+        "dpdk_device": f"0000:00:{DPDK_PCI_SLOT}" if settings.dpdk_nic else "",
         "vrf": "etl" if settings.vrf else "",
         "link_rate": f"{settings.link_rate / 1000}kb/s" if settings.link_rate else "",
         "control_address": host.control_address,

@@ -16,6 +16,8 @@ SETTINGS_FILE = STATE / "settings.json"
 RATE_PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9}
 
 QOS_MODES = ("none", "priority", "pfc", "pfc-isolated")
+DPDK_NICS = ("virtio", "e1000e", "vmxnet3")
+DPDK_PCI_SLOT = "10.0"
 
 MAX_HOSTS = 250
 MAX_RAILS = 8
@@ -132,6 +134,7 @@ class Settings:
     leaves: int = 0  # The total over all rails, or zero if the fabric is not routed.
     spines: int = 0  # The number in each plane.
     rail_only: bool = False
+    dpdk_nic: str | None = None
     # The keys are names of hosts, or "switch".
     process_ids: dict[str, int] = field(default_factory=dict)
 
@@ -179,6 +182,8 @@ class Settings:
             raise LabError("a link with no rate limit has no queue; give --link a rate")
         if self.vrf and self.light:
             raise LabError("--vrf needs the guests' own kernel; leave out --light")
+        if self.dpdk_nic and self.light:
+            raise LabError("--dpdk-nic needs a guest's PCI bus; leave out --light")
         if self.weights and self.qos != "pfc-isolated":
             raise LabError("--weights divides a link between two classes; add --qos pfc-isolated")
 

@@ -128,7 +128,17 @@ TEST(PortSetup, BnxtUsesChainedLroWithBuffersForItsAggregationRing) {
   EXPECT_TRUE(setup.lro && setup.rx_scatter);
   EXPECT_EQ(setup.max_lro_bytes, 0U);
   EXPECT_GE(setup.rx.buffer_bytes, 9000U + 26);
-  EXPECT_GT(setup.rx.buffers, 5U * setup.rx.descriptors);
+  // The driver keeps 512 + 2,048 + 1,024 buffers. One poll can return another 2,048.
+  EXPECT_EQ(setup.rx.descriptors, 512U);
+  EXPECT_GE(setup.rx.buffers, 3584U + 2048 + 64 + 2 * 512);
+}
+
+TEST(PortSetup, TsoAndLroCanBeTurnedOffOnEveryDriver) {
+  for (const Capabilities& capabilities : {mlx5(), ice(), bnxt()}) {
+    PortSpec spec = port_spec(2);
+    spec.allows_tso = spec.allows_lro = false;
+    EXPECT_THAT(plan_setup(spec, capabilities).offloads(), ElementsAre("checksums", "RSS"));
+  }
 }
 
 TEST(PortSetup, PoolsFitTheHugepagesThatAreAskedFor) {
@@ -176,6 +186,11 @@ TEST(PortSetup, UnsupportedSettingsAreRefusedWithARemedy) {
               HasSubstr("--set shuffle.threads=4"));
   EXPECT_THAT(test::error_of([] { plan_setup(port_spec(1, 9600), bnxt()); }),
               HasSubstr("--dpdk-mtu 9574"));
+}
+
+TEST(PortSetup, TsoIsNotUsedOnADriverThatCorruptsLargeSegments) {
+  EXPECT_TRUE(plan_setup(port_spec(), ice()).tso);
+  EXPECT_FALSE(plan_setup(port_spec(), nic("net_vmxnet3", 9000, 40)).tso);
 }
 
 }  // namespace

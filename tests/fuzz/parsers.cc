@@ -13,6 +13,7 @@
 #include "core/util/text.h"
 #include "etl/tcp/wire.h"
 #include "gen/counters/exposition.h"
+#include "gen/counters/switch_metrics.h"
 #include "gen/protocol/codec.h"
 #include "gen/scenario/hosts.h"
 

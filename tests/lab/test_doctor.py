@@ -1,6 +1,6 @@
 """crosstalk doctor, on hosts in namespaces."""
 
-from harness import CROSSTALK, causes_in, run
+from harness import CROSSTALK, Lab, causes_in, run
 
 
 def test_a_healthy_fabric_passes_on_a_few_packets(light):
@@ -43,3 +43,24 @@ def test_a_dpdk_port_that_a_run_would_refuse_is_found_with_its_remedy(light):
     (finding,) = light.doctor("--hosts", "h2=198.19.0.2", status=1)["findings"]
     assert (finding["code"], finding["where"]) == ("host_not_ready", ["h2"])
     assert "ip link set dpdk0 up" in finding["advice"]
+
+
+def test_arp_flux_is_named_on_the_host_that_has_it(tmp_path):
+    with Lab(tmp_path, "--light", "--rails", "2", "--link", "100M") as lab:
+        assert [port["address"] for port in lab.doctor(status=0)["ports"][:2]] == [
+            "198.18.0.1", "198.18.11.1",
+        ]
+        lab.check(*lab.on("h2", "sh", "-c", "echo 0 | tee /proc/sys/net/ipv4/conf/*/arp_ignore"))
+        for host in ("h1", "h3"):
+            lab.check(*lab.on(host, "ip", "neigh", "flush", "all"))
+        (finding,) = lab.doctor(status=1)["findings"]
+        assert finding["where"] == ["h2/eth0", "h2/eth1"] and "ARP flux" in finding["evidence"]
+
+
+def test_a_duplicate_or_missing_address_is_named_and_no_other_host_is_blamed(light):
+    light.check(*light.on("h2", *"ip address del 198.18.0.2/16 dev eth0".split()))
+    (finding,) = light.doctor(status=1)["findings"]
+    assert finding["where"] == ["h2"] and "no IPv4 address" in finding["evidence"]
+    light.check(*light.on("h2", *"ip address add 198.18.0.3/16 dev eth0".split()))
+    (finding,) = light.doctor(status=1)["findings"]
+    assert finding["where"] == ["h2", "h3"] and "198.18.0.3" in finding["evidence"]

@@ -108,6 +108,9 @@ def test_a_shared_port_follows_the_kernels_routes_and_neighbours(light):
         ip route add 192.0.2.0/24 via 198.18.0.3 table 7; ip rule add from 198.18.0.1 table 7"""))
     assert next_hop("198.18.0.2").stdout == "198.18.0.2 52:54:00:00:00:02\n"
     assert next_hop("192.0.2.9").stdout == "198.18.0.3 52:54:00:00:00:03\n"
+    # With BGP unnumbered, an IPv4 route has an IPv6 gateway.
+    light.check(*light.on("h1", *"ip route add 203.0.113.0/24 via inet6 fd00:198:18::2".split()))
+    assert next_hop("203.0.113.9").stdout == "203.0.113.9 52:54:00:00:00:02\n"
 
 
 def test_too_few_cores_get_the_command_that_fixes_it(light):

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import EXAMPLES, Lab, causes_in
+from harness import CROSSTALK_LAB, EXAMPLES, Lab, causes_in, summary_of
 
 pytestmark = pytest.mark.guests
 
@@ -24,7 +24,7 @@ def fabric(tmp_path_factory):
 
 @pytest.mark.parametrize("rounds", ROUNDS)
 def test_an_incast_spreads_pauses_to_a_bystander_until_tcp_is_isolated(fabric, rounds):
-    example = (EXAMPLES / "pause-spreading.toml", f"plan.rounds={rounds}")
+    example = (EXAMPLES / "pause-spreading.toml", f"plan.rounds={rounds}", "plan.phase=2s")
     fabric.set_fabric("pfc")
     summary = fabric.measure(*example, status=1)
     probe, incast = summary["workloads"]["bystander"], summary["workloads"]["incast"]
@@ -43,6 +43,18 @@ def test_an_incast_spreads_pauses_to_a_bystander_until_tcp_is_isolated(fabric, r
     summary = fabric.measure(*example)
     assert not {"pause_spreading", "pfc_pause"} & set(causes_in(summary))
     assert [each["priority"] for each in summary["workloads"].values()] == [0, 3]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("preset, port", [
+    ("cumulus", "s2/swp3"), ("sonic-gnmic", "s2/Ethernet8"), ("snmp", "s2/Ethernet3"),
+])
+def test_the_congested_port_is_named_through_each_preset_with_pause_counters(fabric, preset, port):
+    fabric.set_fabric("pfc")
+    command = fabric.scenario(EXAMPLES / "pause-spreading.toml", "plan.rounds=1")
+    summary = summary_of(fabric.run(CROSSTALK_LAB, "export", preset, "--", *command), 1)
+    assert causes_in(summary) == {"pause_spreading": ["h5"], "pfc_pause": ["h5"]}
+    assert port in summary["findings"][0]["evidence"]
 
 
 @pytest.mark.parametrize("qos", ["pfc", pytest.param("pfc-isolated", marks=pytest.mark.long)])

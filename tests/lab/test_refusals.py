@@ -25,7 +25,7 @@ def refusal(lab, *settings, flags=(), within=15):
 
 def test_no_rdma_device_is_an_error_and_not_a_run_over_tcp(light):
     message = refusal(light, "training.transport=rdma")
-    assert "h1, h2, h3: no RDMA device" in message and 'transport = "tcp"' in message
+    assert "h1, h2, h3: eth0 has no RDMA device" in message and 'transport = "tcp"' in message
 
 
 def test_no_dpdk_port_is_an_error_and_not_a_run_on_the_kernel(light):

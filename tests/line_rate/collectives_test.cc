@@ -64,7 +64,8 @@ class RunningCollective {
   RunningCollective(const CollectiveSpec& spec, std::uint32_t ranks)
       : workload_(test::workload_of("job", spec, ranks)) {
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
-      const rdma::Device& device = devices_.emplace_back(Port{.rdma_device = "instant0"});
+      const rdma::Device& device =
+          devices_.emplace_back(Port{.driver = "mlx5_core", .rdma_device = "instant0"});
       const Assignment assignment = test::assignment_of(workload_, rank);
       const collectives::Schedule schedule = collectives::schedule_of(workload_, rank, 0);
       ranks_.all.push_back(collectives::make_collective(

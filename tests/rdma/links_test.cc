@@ -10,8 +10,6 @@ using test::instant_nic;
 // Runs until rank 0 has received `iterations` times the collective's size, then stops and drains.
 // Returns false if the ring stalls.
 bool run_iterations(const test::InstantRing& ring, std::int64_t iterations) {
-  const Time now = Clock::now();
-  ring.ranks.start({now, now, now + 1h});
   const Bytes wanted =
       static_cast<Bytes>(iterations) * std::get<CollectiveSpec>(ring.workload.spec).size;
   const auto received = [&] {
@@ -21,12 +19,7 @@ bool run_iterations(const test::InstantRing& ring, std::int64_t iterations) {
     }
     return sum;
   };
-  while (received() < wanted && ring.ranks.poll(Clock::now())) {
-  }
-  ring.ranks.stop(Clock::now());
-  while (ring.ranks.poll(Clock::now())) {
-  }
-  return received() >= wanted && ring.ranks.reached(WorkloadState::drained);
+  return ring.run_until([&] { return received() >= wanted; });
 }
 
 // The parameters are the number of queue pairs, message splitting, adaptive routing, and whether

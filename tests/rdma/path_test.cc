@@ -27,6 +27,17 @@ TEST(Path, RoceIsRoutedMarkedAndUsesTheSmallerMtu) {
   EXPECT_EQ(IpAddress{std::to_array(path.ah_attr.grh.dgid.raw)}.text(), "198.51.100.2");
 }
 
+TEST(Path, AnotherInfiniBandSubnetIsReachedByTheFloatingLid) {
+  const Route route{.infiniband = true};
+  const QueuePairAddress local = at("fec0:0:101:1::1", 7);
+  const ibv_ah_attr near = path_to(local, at("fec0:0:102:1::2", 9), route).ah_attr;
+  EXPECT_EQ(near.is_global, 0);
+  EXPECT_EQ(near.dlid, 9);
+  const ibv_ah_attr far = path_to(local, at("fec0:0:202:2::2", 9), route).ah_attr;
+  EXPECT_EQ(far.is_global, 1);
+  EXPECT_EQ(far.dlid, 0x202);
+}
+
 TEST(Path, InfiniBandGoesByLidUnlessItMustBeRouted) {
   const Route route{.infiniband = true, .service_level = 5};
   const QueuePairAddress local = at("fe80::1", 7);

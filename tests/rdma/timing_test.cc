@@ -21,14 +21,22 @@ TEST(NicClock, TicksBecomeHostTimesAcrossTheirWrap) {
 
   constexpr std::uint64_t kTicksInAMinute = 60'000 * InstantNic::kKilohertz;
   instant_nic().tick_offset = -test::nic_ticks();
-  NicClock clock(device.context());
-  clock.sync_if_due(Clock::now());
+  const NicClock clock(device.context());
   const Time before = Clock::now();
   const std::uint64_t ticks = test::nic_ticks();
-  EXPECT_LT(std::chrono::abs(clock.time_of(ticks) - before), 1s);
-  const Nanos back =
-      clock.time_of(ticks) - clock.time_of((ticks - kTicksInAMinute) & InstantNic::kTickMask);
-  EXPECT_LE(std::chrono::abs(back - 60s), 2ns);
+  EXPECT_LT(std::chrono::abs(clock.time_of(ticks, before) - before), 1s);
+  const Nanos back = clock.time_of(ticks, before) -
+                     clock.time_of((ticks - kTicksInAMinute) & InstantNic::kTickMask, before);
+  // The clocks may be compared anew between the two conversions.
+  EXPECT_LE(std::chrono::abs(back - 60s), 10ms);
+}
+
+TEST(NicClock, TimestampsAreNotUsedIfAQueuePairRefusesThem) {
+  instant_nic() = {};
+  const Device device{test::instant_port()};
+  instant_nic().has_clock = true;
+  instant_nic().refuses_timestamped_queue_pairs = true;
+  EXPECT_FALSE(supports_timestamps(device.context()));
 }
 
 TEST(NicClock, ALatePollDoesNotAddToAMessagesTime) {

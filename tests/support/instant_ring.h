@@ -10,6 +10,12 @@
 
 namespace crosstalk::test {
 
+inline Port instant_port() {
+  return {.driver = instant_nic().driver,
+          .rdma_device = "instant0",
+          .nic_clock = instant_nic().has_clock};
+}
+
 struct InstantRing {
   InstantRing(const CollectiveSpec& spec, std::uint32_t rank_count, std::uint32_t threads = 1)
       : workload(workload_of("ring", spec, rank_count)), ranks{.threads = threads} {
@@ -28,7 +34,20 @@ struct InstantRing {
     ranks.poll(Clock::now());
   }
 
-  rdma::Device device{Port{.rdma_device = "instant0", .nic_clock = instant_nic().has_clock}};
+  // Runs until `is_done`, then stops and drains. Returns false if the collective stalls.
+  bool run_until(const std::function<bool()>& is_done) const {
+    const Time now = Clock::now();
+    ranks.start({now, now, now + 1h});
+    while (!is_done() && ranks.poll(Clock::now())) {
+    }
+    const bool was_done = is_done();
+    ranks.stop(Clock::now());
+    while (ranks.poll(Clock::now())) {
+    }
+    return was_done && ranks.reached(WorkloadState::drained);
+  }
+
+  rdma::Device device{instant_port()};
   WorkloadPlan workload;
   Ranks ranks;
 };

@@ -8,6 +8,7 @@
 #include <bit>
 #include <chrono>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 namespace crosstalk::test {
@@ -19,6 +20,7 @@ struct QueuePair : ibv_qp {
   QueuePair* peer = nullptr;
   std::uint64_t posted = 0;
   std::uint64_t freed = 0;
+  int resolutions = 0;
 };
 
 struct Completion {
@@ -32,6 +34,7 @@ struct Completion {
 struct CompletionQueue : ibv_cq_ex {
   boost::circular_buffer<Completion> entries;
   Completion current;
+  bool has_timestamps = false;
 };
 
 CompletionQueue& fake_queue(ibv_cq* queue) { return *reinterpret_cast<CompletionQueue*>(queue); }
@@ -61,6 +64,7 @@ int perform(QueuePair& sender, const ibv_send_wr& request) {
   }
   ++nic.writes;
   nic.inlined += inlined ? 1 : 0;
+  nic.corrupted += inlined && nic.corrupts_inline_writes ? 1 : 0;
   nic.messages += request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM ? 1 : 0;
   nic.signalled += (request.send_flags & IBV_SEND_SIGNALED) != 0 ? 1 : 0;
   const PostedWrite write{&sender, sender.peer, request, size > 0 ? *request.sg_list : ibv_sge{},
@@ -79,6 +83,10 @@ int instant_post_send(ibv_qp* queue_pair, ibv_send_wr* request, ibv_send_wr** /*
   ++instant_nic().doorbells;
   int cause = 0;
   for (; request != nullptr && cause == 0; request = request->next) {
+    if (instant_nic().corrupts_chained_empty_writes && request->num_sge > 0 &&
+        request->next != nullptr && request->next->num_sge == 0) {
+      ++instant_nic().corrupted;
+    }
     cause = perform(*static_cast<QueuePair*>(queue_pair), *request);
   }
   return cause;
@@ -119,9 +127,14 @@ int poll_next(ibv_cq_ex* handle) {
 }
 
 ibv_cq_ex* create_queue(ibv_context* context, ibv_cq_init_attr_ex* wanted) {
+  if (std::cmp_greater(wanted->cqe, instant_nic().max_cqe)) {
+    errno = EINVAL;
+    return nullptr;
+  }
   auto* queue =
       new CompletionQueue{{.context = context}, boost::circular_buffer<Completion>(wanted->cqe)};
   queue->start_poll = [](ibv_cq_ex* handle, ibv_poll_cq_attr*) { return poll_next(handle); };
+  queue->has_timestamps = (wanted->wc_flags & IBV_WC_EX_WITH_COMPLETION_TIMESTAMP) != 0;
   queue->next_poll = poll_next;
   queue->end_poll = [](ibv_cq_ex*) {};
   queue->read_imm_data = [](ibv_cq_ex* handle) {
@@ -179,6 +192,22 @@ int PostedWrite::acknowledge() const {
   return complete(from->send_cq, sent) ? 0 : EOVERFLOW;
 }
 
+std::vector<InstantNic> driver_profiles() {
+  return {
+      {.driver = "mlx5_core", .has_clock = true, .ece_options = [](std::uint32_t) { return 1; }},
+      {.driver = "bnxt_en",
+       .max_inline = 96,
+       .max_cqe = 1 << 20,
+       .corrupts_inline_writes = true,
+       .corrupts_chained_empty_writes = true},
+      {.driver = "ice", .max_inline = 48, .max_cqe = (1 << 20) - 1, .resolution_timeouts = 1},
+      {.driver = "ionic", .max_inline = 44, .max_cqe = 65'435},
+      {.driver = "rxe", .max_inline = 512, .max_cqe = 32'767},
+      {.driver = "unheard_of",
+       .corrupts_inline_writes = true,
+       .corrupts_chained_empty_writes = true}};
+}
+
 InstantNic& instant_nic() {
   static InstantNic nic;
   return nic;
@@ -231,7 +260,21 @@ int ibv_query_gid(ibv_context* /*context*/, std::uint8_t /*port*/, int /*index*/
                   ibv_gid* /*gid*/) {
   return 0;
 }
-int ibv_query_ece(ibv_qp* /*queue_pair*/, ibv_ece* /*options*/) { return EOPNOTSUPP; }
+int ibv_query_device(ibv_context* /*context*/, ibv_device_attr* attributes) {
+  attributes->max_cqe = instant_nic().max_cqe;
+  return 0;
+}
+int ibv_query_ece(ibv_qp* queue_pair, ibv_ece* ece) {
+  if (!instant_nic().ece_options) {
+    return EOPNOTSUPP;
+  }
+  *ece = {.vendor_id = 0x15b3, .options = instant_nic().ece_options(queue_pair->qp_num)};
+  return 0;
+}
+int ibv_set_ece(ibv_qp* /*queue_pair*/, ibv_ece* /*ece*/) {
+  ++instant_nic().ece_set;
+  return 0;
+}
 
 ibv_pd* ibv_alloc_pd(ibv_context* context) { return new ibv_pd{.context = context}; }
 int ibv_dealloc_pd(ibv_pd* domain) { return destroy<ibv_pd>(domain); }
@@ -266,7 +309,9 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 }
 
 ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
-  if (wanted->cap.max_inline_data > instant_nic().max_inline) {
+  if (wanted->cap.max_inline_data > instant_nic().max_inline ||
+      (instant_nic().refuses_timestamped_queue_pairs &&
+       fake_queue(wanted->send_cq).has_timestamps)) {
     errno = EINVAL;
     return nullptr;
   }
@@ -281,7 +326,13 @@ ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
 int ibv_destroy_qp(ibv_qp* queue_pair) { return destroy<QueuePair>(queue_pair); }
 
 int ibv_modify_qp(ibv_qp* queue_pair, ibv_qp_attr* attributes, int mask) {
+  if ((mask & IBV_QP_PKEY_INDEX) != 0) {
+    instant_nic().pkey_indexes.push_back(attributes->pkey_index);
+  }
   if ((mask & IBV_QP_DEST_QPN) != 0) {
+    if (static_cast<QueuePair*>(queue_pair)->resolutions++ < instant_nic().resolution_timeouts) {
+      return ETIMEDOUT;
+    }
     static_cast<QueuePair*>(queue_pair)->peer = queue_pairs().at(attributes->dest_qp_num);
   }
   return 0;

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <string>
+#include <vector>
 
 // A fake verbs provider that replaces libibverbs in any program that links it. Every request
 // completes immediately, unless a simulated network carries it. It is as strict as mlx5: a send
@@ -33,7 +35,11 @@ struct InstantNic {
   static constexpr std::uint64_t kKilohertz = 156'250;
   static constexpr std::uint64_t kTickMask = (std::uint64_t{1} << 41) - 1;
 
+  std::string driver = "mlx5_core";
   std::uint32_t max_inline = 220;
+  int max_cqe = (1 << 22) - 1;
+  bool corrupts_inline_writes = false;
+  bool corrupts_chained_empty_writes = false;
   // Larger writes complete without copying their data, and larger regions keep no memory.
   std::uint64_t largest_copy = std::numeric_limits<std::uint64_t>::max();
   // A poll of a completion queue returns no more messages than this.
@@ -42,15 +48,26 @@ struct InstantNic {
   std::function<void(const PostedWrite&)> network;
   bool has_clock = false;
   std::uint64_t tick_offset = 0;
+  bool refuses_timestamped_queue_pairs = false;
+  // Each queue pair's first attempts to reach its peer time out, as if ARP was not answered.
+  int resolution_timeouts = 0;
+  // If set, it returns the ECE options that a queue pair of this number offers.
+  std::function<std::uint32_t(std::uint32_t)> ece_options;
 
   std::int64_t doorbells = 0;
   std::int64_t writes = 0;
   std::int64_t messages = 0;  // Writes with immediate data.
   std::int64_t signalled = 0;
   std::int64_t inlined = 0;
+  std::int64_t corrupted = 0;
+  std::int64_t ece_set = 0;
+  std::vector<std::uint16_t> pkey_indexes;
   std::int64_t relaxed_bytes = 0;  // Bytes registered with relaxed ordering.
   std::int64_t ordered_bytes = 0;  // Bytes registered without it.
 };
+
+// One NIC for each driver, with the limits and defects that its source shows in its worst version.
+std::vector<InstantNic> driver_profiles();
 
 InstantNic& instant_nic();
 std::uint64_t nic_ticks();

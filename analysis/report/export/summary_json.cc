@@ -330,6 +330,14 @@ std::string preflight_to_json(const PreflightReport& report) {
          {"full_size", totals.full_size},
          {"dscp_as_expected", totals.dscp_observed > 0 ? Json(totals.dscp_as_expected) : Json()}});
   }
+  for (const auto& [on_switch, names, priorities] : report.dscp_priorities) {
+    Json by_dscp = Json::array();
+    for (const std::optional<int> priority : priorities) {
+      by_dscp.push_back(priority ? Json(*priority) : Json());
+    }
+    json["dscp_priorities"].push_back(
+        {{"end", on_switch ? "switch" : "nic"}, {"ports", names}, {"priorities", by_dscp}});
+  }
   return dump(json);
 }
 

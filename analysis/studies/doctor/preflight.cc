@@ -11,6 +11,7 @@
 #include "analysis/findings/finding_text.h"
 #include "analysis/format/table.h"
 #include "analysis/format/text_format.h"
+#include "analysis/studies/doctor/port_addresses.h"
 #include "analysis/studies/doctor/preflight_columns.h"
 #include "core/util/text.h"
 
@@ -66,6 +67,10 @@ void inspect_port(const PreflightRow& row, const Port& port, Dscp roce_dscp,
         fmt::format("{} has priority {}, for which PFC is off", format_dscp(roce_dscp), *priority),
         "map this DSCP to a priority with PFC, or give RoCE's DSCP with --roce-dscp");
   }
+  if (qos.lossless != 0 && port.link_pause == true) {
+    problems.add(row.name, "link pause is on beside PFC, so a pause stops every priority",
+                 "run `ethtool -A IFACE rx off tx off`");
+  }
 }
 
 void inspect_hosts(std::span<const PreflightRow> rows, PortProblems& problems) {
@@ -90,8 +95,51 @@ void inspect_hosts(std::span<const PreflightRow> rows, PortProblems& problems) {
   }
 }
 
-void find_unready_hosts(const PreflightData& preflight, std::span<const PreflightRow> rows,
-                        Diagnosis& diagnosis) {
+// A fabric without PFC may rely on link pause, so this is no fault.
+void warn_of_link_pause(std::span<const PreflightRow> rows, std::vector<std::string>& warnings) {
+  std::vector<std::string> names;
+  for (const PreflightRow& row : rows) {
+    const Port port = row.preferred_port();
+    if (port.link_pause == true && port.qos.value_or(Qos{}).lossless == 0) {
+      names.push_back(row.name);
+    }
+  }
+  if (!names.empty()) {
+    warnings.push_back(
+        fmt::format("link pause is on at {}. If the switch sends it, congestion in any class stops "
+                    "RoCE too; `ethtool -A IFACE rx off tx off` turns it off",
+                    list_briefly(names)));
+  }
+}
+
+// Maps the ranks of each workload to the names of their rows.
+class RowNames {
+ public:
+  RowNames(const Plan& plan, std::span<const PreflightRow> rows) : plan_(plan) {
+    for (const PreflightRow& row : rows) {
+      names_[{row.host->name, row.rail}] = row.name;
+    }
+  }
+
+  std::array<std::string, 2> ends_of(const PathResult& path) const {
+    return {name_of(path.workload, path.from), name_of(path.workload, path.to)};
+  }
+
+ private:
+  std::string name_of(std::uint32_t workload, std::uint32_t index) const {
+    const Rank& rank = plan_.workloads.at(workload).ranks.at(index);
+    const auto found = names_.find({plan_.hosts.at(rank.host).name, rank.rail});
+    return found != names_.end() ? found->second : "";
+  }
+
+  const Plan& plan_;
+  std::map<std::pair<std::string, std::size_t>, std::string> names_;
+};
+
+// Returns the ports with a fault that also explains their other differences and their failed paths.
+std::set<std::string> find_unready_hosts(const PreflightData& preflight,
+                                         std::span<const PreflightRow> rows,
+                                         const RowNames& row_names, Diagnosis& diagnosis) {
   std::set<std::size_t> rails_with_rdma;
   std::set<std::size_t> rails_with_tcp;
   for (const PreflightRow& row : rows) {
@@ -102,33 +150,62 @@ void find_unready_hosts(const PreflightData& preflight, std::span<const Prefligh
       rails_with_tcp.insert(row.rail);
     }
   }
+  std::set<std::string> with_failed_paths;
+  for (const PathResult& path : preflight.paths) {
+    if (!path.reached) {
+      std::ranges::copy(row_names.ends_of(path),
+                        std::inserter(with_failed_paths, with_failed_paths.end()));
+    }
+  }
   PortProblems problems;
+  std::set<std::string> explained;
+  for (const auto& [row, problem] : find_address_problems(
+           rows, [&](const PreflightRow& each) { return with_failed_paths.contains(each.name); })) {
+    problems.add_error(row->name, problem);
+    explained.insert(row->name);
+  }
   for (const PreflightRow& row : rows) {
+    if (explained.contains(row.name)) {
+      continue;
+    }
     if (const std::optional<Port>& port = row.port->rdma) {
       inspect_port(row, *port, preflight.roce_dscp, problems);
     } else if (rails_with_rdma.contains(row.rail)) {
       problems.add_error(row.name, row.port->why_no_rdma);
+      explained.insert(row.name);
       continue;
     }
     if (!row.port->tcp && (rails_with_tcp.contains(row.rail) || !row.port->rdma)) {
       problems.add_error(row.name, row.port->why_no_tcp);
+      explained.insert(row.name);
     }
   }
   inspect_hosts(rows, problems);
   problems.report(FindingCode::host_not_ready, diagnosis);
+  return explained;
 }
 
-PathTotals check_paths(const AnalysisContext& context, std::uint32_t index, Diagnosis& diagnosis) {
-  const WorkloadPlan& workload = context.plan.workloads[index];
+PathTotals count_paths(const PreflightData& preflight, std::uint32_t index) {
+  const WorkloadPlan& workload = preflight.plan.workloads[index];
   PathTotals totals{workload.name, workload.dscp};
-  std::vector<PathTrial> trials;
-  for (const PathResult& path : context.observed.paths) {
+  for (const PathResult& path : preflight.paths) {
     if (path.workload == index) {
       ++totals.tried;
       totals.reached += path.reached ? 1 : 0;
       totals.full_size += path.full_size == true ? 1 : 0;
       totals.dscp_observed += path.dscp ? 1 : 0;
       totals.dscp_as_expected += path.dscp == workload.expect_dscp.value_or(workload.dscp) ? 1 : 0;
+    }
+  }
+  return totals;
+}
+
+void find_unreachable_ports(const AnalysisContext& context, std::uint32_t index,
+                            Diagnosis& diagnosis) {
+  const WorkloadPlan& workload = context.plan.workloads[index];
+  std::vector<PathTrial> trials;
+  for (const PathResult& path : context.observed.paths) {
+    if (path.workload == index) {
       trials.push_back({context.cabling.cable_of(index, path.from).name,
                         context.cabling.cable_of(index, path.to).name, !path.reached});
     }
@@ -139,7 +216,6 @@ PathTotals check_paths(const AnalysisContext& context, std::uint32_t index, Diag
                    "check that port's cable, address, VLAN and routes, and any firewall or ACL for "
                    "UDP port 4791 and TCP ports 20000 to 20999"});
   }
-  return totals;
 }
 
 std::string ports_text(const PreflightReport& report) {
@@ -246,11 +322,21 @@ PreflightReport assess_preflight(const PreflightData& preflight) {
   lost.report(FindingCode::unreachable, diagnosis);
 
   const std::vector<PreflightRow> rows = ports_by_rail(preflight.hosts);
-  compare_ports(rows, report, diagnosis);
-  find_unready_hosts(preflight, rows, diagnosis);
+  const RowNames row_names(preflight.plan, rows);
+  const std::set<std::string> explained = find_unready_hosts(preflight, rows, row_names, diagnosis);
+  compare_ports(rows, explained, report, diagnosis);
+  warn_of_link_pause(rows, report.warnings);
+  if (preflight.dscp_priorities) {
+    report.dscp_priorities =
+        compare_priorities(*preflight.dscp_priorities, diagnosis, report.warnings);
+  }
 
   Observations observations(preflight.plan);
-  observations.paths = preflight.paths;
+  std::ranges::copy_if(
+      preflight.paths, std::back_inserter(observations.paths), [&](const PathResult& path) {
+        const auto [from, to] = row_names.ends_of(path);
+        return path.reached || (!explained.contains(from) && !explained.contains(to));
+      });
   observations.phase_groups.push_back({"without load", all_workloads(preflight.plan)});
   observations.phase_groups.back().counter_totals.add(preflight.traces, 0ns, preflight.sampled_for);
   const AnalysisContext context(preflight.plan, observations);
@@ -259,7 +345,8 @@ PreflightReport assess_preflight(const PreflightData& preflight) {
     find(context, diagnosis);
   }
   for (const std::uint32_t workload : all_workloads(preflight.plan)) {
-    report.paths.push_back(check_paths(context, workload, diagnosis));
+    report.paths.push_back(count_paths(preflight, workload));
+    find_unreachable_ports(context, workload, diagnosis);
   }
   report.findings = diagnosis.ranked();
   return report;
@@ -269,7 +356,8 @@ std::string preflight_to_text(const PreflightReport& report) {
   return fmt::format(
       "{}{}{}{}{}\n{}",
       report.emulated ? "These ports are emulated: Soft-RoCE or virtual, not hardware.\n\n" : "",
-      ports_text(report), paths_text(report) + leaves_note(report),
+      ports_text(report),
+      paths_text(report) + leaves_note(report) + priorities_text(report.dscp_priorities),
       list_text("Warnings", report.warnings), findings_text(report.findings),
       conclusion_text(report));
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/findings/findings.h"
+#include "analysis/studies/doctor/dscp_priorities.h"
 #include "core/results/host_info.h"
 #include "core/results/samples.h"
 
@@ -25,6 +26,9 @@ struct PreflightRow {
   const PortInfo* port = nullptr;
   std::string name;
   std::size_t rail = 0;  // Ports on the same rail are compared, and their paths are checked.
+
+  // Prefers the RDMA view of the port, which has more details than the TCP view.
+  Port preferred_port() const { return port->rdma.value_or(port->tcp.value_or(Port{})); }
 };
 
 // Assigns each host's ports to rails, leaving out any port position that no host can use. The rows
@@ -40,7 +44,8 @@ struct PreflightData {
   std::vector<CounterTrace> traces;
   Nanos sampled_for{};  // How long the counters in `traces` were sampled.
   std::vector<std::string> warnings;
-  std::uint32_t max_routers = 0;      // The most that lay between two NICs.
+  std::uint32_t max_routers = 0;  // The most that lay between two NICs.
+  std::optional<std::vector<MeasuredPriorities>> dscp_priorities;  // Set by --all-dscps.
   std::vector<std::string> machines;  // The boot ID of each of `hosts`.
 };
 
@@ -68,6 +73,7 @@ struct PreflightReport {
   std::vector<PathTotals> paths;
   std::vector<std::vector<std::string>> leaves;  // The names of the NICs on each leaf.
   bool has_disconnected_leaves = false;          // Some leaves have no path between them.
+  std::vector<PriorityGroup> dscp_priorities;
   std::vector<Finding> findings;
   std::vector<std::string> warnings;
 };

@@ -10,24 +10,21 @@
 namespace crosstalk::analysis {
 namespace {
 
-// Prefers the RDMA view of the port, which has more details than the TCP view.
-Port port_of(const PreflightRow& row) {
-  return row.port->rdma.value_or(row.port->tcp.value_or(Port{}));
-}
+std::string address_of(const PreflightRow& row) { return row.preferred_port().address; }
 
 std::string speed_of(const PreflightRow& row) {
-  const auto rate = port_of(row).link_rate;
+  const auto rate = row.preferred_port().link_rate;
   return rate ? format_rate(*rate) : "";
 }
 
 std::string pcie_of(const PreflightRow& row) {
-  const Port port = port_of(row);
+  const Port port = row.preferred_port();
   return port.pcie_rate ? fmt::format("x{}, {}", port.pcie_lanes, format_rate(*port.pcie_rate))
                         : "";
 }
 
 std::string numa_of(const PreflightRow& row) {
-  const auto node = port_of(row).numa_node;
+  const auto node = row.preferred_port().numa_node;
   return node ? std::to_string(*node) : "";
 }
 
@@ -49,7 +46,7 @@ std::string gid_of(const PreflightRow& row) {
   return fmt::format("{}{}", port->gid_index, port->ipv6 ? " (IPv6)" : "");
 }
 
-std::string firmware_of(const PreflightRow& row) { return port_of(row).firmware; }
+std::string firmware_of(const PreflightRow& row) { return row.preferred_port().firmware; }
 
 std::string memlock_of(const PreflightRow& row) {
   const auto& limit = row.host->host_info.memlock;
@@ -62,7 +59,7 @@ std::string hugepages_of(const PreflightRow& row) {
 }
 
 std::string pfc_of(const PreflightRow& row) {
-  const auto qos = port_of(row).qos;
+  const auto qos = row.preferred_port().qos;
   std::vector<std::string> priorities;
   for (int priority = 0; qos && priority < kPriorityCount; ++priority) {
     if ((qos->lossless >> priority & 1) != 0) {
@@ -72,8 +69,16 @@ std::string pfc_of(const PreflightRow& row) {
   return qos && priorities.empty() ? "off" : join(priorities, ",");
 }
 
+std::string link_pause_of(const PreflightRow& row) {
+  const std::optional<bool> link_pause = row.preferred_port().link_pause;
+  if (!link_pause) {
+    return "";
+  }
+  return *link_pause ? "on" : "off";
+}
+
 std::string trust_of(const PreflightRow& row) {
-  const auto qos = port_of(row).qos;
+  const auto qos = row.preferred_port().qos;
   if (!qos) {
     return "";
   }
@@ -83,7 +88,7 @@ std::string trust_of(const PreflightRow& row) {
 // For example, "DSCP/8, 26:5". If most DSCPs map to the priority DSCP/8, it prints that rule and
 // its exceptions. Otherwise it prints every mapping.
 std::string dscp_map_of(const PreflightRow& row) {
-  const std::string map = port_of(row).qos.value_or(Qos{}).priorities;
+  const std::string map = row.preferred_port().qos.value_or(Qos{}).priorities;
   const auto is_usual = [&](std::size_t dscp) {
     return map[dscp] == static_cast<char>('0' + dscp / 8);
   };
@@ -108,11 +113,13 @@ struct Column {
   // harmless or another check reports it.
   std::optional<FindingCode> code;
   std::string_view advice;
+  bool is_compared = true;
 };
 
 constexpr FindingCode kMismatch = FindingCode::host_mismatch;
 
 constexpr auto kColumns = std::to_array<Column>({
+    {.title = "address", .text_of = address_of, .is_compared = false},
     {"speed", speed_of},
     {"PCIe", pcie_of, kMismatch,
      "check LnkSta in `lspci -vv`; reseat the card, or move it to the same kind of slot as on the "
@@ -130,6 +137,7 @@ constexpr auto kColumns = std::to_array<Column>({
     {"PFC", pfc_of, kMismatch,
      "enable PFC on the same priorities as on the other ports, for example with `dcb pfc set dev "
      "IFACE prio-pfc 3:on`"},
+    {"link pause", link_pause_of, kMismatch, "turn it off with `ethtool -A IFACE rx off tx off`"},
     {"trust", trust_of, kMismatch,
      "add the DSCP entries that the other ports have, for example with `dcb app add dev IFACE "
      "dscp-prio 26:3`"},
@@ -174,8 +182,8 @@ void mark_differences(const RowsByText& groups, std::size_t column, PreflightRep
 
 }  // namespace
 
-void compare_ports(std::span<const PreflightRow> rows, PreflightReport& report,
-                   Diagnosis& diagnosis) {
+void compare_ports(std::span<const PreflightRow> rows, const std::set<std::string>& explained,
+                   PreflightReport& report, Diagnosis& diagnosis) {
   for (const PreflightRow& row : rows) {
     report.rows.emplace_back(row.name, std::vector<PreflightCell>(kColumns.size()));
   }
@@ -185,7 +193,7 @@ void compare_ports(std::span<const PreflightRow> rows, PreflightReport& report,
     for (std::size_t row = 0; row < rows.size(); ++row) {
       const std::string text = kColumns[column].text_of(rows[row]);
       report.rows[row].second[column].text = text;
-      if (!text.empty()) {
+      if (!text.empty() && kColumns[column].is_compared && !explained.contains(rows[row].name)) {
         by_rail[rows[row].rail][text].push_back(row);
       }
     }
@@ -203,7 +211,7 @@ std::vector<NamedText> metadata_of(const Port& port, TransportKind transport_kin
   (transport_kind == TransportKind::rdma ? port_info.rdma : port_info.tcp) = port;
   std::vector<NamedText> items{{"driver", port.driver}};
   for (const Column& column : kColumns) {
-    if (column.text_of != memlock_of && column.text_of != hugepages_of) {
+    if (column.is_compared && column.text_of != memlock_of && column.text_of != hugepages_of) {
       items.push_back({std::string(column.title), column.text_of({&host, &port_info})});
     }
   }

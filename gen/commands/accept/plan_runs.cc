@@ -63,7 +63,8 @@ std::vector<GroupResult> PlanRuns::measure(const TestRun& run,
     controller::throw_if_interrupted();
     const bool is_new = !folder.holds_run();
     const controller::RunOutcome outcome =
-        is_new ? controller::run({.plan = plan}, access_, folder, {false, metrics_})
+        is_new ? controller::run({.plan = plan}, access_, folder, {false, metrics_},
+                                 controller::FindSwitchPorts::never)
                : controller::RunOutcome{};
     if (const auto found = summarize_if_readable(folder, is_new)) {
       const analysis::Summary& summary = found->summary;

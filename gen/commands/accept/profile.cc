@@ -62,7 +62,8 @@ void read_document(const Node& root, bool quick, const HostList& host_list, Prof
     for (const Node& table :
          list->kind == Node::Kind::list ? std::span{list->children} : std::span{list, 1}) {
       read_table(&table, "[[switch]]", [&](Section& section) {
-        profile.switches.push_back(read_switch(section, {.phase = profile.phase}));
+        profile.switches.push_back(
+            read_switch(section, {.phase = profile.phase}, host_list.hosts, profile.switches));
       });
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/model/pcie.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/commands/accept/fabric/make_fabric.h"
@@ -178,6 +179,13 @@ AcceptSetup make_setup(AcceptOptions options, const analysis::PreflightData& ins
           "{}: this port does not report its link speed, which the limits depend on; start its "
           "agent with --link-rate",
           row.name);
+    }
+    // With Socket Direct, a cable has two devices. It is tested through the first.
+    if (std::ranges::any_of(setup.nics, [&](const Nic& nic) {
+          return nic.host == host_indexes.at(row.host->name) && nic.port.cable == port->cable &&
+                 pcie_slot_of(nic.port.pci_address) != pcie_slot_of(port->pci_address);
+        })) {
+      continue;
     }
     setup.nics.push_back(
         {row.name, host_indexes.at(row.host->name), row.port->name, row.rail, *port});

@@ -15,13 +15,13 @@ class HostsByName {
     for (std::uint32_t host = 0; host < hosts.size(); ++host) {
       add(whole_[0], lowercase(hosts[host].name), host);
       add(whole_[1], lowercase(hosts[host].address), host);
-      add(without_domain_[0], analysis::device_key(hosts[host].name), host);
-      add(without_domain_[1], analysis::device_key(hosts[host].address), host);
+      add(without_domain_[0], device_key(hosts[host].name), host);
+      add(without_domain_[1], device_key(hosts[host].address), host);
     }
   }
 
   std::optional<std::uint32_t> find(const std::string& path, const std::string& name) const {
-    const std::string key = analysis::device_key(name);
+    const std::string key = device_key(name);
     std::optional<std::uint32_t> host = look_up(whole_, name);
     host = host ? host : look_up(without_domain_, key);
     if (host != kSeveral) {
@@ -65,7 +65,7 @@ std::unordered_map<std::string, std::string> qualified_names(std::span<const Lis
     for (const ListedEnd& end : cable.ends) {
       if (end.device.find('.') != std::string::npos) {
         const std::string name = lowercase(end.device);
-        if (const auto entry = names.try_emplace(analysis::device_key(name), name).first;
+        if (const auto entry = names.try_emplace(device_key(name), name).first;
             entry->second != name) {
           entry->second.clear();
         }

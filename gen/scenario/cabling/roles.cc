@@ -46,9 +46,9 @@ void DeviceRoles::observe_leaf(std::size_t cable, std::size_t side) {
   const ListedDevice& peer = devices_.all[devices_.of_cable[cable][1 - side]];
   if (peer.host && !devices_.all[leaf].host && port_kinds_[cable][side] != PortKind::host_nic) {
     evidence_[leaf].is_leaf = true;
-    host_names_.insert(name_pattern(analysis::device_key(peer.name)));
+    host_names_.insert(name_pattern(device_key(peer.name)));
     host_ports_.insert(name_pattern(cables_[cable].ends[1 - side].port));
-    leaf_names_.insert(name_pattern(analysis::device_key(devices_.all[leaf].name)));
+    leaf_names_.insert(name_pattern(device_key(devices_.all[leaf].name)));
     leaf_ports_.insert(name_pattern(cables_[cable].ends[side].port));
   }
 }
@@ -87,7 +87,7 @@ DeviceRole DeviceRoles::infer_role(std::uint32_t device) const {
   if (evidence.stated != DeviceRole::unknown) {
     return evidence.stated;
   }
-  const std::string name = analysis::device_key(devices_.all[device].name);
+  const std::string name = device_key(devices_.all[device].name);
   const DeviceRole named = role_named_by(name);
   if (named == DeviceRole::other) {
     return named;

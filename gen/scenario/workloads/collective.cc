@@ -136,7 +136,7 @@ KeyTable rdma_keys(CollectiveSpec& spec) {
       {"queue_pairs", into(verbs.queue_pairs, between(1U, 128U)),
        "Queue pairs per connection, as `NCCL_IB_QPS_PER_CONNECTION`. Each has its own UDP source "
        "port.",
-       "{}, unless `balance` sets it"},
+       "{}, or 8 for each member of a bond, unless `balance` sets it"},
       {"split_messages", into(verbs.split_messages, parse_boolean),
        "Whether each message is split over the queue pairs, as `NCCL_IB_SPLIT_DATA_ON_QPS`. "
        "Otherwise the queue pairs take turns.",
@@ -154,6 +154,9 @@ KeyTable rdma_keys(CollectiveSpec& spec) {
       {"relaxed_ordering", into(verbs.relaxed_ordering, parse_boolean),
        "Whether PCIe may reorder writes to the staging buffers, if the NIC supports that, as "
        "`NCCL_IB_PCI_RELAXED_ORDERING`."},
+      {"ece", into(verbs.ece, parse_boolean),
+       "Whether queue pairs use the vendor's options for enhanced connection establishment, as "
+       "`NCCL_IB_ECE_ENABLE`. They do so only if both ends offer the same options."},
       {"qp_timeout", into(verbs.timeout, between<std::uint8_t>(0, 31)),
        "The retransmission timeout is 4.096 µs × 2 to this power, as `NCCL_IB_TIMEOUT`."},
       {"qp_retries", into(verbs.retries, between<std::uint8_t>(0, 7)),
@@ -302,6 +305,7 @@ WorkloadPlan read_collective(Section& section, const ParseContext& context) {
     scale_channels_to_nics(workload);
   }
   apply_balance(section, spec);
+  spec.verbs.queue_pairs_follow_bonds = !section.has("queue_pairs");
   return workload;
 }
 

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "analysis/findings/blame.h"
+#include "analysis/findings/traffic_classes.h"
 #include "analysis/report/text/run_report.h"
 #include "analysis/verdict/summary.h"
 #include "core/model/ceiling.h"
@@ -105,6 +106,91 @@ TEST_F(Causes, OnlyPausesInAWorkloadsOwnPriorityCount) {
   EXPECT_EQ(metric("paused_share").value, 0.002);
   on_every_nic(paused_ns, 0.1e9);  // An 802.3x pause stops every priority.
   EXPECT_EQ(metric("paused_share").value, 0.1);
+}
+
+class Classes : public Causes {
+ protected:
+  Classes() {
+    plan.checks = {"ring.alone.ceiling_share >= 0.5"};
+    plan.workloads[0].dscp = 26;
+    std::string map(64, '0');
+    map[26] = '3';
+    for (Rank& rank : plan.workloads[0].ranks) {
+      rank.port =
+          Port{.cable = "eth0", .qos = Qos{1 << 3, map}, .mtu = 4096, .link_rate = BitRate{400e9}};
+    }
+  }
+
+  // Every host but h2 sends in priority 3.
+  void count_bytes(int on_h2, int on_its_switch_port) {
+    traces.clear();
+    for (int host = 1; host <= 4; ++host) {
+      for (int priority = 0; priority < 8; ++priority) {
+        on_nic(host, bytes_sent, priority == (host == 2 ? on_h2 : 3) ? 50e9 : 1e6, priority);
+        on_switch(host, bytes_received,
+                  priority == (host == 2 ? on_its_switch_port : 3) ? 50e9 : 1e6, priority);
+      }
+    }
+  }
+};
+
+TEST_F(Classes, TrafficInTheWrongClassAtEitherEndMakesAPassInconclusive) {
+  count_bytes(3, 3);
+  EXPECT_EQ(summary().verdict, Verdict::pass);
+  for (const auto& [on_h2, on_its_switch_port] : {std::pair{0, 3}, {3, 0}, {0, 0}}) {
+    count_bytes(on_h2, on_its_switch_port);
+    EXPECT_THAT(findings(), ElementsAre("wrong_class:h2"));
+    EXPECT_EQ(summary().verdict, Verdict::inconclusive);
+    EXPECT_EQ(summary().checks[0].judgement.verdict, Verdict::inconclusive);
+    EXPECT_EQ(
+        wrong_classes_in(plan, {.phase = {0, {0}}, .results = results, .traces = traces}).size(),
+        1U);
+  }
+}
+
+TEST_F(Classes, LossyPrioritiesMayDifferAndASwitchMayBeMeantToRemark) {
+  count_bytes(3, 0);
+  plan.workloads[0].expect_dscp = 0;
+  EXPECT_THAT(findings(), IsEmpty());
+  plan.workloads[0].expect_dscp.reset();
+  for (Rank& rank : plan.workloads[0].ranks) {
+    rank.port = Port{.cable = "eth0",
+                     .qos = Qos{0, std::string(64, '3')},
+                     .mtu = 4096,
+                     .link_rate = BitRate{400e9}};
+  }
+  EXPECT_THAT(findings(), IsEmpty());
+  plan.workloads[0].priority = 3;
+  EXPECT_THAT(findings(), ElementsAre("wrong_class:h2"));
+}
+
+TEST_F(Causes, APfcCountForAllPrioritiesFindsTheOriginButIsOnlyAnUpperBound) {
+  plan.workloads[0].priority = 3;
+  for (int host = 1; host <= 4; ++host) {
+    on_switch(host, pfc_frames_sent, host == 3 ? 0 : 5000);
+    on_switch(host, bytes_sent, host == 3 ? 49e9 : 20e9);
+  }
+  EXPECT_THAT(findings(), ElementsAre("pfc_pause:h3"));
+  EXPECT_EQ(metric("pauses_received").bound, Metric::Bound::at_most);
+  on_nic(1, paused_ns, 0.3e9, 3);
+  EXPECT_THAT(findings(), ElementsAre("pfc_pause:h3"));
+  EXPECT_THAT(summary().findings[0].evidence, HasSubstr("in priority 3"));
+}
+
+TEST_F(Causes, LinkPauseGetsTheAdviceToTurnItOff) {
+  on_every_nic(paused_ns, 0.3e9);
+  ASSERT_EQ(findings().size(), 1U);
+  EXPECT_THAT(summary().findings[0].advice, HasSubstr("ethtool -A"));
+}
+
+TEST_F(Causes, DiscardsOnAPortWithAnUnknownPeerPreventAnExactZero) {
+  plan.switches = {{.name = "leaf"}};
+  for (int host = 1; host <= 4; ++host) {
+    on_switch(host, discards_out, 0);
+  }
+  EXPECT_EQ(metric("discards").bound, Metric::Bound::exact);
+  add_counter({true, "leaf", "p49"}, "", discards_out, 70, kWholePort);
+  EXPECT_EQ(metric("discards").bound, Metric::Bound::at_least);
 }
 
 TEST_F(Causes, ACounterThatSomeHostLacksCanFailACheckButNeverPassIt) {

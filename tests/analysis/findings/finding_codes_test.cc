@@ -22,7 +22,7 @@ they are made. A finding often gives more specific advice than the usual advice 
 Two words have exact meanings here:
 
 - A link is **paused** if PFC stops it for 1% of the time or, where a NIC counts no time, with 100
-  pause frames a second.
+  pause frames a second. Below 100 Gb/s that number falls with the link's speed, down to two.
 - A workload is **slowed** if it takes 1.2 times as long as alone, and 1.1 times as long in every
   round. That is measured at the mean, or else during bursts, over five samples or more.
 

@@ -1,6 +1,7 @@
 #include "analysis/studies/doctor/preflight.h"
 
 #include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
 
 #include "core/util/text.h"
 
@@ -63,12 +64,70 @@ TEST_F(Doctor, AnErrorsCauseAndRemedyAreKeptApartWhateverTheirPunctuation) {
   EXPECT_EQ(findings[0].advice, "add your key; then retry");
 }
 
+TEST_F(Doctor, AnAddressIsADuplicateUnlessTheAgentsShareANamespace) {
+  for (NamedHostInfo& host : preflight.hosts) {
+    Port port = healthy_port();
+    port.address = host.name == "c" ? "198.18.0.3" : "198.18.0.1";
+    host.host_info.ports[0].rdma = port;
+  }
+  EXPECT_THAT(problems(), IsEmpty());
+  preflight.hosts[1].host_info.network_id = "another";
+  EXPECT_THAT(
+      problems(),
+      ElementsAre(
+          "host_not_ready a/mlx5_0,b/mlx5_0: more than one port has the address 198.18.0.1"));
+}
+
+TEST_F(Doctor, LinkPauseIsAFaultBesidePfcAndOtherwiseAWarning) {
+  for (const std::uint8_t lossless : std::array<std::uint8_t, 2>{0, 8}) {
+    Port port = healthy_port();
+    port.qos = Qos{lossless};
+    port.link_pause = true;
+    for (NamedHostInfo& host : preflight.hosts) {
+      host.host_info.ports[0].rdma = port;
+    }
+    EXPECT_EQ(problems().size(), lossless != 0 ? 1U : 0U);
+    EXPECT_EQ(assess_preflight(preflight).warnings.size(), lossless != 0 ? 0U : 1U);
+  }
+}
+
+RC_GTEST_PROP(DscpPriorities, AnyMapIsDecodedAndOtherTrafficNeverGivesAWrongOne, ()) {
+  const double on_wire = 1 + *rc::gen::inRange(1, 15) / 100.0;
+  std::array<int, kDscpsInAStep> priorities{};
+  std::array steps{DscpStepCounts{{1e6, 2e6, 4e6, 8e6}}, DscpStepCounts{{8e6, 4e6, 2e6, 1e6}}};
+  for (std::size_t index = 0; index < kDscpsInAStep; ++index) {
+    priorities.at(index) = *rc::gen::inRange(0, 4);
+    for (auto& [payloads, counted] : steps) {
+      counted.at(priorities.at(index)) += on_wire * payloads.at(index);
+    }
+  }
+  RC_ASSERT(decode_priorities(steps) == priorities);
+  const int disturbed = *rc::gen::inRange(0, 8);
+  for (int tenths = 0; tenths < 100; ++tenths) {
+    for (DscpStepCounts& step : steps) {
+      step.counted.at(disturbed) += 1e5;
+    }
+    RC_ASSERT(decode_priorities(steps).value_or(priorities) == priorities);
+  }
+}
+
+TEST_F(Doctor, ASwitchThatPausesAnotherPriorityThanTheNicsIsFound) {
+  MeasuredPriorities measured{"a", Qos{1 << 3, std::string(64, '0')}};
+  measured.on_switch.fill(0);
+  preflight.dscp_priorities = {measured};
+  EXPECT_THAT(problems(), IsEmpty());
+  measured.on_switch[26] = 3;
+  preflight.dscp_priorities = {measured};
+  EXPECT_THAT(problems(),
+              ElementsAre(HasSubstr("wrong_class a: DSCP 26 has priority 0 on the NIC")));
+}
+
 TEST_F(Doctor, IdenticalHostsPassAndASparePortIsLeftOut) {
   EXPECT_THAT(problems(), IsEmpty());
   EXPECT_EQ(assess_preflight(preflight).rows.size(), 6U);
   EXPECT_THAT(preflight_to_text(assess_preflight(preflight)),
-              testing::ContainsRegex("b/mlx5_2 +400 Gb/s +x16, 504 Gb/s +0 +9000/4096 +3 "
-                                     "+28.39.1002 +unlimited +none +3 +DSCP +DSCP/8"));
+              testing::ContainsRegex("b/mlx5_2 +- +400 Gb/s +x16, 504 Gb/s +0 +9000/4096 +3 "
+                                     "+28.39.1002 +unlimited +none +3 +- +DSCP +DSCP/8"));
 }
 
 TEST_F(Doctor, APortThatDiffersIsNamedAlongWithTheOthersValue) {

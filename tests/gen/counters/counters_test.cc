@@ -14,6 +14,7 @@
 #include "gen/counters/host_sources.h"
 #include "gen/counters/recorder.h"
 #include "gen/counters/sampler.h"
+#include "gen/counters/switch_metrics.h"
 #include "gen/counters/switch_source.h"
 #include "gen/host/dcb.h"
 #include "gen/host/ethtool.h"
@@ -126,6 +127,14 @@ std::vector<Vendor> vendors() {
         {"rx_bytes.nic", bytes_received}},
        {"rx_bytes", "rx_priority_3_xon.nic", "dcb:indications3"},
        paused_ns},
+      {"ionic",
+       NameFamily::port,
+       {{"rx_pripause_3_1us_count", paused_ns, 3, 1000},
+        {"frames_rx_pripause", pfc_frames_received},
+        {"octets_tx_ok", bytes_sent},
+        {"frames_rx_bad_fcs", crc_errors}},
+       {"tx_bytes_bypass"},
+       pauses_received},
       {"irdma",
        NameFamily::rdma,
        {{"RxECNMrkd", ecn_received},

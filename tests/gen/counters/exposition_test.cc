@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "gen/counters/switch_metrics.h"
 #include "support/plans.h"
 
 namespace crosstalk::counters {

@@ -150,8 +150,8 @@ TEST_F(SizedPlan, APlanThatCannotFitIsRefusedWithTheNumbers) {
               AllOf(HasSubstr("16 MiB of staging memory on h1"), HasSubstr("15 MiB")));
   limits = {.queue_pairs = 39};
   EXPECT_THAT(refusal(all_to_all + "queue_pairs=2"), HasSubstr("40 queue pairs"));
-  limits = {.completion_queue_entries = 1000};
-  EXPECT_THAT(refusal(all_to_all), HasSubstr("1920 entries"));
+  limits = {.completion_queue_entries = 200};
+  EXPECT_THAT(refusal(all_to_all), HasSubstr("260 entries"));
   limits = {.open_files = 1024};
   EXPECT_THAT(refusal(kernel), HasSubstr("100000 sockets"));
   limits = {};

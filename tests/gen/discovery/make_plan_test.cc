@@ -85,6 +85,68 @@ class MakePlan : public testing::Test {
   std::optional<BitRate> link_rate = BitRate{100e9};
 };
 
+class DriverChecks : public MakePlan {
+ protected:
+  void open_with(const std::string& driver, std::optional<Qos> qos = {}) {
+    testbed = {};
+    open_ports();
+    for (auto& host : testbed.host_ports) {
+      host.ports.at(0).port.driver = driver;
+      host.ports.at(0).port.qos = qos;
+    }
+    set_rank_leaves();
+  }
+};
+
+TEST_F(DriverChecks, ALosslessDscpIsRefusedOnADpdkQueueThatIgnoresPfc) {
+  std::string map(64, '0');
+  map[26] = '3';
+  for (const auto& [driver, dscp, refused] : {std::tuple{"net_bnxt", 26, true},
+                                              {"net_ice", 26, true},
+                                              {"net_unheard_of", 26, true},
+                                              {"net_bnxt", 8, false},
+                                              {"mlx5_pci", 26, false}}) {
+    request(fmt::format("[[shuffle]]\nburst = '1MiB'\nengine = 'dpdk'\ndscp = {}", dscp));
+    open_with(driver, Qos{1 << 3, map});
+    EXPECT_EQ(error().find("PFC does not stop") != std::string::npos, refused) << driver << dscp;
+  }
+}
+
+TEST_F(DriverChecks, SteeringIsRefusedOnANicThatChoosesItsOwnSourcePorts) {
+  request_ring("balance = 'ethereal'");
+  for (const char* driver : {"bnxt_en", "unheard_of"}) {
+    open_with(driver);
+    EXPECT_THAT(error(), HasSubstr("may choose those itself"));
+  }
+}
+
+TEST_F(DriverChecks, ASettingThatTheDriverIgnoresGetsAWarning) {
+  request_ring("qp_timeout = 14");
+  open_with("mlx5_core");
+  EXPECT_THAT(result().warnings, IsEmpty());
+  open_with("ice");
+  EXPECT_THAT(result().warnings,
+              ElementsAre(HasSubstr("ignores `service_level` and `qp_timeout`")));
+}
+
+TEST_F(DriverChecks, HostsInDifferentPartitionsAreRefused) {
+  request_ring("");
+  open_with("mlx5_core");
+  testbed.host_ports[2].ports[0].port.partition = 0x12;
+  EXPECT_THAT(error(), HasSubstr("h3 in 0x12"));
+}
+
+TEST_F(DriverChecks, ABondGetsEnoughQueuePairsToUseEveryMember) {
+  request_ring("");
+  open_with("mlx5_core");
+  for (auto& host : testbed.host_ports) {
+    host.ports[0].port.bond_members = {"a", "b"};
+  }
+  const Plan made = plan();
+  const CollectiveSpec& spec = *made.workloads[0].collective();
+  EXPECT_GE(spec.channels * spec.verbs.queue_pairs, 16U);
+}
+
 TEST_F(MakePlan, TheAssumedTestbedGivesPortsAndCeilingsWithoutAnyDiscovery) {
   request_ring("nic = 'all'\nplacement = 'leaf'\n[[shuffle]]\nload = '50%'\nevery = '1s'");
   testbed = assumed_testbed(requested);

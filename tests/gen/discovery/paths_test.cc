@@ -31,6 +31,7 @@ class LeafSpine : public testing::Test {
     for (std::uint32_t host = 0; host < requested.hosts.size(); ++host) {
       const Port port{.cable = "eth0",
                       .address = std::to_string(host),
+                      .driver = "mlx5_core",
                       .mtu = 4096,
                       .link_rate = BitRate{400e9}};
       testbed.host_ports.push_back({.ports = {{0, host, port}}});

@@ -19,7 +19,7 @@ class PciPort : public testing::Test {
   Interface& add_interface(std::string name, const char* address = "") {
     Interface interface{.name = std::move(name), .up = true, .mtu = 4200, .hardware = device};
     if (const auto parsed = IpAddress::parse(address)) {
-      interface.addresses.push_back(*parsed);
+      interface.addresses.push_back({*parsed, 24});
     }
     return devices.interfaces.emplace_back(interface);
   }
@@ -27,7 +27,7 @@ class PciPort : public testing::Test {
   void make_mellanox() {
     device.driver = "mlx5_core";
     device.vendor = "0x15b3";
-    devices.rdma_devices.push_back({"mlx5_0", device.pci_address});
+    devices.rdma_devices.push_back({.name = "mlx5_0", .hardware = device});
   }
 
   DpdkPlacement place() const { return place_dpdk(devices, option, device); }
@@ -52,13 +52,27 @@ TEST_F(PciPort, AnIdlePortOnTheKernelsDriverGetsTheCommandThatBindsIt) {
   EXPECT_THAT(refusal(), HasSubstr("--bind=mlx5_core"));
 }
 
+TEST_F(PciPort, AnE810NeedsItsDdpPackageButItsVirtualFunctionDoesNot) {
+  device.driver = "vfio-pci";
+  device.vendor = "0x8086";
+  device.pci_device = "0x1889";
+  EXPECT_EQ(refusal(), "");
+  device.pci_device = "0x1592";
+  EXPECT_THAT(refusal(), HasSubstr("intel/ice/ddp/ice.pkg"));
+  option.arguments = "safe-mode-support=1";
+  EXPECT_EQ(refusal(), "");
+  option.arguments = "";
+  devices.has_ice_package = true;
+  EXPECT_EQ(refusal(), "");
+}
+
 TEST_F(PciPort, APortInUseIsNeverOfferedForRebinding) {
   const auto suggests_alternatives = AllOf(
       Not(HasSubstr("bind")), HasSubstr("0000:3b:00.0/sriov_numvfs"), HasSubstr("engine=kernel"));
   add_interface("eth2");
-  devices.rdma_devices = {{"irdma0", device.pci_address}};
+  devices.rdma_devices = {{.name = "irdma0", .hardware = device}};
   EXPECT_THAT(refusal(), AllOf(suggests_alternatives, HasSubstr("irdma0")));
-  devices.rdma_devices = {{"rxe0", "", "eth2"}};
+  devices.rdma_devices = {{.name = "rxe0", .parent = "eth2"}};
   EXPECT_THAT(refusal(), suggests_alternatives);
   devices.rdma_devices.clear();
   devices.interfaces[0].enslaved = true;

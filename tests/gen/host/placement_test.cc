@@ -19,7 +19,7 @@ Interface interface(const char* name, const char* address, double rate) {
   return {.name = name,
           .up = true,
           .mtu = 9000,
-          .addresses = {ip(address)},
+          .addresses = {{ip(address), 24}},
           .link_rate = BitRate{rate},
           .hardware = Hardware{"mlx5_core", name}};
 }
@@ -28,7 +28,7 @@ Interface interface(const char* name, const char* address, double rate) {
 // the others.
 RdmaPort roce_port(const char* device, const Interface& on) {
   RdmaPort port{{.device = device, .active = true, .mtu = 4096}, on.hardware};
-  for (const IpAddress& address : {ip("fe80::1"), ip("2001:db8::1"), on.addresses[0]}) {
+  for (const IpAddress& address : {ip("fe80::1"), ip("2001:db8::1"), on.addresses[0].address}) {
     for (const GidType type : {GidType::roce_v1, GidType::roce_v2}) {
       port.details.gids.push_back(
           {static_cast<std::uint32_t>(port.details.gids.size()), type, address, on.name});
@@ -127,13 +127,16 @@ TEST_F(GpuHost, AForcedDscpOrARoceV1GidIsRefused) {
   EXPECT_THAT(rdma_error(), HasSubstr("RoCEv1"));
 }
 
-TEST_F(GpuHost, OnlyAHostWithoutRdmaFallsBackToTheControlInterface) {
+TEST_F(GpuHost, OnlyAHostWithoutRdmaOrAFasterNicFallsBackToTheControlInterface) {
   for (RdmaPort& port : devices.rdma_ports) {
     port.details.active = false;
   }
   EXPECT_THAT(test::error_of([&] { place_kernel(devices, request); }),
               HasSubstr("no RDMA port is active"));
   devices.rdma_ports.clear();
+  EXPECT_THAT(test::error_of([&] { place_kernel(devices, request); }),
+              HasSubstr("management port"));
+  devices.interfaces.resize(1);
   EXPECT_EQ(place_kernel(devices, request).name, "mgmt");
   EXPECT_THAT(rdma_error(), HasSubstr("no RDMA device"));
 }

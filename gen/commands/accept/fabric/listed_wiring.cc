@@ -12,8 +12,6 @@
 namespace crosstalk::accept {
 namespace {
 
-using analysis::device_key;
-
 const std::string& counted_name(const ListedPlace& place) { return place.by_counters.device; }
 const std::string& cabled_name(const ListedPlace& place) { return place.by_cabling.device; }
 const std::string& profile_name(const ListedPlace& place) { return place.by_profile; }

@@ -9,14 +9,14 @@
 
 #include "analysis/fabric/cabling.h"
 #include "core/model/ceiling.h"
+#include "core/model/nic_drivers.h"
+#include "core/model/pcie.h"
 #include "core/util/text.h"
 #include "gen/commands/accept/fabric/listed_wiring.h"
 #include "gen/discovery/spine_discovery.h"
 
 namespace crosstalk::accept {
 namespace {
-
-using analysis::device_key;
 
 // No single switch is taken to have more ports than this, unless something names it.
 constexpr std::size_t kMaxNicsOnOneSwitch = 512;
@@ -115,28 +115,30 @@ std::vector<const Leaf*> add_leaves(std::span<const LeafKey> keys, AcceptSetup& 
   return origins;
 }
 
-// Sets each NIC's rate, and the limits that the NICs of one card or one host share.
+// Sets each NIC's rate, and the limits that the NICs of one PCIe link or one host share.
 void add_nic_limits(AcceptSetup& setup) {
   const TransportKind transport = setup.options.transport;
-  std::map<std::pair<std::uint32_t, std::string>, std::vector<Nic*>> by_slot;
+  std::map<std::pair<std::uint32_t, std::string>, std::pair<BitRate, std::vector<Nic*>>> groups;
   for (Nic& nic : setup.nics) {
     nic.rate = nic.link_rate();
-    if (const auto payload = link_payload_rate(nic.port, transport, nic.port.mtu);
-        payload && nic.port.pcie_rate && *nic.port.pcie_rate < *payload) {
-      nic.rate.per_second *= nic.port.pcie_rate->per_second / payload->per_second;
+    const auto on_link = link_payload_rate(nic.port, transport, nic.port.mtu);
+    if (const auto payload = payload_rate(nic.port, transport, nic.port.mtu);
+        payload && on_link && *payload < *on_link) {
+      nic.rate.per_second *= payload->per_second / on_link->per_second;
     }
-    if (nic.port.pcie_rate) {
-      by_slot[{nic.host, std::string(pcie_slot_of(nic.port))}].push_back(&nic);
+    const auto share = [&](const std::string& name, BitRate limit) {
+      groups.try_emplace({nic.host, name}, limit, std::vector<Nic*>{})
+          .first->second.second.push_back(&nic);
+    };
+    for (const PcieLink& link : pcie_links_of(nic.port)) {
+      share(link.slot, {kMinPciePayloadShare * link.rate.per_second});
     }
     if (transport != TransportKind::rdma) {
-      by_slot[{nic.host, "its CPUs"}].push_back(&nic);
+      share("its CPUs", kMaxTcpPerHost);
     }
   }
-  for (const auto& [slot, nics] : by_slot) {
-    const Port& port = nics.front()->port;
-    BitRate limit = slot.second == pcie_slot_of(port) && port.pcie_rate
-                        ? BitRate{kMinPciePayloadShare * port.pcie_rate->per_second}
-                        : kMaxTcpPerHost;
+  for (auto& [name, group] : groups) {
+    auto& [limit, nics] = group;
     double total = 0;
     for (const Nic* nic : nics) {
       limit = std::max(limit, nic->rate);
@@ -201,8 +203,9 @@ std::string why_flows_cannot_be_steered(const AcceptSetup& setup, std::uint32_t 
   if (has_parallel_uplinks(setup.fabric)) {
     return "a leaf has several links to one spine, which probes cannot tell apart";
   }
-  const auto ignores_label = std::ranges::find_if(
-      setup.nics, [&](const Nic& nic) { return over_rdma && !obeys_flow_label(nic.port); });
+  const auto ignores_label = std::ranges::find_if(setup.nics, [&](const Nic& nic) {
+    return over_rdma && has_limit(nic.port, DriverLimit::ignores_flow_label);
+  });
   return ignores_label == setup.nics.end()
              ? ""
              : fmt::format("the {} driver may choose RoCE's source ports itself",

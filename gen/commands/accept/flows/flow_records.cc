@@ -9,6 +9,7 @@
 #include "analysis/fabric/counter_totals.h"
 #include "analysis/metrics/headroom.h"
 #include "core/model/ceiling.h"
+#include "core/model/pcie.h"
 
 namespace crosstalk::accept {
 namespace {
@@ -160,10 +161,11 @@ class FlowMeasurer {
                               format_share(end.flow.kernel_share)),
                   record);
     }
-    if (port.pcie_rate &&
-        record.asked.per_second > kMaxPciePayloadShare * port.pcie_rate->per_second &&
-        record.delivered.per_second >= kMinPciePayloadShare * port.pcie_rate->per_second) {
-      raise_delay(1, fmt::format("the PCIe link of {} was full", nic), record);
+    for (const PcieLink& link : pcie_links_of(port)) {
+      if (record.asked.per_second > kMaxPciePayloadShare * link.rate.per_second &&
+          record.delivered.per_second >= kMinPciePayloadShare * link.rate.per_second) {
+        raise_delay(1, fmt::format("the PCIe link of {} was full", nic), record);
+      }
     }
   }
 

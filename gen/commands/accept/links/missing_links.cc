@@ -12,7 +12,6 @@
 namespace crosstalk::accept {
 namespace {
 
-using analysis::device_key;
 using analysis::LinkResult;
 
 class UplinkCensus {

@@ -9,13 +9,12 @@ SteeringCheck::SteeringCheck(const AcceptSetup& setup, const analysis::FlowRun& 
   for (const analysis::PortRecord& port : run.ports) {
     if (const auto sent = port.sent; sent && !port.peer.empty()) {
       counted_leaves_.insert(port.port.device);
-      sent_[{port.port.device, analysis::device_key(analysis::split_peer(port.peer).first)}] =
-          *sent;
+      sent_[{port.port.device, device_key(analysis::split_peer(port.peer).first)}] = *sent;
     }
   }
   for (const ListedUplink& link : setup.fabric.listed) {
     if (link.has_counters) {
-      counted_spines_.insert(analysis::device_key(link.spine));
+      counted_spines_.insert(device_key(link.spine));
     }
   }
 }
@@ -29,7 +28,7 @@ bool SteeringCheck::contradicts(std::span<const Flow> flows,
   for (std::size_t index = 0; index < flows.size(); ++index) {
     const std::string& leaf = fabric.leaves[setup_.nics[flows[index].from].leaf].name;
     const auto spine = flows[index].spine;
-    const std::string key = spine ? analysis::device_key(fabric.spines[*spine].name) : "";
+    const std::string key = spine ? device_key(fabric.spines[*spine].name) : "";
     if (counted_leaves_.contains(leaf) && counted_spines_.contains(key)) {
       // A port that stayed idle has no record.
       const auto sent = sent_.find({leaf, key});
