@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 namespace crosstalk::analysis {
 namespace {
@@ -93,20 +94,22 @@ double matching_rate_factor(std::size_t nic, std::size_t nics, std::size_t step)
 
 void add_matching_step(std::span<const CounterTrace> traces, std::size_t step, std::size_t steps,
                        Ports& switch_ports) {
-  // A port may count its bytes as a whole, by priority, or both.
-  std::map<PortId, std::array<ByteSteps, 2>> counts;
+  // Counters by priority are used only if the port has no other. They may be updated too seldom for
+  // a step, and would then include the bytes of the step before.
+  std::set<std::pair<PortId, CounterKind>> counted_whole;
   for (const CounterTrace& trace : traces) {
-    if (trace.id.port.on_switch && is_bytes(trace.id.counter_kind) && !trace.points.empty()) {
-      ByteSteps& bytes = counts.try_emplace(trace.id.port, std::array{ByteSteps(1), ByteSteps(1)})
-                             .first->second.at(trace.id.priority == kWholePort ? 0 : 1);
-      (trace.id.counter_kind == CounterKind::bytes_sent ? bytes.sent : bytes.received).front() +=
-          rise_of(trace);
+    if (trace.id.priority == kWholePort) {
+      counted_whole.emplace(trace.id.port, trace.id.counter_kind);
     }
   }
-  for (const auto& [port, both] : counts) {
-    ByteSteps& bytes = switch_ports.try_emplace(port, steps).first->second;
-    bytes.sent.at(step) = std::max(both[0].sent.front(), both[1].sent.front());
-    bytes.received.at(step) = std::max(both[0].received.front(), both[1].received.front());
+  for (const CounterTrace& trace : traces) {
+    const auto& [port, counter_kind, priority] = trace.id;
+    if (port.on_switch && is_bytes(counter_kind) && !trace.points.empty() &&
+        (priority == kWholePort || !counted_whole.contains({port, counter_kind}))) {
+      ByteSteps& bytes = switch_ports.try_emplace(port, steps).first->second;
+      (counter_kind == CounterKind::bytes_sent ? bytes.sent : bytes.received).at(step) +=
+          rise_of(trace);
+    }
   }
 }
 

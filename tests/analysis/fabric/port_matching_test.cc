@@ -76,5 +76,19 @@ TEST(PortMatching, APortWithOtherTrafficStaysUnknownAndALogicalUnitIsIgnored) {
   EXPECT_EQ(match_ports(fabric.nics, fabric.switch_ports), fabric.truth);
 }
 
+TEST(PortMatching, SlowCountersByPriorityDoNotReplaceAPortsOwn) {
+  const PortId port{true, "leaf", "p1"};
+  const auto trace = [&](CounterKind counter_kind, int priority, std::int64_t rise) {
+    return CounterTrace{.id = {port, counter_kind, priority}, .points = {{0s, 0}, {1s, rise}}};
+  };
+  const std::vector traces{
+      trace(CounterKind::bytes_sent, kWholePort, 100), trace(CounterKind::bytes_sent, 3, 180),
+      trace(CounterKind::bytes_received, 0, 5), trace(CounterKind::bytes_received, 3, 7)};
+  std::map<PortId, ByteSteps> ports;
+  add_matching_step(traces, 0, 1, ports);
+  EXPECT_EQ(ports.at(port).sent.front(), 100);
+  EXPECT_EQ(ports.at(port).received.front(), 12);
+}
+
 }  // namespace
 }  // namespace crosstalk::analysis
