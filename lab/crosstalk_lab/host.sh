@@ -9,7 +9,7 @@ add_dpdk_interface() {
   if [ -d /proc/sys/net/ipv6 ]; then
     echo 1 >"/proc/sys/net/ipv6/conf/$1/disable_ipv6"
   fi
-  ip link set "$1" mtu "$mtu" arp off up
+  ip link set "$1" mtu "${mtu:?}" arp off up
 }
 ip -batch - <<NETWORK
 link set lo up
