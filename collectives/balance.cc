@@ -2,28 +2,13 @@
 
 #include <numeric>
 
-#include "core/algorithms/algorithms.h"
-
 namespace crosstalk::collectives {
 
-std::vector<RoceFlow> links_from(const WorkloadPlan& collective, const CollectiveTraffic& wiring,
-                                 std::uint32_t rank) {
-  const auto& spec = std::get<CollectiveSpec>(collective.spec);
-  const Shape shape = shape_of(collective);
-  const double exchanges = spec.step ? spec.step->buckets : 1;
-  const std::vector<Channel> channels = channels_of(shape, {});
-  const std::size_t groups = wiring.group_shares().size();
+std::vector<RoceFlow> links_from(const CollectiveTraffic& wiring, std::uint32_t rank) {
   std::vector<RoceFlow> links;
-  for (const auto& transfer : wiring.transfers_from(rank)) {
-    for (const Channel& channel : channels) {
-      if (wiring.egress_rank(rank, transfer.to) &&
-          (!transfer.channel_group || transfer.channel_group == channel.number % groups)) {
-        const Bytes share = wiring.bytes_of(channel);
-        links.push_back({.from = rank,
-                         .to = transfer.to,
-                         .channel = channel.number,
-                         .bytes = exchanges * transfer.factor * static_cast<double>(share)});
-      }
+  for (const auto& [link, bytes] : wiring.links_from(rank)) {
+    if (wiring.egress_rank(rank, link.peer)) {
+      links.push_back({.from = rank, .to = link.peer, .channel = link.index, .bytes = bytes});
     }
   }
   return links;

@@ -12,8 +12,7 @@ namespace crosstalk::collectives {
 
 // Returns one flow for each link that carries data from `rank` through a NIC. The flow label and
 // the spine are left unset.
-std::vector<RoceFlow> links_from(const WorkloadPlan& collective, const CollectiveTraffic& wiring,
-                                 std::uint32_t rank);
+std::vector<RoceFlow> links_from(const CollectiveTraffic& wiring, std::uint32_t rank);
 
 // Splits `flows` equal flows so that every uplink carries the same number of bytes. Returns, for
 // each flow, the uplink of each of its equal pieces. Flows stay whole as long as every uplink can

@@ -38,9 +38,11 @@ Executor::Executor(Schedule schedule, Transport& transport, Payload payload)
     cursors_.push_back({program.data(), end, end, only_link(program, &Step::from, inbound_),
                         only_link(program, &Step::to, outbound_)});
   }
-  const std::size_t programs = cursors_.size() / schedule_.routines;
-  for (std::size_t routine = 0; routine < schedule_.routines; ++routine) {
-    routines_.push_back(std::span{cursors_}.subspan(routine * programs, programs));
+  for (const auto& [first, count] : schedule_.routines) {
+    routines_.push_back(std::span{cursors_}.subspan(first, count));
+  }
+  if (routines_.empty()) {
+    routines_.emplace_back(cursors_);
   }
 }
 
@@ -156,8 +158,8 @@ bool Executor::advance() {
 }
 
 void Executor::combine(const Step& step) {
-  for (Bytes first = 0; first < step.size; first += Payload::kPieceBytes) {
-    combine_piece(step, first, std::min(Payload::kPieceBytes, step.size - first));
+  for (Bytes first = 0; first < step.data_size(); first += Payload::kPieceBytes) {
+    combine_piece(step, first, std::min(Payload::kPieceBytes, step.data_size() - first));
   }
 }
 
@@ -193,10 +195,10 @@ void Executor::combine_piece(const Step& step, Bytes first, Bytes size) {
   }
 }
 
-void Executor::fill_counters(Counters& counters) const {
-  counters.bytes_sent = static_cast<std::int64_t>(bytes_sent_);
-  counters.bytes_received = static_cast<std::int64_t>(bytes_received_);
-  counters.wrong = wrong_;
+void Executor::add_counters(Counters& counters) const {
+  counters.bytes_sent += static_cast<std::int64_t>(bytes_sent_);
+  counters.bytes_received += static_cast<std::int64_t>(bytes_received_);
+  counters.wrong += wrong_;
 }
 
 }  // namespace crosstalk::collectives

@@ -16,11 +16,11 @@ namespace crosstalk::collectives {
 
 // Describes one exchange. All ranks use the same values, except for `flags`.
 struct ExchangeCommand {
-  std::int64_t number = 0;
+  std::int64_t number = 0;  // It selects the payload.
   // Whether to compute and verify the payload.
   bool sums = false;
   ControlFlags flags = 0;
-  std::uint8_t routine = 0;
+  std::uint32_t routine = 0;
 };
 
 class Executor : NonMovable {
@@ -36,8 +36,8 @@ class Executor : NonMovable {
   // Returns the command's flags, together with all flags received since begin().
   ControlFlags flags() const { return ImmData(flag_bits_).flags(); }
   Bytes bytes_received() const { return bytes_received_; }
-  // Sets the counters of bytes sent, bytes received and wrong elements.
-  void fill_counters(Counters& counters) const;
+  // Adds to the counters of bytes sent, bytes received and wrong elements.
+  void add_counters(Counters& counters) const;
 
  private:
   // The progress of one program.

@@ -48,6 +48,9 @@ LinkPartition partition_links(const Assignment& assignment, const Schedule& sche
         partition.part_for(wiring.egress_rank(key.peer, rank) ? Exit(rank) : Exit());
     partition.inbound.push_back({part, partition.parts[part].add_inbound(key)});
   }
+  for (Schedule& part : partition.parts) {
+    part.staging = schedule.staging;
+  }
   return partition;
 }
 

@@ -30,10 +30,10 @@ std::vector<std::byte> table_of(Datatype type, std::span<const std::int32_t> per
 Payload::Payload(Datatype type, std::uint32_t rank, std::uint32_t ranks, std::uint64_t seed,
                  Bytes input_bytes)
     : type_(type) {
-  // A 16-bit type cannot hold an exact sum over many ranks. The ranks are then divided into groups,
+  // A narrow type cannot hold an exact sum over many ranks. The ranks are then divided into groups,
   // and only one group contributes to each element.
   const auto max_sum = static_cast<std::uint32_t>(largest_exact(type));
-  const std::uint32_t groups = divide_up(ranks, max_sum / kMinInputRange);
+  const std::uint32_t groups = divide_up(ranks, std::max(max_sum / kMinInputRange, 1U));
   const std::uint32_t max_input = std::min(kMaxInput, max_sum / divide_up(ranks, groups));
   std::vector<std::int32_t> input(kPeriod);
   std::vector<std::int32_t> expected(kPeriod);

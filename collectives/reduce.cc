@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "collectives/byte_elements.h"
+
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "collectives/reduce.cc"
@@ -154,15 +156,24 @@ HWY_EXPORT(count_in_vectors);
 HWY_EXPORT(encode_vectors);
 
 void add(Datatype type, Elements left, Elements right, std::span<std::byte> out) {
-  HWY_DYNAMIC_DISPATCH(add_vectors)(type, left, right, out);
+  if (element_bytes(type) == 1) {
+    add_bytes(type, left, right, out);
+  } else {
+    HWY_DYNAMIC_DISPATCH(add_vectors)(type, left, right, out);
+  }
 }
 
 std::int64_t count_fractional(Datatype type, Elements elements) {
+  if (element_bytes(type) == 1) {
+    return count_fractional_bytes(type, elements);
+  }
   return type == Datatype::int32 ? 0 : HWY_DYNAMIC_DISPATCH(count_in_vectors)(type, elements);
 }
 
 void encode(Datatype type, std::span<const std::int32_t> numbers, std::span<std::byte> out) {
-  if (type == Datatype::int32) {
+  if (element_bytes(type) == 1) {
+    encode_bytes(type, numbers, out);
+  } else if (type == Datatype::int32) {
     std::ranges::copy(std::as_bytes(numbers), out.begin());
   } else {
     HWY_DYNAMIC_DISPATCH(encode_vectors)(type, numbers, out);

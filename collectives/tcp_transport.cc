@@ -14,13 +14,12 @@ class TcpTransport final : public Transport {
   TcpTransport(const Assignment& assignment, const Schedule& schedule)
       : rendezvous_(assignment, schedule.outbound, schedule.inbound) {
     const Handshake& handshake = rendezvous_.handshake();
-    const StagingLayout layout = staging_of(assignment.workload);
-    for (std::size_t stream = 0; stream < handshake.stream_count(); ++stream) {
-      if (stream < handshake.outgoing_count()) {
-        outbound_.emplace_back(handshake, stream, layout);
-      } else {
-        inbound_.emplace_back(handshake, stream, layout);
-      }
+    std::size_t stream = 0;
+    for (const StreamKey& link : schedule.outbound) {
+      outbound_.emplace_back(handshake, stream++, schedule.staging_for(link));
+    }
+    for (const StreamKey& link : schedule.inbound) {
+      inbound_.emplace_back(handshake, stream++, schedule.staging_for(link));
     }
   }
 

@@ -5,15 +5,27 @@
 
 namespace crosstalk::etl {
 
-ArrivalProcess::ArrivalProcess(const Assignment& assignment, const Window& window)
+ArrivalProcess::ArrivalProcess(const Assignment& assignment)
     : spec_(&std::get<ShuffleSpec>(assignment.workload.spec)),
       period_(spec_->every.value_or(1ns)),
       random_(derive_seed(assignment.seed, assignment.rank, 1)),
-      start_(window.start),
-      origin_(window.start + (window.begin - window.start) % period_) {
+      shared_seed_(assignment.seed),
+      stage_bursts_(bursts_of(spec_->stages)) {
   if (const std::optional<StepAlignment> aim = spec_->aim; aim && assignment.step_events) {
     step_event_ =
         aim->at_compute ? &assignment.step_events->compute : &assignment.step_events->exchange;
+  }
+}
+
+void ArrivalProcess::start(const Window& window) {
+  start_ = window.start;
+  origin_ = window.start + (window.begin - window.start) % period_;
+  if (spec_->once_per_phase) {
+    // The other workloads' samples must have begun before the burst does. Its time varies with the
+    // round, so that it meets different parts of a training step.
+    const double share = kEarliestSingleBurst + (kLatestSingleBurst - kEarliestSingleBurst) *
+                                                    Random(shared_seed_).fraction();
+    origin_ = window.begin + from_seconds(share * to_seconds(window.end - window.begin));
   }
   if (spec_->peak_profile) {
     // Start one period early, so that the warm-up runs the end of the previous period.
@@ -26,7 +38,7 @@ ArrivalProcess::ArrivalProcess(const Assignment& assignment, const Window& windo
 }
 
 Time ArrivalProcess::due() const {
-  const Time time = nominal_time();
+  const Time time = start_ == kNever ? kNever : nominal_time();
   return time == kNever ? kNever : std::max(time + straggler_delay_, last_due_);
 }
 
@@ -42,6 +54,9 @@ Time ArrivalProcess::nominal_time() const {
   }
   if (spec_->peak_profile) {
     return origin_ + peak_profile_offset(*spec_->peak_profile);
+  }
+  if (const std::int64_t count = std::ssize(stage_bursts_); count > 0) {
+    return origin_ + burst_ / count * period_ + stage_bursts_[burst_ % count].due;
   }
   return spec_->random_arrivals ? start_ + random_offset_ : origin_ + burst_ * period_;
 }

@@ -7,7 +7,12 @@ namespace crosstalk::etl {
 BurstQueue::BurstQueue(const Assignment& assignment)
     : assignment_(assignment),
       slots_(std::get<ShuffleSpec>(assignment.workload.spec).in_flight, {kNever, kNever}),
-      samples_(derive_seed(assignment.seed, assignment.rank), assignment.workload.max_samples) {}
+      samples_(derive_seed(assignment.seed, assignment.rank), assignment.workload.max_samples) {
+  if (const auto& spec = std::get<ShuffleSpec>(assignment.workload.spec);
+      spec.every && !spec.ingest) {
+    arrivals_.emplace(assignment);
+  }
+}
 
 void BurstQueue::start(const Window& window) {
   window_ = window;
@@ -15,8 +20,8 @@ void BurstQueue::start(const Window& window) {
   const auto& spec = std::get<ShuffleSpec>(assignment_.workload.spec);
   if (spec.every && spec.ingest) {
     consumer_.emplace(*spec.every, window);
-  } else if (spec.every) {
-    arrivals_.emplace(assignment_, window);
+  } else if (arrivals_) {
+    arrivals_->start(window);
   }
 }
 

@@ -6,8 +6,8 @@
 #include "core/runtime/workload.h"
 #include "core/util/owned.h"
 
-// The interface between the shuffle protocol and a TCP implementation. There are two engines: the
-// kernel's TCP (etl/kernel/) and our own stack over DPDK (etl/tcp/).
+// The interface between the shuffle protocol and a transport. There are three engines: the
+// kernel's TCP (etl/kernel/), our own TCP over DPDK (etl/tcp/), and RDMA (rdma/shuffle_engine.h).
 
 namespace crosstalk::etl {
 
@@ -23,7 +23,7 @@ struct PollResult {
   std::span<const ReceiveEvent> received;  // It is valid until the next poll.
 };
 
-// One thread's TCP connections ("streams"), with the outgoing ones numbered first. After the
+// One thread's connections ("streams"), with the outgoing ones numbered first. After the
 // opening greetings only the number of bytes matters, so an engine neither stores nor reads any
 // payload. The functions that set up connections are the same as Workload's.
 class Engine : NonMovable {

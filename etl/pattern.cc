@@ -1,6 +1,7 @@
 #include "etl/pattern.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "core/model/shuffle_rails.h"
@@ -27,6 +28,11 @@ Pattern::Pattern(const Assignment& assignment) {
     }
   }
   incast_seed_ = spec.incast ? std::optional(assignment.seed) : std::nullopt;
+  connections_ = spec.connections;
+  stage_bursts_ = bursts_of(spec.stages);
+  for (const Stage& stage : spec.stages) {
+    stage_shares_.emplace_back(stage, ranks, workload.rails);
+  }
 
   const auto on_this_thread = [&](std::uint32_t from, std::uint32_t to, std::uint32_t connection) {
     // Assigning by the distance between the ranks spreads every rank's connections evenly over its
@@ -76,6 +82,11 @@ Bytes Pattern::bytes_for_receiver(const ShuffleSpec& spec, std::uint32_t from,
 
 Bytes Pattern::part(std::size_t stream, std::int64_t burst) const {
   const auto& [part, from, to] = streams_[stream];
+  if (!stage_bursts_.empty()) {
+    // Every part has at least one byte, so that BlockCursor always finds a next block.
+    const StageShares& shares = stage_shares_[stage_bursts_[burst % stage_bursts_.size()].stage];
+    return std::max<Bytes>(std::llround(shares.bytes_between(from, to) / connections_), 1);
+  }
   if (!incast_seed_) {
     return part;
   }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/model/stages.h"
 #include "core/net/handshake.h"
 #include "core/runtime/workload.h"
 
@@ -24,7 +25,8 @@ class Pattern {
   const std::vector<StreamKey>& incoming() const { return incoming_; }
   std::size_t stream_count() const { return streams_.size(); }
 
-  // Under incast a burst goes to a single receiver, so most parts are zero.
+  // Under incast a burst goes to a single receiver, so most parts are zero. With stages, the parts
+  // differ from burst to burst.
   Bytes part(std::size_t stream, std::int64_t burst) const;
 
  private:
@@ -42,6 +44,9 @@ class Pattern {
   std::vector<StreamKey> outgoing_;
   std::vector<StreamKey> incoming_;
   std::vector<Stream> streams_;
+  std::uint32_t connections_ = 1;
+  std::vector<StageShares> stage_shares_;
+  std::vector<StageBurst> stage_bursts_;
 };
 
 // Iterates over the blocks of one stream, burst after burst. Both ends of a connection compute the

@@ -13,7 +13,9 @@ add_layer(gen/discovery USES analysis/studies collectives gen/protocol)
 add_layer(gen/controller USES gen/counters gen/discovery LIBRARIES PkgConfig::microhttpd)
 add_layer(gen/commands USES analysis/report/html gen/controller gen/scenario)
 embed_text(crosstalk_gen_commands acceptance_profile commands/accept/profile.toml)
-add_layer(gen/cli USES gen/agent gen/commands)
+add_layer(gen/import USES analysis/format core/model
+          LIBRARIES nlohmann_json::nlohmann_json PkgConfig::archive PkgConfig::yajl)
+add_layer(gen/cli USES gen/agent gen/commands gen/import)
 
 add_executable(crosstalk cli/main.cc)
 target_link_libraries(crosstalk PRIVATE crosstalk::gen_cli CLI11::CLI11)

@@ -31,15 +31,16 @@ struct QpInfo {
 struct LinkPlan {
   StreamKey key;
   Role role = Role::sender;
+  StagingLayout staging;
   std::vector<std::uint32_t> flow_labels;  // The flow label of each queue pair.
 };
 
 // A sender uses the flow labels that the controller chose, if there are any. All other labels are
 // drawn from the seed, and a receiver's credits use a different seed from the data.
-LinkPlan plan_link(const Assignment& assignment, StreamKey key, Role role) {
+LinkPlan plan_link(const Assignment& assignment, StreamKey key, Role role, StagingLayout staging) {
   const bool sends = role == Role::sender;
   const std::uint32_t rank = assignment.rank;
-  LinkPlan link{key, role};
+  LinkPlan link{key, role, staging};
   for (const RoceFlow& flow : assignment.steered) {
     if (flow.channel == key.index && (sends ? flow.to : flow.from) == key.peer) {
       link.flow_labels.push_back(flow.label);
@@ -61,10 +62,10 @@ std::vector<LinkPlan> plan_links(const Assignment& assignment,
   std::vector<LinkPlan> links;
   links.reserve(schedule.outbound.size() + schedule.inbound.size());
   for (const StreamKey& key : schedule.outbound) {
-    links.push_back(plan_link(assignment, key, Role::sender));
+    links.push_back(plan_link(assignment, key, Role::sender, schedule.staging_for(key)));
   }
   for (const StreamKey& key : schedule.inbound) {
-    links.push_back(plan_link(assignment, key, Role::receiver));
+    links.push_back(plan_link(assignment, key, Role::receiver, schedule.staging_for(key)));
   }
   return links;
 }
@@ -100,17 +101,16 @@ class VerbsTransport final : public collectives::Transport {
         rank_names_(assignment.rank_names),
         completions_(device, completion_queue_size(device, count_queue_pairs(links))),
         pending_greetings_(count_queue_pairs(links)) {
-    const StagingLayout layout = collectives::staging_of(assignment.workload);
     for (const LinkPlan& link : links) {
       VerbsSettings link_settings = settings_;
       link_settings.queue_pairs = static_cast<std::uint32_t>(link.flow_labels.size());
       if (link.role == Role::sender) {
-        outbound_.push_back(std::make_unique<VerbsSendLink>(device, completions_.queue(),
-                                                            ends_.size(), link_settings, layout));
+        outbound_.push_back(std::make_unique<VerbsSendLink>(
+            device, completions_.queue(), ends_.size(), link_settings, link.staging));
         ends_.push_back({link, outbound_.back().get()});
       } else {
-        inbound_.push_back(std::make_unique<VerbsReceiveLink>(device, completions_.queue(),
-                                                              ends_.size(), link_settings, layout));
+        inbound_.push_back(std::make_unique<VerbsReceiveLink>(
+            device, completions_.queue(), ends_.size(), link_settings, link.staging));
         ends_.push_back({link, inbound_.back().get()});
       }
     }

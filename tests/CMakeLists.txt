@@ -22,7 +22,7 @@ add_subdirectory(bench)
 
 # Only for its compile command, which clang-tidy needs. scripts/fuzz builds it.
 add_library(fuzzed-parsers OBJECT fuzz/parsers.cc)
-target_link_libraries(fuzzed-parsers PRIVATE crosstalk::gen_scenario)
+target_link_libraries(fuzzed-parsers PRIVATE crosstalk::gen_import crosstalk::gen_scenario)
 
 find_package(GTest)
 find_package(rapidcheck)

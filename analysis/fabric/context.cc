@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/model/volumes.h"
+#include "core/model/collective_traffic.h"
 
 namespace crosstalk::analysis {
 namespace {

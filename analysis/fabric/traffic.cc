@@ -33,7 +33,9 @@ BitRate ceiling_for_mix(const WorkloadPlan& workload, const Series& series, BitR
 
 double exchange_time(const WorkloadPlan& workload, const Round& round) {
   // A broadcast's root waits for nobody, so its data travels while the others still compute.
-  if (workload.step() == nullptr || workload.collective()->op == Op::broadcast) {
+  // A job's exchanges include waits for other stages' compute.
+  if (workload.step() == nullptr || workload.collective()->op == Op::broadcast ||
+      workload.job() != nullptr) {
     return round.mean;
   }
   // A rank that reaches an exchange late finds its data waiting, so only the slowest rank's
@@ -81,12 +83,13 @@ std::vector<Traffic> traffic_of(const WorkloadPlan& workload, const Series& seri
           ranks[rank] = {rate * factors[rank].sent, rate * factors[rank].received};
         }
       },
-      [&](const ShuffleSpec&) {
-        // All bursts have the same size, so a sender's share of the bursts is its share of the
-        // goodput.
-        const double per_burst = series.total_goodput().per_second / real(series.count());
+      [&](const ShuffleSpec& spec) {
+        // If all bursts have the same size, a sender's share of them is its share of the goodput.
+        const auto counter = spec.stages.empty() ? &Counters::samples : &Counters::bytes_sent;
+        const double per_unit =
+            series.total_goodput().per_second / std::max(real(series.total(counter)), 1.0);
         for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-          ranks[rank] = {per_burst * real(series.total(&Counters::samples, rank)),
+          ranks[rank] = {per_unit * real(series.total(counter, rank)),
                          series.goodput(rank).per_second};
         }
       },

@@ -7,7 +7,7 @@
 
 #include "analysis/fabric/traffic.h"
 #include "analysis/findings/detectors.h"
-#include "core/model/volumes.h"
+#include "core/model/collective_traffic.h"
 
 namespace crosstalk::analysis {
 namespace {

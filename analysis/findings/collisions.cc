@@ -127,6 +127,10 @@ void find_collisions(const AnalysisContext& context, Diagnosis& diagnosis) {
                      .workload = index,
                      .phase = PhaseKind::alone});
     }
+    // A job's time is mostly compute, so it does not show how much a collision slowed its traffic.
+    if (workload.job() != nullptr) {
+      continue;
+    }
     if (steering.held && !history.traced.empty()) {
       find_traced_collision(context, index, diagnosis);
     } else if (workload.collective() != nullptr) {

@@ -10,7 +10,7 @@
 #include "analysis/fabric/ring_links.h"
 #include "analysis/findings/blame.h"
 #include "analysis/findings/detectors.h"
-#include "core/model/volumes.h"
+#include "core/model/collective_traffic.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {

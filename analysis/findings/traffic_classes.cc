@@ -9,8 +9,8 @@
 #include <map>
 
 #include "analysis/findings/detectors.h"
+#include "core/model/collective_traffic.h"
 #include "core/model/nic_drivers.h"
-#include "core/model/volumes.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
@@ -104,16 +104,42 @@ class ClassCheck {
   bool is_alone_;
 };
 
+// A collective's ranks on one host send to each other and through each other's NICs, so their total
+// is divided as the plan says.
+std::vector<Traffic> payload_by_nic(const WorkloadPlan& workload, const RankCounter& counter) {
+  std::vector<Traffic> payloads;
+  double counted = 0;
+  for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
+    payloads.push_back({real(counter(&Counters::bytes_sent, rank)),
+                        real(counter(&Counters::bytes_received, rank))});
+    counted += payloads.back().sent;
+  }
+  if (workload.collective() == nullptr || workload.rails == 1 || workload.has_ring_per_rail()) {
+    return payloads;
+  }
+  const CollectiveTraffic traffic(workload);
+  payloads = traffic.port_factors();
+  double planned = 0;
+  for (const Traffic& port : payloads) {
+    planned += port.sent;
+  }
+  const double scale = planned > 0 ? traffic.network_share() * counted / planned : 0;
+  for (Traffic& port : payloads) {
+    port = {scale * port.sent, scale * port.received};
+  }
+  return payloads;
+}
+
 std::vector<Finding> wrong_classes_of(const Plan& plan, std::uint32_t index, const Cabling& cabling,
                                       const ClassCheck& check, const RankCounter& counter) {
   const WorkloadPlan& workload = plan.workloads[index];
-  const double share = network_share(workload);
+  const std::vector<Traffic> by_nic = payload_by_nic(workload, counter);
   std::map<const Cable*, CablePayload> payloads;
   for (std::size_t rank = 0; rank < workload.ranks.size(); ++rank) {
     CablePayload& payload = payloads[&cabling.cable_of(index, rank)];
     payload.rank = &workload.ranks[rank];
-    payload.sent += share * real(counter(&Counters::bytes_sent, rank));
-    payload.received += share * real(counter(&Counters::bytes_received, rank));
+    payload.sent += by_nic[rank].sent;
+    payload.received += by_nic[rank].received;
   }
   std::map<std::string, std::vector<std::string>> hosts_by_problem;
   for (const auto& [cable, payload] : payloads) {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <functional>
 
-#include "core/model/volumes.h"
+#include "core/model/collective_traffic.h"
 
 namespace crosstalk::analysis {
 namespace {

@@ -83,9 +83,10 @@ Distribution distribution_of(const WorkloadPlan& workload, const WorkloadSeries&
   add_rounds(workload, series.together, PhaseKind::together, distribution);
   for (const auto& [alone, together] : series.pairs()) {
     for (const MetricId id : MetricIds{"slowdown.mean", "slowdown.p50", "slowdown.p99"}) {
-      const double base = value_in(*alone, id.statistic());
+      const bool is_known =
+          value_in(*alone, id.statistic()) > 0 && value_in(*together, id.statistic()) > 0;
       distribution.rounds[path_of(id.definition(), {})].push_back(
-          base > 0 ? value_in(*together, id.statistic()) / base : 0);
+          is_known ? slowdown_in(id.statistic(), *alone, *together) : 0);
     }
   }
   if (std::vector<double> ratios = in_burst_ratios(series); !ratios.empty()) {

@@ -19,6 +19,8 @@ bool includes(AppliesTo applies_to, const Plan& plan, const WorkloadPlan& worklo
       return workload.collective() != nullptr && workload.uses_rdma();
     case AppliesTo::training_step:
       return workload.step() != nullptr;
+    case AppliesTo::job:
+      return workload.job() != nullptr;
     case AppliesTo::shuffle:
       return workload.shuffle() != nullptr;
     case AppliesTo::staged_shuffle:
@@ -33,6 +35,8 @@ bool includes(AppliesTo applies_to, const Plan& plan, const WorkloadPlan& worklo
       return !workload.uses_rdma();
     case AppliesTo::beside_shuffle:
       return meets_bursts(plan, workload);
+    case AppliesTo::beside_rare_bursts:
+      return meets_bursts(plan, workload) && rare_burst_period(plan);
   }
   return true;
 }

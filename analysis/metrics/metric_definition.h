@@ -30,13 +30,15 @@ enum class AppliesTo : std::uint8_t {
   collective,
   rdma_collective,
   training_step,
+  job,
   shuffle,
   staged_shuffle,
   ingest,
   collective_or_shuffle,
   rdma,
   tcp,
-  beside_shuffle,  // A collective or probe in a run that also has a shuffle.
+  beside_shuffle,      // A collective or probe in a run that also has a shuffle.
+  beside_rare_bursts,  // The same, if a shuffle bursts once in each phase.
 };
 
 // The columns that only a few metrics need. MetricInfo explains those that it shares.

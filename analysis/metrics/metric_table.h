@@ -33,7 +33,11 @@ inline constexpr auto kMetricTable = std::to_array<MetricDefinition>({
      "The priority that carried the workload: the one whose byte counters carried it when it ran "
      "alone, or else its `priority` key, or else the one that the NICs' DCB maps give its DSCP."},
     {"size_bytes", Unit::bytes, Better::neither, Role::fact, Per::workload, For::collective,
-     "The size of the collective operation."},
+     "The size of the collective operation. For a job it is `bytes_per_nic`."},
+    {"bytes_per_nic", Unit::bytes, Better::neither, Role::fact, Per::workload, For::job,
+     "The most that one NIC sends in a step, with the protocols' flags but without headers."},
+    {"bubble_us", Unit::micros, Better::neither, Role::fact, Per::workload, For::job,
+     "The time for which a pipeline's GPUs would idle in each step, even if traffic took no time."},
     {"ceiling_GBps", Unit::gigabytes, Better::neither, Role::fact, Per::workload, For::collective,
      "The highest bus bandwidth that the links allow."},
     {"compute_us", Unit::micros, Better::neither, Role::fact, Per::workload, For::training_step,
@@ -95,7 +99,7 @@ inline constexpr auto kMetricTable = std::to_array<MetricDefinition>({
     {"algbw_GBps", Unit::gigabytes, Better::higher, Role::rate, Per::phase_and_rail,
      For::collective,
      "Algorithm bandwidth as in nccl-tests: the size divided by the mean time. In a training "
-     "step, only the time spent exchanging data counts."},
+     "step, only the time spent exchanging data counts, and in a job the whole step."},
     {"busbw_GBps", Unit::gigabytes, Better::higher, Role::rate, Per::phase_and_rail,
      For::collective,
      "Bus bandwidth as in nccl-tests: the algorithm bandwidth times the operation's factor. "
@@ -124,7 +128,16 @@ inline constexpr auto kMetricTable = std::to_array<MetricDefinition>({
     {"rank_mean_us.max", Unit::micros, Better::lower, Role::time, Per::phase, For::collective,
      "The slowest rank's own mean time."},
     {"exposed_us", Unit::micros, Better::lower, Role::time, Per::phase, For::training_step,
-     "The communication time that compute does not hide: the mean step time minus `compute_us`."},
+     "The communication time that compute does not hide: the mean step time minus `compute_us`, "
+     "and minus a job's `bubble_us`."},
+    {"exposed.data_us", Unit::micros, Better::lower, Role::time, Per::phase, For::job,
+     "The part of `exposed_us` in which GPUs waited for gradients and parameters."},
+    {"exposed.pipeline_us", Unit::micros, Better::lower, Role::time, Per::phase, For::job,
+     "The part of `exposed_us` in which GPUs waited for another stage."},
+    {"exposed.expert_us", Unit::micros, Better::lower, Role::time, Per::phase, For::job,
+     "The part of `exposed_us` in which GPUs waited for tokens to reach experts or return."},
+    {"exposed.tensor_us", Unit::micros, Better::lower, Role::time, Per::phase, For::job,
+     "The part of `exposed_us` in which GPUs waited for tensor-parallel traffic."},
     {"ideal_ratio", Unit::ratio, Better::lower, Role::time, Per::phase, For::training_step,
      "The mean step time divided by `ideal_step_us`."},
     {"overloaded", Unit::flag, Better::lower, Role::time, Per::phase, For::shuffle,
@@ -182,7 +195,8 @@ inline constexpr auto kMetricTable = std::to_array<MetricDefinition>({
     // How much the other workloads slowed this one.
     {"slowdown.mean", Unit::ratio, Better::lower, Role::slowdown, Per::interference_and_rail,
      For::all,
-     "The mean time together divided by the mean time alone.",
+     "The mean time together divided by the mean time alone. The cost of a burst that is sent "
+     "once in each phase is spread over its period.",
      {.compared_as = "mean slowdown", .statistic = &kMean, .value_alone = 1}},
     {"slowdown.p50", Unit::ratio, Better::lower, Role::slowdown, Per::interference_and_rail,
      For::all,
@@ -202,6 +216,10 @@ inline constexpr auto kMetricTable = std::to_array<MetricDefinition>({
      "The share of its model FLOPs utilization (MFU) alone that the job loses together: 1 - 1 / "
      "`slowdown.mean`.",
      {.value_alone = 0}},
+    {"lost_per_burst_us", Unit::micros, Better::lower, Role::time, Per::interference,
+     For::beside_rare_bursts,
+     "The time that the workload loses to a burst that is sent once in each phase.",
+     {.phase = PhaseKind::together, .value_alone = 0}},
     {"in_burst.count", Unit::count, Better::neither, Role::fact, Per::interference,
      For::beside_shuffle,
      "The number of kept samples that overlapped a burst."},

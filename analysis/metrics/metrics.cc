@@ -8,6 +8,7 @@
 #include "analysis/metrics/slowdown.h"
 #include "analysis/metrics/uplink_metrics.h"
 #include "core/model/ceiling.h"
+#include "core/model/step_timetable.h"
 #include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
@@ -22,6 +23,10 @@ void add_collective_metrics(const WorkloadPlan& workload, const CollectiveSpec& 
   if (const TrainingStep* step = workload.step()) {
     writer.add("compute_us", {real(step->compute.count()) / kNanosPerMicro});
     writer.add("ideal_step_us", ideal_step(workload));
+  }
+  if (spec.job) {
+    writer.add("bytes_per_nic", count_metric(spec.size));
+    writer.add("bubble_us", {real(pipeline_bubble(workload).count()) / kNanosPerMicro});
   }
   const auto [verified, wrong] = checked_sums(workload, series);
   writer.add("verified", verified);
@@ -135,6 +140,9 @@ Metrics metrics_of(const AnalysisContext& context, std::size_t index) {
     add_phase_metrics(context, index, PhaseKind::together, writer);
     if (meets_bursts(plan, workload)) {
       add_burst_metrics(series, writer);
+      if (rare_burst_period(plan)) {
+        writer.add("lost_per_burst_us", lost_per_burst(series));
+      }
     }
     add_slowdowns(plan, workload, series, writer);
     if (workload.step() != nullptr) {

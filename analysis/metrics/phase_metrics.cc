@@ -6,6 +6,7 @@
 #include "analysis/fabric/traffic.h"
 #include "analysis/metrics/counter_metrics.h"
 #include "analysis/metrics/headroom.h"
+#include "core/model/collective_traffic.h"
 #include "core/model/step_timetable.h"
 
 namespace crosstalk::analysis {
@@ -119,12 +120,33 @@ class PhaseMetrics {
   void add_step(const TrainingStep& step) const {
     const Metric mean = time(kMean);
     Metric exposed = mean;
+    const double bubble = real(pipeline_bubble(workload_).count());
     if (exposed.value) {
-      *exposed.value -= real(step.compute.count()) / kNanosPerMicro;
+      *exposed.value -= (real(step.compute.count()) + bubble) / kNanosPerMicro;
     }
     writer_.add("exposed_us", exposed);
+    if (workload_.job() != nullptr) {
+      add_exposed_times(exposed, bubble);
+    }
     const Metric ideal = ideal_step(workload_);
     writer_.add("ideal_ratio", ideal.value ? scaled(mean, 1 / *ideal.value) : ideal);
+  }
+
+  // Each is the mean over the ranks. The bubble is a wait for another stage that no traffic causes.
+  void add_exposed_times(Metric metric, double bubble) const {
+    const double samples = real(series_.total(&Counters::samples));
+    for (std::size_t kind = 0;
+         const MetricId id : MetricIds{"exposed.data_us", "exposed.pipeline_us",
+                                       "exposed.expert_us", "exposed.tensor_us"}) {
+      if (metric.value) {
+        const double inherent =
+            static_cast<TrafficKind>(kind) == TrafficKind::pipeline ? bubble : 0;
+        const double waited = real(series_.total(kWaitCounters.at(kind))) / samples;
+        metric.value = std::max(waited - inherent, 0.0) / kNanosPerMicro;
+      }
+      writer_.add(id, metric);
+      ++kind;
+    }
   }
 
   void add_shuffle(const ShuffleSpec& spec) const {
@@ -200,10 +222,9 @@ Metric ceiling_metric(const WorkloadPlan& workload) {
 
 Metric ideal_step(const WorkloadPlan& workload) {
   Metric ideal = ceiling_metric(workload);
-  const auto& spec = std::get<CollectiveSpec>(workload.spec);
-  if (ideal.value && spec.step) {
-    const double seconds = seconds_for(spec.size, {*ideal.value}) * bus_factor(workload);
-    ideal.value = real(step_time(*spec.step, from_seconds(seconds)).count()) / kNanosPerMicro;
+  if (ideal.value) {
+    ideal.value =
+        real(CollectiveTraffic(workload).ideal_time({*ideal.value}).count()) / kNanosPerMicro;
   }
   return ideal;
 }

@@ -58,6 +58,17 @@ Metric empty_slowdown(const WorkloadSeries& series) {
   return {.bound = series.together.unfinished() > 0 ? Bound::at_least : Bound::exact};
 }
 
+// Only the part of a rare burst that the samples covered is known to have cost anything.
+Metric noting_missed_bursts(Metric metric, const PairedRounds& pairs) {
+  for (const auto& [alone, together] : pairs.rounds) {
+    if (together->rare_burst && !together->rare_burst->covers_burst) {
+      metric.bound = Bound::at_least;
+      metric.reason = "the samples of a phase did not cover all of its burst; lengthen plan.phase";
+    }
+  }
+  return metric;
+}
+
 Metric slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos phase) {
   const PairedRounds pairs(series);
   if (const auto reason = why_no_slowdown(series, pairs)) {
@@ -84,9 +95,9 @@ Metric slowdown(const Statistic& statistic, const WorkloadSeries& series, Nanos 
   std::vector<double> ratios;
   ratios.reserve(pairs.rounds.size());
   for (const auto& [alone, together] : pairs.rounds) {
-    ratios.push_back(statistic.of(*together) / statistic.of(*alone));
+    ratios.push_back(slowdown_in(statistic, *alone, *together));
   }
-  return with_estimate(metric, ratios);
+  return noting_missed_bursts(with_estimate(metric, ratios), pairs);
 }
 
 Metric slowdown_in_bursts(const WorkloadSeries& series) {
@@ -121,6 +132,24 @@ void add_slowdowns(const Plan& plan, const WorkloadPlan& workload, const Workloa
   if (meets_bursts(plan, workload)) {
     writer.add("slowdown.in_burst", slowdown_in_bursts(series));
   }
+}
+
+Metric lost_per_burst(const WorkloadSeries& series) {
+  const PairedRounds pairs(series);
+  if (const auto reason = why_no_slowdown(series, pairs)) {
+    return absent(*reason);
+  }
+  double total = 0;
+  for (const auto& [alone, together] : pairs.rounds) {
+    const auto& cost = together->rare_burst;
+    if (!cost || (cost->has_other_load && !cost->mean_outside)) {
+      return absent("no sample shows the time without the burst; lengthen plan.phase");
+    }
+    total += lost_time(*cost, together->mean, alone->mean);
+  }
+  Metric metric = empty_slowdown(series);
+  metric.value = std::max(total, 0.0) / real(pairs.rounds.size()) / kNanosPerMicro;
+  return noting_missed_bursts(metric, pairs);
 }
 
 // The same work in a longer step leaves the GPUs idle for the extra time.

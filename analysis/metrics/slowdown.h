@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/metrics/metrics.h"
+#include "analysis/stats/rare_bursts.h"
 
 // Computes slowdowns: a workload's time beside the others divided by its time alone. Samples within
 // a phase are correlated but rounds are independent, so each slowdown is the geometric mean of the
@@ -18,6 +19,7 @@ void add_slowdowns(const Plan& plan, const WorkloadPlan& workload, const Workloa
                    const MetricWriter& writer);
 // Converts a training step's mean slowdown into the share of its model FLOPs utilization that is
 // lost.
+Metric lost_per_burst(const WorkloadSeries& series);
 Metric mfu_lost(const Metric& mean_slowdown);
 
 }  // namespace crosstalk::analysis

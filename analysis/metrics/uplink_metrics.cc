@@ -114,7 +114,9 @@ void add_uplink_metrics(const AnalysisContext& context, std::size_t workload,
              value_if(ideal.has_value(), ideal.value_or(0) / kNanosPerMicro, no_ideal));
   const Series& alone = context.observed.series[workload].alone;
   Metric ratio = absent(ideal ? "no sample was taken alone" : no_ideal);
-  if (ideal && alone.count() > 0) {
+  if (context.plan.workloads[workload].job() != nullptr) {
+    ratio = absent("a job's exchanges are not timed apart from its compute; see `ideal_ratio`");
+  } else if (ideal && alone.count() > 0) {
     ratio = {.value = exchange_time(context.plan.workloads[workload], alone) / *ideal,
              .bound = alone.unfinished() > 0 ? Metric::Bound::at_least : Metric::Bound::exact};
   }

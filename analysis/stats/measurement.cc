@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "core/algorithms/algorithms.h"
 #include "core/model/volumes.h"
 
 namespace crosstalk::analysis {
@@ -188,7 +187,7 @@ bool is_timed(const WorkloadPlan& workload, std::uint32_t rank) {
 std::span<const RankResult> timed_ranks(const WorkloadPlan& workload,
                                         std::span<const RankResult> ring) {
   const CollectiveSpec* spec = workload.collective();
-  if (spec == nullptr || (spec->op == Op::all_reduce && collectives::algorithm_of(*spec).is_ring)) {
+  if (spec == nullptr || (spec->op == Op::all_reduce && sends_only_to_next(workload))) {
     return ring;
   }
   // Ranks that are out of step meet the same delay in different iterations, so taking the longest

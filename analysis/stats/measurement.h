@@ -37,6 +37,15 @@ struct BurstSplit {
   double in_burst_mean() const;
 };
 
+// What a phase shows about the cost of a burst that is sent only once in it.
+struct RareBurstCost {
+  Nanos period{};
+  Nanos measured{};  // From the start of the workload's first sample to the end of its last.
+  bool covers_burst = false;
+  bool has_other_load = false;
+  std::optional<double> mean_outside;  // The mean of the samples that did not overlap the burst.
+};
+
 // One workload in one phase, over all its ranks. Times are in nanoseconds.
 struct Measurement {
   std::int64_t count = 0;
@@ -53,6 +62,7 @@ struct Measurement {
   // Each rank's mean message time divided by the ring's lower quartile. Zero if none was timed.
   std::vector<double> message_lags;
   BurstSplit bursts;
+  std::optional<RareBurstCost> rare_burst;
   // With one ring on each rail, the ring that the times above come from.
   std::uint32_t slowest_ring = 0;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "analysis/stats/rare_bursts.h"
+
 namespace crosstalk::analysis {
 namespace {
 
@@ -47,7 +49,15 @@ Round round_of(const Measurement& measurement) {
   }
   round.goodput = summed_goodput(measurement.ranks, std::identity{});
   round.in_burst_mean = measurement.bursts.in_burst_mean();
+  round.rare_burst = measurement.rare_burst;
   return round;
+}
+
+double slowdown_in(const Statistic& statistic, const Round& alone, const Round& together) {
+  if (statistic.in_round == &Round::mean && together.rare_burst) {
+    return mean_over_period(*together.rare_burst, together.mean, alone.mean) / alone.mean;
+  }
+  return statistic.of(together) / statistic.of(alone);
 }
 
 void Pool::add(std::span<const Weighted> samples) {

@@ -23,6 +23,7 @@ struct Round {
   double slowest_exchange = 0;
   BitRate goodput;
   double in_burst_mean = 0;  // The mean of the samples that overlapped a burst, or zero.
+  std::optional<RareBurstCost> rare_burst;
 };
 
 // Samples of many phases, in bounded memory.
@@ -149,6 +150,8 @@ inline constexpr std::array kQuantiles{kP50, kP99};
 inline constexpr std::array kStatistics{kMean, kP50, kP99};
 
 Round round_of(const Measurement& measurement);
+// A round's slowdown. That of the mean spreads the cost of a rare burst over its period.
+double slowdown_in(const Statistic& statistic, const Round& alone, const Round& together);
 
 // For each round in which a sample overlapped a burst, returns the mean of those samples divided by
 // the mean alone.

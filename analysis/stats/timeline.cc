@@ -14,8 +14,8 @@ double drift_between(const ClockOffset& before, const ClockOffset& after) {
 
 // Returns the time until which the stored samples include every burst.
 Nanos known_until(const ShuffleSpec& spec, const Sample& last, const Timing& timing) {
-  const bool irregular =
-      spec.random_arrivals || spec.peak_profile || spec.stragglers || spec.aim || spec.ingest;
+  const bool irregular = spec.random_arrivals || spec.peak_profile || spec.stragglers || spec.aim ||
+                         spec.ingest || !spec.stages.empty();
   return irregular ? timing.phase : last.began + spec.every.value_or(0ns);
 }
 

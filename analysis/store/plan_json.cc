@@ -211,8 +211,12 @@ std::vector<NamedText> settings_of(const Plan& plan) {
 
 std::string plan_to_json(const Plan& plan) {
   Json json = to_stored_json(plan);
-  // The phases are listed only for outside readers. They follow from the seed, and are not read
-  // back.
+  // A job's bytes and the phases are listed only for outside readers, and are not read back.
+  for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
+    if (const WorkloadPlan& workload = plan.workloads[index]; workload.job() != nullptr) {
+      json["workloads"][index]["bytes_per_nic"] = workload.collective()->size;
+    }
+  }
   for (const Phase& phase : phases_of(plan)) {
     json["phases"].push_back({{"round", phase.round + 1}, {"name", phase_name(plan, phase)}});
   }

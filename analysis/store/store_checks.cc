@@ -56,6 +56,32 @@ class Validator {
   std::string part_;
 };
 
+void validate_job(const Validator& check, const Job& job, const WorkloadPlan& workload) {
+  for (const ParallelLayout& layout : {job.full, job.layout}) {
+    for (const std::uint32_t degree :
+         {layout.tp, layout.pp, layout.dp, layout.ep, layout.gpus_per_host}) {
+      check.range("a degree of parallelism", degree, 1, 1 << 20);
+    }
+    check.require(layout.dp % layout.ep == 0 && layout.gpus() % layout.gpus_per_host == 0,
+                  "has a layout that cannot be divided");
+  }
+  check.require(job.layout.gpus() == workload.rank_count() && job.layout.pp <= job.full.pp &&
+                    job.layout.gpus() > job.layout.gpus_per_host && workload.step() != nullptr,
+                "has other ranks than its layout");
+  if (const auto& model = job.model) {
+    check.range("layers", model->layers, job.full.pp, 4096);
+    check.range("micro_batches", model->micro_batches, 1, 4096);
+    check.range("parameters", model->parameters, model->expert_parameters, kMaxBurstSize * kKiB);
+    check.require(model->expert_skew >= 1, "has a skew below 1");
+  }
+  for (const ListedOperation& operation : job.operations) {
+    const auto [size, stride] = operation.groups;
+    check.range("repeat", operation.repeat, 1, kMaxCallsInStep);
+    check.require(stride > 0 && job.full.dp % (std::uint64_t{std::max(size, 1U)} * stride) == 0,
+                  "has groups that do not divide its ranks");
+  }
+}
+
 void validate_spec(const Validator& check, const CollectiveSpec& spec, const WorkloadPlan& workload,
                    const Plan& /*plan*/) {
   check.range("size_bytes", spec.size, 0, kMaxBurstSize * kKiB);
@@ -67,6 +93,14 @@ void validate_spec(const Validator& check, const CollectiveSpec& spec, const Wor
   if (spec.step) {
     check.range("buckets", spec.step->buckets, 1, kMaxStoredCount);
     check.time("compute_ns", spec.step->compute, 0ns);
+  }
+  check.require(spec.skew >= 1, "has a skew below 1");
+  for (const std::vector<Bytes>& row : spec.matrix) {
+    check.require(row.size() == workload.ranks.size() && row.size() == spec.matrix.size(),
+                  "has a matrix of another size than its ranks");
+  }
+  if (spec.job) {
+    validate_job(check, *spec.job, workload);
   }
 }
 
@@ -84,6 +118,9 @@ void validate_spec(const Validator& check, const ShuffleSpec& spec, const Worklo
   }
   if (spec.skew) {
     check.index("hot_rank", spec.skew->hot_rank, workload.ranks.size() / workload.rails);
+  }
+  for (const Stage& stage : spec.stages) {
+    check.range("bursts", stage.bursts, 1, kMaxStoredCount);
   }
   if (spec.aim) {
     check.index("workload", spec.aim->workload, plan.workloads.size());

@@ -11,6 +11,7 @@
 #include "analysis/metrics/slowdown.h"
 #include "analysis/verdict/scope.h"
 #include "core/model/ceiling.h"
+#include "core/model/collective_traffic.h"
 #include "core/model/shuffle_size.h"
 #include "core/model/thread_count.h"
 #include "core/model/volumes.h"
@@ -61,12 +62,18 @@ class Forecaster {
     const BitRate ceiling = workload.ceiling.value_or(BitRate{std::numeric_limits<double>::max()});
     return workload.visit(
         [&](const CollectiveSpec& collective) {
+          if (collective.job) {
+            return phase / to_seconds(CollectiveTraffic(workload).ideal_time(ceiling));
+          }
           const double exchange = seconds_for(collective.size, ceiling) * bus_factor(workload);
           const TrainingStep step = collective.step.value_or(TrainingStep{});
           const double compute = to_seconds(step.compute);
           return phase / (step.overlap ? std::max(compute, exchange) : compute + exchange);
         },
         [&](const ShuffleSpec& shuffle) {
+          if (shuffle.once_per_phase) {
+            return real(sender_count(workload));
+          }
           const auto offered = offered_rate(shuffle);
           return offered ? sender_count(workload) * phase / seconds_for(shuffle.burst, *offered)
                          : phase / seconds_for(shuffle.burst, ceiling);
@@ -137,7 +144,8 @@ class Forecaster {
   void warn_about_load(const WorkloadPlan& workload, BitRate ceiling,
                        std::vector<std::string>& messages) const {
     const auto link = sender_link_rate(workload);
-    const auto offered = offered_rate(*workload.shuffle());
+    const ShuffleSpec& spec = *workload.shuffle();
+    const auto offered = offered_rate(spec);
     if (!link || plan_.workloads.size() < 2) {
       return;
     }
@@ -147,7 +155,16 @@ class Forecaster {
           "{} asks for {}, but its ceiling is {}{}. It cannot deliver that load, so no check on a "
           "slowdown beside it can pass. Ask for less.",
           workload.name, format_rate({total}), format_rate(ceiling), on_assumed_links()));
-    } else if (offered && total < kLightLoad * ceiling.per_second) {
+    } else if (spec.once_per_phase) {
+      const double seconds = seconds_for(spec.burst * sender_count(workload), ceiling);
+      if (seconds > (1 - kLatestSingleBurst) * to_seconds(plan_.timing.phase)) {
+        messages.push_back(fmt::format(
+            "A burst of {} takes at least {}{}, and may outlast the phase. No check on a slowdown "
+            "beside it can then pass. Set plan.phase to {:.0f}s or more.",
+            workload.name, format_time(from_seconds(seconds)), on_assumed_links(),
+            std::ceil(4 * seconds)));
+      }
+    } else if (offered && spec.stages.empty() && total < kLightLoad * ceiling.per_second) {
       messages.push_back(fmt::format(
           "{} is a light load: {} of its ceiling{}. For a harder test, set its `load` to \"35%\".",
           workload.name, format_share(total / ceiling.per_second), on_assumed_links()));

@@ -10,6 +10,7 @@
 #include "analysis/fabric/overlap.h"
 #include "analysis/fabric/traffic.h"
 #include "analysis/findings/bulk_load.h"
+#include "core/model/job_layout.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
@@ -142,6 +143,16 @@ class ScopeBuilder {
                            [](const auto& own) { return static_cast<std::uint32_t>(own.size()); });
     if (auto untested = unused_nics(plan_.hosts, used)) {
       scope_.not_tested.push_back(std::move(*untested));
+    }
+  }
+
+  void find_scaled_jobs() {
+    for (const WorkloadPlan& workload : plan_.workloads) {
+      if (const Job* job = workload.job(); job != nullptr && job->is_scaled_down()) {
+        add(NotTestedCode::scaled_down,
+            "{} at its real size of {}. It ran as {}, with each operation's real size.",
+            workload.name, describe_layout(*job, job->full), describe_layout(*job, job->layout));
+      }
     }
   }
 
@@ -280,6 +291,7 @@ Scope scope_of(const AnalysisContext& context, const Validity& validity,
   builder.find_untested_contention(findings);
   builder.find_unread_switches(checks);
   builder.find_unused_nics();
+  builder.find_scaled_jobs();
   builder.find_unused_uplinks();
   return builder.scope();
 }

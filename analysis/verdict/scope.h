@@ -15,8 +15,8 @@ namespace crosstalk::analysis {
 
 // The manual's page on verdicts explains each code. Only `accept` uses `stages` and those after it.
 CROSSTALK_NAMED_ENUM(NotTestedCode, weak_load, light_load, link_rate, no_shared_link, switch_queues,
-                     switch_counters, unused_nics, uplinks, stages, pairs, rdma, link_errors,
-                     host_links, other_ports)
+                     switch_counters, unused_nics, scaled_down, uplinks, stages, pairs, rdma,
+                     link_errors, host_links, other_ports)
 
 inline constexpr auto kNotTestedNames = kEnumNames<NotTestedCode>;
 

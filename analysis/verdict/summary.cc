@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/stats/rare_bursts.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 
@@ -99,9 +100,14 @@ Series Summarizer::add_workload(std::uint32_t index, const PhaseRecord& record,
        first += ring_size) {
     const auto ring = results.subspan(first, ring_size);
     BurstSplit split = bursts->split(ring, workload);
+    const auto rare_burst = rare_burst_cost(plan, record, workload, ring, read);
+    if (first == measurement.slowest_ring * ring_size) {
+      measurement.rare_burst = rare_burst;
+    }
     if (workload.has_ring_per_rail()) {
       Measurement rail_measurement = measure(workload, ring, plan.timing.phase, read);
       rail_measurement.bursts = split;
+      rail_measurement.rare_burst = rare_burst;
       seen_.rails[index]
           .at(workload.ranks[first].rail)
           .add(record.phase.round, record.phase.together(), rail_measurement);

@@ -32,34 +32,15 @@ std::vector<std::string> algorithm_names() {
   return names;
 }
 
-const Algorithm& algorithm_of(const CollectiveSpec& spec) {
+const Algorithm& algorithm_named(std::string_view name) {
   const std::span all = algorithms();
-  const auto found = std::ranges::find(all, spec.algorithm, &Algorithm::name);
+  const auto found = std::ranges::find(all, name, &Algorithm::name);
   if (found == all.end()) {
     throw Error(Problem{
-        fmt::format("this version of crosstalk has no algorithm {}", quote(spec.algorithm)),
+        fmt::format("this version of crosstalk has no algorithm {}", quote(name)),
         "upgrade crosstalk if a newer version stored the run; otherwise the run is damaged"});
   }
   return *found;
-}
-
-Shape shape_of(const WorkloadPlan& collective) {
-  const auto& spec = std::get<CollectiveSpec>(collective.spec);
-  return {collective.ring_size(), spec.bucket(), spec.channels,
-          spec.datatype,          spec.root,     collective.rotated_nics()};
-}
-
-Schedule schedule_of(const WorkloadPlan& collective, std::uint32_t rank, std::uint32_t thread) {
-  const auto& spec = std::get<CollectiveSpec>(collective.spec);
-  const Shape shape = shape_of(collective);
-  const ThreadPosition position{rank % shape.ranks, thread, collective.threads};
-  Schedule schedule = algorithm_of(spec).schedule(spec, shape, position);
-  for (auto* links : {&schedule.outbound, &schedule.inbound}) {
-    for (StreamKey& link : *links) {
-      link.peer += rank - position.rank;
-    }
-  }
-  return schedule;
 }
 
 }  // namespace crosstalk::collectives

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,31 +18,30 @@
 
 namespace crosstalk::collectives {
 
-// What one rank sends to another in an iteration.
+// What one rank sends to another in an exchange.
 struct Transfer {
   std::uint32_t to = 0;
-  // The bytes sent, as a multiple of the collective's size, if every channel took part.
+  // The data sent, as a multiple of the exchange's size, if every channel took part.
   double factor = 0;
-  // If set, only the channels whose number modulo the number of groups equals it take part.
-  std::optional<std::uint32_t> channel_group;
+  // Only the channels whose number modulo the number of groups equals this take part.
+  std::uint32_t channel_group = 0;
 };
 
 struct Algorithm {
   std::string_view name;   // The name in a scenario.
   std::string_view title;  // The description in the header of a sweep.
   std::vector<Op> ops;     // The operations that it can run.
-  // Channels are divided evenly among this many groups, each with links of its own.
+  // Channels are divided evenly among this many groups for each NIC of a host. Each group has links
+  // of its own.
   std::uint32_t channel_groups = 1;
   // Whether each rank sends only to the next one, in every operation but all-to-all.
   bool is_ring = false;
   // Builds one thread's schedule. Ranks are numbered from zero within one communicator, here and in
   // `transfers`.
-  Schedule (*schedule)(const CollectiveSpec&, const Shape&, const ThreadPosition&) = nullptr;
+  Schedule (*schedule)(const Shape&, const ThreadPosition&) = nullptr;
   // Returns the schedule's totals in closed form, because building every rank's schedule would take
-  // quadratic time. A test checks it against the schedule for every algorithm in the table. It
-  // ignores the rotation of a ring, which CollectiveTraffic applies.
-  std::vector<Transfer> (*transfers)(const CollectiveSpec&, std::uint32_t ranks,
-                                     std::uint32_t rank) = nullptr;
+  // quadratic time. A test checks it against the schedule for every algorithm in the table.
+  std::vector<Transfer> (*transfers)(const Shape&, std::uint32_t rank) = nullptr;
 
   bool runs(Op op) const { return std::ranges::count(ops, op) > 0; }
 };
@@ -51,14 +49,9 @@ struct Algorithm {
 std::span<const Algorithm> algorithms();
 std::vector<std::string> algorithm_names();
 // Throws if the table has no such algorithm.
-const Algorithm& algorithm_of(const CollectiveSpec& spec);
-
-// Returns the shape of one exchange in one of the collective's communicators.
-Shape shape_of(const WorkloadPlan& collective);
-
-// Returns one thread's schedule for one exchange. Peers are numbered as in the whole workload.
-Schedule schedule_of(const WorkloadPlan& collective, std::uint32_t rank, std::uint32_t thread);
-// An FSDP schedule has two routines. Routine 0 is the reduce-scatter, and this is the all-gather.
-inline constexpr std::uint8_t kGatherRoutine = 1;
+const Algorithm& algorithm_named(std::string_view name);
+inline const Algorithm& algorithm_of(const CollectiveSpec& spec) {
+  return algorithm_named(spec.algorithm);
+}
 
 }  // namespace crosstalk::collectives

@@ -1,7 +1,8 @@
 // The ring algorithm. Each of N ranks sends only to the next rank and receives from the previous.
 //
 // The buffer is divided as in NCCL. Each channel takes a share. A share is processed in loops of N
-// chunks, of at most 2 MiB each. A chunk is sent as two slices, and a slice is one message.
+// chunks, of at most 2 MiB each. A chunk is sent as two slices, and a slice is one message. Under
+// the protocols LL and LL128, a chunk is smaller and is one message.
 //
 // In one loop of an all-reduce, every chunk travels 2(N-1) links. On the first lap (reduce-scatter)
 // each rank adds its own input to the chunk, so the sum is complete after N-1 links. On the second
@@ -23,7 +24,6 @@
 #include "core/algorithms/ring.h"
 
 #include <algorithm>
-#include <iterator>
 
 #include "core/algorithms/algorithms.h"
 #include "core/algorithms/operations.h"
@@ -32,9 +32,12 @@
 namespace crosstalk::collectives {
 namespace {
 
-constexpr Bytes kChunkBytes = 2 * kSliceBytes;
 constexpr Bytes kMinFirstSlice = 32 * kKiB;
 constexpr Bytes kSliceAlignmentElements = 16;
+
+Bytes chunk_size_of(const Shape& shape) {
+  return shape.protocol == Protocol::simple ? 2 * kSliceBytes : step_data(shape.protocol);
+}
 
 // Returns the rank that is `hops` places before `rank` in the channel's ring, for up to two laps.
 std::uint32_t rank_behind(const Shape& shape, std::uint32_t channel, std::uint32_t rank,
@@ -92,8 +95,8 @@ class RingProgramBuilder {
     return {shape_.size / shape_.ranks * rank + chunk.offset, chunk.size};
   }
 
-  // Appends the steps for one chunk. As in NCCL, a chunk is always two messages, even when the
-  // second is empty.
+  // Appends the steps for one chunk. As in NCCL, a Simple chunk is always two messages, even when
+  // the second is empty.
   void add_hop(Step step, std::uint32_t hop, std::uint32_t last_hop, Extent chunk) {
     if (hop > 0) {
       step.from.push_back(from_);
@@ -101,15 +104,16 @@ class RingProgramBuilder {
     if (hop < last_hop) {
       step.to.push_back(to_);
     }
+    if (shape_.protocol != Protocol::simple) {
+      add_step(program_, step, chunk, shape_.protocol);
+      return;
+    }
     const Bytes slice_size =
         std::max(round_up(divide_up(chunk.size, Bytes{2}),
                           kSliceAlignmentElements * element_bytes(shape_.datatype)),
                  kMinFirstSlice);
     for (const Bytes half : {0, 1}) {
-      const Extent slice = chunk.piece(half, slice_size);
-      step.offset = slice.offset;
-      step.size = slice.size;
-      program_.push_back(step);
+      add_step(program_, step, chunk.piece(half, slice_size), Protocol::simple);
     }
   }
 
@@ -137,17 +141,18 @@ Schedule build_ring(const Shape& shape, const ThreadPosition& position, Extent C
 }  // namespace
 
 Schedule ring_all_reduce(const Shape& shape, const ThreadPosition& position) {
-  return build_ring(shape, position, &Channel::whole, shape.ranks * kChunkBytes,
+  return build_ring(shape, position, &Channel::whole, shape.ranks * chunk_size_of(shape),
                     &RingProgramBuilder::all_reduce);
 }
 
 Schedule ring_reduce_scatter(const Shape& shape, const ThreadPosition& position) {
-  return build_ring(shape, position, &Channel::part, kChunkBytes,
+  return build_ring(shape, position, &Channel::part, chunk_size_of(shape),
                     &RingProgramBuilder::reduce_scatter);
 }
 
 Schedule ring_all_gather(const Shape& shape, const ThreadPosition& position) {
-  return build_ring(shape, position, &Channel::part, kChunkBytes, &RingProgramBuilder::all_gather);
+  return build_ring(shape, position, &Channel::part, chunk_size_of(shape),
+                    &RingProgramBuilder::all_gather);
 }
 
 Schedule ring_broadcast(const Shape& shape, const ThreadPosition& position) {
@@ -163,23 +168,16 @@ Schedule ring_broadcast(const Shape& shape, const ThreadPosition& position) {
     if (next != shape.root) {
       step.to.push_back(schedule.add_outbound({next, channel.number}));
     }
-    add_pieces(schedule.programs.emplace_back(), step, 0, channel.whole, kStepBytes);
+    add_pieces(schedule.programs.emplace_back(), step, channel.whole, step_data(shape.protocol),
+               shape.protocol);
   }
   return schedule;
 }
 
 namespace {
 
-Schedule ring_schedule(const CollectiveSpec& spec, const Shape& shape,
-                       const ThreadPosition& position) {
-  if (spec.is_fsdp()) {
-    Schedule schedule = ring_reduce_scatter(shape, position);
-    std::ranges::move(ring_all_gather(shape, position).programs,
-                      std::back_inserter(schedule.programs));
-    schedule.routines = 2;
-    return schedule;
-  }
-  switch (spec.op) {
+Schedule ring_schedule(const Shape& shape, const ThreadPosition& position) {
+  switch (shape.op) {
     case Op::all_gather:
       return ring_all_gather(shape, position);
     case Op::reduce_scatter:
@@ -189,23 +187,38 @@ Schedule ring_schedule(const CollectiveSpec& spec, const Shape& shape,
     case Op::broadcast:
       return ring_broadcast(shape, position);
     case Op::sendrecv:
-      return send_receive(shape, position);
+      return shape.hop ? pipeline_hop(shape, *shape.hop, position) : send_receive(shape, position);
     case Op::all_reduce:
       break;
   }
   return ring_all_reduce(shape, position);
 }
 
-std::vector<Transfer> ring_transfers(const CollectiveSpec& spec, std::uint32_t ranks,
-                                     std::uint32_t rank) {
-  const std::uint32_t next = (rank + 1) % ranks;
+std::vector<Transfer> all_to_all_transfers(const Shape& shape, std::uint32_t rank) {
   std::vector<Transfer> transfers;
-  if (spec.op == Op::alltoall) {
-    for (std::uint32_t distance = 1; distance < ranks; ++distance) {
-      transfers.push_back({(rank + distance) % ranks, 1.0 / ranks});
+  for (std::uint32_t distance = 1; distance < shape.ranks; ++distance) {
+    const std::uint32_t to = (rank + distance) % shape.ranks;
+    transfers.push_back({to, shape.size == 0 ? 1.0 / shape.ranks
+                                             : static_cast<double>(bytes_between(shape, rank, to)) /
+                                                   static_cast<double>(shape.size)});
+  }
+  return transfers;
+}
+
+std::vector<Transfer> ring_transfers(const Shape& shape, std::uint32_t rank) {
+  if (shape.op == Op::alltoall) {
+    return all_to_all_transfers(shape, rank);
+  }
+  if (const auto hop = shape.hop) {
+    const auto peer = peer_in_hop(shape, *hop, rank);
+    return hop->sends && peer ? std::vector<Transfer>{{*peer, 1}} : std::vector<Transfer>{};
+  }
+  std::vector<Transfer> transfers;
+  for (std::uint32_t group = 0; group < shape.rotated_nics; ++group) {
+    const std::uint32_t next = rank_behind(shape, group, rank, shape.ranks - 1);
+    if (shape.op != Op::broadcast || next != shape.root) {
+      transfers.push_back({next, bus_factor(shape.op, shape.ranks), group});
     }
-  } else if (spec.op != Op::broadcast || next != spec.root) {
-    transfers.push_back({next, bus_factor(spec, ranks)});
   }
   return transfers;
 }
@@ -214,7 +227,7 @@ std::vector<Transfer> ring_transfers(const CollectiveSpec& spec, std::uint32_t r
 
 Algorithm ring_algorithm() {
   return {.name = "ring",
-          .title = "Simple protocol",
+          .title = "Ring",
           .ops = {Op::all_reduce, Op::all_gather, Op::reduce_scatter, Op::alltoall, Op::broadcast,
                   Op::sendrecv},
           .is_ring = true,

@@ -2,7 +2,7 @@
 
 #include "core/algorithms/shape.h"
 
-// Schedules for NCCL's ring collectives under its Simple protocol. Each channel is a separate ring.
+// Schedules for NCCL's ring collectives. Each channel is a separate ring.
 // ring.cc explains how the buffer is divided and sent.
 
 namespace crosstalk::collectives {

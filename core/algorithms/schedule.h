@@ -3,8 +3,10 @@
 #include <boost/container/static_vector.hpp>
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
+#include "core/algorithms/staging.h"
 #include "core/plan/stream_key.h"
 #include "core/util/units.h"
 
@@ -14,10 +16,6 @@
 
 namespace crosstalk::collectives {
 
-// As in NCCL, each link has a 4 MiB staging buffer of four slots. A slot holds one message.
-inline constexpr Bytes kSliceBytes = kMiB;
-inline constexpr std::size_t kSlots = 4;
-
 // Indices into a schedule's `inbound` or `outbound`. The maximum, three, is for a tree's node.
 using Links = boost::container::static_vector<std::uint16_t, 3>;
 
@@ -26,11 +24,14 @@ using Links = boost::container::static_vector<std::uint16_t, 3>;
 struct Step {
   Links from;
   Links to;
-  Bytes offset = 0;  // The position in the collective's buffer.
-  Bytes size = 0;
-  bool adds_input = false;  // This rank's own elements are added to the sum.
-  bool is_result = false;   // The combined elements are final, so they can be verified.
-  bool originates = false;  // This rank already holds the final elements, and sends them.
+  Bytes offset = 0;              // The position in the collective's buffer.
+  Bytes size = 0;                // On the wire.
+  std::uint32_t flag_bytes = 0;  // The part of `size` that the protocol adds, after the data.
+  bool adds_input = false;       // This rank's own elements are added to the sum.
+  bool is_result = false;        // The combined elements are final, so they can be verified.
+  bool originates = false;       // This rank already holds the final elements, and sends them.
+
+  Bytes data_size() const { return size - flag_bytes; }
 };
 
 // Steps that run in order. The programs of one routine run concurrently and share no link.
@@ -45,15 +46,26 @@ struct SyncPolicy {
   std::uint32_t delay_iterations = 0;
 };
 
-// One thread's part in one exchange of a collective.
+// The programs of one exchange, as a range of a schedule's.
+struct Routine {
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
+// One thread's part in a collective.
 struct Schedule {
   std::vector<StreamKey> outbound;  // Each key holds a peer and a channel.
   std::vector<StreamKey> inbound;
   std::vector<Program> programs;
-  // The programs form this many routines: groups of equal size that use the same links. An exchange
-  // runs one routine.
-  std::size_t routines = 1;
+  // A step has a routine for each of its exchanges. If this is empty, all programs form one.
+  std::vector<Routine> routines;
   SyncPolicy sync_policy;
+  // The layout of the links of each channel from the key onwards.
+  std::map<std::uint32_t, StagingLayout> staging{{0, {}}};
+
+  StagingLayout staging_for(StreamKey link) const {
+    return std::prev(staging.upper_bound(link.index))->second;
+  }
 
   // Each returns the new link's index.
   std::uint16_t add_outbound(StreamKey key) { return add_link(outbound, key); }

@@ -5,13 +5,12 @@
 namespace crosstalk::collectives {
 namespace {
 
-// A channel's share is a whole number of these cells.
-constexpr Bytes kCellBytes = 16 * kKiB;
-constexpr Bytes kMinPerChannel = 32 * kKiB;
-
 Bytes share_size_of(const Shape& shape) {
-  const Bytes channels = std::clamp<Bytes>(shape.size / kMinPerChannel, 1, shape.max_channels);
-  return std::max<Bytes>(divide_up(divide_up(shape.size, kCellBytes), channels), 1) * kCellBytes;
+  // A channel's share is a whole number of cells.
+  const Bytes cell = shape.protocol == Protocol::simple ? 16 * kKiB : kKiB;
+  const Bytes channels =
+      std::clamp<Bytes>(shape.size / shape.min_per_channel, 1, shape.max_channels);
+  return std::max<Bytes>(divide_up(divide_up(shape.size, cell), channels), 1) * cell;
 }
 
 // Threads take the channels in turn, and so do a rotating ring's NICs. Whenever both start over
@@ -50,11 +49,17 @@ std::vector<Channel> channels_of(const Shape& shape, const ThreadPosition& posit
   return channels;
 }
 
-void add_pieces(Program& program, Step step, Bytes base, Extent extent, Bytes piece_size) {
+void add_step(Program& program, Step step, Extent piece, Protocol protocol) {
+  step.offset = piece.offset;
+  step.size = wire_size(protocol, piece.size);
+  step.flag_bytes = static_cast<std::uint32_t>(step.size - piece.size);
+  program.push_back(step);
+}
+
+void add_pieces(Program& program, const Step& step, Extent extent, Bytes piece_size,
+                Protocol protocol) {
   for (const Extent& piece : extent.pieces(piece_size)) {
-    step.offset = base + piece.offset;
-    step.size = piece.size;
-    program.push_back(step);
+    add_step(program, step, piece, protocol);
   }
 }
 

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
+#include <span>
 #include <vector>
 
+#include "core/algorithms/protocols.h"
 #include "core/algorithms/schedule.h"
 #include "core/plan/specs.h"
 
@@ -10,6 +13,14 @@
 // threads. Algorithms use these helpers to build their schedules.
 
 namespace crosstalk::collectives {
+
+// One side of a transfer between neighbouring stages of a pipeline.
+struct PipelineHop {
+  bool forward = true;  // The data goes to the next rank, and otherwise to the previous one.
+  bool sends = true;
+
+  bool operator==(const PipelineHop&) const = default;
+};
 
 // The parameters of one exchange.
 struct Shape {
@@ -19,6 +30,16 @@ struct Shape {
   Datatype datatype = Datatype::float32;
   std::uint32_t root = 0;
   std::uint32_t rotated_nics = 1;  // See ChannelOrder. It divides `ranks`.
+  Op op = Op::all_reduce;
+  Protocol protocol = Protocol::simple;
+  Bytes min_per_channel = 32 * kKiB;  // A channel is used only if it gets this much of `size`.
+  // The next three make an all-to-all uneven; see CollectiveSpec.
+  double skew = 1;
+  bool hot_rank_sends = false;  // The skew applies to what the first rank sends instead.
+  std::span<const std::vector<Bytes>> matrix;
+  // The next two are for sendrecv.
+  std::optional<PipelineHop> hop;
+  bool carries_flags = true;  // If not, another exchange of the step carries the control flags.
 };
 
 // The order of the ranks in one channel's ring. Each host has `nics` consecutive ranks, and the
@@ -70,16 +91,16 @@ struct Channel {
 
 inline constexpr std::uint32_t kMaxChannels = 64;
 inline constexpr Bytes kChunkAlignment = 16;
-// NCCL divides a staging buffer into eight steps. A message holds at most one step, except in the
-// ring's all-reduce, all-gather and reduce-scatter, where it holds up to two.
-inline constexpr Bytes kStepBytes = kSliceBytes / 2;
 
 // Returns the number of channels in use. A small size uses fewer than `max_channels`.
 std::uint32_t channel_count(const Shape& shape);
 // Returns the channels that this thread runs. Threads take the channels in turn.
 std::vector<Channel> channels_of(const Shape& shape, const ThreadPosition& position);
 
-// Appends a copy of `step` for each piece of `extent`. `base` is added to every offset.
-void add_pieces(Program& program, Step step, Bytes base, Extent extent, Bytes piece_size);
+// Appends a copy of `step` that carries the data of `piece`.
+void add_step(Program& program, Step step, Extent piece, Protocol protocol);
+// Appends a copy of `step` for each piece of `extent`.
+void add_pieces(Program& program, const Step& step, Extent extent, Bytes piece_size,
+                Protocol protocol);
 
 }  // namespace crosstalk::collectives

@@ -1,13 +1,17 @@
 #pragma once
 
-#include "core/algorithms/schedule.h"
-#include "core/plan/plan.h"
+#include <cstdint>
+
+#include "core/util/units.h"
 
 // How the staging buffer of a collective's link is divided into slots. A slot holds one message, so
 // the number of slots is also the maximum number of messages in flight on the link.
 
 namespace crosstalk::collectives {
 
+// As in NCCL, a link of a Simple ring has a buffer of 4 MiB, which holds four messages.
+inline constexpr Bytes kSliceBytes = kMiB;
+inline constexpr std::size_t kSlots = 4;
 // NCCL's NCCL_STEPS.
 inline constexpr std::size_t kMaxSlots = 8;
 
@@ -20,12 +24,9 @@ struct StagingLayout {
   Bytes offset_of(std::uint64_t message) const { return (message & (slots - 1)) * slot_bytes; }
 };
 
-// A channel of an all-to-all divides 16 MiB in each direction among its peers. As the peers grow in
-// number, the messages shrink to NCCL's 128 KiB, then the slots become fewer, and above 129 ranks
-// the messages shrink again. Above 513 ranks each peer has one slot of 32 KiB.
-StagingLayout all_to_all_staging(std::uint32_t ranks);
-
-// The layout of each end of each of the collective's links between hosts.
-StagingLayout staging_of(const WorkloadPlan& collective);
+// Sends and receives have NCCL's eight slots of 128 KiB for each peer and channel, within 16 MiB
+// for all peers. So above 16 peers the slots become fewer, and above 128 the messages shrink. Above
+// 512 peers each has one slot of 32 KiB.
+StagingLayout pairwise_staging(std::uint32_t peers);
 
 }  // namespace crosstalk::collectives

@@ -272,10 +272,12 @@ double planned_hot_share(const WorkloadPlan& shuffle) {
 
 bool ceiling_is_attainable(const WorkloadPlan& workload) {
   return workload.visit(
-      [](const CollectiveSpec& spec) { return !spec.step || spec.op != Op::broadcast; },
+      [](const CollectiveSpec& spec) {
+        return !spec.job && (!spec.step || spec.op != Op::broadcast);
+      },
       [&](const ShuffleSpec& spec) {
-        return !spec.incast || sender_count(workload) == workload.rails ||
-               max_receivers_per_sender(workload) < 2;
+        return spec.stages.empty() && (!spec.incast || sender_count(workload) == workload.rails ||
+                                       max_receivers_per_sender(workload) < 2);
       },
       [](const ProbeSpec&) { return true; });
 }

@@ -34,8 +34,8 @@ double planned_hot_share(const WorkloadPlan& shuffle);
 
 // Whether a perfect fabric would reach the ceiling. It would not under an incast whose receiver
 // changes with each burst: only the receivers of open bursts are busy, and how many those are
-// depends on how far the senders have drifted apart. Nor would a broadcast in a training step,
-// whose rate is taken over the whole step.
+// depends on how far the senders have drifted apart. Nor would a job, a broadcast in a training
+// step or a shuffle with stages, whose rates are taken over their idle times too.
 bool ceiling_is_attainable(const WorkloadPlan& workload);
 
 }  // namespace crosstalk

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/model/job_layout.h"
 #include "core/model/shuffle_rails.h"
 #include "core/util/text.h"
 
@@ -11,12 +12,18 @@ namespace crosstalk {
 namespace {
 
 std::string describe_load(const CollectiveSpec& spec) {
+  if (spec.job && spec.step) {
+    return fmt::format("steps of {} compute and up to {} from each NIC",
+                       format_duration(spec.step->compute), format_size(spec.size));
+  }
   constexpr auto kOpTitles = std::to_array<std::string_view>(
       {"All-Reduce", "All-Gather", "Reduce-Scatter", "All-to-All", "Broadcast", "Send-Receive"});
-  const std::string exchange = fmt::format(
-      "{}{} of {}", spec.algorithm == CollectiveSpec{}.algorithm ? "" : spec.algorithm + " ",
-      spec.is_fsdp() ? "FSDP" : kOpTitles.at(static_cast<std::size_t>(spec.op)),
-      format_size(spec.size));
+  const std::string exchange =
+      fmt::format("{}{}{}{} of {}", spec.skew > 1 || !spec.matrix.empty() ? "uneven " : "",
+                  spec.protocol == Protocol::simple ? "" : protocol_title(spec.protocol) + " ",
+                  spec.algorithm == CollectiveSpec{}.algorithm ? "" : spec.algorithm + " ",
+                  spec.is_fsdp() ? "FSDP" : kOpTitles.at(static_cast<std::size_t>(spec.op)),
+                  format_size(spec.size));
   return spec.step ? fmt::format("steps of {} compute {} {}", format_duration(spec.step->compute),
                                  spec.step->overlap ? "overlapping" : "and", exchange)
                    : exchange;
@@ -25,6 +32,10 @@ std::string describe_load(const CollectiveSpec& spec) {
 std::string describe_bursts(const ShuffleSpec& spec) {
   if (!spec.every) {
     return format_size(spec.burst) + " back to back";
+  }
+  if (!spec.stages.empty()) {
+    return fmt::format("{} every {}", count_of(spec.stages.size(), "stage"),
+                       format_duration(*spec.every));
   }
   if (const auto& profile = spec.peak_profile) {
     return fmt::format("{}, and {} for {} in every {},", format_rate(profile->steady),
@@ -56,6 +67,10 @@ std::string describe_load(const ProbeSpec& spec) {
 
 std::string describe_ranks(const WorkloadPlan& workload) {
   const CollectiveSpec* spec = workload.collective();
+  if (const Job* job = workload.job()) {
+    return describe_layout(*job, job->layout) +
+           (job->is_scaled_down() ? ", scaled down from " + count_of(job->full.gpus(), "GPU") : "");
+  }
   std::string text = count_of(workload.ranks.size(), "rank");
   if (workload.every_nic) {
     text = "a rank on each NIC of " + count_of(workload.ranks.size(), "host");
@@ -93,6 +108,11 @@ std::string_view describe_transport(const WorkloadPlan& workload) {
 }
 
 }  // namespace
+
+std::string protocol_title(Protocol protocol) {
+  constexpr auto kTitles = std::to_array<const char*>({"Simple", "LL", "LL128"});
+  return kTitles.at(static_cast<std::size_t>(protocol));
+}
 
 std::string describe(const WorkloadPlan& workload) {
   return fmt::format(

@@ -11,4 +11,7 @@ namespace crosstalk {
 // For example, "All-Reduce of 32 MiB over RDMA, 8 ranks, DSCP 26 (AF31)".
 std::string describe(const WorkloadPlan& workload);
 
+// The protocol's name as NCCL writes it.
+std::string protocol_title(Protocol protocol);
+
 }  // namespace crosstalk

@@ -92,34 +92,6 @@ void scale_channels_to_nics(WorkloadPlan& collective) {
   }
 }
 
-std::uint32_t channels_for_links(const WorkloadPlan& collective) {
-  constexpr BitRate kFilledByDefault{400e9};
-  const auto& spec = std::get<CollectiveSpec>(collective.spec);
-  const bool all_faster = std::ranges::all_of(collective.ranks, [&](const Rank& rank) {
-    return rank.port && rank.port->link_rate > kFilledByDefault;
-  });
-  const bool doubles = spec.channels_follow_rate && all_faster && sends_only_to_next(collective) &&
-                       2 * spec.channels <= collectives::kMaxChannels;
-  return doubles ? 2 * spec.channels : spec.channels;
-}
-
-std::uint32_t queue_pairs_for_links(const WorkloadPlan& collective) {
-  // A queue pair stays on one member of a bond, and a ring runs at the rate of its worst hop.
-  constexpr std::size_t kQueuePairsPerMember = 8;
-  constexpr std::size_t kMaxQueuePairs = 32;
-  const auto& spec = std::get<CollectiveSpec>(collective.spec);
-  std::size_t members = 0;
-  for (const Rank& rank : collective.ranks) {
-    members = std::max(members, rank.port ? rank.port->bond_members.size() : 0);
-  }
-  const bool raises = spec.verbs.queue_pairs_follow_bonds && members > 1 &&
-                      collective.uses_rdma() && spec.balance == Balance::ecmp &&
-                      spec.op != Op::alltoall;
-  return raises
-             ? static_cast<std::uint32_t>(std::min(members * kQueuePairsPerMember, kMaxQueuePairs))
-             : spec.verbs.queue_pairs;
-}
-
 void set_rank_leaves(Plan& plan) {
   std::multimap<std::uint32_t, std::pair<std::string, std::uint32_t>> nic_and_leaf_by_host;
   for (std::uint32_t leaf = 0; leaf < plan.topology.leaves.size(); ++leaf) {
@@ -151,6 +123,13 @@ std::vector<std::uint32_t> ring_order(const WorkloadPlan& collective) {
 
 void round_size_for_ranks(WorkloadPlan& collective) {
   auto& spec = std::get<CollectiveSpec>(collective.spec);
+  if (!spec.matrix.empty()) {
+    if (spec.matrix.size() != collective.ranks.size() && !collective.every_nic) {
+      fail("the matrix has {}, and the collective has {}; write a row and a column for each rank",
+           count_of(spec.matrix.size(), "row"), count_of(collective.ranks.size(), "rank"));
+    }
+    return;
+  }
   const Bytes unit = size_unit(spec, std::max(collective.ring_size(), 2U));
   if (spec.step) {
     spec.size = round_up(spec.size, spec.step->buckets * unit);

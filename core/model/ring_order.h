@@ -21,12 +21,6 @@ void assign_nics(std::span<const Host> hosts, WorkloadPlan& collective,
 // Applies and clears CollectiveSpec::channels_per_nic. Call it after assign_nics().
 void scale_channels_to_nics(WorkloadPlan& collective);
 
-// The channels that the collective needs on its ranks' ports. A channel of a ring has 4 MiB in
-// flight, so the default two cannot fill a link of more than 400G with a long round trip.
-std::uint32_t channels_for_links(const WorkloadPlan& collective);
-// The queue pairs for each connection. The default is raised if a rank's port is a bond.
-std::uint32_t queue_pairs_for_links(const WorkloadPlan& collective);
-
 // Sets Rank::leaf for every rank whose NIC the topology lists.
 void set_rank_leaves(Plan& plan);
 
@@ -34,7 +28,7 @@ void set_rank_leaves(Plan& plan);
 std::vector<std::uint32_t> ring_order(const WorkloadPlan& collective);
 
 // Rounds the size so that it divides evenly among the ranks: up for a training step, and otherwise
-// down, as nccl-tests does. Throws if the size is too small to divide.
+// down, as nccl-tests does. Throws if the size is too small to divide, or a matrix does not fit.
 void round_size_for_ranks(WorkloadPlan& collective);
 
 }  // namespace crosstalk::scenario

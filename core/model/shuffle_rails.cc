@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/model/shuffle_size.h"
+#include "core/model/stages.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 
@@ -35,6 +36,8 @@ void spread_over_rails(std::span<const Host> hosts, WorkloadPlan& shuffle,
   }
   if (auto& spec = std::get<ShuffleSpec>(shuffle.spec); spec.ingest) {
     spec.burst = std::max(divide_up<Bytes>(spec.burst, shuffle.rails), min_burst(shuffle, spec));
+  } else if (!spec.stages.empty()) {
+    spec.burst = mean_stage_burst(spec, shuffle.rails);
   }
 }
 

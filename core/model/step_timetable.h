@@ -1,59 +1,59 @@
 #pragma once
 
+#include <array>
+#include <span>
 #include <vector>
 
-#include "core/plan/specs.h"
+#include "core/algorithms/iteration.h"
 
-// The timing of a training step, modelled on a GPU's two streams. The compute stream runs one slice
-// of a pass after another, and the communication stream exchanges one bucket after another. Each
-// waits for the other only where it needs its result. Computing only takes time, and uses no CPU.
-//
-// The forward pass takes a third of the compute time, and the backward pass takes the rest.
-// Data-parallel training exchanges a bucket when its slice of the backward pass is done. FSDP
-// gathers a bucket's parameters before its slice of each pass, and reduce-scatters its gradients
-// after its slice of the backward pass.
+// Follows one rank through the program of a step, and says when each call may start.
 
 namespace crosstalk {
 
-// For each step, call begin(). Then, until finished(), wait for ready_at(), run one exchange and
-// call finish_exchange(). Nothing is allocated after construction.
+// A time for each TrafficKind.
+using TimeByTraffic = std::array<Nanos, kEnumNames<TrafficKind>.size()>;
+
+// For each step, call begin(). Then, until finished(), wait for a stream's ready_at(), run its
+// next_call(), and call finish_call(). Nothing is allocated after construction.
 class StepTimetable {
  public:
-  explicit StepTimetable(const TrainingStep& step);
+  StepTimetable(const collectives::Iteration& iteration, std::uint32_t rank);
 
   void begin(Time now);
-  // When the next exchange may start.
-  Time ready_at() const;
-  // Whether the next exchange is an all-gather of FSDP parameters.
-  bool gathers() const { return exchanges_[finished_exchanges_].gathers; }
-  void finish_exchange(Time now);
+  // Returns kNever if the stream has no call left, or if the time depends on an unfinished call.
+  Time ready_at(std::size_t stream) const;
+  const collectives::Call& next_call(std::size_t stream) const {
+    return program_.calls()[streams_[stream].calls[streams_[stream].finished]];
+  }
+  void finish_call(std::size_t stream, Time now);
 
-  std::size_t exchanges() const { return exchanges_.size(); }
-  // A step ends with its last exchange.
-  bool finished() const { return finished_exchanges_ == exchanges_.size(); }
+  bool finished() const { return computed_at_.size() > program_.slices().size(); }
+  // How long the compute has waited for each kind of traffic in this step.
+  const TimeByTraffic& waited() const { return waited_; }
 
  private:
-  struct Slice {
-    Nanos duration{};
-    std::size_t after_exchanges = 0;  // It starts once this many exchanges have finished.
-  };
-  struct Exchange {
-    bool gathers = false;
-    std::size_t after_slices = 0;  // It starts once this many slices have finished.
+  struct Stream {
+    std::vector<std::uint32_t> calls;
+    std::size_t finished = 0;
   };
 
-  void plan_data_parallel(const TrainingStep& step);
-  void plan_fsdp(const TrainingStep& step);
-  void schedule_ready_slices(Time now);
+  void schedule_ready_slices();
 
-  std::vector<Slice> slices_;
-  std::vector<Exchange> exchanges_;
+  collectives::StepProgram program_;
+  std::vector<TrafficKind> traffic_;  // Indexed by exchange.
+  std::vector<Stream> streams_;
+  std::vector<Time> finished_at_;  // Indexed by call.
   // Element N is when the first N slices will be done, so element 0 is the start of the step.
   std::vector<Time> computed_at_;
-  std::size_t finished_exchanges_ = 0;
+  TimeByTraffic waited_{};
 };
 
-// The duration of a step whose exchanges take `exchange_time` in total, divided equally.
-Nanos step_time(const TrainingStep& step, Nanos exchange_time);
+// The duration of a step in which each exchange takes its time in `exchange_times`, or no time if
+// that is empty.
+Nanos step_time(const collectives::Iteration& iteration,
+                std::span<const Nanos> exchange_times = {});
+
+// The time for which a pipeline's GPUs would idle in each step, even if traffic took no time.
+Nanos pipeline_bubble(const WorkloadPlan& collective);
 
 }  // namespace crosstalk

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/algorithms/algorithms.h"
+#include "core/algorithms/iteration.h"
 #include "core/model/ceiling.h"
 #include "core/model/shuffle_size.h"
 #include "core/model/volumes.h"
@@ -81,7 +81,7 @@ std::optional<WorkloadSpec> spec_for_threads(const WorkloadPlan& workload, std::
   }
   return workload.visit(
       [&](const CollectiveSpec& spec) {
-        const std::uint32_t channels = collectives::channel_count(collectives::shape_of(workload));
+        const std::uint32_t channels = collectives::channel_count(workload);
         return threads <= channels ? Spec{spec} : Spec{};
       },
       [&](const ShuffleSpec& spec) {

@@ -1,13 +1,12 @@
 #include "core/model/volumes.h"
 
 #include "core/algorithms/algorithms.h"
+#include "core/model/stages.h"
 
 namespace crosstalk {
 
 Bytes size_unit(const CollectiveSpec& spec, std::uint32_t ranks) {
-  constexpr Bytes kPartAlignment = 16;
-  return has_part_per_rank(spec.op) || spec.is_fsdp() ? kPartAlignment * ranks
-                                                      : element_bytes(spec.datatype);
+  return size_unit(spec.is_fsdp() ? Op::all_gather : spec.op, spec.datatype, ranks);
 }
 
 double bus_factor(const WorkloadPlan& collective) {
@@ -17,15 +16,14 @@ double bus_factor(const WorkloadPlan& collective) {
 bool sends_only_to_next(const WorkloadPlan& workload) {
   return workload.visit(
       [](const CollectiveSpec& spec) {
-        return collectives::algorithm_of(spec).is_ring && spec.op != Op::alltoall;
+        return collectives::algorithm_of(spec).is_ring && spec.op != Op::alltoall && !spec.job;
       },
       [](const ShuffleSpec&) { return false; }, [](const ProbeSpec&) { return true; });
 }
 
 // The peers of all-to-all and sendrecv are part of the operation, and so cannot vary by channel.
 bool can_rotate(const CollectiveSpec& spec) {
-  return collectives::algorithm_of(spec).is_ring && spec.op != Op::alltoall &&
-         spec.op != Op::sendrecv && spec.placement == Placement::listed;
+  return !is_pairwise(spec.op) && spec.placement == Placement::listed && !spec.job;
 }
 
 BitRate demanded_rate(const ShuffleSpec& spec, Nanos every) {
@@ -33,7 +31,7 @@ BitRate demanded_rate(const ShuffleSpec& spec, Nanos every) {
     const double at_peak = to_seconds(profile->peak_duration) / to_seconds(every);
     return {profile->peak.per_second * at_peak + profile->steady.per_second * (1 - at_peak)};
   }
-  return rate_for(spec.burst, every);
+  return rate_for(spec.burst * bursts_per_period(spec), every);
 }
 
 std::optional<BitRate> offered_rate(const ShuffleSpec& spec) {

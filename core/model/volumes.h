@@ -27,8 +27,7 @@ inline constexpr Bytes kMaxCollectiveSize = 256 * kGiB;
 // All-to-all defaults to one channel, because each channel needs a staging buffer for every peer.
 constexpr std::uint32_t default_channels(Op op) { return op == Op::alltoall ? 1 : 2; }
 
-// A collective's size must be a multiple of this, as in nccl-tests: one element, or 16 bytes for
-// each rank if the buffer is divided among the ranks.
+// A collective's size must be a multiple of this.
 Bytes size_unit(const CollectiveSpec& spec, std::uint32_t ranks);
 
 // nccl-tests' ratio of bus bandwidth to algorithm bandwidth.
@@ -37,11 +36,7 @@ double bus_factor(const WorkloadPlan& collective);
 // Whether each rank's RDMA payload all goes to the next rank of a ring.
 bool sends_only_to_next(const WorkloadPlan& workload);
 
-// The share of the bytes counted by a workload's ranks that leaves their hosts. A ring that rotates
-// makes all but one of its hops on each host through memory.
-inline double network_share(const WorkloadPlan& workload) { return 1.0 / workload.rotated_nics(); }
-
-// Whether the collective's ring would rotate on hosts with the same number of NICs.
+// Whether the collective's ring or tree would rotate on hosts with the same number of NICs.
 bool can_rotate(const CollectiveSpec& spec);
 
 // The mean rate at which one sender's bursts become due, before the limit of `rate` is applied.

@@ -64,6 +64,11 @@ const TrainingStep* WorkloadPlan::step() const {
   return collective_spec != nullptr && collective_spec->step ? &*collective_spec->step : nullptr;
 }
 
+const Job* WorkloadPlan::job() const {
+  const CollectiveSpec* collective_spec = collective();
+  return collective_spec != nullptr && collective_spec->job ? &*collective_spec->job : nullptr;
+}
+
 const Ingest* WorkloadPlan::ingest() const {
   const ShuffleSpec* shuffle_spec = shuffle();
   return shuffle_spec != nullptr && shuffle_spec->ingest ? &*shuffle_spec->ingest : nullptr;
@@ -149,10 +154,10 @@ std::string phase_name(const Plan& plan, const Phase& phase) {
 }
 
 std::string transport_kind_name(const WorkloadPlan& workload) {
-  const char* rdma_or_tcp = workload.uses_rdma() ? "rdma" : "tcp";
-  return workload.visit([&](const CollectiveSpec&) { return rdma_or_tcp; },
-                        [&](const ShuffleSpec&) { return tcp_engine_name(workload); },
-                        [&](const ProbeSpec&) { return rdma_or_tcp; });
+  if (workload.uses_rdma()) {
+    return "rdma";
+  }
+  return workload.shuffle() != nullptr ? tcp_engine_name(workload) : "tcp";
 }
 
 std::string_view clock_name(const WorkloadPlan& workload) {

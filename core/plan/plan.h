@@ -98,6 +98,7 @@ struct WorkloadPlan {
   const ShuffleSpec* shuffle() const { return std::get_if<ShuffleSpec>(&spec); }
   const ProbeSpec* probe() const { return std::get_if<ProbeSpec>(&spec); }
   const TrainingStep* step() const;
+  const Job* job() const;
   const Ingest* ingest() const;
 
   std::uint32_t rank_count() const { return static_cast<std::uint32_t>(ranks.size()); }
@@ -225,7 +226,7 @@ std::vector<std::string> rank_names_where(const Plan& plan, const WorkloadPlan& 
 std::vector<std::vector<std::string>> nics_by_leaf(const Plan& plan);
 // "training alone" or "together".
 std::string phase_name(const Plan& plan, const Phase& phase);
-// "rdma" or "tcp" for a collective or probe; "dpdk", "kernel" or "mixed" for a shuffle.
+// "rdma" or "tcp" for a collective or probe; "dpdk", "kernel", "mixed" or "rdma" for a shuffle.
 std::string transport_kind_name(const WorkloadPlan& workload);
 // The clock that times the workload's completions: "host", "nic" or "mixed".
 std::string_view clock_name(const WorkloadPlan& workload);

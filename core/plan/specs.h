@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/plan/dscp.h"
+#include "core/plan/job.h"
 #include "core/plan/stored_fields.h"
 #include "core/util/clock.h"
 #include "core/util/enum_names.h"
@@ -19,15 +20,6 @@ namespace crosstalk {
 
 // How a rank sends: RDMA verbs, the kernel's TCP, or crosstalk's own TCP over DPDK.
 CROSSTALK_NAMED_ENUM(TransportKind, rdma, kernel, dpdk)
-
-CROSSTALK_NAMED_ENUM(Datatype, float32, float16, bfloat16, int32)
-
-constexpr Bytes element_bytes(Datatype type) {
-  return type == Datatype::float16 || type == Datatype::bfloat16 ? 2 : 4;
-}
-
-// The collective operations, named as in nccl-tests.
-CROSSTALK_NAMED_ENUM(Op, all_reduce, all_gather, reduce_scatter, alltoall, broadcast, sendrecv)
 
 CROSSTALK_NAMED_ENUM(Sharding, data_parallel, fsdp)
 
@@ -109,7 +101,20 @@ struct CollectiveSpec {
   bool channels_per_nic = false;
   // `channels` is a default for links of up to 400G, which is still to be raised for faster ones.
   bool channels_follow_rate = false;
+  Protocol protocol = Protocol::simple;
+  // If set, `algorithm` or `protocol` holds NCCL's choice for the size, the ranks and `link_rate`.
+  bool chooses_algorithm = false;
+  bool chooses_protocol = false;
+  std::optional<BitRate> link_rate;  // The slowest port's, once the ports are known.
+  // In an all-to-all, the first rank gets this many times as much from each sender as any other.
+  double skew = 1;
+  // If not empty, it has the bytes of an all-to-all, with a row for each sender.
+  std::vector<std::vector<Bytes>> matrix;
+  // A job also has a `step`, of which only the compute time is used. Its `size` is the most that
+  // one NIC sends in a step.
+  std::optional<Job> job;
 
+  bool follows_nccl() const { return chooses_algorithm || chooses_protocol; }
   bool is_fsdp() const { return step && step->sharding == Sharding::fsdp; }
   // The size of one exchange.
   Bytes bucket() const { return step ? size / step->buckets : size; }
@@ -124,7 +129,10 @@ struct CollectiveSpec {
           stored("carrier", self.transport), stored("channels", self.channels),
           stored("rotates", self.rotates), stored("channels_per_nic", self.channels_per_nic),
           stored("channels_follow_rate", self.channels_follow_rate),
-          stored("always_reduce", self.always_reduce), flattened(self.verbs));
+          stored("always_reduce", self.always_reduce), flattened(self.verbs),
+          stored("protocol", self.protocol), stored("auto_algorithm", self.chooses_algorithm),
+          stored("auto_protocol", self.chooses_protocol), stored("link_rate_bps", self.link_rate),
+          stored("skew", self.skew), stored("matrix", self.matrix), stored("job", self.job));
   }
 };
 
@@ -190,6 +198,28 @@ struct Ingest {
   }
 };
 
+// One stage of a job such as Spark's. Its bursts are spread evenly over its duration.
+struct Stage {
+  Nanos start{};  // Counted from the start of a period.
+  Nanos duration{};
+  Bytes size = 0;  // What a host receives in all of the bursts, if its weight is the mean.
+  std::uint32_t bursts = 1;
+  // The hosts' weights as receivers and as senders. A list is repeated if there are more hosts.
+  std::vector<double> reads;
+  std::vector<double> writes;
+
+  bool operator==(const Stage&) const = default;
+  static void fields(auto& self, auto visit) {
+    visit(stored("start_ns", self.start), stored("duration_ns", self.duration),
+          stored("size_bytes", self.size), stored("bursts", self.bursts),
+          stored("reads", self.reads), stored("writes", self.writes));
+  }
+};
+
+// The share of a phase that passes before a burst that is sent once in each phase.
+inline constexpr double kEarliestSingleBurst = 0.2;
+inline constexpr double kLatestSingleBurst = 0.4;
+
 struct ShuffleSpec {
   Bytes burst = 0;                // What one sender sends to all of its receivers together.
   std::optional<Nanos> every;     // The period of the bursts. If unset, they run back to back.
@@ -219,6 +249,10 @@ struct ShuffleSpec {
   std::optional<Stragglers> stragglers;
   std::optional<StepAlignment> aim;
   std::optional<Ingest> ingest;
+  // If not empty, these run once in every period, and `burst` is the mean size of their bursts.
+  std::vector<Stage> stages;
+  // `every` is longer than a phase, so each phase has one burst, whose cost is scaled by `every`.
+  bool once_per_phase = false;
 
   bool operator==(const ShuffleSpec&) const = default;
   static void fields(auto& self, auto visit) {
@@ -232,7 +266,8 @@ struct ShuffleSpec {
           stored("skew", self.skew), stored("incast", self.incast),
           stored("random_arrivals", self.random_arrivals), stored("heartbeat", self.peak_profile),
           stored("stragglers", self.stragglers), stored("aim", self.aim),
-          stored("ingest", self.ingest));
+          stored("ingest", self.ingest), stored("stages", self.stages),
+          stored("once_per_phase", self.once_per_phase));
   }
 };
 
@@ -250,9 +285,9 @@ struct ProbeSpec {
 using WorkloadSpec = std::variant<CollectiveSpec, ShuffleSpec, ProbeSpec>;
 
 // The kinds of workload as users see them. Each name is a scenario's [[table]] and a stored plan's
-// "kind". An ingest is a ShuffleSpec with `ingest` set. A scenario's tables are read in this order,
-// so a shuffle can refer to a collective.
-CROSSTALK_NAMED_ENUM(WorkloadKind, collective, shuffle, ingest, probe)
+// "kind". A job is a CollectiveSpec with `job` set, and an ingest is a ShuffleSpec with `ingest`
+// set. A scenario's tables are read in this order, so a shuffle can refer to a collective.
+CROSSTALK_NAMED_ENUM(WorkloadKind, collective, job, shuffle, ingest, probe)
 
 std::vector<WorkloadKind> all_workload_kinds();
 WorkloadKind workload_kind_of(const WorkloadSpec& spec);

@@ -56,6 +56,10 @@ struct Counters {
   std::int64_t start_late_ns = 0;
   std::int64_t goodput_bytes = 0;
   std::int64_t goodput_ns = 0;
+  std::int64_t data_wait_ns = 0;
+  std::int64_t pipeline_wait_ns = 0;
+  std::int64_t expert_wait_ns = 0;
+  std::int64_t tensor_wait_ns = 0;
 };
 
 struct NamedCounter {
@@ -91,8 +95,16 @@ inline constexpr auto kCounters = std::to_array<NamedCounter>({
     {"start_late_ns", &Counters::start_late_ns},
     {"goodput_bytes", &Counters::goodput_bytes},
     {"goodput_ns", &Counters::goodput_ns},
+    {"data_wait_ns", &Counters::data_wait_ns},
+    {"pipeline_wait_ns", &Counters::pipeline_wait_ns},
+    {"expert_wait_ns", &Counters::expert_wait_ns},
+    {"tensor_wait_ns", &Counters::tensor_wait_ns},
 });
 static_assert(kCounters.size() * sizeof(std::int64_t) == sizeof(Counters), "name every counter");
+
+// How long a step's compute waited for each TrafficKind.
+inline constexpr std::array kWaitCounters{&Counters::data_wait_ns, &Counters::pipeline_wait_ns,
+                                          &Counters::expert_wait_ns, &Counters::tensor_wait_ns};
 
 // The CPU use of one data-plane thread in one phase. The durations cover only the measured time.
 struct ThreadLoad {

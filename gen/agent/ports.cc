@@ -19,6 +19,7 @@
 #include "rdma/flow.h"
 #include "rdma/path_check.h"
 #include "rdma/probe.h"
+#include "rdma/shuffle_engine.h"
 #include "rdma/transport.h"
 
 namespace crosstalk::agent {
@@ -269,7 +270,10 @@ std::unique_ptr<etl::Engine> Ports::make_engine(const LocalRank& local_rank,
                                                 const Assignment& assignment,
                                                 std::span<const StreamKey> outgoing,
                                                 std::span<const StreamKey> incoming) {
-  if (rank_of(local_rank).transport_kind != TransportKind::dpdk) {
+  if (rank_of(local_rank).transport_kind == TransportKind::rdma) {
+    return rdma::make_shuffle_engine(rdma_device(local_rank.port), assignment, outgoing, incoming);
+  }
+  if (rank_of(local_rank).transport_kind == TransportKind::kernel) {
     return etl::kernel::make_engine(assignment, outgoing, incoming);
   }
   DpdkPort& port = dpdk_ports_.at(local_rank.first_poll_thread);

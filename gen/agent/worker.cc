@@ -225,7 +225,7 @@ class Worker {
     command.apply_to(plan_);
   }
 
-  void execute(const SetChannels& command) {
+  void execute(const FitCollective& command) {
     idle_ports();
     command.apply_to(plan_);
   }

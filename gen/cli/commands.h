@@ -103,6 +103,15 @@ struct BudgetFlags {
   bool json = false;
 };
 
+struct ImportFlags {
+  AgentAccessFlags agent_access;  // Only its hosts are used.
+  std::vector<std::string> files;
+  std::optional<std::string> out;
+  std::optional<std::uint32_t> gpus;
+  std::optional<std::uint32_t> gpus_per_host;
+  bool json = false;
+};
+
 struct ReportFlags {
   std::string run;
   bool json = false;
@@ -143,6 +152,7 @@ ExitStatus run_paths(const PathsFlags& flags);
 ExitStatus run_sweep(const SweepFlags& flags);
 ExitStatus run_estimate(const EstimateFlags& flags);
 ExitStatus run_budget(const BudgetFlags& flags);
+ExitStatus run_import(const ImportFlags& flags);
 std::span<const scenario::FlagInfo> accept_flags();
 ExitStatus run_acceptance(const AcceptFlags& flags);
 ExitStatus report(const ReportFlags& flags);

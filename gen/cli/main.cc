@@ -125,7 +125,7 @@ void add_agent(CLI::App& app, ExitStatus& status) {
   });
 }
 
-void add_agent_access_flags(CLI::App& command, AgentAccessFlags& flags) {
+void add_host_flags(CLI::App& command, AgentAccessFlags& flags) {
   CLI::Option* hosts = command
                            .add_option("--hosts", flags.hosts,
                                        "Hosts to use, such as 'gpu[01-08]'; overrides "
@@ -134,6 +134,10 @@ void add_agent_access_flags(CLI::App& command, AgentAccessFlags& flags) {
   command.add_option("--hostfile", flags.host_file, "Read the list of hosts from a file")
       ->excludes(hosts)
       ->type_name("FILE");
+}
+
+void add_agent_access_flags(CLI::App& command, AgentAccessFlags& flags) {
+  add_host_flags(command, flags);
   CLI::Option* key = command.add_option("--key-file", flags.key_file, kKeyHelp)->type_name("FILE");
   CLI::Option* launch =
       command
@@ -267,11 +271,9 @@ void add_sweep(CLI::App& app, ExitStatus& status) {
   add_agent_access_flags(*command, flags->agent_access);
   command->add_option("--html", flags->html, "Also write an HTML report with the bandwidth curve")
       ->type_name("FILE");
-  CLI::Option* json = command->add_flag("--json", flags->json, kJsonHelp);
-  command
-      ->add_flag("--dry-run", flags->dry_run,
-                 "Print the header and sizes without contacting any host")
-      ->excludes(json);
+  command->add_flag("--json", flags->json, kJsonHelp);
+  command->add_flag("--dry-run", flags->dry_run,
+                    "Print the header, sizes and NCCL's choices without contacting any host");
   command->callback([flags, &status] { status = run_sweep(*flags); });
 }
 
@@ -308,6 +310,32 @@ void add_budget(CLI::App& app, ExitStatus& status) {
   add_agent_access_flags(*command, flags->agent_access);
   command->add_flag("--json", flags->json, kJsonHelp);
   command->callback([flags, &status] { status = run_budget(*flags); });
+}
+
+void add_import(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<ImportFlags>();
+  CLI::App* command = app.add_subcommand(
+      "import", "Write a scenario that replays a Spark, PyTorch or NCCL job from its own record");
+  command
+      ->add_option(
+          "FILE", flags->files,
+          "Spark event log, PyTorch profiler trace, NCCL or RCCL debug log, NCCL Inspector "
+          "file or Chakra trace; or a folder or archive of them")
+      ->required()
+      ->type_name("");
+  command->add_option("--out", flags->out, "Scenario file to create (default: standard output)")
+      ->type_name("SCENARIO");
+  add_host_flags(*command, flags->agent_access);
+  command->add_option("--gpus", flags->gpus, "Number of the job's GPUs (default: from the record)")
+      ->check(CLI::Range(2, 1 << 20).description(""))
+      ->type_name("N");
+  command
+      ->add_option("--gpus-per-host", flags->gpus_per_host,
+                   "Number of GPUs on each of the job's hosts (default: from the record)")
+      ->check(CLI::Range(1, 16).description(""))
+      ->type_name("N");
+  command->add_flag("--json", flags->json, "Print the record's totals as JSON");
+  command->callback([flags, &status] { status = run_import(*flags); });
 }
 
 void add_report(CLI::App& app, ExitStatus& status) {
@@ -419,6 +447,7 @@ ExitStatus dispatch(int count, char** arguments) {
   add_sweep(app, status);
   add_estimate(app, status);
   add_budget(app, status);
+  add_import(app, status);
   add_file_writer(app, status, "init", "Write an example scenario, with comments", write_starter);
   add_file_writer(app, status, "keygen",
                   "Create the secret key that a controller and its agents share", make_key);

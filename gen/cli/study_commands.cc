@@ -64,6 +64,10 @@ std::string command_for(const BudgetFlags& flags, const scenario::Input& input) 
 
 ExitStatus run_sweep(const SweepFlags& flags) {
   const analysis::SweepPlan sweep = scenario::resolve_sweep(sweep_input(flags));
+  if (flags.dry_run && flags.json) {
+    std::cout << analysis::sweep_to_json(sweep);
+    return ExitStatus::success;
+  }
   if (flags.dry_run) {
     std::cout << analysis::sweep_header(sweep);
     for (const Bytes size : sweep.sizes) {

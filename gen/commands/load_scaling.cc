@@ -53,6 +53,13 @@ std::size_t workload_to_scale(const Plan& plan, const std::optional<std::string>
           "`aim`",
           workload.name);
     }
+    if (!workload.shuffle()->stages.empty() || workload.shuffle()->once_per_phase) {
+      fail(
+          "the bursts of {} have fixed sizes and times, so its rate cannot be varied; give it "
+          "`burst` and an "
+          "`every` within a phase",
+          workload.name);
+    }
     return index;
   }
   if (choices.empty()) {

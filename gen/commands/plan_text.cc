@@ -11,10 +11,12 @@
 #include "analysis/format/text_format.h"
 #include "analysis/verdict/forecast.h"
 #include "core/model/description.h"
+#include "core/model/job_layout.h"
 #include "core/model/shuffle_size.h"
 #include "core/model/thread_count.h"
 #include "core/model/volumes.h"
 #include "core/util/text.h"
+#include "gen/commands/job_text.h"
 #include "gen/discovery/capacity.h"
 #include "gen/discovery/choose_threads.h"
 #include "gen/discovery/make_plan.h"
@@ -60,6 +62,9 @@ std::string shuffle_details(const Plan& plan, const WorkloadPlan& workload,
         fmt::format("{:g}× as much to {}", spec.skew->factor,
                     workload.rails > 1 ? plan.hosts[hot.host].name : rank_name(plan, hot)));
   }
+  if (spec.once_per_phase) {
+    parts.emplace_back("one burst in each phase, whose cost is scaled to the period");
+  }
   if (spec.incast) {
     parts.emplace_back("each burst to one receiver");
   }
@@ -77,8 +82,15 @@ std::string shuffle_details(const Plan& plan, const WorkloadPlan& workload,
 
 std::string collective_details(const Plan& plan, const WorkloadPlan& workload,
                                const CollectiveSpec& spec) {
+  if (spec.job) {
+    return job_details(workload);
+  }
   std::string text =
       fmt::format("{}, up to {}", name_of(spec.datatype), count_of(spec.channels, "channel"));
+  if (spec.follows_nccl()) {
+    text = fmt::format("{} with {}, as NCCL would choose; {}", spec.algorithm,
+                       protocol_title(spec.protocol), text);
+  }
   if (spec.channels_per_nic && can_rotate(spec)) {
     text += " per NIC";
   }
@@ -178,6 +190,28 @@ Plan plan_on_assumed_testbed(const Plan& requested) {
   return plan;
 }
 
+// What a dry run shows, and the plan with assumed ports that it was derived from.
+struct DryRun {
+  Plan shown;
+  Plan assumed;
+};
+
+DryRun dry_run_of(Plan requested) {
+  for (WorkloadPlan& workload : requested.workloads) {
+    place_job_on_assumed_nics(requested.hosts, workload);
+  }
+  DryRun run{.assumed = plan_on_assumed_testbed(requested)};
+  run.shown = discovery::with_threads_of(run.assumed, requested);
+  for (std::size_t index = 0; WorkloadPlan & workload : run.shown.workloads) {
+    const WorkloadPlan& fitted = run.assumed.workloads[index++];
+    if (const CollectiveSpec* spec = fitted.collective();
+        spec != nullptr && (spec->job || spec->follows_nccl())) {
+      workload.spec = *spec;
+    }
+  }
+  return run;
+}
+
 std::string format_warnings(const Plan& plan, bool speed_is_assumed) {
   std::string text;
   for (const std::string& warning : analysis::warnings_about(plan, speed_is_assumed)) {
@@ -225,12 +259,10 @@ std::string format_plan(const Plan& plan, const std::string& warnings) {
 
 }  // namespace
 
-Plan dry_run_plan(const Plan& requested) {
-  return discovery::with_threads_of(plan_on_assumed_testbed(requested), requested);
-}
+Plan dry_run_plan(const Plan& requested) { return dry_run_of(requested).shown; }
 
 std::string warnings_text(const Plan& plan) {
-  return is_dry_run(plan) ? format_warnings(plan_on_assumed_testbed(plan), lacks_a_link_rate(plan))
+  return is_dry_run(plan) ? format_warnings(dry_run_of(plan).assumed, lacks_a_link_rate(plan))
                           : format_warnings(plan, false);
 }
 
@@ -238,9 +270,8 @@ std::string plan_to_text(const Plan& plan) {
   if (!is_dry_run(plan)) {
     return format_plan(plan, warnings_text(plan));
   }
-  const Plan assumed = plan_on_assumed_testbed(plan);
-  return format_plan(discovery::with_threads_of(assumed, plan),
-                     format_warnings(assumed, lacks_a_link_rate(plan)));
+  const DryRun run = dry_run_of(plan);
+  return format_plan(run.shown, format_warnings(run.assumed, lacks_a_link_rate(plan)));
 }
 
 }  // namespace crosstalk::controller

@@ -6,12 +6,13 @@
 #include <limits>
 
 #include "core/algorithms/shape.h"
+#include "core/model/collective_tuning.h"
 #include "core/model/ring_order.h"
 #include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/commands/nccl_environment.h"
-#include "gen/scenario/workloads/common_keys.h"
+#include "gen/scenario/workloads/collective_keys.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -35,7 +36,8 @@ constexpr auto kSweepFlags = std::to_array<FlagInfo>({
     {"--run_cycles", "-N", "N", "Number of times to repeat the whole sweep (default: 1)"},
     {"--check", "-c", "N", "With 0, print N/A under #wrong unless there are errors (default: 1)"},
     {"--op", "-o", "OP", "Reduction operation; only sum is supported"},
-    {"--datatype", "-d", "TYPE", "float, half, bfloat16 or int32 (default: float)"},
+    {"--datatype", "-d", "TYPE",
+     "float (default), half, bfloat16, int32, int8, uint8, f8e4m3 or f8e5m2"},
     {"--root", "-r", "RANK", "Root rank of a broadcast (default: 0)"},
     {"--average", "-a", "N",
      "Time to report over the ranks: 0 rank 0, 1 mean, 2 minimum, 3 maximum (default: 1)"},
@@ -44,11 +46,15 @@ constexpr auto kSweepFlags = std::to_array<FlagInfo>({
      "Only 1 is supported; each NIC is a rank, and --hosts can name the NICs to use"},
     {"--collective", "", "OP",
      "all_reduce (default), all_gather, reduce_scatter, alltoall, broadcast or sendrecv"},
-    {"--algorithm", "", "NAME", "ring, or tree (all_reduce only)"},
+    {"--algorithm", "", "NAME",
+     "auto (default) for NCCL's choice, ring, or tree (all_reduce only)"},
+    {"--protocol", "", "NAME",
+     "auto, simple, ll or ll128 (default: auto, or simple if --algorithm names one)"},
     {"--transport", "", "NAME", "rdma (default) or tcp"},
     {"--dscp", "", "DSCP", "DSCP of the traffic; overrides NCCL_IB_TC"},
     {"--channels", "", "N",
-     "Number of parallel rings (default: 2 for each NIC, 4 above 400G; 1 for alltoall)"},
+     "Number of parallel rings, trees or connections to a peer (default: from the NICs, as in "
+     "NCCL)"},
     {"--nthreads", "-t"},
     {"--output_file", "-J"},
     // The flags from --blocking onwards concern the GPU. They are accepted, and have no effect.
@@ -96,6 +102,12 @@ Plan plan_beside(Plan plan, std::vector<std::string>& notes) {
   for (WorkloadPlan& load : plan.workloads) {
     load.background = true;
     if (auto* shuffle = std::get_if<ShuffleSpec>(&load.spec)) {
+      if (shuffle->once_per_phase) {
+        fail(
+            "--beside: {} bursts only every {}, and each measurement would have to last that long; "
+            "shorten its period with --set {}.every=1s",
+            load.name, format_duration(shuffle->every.value_or(0ns)), load.name);
+      }
       shuffle->aim.reset();
       // A measurement shorter than the period might fall wholly inside a burst, or between two.
       plan.timing.phase = std::max(plan.timing.phase, shuffle->every.value_or(0ns));
@@ -130,10 +142,20 @@ void read_collective_flags(const FlagReader& flags, WorkloadPlan& workload) {
   flags.read("--channels", spec.channels, between(1U, collectives::kMaxChannels));
   spec.channels_per_nic = spec.channels_follow_rate = !flags.has("--channels");
   spec.verbs.queue_pairs_follow_bonds = true;
+  spec.chooses_algorithm = true;
   flags.read("--algorithm", [&](const std::string& text) {
-    spec.algorithm = parse_algorithm(text);
+    const std::optional<std::string> algorithm = algorithm_choices()(text);
+    spec.algorithm = algorithm.value_or(spec.algorithm);
+    spec.chooses_algorithm = !algorithm;
     require_algorithm_runs_op(spec);
     require_channels_fit_algorithm(spec);
+  });
+  spec.chooses_protocol = spec.chooses_algorithm;
+  flags.read("--protocol", [&](const std::string& text) {
+    const std::optional<Protocol> protocol = protocol_choices()(text);
+    spec.protocol = protocol.value_or(spec.protocol);
+    spec.chooses_protocol = !protocol;
+    require_protocol_runs_op(spec);
   });
   flags.read("--datatype", spec.datatype, named<Datatype>(analysis::kNcclTypeNames));
   // With a rank on every NIC, the root is checked once the agents have listed their NICs.
@@ -265,6 +287,7 @@ SweepPlan resolve_sweep(const SweepInput& input) {
   problems.throw_if_any();
   place_sweep_on_nics(sweep);
   spec.size = sweep.sizes.back();  // The largest size needs the most memory.
+  choose_algorithm(workload);
   return sweep;
 }
 

@@ -25,10 +25,11 @@ namespace {
 constexpr Nanos kStartLeadTime = 150ms;
 constexpr Nanos kSwitchPollPeriod = 5ms;
 
-// The endpoint of a rank of an RDMA all-to-all has queue pairs for every other rank.
+// The endpoint of a rank of an RDMA all-to-all has queue pairs for every other rank. That of a
+// job may have as many.
 bool has_endpoints_for_all(const WorkloadPlan& workload, const protocol::Open& open) {
   const CollectiveSpec* spec = workload.collective();
-  return spec != nullptr && spec->op == Op::alltoall && workload.uses_rdma() &&
+  return spec != nullptr && (spec->op == Op::alltoall || spec->job) && workload.uses_rdma() &&
          open.path_check_peers == 0 && !open.phase.workloads.empty();
 }
 

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/algorithms/algorithms.h"
-#include "core/algorithms/staging.h"
+#include "core/algorithms/iteration.h"
 #include "core/model/volumes.h"
 #include "core/net/handshake.h"
 #include "core/util/error.h"
@@ -21,6 +20,19 @@ struct HostNeeds {
   std::uint64_t sockets = 0;
   std::map<std::string, std::uint64_t> queue_pairs;  // The keys are names of NICs.
 };
+
+// Of the exchanges that share their links, this returns the one with the most channels.
+std::map<std::uint32_t, collectives::Exchange> link_sets_of(const WorkloadPlan& collective) {
+  std::map<std::uint32_t, collectives::Exchange> sets;
+  for (const collectives::Exchange& exchange : collectives::iteration_of(collective).exchanges) {
+    collectives::Exchange& widest =
+        sets.try_emplace(exchange.first_channel, exchange).first->second;
+    if (channel_count(exchange.shape) > channel_count(widest.shape)) {
+      widest = exchange;
+    }
+  }
+  return sets;
+}
 
 class CapacityCheck {
  public:
@@ -57,46 +69,53 @@ class CapacityCheck {
     }
   }
 
-  void add_queue_pairs(const WorkloadPlan& workload, const Rank& rank, std::uint64_t count) {
-    constexpr std::string_view kRemedy = "use fewer ranks, `channels` or `queue_pairs`";
+  void add_queue_pairs(const WorkloadPlan& workload, const Rank& rank, std::uint64_t count,
+                       std::string_view remedy) {
     const AgentLimits& limits = limits_of(rank);
     const bool has_device = rank.port && !rank.port->rdma_device.empty();
     const std::uint64_t total =
         needs_[rank.host].queue_pairs[has_device ? rank.port->rdma_device : rank.nic] += count;
     if (total > limits.queue_pairs) {
       refuse(workload, rank, count_of(total, "queue pair") + " of one NIC",
-             host_limit(std::to_string(limits.queue_pairs)), kRemedy);
+             host_limit(std::to_string(limits.queue_pairs)), remedy);
     }
     if (const std::uint64_t entries = count / workload.threads * kCompletionsPerQueuePair;
         entries > limits.completion_queue_entries) {
       refuse(workload, rank, fmt::format("{} entries in one completion queue", entries),
-             host_limit(std::to_string(limits.completion_queue_entries)), kRemedy);
+             host_limit(std::to_string(limits.completion_queue_entries)), remedy);
     }
   }
 
   void add_collective(const WorkloadPlan& workload, const CollectiveSpec& spec) {
-    const Bytes staging_per_link = collectives::staging_of(workload).bytes();
-    const std::uint64_t channels = collectives::channel_count(collectives::shape_of(workload));
-    const std::uint64_t ring_size = workload.ring_size();
-    const bool to_all = spec.op == Op::alltoall;
     std::map<std::uint32_t, std::uint64_t> ranks_on_host;
     for (const Rank& rank : workload.ranks) {
       ++ranks_on_host[rank.host];
     }
     const bool uses_host_bus = ranks_on_host.size() > 1 && !workload.has_ring_per_rail();
+    const auto link_sets = link_sets_of(workload);
     for (const Rank& rank : workload.ranks) {
-      // Links within a host are left out. There is one link in each direction for each peer.
-      const std::uint64_t local = uses_host_bus ? ranks_on_host[rank.host] : 1;
-      const std::uint64_t links = 2 * channels * (to_all ? ring_size - local : 1);
       HostNeeds& needs = needs_[rank.host];
-      needs.memory += links * staging_per_link;
+      std::uint64_t links = 0;
+      for (const auto& [first_channel, exchange] : link_sets) {
+        // Links within a host are left out. There is one link in each direction for each peer.
+        const std::uint64_t local = divide_up<std::uint64_t>(
+            uses_host_bus ? ranks_on_host[rank.host] : 1, exchange.groups.stride);
+        const std::uint64_t peers =
+            exchange.shape.op == Op::alltoall
+                ? exchange.groups.size - std::min<std::uint64_t>(local, exchange.groups.size)
+                : 1;
+        const std::uint64_t count = 2 * peers * collectives::channel_count(exchange.shape);
+        links += count;
+        needs.memory += count * exchange.staging().bytes();
+      }
       if (needs.memory > limits_of(rank).memory) {
         refuse(workload, rank,
                fmt::format("at least {} of staging memory", format_size(needs.memory)),
                host_limit(format_size(limits_of(rank).memory)), "use fewer ranks or `channels`");
       }
       if (workload.uses_rdma()) {
-        add_queue_pairs(workload, rank, links * spec.verbs.queue_pairs);
+        add_queue_pairs(workload, rank, links * spec.verbs.queue_pairs,
+                        "use fewer ranks, `channels` or `queue_pairs`");
       } else {
         add_sockets(workload, rank, links);
       }
@@ -109,6 +128,13 @@ class CapacityCheck {
         static_cast<std::uint64_t>(std::ranges::count(workload.ranks, true, &Rank::receives)) /
         workload.rails;
     for (const Rank& rank : workload.ranks) {
+      const std::uint64_t peers = (rank.sends ? receivers : 0) + (rank.receives ? senders : 0) -
+                                  (rank.sends && rank.receives ? 2 : 0);
+      if (workload.uses_rdma()) {
+        add_queue_pairs(workload, rank, peers * spec.connections,
+                        "use fewer hosts or `connections`");
+        continue;
+      }
       // Connections to different peers may have the same source port.
       const PortRange range =
           (rank.port && rank.port->shared ? kSharedAddressPorts : kDefaultPorts).source;
@@ -119,8 +145,6 @@ class CapacityCheck {
                "use fewer `connections`");
       }
       if (rank.transport_kind == TransportKind::kernel) {
-        const std::uint64_t peers = (rank.sends ? receivers : 0) + (rank.receives ? senders : 0) -
-                                    (rank.sends && rank.receives ? 2 : 0);
         add_sockets(workload, rank, peers * spec.connections);
       }
     }

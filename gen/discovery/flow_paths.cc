@@ -45,7 +45,7 @@ std::vector<Connection> connections_of(const Plan& plan, std::uint32_t index) {
   }
   const CollectiveTraffic wiring(workload);
   for (std::uint32_t rank = 0; rank < workload.rank_count(); ++rank) {
-    for (RoceFlow& flow : collectives::links_from(workload, wiring, rank)) {
+    for (RoceFlow& flow : collectives::links_from(wiring, rank)) {
       flow.workload = index;
       connections.push_back({flow, wiring.egress_rank(rank, flow.to).value_or(rank)});
     }

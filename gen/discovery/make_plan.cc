@@ -9,6 +9,8 @@
 
 #include "analysis/metrics/checks.h"
 #include "core/model/ceiling.h"
+#include "core/model/collective_tuning.h"
+#include "core/model/job_layout.h"
 #include "core/model/ring_order.h"
 #include "core/model/shuffle_rails.h"
 #include "core/model/shuffle_size.h"
@@ -110,6 +112,8 @@ void expand_every_nic(std::span<const analysis::NamedHostInfo> hosts, PlanResult
     try {
       if (workload.shuffle() != nullptr) {
         spread_over_rails(plan.hosts, workload, nics);
+      } else if (workload.job() != nullptr) {
+        place_job(plan.hosts, workload, nics);
       } else {
         expand_collective(plan.hosts, workload, nics, seed);
       }
@@ -249,14 +253,13 @@ void order_ranks(const LeafDiscovery& found, PlanResult& result) {
   }
 }
 
-void raise_channels(PlanResult& result) {
+void fit_collectives(PlanResult& result) {
   Plan& plan = result.plan;
   for (const std::uint32_t index : all_workloads(plan)) {
     const WorkloadPlan& workload = plan.workloads[index];
     if (const CollectiveSpec* spec = workload.collective()) {
-      const protocol::SetChannels update{index, scenario::channels_for_links(workload),
-                                         scenario::queue_pairs_for_links(workload)};
-      if (update.channels != spec->channels || update.queue_pairs != spec->verbs.queue_pairs) {
+      const protocol::FitCollective update{index, fitted_to_links(workload)};
+      if (update.spec != *spec) {
         update.apply_to(plan);
         result.agent_updates.emplace_back(update);
       }
@@ -310,7 +313,7 @@ PlanResult make_plan(const Plan& requested, const Testbed& testbed) {
     if (!testbed.is_assumed) {
       order_ranks(testbed.leaves.value_or(LeafDiscovery{}), result);
     }
-    raise_channels(result);
+    fit_collectives(result);
     size_shuffles(result);
     if (!testbed.is_assumed) {
       std::ranges::move(check_drivers(plan), std::back_inserter(result.warnings));

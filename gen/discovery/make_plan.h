@@ -25,8 +25,8 @@ struct PlanResult {
 //   1. Expand "every NIC" into one rank for each NIC of each host.   Needs testbed.host_nics.
 //   2. Give each rank its port.                                      Needs testbed.host_ports.
 //   3. Put each rank on its leaf.                                    Needs testbed.leaves.
-//   4. Order the rings, leave out the rails that are down, size each shuffle from its `load`, and
-//      compute the ceilings.
+//   4. Order the rings, leave out the rails that are down, fit each collective to its links, size
+//      each shuffle from its `load`, and compute the ceilings.
 //   5. Add the spines.                                               Needs testbed.spines.
 //
 // If the testbed is only partly filled, it returns the provisional plan that the next step of

@@ -29,8 +29,8 @@ std::string_view network_of(const Rank& rank) {
 void for_each_transfer(const WorkloadPlan& collective, const RankPairHandler& handle) {
   const CollectiveTraffic wiring(collective);
   for (std::uint32_t rank = 0; rank < collective.rank_count(); ++rank) {
-    for (const collectives::Transfer& transfer : wiring.transfers_from(rank)) {
-      handle(wiring.egress_rank(rank, transfer.to).value_or(transfer.to), transfer.to);
+    for (const auto& [link, bytes] : wiring.links_from(rank)) {
+      handle(wiring.egress_rank(rank, link.peer).value_or(link.peer), link.peer);
     }
   }
 }

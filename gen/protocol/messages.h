@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/model/agent_limits.h"
+#include "core/model/collective_tuning.h"
 #include "core/model/flows.h"
 #include "core/model/steady_flow.h"
 #include "core/plan/plan.h"
@@ -35,7 +36,7 @@
 //
 // Between phases:
 //   TraceRoutes → RoutesTraced
-//   ReorderRanks, SizeShuffle, SetChannels, ResizeCollective and SetTiming, which have no reply
+//   ReorderRanks, SizeShuffle, FitCollective, ResizeCollective and SetTiming, which have no reply
 //
 // At any time:
 //   SampleCounters, which starts reading counters without load, and has no reply
@@ -168,23 +169,17 @@ struct ResizeCollective {
 
   void apply_to(Plan& plan) const {
     std::get<CollectiveSpec>(plan.workloads.at(workload).spec).size = size;
+    choose_algorithm(plan.workloads.at(workload));
     plan.timing = timing;
   }
 };
 
-// Gives a collective the channels and queue pairs that its links call for, once the ports are
-// known.
-struct SetChannels {
+// Gives a collective the settings that its links call for, once the ports are known.
+struct FitCollective {
   std::uint32_t workload = 0;
-  std::uint32_t channels = 0;
-  std::uint32_t queue_pairs = 0;
+  CollectiveSpec spec;
 
-  void apply_to(Plan& plan) const {
-    auto& spec = std::get<CollectiveSpec>(plan.workloads.at(workload).spec);
-    spec.channels = channels;
-    spec.channels_follow_rate = false;
-    spec.verbs.queue_pairs = queue_pairs;
-  }
+  void apply_to(Plan& plan) const { plan.workloads.at(workload).spec = spec; }
 };
 
 // Replaces the plan's timing for the phases to come.
@@ -266,6 +261,6 @@ using Message =
                  Drained, Collect, Results, QueryHost, HostInfoReply, SampleCounters, Halt, Halted,
                  ResizeCollective, ListenForProbes, ProbePorts, SendHopProbes, HopProbesReceived,
                  TraceRoutes, RoutesTraced, ReorderRanks, SetPlan, SizeShuffle, StopConnecting,
-                 SetTiming, SetChannels>;
+                 SetTiming, FitCollective>;
 
 }  // namespace crosstalk::protocol

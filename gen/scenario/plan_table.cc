@@ -51,13 +51,15 @@ KeyTable plan_keys(Timing& timing, Monitoring& monitoring) {
        "at least 3 rounds."},
       {"phase", into(timing.phase, duration_between(10ms, kMaxDuration)),
        "The measured time of each phase, that is, of a workload alone or of all together.",
-       "{}, or up to a minute if the stated update intervals of a [switch](switches.md) need it"},
+       "{}, or longer for five steps of a job, for a shuffle's stages, or for the stated update "
+       "intervals of a [switch](switches.md)"},
       {"warmup", into(timing.warmup, duration_between(0s, kMaxDuration)),
        "How long the load runs before the measured time starts.",
        "{}, or the phase if that is shorter"},
       {"deadline", into(timing.deadline, duration_between(100ms, kMaxDuration)),
        "How long samples may take to finish after the phase. Draining the load may take as long "
-       "again."},
+       "again.",
+       "{}, or longer for six steps of a job"},
       {"sample_every", into(monitoring.sample_every, parse_sample_period),
        R"(How often agents read their [counters](counters.md), from 10 ms to 1 h, or `"never"`.)",
        "{}, but between a thousandth and a tenth of the phase"},

@@ -10,6 +10,7 @@
 #include "core/model/ring_order.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
+#include "gen/scenario/fit_timing.h"
 #include "gen/scenario/host_tables.h"
 #include "gen/scenario/overrides.h"
 #include "gen/scenario/plan_table.h"
@@ -41,16 +42,14 @@ class ScenarioReader {
     plan_.hosts = context_.host_list.hosts;
     problems_.attempt({"CROSSTALK_SWITCHES"}, "",
                       [&] { add_listed_switches(input_.switches, plan_.timing, plan_.switches); });
-    if (const Node* table = root.find("plan");
-        table == nullptr || table->find("phase") == nullptr) {
-      plan_.timing.phase = std::max(plan_.timing.phase, phase_needed_by(plan_.switches));
-    }
+    fit_timing(root.find("plan"), plan_, problems_);
     if (plan_.workloads.empty() || plan_.workloads.size() > kMaxWorkloads) {
       problems_.add(
           root.place,
-          fmt::format("a scenario needs 1 to {} [[collective]], [[shuffle]], [[ingest]] or "
-                      "[[probe]] tables; `crosstalk init` writes an example",
-                      kMaxWorkloads));
+          fmt::format(
+              "a scenario needs 1 to {} [[collective]], [[job]], [[shuffle]], [[ingest]] or "
+              "[[probe]] tables; `crosstalk init` writes an example",
+              kMaxWorkloads));
     }
     add_checks();
     top.reject_unknown_keys();

@@ -8,6 +8,8 @@ WorkloadSyntax syntax_of(WorkloadKind kind) {
   switch (kind) {
     case WorkloadKind::collective:
       return collective_syntax();
+    case WorkloadKind::job:
+      return job_syntax();
     case WorkloadKind::shuffle:
       return shuffle_syntax();
     case WorkloadKind::ingest:

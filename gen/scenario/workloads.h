@@ -10,8 +10,8 @@
 #include "gen/scenario/hosts.h"
 #include "gen/scenario/toml/section.h"
 
-// Reads a scenario's [[collective]], [[shuffle]], [[ingest]] and [[probe]] tables. Each kind has a
-// source file in workloads/ with its table of keys and the rules between those keys.
+// Reads a scenario's [[collective]], [[job]], [[shuffle]], [[ingest]] and [[probe]] tables. Each
+// kind has a source file in workloads/ with its table of keys and the rules between those keys.
 
 namespace crosstalk::scenario {
 
@@ -34,6 +34,7 @@ struct WorkloadSyntax {
 WorkloadSyntax syntax_of(WorkloadKind kind);
 
 WorkloadSyntax collective_syntax();
+WorkloadSyntax job_syntax();
 WorkloadSyntax shuffle_syntax();
 WorkloadSyntax ingest_syntax();
 WorkloadSyntax probe_syntax();
@@ -42,10 +43,10 @@ WorkloadSyntax probe_syntax();
 
 TransportKind parse_engine(const std::string& text);
 TransportKind parse_transport(const std::string& text);
-std::string parse_algorithm(const std::string& text);
 
 // Each throws, with the remedy, if the spec asks for something that its algorithm cannot do.
 void require_algorithm_runs_op(const CollectiveSpec& spec);
+void require_protocol_runs_op(const CollectiveSpec& spec);
 void require_channels_fit_algorithm(const CollectiveSpec& spec);
 
 }  // namespace crosstalk::scenario

@@ -7,6 +7,7 @@ import time
 from functools import partial
 
 import collective_rows
+import import_rows
 import report_rows
 import scale_rows
 import shuffle_rows
@@ -63,6 +64,9 @@ ROWS = [
     Row("memory", "MiB", Goal.at_most(1.1), shuffle_rows.memory),
     Row("report-time", "us", Goal.at_most(1), report_rows.time_for_each_sample),
     Row("report-memory", "MiB", Goal.at_most(1.1), report_rows.memory),
+    *(row for name in ("spark", "kineto", "nccl") for row in (
+        Row(f"import-time-{name}", "s", Goal.at_most(11), partial(import_rows.time, name)),
+        Row(f"import-memory-{name}", "MiB", Goal.at_most(200), partial(import_rows.memory, name)))),
     # Ten times the agents need ten times the connections for a ring, and a hundred with a shuffle.
     Row("scale-ring-time", "s", Goal.at_most(10), partial(with_many_agents, "ring", SECONDS)),
     Row("scale-ring-memory", "MiB", Goal.at_most(10), partial(with_many_agents, "ring", MEBIBYTES)),

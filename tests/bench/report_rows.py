@@ -15,27 +15,27 @@ REPEATS = 3
 BASELINE = "itself, with a tenth of the samples"
 
 
-def make_page(database: Path) -> tuple[float, float]:
-    """Returns the seconds that it took, and its peak memory in MiB."""
+def cost_of(*arguments: str | Path) -> tuple[float, float]:
+    """Returns the seconds that a command of crosstalk took, and its peak memory in MiB."""
     began = time.monotonic()
-    process = subprocess.Popen(["timeout", "300", CROSSTALK, "report", database, "--html", "-"],
-                               stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(["timeout", "300", CROSSTALK, *arguments],
+                               stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        raise BenchError(f"no page could be made of {database}")
+        raise BenchError(f"`crosstalk {' '.join(map(str, arguments))}` failed")
     return time.monotonic() - began, usage.ru_maxrss / 1024
 
 
 @cache
 def costs() -> dict[int, list[tuple[float, float]]]:
-    """Returns make_page()'s figures in each round, by the number of samples."""
+    """Returns the cost of a page in each round, by the number of samples."""
     found: dict[int, list[tuple[float, float]]] = {MANY: [], FEW: []}
     with TemporaryDirectory(prefix="crosstalk-bench-") as folder:
         for samples in found:
             run([BUILD / "simulated-run", Path(folder, f"{samples}.db"), samples])
         for _ in range(REPEATS):
             for samples, rounds in found.items():
-                rounds.append(make_page(Path(folder, f"{samples}.db")))
+                rounds.append(cost_of("report", Path(folder, f"{samples}.db"), "--html", "-"))
     return found
 
 

@@ -132,7 +132,7 @@ RC_GTEST_PROP(Flows, CarryWhatTheSchedulesSend, ()) {
       }
     }
   }
-  const std::vector<RoceFlow> links = links_from(workload, wiring, rank);
+  const std::vector<RoceFlow> links = links_from(wiring, rank);
   RC_ASSERT(links.size() == sent.size());
   for (const RoceFlow& link : links) {
     RC_ASSERT(std::abs(link.bytes / sent[{link.to, link.channel}] - 1) < 1e-4);

@@ -6,54 +6,16 @@
 #include "core/model/volumes.h"
 #include "support/collective_kinds.h"
 #include "support/draws.h"
-#include "support/memory_transport.h"
+#include "support/memory_collective.h"
 #include "support/plans.h"
-#include "support/ranks.h"
 
 namespace crosstalk::collectives {
 namespace {
 
-// All ranks of a collective, over links that take `fabric.delay`.
-struct Job {
-  void set_up(const CollectiveSpec& spec, std::uint32_t count) {
-    workload = test::workload_of("job", spec, count);
-    workload.threads = static_cast<std::uint32_t>(ranks.threads);
-    for (std::uint32_t rank = 0; rank < count; ++rank) {
-      const auto barrier = std::make_shared<ThreadBarrier>(workload.threads);
-      Assignment assignment = test::assignment_of(workload, rank);
-      assignment.seed += rank == corrupt_rank ? 1 : 0;
-      assignment.step_events = rank == 0 ? step_events : nullptr;
-      for (; assignment.thread < workload.threads; ++assignment.thread) {
-        const Schedule schedule =
-            schedule_of(assignment.workload, assignment.rank, assignment.thread);
-        ranks.all.push_back(make_collective(
-            assignment, schedule, std::make_unique<test::MemoryTransport>(fabric, rank, schedule),
-            barrier, [this] { return fabric.now; }));
-      }
-    }
-  }
-
-  bool run_until(WorkloadState state, Nanos limit = 10s) {
-    return ranks.simulate_until(state, fabric.now, 1ms, limit);
-  }
-
-  bool run_phase(const Window& window) {
-    ranks.start(window);
-    const bool settled = run_until(WorkloadState::settled);
-    ranks.stop(fabric.now);
-    return settled && run_until(WorkloadState::drained);
-  }
-
-  WorkloadPlan workload;
-  test::MemoryFabric fabric{.delay = 10ms};
-  test::Ranks ranks;
-  // A rank whose payload differs from what the others expect.
-  std::optional<std::uint32_t> corrupt_rank;
-  std::shared_ptr<StepEvents> step_events = std::make_shared<StepEvents>();
-};
+using test::MemoryCollective;
 
 // Three ranks whose hops take 10 ms, so that an iteration's four hops take 40 ms.
-class TimedRing : public testing::Test, protected Job {
+class TimedRing : public testing::Test, protected MemoryCollective {
  protected:
   TimedRing() { set_up({.size = 1200}, 3); }
 };
@@ -128,14 +90,13 @@ std::vector<std::int64_t> measured_by(const RankResult& result) {
 RC_GTEST_PROP(EveryCollective, ComputesCorrectSumsAndAllRanksMeasureTheSameIterations, ()) {
   using test::any_between;
   const std::uint32_t count = any_between(2, 1U << any_between(1, 6));
-  CollectiveSpec spec = test::all_collectives().at(
-      any_between(0, static_cast<std::uint32_t>(test::all_collectives().size()) - 1));
+  CollectiveSpec spec = *rc::gen::elementOf(test::all_collectives_and_protocols());
   spec.datatype = static_cast<Datatype>(any_between(0, kEnumNames<Datatype>.size() - 1));
   spec.root = any_between(0, count - 1);
   spec.size = round_up<Bytes>(any_between(1, 100'000), size_unit(spec, count));
   spec.min_warmups = any_between(0, 3);
   spec.min_iterations = any_between(1, 5);
-  Job job;
+  MemoryCollective job;
   job.fabric.delay = 1ms;
   job.ranks.threads = spec.size > 64 * kKiB ? any_between(1, 2) : 1;
   job.set_up(spec, count);
@@ -154,17 +115,26 @@ RC_GTEST_PROP(EveryCollective, ComputesCorrectSumsAndAllRanksMeasureTheSameItera
 }
 
 TEST(EveryCollective, DetectsARankWithWrongData) {
-  for (CollectiveSpec spec : test::all_collectives()) {
+  for (CollectiveSpec spec : test::all_collectives_and_protocols()) {
     spec.size = 8000;
-    Job job{.corrupt_rank = 2};
+    MemoryCollective job{.corrupt_rank = 2};
     job.set_up(spec, 5);
     ASSERT_TRUE(job.run_phase({Time{0ms}, Time{0ms}, Time{1ms}}));
     EXPECT_GT(job.ranks.total(&Counters::wrong), 1500) << test::label_of(spec);
   }
 }
 
+TEST(EveryCollective, DetectsWrongDataInEveryType) {
+  for (std::size_t type = 0; type < kEnumNames<Datatype>.size(); ++type) {
+    MemoryCollective job{.corrupt_rank = 2};
+    job.set_up({.size = 8000, .datatype = static_cast<Datatype>(type)}, 5);
+    ASSERT_TRUE(job.run_phase({Time{0ms}, Time{0ms}, Time{1ms}}));
+    EXPECT_GT(job.ranks.total(&Counters::wrong), 1500) << kEnumNames<Datatype>.at(type);
+  }
+}
+
 // On three ranks, a bucket's All-Reduce takes 40 ms, and a gather or a scatter 20 ms.
-class TrainingSteps : public testing::Test, protected Job {
+class TrainingSteps : public testing::Test, protected MemoryCollective {
  protected:
   Nanos time_of(const TrainingStep& step) {
     set_up({.size = step.buckets * Bytes{1200}, .step = step}, 3);

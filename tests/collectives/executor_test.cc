@@ -35,7 +35,7 @@ std::int64_t run_summing(std::uint32_t ranks, Bytes size, std::uint32_t channels
   std::int64_t wrong = 0;
   for (const Executor& executor : executors) {
     Counters counters;
-    executor.fill_counters(counters);
+    executor.add_counters(counters);
     wrong += counters.wrong;
   }
   return std::ranges::all_of(executors, &Executor::finished) ? wrong : -1;

@@ -9,8 +9,8 @@
 #include <deque>
 #include <map>
 
-#include "core/algorithms/algorithms.h"
 #include "core/algorithms/double_tree.h"
+#include "core/algorithms/iteration.h"
 #include "core/algorithms/operations.h"
 #include "core/model/collective_traffic.h"
 #include "support/collective_kinds.h"
@@ -119,13 +119,13 @@ class SymbolicRun {
   }
 
   void take(const Step& step, std::uint32_t rank, const Ends& ends) {
-    Piece outcome{step.offset, step.size};
+    Piece outcome{step.offset, step.data_size()};
     outcome.contributors[rank] = step.adds_input || step.originates;
     bool valid = step.size <= kSliceBytes;
     for (const auto link : step.from) {
       const Piece arrival = ends.inbound[link]->front();
       ends.inbound[link]->pop_front();
-      valid &= arrival.offset == step.offset && arrival.size == step.size &&
+      valid &= arrival.offset == step.offset && arrival.size == step.data_size() &&
                (arrival.contributors & outcome.contributors).none();
       outcome.contributors |= arrival.contributors;
     }
@@ -178,7 +178,7 @@ std::vector<Piece> expected_pieces(const CollectiveSpec& spec, std::uint32_t ran
 
 class EverySchedule : public testing::TestWithParam<CollectiveSpec> {};
 
-INSTANTIATE_TEST_SUITE_P(, EverySchedule, testing::ValuesIn(test::all_collectives()),
+INSTANTIATE_TEST_SUITE_P(, EverySchedule, testing::ValuesIn(test::all_collectives_and_protocols()),
                          [](const auto& each) { return test::label_of(each.param); });
 
 TEST_P(EverySchedule, MatchesTheOperationsDefinitionOn2To64Ranks) {
@@ -188,7 +188,8 @@ TEST_P(EverySchedule, MatchesTheOperationsDefinitionOn2To64Ranks) {
     spec.channels = any_between(1, 3) * algorithm_of(spec).channel_groups;
     spec.root = any_between(0, ranks - 1);
     const Bytes unit = size_unit(spec, ranks);
-    spec.size = any_between(0, 1U << any_between(1, 28)) / unit * unit;
+    spec.size = any_between(0, 1U << any_between(1, spec.protocol == Protocol::simple ? 28 : 23)) /
+                unit * unit;
     WorkloadPlan workload = test::workload_of("job", spec, ranks);
     workload.threads = any_between(1, 2);
 
@@ -211,7 +212,8 @@ TEST_P(EverySchedule, SendsWhatItsCeilingAssumes) {
     const SymbolicRun run(workload);
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
       EXPECT_NEAR(static_cast<double>(run.sent[rank]) / static_cast<double>(spec.size),
-                  CollectiveTraffic(workload).port_factors()[rank].sent, 1e-9);
+                  CollectiveTraffic(workload).port_factors()[rank].sent,
+                  spec.protocol == Protocol::ll128 ? 0.015 : 1e-9);  // LL128 pads each message.
     }
   }
 }
@@ -223,7 +225,7 @@ BytesByLink bytes_in_schedule(const Schedule& schedule) {
   for (const Program& program : schedule.programs) {
     for (const Step& step : program) {
       for (const auto link : step.to) {
-        bytes[schedule.outbound[link]] += static_cast<double>(step.size);
+        bytes[schedule.outbound[link]] += static_cast<double>(step.data_size());
       }
     }
   }
@@ -233,13 +235,13 @@ BytesByLink bytes_in_schedule(const Schedule& schedule) {
 }
 
 // The spec's size must divide evenly among its channels.
-BytesByLink bytes_in_transfers(const CollectiveSpec& spec, std::uint32_t ranks,
-                               std::uint32_t rank) {
-  const Algorithm& algorithm = algorithm_of(spec);
+BytesByLink bytes_in_transfers(const WorkloadPlan& workload, std::uint32_t rank) {
+  const CollectiveSpec& spec = *workload.collective();
+  const Exchange exchange = iteration_of(workload).exchanges.at(0);
   BytesByLink bytes;
-  for (const Transfer& transfer : algorithm.transfers(spec, ranks, rank)) {
+  for (const Transfer& transfer : exchange.algorithm->transfers(exchange.shape, rank)) {
     for (std::uint32_t channel = 0; channel < spec.channels; ++channel) {
-      if (!transfer.channel_group || transfer.channel_group == channel % algorithm.channel_groups) {
+      if (transfer.channel_group == channel % exchange.channel_groups()) {
         bytes[{transfer.to, channel}] +=
             transfer.factor * static_cast<double>(spec.size) / spec.channels;
       }
@@ -258,13 +260,42 @@ TEST_P(EverySchedule, AgreesWithItsTransfersOnEveryLink) {
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
       SCOPED_TRACE(fmt::format("rank {} of {}", rank, ranks));
       const BytesByLink scheduled = bytes_in_schedule(schedule_of(workload, rank, 0));
-      BytesByLink declared = bytes_in_transfers(spec, ranks, rank);
+      BytesByLink declared = bytes_in_transfers(workload, rank);
       EXPECT_EQ(declared.size(), scheduled.size());
       for (const auto& [link, bytes] : scheduled) {
         EXPECT_NEAR(declared[link], bytes, 0.5) << "to " << link.peer << ", channel " << link.index;
       }
     }
   }
+}
+
+TEST(Protocols, AMessageHasNcclsSizeOnTheWire) {
+  const auto sent_by_first_of_two = [](Protocol protocol, Bytes size) {
+    const CollectiveSpec spec{.size = size, .channels = 1, .protocol = protocol};
+    return SymbolicRun(test::workload_of("job", spec, 2)).sent[0];
+  };
+  EXPECT_EQ(sent_by_first_of_two(Protocol::simple, 3840), 3840U);
+  EXPECT_EQ(sent_by_first_of_two(Protocol::ll, 3840), 7680U);
+  EXPECT_EQ(sent_by_first_of_two(Protocol::ll128, 3840), 4096U);
+  EXPECT_EQ(sent_by_first_of_two(Protocol::ll128, 115'200'000), 122'880'000U);
+}
+
+TEST(UnevenAllToAll, TheFirstRankGetsItsSkewFromEverySender) {
+  const SymbolicRun run(
+      test::workload_of("job", CollectiveSpec{.size = 8 * kMiB, .op = Op::alltoall, .skew = 5}, 4));
+  ASSERT_TRUE(run.finished());
+  EXPECT_EQ(run.sent, (std::vector{3 * kMiB, 7 * kMiB, 7 * kMiB, 7 * kMiB}));
+}
+
+TEST(UnevenAllToAll, AMatrixGivesEachPairItsBytes) {
+  const CollectiveSpec spec{.size = 3 * kMiB,
+                            .op = Op::alltoall,
+                            .matrix = {{64, 4, 2 * kMiB}, {0, 0, 0}, {300'000, 12, 0}}};
+  const WorkloadPlan workload = test::workload_of("job", spec, 3);
+  const SymbolicRun run(workload);
+  ASSERT_TRUE(run.finished());
+  EXPECT_EQ(run.sent, (std::vector<Bytes>{2 * kMiB + 4, 0, 300'012}));
+  EXPECT_NEAR(CollectiveTraffic(workload).port_factors()[2].received, 2.0 / 3, 1e-9);
 }
 
 TEST(BusFactor, MatchesNcclTests) {

@@ -20,8 +20,8 @@ std::vector<Nanos> schedule_of(const ShuffleSpec& spec, std::uint64_t seed = 1,
   Assignment assignment = test::assignment_of(workload, rank);
   assignment.seed = seed;
   std::vector<Nanos> times;
-  for (ArrivalProcess arrivals(assignment, kWindow); arrivals.due() < kWindow.end;
-       arrivals.advance()) {
+  ArrivalProcess arrivals(assignment);
+  for (arrivals.start(kWindow); arrivals.due() < kWindow.end; arrivals.advance()) {
     if (kWindow.contains(arrivals.due())) {
       times.push_back(arrivals.due() - kWindow.begin);
     }
@@ -66,13 +66,32 @@ TEST(ArrivalProcess, APeakProfilePeaksAtTheStartOfEachPeriod) {
   EXPECT_DOUBLE_EQ(offered_rate(spec).value_or(BitRate{}).per_second, 1.6e6);
 }
 
+TEST(ArrivalProcess, TheBurstsOfOverlappingStagesAreSpreadOverTheirDurations) {
+  const auto times =
+      schedule_of({.every = 1s,
+                   .stages = {{.start = 100ms, .duration = 300ms, .size = kMiB, .bursts = 3},
+                              {.start = 250ms, .duration = 500ms, .size = kMiB}}});
+  ASSERT_GE(times.size(), 5U);
+  EXPECT_EQ(std::vector(times.begin(), times.begin() + 5),
+            (std::vector<Nanos>{100ms, 200ms, 250ms, 300ms, 1100ms}));
+}
+
+TEST(ArrivalProcess, ARareBurstComesOnceAndAtTheSameTimeOnAllRanks) {
+  const ShuffleSpec spec{.every = 1h, .once_per_phase = true};
+  const auto times = schedule_of(spec);
+  ASSERT_EQ(times.size(), 1U);
+  EXPECT_NEAR(to_seconds(times[0]) / to_seconds(kWindow.end - kWindow.begin), 0.3, 0.1);
+  EXPECT_EQ(times, schedule_of(spec, 1, 1));
+}
+
 TEST(ArrivalProcess, AnAimedBurstWaitsForItsStepEvent) {
   for (const bool at_compute : {false, true}) {
     const WorkloadPlan workload =
         test::workload_of("etl", ShuffleSpec{.every = 1s, .aim = StepAlignment{0, at_compute}}, 2);
     Assignment assignment = test::assignment_of(workload, 0);
     assignment.step_events = std::make_shared<StepEvents>();
-    ArrivalProcess arrivals(assignment, kWindow);
+    ArrivalProcess arrivals(assignment);
+    arrivals.start(kWindow);
     EXPECT_EQ(arrivals.due(), kNever);
     assignment.step_events->compute.publish(Time{12s});
     assignment.step_events->exchange.publish(Time{13s});

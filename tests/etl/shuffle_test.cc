@@ -53,6 +53,26 @@ RC_GTEST_PROP(Pattern, PartsAddUpToTheBurstAndBothEndsAgree, ()) {
   RC_ASSERT(sent == expected);
 }
 
+TEST(Pattern, AStagesReceiversGetTheirWeightsFromTheOthersInProportion) {
+  const Stage stage{
+      .duration = 1s, .size = 12'000'000, .bursts = 2, .reads = {3, 2, 1}, .writes = {1, 1, 2}};
+  const WorkloadPlan workload = test::workload_of(
+      "etl", ShuffleSpec{.burst = 6'000'000, .every = 1s, .connections = 1, .stages = {stage}}, 3);
+  const auto sent_by = [&](std::uint32_t rank) {
+    const Assignment part = test::assignment_of(workload, rank);
+    const Pattern pattern(part);
+    std::map<std::uint32_t, Bytes> bytes;
+    for (std::size_t stream = 0; const StreamKey& key : pattern.outgoing()) {
+      bytes[key.peer] = pattern.part(stream++, 0);
+    }
+    return bytes;
+  };
+  using BytesByPeer = std::map<std::uint32_t, Bytes>;
+  EXPECT_EQ(sent_by(0), (BytesByPeer{{1, 2'000'000}, {2, 1'500'000}}));
+  EXPECT_EQ(sent_by(1), (BytesByPeer{{0, 3'000'000}, {2, 1'500'000}}));
+  EXPECT_EQ(sent_by(2), (BytesByPeer{{0, 6'000'000}, {1, 4'000'000}}));
+}
+
 // Three hosts with our own TCP on 100 Mb/s ports, where a burst of 250 kB takes 21 to 23 ms.
 class SimulatedShuffle : public testing::Test {
  protected:

@@ -22,6 +22,10 @@ set(parsers
   gen/counters/exposition.cc
   gen/counters/prometheus_text.cc
   gen/scenario/hosts.cc)
+foreach(name chakra input_file inspector json_stream kineto_events nccl_lines nccl_log spark_events
+             spark_log)
+  list(APPEND parsers gen/import/${name}.cc)
+endforeach()
 list(TRANSFORM parsers PREPEND ${root}/)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 
@@ -30,7 +34,7 @@ target_include_directories(parsers PRIVATE ${root})
 target_compile_options(parsers PRIVATE ${sanitizers} -gline-tables-only -D_GLIBCXX_ASSERTIONS)
 # The libraries hold uninstrumented copies of the parsers too. The linker keeps the first definition.
 target_link_options(parsers PRIVATE ${sanitizers} -Wl,--gc-sections,--allow-multiple-definition)
-set(layers analysis_metrics analysis_fabric analysis_stats analysis_store analysis_format
+set(layers gen_import analysis_metrics analysis_fabric analysis_stats analysis_store analysis_format
            core_model core_algorithms core_results core_plan core_util)
 list(TRANSFORM layers REPLACE "^([a-z]+)_(.*)" "${root}/build/\\1/libcrosstalk_\\1_\\2.a")
-target_link_libraries(parsers PRIVATE ${layers} fmt::fmt SQLite::SQLite3)
+target_link_libraries(parsers PRIVATE ${layers} fmt::fmt SQLite::SQLite3 yajl)

@@ -14,6 +14,8 @@
 #include "etl/tcp/wire.h"
 #include "gen/counters/exposition.h"
 #include "gen/counters/switch_metrics.h"
+#include "gen/import/formats.h"
+#include "gen/import/scenario_text.h"
 #include "gen/protocol/codec.h"
 #include "gen/scenario/hosts.h"
 
@@ -135,6 +137,60 @@ void parse_metrics(std::string_view input) {
   counters::ExpositionReader(mapped).read(input);
 }
 
+// Takes a record of any format as far as the text of its scenario.
+void import_record(std::string_view input) {
+  records::InputFile file("record", [&] { return std::exchange(input, {}); });
+  records::RecordBuilder builder;
+  builder.add(file, true);
+  records::Record record = builder.finish({}, {});
+  const std::string scenario = records::scenario_for(record, {}, std::nullopt);
+  require(std::ranges::all_of(
+      scenario, [](char each) { return each == '\n' || (each >= ' ' && each <= '~'); }));
+}
+
+Seeds nccl_seeds() {
+  const std::string call =
+      "h1:7:8 [0] NCCL INFO AllGather: opCount 1 sendbuff 0x1 recvbuff (nil) count 64 datatype 7 "
+      "op 0 root 0 comm 0xa [nranks=4] stream 0x2\n";
+  return {
+      "h1:7:8 [0] NCCL INFO comm 0xa rank 0 nRanks 4 nNodes 2 localRanks 2\n"
+      "h1:7:8 [0] NCCL INFO comm 0xa rank 0 nranks 4 commId 0x5 - Init COMPLETE\n" +
+          call +
+          "h1:7:8 [0] NCCL INFO AllGather: 256 Bytes -> Algo RING proto LL\n[12:00:01.250000] " +
+          call,
+      "h1:7:8 [0] NCCL INFO Send: opCount 1 sendbuff 0x1 recvbuff 0x1 count 9 datatype 0 op 0 root "
+      "1 comm 0xb [nranks=2]\n"
+      "h1:7:8 [0] NCCL INFO comm 0xc rank 1 nranks 2 parent 0xb splitCount 1 color 3 key 1 - Init "
+      "COMPLETE\n"};
+}
+
+Seeds spark_seeds() {
+  const auto task = [](int stage, int host) {
+    return fmt::format(
+        R"({{"Event":"SparkListenerTaskEnd","Stage ID":{0},"Task Info":{{"Host":"h{1}","Executor ID":"{1}",)"
+        R"("Launch Time":{0}000,"Finish Time":{0}900}},"Task Metrics":{{"Shuffle Read Metrics":{{"Remote Bytes Read":900000}},)"
+        R"("Shuffle Write Metrics":{{"Shuffle Bytes Written":7}}}}}})"
+        "\n",
+        stage, host);
+  };
+  return {
+      R"({"Event":"SparkListenerExecutorAdded","Executor ID":"1","Executor Info":{"Total Cores":2}})"
+      "\n" +
+      task(1, 1) + task(2, 1) + task(2, 2)};
+}
+
+Seeds other_record_seeds() {
+  using namespace std::string_literals;
+  return {
+      R"({"distributedInfo":{"world_size":4},"traceEvents":[{"cat":"kernel","name":"nccl","ts":5,"dur":2,)"
+      R"("args":{"Collective name":"allreduce","In msg nelems":9,"dtype":"Float","Group size":2,"Process Group Ranks":"[0, 2]"}},)"
+      R"({"cat":"user_annotation","name":"ProfilerStep#1","ts":1,"dur":9}]})",
+      R"({"header":{"id":"a","rank":0,"n_ranks":4,"nnodes":2},"coll_perf":{"coll":"AllGather","coll_msg_size_bytes":64}})"
+      "\n",
+      "\x03\x0a\x01v\x14\x12\x01n\x18\x07\x52\x0d\x0a\x09"
+      "comm_size\x48\x40"s};
+}
+
 struct Parser {
   void (*parse)(std::string_view);
   Seeds seeds;
@@ -144,6 +200,9 @@ Parser chosen_parser() {
   const std::map<std::string, Parser> parsers{
       {"packets", {parse_packets, packet_seeds()}},
       {"messages", {parse_message, message_seeds()}},
+      {"nccl", {import_record, nccl_seeds()}},
+      {"spark", {import_record, spark_seeds()}},
+      {"records", {import_record, other_record_seeds()}},
       {"units",
        {parse_units,
         {"1.5 GiB", "100 Gbps", "12.5GB/s", "20us", "50%", "4x", "7B", "AF31", "1e9"}}},

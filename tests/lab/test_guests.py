@@ -94,6 +94,19 @@ def test_the_wire_carries_what_nccl_and_a_real_tcp_would_send(guests):
     assert list(tcp) == [("8", "1", "1")] and tcp.total() > 1000
 
 
+@pytest.mark.parametrize("protocol, on_wire", [("ll", 16 / 8), ("ll128", 2048 / 1920)])
+def test_a_protocols_flags_cross_the_wire(guests, protocol, on_wire):
+    size = 3 * 16 * 1920
+    with guests.capture(snap_length=128) as fields:
+        training = guests.measure(
+            RING, RDMA, f"training.size={size}", "training.channels=1", f"training.protocol={protocol}",
+            "plan.warmup=0", "plan.phase=200ms", flags=["--out", protocol],
+        )["workloads"]["training"]
+    assert (training["protocol"], training["verified"], training["wrong"]) == (protocol, 1, 0)
+    sent = sum(each["length"] for each in roce_packets(fields) if each["opcode"] != WRITE_ONLY)
+    assert sent == pytest.approx(iterations_of(guests.folder / protocol) * 4 * size * on_wire)
+
+
 @pytest.mark.parametrize("split", [False, True])
 def test_every_queue_pair_takes_a_path_of_its_own_in_each_round(guests, split):
     with guests.capture(snap_length=128) as fields:

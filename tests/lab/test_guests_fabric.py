@@ -4,11 +4,13 @@ Times are medians: with so few samples, one stall of the machine would move a me
 """
 
 import sqlite3
+from collections import Counter
 from contextlib import ExitStack
+from pathlib import Path
 from statistics import mean
 
 import pytest
-from harness import EXAMPLES, Lab, causes_in
+from harness import EXAMPLES, Lab, causes_in, total_of
 
 pytestmark = pytest.mark.guests
 
@@ -138,3 +140,27 @@ def test_all_to_all_crosses_a_rail_only_fabric_through_the_hosts(fabric):
     fabric.rewire("--rail-only")
     experts = fabric.measure(EXAMPLES / "fabric/rail-only.toml")["workloads"]["experts"]
     assert (experts["ranks"], experts["wrong"], experts["verified"]) == (8, 0, 1)
+
+
+def test_a_job_puts_the_predicted_bytes_on_each_nic(fabric):
+    fabric.rewire("--leaves", 2, "--spines", 2)
+    with ExitStack() as stack:
+        captures = [stack.enter_context(fabric.capture(128, leaf)) for leaf in ("leaf1", "leaf2")]
+        job = fabric.measure(Path(__file__).parent / "job.toml", flags=["--out", "job"])["workloads"]["training"]
+    # Each micro-batch crosses one boundary, and half of its four all-to-alls leaves the host. Three
+    # quarters of the gradients and parameters leave each host, through its two NICs.
+    activations, shared_parameters = 8192, 65536
+    per_step = 2 * (activations + 4 * 2 * activations / 2) + 6 * shared_parameters * 3 / 4 / 2
+    assert (job["bytes_per_nic"], job["wrong"], job["verified"]) == (per_step, 0, 1)
+    # Greetings and credits have no immediate data, and are single packets.
+    writes = {row for fields in captures for row in fields(
+        "infiniband.bth.opcode in {6, 11}", "ip.src", "ip.dst", "infiniband.bth.destqp", "infiniband.bth.psn",
+        "infiniband.reth.dmalen")}
+    sent = Counter()
+    for source, *_, length in writes:
+        sent[source] += int(length)
+    steps = total_of(fabric.folder / "job", "started") / 8
+    assert list(sent.values()) == pytest.approx(8 * [steps * per_step], rel=0.02)
+    alone = job["alone"]
+    assert sum(alone["exposed"].values()) == pytest.approx(alone["exposed_us"], rel=0.25)
+    assert alone["exposed"]["tensor_us"] == 0 < alone["exposed"]["expert_us"]

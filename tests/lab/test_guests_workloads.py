@@ -49,6 +49,17 @@ def test_bursts_cost_a_step_only_when_they_meet_its_exchange(prioritised):
     assert met["together"]["exposed_us"] > missed["together"]["exposed_us"] + 60e3
 
 
+def test_a_checkpoint_over_rdma_is_measured_once_and_scaled_by_its_period(prioritised):
+    workloads = prioritised.measure(EXAMPLES / "checkpoint.toml", "plan.rounds=1")["workloads"]
+    training, checkpoint = workloads["training"], workloads["checkpoint"]
+    assert (checkpoint["engine"], checkpoint["alone"]["count"]) == ("rdma", 2)
+    assert checkpoint["together"]["bytes_received"] == 2 << 20
+    # The 2 MiB hold the receiver's link for 0.85 s.
+    assert 0.8e6 < checkpoint["alone"]["time_us"]["max"] < 1.5e6
+    assert 0.3e6 < training["lost_per_burst_us"] < 1.3e6
+    assert training["slowdown"]["mean"]["value"] == pytest.approx(1 + training["lost_per_burst_us"] / 600e6, abs=1e-5)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("rounds", [1, 3])
 def test_every_remedy_but_a_vrf_lowers_the_slowdown(two_rails, rounds):

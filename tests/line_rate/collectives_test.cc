@@ -13,7 +13,7 @@
 #include "collectives/collective.h"
 #include "core/algorithms/operations.h"
 #include "core/model/ceiling.h"
-#include "core/model/ring_order.h"
+#include "core/model/collective_tuning.h"
 #include "core/model/volumes.h"
 #include "rdma/transport.h"
 #include "support/plans.h"
@@ -132,13 +132,12 @@ struct Case {
 };
 
 // Returns the spec with the channels that a run would give it on such links.
-CollectiveSpec fitted_to(const LinkSpeed& speed, CollectiveSpec spec) {
-  WorkloadPlan workload = test::workload_of("job", spec, 2);
+CollectiveSpec fitted_to(const LinkSpeed& speed, const CollectiveSpec& spec, std::uint32_t ranks) {
+  WorkloadPlan workload = test::workload_of("job", spec, ranks);
   for (Rank& rank : workload.ranks) {
     rank.port = Port{.link_rate = speed.rate()};
   }
-  spec.channels = scenario::channels_for_links(workload);
-  return spec;
+  return fitted_to_links(workload);
 }
 
 // `allowed_time` gives the time of an iteration that loses only what its dependencies force.
@@ -151,7 +150,7 @@ void expect_line_rate(std::string_view name, CollectiveSpec spec,
   for (const std::uint32_t ranks : rank_counts()) {
     std::optional<RunningCollective> running;
     for (const LinkSpeed& speed : link_speeds(ranks)) {
-      const CollectiveSpec fitted = fitted_to(speed, spec);
+      const CollectiveSpec fitted = fitted_to(speed, spec, ranks);
       RunningCollective& collective = running && running->channels() == fitted.channels
                                           ? *running
                                           : running.emplace(fitted, ranks);

@@ -88,14 +88,13 @@ std::int64_t staging_of_all_to_all(std::uint32_t ranks) {
 }
 
 TEST(VerbsLinks, AnAllToAllDividesItsStagingAmongItsPeers) {
-  EXPECT_EQ(staging_of_all_to_all(2), 16 * kMiB);
+  EXPECT_EQ(staging_of_all_to_all(2), 2 * kMiB);
   for (const std::uint32_t ranks : {6, 64, 130, 513}) {
     EXPECT_LE(staging_of_all_to_all(ranks), 32 * kMiB) << ranks;
   }
 }
 
-// Each peer gets three messages of up to 256 KiB in an exchange, so the third exchange reuses
-// slots.
+// Each peer gets nine messages in an exchange, so slots are reused.
 TEST(VerbsLinks, AnAllToAllIsCorrectInItsSmallerSlots) {
   instant_nic() = {};
   const test::InstantRing ring(

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/algorithms/algorithms.h"
+#include "core/algorithms/operations.h"
 
 // Lists the collectives in the algorithm table, so that tests cover a new algorithm without edits.
 
@@ -22,8 +23,23 @@ inline std::vector<CollectiveSpec> all_collectives() {
   return specs;
 }
 
+// Each of those with every protocol that NCCL has for it.
+inline std::vector<CollectiveSpec> all_collectives_and_protocols() {
+  std::vector<CollectiveSpec> specs;
+  for (CollectiveSpec spec : all_collectives()) {
+    for (const Protocol protocol : {Protocol::simple, Protocol::ll, Protocol::ll128}) {
+      spec.protocol = protocol;
+      if (protocol != Protocol::ll128 || !is_pairwise(spec.op)) {
+        specs.push_back(spec);
+      }
+    }
+  }
+  return specs;
+}
+
 inline std::string label_of(const CollectiveSpec& spec) {
-  return spec.algorithm + "_" + std::string(name_of(spec.op));
+  return spec.algorithm + "_" + std::string(name_of(spec.op)) + "_" +
+         std::string(name_of(spec.protocol));
 }
 
 }  // namespace crosstalk::test

@@ -105,38 +105,57 @@ std::string estimate_to_json(const LoadEstimate& estimate) {
   return dump(json);
 }
 
-std::string sweep_to_json(const SweepReport& report) {
-  const Plan& plan = report.sweep.plan;
-  const WorkloadPlan& workload = report.sweep.workload();
-  const CollectiveSpec& spec = report.sweep.spec();
+namespace {
+
+Json sweep_plan_json(const SweepPlan& sweep) {
+  const Plan& plan = sweep.plan;
+  const WorkloadPlan& workload = sweep.workload();
+  const CollectiveSpec& spec = sweep.spec();
   Json json{{"schema", kSchema},
-            {"complete", report.state == RunState::complete},
-            {"reason", text_or_null(report.reason)},
-            {"emulated", is_emulated(plan)},
             {"op", name_of(spec.op)},
-            {"algorithm", spec.algorithm},
+            {"algorithm", spec.chooses_algorithm ? "auto" : spec.algorithm},
+            {"protocol", spec.chooses_protocol ? "auto" : name_of(spec.protocol)},
             {"transport", transport_kind_name(workload)},
             {"datatype", name_of(spec.datatype)},
             {"dscp", workload.dscp},
             {"ranks", workload.ranks.size()},
             {"hosts", rank_names(plan, workload)},
-            {"ceiling_GBps", workload.ceiling ? Json(workload.ceiling->per_second / 8e9) : Json()},
             {"beside", Json::array()},
-            {"notes", report.sweep.notes},
-            {"rows", Json::array()},
-            {"wrong", report.wrong()},
-            {"avg_busbw_GBps", or_null(report.mean_busbw())},
-            {"findings", Json::array()}};
-  json["verdict"] = name_of(report.verdict);
-  add_scope(report.scope, json);
+            {"notes", sweep.notes},
+            {"rows", Json::array()}};
   for (const WorkloadPlan& load : std::span{plan.workloads}.subspan(1)) {
     json["beside"].push_back(load.name);
   }
-  for (const auto& [size, count, cells] : report.rows) {
-    json["rows"].push_back({{"size_bytes", size},
-                            {"count", count},
-                            {"out_of_place", cell_json(cells[0])},
-                            {"in_place", cell_json(cells[1])}});
+  for (const CollectiveSpec& sized : sweep.specs()) {
+    json["rows"].push_back({{"size_bytes", sized.size},
+                            {"algorithm", sized.algorithm},
+                            {"protocol", name_of(sized.protocol)}});
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string sweep_to_json(const SweepPlan& sweep) { return dump(sweep_plan_json(sweep)); }
+
+std::string sweep_to_json(const SweepReport& report) {
+  const std::optional<BitRate> ceiling = report.sweep.workload().ceiling;
+  Json json = sweep_plan_json(report.sweep);
+  json.update({{"complete", report.state == RunState::complete},
+               {"reason", text_or_null(report.reason)},
+               {"emulated", is_emulated(report.sweep.plan)},
+               {"ceiling_GBps", ceiling ? Json(ceiling->per_second / 8e9) : Json()},
+               {"wrong", report.wrong()},
+               {"avg_busbw_GBps", or_null(report.mean_busbw())},
+               {"findings", Json::array()},
+               {"verdict", name_of(report.verdict)}});
+  add_scope(report.scope, json);
+  Json& rows = json["rows"];
+  rows.erase(rows.begin() + std::ssize(report.rows), rows.end());
+  for (std::size_t index = 0; const auto& [size, count, cells] : report.rows) {
+    rows[index++].update({{"count", count},
+                          {"out_of_place", cell_json(cells[0])},
+                          {"in_place", cell_json(cells[1])}});
   }
   for (const auto& [finding, sizes] : report.caveats) {
     json["findings"].push_back(finding_json(finding));

@@ -12,6 +12,8 @@
 namespace crosstalk::analysis {
 
 std::string estimate_to_json(const LoadEstimate& estimate);
+// A dry run has only the plan.
+std::string sweep_to_json(const SweepPlan& sweep);
 std::string sweep_to_json(const SweepReport& report);
 std::string budget_to_json(const Budget& budget);
 std::string path_map_to_json(const PathMap& map);

@@ -128,6 +128,12 @@ Json load_json(const FabricLoad& load) {
   return json;
 }
 
+Json layout_json(const ParallelLayout& layout) {
+  return {{"gpus", layout.gpus()}, {"gpus_per_host", layout.gpus_per_host},
+          {"tp", layout.tp},       {"pp", layout.pp},
+          {"dp", layout.dp},       {"ep", layout.ep}};
+}
+
 Json workload_json(const Plan& plan, const WorkloadPlan& workload, const WorkloadSummary& summary) {
   const char* transport_key = workload.visit([](const CollectiveSpec&) { return "transport"; },
                                              [](const ShuffleSpec&) { return "engine"; },
@@ -138,9 +144,15 @@ Json workload_json(const Plan& plan, const WorkloadPlan& workload, const Workloa
             {"threads_reason", name_of(workload.threads_reason)},
             {"hosts", rank_names(plan, workload)}};
   if (const CollectiveSpec* spec = workload.collective()) {
-    json["datatype"] = name_of(spec->datatype);
-    json["op"] = spec->is_fsdp() ? "fsdp" : name_of(spec->op);
-    json["algorithm"] = spec->algorithm;
+    if (const auto& job = spec->job) {
+      json["layout"] = layout_json(job->layout);
+      json["scaled_down_from"] = job->is_scaled_down() ? layout_json(job->full) : Json();
+    } else {
+      json["datatype"] = name_of(spec->datatype);
+      json["op"] = spec->is_fsdp() ? "fsdp" : name_of(spec->op);
+      json["algorithm"] = spec->algorithm;
+      json["protocol"] = name_of(spec->protocol);
+    }
     json["placement"] = name_of(spec->placement);
     json["balance"] = name_of(spec->balance);
     json["cross_rail"] = name_of(spec->cross_rail);

@@ -21,8 +21,9 @@ struct RateColumn {
 std::optional<RateColumn> rate_column(const WorkloadPlan& workload) {
   using Column = std::optional<RateColumn>;
   return workload.visit(
-      [](const CollectiveSpec&) -> Column {
-        return RateColumn{"bus bandwidth", "busbw_GBps", "ceiling_GBps", Unit::gigabytes};
+      [](const CollectiveSpec& spec) -> Column {
+        return RateColumn{spec.job ? "busiest NIC" : "bus bandwidth", "busbw_GBps", "ceiling_GBps",
+                          Unit::gigabytes};
       },
       [](const ShuffleSpec&) -> Column {
         return RateColumn{"goodput", "goodput_Gbps", "ceiling_Gbps", Unit::gigabits};
@@ -142,7 +143,30 @@ void add_job_notes(const Metrics& metrics, Sentences& notes) {
       notes.push_back(fmt::format("{}: {}.", subject, alone_and_together(metrics, path, unit)));
     }
   };
-  note("exposed_us", "Exposed communication (step time beyond compute)", Unit::micros);
+  const Metric* bubble = metrics.find("bubble_us");
+  note("exposed_us",
+       bubble != nullptr && bubble->value > 0
+           ? fmt::format("Exposed communication (step time beyond compute and a bubble of {})",
+                         cell(*bubble, Unit::micros))
+           : "Exposed communication (step time beyond compute)",
+       Unit::micros);
+  for (const std::string_view kind : kEnumNames<TrafficKind>) {
+    const std::string path = fmt::format("exposed.{}_us", kind);
+    const auto is_exposed = [&](const char* phase) {
+      const Metric* time = metrics.find(phase + path);
+      return time != nullptr && time->value > 0;
+    };
+    if (is_exposed("alone.") || is_exposed("together.")) {
+      note(path, fmt::format("Exposed {} traffic", kind), Unit::micros);
+    }
+  }
+  if (const Metric* lost = metrics.find("lost_per_burst_us"); lost != nullptr && lost->value) {
+    notes.push_back(
+        fmt::format("Time lost to each rare burst: {}. The mean slowdown spreads that over the "
+                    "burst's period; the "
+                    "other figures are those of a phase with one burst.",
+                    cell(*lost, Unit::micros)));
+  }
   if (const Metric* ideal = metrics.find("ideal_step_us"); ideal != nullptr && ideal->value) {
     note("ideal_ratio", "Step time relative to the ideal of " + cell(*ideal, Unit::micros),
          Unit::ratio);

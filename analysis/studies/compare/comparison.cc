@@ -113,7 +113,9 @@ constexpr std::string_view kOneIsEmulated = "one is emulated, and the other is n
 std::string work_of(const WorkloadPlan& workload) {
   const std::string details = workload.visit(
       [](const CollectiveSpec& spec) {
-        return fmt::format("{} {} {}", spec.is_fsdp() ? "fsdp" : name_of(spec.op), spec.size,
+        // A job's size depends on its protocols, and so on its links.
+        return fmt::format("{} {} {}", spec.is_fsdp() ? "fsdp" : name_of(spec.op),
+                           spec.job && spec.job->model ? spec.job->model->parameters : spec.size,
                            spec.step.value_or(TrainingStep{}).compute.count());
       },
       [](const ShuffleSpec& spec) { return std::to_string(spec.burst); },

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/model/collective_tuning.h"
 #include "core/model/volumes.h"
 #include "core/util/error.h"
 
@@ -35,6 +36,18 @@ void add_caveat(std::vector<SweepCaveat>& caveats, const Finding& finding, Bytes
 }
 
 }  // namespace
+
+std::vector<CollectiveSpec> SweepPlan::specs() const {
+  WorkloadPlan sized = workload();
+  sized.spec = fitted_to_links(sized);
+  std::vector<CollectiveSpec> all;
+  for (const Bytes size : sizes) {
+    std::get<CollectiveSpec>(sized.spec).size = size;
+    choose_algorithm(sized);
+    all.push_back(*sized.collective());
+  }
+  return all;
+}
 
 SweepCell SweepReport::read_cell(const Summary& summary) {
   const Plan& plan = summary.run.plan;

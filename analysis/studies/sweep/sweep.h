@@ -16,8 +16,8 @@ namespace crosstalk::analysis {
 // The metric under `rank_mean_us` that each value of nccl-tests' -a flag selects.
 inline constexpr auto kAverages = std::to_array<std::string_view>({"first", "mean", "min", "max"});
 // The names that nccl-tests gives to the data types, indexed by `Datatype`.
-inline constexpr auto kNcclTypeNames =
-    std::to_array<std::string_view>({"float", "half", "bfloat16", "int32"});
+inline constexpr auto kNcclTypeNames = std::to_array<std::string_view>(
+    {"float", "half", "bfloat16", "int32", "int8", "uint8", "f8e4m3", "f8e5m2"});
 
 struct SweepPlan {
   Plan plan;  // The first workload is the collective. Any others are background load.
@@ -33,6 +33,8 @@ struct SweepPlan {
 
   const WorkloadPlan& workload() const { return plan.workloads.front(); }
   const CollectiveSpec& spec() const { return std::get<CollectiveSpec>(workload().spec); }
+  // The collective's spec at each of `sizes`. Until the ports are known, they count as 400G.
+  std::vector<CollectiveSpec> specs() const;
 };
 
 // One measurement, which fills half of a row.

@@ -29,12 +29,41 @@ std::string fit_number(double value, std::size_t width) {
   return text;
 }
 
+std::string method_text(const CollectiveSpec& spec) {
+  return fmt::format(
+      "{} with the {} protocol",
+      is_pairwise(spec.op) ? "Sends and receives" : collectives::algorithm_of(spec).title,
+      protocol_title(spec.protocol));
+}
+
+// Writes a line for each range of sizes with the same algorithm and protocol.
+std::string choice_comments(const SweepPlan& sweep) {
+  std::vector<CollectiveSpec> specs = sweep.specs();
+  std::ranges::stable_sort(specs, {}, &CollectiveSpec::size);
+  std::string text;
+  for (auto first = specs.begin(); first != specs.end();) {
+    const auto end = std::find_if(first, specs.end(), [&](const CollectiveSpec& each) {
+      return each.algorithm != first->algorithm || each.protocol != first->protocol;
+    });
+    const Bytes last = std::prev(end)->size;
+    text += comment_line(fmt::format("  {}{}: {}", format_size(first->size),
+                                     last > first->size ? " to " + format_size(last) : "",
+                                     method_text(*first)));
+    first = end;
+  }
+  return text;
+}
+
 std::string header_comments(const SweepPlan& sweep) {
   const WorkloadPlan& workload = sweep.workload();
+  const CollectiveSpec& spec = sweep.spec();
   std::string text = comment_line(fmt::format(
       "{} over {}, {}, from host memory. The two halves of a row are separate measurements.",
-      collectives::algorithm_of(sweep.spec()).title, workload.uses_rdma() ? "RDMA" : "kernel TCP",
-      format_dscp(workload.dscp)));
+      spec.follows_nccl() ? "NCCL's choices" : method_text(spec),
+      workload.uses_rdma() ? "RDMA" : "kernel TCP", format_dscp(workload.dscp)));
+  if (spec.follows_nccl()) {
+    text += choice_comments(sweep);
+  }
   if (workload.ceiling) {
     text += comment_line(
         fmt::format("The links allow a busbw of {:.4g} GB/s.", workload.ceiling->per_second / 8e9));

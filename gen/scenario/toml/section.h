@@ -24,6 +24,7 @@ class Problems {
   // Runs `action`. If it throws an Error, records that under `subject` and returns false.
   bool attempt(const SourceLocation& place, std::string_view subject,
                const std::function<void()>& action);
+  std::size_t count() const { return problems_.size(); }
   // Throws one Error that lists every problem, sorted by line.
   void throw_if_any() const;
 

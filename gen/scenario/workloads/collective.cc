@@ -9,21 +9,19 @@
 
 #include "core/algorithms/algorithms.h"
 #include "core/algorithms/shape.h"
+#include "core/model/collective_tuning.h"
 #include "core/model/ring_order.h"
 #include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/random.h"
 #include "core/util/text.h"
-#include "gen/scenario/workloads/common_keys.h"
+#include "gen/scenario/workloads/collective_keys.h"
+#include "gen/scenario/workloads/matrix.h"
 
 namespace crosstalk::scenario {
 namespace {
 
-constexpr Bytes kMaxModelSize = 16 * 1024 * kGiB;
 constexpr Bytes kMaxBuckets = 1'000'000;
-// The deadline must fit this many steps. After a phase, one step ends it and another verifies the
-// sums. After a stop, up to two more may run.
-constexpr int kStepsInDeadline = 3;
 
 // The values of the keys, before the rules combine them into a WorkloadPlan.
 struct CollectiveInput {
@@ -36,14 +34,6 @@ struct CollectiveInput {
   Bytes bucket = 25 * kMiB;             // The default of PyTorch's bucket_cap_mb.
   Bytes max_size = kMaxCollectiveSize;  // The limit for the key `size`.
 };
-
-ChoiceParser<TransportKind> transport_choices() {
-  return one_of<TransportKind>({{"rdma", TransportKind::rdma}, {"tcp", TransportKind::kernel}});
-}
-
-ChoiceParser<std::string> algorithm_choices() {
-  return {collectives::algorithm_names(), collectives::algorithm_names()};
-}
 
 Nanos parse_compute(const std::string& text, const Timing& timing) {
   const Nanos compute = parse_period(text, timing, "; remove `compute` to run without computing");
@@ -66,16 +56,21 @@ KeyTable operation_keys(CollectiveInput& input, const ParseContext& context) {
   };
   return {
       {"op", into(spec.op, named<Op>()), "The operation; see [Workloads](workloads.md)."},
-      {"algorithm", into(spec.algorithm, algorithm_choices()),
-       "The algorithm. The tree runs only `all_reduce`."},
       {"root", into(spec.root, parse_rank), "The rank that a broadcast starts from."},
       {"datatype", into(spec.datatype, named<Datatype>()), "The type of the elements.",
        R"({}, or `"bfloat16"` with `parameters`)"},
       {"size", into(spec.size, parse_total_size),
        "The size as nccl-tests prints it. It must be a whole number of elements, up to 256 GiB, or "
        "16 TiB for a training step. It needs no buffer of that size.",
-       "required, unless `parameters` is given"},
-      {"transport", into(spec.transport, transport_choices()), "RDMA verbs, or the kernel's TCP."},
+       "required, unless `parameters` or `matrix` is given"},
+      {"skew", into(spec.skew, parse_factor),
+       "In an `alltoall`, the first rank gets this many times as much from each sender as any "
+       "other "
+       "rank does."},
+      {"matrix", into_matrix(spec.matrix),
+       "The bytes of an uneven `alltoall`, with a row for each sender and a column for each "
+       "receiver, for up to 512 ranks. Give a list of lists, or the path of a file with one row on "
+       "each line, as nccl-tests' `alltoallv` reads it. The largest sum of a row replaces `size`."},
       {"hosts", into_ranks(input.hosts, context.host_list),
        "The ranks, in the order of the ring. There must be at least two.", "all hosts"},
       {"nic", into_nics(input.nics),
@@ -95,7 +90,9 @@ KeyTable operation_keys(CollectiveInput& input, const ParseContext& context) {
        "even number. An iteration ends when all threads have finished their channels.",
        "{}, or `1` for `alltoall`, rounded up to a multiple of `threads`; that many for each NIC "
        "if the ring [rotates](paths.md#a-ring-through-every-nic); twice as many in a ring on links "
-       "faster than 400G"},
+       "faster than 400G; and at least [NCCL's "
+       "number](workloads.md#nccls-algorithms-and-protocols) for `alltoall`, `sendrecv`, "
+       "`\"auto\"` and the LL protocols"},
       {"reduce", into(spec.always_reduce, one_of<bool>({{"verify", false}, {"always", true}})),
        R"(With `"verify"`, timed iterations skip the sum, and each phase adds one untimed )"
        R"(iteration that checks it. With `"always"`, every iteration sums and checks, so its )"
@@ -107,16 +104,13 @@ KeyTable training_step_keys(CollectiveInput& input, const ParseContext& context)
   const auto parse_time = [&context](const std::string& text) {
     return parse_compute(text, context.timing);
   };
-  const auto parse_count = [](const std::string& text) {
-    return static_cast<Bytes>(std::ceil(parse_number(text)));
-  };
   const auto parse_bucket = [](const std::string& text) {
     return parse_size_up_to(text, kMaxCollectiveSize);
   };
   return {
       {"compute", into(input.step.compute, parse_time),
        "The time of the forward and backward passes, up to a third of `plan.deadline`.", "none"},
-      {"parameters", into(input.parameters, parse_count),
+      {"parameters", into(input.parameters, parse_parameter_count),
        R"(The number of model parameters, such as `"7B"` or `"350M"`. It replaces `size`.)",
        "none"},
       {"sharding", into(input.step.sharding, named<Sharding>()),
@@ -128,49 +122,23 @@ KeyTable training_step_keys(CollectiveInput& input, const ParseContext& context)
   };
 }
 
-KeyTable rdma_keys(CollectiveSpec& spec) {
-  VerbsSettings& verbs = spec.verbs;
-  return {
-      {"balance", into(spec.balance, named<Balance>()),
-       "How flows are spread over the spines; see [Paths](paths.md)."},
-      {"queue_pairs", into(verbs.queue_pairs, between(1U, 128U)),
-       "Queue pairs per connection, as `NCCL_IB_QPS_PER_CONNECTION`. Each has its own UDP source "
-       "port.",
-       "{}, or 8 for each member of a bond, unless `balance` sets it"},
-      {"split_messages", into(verbs.split_messages, parse_boolean),
-       "Whether each message is split over the queue pairs, as `NCCL_IB_SPLIT_DATA_ON_QPS`. "
-       "Otherwise the queue pairs take turns.",
-       "{}, unless `balance` sets it"},
-      {"credit_dscp", into(verbs.credit_dscp, parse_dscp),
-       "The DSCP of the receiver's credits and acknowledgements, as `NCCL_IB_FIFO_TC`.",
-       "same as `dscp`"},
-      {"service_level", into(verbs.service_level, between<std::uint8_t>(0, 15)),
-       "The InfiniBand service level, as `NCCL_IB_SL`. It is also the RoCE priority if the NIC "
-       "trusts PCP."},
-      {"adaptive_routing", into(verbs.adaptive_routing, parse_boolean),
-       "Whether a message above 8 KiB is sent as a plain write followed by an empty write with "
-       "immediate data, as `NCCL_IB_ADAPTIVE_ROUTING`.",
-       "`true` on InfiniBand only"},
-      {"relaxed_ordering", into(verbs.relaxed_ordering, parse_boolean),
-       "Whether PCIe may reorder writes to the staging buffers, if the NIC supports that, as "
-       "`NCCL_IB_PCI_RELAXED_ORDERING`."},
-      {"ece", into(verbs.ece, parse_boolean),
-       "Whether queue pairs use the vendor's options for enhanced connection establishment, as "
-       "`NCCL_IB_ECE_ENABLE`. They do so only if both ends offer the same options."},
-      {"qp_timeout", into(verbs.timeout, between<std::uint8_t>(0, 31)),
-       "The retransmission timeout is 4.096 µs × 2 to this power, as `NCCL_IB_TIMEOUT`."},
-      {"qp_retries", into(verbs.retries, between<std::uint8_t>(0, 7)),
-       "How often a packet is retransmitted before the connection fails, as `NCCL_IB_RETRY_CNT`."},
-  };
-}
-
 KeyTable general_keys(CollectiveInput& input, const ParseContext& context) {
-  return concatenate(
-      {common_keys(input.workload), load_keys(input.workload), operation_keys(input, context)});
+  return concatenate({common_keys(input.workload), load_keys(input.workload),
+                      operation_keys(input, context), method_keys(input.spec)});
 }
 
 void check_operation(Section& section, const CollectiveSpec& spec) {
   section.attempt("algorithm", [&] { require_algorithm_runs_op(spec); });
+  section.attempt("protocol", [&] { require_protocol_runs_op(spec); });
+  for (const char* key : {"skew", "matrix"}) {
+    section.allow_only_if(
+        key, spec.op == Op::alltoall,
+        R"(only an all-to-all can be uneven; remove this key, or set op = "alltoall")");
+  }
+  for (const char* key : {"size", "parameters", "skew", "bucket", "sharding"}) {
+    section.allow_only_if(key, !section.has("matrix"),
+                          "`matrix` already gives every size; remove one of the two");
+  }
   section.allow_only_if("root", spec.op == Op::broadcast,
                         R"(only a broadcast has a root; remove this key, or set op = "broadcast")");
 }
@@ -202,6 +170,11 @@ void check_root(Section& section, std::uint32_t root, std::uint32_t ring_size) {
 // Returns the size from `size` or `parameters`, or zero if that is invalid.
 Bytes checked_size(Section& section, const CollectiveSpec& spec, Bytes parameters) {
   const Bytes element = element_bytes(spec.datatype);
+  if (section.has("matrix")) {
+    Bytes size = 0;
+    section.attempt("matrix", [&] { size = size_of_matrix(spec.matrix, spec.datatype); });
+    return size;
+  }
   if (section.has("parameters")) {
     section.allow_only_if("size", false, "give either `size` or `parameters`");
     if (parameters <= kMaxModelSize / element) {
@@ -234,7 +207,7 @@ void apply_training_step(Section& section, TrainingStep step, Bytes bucket, Coll
     section.allow_only_if(key, step.sharding != Sharding::fsdp,
                           "FSDP gathers and scatters over rings; remove this key");
   }
-  const Bytes buckets = std::max<Bytes>(divide_up(spec.size, bucket), 1);
+  const Bytes buckets = spec.matrix.empty() ? std::max<Bytes>(divide_up(spec.size, bucket), 1) : 1;
   if (buckets > kMaxBuckets) {
     section.report(
         "bucket",
@@ -259,23 +232,6 @@ void apply_channels(Section& section, CollectiveSpec& spec, std::uint32_t thread
   }
 }
 
-void apply_balance(Section& section, CollectiveSpec& spec) {
-  constexpr std::uint32_t kSprayedQueuePairs = 16;
-  if (spec.balance == Balance::ecmp) {
-    return;
-  }
-  section.set_default("split_messages", spec.verbs.split_messages, true);
-  section.set_default("queue_pairs", spec.verbs.queue_pairs,
-                      spec.balance == Balance::spray ? kSprayedQueuePairs : 1U);
-  section.allow_only_if(
-      "balance", spec.transport == TransportKind::rdma,
-      R"(only RDMA queue pairs can be balanced; remove this key, or set transport = "rdma")");
-  for (const char* key : {"queue_pairs", "split_messages"}) {
-    section.allow_only_if(key, spec.balance != Balance::ethereal,
-                          "Ethereal chooses its own queue pairs; remove this key");
-  }
-}
-
 WorkloadPlan read_collective(Section& section, const ParseContext& context) {
   CollectiveInput input{.hosts = all_ranks(context.host_list),
                         .max_size = section.has("compute") ? kMaxModelSize : kMaxCollectiveSize};
@@ -290,7 +246,7 @@ WorkloadPlan read_collective(Section& section, const ParseContext& context) {
   if (section.has("parameters")) {
     section.set_default("datatype", spec.datatype, Datatype::bfloat16);
   }
-  section.set_default("credit_dscp", spec.verbs.credit_dscp, workload.dscp);
+  section.set_default("protocol", spec.chooses_protocol, spec.chooses_algorithm);
 
   workload.ranks = make_ring(section, "ring", input.hosts, spec.transport);
   check_operation(section, spec);
@@ -298,14 +254,15 @@ WorkloadPlan read_collective(Section& section, const ParseContext& context) {
   check_root(section, spec.root, workload.ring_size());
   spec.size = checked_size(section, spec, input.parameters);
   apply_training_step(section, input.step, input.bucket, spec);
-  section.attempt("size", [&] { round_size_for_ranks(workload); });
+  section.attempt(section.has("matrix") ? "matrix" : "size",
+                  [&] { round_size_for_ranks(workload); });
   apply_channels(section, spec, workload.threads);
   spec.channels_per_nic = spec.channels_follow_rate = !section.has("channels");
   if (!workload.every_nic) {
     scale_channels_to_nics(workload);
   }
-  apply_balance(section, spec);
-  spec.verbs.queue_pairs_follow_bonds = !section.has("queue_pairs");
+  apply_rdma_keys(section, workload);
+  choose_algorithm(workload);
   return workload;
 }
 
@@ -329,15 +286,17 @@ These keys apply only to RDMA, and have NCCL's defaults.
 
 WorkloadSyntax collective_syntax() { return {read_collective, collective_reference}; }
 
-TransportKind parse_transport(const std::string& text) { return transport_choices()(text); }
-
-std::string parse_algorithm(const std::string& text) { return algorithm_choices()(text); }
-
 void require_algorithm_runs_op(const CollectiveSpec& spec) {
   const collectives::Algorithm& algorithm = collectives::algorithm_of(spec);
   if (!algorithm.runs(spec.op)) {
     fail("the {} algorithm cannot run {}; use the ring algorithm, or the operation {}",
          algorithm.name, name_of(spec.op), name_of(algorithm.ops.front()));
+  }
+}
+
+void require_protocol_runs_op(const CollectiveSpec& spec) {
+  if (is_pairwise(spec.op) && spec.protocol == Protocol::ll128) {
+    fail("NCCL does not use LL128 for {}; use simple, ll or auto", name_of(spec.op));
   }
 }
 

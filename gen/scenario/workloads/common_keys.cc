@@ -79,11 +79,19 @@ Bytes parse_size_up_to(const std::string& text, Bytes maximum) {
   return size;
 }
 
-Nanos parse_period(const std::string& text, const Timing& timing, std::string_view too_short_hint) {
+Nanos parse_period(const std::string& text, Nanos maximum, std::string_view too_short_hint) {
   const Nanos period = parse_duration(text);
   if (period < kMinPeriod) {
     fail("the minimum is {}{}", format_duration(kMinPeriod), too_short_hint);
   }
+  if (period > maximum) {
+    fail("the maximum is {}", format_duration(maximum));
+  }
+  return period;
+}
+
+Nanos parse_period(const std::string& text, const Timing& timing, std::string_view too_short_hint) {
+  const Nanos period = parse_period(text, Nanos::max(), too_short_hint);
   if (period > timing.phase) {
     fail("{} is longer than a phase of {}; lengthen plan.phase", format_duration(period),
          format_duration(timing.phase));

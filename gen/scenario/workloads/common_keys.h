@@ -19,8 +19,9 @@ inline constexpr Nanos kMinPeriod = 10us;
 using RankList = std::optional<std::vector<Rank>>;
 
 Bytes parse_size_up_to(const std::string& text, Bytes maximum);
-// Parses a time from kMinPeriod up to one phase. `too_short_hint` is appended to the error about a
-// time below the minimum.
+// Parses a time from kMinPeriod up to `maximum`, or up to one phase. `too_short_hint` is appended
+// to the error about a time below the minimum.
+Nanos parse_period(const std::string& text, Nanos maximum, std::string_view too_short_hint);
 Nanos parse_period(const std::string& text, const Timing& timing, std::string_view too_short_hint);
 ChoiceParser<TransportKind> engine_choices();
 

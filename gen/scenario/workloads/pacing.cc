@@ -60,7 +60,8 @@ void apply_aim(bool at_compute, const ParseContext& context, const WorkloadPlan&
   const auto job = std::ranges::find_if(
       context.earlier_workloads, [](const WorkloadPlan& each) { return each.step() != nullptr; });
   if (job == context.earlier_workloads.end()) {
-    fail(R"(no [[collective]] has steps to aim at; give one a line such as compute = "200ms")");
+    fail(
+        R"(no [[collective]] or [[job]] has steps to aim at; give a collective a line such as compute = "200ms")");
   }
   if (at_compute && job->step()->sharding == Sharding::fsdp) {
     fail(R"(FSDP communicates throughout its step, so there is no gap to aim at; )"
@@ -74,7 +75,7 @@ void apply_aim(bool at_compute, const ParseContext& context, const WorkloadPlan&
   }
   spec.aim = StepAlignment{static_cast<std::uint32_t>(job - context.earlier_workloads.begin()),
                            at_compute};
-  spec.every = spec.every.value_or(job->step()->compute);
+  spec.every = spec.every.value_or(job->step()->compute > 0ns ? job->step()->compute : 1s);
 }
 
 void apply_arrivals(Section& section, Stragglers stragglers, ShuffleSpec& spec) {
@@ -161,6 +162,18 @@ void apply_pacing(Section& section, const ParseContext& context, const WorkloadP
     section.require("burst", R"("1GiB")");
   }
   resolve_load_conflicts(section, spec);
+  if (spec.every > context.timing.phase &&
+      (spec.load || spec.random_arrivals || input.peak || input.aim_at_compute || input.staging ||
+       section.has("stragglers") || !section.has("burst"))) {
+    section.report(
+        "every",
+        fmt::format("{} is longer than a phase of {}, so one burst is measured in each. That "
+                    "needs `burst`, and cannot be combined with `load`, `arrivals`, `stragglers`, "
+                    "`peak`, `aim` or "
+                    "`staging`; change those, or lengthen plan.phase",
+                    format_duration(spec.every.value_or(0ns)),
+                    format_duration(context.timing.phase)));
+  }
   if (input.peak) {
     apply_peak(section, *input.peak, spec.every.value_or(context.timing.phase),
                min_burst(workload, spec), spec);

@@ -7,10 +7,13 @@
 #include "core/util/random.h"
 #include "etl/burst_tracker.h"
 #include "gen/scenario/workloads/pacing.h"
+#include "gen/scenario/workloads/stage_keys.h"
 #include "gen/scenario/workloads/tcp_keys.h"
 
 namespace crosstalk::scenario {
 namespace {
+
+constexpr Nanos kMaxPeriod = 7 * 24h;
 
 // The values of the keys, before the rules combine them into a WorkloadPlan.
 struct ShuffleInput {
@@ -22,8 +25,8 @@ struct ShuffleInput {
 
 KeyTable burst_keys(ShuffleInput& input, const ParseContext& context) {
   ShuffleSpec& spec = input.tcp.spec;
-  const auto parse_every = [&context](const std::string& text) {
-    return parse_period(text, context.timing, "; remove `every` for back-to-back bursts");
+  const auto parse_every = [](const std::string& text) {
+    return parse_period(text, kMaxPeriod, "; remove `every` for back-to-back bursts");
   };
   return {
       {"hosts", into_ranks(input.hosts, context.host_list),
@@ -34,11 +37,12 @@ KeyTable burst_keys(ShuffleInput& input, const ParseContext& context) {
        "The receivers. It cannot be combined with `hosts`.", "all hosts"},
       {"burst", into(spec.burst, parse_burst_size),
        "The data that each sender sends in one burst, divided among all receivers except itself.",
-       "required, unless `load` or `rate` is given"},
+       "required, unless `load`, `rate` or `stages` is given"},
       {"every", into(spec.every, parse_every),
-       "The period of the bursts, from 10 µs up to the phase. All senders start a burst at the "
-       "same "
-       "time. Without a period, a burst is due when an earlier one finishes, so with two in flight "
+       "The period of the bursts, from 10 µs to a week. One that is [longer than a "
+       "phase](workloads.md#checkpoints-and-other-rare-bursts) is measured once in each. All "
+       "senders start a burst at the same time. Without a period, a burst is due when an earlier "
+       "one finishes, so with two in flight "
        "each takes about twice the time that the link needs for it.",
        "back to back"},
       {"load", into(spec.load, parse_share),
@@ -49,7 +53,7 @@ KeyTable burst_keys(ShuffleInput& input, const ParseContext& context) {
        "report its speed. It cannot be combined with `peak` or `aim`."},
       {"in_flight", into(spec.in_flight, between(1U, etl::BurstTracker::kMaxInFlight)),
        "The maximum number of unfinished bursts per sender. Later bursts wait in a queue.",
-       "{}, or the maximum with `peak` or `staging`"},
+       "{}, or the maximum with `peak`, `staging` or `stages`"},
   };
 }
 
@@ -85,6 +89,11 @@ KeyTable traffic_pattern_keys(ShuffleInput& input, const ParseContext& context) 
       {"staging", into(pacing.staging, parse_staging),
        R"(A buffer and its drain rate, such as `"8GiB at 10Gb/s"`. Each sender's bursts fill the )"
        "buffer, which drains at that rate. Any overflow is sent at once."},
+      {"stages",
+       with_each_table([&spec](Section& section) { spec.stages.push_back(read_stage(section)); }),
+       "The [stages](workloads.md#stages) of a job, each a table with the keys below. They run "
+       "once "
+       "in every period, which by default ends with the last."},
   };
 }
 
@@ -131,22 +140,28 @@ WorkloadPlan read_shuffle(Section& section, const ParseContext& context) {
   TcpInput& tcp = input.tcp;
   set_default_roles(section, input);
   apply_tcp_keys(section, context, tcp);
-  apply_skew(section, context, input.skew, tcp);
-  apply_pacing(section, context, tcp.workload, input.pacing, tcp.spec);
-  check_divisible(section, "burst", tcp);
+  if (section.has("stages")) {
+    apply_stages(section, tcp.spec);
+  } else {
+    apply_skew(section, context, input.skew, tcp);
+    apply_pacing(section, context, tcp.workload, input.pacing, tcp.spec);
+  }
+  check_divisible(section, section.has("stages") ? "stages" : "burst", tcp);
   return place_on_rails(section, context, tcp);
 }
 
 std::string shuffle_reference() {
   ShuffleInput input;
   return fmt::format(
-      R"(Each sender sends bursts of data to the receivers over TCP, as a data pipeline's shuffle does.
+      R"(Each sender sends bursts of data to the receivers over TCP or RDMA, as a data pipeline's shuffle or a checkpoint does.
 
 {}
 These keys give the traffic the pattern of a [real pipeline](workloads.md).
 
+{}
 {})",
-      markdown_table(general_keys(input, {})), markdown_table(traffic_pattern_keys(input, {})));
+      markdown_table(general_keys(input, {})), markdown_table(traffic_pattern_keys(input, {})),
+      stage_reference());
 }
 
 }  // namespace

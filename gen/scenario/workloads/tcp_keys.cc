@@ -45,7 +45,10 @@ void make_tcp_ranks(Section& section, const ParseContext& context, TcpInput& inp
   WorkloadPlan& workload = input.workload;
   workload.ranks = merge_roles(*input.senders, *input.receivers);
   for (Rank& rank : workload.ranks) {
-    rank.transport_kind = context.engines[rank.host].value_or(input.engine);
+    // The two TCP engines can be mixed, but RDMA cannot talk to either.
+    rank.transport_kind = input.engine == TransportKind::rdma
+                              ? input.engine
+                              : context.engines[rank.host].value_or(input.engine);
     // A rank that is the only receiver has nobody to send to.
     rank.sends &= !rank.receives || receiver_count > 1;
   }
@@ -106,12 +109,17 @@ Bytes parse_burst_size(const std::string& text) { return parse_size_up_to(text, 
 KeyTable tcp_keys(TcpInput& input) {
   ShuffleSpec& spec = input.spec;
   const std::vector<std::string> presets{"spark", "ray", "dask"};
+  ChoiceParser<TransportKind> engines = engine_choices();
+  engines.names.emplace_back(name_of(TransportKind::rdma));
+  engines.values.push_back(TransportKind::rdma);
   return {
-      {"engine", into(input.engine, engine_choices()),
-       "crosstalk's own TCP over DPDK, or the kernel's TCP. Over DPDK each thread has one of the "
+      {"engine", into(input.engine, engines),
+       "crosstalk's own TCP over DPDK, the kernel's TCP, or RDMA writes. Over DPDK each thread has "
+       "one of the "
        "port's queues, so all DPDK workloads need the same number of `threads`."},
       {"nic", into_nics(input.nics),
-       "The interface or DPDK port of every rank for which the host list names none. With several, "
+       "The interface, DPDK port or RDMA device of every rank for which the host list names none. "
+       "With several, "
        R"(written as `"eth[0-7]"`, a list or `"all"`, the workload runs )"
        "[on each rail](paths.md#a-shuffle-on-every-rail).",
        "the agent's choice"},
@@ -125,12 +133,13 @@ KeyTable tcp_keys(TcpInput& input) {
        "Takes the defaults of `connections`, `mode`, `block` and `bytes_in_flight` from a "
        "[real pipeline](workloads.md). Keys that you set take precedence."},
       {"connections", into(spec.connections, between(1U, 10'000U)),
-       "The number of connections from each sender to each receiver.",
+       "The number of connections, or of queue pairs, from each sender to each receiver.",
        "{}, rounded up to a multiple of `threads`"},
       {"mode", into(spec.pull, one_of<bool>({{"push", false}, {"pull", true}})),
        R"(With `"pull"`, the receiver requests each block.)"},
       {"block", into(spec.block, parse_burst_size),
-       "The amount of data that is confirmed or requested at once. Without this key and "
+       "The amount of data that is confirmed or requested at once, and the size of an RDMA write, "
+       "up to 1 MiB. Without this key and "
        "`bytes_in_flight`, a connection's whole part of a burst is one block.",
        "a fifth of `bytes_in_flight`"},
       {"bytes_in_flight", into(spec.bytes_in_flight, parse_burst_size),
@@ -155,6 +164,10 @@ void apply_tcp_keys(Section& section, const ParseContext& context, TcpInput& inp
       "vrf", !workload.uses_dpdk(),
       R"(DPDK cannot use the kernel's VRFs; set engine = "kernel", or give the agent a )"
       "--dpdk-port on that VRF's VLAN and pick it with `nic`");
+  for (const char* key : {"vrf", "congestion", "ecn"}) {
+    section.allow_only_if(key, input.engine != TransportKind::rdma,
+                          "this applies only to TCP; remove this key, or choose another `engine`");
+  }
   apply_preset(section, workload, spec);
   fit_block_size(section, workload.threads, spec);
   if (spec.congestion == Congestion::dctcp) {

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "core/algorithms/iteration.h"
 #include "core/model/collective_traffic.h"
 #include "support/plans.h"
 

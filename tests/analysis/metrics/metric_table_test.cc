@@ -14,9 +14,12 @@ namespace {
 
 // Between them, these workloads have every metric.
 std::vector<WorkloadPlan> varied_workloads() {
+  const ParallelLayout layout{.dp = 2, .gpus_per_host = 1};
+  const Job job{.full = layout, .layout = layout, .model = Model{.parameters = 1024}};
   std::vector<WorkloadPlan> workloads{
       test::workload_of("ring", CollectiveSpec{}, 2),
       test::workload_of("step", CollectiveSpec{.step = TrainingStep{}}, 2),
+      test::workload_of("job", CollectiveSpec{.step = TrainingStep{}, .job = job}, 2),
       test::workload_of("shuffle", ShuffleSpec{}, 2),
       test::workload_of("staged", ShuffleSpec{.staging = kMiB}, 2),
       test::workload_of("ingest", ShuffleSpec{.ingest = Ingest{}}, 2),
@@ -54,10 +57,12 @@ std::vector<std::string> expect_declared_metrics_are_computed(const Plan& plan) 
 }
 
 TEST(MetricTable, DeclaresExactlyTheMetricsThatAreComputed) {
+  const ShuffleSpec rare{.every = 1h, .once_per_phase = true};
   std::set<std::string> seen;
   for (const WorkloadPlan& workload : varied_workloads()) {
     for (const Plan& plan : {test::plan_of({workload}),
                              test::plan_of({workload, test::workload_of("b", ProbeSpec{}, 2)}),
+                             test::plan_of({workload, test::workload_of("b", rare, 2)}),
                              test::plan_of({workload, test::workload_of("b", ShuffleSpec{}, 2)})}) {
       const std::vector<std::string> paths = expect_declared_metrics_are_computed(plan);
       seen.insert(paths.begin(), paths.end());

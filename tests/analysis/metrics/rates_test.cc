@@ -7,7 +7,7 @@
 
 #include "analysis/verdict/summary.h"
 #include "collectives/collective.h"
-#include "core/algorithms/algorithms.h"
+#include "core/algorithms/iteration.h"
 #include "core/model/ceiling.h"
 #include "core/model/volumes.h"
 #include "etl/shuffle.h"

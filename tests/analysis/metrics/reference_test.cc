@@ -102,6 +102,10 @@ std::string_view workloads_text(AppliesTo applies_to) {
       return "RDMA collective";
     case AppliesTo::training_step:
       return "training step";
+    case AppliesTo::job:
+      return "job";
+    case AppliesTo::beside_rare_bursts:
+      return "collective or probe beside a rare burst";
     case AppliesTo::shuffle:
       return "shuffle";
     case AppliesTo::staged_shuffle:

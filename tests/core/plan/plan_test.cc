@@ -60,9 +60,10 @@ TEST(Ceiling, IsTheLinkRateMinusHeaders) {
   EXPECT_DOUBLE_EQ(payload_share({}, TransportKind::kernel, 9000), 8948.0 / 9038);
 }
 
+// PCIe's own headers take a tenth of its rate.
 TEST(Ceiling, IsThePcieRateIfThatIsLower) {
   EXPECT_DOUBLE_EQ(payload_share({.pcie_rate = BitRate{252e9}}, TransportKind::rdma, 4096),
-                   252.0 / 400);
+                   0.9 * 252 / 400);
 }
 
 WorkloadPlan with_link_rates(WorkloadPlan workload, const std::vector<double>& rates) {

@@ -142,7 +142,7 @@ TEST_F(SizedPlan, ATrialBlamesTheCoresOnlyIfOneIsSaturatedAndTheLinkIsNotFull) {
 
 TEST_F(SizedPlan, APlanThatCannotFitIsRefusedWithTheNumbers) {
   hosts = "h[1-11]";
-  const std::string all_to_all = "[[collective]]\nop='alltoall'\nsize='11MiB'\n";
+  const std::string all_to_all = "[[collective]]\nop='alltoall'\nsize='11MiB'\nchannels=1\n";
   const std::string kernel = "[[shuffle]]\nburst='1GiB'\nengine='kernel'\nconnections=5000\n";
   EXPECT_EQ(refusal(all_to_all + kernel), "");
   limits = {.memory = 15 * kMiB};
