@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/model/volumes.h"
+#include "core/util/text.h"
 #include "gen/import/formats.h"
 #include "gen/import/json_stream.h"
 
@@ -52,7 +53,7 @@ class InspectorReader final : public RecordReader {
   void read(InputFile& file, Record& record) override {
     record.damaged += file.for_each_line([&](std::string_view text) {
       if (InspectorLine line; !read_json(text, line) || !line.is_valid()) {
-        record.damaged += text.empty() ? 0 : 1;
+        record.damaged += trim(text).empty() ? 0 : 1;
       } else if (line.ranks > 1) {
         add(line);
       }

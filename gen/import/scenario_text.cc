@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "analysis/format/text_format.h"
+#include "analysis/format/utf8.h"
 #include "core/util/text.h"
 #include "gen/import/replay.h"
 #include "gen/import/report.h"
@@ -15,10 +16,9 @@ namespace {
 
 constexpr std::size_t kMaxListedHosts = 64;
 
-std::string comment(std::string text) {
-  std::ranges::replace_if(text, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+std::string comment(const std::string& text) {
   std::string lines;
-  const std::string wrapped = analysis::paragraph(text, 0);
+  const std::string wrapped = analysis::paragraph(analysis::valid_utf8(text), 0);
   for (const std::string_view line : split(wrapped, '\n')) {
     lines += line.empty() ? "" : fmt::format("# {}\n", line);
   }

@@ -10,7 +10,6 @@ from comparison import Runs
 from report_rows import cost_of
 
 LARGE, SMALL = 1_000_000_000, 100_000_000
-REPEATS = 3
 RECORDS = runpy.run_path(str(Path(__file__).parents[1] / "support/records.py"))
 
 
@@ -27,24 +26,22 @@ def parts_of(name: str) -> tuple[str, str, str]:
 
 
 @cache
-def costs(name: str) -> dict[int, list[tuple[float, float]]]:
-    """Returns the seconds and the peak memory of each round, by the record's size."""
-    found: dict[int, list[tuple[float, float]]] = {LARGE: [], SMALL: []}
+def costs(name: str) -> list[tuple[float, float]]:
+    """Returns the seconds and the peak memory for the large record, and then for the small one."""
     start, repeated, end = parts_of(name)
+    found = []
     with TemporaryDirectory(prefix="crosstalk-bench-") as folder:
-        for size in found:
-            with Path(folder, str(size)).open("w") as file:
+        for size in (LARGE, SMALL):
+            with Path(folder, "record").open("w") as file:
                 file.writelines([start, *[repeated] * (size // len(repeated)), end])
-        for _ in range(REPEATS):
-            for size, rounds in found.items():
-                rounds.append(cost_of("import", Path(folder, str(size))))
+            found.append(cost_of("import", Path(folder, "record")))
     return found
 
 
 def time(name: str) -> Runs:
-    large, small = ([seconds for seconds, _ in costs(name)[size]] for size in (LARGE, SMALL))
-    return Runs(large, {"itself, with 100 MB": small})
+    (large, _), (small, _) = costs(name)
+    return Runs([large], {"itself, with 100 MB": [small]})
 
 
 def memory(name: str) -> Runs:
-    return Runs([mebibytes for _, mebibytes in costs(name)[LARGE]], {})
+    return Runs([costs(name)[0][1]], {})

@@ -150,9 +150,9 @@ def test_a_record_that_cannot_be_replayed_is_refused_with_its_cause(content, cau
 
 
 def test_names_from_a_record_stay_text():
-    name = 'x"\n[[switch]]\nurl = "http://198.51.100.1"\n\x1b[2J'
+    name = 'Moë"\n[[switch]]\nurl = "http://198.51.100.1"\n\x1b[2J'
     done = run(CROSSTALK, "import", saved(records.spark_log({name: MIB, "$(w2)": MIB}, name)))
     scenario = tomllib.loads(done.stdout)
     assert scenario.keys() == {"hosts", "shuffle"} and scenario["hosts"] == "host[01-02]"
-    assert "\x1b" not in done.stdout + done.stderr
+    assert "\x1b" not in done.stdout + done.stderr and "Moë" in done.stdout
     assert name in json.loads(run(CROSSTALK, "import", "record", "--json").stdout)["hosts"]

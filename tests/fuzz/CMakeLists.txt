@@ -20,7 +20,9 @@ set(parsers
   gen/protocol/codec.cc
   gen/protocol/key.cc
   gen/counters/exposition.cc
+  gen/counters/mapped_samples.cc
   gen/counters/prometheus_text.cc
+  gen/counters/switch_metrics.cc
   gen/scenario/hosts.cc)
 foreach(name chakra input_file inspector json_stream kineto_events nccl_lines nccl_log spark_events
              spark_log)
@@ -37,4 +39,4 @@ target_link_options(parsers PRIVATE ${sanitizers} -Wl,--gc-sections,--allow-mult
 set(layers gen_import analysis_metrics analysis_fabric analysis_stats analysis_store analysis_format
            core_model core_algorithms core_results core_plan core_util)
 list(TRANSFORM layers REPLACE "^([a-z]+)_(.*)" "${root}/build/\\1/libcrosstalk_\\1_\\2.a")
-target_link_libraries(parsers PRIVATE ${layers} fmt::fmt SQLite::SQLite3 yajl)
+target_link_libraries(parsers PRIVATE ${layers} fmt::fmt SQLite::SQLite3 archive yajl)

@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 
+#include "analysis/format/utf8.h"
 #include "analysis/metrics/checks.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
@@ -144,8 +145,10 @@ void import_record(std::string_view input) {
   builder.add(file, true);
   records::Record record = builder.finish({}, {});
   const std::string scenario = records::scenario_for(record, {}, std::nullopt);
-  require(std::ranges::all_of(
-      scenario, [](char each) { return each == '\n' || (each >= ' ' && each <= '~'); }));
+  require(scenario == analysis::valid_utf8(scenario));
+  for (const std::string_view line : split(scenario, '\n')) {
+    require(line == printable(line));
+  }
 }
 
 Seeds nccl_seeds() {

@@ -80,7 +80,7 @@ def test_the_replay_predicts_each_hosts_bytes_and_the_time_that_the_ring_loses(t
         Path("ring.toml").write_text(RING)
         alone = ring_mean(lab.measure("ring.toml", "plan.rounds=1", "plan.phase=10s"), "alone")
 
-        seconds = 180
+        seconds = 120
         ring = lab.start(*lab.scenario("ring.toml", "plan.rounds=1", f"plan.phase={seconds}s"))
         read_until(ring.stderr, "Load:")
         time.sleep(3)
@@ -94,7 +94,6 @@ def test_the_replay_predicts_each_hosts_bytes_and_the_time_that_the_ring_loses(t
         summary = lab.measure("replay.toml", "plan.rounds=1", flags=["--out", "replay"])
 
     database = sqlite3.connect("replay/run.db")
-    period = json.loads(database.execute("SELECT plan FROM run").fetchone()[0])["timing"]["phase_ns"]
 
     def by_host(counter):
         return [value for value, in database.execute(
@@ -105,7 +104,7 @@ def test_the_replay_predicts_each_hosts_bytes_and_the_time_that_the_ring_loses(t
     # Each has the real value, the replay's, and the allowed difference.
     figures = {"seconds lost by the ring": (
         seconds * (1 - alone / beside),
-        period / 1e9 * (1 - ring_mean(summary, "alone") / ring_mean(summary, "together")), 0.25)}
+        summary["phase_seconds"] * (1 - ring_mean(summary, "alone") / ring_mean(summary, "together")), 0.25)}
     for index, host in enumerate(HOSTS):
         figures[f"MB received by h{host}"] = (sum(real[index]) / 1e6, received[index] / 1e6, 0.1)
         # A sender's count includes the bursts outside the phase.
