@@ -14,6 +14,8 @@ add_layer(analysis/report/html USES analysis/report/export LIBRARIES ${json})
 
 embed_text(crosstalk_analysis_report_html d3 ${D3_SCRIPT})
 embed_text(crosstalk_analysis_report_html charts_script report/html/charts.js)
+embed_text(crosstalk_analysis_report_html chart_parts_script report/html/chart_parts.js)
+embed_text(crosstalk_analysis_report_html timeline_script report/html/timeline.js)
 embed_text(crosstalk_analysis_report_html fabric_script report/html/fabric.js)
 embed_text(crosstalk_analysis_report_html link_map_script report/html/link_map.js)
 embed_text(crosstalk_analysis_report_html page_style report/html/page.css)

@@ -10,8 +10,9 @@ embed_files(crosstalk_gen_scenario switch_presets gen/scenario/switch_presets.h
 add_layer(gen/launch USES gen/scenario)
 add_layer(gen/agent USES gen/counters gen/launch LIBRARIES spdlog::spdlog)
 add_layer(gen/discovery USES analysis/studies collectives gen/protocol)
-add_layer(gen/controller USES gen/counters gen/discovery LIBRARIES PkgConfig::microhttpd)
-add_layer(gen/commands USES analysis/report/html gen/controller gen/scenario)
+add_layer(gen/controller USES analysis/report/export gen/counters gen/discovery
+          LIBRARIES PkgConfig::microhttpd)
+add_layer(gen/commands USES analysis/report/html gen/controller gen/launch)
 embed_text(crosstalk_gen_commands acceptance_profile commands/accept/profile.toml)
 add_layer(gen/import USES analysis/format core/model
           LIBRARIES nlohmann_json::nlohmann_json PkgConfig::archive PkgConfig::yajl)

@@ -71,7 +71,7 @@ target_link_libraries(collective-line-rate PRIVATE instant-verbs GTest::gtest_ma
 
 # These are apart from the unit tests, because their thousands of runs need an optimised build.
 add_executable(verdict-campaign campaign/interval_coverage_test.cc campaign/links_test.cc
-                                campaign/verdicts_test.cc)
+                                campaign/matrices_and_trends_test.cc campaign/verdicts_test.cc)
 set_target_properties(verdict-campaign PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(verdict-campaign PRIVATE modelled-run simulated-fabric GTest::gtest_main)
 

@@ -62,9 +62,10 @@ class ContentionDetector {
       return;
     }
     const std::string others = list_briefly(competitor_names());
+    // A share above the ceiling explains nothing here, and has a finding of its own.
     const std::string symptom = fmt::format(
-        "{} {} beside {}, and got {} of its ceiling{}", workload_.name, slowdown_.text(), others,
-        format_share(*share),
+        "{} {} beside {}{}{}", workload_.name, slowdown_.text(), others,
+        *share <= 1 ? fmt::format(", and got {} of its ceiling", format_share(*share)) : "",
         below_expected ? fmt::format(", not the {} expected", format_share(*expected)) : "");
     const auto add = [&](std::string_view explanation, std::string_view clause,
                          std::string advice) {

@@ -1,5 +1,7 @@
 #include "analysis/findings/finding_text.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "analysis/format/text_format.h"
@@ -85,7 +87,10 @@ std::vector<FindingEntry> entries_of(std::span<const Finding> findings) {
   std::vector<FindingEntry> entries;
   for (const FindingGroup& group : group_by(pointers_to(findings), share_an_entry)) {
     const Finding& first = *group.front();
-    FindingEntry entry{.title = title_of(first), .advice = first.advice};
+    FindingEntry entry{
+        .title = title_of(first),
+        .heading = fmt::format("{} ({})", title_in_words(first), name_of(first.code)),
+        .advice = first.advice};
     for (const FindingGroup& alike : group_by(group, differ_only_in_label)) {
       entry.evidence.push_back(merged_evidence(alike));
     }

@@ -19,6 +19,7 @@ std::string title_in_words(const Finding& finding);
 // and that differ only in their workload or phase, share an entry.
 struct FindingEntry {
   std::string title;
+  std::string heading;                // The title in words, and then the code.
   std::vector<std::string> evidence;  // Never empty.
   std::string pause_chain;            // With its caption. Empty if there is none.
   std::string advice;

@@ -1,6 +1,17 @@
 #include "analysis/metrics/charts.h"
 
+#include <algorithm>
+
 namespace crosstalk::analysis {
+
+void HeatMap::add(const std::string& row, const std::string& column, double value, bool failed) {
+  const auto index_in = [](std::vector<std::string>& names, const std::string& name) {
+    const std::size_t index = std::ranges::find(names, name) - names.begin();
+    names.resize(std::max(names.size(), index + 1), name);
+    return index;
+  };
+  cells.push_back({index_in(rows, row), index_in(columns, column), value, failed});
+}
 
 LineChart tail_chart(const std::string& workload, std::vector<LineChart::Line> lines) {
   return {.caption = workload +

@@ -5,6 +5,7 @@
 
 #include "analysis/format/quantity.h"
 #include "analysis/metrics/distribution.h"
+#include "analysis/metrics/metrics.h"
 
 // The data of the charts on an HTML page. charts.js draws them.
 
@@ -15,6 +16,7 @@ struct LineChart {
     std::string title;
     Unit unit = Unit::number;
     bool logarithmic = false;
+    std::vector<std::string> labels;  // If not empty, they name the positions 0, 1, 2 and so on.
   };
   struct Point {
     double x = 0;
@@ -46,7 +48,11 @@ struct HeatMap {
     std::size_t column = 0;
     double value = 0;
     bool failed = false;
+    bool is_lower_bound = false;
   };
+
+  // Adds a cell, and its row and column if they are new.
+  void add(const std::string& row, const std::string& column, double value, bool failed = false);
 
   std::string caption;
   Unit unit = Unit::number;
@@ -68,7 +74,7 @@ struct TimelineChart {
   struct Track {
     std::string name;
     Unit unit = Unit::micros;
-    bool shades = false;  // Whether the times of its marks are shaded across all tracks.
+    bool is_of_bursts = false;
     std::vector<Mark> marks;
   };
   struct Period {
@@ -80,12 +86,28 @@ struct TimelineChart {
   std::string caption;
   std::vector<Period> phases;
   std::vector<Track> tracks;
+  std::vector<Mark> bursts;  // The times in which any burst was in flight.
+};
+
+struct ScatterChart {
+  struct Point {
+    std::string name;
+    Metric x;
+    Metric y;
+    bool is_marked = false;
+  };
+
+  std::string caption;
+  // Both axes are ratios.
+  std::string x_title;
+  std::string y_title;
+  std::vector<Point> points;
 };
 
 struct ChangeChart {
   struct Row {
     std::string name;
-    Estimate ratio;
+    Metric ratio;
     std::string verdict;
   };
 

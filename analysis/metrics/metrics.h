@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <optional>
 #include <string>
@@ -32,6 +33,12 @@ struct Metric {
   // In the result of a check, the limit that the value was compared with.
   std::optional<double> limit;
 };
+
+// The name in JSON and CSV. It is empty for an exact value.
+constexpr std::string_view name_of(Metric::Bound bound) {
+  constexpr std::array kNames{"", "at_least", "at_most"};
+  return kNames.at(static_cast<std::size_t>(bound));
+}
 
 // What a metric measures. Code that treats metrics differently reads this, never their paths.
 struct MetricInfo {

@@ -3,6 +3,7 @@
 #include <boost/math/distributions/students_t.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -29,14 +30,36 @@ Moments moments_of(std::span<const double> values) {
   return moments;
 }
 
-Estimate estimate_of(double logarithm, double variance, double degrees_of_freedom) {
-  const double t = boost::math::quantile(boost::math::students_t(degrees_of_freedom), 0.975);
-  const double margin = t * std::sqrt(variance);
+Estimate estimate_of(double logarithm, double variance, double degrees_of_freedom,
+                     double alpha = kSignificanceLevel) {
+  const double margin = critical_t(alpha, degrees_of_freedom) * std::sqrt(variance);
   return {std::exp(logarithm),
           Interval{std::exp(logarithm - margin), std::exp(logarithm + margin)}};
 }
 
+double welch_degrees_of_freedom(const Moments& first, const Moments& second) {
+  const double one = first.variance_of_mean;
+  const double other = second.variance_of_mean;
+  return std::pow(one + other, 2) /
+         (one * one / (first.count - 1) + other * other / (second.count - 1));
+}
+
+// A paced load can give the same value in every round, and a test must not divide by zero.
+Moments moments_for_test(std::span<const double> values) {
+  Moments moments = moments_of(values);
+  moments.variance_of_mean = std::max(moments.variance_of_mean, 1e-18);
+  return moments;
+}
+
 }  // namespace
+
+double critical_t(double alpha, double degrees_of_freedom) {
+  return -boost::math::quantile(boost::math::students_t(degrees_of_freedom), alpha / 2);
+}
+
+double relative_error(std::span<const double> values) {
+  return std::sqrt(moments_of(values).variance_of_mean);
+}
 
 Estimate geometric_mean(std::span<const double> ratios) {
   const auto [count, mean, variance] = moments_of(ratios);
@@ -44,32 +67,54 @@ Estimate geometric_mean(std::span<const double> ratios) {
                                                : estimate_of(mean, variance, count - 1);
 }
 
-Contrast contrast(std::span<const double> before, std::span<const double> after) {
-  // Avoids dividing by zero when a paced load gives the same value in every round.
-  constexpr double kMinVariance = 1e-18;
-  const Moments first = moments_of(before);
-  const Moments second = moments_of(after);
-  const double one = std::max(first.variance_of_mean, kMinVariance);
-  const double other = std::max(second.variance_of_mean, kMinVariance);
-  const double degrees_of_freedom = std::pow(one + other, 2) / (one * one / (first.count - 1) +
-                                                                other * other / (second.count - 1));
+Contrast contrast(std::span<const double> before, std::span<const double> after, double alpha) {
+  const Moments first = moments_for_test(before);
+  const Moments second = moments_for_test(after);
+  const double variance = first.variance_of_mean + second.variance_of_mean;
+  const double degrees_of_freedom = welch_degrees_of_freedom(first, second);
   const double change = second.mean - first.mean;
-  const double t = std::abs(change) / std::sqrt(one + other);
-  return {estimate_of(change, one + other, degrees_of_freedom),
+  const double t = std::abs(change) / std::sqrt(variance);
+  return {estimate_of(change, variance, degrees_of_freedom, alpha),
           2 * boost::math::cdf(boost::math::students_t(degrees_of_freedom), -t)};
 }
 
-std::vector<double> holm_adjusted(std::span<const double> p_values) {
+std::optional<std::size_t> rounds_to_resolve(std::span<const double> before,
+                                             std::span<const double> after, double distance,
+                                             double alpha) {
+  constexpr std::size_t kMaxRounds = 200;
+  constexpr double kFourInFive = 0.84;  // That quantile of the normal distribution.
+  const std::array present{moments_for_test(before), moments_for_test(after)};
+  for (std::size_t rounds = std::min(before.size(), after.size()) + 1; rounds <= kMaxRounds;
+       rounds += 1 + rounds / 10) {
+    std::array sides = present;
+    for (Moments& side : sides) {
+      side.variance_of_mean *= side.count / static_cast<double>(rounds);
+      side.count = static_cast<double>(rounds);
+    }
+    const double t = critical_t(alpha, welch_degrees_of_freedom(sides[0], sides[1])) + kFourInFive;
+    if (t * std::sqrt(sides[0].variance_of_mean + sides[1].variance_of_mean) < distance) {
+      return rounds;
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<HolmStep> holm_steps(std::span<const double> p_values,
+                                 std::span<const double> weights) {
   std::vector<std::size_t> order(p_values.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t index) { return p_values[index]; });
-  std::vector<double> adjusted(p_values.size());
+  std::ranges::sort(order, {}, [&](std::size_t index) { return p_values[index] / weights[index]; });
+  std::vector<HolmStep> steps(p_values.size());
+  double remaining = std::reduce(weights.begin(), weights.end());
+  double undecided = remaining;  // The weight of the tests that are not yet significant.
   double maximum = 0;
-  for (std::size_t left = order.size(); const std::size_t index : order) {
-    maximum = std::max(maximum, p_values[index] * static_cast<double>(left--));
-    adjusted[index] = std::min(maximum, 1.0);
+  for (const std::size_t index : order) {
+    maximum = std::max(maximum, p_values[index] * remaining / weights[index]);
+    steps[index] = {std::min(maximum, 1.0), kSignificanceLevel * weights[index] / undecided};
+    remaining -= weights[index];
+    undecided = maximum < kSignificanceLevel ? remaining : undecided;
   }
-  return adjusted;
+  return steps;
 }
 
 void condense(std::vector<Weighted>& samples) {

@@ -14,9 +14,7 @@ double drift_between(const ClockOffset& before, const ClockOffset& after) {
 
 // Returns the time until which the stored samples include every burst.
 Nanos known_until(const ShuffleSpec& spec, const Sample& last, const Timing& timing) {
-  const bool irregular = spec.random_arrivals || spec.peak_profile || spec.stragglers || spec.aim ||
-                         spec.ingest || !spec.stages.empty();
-  return irregular ? timing.phase : last.began + spec.every.value_or(0ns);
+  return has_regular_bursts(spec) ? last.began + spec.every.value_or(0ns) : timing.phase;
 }
 
 struct TimedSample {
@@ -49,6 +47,11 @@ std::vector<TimedSample> timed_samples(std::span<const RankResult> results,
 }
 
 }  // namespace
+
+bool has_regular_bursts(const ShuffleSpec& spec) {
+  return !spec.random_arrivals && !spec.peak_profile && !spec.stragglers && !spec.aim &&
+         !spec.ingest && spec.stages.empty();
+}
 
 void align_clocks(const Plan& plan, PhaseRecord& record) {
   const auto align = [&](std::size_t host, Nanos& time) {

@@ -37,6 +37,9 @@ class ClockHistory {
   std::optional<Nanos> start_spread_;
 };
 
+// Whether each burst is due exactly one period after the one before.
+bool has_regular_bursts(const ShuffleSpec& spec);
+
 // Splits one workload's samples in a phase together by the other workloads' bursts.
 class BurstTimeline {
  public:

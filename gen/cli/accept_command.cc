@@ -5,6 +5,7 @@
 
 #include "analysis/report/export/acceptance_json.h"
 #include "analysis/report/html/pages.h"
+#include "analysis/store/timestamps.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/cli/common.h"
@@ -111,20 +112,15 @@ controller::RunFolder folder_of(const AcceptFlags& flags) {
   if (!flags.resume) {
     return {flags.out, "acceptance"};
   }
-  const std::string path = flags.resume->empty() ? flags.out.value_or("") : *flags.resume;
-  if (path.empty() || flags.out.value_or(path) != path) {
-    fail(
-        "--resume: give the folder of the unfinished test; if --out is given too, it must be the "
-        "same");
-  }
-  controller::RunFolder folder = controller::RunFolder::to_resume(path);
+  controller::RunFolder folder =
+      folder_to_resume(*flags.resume, flags.out, controller::kResumableAcceptance);
   if (const std::string results = folder.file(controller::kAcceptanceName);
       std::filesystem::exists(results) &&
       read_acceptance(results).state == analysis::RunState::complete) {
     fail(
         "--resume: the test in {} has finished; see it with `crosstalk report`, or start a new "
         "test without --resume",
-        printable(path));
+        printable(folder.path()));
   }
   return folder;
 }
@@ -182,7 +178,7 @@ ExitStatus run_acceptance(const AcceptFlags& flags) {
   accept::AcceptOptions options = accept_options(flags);
   analysis::Acceptance acceptance{
       .version = CROSSTALK_VERSION,
-      .started_at = controller::utc_timestamp(),
+      .started_at = analysis::utc_timestamp(),
       .command = command_of(flags),
       .note = flags.record.note,
       .transport = options.transport == TransportKind::rdma ? "rdma" : "tcp",
@@ -207,6 +203,9 @@ ExitStatus run_acceptance(const AcceptFlags& flags) {
     folder.write(controller::kAcceptanceName, json);
     folder.write(controller::kPageName, analysis::page_of(acceptance));
     print_results_location(folder);
+    if (metrics) {
+      metrics->finish(analysis::result_metrics(acceptance));
+    }
     if (acceptance.state != analysis::RunState::complete) {
       print_error(acceptance.reason);
       std::cerr << fmt::format("To resume the test: {} {}\n", acceptance.command,

@@ -86,7 +86,8 @@ controller::DoctorOptions options_of(const DoctorFlags& flags) {
 // Prints and saves a run's results. Load has been sent by now, so an error gives the exit status
 // `broken`, not `refused`.
 ExitStatus report_finished_run(const controller::RunOutcome& outcome,
-                               const controller::RunFolder& folder, bool json, bool verbose) {
+                               const controller::RunFolder& folder, const RunFlags& flags,
+                               controller::LiveMetrics* metrics) {
   std::cerr << '\n';
   if (outcome.state != RunState::complete) {
     print_error(outcome.reason);
@@ -94,11 +95,14 @@ ExitStatus report_finished_run(const controller::RunOutcome& outcome,
   try {
     const analysis::StoredRun run(folder.database());
     const analysis::Summary summary = analysis::summarize(run);
-    std::cout << (json ? analysis::summary_to_json(summary)
-                       : analysis::summary_to_text(summary, verbose))
+    std::cout << (flags.json ? analysis::summary_to_json(summary)
+                             : analysis::summary_to_text(summary, flags.verbose))
               << std::flush;
     folder.write_results(run, summary);
     print_results_location(folder);
+    if (metrics != nullptr) {
+      metrics->finish(analysis::result_metrics(summary));
+    }
     return status_of(outcome.state, summary.verdict);
   } catch (const std::exception& error) {
     print_error(error.what());
@@ -153,7 +157,7 @@ ExitStatus run_scenario(const RunFlags& flags) {
        .note = flags.record.note,
        .attachments = attachments},
       AgentAccess(flags.agent_access, plan.hosts).access(), folder, {.metrics = metrics.get()});
-  return report_finished_run(outcome, folder, flags.json, flags.verbose);
+  return report_finished_run(outcome, folder, flags, metrics.get());
 }
 
 ExitStatus run_doctor(const DoctorFlags& flags) {

@@ -103,6 +103,21 @@ struct BudgetFlags {
   bool json = false;
 };
 
+struct MatrixFlags {
+  AgentAccessFlags agent_access;
+  std::string scenario;
+  std::vector<std::string> overrides;
+  std::vector<std::string> varied;
+  std::vector<std::string> fabrics;
+  std::optional<std::string> restore;
+  std::optional<std::string> command_timeout;
+  std::optional<std::string> margin;
+  std::optional<std::string> out;
+  std::optional<std::string> resume;  // An empty string means the folder given to --out.
+  bool dry_run = false;
+  bool json = false;
+};
+
 struct ImportFlags {
   AgentAccessFlags agent_access;  // Only its hosts are used.
   std::vector<std::string> files;
@@ -121,11 +136,12 @@ struct ReportFlags {
   std::optional<std::string> samples;
   std::optional<std::string> junit;
   std::optional<std::string> trace;
+  std::optional<std::string> open_metrics;
 };
 
+// These are also the flags of `trend`.
 struct CompareFlags {
-  std::string before;
-  std::string after;
+  std::vector<std::string> runs;
   std::optional<std::string> margin;
   std::optional<std::string> html;
   bool json = false;
@@ -152,11 +168,13 @@ ExitStatus run_paths(const PathsFlags& flags);
 ExitStatus run_sweep(const SweepFlags& flags);
 ExitStatus run_estimate(const EstimateFlags& flags);
 ExitStatus run_budget(const BudgetFlags& flags);
+ExitStatus run_matrix(const MatrixFlags& flags);
 ExitStatus run_import(const ImportFlags& flags);
 std::span<const scenario::FlagInfo> accept_flags();
 ExitStatus run_acceptance(const AcceptFlags& flags);
 ExitStatus report(const ReportFlags& flags);
 ExitStatus compare(const CompareFlags& flags);
+ExitStatus show_trend(const CompareFlags& flags);
 // These three write to standard output if there is no path.
 ExitStatus make_key(const std::optional<std::string>& path);
 ExitStatus write_starter(const std::optional<std::string>& path);

@@ -7,9 +7,11 @@
 #include <sstream>
 
 #include "analysis/report/export/acceptance_json.h"
+#include "analysis/studies/compare/comparison.h"
 #include "core/util/error.h"
 #include "core/util/secret.h"
 #include "core/util/text.h"
+#include "gen/scenario/overrides.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -81,6 +83,7 @@ std::string listed_switches() { return from_environment("CROSSTALK_SWITCHES").va
 
 scenario::Input input_of(const std::string& path, std::vector<std::string> overrides,
                          const AgentAccessFlags& agent_access) {
+  scenario::require_consistent(overrides);
   return {path, protocol::read_input_file(path, "scenario"), std::move(overrides),
           host_source(agent_access), listed_switches()};
 }
@@ -116,6 +119,27 @@ std::unique_ptr<controller::LiveMetrics> serve_metrics(const RecordFlags& flags)
 // This does not use `read_input_file`, because accept.json can exceed that function's size limit.
 analysis::Acceptance read_acceptance(const std::string& path) {
   return analysis::acceptance_from_json(controller::read_results_file(path), path);
+}
+
+controller::RunFolder folder_to_resume(const std::string& resume,
+                                       const std::optional<std::string>& out,
+                                       const controller::Resumable& kind) {
+  const std::string path = resume.empty() ? out.value_or("") : resume;
+  if (path.empty() || out.value_or(path) != path) {
+    fail(
+        "--resume: give the folder of the unfinished {}; if --out is given too, it must be the "
+        "same",
+        kind.title);
+  }
+  return controller::RunFolder::to_resume(path, kind);
+}
+
+double margin_of(const std::optional<std::string>& flag) {
+  double margin = analysis::kDefaultMargin;
+  scenario::Problems problems;
+  problems.attempt({"--margin"}, "", [&] { margin = flag ? parse_share(*flag) : margin; });
+  problems.throw_if_any();
+  return margin;
 }
 
 void require_new_file(const std::optional<std::string>& path) {

@@ -49,6 +49,13 @@ std::unique_ptr<controller::LiveMetrics> serve_metrics(const RecordFlags& flags)
 
 analysis::Acceptance read_acceptance(const std::string& path);
 
+// An empty `resume` means the folder given to --out.
+controller::RunFolder folder_to_resume(const std::string& resume,
+                                       const std::optional<std::string>& out,
+                                       const controller::Resumable& kind);
+// The value of --margin, or its default.
+double margin_of(const std::optional<std::string>& flag);
+
 // Throws if the file exists or cannot be created. Call it before measuring, so that no work is
 // lost.
 void require_new_file(const std::optional<std::string>& path);

@@ -356,29 +356,90 @@ void add_report(CLI::App& app, ExitStatus& status) {
   command->add_option("--junit", flags->junit, "Write the checks as JUnit XML")->type_name("FILE");
   command->add_option("--trace", flags->trace, "Write the timeline as a Perfetto trace")
       ->type_name("FILE");
+  command
+      ->add_option("--openmetrics", flags->open_metrics,
+                   "Write the verdict, checks and slowdowns for node_exporter's text collector")
+      ->type_name("FILE");
   command->add_flag("--verbose", flags->verbose, kVerboseHelp);
   command->callback([flags, &status] { status = report(*flags); });
+}
+
+void add_margin(CLI::App& command, std::optional<std::string>& margin) {
+  command
+      .add_option("--margin", margin,
+                  "Treat a difference within this margin as no change (default: 5%)")
+      ->type_name("SHARE");
+}
+
+// Returns the option that takes the results' folders.
+CLI::Option* add_comparison_flags(CLI::App& command, CompareFlags& flags, const char* runs_help) {
+  add_margin(command, flags.margin);
+  command.add_option("--html", flags.html, "Also write an HTML report")->type_name("FILE");
+  command.add_flag("--json", flags.json, kJsonHelp);
+  return command.add_option("RUN", flags.runs, runs_help)->required()->type_name("");
 }
 
 void add_compare(CLI::App& app, ExitStatus& status) {
   auto flags = std::make_shared<CompareFlags>();
   CLI::App* command = app.add_subcommand(
-      "compare", "Compare two results, and say whether a change made them better or worse");
-  command
-      ->add_option("BEFORE", flags->before,
-                   "Folder of the run or acceptance test from before the change")
-      ->required()
-      ->type_name("");
-  command->add_option("AFTER", flags->after, "Folder of the same kind from after the change")
-      ->required()
-      ->type_name("");
-  command
-      ->add_option("--margin", flags->margin,
-                   "Treat a difference within this margin as no change (default: 5%)")
-      ->type_name("SHARE");
-  command->add_option("--html", flags->html, "Also write an HTML report")->type_name("FILE");
-  command->add_flag("--json", flags->json, kJsonHelp);
+      "compare", "Compare results, and say whether a change made them better or worse");
+  add_comparison_flags(*command, *flags,
+                       "Folders of the runs or acceptance tests from before and after a change. "
+                       "More than two runs give one table, as a matrix does")
+      ->expected(2, -1);
   command->callback([flags, &status] { status = compare(*flags); });
+}
+
+void add_trend(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<CompareFlags>();
+  CLI::App* command = app.add_subcommand(
+      "trend", "Follow one scenario or acceptance test over time, and say whether it regressed");
+  add_comparison_flags(*command, *flags, "Folders of the runs or acceptance tests, in any order");
+  command->callback([flags, &status] { status = show_trend(*flags); });
+}
+
+void add_resume(CLI::App& command, std::optional<std::string>& folder) {
+  command
+      .add_option_function<std::string>(
+          "--resume", [&folder](const std::string& path) { folder = path; },
+          "Continue the unfinished work in this folder; give the same flags as before")
+      ->expected(0, 1)
+      ->type_name("DIR");
+}
+
+void add_matrix(CLI::App& app, ExitStatus& status) {
+  auto flags = std::make_shared<MatrixFlags>();
+  CLI::App* command = app.add_subcommand(
+      "matrix", "Run a scenario under several settings in turn, and put the results in one table");
+  command->add_option("SCENARIO", flags->scenario, "Scenario file in TOML")
+      ->required()
+      ->type_name("");
+  repeatable(
+      command->add_option("--vary", flags->varied,
+                          "Try each value of a scenario key, such as etl.dscp=26,CS1; repeatable"))
+      ->type_name("KEY=A,B");
+  repeatable(
+      command->add_option(
+          "--fabric", flags->fabrics,
+          "Try a fabric setting that your shell command applies, such as a playbook; repeatable"))
+      ->type_name("NAME=COMMAND");
+  command
+      ->add_option("--restore", flags->restore,
+                   "Shell command to run at the end, even after a failure or Ctrl-C")
+      ->type_name("COMMAND");
+  command
+      ->add_option("--command-timeout", flags->command_timeout,
+                   "Time limit for each of those commands (default: 10min)")
+      ->type_name("TIME");
+  add_margin(*command, flags->margin);
+  command->add_option("--out", flags->out, kOutHelp)->type_name("DIR");
+  add_resume(*command, flags->resume);
+  add_overrides(*command, flags->overrides);
+  add_agent_access_flags(*command, flags->agent_access);
+  command->add_flag("--dry-run", flags->dry_run,
+                    "Print the settings and the time needed, without running any command");
+  command->add_flag("--json", flags->json, kJsonHelp);
+  command->callback([flags, &status] { status = run_matrix(*flags); });
 }
 
 void add_accept(CLI::App& app, ExitStatus& status) {
@@ -397,22 +458,14 @@ void add_accept(CLI::App& app, ExitStatus& status) {
                           "doctor,links,pairs,rails,bisection,incast,sweep,interference,soak"))
       ->type_name("STAGES");
   command->add_option("--out", flags->out, kOutHelp)->type_name("DIR");
-  CLI::Option* resume =
-      command
-          ->add_option("--resume",
-                       "Resume the unfinished test in this folder; give the same flags as before")
-          ->expected(0, 1)
-          ->type_name("DIR");
+  add_resume(*command, flags->resume);
   add_record_flags(*command, flags->record);
   command->add_flag("--show-profile", flags->show_profile,
                     "Print the built-in limits, with their sources");
   command->add_flag("--json", flags->json, kJsonHelp);
   command->add_flag("--dry-run", flags->dry_run,
                     "Estimate the test's time and disk space, without contacting any host");
-  command->callback([flags, resume, &status] {
-    flags->resume = resume->count() > 0 ? std::optional(resume->results().front()) : std::nullopt;
-    status = run_acceptance(*flags);
-  });
+  command->callback([flags, &status] { status = run_acceptance(*flags); });
 }
 
 void add_file_writer(CLI::App& app, ExitStatus& status, const char* name, const char* description,
@@ -444,6 +497,8 @@ ExitStatus dispatch(int count, char** arguments) {
   add_accept(app, status);
   add_report(app, status);
   add_compare(app, status);
+  add_matrix(app, status);
+  add_trend(app, status);
   add_sweep(app, status);
   add_estimate(app, status);
   add_budget(app, status);

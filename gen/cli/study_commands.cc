@@ -6,6 +6,7 @@
 
 #include "analysis/report/export/study_json.h"
 #include "analysis/report/html/pages.h"
+#include "analysis/store/timestamps.h"
 #include "core/util/text.h"
 #include "gen/cli/common.h"
 #include "gen/commands/budget.h"
@@ -15,6 +16,7 @@
 #include "gen/commands/sweep_flags.h"
 #include "gen/controller/agents.h"
 #include "gen/scenario/command.h"
+#include "gen/scenario/toml/redaction.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -60,6 +62,22 @@ std::string command_for(const BudgetFlags& flags, const scenario::Input& input) 
   return command;
 }
 
+std::string sweep_command(const SweepFlags& flags) {
+  std::vector<std::string> words{"crosstalk", "sweep"};
+  for (const auto& [flag, value] : flags.values) {
+    words.insert(words.end(), {flag, value});
+  }
+  std::ranges::move(scenario::host_flag(host_source(flags.agent_access)),
+                    std::back_inserter(words));
+  if (flags.beside) {
+    words.insert(words.end(), {"--beside", *flags.beside});
+  }
+  for (const std::string& assignment : flags.overrides) {
+    words.insert(words.end(), {"--set", scenario::redact_override(assignment)});
+  }
+  return scenario::shell_command(words);
+}
+
 }  // namespace
 
 ExitStatus run_sweep(const SweepFlags& flags) {
@@ -76,6 +94,7 @@ ExitStatus run_sweep(const SweepFlags& flags) {
     return ExitStatus::success;
   }
   require_new_file(flags.html);
+  const std::string started_at = analysis::utc_timestamp();
   std::ostream& table = flags.json ? std::cerr : std::cout;
   const analysis::SweepReport report = controller::run_sweep(
       sweep, AgentAccess(flags.agent_access, sweep.plan.hosts).access(), table);
@@ -87,7 +106,9 @@ ExitStatus run_sweep(const SweepFlags& flags) {
     print_error(report.reason);
   }
   return save_results(status_of(report.state, report.verdict), [&] {
-    write_if_requested(flags.html, [&](std::ostream& out) { out << analysis::page_of(report); });
+    write_if_requested(flags.html, [&](std::ostream& out) {
+      out << analysis::page_of(report, started_at, sweep_command(flags));
+    });
   });
 }
 

@@ -6,13 +6,16 @@
 #include <iostream>
 #include <span>
 
+#include "analysis/store/timestamps.h"
+#include "core/model/volumes.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/commands/load_scaling.h"
 #include "gen/commands/plan_text.h"
 #include "gen/commands/run.h"
-#include "gen/controller/thread_tuner.h"
+#include "gen/controller/agents.h"
 #include "gen/scenario/command.h"
+#include "gen/scenario/overrides.h"
 #include "gen/scenario/toml/redaction.h"
 
 namespace crosstalk::controller {
@@ -20,14 +23,6 @@ namespace {
 
 using analysis::BudgetSearch;
 using analysis::RunState;
-
-// Returns the plan for this testbed, with its ceilings. Throws if a workload cannot connect.
-Plan plan_after_preflight(const Plan& requested, const protocol::Access& access) {
-  const ThreadTuner tuner(requested, access);
-  print_warnings(tuner.warnings());
-  tuner.coordinator().try_connections();
-  return tuner.plan();
-}
 
 // Runs the trials that BudgetSearch asks for.
 class TrialRunner {
@@ -41,7 +36,11 @@ class TrialRunner {
         budget_{plan.name, workload_.name, is_emulated(plan),
                 workload_.ceiling.value_or(BitRate{})},
         search_(budget_.share_of(scenario::max_load(workload_)), options.resolution,
-                std::max<std::uint32_t>(plan.timing.rounds, analysis::kMinRoundsForInterval)) {}
+                std::max<std::uint32_t>(plan.timing.rounds, analysis::kMinRoundsForInterval)) {
+    budget_.started_at = analysis::utc_timestamp();
+    budget_.senders = sender_count(workload_);
+    std::ranges::transform(plan.hosts, std::back_inserter(budget_.hosts), &Host::name);
+  }
 
   analysis::Budget search() {
     const RunOutcome outcome = outcome_of([&] {
@@ -67,11 +66,14 @@ class TrialRunner {
   scenario::Input input_for(const BudgetSearch::Attempt& attempt,
                             std::span<const std::string> load_overrides) const {
     scenario::Input input = options_.input;
-    input.overrides.insert(input.overrides.end(), load_overrides.begin(), load_overrides.end());
-    input.overrides.push_back(fmt::format("plan.rounds={}", attempt.rounds));
+    for (const std::string& assignment : load_overrides) {
+      scenario::replace_override(input.overrides, assignment);
+    }
+    scenario::replace_override(input.overrides, fmt::format("plan.rounds={}", attempt.rounds));
     if (attempt.confirms) {
       // Another seed gives the confirming run other paths and another order of phases.
-      input.overrides.push_back(fmt::format("seed={}", options_.plan.seed ^ budget_.trials.size()));
+      scenario::replace_override(
+          input.overrides, fmt::format("seed={}", options_.plan.seed ^ budget_.trials.size()));
     }
     return input;
   }

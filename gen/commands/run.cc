@@ -1,15 +1,15 @@
 #include "gen/commands/run.h"
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <ctime>
 #include <iostream>
 #include <iterator>
 #include <optional>
 
 #include "analysis/findings/traffic_classes.h"
 #include "analysis/store/store.h"
+#include "analysis/store/timestamps.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "gen/commands/other_traffic.h"
@@ -49,9 +49,11 @@ void run_preflight(const ThreadTuner& tuner, analysis::RunHeader& header) {
 }
 
 // Stops the load, and stores the counters of the unfinished phase, which may show why it failed.
-void halt_and_store_counters(RunCoordinator& coordinator, analysis::RunWriter& writer) {
+void halt_and_store_counters(RunCoordinator& coordinator, analysis::RunWriter& writer,
+                             std::uint32_t skipped_rounds) {
   try {
-    if (const auto record = coordinator.halt()) {
+    if (auto record = coordinator.halt()) {
+      record->phase.round -= skipped_rounds;
       writer.add(*record);
     }
   } catch (const Error& error) {
@@ -59,13 +61,18 @@ void halt_and_store_counters(RunCoordinator& coordinator, analysis::RunWriter& w
   }
 }
 
-RunOutcome run_phases(RunCoordinator& coordinator, analysis::RunWriter& writer,
-                      ProgressOptions progress_options) {
-  ProgressLine progress(coordinator.plan(), progress_options.print_details,
-                        progress_options.metrics);
+RunOutcome run_phases(RunCoordinator& coordinator, const Plan& stored_plan,
+                      analysis::RunWriter& writer, ProgressOptions progress_options,
+                      std::optional<std::uint32_t> only_round) {
+  const std::uint32_t skipped = only_round.value_or(0);
+  ProgressLine progress(stored_plan, progress_options.print_details, progress_options.metrics);
   RunOutcome outcome = outcome_of([&] {
     for (const Phase& phase : phases_of(coordinator.plan())) {
-      const analysis::PhaseRecord record = coordinator.run_phase(phase, progress);
+      if (only_round.value_or(phase.round) != phase.round) {
+        continue;
+      }
+      analysis::PhaseRecord record = coordinator.run_phase(phase, progress);
+      record.phase.round -= skipped;
       writer.add(record);
       if (progress_options.print_details && phase.round == 0 && !phase.together()) {
         for (const analysis::Finding& finding :
@@ -76,17 +83,23 @@ RunOutcome run_phases(RunCoordinator& coordinator, analysis::RunWriter& writer,
     }
   });
   if (outcome.state == RunState::broken) {
-    halt_and_store_counters(coordinator, writer);
+    halt_and_store_counters(coordinator, writer, skipped);
   }
   return outcome;
 }
 
 }  // namespace
 
-std::string utc_timestamp() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
+Plan plan_after_preflight(const Plan& requested, const protocol::Access& access) {
+  const ThreadTuner tuner(requested, access);
+  print_warnings(tuner.warnings());
+  tuner.coordinator().try_connections();
+  return tuner.plan();
+}
 
 RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder,
-               ProgressOptions progress_options, FindSwitchPorts find_ports) {
+               ProgressOptions progress_options, FindSwitchPorts find_ports,
+               std::optional<std::uint32_t> only_round) {
   std::optional<ThreadTuner> tuner(std::in_place, header.plan, access);
   run_preflight(*tuner, header);
   if (progress_options.print_details) {
@@ -111,16 +124,20 @@ RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFo
     tuner.reset();  // This stops the load.
   }
   header.version = CROSSTALK_VERSION;
-  header.started_at = utc_timestamp();
+  header.started_at = analysis::utc_timestamp();
+  header.plan.timing.rounds = only_round ? 1 : header.plan.timing.rounds;
   folder.create();
   analysis::RunWriter writer(folder.database(), header);
   if (progress_options.print_details) {
     print_warnings(header.warnings);
     std::cerr << plan_to_text(header.plan);
+    if (progress_options.metrics != nullptr) {
+      progress_options.metrics->begin_run(header);
+    }
   }
 
   if (tuner) {
-    outcome = run_phases(tuner->coordinator(), writer, progress_options);
+    outcome = run_phases(tuner->coordinator(), header.plan, writer, progress_options, only_round);
   }
   try {
     writer.finish(outcome.state, outcome.reason);

@@ -8,8 +8,8 @@
 #include "gen/controller/live_metrics.h"
 #include "gen/protocol/access.h"
 
-// `crosstalk run`: runs every phase of a plan and stores the samples. `budget` and `accept` call it
-// for each of their runs.
+// `crosstalk run`: runs every phase of a plan and stores the samples. `budget`, `matrix` and
+// `accept` call it for each of their runs.
 
 namespace crosstalk::controller {
 
@@ -23,14 +23,17 @@ struct ProgressOptions {
 // traffic.
 enum class FindSwitchPorts : std::uint8_t { if_unknown, never };
 
-// The current date and time in ISO 8601, in UTC.
-std::string utc_timestamp();
-
 // `header.plan` is the requested plan. The plan that is made from it for this testbed is run, and
 // stored in `folder` phase by phase. This throws only before any load has been sent; a later
-// failure is in the outcome.
+// failure is in the outcome. With `only_round`, just that round is run, and it is stored as a run
+// of one round.
 RunOutcome run(analysis::RunHeader header, const protocol::Access& access, RunFolder& folder,
                ProgressOptions progress_options,
-               FindSwitchPorts find_ports = FindSwitchPorts::if_unknown);
+               FindSwitchPorts find_ports = FindSwitchPorts::if_unknown,
+               std::optional<std::uint32_t> only_round = std::nullopt);
+
+// Returns the plan for this testbed, with its ceilings. It prints any warnings, and throws if a
+// workload cannot connect. It sends no load.
+Plan plan_after_preflight(const Plan& requested, const protocol::Access& access);
 
 }  // namespace crosstalk::controller

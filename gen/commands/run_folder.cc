@@ -25,8 +25,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kSettingsName = "accept.settings";
-
 std::string default_path(std::string_view run_name) {
   std::string stem(run_name.substr(0, 64));
   for (char& character : stem) {
@@ -47,13 +45,13 @@ RunFolder::RunFolder(std::optional<std::string> path, std::string_view run_name)
   }
 }
 
-RunFolder RunFolder::to_resume(const std::string& path) {
+RunFolder RunFolder::to_resume(const std::string& path, const Resumable& kind) {
   RunFolder folder;
   folder.path_ = path;
   folder.resumed_ = true;
-  if (std::error_code error; !fs::exists(folder.file(kSettingsName), error)) {
-    fail("--resume: {} holds no acceptance test; name the folder that `crosstalk accept` printed",
-         printable(path));
+  if (std::error_code error; !fs::exists(folder.file(kind.settings_name), error)) {
+    fail("--resume: {} holds no {}; name the folder that was printed when it stopped",
+         printable(path), kind.title);
   }
   return folder;
 }
@@ -63,7 +61,8 @@ bool RunFolder::holds_run() const {
   const std::string unfinished_database =
       fmt::format("{}{}", kDatabaseName, analysis::kUnfinishedSuffix);
   return std::ranges::any_of(
-      std::array{kDatabaseName, kSummaryName, kFlowsName, kBudgetName, kSettingsName, kPageName,
+      std::array{kDatabaseName, kSummaryName, kFlowsName, kBudgetName,
+                 kResumableAcceptance.settings_name, kResumableMatrix.settings_name, kPageName,
                  std::string_view(first_trial), std::string_view(unfinished_database)},
       [&](std::string_view name) {
         std::error_code error;
@@ -90,19 +89,19 @@ void RunFolder::create() {
   write_new_file(database() + std::string(analysis::kUnfinishedSuffix), "", kReadableByAll);
 }
 
-void RunFolder::create_for_acceptance(const std::string& settings) {
+void RunFolder::create_resumable(const Resumable& kind, const std::string& settings) {
   if (!resumed_) {
     create_empty();
-    write_new_file(file(kSettingsName), settings, kReadableByAll);
+    write_new_file(file(kind.settings_name), settings, kReadableByAll);
     return;
   }
-  const std::string stored_settings = read_text_file(file(kSettingsName), "test's settings");
+  const std::string stored_settings = read_text_file(file(kind.settings_name), "settings");
   const auto stored_lines = split(stored_settings, '\n');
   const auto current_lines = split(settings, '\n');
   if (const auto [old_line, new_line] = std::ranges::mismatch(stored_lines, current_lines);
       old_line != stored_lines.end() && new_line != current_lines.end()) {
     fail(
-        "--resume: {} began with {}, and now it is {}; give the same flags and profile as when it "
+        "--resume: {} began with {}, and now it is {}; give the same flags and files as when it "
         "began",
         printable(path_), quote(*old_line), quote(*new_line));
   }

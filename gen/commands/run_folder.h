@@ -9,8 +9,8 @@
 #include "analysis/store/store.h"
 #include "analysis/verdict/summary.h"
 
-// The output folder of a run, a budget or an acceptance test, and the names of the files in it.
-// Results are never overwritten, except by an acceptance test that is being resumed.
+// The output folder of a run, a budget, a matrix or an acceptance test, and the names of the files
+// in it. Results are never overwritten, except by a command that is being resumed.
 
 namespace crosstalk::controller {
 
@@ -19,28 +19,37 @@ inline constexpr std::string_view kSummaryName = "summary.json";
 inline constexpr std::string_view kAcceptanceName = "accept.json";
 inline constexpr std::string_view kFlowsName = "flows.json";
 inline constexpr std::string_view kBudgetName = "budget.json";
+inline constexpr std::string_view kMatrixName = "matrix.json";
 inline constexpr std::string_view kPageName = "report.html";
 inline constexpr unsigned kReadableByAll = 0666;  // The umask still applies.
+
+// A command that can continue in a folder where it was stopped.
+struct Resumable {
+  std::string_view title;
+  std::string_view settings_name;  // The file that holds what must not change.
+};
+inline constexpr Resumable kResumableAcceptance{"acceptance test", "accept.settings"};
+inline constexpr Resumable kResumableMatrix{"matrix", "matrix.settings"};
 
 class RunFolder {
  public:
   // Without `path`, it chooses a new folder under runs/. It throws if `path` already holds a run.
   // Nothing is created until one of the create functions is called.
   RunFolder(std::optional<std::string> path, std::string_view run_name);
-  // Opens the folder of an unfinished acceptance test. Throws if `path` holds no such test.
-  static RunFolder to_resume(const std::string& path);
+  // Opens the folder of an unfinished command. Throws if `path` holds none of that kind.
+  static RunFolder to_resume(const std::string& path, const Resumable& kind);
 
   // Makes the folder and claims it with an empty database.
   void create();
   // Makes only the folder. A budget uses this, and stores each trial in a subfolder.
   void create_empty();
-  // Makes the folder and stores the test's settings. When resuming, it instead throws if they
+  // Makes the folder and stores the command's settings. When resuming, it instead throws if they
   // differ from the stored ones.
-  void create_for_acceptance(const std::string& settings);
+  void create_resumable(const Resumable& kind, const std::string& settings);
   // The subfolder for one of a budget's trials. Throws if it already holds a run.
   RunFolder trial(std::size_t number) const;
-  // The subfolder for one of an acceptance test's runs. When resuming, it may already hold that
-  // run.
+  // The subfolder for one of the runs of an acceptance test or a matrix. When resuming, it may
+  // already hold that run.
   RunFolder part(std::string_view name) const;
 
   bool holds_run() const;

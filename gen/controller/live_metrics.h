@@ -1,12 +1,11 @@
 #pragma once
 
-#include <map>
+#include <condition_variable>
 #include <mutex>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "analysis/store/run.h"
+#include "analysis/report/export/open_metrics.h"
 #include "core/util/owned.h"
 
 struct MHD_Daemon;
@@ -26,14 +25,24 @@ class LiveMetrics : NonMovable {
   void update(const Plan& plan, std::size_t host, const std::vector<double>& bits_per_second);
   void end_phase(const Plan& plan, const analysis::PhaseRecord& record);
 
+  // From now on, the run's slowdowns, checks and verdict are served too, as of its latest phase.
+  void begin_run(const analysis::RunHeader& header);
+  // Serves the final results. If the endpoint is being scraped, it waits for the next scrape.
+  void finish(analysis::OpenMetrics results);
+
   // The body of the HTTP response.
-  std::string text() const;
+  std::string scrape();
 
  private:
-  using Series = std::map<std::string, double>;  // The key is the text of the labels.
+  void publish(analysis::OpenMetrics results);
 
-  mutable std::mutex mutex_;
-  std::map<std::string_view, Series> families_;
+  std::optional<analysis::Summarizer> summarizer_;
+  std::mutex mutex_;
+  std::condition_variable scraped_;
+  analysis::OpenMetrics progress_;
+  analysis::OpenMetrics results_;
+  Time last_scrape_;
+  Nanos scrape_interval_{};  // The longest so far.
   MHD_Daemon* server_ = nullptr;
 };
 

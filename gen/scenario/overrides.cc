@@ -62,7 +62,35 @@ std::vector<Node*> find_tables(Node& root, std::string_view path, const SourceLo
   return find_array_tables(root, path);
 }
 
+std::string_view key_of_override(std::string_view assignment) {
+  return trim(split(assignment, '=').front());
+}
+
+std::string_view value_of_override(std::string_view assignment) {
+  return trim(assignment.substr(assignment.find('=') + 1));
+}
+
 }  // namespace
+
+void require_consistent(std::span<const std::string> overrides) {
+  for (const std::string& assignment : overrides) {
+    const std::string& first =
+        *std::ranges::find(overrides, key_of_override(assignment), key_of_override);
+    if (value_of_override(first) != value_of_override(assignment)) {
+      fail(
+          "--set: {} and {} give the same key two values; remove one, or try both with `crosstalk "
+          "matrix --vary`",
+          quote(redact_override(first)), quote(redact_override(assignment)));
+    }
+  }
+}
+
+void replace_override(std::vector<std::string>& overrides, const std::string& assignment) {
+  std::erase_if(overrides, [&](const std::string& each) {
+    return key_of_override(each) == key_of_override(assignment);
+  });
+  overrides.push_back(assignment);
+}
 
 void apply_override(Node& root, std::string_view assignment) {
   const std::size_t equals = assignment.find('=');

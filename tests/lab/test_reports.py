@@ -76,6 +76,8 @@ def test_the_timeline_zooms(runs, browser):
     assert seconds_shown(browser) < near
     browser.click("Whole run")
     assert seconds_shown(browser) == whole
+    assert browser.all(".bursts")
+    assert "×" in browser.hover_over(browser.all("[data-chart=heat] rect")[0])
     browser.check_console()
 
 
@@ -89,12 +91,39 @@ def test_priority_queues_are_better_and_the_shuffle_pays(runs, browser):
     assert answer["attachments"][0]["diff"][-2:] == ["-  queues none <b>", "+  queues priority <b>"]
 
     assert browser.open("page.html") == ["changes", "lines", "lines"]
-    assert browser.text(".verdict").startswith("BETTER\ntraining: the ")
+    assert browser.text(".verdict").startswith("TRADE-OFF\n")
+    assert answer["headline"].startswith("trade-off: better for training, but worse for etl")
     assert "\netl: the " in browser.text(".verdict") and browser.all("b") == []
     assert browser.texts(".added") == ["+  queues priority <b>"]
 
     backwards = run(CROSSTALK, "compare", *reversed(runs))
-    assert backwards.returncode == 1 and "Verdict: worse" in backwards.stdout
+    assert backwards.returncode == 1 and "but worse for training" in backwards.stdout
+
+
+@pytest.mark.alone
+def test_more_than_two_runs_give_a_table_and_a_trend(runs, browser):
+    answer = summary_of(run(CROSSTALK, "compare", *runs, runs[0], "--json", "--html", "page.html"),
+                        status=4)
+    assert [each["verdict"] for each in answer["comparisons"]][0] == "better"
+    assert [each["verdict"] for each in answer["cells"]] == ["fail", "pass", "fail"]
+    assert "scatter" in browser.open("page.html", 390)
+
+    Path("latest").symlink_to(runs[1])
+    done = run(CROSSTALK, "trend", "latest", *runs, "--json", "--html", "trend.html")
+    assert [each["note"] for each in json.loads(done.stdout)["runs"]] == ["<b>none", "<b>priority"]
+    assert browser.open("trend.html", 390) and browser.all("b") == []
+
+
+@pytest.mark.alone
+def test_openmetrics_has_the_verdict_and_replaces_only_its_own_file(runs):
+    for folder, verdict in zip(runs, ("fail", "pass")):
+        run(CROSSTALK, "report", folder, "--openmetrics", "crosstalk.prom")
+        text = Path("crosstalk.prom").read_text()
+        assert re.findall(r'(?m)^crosstalk_verdict.*verdict="(\w+)"\} 1$', text) == [verdict]
+    value = re.search(r'crosstalk_slowdown_ratio.*"training",statistic="mean"\} (.*)', text)[1]
+    assert float(value) == summary_in(runs[1])["workloads"]["training"]["slowdown"]["mean"]["value"]
+    Path("mine").write_text("kept")
+    assert "another name" in refusal("report", runs[0], "--openmetrics", "mine")
 
 
 @pytest.mark.alone
@@ -107,7 +136,8 @@ def test_junit_has_a_case_for_each_check(runs):
 @pytest.mark.alone
 def test_csv_has_the_summarys_figures_and_no_formula(runs):
     rows = list(csv.DictReader(export(runs[0], "--csv").splitlines()))
-    assert {row["run"] for row in rows} == {"'" + NAME}
+    assert {(row["run"], row["started_at"]) for row in rows} == {
+        ("'" + NAME, summary_in(runs[0])["started_at"])}
     row = next(row for row in rows if row["figure"] == "slowdown.mean")
     slowdown = summary_in(runs[0])["workloads"]["training"]["slowdown"]["mean"]
     assert {key: float(row[key]) for key in slowdown} == slowdown

@@ -1,10 +1,12 @@
 """Opens pages in Chromium, and checks that they fetch nothing and raise no error."""
 
+import base64
 import json
 import os
 import shutil
 from pathlib import Path
 
+from layout import INSPECTION, check_layout
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
@@ -33,9 +35,13 @@ class Browser:
     def __exit__(self, *_):
         self.driver.quit()
 
-    def open(self, path):
+    def open(self, path, width=1000, scheme="light"):
         """Opens a page, and returns the kinds of its charts."""
         self.driver.get("about:blank")
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", dict(
+            width=width, height=900, deviceScaleFactor=1, mobile=False))
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", dict(
+            features=[dict(name="prefers-color-scheme", value=scheme)]))
         self.driver.get_log("performance")
         address = Path(path).resolve().as_uri()
         self.driver.get(address)
@@ -45,8 +51,7 @@ class Browser:
                     if event["method"] == "Network.requestWillBeSent"}
         assert requests - {"data:,"} == {address}
         self.check_console()
-        assert len(self.all("figure")) == len(self.all("figure > svg"))
-        assert self.driver.execute_script("return document.body.scrollWidth <= innerWidth")
+        check_layout(self.driver.execute_script(INSPECTION), width)
         return [figure.get_attribute("data-chart") for figure in self.all("figure")]
 
     def check_console(self):
@@ -69,3 +74,20 @@ class Browser:
         self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
         actions = webdriver.ActionChains(self.driver)
         actions.click_and_hold(element).move_by_offset(pixels, 0).release().perform()
+
+    def hover_over(self, element):
+        """Returns the text of the tooltip."""
+        self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
+        webdriver.ActionChains(self.driver).move_to_element(element).perform()
+        return self.text(".tooltip")
+
+    def save_picture(self, path):
+        size = self.driver.execute_cdp_cmd("Page.getLayoutMetrics", {})["cssContentSize"]
+        picture = self.driver.execute_cdp_cmd("Page.captureScreenshot", dict(
+            captureBeyondViewport=True, clip=dict(size, scale=1)))
+        Path(path).write_bytes(base64.b64decode(picture["data"]))
+
+    def print_to(self, path):
+        printed = self.driver.execute_cdp_cmd("Page.printToPDF", {})
+        Path(path).write_bytes(base64.b64decode(printed["data"]))
+        self.check_console()

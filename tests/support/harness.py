@@ -55,7 +55,9 @@ def read_until(stream, text):
 
 
 def overrides(settings):
-    return [word for setting in settings for word in ("--set", setting)]
+    """Of two settings of one key, only the later is given."""
+    by_key = {setting.partition("=")[0]: setting for setting in settings}
+    return [word for setting in by_key.values() for word in ("--set", setting)]
 
 
 def summary_of(done, status=0):

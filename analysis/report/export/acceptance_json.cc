@@ -211,31 +211,6 @@ Acceptance read_acceptance(const Json& json) {
   return acceptance;
 }
 
-Json side_json(const Comparison::Side& side) {
-  return {{"path", side.path},
-          {"name", side.name},
-          {"started_at", side.started_at},
-          {"note", text_or_null(side.note)},
-          {"verdict", name_of(side.verdict)},
-          {"findings", findings_json(side.findings)}};
-}
-
-Json compared_json(const ComparedMetric& metric) {
-  Metric ratio{.kind = Metric::Kind::slowdown};
-  if (metric.ratio) {
-    ratio.value = metric.ratio->value;
-    ratio.interval = metric.ratio->interval;
-  }
-  return {{"workload", metric.subject},
-          {"figure", metric.path},
-          {"before", or_null(metric.before.value)},
-          {"after", or_null(metric.after.value)},
-          {"ratio", metric_json(ratio)},
-          {"p_value", or_null(metric.p_value)},
-          {"verdict", name_of(metric.change)},
-          {"reason", text_or_null(metric.reason)}};
-}
-
 }  // namespace
 
 std::string acceptance_to_json(const Acceptance& acceptance) {
@@ -290,32 +265,6 @@ Acceptance acceptance_from_json(std::string_view text, const std::string& path) 
   Acceptance acceptance;
   read_document(text, path, [&](const Json& json) { acceptance = read_acceptance(json); });
   return acceptance;
-}
-
-std::string comparison_to_json(const Comparison& comparison) {
-  Json json{{"schema", kSchema},
-            {"verdict", name_of(comparison.verdict)},
-            {"reason", join(comparison.reasons, " ")},
-            {"emulated", comparison.emulated},
-            {"comparable", comparison.warnings.empty()},
-            {"warnings", comparison.warnings},
-            {"margin", comparison.margin},
-            {"before", side_json(comparison.before)},
-            {"after", side_json(comparison.after)},
-            {"figures", Json::array()},
-            {"differences", Json::array()},
-            {"attachments", Json::array()}};
-  std::ranges::transform(comparison.metrics, std::back_inserter(json["figures"]), compared_json);
-  for (const auto& [what, where, before, after] : comparison.differences) {
-    json["differences"].push_back({{"what", what},
-                                   {"where", where},
-                                   {"before", text_or_null(before)},
-                                   {"after", text_or_null(after)}});
-  }
-  for (const auto& [name, lines] : comparison.attachments) {
-    json["attachments"].push_back({{"name", name}, {"diff", lines}});
-  }
-  return dump(json);
 }
 
 std::string forecast_to_json(const AcceptanceForecast& forecast) {

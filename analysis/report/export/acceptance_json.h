@@ -13,7 +13,6 @@ namespace crosstalk::analysis {
 std::string acceptance_to_json(const Acceptance& acceptance);
 // `path` is used only in error messages.
 Acceptance acceptance_from_json(std::string_view text, const std::string& path);
-std::string comparison_to_json(const Comparison& comparison);
 
 std::string forecast_to_json(const AcceptanceForecast& forecast);
 

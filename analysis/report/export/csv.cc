@@ -26,9 +26,8 @@ std::string number_cell(const std::optional<Number>& number) {
 }  // namespace
 
 void write_csv(const Summary& summary, std::ostream& out) {
-  constexpr std::array kBounds{"", "at_least", "at_most"};
   const Plan& plan = summary.run.plan;
-  out << "run,complete,emulated,workload,figure,value,low,high,bound,reason\r\n";
+  out << "run,complete,emulated,workload,figure,value,low,high,bound,reason,started_at\r\n";
   const std::string run =
       fmt::format("{},{},{}", text_cell(plan.name), summary.complete(), is_emulated(plan));
   for (const std::uint32_t index : all_workloads(plan)) {
@@ -36,20 +35,20 @@ void write_csv(const Summary& summary, std::ostream& out) {
       const auto& interval = metric.interval;
       const bool exact = metric.bound == Metric::Bound::exact;
       out << fmt::format(
-          "{},{},{},{},{},{},{},{}\r\n", run, text_cell(plan.workloads[index].name), path,
+          "{},{},{},{},{},{},{},{},{}\r\n", run, text_cell(plan.workloads[index].name), path,
           number_cell(metric.value), interval ? fmt::format("{}", interval->low) : "",
-          interval && exact ? fmt::format("{}", interval->high) : "",
-          kBounds.at(static_cast<std::size_t>(metric.bound)), text_cell(metric.reason));
+          interval && exact ? fmt::format("{}", interval->high) : "", name_of(metric.bound),
+          text_cell(metric.reason), text_cell(summary.run.started_at));
     }
   }
 }
 
 void write_csv(const Acceptance& acceptance, std::ostream& out) {
   out << "complete,emulated,stage,test,nics,size_bytes,value,limit,unit,rate_Gbps,verdict,note,"
-         "run,via,tcp_share,first_try\r\n";
+         "run,via,tcp_share,first_try,started_at\r\n";
   for (const StageResult& stage : acceptance.stages) {
     for (const TestResult& outcome : stage.outcomes) {
-      out << fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n",
+      out << fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n",
                          acceptance.state == RunState::complete, acceptance.emulated,
                          text_cell(stage.name), info_of(outcome.test).code,
                          text_cell(join(outcome.nics, " ")), outcome.size,
@@ -57,7 +56,8 @@ void write_csv(const Acceptance& acceptance, std::ostream& out) {
                          name_of(info_of(outcome.test).unit), number_cell(outcome.gigabits),
                          name_of(outcome.verdict), text_cell(outcome.note), text_cell(outcome.run),
                          text_cell(join(outcome.via, " ")), number_cell(outcome.tcp_share),
-                         outcome.tries.empty() ? "" : number_cell(outcome.tries.front().value));
+                         outcome.tries.empty() ? "" : number_cell(outcome.tries.front().value),
+                         text_cell(acceptance.started_at));
     }
   }
 }

@@ -30,6 +30,7 @@ inline std::string compact_json(const Json& json) {
 
 // These produce parts of summary.json that other documents repeat.
 Json metric_json(const Metric& metric);
+Json workloads_json(const Summary& summary);
 Json topology_json(const Plan& plan);
 Json spine_links_json(const Topology& topology, const UplinkUse& use);
 Json finding_json(const Finding& finding);

@@ -134,7 +134,8 @@ Json layout_json(const ParallelLayout& layout) {
           {"dp", layout.dp},       {"ep", layout.ep}};
 }
 
-Json workload_json(const Plan& plan, const WorkloadPlan& workload, const WorkloadSummary& summary) {
+Json workload_summary_json(const Plan& plan, const WorkloadPlan& workload,
+                           const WorkloadSummary& summary) {
   const char* transport_key = workload.visit([](const CollectiveSpec&) { return "transport"; },
                                              [](const ShuffleSpec&) { return "engine"; },
                                              [](const ProbeSpec&) { return "transport"; });
@@ -169,7 +170,7 @@ Json workload_json(const Plan& plan, const WorkloadPlan& workload, const Workloa
       reasons[path] = metric.reason;
     }
     if (metric.value && metric.bound != Metric::Bound::exact) {
-      bounds[path] = metric.bound == Metric::Bound::at_least ? "at_least" : "at_most";
+      bounds[path] = name_of(metric.bound);
     }
   }
   for (const char* name : {"together", "slowdown"}) {
@@ -262,6 +263,15 @@ std::string json_string(std::string_view text) {
   return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+Json workloads_json(const Summary& summary) {
+  const Plan& plan = summary.run.plan;
+  Json json = Json::object();
+  for (std::size_t index = 0; const WorkloadPlan& workload : plan.workloads) {
+    json[workload.name] = workload_summary_json(plan, workload, summary.workloads[index++]);
+  }
+  return json;
+}
+
 std::string summary_to_json(const Summary& summary) {
   const Plan& plan = summary.run.plan;
   Json json{{"schema", kSchema},
@@ -280,7 +290,7 @@ std::string summary_to_json(const Summary& summary) {
                {"phase_seconds", to_seconds(plan.timing.phase)},
                {"phases_planned", phases_of(plan).size()},
                {"phases_finished", summary.phases_finished},
-               {"workloads", Json::object()},
+               {"workloads", workloads_json(summary)},
                {"checks", checks_json(summary.checks)},
                {"findings", findings_json(summary.findings)},
                {"missing_evidence", summary.missing_evidence},
@@ -289,10 +299,6 @@ std::string summary_to_json(const Summary& summary) {
                 summary.start_spread ? Json(real(summary.start_spread->count()) / 1e3) : Json()},
                {"clocks", Json::array()},
                {"ports", Json::array()}});
-  for (std::size_t index = 0; index < plan.workloads.size(); ++index) {
-    const WorkloadPlan& workload = plan.workloads[index];
-    json["workloads"][workload.name] = workload_json(plan, workload, summary.workloads[index]);
-  }
   for (std::size_t place = 0; const Finding& finding : summary.findings) {
     json["findings"][place++].update(
         {{"workload", finding.workload ? Json(plan.workloads.at(*finding.workload).name) : Json()},

@@ -71,6 +71,29 @@ LineChart sweep_chart(std::span<const TestResults> groups) {
   return chart;
 }
 
+// Each entry names its places, with their switch ports.
+Sentences first_repairs(const Acceptance& acceptance) {
+  constexpr std::size_t kMaxInVerdict = 8;
+  const std::span<const Finding> findings = acceptance.findings;
+  const LinkIndex links(acceptance.fabric);
+  Sentences advice;
+  for (const Finding& finding : findings.first(std::min(findings.size(), kMaxInVerdict))) {
+    const Sentences places = links.describe_links_of(finding);
+    advice.push_back(fmt::format(
+        "{}: {}.", places.empty() ? title_in_words(finding) : join(places, "; "), finding.advice));
+  }
+  if (findings.size() > kMaxInVerdict) {
+    advice.push_back(
+        fmt::format("{} more are listed below.", with_commas(findings.size() - kMaxInVerdict)));
+  }
+  if (acceptance.state != RunState::complete) {
+    advice.emplace_back("Continue the test with `--resume`.");
+  } else if (acceptance.verdict() > Verdict::pass) {
+    advice.emplace_back("Repeat what did not pass with `--retest`.");
+  }
+  return advice;
+}
+
 void add_acceptance_verdict(const Acceptance& acceptance, Page& page) {
   Sentences reasons = outcome_sentences(acceptance);
   if (const std::size_t count = acceptance.findings.size(); count > 0) {
@@ -82,7 +105,7 @@ void add_acceptance_verdict(const Acceptance& acceptance, Page& page) {
   std::ranges::move(Scope{.not_tested = acceptance.scope.not_tested}.sentences(),
                     std::back_inserter(reasons));
   page.verdict(acceptance.state == RunState::complete ? name_of(acceptance.verdict()) : "partial",
-               reasons);
+               reasons, first_repairs(acceptance));
 }
 
 void add_repairs(const Acceptance& acceptance, Page& page) {

@@ -9,6 +9,8 @@ namespace crosstalk::embedded {
 
 std::string_view d3();
 std::string_view charts_script();
+std::string_view chart_parts_script();
+std::string_view timeline_script();
 std::string_view fabric_script();
 std::string_view link_map_script();
 std::string_view page_style();

@@ -1,6 +1,5 @@
-// Draws spines, leaves and NICs in three rows, with each link's load. charts.js calls drawFabric,
-// and provides the helpers that it uses.
-/* global FORMATS, WIDTH, addCanvas, addText, shortened */
+// Draws spines, leaves and NICs in three rows, with each link's load. charts.js calls drawFabric.
+/* global FORMATS, addCanvas, addText, nearest, shortened, showOnHover, widthOf */
 /* exported drawFabric */
 "use strict";
 
@@ -79,15 +78,16 @@ function addDevice(svg, name, [x, y], availableWidth) {
  * @param {Object} chart
  */
 function drawFabric(figure, chart) {
+  const width = widthOf(figure);
   const links = fabricLinks(chart);
   const rows = fabricRows(links);
   const heights = rows[0].length > 0 ? [16, 176, 276] : [0, 36, 136];
   const svg = addCanvas(figure, heights[2] + 16);
   const positionOf = (row, name) => [
-    WIDTH * (rows[row].indexOf(name) + 0.5) / rows[row].length, heights[row],
+    width * (rows[row].indexOf(name) + 0.5) / rows[row].length, heights[row],
   ];
-  const shade = d3.scale.linear().range(["#c9ced6", "#7a1d0b"]);
-  const readout = figure.insert("p", "figcaption").attr("class", "readout");
+  const shade = d3.scale.linear().range(["#b9c0ca", "#c2410c"]);
+  const drawn = [];
   const labels = [];
   for (const link of links) {
     const joinsTwoLeaves = !link.ofNic && rows[1].includes(link.upper);
@@ -97,10 +97,9 @@ function drawFabric(figure, chart) {
     const description = `${link.lower} to ${link.upper}: ${loadText(link)}`;
     svg.append("line")
       .attr({ class: "link", x1, y1, x2, y2, stroke: shade(link.utilization) })
-      .attr("stroke-width", 1 + link.utilization * (linksInLayer > 64 ? 1 : 4))
-      .on("mouseover", () => readout.text(description))
-      .append("title").text(description);
-    if (linksInLayer <= 10) {
+      .attr("stroke-width", 1 + link.utilization * (linksInLayer > 64 ? 1 : 4));
+    drawn.push({ x1, y1, x2, y2, description });
+    if (linksInLayer <= width / 84) {
       // The labels of neighbouring links alternate between two heights, to avoid overlap.
       const stagger = rows[0].indexOf(link.upper) % 2;
       const along = link.ofNic || joinsTwoLeaves ? 0.45 : 0.22 + 0.14 * stagger;
@@ -110,8 +109,17 @@ function drawFabric(figure, chart) {
   }
   labels.forEach(([text, x, y]) => addText(svg, text, x, y, "middle").attr("class", "on-link"));
   rows.forEach((names, row) => {
-    names.forEach((name) => addDevice(svg, name, positionOf(row, name), WIDTH / names.length));
+    names.forEach((name) => addDevice(svg, name, positionOf(row, name), width / names.length));
   });
   const fullest = links.at(-1);
-  readout.text(`The fullest link: ${fullest.lower} to ${fullest.upper}, ${loadText(fullest)}`);
+  figure.insert("p", "figcaption").attr("class", "readout")
+    .text(`The fullest link: ${fullest.lower} to ${fullest.upper}, ${loadText(fullest)}`);
+  showOnHover(svg, (x, y) => {
+    const link = nearest(drawn, ({ x1, y1, x2, y2 }) => {
+      const [dx, dy] = [x2 - x1, y2 - y1];
+      const along = Math.min(Math.max(((x - x1) * dx + (y - y1) * dy) / (dx * dx + dy * dy), 0), 1);
+      return Math.hypot(x1 + along * dx - x, y1 + along * dy - y);
+    });
+    return link && link.description;
+  });
 }

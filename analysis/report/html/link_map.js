@@ -1,7 +1,7 @@
 // Draws the links of an acceptance test with their verdicts: as a wiring diagram if that fits the
 // window, and otherwise as a grid with a row for each leaf. It draws in screen pixels, so the text
 // keeps its size on a phone. link_map.cc writes the data, and charts.js calls drawLinkMap.
-/* global addCanvas, addText */
+/* global addCanvas, addText, widthOf */
 /* exported drawLinkMap */
 "use strict";
 
@@ -277,19 +277,10 @@ function drawLinkMap(figure, chart) {
   const show = (link) => readout.classed("of-link", Boolean(link))
     .text(link ? linkReadout(link) : "Point at a link for its values.");
   svg.on("mouseleave", () => show(null));
-  let drawnWidth = 0;
-  function draw() {
-    const width = figure.node().clientWidth;
-    if (width !== drawnWidth) {
-      drawnWidth = width;
-      svg.on("mousemove", null).attr("viewBox", `0 0 ${width} 1`).selectAll("*").remove();
-      const fits = Math.max(leaves.length * leafSlot, spines.length * MIN_SLOT) <= width
-        && leaves.every((leaf) => leaf.name && leaf.nics.length <= MAX_WIRED_NICS);
-      const height = (fits ? drawWiring : drawLinkGrid)(svg, fabric, width, show);
-      svg.attr("viewBox", `0 0 ${width} ${height}`);
-    }
-  }
+  const width = widthOf(figure);
+  const fits = Math.max(leaves.length * leafSlot, spines.length * MIN_SLOT) <= width
+    && leaves.every((leaf) => leaf.name && leaf.nics.length <= MAX_WIRED_NICS);
+  const height = (fits ? drawWiring : drawLinkGrid)(svg, fabric, width, show);
+  svg.attr("viewBox", `0 0 ${width} ${height}`);
   show(null);
-  draw();
-  window.addEventListener("resize", draw);
 }

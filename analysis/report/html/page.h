@@ -31,7 +31,8 @@ class Page {
   Page(std::string title, std::string_view subtitle);
 
   // Adds a coloured box. `word` also selects its colour, and the first reason is emphasised.
-  void verdict(std::string_view word, std::span<const std::string> reasons);
+  void verdict(std::string_view word, std::span<const std::string> reasons,
+               std::span<const std::string> advice = {});
   // Adds a framed caveat.
   void notice(std::string_view text);
   void section(std::string_view title);
@@ -45,8 +46,8 @@ class Page {
   // Adds a link to the page in a folder, which is relative to this page's.
   void link_to_page(std::string_view text, std::string_view folder);
   void repairs(std::span<const Repair> items);
-  // Adds preformatted text.
-  void listing(std::string_view text);
+  // Adds preformatted text. Its lines wrap unless it is a table.
+  void listing(std::string_view text, bool is_table = false);
   void diff(std::span<const std::string> lines);
 
   // Each adds a titled section, unless there is nothing to show.
@@ -59,13 +60,16 @@ class Page {
   void chart(const HeatMap& map);
   void chart(const TimelineChart& timeline);
   void chart(const ChangeChart& changes);
-  void chart(const FabricLoad& load);
+  void chart(const ScatterChart& scatter);
+  void chart(const FabricLoad& load, bool is_wiring_known);
   void chart(const FabricResults& fabric);
 
   std::string html() const;
 
  private:
   void element(std::string_view tag, std::string_view text, std::string_view css_class = "");
+  // Like element(), but text between backticks is set as code.
+  void prose(std::string_view tag, std::string_view text, std::string_view css_class = "");
   void rows(const Table& table, std::optional<std::string_view> runs_base);
   void figure(std::string_view kind, std::string_view caption, const std::string& json);
 

@@ -32,7 +32,7 @@ void add_verdict(const Summary& summary, Page& page) {
     reasons.push_back(fmt::format("Main finding: {}.", title_in_words(summary.findings.front())));
   }
   std::ranges::move(summary.scope.sentences(), std::back_inserter(reasons));
-  page.verdict(word, reasons);
+  page.verdict(word, reasons, advice_for(summary));
 }
 
 std::optional<Table> checks_table(const Summary& summary) {
@@ -73,7 +73,7 @@ void add_fabric(const Summary& summary, Page& page) {
   for (const FabricLoad& load : summary.loads) {
     // There may be many workloads, so draw only the first two alone, and the last entry: together.
     if (&load - summary.loads.data() < 2 || &load == &summary.loads.back()) {
-      page.chart(load);
+      page.chart(load, load.counted || plan.topology.leaves.size() > 1);
     }
   }
   for (std::size_t index = 0; const WorkloadSummary& results : summary.workloads) {
@@ -84,15 +84,6 @@ void add_fabric(const Summary& summary, Page& page) {
     ++index;
   }
   page.list("Topology", fabric_notes(plan));
-}
-
-// Returns the index of `name` in `names`, and appends it first if it is new.
-std::size_t index_or_append(const std::string& name, std::vector<std::string>& names) {
-  const std::size_t index = std::ranges::find(names, name) - names.begin();
-  if (index == names.size()) {
-    names.push_back(name);
-  }
-  return index;
 }
 
 HeatMap times_by_rank(const Summary& summary) {
@@ -114,9 +105,8 @@ HeatMap times_by_rank(const Summary& summary) {
                                               {" together", distribution.together.rank_means}}) {
       for (std::size_t rank = 0; rank < means.size() && !baseline.empty(); ++rank) {
         if (means[rank] > 0) {
-          map.cells.push_back({index_or_append(workload.name + phase_suffix, map.rows),
-                               index_or_append(rank_name(plan, workload.ranks[rank]), map.columns),
-                               means[rank] / baseline[baseline.size() / 2]});
+          map.add(workload.name + phase_suffix, rank_name(plan, workload.ranks[rank]),
+                  means[rank] / baseline[baseline.size() / 2]);
         }
       }
     }
@@ -169,7 +159,6 @@ void add_run_details(const StoredRun& run, const Summary& summary, Page& page) {
   if (!summary.run.note.empty()) {
     page.paragraph("Note: " + summary.run.note);
   }
-  page.list("What to do", top_advice(summary.findings));
   page.table("Checks", checks_table(summary));
   page.findings("Findings", summary.findings);
   add_workloads(summary, page);

@@ -6,6 +6,8 @@
 #include <limits>
 #include <map>
 
+#include "analysis/stats/timeline.h"
+
 namespace crosstalk::analysis {
 namespace {
 
@@ -27,9 +29,11 @@ class Slices {
             std::max(mark.value, value)};
   }
 
-  void append_to(TimelineChart::Track& track) const {
+  Nanos width() const { return width_; }
+
+  void append_to(std::vector<Mark>& marks) const {
     for (const auto& [slice, mark] : marks_) {
-      track.marks.push_back(mark);
+      marks.push_back(mark);
     }
   }
 
@@ -47,6 +51,52 @@ TimelineChart::Track track_for(const WorkloadPlan& workload) {
         return Track{workload.name + ": time of a burst", Unit::micros, true};
       },
       [&](const ProbeSpec&) { return Track{workload.name + ": time of a ping"}; });
+}
+
+// Adds the times until `end` in which one sender had a burst in flight. Only bursts that were due
+// in the measured time are stored, and perhaps not all of those. The others are known from the
+// period, and are taken to last as long as the nearest stored one.
+void add_bursts_in_flight(const ShuffleSpec& spec, std::span<const Sample> stored, Nanos end,
+                          Slices& slices) {
+  if (!spec.every) {
+    slices.add(0ns, end, 0);
+    return;
+  }
+  for (const Sample& sample : stored) {
+    slices.add(sample.began, sample.began + sample.duration, 0);
+  }
+  const Nanos period = *spec.every;
+  if (stored.empty() || !has_regular_bursts(spec)) {
+    return;
+  }
+  if (period < slices.width()) {
+    slices.add(0ns, end, 0);
+    return;
+  }
+  if (const Nanos earlier_end = stored.front().began - period + stored.front().duration;
+      earlier_end > 0ns) {
+    slices.add(0ns, earlier_end, 0);
+  }
+  for (const Sample& sample : stored) {
+    const Nanos next = &sample == &stored.back() ? end : std::next(&sample)->began - period / 2;
+    for (Nanos due = sample.began + period; due < next; due += period) {
+      slices.add(due, std::min(due + sample.duration, std::max(end, due)), 0);
+    }
+  }
+}
+
+// Sorts the marks, and joins those that overlap.
+std::vector<Mark> joined_marks(std::vector<Mark> marks) {
+  std::ranges::sort(marks, {}, &Mark::begin);
+  std::vector<Mark> joined;
+  for (const Mark& mark : marks) {
+    if (!joined.empty() && mark.begin <= joined.back().end) {
+      joined.back().end = std::max(joined.back().end, mark.end);
+    } else {
+      joined.push_back(mark);
+    }
+  }
+  return joined;
 }
 
 // Adds the counter's increase per second between each two readings, multiplied by `scale` and
@@ -71,8 +121,9 @@ TimelineChart timeline_of(const StoredRun& run) {
   const Nanos pause_width = std::max(width, plan.timing.phase / kMaxPauseSlices);
   TimelineChart chart{
       fmt::format("Each dash runs from a sample's start to its end, and its height is the sample's "
-                  "duration. Only the slowest sample in each {} is shown. Shading marks bursts. "
-                  "Nothing is measured between phases.",
+                  "duration. Only the slowest sample in each {} is shown. Shading marks the times "
+                  "in which any burst was in flight, including untimed ones, whose length is "
+                  "estimated. Nothing is measured between phases.",
                   format_time(width))};
   const std::size_t workloads_drawn = std::min(plan.workloads.size(), kMaxWorkloadsDrawn);
   for (const WorkloadPlan& workload : std::span{plan.workloads}.first(workloads_drawn)) {
@@ -86,6 +137,7 @@ TimelineChart timeline_of(const StoredRun& run) {
     chart.phases.push_back(
         {phase_name(plan, record.phase) + (record.aborted_at ? ", cut short" : ""),
          to_seconds(record.began), to_seconds(record.began + duration)});
+    Nanos end = duration;  // Until the last sample ends, the load goes on.
     for (std::uint32_t index = 0; index < workloads_drawn; ++index) {
       Slices times(record, width);
       for (const RankResult& result :
@@ -94,10 +146,19 @@ TimelineChart timeline_of(const StoredRun& run) {
         for (const Sample& sample : timed ? read(result) : std::vector<Sample>{}) {
           times.add(sample.began, sample.began + sample.duration,
                     real(sample.duration.count()) / 1e3);
+          end = std::max(end, sample.began + sample.duration);
         }
       }
-      times.append_to(chart.tracks[index]);
+      times.append_to(chart.tracks[index].marks);
     }
+    Slices bursts(record, width);
+    for (const RankResult& result : record.results) {
+      if (const WorkloadPlan& workload = plan.workloads[result.workload];
+          workload.shuffle() != nullptr && is_timed(workload, result.rank)) {
+        add_bursts_in_flight(*workload.shuffle(), read(result), end, bursts);
+      }
+    }
+    bursts.append_to(chart.bursts);
     Slices pause_shares(record, pause_width);
     Slices frame_rates(record, pause_width);
     for (const CounterTrace& trace : record.traces) {
@@ -109,10 +170,11 @@ TimelineChart timeline_of(const StoredRun& run) {
         add_rates(trace, 1, std::numeric_limits<double>::max(), frame_rates);
       }
     }
-    pause_shares.append_to(paused);
-    frame_rates.append_to(frames);
+    pause_shares.append_to(paused.marks);
+    frame_rates.append_to(frames.marks);
   });
   chart.tracks.push_back(paused.marks.empty() ? frames : paused);
+  chart.bursts = joined_marks(std::move(chart.bursts));
   return chart;
 }
 

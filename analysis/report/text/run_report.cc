@@ -103,7 +103,7 @@ std::string summary_to_text(const Summary& summary, bool verbose) {
   text += findings_text(summary.findings, TopAdvice::omit);
   text += checks_text(summary);
   text += verdict_text(summary);
-  return text + list_text("What to do", top_advice(summary.findings));
+  return text + list_text("What to do", advice_for(summary));
 }
 
 }  // namespace crosstalk::analysis

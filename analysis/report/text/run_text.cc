@@ -94,6 +94,23 @@ Sentences reasons_of(const Summary& summary) {
   return reasons;
 }
 
+Sentences advice_for(const Summary& summary) {
+  Sentences advice = top_advice(summary.findings);
+  if (!summary.complete() && advice.empty()) {
+    advice.emplace_back("Fix what stopped the run, and run it again.");
+  } else if (summary.verdict == Verdict::fail && summary.findings.empty()) {
+    advice.emplace_back(
+        "No cause was found. Check that the limits suit this fabric, run `crosstalk doctor`, and "
+        "add "
+        "a [[switch]] table so that the next run can read the switches' queues and pauses.");
+  } else if (summary.verdict == Verdict::inconclusive && advice.empty()) {
+    advice.emplace_back(
+        "Remove the reason that is given above, and run again. If a limit lies within its "
+        "interval, raise plan.rounds.");
+  }
+  return advice;
+}
+
 Sentences headlines_of(const Summary& summary) {
   const Plan& plan = summary.run.plan;
   Sentences headlines;
@@ -152,10 +169,15 @@ std::string clocks_note(const Summary& summary) {
       timed_by_nic.push_back(workload.name);
     }
   }
+  const std::string spread =
+      summary.start_spread
+          ? fmt::format(
+                " By the aligned clocks, the hosts started each phase within {} of each other.",
+                format_time(*summary.start_spread))
+          : "";
   return fmt::format(
-      "Clocks: the hosts' clocks are aligned to within {}. By the aligned clocks, the hosts "
-      "started each phase within {} of each other. Completions were timed by {}.",
-      format_time(error), format_time(summary.start_spread.value_or(0ns)),
+      "Clocks: the hosts' clocks are aligned to within {}.{} Completions were timed by {}.",
+      format_time(error), spread,
       timed_by_nic.empty() ? "the hosts" : "the NICs for " + list_briefly(timed_by_nic));
 }
 

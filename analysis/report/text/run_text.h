@@ -21,6 +21,8 @@ std::string incomplete_run_text(const Summary& summary);
 // The reasons for the verdict, of which there is at least one: the likely cause of a failure, and
 // each requirement and check that did not pass. Failures come before inconclusive results.
 Sentences reasons_of(const Summary& summary);
+// The advice of the main findings, or else what to try if the run did not pass.
+Sentences advice_for(const Summary& summary);
 // One sentence on each workload's slowdown.
 Sentences headlines_of(const Summary& summary);
 

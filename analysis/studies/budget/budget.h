@@ -51,6 +51,10 @@ struct Budget {
   std::string reason;  // Why there is no rate.
   std::vector<std::string> notes;
 
+  std::string started_at;
+  std::vector<std::string> hosts;
+  std::uint32_t senders = 1;
+
   // The scope of the run that confirmed the budget. Empty if there is no budget.
   Scope scope() const { return rate ? trials.back().scope : Scope{}; }
   double share_of(BitRate load) const { return load.per_second / ceiling.per_second; }
@@ -63,8 +67,9 @@ std::optional<std::string> why_no_load_can_pass(const Summary& summary, std::siz
 // Fills in the answer, or why there is none, once the search is over.
 void conclude_budget(const BudgetSearch& search, Budget& budget);
 
-// One row for each trial, sorted by load. There must be at least one trial.
-Table trials_table(const Budget& budget);
+// One row for each trial, sorted by load. There must be at least one trial. With `with_links`,
+// the last column holds the name of the trial's folder.
+Table trials_table(const Budget& budget, bool with_links = false);
 // The first sentence gives the budget, or why there is none.
 Sentences budget_conclusion(const Budget& budget);
 std::string budget_to_text(const Budget& budget);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "analysis/format/quantity.h"
 #include "analysis/format/text_format.h"
@@ -46,7 +47,7 @@ std::string next_higher_load_text(const Budget& budget) {
 
 }  // namespace
 
-Table trials_table(const Budget& budget) {
+Table trials_table(const Budget& budget, bool with_links) {
   std::vector<BudgetTrial> trials = budget.trials;
   std::ranges::stable_sort(trials, {}, &BudgetTrial::offered);
   std::vector<std::string> titles{"of ceiling", "offered", "delivered", "rounds"};
@@ -54,6 +55,7 @@ Table trials_table(const Budget& budget) {
     titles.insert(titles.end(), {slowed.workload + " slowdown", "p99 slowdown"});
   }
   titles.emplace_back("checks");
+  titles.resize(titles.size() + (with_links ? 1 : 0), "run");
   Table table(0);
   table.add_row(titles);
   for (const BudgetTrial& trial : trials) {
@@ -65,6 +67,7 @@ Table trials_table(const Budget& budget) {
     }
     row.push_back(
         fmt::format("{}{}", trial.attempt.confirms ? "repeat: " : "", name_of(trial.verdict)));
+    row.resize(titles.size(), std::filesystem::path(trial.folder).filename());
     table.add_row(row);
   }
   return table;
@@ -75,9 +78,16 @@ Sentences budget_conclusion(const Budget& budget) {
     return {fmt::format("No budget for {}: {}.", budget.workload, budget.reason)};
   }
   const double share = budget.share_of(*budget.rate);
+  std::vector<std::string> checks;
+  std::ranges::transform(budget.trials.back().checks, std::back_inserter(checks),
+                         [](const CheckResult& check) { return "“" + check.text + "”"; });
   Sentences answer{
       fmt::format("Budget for {}: {}, which is {} of its ceiling of {}.", budget.workload,
                   format_rate(*budget.rate), percent(share), format_rate(budget.ceiling)),
+      fmt::format("Rates are totals over its {}, so each may send {}.",
+                  count_of(budget.senders, "sender"),
+                  format_rate({budget.rate->per_second / budget.senders})),
+      fmt::format("The budget is for {}.", join(checks, ", ")),
       "The checks passed twice at that load" + next_higher_load_text(budget),
       compare_with_rules_of_thumb(budget, share),
       "To run at that load: --set " + join(budget.trials.back().overrides, " --set ")};

@@ -11,33 +11,16 @@
 #include "analysis/format/text_format.h"
 #include "analysis/metrics/metric_table.h"
 #include "analysis/studies/compare/acceptance_changes.h"
+#include "analysis/studies/compare/comparable.h"
 #include "core/model/description.h"
 #include "core/util/text.h"
 
 namespace crosstalk::analysis {
 namespace {
 
-using Bound = Metric::Bound;
-
-constexpr double kSignificanceLevel = 0.05;
-
-void decide(ComparedMetric& metric, const Estimate& ratio, double p_value, double margin) {
-  const auto is_small = [&](double change) { return std::max(change, 1 / change) <= 1 + margin; };
-  const Interval interval = ratio.interval.value_or(Interval{});
-  const bool rose = ratio.value > 1;
-  // A value that is only a bound can prove a change if the true value would make the change larger.
-  const bool bounds_agree = metric.after.bound != (rose ? Bound::at_most : Bound::at_least) &&
-                            metric.before.bound != (rose ? Bound::at_least : Bound::at_most);
-  const bool exact = metric.before.bound == Bound::exact && metric.after.bound == Bound::exact;
-  if (exact && is_small(interval.low) && is_small(interval.high)) {
-    metric.change = Change::same;
-  } else if (bounds_agree && p_value < kSignificanceLevel && !is_small(ratio.value)) {
-    metric.change = rose == (metric.better == Better::higher) ? Change::better : Change::worse;
-  } else {
-    metric.reason = exact ? "the rounds vary too much to tell; more rounds would decide"
-                          : "samples did not finish, so it is only a bound";
-  }
-}
+// The other metrics mostly repeat this one, so it gets much of the significance level.
+constexpr std::string_view kMainMetric = "together.time_us.mean";
+constexpr double kMainMetricWeight = 10;
 
 // Returns the worst change among the deciding metrics that could be tested.
 Change overall(std::span<const ComparedMetric> metrics) {
@@ -69,7 +52,7 @@ Sentences reasons_for(const Comparison& comparison) {
     describe_first([&](const ComparedMetric& each) { return &each == &*deciding; });
   }
   describe_first([](const ComparedMetric& each) { return each.change >= Change::better; });
-  describe_first([](const ComparedMetric& each) { return each.path == "together.time_us.mean"; });
+  describe_first([](const ComparedMetric& each) { return each.path == kMainMetric; });
   if (reasons.empty()) {
     reasons.emplace_back("The two have no metric of a collective in common.");
   }
@@ -108,20 +91,6 @@ void warn_if(bool applies, std::string_view warning, Comparison& comparison) {
 }
 
 constexpr std::string_view kOneIsEmulated = "one is emulated, and the other is not";
-
-// Describes the work in one sample. Times cannot be compared if this differs between the runs.
-std::string work_of(const WorkloadPlan& workload) {
-  const std::string details = workload.visit(
-      [](const CollectiveSpec& spec) {
-        // A job's size depends on its protocols, and so on its links.
-        return fmt::format("{} {} {}", spec.is_fsdp() ? "fsdp" : name_of(spec.op),
-                           spec.job && spec.job->model ? spec.job->model->parameters : spec.size,
-                           spec.step.value_or(TrainingStep{}).compute.count());
-      },
-      [](const ShuffleSpec& spec) { return std::to_string(spec.burst); },
-      [](const ProbeSpec&) { return std::string(); });
-  return fmt::format("{} {} {}", kind_name(workload), workload.ranks.size(), details);
-}
 
 // Returns the metrics that the table marks for comparison: first those of the phases together, then
 // those of the phases alone, and then the slowdowns.
@@ -166,6 +135,7 @@ void add_workload(const ComparedMetric& common, const WorkloadSummary& before,
     }
     metric.subject = common.subject;
     metric.decides = common.decides;
+    metric.weight = metric.path == kMainMetric ? kMainMetricWeight : 1;
     metric.before = *first;
     metric.after = *second;
     metric.rounds_before = before.distribution.rounds_of(metric.path);
@@ -226,6 +196,45 @@ void ignore_slowdowns_if_baseline_changed(std::span<ComparedMetric> metrics) {
   }
 }
 
+// A slowdown is left out, because the times already show any change in it.
+void list_gains_and_losses(const std::string& workload, Comparison& comparison) {
+  Change worst = Change::same;
+  bool is_probably_worse = false;
+  for (const ComparedMetric& metric : comparison.metrics) {
+    if (metric.subject != workload || !metric.p_value || !(metric.info.phase || metric.decides)) {
+      continue;
+    }
+    worst = std::max(worst, metric.change);
+    is_probably_worse |=
+        metric.path == kMainMetric && metric.ratio.value > 1 + comparison.margin &&
+        contrast(metric.rounds_before, metric.rounds_after).p_value < kSignificanceLevel;
+  }
+  if (worst == Change::worse) {
+    comparison.lost.push_back(workload);
+  } else if (is_probably_worse) {
+    comparison.probably_lost.push_back(workload);
+  } else if (worst == Change::better) {
+    comparison.gained.push_back(workload);
+  }
+}
+
+Sentences check_changes_between(const Summary& before, const Summary& after) {
+  Sentences changes;
+  for (const CheckResult& check : after.checks) {
+    const auto earlier = std::ranges::find(before.checks, check.text, &CheckResult::text);
+    if (earlier != before.checks.end() && earlier->judgement.verdict != check.judgement.verdict) {
+      changes.push_back(fmt::format("The check “{}” went from {} to {}.", check.text,
+                                    name_of(earlier->judgement.verdict),
+                                    name_of(check.judgement.verdict)));
+    } else if (check.judgement.verdict == Verdict::fail) {
+      changes.push_back(fmt::format("The check “{}” {}: {}.", check.text,
+                                    earlier != before.checks.end() ? "still fails" : "fails",
+                                    measured_text(check.metric)));
+    }
+  }
+  return changes;
+}
+
 std::set<std::string> host_names(const Plan& plan) {
   std::set<std::string> names;
   for (const Host& host : plan.hosts) {
@@ -236,7 +245,8 @@ std::set<std::string> host_names(const Plan& plan) {
 
 Comparison::Side side_of(const Summary& summary) {
   const RunHeader& run = summary.run;
-  return {"", run.plan.name, run.started_at, run.note, summary.verdict, summary.findings};
+  return {"",           run.plan.name, run.started_at, run.note, summary.verdict, summary.findings,
+          summary.scope};
 }
 
 Comparison::Side side_of(const Acceptance& acceptance) {
@@ -245,7 +255,8 @@ Comparison::Side side_of(const Acceptance& acceptance) {
           acceptance.started_at,
           acceptance.note,
           acceptance.verdict(),
-          acceptance.findings};
+          acceptance.findings,
+          {.not_tested = acceptance.scope.not_tested}};
 }
 
 // Returns the median of the results, and the values of all their rounds.
@@ -268,35 +279,6 @@ std::vector<std::string> stage_names(const Acceptance& acceptance) {
 }
 
 }  // namespace
-
-void judge_changes(std::span<ComparedMetric> metrics, double margin) {
-  std::vector<std::pair<ComparedMetric*, Estimate>> tested;
-  std::vector<double> p_values;
-  for (ComparedMetric& metric : metrics) {
-    const std::size_t rounds = std::min(metric.rounds_before.size(), metric.rounds_after.size());
-    if (metric.reason.empty() && rounds < kMinRoundsForInterval) {
-      metric.reason = fmt::format("it needs a value in each of {} rounds or more, on both sides",
-                                  kMinRoundsForInterval);
-      if (const Statistic* statistic = metric.info.statistic;
-          statistic != nullptr && statistic->min_samples_per_phase > 1) {
-        metric.reason +=
-            fmt::format(", and so {} samples in a phase", statistic->min_samples_per_phase);
-      }
-    }
-    if (metric.reason.empty()) {
-      const Contrast found = contrast(metric.rounds_before, metric.rounds_after);
-      tested.emplace_back(&metric, found.ratio);
-      p_values.push_back(found.p_value);
-    }
-  }
-  for (std::size_t index = 0; const double p_value : holm_adjusted(p_values)) {
-    const auto& [metric, ratio] = tested[index++];
-    metric->p_value = p_value;
-    const bool exact = metric->before.bound == Bound::exact && metric->after.bound == Bound::exact;
-    metric->ratio = exact ? ratio : Estimate{ratio.value};
-    decide(*metric, ratio, p_value, margin);
-  }
-}
 
 Comparison compare(const Summary& before, const Summary& after, double margin) {
   const Plan& first = before.run.plan;
@@ -324,6 +306,13 @@ Comparison compare(const Summary& before, const Summary& after, double margin) {
   ignore_slowdowns_if_baseline_changed(comparison.metrics);
   comparison.verdict = overall(comparison.metrics);
   comparison.reasons = reasons_for(comparison);
+  for (const std::uint32_t index : all_workloads(second)) {
+    list_gains_and_losses(second.workloads[index].name, comparison);
+    if (is_starved(after.workloads[index].metrics)) {
+      comparison.starved.push_back(second.workloads[index].name);
+    }
+  }
+  comparison.check_changes = check_changes_between(before, after);
   comparison.differences = differences_between(metadata_of(before), metadata_of(after));
   compare_attachments(before.run.attachments, after.run.attachments, comparison);
   return comparison;

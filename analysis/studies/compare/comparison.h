@@ -34,12 +34,18 @@ struct ComparedMetric {
   bool subject_is_title = false;
   Better better = Better::lower;
 
-  std::optional<Estimate> ratio;  // After divided by before.
+  double weight = 1;  // Its share of the significance level, relative to the other metrics.
+
+  // The value of `after` divided by that of `before`, if the metric was tested. Unless the change
+  // is `same`, the interval is widened for the number of tests, so that it agrees with the verdict.
+  Metric ratio{.kind = Metric::Kind::slowdown};
   std::optional<double> p_value;  // Adjusted by Holm's correction.
   Change change = Change::inconclusive;
   // Why the change is inconclusive. If this is set before judge_changes(), the metric is not
   // tested.
   std::string reason;
+  // For an inconclusive change: about how many rounds on each side would settle it.
+  std::optional<std::size_t> rounds_needed;
 };
 
 struct Comparison {
@@ -50,6 +56,8 @@ struct Comparison {
     std::string note;
     Verdict verdict = Verdict::none;
     std::vector<Finding> findings;
+    Scope scope;
+    std::string link;  // The folder of its page, relative to the comparison's. It may be empty.
   };
   struct AttachmentDiff {
     std::string name;
@@ -67,12 +75,20 @@ struct Comparison {
   Sentences warnings;  // Why the two may not be comparable.
   Change verdict = Change::inconclusive;
   Sentences reasons;
+  // These hold names of workloads. The verdict follows only the collectives, and these cover all.
+  std::vector<std::string> gained;
+  std::vector<std::string> lost;
+  std::vector<std::string> probably_lost;  // Their loss is significant only without correction.
+  std::vector<std::string> starved;        // In the second run.
+  Sentences check_changes;
+
+  bool is_trade_off() const { return !gained.empty() && !(lost.empty() && probably_lost.empty()); }
 };
 
 // A change smaller than this fraction does not count as better or worse.
 inline constexpr double kDefaultMargin = 0.05;
 
-// The caller must fill in Side::path.
+// The caller must fill in Side::path and Side::link.
 Comparison compare(const Summary& before, const Summary& after, double margin);
 Comparison compare(const Acceptance& before, const Acceptance& after, double margin);
 
@@ -81,6 +97,12 @@ void judge_changes(std::span<ComparedMetric> metrics, double margin);
 
 // Returns a sentence that gives the metric's two values, the change and the verdict.
 std::string sentence_about(const ComparedMetric& metric);
+// For example, "trade-off: better for training, and worse for etl; etl is starved".
+std::string headline_of(const Comparison& comparison);
+// The reasons for the verdict, the checks that changed, and what would settle an open question.
+Sentences explanation_of(const Comparison& comparison);
+// Returns a percentage such as "-48%", or a factor such as "≥9.52×".
+std::string change_text(const Metric& ratio);
 std::string side_text(const Comparison::Side& side);
 Table metrics_table(const Comparison& comparison);
 // Returns a note on the margin and the method, and then each reason why metrics are inconclusive.

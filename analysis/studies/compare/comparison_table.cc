@@ -13,21 +13,21 @@
 namespace crosstalk::analysis {
 namespace {
 
-// Returns a percentage such as "-48%", or with `as_factor` a factor such as "9.52×".
-std::string change_text(double ratio, bool as_factor) {
+std::string ratio_text(double ratio, bool as_factor) {
   const double percent = 100 * (ratio - 1);
   return as_factor ? quantity_text(ratio, Unit::ratio)
                    : fmt::format("{:+.{}f}%", percent, std::abs(percent) < 10 ? 1 : 0);
 }
 
-std::string change_text(const Estimate& ratio) {
-  return change_text(ratio.value, ratio.value >= 2);
+bool is_shown_as_factor(const Metric& ratio) {
+  return ratio.value >= 2 || ratio.bound != Metric::Bound::exact ||
+         ratio.interval.value_or(Interval{}).high >= 4;
 }
 
-std::string interval_text(const Estimate& ratio) {
+std::string interval_text(const Metric& ratio) {
   const auto& interval = ratio.interval;
-  return interval ? fmt::format("{} to {}", change_text(interval->low, ratio.value >= 2),
-                                change_text(interval->high, ratio.value >= 2))
+  return interval ? fmt::format("{} to {}", ratio_text(interval->low, is_shown_as_factor(ratio)),
+                                ratio_text(interval->high, is_shown_as_factor(ratio)))
                   : "-";
 }
 
@@ -52,15 +52,48 @@ std::string findings_line(std::string_view when, const Comparison::Side& side) {
 
 }  // namespace
 
+std::string change_text(const Metric& ratio) {
+  return ratio.value && !is_shown_as_factor(ratio) ? ratio_text(*ratio.value, false)
+                                                   : cell(ratio, Unit::ratio);
+}
+
+std::string headline_of(const Comparison& comparison) {
+  std::string text(name_of(comparison.verdict));
+  if (comparison.is_trade_off()) {
+    text = "trade-off: better for " + list_briefly(comparison.gained);
+  }
+  for (const auto& [change, names] :
+       {std::pair{"worse", &comparison.lost}, {"probably worse", &comparison.probably_lost}}) {
+    if (!names->empty() && (comparison.is_trade_off() || comparison.verdict != Change::worse)) {
+      text += fmt::format(", but {} for {}", change, list_briefly(*names));
+    }
+  }
+  if (const auto& starved = comparison.starved; !starved.empty()) {
+    text +=
+        fmt::format("; {} {} starved", list_briefly(starved), starved.size() == 1 ? "is" : "are");
+  }
+  return text;
+}
+
+Sentences explanation_of(const Comparison& comparison) {
+  Sentences sentences = comparison.reasons;
+  std::ranges::copy(comparison.check_changes, std::back_inserter(sentences));
+  return sentences;
+}
+
 std::string sentence_about(const ComparedMetric& metric) {
   std::string text = fmt::format("{}: the {} went from {} to {}", metric.subject, metric.title,
                                  cell(metric.before, metric.unit), cell(metric.after, metric.unit));
-  if (metric.ratio && metric.ratio->interval) {
-    text += fmt::format(" ({}; 95% interval {})", change_text(*metric.ratio),
-                        interval_text(*metric.ratio));
+  if (metric.ratio.value) {
+    text += fmt::format(" ({}{})", change_text(metric.ratio),
+                        metric.ratio.interval ? "; interval " + interval_text(metric.ratio) : "");
   }
   if (metric.change == Change::inconclusive) {
-    return fmt::format("{}, but {}.", text, metric.reason);
+    return fmt::format(
+        "{}, but {}.{}", text, metric.reason,
+        metric.rounds_needed
+            ? fmt::format(" About {} rounds on each side would settle it.", *metric.rounds_needed)
+            : "");
   }
   return fmt::format("{}, which is {}.", text,
                      metric.change == Change::same ? "the same" : name_of(metric.change));
@@ -73,25 +106,27 @@ std::string side_text(const Comparison::Side& side) {
 
 Table metrics_table(const Comparison& comparison) {
   Table table(2);
-  table.add_row({"", "", "before", "after", "change", "95% interval", "verdict"});
+  table.add_row({"", "", "before", "after", "change", "interval", "verdict"});
   std::string subject;
   for (const ComparedMetric& metric : comparison.metrics) {
-    const auto& ratio = metric.ratio;
+    const std::string needed =
+        metric.rounds_needed ? fmt::format(" (needs {} rounds)", *metric.rounds_needed) : "";
     table.add_row({std::exchange(subject, metric.subject) == metric.subject ? "" : metric.subject,
                    metric.title, cell(metric.before, metric.unit), cell(metric.after, metric.unit),
-                   ratio ? change_text(*ratio) : "-", ratio ? interval_text(*ratio) : "-",
-                   std::string(name_of(metric.change))});
+                   change_text(metric.ratio), interval_text(metric.ratio),
+                   std::string(name_of(metric.change)) + needed});
   }
   return table;
 }
 
 Sentences metric_notes(const Comparison& comparison) {
-  Sentences notes{fmt::format(
-      "\"Better\" and \"worse\" mark changes of over {0} that are statistically significant "
-      "(Welch's "
-      "t-test on the logarithms of the rounds, with Holm's correction for the whole table). "
-      "\"Same\" means that the whole interval lies within {0}.",
-      format_share(comparison.margin))};
+  Sentences notes{
+      fmt::format("\"Same\" means that the 95% interval lies within {0}. The other intervals are "
+                  "wider, so that "
+                  "all of them hold together with 95% confidence. \"Better\" and \"worse\" mark "
+                  "changes of over "
+                  "{0} whose interval excludes no change.",
+                  format_share(comparison.margin))};
   std::map<std::string, std::size_t> counts;
   for (const ComparedMetric& metric : comparison.metrics) {
     if (!metric.reason.empty()) {
@@ -132,8 +167,8 @@ std::string comparison_to_text(const Comparison& comparison) {
   return text + "\nFindings\n" + findings_line("Before", comparison.before) +
          findings_line("After", comparison.after) +
          list_text("Warning: the two may not be comparable", comparison.warnings) +
-         fmt::format("\nVerdict: {}\n", name_of(comparison.verdict)) +
-         paragraphs(comparison.reasons);
+         fmt::format("\nVerdict: {}\n", printable(headline_of(comparison))) +
+         paragraphs(explanation_of(comparison));
 }
 
 }  // namespace crosstalk::analysis

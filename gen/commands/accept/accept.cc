@@ -87,7 +87,7 @@ void test_fabric(AcceptOptions options, const protocol::Access& access,
       acceptance.findings.push_back(finding);
     }
   }
-  folder.create_for_acceptance(settings_fingerprint(setup.options));
+  folder.create_resumable(controller::kResumableAcceptance, settings_fingerprint(setup.options));
   if (auto& earlier = setup.options.earlier) {
     const std::string path = std::filesystem::relative(setup.options.earlier_folder, folder.path());
     relocate_runs(path, *earlier);

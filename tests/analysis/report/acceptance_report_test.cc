@@ -153,7 +153,7 @@ TEST(AcceptanceReport, QualifiesItsVerdictInEveryOutput) {
               AllOf(HasSubstr("via leaf1, 10.0.0.1, leaf2"), HasSubstr("TCP's share")));
   std::ostringstream csv;
   write_csv(acceptance, csv);
-  EXPECT_THAT(csv.str(), HasSubstr("\"links-002\",\"leaf1 10.0.0.1 leaf2\",,0.21\r\n"));
+  EXPECT_THAT(csv.str(), HasSubstr("\"links-002\",\"leaf1 10.0.0.1 leaf2\",,0.21,\r\n"));
 }
 
 TEST(AcceptanceReport, CallsAFaultGoneOnlyIfItsLinkPassed) {

@@ -3,11 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <random>
 
 #include "analysis/format/line_diff.h"
 #include "core/util/random.h"
-#include "support/plans.h"
+#include "support/timed_runs.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -35,8 +34,17 @@ TEST(Contrast, IsWelchsTestOnLogarithms) {
 }
 
 TEST(Contrast, HolmsCorrectionStepsDown) {
-  EXPECT_THAT(holm_adjusted(std::array{0.04, 0.01, 0.03, 0.5}),
+  const auto adjusted = [](const std::array<double, 4>& weights) {
+    std::vector<double> p_values;
+    std::ranges::transform(holm_steps(std::array{0.04, 0.01, 0.03, 0.5}, weights),
+                           std::back_inserter(p_values), &HolmStep::p_value);
+    return p_values;
+  };
+  EXPECT_THAT(adjusted({1, 1, 1, 1}),
               testing::Pointwise(testing::DoubleNear(1e-12), std::array{0.09, 0.04, 0.09, 0.5}));
+  // The first test has 7 of 10 shares, and the second then has 1 of 3.
+  EXPECT_THAT(adjusted({7, 1, 1, 1}), testing::Pointwise(testing::DoubleNear(1e-12),
+                                                         std::array{0.4 / 7, 0.4 / 7, 0.06, 0.5}));
 }
 
 TEST(Condense, KeepsEveryQuantileWithinATenthOfAPercent) {
@@ -50,55 +58,10 @@ TEST(Condense, KeepsEveryQuantileWithinATenthOfAPercent) {
   EXPECT_NEAR(quantile(samples, 0.99), 1.693e6, 1693);
 }
 
-// A ring beside a shuffle, with times that differ from phase to phase.
-struct Fabric {
-  double ring_alone = 1e6;  // In nanoseconds, like the next two.
-  double ring_together = 2e6;
-  double etl_together = 8e6;
-  double noise = 0.005;
-  std::uint32_t rounds = 5;
-  bool stalls = false;
-  RunHeader run{.plan = test::plan_of({test::workload_of("ring", CollectiveSpec{.size = kMiB}, 2),
-                                       test::workload_of("etl", ShuffleSpec{.burst = kMiB}, 2)}),
-                .state = RunState::complete};
-};
+using Fabric = test::TimedFabric;
 
-class Comparing : public testing::Test {
+class Comparing : public testing::Test, public test::TimedRuns {
  protected:
-  Summary simulate(Fabric fabric) {
-    fabric.run.plan.timing.rounds = fabric.rounds;
-    Summarizer summarizer(fabric.run);
-    for (const Phase& phase : phases_of(fabric.run.plan)) {
-      PhaseRecord record{phase};
-      for (const std::uint32_t workload : phase.workloads) {
-        const std::array usual{fabric.ring_alone, 4e6, fabric.ring_together, fabric.etl_together};
-        const double nanos = usual.at(workload + (phase.together() ? 2 : 0)) *
-                             std::lognormal_distribution(0.0, fabric.noise)(random);
-        for (const std::uint32_t rank : {0, 1}) {
-          record.results.push_back(
-              result_of(workload, rank, nanos, fabric.stalls && phase.together()));
-        }
-      }
-      summarizer.add(record);
-    }
-    return summarizer.summary();
-  }
-
-  RankResult result_of(std::uint32_t workload, std::uint32_t rank, double nanos, bool stalls) {
-    SampleLog log(1, 8);
-    while (log.count() < 5) {
-      const double time = nanos * std::lognormal_distribution(0.0, 0.01)(random);
-      log.record({log.count(), 0ns, Nanos{std::llround(time)}, !stalls || log.count() > 0});
-    }
-    RankResult result = log.result();
-    result.workload = workload;
-    result.rank = rank;
-    result.counters.bytes_measured = std::llround(1e15 / nanos);
-    result.counters.verified = 1;
-    result.counters.drained = 1;
-    return result;
-  }
-
   Comparison between(const Fabric& before, const Fabric& after, double margin = kDefaultMargin) {
     const Summary first = simulate(before);
     return compare(first, simulate(after), margin);
@@ -112,8 +75,6 @@ class Comparing : public testing::Test {
                                 })
         ->change;
   }
-
-  std::mt19937_64 random{Plan{}.seed};
 };
 
 TEST_F(Comparing, TheVerdictFollowsTheRingAndReportsTheShufflesLoss) {
@@ -127,6 +88,54 @@ TEST_F(Comparing, TheVerdictFollowsTheRingAndReportsTheShufflesLoss) {
                           HasSubstr("which is worse")));
   EXPECT_EQ(between(improved, {}).verdict, Change::worse);
   EXPECT_EQ(between({}, {}).verdict, Change::same);
+}
+
+TEST_F(Comparing, TheHeadlineGivesBothSidesOfATradeOffAndNamesAStarvedWorkload) {
+  EXPECT_EQ(headline_of(between({}, {.ring_together = 1.05e6, .etl_together = 17e6})),
+            "trade-off: better for ring, but worse for etl");
+  EXPECT_THAT(headline_of(between({}, {.ring_together = 1.05e6, .etl_together = 60e6})),
+              HasSubstr("etl is starved"));
+  EXPECT_EQ(headline_of(between({}, {.ring_together = 1.05e6})), "better");
+}
+
+TEST_F(Comparing, EveryRowAgreesWithItsOwnValuesAndInterval) {
+  for (int trial = 0; trial < 60; ++trial) {
+    const double noise = 0.01 * (1 + trial % 15);
+    const Fabric changed{
+        .ring_together = 2e6 * (1 + 0.01 * trial), .noise = noise, .stalls = trial % 7 == 0};
+    for (const ComparedMetric& row : between({.noise = noise}, changed).metrics) {
+      if (!row.ratio.value) {
+        continue;
+      }
+      EXPECT_DOUBLE_EQ(*row.ratio.value,
+                       row.after.value.value_or(0) / row.before.value.value_or(1));
+      EXPECT_EQ(row.ratio.bound, row.after.bound);
+      if (const auto interval = row.ratio.interval) {
+        EXPECT_TRUE(interval->low <= *row.ratio.value && *row.ratio.value <= interval->high);
+        const bool is_clear = (interval->low > 1 || interval->high < 1) &&
+                              std::abs(std::log(*row.ratio.value)) > std::log1p(kDefaultMargin);
+        EXPECT_EQ(row.change >= Change::better, is_clear) << row.path;
+      }
+    }
+  }
+}
+
+TEST_F(Comparing, TheRoundsThatAnInconclusiveResultAsksForUsuallySettleIt) {
+  const auto main_row = [&](std::uint32_t rounds) {
+    return between({.noise = 0.1, .rounds = rounds},
+                   {.ring_together = 2.4e6, .noise = 0.1, .rounds = rounds})
+        .metrics.front();
+  };
+  int asked = 0;
+  int settled = 0;
+  while (asked < 20) {
+    if (const auto needed = main_row(3).rounds_needed; needed && *needed < 40) {
+      EXPECT_GT(*needed, 3);
+      ++asked;
+      settled += main_row(static_cast<std::uint32_t>(*needed)).change == Change::worse ? 1 : 0;
+    }
+  }
+  EXPECT_GE(settled, 10);
 }
 
 TEST_F(Comparing, AChangedBaselineDecidesInsteadOfTheSlowdown) {

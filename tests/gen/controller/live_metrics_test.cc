@@ -12,7 +12,7 @@ TEST(LiveMetricsLabels, AreEscapedAndMadeValidUtf8) {
   plan.name = "caf\xe9\"";
   controller::LiveMetrics metrics(IpAddress::parse("127.0.0.1").value_or(IpAddress{}), 0);
   metrics.begin_phase(plan, {0, {0}});
-  EXPECT_THAT(metrics.text(), testing::HasSubstr("{run=\"caf\uFFFD\\\"\","));
+  EXPECT_THAT(metrics.scrape(), testing::HasSubstr("{run=\"caf\uFFFD\\\"\","));
 }
 
 }  // namespace

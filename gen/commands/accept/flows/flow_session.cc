@@ -8,6 +8,7 @@
 
 #include "analysis/report/export/flow_run_json.h"
 #include "analysis/report/html/pages.h"
+#include "analysis/store/timestamps.h"
 #include "core/model/ceiling.h"
 #include "core/net/handshake.h"
 #include "core/util/error.h"
@@ -190,7 +191,7 @@ void FlowSession::report_broken(FlowRun run, const std::string& reason) {
 FlowRun FlowSession::run(const std::string& base_name, std::span<const Flow> flows,
                          const Timing& timing) {
   FlowRun planned{
-      .started_at = controller::utc_timestamp(), .warmup = timing.warmup, .phase = timing.phase};
+      .started_at = analysis::utc_timestamp(), .warmup = timing.warmup, .phase = timing.phase};
   std::ranges::transform(flows, std::back_inserter(planned.flows),
                          [&](const Flow& flow) { return planned_record(setup_, flow); });
   bool broke_before = false;
