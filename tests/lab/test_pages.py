@@ -50,7 +50,7 @@ def make_small_pages(lab):
     lab.run(*budget, "budget")
     interrupt(lab, [*budget, "budget-partial"], "Run 2:")
     matrix = [CROSSTALK, "matrix", BOTH, "--vary", "etl.burst=128KiB,1MiB", "--vary",
-              "etl.incast=1,2", *overrides([CHECKS, "etl.every=300ms"]), "--out"]
+              "etl.from=h2,h[2-3]", *overrides([CHECKS, "etl.every=300ms", "etl.to=h1"]), "--out"]
     lab.run(*matrix, "matrix")
     interrupt(lab, [*matrix, "matrix-partial"], "[3/12]")
     sweep = [CROSSTALK, "sweep", *TCP, "-b", 8, "-e", "1M", "-f", 4, "--html"]

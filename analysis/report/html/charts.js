@@ -262,12 +262,16 @@ const DRAW = {
   fabric: drawFabric,
   links: drawLinkMap,
 };
+const MIN_WIDTH = 200;
 let drawnWidth = 0;
 
-/** Draws every chart, unless they already have the page's width. */
+/** Draws every chart, unless they already have the page's width, or the page is hidden. */
 function drawCharts() {
   const width = document.querySelector("main").clientWidth;
-  for (const figure of width === drawnWidth ? [] : document.querySelectorAll("figure")) {
+  if (width === drawnWidth || width < MIN_WIDTH) {
+    return;
+  }
+  for (const figure of document.querySelectorAll("figure")) {
     d3.select(figure).selectAll(":scope > :not(script, figcaption)").remove();
     const chart = JSON.parse(figure.querySelector("script").textContent);
     DRAW[figure.dataset.chart](d3.select(figure), chart);

@@ -99,7 +99,7 @@ function drawFabric(figure, chart) {
       .attr({ class: "link", x1, y1, x2, y2, stroke: shade(link.utilization) })
       .attr("stroke-width", 1 + link.utilization * (linksInLayer > 64 ? 1 : 4));
     drawn.push({ x1, y1, x2, y2, description });
-    if (linksInLayer <= width / 84) {
+    if (linksInLayer <= width / 170) {
       // The labels of neighbouring links alternate between two heights, to avoid overlap.
       const stagger = rows[0].indexOf(link.upper) % 2;
       const along = link.ofNic || joinsTwoLeaves ? 0.45 : 0.22 + 0.14 * stagger;

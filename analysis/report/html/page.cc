@@ -116,7 +116,8 @@ void Page::repairs(std::span<const Repair> items) {
 void Page::rows(const Table& table, std::optional<std::string_view> runs_base) {
   const std::size_t columns = table.rows().front().size();
   // On a phone, each row of a wide table becomes a block, whose cells repeat their columns' titles.
-  const bool is_wide = columns > 3;
+  const bool is_wide = columns > 2;
+  constexpr std::size_t kLongestNumber = 28;  // A longer cell is a remark, which may wrap.
   body_ += fmt::format(R"(<div class="table{}{}"><table>)", runs_base ? " results" : "",
                        is_wide ? " wide" : "");
   for (const std::vector<std::string>& row : table.rows()) {
@@ -128,7 +129,8 @@ void Page::rows(const Table& table, std::optional<std::string_view> runs_base) {
       const bool is_link = runs_base && !is_header && column + 1 == columns;
       const std::string& title = table.rows().front()[column];
       body_ += fmt::format(
-          "<{0}{1}{2}>{3}</{0}>\n", tag, column < table.left_columns() ? "" : R"( class="number")",
+          "<{0}{1}{2}>{3}</{0}>\n", tag,
+          column < table.left_columns() || text.size() > kLongestNumber ? "" : R"( class="number")",
           is_wide && !title.empty() ? fmt::format(R"( data-title="{}")", escaped(title)) : "",
           is_link ? page_anchor(text, *runs_base, text) : escaped(text));
     }

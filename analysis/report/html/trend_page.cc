@@ -62,7 +62,8 @@ std::string page_of(const Trend& trend) {
   }
   for (const TrendEvent& event : trend.events) {
     page.list("Shift at " + run_label(trend, event.run), event_sentences(trend, event));
-    page.link_to_page(trend.runs[event.run].path, trend.runs[event.run].link);
+    page.link_to_page("The page of that run, in " + trend.runs[event.run].path,
+                      trend.runs[event.run].link);
   }
   page.section("The figures");
   page.table(trend_table(trend));

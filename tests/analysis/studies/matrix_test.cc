@@ -59,7 +59,7 @@ TEST_F(Matrices, TwoVariedKeysGiveAHeatMapOfTheFirstWorkloadsSlowdown) {
       judged({{.ring_together = 1e6}, {}, {.ring_together = 3e6}, {.ring_together = 4e6}});
   for (std::size_t index = 0; MatrixCell & cell : matrix.cells) {
     cell.set = {{"etl.burst", index < 2 ? "1MiB" : "2MiB"},
-                {"etl.incast", index % 2 == 0 ? "2" : "4"}};
+                {"etl.skew", index % 2 == 0 ? "2" : "4"}};
     ++index;
   }
   const HeatMap map = matrix_heat_maps(matrix).at(0);
