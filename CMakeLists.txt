@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(crosstalk VERSION 0.1.0 LANGUAGES CXX)
+project(crosstalk VERSION 0.2.0 LANGUAGES CXX)
 
 option(CROSSTALK_WERROR "Treat warnings as errors" OFF)
 option(CMAKE_UNITY_BUILD "Compile several files at a time, which halves a build" ON)

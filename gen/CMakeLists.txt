@@ -7,7 +7,7 @@ add_layer(gen/scenario USES analysis/metrics gen/counters gen/protocol
           LIBRARIES PkgConfig::cgraph PkgConfig::toml ${csv_library} ALONE cabling/dot_cables.cc)
 embed_files(crosstalk_gen_scenario switch_presets gen/scenario/switch_presets.h
             ${PROJECT_SOURCE_DIR}/presets/switches/*.toml)
-add_layer(gen/launch USES gen/scenario)
+add_layer(gen/launch USES gen/scenario LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(gen/agent USES gen/counters gen/launch LIBRARIES spdlog::spdlog)
 add_layer(gen/discovery USES analysis/studies collectives gen/protocol)
 add_layer(gen/controller USES analysis/report/export gen/counters gen/discovery

@@ -9,7 +9,15 @@ add_custom_command(
   VERBATIM)
 add_custom_target(manuals ALL DEPENDS ${manuals})
 
+add_executable(bundle-launcher EXCLUDE_FROM_ALL bundle_launcher.cc)
+target_link_options(bundle-launcher PRIVATE -static)
+
 install(TARGETS crosstalk crosstalk-switch)
+# Under the name of one of nccl-tests' programs, crosstalk runs that sweep.
+foreach(op all_gather all_reduce alltoall broadcast reduce_scatter sendrecv)
+  file(CREATE_LINK crosstalk ${PROJECT_BINARY_DIR}/${op}_perf SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/${op}_perf TYPE BIN)
+endforeach()
 install(PROGRAMS ${PROJECT_BINARY_DIR}/crosstalk-lab TYPE BIN)
 install(FILES ${manuals} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash RENAME crosstalk

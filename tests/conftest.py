@@ -7,6 +7,7 @@ def own_environment(monkeypatch, tmp_path):
     monkeypatch.delenv("CROSSTALK_HOSTS", raising=False)
     monkeypatch.delenv("CROSSTALK_KEY_FILE", raising=False)
     monkeypatch.delenv("CROSSTALK_SWITCHES", raising=False)
+    monkeypatch.setenv("NCCL_CONF_FILE", "/dev/null")
     monkeypatch.chdir(tmp_path)
 
 

@@ -92,12 +92,13 @@ class CostModel {
 NcclChoice nccl_choice(const TuningInput& input) {
   if (is_pairwise(input.op)) {
     const Bytes part = input.op == Op::alltoall ? input.size / input.ranks : input.size;
-    return {"ring", input.protocol.value_or(part <= 16 * kKiB ? Protocol::ll : Protocol::simple)};
+    const bool uses_ll = part <= 16 * kKiB && input.excluded_protocol != Protocol::ll;
+    return {"ring", input.protocol.value_or(uses_ll ? Protocol::ll : Protocol::simple)};
   }
   const CostModel model(input);
   NcclChoice best{"ring", Protocol::simple, std::numeric_limits<double>::infinity()};
   const auto consider = [&](const NcclChoice& choice) {
-    if (choice.micros < best.micros &&
+    if (choice.micros < best.micros && input.excluded_protocol != choice.protocol &&
         input.algorithm.value_or(choice.algorithm) == choice.algorithm &&
         input.protocol.value_or(choice.protocol) == choice.protocol) {
       best = choice;

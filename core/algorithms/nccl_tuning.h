@@ -23,6 +23,7 @@ struct TuningInput {
   // If set, only this one is considered.
   std::optional<std::string_view> algorithm;
   std::optional<Protocol> protocol;
+  std::optional<Protocol> excluded_protocol;
 };
 
 struct NcclChoice {

@@ -34,6 +34,15 @@ std::uint32_t channels_for_links(const WorkloadPlan& collective) {
   return doubles ? 2 * spec.channels : spec.channels;
 }
 
+// The two trees need the same number of channels.
+std::uint32_t within_channel_limits(const CollectiveSpec& spec, std::uint32_t channels) {
+  const std::uint32_t limited = std::min(std::max(channels, spec.min_channels.value_or(1)),
+                                         spec.max_channels.value_or(collectives::kMaxChannels));
+  const bool may_use_trees =
+      spec.op == Op::all_reduce && (spec.chooses_algorithm || spec.algorithm != "ring");
+  return limited != channels && may_use_trees ? limited + limited % 2 : limited;
+}
+
 std::uint32_t queue_pairs_for_links(const WorkloadPlan& collective) {
   // A queue pair stays on one member of a bond, and a ring runs at the rate of its worst hop.
   constexpr std::size_t kQueuePairsPerMember = 8;
@@ -67,14 +76,16 @@ void choose_algorithm(WorkloadPlan& collective) {
        .link = spec.link_rate.value_or(collectives::kDefaultTuningRate),
        .algorithm =
            spec.chooses_algorithm ? std::nullopt : std::optional<std::string_view>(spec.algorithm),
-       .protocol = spec.chooses_protocol ? std::nullopt : std::optional(spec.protocol)});
+       .protocol = spec.chooses_protocol ? std::nullopt : std::optional(spec.protocol),
+       .excluded_protocol = spec.excluded_protocol});
   spec.algorithm = std::string(choice.algorithm);
   spec.protocol = choice.protocol;
 }
 
 CollectiveSpec fitted_to_links(WorkloadPlan collective) {
   auto& spec = std::get<CollectiveSpec>(collective.spec);
-  if (const std::uint32_t channels = channels_for_links(collective); channels != spec.channels) {
+  if (const std::uint32_t channels = within_channel_limits(spec, channels_for_links(collective));
+      channels != spec.channels) {
     spec.channels = channels;
     spec.channels_follow_rate = false;
   }

@@ -36,17 +36,29 @@ struct HostSettings {
   }
 };
 
+// How ssh logs in to a host, if its host list says so.
+struct Login {
+  std::string user;
+  std::optional<std::uint16_t> port;
+
+  bool operator==(const Login&) const = default;
+  static void fields(auto& self, auto visit) {
+    visit(stored("ssh_user", self.user), stored("ssh_port", self.port));
+  }
+};
+
 struct Host {
   std::string name;
   std::string address;  // The address and port on which the host's agent listens.
   std::uint16_t port = kDefaultAgentPort;
   HostSettings settings;
   std::uint32_t nics = 0;  // The number of NICs that the agent can use. Zero until it has answered.
+  Login login;
 
   bool operator==(const Host&) const = default;
   static void fields(auto& self, auto visit) {
     visit(stored("name", self.name), stored("address", self.address), stored("port", self.port),
-          flattened(self.settings), stored("nics", self.nics));
+          flattened(self.settings), stored("nics", self.nics), flattened(self.login));
   }
 };
 

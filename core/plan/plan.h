@@ -85,6 +85,7 @@ struct WorkloadPlan {
   std::uint32_t max_samples = kDefaultMaxSamples;  // How many a rank keeps from one phase.
   ThreadsReason threads_reason = ThreadsReason::given;
   bool connections_follow_threads = false;  // Neither a key nor a preset set `connections`.
+  std::optional<std::uint32_t> max_nics;  // With `every_nic`, only this many of each host are used.
 
   // Calls the handler that takes this workload's kind of spec. Code that must treat every kind uses
   // this, with one handler for each, so that it fails to compile when a kind is added.
@@ -134,7 +135,7 @@ struct WorkloadPlan {
                  stored("lost_rails", self.lost_rails), stored("max_samples", self.max_samples),
                  stored("threads_reason", self.threads_reason),
                  stored("connections_follow_threads", self.connections_follow_threads),
-                 stored("ranks", self.ranks));
+                 stored("max_nics", self.max_nics), stored("ranks", self.ranks));
   }
 };
 

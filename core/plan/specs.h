@@ -114,6 +114,11 @@ struct CollectiveSpec {
   // one NIC sends in a step.
   std::optional<Job> job;
 
+  // These three limit NCCL's choices, as its variables do. Only a sweep sets them.
+  std::optional<Protocol> excluded_protocol;
+  std::optional<std::uint32_t> min_channels;
+  std::optional<std::uint32_t> max_channels;
+
   bool follows_nccl() const { return chooses_algorithm || chooses_protocol; }
   bool is_fsdp() const { return step && step->sharding == Sharding::fsdp; }
   // The size of one exchange.
@@ -132,7 +137,9 @@ struct CollectiveSpec {
           stored("always_reduce", self.always_reduce), flattened(self.verbs),
           stored("protocol", self.protocol), stored("auto_algorithm", self.chooses_algorithm),
           stored("auto_protocol", self.chooses_protocol), stored("link_rate_bps", self.link_rate),
-          stored("skew", self.skew), stored("matrix", self.matrix), stored("job", self.job));
+          stored("skew", self.skew), stored("matrix", self.matrix), stored("job", self.job),
+          stored("excluded_protocol", self.excluded_protocol),
+          stored("min_channels", self.min_channels), stored("max_channels", self.max_channels));
   }
 };
 

@@ -21,6 +21,7 @@ struct PortInfo {
   std::vector<InterfaceAddress> addresses;  // All addresses of the port's interface.
   // The host's other interfaces that answer ARP for this port's address, from the same subnet.
   std::vector<std::string> also_answer_arp;
+  bool is_virtual_function = false;
 };
 
 struct DpdkPortInfo {
@@ -36,6 +37,8 @@ struct HostInfo {
   std::string
       network_id;  // Agents with the same value share a network namespace, and its addresses.
   std::vector<DpdkPortInfo> dpdk_ports;  // In the order of the agent's flags.
+  bool in_pod = false;
+  std::optional<double> cpu_limit;  // In cores. It is set only if the agent could use more.
 };
 
 // Why a host cannot take part.

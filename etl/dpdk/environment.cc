@@ -10,6 +10,7 @@
 #include <numeric>
 #include <thread>
 
+#include "core/util/bundle.h"
 #include "core/util/error.h"
 #include "core/util/text.h"
 #include "etl/dpdk/ethernet_port.h"
@@ -98,6 +99,17 @@ std::unique_ptr<StartedPort> connect_memif(const PortSpec& spec) {
   return nullptr;
 }
 
+// They are given by name, since DPDK refuses a path through a folder that anyone can write.
+void add_bundled_drivers(const std::filesystem::path& bundle, std::vector<std::string>& arguments) {
+  for (const auto& file : std::filesystem::directory_iterator(bundle / "lib")) {
+    const std::string name = file.path().filename();
+    if (!file.is_symlink() &&
+        (name.starts_with("librte_net_") || name.starts_with("librte_mempool_"))) {
+      arguments.insert(arguments.end(), {"-d", name});
+    }
+  }
+}
+
 std::unique_ptr<StartedPort> open_port(const std::string& name, const PortSpec& spec) {
   const bool is_memif_client =
       name.starts_with("net_memif") && spec.arguments.find("role=server") == std::string::npos;
@@ -137,6 +149,9 @@ std::vector<std::string> environment_arguments(std::span<const PortSpec> ports, 
 
 std::vector<std::unique_ptr<StartedPort>> start(std::span<const PortSpec> ports) {
   std::vector<std::string> arguments = environment_arguments(ports, ::sched_getcpu());
+  if (const auto bundle = bundle_folder()) {
+    add_bundled_drivers(*bundle, arguments);
+  }
   std::vector<char*> pointers;
   pointers.reserve(arguments.size());
   for (std::string& argument : arguments) {

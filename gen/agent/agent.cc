@@ -22,13 +22,15 @@ using namespace protocol;
 // when the run ends.
 class Agent {
  public:
-  explicit Agent(const Options& options) : ports_(options.ports) {
+  explicit Agent(const Options& options) : ports_(options.ports), tunnel_(options.tunnel) {
     transport_.use_key(options.key);
     transport_.catch_signals(OnSignal::keep_connections);
     const std::uint16_t port = transport_.listen(options.listen_address, options.listen_port);
     spdlog::info("crosstalk {} agent listening on {}", CROSSTALK_VERSION,
                  with_port(options.listen_address.empty() ? "*" : options.listen_address, port));
-    if (options.watch_parent) {
+    if (tunnel_) {
+      launch::start_tunnel_to(port);
+    } else if (options.watch_parent) {
       launch::start_parent_watchdog();
     }
   }
@@ -65,8 +67,9 @@ class Agent {
     PeerId worker = 0;
   };
 
-  void refuse(PeerId controller, const Problem& reason) {
-    transport_.send(controller, encode(Failure{reason}));
+  void refuse(PeerId controller, const Problem& reason, std::string busy_with = {}) {
+    transport_.send(controller,
+                    encode(Failure{.problem = reason, .busy_with = std::move(busy_with)}));
     transport_.hang_up(controller);
   }
 
@@ -76,7 +79,8 @@ class Agent {
       refuse(event.peer,
              {fmt::format("the agent is busy with a run that {} began {:.0f} s ago",
                           run_->controller_address, to_seconds(Clock::now() - run_->began)),
-              "wait for it to end, or stop it"});
+              "wait for it to end, or stop it"},
+             ports_.run_id);
       return;
     }
     try {
@@ -87,7 +91,9 @@ class Agent {
     }
     spdlog::info("run from {} begins", event.remote_address);
     run_->worker = transport_.adopt(run_->process.take_socket());
-    ports_.control_address = event.local_address;
+    ports_.control_address = tunnel_ ? launcher_side_address(*tunnel_) : event.local_address;
+    ports_.in_pod = tunnel_ == TunnelKind::pod;
+    ports_.run_id = new_key_text();
     transport_.send(run_->worker, encode(ports_));
   }
 
@@ -121,6 +127,7 @@ class Agent {
   }
 
   Configure ports_;
+  std::optional<TunnelKind> tunnel_;
   ControlTransport transport_;
   std::unique_ptr<Run> run_;
 };

@@ -21,8 +21,10 @@ struct CoreBudget {
 // Assigns the cores `listed` in --cores, or without that flag all of `usable` but the first.
 // `numa_nodes` has the NUMA node of each poll thread's NIC. If there are too few cores, it throws
 // when --cores was given, or when DPDK drives a real NIC, where sleeping would give wrong figures.
+// A `cpu_limit` below the usable cores must also leave one core for the other threads.
 CoreBudget budget_cores(const Plan& plan, std::span<const LocalRank> local_ranks,
                         std::span<const std::optional<std::uint32_t>> numa_nodes,
-                        std::span<const host::Core> listed, std::span<const host::Core> usable);
+                        std::span<const host::Core> listed, std::span<const host::Core> usable,
+                        std::optional<double> cpu_limit = std::nullopt);
 
 }  // namespace crosstalk::agent

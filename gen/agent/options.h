@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/results/host_info.h"
+#include "gen/agent/tunnel_kind.h"
 #include "gen/host/dpdk_placement.h"
 #include "gen/protocol/key.h"
 #include "gen/protocol/messages.h"
@@ -18,6 +19,7 @@ struct Options {
   protocol::Key key{};
   bool watch_parent = false;
   protocol::Configure ports;
+  std::optional<TunnelKind> tunnel;
 };
 
 // The command line's text for one DPDK port.

@@ -73,7 +73,9 @@ std::optional<std::uint32_t> cpu_of(const LocalRank& local_rank, std::uint32_t t
 host::PortRequest port_request_of(const protocol::Configure& configuration, HostSettings settings,
                                   std::string nic) {
   settings.link_rate = settings.link_rate ? settings.link_rate : configuration.link_rate;
-  return {configuration.nics, configuration.control_address, std::move(nic), std::move(settings)};
+  return {
+      configuration.nics,  configuration.control_address, std::move(nic), std::move(settings), "",
+      configuration.in_pod};
 }
 
 Ports::Ports(const Plan& plan, std::uint32_t host, const protocol::Configure& configuration)

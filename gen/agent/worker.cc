@@ -15,6 +15,7 @@
 #include "gen/agent/poll_thread.h"
 #include "gen/agent/port_monitor.h"
 #include "gen/host/cores.h"
+#include "gen/host/cpu_limit.h"
 #include "gen/host/host_info.h"
 #include "gen/host/inventory.h"
 #include "gen/host/kernel_time.h"
@@ -120,7 +121,7 @@ class Worker {
 
   void execute(const Hello& /*command*/) {
     check_sequence<Hello, Configure>();
-    send(Welcome{host::collect_inventory()});
+    send(Welcome{host::collect_inventory(), configuration_.run_id});
   }
 
   void execute(const Ping& /*command*/) {
@@ -160,7 +161,8 @@ class Worker {
                      configuration_.cores.empty() ? std::vector<host::Core>{}
                                                   : host::listed_cores(configuration_.cores),
                      host::cores_for_agent(host::usable_cores(), command.index_on_machine,
-                                           command.agents_on_machine));
+                                           command.agents_on_machine),
+                     host::cpu_limit());
     cores_ = budget.cores;
     port_monitor_ = std::make_unique<PortMonitor>(plan_, command.host, *ports_, budget.spare_cpu);
     Prepared reply{.warnings = budget.warnings,

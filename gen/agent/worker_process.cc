@@ -8,6 +8,7 @@
 #include <cstring>
 #include <thread>
 
+#include "core/util/bundle.h"
 #include "core/util/clock.h"
 #include "core/util/error.h"
 #include "gen/agent/worker.h"
@@ -38,7 +39,8 @@ WorkerProcess::WorkerProcess() {
   socket_ = FileDescriptor{ends[0]};
   const FileDescriptor workers_end{ends[1]};
 
-  id_ = launch::spawn({.path = "/proc/self/exe",
+  // /proc/self/exe is this version even if the program has been upgraded since it started.
+  id_ = launch::spawn({.path = bundle_folder() ? own_program() : "/proc/self/exe",
                        .arguments = {"crosstalk", kWorkerCommand},
                        .descriptors = {{workers_end.get(), kWorkerSocket}}});
 }

@@ -25,6 +25,7 @@
 #include "gen/scenario/hosts.h"
 #include "gen/scenario/scenario.h"
 #include "gen/scenario/switches.h"
+#include "gen/scenario/toml/parsers.h"
 #include "gen/scenario/toml/redaction.h"
 
 namespace crosstalk::cli {
@@ -118,6 +119,11 @@ ExitStatus run_agent(const AgentFlags& flags) {
       listen.address, listen.port.value_or(kDefaultAgentPort),
       flags.watch_parent ? launch::read_key_from_input() : load_key(flags.key_file),
       flags.watch_parent};
+  if (flags.tunnel) {
+    options.tunnel = scenario::named<agent::TunnelKind>()(*flags.tunnel);
+    options.listen_address = "127.0.0.1";
+    options.listen_port = 0;
+  }
   for (const std::string& nic : flags.nics) {
     agent::check_nic(nic);
     options.ports.nics.push_back(nic);

@@ -31,6 +31,7 @@ struct AgentFlags {
   std::optional<std::string> link_rate;
   std::optional<std::string> cores;
   bool watch_parent = false;
+  std::optional<std::string> tunnel;
 };
 
 // How a command reaches its agents.
@@ -41,6 +42,10 @@ struct AgentAccessFlags {
   std::optional<std::string> launch;
   std::optional<std::string> agent_program;
   std::string agent_flags;
+  std::optional<std::string> host_group;
+  bool copy = false;
+  std::optional<std::string> selector;
+  std::string pod_namespace;
 };
 
 struct DoctorFlags {

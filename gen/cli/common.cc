@@ -11,7 +11,9 @@
 #include "core/util/error.h"
 #include "core/util/secret.h"
 #include "core/util/text.h"
+#include "gen/launch/pods.h"
 #include "gen/scenario/overrides.h"
+#include "gen/scenario/toml/parsers.h"
 
 namespace crosstalk::cli {
 namespace {
@@ -19,12 +21,12 @@ namespace {
 using analysis::RunState;
 using analysis::Verdict;
 
+}  // namespace
+
 std::optional<std::string> from_environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
 }
-
-}  // namespace
 
 protocol::Key load_key(const std::optional<std::string>& flag) {
   const auto path = flag ? flag : from_environment("CROSSTALK_KEY_FILE");
@@ -46,8 +48,10 @@ AgentAccess::AgentAccess(const AgentAccessFlags& flags, std::span<const Host> ho
     running_agents_.key = load_key(flags.key_file);
     return;
   }
-  launch::LaunchOptions options{
-      flags.launch == "ssh" ? launch::Launcher::ssh : launch::Launcher::slurm, flags.agent_program};
+  launch::LaunchOptions options{.launcher = scenario::named<launch::Launcher>()(*flags.launch),
+                                .program = flags.agent_program,
+                                .copy = flags.copy,
+                                .pod_namespace = flags.pod_namespace};
   std::istringstream words(flags.agent_flags);
   for (std::string word; words >> word;) {
     options.flags.push_back(word);
@@ -64,11 +68,21 @@ std::optional<scenario::HostSource> host_source(const AgentAccessFlags& flags) {
         "--launch slurm: not inside a Slurm allocation; run this command under `salloc`, or in a "
         "batch script");
   }
+  if (flags.launch == "slurm" && flags.copy) {
+    fail("--copy does not work through Slurm; run the bundle from a folder that the nodes share");
+  }
+  if (flags.launch != "kubectl" && (flags.selector || !flags.pod_namespace.empty())) {
+    fail("--selector and --namespace choose pods; add --launch kubectl, or remove them");
+  }
+  if (flags.selector) {
+    return scenario::HostSource{"--selector",
+                                launch::list_pods(*flags.selector, flags.pod_namespace)};
+  }
   if (flags.hosts) {
     return scenario::HostSource{"--hosts", *flags.hosts};
   }
   if (flags.host_file) {
-    return scenario::HostSource{"--hostfile", *flags.host_file, true};
+    return scenario::HostSource{"--hostfile", *flags.host_file, true, flags.host_group};
   }
   if (flags.launch == "slurm" && allocation) {
     return scenario::HostSource{"SLURM_JOB_NODELIST", *allocation};

@@ -18,6 +18,9 @@
 
 namespace crosstalk::cli {
 
+// Returns nothing if the variable is unset or empty.
+std::optional<std::string> from_environment(const char* name);
+
 // Reads the file named by --key-file, or else by CROSSTALK_KEY_FILE.
 protocol::Key load_key(const std::optional<std::string>& flag);
 
@@ -36,7 +39,8 @@ class AgentAccess {
   std::unique_ptr<launch::LaunchedAgents> launched_;
 };
 
-// The first that is set of --hosts, --hostfile, the Slurm allocation and CROSSTALK_HOSTS.
+// The first that is set of --selector, --hosts, --hostfile, the Slurm allocation and
+// CROSSTALK_HOSTS.
 std::optional<scenario::HostSource> host_source(const AgentAccessFlags& flags);
 // The value of CROSSTALK_SWITCHES.
 std::string listed_switches();

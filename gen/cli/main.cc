@@ -10,6 +10,7 @@
 #include "gen/agent/agent.h"
 #include "gen/agent/worker.h"
 #include "gen/cli/commands.h"
+#include "gen/cli/nccl_tests_programs.h"
 #include "gen/cli/standard_streams.h"
 #include "gen/commands/estimate_flags.h"
 #include "gen/commands/sweep_flags.h"
@@ -72,10 +73,17 @@ void add_agent(CLI::App& app, ExitStatus& status) {
       ->type_name("ADDR:PORT");
   CLI::Option* key =
       command->add_option("--key-file", flags->key_file, kKeyHelp)->type_name("FILE");
+  CLI::Option* tethered =
+      command
+          ->add_flag(
+              "--tethered", flags->watch_parent,
+              "Read the key from standard input, and exit when it closes or is silent for 30 s")
+          ->excludes(key);
   command
-      ->add_flag("--tethered", flags->watch_parent,
-                 "Read the key from standard input, and exit when it closes or is silent for 30 s")
-      ->excludes(key);
+      ->add_option("--tunnel", flags->tunnel,
+                   "Take control connections through standard input and output, as --launch needs")
+      ->needs(tethered)
+      ->type_name("ssh|pod");
   repeatable(command->add_option("--nic", flags->nics,
                                  "Port that may carry test traffic; repeatable (default: the RDMA "
                                  "ports, or else the control interface)"))
@@ -131,9 +139,15 @@ void add_host_flags(CLI::App& command, AgentAccessFlags& flags) {
                                        "Hosts to use, such as 'gpu[01-08]'; overrides "
                                        "$CROSSTALK_HOSTS and a scenario's hosts")
                            ->type_name("LIST");
-  command.add_option("--hostfile", flags.host_file, "Read the list of hosts from a file")
-      ->excludes(hosts)
-      ->type_name("FILE");
+  CLI::Option* file =
+      command.add_option("--hostfile", flags.host_file, "Read the list of hosts from a file")
+          ->excludes(hosts)
+          ->type_name("FILE");
+  command
+      .add_option("--host-group", flags.host_group,
+                  "Group to use, if the file is an Ansible inventory")
+      ->needs(file)
+      ->type_name("GROUP");
 }
 
 void add_agent_access_flags(CLI::App& command, AgentAccessFlags& flags) {
@@ -143,9 +157,23 @@ void add_agent_access_flags(CLI::App& command, AgentAccessFlags& flags) {
       command
           .add_option("--launch", flags.launch,
                       "Start the agents with a temporary key, and stop them afterwards")
-          ->check(CLI::IsMember({"ssh", "slurm"}).description(""))
+          ->check(CLI::IsMember({"ssh", "slurm", "kubectl"}).description(""))
           ->excludes(key)
-          ->type_name("ssh|slurm");
+          ->type_name("ssh|slurm|kubectl");
+  CLI::Option* copy =
+      command.add_flag("--copy", flags.copy, "Send the portable bundle to each host that lacks it")
+          ->needs(launch);
+  command
+      .add_option("--selector", flags.selector,
+                  "With --launch kubectl: the pods to use, such as app=crosstalk")
+      ->needs(launch)
+      ->excludes("--hosts", "--hostfile")
+      ->type_name("LABEL");
+  command
+      .add_option("--namespace", flags.pod_namespace,
+                  "With --launch kubectl: the pods' namespace (default: kubectl's)")
+      ->needs(launch)
+      ->type_name("NAME");
   command
       .add_option("--agent-flags", flags.agent_flags,
                   "Flags for the launched agents, such as \"--nic eth2 --cores 2-5\"")
@@ -156,6 +184,7 @@ void add_agent_access_flags(CLI::App& command, AgentAccessFlags& flags) {
           "--agent-program", flags.agent_program,
           "Path of crosstalk on the hosts (default: the same path as here, or else from $PATH)")
       ->needs(launch)
+      ->excludes(copy)
       ->type_name("PATH");
 }
 
@@ -477,6 +506,10 @@ void add_file_writer(CLI::App& app, ExitStatus& status, const char* name, const 
 }
 
 ExitStatus dispatch(int count, char** arguments) {
+  const auto words = own_command_line({arguments, arguments + count});
+  if (!words || words->empty()) {
+    return ExitStatus::success;
+  }
   ExitStatus status = ExitStatus::success;
   CLI::App app("Measures how RDMA collectives and TCP shuffles slow each other on a fabric.",
                "crosstalk");
@@ -513,7 +546,7 @@ ExitStatus dispatch(int count, char** arguments) {
   });
 
   try {
-    app.parse(count, arguments);
+    app.parse(std::vector(words->rbegin(), words->rend() - 1));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? ExitStatus::success : ExitStatus::refused;
   } catch (const controller::Interrupted&) {

@@ -1,57 +1,19 @@
-// The commands sweep, estimate and budget.
-
-#include <unistd.h>
+// The commands estimate and budget.
 
 #include <iostream>
 
 #include "analysis/report/export/study_json.h"
 #include "analysis/report/html/pages.h"
-#include "analysis/store/timestamps.h"
 #include "core/util/text.h"
 #include "gen/cli/common.h"
 #include "gen/commands/budget.h"
 #include "gen/commands/estimate_flags.h"
 #include "gen/commands/load_scaling.h"
-#include "gen/commands/sweep.h"
-#include "gen/commands/sweep_flags.h"
 #include "gen/controller/agents.h"
 #include "gen/scenario/command.h"
-#include "gen/scenario/toml/redaction.h"
 
 namespace crosstalk::cli {
 namespace {
-
-scenario::FlagValues nccl_environment() {
-  scenario::FlagValues variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text(*entry);
-    const std::size_t equals = text.find('=');
-    if (text.starts_with("NCCL_") && equals < text.size() - 1) {
-      variables.emplace(text.substr(0, equals), text.substr(equals + 1));
-    }
-  }
-  return variables;
-}
-
-scenario::SweepInput sweep_input(const SweepFlags& flags) {
-  scenario::SweepInput input{flags.values, nccl_environment()};
-  const auto source = host_source(flags.agent_access);
-  if (flags.beside) {
-    input.beside = scenario::resolve(input_of(*flags.beside, flags.overrides, flags.agent_access));
-    for (std::uint32_t host = 0; host < input.beside->hosts.size(); ++host) {
-      input.host_list.ranks.push_back({.host = host});
-    }
-  } else if (!source) {
-    fail("no hosts; give --hosts, --hostfile or CROSSTALK_HOSTS");
-  }
-  // If the host list names NICs, each of them is a rank.
-  if (source) {
-    scenario::Problems problems;
-    problems.attempt({source->origin}, "", [&] { input.host_list = source->host_list(); });
-    problems.throw_if_any();
-  }
-  return input;
-}
 
 std::string command_for(const BudgetFlags& flags, const scenario::Input& input) {
   std::string command = scenario::command_for("budget", input);
@@ -62,55 +24,7 @@ std::string command_for(const BudgetFlags& flags, const scenario::Input& input) 
   return command;
 }
 
-std::string sweep_command(const SweepFlags& flags) {
-  std::vector<std::string> words{"crosstalk", "sweep"};
-  for (const auto& [flag, value] : flags.values) {
-    words.insert(words.end(), {flag, value});
-  }
-  std::ranges::move(scenario::host_flag(host_source(flags.agent_access)),
-                    std::back_inserter(words));
-  if (flags.beside) {
-    words.insert(words.end(), {"--beside", *flags.beside});
-  }
-  for (const std::string& assignment : flags.overrides) {
-    words.insert(words.end(), {"--set", scenario::redact_override(assignment)});
-  }
-  return scenario::shell_command(words);
-}
-
 }  // namespace
-
-ExitStatus run_sweep(const SweepFlags& flags) {
-  const analysis::SweepPlan sweep = scenario::resolve_sweep(sweep_input(flags));
-  if (flags.dry_run && flags.json) {
-    std::cout << analysis::sweep_to_json(sweep);
-    return ExitStatus::success;
-  }
-  if (flags.dry_run) {
-    std::cout << analysis::sweep_header(sweep);
-    for (const Bytes size : sweep.sizes) {
-      std::cout << fmt::format("#{:11}\n", size);
-    }
-    return ExitStatus::success;
-  }
-  require_new_file(flags.html);
-  const std::string started_at = analysis::utc_timestamp();
-  std::ostream& table = flags.json ? std::cerr : std::cout;
-  const analysis::SweepReport report = controller::run_sweep(
-      sweep, AgentAccess(flags.agent_access, sweep.plan.hosts).access(), table);
-  table << analysis::sweep_footer(report);
-  if (flags.json) {
-    std::cout << analysis::sweep_to_json(report);
-  }
-  if (report.state != analysis::RunState::complete) {
-    print_error(report.reason);
-  }
-  return save_results(status_of(report.state, report.verdict), [&] {
-    write_if_requested(flags.html, [&](std::ostream& out) {
-      out << analysis::page_of(report, started_at, sweep_command(flags));
-    });
-  });
-}
 
 ExitStatus run_estimate(const EstimateFlags& flags) {
   const analysis::LoadEstimate estimate =

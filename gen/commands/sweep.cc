@@ -88,14 +88,14 @@ analysis::SweepReport run_sweep(const analysis::SweepPlan& sweep, const protocol
   }
   analysis::SweepReport report{sweep};
   report.sweep.plan = coordinator.plan();
-  // The number of ranks, which must divide some operations' sizes, is known only now.
-  const Bytes unit = size_unit(report.sweep.spec(), report.sweep.workload().rank_count());
-  for (Bytes& size : report.sweep.sizes) {
-    size -= size % unit;
-  }
+  report.sweep.fit_to_ranks();
   table << analysis::sweep_header(report.sweep) << std::flush;
   const RunOutcome outcome = outcome_of([&] {
-    for (const Bytes size : report.sweep.sizes) {
+    for (std::size_t row = 0; row < report.sweep.sizes.size(); ++row) {
+      const Bytes size = report.sweep.sizes[row];
+      if (sweep.repeats_forever) {
+        report.sweep.sizes.push_back(size);
+      }
       Timing timing = sweep.plan.timing;
       timing.deadline = deadline_for(report.sweep, size);
       coordinator.resize_collective({0, size, timing});
@@ -107,6 +107,11 @@ analysis::SweepReport run_sweep(const analysis::SweepPlan& sweep, const protocol
   });
   report.state = outcome.state;
   report.reason = outcome.reason;
+  if (const auto is_enough = report.meets_min_busbw();
+      is_enough.has_value() && outcome.state == RunState::complete) {
+    report.verdict =
+        std::max(report.verdict, *is_enough ? analysis::Verdict::pass : analysis::Verdict::fail);
+  }
   return report;
 }
 

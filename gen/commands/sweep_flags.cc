@@ -33,17 +33,24 @@ constexpr auto kSweepFlags = std::to_array<FlagInfo>({
     {"--iters", "-n", "N", "Minimum number of timed iterations (default: 20)"},
     {"--warmup_iters", "-w", "N", "Number of untimed warm-up iterations (default: 1)"},
     {"--agg_iters", "-m", "N", "Multiply --iters by N (default: 1)"},
-    {"--run_cycles", "-N", "N", "Number of times to repeat the whole sweep (default: 1)"},
+    {"--run_cycles", "-N", "N",
+     "Number of times to repeat the whole sweep, or 0 until Ctrl-C (default: 1)"},
     {"--check", "-c", "N", "With 0, print N/A under #wrong unless there are errors (default: 1)"},
-    {"--op", "-o", "OP", "Reduction operation; only sum is supported"},
+    {"--op", "-o", "OP", "Reduction operation. All send the same bytes, so the sum is used"},
     {"--datatype", "-d", "TYPE",
      "float (default), half, bfloat16, int32, int8, uint8, f8e4m3 or f8e5m2"},
     {"--root", "-r", "RANK", "Root rank of a broadcast (default: 0)"},
     {"--average", "-a", "N",
      "Time to report over the ranks: 0 rank 0, 1 mean, 2 minimum, 3 maximum (default: 1)"},
     {"--timeout", "-T", "SECONDS", "Time limit for one measurement (default: from the link speed)"},
-    {"--ngpus", "-g", "N",
-     "Only 1 is supported; each NIC is a rank, and --hosts can name the NICs to use"},
+    {"--ngpus", "-g", "N", "Number of NICs for each process (default: every NIC of each host)"},
+    {"--nthreads", "-t", "N", "Multiply --ngpus by N (default: 1)"},
+    {"--processes", "", "N",
+     "Number of processes that mpirun or srun would start on each host (default: 1)"},
+    {"--per_iter_timing", "-I", "0|1",
+     "With 1, also print each size's median and slowest iteration"},
+    {"--per_iter_skip", "-K", "N", "Add N to the warm-up iterations (default: 0)"},
+    {"--output_file", "-J", "FILE", "Also write the results in nccl-tests' JSON format"},
     {"--collective", "", "OP",
      "all_reduce (default), all_gather, reduce_scatter, alltoall, broadcast or sendrecv"},
     {"--algorithm", "", "NAME",
@@ -55,8 +62,6 @@ constexpr auto kSweepFlags = std::to_array<FlagInfo>({
     {"--channels", "", "N",
      "Number of parallel rings, trees or connections to a peer (default: from the NICs, as in "
      "NCCL)"},
-    {"--nthreads", "-t"},
-    {"--output_file", "-J"},
     // The flags from --blocking onwards concern the GPU. They are accepted, and have no effect.
     {"--blocking", "-z"},
     {"--parallel_init", "-p"},
@@ -70,6 +75,8 @@ constexpr auto kSweepFlags = std::to_array<FlagInfo>({
     {"--device_cta_count", "-V"},
     {"--memory", "-M"},
     {"--unalign", "-u"},
+    {"--host_rma_implementation", "-H"},
+    {"--tuning", "-U"},
 });
 
 bool adds_load(const WorkloadPlan& workload) {
@@ -128,11 +135,19 @@ Plan plan_alone(const HostList& host_list) {
           .workloads = {{.name = "sweep", .spec = CollectiveSpec{}}}};
 }
 
-// Also accepts the name of an nccl-tests program, such as all_reduce_perf.
+// Also accepts the name of an nccl-tests program, such as all_reduce_perf or all_reduce_perf_mpi.
 Op parse_collective(const std::string& text) {
-  constexpr std::string_view kProgramSuffix = "_perf";
-  return named<Op>()(
-      text.ends_with(kProgramSuffix) ? text.substr(0, text.size() - kProgramSuffix.size()) : text);
+  return named<Op>()(text.substr(0, text.find("_perf")));
+}
+
+// nccl-tests reads only the first letter of a unit, so that 8GB is 8 GiB.
+Bytes parse_nccl_size(std::string text) {
+  if (const std::size_t unit = text.find_first_of("KkMmGg");
+      unit != std::string::npos &&
+      std::ranges::count(std::array{"", "b", "ib"}, lowercase(trim(text.substr(unit + 1)))) > 0) {
+    text = text.substr(0, unit) + static_cast<char>(std::toupper(text[unit])) + "iB";
+  }
+  return parse_size(text) == 0 ? 0 : parse_size_up_to(text, kMaxCollectiveSize);
 }
 
 void read_collective_flags(const FlagReader& flags, WorkloadPlan& workload) {
@@ -169,29 +184,39 @@ void read_collective_flags(const FlagReader& flags, WorkloadPlan& workload) {
   spec.min_warmups = 1;
   spec.min_iterations = 20;
   flags.read("--warmup_iters", spec.min_warmups, between(0U, kMaxIterations));
+  flags.read("--per_iter_skip", [&](const std::string& text) {
+    spec.min_warmups += between(0U, kMaxIterations)(text);
+  });
   flags.read("--iters", spec.min_iterations, between(1U, kMaxIterations));
   flags.read("--agg_iters", [&](const std::string& text) {
     spec.min_iterations *= between(1U, kMaxIterations / spec.min_iterations)(text);
   });
 }
 
-void read_gpu_flags(const FlagReader& flags, std::vector<std::string>& notes) {
-  for (const char* name : {"--ngpus", "--nthreads"}) {
-    flags.read(name, [](const std::string& text) {
-      if (trim(text) != "1") {
-        fail(
-            "crosstalk uses no GPUs, and a rank is a NIC; remove this flag to use every NIC, "
-            "or choose some: --hosts 'gpu[01-02]/mlx5_[0-7]'");
-      }
-    });
+// A NIC stands for a GPU. A host may have fewer NICs than processes, which then share them.
+void read_nic_count(const FlagReader& flags, SweepPlan& sweep) {
+  constexpr std::uint32_t kMaxCount = 1024;
+  std::uint32_t gpus = 1;
+  std::uint32_t threads = 1;
+  std::uint32_t processes = 1;
+  flags.read("--ngpus", gpus, between(1U, kMaxCount));
+  flags.read("--nthreads", threads, between(1U, kMaxCount));
+  flags.read("--processes", processes, between(1U, kMaxCount));
+  sweep.required_nics = gpus * threads;
+  WorkloadPlan& workload = sweep.plan.workloads.front();
+  if (workload.every_nic && (flags.has("--ngpus") || flags.has("--processes") || threads > 1)) {
+    workload.max_nics = sweep.required_nics * processes;
+    sweep.notes.push_back(
+        fmt::format("Each host uses at most {}. Without -g, -t and --processes, it would use all.",
+                    count_of(*workload.max_nics, "NIC")));
   }
-  flags.read("--op", [](const std::string& text) {
-    if (trim(text) != "sum") {
-      fail("only sum is supported, because all operations send the same bytes; remove this flag");
+}
+
+void read_gpu_flags(const FlagReader& flags, std::vector<std::string>& notes) {
+  flags.read("--op", [&](const std::string& text) {
+    if (parse_choice(text, {"sum", "prod", "max", "min", "avg", "mulsum", "all"}) > 0) {
+      notes.emplace_back("Every reduction sends the same bytes, so only the sum is run.");
     }
-  });
-  flags.read("--output_file", [](const std::string& /*text*/) {
-    fail("nccl-tests' output file is not supported; use --json, and redirect standard output");
   });
   const auto* first = std::ranges::find(kSweepFlags, "--blocking", &FlagInfo::name);
   for (const FlagInfo& flag : std::span{first, kSweepFlags.end()}) {
@@ -204,37 +229,43 @@ void read_gpu_flags(const FlagReader& flags, std::vector<std::string>& notes) {
 }
 
 // If a rank is wanted on every NIC, the ranks are placed once the agents have listed their NICs.
-void place_sweep_on_nics(SweepPlan& sweep) {
+// A dry run assumes as many as the flags name.
+void place_sweep_on_nics(SweepPlan& sweep, bool is_dry_run) {
   WorkloadPlan& workload = sweep.plan.workloads.front();
   auto& spec = std::get<CollectiveSpec>(workload.spec);
-  if (!workload.every_nic) {
-    assign_nics(sweep.plan.hosts, workload, {}, sweep.plan.seed);
-    scale_channels_to_nics(workload);
-  } else if (!can_rotate(spec)) {
+  if (workload.every_nic && !can_rotate(spec) && !sweep.groups) {
     spec.cross_rail = CrossRail::host;  // As NCCL's PXN, which also works on a rail-only fabric.
+  }
+  std::vector<std::string> assumed;
+  while (is_dry_run && workload.every_nic &&
+         assumed.size() < workload.max_nics.value_or(sweep.groups.value_or(0))) {
+    assumed.push_back(fmt::format("nic{}", assumed.size()));
+  }
+  if (!workload.every_nic || !assumed.empty()) {
+    assign_nics(sweep.plan.hosts, workload,
+                std::vector(assumed.empty() ? 0 : sweep.plan.hosts.size(), assumed),
+                sweep.plan.seed);
+    scale_channels_to_nics(workload);
+    sweep.fit_to_ranks();
   }
 }
 
 void read_sizes(const FlagReader& flags, SweepPlan& sweep) {
-  const auto size = [](const std::string& text) {
-    return parse_size_up_to(text, kMaxCollectiveSize);
-  };
-  const auto size_or_zero = [&](const std::string& text) {
-    return parse_size(text) == 0 ? 0 : size(text);
-  };
   std::uint32_t cycles = 1;
-  flags.read("--minbytes", sweep.min_size, size_or_zero);
-  flags.read("--maxbytes", sweep.max_size, size_or_zero);
-  flags.read("--stepbytes", sweep.step_bytes, size);
+  flags.read("--minbytes", sweep.min_size, parse_nccl_size);
+  flags.read("--maxbytes", sweep.max_size, parse_nccl_size);
+  flags.read("--stepbytes", sweep.step_bytes, parse_nccl_size);
   flags.read("--stepfactor", sweep.step_factor, between(1U, 1024U));
-  flags.read("--run_cycles", cycles, between(1U, 10'000U));
+  flags.read("--run_cycles", cycles, between(0U, 10'000U));
+  sweep.repeats_forever = cycles == 0;
   if (sweep.min_size > sweep.max_size) {
     flags.report("--minbytes",
                  fmt::format("{} is more than --maxbytes, which is {}; give both",
                              format_size(sweep.min_size), format_size(sweep.max_size)));
   }
-  const Bytes unit = size_unit(sweep.spec(), std::max(sweep.workload().rank_count(), 1U));
-  for (; cycles > 0; --cycles) {
+  const Bytes unit =
+      size_unit(sweep.spec(), sweep.groups ? 1 : std::max(sweep.workload().rank_count(), 1U));
+  for (cycles = std::max(cycles, 1U); cycles > 0; --cycles) {
     for (Bytes next = sweep.min_size; next <= sweep.max_size && sweep.sizes.size() <= kMaxRows;
          next = sweep.step_factor > 1 ? std::max<Bytes>(next * sweep.step_factor, 1)
                                       : next + sweep.step_bytes) {
@@ -266,14 +297,17 @@ SweepPlan resolve_sweep(const SweepInput& input) {
     workload.ranks = input.host_list.ranks;
     workload.every_nic = std::ranges::count(workload.ranks, "", &Rank::nic) > 0;
   }
-  for (Rank& rank : workload.ranks) {
-    rank.transport_kind = spec.transport;
-  }
   if (workload.ranks.size() < 2) {
     flags.report("--hosts", "a collective needs at least 2 ranks; list more hosts");
   }
-  follow_nccl_environment(input.environment, problems, sweep);
   read_collective_flags(flags, workload);
+  read_nic_count(flags, sweep);
+  follow_nccl_environment(input.environment, flags, problems, sweep);
+  for (Rank& rank : workload.ranks) {
+    rank.transport_kind = spec.transport;
+  }
+  flags.read("--per_iter_timing", sweep.shows_iterations,
+             one_of<bool>({{"0", false}, {"1", true}}));
   read_gpu_flags(flags, sweep.notes);
   read_sizes(flags, sweep);
   flags.read("--average", sweep.average, between(0U, 3U));
@@ -285,7 +319,7 @@ SweepPlan resolve_sweep(const SweepInput& input) {
     sweep.timeout = limit > 0s ? std::optional(limit) : std::nullopt;
   });
   problems.throw_if_any();
-  place_sweep_on_nics(sweep);
+  place_sweep_on_nics(sweep, input.is_dry_run);
   spec.size = sweep.sizes.back();  // The largest size needs the most memory.
   choose_algorithm(workload);
   return sweep;

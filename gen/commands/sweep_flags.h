@@ -19,6 +19,7 @@ struct SweepInput {
   FlagValues environment;      // The variables whose names begin with NCCL_.
   std::optional<Plan> beside;  // The --beside scenario, which also supplies the hosts.
   HostList host_list;
+  bool is_dry_run = false;
 };
 
 // Contacts no agent. Throws one Error that lists every problem.

@@ -23,7 +23,12 @@ using protocol::Event;
 constexpr Nanos kWaitAfterFailure = 2s;
 constexpr std::size_t kMaxHostsNamed = 64;
 
-Problem problem_of_closure(const Event& closed, const Host& host) {
+Problem problem_of_closure(const Event& closed, const Host& host, bool is_tunnelled) {
+  if (is_tunnelled && closed.close_reason != CloseReason::other_version) {
+    return {
+        fmt::format("the agent was lost, or its ssh or kubectl session was ({})", closed.detail),
+        "check that the host or pod is still running, and the network to it"};
+  }
   const std::string address = with_port(host.address, host.port);
   switch (closed.close_reason) {
     case CloseReason::unreachable:
@@ -103,6 +108,11 @@ Agents::Agents(std::vector<Host> hosts, const protocol::Access& access) : hosts_
   for (Host& host : hosts_) {
     if (const auto failure = access.failures.find(host.name); failure != access.failures.end()) {
       launch_failures.push_back({host.name, failure->second});
+    } else if (const auto tunnel = access.tunnel_ports.find(host.name);
+               tunnel != access.tunnel_ports.end()) {
+      host.address = "127.0.0.1";
+      host.port = tunnel->second;
+      tunnelled_.insert(host.name);
     } else if (const auto known = access.addresses.find(host.name);
                known != access.addresses.end()) {
       host.address = known->second;
@@ -157,8 +167,9 @@ void Agents::collect_into(Replies& replies, const protocol::Message& kind, Time 
     }
     const std::size_t host = hosts_by_peer_.at(event->peer);
     if (event->kind == Event::Kind::closed) {
-      problems.try_emplace(host, problem_of_closure(*event, hosts_[host])).first->second.lost =
-          true;
+      const Problem problem =
+          problem_of_closure(*event, hosts_[host], tunnelled_.contains(hosts_[host].name));
+      problems.try_emplace(host, problem).first->second.lost = true;
       lost_.insert(host);
     } else if (protocol::Message message = protocol::decode(event->frame);
                message.index() == kind.index()) {
@@ -168,7 +179,7 @@ void Agents::collect_into(Replies& replies, const protocol::Message& kind, Time 
       if (failure->code == Error::Code::safety_abort) {
         fail_with({{host, {printable_problem(*failure)}}});
       }
-      problems.try_emplace(host, printable_problem(*failure));
+      problems.try_emplace(host, printable_problem(*failure), false, failure->busy_with);
     } else if (const auto* progress = std::get_if<protocol::Progress>(&message);
                progress != nullptr && on_progress) {
       on_progress(host, *progress);
@@ -178,9 +189,28 @@ void Agents::collect_into(Replies& replies, const protocol::Message& kind, Time 
     }
   }
   if (!problems.empty()) {
+    require_distinct_agents(replies, problems);
     fail_with(problems);
   }
   all_connected_ = true;
+}
+
+// An agent that is listed under two names is busy with this very run.
+void Agents::require_distinct_agents(const Replies& replies,
+                                     const std::map<std::size_t, AgentProblem>& problems) const {
+  std::map<std::string, std::size_t> hosts_by_run;
+  for (std::size_t host = 0; const std::optional<Reply>& reply : replies) {
+    if (const auto* welcome = reply ? std::get_if<protocol::Welcome>(&reply->message) : nullptr) {
+      hosts_by_run[welcome->run_id] = host;
+    }
+    ++host;
+  }
+  for (const auto& [host, agent] : problems) {
+    if (const auto same = hosts_by_run.find(agent.busy_with); same != hosts_by_run.end()) {
+      fail("{} and {} are the same agent; list it once", hosts_[std::min(host, same->second)].name,
+           hosts_[std::max(host, same->second)].name);
+    }
+  }
 }
 
 std::vector<Agents::Reply> Agents::require(const protocol::Message& kind, Nanos timeout,

@@ -100,12 +100,15 @@ class Agents {
   struct AgentProblem {
     Problem problem;
     bool lost = false;
+    std::string busy_with;  // See Failure.
   };
 
   // Like collect(), but adds to the replies that have already come.
   void collect_into(Replies& replies, const protocol::Message& kind, Time deadline,
                     const ProgressHandler& on_progress);
   std::vector<Reply> require_all(Replies collected, Nanos timeout, std::string_view task) const;
+  void require_distinct_agents(const Replies& replies,
+                               const std::map<std::size_t, AgentProblem>& problems) const;
   [[noreturn]] void fail_with(const std::map<std::size_t, AgentProblem>& problems) const;
 
   std::vector<Host> hosts_;
@@ -113,7 +116,8 @@ class Agents {
   std::vector<protocol::PeerId> peers_;
   std::map<protocol::PeerId, std::size_t> hosts_by_peer_;
   std::set<std::size_t> lost_;
-  bool all_connected_ = false;  // Set once the first wait has ended without a problem.
+  std::set<std::string> tunnelled_;  // The names of the hosts that are reached through a launcher.
+  bool all_connected_ = false;       // Set once the first wait has ended without a problem.
 };
 
 }  // namespace crosstalk::controller

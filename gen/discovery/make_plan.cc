@@ -105,9 +105,12 @@ void expand_every_nic(std::span<const analysis::NamedHostInfo> hosts, PlanResult
     if (!workload.every_nic) {
       continue;
     }
-    const auto nics = nics_by_host_for(workload, hosts);
+    auto nics = nics_by_host_for(workload, hosts);
     for (const Rank& rank : workload.ranks) {
       add_unused_ports(plan, rank, hosts[rank.host].host_info.ports, nics[rank.host], unused_ports);
+    }
+    for (std::vector<std::string>& names : nics) {
+      names.resize(std::min<std::size_t>(names.size(), workload.max_nics.value_or(UINT32_MAX)));
     }
     try {
       if (workload.shuffle() != nullptr) {

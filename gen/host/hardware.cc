@@ -115,7 +115,8 @@ std::optional<Hardware> read_hardware(const fs::path& path) {
     hardware.numa_node = static_cast<std::uint32_t>(node);
   }
   // Only the physical function reports the card's link.
-  const fs::path card = link_name(device / "physfn").empty() ? device : device / "physfn";
+  hardware.is_virtual_function = !link_name(device / "physfn").empty();
+  const fs::path card = hardware.is_virtual_function ? device / "physfn" : device;
   if (!has_emulated_link(card)) {
     hardware.pcie_lanes = read_lanes(card / "current_link_width");
     hardware.pcie_max_lanes = read_lanes(card / "max_link_width");

@@ -27,6 +27,7 @@ struct Hardware {
   // Identifies the physical port of a card that has RDMA. With Socket Direct, two devices in
   // different slots have the same value. It is empty for a virtual function.
   std::string card_port;
+  bool is_virtual_function = false;
 };
 
 // `path` is a device's folder in sysfs, or a link to it.

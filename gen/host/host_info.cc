@@ -11,6 +11,8 @@
 
 #include "core/util/error.h"
 #include "core/util/text.h"
+#include "gen/host/cores.h"
+#include "gen/host/cpu_limit.h"
 
 namespace crosstalk::host {
 namespace {
@@ -39,9 +41,9 @@ std::vector<std::string> default_nics(const HostDevices& devices, const PortRequ
   }
   for (const RdmaPort& port : devices.rdma_ports) {
     names.insert(port.details.device);
-    if (request.settings.rdma_filter.empty() &&
+    if ((request.settings.rdma_filter.empty() || request.in_pod) &&
         std::ranges::any_of(port.details.gids, [&](const rdma::Gid& gid) {
-          return is_management_port(devices, request.control_address, gid.interface);
+          return is_management_port(devices, request, gid.interface);
         })) {
       names.erase(port.details.device);
     }
@@ -67,10 +69,11 @@ std::vector<std::string> others_that_answer_arp(const HostDevices& devices, cons
   return names;
 }
 
-void add_addresses(const HostDevices& devices, PortInfo& port) {
+void describe_interface(const HostDevices& devices, PortInfo& port) {
   const Port chosen = port.rdma && !port.rdma->infiniband ? *port.rdma : port.tcp.value_or(Port{});
   if (const Interface* interface = devices.interface(chosen.name)) {
     port.addresses = interface->addresses;
+    port.is_virtual_function = interface->hardware && interface->hardware->is_virtual_function;
     port.also_answer_arp = others_that_answer_arp(
         devices, *interface, IpAddress::parse(chosen.address).value_or(IpAddress{}));
   }
@@ -104,7 +107,7 @@ std::vector<PortInfo> collect_port_info(const HostDevices& devices, PortRequest 
         (*side)->link_rate = request.settings.link_rate;
       }
     }
-    add_addresses(devices, port);
+    describe_interface(devices, port);
     if (!port.rdma && !port.tcp && devices.link_is_down(nic)) {
       port.why_no_rdma = port.why_no_tcp =
           Problem{"its link is down", "bring it up, and check its cable"};
@@ -123,6 +126,11 @@ HostInfo collect_host_info(const PortRequest& request, const std::vector<std::st
                            Dscp roce_dscp) {
   const HostDevices devices = list_host_devices();
   HostInfo host_info{collect_port_info(devices, request, nics, roce_dscp), lockable_memory()};
+  host_info.in_pod = request.in_pod;
+  if (const auto limit = cpu_limit();
+      limit && *limit < static_cast<double>(usable_cores().size())) {
+    host_info.cpu_limit = limit;
+  }
   std::error_code ignored;
   host_info.network_id = read_first_line("/proc/sys/kernel/random/boot_id").value_or("") +
                          std::filesystem::read_symlink("/proc/self/ns/net", ignored).string();

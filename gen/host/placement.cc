@@ -103,13 +103,30 @@ const std::string& wanted_nic(const PortRequest& request) {
   return request.nic.empty() ? request.settings.rdma_device : request.nic;
 }
 
+Problem why_not_loaded(const PortRequest& request, const std::string& management_port) {
+  if (request.in_pod) {
+    return {fmt::format("{} is the pod's control interface, and no other port has RDMA",
+                        management_port),
+            "give the pod a fabric interface, or name the port to load with --agent-flags '--nic "
+            "IFACE'"};
+  }
+  return {fmt::format("{} looks like the management port, since it carries the control "
+                      "connection and the host has a faster NIC",
+                      management_port),
+          "start the agent with --nic for the port to load"};
+}
+
 // The management port carries load only if the user names it.
 void remove_management_port(const HostDevices& devices, const PortRequest& request,
                             std::vector<Port>& candidates) {
-  if (request.allowed_nics.empty() && wanted_nic(request).empty()) {
+  if (request.allowed_nics.empty() && wanted_nic(request).empty() && !candidates.empty()) {
+    const std::string first = candidates.front().name;
     std::erase_if(candidates, [&](const Port& port) {
-      return is_management_port(devices, request.control_address, port.name);
+      return is_management_port(devices, request, port.name);
     });
+    if (candidates.empty() && request.in_pod) {
+      throw Error(why_not_loaded(request, first));
+    }
   }
 }
 
@@ -233,17 +250,15 @@ Port control_port(const HostDevices& devices, const PortRequest& request) {
     if (interface.has_address(address) || (loopback && interface.name == "lo")) {
       Port port = host::port_of(interface);
       port.address = request.control_address;
-      if (is_management_port(devices, request.control_address, port.name)) {
-        throw Error(
-            Problem{fmt::format("{} looks like the management port, since it carries the control "
-                                "connection and the host has a faster NIC",
-                                port.name),
-                    "start the agent with --nic for the port to load"});
+      if (is_management_port(devices, request, port.name)) {
+        throw Error(why_not_loaded(request, port.name));
       }
       return port;
     }
   }
-  throw Error(Problem{fmt::format("no interface has the address {}", request.control_address),
+  throw Error(Problem{request.control_address.empty()
+                          ? "no port has RDMA"
+                          : fmt::format("no interface has the address {}", request.control_address),
                       "start the agent with --nic"});
 }
 
@@ -276,12 +291,15 @@ void add_hardware(Port& port, const std::optional<Hardware>& hardware) {
   }
 }
 
-bool is_management_port(const HostDevices& devices, const std::string& control_address,
+bool is_management_port(const HostDevices& devices, const PortRequest& request,
                         std::string_view interface) {
   const Interface* own = devices.interface(interface);
-  const IpAddress address = IpAddress::parse(control_address).value_or(IpAddress{});
-  if (own == nullptr || !own->hardware || !own->has_address(address)) {
+  const IpAddress address = IpAddress::parse(request.control_address).value_or(IpAddress{});
+  if (own == nullptr || !own->has_address(address)) {
     return false;
+  }
+  if (request.in_pod || !own->hardware) {
+    return request.in_pod;
   }
   // A port that is down reports no speed, but its card's PCIe link shows what it is for.
   const auto has_wider_card = [&](const RdmaDevice& device) {
@@ -313,7 +331,7 @@ Port port_of(const Interface& interface) {
 
 Port place_rdma(const HostDevices& devices, const PortRequest& request, Dscp dscp) {
   std::vector<Port> candidates = rdma_candidates(devices, request.settings);
-  if (request.settings.rdma_filter.empty()) {
+  if (request.settings.rdma_filter.empty() || request.in_pod) {
     remove_management_port(devices, request, candidates);
   }
   if (lacks_wanted_nic(devices, request, candidates)) {

@@ -17,6 +17,7 @@ struct PortRequest {
   std::string nic;  // The NIC that the scenario names, if any.
   HostSettings settings;
   std::string vrf;  // Only kernel TCP uses it.
+  bool in_pod = false;
 };
 
 // Both functions choose the fastest allowed port, and among equals the first by name. So by default
@@ -25,8 +26,9 @@ struct PortRequest {
 Port place_rdma(const HostDevices& devices, const PortRequest& request, Dscp dscp);
 Port place_kernel(const HostDevices& devices, const PortRequest& request);
 
-// Whether the interface carries the control connection on a host that also has a faster NIC.
-bool is_management_port(const HostDevices& devices, const std::string& control_address,
+// Whether the interface carries the control connection in a pod, or on a host that also has a
+// faster NIC.
+bool is_management_port(const HostDevices& devices, const PortRequest& request,
                         std::string_view interface);
 
 // Describes an interface as a port, leaving the address empty.

@@ -14,9 +14,13 @@ namespace crosstalk::launch {
 inline constexpr Nanos kKeepaliveInterval = 2s;
 // What the agent prints once it listens.
 inline constexpr std::string_view kReadyLine = "crosstalk: the agent is ready";
+// What it prints instead if it must be reached through its standard streams.
+inline constexpr std::string_view kTunnelReadyLine = "crosstalk: the agent's tunnel is ready";
 
 protocol::Key read_key_from_input();
 // From now on, this process gets a SIGTERM when its input closes or falls silent.
 void start_parent_watchdog();
+// The same, and its standard input and output become a tunnel to this loopback port.
+void start_tunnel_to(std::uint16_t agent_port);
 
 }  // namespace crosstalk::launch

@@ -80,12 +80,15 @@ struct Configure {
   std::vector<etl::dpdk::DpdkPortOption> dpdk_ports;
   std::optional<BitRate> link_rate;
   std::string cores;            // The text of --cores, or empty if the agent chooses.
-  std::string control_address;  // The local address that the controller connected to.
+  std::string control_address;  // The local address that the controller or launcher connected to.
+  bool in_pod = false;
+  std::string run_id;  // A random name for this run on this agent.
 };
 
 struct Hello {};
 struct Welcome {
   Inventory inventory;
+  std::string run_id;
 };
 
 struct QueryHost {
@@ -253,6 +256,7 @@ struct Halted {
 struct Failure {
   Problem problem;
   Error::Code code = Error::Code::other;
+  std::string busy_with;  // If the agent has another run, its Configure::run_id.
 };
 
 using Message =

@@ -36,6 +36,9 @@ std::vector<std::string> host_flag(const std::optional<HostSource>& source) {
   if (!source) {
     return {};
   }
+  if (source->group) {
+    return {"--hostfile", source->value, "--host-group", *source->group};
+  }
   return {source->is_file ? "--hostfile" : "--hosts", source->value};
 }
 

@@ -5,12 +5,10 @@
 #include <limits>
 #include <map>
 #include <set>
-#include <tuple>
 
 #include "core/util/error.h"
 #include "core/util/ip_address.h"
 #include "core/util/text.h"
-#include "gen/protocol/key.h"
 
 namespace crosstalk::scenario {
 namespace {
@@ -21,13 +19,6 @@ constexpr std::size_t kMaxItemLength = 1024;
 void check_host_count(std::size_t count) {
   if (count > kMaxHosts) {
     fail("a run takes {} hosts at most; check the ranges", kMaxHosts);
-  }
-}
-
-void check_entry_count(std::size_t count) {
-  if (count > kMaxListedNics) {
-    fail("a run takes {} hosts at most, with {} NICs in all; check the ranges", kMaxHosts,
-         kMaxListedNics);
   }
 }
 
@@ -97,7 +88,99 @@ std::vector<std::string> expand_pattern(std::string_view pattern) {
   return names;
 }
 
-std::string checked_name(std::string_view word, std::string_view item) {
+// Returns `text` without any "/NIC" at its end, and stores that in `nics`.
+std::string_view take_nics(std::string_view text, std::vector<std::string>& nics) {
+  const std::size_t slash = text.find('/');
+  if (slash != kNotFound) {
+    nics = expand_pattern(text.substr(slash + 1));
+    for (const std::string& nic : nics) {
+      checked_host_name(nic, text);
+    }
+  }
+  return text.substr(0, slash);
+}
+
+HostEntry parse_entry(std::string_view name, std::optional<std::string_view> address) {
+  constexpr std::uint16_t kMaxProcesses = 1023;
+  const AddressAndPort name_part = split_address(name);
+  HostEntry entry{.name = checked_host_name(name_part.address, name), .port = name_part.port};
+  if (address) {
+    const AddressAndPort address_part = split_address(*address);
+    entry.address = checked_host_name(address_part.address, fmt::format("{}={}", name, *address));
+    entry.port = address_part.port ? address_part.port : entry.port;
+  }
+  if (entry.port == 0) {
+    fail("{}: no agent listens on port 0; give the port that it printed", entry.name);
+  }
+  // No job on a fabric lists a loopback address, so there the number can only be a port.
+  if (entry.port && !address && *entry.port <= kMaxProcesses && !entry.name.starts_with("127.")) {
+    fail(
+        "{0}:{1} could be a port, or Open MPI's or MPICH's count of processes; write {0}, or "
+        "{0}={0}:{1}",
+        entry.name, *entry.port);
+  }
+  return entry;
+}
+
+void add_item(std::string_view item, std::vector<HostEntry>& entries) {
+  if (item.size() > kMaxItemLength) {
+    fail("{} is too long for a host", quote(item));
+  }
+  Login login;
+  if (const std::size_t at = item.rfind('@'); at != kNotFound) {
+    login.user = checked_user(item.substr(0, at));
+    item.remove_prefix(at + 1);
+  }
+  const std::size_t equals = item.find('=');
+  std::vector<std::string> nics{""};
+  const auto names = expand_pattern(take_nics(item.substr(0, equals), nics));
+  const auto addresses = equals == kNotFound
+                             ? std::vector<std::string>{}
+                             : expand_pattern(take_nics(item.substr(equals + 1), nics));
+  if (equals != kNotFound && addresses.size() != names.size()) {
+    fail("{} has {} and {}; give one address for each", quote(item), count_of(names.size(), "name"),
+         addresses.size());
+  }
+  check_entry_count(entries.size() + names.size() * nics.size());
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    HostEntry entry = parse_entry(
+        names[index],
+        equals == kNotFound ? std::nullopt : std::optional<std::string_view>(addresses[index]));
+    entry.login = login;
+    for (const std::string& nic : nics) {
+      entries.emplace_back(entry).nic = nic;
+    }
+  }
+}
+
+// Agents that share an address and were given no names are told apart by their ports.
+std::vector<Host> name_hosts(const std::vector<HostEntry>& entries) {
+  std::map<std::string, std::set<std::uint16_t>> ports_by_name;
+  for (const HostEntry& entry : entries) {
+    ports_by_name[entry.name].insert(entry.port.value_or(kDefaultAgentPort));
+  }
+  std::vector<Host> hosts;
+  for (const HostEntry& entry : entries) {
+    const std::uint16_t port = entry.port.value_or(kDefaultAgentPort);
+    const bool ambiguous = entry.address.empty() && ports_by_name[entry.name].size() > 1;
+    hosts.push_back({.name = ambiguous ? with_port(entry.name, port) : entry.name,
+                     .address = entry.address.empty() ? entry.name : entry.address,
+                     .port = port,
+                     .login = entry.login});
+  }
+  return hosts;
+}
+
+}  // namespace
+
+void check_entry_count(std::size_t count) {
+  if (count > kMaxListedNics) {
+    fail("a run takes {} hosts at most, with {} NICs in all; check the ranges", kMaxHosts,
+         kMaxListedNics);
+  }
+}
+
+std::string checked_host_name(std::string_view word, std::string_view item) {
   const bool is_valid = std::ranges::all_of(word, [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
            std::string_view(".-_:").find(static_cast<char>(letter)) != kNotFound;
@@ -113,100 +196,17 @@ std::string checked_name(std::string_view word, std::string_view item) {
   return std::string(word);
 }
 
-// Returns `text` without any "/NIC" at its end, and stores that NIC in `entry`.
-std::string_view take_nic(std::string_view text, HostEntry& entry) {
-  const std::size_t slash = text.find('/');
-  if (slash != kNotFound) {
-    entry.nic = checked_name(text.substr(slash + 1), text);
+std::string checked_user(std::string_view word) {
+  const bool is_valid = std::ranges::all_of(word, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view(".-_@").find(static_cast<char>(letter)) != kNotFound;
+  });
+  if (word.empty() || word.starts_with('-') || !is_valid) {
+    fail("{} is not a user's name; write user@host, without a password or pdsh's \"ssh:\"",
+         quote(word.substr(0, word.find(':'))));
   }
-  return text.substr(0, slash);
+  return std::string(word);
 }
-
-HostEntry parse_entry(std::string_view name, std::optional<std::string_view> address) {
-  HostEntry entry;
-  const AddressAndPort name_part = split_address(take_nic(name, entry));
-  entry.name = checked_name(name_part.address, name);
-  entry.port = name_part.port;
-  if (address) {
-    const AddressAndPort address_part = split_address(take_nic(*address, entry));
-    entry.address = checked_name(address_part.address, fmt::format("{}={}", name, *address));
-    entry.port = address_part.port ? address_part.port : entry.port;
-  }
-  if (entry.port == 0) {
-    fail("{}: no agent listens on port 0; give the port that it printed", entry.name);
-  }
-  return entry;
-}
-
-void add_item(std::string_view item, std::vector<HostEntry>& entries) {
-  if (item.size() > kMaxItemLength) {
-    fail("{} is too long for a host", quote(item));
-  }
-  const std::size_t equals = item.find('=');
-  const auto names = expand_pattern(item.substr(0, equals));
-  const auto addresses =
-      equals == kNotFound ? std::vector<std::string>{} : expand_pattern(item.substr(equals + 1));
-  if (equals != kNotFound && addresses.size() != names.size()) {
-    fail("{} has {} and {}; give one address for each", quote(item), count_of(names.size(), "name"),
-         addresses.size());
-  }
-  for (std::size_t index = 0; index < names.size(); ++index) {
-    entries.push_back(parse_entry(
-        names[index],
-        equals == kNotFound ? std::nullopt : std::optional<std::string_view>(addresses[index])));
-  }
-  check_entry_count(entries.size());
-}
-
-// Open MPI's process counts, such as slots=8, would otherwise be parsed as NAME=ADDRESS.
-bool is_slot_count(std::string_view item) {
-  const std::string key = lowercase(item.substr(0, item.find('=')));
-  return item.find('=') != kNotFound &&
-         (key == "slots" || key == "max_slots" || key == "max-slots" || key == "cpu");
-}
-
-std::vector<HostEntry> entries_on_line(std::string_view line) {
-  constexpr std::uint16_t kMaxSlots = 1023;
-  // Spaces around an equals sign must not split an item.
-  std::vector<std::string> parts;
-  for (const std::string_view part : split(line, '=')) {
-    parts.emplace_back(trim(part));
-  }
-  std::vector<HostEntry> entries;
-  for (const std::string& item : split_items(join(parts, "="))) {
-    if (!is_slot_count(item)) {
-      add_item(item, entries);
-    }
-  }
-  for (const HostEntry& entry : entries) {
-    if (entry.port && entry.address.empty() && *entry.port <= kMaxSlots) {
-      fail("{0}:{1} could be a port, or MPICH's count of processes; write {0}, or {0}={0}:{1}",
-           entry.name, *entry.port);
-    }
-    if (parse_integer(entry.name) && entry.address.empty()) {
-      fail(R"({0} is a number, not a host; if it counts processes, write "slots={0}")", entry.name);
-    }
-  }
-  return entries;
-}
-
-// Agents that share an address and were given no names are told apart by their ports.
-std::vector<Host> name_hosts(const std::vector<HostEntry>& entries) {
-  std::map<std::string, std::set<std::uint16_t>> ports_by_name;
-  for (const HostEntry& entry : entries) {
-    ports_by_name[entry.name].insert(entry.port.value_or(kDefaultAgentPort));
-  }
-  std::vector<Host> hosts;
-  for (const HostEntry& entry : entries) {
-    const std::uint16_t port = entry.port.value_or(kDefaultAgentPort);
-    const bool ambiguous = entry.address.empty() && ports_by_name[entry.name].size() > 1;
-    hosts.push_back({ambiguous ? with_port(entry.name, port) : entry.name,
-                     entry.address.empty() ? entry.name : entry.address, port});
-  }
-  return hosts;
-}
-
-}  // namespace
 
 AddressAndPort split_address(std::string_view text) {
   const bool bracketed = text.starts_with('[') && text.find(']') != kNotFound;
@@ -232,30 +232,6 @@ std::vector<HostEntry> parse_host_list(std::string_view text) {
     add_item(item, entries);
   }
   return entries;
-}
-
-std::vector<HostEntry> parse_host_file(std::string_view text, const std::string& path) {
-  std::vector<HostEntry> entries;
-  // A batch system's file names a host once for each of its slots.
-  std::set<std::tuple<std::string, std::string, std::string, std::optional<std::uint16_t>>> listed;
-  for (std::size_t number = 0; const std::string_view line : split(text, '\n')) {
-    ++number;
-    try {
-      for (HostEntry& entry : entries_on_line(line.substr(0, line.find('#')))) {
-        if (listed.emplace(entry.name, entry.nic, entry.address, entry.port).second) {
-          entries.push_back(std::move(entry));
-        }
-      }
-      check_entry_count(entries.size());
-    } catch (const Error& error) {
-      fail("line {} of {}: {}", number, printable(path), error.what());
-    }
-  }
-  return entries;
-}
-
-std::vector<HostEntry> read_host_file(const std::string& path) {
-  return parse_host_file(protocol::read_input_file(path, "host file"), path);
 }
 
 HostList make_host_list(const std::vector<HostEntry>& entries) {

@@ -8,8 +8,8 @@
 
 #include "core/plan/plan.h"
 
-// Parses host lists such as "gpu[01-16]/mlx5_0", from a scenario, a flag or a host file. Parsing
-// gives HostEntry items, and make_host_list() turns them into the hosts and ranks of a run.
+// Parses host lists such as "gpu[01-16]/mlx5_0", from a scenario, a flag or a line of a file.
+// Parsing gives HostEntry items, and make_host_list() turns them into the hosts and ranks of a run.
 
 namespace crosstalk::scenario {
 
@@ -17,19 +17,22 @@ inline constexpr std::size_t kMaxHosts = 16'384;
 // A host list has an entry for each NIC that it names.
 inline constexpr std::size_t kMaxListedNics = 16 * kMaxHosts;
 
-// One item of a host list: NAME[/NIC][=ADDRESS][:PORT].
+// One item of a host list: [USER@]NAME[/NIC][=ADDRESS][:PORT].
 struct HostEntry {
   std::string name;
   std::string nic;
   std::string address;  // If empty, the name is also the address.
   std::optional<std::uint16_t> port;
+  Login login;
 };
 
 // Items are separated by commas or spaces, and may contain ranges such as gpu[01-16,20].
 std::vector<HostEntry> parse_host_list(std::string_view text);
-// Each line is a host list. A # starts a comment, and Open MPI's slot counts are ignored.
-std::vector<HostEntry> parse_host_file(std::string_view text, const std::string& path);
-std::vector<HostEntry> read_host_file(const std::string& path);
+// Each returns its text, or throws unless that is safe to give to ssh as a host or as a user.
+std::string checked_host_name(std::string_view word, std::string_view item);
+std::string checked_user(std::string_view word);
+// Throws if a list would have too many entries.
+void check_entry_count(std::size_t count);
 
 struct AddressAndPort {
   std::string address;

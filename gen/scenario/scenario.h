@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "gen/scenario/hosts.h"
+#include "gen/scenario/host_files/host_file.h"
 
 // Turns a scenario file and its --set flags into a Plan. Each TOML table's keys are declared once,
 // in a table of rows; see toml/key_table.h.
@@ -16,9 +16,10 @@ struct HostSource {
   std::string origin;  // The name of the flag or environment variable.
   std::string value;
   bool is_file = false;  // `value` is the path of a host file.
+  std::optional<std::string> group;
 
   HostList host_list() const {
-    return make_host_list(is_file ? read_host_file(value) : parse_host_list(value));
+    return make_host_list(is_file ? read_host_file(value, group) : parse_host_list(value));
   }
 };
 

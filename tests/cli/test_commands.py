@@ -109,26 +109,3 @@ def test_each_remedy_is_one_line(remedy):
         return [line for line in text.splitlines() if not line.startswith("#")]
 
     assert lines_of(remedy)[:-1] == lines_of("none")
-
-
-def plan_for_host_file(text):
-    Path("hosts").write_bytes(text.encode())
-    return run(CROSSTALK, "run", EXAMPLE, "--dry-run", "--json", "--hostfile", "hosts")
-
-
-@pytest.mark.parametrize("text", [
-    "\ufeffgpu01\r\n\r\n  gpu02\t# rack 1\r\n",
-    "gpu01\rgpu02",
-    "gpu01 slots=8 max_slots=8\ngpu02 slots = 8\n",
-    "gpu01\ngpu01\ngpu02\ngpu02\n",
-    "gpu[01-02]",
-])
-def test_host_files_as_people_write_them_give_the_same_plan(text):
-    done = plan_for_host_file(text)
-    assert (done.returncode, done.stdout) == (0, plan_for_host_file("gpu01\ngpu02\n").stdout)
-
-
-@pytest.mark.parametrize("line, cause", [("gpu02:8", "MPICH's count"), ("gpu02 8", "slots=8")])
-def test_a_count_of_processes_is_taken_for_no_port_and_no_host(line, cause):
-    done = plan_for_host_file(f"gpu01\n{line}\n")
-    assert done.returncode == 2 and "line 2 of hosts" in done.stderr and cause in done.stderr

@@ -23,7 +23,10 @@ set(parsers
   gen/counters/mapped_samples.cc
   gen/counters/prometheus_text.cc
   gen/counters/switch_metrics.cc
-  gen/scenario/hosts.cc)
+  gen/scenario/host_files/ansible_inventory.cc
+  gen/scenario/host_files/host_file.cc
+  gen/scenario/hosts.cc
+  gen/scenario/toml/parsers.cc)
 foreach(name chakra input_file inspector json_stream kineto_events nccl_lines nccl_log spark_events
              spark_log)
   list(APPEND parsers gen/import/${name}.cc)

@@ -18,7 +18,7 @@
 #include "gen/import/formats.h"
 #include "gen/import/scenario_text.h"
 #include "gen/protocol/codec.h"
-#include "gen/scenario/hosts.h"
+#include "gen/scenario/host_files/host_file.h"
 
 namespace {
 

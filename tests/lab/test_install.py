@@ -8,16 +8,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CROSSTALK, ROOT, run
+from bundles import check
+from harness import BUILD, CROSSTALK, ROOT
 
 COMPLETE = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
 _crosstalk "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}" """
-
-
-def check(*command, **options):
-    done = run(*command, **options)
-    assert done.returncode == 0, done.stderr + done.stdout
-    return done.stdout
 
 
 def run_main_job(prefix, scenario, *lab_options, settings=()):
@@ -47,6 +42,7 @@ def test_the_package_runs_a_job_and_its_dependencies_exist(package):
     deb, prefix = package
     run_main_job(prefix, "tcp-only.toml", "--light", "--link", "200M",
                  settings=["plan.phase=1s", "etl.engine=dpdk"])
+    assert (prefix / "bin/all_reduce_perf").resolve() == prefix / "bin/crosstalk"
     needs = check("dpkg-deb", "--field", deb, "Depends", "Recommends", "Suggests")
     names = re.findall(r"(?:: |, )([a-z0-9.+-]+)", needs)
     assert {"libibverbs1", "python3", "ibverbs-providers"} < set(names)

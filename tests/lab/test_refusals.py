@@ -81,6 +81,13 @@ def test_of_two_controllers_that_start_at_once_no_more_than_one_loads(light):
     assert light.measure(BOTH, *SHORT)["complete"]
 
 
+def test_one_agent_under_two_names_is_not_called_busy(light):
+    light.add_agent("h1", 7500, "--nic", "eth0")
+    done = light.run(*light.scenario(BOTH, flags=[
+        "--hosts", "a=198.19.0.1:7500,b=[::ffff:198.19.0.1]:7500"]))
+    assert done.returncode == 2 and "a and b are the same agent; list it once" in done.stderr
+
+
 def test_an_agent_of_another_version_or_protocol_is_named(light):
     version = run(CROSSTALK, "--version").stdout.split()[1].encode()
     other = light.folder / "other"

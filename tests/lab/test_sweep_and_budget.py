@@ -1,10 +1,11 @@
 """sweep and budget, in the light lab."""
 
 import json
+import signal
 from pathlib import Path
 
 import pytest
-from harness import CROSSTALK, CROSSTALK_LAB, EXAMPLES, Lab, summary_of, sweep_rows
+from harness import CROSSTALK, CROSSTALK_LAB, EXAMPLES, Lab, read_until, summary_of, sweep_rows
 
 pytestmark = pytest.mark.alone
 
@@ -46,6 +47,45 @@ def test_a_sweep_loads_every_nic_equally_and_two_rails_nearly_double_its_rate(tm
     assert 2**20 < 0.95 * max(counts) < min(counts)
     assert both["ceiling_GBps"] == pytest.approx(2 * one["ceiling_GBps"])
     assert both["avg_busbw_GBps"] >= 1.8 * one["avg_busbw_GBps"]
+
+
+def test_a_sweep_takes_its_nics_groups_limit_and_json_file_as_nccl_tests_does(tmp_path):
+    def sweep(*words, variables=()):
+        return lab.run("env", *variables, *SWEEP, "-b", "256K", "-e", "256K", "-n", 2, *words)
+
+    with Lab(tmp_path, "--light", "--link", "100M", "--rails", "2") as lab:
+        one = sweep("-g", 1, "-I", 1, "-J", "out.json", variables=["NCCL_TESTS_MIN_BW=1000"])
+        split = sweep("-J", "out.json", "--algorithm", "ring", "--collective", "all_gather",
+                      variables=["NCCL_TESTS_SPLIT_MASK=0x1", "NCCL_TESTS_MIN_BW=0.001"])
+        assert "ask for 8 NICs on each host, and the hosts have 2" in sweep("-g", 8).stderr
+        assert "'MOD 2'" in sweep(variables=["NCCL_TESTS_SPLIT_MASK=0x7"]).stderr
+        endless = lab.start(*SWEEP, "-b", "4K", "-e", "4K", "-N", 0)
+        for _ in range(3):
+            read_until(endless.stdout, " float ")
+        endless.inner.send_signal(signal.SIGINT)
+        assert "# INCOMPLETE" in endless.communicate(timeout=30)[0]
+
+    stored = json.loads(Path("out.json").read_text())
+    bandwidth = stored["average_bus_bandwidth"]
+    assert one.returncode == 1 and f": {bandwidth['bandwidth']:g} FAILED\n" in one.stdout
+    assert bandwidth["okay"] == "false" and len(stored["config"]["devices"]) == 3
+    assert all(each.startswith("NCCL_") for each in stored["env"])
+    (row,) = sweep_rows(one.stdout)
+    assert float(row[5]) == pytest.approx(stored["results"][0]["out_of_place"]["time"], abs=0.1)
+    assert "iterations (us): median" in one.stdout
+
+    stored = json.loads(Path("out.json.0").read_text())
+    assert split.returncode == 0 and stored["average_bus_bandwidth"]["okay"] == "true"
+    assert [each["group"] for each in stored["config"]["devices"]] == [0, 0, 0, 1, 1, 1]
+    (row,) = stored["results"]
+    assert row["count"] * 4 * 3 == row["size"]
+    assert row["in_place"]["bus_bw"] == pytest.approx(row["in_place"]["alg_bw"] * 2 / 3)
+    assert 0.3 < row["in_place"]["bus_bw"] / 0.0125 < 1.3  # Each group has a link of 100 Mb/s.
+
+
+def test_a_sweep_warns_of_a_smaller_mtu(jumbo):
+    jumbo.check(*jumbo.on("h2", "ip", "link", "set", "eth0", "mtu", 1500))
+    assert "h2: the MTU is below the 4200" in jumbo.run(*SWEEP, "-b", 1024, "-e", 1024).stderr
 
 
 def test_a_sweep_names_a_port_that_drops_full_size_packets_before_any_load(tmp_path):

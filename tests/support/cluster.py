@@ -3,6 +3,9 @@
 Both switch users if they are root, which the lab's one user cannot. So they run as an ordinary one.
 """
 
+import sys
+from pathlib import Path
+
 from harness import BUILD, read_until, run, wait_until
 
 AS_USER = """mount --bind "$0/passwd" /etc/passwd; mount --bind "$0/group" /etc/group
@@ -27,8 +30,17 @@ class Cluster:
                 f"CROSSTALK_SSH=ssh -F {self.folder}/ssh_config",
                 f"SLURM_CONF={self.folder}/slurm.conf", *command]
 
+    def with_kubectl(self, *command):
+        """The stand-in enters the lab's hosts, which the ordinary user may not do."""
+        return ["env", "-u", "CROSSTALK_HOSTS", "-u", "CROSSTALK_KEY_FILE", f"HOME={self.folder}",
+                f"CROSSTALK_KUBECTL={sys.executable} -B {Path(__file__).parent}/kubectl.py", *command]
+
     def run(self, *command):
         return self.lab.run(*self.as_user(*command))
+
+    def cache_of(self, host):
+        """The first host has a folder of its own, and the others share one."""
+        return self.folder / ("own-cache" if host == "h1" else "shared-cache")
 
     def start_sshd(self):
         for name in ("host_key", "user_key"):
@@ -43,15 +55,19 @@ class Cluster:
                 options[f"Sshd{name.title()}Path"] = helper
         config = self.write("sshd_config", "\n".join(f"{k} {v}" for k, v in options.items()))
         self.write("ssh_config", "".join(
-            f"Host {name}\nHostName {address}\n" for name, address in self.addresses.items()
-        ) + f"""Host *
+            f"Host {name} far-{name}\nHostName {address}\n"
+            for name, address in self.addresses.items()
+        ) + f"""Host far-*
+                ProxyJump h1
+                Host *
                 Port 2222
                 IdentityFile {self.folder}/user_key
                 UserKnownHostsFile /dev/null
                 StrictHostKeyChecking no
                 LogLevel ERROR""")
         for host in self.addresses:
-            sshd = self.as_user(BUILD / "sshd/usr/sbin/sshd", "-D", "-e", "-f", config)
+            sshd = self.as_user(BUILD / "sshd/usr/sbin/sshd", "-D", "-e", "-f", config,
+                                "-o", f"SetEnv XDG_CACHE_HOME={self.cache_of(host)}")
             read_until(self.lab.start(*self.lab.on(host, *sshd)).stderr, "listening")
 
     def start_slurm(self):

@@ -195,11 +195,11 @@ class Lab:
         """Each agent notices the end of a run by itself, so one may still be busy with it."""
         wait_until(lambda: not any(self.agent_of(host).children() for host in hosts), seconds=10)
 
-    def add_agent(self, host, port, *flags, under=()):
+    def add_agent(self, host, port, *flags, under=(), program=CROSSTALK):
         """Starts another agent on a host. Returns its --hosts entry and its process id there."""
         address = f"198.19.0.{host[1:]}:{port}"
         agent = self.start(*self.on(
-            host, "sh", "-c", 'echo $$; exec "$@"', "sh", *under, CROSSTALK, "agent",
+            host, "sh", "-c", 'echo $$; exec "$@"', "sh", *under, program, "agent",
             "--listen", address, *flags,
         ))
         process_id = agent.stdout.readline().strip()

@@ -1,6 +1,7 @@
 #include "analysis/report/export/study_json.h"
 
 #include "analysis/report/export/json.h"
+#include "core/model/collective_tuning.h"
 
 namespace crosstalk::analysis {
 namespace {
@@ -118,6 +119,8 @@ Json sweep_plan_json(const SweepPlan& sweep) {
             {"transport", transport_kind_name(workload)},
             {"datatype", name_of(spec.datatype)},
             {"dscp", workload.dscp},
+            {"channels", fitted_to_links(workload).channels},
+            {"groups", sweep.groups.value_or(1)},
             {"ranks", workload.ranks.size()},
             {"hosts", rank_names(plan, workload)},
             {"beside", Json::array()},

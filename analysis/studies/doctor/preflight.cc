@@ -54,9 +54,12 @@ void inspect_port(const PreflightRow& row, const Port& port, Dscp roce_dscp,
                  "reseat the card, or move it to a wider slot");
   }
   if (const auto& limit = row.host->host_info.memlock; limit && *limit < kMinMemlock) {
-    problems.add(
-        row.name, fmt::format("the agent may lock only {} of memory", format_size(*limit)),
-        "run `ulimit -l unlimited` before starting it, or give its service LimitMEMLOCK=infinity");
+    problems.add(row.name, fmt::format("the agent may lock only {} of memory", format_size(*limit)),
+                 row.host->host_info.in_pod
+                     ? "add IPC_LOCK to the container's securityContext.capabilities, and run it "
+                       "as root, since other users do not get it"
+                     : "run `ulimit -l unlimited` before starting it, or give its service "
+                       "LimitMEMLOCK=infinity");
   }
   // With PFC off altogether, the fabric is meant to be lossy.
   const Qos qos = port.qos.value_or(Qos{});
@@ -86,6 +89,15 @@ void inspect_hosts(std::span<const PreflightRow> rows, PortProblems& problems) {
     for (const Problem& dpdk_problem : host->host_info.dpdk_problems) {
       problems.add_error(host->name, dpdk_problem);
     }
+    // The agent needs a core, and so do a shuffle and a ring on each port.
+    if (const auto limit = host->host_info.cpu_limit; limit && *limit < real(2 * count + 1)) {
+      problems.add(
+          host->name,
+          fmt::format("a CPU limit of {:g} cores would throttle the agent's polling threads",
+                      *limit),
+          fmt::format("remove the container's CPU limit, or raise it to {} or more",
+                      2 * count + 1));
+    }
     if (count < maximum) {
       problems.add(host->name,
                    fmt::format("this host has {}, but other hosts have {}", count_of(count, "port"),
@@ -109,6 +121,22 @@ void warn_of_link_pause(std::span<const PreflightRow> rows, std::vector<std::str
         fmt::format("link pause is on at {}. If the switch sends it, congestion in any class stops "
                     "RoCE too; `ethtool -A IFACE rx off tx off` turns it off",
                     list_briefly(names)));
+  }
+}
+
+void warn_of_virtual_functions(std::span<const PreflightRow> rows,
+                               std::vector<std::string>& warnings) {
+  std::vector<std::string> names;
+  for (const PreflightRow& row : rows) {
+    if (row.port->is_virtual_function) {
+      names.push_back(row.name);
+    }
+  }
+  if (!names.empty()) {
+    warnings.push_back(fmt::format(
+        "{}: a virtual function hides its physical port's pause, discard and CRC counters, so runs "
+        "will report them as unknown; add a [[switch]] to read them at the other end",
+        list_briefly(names)));
   }
 }
 
@@ -326,6 +354,7 @@ PreflightReport assess_preflight(const PreflightData& preflight) {
   const std::set<std::string> explained = find_unready_hosts(preflight, rows, row_names, diagnosis);
   compare_ports(rows, explained, report, diagnosis);
   warn_of_link_pause(rows, report.warnings);
+  warn_of_virtual_functions(rows, report.warnings);
   if (preflight.dscp_priorities) {
     report.dscp_priorities =
         compare_priorities(*preflight.dscp_priorities, diagnosis, report.warnings);

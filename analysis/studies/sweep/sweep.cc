@@ -49,6 +49,26 @@ std::vector<CollectiveSpec> SweepPlan::specs() const {
   return all;
 }
 
+void SweepPlan::fit_to_ranks() {
+  const std::uint32_t nics = workload().rails;
+  if (nics < required_nics) {
+    fail(
+        "-g and -t ask for {} NICs on each host, and the hosts have {}; remove them to use every "
+        "NIC",
+        required_nics, nics);
+  }
+  if (groups.value_or(nics) != nics) {
+    fail(
+        "NCCL_TESTS_SPLIT or its mask makes {0} groups, and the hosts have {1} NICs each; only one "
+        "group for each NIC is supported, so write NCCL_TESTS_SPLIT='MOD {1}'",
+        groups.value_or(0), nics);
+  }
+  const Bytes unit = size_unit(spec(), std::max(workload().ring_size(), 1U));
+  for (Bytes& size : sizes) {
+    size -= size % unit;
+  }
+}
+
 SweepCell SweepReport::read_cell(const Summary& summary) {
   const Plan& plan = summary.run.plan;
   const WorkloadPlan& workload = plan.workloads.front();
@@ -85,12 +105,14 @@ SweepCell SweepReport::read_cell(const Summary& summary) {
           algbw * bus_factor(workload),
           static_cast<std::int64_t>(*wrong.value),
           static_cast<std::int64_t>(at("count").value.value_or(0)),
-          background_goodput(summary)};
+          background_goodput(summary),
+          at("time_us.p50").value.value_or(0),
+          at("time_us.max").value.value_or(0)};
 }
 
 void SweepReport::add_row(Bytes size, const std::array<SweepCell, 2>& cells) {
   const CollectiveSpec& spec = sweep.spec();
-  const Bytes parts = has_part_per_rank(spec.op) ? sweep.workload().rank_count() : 1;
+  const Bytes parts = has_part_per_rank(spec.op) ? sweep.workload().ring_size() : 1;
   rows.push_back({size, size / parts / element_bytes(spec.datatype), cells});
 }
 
@@ -108,6 +130,12 @@ std::optional<double> SweepReport::mean_busbw() const {
     total += row.cells[0].busbw + row.cells[1].busbw;
   }
   return rows.empty() ? std::nullopt : std::optional(total / real(2 * rows.size()));
+}
+
+std::optional<bool> SweepReport::meets_min_busbw() const {
+  constexpr double kTolerance = 0.9;
+  return sweep.min_busbw ? std::optional(mean_busbw().value_or(0) >= kTolerance * *sweep.min_busbw)
+                         : std::nullopt;
 }
 
 }  // namespace crosstalk::analysis

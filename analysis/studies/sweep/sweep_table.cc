@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "analysis/studies/sweep/sweep.h"
 #include "core/algorithms/algorithms.h"
@@ -85,15 +84,10 @@ std::string header_comments(const SweepPlan& sweep) {
 
 std::string device_lines(const SweepPlan& sweep) {
   std::string text = "# Using devices\n";
-  std::map<std::uint32_t, int> ranks_on_host;
-  for (std::size_t number = 0; const Rank& rank : sweep.workload().ranks) {
-    const Port port = rank.port.value_or(Port{});
-    text += printable(fmt::format(
-        "#  Rank {:2} Group  0 Pid {:6} on {:>10} device {:2} [{}] {}", number++, 0,
-        sweep.plan.hosts[rank.host].name, ranks_on_host[rank.host]++,
-        port.pci_address.empty() ? "0000:00:00"
-                                 : port.pci_address.substr(0, port.pci_address.rfind('.')),
-        port.rdma_device.empty() ? port.name : port.rdma_device));
+  for (std::size_t rank = 0;
+       const auto& [group, host, number, pci_address, name] : sweep_devices(sweep)) {
+    text += printable(fmt::format("#  Rank {:2} Group {:2} Pid {:6} on {:>10} device {:2} [{}] {}",
+                                  rank++, group, 0, host, number, pci_address, name));
     text += '\n';
   }
   return text;
@@ -105,14 +99,40 @@ std::string heading_line(std::string_view left_columns, std::string_view cell_co
 
 }  // namespace
 
+SweepColumns sweep_columns(const SweepPlan& sweep) {
+  const CollectiveSpec& spec = sweep.spec();
+  const bool sums =
+      spec.op == Op::all_reduce || spec.op == Op::reduce_scatter || spec.op == Op::sendrecv;
+  return {kNcclTypeNames.at(static_cast<std::size_t>(spec.datatype)), sums ? "sum" : "none",
+          spec.op == Op::broadcast ? std::int64_t{spec.root} : -1};
+}
+
+bool shows_wrong(const SweepPlan& sweep, const SweepRow& row, const SweepCell& cell) {
+  const bool has_no_in_place = is_pairwise(sweep.spec().op) && &cell == &row.cells.back();
+  return cell.wrong > 0 || (sweep.shows_wrong && !has_no_in_place);
+}
+
+std::vector<SweepDevice> sweep_devices(const SweepPlan& sweep) {
+  std::vector<SweepDevice> devices;
+  for (const Rank& rank : sweep.workload().ranks) {
+    const Port port = rank.port.value_or(Port{});
+    devices.push_back({sweep.groups ? rank.rail : 0, sweep.plan.hosts[rank.host].name, rank.rail,
+                       port.pci_address.empty()
+                           ? "0000:00:00"
+                           : port.pci_address.substr(0, port.pci_address.rfind('.')),
+                       port.rdma_device.empty() ? port.name : port.rdma_device});
+  }
+  return devices;
+}
+
 std::string sweep_header(const SweepPlan& sweep) {
   const CollectiveSpec& spec = sweep.spec();
   const bool multiplies = sweep.step_factor > 1;
   return fmt::format(
       "# crosstalk {} sweep\n# Collective test starting: {}\n"
-      "# nThread 1 nGpus 1 minBytes {} maxBytes {} step: {}({}) warmup iters: {} iters: {} agg "
+      "# nThread 1 nGpus {} minBytes {} maxBytes {} step: {}({}) warmup iters: {} iters: {} agg "
       "iters: 1 validation: {} graph: 0\n{}#\n{}#\n#{:>74}{:>31}\n{}{}",
-      CROSSTALK_VERSION, program_name(sweep), sweep.min_size, sweep.max_size,
+      CROSSTALK_VERSION, program_name(sweep), sweep.required_nics, sweep.min_size, sweep.max_size,
       multiplies ? sweep.step_factor : sweep.step_bytes, multiplies ? "factor" : "bytes",
       spec.min_warmups, spec.min_iterations, sweep.shows_wrong ? 1 : 0, header_comments(sweep),
       device_lines(sweep), "out-of-place", "in-place",
@@ -123,21 +143,21 @@ std::string sweep_header(const SweepPlan& sweep) {
 }
 
 std::string sweep_row(const SweepPlan& sweep, const SweepRow& row) {
-  const CollectiveSpec& spec = sweep.spec();
-  const bool sums =
-      spec.op == Op::all_reduce || spec.op == Op::reduce_scatter || spec.op == Op::sendrecv;
+  const auto [type, redop, root] = sweep_columns(sweep);
   std::string text =
-      fmt::format("{:12}  {:12}  {:>8}  {:>6}  {:6}", row.size, row.count,
-                  kNcclTypeNames.at(static_cast<std::size_t>(spec.datatype)), sums ? "sum" : "none",
-                  spec.op == Op::broadcast ? std::int64_t{spec.root} : -1);
+      fmt::format("{:12}  {:12}  {:>8}  {:>6}  {:6}", row.size, row.count, type, redop, root);
   for (const SweepCell& cell : row.cells) {
-    const bool has_no_in_place = spec.op == Op::alltoall || spec.op == Op::sendrecv;
-    const bool hidden = !sweep.shows_wrong || (has_no_in_place && &cell == &row.cells.back());
     text += fmt::format("  {}  {}  {}  {:>6}", fit_number(cell.time_us, 7),
                         fit_number(cell.algbw, 6), fit_number(cell.busbw, 6),
-                        hidden && cell.wrong == 0 ? "N/A" : std::to_string(cell.wrong));
+                        shows_wrong(sweep, row, cell) ? std::to_string(cell.wrong) : "N/A");
   }
-  return text + '\n';
+  text += '\n';
+  if (const auto& [first, second] = row.cells; sweep.shows_iterations) {
+    text += comment_line(fmt::format(
+        "  iterations (us): median {:.2f}, max {:.2f}; in place: median {:.2f}, max {:.2f}",
+        first.median_us, first.max_us, second.median_us, second.max_us));
+  }
+  return text;
 }
 
 std::string sweep_footer(const SweepReport& report) {
@@ -158,11 +178,14 @@ std::string sweep_footer(const SweepReport& report) {
   if (report.state != RunState::complete) {
     return text + comment_line("INCOMPLETE: " + report.reason);
   }
+  const std::optional<bool> is_enough = report.meets_min_busbw();
+  const char* judgement = is_enough == true ? "OK" : "FAILED";
   return text + fmt::format(
-                    "# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} \n#\n"
+                    "# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} {}\n#\n"
                     "# Collective test concluded: {}\n",
                     report.wrong(), report.wrong() == 0 ? "OK" : "FAILED",
-                    report.mean_busbw().value_or(0), program_name(report.sweep));
+                    report.mean_busbw().value_or(0), is_enough.has_value() ? judgement : "",
+                    program_name(report.sweep));
 }
 
 }  // namespace crosstalk::analysis

@@ -1,7 +1,7 @@
 #include "gen/scenario/cabling/file_text.h"
 
+#include <boost/locale/encoding_utf.hpp>
 #include <fcntl.h>
-#include <iconv.h>
 
 #include <array>
 
@@ -16,20 +16,21 @@ namespace {
 
 constexpr Bytes kMaxCablingSize = 64 * kMiB;
 
+// The bytes begin with a byte-order mark.
 std::string utf8_from_utf16(const std::string& path, std::string_view bytes) {
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char* input = const_cast<char*>(bytes.data());  // iconv() does not write to its input.
-  char* output = text.data();
-  std::size_t input_left = bytes.size();
-  std::size_t output_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  iconv(converter, &input, &input_left, &output, &output_left);
-  iconv_close(converter);
-  if (input_left > 0) {
+  const std::size_t high = bytes.starts_with('\xFE') ? 0 : 1;
+  std::u16string units;
+  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
+    units += static_cast<char16_t>(static_cast<std::uint8_t>(bytes[at + high]) << 8 |
+                                   static_cast<std::uint8_t>(bytes[at + 1 - high]));
+  }
+  // A last byte by itself becomes half of a surrogate pair, which is invalid too.
+  units.append(bytes.size() % 2, 0xD800);
+  try {
+    return boost::locale::conv::utf_to_utf<char>(units, boost::locale::conv::stop);
+  } catch (const boost::locale::conv::conversion_error&) {
     fail("{}: the cabling list cannot be read as UTF-16; save it as CSV in UTF-8", printable(path));
   }
-  text.resize(text.size() - output_left);
-  return text;
 }
 
 }  // namespace

@@ -17,7 +17,12 @@ std::int64_t parse_between(const std::string& text, std::int64_t minimum, std::i
 }
 
 std::size_t parse_choice(const std::string& text, const std::vector<std::string>& choices) {
-  const auto found = std::ranges::find(choices, lowercase(trim(text)));
+  const auto without_underscores = [](std::string word) {
+    std::erase(word, '_');
+    return word;
+  };
+  const auto found =
+      std::ranges::find(choices, without_underscores(lowercase(trim(text))), without_underscores);
   if (found == choices.end()) {
     fail("{} is invalid; {}", quote(text), suggest(text, choices));
   }

@@ -18,7 +18,8 @@
 namespace crosstalk::scenario {
 
 std::int64_t parse_between(const std::string& text, std::int64_t minimum, std::int64_t maximum);
-// Returns the index of the choice. Case and surrounding spaces are ignored.
+// Returns the index of the choice. Case, underscores and surrounding spaces are ignored, so
+// NCCL's "AllReduce" is all_reduce.
 std::size_t parse_choice(const std::string& text, const std::vector<std::string>& choices);
 bool parse_boolean(const std::string& text);
 std::string parse_name(const std::string& text);

@@ -64,6 +64,21 @@ TEST_F(Doctor, AnErrorsCauseAndRemedyAreKeptApartWhateverTheirPunctuation) {
   EXPECT_EQ(findings[0].advice, "add your key; then retry");
 }
 
+TEST_F(Doctor, APodsMissingCapabilityCpuLimitAndVirtualFunctionAreNamed) {
+  HostInfo& pod = preflight.hosts[1].host_info;
+  pod.in_pod = true;
+  pod.cpu_limit = 16;
+  pod.ports[0].is_virtual_function = true;
+  EXPECT_THAT(problems(), IsEmpty());
+  EXPECT_THAT(assess_preflight(preflight).warnings,
+              ElementsAre(HasSubstr("b/mlx5_0: a virtual function hides")));
+  pod.cpu_limit = 2;
+  EXPECT_THAT(problems(), ElementsAre(HasSubstr("b: a CPU limit of 2 cores")));
+  pod.cpu_limit.reset();
+  pod.memlock = 8 * kMiB;
+  EXPECT_THAT(assess_preflight(preflight).findings.at(0).advice, HasSubstr("IPC_LOCK"));
+}
+
 TEST_F(Doctor, AnAddressIsADuplicateUnlessTheAgentsShareANamespace) {
   for (NamedHostInfo& host : preflight.hosts) {
     Port port = healthy_port();

@@ -141,6 +141,10 @@ TEST(CoreBudget, TooFewCoresAreRefusedForARealDpdkPortAndOtherwiseWarnedOf) {
   EXPECT_EQ(budget(2, 3).spare_cpu, 2U);
   EXPECT_EQ(budget(2, 0).cores.at(0).cpu, 0U);
   EXPECT_THAT(test::error_of([&] { budget(0, 2); }), remedy);
+  EXPECT_THAT(
+      test::error_of([&] { agent::budget_cores(plan, local_ranks, nodes, {}, cores, 2.5); }),
+      HasSubstr("raise its container's CPU limit to 3"));
+  EXPECT_EQ(agent::budget_cores(plan, local_ranks, nodes, {}, cores, 3).cores.size(), 2);
   local_ranks[0].port.emulated = true;
   EXPECT_THAT(budget(0, 2).warnings, testing::ElementsAre(remedy));
   EXPECT_THAT(test::error_of([&] { budget(1, 3); }), remedy);

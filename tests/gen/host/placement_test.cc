@@ -69,6 +69,16 @@ TEST_F(GpuHost, RoceAndTcpShareTheFastestPortWithItsRoutableV2Gid) {
   EXPECT_EQ(tcp.mtu, 9000U);
 }
 
+TEST_F(GpuHost, APodsControlInterfaceIsLoadedOnlyByName) {
+  request = {.control_address = "198.51.100.1", .in_pod = true};
+  EXPECT_EQ(place_rdma(devices, request, 26).name, "eth2");
+  EXPECT_EQ(place_kernel(devices, request).name, "eth2");
+  devices.rdma_ports = {devices.rdma_ports[1]};
+  EXPECT_THAT(rdma_error(), HasSubstr("eth1 is the pod's control interface"));
+  request.allowed_nics = {"eth1"};
+  EXPECT_EQ(place_rdma(devices, request, 26).name, "eth1");
+}
+
 TEST_F(GpuHost, HostSettingsApplyToBothRoceAndTcp) {
   request.settings = {.rdma_device = "mlx5_2", .address_family = AddressFamily::ipv6};
   EXPECT_EQ(place_rdma(devices, request, 26).gid_index, 3U);

@@ -235,14 +235,14 @@ std::vector<std::string> agents_of(const std::string& list) {
 }
 
 TEST(Hosts, EveryFormIsRead) {
-  EXPECT_THAT(agents_of("a, b:9 c=192.0.2.1:8,"),
-              ElementsAre("a=a:7471", "b=b:9", "c=192.0.2.1:8"));
+  EXPECT_THAT(agents_of("a, b:7009 c=192.0.2.1:8,"),
+              ElementsAre("a=a:7471", "b=b:7009", "c=192.0.2.1:8"));
   EXPECT_THAT(agents_of("g[09-10,7]"), ElementsAre("g09=g09:7471", "g10=g10:7471", "g7=g7:7471"));
   EXPECT_THAT(agents_of("r[1-2]n[1]=192.0.2.[5-6]:9"),
               ElementsAre("r1n1=192.0.2.5:9", "r2n1=192.0.2.6:9"));
   EXPECT_THAT(agents_of("a=[2001:db8::1]:9,b=2001:db8::2"),
               ElementsAre("a=[2001:db8::1]:9", "b=[2001:db8::2]:7471"));
-  EXPECT_THAT(agents_of("x:1,x:2"), ElementsAre("x:1=x:1", "x:2=x:2"));
+  EXPECT_THAT(agents_of("x:7001,x:7002"), ElementsAre("x:7001=x:7001", "x:7002=x:7002"));
   EXPECT_THAT(agents_of("a/eth0,a/eth1"), ElementsAre("a=a:7471"));
 }
 
