@@ -61,7 +61,8 @@ def test_users_and_ssh_ports_are_kept_apart_from_hosts_and_agents_ports():
     assert logins(*host_file(INVENTORY), "--host-group", "compute") == [
         ("gpu01", "gpu01", "admin", 22), ("gpu02", "gpu02", "admin", 22),
         ("gpu03", "192.0.2.3", "guest", 2200)]
-    assert {host["port"] for host in plan(*host_file("a:2222\nb ansible_port=9"))["hosts"]} == {7471}
+    hosts = plan(*host_file("a:2222\nb ansible_port=9"))["hosts"]
+    assert {host["port"] for host in hosts} == {7471}
 
 
 @pytest.mark.parametrize("line, cause", [

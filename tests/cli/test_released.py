@@ -12,24 +12,33 @@ import pytest
 from harness import BUILD, CROSSTALK, refusal, run
 
 RELEASED = Path(__file__).parent / "released"
-INTERFACE = json.loads((RELEASED / "interface.json").read_text())
+INTERFACES = [json.loads(path.read_text()) for path in sorted(RELEASED.glob("interface*.json"))]
 STATUS_OF_VERDICT = {"pass": 0, "none": 0, "fail": 1, "inconclusive": 4}
 
 
-@pytest.mark.parametrize("command", INTERFACE["flags"])
+def promised(kind):
+    """Maps each command or table to the names that any release gave it."""
+    names = {}
+    for interface in INTERFACES:
+        for place, words in interface[kind].items():
+            names.setdefault(place, set()).update(words.split())
+    return names
+
+
+@pytest.mark.parametrize("command", promised("flags"))
 def test_every_flag_is_still_offered(command):
     program, *words = command.split()
     offered = re.findall(r"--?\w[\w-]*", run(BUILD / program, *words, "--help").stdout)
-    assert set(INTERFACE["flags"][command].split()) <= set(offered)
+    assert promised("flags")[command] <= set(offered)
 
 
-@pytest.mark.parametrize("table", INTERFACE["keys"])
+@pytest.mark.parametrize("table", promised("keys"))
 def test_every_scenario_key_is_still_known(table):
     def is_unknown(key):
         Path("s.toml").write_text(f"{table}\n{key} = 1\n")
         return "unknown key" in refusal("run", "s.toml", "--dry-run")
 
-    assert list(filter(is_unknown, [*INTERFACE["keys"][table].split(), "misspelt"])) == ["misspelt"]
+    assert list(filter(is_unknown, [*promised("keys")[table], "misspelt"])) == ["misspelt"]
 
 
 def assert_holds(now, then, place=""):
@@ -68,7 +77,7 @@ def test_a_stored_run_opens_whole_and_is_left_as_it_was(archive):
     if "workloads" in then:
         named, exports = "training", ["html", "csv", "junit", "samples", "trace"]
     else:
-        named, exports = "pairs", ["html", "csv", "junit"]
+        named, exports = then["stages"][-1]["name"], ["html", "csv", "junit"]
     for export in exports:
         done = run(CROSSTALK, "report", folder, f"--{export}", "-")
         assert done.returncode == status and named in done.stdout, done.stderr

@@ -68,7 +68,8 @@ def test_it_is_copied_once_and_replaced_if_damaged(cluster, program):
     workers = [each for each in psutil.process_iter(["name", "environ"])
                if each.info["name"] == "crosstalk-work"
                and (each.info["environ"] or {}).get("HOME") == str(cluster.folder)]
-    files = {mapped.path for each in workers for mapped in each.memory_maps() if ".so" in mapped.path}
+    files = {mapped.path for each in workers for mapped in each.memory_maps()
+             if ".so" in mapped.path}
     assert len(workers) == 3 and all("-cache/crosstalk/" in path for path in files)
     assert process.communicate(timeout=60) and process.returncode == 0
     (own,), (shared,) = copies_on(cluster, "h1"), copies_on(cluster, "h2")
@@ -117,6 +118,7 @@ def test_it_is_copied_into_pods_and_through_a_jump_host(cluster, program):
 def test_a_damaged_bundle_is_not_sent(program):
     shutil.copytree(program.parents[1], "bundle", symlinks=True)
     Path("bundle/README.md").write_text("cut")
-    done = run("bundle/bin/crosstalk", "doctor", "--launch", "ssh", "--copy", "--hosts", "a.invalid",
+    done = run("bundle/bin/crosstalk", "doctor", "--launch", "ssh", "--copy",
+               "--hosts", "a.invalid",
                env={"PATH": "/usr/bin", "CROSSTALK_SSH": "false"})
     assert done.returncode == 2 and "has been changed or damaged" in done.stderr

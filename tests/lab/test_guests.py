@@ -99,7 +99,8 @@ def test_a_protocols_flags_cross_the_wire(guests, protocol, on_wire):
     size = 3 * 16 * 1920
     with guests.capture(snap_length=128) as fields:
         training = guests.measure(
-            RING, RDMA, f"training.size={size}", "training.channels=1", f"training.protocol={protocol}",
+            RING, RDMA, f"training.size={size}", "training.channels=1",
+            f"training.protocol={protocol}",
             "plan.warmup=0", "plan.phase=200ms", flags=["--out", protocol],
         )["workloads"]["training"]
     assert (training["protocol"], training["verified"], training["wrong"]) == (protocol, 1, 0)

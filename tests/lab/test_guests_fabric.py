@@ -146,7 +146,8 @@ def test_a_job_puts_the_predicted_bytes_on_each_nic(fabric):
     fabric.rewire("--leaves", 2, "--spines", 2)
     with ExitStack() as stack:
         captures = [stack.enter_context(fabric.capture(128, leaf)) for leaf in ("leaf1", "leaf2")]
-        job = fabric.measure(Path(__file__).parent / "job.toml", flags=["--out", "job"])["workloads"]["training"]
+        job = fabric.measure(Path(__file__).parent / "job.toml",
+                             flags=["--out", "job"])["workloads"]["training"]
     # Each micro-batch crosses one boundary, and half of its four all-to-alls leaves the host. Three
     # quarters of the gradients and parameters leave each host, through its two NICs.
     activations, shared_parameters = 8192, 65536
@@ -154,7 +155,8 @@ def test_a_job_puts_the_predicted_bytes_on_each_nic(fabric):
     assert (job["bytes_per_nic"], job["wrong"], job["verified"]) == (per_step, 0, 1)
     # Greetings and credits have no immediate data, and are single packets.
     writes = {row for fields in captures for row in fields(
-        "infiniband.bth.opcode in {6, 11}", "ip.src", "ip.dst", "infiniband.bth.destqp", "infiniband.bth.psn",
+        "infiniband.bth.opcode in {6, 11}", "ip.src", "ip.dst", "infiniband.bth.destqp",
+        "infiniband.bth.psn",
         "infiniband.reth.dmalen")}
     sent = Counter()
     for source, *_, length in writes:

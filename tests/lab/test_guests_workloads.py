@@ -57,7 +57,8 @@ def test_a_checkpoint_over_rdma_is_measured_once_and_scaled_by_its_period(priori
     # The 2 MiB hold the receiver's link for 0.85 s.
     assert 0.8e6 < checkpoint["alone"]["time_us"]["max"] < 1.5e6
     assert 0.3e6 < training["lost_per_burst_us"] < 1.3e6
-    assert training["slowdown"]["mean"]["value"] == pytest.approx(1 + training["lost_per_burst_us"] / 600e6, abs=1e-5)
+    assert training["slowdown"]["mean"]["value"] == pytest.approx(
+        1 + training["lost_per_burst_us"] / 600e6, abs=1e-5)
 
 
 @pytest.mark.long

@@ -47,7 +47,8 @@ def test_prometheus_gets_the_final_verdict_and_slowdown_of_a_live_run(light):
     prometheus.communicate(timeout=30)
 
     summary_of(run(CROSSTALK, "report", "run", "--json", "--openmetrics", "crosstalk.prom"), 1)
-    checked = run(PROGRAMS / "promtool", "check", "metrics", input=Path("crosstalk.prom").read_text())
+    checked = run(PROGRAMS / "promtool", "check", "metrics",
+                  input=Path("crosstalk.prom").read_text())
     assert (checked.returncode, checked.stderr) == (0, "")
 
 

@@ -33,16 +33,19 @@ def start_spark(lab, host, program, *arguments, subnet="198.18"):
         f"h{host}", "env", f"SPARK_HOME={SPARK_HOME}", f"SPARK_LOCAL_IP={subnet}.0.{host}",
         f"SPARK_LOCAL_HOSTNAME={subnet}.0.{host}", f"SPARK_LOCAL_DIRS={lab.folder}/h{host}",
         f"PYSPARK_PYTHON={PREFIX}/bin/python", f"JAVA_HOME={PREFIX}/lib/jvm",
-        "chrt", "--idle", 0, "sh", "-c", f'exec "$@" >{lab.folder}/{subnet}-{host}-{program}.log 2>&1', "sh",
+        "chrt", "--idle", 0, "sh", "-c",
+        f'exec "$@" >{lab.folder}/{subnet}-{host}-{program}.log 2>&1', "sh",
         SPARK_HOME / "bin" / program, *arguments))
 
 
 def start_cluster(lab):
-    start_spark(lab, 1, "spark-class", "org.apache.spark.deploy.master.Master", "--host", "198.19.0.1", subnet="198.19")
+    start_spark(lab, 1, "spark-class", "org.apache.spark.deploy.master.Master",
+                "--host", "198.19.0.1", subnet="198.19")
     for host in HOSTS:
         start_spark(lab, host, "spark-class", "org.apache.spark.deploy.worker.Worker", "--cores", 2,
                     "--memory", "2g", "--work-dir", lab.folder / f"work{host}", MASTER)
-        counters = "".join(f"ip saddr 198.18.0.{other} tcp sport {BLOCK_PORT} counter;" for other in HOSTS)
+        counters = "".join(f"ip saddr 198.18.0.{other} tcp sport {BLOCK_PORT} counter;"
+                           for other in HOSTS)
         lab.check(*lab.on(f"h{host}", "nft", "-f", "-"), input=f"""table ip spark {{ chain blocks {{
             type filter hook input priority 0; {counters} }}; }}""")
     log = lab.folder / "198.19-1-spark-class.log"
@@ -56,15 +59,18 @@ def run_job(lab):
                 "ui.enabled": "false", "scheduler.minRegisteredResourcesRatio": 1, "cores.max": 6,
                 "scheduler.maxRegisteredResourcesWaitingTime": "120s"}
     flags = [word for key, value in settings.items() for word in ("--conf", f"spark.{key}={value}")]
-    return start_spark(lab, 1, "spark-submit", "--master", MASTER, *flags, Path(__file__).with_name("job.py"), subnet="198.19")
+    return start_spark(lab, 1, "spark-submit", "--master", MASTER, *flags,
+                       Path(__file__).with_name("job.py"), subnet="198.19")
 
 
 def blocks_between(lab):
     """Returns the payload that Spark's block servers sent, as a row for each receiver."""
     rows = []
     for host in HOSTS:
-        table = json.loads(lab.check(*lab.on(f"h{host}", "nft", "--json", "list", "table", "ip", "spark")))
-        counters = [entry["rule"]["expr"][-1]["counter"] for entry in table["nftables"] if "rule" in entry]
+        table = json.loads(lab.check(
+            *lab.on(f"h{host}", "nft", "--json", "list", "table", "ip", "spark")))
+        counters = [entry["rule"]["expr"][-1]["counter"]
+                    for entry in table["nftables"] if "rule" in entry]
         rows.append([0 if other == host else counter["bytes"] - HEADER_BYTES * counter["packets"]
                      for other, counter in zip(HOSTS, counters)])
     return rows
@@ -104,7 +110,8 @@ def test_the_replay_predicts_each_hosts_bytes_and_the_time_that_the_ring_loses(t
     # Each has the real value, the replay's, and the allowed difference.
     figures = {"seconds lost by the ring": (
         seconds * (1 - alone / beside),
-        summary["phase_seconds"] * (1 - ring_mean(summary, "alone") / ring_mean(summary, "together")), 0.25)}
+        summary["phase_seconds"] * (1 - ring_mean(summary, "alone")
+                                    / ring_mean(summary, "together")), 0.25)}
     for index, host in enumerate(HOSTS):
         figures[f"MB received by h{host}"] = (sum(real[index]) / 1e6, received[index] / 1e6, 0.1)
         # A sender's count includes the bursts outside the phase.

@@ -33,7 +33,8 @@ class Cluster:
     def with_kubectl(self, *command):
         """The stand-in enters the lab's hosts, which the ordinary user may not do."""
         return ["env", "-u", "CROSSTALK_HOSTS", "-u", "CROSSTALK_KEY_FILE", f"HOME={self.folder}",
-                f"CROSSTALK_KUBECTL={sys.executable} -B {Path(__file__).parent}/kubectl.py", *command]
+                f"CROSSTALK_KUBECTL={sys.executable} -B {Path(__file__).parent}/kubectl.py",
+                *command]
 
     def run(self, *command):
         return self.lab.run(*self.as_user(*command))

@@ -10,7 +10,8 @@ def json_lines(events):
 def spark_task(stage, host, launched, finished, remote=0, local=0, written=0):
     return {
         "Event": "SparkListenerTaskEnd", "Stage ID": stage, "Stage Attempt ID": 0,
-        "Task Info": {"Host": host, "Executor ID": host, "Launch Time": 1_700_000_000_000 + launched,
+        "Task Info": {"Host": host, "Executor ID": host,
+                      "Launch Time": 1_700_000_000_000 + launched,
                       "Finish Time": 1_700_000_000_000 + finished},
         "Task Metrics": {
             "Shuffle Read Metrics": {"Remote Bytes Read": remote, "Local Bytes Read": local,
@@ -62,7 +63,8 @@ def kineto_events(step):
 
 def kineto_trace(steps=3):
     return json.dumps({"distributedInfo": {"rank": 0, "world_size": 16},
-                       "traceEvents": [each for step in range(steps) for each in kineto_events(step)]})
+                       "traceEvents": [each for step in range(steps)
+                                       for each in kineto_events(step)]})
 
 
 def inspector_file(calls=4):
