@@ -47,6 +47,7 @@ class RdmaFlowEnd final : public FlowEnd {
     const std::vector<FlowQpInfo> qp_infos = unpack_endpoint<FlowQpInfo>(ranks[peer()]);
     peer_buffer_ = qp_infos.front().buffer;
     std::vector<QueuePair::Connection> connections;
+    connections.reserve(queue_pairs_.size());
     for (QueuePair& queue_pair : queue_pairs_) {
       connections.push_back({&queue_pair, qp_infos.at(connections.size()).address,
                              route_from(device_.port(), flow().dscp, 0, flow().label), peer_name_});

@@ -44,26 +44,30 @@ std::optional<RareBurstCost> rare_burst_cost(const Plan& plan, const PhaseRecord
       std::ranges::for_each(read(result), [&](const Sample& sample) { extend(burst, sample); });
     }
   }
+  if (!burst) {
+    return std::nullopt;
+  }
+  const Span in_flight = *burst;
   std::optional<Span> measured;
   double outside_time = 0;
   double outside_count = 0;
   for (const RankResult& result : timed_ranks(workload, ring)) {
-    for (const Sample& sample : burst ? read(result) : std::vector<Sample>{}) {
+    for (const Sample& sample : read(result)) {
       extend(measured, sample);
-      if (sample.began + sample.duration <= burst->begin || sample.began >= burst->end) {
+      if (sample.began + sample.duration <= in_flight.begin || sample.began >= in_flight.end) {
         outside_time += real(sample.duration.count());
         ++outside_count;
       }
     }
   }
-  if (!burst || !measured) {
+  if (!measured) {
     return std::nullopt;
   }
   return RareBurstCost{
       .period = rare_burst_period(plan).value_or(plan.timing.phase),
       .measured = measured->end - measured->begin,
       .covers_burst =
-          burst_finished && measured->begin <= burst->begin && burst->end <= measured->end,
+          burst_finished && measured->begin <= in_flight.begin && in_flight.end <= measured->end,
       .has_other_load = std::ranges::any_of(plan.workloads,
                                             [&](const WorkloadPlan& other) {
                                               return &other != &workload && !is_rare(other) &&

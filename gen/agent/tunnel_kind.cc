@@ -21,7 +21,7 @@ std::string own_address_towards(const IpAddress& destination) {
   sockaddr_storage storage{};
   auto* own = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof storage;
-  const bool has_route = ::connect(socket.get(), remote.get(), remote.size()) == 0 &&
+  const bool has_route = socket && ::connect(socket.get(), remote.get(), remote.size()) == 0 &&
                          ::getsockname(socket.get(), own, &size) == 0;
   return has_route ? IpAddress::from_socket(own).value_or(IpAddress{}).text() : "";
 }

@@ -90,6 +90,15 @@ struct CounterSum {
   }
 };
 
+// Without a final newline, the last number may be truncated.
+void require_whole_lines(std::string_view text) {
+  if (!text.ends_with('\n') && !text.ends_with("# EOF") && !text.empty()) {
+    fail(
+        "its response ends in the middle of a line; check that the URL serves Prometheus' text "
+        "format");
+  }
+}
+
 }  // namespace
 
 ExpositionReader::ExpositionReader(SwitchPlan plan)
@@ -149,12 +158,7 @@ const std::string& ExpositionReader::switch_name_for(std::string_view value) {
 }
 
 std::vector<Reading> ExpositionReader::read(std::string_view text) {
-  // Without a final newline, the last number may be truncated.
-  if (!text.ends_with('\n') && !text.ends_with("# EOF") && !text.empty()) {
-    fail(
-        "its response ends in the middle of a line; check that the URL serves Prometheus' text "
-        "format");
-  }
+  require_whole_lines(text);
   const MappedResponse response = map_samples(text, plan_, uses_);
   const std::vector<MappedSample>& samples = response.samples;
   if (samples.empty()) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kEventPath = "/traceEvents/#";
 constexpr std::size_t kMaxComputeKernels = 1'000'000;
-constexpr std::size_t kMaxTextLength = 64;
+constexpr std::size_t kMaxGroupNameLength = 64;
 
 // Takes PyTorch's name of a type, or its C++ name. Returns zero for an unknown one.
 Bytes bytes_of_type(std::string_view name) {
@@ -150,7 +150,7 @@ class TraceHandler final : public JsonHandler {
     } else if (key == "Process Group Ranks") {
       event_.groups.stride = stride_in(text);
     } else if (key == "Process Group Name") {
-      event_.group_name = text.substr(0, kMaxTextLength);
+      event_.group_name = text.substr(0, kMaxGroupNameLength);
     } else if (key == "Input Dims/#/#" && event_.tensors == 0) {
       event_.first_tensor_elements *= real_number(text).value_or(0);
     } else if (key == "Input type/#" && !event_.first_tensor_element_bytes &&

@@ -232,7 +232,7 @@ Job replay_job(const TrainingRecord& training, const RecordHints& hints, Record&
       common = std::gcd(common, entry.repeat);
     }
     for (ListedOperation& entry : job.operations) {
-      entry.repeat /= common;
+      entry.repeat /= std::max(common, 1U);
     }
     notes.assumptions.emplace_back(
         "The record has no repeating step, so a step runs all of its operations, in proportion.");

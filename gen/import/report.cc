@@ -14,6 +14,7 @@ using Json = nlohmann::ordered_json;
 
 std::string training_finding(RecordFormat format, const TrainingRecord& training) {
   std::vector<std::string> parts;
+  parts.reserve(training.totals.by_op.size());
   for (const auto& [op, total] : training.totals.by_op) {
     parts.push_back(fmt::format("{} {} of {}", total.count, name_of(op), format_size(total.bytes)));
   }

@@ -55,7 +55,7 @@ Tunnel::Tunnel(int input, int output) : Tunnel(input, output, 0) {
   const SocketAddress any_port = loopback(0);
   sockaddr_in bound{};
   socklen_t size = sizeof bound;
-  if (::bind(listener_.get(), any_port.get(), any_port.size()) != 0 ||
+  if (!listener_ || ::bind(listener_.get(), any_port.get(), any_port.size()) != 0 ||
       ::listen(listener_.get(), SOMAXCONN) != 0 ||
       ::getsockname(listener_.get(), reinterpret_cast<sockaddr*>(&bound), &size) != 0) {
     fail("cannot listen on loopback: {}; raise `ulimit -n` to eight times the number of hosts",
@@ -148,7 +148,7 @@ void Tunnel::handle(Kind kind, std::uint32_t connection, std::string_view payloa
   if (kind == Kind::open && !listener_) {
     FileDescriptor socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
     if (const SocketAddress agent = loopback(port_);
-        ::connect(socket.get(), agent.get(), agent.size()) == 0) {
+        socket && ::connect(socket.get(), agent.get(), agent.size()) == 0) {
       add_connection(connection, std::move(socket));
     } else {
       queue(Kind::close, connection);

@@ -60,6 +60,7 @@ def test_the_programs_that_it_starts_get_the_callers_environment(program):
     assert seen - {"PWD", "SHLVL", "_"} == set(given)
 
 
+@pytest.mark.long
 def test_it_is_copied_once_and_replaced_if_damaged(cluster, program):
     (program.parent / "key").write_text("This is not part of the bundle.")
     process = cluster.lab.start(*cluster.as_user(
@@ -83,6 +84,7 @@ def test_it_is_copied_once_and_replaced_if_damaged(cluster, program):
     assert len(summary_of(done)["ports"]) == 3 and "Copying" not in done.stderr
 
 
+@pytest.mark.long
 def test_a_full_disk_names_its_host_and_leaves_nothing(cluster, program):
     cluster.cache_of("h1").symlink_to(cluster.folder / "small")
     done = cluster.run(program, "run", RING, *BY_SSH)

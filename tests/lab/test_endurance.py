@@ -89,11 +89,13 @@ def test_an_agent_holds_nothing_more_after_a_few_runs(light):
 
 
 @pytest.mark.long
+@pytest.mark.guests
 def test_nor_any_queue_pair_after_a_hundred(guests):
     run_in_a_row(guests, 100, "training.transport=rdma", "training.size=16KiB", "etl.burst=16KiB")
 
 
 @pytest.mark.long
+@pytest.mark.alone  # Its build is made in the background.
 @pytest.mark.parametrize("engine", ["dpdk", "kernel"])
 def test_threadsanitizer_finds_nothing_in_a_run(tmp_path, monkeypatch, engine):
     built = BUILD / "threads"

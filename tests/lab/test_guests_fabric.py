@@ -12,7 +12,7 @@ from statistics import mean
 import pytest
 from harness import EXAMPLES, Lab, causes_in, total_of
 
-pytestmark = pytest.mark.guests
+pytestmark = [pytest.mark.guests, pytest.mark.long]
 
 BALANCE = EXAMPLES / "fabric/balance.toml"
 BRIEFLY = ("plan.rounds=1", "plan.warmup=0s", "plan.phase=1s")
@@ -72,9 +72,8 @@ def test_flows_take_the_spines_that_paths_predicted_and_collide(fabric, browser)
     assert len(browser.all("line.link")) == 4 + 2 * 3
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("seeds", [[1], [1, 2, 3, 4, 5]], ids=["once", "seeds"])
-def test_ethereal_nears_the_ideal_with_fewer_queue_pairs_than_spray(fabric, seeds):
+def test_ethereal_nears_the_ideal_with_fewer_queue_pairs_than_spray(fabric):
+    seeds = range(1, 6)
     fabric.rewire(*NARROW)
     runs = {
         balance: [balanced(fabric, balance, f"seed={seed}", "plan.rounds=1", f"plan.phase={phase}")
@@ -93,7 +92,6 @@ def test_ethereal_nears_the_ideal_with_fewer_queue_pairs_than_spray(fabric, seed
         assert run["queue_pairs"] == 4 * 6 < runs["spray"][0]["queue_pairs"]
 
 
-@pytest.mark.long
 def test_ethereal_plans_around_an_uplink_that_is_down(fabric):
     fabric.rewire(*NARROW, faults=["down:leaf1/spine2"])
     training = balanced(fabric, "ethereal", "plan.rounds=1")["workloads"]["training"]
@@ -101,7 +99,6 @@ def test_ethereal_plans_around_an_uplink_that_is_down(fabric):
     assert training["alone"]["time_us"]["mean"] < 1.1 * 1.5 * IDEAL_US
 
 
-@pytest.mark.long
 def test_counters_show_that_ports_are_not_pinned_as_the_scenario_says(fabric):
     fabric.rewire(*NARROW)
     summary = balanced(fabric, "spray", *BRIEFLY, "topology.spines={a.ports='49152-65535'}")
@@ -109,7 +106,6 @@ def test_counters_show_that_ports_are_not_pinned_as_the_scenario_says(fabric):
     assert "steering_failed" in causes_in(summary)
 
 
-@pytest.mark.long
 def test_only_random_placement_puts_roce_on_the_spines(fabric):
     fabric.rewire()
     on_spines, training = roce_bytes_on_spines(fabric, "placement.toml")
@@ -120,11 +116,9 @@ def test_only_random_placement_puts_roce_on_the_spines(fabric):
     assert on_spines > training["uplinks"]["bytes"] > 0 == training["wrong"]
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("rounds", [1, 3])
-def test_a_rail_keeps_its_time_while_the_other_has_etl_or_is_down(fabric, rounds):
+def test_a_rail_keeps_its_time_while_the_other_has_etl_or_is_down(fabric):
     fabric.rewire()
-    summary = fabric.measure(EXAMPLES / "fabric/etl-on-one-rail.toml", f"plan.rounds={rounds}",
+    summary = fabric.measure(EXAMPLES / "fabric/etl-on-one-rail.toml", "plan.rounds=3",
                              "checks=[]")
     spared, loaded = summary["workloads"]["training"]["rails"]
     assert spared["slowdown"]["p50"]["value"] < 1.1 < 1.5 < loaded["slowdown"]["p50"]["value"]

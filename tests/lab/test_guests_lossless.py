@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 from harness import CROSSTALK_LAB, EXAMPLES, Lab, causes_in, summary_of
 
-pytestmark = pytest.mark.guests
+pytestmark = [pytest.mark.guests, pytest.mark.long]
 
 HERE = Path(__file__).parent
 RING = (HERE / "ring.toml", "training.transport=rdma", "training.hosts=h1,h2,h4",
         "training.size=512KiB", "training.dscp=26", "plan.phase=2s")
-ROUNDS = [1, pytest.param(3, marks=pytest.mark.long)]
 SEEDS = range(1, 11)
 
 
@@ -22,8 +21,8 @@ def fabric(tmp_path_factory):
         yield lab
 
 
-@pytest.mark.parametrize("rounds", ROUNDS)
-def test_an_incast_spreads_pauses_to_a_bystander_until_tcp_is_isolated(fabric, rounds):
+def test_an_incast_spreads_pauses_to_a_bystander_until_tcp_is_isolated(fabric):
+    rounds = 3
     example = (EXAMPLES / "pause-spreading.toml", f"plan.rounds={rounds}", "plan.phase=2s")
     fabric.set_fabric("pfc")
     summary = fabric.measure(*example, status=1)
@@ -45,7 +44,6 @@ def test_an_incast_spreads_pauses_to_a_bystander_until_tcp_is_isolated(fabric, r
     assert [each["priority"] for each in summary["workloads"].values()] == [0, 3]
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("preset, port", [
     ("cumulus", "s2/swp3"), ("sonic-gnmic", "s2/Ethernet8"), ("snmp", "s2/Ethernet3"),
 ])
@@ -57,7 +55,7 @@ def test_the_congested_port_is_named_through_each_preset_with_pause_counters(fab
     assert port in summary["findings"][0]["evidence"]
 
 
-@pytest.mark.parametrize("qos", ["pfc", pytest.param("pfc-isolated", marks=pytest.mark.long)])
+@pytest.mark.parametrize("qos", ["pfc", "pfc-isolated"])
 def test_two_hosts_with_two_ports_congest_a_switch(fabric, qos):
     weights = ["--weights", "50:50"] if qos == "pfc-isolated" else []
     fabric.set_fabric(qos, *weights)
@@ -66,7 +64,6 @@ def test_two_hosts_with_two_ports_congest_a_switch(fabric, qos):
     assert causes_in(summary).get("shared_queue") == (None if weights else ["h2"])
 
 
-@pytest.mark.long
 def test_a_slow_link_is_found_from_the_rings_own_times(fabric):
     fabric.set_fabric("pfc", faults=["slow-link:h2:50%"])
     summary = fabric.measure_without_switches(*RING)
@@ -74,7 +71,6 @@ def test_a_slow_link_is_found_from_the_rings_own_times(fabric):
     assert "h2" in summary["workloads"]["training"]["alone"]["slowest_link"].values()
 
 
-@pytest.mark.long
 def test_loss_is_found_from_the_nics_own_counters(fabric):
     fabric.set_fabric("pfc", faults=["loss:h2:2%"])
     summary = fabric.measure_without_switches(*RING, "training.qp_timeout=17", "plan.phase=4s")
@@ -82,7 +78,6 @@ def test_loss_is_found_from_the_nics_own_counters(fabric):
     assert summary["workloads"]["training"]["alone"]["counters"]["retries"] > 0
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("fault, code, status", [
     ("loss:h2:1%", "loss", 0), ("slow-link:h4:50%", "slow_link", 0),
     ("remark:h1", "marks_rewritten", 0), ("pause-storm:h4", "slow_receiver", 3),
@@ -97,7 +92,6 @@ def test_each_fault_is_found_on_its_host(fabric, fault, code, status):
     assert {place for where in causes_in(summary).values() for place in where} == {host}
 
 
-@pytest.mark.long
 def test_the_doctor_tries_rdma_on_every_rail(fabric):
     fabric.set_fabric("pfc", faults=["mtu:h2/eth1:1500", "remark:h4/eth0"])
     checkup = fabric.doctor(status=1)
@@ -109,7 +103,6 @@ def test_the_doctor_tries_rdma_on_every_rail(fabric):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.long
 def test_a_healthy_fabric_lightly_loaded_is_blamed_for_nothing(fabric, seed):
     fabric.set_fabric("pfc-isolated" if seed % 2 == 0 else "pfc")
     assert causes_in(fabric.measure(HERE / "quiet.toml", f"seed={seed}")) == {}

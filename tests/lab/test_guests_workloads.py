@@ -62,10 +62,9 @@ def test_a_checkpoint_over_rdma_is_measured_once_and_scaled_by_its_period(priori
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("rounds", [1, 3])
-def test_every_remedy_but_a_vrf_lowers_the_slowdown(two_rails, rounds):
+def test_every_remedy_but_a_vrf_lowers_the_slowdown(two_rails):
     def delay_with(remedy):
-        summary = two_rails.measure(EXAMPLES / f"remedies/{remedy}.toml", f"plan.rounds={rounds}")
+        summary = two_rails.measure(EXAMPLES / f"remedies/{remedy}.toml", "plan.rounds=3")
         return summary["workloads"]["training"]["slowdown"]["mean"]["value"] - 1
 
     untreated = delay_with("none")
@@ -89,3 +88,25 @@ def test_a_sweep_runs_on_verbs_in_the_class_that_nccl_was_given(request, fixture
     assert set(fields("infiniband", "ip.src", "ip.dsfield.dscp")) == {
         (f"198.18.{subnet}.{host}", "26") for host in (1, 2, 3)
     }
+
+
+@pytest.mark.long
+def test_a_sweep_loads_each_named_nic_and_keeps_its_rails_if_a_device_is_renamed(two_rails):
+    def subnets_joined(*variables):
+        with two_rails.capture(snap_length=128) as fields:
+            two_rails.check("env", *variables, CROSSTALK, "sweep", "-b", "64K", "-e", "64K",
+                            "-n", 2, "--algorithm", "ring")
+        write_middle = 7
+        rows = fields(f"infiniband.bth.opcode == {write_middle}", "ip.src", "ip.dst")
+        return {tuple(address.split(".")[2] for address in row) for row in rows}
+
+    def rename(old, new):
+        two_rails.check(*two_rails.on("h2", "rdma", "dev", "set", old, "name", new))
+
+    each_rail = {("0", "0"), ("11", "11")}
+    assert subnets_joined("NCCL_IB_HCA==rxe0:1,rxe1:1") == each_rail
+    rename("rxe0", "rxe8")
+    try:
+        assert subnets_joined() == each_rail
+    finally:
+        rename("rxe8", "rxe0")

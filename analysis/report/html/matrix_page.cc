@@ -14,7 +14,7 @@ namespace {
 
 // Plots the first workload against another.
 ScatterChart cost_against(const Matrix& matrix, const WorkloadPlan& other) {
-  const std::string& first = matrix.workloads().front().name;
+  const std::string first = matrix.workloads().front().name;
   ScatterChart chart{fmt::format("What each setting costs {} and {}, with 95% intervals. Lower and "
                                  "further left is better. "
                                  "A filled mark is a setting that no other beats.",

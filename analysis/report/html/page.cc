@@ -120,17 +120,18 @@ void Page::rows(const Table& table, std::optional<std::string_view> runs_base) {
   constexpr std::size_t kLongestNumber = 28;  // A longer cell is a remark, which may wrap.
   body_ += fmt::format(R"(<div class="table{}{}"><table>)", runs_base ? " results" : "",
                        is_wide ? " wide" : "");
-  for (const std::vector<std::string>& row : table.rows()) {
-    const bool is_header = &row == &table.rows().front();
+  for (std::size_t number = 0; std::vector<std::string> row : table.rows()) {
+    const bool is_header = number++ == 0;
     body_ += is_header ? "<thead><tr>" : "<tr>";
     const std::string_view tag = is_header ? "th" : "td";
+    row.resize(columns);
     for (std::size_t column = 0; column < columns; ++column) {
-      const std::string text = column < row.size() ? row[column] : "";
+      const std::string& text = row[column];
       const bool is_link = runs_base && !is_header && column + 1 == columns;
       const std::string& title = table.rows().front()[column];
+      const bool is_number = column >= table.left_columns() && text.size() <= kLongestNumber;
       body_ += fmt::format(
-          "<{0}{1}{2}>{3}</{0}>\n", tag,
-          column < table.left_columns() || text.size() > kLongestNumber ? "" : R"( class="number")",
+          "<{0}{1}{2}>{3}</{0}>\n", tag, is_number ? R"( class="number")" : "",
           is_wide && !title.empty() ? fmt::format(R"( data-title="{}")", escaped(title)) : "",
           is_link ? page_anchor(text, *runs_base, text) : escaped(text));
     }

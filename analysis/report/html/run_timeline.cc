@@ -112,6 +112,18 @@ void add_rates(const CounterTrace& trace, double scale, double maximum, Slices& 
   }
 }
 
+void add_pauses(const PhaseRecord& record, Slices& pause_shares, Slices& frame_rates) {
+  for (const CounterTrace& trace : record.traces) {
+    const CounterKind counter_kind = trace.id.counter_kind;
+    if (is_pause_time(counter_kind)) {
+      add_rates(trace, 1e-9, 1, pause_shares);
+    } else if (counter_kind == CounterKind::pauses_received ||
+               counter_kind == CounterKind::pauses_sent) {
+      add_rates(trace, 1, std::numeric_limits<double>::max(), frame_rates);
+    }
+  }
+}
+
 }  // namespace
 
 TimelineChart timeline_of(const StoredRun& run) {
@@ -161,15 +173,7 @@ TimelineChart timeline_of(const StoredRun& run) {
     bursts.append_to(chart.bursts);
     Slices pause_shares(record, pause_width);
     Slices frame_rates(record, pause_width);
-    for (const CounterTrace& trace : record.traces) {
-      const CounterKind counter_kind = trace.id.counter_kind;
-      if (is_pause_time(counter_kind)) {
-        add_rates(trace, 1e-9, 1, pause_shares);
-      } else if (counter_kind == CounterKind::pauses_received ||
-                 counter_kind == CounterKind::pauses_sent) {
-        add_rates(trace, 1, std::numeric_limits<double>::max(), frame_rates);
-      }
-    }
+    add_pauses(record, pause_shares, frame_rates);
     pause_shares.append_to(paused.marks);
     frame_rates.append_to(frames.marks);
   });

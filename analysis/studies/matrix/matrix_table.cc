@@ -91,8 +91,9 @@ void add_remarks(const Matrix& matrix, Sentences& sentences) {
     if (!each.summary) {
       continue;
     }
-    for (const CheckResult& check : each.summary->checks) {
-      if (check.judgement.verdict > Verdict::pass && each.summary->complete()) {
+    const Summary& summary = *each.summary;
+    for (const CheckResult& check : summary.checks) {
+      if (check.judgement.verdict > Verdict::pass && summary.complete()) {
         failures[fmt::format(
                      "the check “{}” {}", check.text,
                      check.judgement.verdict == Verdict::fail ? "failed" : "is inconclusive")]
@@ -105,7 +106,7 @@ void add_remarks(const Matrix& matrix, Sentences& sentences) {
     if (!each.unproven.empty()) {
       failures["the figures prove nothing: " + each.unproven].push_back(each.name);
     }
-    for (const auto& [code, text] : each.summary->scope.not_tested) {
+    for (const auto& [code, text] : summary.scope.not_tested) {
       gaps.try_emplace(code, text, Sentences{}).first->second.second.push_back(each.name);
     }
   }
@@ -115,9 +116,11 @@ void add_remarks(const Matrix& matrix, Sentences& sentences) {
   const auto shown = std::ranges::min_element(matrix.cells, {}, [](const MatrixCell& each) {
     return std::pair{!each.summary, !passes(each)};
   });
-  if (shown != matrix.cells.end() && shown->summary) {
-    sentences.push_back(fmt::format("Load with {}: {}", quoted_names({shown->name}),
-                                    join(shown->summary->scope.load, " ")));
+  if (shown != matrix.cells.end()) {
+    if (const std::optional<Summary>& summary = shown->summary) {
+      sentences.push_back(fmt::format("Load with {}: {}", quoted_names({shown->name}),
+                                      join(summary->scope.load, " ")));
+    }
   }
   for (const auto& [code, gap] : gaps) {
     sentences.push_back(fmt::format(
@@ -228,11 +231,12 @@ std::vector<HeatMap> matrix_heat_maps(const Matrix& matrix) {
     if (dimensions.size() < 2 || matrix.workloads().empty()) {
       break;
     }
-    const std::string& workload = matrix.workloads().front().name;
+    const std::string workload = matrix.workloads().front().name;
     const Metric cost = each.cost_to(workload);
     if (!cost.value) {
       continue;
     }
+    const double mean = *cost.value;
     const NamedText& row = dimensions[dimensions.size() - 2];
     const NamedText& column = dimensions.back();
     std::string caption = fmt::format("The mean {} of {}, by {} (rows) and {} (columns)",
@@ -245,7 +249,7 @@ std::vector<HeatMap> matrix_heat_maps(const Matrix& matrix) {
     if (maps.empty() || maps.back().caption != caption) {
       maps.push_back({caption, cost.unit, cost.unit == Unit::ratio ? 1.0 : 0.0, 1.5});
     }
-    maps.back().add(row.text, column.text, *cost.value,
+    maps.back().add(row.text, column.text, mean,
                     each.summary && each.summary->verdict == Verdict::fail);
     maps.back().cells.back().is_lower_bound = cost.bound == Metric::Bound::at_least;
   }

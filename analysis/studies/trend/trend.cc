@@ -85,6 +85,7 @@ std::vector<TrendEvent> events_of(const Trend& trend) {
     ++index;
   }
   std::vector<TrendEvent> events;
+  events.reserve(by_run.size());
   for (auto& [run, event] : by_run) {
     events.push_back(std::move(event));
   }

@@ -23,11 +23,11 @@ NamedText split_at_equals(std::string_view flag, std::string_view text, std::str
 }
 
 // A comma within brackets or quotes belongs to its value.
-std::vector<std::string> values_to_try(const NamedText& varied) {
+std::vector<std::string> split_at_outer_commas(std::string_view text) {
   std::vector<std::string> values(1);
   int depth = 0;
   char open_quote = 0;
-  for (const char letter : varied.text) {
+  for (const char letter : text) {
     if (open_quote != 0) {
       open_quote = letter == open_quote ? '\0' : open_quote;
     } else if (letter == '"' || letter == '\'') {
@@ -40,6 +40,11 @@ std::vector<std::string> values_to_try(const NamedText& varied) {
     }
     values.back() += letter;
   }
+  return values;
+}
+
+std::vector<std::string> values_to_try(const NamedText& varied) {
+  std::vector<std::string> values = split_at_outer_commas(varied.text);
   for (std::string& value : values) {
     value = std::string(trim(value));
   }

@@ -111,7 +111,7 @@ void apply_experts(Section& section, const ParallelLayout& layout, Model& model)
     section.allow_only_if(key, layout.ep > 1,
                           "this is for expert parallelism; add a line such as ep = 8");
   }
-  if (layout.ep == 1) {
+  if (layout.ep <= 1) {
     return;
   }
   if (layout.dp % layout.ep != 0) {
