@@ -27,7 +27,8 @@ std::string_view InputFile::next_block() {
   }
   const std::string_view block = ended_ ? std::string_view{} : source_();
   ended_ = block.empty();
-  if ((size_ += block.size()) > kMaxFileBytes) {
+  size_ += block.size();
+  if (size_ > kMaxFileBytes) {
     fail("it holds more than the limit of {}; import a shorter part of the job",
          format_size(kMaxFileBytes));
   }

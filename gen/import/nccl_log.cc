@@ -170,9 +170,9 @@ class NcclLogReader final : public RecordReader {
       RecordedCall& own = calls.emplace_back(RecordedCall{
           .operation = {.op = call.type.op, .size = call.size, .groups = {call.ranks, 0}},
           .peer = call.root});
-      if (member->local_ranks && world.local_ranks) {
+      if (const auto local_ranks = member->local_ranks; local_ranks && world.local_ranks) {
         own.operation.groups.stride =
-            member->local_ranks == member->ranks ? 1 : *world.local_ranks / *member->local_ranks;
+            local_ranks == member->ranks ? 1 : *world.local_ranks / *local_ranks;
       }
       // A choice within one host says nothing about the network.
       if (const auto choice = choices_.find({call.type.op, call.size, call.ranks});

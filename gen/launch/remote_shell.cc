@@ -144,7 +144,7 @@ class ShellLauncher {
     } else if (line.is_end) {
       agents_.record_failure(
           task.host, task.step == Step::copy
-                         ? "free 200 MB there, or set XDG_CACHE_HOME on the host to a folder "
+                         ? "free 100 MB there, or set XDG_CACHE_HOME on the host to a folder "
                            "with room; the host also needs tar, gzip and sha256sum"
                          : "");
     } else if (line.text.starts_with(kAddress)) {

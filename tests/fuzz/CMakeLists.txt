@@ -36,7 +36,8 @@ set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 
 add_executable(parsers parsers.cc ${parsers})
 target_include_directories(parsers PRIVATE ${root})
-target_compile_options(parsers PRIVATE ${sanitizers} -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+target_compile_options(parsers PRIVATE ${sanitizers} -gline-tables-only -D_GLIBCXX_ASSERTIONS
+                                       -Wno-deprecated-declarations)
 # The libraries hold uninstrumented copies of the parsers too. The linker keeps the first definition.
 target_link_options(parsers PRIVATE ${sanitizers} -Wl,--gc-sections,--allow-multiple-definition)
 set(layers gen_import analysis_metrics analysis_fabric analysis_stats analysis_store analysis_format

@@ -90,7 +90,7 @@ def test_a_full_disk_names_its_host_and_leaves_nothing(cluster, program):
     done = cluster.run(program, "run", RING, *BY_SSH)
     assert done.returncode == 2
     assert "error: h1: no agent could be launched: cannot unpack the bundle" in done.stderr
-    assert "free 200 MB" in done.stderr and "h2" not in done.stderr
+    assert "free 100 MB" in done.stderr and "h2" not in done.stderr
     assert cluster.lab.check(*cluster.lab.on("h1", "ls", "small/crosstalk")) == ""
 
 

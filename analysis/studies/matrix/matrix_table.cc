@@ -83,6 +83,22 @@ std::string differences_sentence(const Matrix& matrix) {
                      rounds ? fmt::format(" That needs about {} rounds or more.", *rounds) : "");
 }
 
+bool has_failed(const MatrixCell& cell) {
+  return cell.summary && cell.summary->verdict == Verdict::fail;
+}
+
+Sentences remarks_on_checks(const Summary& summary) {
+  Sentences remarks;
+  for (const CheckResult& check : summary.checks) {
+    if (check.judgement.verdict > Verdict::pass && summary.complete()) {
+      remarks.push_back(
+          fmt::format("the check “{}” {}", check.text,
+                      check.judgement.verdict == Verdict::fail ? "failed" : "is inconclusive"));
+    }
+  }
+  return remarks;
+}
+
 // Cells of which the same is said share a sentence.
 void add_remarks(const Matrix& matrix, Sentences& sentences) {
   std::map<std::string, std::vector<std::string>> failures;
@@ -92,13 +108,8 @@ void add_remarks(const Matrix& matrix, Sentences& sentences) {
       continue;
     }
     const Summary& summary = *each.summary;
-    for (const CheckResult& check : summary.checks) {
-      if (check.judgement.verdict > Verdict::pass && summary.complete()) {
-        failures[fmt::format(
-                     "the check “{}” {}", check.text,
-                     check.judgement.verdict == Verdict::fail ? "failed" : "is inconclusive")]
-            .push_back(each.name);
-      }
+    for (const std::string& remark : remarks_on_checks(summary)) {
+      failures[remark].push_back(each.name);
     }
     for (const std::string& workload : each.starved) {
       failures[workload + " is starved"].push_back(each.name);
@@ -249,8 +260,7 @@ std::vector<HeatMap> matrix_heat_maps(const Matrix& matrix) {
     if (maps.empty() || maps.back().caption != caption) {
       maps.push_back({caption, cost.unit, cost.unit == Unit::ratio ? 1.0 : 0.0, 1.5});
     }
-    maps.back().add(row.text, column.text, mean,
-                    each.summary && each.summary->verdict == Verdict::fail);
+    maps.back().add(row.text, column.text, mean, has_failed(each));
     maps.back().cells.back().is_lower_bound = cost.bound == Metric::Bound::at_least;
   }
   return maps;

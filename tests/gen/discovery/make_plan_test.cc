@@ -87,7 +87,7 @@ class MakePlan : public testing::Test {
 
 class DriverChecks : public MakePlan {
  protected:
-  void open_with(const std::string& driver, std::optional<Qos> qos = {}) {
+  void open_with(const std::string& driver, const std::optional<Qos>& qos = {}) {
     testbed = {};
     open_ports();
     for (auto& host : testbed.host_ports) {

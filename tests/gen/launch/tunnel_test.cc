@@ -15,7 +15,8 @@ namespace {
 FileDescriptor connected_to(std::uint16_t port) {
   FileDescriptor socket{::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0)};
   const SocketAddress address(IpAddress::from_ipv4(INADDR_LOOPBACK), port);
-  EXPECT_TRUE(::connect(socket.get(), address.get(), address.size()) == 0 || errno == EINPROGRESS);
+  EXPECT_TRUE(socket && (::connect(socket.get(), address.get(), address.size()) == 0 ||
+                         errno == EINPROGRESS));
   return socket;
 }
 
