@@ -134,8 +134,9 @@ RC_GTEST_PROP(Flows, CarryWhatTheSchedulesSend, ()) {
   }
   const std::vector<RoceFlow> links = links_from(wiring, rank);
   RC_ASSERT(links.size() == sent.size());
+  // A flow's bytes ignore that a schedule rounds each channel's share to whole elements.
   for (const RoceFlow& link : links) {
-    RC_ASSERT(std::abs(link.bytes / sent[{link.to, link.channel}] - 1) < 1e-4);
+    RC_ASSERT(std::abs(link.bytes / sent[{link.to, link.channel}] - 1) < 1e-3);
   }
 }
 

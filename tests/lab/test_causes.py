@@ -125,7 +125,8 @@ def test_a_share_is_judged_against_what_the_fabric_is_meant_to_give(lossless):
     assert "counted both in priority 3" in json.dumps(measure()["findings"])
     lossless.set_fabric("pfc-isolated", "--weights", "50:50")
     assert "shared_queue" not in causes_in(measure("training.expect_share=40%"))
-    assert causes_in(measure("training.expect_share=0.9"))["shared_queue"] == ["h1", "h2", "h3"]
+    # The ring must reach the expected share alone, and at this size it reaches about 80%.
+    assert causes_in(measure("training.expect_share=0.7"))["shared_queue"] == ["h1", "h2", "h3"]
 
 
 @pytest.mark.alone

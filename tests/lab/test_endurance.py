@@ -13,6 +13,11 @@ from harness import BUILD, CROSSTALK, EXAMPLES, Lab, read_until, run, wait_until
 HERE = Path(__file__).parent
 BOTH = HERE / "both.toml"
 AT_ONCE = ("plan.rounds=1", "plan.warmup=0s", "plan.phase=20ms")
+# After some minutes Linux may replace one small page with a huge one, which looks like a leak.
+WITHOUT_HUGE_PAGES = ["/usr/bin/python3", "-c", """import ctypes, os, sys
+PR_SET_THP_DISABLE = 41
+assert ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
+os.execvp(sys.argv[1], sys.argv[1:])"""]
 
 
 @pytest.mark.parametrize("hosts", [20, pytest.param(200, marks=pytest.mark.long)])
@@ -61,8 +66,8 @@ def holdings(lab, host, agent_id):
 
 def run_in_a_row(lab, runs, *settings):
     # glibc's cache of freed blocks fills slowly over many runs, and would hide a leak.
-    entry, agent_id = lab.add_agent("h1", 7520, "--nic", "eth0",
-                                    under=["env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"])
+    entry, agent_id = lab.add_agent("h1", 7540, "--nic", "eth0", under=[
+        *WITHOUT_HUGE_PAGES, "env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"])
     hosts = ["--hosts", f"{entry},h2=198.19.0.2,h3=198.19.0.3"]
     settings = ("etl.engine=kernel", *settings)
     for number in range(runs):

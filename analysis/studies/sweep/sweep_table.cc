@@ -7,6 +7,7 @@
 
 #include "analysis/studies/sweep/sweep.h"
 #include "core/algorithms/algorithms.h"
+#include "core/algorithms/operations.h"
 #include "core/model/description.h"
 #include "core/util/text.h"
 

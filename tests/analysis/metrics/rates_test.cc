@@ -159,15 +159,17 @@ bool is_near(double value, double truth, double tolerance) {
   return std::abs(value / truth - 1) <= tolerance;
 }
 
-// Returns the algorithm bandwidth in GB/s by the links' own byte counts, while any rank was
-// measuring.
+// Returns the algorithm bandwidth in GB/s by the links' own byte counts, while any timed rank was
+// measuring. A broadcast's root runs many iterations ahead, and so meets other stalls.
 double algbw_on_the_links(const Simulation& run, Bytes size) {
   Nanos first = Nanos::max();
   Nanos last = Nanos::min();
   double bytes_per_iteration = 0;
   for (const RankResult& rank : run.results) {
-    first = std::min(first, rank.samples.front().began);
-    last = std::max(last, rank.samples.back().began + rank.samples.back().duration);
+    if (is_timed(run.plan.workloads[0], rank.rank)) {
+      first = std::min(first, rank.samples.front().began);
+      last = std::max(last, rank.samples.back().began + rank.samples.back().duration);
+    }
     bytes_per_iteration += real(rank.counters.bytes_sent) / real(rank.counters.started);
   }
   return run.carried_rate(first, last) / 8e9 * real(size) / bytes_per_iteration;
