@@ -87,6 +87,7 @@ def check_trade_off(answer):
 
 
 @pytest.mark.long
+@pytest.mark.alone
 def test_from_strict_priority_to_equal_weights_training_pays_and_the_shuffle_gains(tmp_path):
     modes = {"shared": "pfc", "strict": "pfc-isolated", "80:20": "pfc-isolated --weights 80:20",
              "50:50": "pfc-isolated --weights 50:50"}

@@ -45,6 +45,7 @@ def test_the_starter_fails_in_one_queue_and_passes_with_priority(tmp_path, start
 
 
 @pytest.mark.long
+@pytest.mark.alone
 def test_the_starter_fails_and_passes_likewise_over_rdma(tmp_path, starter):
     with Lab(tmp_path, "--accel", "tcg") as lab:
         assert_fails_until_it_has_priority(
