@@ -77,7 +77,8 @@ def test_the_timeline_zooms(runs, browser):
     browser.click("Whole run")
     assert seconds_shown(browser) == whole
     assert browser.all(".bursts")
-    assert "×" in browser.hover_over(browser.all("[data-chart=heat] rect")[0])
+    cell_label = browser.all("[data-chart=heat] text[style*=fill]")[0]
+    assert browser.hover_over(cell_label).endswith(f": {cell_label.text}")
     browser.check_console()
 
 
@@ -102,9 +103,12 @@ def test_priority_queues_are_better_and_the_shuffle_pays(runs, browser):
 
 @pytest.mark.alone
 def test_more_than_two_runs_give_a_table_and_a_trend(runs, browser):
-    answer = summary_of(run(CROSSTALK, "compare", *runs, runs[0], "--json", "--html", "page.html"),
-                        status=4)
-    assert [each["verdict"] for each in answer["comparisons"]][0] == "better"
+    done = run(CROSSTALK, "compare", *runs, runs[0], "--json", "--html", "page.html")
+    answer = json.loads(done.stdout)
+    with_priority, with_itself = (each["verdict"] for each in answer["comparisons"])
+    assert with_priority == "better"
+    # A run is shown to be the same as itself only if its rounds varied little.
+    assert (with_itself, done.returncode) in [("same", 0), ("inconclusive", 4)]
     assert [each["verdict"] for each in answer["cells"]] == ["fail", "pass", "fail"]
     assert "scatter" in browser.open("page.html", 390)
 
