@@ -96,8 +96,7 @@ def test_a_sweep_loads_each_named_nic_and_keeps_its_rails_if_a_device_is_renamed
         with two_rails.capture(snap_length=128) as fields:
             two_rails.check("env", *variables, CROSSTALK, "sweep", "-b", "64K", "-e", "64K",
                             "-n", 2, "--algorithm", "ring")
-        write_middle = 7
-        rows = fields(f"infiniband.bth.opcode == {write_middle}", "ip.src", "ip.dst")
+        rows = fields("infiniband && ip.len > 1000", "ip.src", "ip.dst")
         return {tuple(address.split(".")[2] for address in row) for row in rows}
 
     def rename(old, new):
