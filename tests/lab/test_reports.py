@@ -78,7 +78,8 @@ def test_the_timeline_zooms(runs, browser):
     assert seconds_shown(browser) == whole
     assert browser.all(".bursts")
     cell_label = browser.all("[data-chart=heat] text[style*=fill]")[0]
-    assert browser.hover_over(cell_label).endswith(f": {cell_label.text}")
+    tooltip = browser.hover_over(cell_label)
+    assert "×" in tooltip and tooltip.endswith(f": {cell_label.text}")
     browser.check_console()
 
 
