@@ -1,6 +1,8 @@
 import pytest
 from harness import Lab
 
+pytest_plugins = ["stalls"]
+
 
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch, tmp_path):

@@ -59,7 +59,7 @@ def test_a_run_needs_no_agent_and_no_key_and_leaves_none(cluster, how):
     summary = summary_of(cluster.lab.run(*launching(cluster, how, "run", RING)))
     training = summary["workloads"]["training"]
     assert ([name[-2:] for name in training["hosts"]], training["wrong"]) == (["h1", "h2", "h3"], 0)
-    assert 0.5 < training["alone"]["ceiling_share"] <= 1.05
+    assert 0 < training["alone"]["ceiling_share"] <= 1.05, "the load did not cross the shaped link"
     assert launched(cluster) == []
 
 

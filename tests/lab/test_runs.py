@@ -16,6 +16,7 @@ RING, SHUFFLE, BOTH = HERE / "ring.toml", HERE / "shuffle.toml", HERE / "both.to
 GREETING_BYTES = 24
 
 
+@pytest.mark.alone
 def test_a_run_leaves_a_folder_that_report_reads_back(light):
     summary = light.measure(BOTH, "checks=training.wrong==0", flags=["--out", "kept"])
     training, etl = summary["workloads"]["training"], summary["workloads"]["etl"]
@@ -126,6 +127,7 @@ def test_our_tcp_moves_exact_counts_to_and_from_linux(light, loss_percent):
         assert {("198.18.0.2",), ("198.18.1.1",)} <= sackers
 
 
+@pytest.mark.alone
 def test_our_tcp_takes_linuxs_merged_segments_with_unfinished_checksums(light):
     light.check(*light.on(
         "h2", "sh", "-c", "ethtool -K eth0 tx on tso on gso on; ip link set eth0 gso_max_segs 16"

@@ -57,8 +57,8 @@ def test_the_starter_fails_and_passes_likewise_over_rdma(tmp_path, starter):
 def test_a_pass_on_another_link_says_that_the_workloads_never_met(tmp_path, starter):
     with Lab(tmp_path, "--light", "--link", "100M", "--rails", "3") as lab:
         summary = lab.measure(
-            starter, *SHORT, "plan.phase=400ms", "training.transport=tcp", "training.size=256KiB",
-            "training.nic=eth0", "etl.engine=kernel", "etl.nic=eth1", "etl.load=4%",
+            starter, *SHORT, "training.transport=tcp", "training.size=256KiB",
+            "training.nic=eth0", "etl.engine=kernel", "etl.nic=eth1", "etl.load=9%",
             "etl.every=200ms", "checks=training.slowdown.mean<=2")
     assert gaps_in(summary) == ["light_load", "no_shared_link", "switch_queues", "unused_nics"]
     assert "2 of 3 NICs were used on h1, h2, h3" in summary["not_tested"][-1]["text"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -60,8 +61,13 @@ def overrides(settings):
     return [word for setting in by_key.values() for word in ("--set", setting)]
 
 
+def explanation_of(done):
+    """A command's messages, and the parts of its JSON that say why it got its verdict."""
+    return "\n".join([done.stderr, *re.findall(r'"(?:reason|evidence)": ?".*?"', done.stdout)[:20]])
+
+
 def summary_of(done, status=0):
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status, explanation_of(done)
     return json.loads(done.stdout)
 
 
@@ -243,9 +249,10 @@ class Lab:
         return link["stats64"]["rx"]
 
     def is_quiet(self):
+        """Allows for the kilobyte of multicast reports that a new lab's bridge sends."""
         before = self.bytes_through_switch()
         time.sleep(0.5)
-        return self.bytes_through_switch() - before < 1000
+        return self.bytes_through_switch() - before < 4000
 
     @contextmanager
     def capture(self, snap_length=0, switch=None):
