@@ -8,7 +8,7 @@ import pytest
 from bundles import AWKWARD_FOLDER, bare_root, check, main_job_in, packaged
 from harness import BUILD, CROSSTALK, EXAMPLES, Lab, wait_until
 
-pytestmark = [pytest.mark.long, pytest.mark.timeout(2400)]
+pytestmark = [pytest.mark.long, pytest.mark.guests, pytest.mark.timeout(2400)]
 
 
 def rdma_job_in(root, program, folder):

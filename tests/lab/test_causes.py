@@ -118,6 +118,7 @@ def test_remarking_that_is_expected_is_no_finding(lossless):
 
 
 @pytest.mark.long
+@pytest.mark.alone
 def test_a_share_is_judged_against_what_the_fabric_is_meant_to_give(lossless):
     def measure(*settings):
         return lossless.measure(BOTH, ONE_ROUND, "training.size=1MiB", *settings)
@@ -136,6 +137,7 @@ def test_two_hosts_with_one_port_each_never_congest_the_switch(lossless):
 
 
 @pytest.mark.long
+@pytest.mark.alone
 def test_the_ring_is_slow_in_bursts_and_usual_between_them(lossless):
     summary = lossless.measure(BOTH, ONE_ROUND, "plan.phase=2s", "etl.every=500ms",
                                "etl.burst=1MiB")

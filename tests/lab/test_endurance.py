@@ -20,7 +20,9 @@ assert ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0
 os.execvp(sys.argv[1], sys.argv[1:])"""]
 
 
-@pytest.mark.parametrize("hosts", [20, pytest.param(200, marks=pytest.mark.long)])
+@pytest.mark.parametrize("hosts", [
+    20, pytest.param(200, marks=[pytest.mark.long, pytest.mark.alone]),
+])
 def test_many_agents_run_a_ring_and_a_full_shuffle(tmp_path, hosts):
     with Lab(tmp_path, "--light", "--hosts", str(hosts), "--link", "none") as lab:
         summary = lab.measure(HERE / "many.toml", flags=["--out", "many"])
@@ -100,7 +102,7 @@ def test_nor_any_queue_pair_after_a_hundred(guests):
 
 
 @pytest.mark.long
-@pytest.mark.alone  # Its build is made in the background.
+@pytest.mark.alone
 @pytest.mark.parametrize("engine", ["dpdk", "kernel"])
 def test_threadsanitizer_finds_nothing_in_a_run(tmp_path, monkeypatch, engine):
     built = BUILD / "threads"

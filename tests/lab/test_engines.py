@@ -142,6 +142,7 @@ def test_a_rate_that_a_core_set_makes_its_check_inconclusive(tmp_path):
 
 
 @pytest.mark.long
+@pytest.mark.alone
 def test_sixteen_gibibytes_are_summed_right(light):
     for port in (7501, 7502):
         read_until(light.start(CROSSTALK, "agent", "--listen", f":{port}").stderr, "listening")

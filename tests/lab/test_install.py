@@ -50,11 +50,13 @@ def test_the_package_runs_a_job_and_its_dependencies_exist(package):
 
 
 @pytest.mark.long
+@pytest.mark.guests
 def test_the_package_runs_the_main_job_over_rdma(package):
     assert run_main_job(package[1], "lab.toml", "--accel", "tcg")["transport"] == "rdma"
 
 
 @pytest.mark.long
+@pytest.mark.guests
 def test_a_clone_installs_and_runs_the_main_job(tmp_path):
     check("git", "clone", "--quiet", ROOT.as_uri(), "clone")
     check("clone/scripts/setup", timeout=800)

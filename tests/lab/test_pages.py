@@ -10,7 +10,7 @@ import pytest
 from firefox import Firefox
 from harness import BUILD, CROSSTALK, EXAMPLES, Lab, overrides, read_until, run
 
-pytestmark = [pytest.mark.long, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.long, pytest.mark.alone, pytest.mark.timeout(1500)]
 
 BOTH = Path(__file__).parent / "both.toml"
 CHECKS = 'checks=["training.slowdown.mean<=1.3", "training.together.time_us.mean<=30000"]'

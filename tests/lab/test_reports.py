@@ -224,7 +224,9 @@ print(urlopen("http://127.0.0.1:9471/metrics", timeout=10).read().decode(), end=
     assert browser.text(".verdict").startswith("PARTIAL\nThe run did not finish")
 
 
-@pytest.mark.parametrize("samples", [300_000, pytest.param(10_000_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("samples", [
+    300_000, pytest.param(10_000_000, marks=[pytest.mark.long, pytest.mark.alone]),
+])
 def test_the_page_of_256_nics_is_small_and_names_the_slow_one(browser, samples):
     assert run(BUILD / "simulated-run", "run.db", samples).returncode == 0
     assert run(CROSSTALK, "report", "run.db", "--html", "page.html").returncode == 0

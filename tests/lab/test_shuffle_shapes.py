@@ -28,6 +28,7 @@ def payload_in(lab, path, *settings):
 
 
 @ENGINES
+@pytest.mark.alone
 def test_a_peak_sends_four_times_the_steady_rate(light, engine):
     segments = payload_in(light, EXAMPLES / "heartbeat.toml", f"etl.engine={engine}")
     start = segments[0][0]
@@ -72,6 +73,7 @@ def test_a_reducer_asks_for_no_more_than_its_bytes_in_flight(light, engine):
 
 
 @pytest.mark.long
+@pytest.mark.alone
 def test_one_seed_gives_one_schedule(light):
     burst = 16 * 1024
 
@@ -95,6 +97,7 @@ def test_one_seed_gives_one_schedule(light):
 
 
 @pytest.mark.long
+@pytest.mark.alone
 def test_trainers_starve_when_they_would_read_more_than_the_link_carries(tmp_path):
     example = (EXAMPLES / "ingest.toml", "training.transport=tcp")
     with Lab(tmp_path, "--light", "--link", "20M", "--qos", "priority") as lab:
