@@ -36,7 +36,26 @@ std::vector<LeafPair> leaf_ring(const Fabric& fabric) {
   return pairs;
 }
 
-std::size_t full_load_runs(const AcceptSetup& setup) {
+// Divides the pairs into turns in which no leaf both sends and receives. Otherwise a flow's
+// acknowledgements would queue behind other flows' data, and it could not fill its uplink.
+std::vector<std::vector<LeafPair>> in_turns(const std::vector<LeafPair>& pairs) {
+  std::vector<std::vector<LeafPair>> turns;
+  for (const LeafPair& pair : pairs) {
+    const auto is_opposed = [&](const LeafPair& other) {
+      return other.second == pair.first || other.first == pair.second;
+    };
+    auto turn = std::ranges::find_if(
+        turns, [&](const auto& each) { return std::ranges::none_of(each, is_opposed); });
+    if (turn == turns.end()) {
+      turn = turns.emplace(turn);
+    }
+    turn->push_back(pair);
+  }
+  return turns;
+}
+
+// How often each leaf sends at full load, at most.
+std::size_t full_load_tries(const AcceptSetup& setup) {
   const bool has_counters = std::ranges::any_of(setup.fabric.listed, &ListedUplink::has_counters);
   return !has_counters ? 0 : setup.options.quick ? 2 : 6;
 }
@@ -158,7 +177,9 @@ SpreadLoad spread_flows(const AcceptSetup& setup, std::uint32_t from_leaf, std::
 }
 
 std::size_t counted_uplink_runs(const AcceptSetup& setup) {
-  return setup.fabric.uplinks.empty() ? 0 : 1 + full_load_runs(setup);
+  return setup.fabric.uplinks.empty()
+             ? 0
+             : 1 + full_load_tries(setup) * in_turns(leaf_ring(setup.fabric)).size();
 }
 
 std::vector<analysis::Finding> test_uplinks_by_counters(const AcceptSetup& setup,
@@ -170,10 +191,12 @@ std::vector<analysis::Finding> test_uplinks_by_counters(const AcceptSetup& setup
     return {};
   }
   std::vector<analysis::Finding> findings = find_loss_under_light_load(setup, runner);
+  const auto turns = in_turns(leaf_ring(setup.fabric));
   for (std::size_t number = 1;
-       number <= full_load_runs(setup) && !std::ranges::all_of(uplinks, has_passed); ++number) {
+       number <= full_load_tries(setup) * turns.size() && !std::ranges::all_of(uplinks, has_passed);
+       ++number) {
     std::vector<Flow> flows;
-    for (const auto& [from, to] : leaf_ring(setup.fabric)) {
+    for (const auto& [from, to] : turns[(number - 1) % turns.size()]) {
       std::ranges::copy(spread_flows(setup, from, to, number).flows, std::back_inserter(flows));
     }
     add_passes(setup,
