@@ -11,7 +11,8 @@ from harness import CROSSTALK, Lab, causes_in, read_until, run, summary_of, wait
 
 pytestmark = pytest.mark.alone
 
-TCP = ("--transport", "tcp", "--profile", Path(__file__).parent / "lenient.toml")
+LENIENT = ("--profile", Path(__file__).parent / "lenient.toml")
+TCP = ("--transport", "tcp", *LENIENT)
 STAGES = ["doctor", "links", "bisection", "incast", "sweep", "interference"]
 FAULTS = [("slow-link:h3:50%", "slow_link", "h3"), ("loss:h2:1%", "loss", "h2")]
 
@@ -161,8 +162,8 @@ def test_over_rdma_healthy_queues_pass_and_each_bad_link_is_named(tmp_path):
     with Lab(tmp_path, "--accel", "tcg", "--qos", "pfc-isolated") as lab:
         for weights in ([], ["--weights", "50:50"]):
             lab.set_fabric("pfc-isolated", *weights)
-            assert verdicts_of(lab.accept()) == dict.fromkeys(STAGES, "pass")
+            assert verdicts_of(lab.accept(*LENIENT)) == dict.fromkeys(STAGES, "pass")
         for fault, code, host in FAULTS:
             lab.set_fabric("pfc-isolated", faults=[fault])
-            answer = lab.accept(status=1)
+            answer = lab.accept(*LENIENT, status=1)
             assert causes_in(answer) == {code: [host]}

@@ -20,12 +20,13 @@ assert ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0
 os.execvp(sys.argv[1], sys.argv[1:])"""]
 
 
-@pytest.mark.parametrize("hosts", [
-    20, pytest.param(200, marks=[pytest.mark.long, pytest.mark.alone]),
+@pytest.mark.parametrize("hosts, every", [
+    (20, "2s"), pytest.param(200, "10s", marks=[pytest.mark.long, pytest.mark.alone]),
 ])
-def test_many_agents_run_a_ring_and_a_full_shuffle(tmp_path, hosts):
+def test_many_agents_run_a_ring_and_a_full_shuffle(tmp_path, hosts, every):
+    """Two cores need about 5 s for one burst from each of 200 hosts."""
     with Lab(tmp_path, "--light", "--hosts", str(hosts), "--link", "none") as lab:
-        summary = lab.measure(HERE / "many.toml", flags=["--out", "many"])
+        summary = lab.measure(HERE / "many.toml", f"etl.every={every}", flags=["--out", "many"])
     ring, shuffle = summary["workloads"].values()
     assert (ring["ranks"], ring["wrong"], ring["verified"]) == (hosts, 0, 2)
     for phase in (shuffle["alone"], shuffle["together"]):

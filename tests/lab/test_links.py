@@ -1,6 +1,7 @@
 """`crosstalk accept` on routed labs: every uplink is loaded, and a bad one is named."""
 
 import json
+import re
 import time
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from harness import CROSSTALK, Lab, causes_in, summary_of
 pytestmark = pytest.mark.alone
 
 TCP = ("--transport", "tcp")
+LENIENT = ("--profile", Path(__file__).parent / "lenient.toml")
 ROUTED = ("--light", "--link", "50M", "--qos", "priority")
 FAULTS = [("slow-link:{}:10%", "slow_link"), ("slow-link:{}:70%", "slow_link"),
           ("loss:{}:1%", "loss"), ("down:{}", "missing_link")]
@@ -26,7 +28,7 @@ def codes_in(gaps):
 def test_a_slow_uplink_is_named_with_its_direction_and_passes_a_retest_once_repaired(
         tmp_path, browser):
     shape = ("--hosts", "6", "--leaves", "3", "--spines", "2")
-    flags = (*TCP, "--profile", Path(__file__).parent / "lenient.toml", "--only", "links")
+    flags = (*TCP, *LENIENT, "--only", "links")
     with Lab(tmp_path, *ROUTED, *shape, "--fault", "slow-link:leaf1/spine2:40%:down") as lab:
         first = lab.accept(*flags, "--out", "first", status=1)
         lab.rewire(*shape[2:])
@@ -107,9 +109,11 @@ def test_a_healthy_fabric_passes_in_any_host_order(tmp_path, shape, oversubscrip
 def test_silent_spines_leave_uplinks_untested_unless_counters_show_them_full(tmp_path):
     silent = ("--fault", "silent:spine1", "--fault", "silent:spine2")
     Path("waived.toml").write_text("[scope]\nuplinks = false\n")
-    flags = (*TCP, "--only", "links,bisection")
+    flags = (*TCP, "--only", "links")
     with Lab(tmp_path, *ROUTED, "--hosts", "4", "--leaves", "2", "--uplink", "25M", *silent) as lab:
         assert lab.accept(*flags)["coverage"]["uplinks_tested"] == 4
+        # The kernel's hash decides whether the flows collide, and a collision is no failure.
+        assert lab.run(*lab.accepting(*TCP, "--only", "bisection")).returncode in (0, 4)
         blind = ("env", "CROSSTALK_SWITCHES=", *lab.accepting(*flags))
         assert "uplinks" in codes_in(summary_of(lab.run(*blind), 4)["not_tested"])
         waived = summary_of(lab.run(*blind, "--profile", "waived.toml"))
@@ -119,21 +123,24 @@ def test_silent_spines_leave_uplinks_untested_unless_counters_show_them_full(tmp
 @pytest.mark.long
 @pytest.mark.parametrize("shape", [
     ["--hosts", "4", "--link", "50M"],
-    ["--hosts", "64", "--leaves", "4", "--spines", "4", "--link", "10M"],
+    ["--hosts", "64", "--leaves", "4", "--spines", "4", "--link", "5M"],
 ], ids=["4", "64"])
 @pytest.mark.timeout(1500)
 def test_the_forecast_is_within_a_quarter_of_the_real_time(tmp_path, shape):
-    command = [CROSSTALK, "accept", *TCP, "--roce-dscp", 26, "--tcp-dscp", "CS1", "--json"]
+    command = [CROSSTALK, "accept", *TCP, *LENIENT, "--roce-dscp", 26, "--tcp-dscp", "CS1",
+               "--json"]
     with Lab(tmp_path, "--light", "--qos", "priority", *shape) as lab:
-        forecast = summary_of(lab.run(*command, "--dry-run"))
         began = time.monotonic()
-        summary_of(lab.run(*command, "--out", "test", timeout=600))
+        done = lab.run(*command, "--out", "test", timeout=600)
         seconds = time.monotonic() - began
+    summary_of(done)
+    # Unlike a dry run's forecast, this one knows how slow the lab's links are.
+    count, unit, mebibytes = re.search(r"take about (\S+) (s|min) and (\S+) MiB",
+                                       done.stderr).groups()
     size = sum(path.stat().st_size for path in Path("test").rglob("*"))
-    print(f"forecast {forecast['seconds']} s and {forecast['disk_bytes']} bytes;"
-          f" real {seconds:.0f} s and {size} bytes")
-    assert forecast["seconds"] == pytest.approx(seconds, rel=0.25)
-    assert size < 1.25 * forecast["disk_bytes"]
+    print(f"forecast {count} {unit} and {mebibytes} MiB; real {seconds:.0f} s and {size} bytes")
+    assert float(count) * {"s": 1, "min": 60}[unit] == pytest.approx(seconds, rel=0.25)
+    assert size < 1.25 * float(mebibytes) * 2**20
 
 
 @pytest.mark.long

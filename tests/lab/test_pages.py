@@ -10,14 +10,14 @@ import pytest
 from firefox import Firefox
 from harness import BUILD, CROSSTALK, EXAMPLES, Lab, overrides, read_until, run
 
-pytestmark = [pytest.mark.long, pytest.mark.alone, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.long, pytest.mark.timeout(1500)]
 
 BOTH = Path(__file__).parent / "both.toml"
 CHECKS = 'checks=["training.slowdown.mean<=1.3", "training.together.time_us.mean<=30000"]'
 TCP = ("--transport", "tcp")
 PAGES = [f"{name}/report.html" for name in (
     "run", "run-partial", "budget", "budget-partial", "matrix", "matrix-partial", "accept",
-    "accept-partial", "accept/links-001", "accept-64", "run-64",
+    "accept-partial", "accept/links-001",
 )] + [f"{name}.html" for name in (
     "sweep", "sweep-partial", "compare", "compare-partial", "compare-three", "compare-accept",
     "trend", "trend-partial", "trend-accept", "run-256",
@@ -75,29 +75,45 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
     with Lab(folder, "--light", "--link", "100M", "--qos", "pfc") as lab:
         make_small_pages(lab)
-    with Lab(folder, "--light", "--hosts", "64", "--leaves", "4", "--spines", "4", "--link", "10M",
-             "--fault", "slow-link:leaf1/spine2:10%") as lab:
-        lab.run(*lab.accepting(*TCP, "--only", "links", "--out", "accept-64"), timeout=600)
-        lab.run(*lab.scenario(BOTH, "plan.rounds=1", "plan.phase=2s", "etl.burst=64KiB",
-                              "training.size=64KiB", flags=["--out", "run-64"]))
     run(BUILD / "simulated-run", folder / "simulated.db", 100_000)
     run(CROSSTALK, "report", folder / "simulated.db", "--html", folder / "run-256.html")
     return folder
 
 
 @pytest.fixture(scope="module")
-def firefox(folder):
-    with Firefox(folder / "firefox") as opened:
+def folder_of_64_hosts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pages")
+    with Lab(folder, "--light", "--hosts", "64", "--leaves", "4", "--spines", "4", "--link", "10M",
+             "--fault", "slow-link:leaf1/spine2:10%") as lab:
+        lab.run(*lab.accepting(*TCP, "--only", "links", "--out", "accept-64"), timeout=600)
+        lab.run(*lab.scenario(BOTH, "plan.rounds=1", "plan.phase=2s", "etl.burst=64KiB",
+                              "training.size=64KiB", flags=["--out", "run-64"]))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    with Firefox(tmp_path_factory.mktemp("firefox") / "profile") as opened:
         yield opened
+
+
+def assert_readable(page, browser, firefox):
+    for width, scheme in ((390, "dark"), (1280, "light")):
+        browser.open(page, width, scheme)
+        browser.save_picture(f"chromium-{width}.png")
+        firefox.open(page, width)
+        firefox.save_picture(f"firefox-{width}.png")
+    browser.print_to("page.pdf")
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_a_page_is_readable_in_both_browsers(folder, browser, firefox, page):
-    for width, scheme in ((390, "dark"), (1280, "light")):
-        browser.open(folder / page, width, scheme)
-        browser.save_picture(f"chromium-{width}.png")
-        firefox.open(folder / page, width)
-        firefox.save_picture(f"firefox-{width}.png")
-    browser.print_to("page.pdf")
+    assert_readable(folder / page, browser, firefox)
     if "partial" in page:
         assert browser.text(".verdict").startswith(("PARTIAL", "INCONCLUSIVE"))
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("name", ["accept-64", "run-64"])
+def test_so_is_a_page_of_64_hosts_and_their_spines(folder_of_64_hosts, browser, firefox, name):
+    assert_readable(folder_of_64_hosts / name / "report.html", browser, firefox)
