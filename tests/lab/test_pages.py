@@ -16,8 +16,8 @@ BOTH = Path(__file__).parent / "both.toml"
 CHECKS = 'checks=["training.slowdown.mean<=1.3", "training.together.time_us.mean<=30000"]'
 TCP = ("--transport", "tcp")
 PAGES = [f"{name}/report.html" for name in (
-    "run", "run-partial", "budget", "budget-partial", "matrix", "matrix-partial", "accept",
-    "accept-partial", "accept/links-001",
+    "run", "run-partial", "matrix", "matrix-partial", "accept", "accept-partial",
+    "accept/links-001",
 )] + [f"{name}.html" for name in (
     "sweep", "sweep-partial", "compare", "compare-partial", "compare-three", "compare-accept",
     "trend", "trend-partial", "trend-accept", "run-256",
@@ -46,9 +46,6 @@ def make_small_pages(lab):
     interrupt(lab, scenario("run-partial"), "[5/")
     interrupt(lab, lab.accepting(*TCP, "--out", "accept-partial"), "bisection")
 
-    budget = [CROSSTALK, "budget", EXAMPLES / "budget.toml", "--resolution", "25%", "--out"]
-    lab.run(*budget, "budget")
-    interrupt(lab, [*budget, "budget-partial"], "Run 2:")
     matrix = [CROSSTALK, "matrix", BOTH, "--vary", "etl.burst=128KiB,1MiB", "--vary",
               "etl.from=h2,h[2-3]", *overrides([CHECKS, "etl.every=300ms", "etl.to=h1"]), "--out"]
     lab.run(*matrix, "matrix")
@@ -81,8 +78,14 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def folder_of_64_hosts(tmp_path_factory):
+def folder_made_alone(tmp_path_factory):
+    """A busy CPU would end the budget's search at once, and 64 hosts take all of the CPU."""
     folder = tmp_path_factory.mktemp("pages")
+    with Lab(folder, "--light", "--link", "100M", "--qos", "pfc") as lab:
+        lab.set_fabric("pfc-isolated", "--weights", "80:20")
+        budget = [CROSSTALK, "budget", EXAMPLES / "budget.toml", "--resolution", "25%", "--out"]
+        lab.run(*budget, "budget")
+        interrupt(lab, [*budget, "budget-partial"], "Run 2:")
     with Lab(folder, "--light", "--hosts", "64", "--leaves", "4", "--spines", "4", "--link", "10M",
              "--fault", "slow-link:leaf1/spine2:10%") as lab:
         lab.run(*lab.accepting(*TCP, "--only", "links", "--out", "accept-64"), timeout=600)
@@ -104,16 +107,16 @@ def assert_readable(page, browser, firefox):
         firefox.open(page, width)
         firefox.save_picture(f"firefox-{width}.png")
     browser.print_to("page.pdf")
+    if "partial" in page.name or "partial" in page.parent.name:
+        assert browser.text(".verdict").startswith(("PARTIAL", "INCONCLUSIVE"))
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_a_page_is_readable_in_both_browsers(folder, browser, firefox, page):
     assert_readable(folder / page, browser, firefox)
-    if "partial" in page:
-        assert browser.text(".verdict").startswith(("PARTIAL", "INCONCLUSIVE"))
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("name", ["accept-64", "run-64"])
-def test_so_is_a_page_of_64_hosts_and_their_spines(folder_of_64_hosts, browser, firefox, name):
-    assert_readable(folder_of_64_hosts / name / "report.html", browser, firefox)
+@pytest.mark.parametrize("name", ["budget", "budget-partial", "accept-64", "run-64"])
+def test_so_are_the_pages_of_a_budget_and_of_64_hosts(folder_made_alone, browser, firefox, name):
+    assert_readable(folder_made_alone / name / "report.html", browser, firefox)
