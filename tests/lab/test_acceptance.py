@@ -7,11 +7,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import CROSSTALK, Lab, causes_in, read_until, run, summary_of, wait_until
+from harness import CROSSTALK, LENIENT, Lab, causes_in, read_until, run, summary_of, wait_until
 
 pytestmark = pytest.mark.alone
 
-LENIENT = ("--profile", Path(__file__).parent / "lenient.toml")
 TCP = ("--transport", "tcp", *LENIENT)
 STAGES = ["doctor", "links", "bisection", "incast", "sweep", "interference"]
 FAULTS = [("slow-link:h3:50%", "slow_link", "h3"), ("loss:h2:1%", "loss", "h2")]

@@ -6,12 +6,11 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import CROSSTALK, Lab, causes_in, summary_of
+from harness import CROSSTALK, LENIENT, Lab, causes_in, summary_of
 
 pytestmark = pytest.mark.alone
 
 TCP = ("--transport", "tcp")
-LENIENT = ("--profile", Path(__file__).parent / "lenient.toml")
 ROUTED = ("--light", "--link", "50M", "--qos", "priority")
 FAULTS = [("slow-link:{}:10%", "slow_link"), ("slow-link:{}:70%", "slow_link"),
           ("loss:{}:1%", "loss"), ("down:{}", "missing_link")]

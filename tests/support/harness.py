@@ -18,6 +18,7 @@ BUILD = ROOT / "build"
 CROSSTALK = BUILD / "crosstalk"
 CROSSTALK_LAB = BUILD / "crosstalk-lab"
 EXAMPLES = ROOT / "examples"
+LENIENT = ("--profile", ROOT / "tests/lab/lenient.toml")
 SUMMARY_SCHEMA = json.loads((ROOT / "docs/summary.schema.json").read_text())
 PIPES = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 

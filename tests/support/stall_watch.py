@@ -1,8 +1,8 @@
 """Prints how long this machine stalled, in seconds, each time that it does.
 
-A thread on each core sleeps again and again. Linux wakes it within a few milliseconds however
-busy the tests keep that core, so a much later wake-up means that the core itself was taken away,
-as a hypervisor does. The program ends when its input closes.
+A thread on each core sleeps again and again. Linux normally wakes it within a few milliseconds,
+even on a busy core. A much later wake-up means that a hypervisor took the core away, or that a lab
+of dozens of hosts overloaded the kernel. The program ends when its input closes.
 """
 
 import os

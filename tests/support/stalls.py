@@ -1,8 +1,8 @@
 """A pytest plugin that repeats a test which failed while the machine stalled.
 
-One stall of a virtual machine rightly makes a short run inconclusive, and lowers its rates, so such
-a failure says nothing about the product. A test that fails without a stall is never repeated, and
-every repetition is listed among the warnings with its failure.
+One stall of a virtual machine rightly makes a short run inconclusive, and lowers its rates. A test
+that fails without a stall is never repeated. A large lab can cause stalls itself, so a repetition
+may hide a real fault, and each one is listed among the warnings with its failure.
 """
 
 import os
@@ -36,7 +36,7 @@ def new_stalls(config):
 
 
 def pytest_runtest_protocol(item, nextitem):
-    new_stalls(item.config)
+    new_stalls(item.config)  # Discards those from before the test.
     reports = runtestprotocol(item, log=False, nextitem=nextitem)
     stalls = new_stalls(item.config)
     failures = [report.longreprtext for report in reports if report.failed]
