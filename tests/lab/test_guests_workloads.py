@@ -38,15 +38,16 @@ def test_every_collective_runs_on_verbs(prioritised):
 def test_bursts_cost_a_step_only_when_they_meet_its_exchange(prioritised):
     def training(aim):
         summary = prioritised.measure(EXAMPLES / "training-step.toml", "plan.rounds=1",
+                                      "plan.phase=3s", "training.compute=1s", "etl.burst=1MiB",
                                       f"etl.aim={aim}")
         return summary["workloads"]["training"]
 
     met, missed = training("collective"), training("compute")
-    assert met["ideal_step_us"] == pytest.approx(300e3 + 256 * 1024 * 4 / 3 * 8 / 20 * 4178 / 4096)
-    assert met["alone"]["exposed_us"] == pytest.approx(met["alone"]["time_us"]["mean"] - 300e3)
+    assert met["ideal_step_us"] == pytest.approx(1e6 + 256 * 1024 * 4 / 3 * 8 / 20 * 4178 / 4096)
+    assert met["alone"]["exposed_us"] == pytest.approx(met["alone"]["time_us"]["mean"] - 1e6)
     assert met["mfu_lost"]["value"] == pytest.approx(1 - 1 / met["slowdown"]["mean"]["value"])
-    # A burst holds the link for 160 ms.
-    assert met["together"]["exposed_us"] > missed["together"]["exposed_us"] + 60e3
+    # A burst holds the link for 430 ms. On a busy CPU, an exchange alone takes up to 150 ms longer.
+    assert met["together"]["exposed_us"] > missed["together"]["exposed_us"] + 200e3
 
 
 def test_a_checkpoint_over_rdma_is_measured_once_and_scaled_by_its_period(prioritised):
