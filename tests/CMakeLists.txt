@@ -16,7 +16,9 @@ add_executable(next-hop lab/next_hop.cc)
 target_link_libraries(next-hop PRIVATE crosstalk::etl)
 add_executable(simulated-run support/simulated_run.cc)
 target_link_libraries(simulated-run PRIVATE crosstalk::analysis_verdict crosstalk::core_runtime)
-add_custom_target(lab-helpers DEPENDS allocation-counter bundle-launcher next-hop simulated-run)
+add_executable(small-packets lab/small_packets.cc)
+add_custom_target(lab-helpers DEPENDS allocation-counter bundle-launcher next-hop simulated-run
+                  small-packets)
 
 add_subdirectory(bench)
 

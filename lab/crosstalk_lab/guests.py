@@ -13,11 +13,16 @@ IOMMU = ["-machine", "q35,kernel-irqchip=split", "-device", "intel-iommu,intrema
 
 
 def machine(image: Image, accelerator: str, kernel_arguments: str, cores: int = 1) -> list[str]:
+    # If a machine can only have one CPU, TCG leaves out the guest's memory barriers. A virtio NIC
+    # can then miss a notification, and never send again. So the machine has room for a second CPU,
+    # which nr_cpus hides from Linux.
     return [
-        "qemu-system-x86_64", "-accel", accelerator, "-cpu", "max", "-smp", str(cores), "-m", "1G",
+        "qemu-system-x86_64", "-accel", accelerator, "-cpu", "max", "-m", "1G",
+        "-smp", f"{cores},maxcpus={max(cores, 2)}",
         "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
         "-kernel", str(image.kernel),
-        "-append", f"console=ttyS0 quiet panic=-1 mitigations=off {kernel_arguments}",
+        "-append",
+        f"console=ttyS0 quiet panic=-1 mitigations=off nr_cpus={cores} {kernel_arguments}",
     ]
 
 

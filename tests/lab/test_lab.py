@@ -7,7 +7,7 @@ import tempfile
 
 import psutil
 import pytest
-from harness import CROSSTALK, CROSSTALK_LAB, EXAMPLES, Lab, is_alive, run, summary_of
+from harness import BUILD, CROSSTALK, CROSSTALK_LAB, EXAMPLES, Lab, is_alive, run, summary_of
 
 
 def test_output_and_status_are_the_commands_own():
@@ -63,3 +63,20 @@ def test_an_ordinary_user_can_run_the_example_with_dpdk():
             cwd=folder, env={"PATH": "/usr/bin"},
         ))
     assert summary["verdict"] == "pass"
+
+
+@pytest.mark.long
+@pytest.mark.guests
+def test_a_guests_nic_keeps_sending_while_qemu_serves_it_from_another_core(tmp_path):
+    """Without memory barriers, the NIC of a busy machine hangs about once in a million packets."""
+    with Lab(tmp_path, "--accel", "tcg", "--hosts", "2", "--link", "none") as lab:
+        (qemu,) = [process for process in lab.first_process.children()
+                   if "/h1.sh" in " ".join(process.cmdline())]
+        main_core, guest_core = sorted(os.sched_getaffinity(0))[:2]
+        for thread in qemu.threads():
+            os.sched_setaffinity(thread.id, {main_core if thread.id == qemu.pid else guest_core})
+        # The bridge discards a frame that is addressed to its own sender.
+        lab.check(*lab.on("h1", "ip", "neighbour", "add", "198.18.0.77", "dev", "eth0",
+                          "lladdr", "52:54:00:00:00:01"))
+        lab.check(*lab.on("h1", BUILD / "small-packets", "198.18.0.77", 3_000_000))
+        assert lab.received_by("h1-eth0")["packets"] >= 3_000_000
