@@ -46,7 +46,7 @@ def test_bursts_cost_a_step_only_when_they_meet_its_exchange(prioritised):
     assert met["ideal_step_us"] == pytest.approx(1e6 + 256 * 1024 * 4 / 3 * 8 / 20 * 4178 / 4096)
     assert met["alone"]["exposed_us"] == pytest.approx(met["alone"]["time_us"]["mean"] - 1e6)
     assert met["mfu_lost"]["value"] == pytest.approx(1 - 1 / met["slowdown"]["mean"]["value"])
-    # A burst holds the link for 430 ms. On a busy CPU, an exchange alone takes up to 150 ms longer.
+    # A burst holds the link for 430 ms. A busy CPU can add about 150 ms to either run.
     assert met["together"]["exposed_us"] > missed["together"]["exposed_us"] + 200e3
 
 

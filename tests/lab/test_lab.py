@@ -68,7 +68,10 @@ def test_an_ordinary_user_can_run_the_example_with_dpdk():
 @pytest.mark.long
 @pytest.mark.guests
 def test_a_guests_nic_keeps_sending_while_qemu_serves_it_from_another_core(tmp_path):
-    """Without memory barriers, the NIC of a busy machine hangs about once in a million packets."""
+    """Without memory barriers, a guest's NIC can hang.
+
+    The race is rare, and has only been seen on a busy machine, so one pass does not rule it out.
+    """
     with Lab(tmp_path, "--accel", "tcg", "--hosts", "2", "--link", "none") as lab:
         (qemu,) = [process for process in lab.first_process.children()
                    if "/h1.sh" in " ".join(process.cmdline())]
