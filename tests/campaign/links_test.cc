@@ -6,9 +6,11 @@
 #include <cmath>
 #include <cstdlib>
 #include <iostream>
+#include <memory>
 #include <set>
 
 #include "gen/commands/accept/links/links_stage.h"
+#include "support/each_seed.h"
 #include "support/simulated_fabric.h"
 
 namespace crosstalk::test {
@@ -119,42 +121,54 @@ void tally_names(const SimulatedFabric& fabric, const accept::LinksOutcome& outc
   }
 }
 
+struct TestedFabric {
+  std::unique_ptr<SimulatedFabric> fabric;
+  accept::LinksOutcome outcome;
+};
+
+TestedFabric test_fabric(std::uint64_t seed) {
+  const FabricShape shape = draw_shape(seed);
+  auto fabric = std::make_unique<SimulatedFabric>(shape);
+  Random random(derive_seed(seed, 2));
+  draw_faults(random, *fabric);
+  accept::AcceptOptions options = options_for(
+      shape,
+      shape.has_counters ? "" : fmt::format("topology.uplink = \"{}G\"", shape.uplink_rate / 1e9));
+  options.transport = shape.hosts * shape.rails < 100 && seed % 4 == 0 ? TransportKind::kernel
+                                                                       : TransportKind::rdma;
+  accept::LinksOutcome outcome = accept::test_links(fabric->discover(std::move(options)), *fabric);
+  return {std::move(fabric), std::move(outcome)};
+}
+
+void tally_verdict(const SimulatedFabric& fabric, const accept::LinksOutcome& outcome,
+                   std::uint64_t seed, LinkTally& tally) {
+  EXPECT_LE(fabric.highest_load, 1.001)
+      << "Fabric " << seed << " was asked for more than it can carry";
+  if (fabric.faults.empty()) {
+    ++tally.healthy;
+    tally.healthy_passed += outcome.verdict == Verdict::pass ? 1 : 0;
+    tally.healthy_failed += outcome.verdict == Verdict::fail ? 1 : 0;
+    tally.most_runs_when_healthy = std::max(tally.most_runs_when_healthy, fabric.runs);
+    EXPECT_EQ(outcome.links.size(), fabric.host_links().size() + fabric.uplinks().size()) << seed;
+    if (outcome.verdict != Verdict::pass) {
+      std::cout << "Healthy fabric " << seed << ": " << outcome.note << ".\n";
+    }
+  } else {
+    ++tally.faulty;
+    tally.faulty_passed += outcome.verdict == Verdict::pass ? 1 : 0;
+    tally.faulty_failed += outcome.verdict == Verdict::fail ? 1 : 0;
+    EXPECT_NE(outcome.verdict, Verdict::pass) << seed;
+  }
+}
+
 TEST(LinksCampaign, NoFaultyFabricPassesAndBadLinksAreNamed) {
   const char* wanted = std::getenv("CAMPAIGN_FABRICS");  // NOLINT(concurrency-mt-unsafe)
   const std::uint64_t count = wanted != nullptr ? std::stoull(wanted) : 1000;
   LinkTally tally;
-  for (std::uint64_t seed = 1; seed <= count; ++seed) {
-    const FabricShape shape = draw_shape(seed);
-    SimulatedFabric fabric(shape);
-    Random random(derive_seed(seed, 2));
-    draw_faults(random, fabric);
-    accept::AcceptOptions options =
-        options_for(shape, shape.has_counters
-                               ? ""
-                               : fmt::format("topology.uplink = \"{}G\"", shape.uplink_rate / 1e9));
-    options.transport = shape.hosts * shape.rails < 100 && seed % 4 == 0 ? TransportKind::kernel
-                                                                         : TransportKind::rdma;
-    const accept::LinksOutcome outcome =
-        accept::test_links(fabric.discover(std::move(options)), fabric);
-    EXPECT_LE(fabric.highest_load, 1.001)
-        << "Fabric " << seed << " was asked for more than it can carry";
-    if (fabric.faults.empty()) {
-      ++tally.healthy;
-      tally.healthy_passed += outcome.verdict == Verdict::pass ? 1 : 0;
-      tally.healthy_failed += outcome.verdict == Verdict::fail ? 1 : 0;
-      tally.most_runs_when_healthy = std::max(tally.most_runs_when_healthy, fabric.runs);
-      EXPECT_EQ(outcome.links.size(), fabric.host_links().size() + fabric.uplinks().size()) << seed;
-      if (outcome.verdict != Verdict::pass) {
-        std::cout << "Healthy fabric " << seed << ": " << outcome.note << ".\n";
-      }
-    } else {
-      ++tally.faulty;
-      tally.faulty_passed += outcome.verdict == Verdict::pass ? 1 : 0;
-      tally.faulty_failed += outcome.verdict == Verdict::fail ? 1 : 0;
-      EXPECT_NE(outcome.verdict, Verdict::pass) << seed;
-    }
-    tally_names(fabric, outcome, seed, tally);
-  }
+  for_each_seed(count, test_fabric, [&](std::uint64_t seed, const TestedFabric& tested) {
+    tally_verdict(*tested.fabric, tested.outcome, seed, tally);
+    tally_names(*tested.fabric, tested.outcome, seed, tally);
+  });
   std::cout << fmt::format(
       "Healthy fabrics: {}, of which {} passed and {} failed, in at most {} runs.\n"
       "Faulty fabrics: {}, of which {} failed and {} passed.\n"
@@ -164,6 +178,7 @@ TEST(LinksCampaign, NoFaultyFabricPassesAndBadLinksAreNamed) {
       tally.faulty, tally.faulty_failed, tally.faulty_passed, tally.named_exactly, tally.bad_links,
       tally.twins_named, tally.twin_links, tally.good_links_named_alone);
   EXPECT_GE(100 * tally.named_exactly, 99 * tally.bad_links);
+  EXPECT_EQ(tally.good_links_named_alone, 0);
   EXPECT_LE(100 * tally.healthy_failed, tally.healthy);
   EXPECT_GE(100 * tally.healthy_passed, 95 * tally.healthy);
 }

@@ -12,6 +12,7 @@
 #include "core/util/random.h"
 #include "core/util/text.h"
 #include "gen/counters/recorder.h"
+#include "support/each_seed.h"
 #include "support/modelled_run.h"
 
 namespace crosstalk::test {
@@ -245,6 +246,14 @@ analysis::Summary run_case(const Case& truth, std::uint64_t seed, Random& random
   return run.summarize();
 }
 
+std::pair<Case, analysis::Summary> run_drawn_case(std::uint64_t seed) {
+  Random random(derive_seed(seed, 1));
+  const Case truth{draw<FabricFault>(random, kFabricFaultNames.size()),
+                   draw<HostFault>(random, kHostFaultNames.size()),
+                   draw<CounterFault>(random, kCounterFaultNames.size())};
+  return {truth, run_case(truth, seed, random)};
+}
+
 // Whether the values alone meet the four limits, ignoring their intervals, bounds and validity.
 bool values_meet_limits(const analysis::Summary& summary) {
   const auto value = [&](std::size_t check) {
@@ -283,12 +292,8 @@ TEST(Campaign, NothingFaultyOrUntestedPassesAndHealthyFabricsDo) {
   // The key is whether the fabric is healthy, and whether the evidence is sound.
   std::map<std::pair<bool, bool>, VerdictCounts> counts;
   std::map<std::string, VerdictCounts> unexpected;
-  for (std::int64_t seed = 1; seed <= run_count(); ++seed) {
-    Random random(derive_seed(seed, 1));
-    const Case truth{draw<FabricFault>(random, kFabricFaultNames.size()),
-                     draw<HostFault>(random, kHostFaultNames.size()),
-                     draw<CounterFault>(random, kCounterFaultNames.size())};
-    const analysis::Summary summary = run_case(truth, seed, random);
+  for_each_seed(run_count(), run_drawn_case, [&](std::uint64_t seed, const auto& result) {
+    const auto& [truth, summary] = result;
     const bool healthy = truth.fabric == FabricFault::healthy;
     const bool sound = truth.has_sound_evidence();
     counts[{healthy, sound}].add(summary);
@@ -298,7 +303,7 @@ TEST(Campaign, NothingFaultyOrUntestedPassesAndHealthyFabricsDo) {
     if (sound ? summary.verdict != expected : healthy && summary.verdict == Verdict::fail) {
       unexpected[truth.text()].add(summary);
     }
-  }
+  });
   VerdictCounts& healthy = counts[{true, true}];
   VerdictCounts& healthy_but_unsound = counts[{true, false}];
   VerdictCounts& faulty = counts[{false, true}];

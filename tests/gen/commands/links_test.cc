@@ -22,9 +22,12 @@ using test::options_for;
 using test::SimulatedFabric;
 using testing::AllOf;
 using testing::Contains;
+using testing::Each;
 using testing::ElementsAre;
 using testing::Field;
 using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
 using testing::UnorderedElementsAre;
 
 template <typename... Names>
@@ -68,6 +71,25 @@ TEST(Links, ASlowUplinkIsNamedWithItsDirectionAndBothTries) {
 TEST(Links, BetweenTwoLeavesBothLinksOfTheSpineAreNamed) {
   EXPECT_THAT(outcome_on({.hosts = 4}, {{"leaf1/spine2", {.loss = 0.01}}}).findings,
               ElementsAre(is_finding(FindingCode::loss, "leaf1/spine2", "leaf2/spine2")));
+}
+
+// Every trial of that leaf's uplinks crosses the slow link, so there are more misses than can be
+// retested one at a time. Retests in one run must neither share it nor send acknowledgements over
+// it.
+TEST(Links, AGoodUplinkIsNotBlamedForTheOnlyNicOfItsLeaf) {
+  for (const double uplink_rate : {200e9, 400e9}) {
+    const FabricShape shape{
+        .hosts = 9, .nics_per_leaf = 4, .spines = 32, .uplink_rate = uplink_rate};
+    for (const std::string& nic : SimulatedFabric(shape).host_links()) {
+      for (const test::LinkFault fault : {test::LinkFault{.up = false, .speed = 0.6},
+                                          {.down = false, .speed = 0.6},
+                                          {.down = false, .speed = 0.1}}) {
+        EXPECT_THAT(outcome_on(shape, {{nic, fault}}).findings,
+                    AllOf(Not(IsEmpty()), Each(Field(&Finding::where, Contains(nic)))))
+            << nic << " at " << fault.speed << " below uplinks of " << uplink_rate;
+      }
+    }
+  }
 }
 
 TEST(Links, AMissThatDoesNotLastIsAFinding) {

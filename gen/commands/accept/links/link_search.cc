@@ -102,10 +102,13 @@ std::optional<int> LinkSearch::cost_of(DirectedLink link) const {
                                : 1 + kCostOfFailure * static_cast<int>(evidence.failures.size());
 }
 
+LinkCost LinkSearch::link_cost() const {
+  return [this](DirectedLink link) { return cost_of(link); };
+}
+
 std::vector<std::size_t> LinkSearch::survey(std::span<const DirectedLink> wanted) {
   std::vector<std::size_t> added;
-  for (Round& round : plan_survey(setup_, wanted, full_rates_,
-                                  [this](DirectedLink link) { return cost_of(link); })) {
+  for (Round& round : plan_survey(setup_, wanted, full_rates_, link_cost())) {
     std::ranges::copy(run_new(std::move(round), ""), std::back_inserter(added));
   }
   return added;
@@ -193,7 +196,7 @@ void LinkSearch::retest_misses(std::span<const std::size_t> trials) {
       repeats.push_back(trials_[trial].trial);
     }
   }
-  for (std::vector<std::size_t>& round : pack_apart(setup_, repeats)) {
+  for (std::vector<std::size_t>& round : pack_apart(setup_, repeats, link_cost())) {
     for (std::size_t& index : round) {
       index = missed[index];
     }
@@ -218,7 +221,7 @@ void LinkSearch::retest_misses(std::span<const std::size_t> trials) {
 }
 
 std::vector<Trial> LinkSearch::plan_confirmations(std::span<const DirectedLink> wanted) const {
-  RoundPlanner planner(setup_, [this](DirectedLink link) { return cost_of(link); });
+  RoundPlanner planner(setup_, link_cost());
   std::vector<Trial> planned;
   std::set<std::vector<DirectedLink>> planned_suspects;
   for (const DirectedLink link : wanted) {
@@ -251,7 +254,7 @@ void LinkSearch::confirm(std::span<const DirectedLink> wanted) {
   for (int pass = 0; pass < kMaxConfirmationPasses; ++pass) {
     const std::vector<Trial> planned = plan_confirmations(wanted);
     std::vector<std::size_t> added;
-    for (const std::vector<std::size_t>& indexes : pack_apart(setup_, planned)) {
+    for (const std::vector<std::size_t>& indexes : pack_apart(setup_, planned, link_cost())) {
       Round round;
       std::ranges::transform(indexes, std::back_inserter(round),
                              [&](std::size_t index) { return planned[index]; });

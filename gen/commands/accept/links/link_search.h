@@ -68,6 +68,7 @@ class LinkSearch {
  private:
   std::vector<DirectedLink> untested_links(bool uplinks) const;
   std::optional<int> cost_of(DirectedLink link) const;
+  LinkCost link_cost() const;
   // Each of these returns the indexes of the trials that it added.
   std::vector<std::size_t> survey(std::span<const DirectedLink> wanted);
   std::vector<std::size_t> run_new(Round round, std::string_view purpose);

@@ -228,18 +228,32 @@ void RoundPlanner::reserve(const Trial& trial) {
   }
 }
 
-void RoundPlanner::isolate(const Trial& trial) {
+void RoundPlanner::close_paths(const Flow& flow, std::size_t from, std::size_t to) {
+  for (const auto& [nic, direction] : {std::pair{from, Direction::up}, {to, Direction::down}}) {
+    room_[LinkMap::of_nic(nic, direction)] = 0;
+    for (const std::size_t uplink :
+         flow.spine ? std::span(setup_.fabric.leaves[setup_.nics[nic].leaf].uplinks)
+                    : std::span<const std::size_t>{}) {
+      room_[links_.of_uplink(uplink, direction)] = 0;
+    }
+  }
+}
+
+void RoundPlanner::protect(const Trial& trial) {
   for (const Flow& flow : trial.flows) {
-    for (const std::size_t nic : {flow.from, flow.to}) {
-      for (const Direction direction : {Direction::up, Direction::down}) {
-        room_[LinkMap::of_nic(nic, direction)] = 0;
-        for (const std::size_t uplink :
-             flow.spine ? std::span(setup_.fabric.leaves[setup_.nics[nic].leaf].uplinks)
-                        : std::span<const std::size_t>{}) {
-          room_[links_.of_uplink(uplink, direction)] = 0;
-        }
+    close_paths(flow, flow.to, flow.from);
+    for (const DirectedLink link : links_.path_of(flow)) {
+      if (cost_(link) != 0) {
+        room_[link] = 0;
       }
     }
+  }
+}
+
+void RoundPlanner::isolate(const Trial& trial) {
+  for (const Flow& flow : trial.flows) {
+    close_paths(flow, flow.to, flow.from);
+    close_paths(flow, flow.from, flow.to);
   }
 }
 
@@ -286,12 +300,13 @@ std::vector<Round> plan_survey(const AcceptSetup& setup, std::span<const Directe
 }
 
 std::vector<std::vector<std::size_t>> pack_apart(const AcceptSetup& setup,
-                                                 std::span<const Trial> trials) {
+                                                 std::span<const Trial> trials,
+                                                 const LinkCost& cost) {
   std::vector<std::size_t> waiting(trials.size());
   std::iota(waiting.begin(), waiting.end(), 0);
   std::vector<std::vector<std::size_t>> rounds;
   while (!waiting.empty()) {
-    RoundPlanner planner(setup, {});
+    RoundPlanner planner(setup, cost);
     std::vector<std::size_t>& round = rounds.emplace_back();
     std::erase_if(waiting, [&](std::size_t index) {
       if (!round.empty() && !planner.fits(trials[index])) {
@@ -300,6 +315,8 @@ std::vector<std::vector<std::size_t>> pack_apart(const AcceptSetup& setup,
       planner.reserve(trials[index]);
       if (rounds.size() <= kMaxIsolatedRounds) {
         planner.isolate(trials[index]);
+      } else {
+        planner.protect(trials[index]);
       }
       round.push_back(index);
       return true;

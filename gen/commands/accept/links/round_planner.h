@@ -34,7 +34,10 @@ class RoundPlanner {
   BitRate room_between(std::size_t from, std::size_t to) const;
   bool fits(const Trial& trial);
   void reserve(const Trial& trial);
-  // Keeps all further flows away from the links that the trial's acknowledgements might cross.
+  // Keeps all further flows away from the links that the trial's acknowledgements might cross, and
+  // from those of its own links that have a cost. Then no other flow can make it miss.
+  void protect(const Trial& trial);
+  // Also keeps them away from its NICs and its leaves' uplinks in the direction of its data.
   void isolate(const Trial& trial);
 
  private:
@@ -58,6 +61,8 @@ class RoundPlanner {
                                     std::size_t near) const;
   std::optional<Choice> best_partner(std::size_t near, Direction direction) const;
   std::optional<Flow> best_flow_over(DirectedLink link) const;
+  // Leaves no room on any link that a packet between the flow's ends might cross in that direction.
+  void close_paths(const Flow& flow, std::size_t from, std::size_t to);
 
   const AcceptSetup& setup_;
   LinkMap links_;
@@ -77,9 +82,11 @@ std::vector<double> full_rates_of(const AcceptSetup& setup);
 std::vector<Round> plan_survey(const AcceptSetup& setup, std::span<const DirectedLink> wanted,
                                std::span<const double> full_rates, const LinkCost& cost);
 
-// Divides the trials among rounds in which none can disturb another. If that takes too many rounds,
-// the last ones only keep within the links' rates. Returns the indexes of each round's trials.
+// Divides the trials among rounds in which none can disturb another. If that takes many rounds, the
+// last ones let trials run side by side in one direction, and share links that have no cost.
+// Returns the indexes of each round's trials.
 std::vector<std::vector<std::size_t>> pack_apart(const AcceptSetup& setup,
-                                                 std::span<const Trial> trials);
+                                                 std::span<const Trial> trials,
+                                                 const LinkCost& cost);
 
 }  // namespace crosstalk::accept
