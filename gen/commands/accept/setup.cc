@@ -167,6 +167,7 @@ AcceptSetup make_setup(AcceptOptions options, const analysis::PreflightData& ins
     setup.options.host_list.hosts[host_indexes.at(host.name)].nics = host.nics;
   }
   std::string remedy = "list more hosts";
+  std::map<std::pair<std::uint32_t, std::string>, std::string> slot_by_cable;
   for (const analysis::PreflightRow& row : analysis::ports_by_rail(inspection.hosts)) {
     const std::optional<Port>& port = rdma ? row.port->rdma : row.port->tcp;
     if (!port) {
@@ -181,14 +182,12 @@ AcceptSetup make_setup(AcceptOptions options, const analysis::PreflightData& ins
           row.name);
     }
     // With Socket Direct, a cable has two devices. It is tested through the first.
-    if (std::ranges::any_of(setup.nics, [&](const Nic& nic) {
-          return nic.host == host_indexes.at(row.host->name) && nic.port.cable == port->cable &&
-                 pcie_slot_of(nic.port.pci_address) != pcie_slot_of(port->pci_address);
-        })) {
+    const std::uint32_t host = host_indexes.at(row.host->name);
+    const std::string slot = pcie_slot_of(port->pci_address);
+    if (slot_by_cable.try_emplace({host, port->cable}, slot).first->second != slot) {
       continue;
     }
-    setup.nics.push_back(
-        {row.name, host_indexes.at(row.host->name), row.port->name, row.rail, *port});
+    setup.nics.push_back({row.name, host, row.port->name, row.rail, *port});
     if (setup.options.profile.engine == TransportKind::dpdk) {
       setup.nics.back().dpdk_port = dpdk_port_beside(row, *port);
     }

@@ -47,6 +47,27 @@ AcceptSetup setup_with(std::size_t hosts, std::size_t rails = 1,
   return make_setup(std::move(options), inspection);
 }
 
+TEST(AcceptanceSetup, SocketDirectsCableIsTestedThroughItsFirstDevice) {
+  AcceptOptions options = default_options();
+  options.host_list.hosts = {{"h1"}, {"h2"}};
+  analysis::PreflightData inspection{.plan = {.hosts = options.host_list.hosts}};
+  for (const Host& host : options.host_list.hosts) {
+    inspection.hosts.push_back({host.name});
+    inspection.machines.push_back(host.name);
+    for (const auto& [name, address] :
+         {std::pair{"eth0", "0000:1a:00.0"}, {"eth1", "0000:9a:00.0"}}) {
+      inspection.hosts.back().host_info.ports.push_back({name, Port{.name = name,
+                                                                    .cable = "eth0",
+                                                                    .link_rate = BitRate{400e9},
+                                                                    .pci_address = address}});
+    }
+  }
+  const AcceptSetup setup = make_setup(std::move(options), inspection);
+  ASSERT_EQ(setup.nics.size(), 2);
+  EXPECT_EQ(setup.nics[0].device, "eth0");
+  EXPECT_EQ(setup.nics[1].device, "eth0");
+}
+
 TEST(AcceptanceSchedule, EveryPairMeetsOnceInAsManyRoundsAsHosts) {
   for (std::size_t count = 2; count <= 65; ++count) {
     const auto rounds = round_robin(count, count);
