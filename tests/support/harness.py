@@ -20,6 +20,7 @@ CROSSTALK_LAB = BUILD / "crosstalk-lab"
 EXAMPLES = ROOT / "examples"
 LENIENT = ("--profile", ROOT / "tests/lab/lenient.toml")
 SUMMARY_SCHEMA = json.loads((ROOT / "docs/summary.schema.json").read_text())
+INCONCLUSIVE = 4
 PIPES = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -67,7 +68,15 @@ def explanation_of(done):
     return "\n".join([done.stderr, *re.findall(r'"(?:reason|evidence)": ?".*?"', done.stdout)[:20]])
 
 
+class LimitedByHosts(AssertionError):
+    """A run should have reached a verdict, but its hosts were short of CPU time."""
+
+
 def summary_of(done, status=0):
+    if done.returncode == INCONCLUSIVE and status != INCONCLUSIVE and any(
+            finding["code"] == "generator_limited"
+            for finding in json.loads(done.stdout).get("findings", [])):
+        raise LimitedByHosts(explanation_of(done))
     assert done.returncode == status, explanation_of(done)
     return json.loads(done.stdout)
 

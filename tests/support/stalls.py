@@ -1,8 +1,9 @@
-"""A pytest plugin that repeats a test which failed while the machine stalled.
+"""A pytest plugin that repeats a test which failed while the machine was short of CPU time.
 
-One stall of a virtual machine rightly makes a short run inconclusive, and lowers its rates. A test
-that fails without a stall is never repeated. A large lab can cause stalls itself, so a repetition
-may hide a real fault, and each one is listed among the warnings with its failure.
+One stall of a virtual machine rightly makes a short run inconclusive, and lowers its rates. So a
+test is repeated if stall_watch.py reported something during it, or if its run was inconclusive
+because the hosts limited it. No other failure is repeated. A large lab can cause both itself, so a
+repetition may hide a real fault, and each one is listed among the warnings with its failure.
 """
 
 import os
@@ -12,10 +13,12 @@ from pathlib import Path
 
 import pytest
 from _pytest.runner import runtestprotocol
+from harness import LimitedByHosts
 
 MAX_REPETITIONS = 2
 WATCH = pytest.StashKey()
 REPETITIONS = pytest.StashKey()
+CAUSES = pytest.StashKey()
 
 
 def pytest_configure(config):
@@ -32,18 +35,24 @@ def pytest_unconfigure(config):
 
 
 def new_stalls(config):
-    return [float(line) for line in (config.stash[WATCH].stdout.read() or b"").split()]
+    return (config.stash[WATCH].stdout.read() or b"").decode().splitlines()
+
+
+def pytest_runtest_makereport(item, call):
+    if call.excinfo and call.excinfo.errisinstance(LimitedByHosts):
+        item.stash[CAUSES].append("its hosts limited a run")
 
 
 def pytest_runtest_protocol(item, nextitem):
     new_stalls(item.config)  # Discards those from before the test.
+    causes = item.stash[CAUSES] = []
     reports = runtestprotocol(item, log=False, nextitem=nextitem)
-    stalls = new_stalls(item.config)
+    causes += new_stalls(item.config)
     failures = [report.longreprtext for report in reports if report.failed]
     repetitions = item.stash.get(REPETITIONS, 0)
-    if failures and stalls and repetitions < MAX_REPETITIONS:
+    if failures and causes and repetitions < MAX_REPETITIONS:
         item.warn(pytest.PytestWarning(
-            f"Repeated, because it failed while the machine stalled for {max(stalls)} s:\n"
+            f"Repeated, because try {repetitions + 1} failed when {causes[0]}:\n"
             + "\n".join(failures[0].splitlines()[-10:])))
         item.stash[REPETITIONS] = repetitions + 1
         item.session._setupstate.teardown_exact(None)  # Shared labs and runs are made afresh.
