@@ -12,7 +12,8 @@ from statistics import mean
 import pytest
 from harness import EXAMPLES, Lab, causes_in, total_of
 
-pytestmark = [pytest.mark.guests, pytest.mark.long]
+# Eight ranks in four guests need all of the CPU, so no background work may run beside them.
+pytestmark = [pytest.mark.alone, pytest.mark.long]
 
 BALANCE = EXAMPLES / "fabric/balance.toml"
 BRIEFLY = ("plan.rounds=1", "plan.warmup=0s", "plan.phase=1s")

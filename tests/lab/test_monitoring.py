@@ -22,6 +22,7 @@ print(urllib.request.urlopen("http://127.0.0.1:9090/api/v1/query?" + query, time
 NAME = 'a "quoted" \\ name'
 
 
+@pytest.mark.alone
 def test_prometheus_gets_the_final_verdict_and_slowdown_of_a_live_run(light):
     def values(query):
         done = light.run(sys.executable, "-c", QUERY, query)

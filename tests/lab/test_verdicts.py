@@ -41,7 +41,8 @@ def assert_fails_until_it_has_priority(lab, starter, link, *settings):
 def test_the_starter_fails_in_one_queue_and_passes_with_priority(tmp_path, starter, link, size):
     with Lab(tmp_path, "--light", "--link", f"{link}M") as lab:
         assert_fails_until_it_has_priority(
-            lab, starter, link / 1000, *SHORT, "training.transport=tcp", f"training.size={size}")
+            lab, starter, link / 1000, *SHORT, "plan.rounds=5", "training.transport=tcp",
+            f"training.size={size}")
 
 
 @pytest.mark.long
