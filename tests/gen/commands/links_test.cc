@@ -73,9 +73,9 @@ TEST(Links, BetweenTwoLeavesBothLinksOfTheSpineAreNamed) {
               ElementsAre(is_finding(FindingCode::loss, "leaf1/spine2", "leaf2/spine2")));
 }
 
-// Every trial of that leaf's uplinks crosses the slow link, so there are more misses than can be
-// retested one at a time. Retests in one run must neither share it nor send acknowledgements over
-// it.
+// Nine hosts leave one alone on the third leaf. If its link is slow, every trial of that leaf's
+// uplinks misses, which is more than can be retested one at a time. Retests in one run must neither
+// share that link nor send acknowledgements over it.
 TEST(Links, AGoodUplinkIsNotBlamedForTheOnlyNicOfItsLeaf) {
   for (const double uplink_rate : {200e9, 400e9}) {
     const FabricShape shape{

@@ -228,20 +228,20 @@ void RoundPlanner::reserve(const Trial& trial) {
   }
 }
 
-void RoundPlanner::close_paths(const Flow& flow, std::size_t from, std::size_t to) {
+void RoundPlanner::close_paths(std::size_t from, std::size_t to, bool crosses_spine) {
   for (const auto& [nic, direction] : {std::pair{from, Direction::up}, {to, Direction::down}}) {
     room_[LinkMap::of_nic(nic, direction)] = 0;
     for (const std::size_t uplink :
-         flow.spine ? std::span(setup_.fabric.leaves[setup_.nics[nic].leaf].uplinks)
-                    : std::span<const std::size_t>{}) {
+         crosses_spine ? std::span(setup_.fabric.leaves[setup_.nics[nic].leaf].uplinks)
+                       : std::span<const std::size_t>{}) {
       room_[links_.of_uplink(uplink, direction)] = 0;
     }
   }
 }
 
-void RoundPlanner::protect(const Trial& trial) {
+void RoundPlanner::isolate_partly(const Trial& trial) {
   for (const Flow& flow : trial.flows) {
-    close_paths(flow, flow.to, flow.from);
+    close_paths(flow.to, flow.from, flow.spine.has_value());
     for (const DirectedLink link : links_.path_of(flow)) {
       if (cost_(link) != 0) {
         room_[link] = 0;
@@ -252,8 +252,8 @@ void RoundPlanner::protect(const Trial& trial) {
 
 void RoundPlanner::isolate(const Trial& trial) {
   for (const Flow& flow : trial.flows) {
-    close_paths(flow, flow.to, flow.from);
-    close_paths(flow, flow.from, flow.to);
+    close_paths(flow.to, flow.from, flow.spine.has_value());
+    close_paths(flow.from, flow.to, flow.spine.has_value());
   }
 }
 
@@ -316,7 +316,7 @@ std::vector<std::vector<std::size_t>> pack_apart(const AcceptSetup& setup,
       if (rounds.size() <= kMaxIsolatedRounds) {
         planner.isolate(trials[index]);
       } else {
-        planner.protect(trials[index]);
+        planner.isolate_partly(trials[index]);
       }
       round.push_back(index);
       return true;

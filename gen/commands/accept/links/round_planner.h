@@ -34,11 +34,11 @@ class RoundPlanner {
   BitRate room_between(std::size_t from, std::size_t to) const;
   bool fits(const Trial& trial);
   void reserve(const Trial& trial);
-  // Keeps all further flows away from the links that the trial's acknowledgements might cross, and
-  // from those of its own links that have a cost. Then no other flow can make it miss.
-  void protect(const Trial& trial);
-  // Also keeps them away from its NICs and its leaves' uplinks in the direction of its data.
+  // Keeps all further flows away from the trial's NICs and its leaves' uplinks, in both directions.
   void isolate(const Trial& trial);
+  // Keeps them away only from the links that its acknowledgements might cross, and from those of
+  // its own links that have not passed. A link has passed if its cost is zero.
+  void isolate_partly(const Trial& trial);
 
  private:
   // A NIC, an uplink and a NIC, or a whole path, with the total cost of its links.
@@ -61,8 +61,8 @@ class RoundPlanner {
                                     std::size_t near) const;
   std::optional<Choice> best_partner(std::size_t near, Direction direction) const;
   std::optional<Flow> best_flow_over(DirectedLink link) const;
-  // Leaves no room on any link that a packet between the flow's ends might cross in that direction.
-  void close_paths(const Flow& flow, std::size_t from, std::size_t to);
+  // Leaves no room on any link that a packet from one NIC to the other might cross.
+  void close_paths(std::size_t from, std::size_t to, bool crosses_spine);
 
   const AcceptSetup& setup_;
   LinkMap links_;
@@ -83,7 +83,7 @@ std::vector<Round> plan_survey(const AcceptSetup& setup, std::span<const Directe
                                std::span<const double> full_rates, const LinkCost& cost);
 
 // Divides the trials among rounds in which none can disturb another. If that takes many rounds, the
-// last ones let trials run side by side in one direction, and share links that have no cost.
+// last ones let trials run side by side in one direction, and share links that have passed.
 // Returns the indexes of each round's trials.
 std::vector<std::vector<std::size_t>> pack_apart(const AcceptSetup& setup,
                                                  std::span<const Trial> trials,
