@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 from harness import CROSSTALK, LENIENT, Lab, causes_in, summary_of
 
-pytestmark = pytest.mark.alone
-
 TCP = ("--transport", "tcp")
 ROUTED = ("--light", "--link", "50M", "--qos", "priority")
 FAULTS = [("slow-link:{}:10%", "slow_link"), ("slow-link:{}:70%", "slow_link"),
@@ -24,6 +22,7 @@ def codes_in(gaps):
     return {gap["code"] for gap in gaps}
 
 
+@pytest.mark.alone
 def test_a_slow_uplink_is_named_with_its_direction_and_passes_a_retest_once_repaired(
         tmp_path, browser):
     shape = ("--hosts", "6", "--leaves", "3", "--spines", "2")
@@ -54,6 +53,7 @@ def test_a_slow_uplink_is_named_with_its_direction_and_passes_a_retest_once_repa
     assert retested == {"leaf1/spine2"}
 
 
+@pytest.mark.alone
 def test_two_agents_on_one_nic_are_refused(tmp_path):
     with Lab(tmp_path, "--light") as lab:
         second = lab.start(*lab.on("h1", CROSSTALK, "agent", "--listen", "198.19.0.1:7472",
@@ -66,6 +66,7 @@ def test_two_agents_on_one_nic_are_refused(tmp_path):
 
 
 @pytest.mark.long
+@pytest.mark.serial
 @pytest.mark.parametrize("spines", [4, 16])
 @pytest.mark.parametrize("fault, code", FAULTS)
 def test_each_kind_of_bad_uplink_is_named_and_no_host(tmp_path, spines, fault, code):
@@ -77,6 +78,7 @@ def test_each_kind_of_bad_uplink_is_named_and_no_host(tmp_path, spines, fault, c
 
 
 @pytest.mark.long
+@pytest.mark.serial
 @pytest.mark.parametrize("fault, code", FAULTS)
 def test_between_two_leaves_a_bad_uplink_is_named_with_its_twin(tmp_path, fault, code):
     with Lab(tmp_path, *ROUTED, "--hosts", "4", "--leaves", "2", "--spines", "4",
@@ -87,6 +89,7 @@ def test_between_two_leaves_a_bad_uplink_is_named_with_its_twin(tmp_path, fault,
 
 
 @pytest.mark.long
+@pytest.mark.serial
 @pytest.mark.parametrize("shape, oversubscription", [
     (["--spines", "2"], 1), (["--spines", "1"], 2), (["--spines", "2", "--uplink", "25M"], 2),
     (["--rails", "2", "--rail-only"], None), (["--rails", "2", "--leaves", "4", "--rail-only"], 1),
@@ -105,6 +108,7 @@ def test_a_healthy_fabric_passes_in_any_host_order(tmp_path, shape, oversubscrip
 
 
 @pytest.mark.long
+@pytest.mark.serial
 def test_silent_spines_leave_uplinks_untested_unless_counters_show_them_full(tmp_path):
     silent = ("--fault", "silent:spine1", "--fault", "silent:spine2")
     Path("waived.toml").write_text("[scope]\nuplinks = false\n")
@@ -120,6 +124,7 @@ def test_silent_spines_leave_uplinks_untested_unless_counters_show_them_full(tmp
 
 
 @pytest.mark.long
+@pytest.mark.alone
 @pytest.mark.parametrize("shape", [
     ["--hosts", "4", "--link", "50M"],
     ["--hosts", "64", "--leaves", "4", "--spines", "4", "--link", "5M"],
@@ -143,6 +148,7 @@ def test_the_forecast_is_within_a_quarter_of_the_real_time(tmp_path, shape):
 
 
 @pytest.mark.long
+@pytest.mark.alone
 @pytest.mark.parametrize("spines", [4, 16])
 @pytest.mark.timeout(1500)
 def test_over_soft_roce_each_kind_of_bad_uplink_is_named(tmp_path, spines):

@@ -190,9 +190,7 @@ class Lab:
                 *flags]
 
     def accept(self, *flags, status=0):
-        done = self.run(*self.accepting(*flags))
-        assert done.returncode == status, done.stderr + done.stdout
-        return json.loads(done.stdout)
+        return summary_of(self.run(*self.accepting(*flags)), status)
 
     def set_fabric(self, *qos, faults=("none",)):
         self.check(CROSSTALK_LAB, "fault", "none")
