@@ -283,6 +283,22 @@ class Worker {
              std::move(work));
   }
 
+  // The receivers whose TCP port the controller chose go first. Every other end draws a listening
+  // port from the same range, and draws again if that port is taken.
+  void open_flow_ends(std::span<const SteadyFlow> flows, Opened& reply) {
+    for (const bool with_chosen_port : {true, false}) {
+      for (const LocalRank& local_rank : ports_->local_ranks()) {
+        for (const SteadyFlow& flow : flows) {
+          const bool receives = flow.to == local_rank.rank;
+          if (flow.workload == local_rank.workload && (receives || flow.from == local_rank.rank) &&
+              with_chosen_port == (receives && flow.tcp_ports.has_value())) {
+            open_flow_end(local_rank, flow, reply);
+          }
+        }
+      }
+    }
+  }
+
   void execute(const Open& command) {
     check_sequence<Open, Prepare, ResizeCollective, Collect>();
     phase_timing_ = command.timing.value_or(plan_.timing);
@@ -292,13 +308,8 @@ class Worker {
       if (std::ranges::count(command.phase.workloads, local_rank.workload) > 0) {
         open_rank(local_rank, command, reply);
       }
-      for (const SteadyFlow& flow : command.steady_flows) {
-        if (flow.workload == local_rank.workload &&
-            (flow.from == local_rank.rank || flow.to == local_rank.rank)) {
-          open_flow_end(local_rank, flow, reply);
-        }
-      }
     }
+    open_flow_ends(command.steady_flows, reply);
     send(reply);
   }
 
