@@ -21,17 +21,21 @@ def test_dpdk_runs_through_vfio_behind_an_iommu(tmp_path, model, driver, threads
         device = "/sys/bus/pci/devices/0000:00:10.0"
         group = lab.check(*lab.on("h1", "readlink", f"{device}/iommu_group"))
         assert Path(group.strip()).name in lab.check(*lab.on("h1", "ls", "/dev/vfio")).split()
-        done = lab.run(*lab.scenario(HERE / "shuffle.toml", "etl.burst=512KiB", "plan.phase=4s",
-                                     f"etl.threads={threads}", "host.h2.engine=kernel"))
-        etl = summary_of(done)["workloads"]["etl"]
-        assert driver in done.stderr
-        assert etl["alone"]["bytes_sent"] == etl["alone"]["bytes_received"]
-        assert etl["alone"]["ceiling_share"] > 0.6
-        if threads > 1:
-            assert re.search(f"{driver} .*RSS", done.stderr)
-        # QEMU's vmxnet3 accepts the RSS table, but delivers every frame to the first queue.
-        if model == "virtio":
-            assert total_of(next(tmp_path.glob("**/run.db")).parent, "handed_over") == 0
+        # One direction at a time, or Linux's acknowledgements wait behind its own data in the lab's
+        # queue, and that sets the rate.
+        for sender in ("h1", "h2"):
+            done = lab.run(*lab.scenario(
+                HERE / "shuffle.toml", "etl.burst=512KiB", "plan.phase=4s", f"etl.from={sender}",
+                f"etl.threads={threads}", "host.h2.engine=kernel", flags=["--out", sender]))
+            etl = summary_of(done)["workloads"]["etl"]
+            assert driver in done.stderr
+            assert etl["alone"]["bytes_sent"] == etl["alone"]["bytes_received"]
+            assert etl["alone"]["ceiling_share"] > 0.6
+            if threads > 1:
+                assert re.search(f"{driver} .*RSS", done.stderr)
+            # QEMU's vmxnet3 accepts the RSS table, but delivers every frame to the first queue.
+            if model == "virtio":
+                assert total_of(tmp_path / sender, "handed_over") == 0
 
 
 @pytest.fixture
