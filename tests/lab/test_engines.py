@@ -32,7 +32,7 @@ def memif_agents(light, *flags):
 @pytest.mark.alone
 def test_two_queues_fill_the_link_though_a_packet_socket_cannot_be_steered(light):
     # The lab's queues are outside its hosts. Unless each interface holds back its sender, as a NIC
-    # does, Linux fills its link's queue and its delayed acknowledgements set the others' rate.
+    # does, Linux fills its link's queue. Its acknowledgements then wait there, and slow the others.
     shaper = "root tbf rate 100mbit burst 11000 overhead 24 limit 2000000".split()
     for host, port in (("h1", "dpdk0"), ("h2", "eth0"), ("h3", "dpdk0")):
         light.check(*light.on(host, "tc", "qdisc", "replace", "dev", port, *shaper))
