@@ -397,6 +397,25 @@ std::unique_ptr<Workload> Ports::make_flow_end(const LocalRank& local_rank, cons
       flow, assignment);
 }
 
+// The receivers whose TCP port the controller chose go first. Every other end draws a listening
+// port from the same range, and draws again if that port is taken.
+std::vector<LocalFlowEnd> Ports::make_flow_ends(std::span<const SteadyFlow> flows,
+                                                std::span<const host::Core> cores) {
+  std::vector<LocalFlowEnd> ends;
+  for (const bool with_chosen_port : {true, false}) {
+    for (const LocalRank& local_rank : local_ranks_) {
+      for (const SteadyFlow& flow : flows) {
+        const bool receives = flow.to == local_rank.rank;
+        if (flow.workload == local_rank.workload && (receives || flow.from == local_rank.rank) &&
+            with_chosen_port == (receives && flow.tcp_ports.has_value())) {
+          ends.push_back({&local_rank, &flow, make_flow_end(local_rank, flow, cores)});
+        }
+      }
+    }
+  }
+  return ends;
+}
+
 void Ports::check() const {
   for (const auto& [poll_thread, port] : dpdk_ports_) {
     if (!port.device->link_is_up()) {

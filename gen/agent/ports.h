@@ -46,6 +46,13 @@ struct RankWork {
   }
 };
 
+// The end of a flow that is on one of this host's ranks.
+struct LocalFlowEnd {
+  const LocalRank* local_rank = nullptr;
+  const SteadyFlow* flow = nullptr;
+  std::unique_ptr<Workload> work;
+};
+
 // The ports of this host that a run uses, open for as long as it lasts.
 class Ports : NonMovable {
  public:
@@ -69,10 +76,10 @@ class Ports : NonMovable {
   // Creates the workload that checks a rank's paths before any load. A DPDK rank has none, because
   // its engine reports what arrived on its own connections.
   RankWork make_path_check(const LocalRank& local_rank, std::uint32_t reach);
-  // Creates the end of `flow` that is on this rank, which runs on the thread that thread_of()
+  // Creates the ends of `flows` that are on this host. Each runs on the thread that thread_of()
   // gives.
-  std::unique_ptr<Workload> make_flow_end(const LocalRank& local_rank, const SteadyFlow& flow,
-                                          std::span<const host::Core> cores);
+  std::vector<LocalFlowEnd> make_flow_ends(std::span<const SteadyFlow> flows,
+                                           std::span<const host::Core> cores);
   std::uint32_t thread_of(const SteadyFlow& flow) const {
     return flow.number % plan_.workloads[flow.workload].threads;
   }
@@ -107,6 +114,8 @@ class Ports : NonMovable {
   std::unique_ptr<collectives::Transport> make_transport(const LocalRank& local_rank,
                                                          const Assignment& assignment,
                                                          const collectives::Schedule& schedule);
+  std::unique_ptr<Workload> make_flow_end(const LocalRank& local_rank, const SteadyFlow& flow,
+                                          std::span<const host::Core> cores);
   std::unique_ptr<etl::Engine> make_engine(const LocalRank& local_rank,
                                            const Assignment& assignment,
                                            std::span<const StreamKey> outgoing,

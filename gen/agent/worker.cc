@@ -268,10 +268,10 @@ class Worker {
     }
   }
 
-  void open_flow_end(const LocalRank& local_rank, const SteadyFlow& flow, Opened& reply) {
+  void add_flow_end(const LocalRank& local_rank, const SteadyFlow& flow,
+                    std::unique_ptr<Workload> work, Opened& reply) {
     const bool sends = local_rank.rank == flow.from;
     const std::uint32_t end = sends ? flow.sender_end() : flow.receiver_end();
-    std::unique_ptr<Workload> work = ports_->make_flow_end(local_rank, flow, cores_);
     reply.endpoints.push_back({flow.workload, end, {work->endpoint()}});
     reply.peers.push_back({flow.workload, sends ? flow.receiver_end() : flow.sender_end()});
     poll_thread_for(local_rank, ports_->thread_of(flow))
@@ -281,22 +281,6 @@ class Worker {
               .first_rank = flow.sender_end(),
               .rank_count = 2},
              std::move(work));
-  }
-
-  // The receivers whose TCP port the controller chose go first. Every other end draws a listening
-  // port from the same range, and draws again if that port is taken.
-  void open_flow_ends(std::span<const SteadyFlow> flows, Opened& reply) {
-    for (const bool with_chosen_port : {true, false}) {
-      for (const LocalRank& local_rank : ports_->local_ranks()) {
-        for (const SteadyFlow& flow : flows) {
-          const bool receives = flow.to == local_rank.rank;
-          if (flow.workload == local_rank.workload && (receives || flow.from == local_rank.rank) &&
-              with_chosen_port == (receives && flow.tcp_ports.has_value())) {
-            open_flow_end(local_rank, flow, reply);
-          }
-        }
-      }
-    }
   }
 
   void execute(const Open& command) {
@@ -309,7 +293,9 @@ class Worker {
         open_rank(local_rank, command, reply);
       }
     }
-    open_flow_ends(command.steady_flows, reply);
+    for (LocalFlowEnd& end : ports_->make_flow_ends(command.steady_flows, cores_)) {
+      add_flow_end(*end.local_rank, *end.flow, std::move(end.work), reply);
+    }
     send(reply);
   }
 
