@@ -397,21 +397,24 @@ std::unique_ptr<Workload> Ports::make_flow_end(const LocalRank& local_rank, cons
       flow, assignment);
 }
 
-// The receivers whose TCP port the controller chose go first. Every other end draws a listening
-// port from the same range, and draws again if that port is taken.
 std::vector<LocalFlowEnd> Ports::make_flow_ends(std::span<const SteadyFlow> flows,
                                                 std::span<const host::Core> cores) {
   std::vector<LocalFlowEnd> ends;
-  for (const bool with_chosen_port : {true, false}) {
-    for (const LocalRank& local_rank : local_ranks_) {
-      for (const SteadyFlow& flow : flows) {
-        const bool receives = flow.to == local_rank.rank;
-        if (flow.workload == local_rank.workload && (receives || flow.from == local_rank.rank) &&
-            with_chosen_port == (receives && flow.tcp_ports.has_value())) {
-          ends.push_back({&local_rank, &flow, make_flow_end(local_rank, flow, cores)});
-        }
+  for (const LocalRank& local_rank : local_ranks_) {
+    for (const SteadyFlow& flow : flows) {
+      if (flow.workload == local_rank.workload &&
+          (flow.from == local_rank.rank || flow.to == local_rank.rank)) {
+        ends.push_back({&local_rank, &flow});
       }
     }
+  }
+  // The receivers whose TCP port the controller chose go first. Every other end draws a listening
+  // port from the same range, and draws again if that port is taken.
+  std::ranges::stable_partition(ends, [](const LocalFlowEnd& end) {
+    return end.flow->to == end.local_rank->rank && end.flow->tcp_ports.has_value();
+  });
+  for (LocalFlowEnd& end : ends) {
+    end.work = make_flow_end(*end.local_rank, *end.flow, cores);
   }
   return ends;
 }

@@ -268,11 +268,12 @@ class Worker {
     }
   }
 
-  void add_flow_end(const LocalRank& local_rank, const SteadyFlow& flow,
-                    std::unique_ptr<Workload> work, Opened& reply) {
+  void add_flow_end(LocalFlowEnd local_end, Opened& reply) {
+    const LocalRank& local_rank = *local_end.local_rank;
+    const SteadyFlow& flow = *local_end.flow;
     const bool sends = local_rank.rank == flow.from;
     const std::uint32_t end = sends ? flow.sender_end() : flow.receiver_end();
-    reply.endpoints.push_back({flow.workload, end, {work->endpoint()}});
+    reply.endpoints.push_back({flow.workload, end, {local_end.work->endpoint()}});
     reply.peers.push_back({flow.workload, sends ? flow.receiver_end() : flow.sender_end()});
     poll_thread_for(local_rank, ports_->thread_of(flow))
         .add({.workload = flow.workload,
@@ -280,7 +281,7 @@ class Worker {
               .name = plan_.workloads[flow.workload].name,
               .first_rank = flow.sender_end(),
               .rank_count = 2},
-             std::move(work));
+             std::move(local_end.work));
   }
 
   void execute(const Open& command) {
@@ -294,7 +295,7 @@ class Worker {
       }
     }
     for (LocalFlowEnd& end : ports_->make_flow_ends(command.steady_flows, cores_)) {
-      add_flow_end(*end.local_rank, *end.flow, std::move(end.work), reply);
+      add_flow_end(std::move(end), reply);
     }
     send(reply);
   }

@@ -21,8 +21,8 @@ def test_dpdk_runs_through_vfio_behind_an_iommu(tmp_path, model, driver, threads
         device = "/sys/bus/pci/devices/0000:00:10.0"
         group = lab.check(*lab.on("h1", "readlink", f"{device}/iommu_group"))
         assert Path(group.strip()).name in lab.check(*lab.on("h1", "ls", "/dev/vfio")).split()
-        # One direction at a time, or Linux's acknowledgements wait behind its own data in the lab's
-        # queue, and that sets the rate.
+        # The hosts send in turn. If both sent at once, h2's acknowledgements would wait behind its
+        # own data in the lab's queue, and slow h1.
         for sender in ("h1", "h2"):
             done = lab.run(*lab.scenario(
                 HERE / "shuffle.toml", "etl.burst=512KiB", "plan.phase=4s", f"etl.from={sender}",
